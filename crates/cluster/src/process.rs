@@ -1,0 +1,201 @@
+//! Processes and folders that cannot outlive the checker, even if it is killed with SIGKILL.
+//!
+//! No code of ours runs after a SIGKILL, so the cleaning is left to a keeper: a small shell that
+//! waits on a pipe from us. However we end, the kernel closes the pipe and the keeper wakes.
+
+use std::{
+    fs::{File, OpenOptions},
+    io::Write,
+    os::unix::{fs::OpenOptionsExt, process::CommandExt},
+    path::{Path, PathBuf},
+    process::{Child, Command, Stdio},
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result, bail};
+
+/// The variable by which a member's descendants are found if they leave its process group.
+const TAG: &str = "LAB_PROCESS_GROUP";
+
+/// Leads the process group and kills it, itself included. The word `stay` moves its attention
+/// from our pipe to a named one. Strays are found through `/proc`, where there is one.
+const GROUP_KEEPER: &str = r#"
+trap '' HUP INT TERM
+if read -r word && [ "$word" = stay ]; then read -r word <&1; fi
+for found in $(grep -lsxz "$1" /proc/[0-9]*/environ); do
+    found=${found#/proc/}
+    kill -s KILL "${found%/environ}"
+done
+kill -s KILL 0
+"#;
+
+/// The second try is for files that a dying server wrote during the first.
+const FOLDER_KEEPER: &str = r#"
+trap '' HUP INT TERM
+read -r word
+rm -rf "$1" || { sleep 1; chmod -R u+rwx "$1"; rm -rf "$1"; }
+"#;
+
+fn keeper(script: &str) -> Command {
+    let mut command = Command::new("/bin/sh");
+    command.args(["-c", script, "workbook-keeper"]);
+    command.env_clear().env("PATH", std::env::var_os("PATH").unwrap_or_default());
+    command.current_dir("/").process_group(0);
+    command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+    command
+}
+
+/// A process group that is killed when this is dropped or the checker ends.
+pub struct Group {
+    keeper: Option<Child>,
+    id: i32,
+    tag: String,
+}
+
+impl Group {
+    pub fn new() -> Result<Self> {
+        Self::listening_to(Stdio::null())
+    }
+
+    /// A group that [`Group::stay`] can leave running, until someone uses the [`Switch`].
+    pub fn with_switch(switch: &Switch) -> Result<Self> {
+        Self::listening_to(switch.make()?.into())
+    }
+
+    fn listening_to(switch: Stdio) -> Result<Self> {
+        let tag = crate::secret()?;
+        let mut command = keeper(GROUP_KEEPER);
+        command.arg(format!("{TAG}={tag}")).stdout(switch);
+        let keeper = command.spawn().context("cannot start /bin/sh")?;
+        let id = keeper.id().try_into()?;
+        Ok(Self { keeper: Some(keeper), id, tag })
+    }
+
+    /// Starts `command` as a member. Call `env_clear` before this, not after.
+    pub fn spawn(&self, command: &mut tokio::process::Command) -> Result<tokio::process::Child> {
+        let program = command.as_std().get_program().to_owned();
+        let child = command.env(TAG, &self.tag).process_group(self.id).spawn();
+        child.with_context(|| format!("cannot start {}", program.display()))
+    }
+
+    /// Runs `command` as a member, with no input, and collects its output.
+    pub async fn output(
+        &self,
+        command: &mut tokio::process::Command,
+    ) -> Result<std::process::Output> {
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        Ok(self.spawn(command)?.wait_with_output().await?)
+    }
+
+    /// Lets the members run on after the checker has ended.
+    pub fn stay(mut self) -> Result<()> {
+        if let Some(mut pipe) = self.keeper.take().and_then(|keeper| keeper.stdin) {
+            pipe.write_all(b"stay\n")?;
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        if let Some(keeper) = &mut self.keeper {
+            // Waiting closes the pipe first, and the keeper dies with the members.
+            let _ = keeper.wait();
+        }
+    }
+}
+
+/// A named pipe on which the keeper of a group that stays is listening. Unlike a saved process
+/// id, it cannot come to mean someone else's process.
+pub struct Switch(pub PathBuf);
+
+impl Switch {
+    fn make(&self) -> Result<File> {
+        let made = Command::new("mkfifo").args(["-m", "600"]).arg(&self.0).output();
+        let made = made.context("cannot run mkfifo")?;
+        if !made.status.success() {
+            bail!("{}", String::from_utf8_lossy(&made.stderr).trim());
+        }
+        Ok(OpenOptions::new().read(true).write(true).open(&self.0)?)
+    }
+
+    /// Fails at once if nobody is listening.
+    fn open(&self) -> std::io::Result<File> {
+        let flags = rustix::fs::OFlags::NONBLOCK.bits().cast_signed();
+        OpenOptions::new().write(true).custom_flags(flags).open(&self.0)
+    }
+
+    pub fn is_on(&self) -> bool {
+        self.open().is_ok()
+    }
+
+    /// Kills the group, if it still runs.
+    pub async fn turn_off(&self) -> Result<()> {
+        if let Ok(mut pipe) = self.open() {
+            pipe.write_all(b"stop\n")?;
+        }
+        let deadline = Instant::now() + Duration::from_secs(10);
+        while self.is_on() {
+            if Instant::now() > deadline {
+                bail!("the servers behind {} do not stop", self.0.display());
+            }
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+        Ok(())
+    }
+}
+
+/// A private temporary folder that is removed when this is dropped or the checker ends.
+pub struct Scratch {
+    path: PathBuf,
+    keeper: Child,
+}
+
+impl Scratch {
+    pub fn new() -> Result<Self> {
+        Self::within(&std::env::temp_dir())
+    }
+
+    pub fn within(parent: &Path) -> Result<Self> {
+        let path =
+            std::path::absolute(parent)?.join(format!("workbook-{}", &crate::secret()?[..16]));
+        let keeper = keeper(FOLDER_KEEPER).arg(&path).spawn().context("cannot start /bin/sh")?;
+        let scratch = Self { path, keeper };
+        private_folder(&scratch.path)?;
+        Ok(scratch)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        let _ = self.keeper.wait();
+    }
+}
+
+/// Makes a folder, and its parents, that only the user can enter.
+pub fn private_folder(path: &Path) -> Result<()> {
+    use std::os::unix::fs::DirBuilderExt;
+    let made = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(path);
+    made.with_context(|| format!("cannot make the folder {}", path.display()))
+}
+
+/// Waits for the lock on the file at `path`, and holds it until the result is dropped. The
+/// kernel lets go if the holder dies, so a lock is never left behind.
+pub async fn lock(path: &Path) -> Result<File> {
+    let failed = || format!("cannot lock {}", path.display());
+    std::fs::create_dir_all(path.parent().with_context(failed)?).with_context(failed)?;
+    let file = File::create(path).with_context(failed)?;
+    loop {
+        match file.try_lock() {
+            Ok(()) => return Ok(file),
+            Err(std::fs::TryLockError::WouldBlock) => {
+                tokio::time::sleep(Duration::from_millis(25)).await;
+            }
+            Err(std::fs::TryLockError::Error(error)) => return Err(error).with_context(failed),
+        }
+    }
+}

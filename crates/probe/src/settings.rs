@@ -1,0 +1,21 @@
+//! The timers and names that a drill sets in `LAB_*` variables.
+//!
+//! Each has a default for running the probe by hand, where slower is easier to follow.
+
+use std::{env, fmt::Display, str::FromStr, time::Duration};
+
+use anyhow::{Result, anyhow};
+
+/// The value of the variable `name`, or `default` if it is not set.
+pub fn get<T: FromStr<Err: Display>>(name: &str, default: T) -> Result<T> {
+    match env::var(name) {
+        Ok(text) => text.trim().parse().map_err(|error| anyhow!("{name} is {text:?}: {error}")),
+        Err(env::VarError::NotPresent) => Ok(default),
+        Err(error) => Err(anyhow!("{name}: {error}")),
+    }
+}
+
+/// The variable `name` as a number of milliseconds, or `default` of them if it is not set.
+pub fn millis(name: &str, default: u64) -> Result<Duration> {
+    get(name, default).map(Duration::from_millis)
+}

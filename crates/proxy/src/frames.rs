@@ -1,0 +1,80 @@
+//! Finds the edges of watch events in a stream of bytes. The server ends each with a newline.
+
+use bytes::{Bytes, BytesMut};
+use serde::Deserialize;
+
+/// One watch event, exactly as the server sent it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Frame {
+    pub bytes: Bytes,
+    pub kind: String,
+    pub name: String,
+    pub version: String,
+    /// The bookmark that ends the initial state of a streaming list.
+    pub ends_list: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Outline {
+    r#type: String,
+    object: Object,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Object {
+    metadata: Metadata,
+    code: u16,
+    reason: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Metadata {
+    name: String,
+    resource_version: String,
+    annotations: Annotations,
+}
+
+#[derive(Default, Deserialize)]
+struct Annotations {
+    #[serde(rename = "k8s.io/initial-events-end")]
+    ends_list: Option<String>,
+}
+
+impl Frame {
+    /// A line that is not an event still makes a frame, so that it still reaches the client.
+    pub fn new(bytes: Bytes) -> Self {
+        let Outline { r#type: kind, object } = serde_json::from_slice(&bytes).unwrap_or_default();
+        Self {
+            name: match kind.as_str() {
+                "ERROR" => format!("{} {}", object.code, object.reason),
+                _ => object.metadata.name,
+            },
+            version: object.metadata.resource_version,
+            ends_list: kind == "BOOKMARK" && object.metadata.annotations.ends_list.is_some(),
+            kind,
+            bytes,
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Framer {
+    unfinished: BytesMut,
+}
+
+impl Framer {
+    /// The events that `chunk` completes.
+    pub fn push(&mut self, chunk: &[u8]) -> Vec<Frame> {
+        let mut frames = Vec::new();
+        for piece in chunk.split_inclusive(|byte| *byte == b'\n') {
+            self.unfinished.extend_from_slice(piece);
+            if piece.ends_with(b"\n") {
+                frames.push(Frame::new(self.unfinished.split().freeze()));
+            }
+        }
+        frames
+    }
+}

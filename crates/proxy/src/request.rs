@@ -1,0 +1,160 @@
+//! Reads an HTTP request as Kubernetes does.
+
+use http::{HeaderMap, HeaderValue, Method, Uri, header};
+use serde_json::Value;
+use trace::{Request, Verb};
+
+pub fn describe(who: &str, method: &Method, uri: &Uri, body: &[u8]) -> Request {
+    let mut request = Request { who: who.to_owned(), ..Request::default() };
+    let segments: Vec<&str> = uri.path().split('/').filter(|part| !part.is_empty()).collect();
+    let mut path = match segments.as_slice() {
+        ["api", _, rest @ ..] | ["apis", _, _, rest @ ..] if !rest.is_empty() => rest,
+        _ => return Request { resource: uri.path().to_owned(), ..request },
+    };
+
+    let mut watch = false;
+    if let ["watch", rest @ ..] = path {
+        (watch, path) = (true, rest);
+    }
+    match path {
+        ["namespaces", _, "status" | "finalize"] => {}
+        ["namespaces", namespace, rest @ ..] if !rest.is_empty() => {
+            (request.namespace, path) = ((*namespace).to_owned(), rest);
+        }
+        _ => {}
+    }
+    let part = |index: usize| path.get(index).copied().unwrap_or_default().to_owned();
+    (request.resource, request.name, request.subresource) = (part(0), part(1), part(2));
+
+    for (key, value) in form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes()) {
+        // As the server reads a flag. Python's client sends `True`, and kubectl `1`.
+        let set = value != "0" && !value.eq_ignore_ascii_case("false");
+        match &*key {
+            "watch" => watch |= set && request.name.is_empty(),
+            "sendInitialEvents" => request.streams_list = set,
+            "allowWatchBookmarks" => request.bookmarks = set,
+            "continue" => request.continues = !value.is_empty(),
+            "dryRun" => request.dry_run = !value.is_empty(),
+            "labelSelector" => request.selector = value.into_owned(),
+            "resourceVersion" => request.version = value.into_owned(),
+            _ => {}
+        }
+    }
+
+    request.verb = match (method.as_str(), request.name.is_empty()) {
+        ("GET", _) if watch => Verb::Watch,
+        ("GET", true) => Verb::List,
+        ("GET", false) => Verb::Get,
+        ("POST", _) => Verb::Create,
+        ("PUT", _) => Verb::Update,
+        ("PATCH", _) => Verb::Patch,
+        ("DELETE", true) => Verb::DeleteCollection,
+        ("DELETE", false) => Verb::Delete,
+        _ => Verb::Other,
+    };
+    request.streams_list &= request.verb == Verb::Watch;
+
+    if request.verb.writes() {
+        let sent: Value = serde_json::from_slice(body).unwrap_or_default();
+        // A delete carries its options in the body.
+        request.dry_run |= request.verb.deletes() && sent["dryRun"][0].is_string();
+        if request.verb == Verb::Create && request.name.is_empty() {
+            let named = |key: &str| sent["metadata"][key].as_str();
+            let generated = || named("generateName").map(|prefix| format!("{prefix}…"));
+            request.name = named("name").map(str::to_owned).or_else(generated).unwrap_or_default();
+        }
+        request.body = for_the_trace(&request, sent);
+    }
+    request
+}
+
+/// What a trace keeps of an object: no secrets, and not the bulk of `managedFields`.
+pub fn for_the_trace(request: &Request, mut object: Value) -> Option<Value> {
+    if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) {
+        metadata.remove("managedFields");
+    }
+    let secret = matches!(request.resource.as_str(), "secrets" | "tokenreviews");
+    (!object.is_null() && !secret && request.subresource != "token").then_some(object)
+}
+
+/// The client's headers as the server should get them. Replies must be plain JSON, or we could
+/// not find the edges of events. Every client takes JSON, even one that prefers protobuf.
+pub fn upstream_headers(request: &Request, sent: &HeaderMap) -> HeaderMap {
+    let mut headers = HeaderMap::new();
+    for name in [header::ACCEPT, header::CONTENT_TYPE, header::USER_AGENT] {
+        headers.extend(sent.get(&name).map(|value| (name.clone(), value.clone())));
+    }
+    let accept = sent.get(header::ACCEPT).and_then(|value| value.to_str().ok());
+    if let Some(accept) = accept.filter(|_| request.verb != Verb::Other) {
+        // The parameters stay: `as=` is how a client asks for metadata alone, or for a table.
+        let json = accept
+            .replace("application/vnd.kubernetes.protobuf", "application/json")
+            .replace("application/cbor-seq", "application/json")
+            .replace("application/cbor", "application/json");
+        headers.extend(HeaderValue::from_str(&json).ok().map(|value| (header::ACCEPT, value)));
+    }
+    headers
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(method: &str, uri: &str, body: &str) -> Request {
+        describe("probe", &method.parse().unwrap(), &uri.parse().unwrap(), body.as_bytes())
+    }
+
+    #[test]
+    fn paths_name_the_verb_and_the_object() {
+        for (method, uri, verb, parts) in [
+            ("GET", "/api/v1/namespaces/n/pods?limit=5", Verb::List, "n pods  "),
+            ("GET", "/api/v1/pods?watch=True", Verb::Watch, " pods  "),
+            ("GET", "/api/v1/pods?watch=false", Verb::List, " pods  "),
+            ("GET", "/api/v1/watch/namespaces/n/pods", Verb::Watch, "n pods  "),
+            ("GET", "/api/v1/namespaces/n", Verb::Get, " namespaces n "),
+            ("PUT", "/api/v1/namespaces/n/status", Verb::Update, " namespaces n status"),
+            ("PATCH", "/apis/g/v1/namespaces/n/pools/p/status", Verb::Patch, "n pools p status"),
+            ("DELETE", "/api/v1/namespaces/n/pods", Verb::DeleteCollection, "n pods  "),
+            ("GET", "/apis/g/v1", Verb::Other, " /apis/g/v1  "),
+        ] {
+            let r = read(method, uri, "");
+            let found = format!("{} {} {} {}", r.namespace, r.resource, r.name, r.subresource);
+            assert_eq!((r.verb, found.as_str()), (verb, parts), "{method} {uri}");
+        }
+    }
+
+    #[test]
+    fn each_way_of_listing_starts_one_list() {
+        let starts = |query: &str| read("GET", &format!("/api/v1/pods?{query}"), "").starts_list();
+        assert!(
+            starts("") && starts("limit=2&continue=") && starts("watch=1&sendInitialEvents=true")
+        );
+        assert!(!starts("limit=2&continue=abc") && !starts("watch=1"));
+    }
+
+    #[test]
+    fn a_dry_run_is_known_from_the_query_or_the_body() {
+        assert!(read("PATCH", "/api/v1/nodes/a?dryRun=All", "{}").dry_run);
+        assert!(read("DELETE", "/api/v1/nodes/a", r#"{"dryRun":["All"]}"#).dry_run);
+        assert!(!read("DELETE", "/api/v1/nodes/a", "{}").dry_run);
+    }
+
+    #[test]
+    fn secrets_stay_out_of_the_trace() {
+        let body = r#"{"metadata":{"name":"s"},"data":{"token":"c2VjcmV0"}}"#;
+        let request = read("POST", "/api/v1/namespaces/n/secrets", body);
+        assert_eq!((request.name.as_str(), request.body), ("s", None));
+    }
+
+    #[test]
+    fn protobuf_becomes_json_and_keeps_its_parameters() {
+        let mut sent = HeaderMap::new();
+        let accept = "application/vnd.kubernetes.protobuf;as=PartialObjectMetadata;v=v1";
+        sent.insert(header::ACCEPT, accept.parse().unwrap());
+        sent.insert(header::ACCEPT_ENCODING, "gzip".parse().unwrap());
+        sent.insert("impersonate-user", "admin".parse().unwrap());
+        let headers = upstream_headers(&read("GET", "/api/v1/pods", ""), &sent);
+        assert_eq!(headers[header::ACCEPT], "application/json;as=PartialObjectMetadata;v=v1");
+        assert_eq!(headers.len(), 1);
+    }
+}

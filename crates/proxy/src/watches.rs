@@ -1,0 +1,146 @@
+//! One watch on its way through: a queue of whole events between the server and the client.
+//!
+//! Nothing here waits. So when a drill's call returns, its effect on every stream is complete
+//! and in the trace.
+
+use std::{collections::VecDeque, io, sync::Arc};
+
+use bytes::Bytes;
+use tokio::sync::mpsc::UnboundedSender;
+use trace::{EventId, Recorder, Request, What, text};
+
+use crate::{
+    Action, Fault,
+    faults::Faults,
+    frames::{Frame, Framer},
+};
+
+/// What the client's connection is given next. An error breaks the connection.
+pub type Piece = io::Result<Bytes>;
+
+struct Queued {
+    frame: Frame,
+    /// Part of a streaming list's initial state.
+    initial: bool,
+}
+
+pub struct Watch {
+    id: EventId,
+    request: Request,
+    faults: Arc<Faults>,
+    recorder: Recorder,
+    framer: Framer,
+    queue: VecDeque<Queued>,
+    /// How many of the queued events the trace already shows as held.
+    reported: usize,
+    listing: bool,
+    server_done: bool,
+    /// `None` once the watch is over.
+    client: Option<UnboundedSender<Piece>>,
+}
+
+impl Watch {
+    pub fn new(
+        id: EventId,
+        request: Request,
+        faults: Arc<Faults>,
+        recorder: Recorder,
+        client: UnboundedSender<Piece>,
+    ) -> Self {
+        Self {
+            id,
+            listing: request.streams_list,
+            request,
+            faults,
+            recorder,
+            framer: Framer::default(),
+            queue: VecDeque::new(),
+            reported: 0,
+            server_done: false,
+            client: Some(client),
+        }
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.client.is_none()
+    }
+
+    pub fn receive(&mut self, chunk: &[u8]) {
+        for frame in self.framer.push(chunk) {
+            let initial = self.listing;
+            self.listing &= !frame.ends_list;
+            self.queue.push_back(Queued { frame, initial });
+        }
+        self.flush();
+    }
+
+    /// The end of the stream queues behind held events, like anything else.
+    pub fn server_finished(&mut self) {
+        self.server_done = true;
+        self.flush();
+    }
+
+    pub fn end(&mut self) {
+        if self.client.take().is_some() {
+            self.recorder.record(What::Ended { watch: self.id });
+        }
+    }
+
+    /// Delivers events from the front of the queue until one is held.
+    pub fn flush(&mut self) {
+        while !self.is_over() && !self.queue.is_empty() {
+            if let Some(fault) = self.hold_on_front() {
+                return self.report(&fault);
+            }
+            if let Some(Queued { frame, .. }) = self.queue.pop_front() {
+                self.reported = self.reported.saturating_sub(1);
+                self.deliver(frame);
+            }
+        }
+        if self.server_done {
+            self.end();
+        }
+    }
+
+    fn hold_on_front(&self) -> Option<Fault> {
+        if !self.queue.front()?.initial {
+            return self.faults.find(&Action::HoldWatch, &self.request);
+        }
+        // An object is known not to be the last only once another has come after it.
+        let another_follows = |next: &Queued| next.initial && !next.frame.ends_list;
+        let hold = self.faults.find(&Action::HoldList, &self.request);
+        hold.filter(|_| !self.queue.get(1).is_some_and(another_follows))
+    }
+
+    fn report(&mut self, fault: &Fault) {
+        let holds_list = *fault.action() == Action::HoldList;
+        // A held list counts from its closing bookmark, when the server has sent all of it.
+        if holds_list && self.listing {
+            return;
+        }
+        for Queued { frame, initial } in self.queue.iter().skip(self.reported) {
+            let resource = &self.request.resource;
+            if holds_list && frame.ends_list {
+                fault.fire(self.id, format!("holds the end of the list of {resource}"));
+            } else if !holds_list && !initial && frame.kind != "BOOKMARK" {
+                let noun = text::singular(resource);
+                fault.fire(self.id, format!("holds back {} {noun} {}", frame.kind, frame.name));
+            }
+        }
+        let looked_at = self.queue.iter().filter(|queued| queued.initial || !holds_list);
+        self.reported = looked_at.count();
+    }
+
+    /// The event comes first, so that the client's reaction follows it in the trace.
+    fn deliver(&mut self, frame: Frame) {
+        let Frame { bytes, kind, name, version, .. } = frame;
+        self.recorder.record(What::Delivered { watch: self.id, kind, name, version });
+        self.send(Ok(bytes));
+    }
+
+    fn send(&mut self, piece: Piece) {
+        if self.client.as_ref().is_some_and(|client| client.send(piece).is_err()) {
+            self.end();
+        }
+    }
+}

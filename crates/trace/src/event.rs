@@ -1,0 +1,297 @@
+//! What can happen in a run. These types are the stored format: see `docs/formats.md`.
+
+use std::{fmt, time::Duration};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// An event's position in its trace, from 0.
+pub type EventId = usize;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Event {
+    /// Microseconds since the recording began.
+    pub us: u64,
+    #[serde(flatten)]
+    pub what: What,
+}
+
+impl Event {
+    pub fn at(&self) -> Duration {
+        Duration::from_micros(self.us)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub enum What {
+    /// A new part of the story. In a `fresh` one no probe is running, and the clock of the
+    /// timeline starts again when one does.
+    Scene {
+        title: String,
+        fresh: bool,
+    },
+    Started {
+        who: String,
+    },
+    /// The probe ended without the drill's doing.
+    Exited {
+        who: String,
+        status: String,
+    },
+    /// A request reached the proxy.
+    Request(Request),
+    /// The answer to a request left the proxy, or would have if a fault had not destroyed it.
+    Reply(Reply),
+    /// A watch event left the proxy.
+    Delivered {
+        watch: EventId,
+        /// `ADDED`, `MODIFIED`, `DELETED`, `BOOKMARK` or `ERROR`.
+        kind: String,
+        /// The object's name, or for an `ERROR` its code and reason.
+        name: String,
+        version: String,
+    },
+    /// A watch is over, whichever side ended it.
+    Ended {
+        watch: EventId,
+    },
+    Mark(Mark),
+    Log {
+        who: String,
+        line: String,
+    },
+    /// The drill wrote a line to the probe's standard input.
+    Asked {
+        who: String,
+        line: String,
+    },
+    /// The drill is about to write to the cluster. A reply with the object follows.
+    Change(Change),
+    /// The drill did something other than write.
+    Drill {
+        text: String,
+    },
+    /// A fault took effect on this request.
+    Fault {
+        fault: usize,
+        request: EventId,
+        /// Empty where the reply tells the story.
+        text: String,
+    },
+    /// The drill lifted a fault.
+    Lifted {
+        fault: usize,
+        text: String,
+    },
+    /// A few words on what the write that this request asked for left behind.
+    Gloss {
+        about: EventId,
+        text: String,
+    },
+    /// A measurement for the learner, which is not judged.
+    Observation {
+        text: String,
+    },
+    Finding(Finding),
+    /// An event from a later release of the same format.
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verb {
+    Get,
+    List,
+    Watch,
+    Create,
+    Update,
+    Patch,
+    Delete,
+    DeleteCollection,
+    /// Anything that is not about a resource, such as discovery.
+    #[default]
+    Other,
+}
+
+impl Verb {
+    pub fn writes(self) -> bool {
+        matches!(self, Self::Create | Self::Update | Self::Patch) || self.deletes()
+    }
+
+    pub fn deletes(self) -> bool {
+        matches!(self, Self::Delete | Self::DeleteCollection)
+    }
+}
+
+impl fmt::Display for Verb {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Get | Self::Other => "GET",
+            Self::List => "LIST",
+            Self::Watch => "WATCH",
+            Self::Create => "CREATE",
+            Self::Update => "UPDATE",
+            Self::Patch => "PATCH",
+            Self::Delete | Self::DeleteCollection => "DELETE",
+        })
+    }
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// A request in Kubernetes' terms. A string is empty where the request has no such part.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Request {
+    pub who: String,
+    pub verb: Verb,
+    /// The plural, such as `configmaps`. For [`Verb::Other`], the path.
+    pub resource: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub subresource: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub namespace: String,
+    /// From the path, or for a create from the body.
+    #[serde(skip_serializing_if = "is_default")]
+    pub name: String,
+    /// The label selector.
+    #[serde(skip_serializing_if = "is_default")]
+    pub selector: String,
+    /// The `resourceVersion` parameter.
+    #[serde(skip_serializing_if = "is_default")]
+    pub version: String,
+    /// A later page of a list.
+    #[serde(skip_serializing_if = "is_default")]
+    pub continues: bool,
+    /// A streaming list: a watch that begins with the initial state and marks its end.
+    #[serde(skip_serializing_if = "is_default")]
+    pub streams_list: bool,
+    /// A watch that accepts bookmarks.
+    #[serde(skip_serializing_if = "is_default")]
+    pub bookmarks: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub dry_run: bool,
+    /// What a write sent, if that was JSON.
+    #[serde(skip_serializing_if = "is_default")]
+    pub body: Option<Value>,
+}
+
+impl Request {
+    /// Whether this begins a list, be it paged, single or streaming.
+    pub fn starts_list(&self) -> bool {
+        self.streams_list || (self.verb == Verb::List && !self.continues)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Reply {
+    pub request: EventId,
+    pub status: u16,
+    /// The server's words for a refusal.
+    #[serde(skip_serializing_if = "is_default")]
+    pub message: String,
+    /// The number of objects in a list.
+    #[serde(skip_serializing_if = "is_default")]
+    pub count: Option<usize>,
+    /// A page that is not the last.
+    #[serde(skip_serializing_if = "is_default")]
+    pub more: bool,
+    /// The resourceVersion of the list or object.
+    #[serde(skip_serializing_if = "is_default")]
+    pub version: String,
+    /// What a write returned.
+    #[serde(skip_serializing_if = "is_default")]
+    pub object: Option<Value>,
+    /// A fault made this reply: the request never reached the server.
+    #[serde(skip_serializing_if = "is_default")]
+    pub injected: bool,
+    /// A fault destroyed this reply: the client never saw it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub lost: bool,
+}
+
+impl Reply {
+    pub fn succeeded(&self) -> bool {
+        (200..300).contains(&self.status)
+    }
+}
+
+/// One write by the drill.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Change {
+    pub verb: Verb,
+    pub resource: String,
+    pub name: String,
+}
+
+/// A claim by the probe: one line of its standard output.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Mark {
+    pub who: String,
+    pub word: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub fields: Vec<String>,
+}
+
+impl Mark {
+    /// Reads `line` as a mark if its first word is one of `words`, which the chapter defines.
+    /// A log that begins with `INFO` or `ERROR` therefore stays a log.
+    pub fn parse(who: &str, line: &str, words: &[&str]) -> Option<Self> {
+        let mut parts = line.split_ascii_whitespace();
+        let word = parts.next().filter(|word| words.contains(word))?;
+        Some(Self {
+            who: who.to_owned(),
+            word: word.to_owned(),
+            fields: parts.map(str::to_owned).collect(),
+        })
+    }
+
+    /// The field at `index`, or the empty string.
+    pub fn field(&self, index: usize) -> &str {
+        self.fields.get(index).map_or("", String::as_str)
+    }
+}
+
+impl fmt::Display for Mark {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.word)?;
+        self.fields.iter().try_for_each(|field| write!(f, " {field}"))
+    }
+}
+
+/// One named thing that went wrong.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Finding {
+    /// Stable from release to release.
+    pub code: String,
+    /// What happened, with the real names and times.
+    pub message: String,
+    /// What to look at.
+    pub look: String,
+    /// The events that show it. Where there are none, the finding is a row of its own.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub about: Vec<EventId>,
+    /// Lines to show as they are: the compiler's message, or the probe's last words.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub output: Vec<String>,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_chapters_words_make_a_mark() {
+        let parse = |line| Mark::parse("probe", line, &["POP", "SYNCED"]);
+        assert_eq!(parse("POP  a 1 initial\r").unwrap().to_string(), "POP a 1 initial");
+        assert_eq!(parse("SYNCED").unwrap().fields, [""; 0]);
+        for log in ["", "INFO SYNCED", "synced", "POPPED a", "SYNCED:"] {
+            assert_eq!(parse(log), None, "{log:?}");
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! A finished trace, and its file: one JSON header line, then one line per event.
+
+use std::{
+    fs::File,
+    io::{BufWriter, Write},
+    path::Path,
+};
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use crate::{Event, Finding, What};
+
+/// The version of the trace format that this release writes.
+pub const FORMAT: u32 = 1;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    Pass,
+    Fail,
+    /// The checker or the cluster let the run down. It says nothing about the probe.
+    Inconclusive,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Header {
+    pub format: u32,
+    pub exercise: u32,
+    pub title: String,
+    /// Whose program ran, such as `starter` or `solution`.
+    pub probe: String,
+    /// `embedded` or `kind`. Empty if the run never reached a cluster.
+    pub cluster: String,
+    pub seed: u64,
+    pub verdict: Verdict,
+    /// The time from the probe's first start to the verdict.
+    pub seconds: f64,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Trace {
+    pub header: Header,
+    pub events: Vec<Event>,
+}
+
+impl Trace {
+    pub fn findings(&self) -> impl Iterator<Item = &Finding> {
+        self.events.iter().filter_map(|event| match &event.what {
+            What::Finding(finding) => Some(finding),
+            _ => None,
+        })
+    }
+
+    pub fn observations(&self) -> impl Iterator<Item = &str> {
+        self.events.iter().filter_map(|event| match &event.what {
+            What::Observation { text } => Some(text.as_str()),
+            _ => None,
+        })
+    }
+
+    pub fn save(&self, path: &Path) -> Result<()> {
+        let write = || -> Result<()> {
+            let mut file = BufWriter::new(File::create(path)?);
+            writeln!(file, "{}", serde_json::to_string(&self.header)?)?;
+            for event in &self.events {
+                writeln!(file, "{}", serde_json::to_string(event)?)?;
+            }
+            Ok(file.flush()?)
+        };
+        write().with_context(|| format!("cannot save the trace as {}", path.display()))
+    }
+
+    pub fn open(path: &Path) -> Result<Self> {
+        let read = || Self::parse(&std::fs::read_to_string(path)?);
+        read().with_context(|| format!("cannot read the trace {}", path.display()))
+    }
+
+    pub fn parse(text: &str) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            format: u32,
+        }
+
+        let lines = text.trim_start_matches('\u{feff}').lines().zip(1..);
+        let mut lines = lines.filter(|(line, _)| !line.trim().is_empty());
+        let (first, _) = lines.next().context("the file is empty")?;
+        let not_a_header = "its first line is not a trace header";
+        let Versioned { format } = serde_json::from_str(first).context(not_a_header)?;
+        ensure!(
+            format <= FORMAT,
+            "it has format {format}, and this workbook reads up to {FORMAT}: update the workbook"
+        );
+        let event = |(line, number): (&str, usize)| {
+            serde_json::from_str(line).with_context(|| format!("line {number} is not an event"))
+        };
+        Ok(Self {
+            header: serde_json::from_str(first).context(not_a_header)?,
+            events: lines.map(event).collect::<Result<_>>()?,
+        })
+    }
+}

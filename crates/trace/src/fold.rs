@@ -1,0 +1,122 @@
+//! Cuts a finished trace into scenes, and folds repetition so that each can be read at a glance.
+
+use std::collections::{HashMap, HashSet};
+
+use crate::{Event, EventId, Lane, Row, Rows, What, text::printable};
+
+/// The most rows of one shape that are all shown.
+const REPEATS_SHOWN: usize = 4;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Line {
+    Row(Row),
+    /// This many rows are left out, each like one that stands above.
+    Folded(usize),
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Scene {
+    pub title: String,
+    pub lines: Vec<Line>,
+    /// For each fault, the events at which it first fired and was lifted.
+    pub faults: Vec<(EventId, Option<EventId>)>,
+}
+
+impl Scene {
+    /// The position of the first line that a finding points at.
+    pub fn first_flag(&self) -> Option<usize> {
+        let flagged = |line: &Line| matches!(line, Line::Row(Row { flag: Some(_), .. }));
+        self.lines.iter().position(flagged)
+    }
+}
+
+/// The timeline of each scene. It leaves out logs, unless a finding points at them.
+pub fn scenes(events: &[Event]) -> Vec<Scene> {
+    let mut flags = HashMap::new();
+    let mut glosses = HashMap::new();
+    let mut lifts = HashMap::new();
+    for (id, event) in events.iter().enumerate() {
+        match &event.what {
+            What::Finding(finding) => {
+                for about in &finding.about {
+                    flags.entry(*about).or_insert(&finding.code);
+                }
+            }
+            What::Gloss { about, text } => glosses.extend([(*about, text)]),
+            What::Lifted { fault, .. } => lifts.extend([(*fault, id)]),
+            _ => {}
+        }
+    }
+
+    let mut done = Vec::new();
+    let (mut scene, mut rows) = (Scene::default(), Vec::new());
+    let (mut words, mut fired) = (Rows::default(), HashSet::new());
+    for (id, event) in events.iter().enumerate() {
+        let row = words.next(events, id);
+        match &event.what {
+            What::Scene { title, .. } => {
+                scene.lines = fold(std::mem::take(&mut rows));
+                done.push(std::mem::take(&mut scene));
+                scene.title = printable(title);
+            }
+            What::Fault { fault, .. } if fired.insert(*fault) => {
+                scene.faults.push((id, lifts.get(fault).copied()));
+            }
+            What::Log { .. } if !flags.contains_key(&id) => continue,
+            _ => {}
+        }
+        let Some(mut row) = row else { continue };
+        if let Some(gloss) = glosses.get(&id) {
+            row.text = format!("{}: {}", row.text, printable(gloss));
+            // Writes that leave different things behind are different news.
+            row.shape = row.shape.map(|shape| shape + gloss);
+        }
+        row.flag = flags.get(&id).map(|code| printable(code)).or(row.flag);
+        rows.push(row);
+    }
+    scene.lines = fold(rows);
+    done.push(scene);
+    done.retain(|scene| !scene.lines.is_empty());
+    done
+}
+
+/// Between two landmarks, a shape that repeats keeps its first row and its last, because that is
+/// where one thing ends and the next begins.
+fn fold(rows: Vec<Row>) -> Vec<Line> {
+    let (set_up, run): (Vec<Row>, Vec<Row>) = rows.into_iter().partition(Row::is_set_up);
+    let mut lines: Vec<Line> = summarise_set_up(&set_up).into_iter().map(Line::Row).collect();
+    let stays_with = |row: &Row, next: &Row| {
+        let is_landmark = next.shape.is_none() || next.lane == Lane::Drill;
+        !is_landmark || (row.shape.is_some() && row.shape == next.shape)
+    };
+    for stretch in run.chunk_by(stays_with) {
+        let mut positions: HashMap<_, Vec<usize>> = HashMap::new();
+        for (position, row) in stretch.iter().enumerate() {
+            positions.entry((&row.shape, &row.flag)).or_default().push(position);
+        }
+        let repeated = positions.values().filter(|all| all.len() > REPEATS_SHOWN);
+        let hidden: HashSet<usize> =
+            repeated.flat_map(|all| all[1..all.len() - 1].to_vec()).collect();
+        let marked: Vec<(bool, &Row)> =
+            (0..).zip(stretch).map(|(i, row)| (hidden.contains(&i), row)).collect();
+        for part in marked.chunk_by(|a, b| a.0 == b.0) {
+            match part {
+                [(true, _), _, ..] => lines.push(Line::Folded(part.len())),
+                _ => lines.extend(part.iter().map(|(_, row)| Line::Row((*row).clone()))),
+            }
+        }
+    }
+    lines
+}
+
+/// Makes one row of each long run of like writes before the probe starts: "creates 50 mirrors".
+pub fn summarise_set_up(rows: &[Row]) -> Vec<Row> {
+    let summarise =
+        |alike: &[Row]| match alike[0].shape.as_deref().and_then(|shape| shape.split_once(' ')) {
+            Some((does, plural)) if alike.len() > 2 => {
+                vec![Row { text: format!("{does} {} {plural}", alike.len()), ..alike[0].clone() }]
+            }
+            _ => alike.to_vec(),
+        };
+    rows.chunk_by(|a, b| a.shape == b.shape).flat_map(summarise).collect()
+}

@@ -1,0 +1,58 @@
+//! The one ordered list that every part of a run appends to.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use tokio::sync::watch;
+
+use crate::{Event, EventId, What};
+
+/// A handle on a recording. Clones append to the same one.
+#[derive(Clone)]
+pub struct Recorder {
+    began: Instant,
+    events: Arc<watch::Sender<Vec<Event>>>,
+}
+
+impl Default for Recorder {
+    fn default() -> Self {
+        Self { began: Instant::now(), events: Arc::default() }
+    }
+}
+
+impl Recorder {
+    pub fn record(&self, what: What) -> EventId {
+        let mut id = 0;
+        // The clock is read under the lock, so times never go backwards.
+        self.events.send_modify(|events| {
+            id = events.len();
+            let us = u64::try_from(self.now().as_micros()).unwrap_or(u64::MAX);
+            events.push(Event { us, what });
+        });
+        id
+    }
+
+    /// The time since the recording began.
+    pub fn now(&self) -> Duration {
+        self.began.elapsed()
+    }
+
+    /// The id that the next event will get.
+    pub fn next_id(&self) -> EventId {
+        self.events.borrow().len()
+    }
+
+    /// Looks at the events so far. Recording waits meanwhile, so `look` must not record.
+    pub fn read<T>(&self, look: impl FnOnce(&[Event]) -> T) -> T {
+        look(&self.events.borrow())
+    }
+
+    /// Returns once the event `id` exists.
+    pub async fn wait_for(&self, id: EventId) {
+        let mut changes = self.events.subscribe();
+        // The sender is ours, so the channel cannot close.
+        let _ = changes.wait_for(|events| events.len() > id).await;
+    }
+}
