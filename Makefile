@@ -1,0 +1,97 @@
+# A thin front for the `workbook` binary. `make help` lists the targets.
+
+.DEFAULT_GOAL := help
+.SUFFIXES:
+MAKEFLAGS += --no-print-directory
+
+export CARGO_TARGET_DIR := $(CURDIR)/target
+WORKBOOK := target/debug/workbook
+
+# `make check-exercise 8` names two goals, and the second is an argument of the first. Only the
+# words after a target that takes some get a rule that does nothing, so a typo is still an error.
+TAKES_WORDS := check-exercise run-exercise hint record test-variants
+ifneq ($(filter $(firstword $(MAKECMDGOALS)),$(TAKES_WORDS)),)
+WORDS := $(filter-out $(firstword $(MAKECMDGOALS)),$(MAKECMDGOALS))
+ifneq ($(WORDS),)
+.PHONY: $(WORDS)
+$(WORDS):
+	@:
+endif
+endif
+
+# A variable counts only on make's command line: an exported N or SEED means something else.
+given = $(if $(filter command line,$(origin $1)),$(value $1))
+quote = '$(subst ','\'',$1)'
+option = $(if $(call given,$2),$1=$(call quote,$(call given,$2)))
+flag = $(if $(filter-out 0 no false,$(call given,$2)),$1)
+unexport PROBE FILE
+
+EXERCISES = $(WORDS) $(call given,N)
+NEED_EXERCISE = $(if $(strip $(EXERCISES)),,$(error Which exercise? For example: make $@ 1))
+ON = $(call option,--cluster,CLUSTER)
+HOW = $(ON) $(call flag,--solution,SOLUTION) $(call option,--seed,SEED) $(call option,--probe,PROBE)
+VERIFY = $(WORKBOOK) dev verify $(call option,--seeds,SEEDS) $(call option,--jobs,JOBS)
+
+# cargo is called only when the checker's own source has changed, so that what needs no build
+# still works while an exercise's manifest is broken.
+$(WORKBOOK): Cargo.toml Cargo.lock $(shell find crates -name '*.rs' -o -name Cargo.toml)
+	@command -v cargo >/dev/null || { echo "Rust is needed: https://rustup.rs" >&2; exit 2; }
+	@test -x $@ || echo "Building the checker. The first time takes a few minutes." >&2
+	@cargo build --package workbook
+	@touch $@
+
+.PHONY: help demo check-exercise run-exercise hint trace cluster-up cluster-down book serve \
+	test test-variants lint record
+
+help:
+	@awk -F ' *## *' '/^## /{ print "\n" $$2 } /^[a-z-]+:.*## /{ printf "  make %-24s %s\n", $$2, $$3 }' Makefile
+	@echo
+	@echo "A check also takes SEED=7, SOLUTION=1, JSON=1, CLUSTER=embedded and PROBE='COMMAND'."
+
+## Learning
+
+demo: $(WORKBOOK) ## demo ## see a race lost, and then won
+	@$(WORKBOOK) demo $(ON)
+
+check-exercise: $(WORKBOOK) ## check-exercise N ## build your probe, run its drill, give a verdict
+	@$(NEED_EXERCISE)$(WORKBOOK) check $(EXERCISES) $(HOW) $(call flag,--json,JSON)
+
+run-exercise: $(WORKBOOK) ## run-exercise N ## the same drill, shown live, with no verdict
+	@$(NEED_EXERCISE)$(WORKBOOK) run $(EXERCISES) $(HOW)
+
+hint: $(WORKBOOK) ## hint N ## the next of three hints
+	@$(NEED_EXERCISE)$(WORKBOOK) hint $(EXERCISES)
+
+trace: $(WORKBOOK) ## trace FILE=PATH ## every row of a saved run
+	@$(WORKBOOK) trace $(if $(call given,FILE),$(call quote,$(call given,FILE)))
+
+cluster-up: $(WORKBOOK) ## cluster-up ## keep a cluster, for kubectl and for faster checks
+	@$(WORKBOOK) cluster up $(ON)
+
+cluster-down: $(WORKBOOK) ## cluster-down ## remove it
+	@$(WORKBOOK) cluster down $(ON)
+
+book: $(WORKBOOK) ## book ## build the book into book/
+	@$(WORKBOOK) book
+
+serve: $(WORKBOOK) ## serve ## read the book at http://127.0.0.1:3000
+	@$(WORKBOOK) serve
+
+## Working on the course
+
+test: $(WORKBOOK) ## test ## unit tests, lessons, starters and solutions (SEEDS=20 for more)
+	cargo test --package cluster --package drills --package probe --package proxy \
+		--package trace --package workbook
+	$(WORKBOOK) dev lessons $(ON)
+	$(VERIFY) $(ON) --only starters,solutions
+
+test-variants: $(WORKBOOK) ## test-variants [N] ## every variant gets its stated verdict
+	$(VERIFY) $(ON) --only variants $(EXERCISES)
+
+lint: ## lint ## rustfmt, clippy and shellcheck
+	cargo fmt --all --check
+	cargo clippy --workspace --all-targets -- --deny warnings
+	git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck --external-sources
+
+record: $(WORKBOOK) ## record [N] ## record again the runs that the book shows
+	@$(WORKBOOK) dev record $(EXERCISES)

@@ -1,0 +1,40 @@
+//! Lets mdBook 0.5 run mdbook-cmdrun, which was written for mdBook 0.4 and cannot read its input.
+
+use std::{io, path::Path};
+
+use anyhow::{Context, Result, bail};
+use mdbook_cmdrun::CmdRun;
+use mdbook_preprocessor::book::Chapter;
+
+/// What mdbook-cmdrun puts into the page, and otherwise keeps quiet about, when a command fails.
+const FAILURE: &str = "**cmdrun error**";
+
+fn main() -> Result<()> {
+    // mdBook first asks `supports RENDERER`, and takes success for yes.
+    if std::env::args().len() > 1 {
+        return Ok(());
+    }
+    let (context, mut book) = mdbook_preprocessor::parse_input(io::stdin())?;
+    let sources = context.root.join(&context.config.book.src);
+    let mut outcomes = Vec::new();
+    book.for_each_chapter_mut(|chapter| {
+        outcomes.push(expand(chapter, &sources).with_context(|| format!("in {:?}", chapter.name)));
+    });
+    outcomes.into_iter().collect::<Result<()>>()?;
+    Ok(serde_json::to_writer(io::stdout(), &book)?)
+}
+
+fn expand(chapter: &mut Chapter, sources: &Path) -> Result<()> {
+    let mut directives =
+        chapter.content.split("cmdrun ").skip(1).zip(chapter.content.split("cmdrun "));
+    if directives
+        .any(|(after, before)| before.trim_end().ends_with("<!--") && !after.starts_with('-'))
+    {
+        bail!("a cmdrun directive lacks --strict, so its failure would go unseen");
+    }
+    chapter.content = CmdRun::run_on_content(&chapter.content, &sources.to_string_lossy())?;
+    if let Some((_, after)) = chapter.content.split_once(FAILURE) {
+        bail!("a command failed{}", after.lines().take(4).collect::<Vec<_>>().join("\n"));
+    }
+    Ok(())
+}

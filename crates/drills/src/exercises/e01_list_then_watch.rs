@@ -1,0 +1,71 @@
+//! Changes the cluster between a probe's list and its watch.
+
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::ResourceExt;
+use trace::Verb;
+
+use crate::{
+    Drill,
+    lab::{Grant, Lab, Outcome, Rule, requests_for},
+    subjects::roster,
+};
+
+pub const DRILL: Drill = Drill {
+    exercise: 1,
+    grants: &[Grant::CONFIG_MAPS],
+    marks: &[],
+    script: |lab| Box::pin(run(lab)),
+};
+
+const ROSTER_WRONG: Rule = Rule::new(
+    "roster-wrong",
+    "Nothing was in your probe's way. Does each kind of event reach the cache, and then the Roster?",
+);
+const MISSED_DELETE: Rule = Rule::new(
+    "missed-delete",
+    "It was deleted after your list was taken and before your watch began. \
+     From which moment does your watch report changes?",
+);
+const MISSED_CREATE: Rule = Rule::new(
+    "missed-create",
+    "It was created after your list was taken and before your watch began. \
+     From which moment does your watch report changes?",
+);
+const POLLING: Rule = Rule::new(
+    "polling",
+    "Reading again would hide the gap and not close it. What does the first list give you besides its items?",
+);
+
+async fn run(lab: &Lab) -> Outcome {
+    let reads = requests_for::<ConfigMap>;
+    lab.budget(POLLING, reads().lists(), 1, "lists");
+    let inputs_read = reads().verb(Verb::Get).and(|request| request.name != probe::roster::NAME);
+    lab.budget(POLLING, inputs_read, 0, "reads of single inputs");
+    roster::show_in_timeline(lab);
+
+    lab.scene("A quiet start");
+    let mut inputs = roster::add_inputs(lab, lab.number(3..=4)).await?;
+    let started = lab.start_probe().await?;
+    lab.rehearse(started, ROSTER_WRONG, async || roster::is_right(lab).await).await?;
+    lab.watching::<ConfigMap>().await?;
+    inputs.push(roster::add_input(lab).await?);
+    roster::edit_input(lab, &inputs[1]).await?;
+    // So that the Roster is seen to follow the watch before it is judged on a delete.
+    lab.eventually(ROSTER_WRONG, async || roster::is_right(lab).await).await?;
+    lab.delete::<ConfigMap>(&inputs.remove(0).name_any()).await?;
+    lab.eventually(ROSTER_WRONG, async || roster::is_right(lab).await).await?;
+    lab.kill_probe().await?;
+
+    lab.scene("The cluster changes between the list and the watch");
+    let list = lab.hold_list::<ConfigMap>();
+    lab.start_probe().await?;
+    list.fired().await?;
+    let doomed = lab.pick(&inputs);
+    roster::add_input(lab).await?;
+    lab.delete::<ConfigMap>(&doomed.name_any()).await?;
+    lab.latest_version::<ConfigMap>().await?;
+    list.release();
+
+    lab.eventually(MISSED_DELETE, async || roster::has_dropped(lab, doomed).await).await?;
+    lab.eventually(MISSED_CREATE, async || roster::is_right(lab).await).await
+}

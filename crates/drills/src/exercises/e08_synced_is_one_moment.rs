@@ -1,0 +1,228 @@
+//! Places the moment of "synced" among a probe's other marks, in two shapes of pipeline, and then
+//! shows that a synced store can be behind.
+
+use std::{collections::HashSet, time::Duration};
+
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::ResourceExt;
+use trace::{EventId, Mark, Verb, text::ms};
+
+use crate::{
+    Drill,
+    lab::{Grant, Lab, Outcome, Rule, requests_for, unless},
+    subjects::{roster, some_of},
+};
+
+pub const DRILL: Drill = Drill {
+    exercise: 8,
+    grants: &[Grant::CONFIG_MAPS],
+    marks: &["POP", "SYNCED", "HANDLED", "HANDLERS_DONE", "STORE"],
+    script: |lab| Box::pin(run(lab)),
+};
+
+const DELAY: Duration = Duration::from_millis(20);
+
+const SYNCED_TOO_EARLY: Rule = Rule::new(
+    "synced-too-early",
+    "What did the store hold at {at}? Which event puts the list into it?",
+);
+const SYNCED_TOO_LATE: Rule = Rule::new(
+    "synced-too-late",
+    "The store was whole long before that. What is your SYNCED waiting for?",
+);
+const DONE_TOO_EARLY: Rule = Rule::new(
+    "done-too-early",
+    "Which part of your program knew at {at} how far the handler had got?",
+);
+const MARK_MISSING: Rule = Rule::new(
+    "mark-missing",
+    "Which line should have printed it, and what is that line waiting for?",
+);
+const WRONG_MARK: Rule =
+    Rule::new("wrong-mark", "Compare it with the table of marks in the chapter.");
+const WRONG_SHAPE: Rule =
+    Rule::new("wrong-shape", "Does your probe obey LAB_SHAPE and LAB_DELAY_MS?");
+const LIVE_READ: Rule = Rule::new(
+    "live-read",
+    "The question is what your store holds. Where does your answer come from?",
+);
+const STORE_WRONG: Rule = Rule::new(
+    "store-wrong",
+    "Your probe had marked a POP for it. Is the store asked with the name and the namespace?",
+);
+
+#[derive(Clone, Copy, PartialEq)]
+enum Shape {
+    Inline,
+    Queued,
+}
+
+async fn run(lab: &Lab) -> Outcome {
+    lab.set_timer("LAB_DELAY_MS", DELAY);
+    lab.budget(
+        LIVE_READ,
+        requests_for::<ConfigMap>().verb(Verb::Get),
+        0,
+        "reads of single objects",
+    );
+    lab.budget(LIVE_READ, requests_for::<ConfigMap>().lists(), 1, "lists");
+
+    lab.scene("An empty list is a list too");
+    lab.set("LAB_SHAPE", "queued");
+    let started = lab.start_probe().await?;
+    lab.rehearse(started, MARK_MISSING, async || {
+        let missing =
+            ["SYNCED", "HANDLERS_DONE"].into_iter().find(|w| lab.marks(started, w).is_empty());
+        unless(
+            missing.is_none(),
+            format!("With no inputs, your probe had not marked {}", missing.unwrap_or("")),
+        )
+    })
+    .await?;
+    lab.kill_probe().await?;
+
+    lab.scene("Inline: the handler sits on the stream");
+    let inputs = roster::add_inputs(lab, 50).await?;
+    start_up(lab, Shape::Inline, &inputs).await?;
+    lab.kill_probe().await?;
+
+    lab.scene("Queued: the handler sits behind a queue");
+    start_up(lab, Shape::Queued, &inputs).await?;
+
+    lab.scene("Synced, and behind");
+    lab.watching::<ConfigMap>().await?;
+    let watch = lab.hold_watch::<ConfigMap>();
+    let new = roster::add_input(lab).await?;
+    watch.fired().await?;
+    let (answered, answer) = read(lab, &new).await?;
+    if answer != "absent" {
+        let message = format!(
+            "Your probe answered for {} before its watch had told it of one.",
+            new.name_any()
+        );
+        return Err(lab.fail(LIVE_READ, message, &[answered]));
+    }
+    lab.observe(format!(
+        "Behind: the server had {}, and the synced store said absent.",
+        new.name_any()
+    ));
+    holds(lab, lab.pick(&inputs)).await?;
+
+    let released = watch.release();
+    let (popped, pop) = lab.expect_mark(MARK_MISSING, released, &["POP", &new.name_any()]).await?;
+    if pop.fields[1..] != [new.uid().unwrap_or_default(), "live".into()] {
+        let message =
+            format!("Your probe marked \"{pop}\" for an object that came after the first list.");
+        return Err(lab.fail(WRONG_MARK, message, &[popped]));
+    }
+    // The handler is a barrier: in any design, the store has an object before the handler does.
+    lab.expect_mark(MARK_MISSING, popped, &["HANDLED", &new.name_any()]).await?;
+    holds(lab, &new).await
+}
+
+/// Starts the probe with its list held, and judges its marks up to the end of the first list.
+async fn start_up(lab: &Lab, shape: Shape, inputs: &[ConfigMap]) -> Outcome {
+    lab.set("LAB_SHAPE", if shape == Shape::Inline { "inline" } else { "queued" });
+    let bans = [
+        lab.never_mark(WRONG_MARK, misnames(inputs)),
+        lab.never_mark(SYNCED_TOO_EARLY, comes_before("SYNCED", "POP", inputs)),
+        lab.never_mark(DONE_TOO_EARLY, comes_before("HANDLERS_DONE", "HANDLED", inputs)),
+    ];
+    let list = lab.hold_list::<ConfigMap>();
+    let started = lab.start_probe().await?;
+    list.fired().await?;
+    lab.give_it_time_to_err().await?;
+    let released = list.release();
+
+    let all_delays = DELAY * inputs.len().try_into()?;
+    let every = |word| lab.marks(started, word).into_iter().map(|(id, _)| id).collect::<Vec<_>>();
+    let all_marked = async || {
+        let missing = ["SYNCED", "HANDLERS_DONE"].into_iter().find(|word| every(word).is_empty());
+        unless(missing.is_none(), format!("Your probe had not marked {}", missing.unwrap_or("")))
+    };
+    let outcome = lab.eventually_after(all_delays, MARK_MISSING, all_marked).await;
+    bans.into_iter().for_each(|ban| lab.allow(ban));
+    outcome?;
+
+    // The bans have seen to it that every input has its POP and its HANDLED by now.
+    let (pops, handled, synced) = (every("POP"), every("HANDLED"), every("SYNCED")[0]);
+    let (last_pop, last_handled) = (pops[pops.len() - 1], handled[handled.len() - 1]);
+    if lab.between(started, last_handled) < all_delays {
+        let message =
+            format!("The handler was through by {{at}}, but 50 delays take {}.", ms(all_delays));
+        return Err(lab.fail(WRONG_SHAPE, message, &[last_handled]));
+    }
+    let ran_ahead = pops[1..].iter().zip(&handled).find(|(pop, before)| pop < before);
+    if let (Shape::Inline, Some((pop, _))) = (shape, ran_ahead) {
+        let message =
+            "At {at} your probe took the next object while its inline handler was still busy.";
+        return Err(lab.fail(WRONG_SHAPE, message.into(), &[*pop]));
+    }
+    if shape == Shape::Queued && synced > last_handled {
+        lab.blame_stall_since(released)?;
+        let message =
+            "Behind a queue, your probe marked SYNCED only at {at}, after the last HANDLED.";
+        return Err(lab.fail(SYNCED_TOO_LATE, message.into(), &[synced]));
+    }
+
+    let at = |event: EventId| ms(lab.time_of(event));
+    lab.observe(format!(
+        "{}: list released at {}, last POP at {}, SYNCED at {} with {} of 50 handled, last HANDLED at {}.",
+        if shape == Shape::Inline { "Inline" } else { "Queued" },
+        at(released),
+        at(last_pop),
+        at(synced),
+        handled.iter().filter(|id| **id < synced).count(),
+        at(last_handled),
+    ));
+    Ok(())
+}
+
+/// Objects to `claim` until each input has had its `step`.
+fn comes_before(
+    claim: &'static str,
+    step: &'static str,
+    inputs: &[ConfigMap],
+) -> impl FnMut(&Mark) -> Option<String> + use<> {
+    let mut waiting: Vec<String> = inputs.iter().map(ResourceExt::name_any).collect();
+    waiting.sort();
+    move |mark| {
+        waiting.retain(|name| mark.word != step || name != mark.field(0));
+        (mark.word == claim && !waiting.is_empty()).then(|| {
+            format!(
+                "Your probe marked {claim} at {{at}}, with no {step} yet for {}.",
+                some_of(&waiting)
+            )
+        })
+    }
+}
+
+/// Objects to a POP or HANDLED that is not the first for an input, with its UID.
+fn misnames(inputs: &[ConfigMap]) -> impl FnMut(&Mark) -> Option<String> + use<> {
+    let lines = |input: &ConfigMap| {
+        let object = format!("{} {}", input.name_any(), input.uid().unwrap_or_default());
+        [format!("POP {object} initial"), format!("HANDLED {object}")]
+    };
+    let mut due: HashSet<String> = inputs.iter().flat_map(lines).collect();
+    move |mark| {
+        (matches!(mark.word.as_str(), "POP" | "HANDLED") && !due.remove(&mark.to_string()))
+            .then(|| format!("Your probe marked \"{mark}\", which is a repeat or fits no object of the first list."))
+    }
+}
+
+/// Asks what the store holds under the name of `object`.
+async fn read(lab: &Lab, object: &ConfigMap) -> Outcome<(EventId, String)> {
+    let asked = lab.ask(&format!("READ {}", object.name_any()));
+    let (id, mark) = lab.expect_mark(MARK_MISSING, asked, &["STORE", &object.name_any()]).await?;
+    Ok((id, mark.field(1).to_owned()))
+}
+
+async fn holds(lab: &Lab, object: &ConfigMap) -> Outcome {
+    let (answered, answer) = read(lab, object).await?;
+    if Some(&answer) == object.uid().as_ref() {
+        return Ok(());
+    }
+    let message =
+        format!("Asked for {}, your probe answered {answer:?} and not its UID.", object.name_any());
+    Err(lab.fail(STORE_WRONG, message, &[answered]))
+}

@@ -1,0 +1,86 @@
+//! Holds the list of Mirrors while a probe that prunes their copies starts up.
+
+use std::collections::HashSet;
+
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::ResourceExt;
+use probe::mirror::Mirror;
+use trace::Verb;
+
+use crate::{
+    Drill,
+    lab::{Effect, Grant, Lab, Outcome, Rule, Write, requests_for},
+    subjects::mirrors,
+};
+
+pub const DRILL: Drill = Drill {
+    exercise: 9,
+    grants: &[Grant::CONFIG_MAPS, Grant::MIRRORS],
+    marks: &[],
+    script: |lab| Box::pin(run(lab)),
+};
+
+const PRUNED_BEFORE_SYNC: Rule = Rule::new(
+    "pruned-before-sync",
+    "Its list of Mirrors had not returned yet. What does your store answer at {at}?",
+)
+.if_many("In all it deleted {n} copies that were wanted.");
+const PRUNED_A_WANTED_COPY: Rule = Rule::new(
+    "pruned-a-wanted-copy",
+    "The list had been released by then. Was the store read before that, or under the wrong name or namespace?",
+)
+.if_many("In all it deleted {n} copies that were wanted.");
+const STRAY_KEPT: Rule = Rule::new(
+    "stray-kept",
+    "Its list of Mirrors was not being held. What is your pruner waiting for, and can that happen here?",
+);
+const LIVE_READS: Rule = Rule::new(
+    "live-reads",
+    "Asking the server each time avoids the store's question. When can the store's answer be trusted?",
+);
+
+async fn run(lab: &Lab) -> Outcome {
+    lab.budget(LIVE_READS, requests_for::<Mirror>().verb(Verb::Get), 10, "reads of single Mirrors");
+    lab.budget(LIVE_READS, requests_for::<Mirror>().lists(), 2, "lists of Mirrors");
+
+    lab.set("LAB_PRUNE_EVERY_MS", 1000);
+
+    lab.scene("There really are no Mirrors");
+    let source = mirrors::add_source(lab).await?;
+    let stray = mirrors::stray_copy(lab, &source).await?;
+    let started = lab.start_probe().await?;
+    lab.rehearse(started, STRAY_KEPT, async || mirrors::is_pruned(lab, &stray).await).await?;
+    lab.kill_probe().await?;
+
+    lab.scene("There are 50 Mirrors, and their list is slow");
+    let wanted = mirrors::with_copies(lab, &source, 50).await?;
+    let stray = mirrors::stray_copy(lab, &source).await?;
+    let stray_name = stray.name_any();
+    lab.gloss::<ConfigMap>(move |write| match write.effect {
+        Effect::Created => Some("made anew".into()),
+        _ => (write.name == stray_name).then(|| "the stray".into()),
+    });
+    let while_held = lab.never_write(PRUNED_BEFORE_SYNC, deletes_any(&wanted));
+
+    let list = lab.hold_list::<Mirror>();
+    lab.start_probe().await?;
+    list.fired().await?;
+    lab.give_it_time_to_err().await?;
+    lab.never_write(PRUNED_A_WANTED_COPY, deletes_any(&wanted));
+    lab.allow(while_held);
+    list.release();
+
+    lab.eventually(STRAY_KEPT, async || mirrors::is_pruned(lab, &stray).await).await?;
+    // The stray may have been the first of many to go.
+    lab.lull().await;
+    Ok(())
+}
+
+fn deletes_any(copies: &[ConfigMap]) -> impl Fn(&Write<ConfigMap>) -> Option<String> + use<> {
+    let names: HashSet<String> = copies.iter().map(ResourceExt::name_any).collect();
+    move |write| {
+        (write.effect == Effect::Deleted && names.contains(&write.name)).then(|| {
+            format!("At {{at}} your probe deleted {}, whose Mirror existed all along.", write.name)
+        })
+    }
+}

@@ -1,0 +1,193 @@
+//! All that a drill does to the world, and all that it may conclude. One [`Lab`] is one run.
+//!
+//! | module | a drill uses it to |
+//! |---|---|
+//! | `objects` | create, edit, delete and read objects, past the proxy |
+//! | `probes` | start, question and kill the probe |
+//! | `faults` | interfere with the probe's traffic |
+//! | `history` | see what the probe asked for, wrote and claimed |
+//! | `rules` | say what must never happen |
+//! | `waiting` | say what must eventually happen, at this probe's pace |
+
+mod faults;
+mod heartbeat;
+mod history;
+mod isolation;
+mod objects;
+mod probes;
+mod process;
+mod rules;
+mod waiting;
+
+use std::{
+    cell::{Cell, RefCell},
+    collections::{BTreeMap, HashSet},
+    ops::RangeInclusive,
+    time::Duration,
+};
+
+use anyhow::Result;
+use cluster::{Access, Cluster, Credentials, process::Scratch, tls::Identity};
+use proxy::Proxy;
+use trace::{EventId, Recorder, Verdict, What};
+
+pub use faults::{Fault, requests_for};
+pub use history::{Effect, Write};
+pub use isolation::{Grant, install_resources};
+pub use objects::{Subject, meta};
+pub use process::Program;
+pub use rules::{Ban, Rule};
+pub use waiting::{Progress, unless};
+
+use crate::{Drill, Ending};
+
+/// Why a drill ended before its last line.
+#[derive(Debug)]
+pub enum Stop {
+    /// The probe earned a finding, which the lab has kept.
+    Failed,
+    /// We or the cluster failed, and the probe is not to blame.
+    Inconclusive(String),
+}
+
+impl<E: Into<anyhow::Error>> From<E> for Stop {
+    fn from(error: E) -> Self {
+        Self::Inconclusive(format!("{:#}", error.into()))
+    }
+}
+
+pub type Outcome<T = ()> = Result<T, Stop>;
+
+pub struct Lab {
+    recorder: Recorder,
+    /// The cluster's administrator, past the proxy.
+    admin: kube::Client,
+    space: isolation::Space,
+    proxy: Proxy,
+    /// The way to the proxy, still without a token.
+    entrance: Access,
+    heartbeat: heartbeat::Heartbeat,
+
+    program: Program,
+    marks: &'static [&'static str],
+    settings: RefCell<BTreeMap<&'static str, String>>,
+    running: RefCell<Vec<process::Running>>,
+    output: process::Allowance,
+    folder: Scratch,
+
+    ledger: RefCell<history::Ledger>,
+    judge: rules::Judge,
+    /// How long this probe takes to act when nothing is in its way.
+    pace: Cell<Duration>,
+    random: RefCell<fastrand::Rng>,
+    names: RefCell<HashSet<String>>,
+}
+
+impl Lab {
+    pub(crate) async fn open(
+        drill: &Drill,
+        cluster: &Cluster,
+        program: &Program,
+        seed: u64,
+        recorder: &Recorder,
+    ) -> Result<Self> {
+        let (space, as_probe) = isolation::Space::make(cluster, drill.grants).await?;
+        let admin = cluster.access.client(&space.name)?;
+        let tls = Identity::for_loopback()?;
+        let proxy = Proxy::start(&tls.certificate, &tls.key, as_probe, recorder.clone()).await?;
+        Ok(Self {
+            recorder: recorder.clone(),
+            heartbeat: heartbeat::Heartbeat::start(admin.clone(), recorder.clone()),
+            admin,
+            space,
+            entrance: Access {
+                server: proxy.url(),
+                authority: tls.authority,
+                credentials: Credentials::Token(String::new()),
+            },
+            proxy,
+            program: program.clone(),
+            marks: drill.marks,
+            settings: RefCell::default(),
+            running: RefCell::default(),
+            output: process::Allowance::default(),
+            folder: Scratch::new()?,
+            ledger: RefCell::default(),
+            judge: rules::Judge::default(),
+            pace: Cell::default(),
+            random: RefCell::new(fastrand::Rng::with_seed(seed)),
+            names: RefCell::default(),
+        })
+    }
+
+    pub(crate) async fn close(self, outcome: Outcome) -> Ending {
+        let outcome = outcome.and_then(|()| self.check_probes());
+        if self.rule_is_broken() {
+            // The timeline should show the whole of the damage, and what the probe does next.
+            self.lull().await;
+        }
+        for probe in self.running.take() {
+            probe.kill().await;
+        }
+        let failed = self.record_findings();
+        let verdict = match outcome {
+            _ if failed => Verdict::Fail,
+            Ok(()) => Verdict::Pass,
+            Err(Stop::Failed) => unreachable!("`Stop::Failed` comes only with a finding"),
+            Err(Stop::Inconclusive(reason)) => {
+                self.record_inconclusive(&reason);
+                Verdict::Inconclusive
+            }
+        };
+        let started = self.find(0, |what| matches!(what, What::Started { .. }));
+        let took = started.map_or(Duration::ZERO, |started| self.since(started));
+        drop(self.proxy);
+        self.space.remove(&self.admin).await;
+        Ending { verdict, took }
+    }
+
+    /// The run's namespace. Its name is unique, so it also serves as the value of the run's label.
+    pub fn namespace(&self) -> &str {
+        &self.space.name
+    }
+
+    /// Begins a new part of the story. A failed check shows only the scene that went wrong.
+    pub fn scene(&self, title: &str) {
+        let fresh = self.running.borrow().is_empty();
+        self.recorder.record(What::Scene { title: title.to_owned(), fresh });
+    }
+
+    /// Adds a row to the drill's lane of the timeline.
+    pub fn say(&self, text: impl Into<String>) -> EventId {
+        self.recorder.record(What::Drill { text: text.into() })
+    }
+
+    /// Reports a measurement under the timeline. It is not judged.
+    pub fn observe(&self, text: impl Into<String>) {
+        self.recorder.record(What::Observation { text: text.into() });
+    }
+
+    /// A name such as `input-k3f`, drawn from the seed and new to this run.
+    pub fn name(&self, prefix: &str) -> String {
+        // No vowels, so no words; and long enough to keep finding new ones.
+        const LETTERS: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
+        let length = if self.names.borrow().len() < 2000 { 3 } else { 6 };
+        loop {
+            let letter = |_| char::from(LETTERS[self.number(0..=LETTERS.len() - 1)]);
+            let name = format!("{prefix}-{}", (0..length).map(letter).collect::<String>());
+            if self.names.borrow_mut().insert(name.clone()) {
+                return name;
+            }
+        }
+    }
+
+    /// A number drawn from the seed.
+    pub fn number(&self, range: RangeInclusive<usize>) -> usize {
+        self.random.borrow_mut().usize(range)
+    }
+
+    /// One of `choices`, drawn from the seed.
+    pub fn pick<'a, T>(&self, choices: &'a [T]) -> &'a T {
+        &choices[self.number(0..=choices.len() - 1)]
+    }
+}

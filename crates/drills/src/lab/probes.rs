@@ -1,0 +1,148 @@
+//! Starting, questioning and killing the probe, and the accidents that can befall any probe.
+
+use std::time::Duration;
+
+use cluster::process::private_folder;
+use trace::{EventId, What};
+
+use super::{
+    Lab, Outcome, Rule, Stop,
+    process::{Listener, MOST_LINES, Running},
+    unless,
+};
+
+const NEVER_CONNECTED: Rule = Rule::new(
+    "never-connected",
+    "Does it build its client from KUBECONFIG, and does anything poll its first request?",
+);
+const PROBE_EXITED: Rule =
+    Rule::new("probe-exited", "A probe runs until the drill ends it. What made this one stop?");
+const PROBE_PANICKED: Rule = Rule::new("probe-panicked", "The panic's message names the line.");
+const OUTPUT_FLOOD: Rule =
+    Rule::new("output-flood", "Look for a loop that prints and never waits.");
+const REQUEST_FLOOD: Rule =
+    Rule::new("request-flood", "Look for a loop that sends and never waits.");
+
+const TIME_TO_CONNECT: Duration = Duration::from_secs(10);
+const MOST_EVENTS: usize = 200_000;
+const LAST_WORDS: usize = 6;
+
+impl Lab {
+    /// Sets a `LAB_*` variable for each later start of the probe.
+    pub fn set(&self, name: &'static str, value: impl ToString) {
+        self.settings.borrow_mut().insert(name, value.to_string());
+    }
+
+    /// Sets a `LAB_*_MS` variable.
+    pub fn set_timer(&self, name: &'static str, time: Duration) {
+        self.set(name, time.as_millis());
+    }
+
+    /// Starts the probe, and returns once its first request has reached the proxy.
+    pub async fn start_probe(&self) -> Outcome<EventId> {
+        self.start_replica("probe").await
+    }
+
+    /// Like [`Lab::start_probe`], for one of several copies, which the trace calls `who`.
+    pub async fn start_replica(&self, who: &str) -> Outcome<EventId> {
+        let folder = self.folder.path().join(self.now().to_string());
+        private_folder(&folder.join("work"))?;
+        let token = cluster::secret()?;
+        self.proxy.admit(who, &token);
+        let access = self.entrance.with_token(&token);
+        access.write_kubeconfig(&folder.join("kubeconfig"), self.namespace())?;
+
+        let listener = Listener {
+            who: who.to_owned(),
+            token,
+            marks: self.marks,
+            allowance: self.output.clone(),
+            recorder: self.recorder.clone(),
+        };
+        let probe = Running::start(&self.program, &folder, &self.settings.borrow(), listener)?;
+        let started = probe.started;
+        self.running.borrow_mut().push(probe);
+
+        let connected = async || {
+            let first = self.find(started, |what| matches!(what, What::Request(r) if r.who == who));
+            unless(first.is_some(), "Your probe had sent no request to the API server")
+        };
+        self.wait(NEVER_CONNECTED, TIME_TO_CONNECT, connected).await?;
+        Ok(started)
+    }
+
+    /// Ends the probe with SIGKILL, and waits until the writes that it had sent have landed.
+    pub async fn kill_probe(&self) -> Outcome {
+        self.check_probes()?;
+        self.say("kills the probe");
+        for probe in self.running.take() {
+            probe.kill().await;
+        }
+        self.writes_landed().await
+    }
+
+    /// Writes one line to the probe's standard input.
+    pub fn ask(&self, line: &str) -> EventId {
+        let event = self.recorder.record(What::Asked { who: "probe".into(), line: line.into() });
+        self.running.borrow().iter().for_each(|probe| probe.tell(line));
+        event
+    }
+
+    /// Fails if a probe has ended by itself or run wild.
+    pub(super) fn check_probes(&self) -> Outcome {
+        if self.output.is_spent() {
+            let message = format!("Your probe printed more than {MOST_LINES} lines.");
+            return Err(self.fail_with_last_words(OUTPUT_FLOOD, message, &[]));
+        }
+        if self.now() > MOST_EVENTS {
+            let message = format!("Your probe caused more than {MOST_EVENTS} requests and events.");
+            return Err(self.fail(REQUEST_FLOOD, message, &[]));
+        }
+        let ended = self.running.borrow().iter().find(|probe| probe.has_ended()).map(|p| p.started);
+        let Some(started) = ended else { return Ok(()) };
+        self.check_for_panic()?;
+        let exits = self.collect(started, |what| match what {
+            What::Exited { status, .. } => Some(status.clone()),
+            _ => None,
+        });
+        let Some((exit, status)) = exits.first() else {
+            return Err(Stop::Inconclusive("the probe's process was lost".into()));
+        };
+        // A probe may rightly give up on a server that has gone away.
+        self.blame_stall_since(started)?;
+        let message = format!("Your probe {status} at {{at}}, before the drill was over.");
+        Err(self.fail_with_last_words(PROBE_EXITED, message, &[*exit]))
+    }
+
+    /// A panic in a spawned task leaves the process running, and explains whatever it then omits.
+    pub(super) fn check_for_panic(&self) -> Outcome {
+        let logs = self.logs();
+        let is_panic = |line: &str| line.starts_with("thread '") && line.contains(" panicked at ");
+        let Some(first) = logs.iter().position(|(_, line)| is_panic(line)) else { return Ok(()) };
+        let lines = logs[first..].iter().map(|(_, line)| line.clone());
+        let lines = lines.take_while(|line| !line.starts_with("note: run with")).take(LAST_WORDS);
+        let message = "Your probe panicked at {at}.".to_owned();
+        Err(self.fail_with_output(PROBE_PANICKED, message, &[logs[first].0], lines.collect()))
+    }
+
+    pub(super) fn fail_with_last_words(
+        &self,
+        rule: Rule,
+        message: String,
+        about: &[EventId],
+    ) -> Stop {
+        let mut lines: Vec<String> = self.logs().into_iter().map(|(_, line)| line).collect();
+        lines.dedup();
+        let last = lines.split_off(lines.len().saturating_sub(LAST_WORDS));
+        self.fail_with_output(rule, message, about, last)
+    }
+
+    /// What the running probes have logged.
+    fn logs(&self) -> Vec<(EventId, String)> {
+        let since = self.running.borrow().first().map_or(self.now(), |probe| probe.started);
+        self.collect(since, |what| match what {
+            What::Log { line, .. } if !line.is_empty() => Some(line.clone()),
+            _ => None,
+        })
+    }
+}

@@ -1,0 +1,191 @@
+//! What must eventually happen, and how long to hold a fault, both at this probe's own pace.
+
+use std::time::Duration;
+
+use proxy::Filter;
+use tokio::time::{sleep, timeout};
+use trace::{EventId, Mark, What, text};
+
+use super::{Lab, Outcome, Rule, Stop};
+
+const TOO_SLOW: Rule = Rule::new(
+    "too-slow",
+    "A drill holds its fault for three times as long as that, and cannot hold it for ever. \
+     What is your probe waiting for?",
+);
+
+/// A hold outlasts a probe's pace this many times over.
+const OUTLAST: u32 = 3;
+const SHORTEST_HOLD: Duration = Duration::from_millis(600);
+const SLOWEST_PACE: Duration = Duration::from_secs(3);
+/// What every "eventually" gets, on top of the probe's own pace.
+const PATIENCE: Duration = Duration::from_secs(3);
+/// How often to look again when the probe does nothing, in case the cluster does.
+const TICK: Duration = Duration::from_millis(50);
+/// So long without an event is a lull.
+const LULL: Duration = Duration::from_millis(150);
+
+/// `Ok(())` once the state is as wanted. Until then, what is wrong with it, as a sentence in the
+/// past tense with no full stop: "The Roster still listed input-k3f".
+pub type Progress = Result<(), String>;
+
+/// The answer of a check that has one complaint.
+pub fn unless(done: bool, complaint: impl Into<String>) -> Outcome<Progress> {
+    Ok(if done { Ok(()) } else { Err(complaint.into()) })
+}
+
+impl Lab {
+    /// An "eventually" with no fault in play, which also measures the probe's pace: the time from
+    /// its first request after `started` until `check` is content.
+    pub async fn rehearse(
+        &self,
+        started: EventId,
+        rule: Rule,
+        check: impl AsyncFnMut() -> Outcome<Progress>,
+    ) -> Outcome {
+        self.wait(rule, SLOWEST_PACE + PATIENCE, check).await?;
+        let first = self.find(started, |what| matches!(what, What::Request(_))).unwrap_or(started);
+        let pace = self.since(first);
+        if pace > SLOWEST_PACE {
+            self.blame_stall_since(first)?;
+            let (took, most) = (text::ms(pace), text::ms(SLOWEST_PACE));
+            let message = format!(
+                "With no fault in its way your probe took {took} to act. The limit is {most}."
+            );
+            return Err(self.fail(TOO_SLOW, message, &[]));
+        }
+        self.pace.set(self.pace.get().max(pace));
+        Ok(())
+    }
+
+    /// How long a fault must last to outlast any sleep that the rehearsal showed.
+    pub fn hold_time(&self) -> Duration {
+        (self.pace.get() * OUTLAST).max(SHORTEST_HOLD)
+    }
+
+    /// Waits for [`Lab::hold_time`], or less if the probe has erred already.
+    pub async fn give_it_time_to_err(&self) -> Outcome {
+        self.let_time_pass(self.hold_time()).await
+    }
+
+    /// Waits for `time`, or less if the probe breaks a rule meanwhile.
+    pub async fn let_time_pass(&self, time: Duration) -> Outcome {
+        let end = self.recorder.now() + time;
+        while let Some(left) = end.checked_sub(self.recorder.now()) {
+            let seen = self.now();
+            self.check_probes()?;
+            if self.rule_is_broken() {
+                self.lull().await;
+                break;
+            }
+            let _ = timeout(left.min(TICK), self.recorder.wait_for(seen)).await;
+        }
+        Ok(())
+    }
+
+    /// Waits until `check` is content. It stops the drill if that takes too long, or if a
+    /// "never" has been broken.
+    pub async fn eventually(
+        &self,
+        rule: Rule,
+        check: impl AsyncFnMut() -> Outcome<Progress>,
+    ) -> Outcome {
+        self.eventually_after(Duration::ZERO, rule, check).await
+    }
+
+    /// Like [`Lab::eventually`], for what a correct probe may put off for as long as `timer`.
+    pub async fn eventually_after(
+        &self,
+        timer: Duration,
+        rule: Rule,
+        check: impl AsyncFnMut() -> Outcome<Progress>,
+    ) -> Outcome {
+        self.wait(rule, timer + PATIENCE + self.pace.get() * OUTLAST, check).await
+    }
+
+    /// Waits for a mark from `since` on that begins with these words.
+    pub async fn expect_mark(
+        &self,
+        rule: Rule,
+        since: EventId,
+        words: &[&str],
+    ) -> Outcome<(EventId, Mark)> {
+        let mut found = None;
+        self.eventually(rule, async || {
+            let begins =
+                |mark: &Mark| words[1..].iter().zip(0..).all(|(word, i)| mark.field(i) == *word);
+            found = self.marks(since, words[0]).into_iter().find(|(_, mark)| begins(mark));
+            unless(found.is_some(), format!("Your probe had not marked {}", words.join(" ")))
+        })
+        .await?;
+        Ok(found.expect("the wait ends well only with a mark"))
+    }
+
+    /// A probe fails only by missing a whole deadline during which nothing stalled.
+    pub(super) async fn wait(
+        &self,
+        rule: Rule,
+        patience: Duration,
+        mut check: impl AsyncFnMut() -> Outcome<Progress>,
+    ) -> Outcome {
+        let began = self.recorder.now();
+        loop {
+            // Read before the check, so that the last check is one that began after the deadline.
+            let (seen, now) = (self.now(), self.recorder.now());
+            let progress = check().await?;
+            if self.rule_is_broken() {
+                return Err(Stop::Failed);
+            }
+            self.check_probes()?;
+            let Err(complaint) = progress else { return Ok(()) };
+            if now > began.max(self.heartbeat.steady_since()) + patience {
+                self.check_for_panic()?;
+                let waited = patience.as_secs_f64();
+                let message = format!("{complaint}. The drill waited {waited:.1} s.");
+                return Err(self.fail_with_last_words(rule, message, &[]));
+            }
+            if now > began + patience * 3 {
+                return Err(stalled());
+            }
+            let _ = timeout(TICK, self.recorder.wait_for(seen)).await;
+            // A check may read the server, so a burst of events should not cause a burst of them.
+            sleep(Duration::from_millis(4)).await;
+        }
+    }
+
+    /// Call this before failing a probe for being late: after a stall, lateness proves nothing.
+    pub fn blame_stall_since(&self, event: EventId) -> Outcome {
+        let at = self.recorder.read(|events| events[event].at());
+        if self.heartbeat.steady_since() > at { Err(stalled()) } else { Ok(()) }
+    }
+
+    /// Waits for a pause in the events, but no longer than two seconds. Never judge by it.
+    pub async fn lull(&self) {
+        let quiet =
+            async { while timeout(LULL, self.recorder.wait_for(self.now())).await.is_ok() {} };
+        let _ = timeout(Duration::from_secs(2), quiet).await;
+    }
+
+    /// Waits until each write that the proxy has forwarded is answered.
+    pub(super) async fn writes_landed(&self) -> Outcome {
+        let began = self.recorder.now();
+        for (request, _) in self.requests(0, &Filter::all().writes()) {
+            let settles = |what: &What| match what {
+                What::Reply(reply) => reply.request == request,
+                What::Fault { request: held, .. } => *held == request,
+                _ => false,
+            };
+            while self.find(request, settles).is_none() {
+                if self.recorder.now() > began + PATIENCE * 3 {
+                    return Err(stalled());
+                }
+                sleep(Duration::from_millis(4)).await;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn stalled() -> Stop {
+    Stop::Inconclusive("the checker or the API server stalled".into())
+}

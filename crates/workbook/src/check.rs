@@ -1,0 +1,189 @@
+//! A check: build the probe while the cluster starts, run the drill, and save the trace.
+
+use std::{
+    path::PathBuf,
+    time::{SystemTime, UNIX_EPOCH},
+};
+
+use anyhow::Result;
+use cluster::{Backend, Cluster};
+use drills::Program;
+use tokio::sync::OnceCell;
+use trace::{Finding, Header, Recorder, Trace, Verdict, What};
+
+use crate::{
+    Exit,
+    builds::{self, Built},
+    cli::{Check, How},
+    clusters,
+    course::{Course, Exercise},
+    report,
+    sources::{Sources, Variant},
+};
+
+/// Whose program to run.
+#[derive(Clone, Copy)]
+pub enum Probe<'a> {
+    Learners,
+    Starter,
+    Solution,
+    Variant(&'a Variant),
+    Command(&'a str),
+}
+
+impl<'a> Probe<'a> {
+    pub fn chosen_by(how: &'a How) -> Self {
+        match &how.probe {
+            Some(command) => Self::Command(command),
+            None if how.solution => Self::Solution,
+            None => Self::Learners,
+        }
+    }
+
+    pub fn label(&self) -> &str {
+        match self {
+            Self::Learners => "yours",
+            Self::Starter => "starter",
+            Self::Solution => "solution",
+            Self::Variant(variant) => &variant.name,
+            Self::Command(_) => "command",
+        }
+    }
+
+    /// The program, or the compiler's reasons for rejecting it.
+    pub async fn build(
+        &self,
+        course: &Course,
+        exercise: &Exercise,
+    ) -> Result<Result<Program, String>> {
+        let solution = || Sources::read(&course.solution(exercise));
+        let label = format!("{:02}-{}", exercise.number, self.label());
+        let built = match self {
+            Self::Command(command) => return Ok(Ok(Program::Shell((*command).to_owned()))),
+            Self::Learners => builds::learners_crate(course, exercise).await?,
+            Self::Starter => {
+                builds::staged(course, &label, &Sources::read(&course.starter(exercise))?).await?
+            }
+            Self::Solution => builds::staged(course, &label, &solution()?).await?,
+            Self::Variant(variant) => {
+                builds::staged(course, &label, &variant.apply(&solution()?)?).await?
+            }
+        };
+        Ok(match built {
+            Built::Binary(path) => Ok(Program::Binary(path)),
+            Built::Rejected(message) => Err(message),
+        })
+    }
+}
+
+/// Runs drills, all on one cluster, which it starts when the first needs it.
+pub struct Checker<'a> {
+    pub course: &'a Course,
+    backend: Option<Backend>,
+    cluster: OnceCell<Cluster>,
+}
+
+impl<'a> Checker<'a> {
+    pub fn new(course: &'a Course, backend: Option<Backend>) -> Self {
+        Self { course, backend, cluster: OnceCell::new() }
+    }
+
+    pub async fn cluster(&self) -> Result<&Cluster> {
+        self.cluster.get_or_try_init(|| clusters::for_a_check(self.course, self.backend)).await
+    }
+
+    /// Builds and runs one probe. Its events appear in `recorder` as they happen.
+    pub async fn run(
+        &self,
+        exercise: &Exercise,
+        probe: Probe<'_>,
+        seed: u64,
+        recorder: &Recorder,
+    ) -> Result<Trace> {
+        let drill = exercise.drill()?;
+        // A compile error does not wait for the cluster, and a cluster's error waits for the build.
+        let mut starting = std::pin::pin!(futures::future::maybe_done(self.cluster()));
+        let mut building = std::pin::pin!(probe.build(self.course, exercise));
+        let built = tokio::select! {
+            built = &mut building => built?,
+            () = &mut starting => building.await?,
+        };
+
+        let (verdict, seconds, cluster) = match built {
+            Ok(program) => {
+                starting.as_mut().await;
+                let cluster = starting.take_output().expect("it has just been awaited")?;
+                let ending = drill.run(cluster, &program, seed, recorder).await?;
+                (ending.verdict, ending.took.as_secs_f64(), cluster.backend.to_string())
+            }
+            Err(message) => {
+                recorder.record(What::Finding(does_not_compile(&message)));
+                (Verdict::Fail, 0.0, String::new())
+            }
+        };
+        let header = Header {
+            format: trace::FORMAT,
+            exercise: exercise.number,
+            title: exercise.about.title.clone(),
+            probe: probe.label().to_owned(),
+            cluster,
+            seed,
+            verdict,
+            seconds: (seconds * 1000.0).round() / 1000.0,
+        };
+        Ok(Trace { header, events: recorder.read(<[_]>::to_vec) })
+    }
+
+    /// Saves `trace` under a name that no other run has.
+    pub fn save(&self, trace: &Trace) -> Result<PathBuf> {
+        let folder = self.course.state().join("traces");
+        cluster::process::private_folder(&folder)?;
+        let now = SystemTime::now().duration_since(UNIX_EPOCH)?.as_secs();
+        let path = folder.join(format!(
+            "{:02}-{now}-{:04x}.jsonl",
+            trace.header.exercise,
+            fastrand::u16(..)
+        ));
+        trace.save(&path)?;
+        Ok(path)
+    }
+}
+
+fn does_not_compile(message: &str) -> Finding {
+    Finding {
+        code: "does-not-compile".into(),
+        message: "Your probe does not compile.".into(),
+        look: "Begin with the first error: the others often follow from it.".into(),
+        about: Vec::new(),
+        output: message.trim_end().lines().map(str::to_owned).collect(),
+    }
+}
+
+/// Short, because people type it to repeat a run.
+pub fn random_seed() -> u64 {
+    fastrand::u64(1..10_000)
+}
+
+pub async fn check(course: &Course, options: &Check) -> Result<Exit> {
+    let exercises = course.select(&options.exercises)?;
+    let checker = Checker::new(course, options.how.on.cluster);
+    let probe = Probe::chosen_by(&options.how);
+    let mut verdicts = Vec::new();
+    for exercise in exercises {
+        let seed = options.how.seed.unwrap_or_else(random_seed);
+        let trace = checker.run(exercise, probe, seed, &Recorder::default()).await?;
+        let saved = checker.save(&trace)?;
+        if options.json {
+            anstream::println!("{}", report::json(&trace, &saved));
+        } else {
+            anstream::print!("\n{}", report::verdict(&trace, report::width()));
+            anstream::print!("{}", report::next_steps(exercise, &trace, &saved, &options.how));
+        }
+        verdicts.push(trace.header.verdict);
+    }
+    Ok(match (verdicts.contains(&Verdict::Fail), verdicts.contains(&Verdict::Inconclusive)) {
+        (true, _) => Exit::Fail,
+        (_, true) => Exit::Inconclusive,
+        _ => Exit::Pass,
+    })
+}

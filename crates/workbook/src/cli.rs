@@ -1,0 +1,96 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+use cluster::Backend;
+
+/// The checker of Cache and Effect. It runs your probe against a real Kubernetes API server,
+/// forces the race that the chapter is about, and says what happened.
+#[derive(Parser)]
+#[command(name = "workbook", version)]
+#[command(
+    after_help = "Exit codes: 0 pass, 1 fail, 2 bad usage or a broken set-up, 3 inconclusive."
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Build a probe, run its drill, and give a verdict
+    Check(Check),
+    /// Run a drill with its timeline shown live, and give no verdict
+    Run(Run),
+    /// Show exercise 9's starter failing, then its solution passing
+    Demo(On),
+    /// Show the next hint for an exercise
+    Hint { exercise: String },
+    /// Show every row of a saved trace, with the probe's logs
+    Trace { file: PathBuf },
+    /// Keep a cluster, for kubectl and for faster checks
+    #[command(subcommand)]
+    Cluster(ClusterCommand),
+    /// Build the book into book/, and check its links
+    Book,
+    /// Serve the book on loopback, and build it again on each change
+    Serve,
+    /// For those who work on the course itself
+    #[command(subcommand)]
+    Dev(crate::dev::Command),
+}
+
+#[derive(Subcommand)]
+pub enum ClusterCommand {
+    /// Start a cluster that stays, and say how to point kubectl at it
+    Up(On),
+    /// Remove the cluster that stayed
+    Down(On),
+}
+
+#[derive(Args, Clone, Copy)]
+pub struct On {
+    /// Which cluster to use
+    #[arg(long, value_name = "embedded|kind")]
+    pub cluster: Option<Backend>,
+}
+
+#[derive(Args)]
+pub struct Check {
+    /// Numbers or slugs, such as 8, 08 or synced-is-one-moment
+    #[arg(value_name = "N", required_unless_present = "all")]
+    pub exercises: Vec<String>,
+    /// Check every exercise
+    #[arg(long, conflicts_with = "exercises")]
+    pub all: bool,
+    /// Print one line of JSON for each exercise
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub how: How,
+}
+
+#[derive(Args)]
+pub struct Run {
+    /// A number or a slug
+    #[arg(value_name = "N")]
+    pub exercise: String,
+    #[command(flatten)]
+    pub how: How,
+}
+
+#[derive(Args)]
+pub struct How {
+    /// Run the reference solution in place of your crate
+    #[arg(long)]
+    pub solution: bool,
+    /// Run this shell command in place of your crate
+    #[arg(long, value_name = "COMMAND", conflicts_with = "solution")]
+    pub probe: Option<String>,
+    /// Draw names, values and counts from this number [default: a random one]
+    #[arg(long)]
+    pub seed: Option<u64>,
+    #[command(flatten)]
+    pub on: On,
+}

@@ -1,0 +1,169 @@
+//! The course on disk: where it is, and which exercises it has.
+
+use std::{
+    env, fs,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, bail};
+use cluster::{Home, tools::Tools};
+use drills::Drill;
+use serde::Deserialize;
+
+pub struct Course {
+    pub root: PathBuf,
+    /// In order of number.
+    pub exercises: Vec<Exercise>,
+}
+
+pub struct Exercise {
+    pub number: u32,
+    /// Its folder's name, such as `09-empty-is-not-absent`.
+    pub name: String,
+    pub about: About,
+}
+
+/// An `exercise.toml`.
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct About {
+    pub title: String,
+    pub minutes: u32,
+    pub topology: String,
+    /// The names of chapters and lessons, whether or not they are written yet.
+    pub rests_on: Vec<String>,
+    /// The finding that the untouched starter must get.
+    pub starter_earns: String,
+    pub hints: [String; 3],
+}
+
+impl Course {
+    /// The course that holds the current folder, or else the one that holds this program.
+    pub fn find() -> Result<Self> {
+        let is_root = |folder: &&Path| {
+            folder.join("exercises").is_dir() && folder.join("crates/probe").is_dir()
+        };
+        let starts = [env::current_dir(), env::current_exe()];
+        let root = starts.iter().flatten().find_map(|start| start.ancestors().find(is_root));
+        Self::open(
+            root.context("this is not the course's folder. Change to it, then run this again.")?,
+        )
+    }
+
+    pub fn open(root: &Path) -> Result<Self> {
+        let mut exercises = Vec::new();
+        for folder in entries(&root.join("exercises"))? {
+            let (name, file) = (file_name(&folder), folder.join("exercise.toml"));
+            let number = name.split('-').next().and_then(|digits| digits.parse().ok());
+            // A learner's `09-empty-is-not-absent copy` or `.bak` is no exercise.
+            let is_slug = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
+            let Some(number) = number.filter(|_| is_slug && file.exists()) else { continue };
+            let about = toml::from_str(&read(&file)?).with_context(|| {
+                format!("exercises/{name}/exercise.toml is damaged. `git restore` brings it back")
+            })?;
+            exercises.push(Exercise { number, name, about });
+        }
+        exercises.dedup_by_key(|exercise| exercise.number);
+        Ok(Self { root: root.to_owned(), exercises })
+    }
+
+    /// Takes `8`, `08`, `N=8`, a slug with or without its number, or a folder's path.
+    pub fn exercise(&self, wanted: &str) -> Result<&Exercise> {
+        let word = wanted.trim().trim_start_matches("N=").trim_end_matches('/');
+        let word = word.rsplit('/').next().unwrap_or(word).to_lowercase();
+        let is_it = |exercise: &&Exercise| {
+            word.parse() == Ok(exercise.number) || word == exercise.name || word == exercise.slug()
+        };
+        if let Some(exercise) = self.exercises.iter().find(is_it) {
+            return Ok(exercise);
+        }
+        let lines = self.exercises.iter().map(|it| format!("\n  {:>2}  {}", it.number, it.slug()));
+        bail!("there is no exercise {wanted:?}. Choose one of these:{}", lines.collect::<String>())
+    }
+
+    /// The exercises named, or all of them if none is.
+    pub fn select(&self, wanted: &[String]) -> Result<Vec<&Exercise>> {
+        match wanted {
+            [] => Ok(self.exercises.iter().collect()),
+            _ => wanted.iter().map(|word| self.exercise(word)).collect(),
+        }
+    }
+
+    /// Where the checker keeps traces, progress and the cluster that stays.
+    pub fn state(&self) -> PathBuf {
+        self.folder_from_env("WORKBOOK_STATE", ".workbook")
+    }
+
+    pub fn target(&self) -> PathBuf {
+        self.folder_from_env("CARGO_TARGET_DIR", "target")
+    }
+
+    fn folder_from_env(&self, variable: &str, default: &str) -> PathBuf {
+        let set = env::var_os(variable).and_then(|path| std::path::absolute(path).ok());
+        set.unwrap_or_else(|| self.root.join(default))
+    }
+
+    pub fn home(&self) -> Result<Home> {
+        Ok(Home::new(&self.state(), &Tools::from_env()?))
+    }
+
+    pub fn starter(&self, exercise: &Exercise) -> PathBuf {
+        self.root.join(exercise.path()).join(".starter")
+    }
+
+    pub fn solution(&self, exercise: &Exercise) -> PathBuf {
+        self.root.join("solutions").join(&exercise.name)
+    }
+}
+
+impl Exercise {
+    pub fn slug(&self) -> &str {
+        self.name.split_once('-').map_or("", |(_, slug)| slug)
+    }
+
+    /// The learner's crate, from the course's root.
+    pub fn path(&self) -> String {
+        format!("exercises/{}", self.name)
+    }
+
+    pub fn drill(&self) -> Result<&'static Drill> {
+        Drill::of(self.number).with_context(|| {
+            format!("exercise {} has no drill in crates/drills/src/exercises/mod.rs", self.number)
+        })
+    }
+}
+
+/// A text file, without the byte order mark and line ends that an editor on Windows may add.
+pub fn read(path: &Path) -> Result<String> {
+    let text =
+        fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+}
+
+/// Writes a file, and makes its folder if need be.
+pub fn write(path: &Path, text: &str) -> Result<()> {
+    let folder = path.parent().unwrap_or(Path::new("."));
+    let written = fs::create_dir_all(folder).and_then(|()| fs::write(path, text));
+    written.with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// What a folder holds, in order of name.
+pub fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
+    let list = || fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>();
+    let mut paths = list().with_context(|| format!("cannot read {}", folder.display()))?;
+    paths.sort();
+    Ok(paths)
+}
+
+/// Every file below a folder, in order of name.
+pub fn files_below(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for path in entries(folder)? {
+        files.extend(if path.is_dir() { files_below(&path)? } else { vec![path] });
+    }
+    Ok(files)
+}
+
+pub fn file_name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}

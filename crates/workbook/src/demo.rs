@@ -1,0 +1,49 @@
+//! The shortest tour: one race, lost and then won.
+
+use anstream::{print, println};
+use anyhow::Result;
+use cluster::Backend;
+use trace::{Recorder, Verdict};
+
+use crate::{
+    Exit,
+    check::{Checker, Probe, random_seed},
+    course::Course,
+    report,
+    sources::Expect,
+};
+
+pub async fn demo(course: &Course, backend: Option<Backend>) -> Result<Exit> {
+    let exercise = course.exercise("9")?;
+    let (checker, seed, width) = (Checker::new(course, backend), random_seed(), report::width());
+    let acts = [
+        (
+            Probe::Starter,
+            Expect::Finding(exercise.about.starter_earns.clone()),
+            "This is exercise 9's starter, a controller that deletes copies which nobody wants. \
+             The drill makes one reply from the API server arrive late.",
+        ),
+        (
+            Probe::Solution,
+            Expect::Pass,
+            "This is its solution, with the same objects and the same late reply.",
+        ),
+    ];
+    for (probe, expect, introduction) in acts {
+        let trace = checker.run(exercise, probe, seed, &Recorder::default()).await?;
+        checker.save(&trace)?;
+        print!("\n{}\n{}", report::paragraph(introduction, width), report::verdict(&trace, width));
+        if !expect.is_met_by(&trace) {
+            println!("  The demo expected another outcome: {expect}.");
+            return Ok(if trace.header.verdict == Verdict::Inconclusive {
+                Exit::Inconclusive
+            } else {
+                Exit::Fail
+            });
+        }
+    }
+    println!(
+        "  Your turn: `make serve` opens the book, and `make check-exercise 1` is the first check."
+    );
+    Ok(Exit::Pass)
+}

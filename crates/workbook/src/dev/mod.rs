@@ -1,0 +1,44 @@
+//! Commands for those who work on the course itself.
+
+mod lessons;
+mod record;
+mod verify;
+
+use anyhow::Result;
+use clap::Subcommand;
+
+use crate::{Exit, book::parts, cli::On, course::Course};
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run starters, solutions and variants, and see that each gets its stated verdict
+    Verify(verify::Options),
+    /// Run each lesson's script, and see that it succeeds
+    Lessons(On),
+    /// Record again the traces and lesson outputs that the book shows
+    Record {
+        /// Exercises or lessons [default: all]
+        names: Vec<String>,
+    },
+    /// Print a generated part of a page of the book
+    #[command(subcommand)]
+    Part(parts::Part),
+}
+
+pub async fn run(course: &Course, command: Command) -> Result<Exit> {
+    match command {
+        Command::Verify(options) => verify::verify(course, &options).await,
+        Command::Lessons(on) => lessons::check_all(course, on.cluster).await,
+        Command::Record { names } => record::record(course, &names).await,
+        Command::Part(part) => {
+            print!("{}", parts::render(course, &part)?);
+            Ok(Exit::Pass)
+        }
+    }
+}
+
+/// The closing line of a suite, and its exit code. A suite that ran nothing has not passed.
+fn tally(passed: usize, failed: usize) -> Exit {
+    anstream::println!("\n{passed} passed, {failed} failed");
+    if failed == 0 && passed > 0 { Exit::Pass } else { Exit::Fail }
+}

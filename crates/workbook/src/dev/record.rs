@@ -1,0 +1,48 @@
+//! Records what the book shows, into `src/recorded`.
+
+use anyhow::{Result, ensure};
+use trace::Recorder;
+
+use super::lessons;
+use crate::{
+    Exit,
+    check::{Checker, Probe},
+    course::{Course, file_name, write},
+    report,
+    sources::Expect,
+};
+
+/// One seed for all, so that recording again changes the times and keeps the names.
+const SEED: u64 = 7;
+
+pub async fn record(course: &Course, names: &[String]) -> Result<Exit> {
+    let mut lessons = lessons::all(course)?;
+    lessons.retain(|folder| names.is_empty() || names.contains(&file_name(folder)));
+    let mut rest = names.to_vec();
+    rest.retain(|name| !lessons.iter().any(|folder| file_name(folder) == *name));
+    let exercises =
+        if rest.is_empty() && !names.is_empty() { Vec::new() } else { course.select(&rest)? };
+
+    let (checker, folder) = (Checker::new(course, None), course.root.join("src/recorded"));
+    std::fs::create_dir_all(&folder)?;
+    for exercise in exercises {
+        let earns = Expect::Finding(exercise.about.starter_earns.clone());
+        for (probe, expect) in [(Probe::Starter, earns), (Probe::Solution, Expect::Pass)] {
+            let trace = checker.run(exercise, probe, SEED, &Recorder::default()).await?;
+            ensure!(
+                expect.is_met_by(&trace),
+                "expected {expect}, and got:\n{}",
+                report::verdict(&trace, 100)
+            );
+            let file = folder.join(format!("{:02}-{}.jsonl", exercise.number, probe.label()));
+            trace.save(&file)?;
+            anstream::println!("Recorded {}", report::shown(&file));
+        }
+    }
+    for lesson in lessons {
+        let file = folder.join(format!("{}.txt", file_name(&lesson)));
+        write(&file, &lessons::run(course, checker.cluster().await?, &lesson).await?)?;
+        anstream::println!("Recorded {}", report::shown(&file));
+    }
+    Ok(Exit::Pass)
+}

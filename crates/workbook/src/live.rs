@@ -1,0 +1,94 @@
+//! Timelines with every row and log: of a run as it happens, or of a saved trace.
+
+use std::path::Path;
+
+use anstream::print;
+use anyhow::Result;
+use trace::{
+    Event, EventId, Recorder, Row, Rows, Trace, Verdict, What,
+    terminal::{self, DIM},
+    text::printable,
+};
+
+use crate::{
+    Exit,
+    check::{Checker, Probe, random_seed},
+    cli::Run,
+    course::Course,
+    report,
+};
+
+#[derive(Default)]
+struct Printer {
+    rows: Rows,
+    next: EventId,
+    /// Kept back until the probe starts, to be shown in short.
+    set_up: Vec<Row>,
+}
+
+impl Printer {
+    /// The text for the events that are new since the last call.
+    fn catch_up(&mut self, events: &[Event]) -> String {
+        let mut out = String::new();
+        for id in std::mem::replace(&mut self.next, events.len())..events.len() {
+            match (&events[id].what, self.rows.next(events, id)) {
+                (What::Scene { title, .. }, _) => {
+                    out += &format!("\n{}", terminal::heading(&printable(title)));
+                }
+                (What::Observation { text }, _) => {
+                    out += &format!("\n{}", report::paragraph(text, report::width()));
+                }
+                (What::Finding(_), _) | (_, None) => {}
+                (_, Some(row)) if row.is_set_up() => self.set_up.push(row),
+                (_, Some(row)) => {
+                    let set_up = trace::summarise_set_up(&std::mem::take(&mut self.set_up));
+                    out.extend(
+                        set_up.iter().chain([&row]).map(|row| terminal::row(row, usize::MAX)),
+                    );
+                }
+            }
+        }
+        out
+    }
+}
+
+pub async fn run(course: &Course, options: &Run) -> Result<Exit> {
+    let exercise = course.exercise(&options.exercise)?;
+    let checker = Checker::new(course, options.how.on.cluster);
+    let seed = options.how.seed.unwrap_or_else(random_seed);
+    let (recorder, mut printer) = (Recorder::default(), Printer::default());
+
+    let mut running =
+        std::pin::pin!(checker.run(exercise, Probe::chosen_by(&options.how), seed, &recorder));
+    let trace = loop {
+        tokio::select! {
+            trace = &mut running => break trace?,
+            () = recorder.wait_for(printer.next) => {
+                // Printed outside the recorder's lock: a full pipe must not stop the proxy.
+                let text = recorder.read(|events| printer.catch_up(events));
+                print!("{text}");
+            }
+        }
+    };
+    anstream::println!("{}", printer.catch_up(&trace.events));
+
+    let saved = checker.save(&trace)?;
+    let never_ran = trace.header.cluster.is_empty();
+    if never_ran || trace.header.verdict == Verdict::Inconclusive {
+        trace
+            .findings()
+            .for_each(|finding| print!("{}", report::finding(finding, report::width())));
+        return Ok(if never_ran { Exit::Fail } else { Exit::Inconclusive });
+    }
+    let number = exercise.number;
+    anstream::println!("  {DIM}check {DIM:#} make check-exercise {number} SEED={seed}");
+    anstream::println!("  {DIM}trace {DIM:#} make trace FILE={}", report::shown(&saved));
+    Ok(Exit::Pass)
+}
+
+pub fn replay(file: &Path) -> Result<Exit> {
+    let trace = Trace::open(file)?;
+    anstream::println!("{}", Printer::default().catch_up(&trace.events));
+    trace.findings().for_each(|finding| print!("{}", report::finding(finding, report::width())));
+    Ok(Exit::Pass)
+}

@@ -1,0 +1,148 @@
+//! The verdict, for people and for programs.
+
+use std::path::Path;
+
+use cluster::shell_quote;
+use serde::Serialize;
+use trace::{
+    Finding, Trace, Verdict,
+    terminal::{self, BOLD, DIM, GREEN, RED, YELLOW},
+    text::printable,
+};
+
+use crate::{cli::How, course::Exercise};
+
+/// The most lines of a compiler's or a probe's output to show.
+const OUTPUT_SHOWN: usize = 60;
+
+/// The columns to fill: the terminal's, up to a width that is still easy to read.
+pub fn width() -> usize {
+    let columns = rustix::termios::tcgetwinsize(std::io::stdout()).map_or(0, |size| size.ws_col);
+    if columns == 0 { 100 } else { usize::from(columns).clamp(40, 110) }
+}
+
+/// `text` wrapped and indented, with a line end.
+pub fn paragraph(text: &str, width: usize) -> String {
+    let options =
+        textwrap::Options::new(width.min(90)).initial_indent("  ").subsequent_indent("  ");
+    // Names have hyphens in them, and should stay in one piece.
+    let options = options.word_splitter(textwrap::WordSplitter::NoHyphenation).break_words(false);
+    textwrap::fill(&printable(text), options) + "\n"
+}
+
+/// What happened, in order, and then where to look.
+pub fn verdict(trace: &Trace, width: usize) -> String {
+    let header = &trace.header;
+    let (word, style) = match header.verdict {
+        Verdict::Pass => ("PASS", GREEN),
+        Verdict::Fail => ("FAIL", RED),
+        Verdict::Inconclusive => ("INCONCLUSIVE", YELLOW),
+    };
+    let (number, title) = (header.exercise, printable(&header.title));
+    let ran = !header.cluster.is_empty();
+    let time = if ran { format!("   {:.1} s", header.seconds) } else { String::new() };
+    let mut out = format!("{style}{word}{style:#}  {BOLD}{number}  {title}{BOLD:#}{time}\n\n");
+
+    let mut scenes = if ran { trace::scenes(&trace.events) } else { Vec::new() };
+    match scenes.iter().position(|scene| scene.first_flag().is_some()) {
+        Some(flagged) => scenes = vec![scenes.remove(flagged)],
+        // A drill opens with a rehearsal, which is of no interest once it has gone well.
+        None if scenes.len() > 1 => drop(scenes.remove(0)),
+        None => {}
+    }
+    for scene in &scenes {
+        out += &(terminal::scene(scene, width) + "\n");
+    }
+    let observations: String = trace.observations().map(|text| paragraph(text, width)).collect();
+    if !observations.is_empty() {
+        out += &(observations + "\n");
+    }
+    for found in trace.findings() {
+        out += &finding(found, width);
+    }
+    out
+}
+
+pub fn finding(finding: &Finding, width: usize) -> String {
+    let mut out = format!("  {RED}{}{RED:#}\n", printable(&finding.code));
+    out += &paragraph(&finding.message, width);
+    out += &paragraph(&finding.look, width);
+    if !finding.output.is_empty() {
+        out.push('\n');
+    }
+    for line in finding.output.iter().take(OUTPUT_SHOWN) {
+        out += &format!("  {DIM}│{DIM:#} {}\n", printable(line));
+    }
+    if finding.output.len() > OUTPUT_SHOWN {
+        out += &format!("  {DIM}│ … {} more lines{DIM:#}\n", finding.output.len() - OUTPUT_SHOWN);
+    }
+    out + "\n"
+}
+
+/// `path` as short as it can be from the current folder, and ready to paste into a shell.
+pub fn shown(path: &Path) -> String {
+    let here = std::env::current_dir().unwrap_or_default();
+    shell_quote(path.strip_prefix(here).unwrap_or(path))
+}
+
+pub fn next_steps(exercise: &Exercise, trace: &Trace, saved: &Path, how: &How) -> String {
+    let number = exercise.number;
+    let mut again = format!("make check-exercise {number} SEED={}", trace.header.seed);
+    again.extend(how.solution.then_some(" SOLUTION=1"));
+    again.extend(how.on.cluster.map(|cluster| format!(" CLUSTER={cluster}")));
+    again.extend(how.probe.as_ref().map(|command| format!(" PROBE={}", shell_quote(command))));
+
+    let own_crate = !how.solution && how.probe.is_none();
+    let verdict = trace.header.verdict;
+    let steps = [
+        (verdict == Verdict::Pass && own_crate, "notes", format!("{}/notes.md", exercise.path())),
+        (verdict == Verdict::Fail && own_crate, "edit", format!("{}/src/main.rs", exercise.path())),
+        (verdict == Verdict::Fail, "hint", format!("make hint {number}")),
+        (verdict != Verdict::Pass, "again", again),
+        (!trace.header.cluster.is_empty(), "trace", format!("make trace FILE={}", shown(saved))),
+    ];
+    let steps = steps.into_iter().filter(|(applies, ..)| *applies);
+    steps.map(|(_, label, step)| format!("  {DIM}{label:<6}{DIM:#} {step}\n")).collect()
+}
+
+/// One line of `--json`. It may gain fields, and never loses one.
+pub fn json(trace: &Trace, saved: &Path) -> String {
+    #[derive(Serialize)]
+    struct Line<'a> {
+        format: u32,
+        exercise: u32,
+        verdict: Verdict,
+        seed: u64,
+        seconds: f64,
+        cluster: &'a str,
+        trace: String,
+        findings: Vec<Found<'a>>,
+        observations: Vec<&'a str>,
+    }
+    #[derive(Serialize)]
+    struct Found<'a> {
+        code: &'a str,
+        message: &'a str,
+        look: &'a str,
+        output: &'a [String],
+    }
+
+    let found = trace.findings().map(|Finding { code, message, look, output, .. }| Found {
+        code,
+        message,
+        look,
+        output,
+    });
+    let line = Line {
+        format: 1,
+        exercise: trace.header.exercise,
+        verdict: trace.header.verdict,
+        seed: trace.header.seed,
+        seconds: trace.header.seconds,
+        cluster: &trace.header.cluster,
+        trace: saved.to_string_lossy().into_owned(),
+        findings: found.collect(),
+        observations: trace.observations().collect(),
+    };
+    serde_json::to_string(&line).expect("plain data always serialises")
+}

@@ -1,0 +1,129 @@
+//! Marks each step that an object takes from the watcher to a slow handler, to show where among
+//! them "synced" falls.
+
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use futures::{StreamExt, TryStreamExt};
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::{
+    Api, Client, ResourceExt,
+    runtime::{
+        reflector::{self, Store, store::Writer},
+        watcher::{self, Event},
+    },
+};
+use probe::{mark, roster, settings};
+use tokio::sync::mpsc;
+
+/// What the handler is given.
+enum Work {
+    Object(Box<ConfigMap>),
+}
+
+// ANCHOR: handler
+/// The way from the stream to the handler.
+enum Handler {
+    /// The stream waits while the handler works.
+    Inline(Duration),
+    /// The handler is a task of its own, behind a queue.
+    Queued(mpsc::UnboundedSender<Work>),
+}
+
+impl Handler {
+    async fn give(&self, work: Work) -> Result<()> {
+        match self {
+            Self::Inline(delay) => handle(work, *delay).await,
+            Self::Queued(queue) => queue.send(work)?,
+        }
+        Ok(())
+    }
+    // ANCHOR_END: handler
+
+    fn from_settings() -> Result<Self> {
+        let delay = settings::millis("LAB_DELAY_MS", 4000)?;
+        match settings::get("LAB_SHAPE", String::from("queued"))?.as_str() {
+            "inline" => Ok(Self::Inline(delay)),
+            "queued" => {
+                let (queue, mut backlog) = mpsc::unbounded_channel();
+                tokio::spawn(async move {
+                    while let Some(work) = backlog.recv().await {
+                        handle(work, delay).await;
+                    }
+                });
+                Ok(Self::Queued(queue))
+            }
+            other => bail!("LAB_SHAPE is {other:?}. It can be inline or queued."),
+        }
+    }
+}
+
+// ANCHOR: handle
+async fn handle(work: Work, delay: Duration) {
+    match work {
+        Work::Object(object) => {
+            tokio::time::sleep(delay).await;
+            mark!("HANDLED {}", name_and_uid(&object));
+        }
+    }
+}
+// ANCHOR_END: handle
+
+// ANCHOR: consume
+/// Takes each event off the stream. By then the reflector has shown it to the store's writer.
+async fn consume(api: Api<ConfigMap>, writer: Writer<ConfigMap>, handler: Handler) -> Result<()> {
+    let config = watcher::Config::default().labels(roster::INPUTS);
+    let mut events = reflector::reflector(writer, watcher::watcher(api, config)).boxed();
+    while let Some(event) = events.try_next().await? {
+        match event {
+            // TODO 2: Not every object comes from the first list. Mark the others `live`.
+            Event::InitApply(object) | Event::Apply(object) => {
+                mark!("POP {} initial", name_and_uid(&object));
+                handler.give(Work::Object(Box::new(object))).await?;
+            }
+            Event::Init | Event::InitDone | Event::Delete(_) => {}
+        }
+    }
+    Ok(())
+}
+// ANCHOR_END: consume
+
+// ANCHOR: announce
+async fn announce(store: Store<ConfigMap>) {
+    if store.wait_until_ready().await.is_ok() {
+        mark!("SYNCED");
+        // TODO 1: This takes "synced" to mean that the handler has been through the first list.
+        // Mark HANDLERS_DONE where that is known.
+        mark!("HANDLERS_DONE");
+    }
+}
+// ANCHOR_END: announce
+
+// ANCHOR: answer
+/// Answers each `READ NAME` on standard input.
+async fn answer(api: Api<ConfigMap>) -> Result<()> {
+    let mut questions = probe::marks::questions();
+    loop {
+        let name = questions.next("READ").await;
+        // TODO 3: This asks the server, as if a synced store would say the same. Ask the store.
+        match api.get_opt(&name).await? {
+            Some(object) => mark!("STORE {}", name_and_uid(&object)),
+            None => mark!("STORE {name} absent"),
+        }
+    }
+}
+// ANCHOR_END: answer
+
+fn name_and_uid(object: &ConfigMap) -> String {
+    format!("{} {}", object.name_any(), object.uid().unwrap_or_default())
+}
+
+#[tokio::main]
+async fn main() -> Result<()> {
+    let client = Client::try_default().await?;
+    let api = Api::<ConfigMap>::default_namespaced(client.clone());
+    let (store, writer) = reflector::store();
+    tokio::spawn(announce(store.clone()));
+    tokio::try_join!(consume(api.clone(), writer, Handler::from_settings()?), answer(api),)?;
+    Ok(())
+}
