@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
-use probe::mirror::Mirror;
+use probe::mirror::{Mirror, mirror_of};
 use trace::Verb;
 
 use crate::{
@@ -40,26 +40,27 @@ const LIVE_READS: Rule = Rule::new(
 );
 
 async fn run(lab: &Lab) -> Outcome {
-    lab.budget(LIVE_READS, requests_for::<Mirror>().verb(Verb::Get), 10, "reads of single Mirrors");
-    lab.budget(LIVE_READS, requests_for::<Mirror>().lists(), 2, "lists of Mirrors");
-
     lab.set("LAB_PRUNE_EVERY_MS", 1000);
+    lab.budget(LIVE_READS, requests_for::<Mirror>().lists(), 2, "lists of Mirrors");
 
     lab.scene("There really are no Mirrors");
     let source = mirrors::add_source(lab).await?;
-    let stray = mirrors::stray_copy(lab, &source).await?;
+    let (_, stray) = mirrors::with_a_stray(lab, &source, 0).await?;
     let started = lab.start_probe().await?;
     lab.rehearse(started, STRAY_KEPT, async || mirrors::is_pruned(lab, &stray).await).await?;
     lab.kill_probe().await?;
 
     lab.scene("There are 50 Mirrors, and their list is slow");
-    let wanted = mirrors::with_copies(lab, &source, 50).await?;
-    let stray = mirrors::stray_copy(lab, &source).await?;
+    let (wanted, stray) = mirrors::with_a_stray(lab, &source, 50).await?;
     let stray_name = stray.name_any();
     lab.gloss::<ConfigMap>(move |write| match write.effect {
         Effect::Created => Some("made anew".into()),
         _ => (write.name == stray_name).then(|| "the stray".into()),
     });
+    let existing: HashSet<String> = wanted.iter().filter_map(mirror_of).map(Into::into).collect();
+    let reads =
+        requests_for::<Mirror>().verb(Verb::Get).and(move |get| existing.contains(&get.name));
+    lab.budget(LIVE_READS, reads, 0, "live reads of Mirrors that exist");
     let while_held = lab.never_write(PRUNED_BEFORE_SYNC, deletes_any(&wanted));
 
     let list = lab.hold_list::<Mirror>();
@@ -70,10 +71,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.allow(while_held);
     list.release();
 
-    lab.eventually(STRAY_KEPT, async || mirrors::is_pruned(lab, &stray).await).await?;
-    // The stray may have been the first of many to go.
-    lab.lull().await;
-    Ok(())
+    lab.eventually(STRAY_KEPT, async || mirrors::is_pruned(lab, &stray).await).await
 }
 
 fn deletes_any(copies: &[ConfigMap]) -> impl Fn(&Write<ConfigMap>) -> Option<String> + use<> {

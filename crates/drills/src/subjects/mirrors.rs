@@ -19,20 +19,25 @@ pub async fn add_source(lab: &Lab) -> Outcome<ConfigMap> {
 }
 
 /// A Mirror of `source` that is not in the cluster yet.
-pub fn mirror_of(lab: &Lab, source: &ConfigMap) -> Mirror {
+pub fn new_mirror(lab: &Lab, source: &ConfigMap) -> Mirror {
     Mirror::new(&lab.name("m"), MirrorSpec { source: source.name_any() })
 }
 
-/// Creates `count` Mirrors and their copies, as a controller would have left them, and returns
-/// the copies.
-pub async fn with_copies(lab: &Lab, source: &ConfigMap, count: usize) -> Outcome<Vec<ConfigMap>> {
-    let mirrors = lab.create_all((0..count).map(|_| mirror_of(lab, source))).await?;
-    lab.create_all(mirrors.iter().map(|mirror| mirror.copy_of(source))).await
-}
-
-/// Creates a copy whose Mirror does not exist.
-pub async fn stray_copy(lab: &Lab, source: &ConfigMap) -> Outcome<ConfigMap> {
-    lab.create(mirror_of(lab, source).copy_of(source)).await
+/// Creates `count` Mirrors and their copies, as a controller would have left them, and one more
+/// copy whose Mirror does not exist. Returns the wanted copies and the stray.
+///
+/// The stray comes last in a list, so a pruner that has reached it has passed over all the others.
+pub async fn with_a_stray(
+    lab: &Lab,
+    source: &ConfigMap,
+    count: usize,
+) -> Outcome<(Vec<ConfigMap>, ConfigMap)> {
+    let mut mirrors: Vec<Mirror> = (0..=count).map(|_| new_mirror(lab, source)).collect();
+    mirrors.sort_by_key(Mirror::name_any);
+    lab.create_all(mirrors[..count].to_vec()).await?;
+    let mut copies = lab.create_all(mirrors.iter().map(|mirror| mirror.copy_of(source))).await?;
+    let stray = copies.remove(count);
+    Ok((copies, stray))
 }
 
 /// Whether the stray copy has been deleted.
