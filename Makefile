@@ -88,10 +88,13 @@ test: $(WORKBOOK) ## test ## unit tests, lessons, starters and solutions (SEEDS=
 test-variants: $(WORKBOOK) ## test-variants [N] ## every variant gets its stated verdict
 	$(VERIFY) $(ON) --only variants $(EXERCISES)
 
-lint: ## lint ## rustfmt, clippy and shellcheck
+lint: ## lint ## rustfmt, clippy, shellcheck, and that no starter is edited
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets -- --deny warnings
 	git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck --external-sources
+	@for starter in exercises/*/.starter; do \
+		diff -r -x .starter -x exercise.toml "$$starter" "$$starter/.." || exit 1; \
+	done
 
 record: $(WORKBOOK) ## record [N] ## record again the runs that the book shows
 	@$(WORKBOOK) dev record $(EXERCISES)

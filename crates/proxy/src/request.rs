@@ -91,7 +91,9 @@ pub fn upstream_headers(request: &Request, sent: &HeaderMap) -> HeaderMap {
             .replace("application/vnd.kubernetes.protobuf", "application/json")
             .replace("application/cbor-seq", "application/json")
             .replace("application/cbor", "application/json");
-        headers.extend(HeaderValue::from_str(&json).ok().map(|value| (header::ACCEPT, value)));
+        if let Ok(json) = HeaderValue::from_str(&json) {
+            headers.insert(header::ACCEPT, json);
+        }
     }
     headers
 }

@@ -15,7 +15,7 @@ use serde_json::Value;
 use tokio::process::Command;
 
 use crate::{
-    course::{Course, Exercise, entries, file_name, read, write},
+    course::{Course, Exercise, entries, read, write},
     sources::Sources,
 };
 
@@ -134,10 +134,7 @@ pub async fn build(command: &mut Command, folder: &str) -> Result<Built> {
     if !theirs.is_empty() {
         return Ok(Built::Rejected(rendered(theirs)));
     }
-    if others.is_empty()
-        && stderr.contains(&file_name(Path::new(folder)))
-        && stderr.contains("manifest")
-    {
+    if others.is_empty() && stderr.contains(&format!("{folder}/Cargo.toml")) {
         return Ok(Built::Rejected(stderr.into_owned()));
     }
     bail!(

@@ -71,6 +71,7 @@ async fn handle(work: Work, delay: Duration) {
 
 // ANCHOR: consume
 /// Takes each event off the stream. By then the reflector has shown it to the store's writer.
+/// A controller would carry on after an error. This experiment stops, to keep its marks simple.
 async fn consume(api: Api<ConfigMap>, writer: Writer<ConfigMap>, handler: Handler) -> Result<()> {
     let config = watcher::Config::default().labels(roster::INPUTS);
     let mut events = reflector::reflector(writer, watcher::watcher(api, config)).boxed();

@@ -132,7 +132,7 @@ impl Lab {
         loop {
             // Read before the check, so that the last check is one that began after the deadline.
             let (seen, now) = (self.now(), self.recorder.now());
-            let progress = check().await?;
+            let progress = timeout(patience * 3, check()).await.map_err(|_| stalled())??;
             if self.rule_is_broken() {
                 return Err(Stop::Failed);
             }

@@ -29,7 +29,11 @@ async fn main() -> Result<()> {
 
     let controller = Controller::new(mirrors, watcher::Config::default());
     let pruning = keep_pruning(controller.store(), &config_maps);
-    let copying = controller.run(reconcile, retry, config_maps.clone()).for_each(async |_| {});
+    let copying = controller.run(reconcile, retry, config_maps.clone()).for_each(async |outcome| {
+        if let Err(error) = outcome {
+            eprintln!("{:#}", anyhow::Error::new(error));
+        }
+    });
     tokio::select! {
         outcome = pruning => outcome,
         () = copying => Ok(()),
@@ -75,7 +79,6 @@ async fn reconcile(mirror: Arc<Mirror>, config_maps: Arc<Api<ConfigMap>>) -> kub
     Ok(Action::requeue(Duration::from_secs(300)))
 }
 
-fn retry(mirror: Arc<Mirror>, error: &kube::Error, _: Arc<Api<ConfigMap>>) -> Action {
-    eprintln!("cannot copy for {}: {error}", mirror.name_any());
+fn retry(_: Arc<Mirror>, _: &kube::Error, _: Arc<Api<ConfigMap>>) -> Action {
     Action::requeue(Duration::from_secs(5))
 }

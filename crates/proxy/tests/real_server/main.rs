@@ -1,0 +1,6 @@
+//! The proxy in front of a real API server.
+#![cfg(all(target_os = "linux", target_arch = "x86_64"))]
+
+mod bench;
+mod holds;
+mod passing;

@@ -1,0 +1,113 @@
+//! With no fault in force, all that a client sends gets through, and is recorded.
+
+use cluster::tools::{KUBECTL, Tools};
+use futures::StreamExt;
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::{
+    Api,
+    api::{ListParams, PartialObjectMeta, Patch, PatchParams, WatchParams},
+};
+use serde_json::{from_value, json};
+use trace::{Verb, What};
+
+use crate::bench::{Bench, next};
+
+#[tokio::test]
+async fn single_paged_and_streaming_lists_pass() {
+    let bench = Bench::with(&["a", "b", "c"]).await;
+    assert_eq!(bench.through.list(&ListParams::default()).await.unwrap().items.len(), 3);
+    let pages = ListParams::default().limit(2);
+    let token = bench.through.list(&pages).await.unwrap().metadata.continue_.unwrap();
+    assert_eq!(bench.through.list(&pages.continue_token(&token)).await.unwrap().items.len(), 1);
+    let counts: Vec<_> =
+        bench.replies().iter().map(|reply| (reply.count.unwrap(), reply.more)).collect();
+    assert_eq!(counts, [(3, false), (2, true), (1, false)]);
+
+    let mut events =
+        bench.through.watch(&WatchParams::streaming_lists(), "").await.unwrap().boxed();
+    for expected in ["ADDED a", "ADDED b", "ADDED c", "BOOKMARK"] {
+        assert_eq!(next(&mut events).await, expected);
+    }
+    bench.create("d").await;
+    assert_eq!(next(&mut events).await, "ADDED d");
+}
+
+#[tokio::test]
+async fn a_metadata_watch_gets_metadata_alone() {
+    let bench = Bench::with(&["a"]).await;
+    let api = Api::<PartialObjectMeta<ConfigMap>>::default_namespaced(
+        bench.through.clone().into_client(),
+    );
+    let mut events = api.watch(&WatchParams::default(), "").await.unwrap().boxed();
+    let Some(Ok(kube::api::WatchEvent::Added(object))) = events.next().await else { panic!() };
+    assert_eq!(object.types.unwrap().kind, "PartialObjectMetadata");
+}
+
+#[tokio::test]
+async fn every_patch_type_passes_and_its_result_is_recorded() {
+    let bench = Bench::with(&["a"]).await;
+    let data = |value| json!({ "apiVersion": "v1", "kind": "ConfigMap", "data": { "k": value } });
+    let steps = json!([{ "op": "replace", "path": "/data/k", "value": "json" }]);
+    let plain = PatchParams::default();
+    for (params, patch) in [
+        (&plain, Patch::Merge(data("merge"))),
+        (&plain, Patch::Strategic(data("strategic"))),
+        (&plain, Patch::Json(from_value::<json_patch::Patch>(steps).unwrap())),
+        (&PatchParams::apply("test").force(), Patch::Apply(data("apply"))),
+    ] {
+        bench.through.patch("a", params, &patch).await.unwrap();
+    }
+    let results =
+        bench.replies().into_iter().map(|reply| reply.object.unwrap()["data"]["k"].clone());
+    assert_eq!(results.collect::<Vec<_>>(), ["merge", "strategic", "json", "apply"]);
+}
+
+#[tokio::test]
+async fn kubectl_works_through_it() {
+    let bench = Bench::with(&[]).await;
+    let folder = cluster::process::Scratch::new().unwrap();
+    let kubeconfig = folder.path().join("kubeconfig");
+    bench.access.write_kubeconfig(&kubeconfig, &bench.namespace).unwrap();
+    let program = Tools::from_env().unwrap().program(&KUBECTL).await.unwrap();
+    let kubectl = async |words: &str| {
+        let mut command = tokio::process::Command::new(&program);
+        command
+            .args(words.split(' '))
+            .env_clear()
+            .env("HOME", folder.path())
+            .env("KUBECONFIG", &kubeconfig);
+        let output = command.output().await.unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap()
+    };
+    kubectl("create configmap made --from-literal=k=v").await;
+    assert!(kubectl("get configmaps").await.starts_with("NAME   DATA   AGE\nmade   1"));
+    assert!(kubectl("explain configmap.data").await.contains("FIELD: data"));
+    kubectl("delete configmap made").await;
+    let writes = bench.recorded(|what| match what {
+        What::Request(request) if request.verb.writes() => Some(request.verb),
+        _ => None,
+    });
+    assert_eq!(writes, [Verb::Create, Verb::Delete]);
+}
+
+#[tokio::test]
+async fn a_stranger_gets_nothing_and_leaves_no_record() {
+    let bench = Bench::with(&["a"]).await;
+    let stranger = bench.access.with_token("guess").client(&bench.namespace).unwrap();
+    let refused = Api::<ConfigMap>::default_namespaced(stranger).get("a").await;
+    assert!(matches!(refused, Err(kube::Error::Api(status)) if status.code == 401));
+    assert_eq!(bench.recorder.next_id(), 0);
+}
+
+#[tokio::test]
+async fn a_client_that_hangs_up_ends_its_watch() {
+    let bench = Bench::with(&[]).await;
+    drop(bench.watch().await);
+    bench
+        .until(|| {
+            !bench.recorded(|what| matches!(what, What::Ended { .. }).then_some(())).is_empty()
+        })
+        .await;
+    assert_eq!(bench.delivered(), [""; 0]);
+}

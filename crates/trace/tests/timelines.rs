@@ -1,0 +1,77 @@
+use trace::{Finding, Line, Mark, Recorder, Trace, Verdict, What, scenes, svg, terminal};
+
+const FORMAT_1: &str = include_str!("fixtures/format-1.jsonl");
+
+#[test]
+fn a_format_1_trace_opens_whole() {
+    let trace = Trace::parse(FORMAT_1).unwrap();
+    assert_eq!((trace.header.exercise, trace.header.verdict), (1, Verdict::Fail));
+    assert_eq!(trace.findings().next().unwrap().code, "missed-delete");
+    assert_eq!(trace.events.len(), FORMAT_1.lines().count() - 1);
+    for (event, line) in trace.events.iter().zip(FORMAT_1.lines().skip(1)) {
+        let stored: serde_json::Value = serde_json::from_str(line).unwrap();
+        assert_eq!(serde_json::to_value(event).unwrap(), stored);
+    }
+    let last = scenes(&trace.events).pop().unwrap();
+    assert!(terminal::scene(&last, 100).contains("WATCH configmaps with no version"));
+}
+
+#[test]
+fn a_trace_that_cannot_be_read_says_why() {
+    let why = |text: &str| format!("{:#}", Trace::parse(text).unwrap_err());
+    assert!(why("").contains("empty"));
+    assert!(why(r#"{"format":2}"#).contains("update the workbook"));
+    assert!(why(&FORMAT_1[..FORMAT_1.len() - 9]).contains("is not an event"));
+}
+
+#[test]
+fn an_event_from_a_later_release_is_passed_over() {
+    let trace = Trace::parse(&format!("{FORMAT_1}{}", r#"{"us":1,"event":"new","x":1}"#)).unwrap();
+    assert_eq!(trace.events.last().unwrap().what, What::Unknown);
+}
+
+fn recording_of(marks: impl IntoIterator<Item = String>) -> Recorder {
+    let recorder = Recorder::default();
+    recorder.record(What::Scene { title: "<b>".into(), fresh: true });
+    recorder.record(What::Started { who: "probe".into() });
+    for line in marks {
+        recorder.record(What::Mark(Mark::parse("probe", &line, &["POP", "SYNCED"]).unwrap()));
+    }
+    recorder
+}
+
+fn outline(recorder: &Recorder) -> Vec<String> {
+    let words = |line: &Line| match line {
+        Line::Row(row) => format!("{}{}", row.text, if row.flag.is_some() { "!" } else { "" }),
+        Line::Folded(count) => format!("({count})"),
+    };
+    recorder.read(scenes)[0].lines.iter().map(words).collect()
+}
+
+#[test]
+fn folding_keeps_the_edges_of_a_run_and_what_a_finding_points_at() {
+    let recorder = recording_of((1..=20).map(|n| format!("POP {n}")).chain(["SYNCED".into()]));
+    assert_eq!(outline(&recorder), ["starts", "POP 1", "(18)", "POP 20", "SYNCED"]);
+
+    let [code, message, look] = ["code", "", ""].map(String::from);
+    recorder.record(What::Finding(Finding {
+        code,
+        message,
+        look,
+        about: vec![11],
+        output: vec![],
+    }));
+    assert_eq!(
+        outline(&recorder),
+        ["starts", "POP 1", "(8)", "POP 10!", "(9)", "POP 20", "SYNCED"]
+    );
+}
+
+#[test]
+fn a_probes_words_stay_text() {
+    let scene = &recording_of(["POP <script>\u{1b}[2J&".into()]).read(scenes)[0];
+    assert!(!terminal::scene(scene, 100).contains("\u{1b}[2J"));
+    let picture = svg::scene(scene, &scene.title);
+    assert!(picture.contains("POP &lt;script&gt;\u{fffd}[2J&amp;"));
+    assert!(picture.contains("<title>&lt;b&gt;</title>"));
+}

@@ -1,0 +1,71 @@
+//! A machine that is not as it should be.
+
+use std::{fs, os::unix::fs::symlink};
+
+use cluster::tools::{ETCD, SERVER};
+
+use crate::desk::{Desk, Ran, fetched, run};
+
+/// A check with the desk's own cache, and the desk's `bin` as the only home of micromamba.
+fn check(desk: &Desk) -> Ran {
+    let path = format!("{}:/usr/bin:/bin", desk.path("bin").display());
+    let mut command = desk.workbook(&["check", "1", "--probe", "true"]);
+    run(command.env("WORKBOOK_CACHE", desk.path("cache")).env("PATH", path))
+}
+
+#[test]
+fn a_download_that_fails_or_is_cut_short_keeps_nothing_and_the_next_works() {
+    let desk = Desk::new();
+    let prefix = r#"while [ "$1" != --prefix ]; do shift; done; mkdir -p "$2/bin""#;
+    for (micromamba, words) in [
+        ("echo 'Could not resolve host' >&2; exit 1".into(), "Could not resolve host"),
+        (format!(r#"{prefix}; echo half > "$2/bin/etcd"; kill -s KILL $$"#), "cannot fetch etcd"),
+        (prefix.into(), "has no etcd"),
+    ] {
+        desk.script("bin/micromamba", &micromamba);
+        check(&desk).ends(2, &[words, "run this again"]);
+        let kept: Vec<_> =
+            fs::read_dir(desk.path("cache")).unwrap().flatten().map(|it| it.file_name()).collect();
+        assert_eq!(kept, ["lock"]);
+    }
+
+    let [etcd, server] = [ETCD, SERVER].map(|package| cluster::shell_quote(fetched(&package)));
+    desk.script("bin/micromamba", &format!(r#"{prefix}; cp {etcd}/* {server}/* "$2/bin""#));
+    check(&desk).ends(1, &["Fetching etcd", "probe-exited"]);
+    // From here on the network is not needed.
+    desk.script("bin/micromamba", "exit 1");
+    check(&desk).ends(1, &["probe-exited"]);
+}
+
+#[test]
+fn a_server_that_will_not_start_shows_its_last_lines() {
+    let desk = Desk::new();
+    for program in SERVER.programs {
+        desk.script(
+            &format!("cache/kubernetes-server-{}/{program}", SERVER.version),
+            "echo no room; exit 3",
+        );
+    }
+    symlink(fetched(&ETCD), desk.path(&format!("cache/etcd-{}", ETCD.version))).unwrap();
+    check(&desk).ends(2, &["kube-apiserver would not start", "no room", "rm -r"]);
+    desk.assert_nothing_is_left();
+}
+
+#[test]
+fn two_checks_at_once_both_pass_with_a_proxy_in_the_environment() {
+    let desk = Desk::new();
+    fetched(&ETCD);
+    fetched(&SERVER);
+    // Nothing answers here, so a request that obeyed the variable would fail its check.
+    let proxy = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", proxy.local_addr().unwrap());
+    std::thread::scope(|scope| {
+        for variable in ["HTTPS_PROXY", "https_proxy"] {
+            let mut command = desk.workbook(&["check", "1", "--solution"]);
+            command.env(variable, &url);
+            scope.spawn(move || run(&mut command).ends(0, &["PASS"]).code);
+        }
+    });
+    assert_eq!(fs::read_dir(desk.path("state/traces")).unwrap().count(), 2);
+    desk.assert_nothing_is_left();
+}
