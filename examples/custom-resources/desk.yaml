@@ -1,0 +1,6 @@
+apiVersion: lesson.example/v1
+kind: Lamp
+metadata:
+  name: desk
+spec:
+  brightness: 40
