@@ -9,7 +9,7 @@ WORKBOOK := target/debug/workbook
 
 # `make check-exercise 8` names two goals, and the second is an argument of the first. Only the
 # words after a target that takes some get a rule that does nothing, so a typo is still an error.
-TAKES_WORDS := check-exercise run-exercise hint record test-variants
+TAKES_WORDS := check-exercise run-exercise hint record test-variants test-full-plane
 ifneq ($(filter $(firstword $(MAKECMDGOALS)),$(TAKES_WORDS)),)
 WORDS := $(filter-out $(firstword $(MAKECMDGOALS)),$(MAKECMDGOALS))
 ifneq ($(WORDS),)
@@ -30,6 +30,7 @@ EXERCISES = $(WORDS) $(call given,N)
 NEED_EXERCISE = $(if $(strip $(EXERCISES)),,$(error Which exercise? For example: make $@ 1))
 ON = $(call option,--cluster,CLUSTER)
 HOW = $(ON) $(call flag,--solution,SOLUTION) $(call option,--seed,SEED) $(call option,--probe,PROBE)
+PACKAGES := $(addprefix --package ,cluster drills probe proxy trace workbook)
 VERIFY = $(WORKBOOK) dev verify $(call option,--seeds,SEEDS) $(call option,--jobs,JOBS)
 
 # cargo is called only when the checker's own source has changed, so that what needs no build
@@ -41,12 +42,12 @@ $(WORKBOOK): Cargo.toml Cargo.lock $(shell find crates -name '*.rs' -o -name Car
 	@touch $@
 
 .PHONY: help demo check-exercise run-exercise hint trace cluster-up cluster-down book serve \
-	test test-variants lint record
+	test test-unit test-variants test-kind test-full-plane lint record
 
 help:
 	@awk -F ' *## *' '/^## /{ print "\n" $$2 } /^[a-z-]+:.*## /{ printf "  make %-24s %s\n", $$2, $$3 }' Makefile
 	@echo
-	@echo "A check also takes SEED=7, SOLUTION=1, JSON=1, CLUSTER=embedded and PROBE='COMMAND'."
+	@echo "A check also takes SEED=7, SOLUTION=1, JSON=1, CLUSTER=kind and PROBE='COMMAND'."
 
 ## Learning
 
@@ -80,13 +81,22 @@ serve: $(WORKBOOK) ## serve ## read the book at http://127.0.0.1:3000
 ## Working on the course
 
 test: $(WORKBOOK) ## test ## unit tests, lessons, starters and solutions (SEEDS=20 for more)
-	cargo test --package cluster --package drills --package probe --package proxy \
-		--package trace --package workbook
+	cargo test $(PACKAGES)
 	$(WORKBOOK) dev lessons $(ON)
 	$(VERIFY) $(ON) --only starters,solutions
 
 test-variants: $(WORKBOOK) ## test-variants [N] ## every variant gets its stated verdict
 	$(VERIFY) $(ON) --only variants $(EXERCISES)
+
+test-unit: ## test-unit ## the tests that need no cluster
+	cargo test --lib --bins $(PACKAGES)
+
+test-kind: $(WORKBOOK) ## test-kind ## every starter and solution, on kind
+	$(VERIFY) --cluster kind --only starters,solutions
+
+test-full-plane: $(WORKBOOK) ## test-full-plane [N] ## every drill, on a control plane set up as kind's is
+	$(VERIFY) $(call option,--only,ONLY) $(EXERCISES) \
+		--full-plane "$${ETCD:-$$(scripts/debian-etcd.sh target/debian-etcd)}"
 
 lint: ## lint ## rustfmt, clippy, shellcheck, and that no starter is edited
 	cargo fmt --all --check

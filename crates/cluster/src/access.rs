@@ -26,6 +26,15 @@ pub enum Credentials {
     },
 }
 
+impl From<&crate::tls::Identity> for Credentials {
+    fn from(client: &crate::tls::Identity) -> Self {
+        Self::Certificate {
+            certificate: BASE64.encode(&client.certificate),
+            key: BASE64.encode(&client.key),
+        }
+    }
+}
+
 impl Access {
     /// The same server, as whoever holds `token`.
     pub fn with_token(&self, token: &str) -> Self {

@@ -12,60 +12,16 @@ use anyhow::{Result, bail};
 use tokio::process::{Child, Command};
 
 use crate::{
-    Access, Credentials, last_lines,
+    Access, Credentials,
+    flags::{self, Profile},
+    last_lines,
     process::Group,
     secret, shell_quote,
-    tls::Identity,
-    tools::{ETCD, Package, SERVER, Tools},
+    tls::Authority,
+    tools::{ETCD, SERVER, Tools},
 };
 
 const TIME_TO_START: Duration = Duration::from_secs(90);
-
-/// etcd reads `host:port` as the name of a socket file in its working folder. A relative name
-/// also keeps clear of the limit on the length of a socket's path.
-const ETCD_SOCKET: &str = "etcd.sock:0";
-
-const ETCD_FLAGS: &[&str] = &[
-    "--data-dir=etcd",
-    "--unsafe-no-fsync",
-    "--logger=zap",
-    "--listen-client-urls=unix://etcd.sock:0",
-    "--advertise-client-urls=unix://etcd.sock:0",
-    "--listen-peer-urls=unix://peer.sock:0",
-    "--initial-advertise-peer-urls=unix://peer.sock:0",
-    "--initial-cluster=default=unix://peer.sock:0",
-    // A lone member still waits for an election before it serves.
-    "--heartbeat-interval=20",
-    "--election-timeout=100",
-];
-
-const SERVER_FLAGS: &[&str] = &[
-    "--etcd-servers=unix://etcd.sock:0",
-    "--bind-address=127.0.0.1",
-    "--advertise-address=127.0.0.1",
-    "--endpoint-reconciler-type=none",
-    "--service-cluster-ip-range=10.96.0.0/24",
-    "--tls-cert-file=server.crt",
-    "--tls-private-key-file=server.key",
-    "--service-account-issuer=https://kubernetes.default.svc",
-    "--service-account-key-file=accounts.pub",
-    "--service-account-signing-key-file=accounts.key",
-    "--token-auth-file=tokens.csv",
-    "--anonymous-auth=false",
-    "--authorization-mode=RBAC",
-    // The watch cache needs a newer etcd than conda-forge has: with it on, streaming lists fail.
-    "--watch-cache=false",
-    // Its queues would add waits that no drill asked for.
-    "--enable-priority-and-fairness=false",
-    "--profiling=false",
-];
-
-const CONTROLLER_FLAGS: &[&str] = &[
-    "--kubeconfig=controllers.kubeconfig",
-    "--controllers=garbagecollector,namespace,serviceaccount",
-    "--leader-elect=false",
-    "--secure-port=0",
-];
 
 /// The servers of one control plane, with their data and logs in one private folder.
 pub struct Embedded {
@@ -73,6 +29,7 @@ pub struct Embedded {
     pub group: Group,
     folder: PathBuf,
     tools: Tools,
+    profile: Profile,
 }
 
 struct Server {
@@ -81,34 +38,39 @@ struct Server {
 }
 
 impl Embedded {
-    pub async fn start(tools: &Tools, folder: &Path, group: Group) -> Result<Self> {
+    pub async fn start(
+        tools: &Tools,
+        folder: &Path,
+        group: Group,
+        profile: Profile,
+    ) -> Result<Self> {
         tools.fetch(&[ETCD, SERVER]).await?;
-        let (identity, token) = (Identity::for_loopback()?, secret()?);
-        let accounts = rcgen::KeyPair::generate()?;
+        let (authority, token) = (Authority::new()?, secret()?);
+        let (server, accounts) = (authority.for_loopback()?, rcgen::KeyPair::generate()?);
         for (name, contents) in [
-            ("server.crt", identity.certificate),
-            ("server.key", identity.key),
+            ("authority.crt", server.authority.clone()),
+            ("server.crt", server.certificate),
+            ("server.key", server.key),
             ("accounts.key", accounts.serialize_pem()),
             ("accounts.pub", accounts.public_key_pem()),
             ("tokens.csv", format!("{token},admin,admin,system:masters\n")),
         ] {
             std::fs::write(folder.join(name), contents)?;
         }
-        let mut plane = Self {
-            access: Access {
-                server: String::new(),
-                authority: identity.authority,
-                credentials: Credentials::Token(token),
-            },
-            group,
-            folder: folder.to_owned(),
-            tools: tools.clone(),
+        let (credentials, etcd) = match &profile {
+            Profile::Lean => (Credentials::Token(token), tools.folder(&ETCD).join("etcd")),
+            Profile::Full { etcd } => {
+                ((&authority.for_admin()?).into(), std::path::absolute(etcd)?)
+            }
         };
+        let access = Access { server: String::new(), authority: server.authority, credentials };
+        let mut plane =
+            Self { access, group, folder: folder.to_owned(), tools: tools.clone(), profile };
 
         let deadline = Instant::now() + TIME_TO_START;
-        let mut etcd = plane.spawn(&ETCD, "etcd", ETCD_FLAGS)?;
+        let mut etcd = plane.spawn_program(&etcd, "etcd", flags::ETCD)?;
         // If the server's first dial finds no socket, it waits a second before the next.
-        while !folder.join(ETCD_SOCKET).exists() {
+        while !folder.join(flags::ETCD_SOCKET).exists() {
             plane.wait_a_moment(&mut etcd, deadline).await?;
         }
         // The server cannot be handed a socket, so another program may take the port first.
@@ -125,7 +87,7 @@ impl Embedded {
         self.access.server = format!("https://127.0.0.1:{port}");
         let port = format!("--secure-port={port}");
         let mut server =
-            self.spawn(&SERVER, "kube-apiserver", &[SERVER_FLAGS, &[&port]].concat())?;
+            self.spawn("kube-apiserver", &[self.profile.server(), vec![&port]].concat())?;
         while !self.access.is_ready().await {
             self.wait_a_moment(&mut server, deadline).await?;
             self.wait_a_moment(etcd, deadline).await?;
@@ -133,23 +95,33 @@ impl Embedded {
         Ok(())
     }
 
-    /// Starts the garbage collector, and the controllers for namespaces and service accounts.
+    /// Starts the profile's controllers, of which the garbage collector is always one.
     pub async fn start_controllers(&self) -> Result<()> {
         self.access.write_kubeconfig(&self.folder.join("controllers.kubeconfig"), "default")?;
-        let mut manager = self.spawn(&SERVER, "kube-controller-manager", CONTROLLER_FLAGS)?;
+        let mut manager = self.spawn("kube-controller-manager", &self.profile.controllers())?;
+        let mut scheduler = match self.profile {
+            Profile::Full { .. } => Some(self.spawn("kube-scheduler", flags::CLIENT)?),
+            Profile::Lean => None,
+        };
         let accounts = kube::Api::<k8s_openapi::api::core::v1::ServiceAccount>::default_namespaced(
             self.access.client("default")?,
         );
         let deadline = Instant::now() + TIME_TO_START;
         while accounts.get_opt("default").await?.is_none() {
-            self.wait_a_moment(&mut manager, deadline).await?;
+            for server in scheduler.iter_mut().chain([&mut manager]) {
+                self.wait_a_moment(server, deadline).await?;
+            }
         }
         Ok(())
     }
 
-    fn spawn(&self, package: &Package, name: &'static str, flags: &[&str]) -> Result<Server> {
+    fn spawn(&self, name: &'static str, flags: &[&str]) -> Result<Server> {
+        self.spawn_program(&self.tools.folder(&SERVER).join(name), name, flags)
+    }
+
+    fn spawn_program(&self, program: &Path, name: &'static str, flags: &[&str]) -> Result<Server> {
         let log = File::create(self.folder.join(format!("{name}.log")))?;
-        let mut command = Command::new(self.tools.folder(package).join(name));
+        let mut command = Command::new(program);
         // etcd takes settings from the environment, and Go's clients would obey `HTTPS_PROXY`.
         command.args(flags).current_dir(&self.folder).env_clear();
         command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);

@@ -5,12 +5,17 @@
 
 mod access;
 mod embedded;
+mod flags;
+mod kind;
+mod linux;
 pub mod process;
 mod provide;
 pub mod tls;
 pub mod tools;
 
 pub use access::{Access, Credentials};
+pub use flags::Profile;
+pub use kind::STOCK_IMAGE;
 pub use provide::{Backend, Cluster, Home};
 
 /// `word` as a shell would need it, for commands that a message asks the user to run.

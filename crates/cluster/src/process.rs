@@ -18,16 +18,11 @@ use anyhow::{Context, Result, bail};
 const TAG: &str = "LAB_PROCESS_GROUP";
 
 /// Leads the process group and kills it, itself included. The word `stay` moves its attention
-/// from our pipe to a named one. Strays are found through `/proc`, where there is one.
-const GROUP_KEEPER: &str = r#"
-trap '' HUP INT TERM
-if read -r word && [ "$word" = stay ]; then read -r word <&1; fi
-for found in $(grep -lsxz "$1" /proc/[0-9]*/environ); do
-    found=${found#/proc/}
-    kill -s KILL "${found%/environ}"
-done
-kill -s KILL 0
-"#;
+/// from our pipe to the named one that is its standard output.
+fn group_keeper() -> String {
+    let wait = r#"if read -r word && [ "$word" = stay ]; then read -r word <&1; fi"#;
+    ["trap '' HUP INT TERM", wait, crate::linux::KILL_BY_TAG, "kill -s KILL 0"].join("\n")
+}
 
 /// The second try is for files that a dying server wrote during the first.
 const FOLDER_KEEPER: &str = r#"
@@ -64,7 +59,7 @@ impl Group {
 
     fn listening_to(switch: Stdio) -> Result<Self> {
         let tag = crate::secret()?;
-        let mut command = keeper(GROUP_KEEPER);
+        let mut command = keeper(&group_keeper());
         command.arg(format!("{TAG}={tag}")).stdout(switch);
         let keeper = command.spawn().context("cannot start /bin/sh")?;
         let id = keeper.id().try_into()?;
@@ -181,6 +176,13 @@ pub fn private_folder(path: &Path) -> Result<()> {
     use std::os::unix::fs::DirBuilderExt;
     let made = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(path);
     made.with_context(|| format!("cannot make the folder {}", path.display()))
+}
+
+pub(crate) fn remove_folder(path: &Path) -> Result<()> {
+    match std::fs::remove_dir_all(path) {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(()),
+        removed => removed.with_context(|| format!("cannot remove {}", path.display())),
+    }
 }
 
 /// Waits for the lock on the file at `path`, and holds it until the result is dropped. The

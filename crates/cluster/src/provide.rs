@@ -5,37 +5,39 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail, ensure};
 use tokio::sync::OnceCell;
 
 use crate::{
-    Access,
+    Access, Profile,
     embedded::Embedded,
-    process::{Group, Scratch, Switch, lock, private_folder},
-    tools::{HAS_SERVERS, Tools},
+    kind::Kind,
+    linux::HAS_SERVERS,
+    process::{Group, Scratch, Switch, lock, private_folder, remove_folder},
+    tools::Tools,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Backend {
     Embedded,
+    Kind,
 }
 
 impl fmt::Display for Backend {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Embedded => "embedded",
+            Self::Kind => "kind",
         })
     }
 }
 
 impl std::str::FromStr for Backend {
-    type Err = String;
+    type Err = &'static str;
 
-    fn from_str(name: &str) -> Result<Self, String> {
-        match name.to_ascii_lowercase().as_str() {
-            "embedded" => Ok(Self::Embedded),
-            _ => Err("the only cluster is `embedded`".into()),
-        }
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        let is_it = |backend: &Self| name.eq_ignore_ascii_case(&backend.to_string());
+        [Self::Embedded, Self::Kind].into_iter().find(is_it).ok_or("choose embedded or kind")
     }
 }
 
@@ -56,15 +58,17 @@ struct Own {
 
 impl Cluster {
     /// Starts an embedded cluster that ends when the result is dropped.
-    pub async fn temporary(tools: &Tools) -> Result<Self> {
+    pub async fn temporary(tools: &Tools, profile: Profile) -> Result<Self> {
         ensure_embedded_exists()?;
         let folder = Scratch::new()?;
-        let plane = Embedded::start(tools, folder.path(), Group::new()?).await?;
-        Ok(Self {
-            backend: Backend::Embedded,
-            access: plane.access.clone(),
-            own: Some(Own { plane, controllers: OnceCell::new(), _folder: folder }),
-        })
+        let plane = Embedded::start(tools, folder.path(), Group::new()?, profile).await?;
+        let access = plane.access.clone();
+        let own = Own { plane, controllers: OnceCell::new(), _folder: folder };
+        Ok(Self { backend: Backend::Embedded, access, own: Some(own) })
+    }
+
+    fn staying(backend: Backend, access: Access) -> Self {
+        Self { backend, access, own: None }
     }
 
     /// Whether the cluster will still be there after this command, so that runs must tidy up.
@@ -82,13 +86,16 @@ impl Cluster {
 }
 
 fn ensure_embedded_exists() -> Result<()> {
-    if !HAS_SERVERS {
-        bail!("the embedded cluster exists only for Linux on x86-64.");
-    }
+    ensure!(HAS_SERVERS, "the embedded cluster exists only for Linux on x86-64. Use CLUSTER=kind.");
     Ok(())
 }
 
-/// The folder in which a course remembers its cluster.
+/// What a course does to each cluster before anything else uses it.
+pub trait Prepare: AsyncFn(&Access) -> Result<()> {}
+
+impl<F: AsyncFn(&Access) -> Result<()>> Prepare for F {}
+
+/// The folder in which a course remembers its clusters.
 pub struct Home {
     folder: PathBuf,
     tools: Tools,
@@ -112,74 +119,91 @@ impl Home {
         Switch(self.folder_of(Backend::Embedded).join("switch"))
     }
 
+    fn kind(&self) -> Kind<'_> {
+        Kind { folder: self.folder_of(Backend::Kind), tools: &self.tools }
+    }
+
     async fn lock(&self) -> Result<std::fs::File> {
         lock(&self.folder.join("cluster.lock")).await
     }
 
-    /// The cluster that [`Home::up`] left, if there is one, or else a temporary one.
-    pub async fn for_a_check(&self, _wanted: Option<Backend>) -> Result<Cluster> {
-        let kept = {
-            let _lock = self.lock().await?;
-            self.kept_embedded().await?
-        };
-        match kept {
-            Some(cluster) => Ok(cluster),
-            None => Cluster::temporary(&self.tools).await,
-        }
+    /// The one asked for, or else one that is up, or else the lighter one that exists here.
+    fn choose(&self, wanted: Option<Backend>) -> Backend {
+        let embedded = self.switch().is_on() || (HAS_SERVERS && !self.kind().was_made());
+        wanted.unwrap_or(if embedded { Backend::Embedded } else { Backend::Kind })
     }
 
-    async fn kept_embedded(&self) -> Result<Option<Cluster>> {
-        if !self.switch().is_on() {
-            return Ok(None);
+    /// Like [`Home::up`], except that an embedded cluster which is not up yet does not stay.
+    pub async fn for_a_check(
+        &self,
+        wanted: Option<Backend>,
+        prepare: impl Prepare,
+    ) -> Result<Cluster> {
+        let lock = self.lock().await?;
+        let backend = self.choose(wanted);
+        if backend == Backend::Kind || self.switch().is_on() {
+            return self.bring_up(backend, prepare).await;
         }
-        let backend = Backend::Embedded;
-        let access = Access::read_kubeconfig(&self.kubeconfig(backend));
-        match access {
-            Ok(access) if access.becomes_ready().await => {
-                Ok(Some(Cluster { backend, access, own: None }))
-            }
+        drop(lock);
+        let cluster = Cluster::temporary(&self.tools, Profile::Lean).await?;
+        prepare(&cluster.access).await?;
+        Ok(cluster)
+    }
+
+    /// The cluster that stays, which is started if need be.
+    pub async fn up(&self, wanted: Option<Backend>, prepare: impl Prepare) -> Result<Cluster> {
+        let _lock = self.lock().await?;
+        self.bring_up(self.choose(wanted), prepare).await
+    }
+
+    async fn bring_up(&self, backend: Backend, prepare: impl Prepare) -> Result<Cluster> {
+        let access = match backend {
+            Backend::Kind => self.kind().up().await?,
+            Backend::Embedded if self.switch().is_on() => self.kept_embedded().await?,
+            Backend::Embedded => return self.keep_embedded(prepare).await,
+        };
+        prepare(&access).await?;
+        Ok(Cluster::staying(backend, access))
+    }
+
+    async fn kept_embedded(&self) -> Result<Access> {
+        match Access::read_kubeconfig(&self.kubeconfig(Backend::Embedded)) {
+            Ok(access) if access.becomes_ready().await => Ok(access),
             _ => bail!(
                 "the cluster that `make cluster-up` left does not answer. Its logs are in {}.\n\
                  Run `make cluster-down`, then try again.",
-                self.folder_of(backend).display()
+                self.folder_of(Backend::Embedded).display()
             ),
         }
     }
 
-    /// The cluster that stays, which is started if need be.
-    pub async fn up(&self, _wanted: Option<Backend>) -> Result<Cluster> {
-        let _lock = self.lock().await?;
-        if let Some(cluster) = self.kept_embedded().await? {
-            return Ok(cluster);
-        }
+    async fn keep_embedded(&self, prepare: impl Prepare) -> Result<Cluster> {
         ensure_embedded_exists()?;
-        let backend = Backend::Embedded;
-        let folder = self.folder_of(backend);
-        remove(&folder)?;
+        let folder = self.folder_of(Backend::Embedded);
+        remove_folder(&folder)?;
         private_folder(&folder)?;
-        let plane =
-            Embedded::start(&self.tools, &folder, Group::with_switch(&self.switch())?).await?;
+        let group = Group::with_switch(&self.switch())?;
+        let plane = Embedded::start(&self.tools, &folder, group, Profile::Lean).await?;
+        // In this order, because the garbage collector looks for new kinds only twice a minute.
+        prepare(&plane.access).await?;
         plane.start_controllers().await?;
-        plane.access.write_kubeconfig(&self.kubeconfig(backend), "default")?;
+        plane.access.write_kubeconfig(&self.kubeconfig(Backend::Embedded), "default")?;
         plane.group.stay()?;
-        Ok(Cluster { backend, access: plane.access, own: None })
+        Ok(Cluster::staying(Backend::Embedded, plane.access))
     }
 
-    /// Removes the cluster that stays, and says what there was.
-    pub async fn down(&self, _wanted: Option<Backend>) -> Result<Vec<Backend>> {
+    /// Removes the clusters that stay, or just the one named, and says which there were.
+    pub async fn down(&self, wanted: Option<Backend>) -> Result<Vec<Backend>> {
         let _lock = self.lock().await?;
-        let was_up = self.switch().is_on();
-        self.switch().turn_off().await?;
-        remove(&self.folder_of(Backend::Embedded))?;
-        Ok(was_up.then_some(Backend::Embedded).into_iter().collect())
-    }
-}
-
-fn remove(folder: &Path) -> Result<()> {
-    match std::fs::remove_dir_all(folder) {
-        Err(error) if error.kind() != std::io::ErrorKind::NotFound => {
-            Err(error).with_context(|| format!("cannot remove {}", folder.display()))
+        let mut removed = Vec::new();
+        if wanted != Some(Backend::Kind) {
+            removed.extend(self.switch().is_on().then_some(Backend::Embedded));
+            self.switch().turn_off().await?;
+            remove_folder(&self.folder_of(Backend::Embedded))?;
         }
-        _ => Ok(()),
+        if wanted != Some(Backend::Embedded) && self.kind().down().await? {
+            removed.push(Backend::Kind);
+        }
+        Ok(removed)
     }
 }

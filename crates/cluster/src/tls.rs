@@ -1,4 +1,4 @@
-//! Throwaway certificates for servers on loopback.
+//! Throwaway certificates for servers on loopback, and for their clients.
 
 use anyhow::Result;
 use rcgen::{
@@ -6,8 +6,7 @@ use rcgen::{
     KeyPair, KeyUsagePurpose,
 };
 
-/// A server's certificate and key, and the authority that signed it, all as PEM. The authority's
-/// key is thrown away, so it can sign nothing else.
+/// A certificate and its key, and the authority that signed it, all as PEM.
 pub struct Identity {
     pub authority: String,
     pub certificate: String,
@@ -15,23 +14,47 @@ pub struct Identity {
 }
 
 impl Identity {
+    /// A server's identity, from an authority that signs nothing else.
     pub fn for_loopback() -> Result<Self> {
-        let mut authority = CertificateParams::default();
-        authority.distinguished_name.push(DnType::CommonName, "workbook authority");
-        authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        authority.key_usages = vec![KeyUsagePurpose::KeyCertSign];
-        let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate()?)?;
+        Authority::new()?.for_loopback()
+    }
+}
 
-        let mut server = CertificateParams::new(["127.0.0.1".into(), "localhost".into()])?;
-        server.distinguished_name.push(DnType::CommonName, "workbook");
-        server.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
+/// Its key exists only in memory.
+pub(crate) struct Authority(CertifiedIssuer<'static, KeyPair>);
+
+impl Authority {
+    pub fn new() -> Result<Self> {
+        let mut params = CertificateParams::default();
+        params.distinguished_name.push(DnType::CommonName, "workbook authority");
+        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        params.key_usages = vec![KeyUsagePurpose::KeyCertSign];
+        Ok(Self(CertifiedIssuer::self_signed(params, KeyPair::generate()?)?))
+    }
+
+    pub fn for_loopback(&self) -> Result<Identity> {
+        let params = CertificateParams::new(["127.0.0.1".into(), "localhost".into()])?;
+        self.sign(params, ExtendedKeyUsagePurpose::ServerAuth)
+    }
+
+    /// Kubernetes reads the organisation as a group.
+    pub fn for_admin(&self) -> Result<Identity> {
+        let mut params = CertificateParams::default();
+        params.distinguished_name.push(DnType::OrganizationName, "system:masters");
+        self.sign(params, ExtendedKeyUsagePurpose::ClientAuth)
+    }
+
+    fn sign(
+        &self,
+        mut params: CertificateParams,
+        usage: ExtendedKeyUsagePurpose,
+    ) -> Result<Identity> {
+        params.distinguished_name.push(DnType::CommonName, "workbook");
+        params.extended_key_usages = vec![usage];
         // Python 3.13 refuses a chain without it.
-        server.use_authority_key_identifier_extension = true;
+        params.use_authority_key_identifier_extension = true;
         let key = KeyPair::generate()?;
-        Ok(Self {
-            certificate: server.signed_by(&key, &authority)?.pem(),
-            authority: authority.pem(),
-            key: key.serialize_pem(),
-        })
+        let certificate = params.signed_by(&key, &self.0)?.pem();
+        Ok(Identity { authority: self.0.pem(), certificate, key: key.serialize_pem() })
     }
 }

@@ -12,6 +12,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::{
     last_lines,
+    linux::HAS_SERVERS,
     process::{Group, Scratch, lock},
 };
 
@@ -31,7 +32,7 @@ pub const SERVER: Package = Package {
     name: "kubernetes-server",
     version: "1.34.3",
     build: "h6950dcc_0",
-    programs: &["kube-apiserver", "kube-controller-manager"],
+    programs: &["kube-apiserver", "kube-controller-manager", "kube-scheduler"],
 };
 pub const KUBECTL: Package = Package {
     name: "kubernetes-client",
@@ -39,11 +40,14 @@ pub const KUBECTL: Package = Package {
     build: "h6950dcc_0",
     programs: &["kubectl"],
 };
+pub const KIND: Package = Package {
+    name: "kubernetes-kind",
+    version: "0.31.0",
+    build: "ha770c72_0",
+    programs: &["kind"],
+};
 pub const MDBOOK: Package =
     Package { name: "mdbook", version: "0.5.2", build: "hb17b654_0", programs: &["mdbook"] };
-
-/// Whether conda-forge has the servers for this system.
-pub const HAS_SERVERS: bool = cfg!(all(target_os = "linux", target_arch = "x86_64"));
 
 impl Package {
     fn spec(&self) -> String {

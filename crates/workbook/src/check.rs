@@ -88,6 +88,10 @@ impl<'a> Checker<'a> {
         Self { course, backend, cluster: OnceCell::new() }
     }
 
+    pub fn on(course: &'a Course, cluster: Cluster) -> Self {
+        Self { course, backend: None, cluster: cluster.into() }
+    }
+
     pub async fn cluster(&self) -> Result<&Cluster> {
         self.cluster.get_or_try_init(|| clusters::for_a_check(self.course, self.backend)).await
     }

@@ -1,9 +1,11 @@
 //! `cluster up` and `cluster down`, and the cluster that a check gets.
 
+use std::path::Path;
+
 use anstream::{eprintln, println};
 use anyhow::Result;
 use cluster::{
-    Backend, Cluster, shell_quote,
+    Backend, Cluster, Profile, shell_quote,
     tools::{KUBECTL, Tools},
 };
 use trace::terminal::DIM;
@@ -11,8 +13,7 @@ use trace::terminal::DIM;
 use crate::{Exit, cli::ClusterCommand, course::Course};
 
 pub async fn for_a_check(course: &Course, wanted: Option<Backend>) -> Result<Cluster> {
-    let cluster = course.home()?.for_a_check(wanted).await?;
-    drills::install_resources(&cluster).await?;
+    let cluster = course.home()?.for_a_check(wanted, drills::install_resources).await?;
     match cluster.stays() {
         true => eprintln!(
             "{DIM}Using the {} cluster that stays up until `make cluster-down`.{DIM:#}",
@@ -22,6 +23,16 @@ pub async fn for_a_check(course: &Course, wanted: Option<Backend>) -> Result<Clu
             "{DIM}Using an embedded cluster for this run alone. `make cluster-up` keeps one.{DIM:#}"
         ),
     }
+    Ok(cluster)
+}
+
+/// A temporary cluster that is set up as kind's is, with all its controllers running.
+pub async fn full_plane(etcd: &Path) -> Result<Cluster> {
+    let profile = Profile::Full { etcd: etcd.to_owned() };
+    let cluster = Cluster::temporary(&Tools::from_env()?, profile).await?;
+    // In kind's order: its controllers are running before the course's resources exist.
+    cluster.need_controllers().await?;
+    drills::install_resources(&cluster.access).await?;
     Ok(cluster)
 }
 
@@ -40,8 +51,7 @@ pub async fn run(course: &Course, command: ClusterCommand) -> Result<Exit> {
 
 async fn up(course: &Course, wanted: Option<Backend>) -> Result<()> {
     let (home, tools) = (course.home()?, Tools::from_env()?);
-    let cluster = home.up(wanted).await?;
-    drills::install_resources(&cluster).await?;
+    let cluster = home.up(wanted, drills::install_resources).await?;
     tools.fetch(&[KUBECTL]).await?;
 
     println!(

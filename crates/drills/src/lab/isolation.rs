@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use cluster::Cluster;
+use cluster::{Access, Cluster};
 use futures::future::try_join_all;
 use k8s_openapi::{
     api::{
@@ -65,8 +65,8 @@ impl Grant {
 }
 
 /// Installs the course's custom resources, and waits until they are served.
-pub async fn install_resources(cluster: &Cluster) -> Result<()> {
-    let client = cluster.access.client("default")?;
+pub async fn install_resources(access: &Access) -> Result<()> {
+    let client = access.client("default")?;
     let api = Api::<CustomResourceDefinition>::all(client.clone());
     let install = async |wanted: CustomResourceDefinition| {
         let mut stored: CustomResourceDefinition = from_value(apply(&client, "", &wanted).await?)?;

@@ -16,7 +16,9 @@ fn server() -> &'static Access {
     static CLUSTER: OnceLock<Cluster> = OnceLock::new();
     let start = || {
         let runtime = tokio::runtime::Runtime::new().unwrap();
-        runtime.block_on(Cluster::temporary(&Tools::from_env().unwrap())).unwrap()
+        runtime
+            .block_on(Cluster::temporary(&Tools::from_env().unwrap(), cluster::Profile::Lean))
+            .unwrap()
     };
     &CLUSTER.get_or_init(|| std::thread::spawn(start).join().unwrap()).access
 }

@@ -34,6 +34,9 @@ pub struct Options {
     /// How many drills run at once
     #[arg(long, default_value_t = 4, value_parser = clap::value_parser!(u16).range(1..))]
     jobs: u16,
+    /// Use a control plane that is set up as kind's is, on this etcd (3.5.13 or later)
+    #[arg(long, value_name = "ETCD", conflicts_with = "cluster")]
+    full_plane: Option<std::path::PathBuf>,
     #[command(flatten)]
     on: On,
 }
@@ -61,6 +64,13 @@ pub async fn verify(course: &Course, options: &Options) -> Result<Exit> {
         .flat_map(|(exercise, variants)| cases(exercise, variants, options));
     let cases: Vec<Case> = cases.collect();
 
+    // First, so that a cluster that cannot be had does not cost all the builds.
+    let checker = &match &options.full_plane {
+        Some(etcd) => Checker::on(course, crate::clusters::full_plane(etcd).await?),
+        None => Checker::new(course, options.on.cluster),
+    };
+    checker.cluster().await?;
+
     // A compiler beside the drills would take the time that they measure.
     println!("Building {} probes", cases.len());
     for Case { exercise, probe, .. } in &cases {
@@ -68,8 +78,6 @@ pub async fn verify(course: &Course, options: &Options) -> Result<Exit> {
             bail!("{} of exercise {} does not compile:\n{message}", probe.label(), exercise.number);
         }
     }
-    let checker = &Checker::new(course, options.on.cluster);
-    checker.cluster().await?;
 
     let runs =
         cases.iter().enumerate().flat_map(|case| (1..=options.seeds).map(move |seed| (case, seed)));

@@ -1,0 +1,42 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  test:
+    name: ${{ matrix.name }}
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 60
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - { name: Linux, os: ubuntu-24.04, command: bash .ci/run }
+          - { name: kind, os: ubuntu-24.04, command: make test-kind }
+          - { name: macOS, os: macos-15, command: cargo build && make test-unit }
+    steps:
+      - uses: actions/checkout@v5
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          micromamba-binary-path: ${{ runner.temp }}/bin/micromamba
+          init-shell: none
+      - name: Set up Rust and the PATH
+        run: |
+          echo "$RUNNER_TEMP/bin" >> "$GITHUB_PATH"
+          rustup toolchain install 1.95 --profile minimal --component clippy,rustfmt
+          rustup default 1.95
+      - run: ${{ matrix.command }}
+      - name: Keep the traces of wrong verdicts
+        if: failure()
+        uses: actions/upload-artifact@v4
+        with:
+          name: traces-${{ matrix.name }}
+          path: .workbook/traces
+          include-hidden-files: true
+          if-no-files-found: ignore

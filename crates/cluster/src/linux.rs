@@ -1,0 +1,25 @@
+//! All that holds for Linux alone. On another system, each of these finds nothing and does nothing.
+
+/// Whether conda-forge has etcd and the API server for this system.
+pub const HAS_SERVERS: bool = cfg!(all(target_os = "linux", target_arch = "x86_64"));
+
+/// Shell that kills each process whose environment has the entry `$1`.
+pub const KILL_BY_TAG: &str = if cfg!(target_os = "linux") {
+    r#"for found in $(grep -lsxz "$1" /proc/[0-9]*/environ); do
+        found=${found#/proc/}
+        kill -s KILL "${found%/environ}"
+    done"#
+} else {
+    ""
+};
+
+/// The inotify limits that kind's documentation asks for.
+pub const INOTIFY_LIMITS: [(&str, u64); 2] =
+    [("max_user_watches", 524_288), ("max_user_instances", 512)];
+
+pub fn inotify_is_low() -> bool {
+    INOTIFY_LIMITS.iter().any(|(name, wanted)| {
+        let set = std::fs::read_to_string(format!("/proc/sys/fs/inotify/{name}"));
+        set.is_ok_and(|set| set.trim().parse().is_ok_and(|set: u64| set < *wanted))
+    })
+}
