@@ -13,7 +13,13 @@ use serde_json::json;
 use tokio::sync::{mpsc, oneshot};
 use trace::{EventId, Reply, Request, Verb, What, text};
 
-use crate::{Action, faults::locked, request::for_the_trace, server::Shared, watches::Watch};
+use crate::{
+    Action, Fault, Refusal,
+    faults::locked,
+    request::{for_the_trace, with_short_pages},
+    server::Shared,
+    watches::{Piece, Watch},
+};
 
 pub type Response = http::Response<BoxBody<Bytes, io::Error>>;
 
@@ -27,7 +33,24 @@ pub struct Exchange {
 }
 
 impl Exchange {
-    pub async fn run(self, upstream: http::Request<kube::client::Body>) {
+    pub async fn run(self, mut upstream: http::Request<kube::client::Body>) {
+        if let Some(gate) = self.claim(|action| *action == Action::Gate) {
+            gate.fire(self.id, format!("parks the {}", self.name()));
+            gate.lifted().await;
+        }
+        if let Some(fault) = self.claim(|action| matches!(action, Action::Fail(_)))
+            && let Action::Fail(Refusal { code, reason, message }) = *fault.action()
+        {
+            fault.fire(self.id, String::new());
+            let reply = Reply { injected: true, ..refusal(self.id, code, message) };
+            return self.answer(reply, status(code, reason, message));
+        }
+        if let Some(fault) = self.claim(|action| matches!(action, Action::ShortPages(_)))
+            && let Action::ShortPages(most) = *fault.action()
+        {
+            *upstream.uri_mut() = with_short_pages(upstream.uri(), most);
+        }
+
         let answer = match self.shared.upstream.send(upstream).await {
             Ok(answer) => answer,
             Err(error) => return self.server_is_away(&error),
@@ -49,7 +72,33 @@ impl Exchange {
             hold.fire(self.id, format!("holds the {what}: {objects}"));
             hold.lifted().await;
         }
-        self.answer(reply, respond(&head, whole(body)));
+        let response = respond(&head, whole(body));
+        match self.claim(|action| matches!(action, Action::LoseReply | Action::HoldReply)) {
+            Some(fault) => self.withhold(&fault, reply, response).await,
+            None => self.answer(reply, response),
+        }
+    }
+
+    fn claim(&self, wanted: impl Fn(&Action) -> bool) -> Option<Fault> {
+        self.shared.faults.claim(wanted, &self.request)
+    }
+
+    fn name(&self) -> String {
+        let Request { verb, resource, name, .. } = &self.request;
+        format!("{verb} of {}", if name.is_empty() { resource } else { name })
+    }
+
+    /// The server has acted, so the trace has the reply at once, whatever the client gets.
+    async fn withhold(self, fault: &Fault, reply: Reply, response: Response) {
+        let lost = *fault.action() == Action::LoseReply;
+        let outcome = if reply.succeeded() { "succeeded" } else { "was refused" };
+        self.shared.recorder.record(What::Reply(Reply { lost, ..reply }));
+        let does = if lost { "destroys" } else { "holds" };
+        fault.fire(self.id, format!("{does} the reply: the {} {outcome}", self.name()));
+        if !lost {
+            fault.lifted().await;
+            let _ = self.client.send(response);
+        }
     }
 
     fn answer(self, reply: Reply, response: Response) {
@@ -62,22 +111,22 @@ impl Exchange {
 
     fn server_is_away(self, error: &kube::Error) {
         let message = format!("the API server does not answer: {error}");
-        let response = status(502, "InternalError", &message);
-        let reply = Reply { request: self.id, status: 502, message, ..Reply::default() };
-        self.answer(reply, response);
+        let reply = refusal(self.id, 502, &message);
+        self.answer(reply, status(502, "InternalError", &message));
     }
 
     async fn stream(self, head: &http::response::Parts, mut body: kube::client::Body) {
         let shared = self.shared.clone();
-        let (sender, mut pieces) = mpsc::unbounded_channel();
+        let (sender, pieces) = mpsc::unbounded_channel();
         // The client's connection owns `present`, so `gone` resolves when either side has ended.
         let (present, mut gone) = oneshot::channel::<()>();
-        let stream = futures::stream::poll_fn(move |context| {
-            let _ = &present;
-            let piece = pieces.poll_recv(context);
-            piece.map(|piece| {
-                piece.map(|piece: io::Result<Bytes>| piece.map(hyper::body::Frame::data))
-            })
+        let stream = futures::stream::unfold((pieces, present), async |(mut pieces, present)| {
+            let piece: Piece = pieces.recv().await?;
+            if piece.is_err() {
+                // hyper writes out what it has buffered only when the body has nothing ready.
+                tokio::task::yield_now().await;
+            }
+            Some((piece.map(hyper::body::Frame::data), (pieces, present)))
         });
 
         let (faults, recorder) = (shared.faults.clone(), shared.recorder.clone());
@@ -136,6 +185,10 @@ fn summarise(id: EventId, request: &Request, status: StatusCode, body: &[u8]) ->
         reply.object = for_the_trace(request, serde_json::from_slice(body).unwrap_or_default());
     }
     reply
+}
+
+fn refusal(request: EventId, status: u16, message: &str) -> Reply {
+    Reply { request, status, message: message.to_owned(), ..Reply::default() }
 }
 
 fn whole(body: Bytes) -> BoxBody<Bytes, io::Error> {

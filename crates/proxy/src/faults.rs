@@ -1,6 +1,12 @@
 //! The faults that are in force, and which requests they apply to.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::{
+    ops::Range,
+    sync::{
+        Arc, Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicUsize, Ordering},
+    },
+};
 
 use tokio::sync::watch;
 use trace::{EventId, Recorder, Request, Verb, What};
@@ -43,6 +49,12 @@ impl Filter {
         self.and(move |request| request.name == name)
     }
 
+    /// From one replica of the probe.
+    pub fn from(self, who: &str) -> Self {
+        let who = who.to_owned();
+        self.and(move |request| request.who == who)
+    }
+
     pub fn matches(&self, request: &Request) -> bool {
         self.0(request)
     }
@@ -55,6 +67,24 @@ pub enum Action {
     HoldList,
     /// Queues the events of a watch.
     HoldWatch,
+    /// Parks a request, and forwards it when lifted, even if its sender has died since.
+    Gate,
+    /// Refuses a request without forwarding it.
+    Fail(Refusal),
+    /// Lets the server act, then breaks the connection in place of the reply.
+    LoseReply,
+    /// Lets the server act, and withholds the reply.
+    HoldReply,
+    /// Shortens the pages of a list that asks for pages, as a server may.
+    ShortPages(usize),
+}
+
+/// A Status, as the API server would refuse with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Refusal {
+    pub code: u16,
+    pub reason: &'static str,
+    pub message: &'static str,
 }
 
 /// One fault, in force from [`crate::Proxy::inject`] until [`crate::Proxy::lift`].
@@ -66,6 +96,9 @@ struct Inner {
     action: Action,
     filter: Filter,
     recorder: Recorder,
+    /// Of the requests that match, counted from 0, those that it acts on.
+    turns: Range<usize>,
+    matched: AtomicUsize,
     hits: Mutex<Vec<EventId>>,
     lifted: watch::Sender<bool>,
 }
@@ -87,6 +120,10 @@ impl Fault {
         self.0.recorder.record(What::Fault { fault: self.0.id, request, text });
     }
 
+    fn applies_to(&self, request: &Request) -> bool {
+        !*self.0.lifted.borrow() && self.0.filter.matches(request)
+    }
+
     pub(crate) async fn lifted(&self) {
         // The sender is ours, so the channel cannot close.
         let _ = self.0.lifted.subscribe().wait_for(|lifted| *lifted).await;
@@ -97,13 +134,21 @@ impl Fault {
 pub(crate) struct Faults(Mutex<Vec<Fault>>);
 
 impl Faults {
-    pub fn add(&self, action: Action, filter: Filter, recorder: &Recorder) -> Fault {
+    pub fn add(
+        &self,
+        action: Action,
+        filter: Filter,
+        turns: Range<usize>,
+        recorder: &Recorder,
+    ) -> Fault {
         let mut all = locked(&self.0);
         let fault = Fault(Arc::new(Inner {
             id: all.len(),
             action,
             filter,
             recorder: recorder.clone(),
+            turns,
+            matched: AtomicUsize::new(0),
             hits: Mutex::default(),
             lifted: watch::Sender::new(false),
         }));
@@ -118,12 +163,20 @@ impl Faults {
         event
     }
 
-    /// The oldest fault in force that has this action and applies to `request`.
+    /// The oldest hold in force that has this action and applies to `request`.
     pub fn find(&self, action: &Action, request: &Request) -> Option<Fault> {
-        let applies = |fault: &&Fault| {
-            fault.action() == action && !*fault.0.lifted.borrow() && fault.0.filter.matches(request)
-        };
-        locked(&self.0).iter().find(applies).cloned()
+        let all = locked(&self.0);
+        all.iter().find(|fault| fault.action() == action && fault.applies_to(request)).cloned()
+    }
+
+    /// Like [`Faults::find`], for faults that count their turns. Ask once for each request.
+    pub fn claim(&self, wanted: impl Fn(&Action) -> bool, request: &Request) -> Option<Fault> {
+        let all = locked(&self.0);
+        let mut matching =
+            all.iter().filter(|fault| wanted(fault.action()) && fault.applies_to(request));
+        matching
+            .find(|fault| fault.0.turns.contains(&fault.0.matched.fetch_add(1, Ordering::Relaxed)))
+            .cloned()
     }
 }
 

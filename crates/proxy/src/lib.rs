@@ -10,6 +10,7 @@ mod request;
 mod server;
 mod watches;
 
-pub use faults::{Action, Fault, Filter};
+pub use faults::{Action, Fault, Filter, Refusal};
 pub use request::for_the_trace;
 pub use server::Proxy;
+pub use watches::Interruption;

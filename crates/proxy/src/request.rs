@@ -98,6 +98,17 @@ pub fn upstream_headers(request: &Request, sent: &HeaderMap) -> HeaderMap {
     headers
 }
 
+/// `uri` with its `limit` lowered to `most`. A list that set none takes no pages, and keeps none.
+pub fn with_short_pages(uri: &Uri, most: usize) -> Uri {
+    let shorten =
+        |pair: &str| match pair.strip_prefix("limit=").and_then(|n| n.parse::<usize>().ok()) {
+            Some(limit) if limit > most => format!("limit={most}"),
+            _ => pair.to_owned(),
+        };
+    let query: Vec<String> = uri.query().unwrap_or_default().split('&').map(shorten).collect();
+    format!("{}?{}", uri.path(), query.join("&")).parse().unwrap_or_else(|_| uri.clone())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

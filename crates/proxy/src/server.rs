@@ -4,6 +4,7 @@ use std::{
     collections::HashMap,
     io,
     net::SocketAddr,
+    ops::Range,
     sync::{Arc, Mutex},
 };
 
@@ -18,10 +19,10 @@ use tokio::{
     sync::{oneshot, watch},
 };
 use tokio_rustls::TlsAcceptor;
-use trace::{EventId, Recorder, What};
+use trace::{EventId, Recorder, Request, What};
 
 use crate::{
-    Action, Fault, Filter,
+    Action, Fault, Filter, Interruption,
     exchange::{Exchange, Response, status},
     faults::{Faults, locked},
     request::{describe, upstream_headers},
@@ -45,6 +46,8 @@ pub(crate) struct Shared {
     /// From a token to the name of its holder.
     callers: Mutex<HashMap<String, String>>,
     watches: Mutex<Vec<Arc<Mutex<Watch>>>>,
+    /// The watches that start in history which is gone.
+    forgotten: Mutex<Vec<Filter>>,
     running: watch::Receiver<()>,
 }
 
@@ -72,6 +75,7 @@ impl Proxy {
             faults: Arc::default(),
             callers: Mutex::default(),
             watches: Mutex::default(),
+            forgotten: Mutex::default(),
             running,
         });
         let accepting = shared.clone();
@@ -99,7 +103,33 @@ impl Proxy {
     }
 
     pub fn inject(&self, action: Action, filter: Filter) -> Fault {
-        self.shared.faults.add(action, filter, &self.shared.recorder)
+        self.inject_for(action, filter, 0..usize::MAX)
+    }
+
+    /// Acts only on some of the requests that match: `0..1` is the next one. Holds on lists and
+    /// watches do not count turns.
+    pub fn inject_for(&self, action: Action, filter: Filter, turns: Range<usize>) -> Fault {
+        self.shared.faults.add(action, filter, turns, &self.shared.recorder)
+    }
+
+    /// Interrupts the open watches that match, and returns those on which that took effect.
+    pub fn interrupt(&self, filter: &Filter, how: &Interruption) -> Vec<EventId> {
+        let interrupt = |watch: &Arc<Mutex<Watch>>| {
+            let mut watch = locked(watch);
+            (filter.matches(watch.request()) && watch.interrupt(how)).then(|| watch.id())
+        };
+        locked(&self.shared.watches).iter().filter_map(interrupt).collect()
+    }
+
+    /// From now on, a watch that matches and starts before `version` is told that it is too old,
+    /// in an event within a 200, as a server that has discarded that history would tell it.
+    pub fn forget_before(&self, filter: Filter, version: u64) {
+        // 0 is no point in history: it asks for any recent state.
+        let too_old = move |request: &Request| {
+            !request.streams_list
+                && request.version.parse().is_ok_and(|from| (1..version).contains(&from))
+        };
+        locked(&self.shared.forgotten).push(filter.and(too_old));
     }
 
     /// Ends `fault` and lets go of what it held. `text` is the timeline's row for that.
@@ -129,6 +159,10 @@ impl Shared {
         open.retain(|watch| !locked(watch).is_over());
         open.push(watch.clone());
         announce();
+        let mut watch = locked(watch);
+        if locked(&self.forgotten).iter().any(|filter| filter.matches(watch.request())) {
+            watch.interrupt(&Interruption::Expire);
+        }
     }
 
     async fn serve(self: Arc<Self>, socket: TcpStream, tls: TlsAcceptor) {

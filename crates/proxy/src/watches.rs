@@ -6,17 +6,36 @@
 use std::{collections::VecDeque, io, sync::Arc};
 
 use bytes::Bytes;
+use serde_json::{Value, json};
 use tokio::sync::mpsc::UnboundedSender;
 use trace::{EventId, Recorder, Request, What, text};
 
 use crate::{
     Action, Fault,
+    exchange::status_object,
     faults::Faults,
     frames::{Frame, Framer},
 };
 
 /// What the client's connection is given next. An error breaks the connection.
 pub type Piece = io::Result<Bytes>;
+
+/// Something that happens to an open watch at one moment. All but a bookmark discard what is
+/// queued, which is no loss of events, because nothing follows on that stream.
+#[derive(Clone, Debug)]
+pub enum Interruption {
+    /// Ends it in good order, as a server does when its timeout is up.
+    Close,
+    /// Sends half of the next queued event, then breaks the connection.
+    CutMidEvent,
+    /// Sends nothing more, ever, and leaves the connection open.
+    Silence,
+    /// Ends it with the error that says its version is too old.
+    Expire,
+    /// Queues a bookmark, if the watch takes them. Every event up to `version` must have come
+    /// from the server by now.
+    Bookmark { api_version: String, kind: String, version: u64 },
+}
 
 struct Queued {
     frame: Frame,
@@ -35,6 +54,7 @@ pub struct Watch {
     reported: usize,
     listing: bool,
     server_done: bool,
+    silent: bool,
     /// `None` once the watch is over.
     client: Option<UnboundedSender<Piece>>,
 }
@@ -57,12 +77,54 @@ impl Watch {
             queue: VecDeque::new(),
             reported: 0,
             server_done: false,
+            silent: false,
             client: Some(client),
         }
     }
 
     pub fn is_over(&self) -> bool {
         self.client.is_none()
+    }
+
+    pub fn id(&self) -> EventId {
+        self.id
+    }
+
+    pub fn request(&self) -> &Request {
+        &self.request
+    }
+
+    /// Says whether it took effect.
+    pub fn interrupt(&mut self, how: &Interruption) -> bool {
+        if self.is_over() || self.silent {
+            return false;
+        }
+        match how {
+            Interruption::Close => self.end(),
+            Interruption::Silence => self.silent = true,
+            Interruption::CutMidEvent => {
+                let Some(Queued { frame, .. }) = self.queue.pop_front() else { return false };
+                self.send(Ok(frame.bytes.slice(..frame.bytes.len() / 2)));
+                self.send(Err(io::ErrorKind::ConnectionReset.into()));
+                self.end();
+            }
+            Interruption::Expire => {
+                let status = status_object(410, "Expired", "too old resource version");
+                self.deliver(event("ERROR", &status));
+                self.end();
+            }
+            Interruption::Bookmark { .. } if self.listing || !self.request.bookmarks => {
+                return false;
+            }
+            Interruption::Bookmark { api_version, kind, version } => {
+                let metadata = json!({ "resourceVersion": version.to_string() });
+                let object =
+                    json!({ "apiVersion": api_version, "kind": kind, "metadata": metadata });
+                self.queue.push_back(Queued { frame: event("BOOKMARK", &object), initial: false });
+                self.flush();
+            }
+        }
+        true
     }
 
     pub fn receive(&mut self, chunk: &[u8]) {
@@ -88,6 +150,9 @@ impl Watch {
 
     /// Delivers events from the front of the queue until one is held.
     pub fn flush(&mut self) {
+        if self.silent {
+            return self.queue.clear();
+        }
         while !self.is_over() && !self.queue.is_empty() {
             if let Some(fault) = self.hold_on_front() {
                 return self.report(&fault);
@@ -144,3 +209,10 @@ impl Watch {
         }
     }
 }
+
+fn event(kind: &str, object: &Value) -> Frame {
+    Frame::new(format!("{}\n", json!({ "type": kind, "object": object })).into())
+}
+
+#[cfg(test)]
+mod properties;

@@ -169,7 +169,8 @@ fn reply_text(request: &Request, reply: &Reply) -> Option<String> {
         return None;
     }
     if !reply.succeeded() {
-        return Some(format!("{} {}", reply.status, reply.message));
+        let source = if reply.injected { " (injected)" } else { "" };
+        return Some(format!("{} {}{source}", reply.status, reply.message));
     }
     let objects = count(reply.count.filter(|_| request.verb == Verb::List)?, &request.resource);
     Some(match reply.more {

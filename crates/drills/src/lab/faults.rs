@@ -1,7 +1,9 @@
-//! The faults that a drill can put in the probe's way.
+//! The faults that a drill can put in the way of the probe's requests.
 
-use proxy::{Action, Filter};
-use trace::{EventId, What};
+use std::ops::Range;
+
+use proxy::{Action, Filter, Refusal};
+use trace::EventId;
 
 use super::{Lab, Outcome, Rule, Subject, unless};
 
@@ -9,10 +11,17 @@ const NEVER_LISTED: Rule = Rule::new(
     "never-listed",
     "Only a complete list says what exists. Is it asked for, and does anything poll it?",
 );
-const NEVER_WATCHED: Rule = Rule::new(
-    "never-watched",
-    "Changes arrive through a watch. Is one open, with the right selector, and is it polled?",
+const NEVER_SENT: Rule = Rule::new(
+    "never-sent",
+    "The chapter says what your probe should do at this point. What is it waiting for?",
 );
+
+/// A refusal that reaches the probe's own code. kube's client retries 429, 503 and 504 by itself.
+pub const INTERNAL_ERROR: Refusal =
+    Refusal { code: 500, reason: "InternalError", message: "Internal error occurred" };
+
+const EVERY: Range<usize> = 0..usize::MAX;
+const NEXT: Range<usize> = 0..1;
 
 /// The probe's requests about objects of kind `K`.
 pub fn requests_for<K: Subject>() -> Filter {
@@ -22,13 +31,15 @@ pub fn requests_for<K: Subject>() -> Filter {
 /// A fault in force.
 #[must_use = "a fault must be seen to fire"]
 pub struct Fault<'a> {
-    lab: &'a Lab,
-    fault: proxy::Fault,
+    pub(super) lab: &'a Lab,
+    pub(super) fault: proxy::Fault,
     /// What the probe earns if it never gives the fault its chance.
-    unfired: (Rule, String),
-    lifting: String,
+    pub(super) unfired: (Rule, String),
+    /// The timeline's row for its release.
+    pub(super) lifting: String,
 }
 
+/// In these, `what` names the requests for the learner, as in "a write to m-k3f-copy".
 impl Lab {
     /// Withholds the end of each list of `K`, be it paged, single or streaming. The server has
     /// taken its snapshot by the time that this fires.
@@ -42,35 +53,55 @@ impl Lab {
         }
     }
 
-    /// Queues the events of each watch on `K`. It fires when it holds one back.
-    pub fn hold_watch<K: Subject>(&self) -> Fault<'_> {
-        let plural = K::plural(&());
-        self.say(format!("holds the watch on {plural}"));
-        Fault {
-            lab: self,
-            fault: self.proxy.inject(Action::HoldWatch, requests_for::<K>()),
-            unfired: (
-                NEVER_WATCHED,
-                format!("No watch of your probe was sent the change to the {plural}"),
-            ),
-            lifting: format!("releases the watch on {plural}"),
-        }
+    /// From now on, a list of `K` that asks for pages gets at most `size` objects in each.
+    pub fn short_pages<K: Subject>(&self, size: usize) {
+        self.proxy.inject(Action::ShortPages(size), requests_for::<K>().verb(trace::Verb::List));
     }
 
-    /// Waits until the probe has a watch open on `K`, and returns the request for it.
-    pub async fn watching<K: Subject>(&self) -> Outcome<EventId> {
-        let watches = requests_for::<K>().verb(trace::Verb::Watch);
-        let mut open = None;
-        self.eventually(NEVER_WATCHED, async || {
-            open = self.requests(0, &watches).into_iter().map(|(id, _)| id).rfind(|id| {
-                let ends = |what: &What| matches!(what, What::Ended { watch } if watch == id);
-                let accepted = self.reply_to(*id).is_some_and(|(_, reply)| reply.succeeded());
-                accepted && self.find(*id, ends).is_none()
-            });
-            unless(open.is_some(), format!("Your probe had no watch open on {}", K::plural(&())))
-        })
-        .await?;
-        Ok(open.unwrap_or_default())
+    /// Parks each request that matches, and forwards them on release.
+    pub fn gate(&self, filter: Filter, what: &str) -> Fault<'_> {
+        self.fault(Action::Gate, filter, EVERY, what, "forwards what it parked")
+    }
+
+    /// Parks the next request that matches. Later ones overtake it.
+    pub fn gate_next(&self, filter: Filter, what: &str) -> Fault<'_> {
+        self.fault(Action::Gate, filter, NEXT, what, "forwards what it parked")
+    }
+
+    /// Refuses each request that matches, without forwarding it.
+    pub fn refuse(&self, filter: Filter, refusal: Refusal, what: &str) -> Fault<'_> {
+        self.say(format!("from now on refuses {what}"));
+        self.fault(Action::Fail(refusal), filter, EVERY, what, "stops refusing")
+    }
+
+    pub fn refuse_next(&self, filter: Filter, refusal: Refusal, what: &str) -> Fault<'_> {
+        self.fault(Action::Fail(refusal), filter, NEXT, what, "")
+    }
+
+    /// Lets the next request that matches take effect, and breaks its connection unanswered.
+    pub fn lose_next_reply(&self, filter: Filter, what: &str) -> Fault<'_> {
+        self.fault(Action::LoseReply, filter, NEXT, what, "")
+    }
+
+    /// Lets `skip` matching requests by, then lets one take effect and withholds its reply.
+    pub fn hold_reply(&self, filter: Filter, skip: usize, what: &str) -> Fault<'_> {
+        self.fault(Action::HoldReply, filter, skip..skip + 1, what, "releases the reply")
+    }
+
+    fn fault(
+        &self,
+        action: Action,
+        filter: Filter,
+        turns: Range<usize>,
+        what: &str,
+        lifting: &str,
+    ) -> Fault<'_> {
+        Fault {
+            lab: self,
+            fault: self.proxy.inject_for(action, filter, turns),
+            unfired: (NEVER_SENT, format!("Your probe had not sent {what}")),
+            lifting: lifting.to_owned(),
+        }
     }
 }
 
@@ -82,7 +113,7 @@ impl Fault<'_> {
         Ok(self.hits()[0])
     }
 
-    /// The requests that it has hit so far.
+    /// The requests that it has hit so far. A watch counts once for each event held.
     pub fn hits(&self) -> Vec<EventId> {
         self.fault.hits()
     }
@@ -90,5 +121,10 @@ impl Fault<'_> {
     /// Ends the fault, and lets go of whatever it held.
     pub fn release(self) -> EventId {
         self.lab.proxy.lift(&self.fault, self.lifting)
+    }
+
+    /// Like [`Fault::release`], with no row in the timeline.
+    pub fn release_quietly(self) -> EventId {
+        self.lab.proxy.lift(&self.fault, String::new())
     }
 }

@@ -16,11 +16,10 @@ use k8s_openapi::{
     jiff::Timestamp,
 };
 use kube::{
-    Api, Client, CustomResourceExt, Resource, ResourceExt,
+    Api, Client, Resource, ResourceExt,
     api::{DeleteParams, ListParams, PostParams},
     runtime::{conditions::is_crd_established, wait::Condition},
 };
-use probe::mirror::Mirror;
 use serde_json::{Value, from_value, json};
 
 use super::objects::{Subject, apply};
@@ -45,6 +44,8 @@ pub struct Grant {
 impl Grant {
     pub const CONFIG_MAPS: Self = Self::within_namespace("", "configmaps");
     pub const MIRRORS: Self = Self::within_namespace("lab.example", "mirrors");
+    pub const NODES: Self = Self::read_cluster_wide("", "nodes");
+    pub const PODS: Self = Self::within_namespace("", "pods");
 
     /// Every verb, on the resource and its subresources, in the run's namespace.
     pub const fn within_namespace(group: &'static str, resource: &'static str) -> Self {
@@ -76,7 +77,7 @@ pub async fn install_resources(access: &Access) -> Result<()> {
         }
         anyhow::Ok(())
     };
-    let all = try_join_all([Mirror::crd()].map(install));
+    let all = try_join_all(crate::subjects::custom_resources().into_iter().map(install));
     let failed = "cannot install the course's custom resources";
     tokio::time::timeout(Duration::from_secs(60), all).await.context(failed)?.context(failed)?;
     Ok(())

@@ -4,7 +4,7 @@
 //! |---|---|
 //! | `objects` | create, edit, delete and read objects, past the proxy |
 //! | `probes` | start, question and kill the probe |
-//! | `faults` | interfere with the probe's traffic |
+//! | `faults`, `watches` | interfere with the probe's requests, and with its watches |
 //! | `history` | see what the probe asked for, wrote and claimed |
 //! | `rules` | say what must never happen |
 //! | `waiting` | say what must eventually happen, at this probe's pace |
@@ -18,6 +18,7 @@ mod probes;
 mod process;
 mod rules;
 mod waiting;
+mod watches;
 
 use std::{
     cell::{Cell, RefCell},
@@ -31,9 +32,9 @@ use cluster::{Access, Cluster, Credentials, process::Scratch, tls::Identity};
 use proxy::Proxy;
 use trace::{EventId, Recorder, Verdict, What};
 
-pub use faults::{Fault, requests_for};
+pub use faults::{Fault, INTERNAL_ERROR, requests_for};
 pub use history::{Effect, Write};
-pub use isolation::{Grant, install_resources};
+pub use isolation::{Grant, RUN_LABEL, install_resources};
 pub use objects::{Subject, meta};
 pub use process::Program;
 pub use rules::{Ban, Rule};

@@ -3,6 +3,14 @@
 pub mod mirrors;
 pub mod roster;
 
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube::CustomResourceExt;
+
+/// What every cluster gets installed.
+pub fn custom_resources() -> Vec<CustomResourceDefinition> {
+    vec![probe::mirror::Mirror::crd()]
+}
+
 /// Up to three names, and a count of the rest, for a sentence.
 pub fn some_of<T: AsRef<str>>(names: &[T]) -> String {
     let names: Vec<&str> = names.iter().map(AsRef::as_ref).collect();

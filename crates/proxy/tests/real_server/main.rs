@@ -3,4 +3,6 @@
 
 mod bench;
 mod holds;
+mod interruptions;
 mod passing;
+mod requests;
