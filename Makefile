@@ -42,7 +42,7 @@ $(WORKBOOK): Cargo.toml Cargo.lock $(shell find crates -name '*.rs' -o -name Car
 	@touch $@
 
 .PHONY: help demo check-exercise run-exercise hint trace cluster-up cluster-down book serve \
-	test test-unit test-variants test-kind test-full-plane lint record
+	test test-unit test-variants test-kind test-full-plane replay-upstream lint record
 
 help:
 	@awk -F ' *## *' '/^## /{ print "\n" $$2 } /^[a-z-]+:.*## /{ printf "  make %-24s %s\n", $$2, $$3 }' Makefile
@@ -97,6 +97,9 @@ test-kind: $(WORKBOOK) ## test-kind ## every starter and solution, on kind
 test-full-plane: $(WORKBOOK) ## test-full-plane [N] ## every drill, on a control plane set up as kind's is
 	$(VERIFY) $(call option,--only,ONLY) $(EXERCISES) \
 		--full-plane "$${ETCD:-$$(scripts/debian-etcd.sh target/debian-etcd)}"
+
+replay-upstream: $(WORKBOOK) ## replay-upstream ## wedge the real ReplicaSet controller of Kubernetes 1.18
+	@$(WORKBOOK) dev replay-upstream
 
 lint: ## lint ## rustfmt, clippy, shellcheck, and that no starter is edited
 	cargo fmt --all --check

@@ -34,6 +34,13 @@ pub const SERVER: Package = Package {
     build: "h6950dcc_0",
     programs: &["kube-apiserver", "kube-controller-manager", "kube-scheduler"],
 };
+/// From before the fix to the ReplicaSet controller that chapter 19 is about.
+pub const OLD_CONTROLLERS: Package = Package {
+    name: "kubernetes-server",
+    version: "1.18.2",
+    build: "haa36a5b_0",
+    programs: &["kube-controller-manager"],
+};
 pub const KUBECTL: Package = Package {
     name: "kubernetes-client",
     version: "1.34.3",

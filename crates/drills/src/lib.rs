@@ -5,6 +5,7 @@
 pub mod exercises;
 pub mod lab;
 pub mod subjects;
+pub mod upstream;
 
 use std::time::Duration;
 
@@ -31,8 +32,8 @@ pub struct Drill {
 /// How a run ended. The reasons are in the trace.
 pub struct Ending {
     pub verdict: Verdict,
-    /// The time from the probe's first start to the verdict.
-    pub took: Duration,
+    /// From the probe's first start to the verdict, to the millisecond.
+    pub seconds: f64,
 }
 
 impl Drill {

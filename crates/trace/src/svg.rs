@@ -9,17 +9,37 @@ use crate::{
     text::{clip, ms},
 };
 
-const WIDTH: usize = 760;
 const TOP: usize = 34;
 const STEP: usize = 22;
 /// The width of one character of the monospaced labels, in tenths of a pixel.
 const CHARACTER: usize = 73;
 
-fn x_of(lane: Lane) -> usize {
-    match lane {
-        Lane::Probe => 92,
-        Lane::Server => 232,
-        Lane::Drill => 292,
+/// Where things stand across a picture.
+#[derive(Clone, Copy)]
+pub struct Layout {
+    width: usize,
+    /// The right edge of the times.
+    times: usize,
+    lanes: [usize; 3],
+    labels: usize,
+    /// How many letters of its name stand over each lane.
+    heading: usize,
+}
+
+impl Layout {
+    pub const FULL: Self =
+        Self { width: 760, times: 72, lanes: [92, 232, 292], labels: 312, heading: 6 };
+    /// For two timelines side by side.
+    pub const HALF: Self =
+        Self { width: 420, times: 60, lanes: [70, 96, 112], labels: 124, heading: 1 };
+
+    fn x_of(&self, lane: Lane) -> usize {
+        self.lanes[lane as usize]
+    }
+
+    fn label(&self, class: &str, y: usize, text: &str) -> String {
+        let text = escape(&clip(text, (self.width - self.labels) * 10 / CHARACTER));
+        format!("<text class=\"{class}\" x=\"{}\" y=\"{}\">{text}</text>", self.labels, y + 4)
     }
 }
 
@@ -31,15 +51,14 @@ fn name_of(lane: Lane) -> &'static str {
     }
 }
 
-const TEXT: usize = 312;
-
 pub fn escape(text: &str) -> String {
     let text = text.replace('&', "&amp;").replace('"', "&quot;");
     text.replace('<', "&lt;").replace('>', "&gt;")
 }
 
 /// One scene as an `<svg>` element. It has no blank line, so Markdown takes it as one block.
-pub fn scene(scene: &Scene, title: &str) -> String {
+pub fn scene(scene: &Scene, title: &str, layout: Layout) -> String {
+    let width = layout.width;
     let mut tops = vec![TOP];
     for line in &scene.lines {
         let flagged = matches!(line, Line::Row(Row { flag: Some(_), .. }));
@@ -48,7 +67,7 @@ pub fn scene(scene: &Scene, title: &str) -> String {
     let bottom = tops[scene.lines.len()];
 
     let mut out = format!(
-        "<svg class=\"timeline\" role=\"img\" viewBox=\"0 0 {WIDTH} {}\" \
+        "<svg class=\"timeline\" role=\"img\" viewBox=\"0 0 {width} {}\" \
          xmlns=\"http://www.w3.org/2000/svg\">\n<title>{}</title>\n",
         bottom + 6,
         escape(title),
@@ -61,56 +80,55 @@ pub fn scene(scene: &Scene, title: &str) -> String {
         let from = top_of(*fired);
         let to = lifted.map_or(bottom, |lifted| (top_of(lifted) + STEP).min(bottom));
         out += &format!(
-            "<rect class=\"band\" x=\"0\" y=\"{from}\" width=\"{WIDTH}\" height=\"{}\" rx=\"4\"/>\n",
+            "<rect class=\"band\" x=\"0\" y=\"{from}\" width=\"{width}\" height=\"{}\" rx=\"4\"/>\n",
             to.saturating_sub(from),
         );
     }
     for lane in [Lane::Probe, Lane::Server, Lane::Drill] {
-        let (x, name) = (x_of(lane), name_of(lane));
+        let (x, name) = (layout.x_of(lane), name_of(lane));
+        let heading = name.get(..layout.heading).unwrap_or(name);
         out += &format!(
-            "<text class=\"head {name}\" x=\"{x}\" y=\"18\" text-anchor=\"middle\">{name}</text>\
+            "<text class=\"head {name}\" x=\"{x}\" y=\"18\" text-anchor=\"middle\">{heading}</text>\
              <path class=\"lane\" d=\"M{x} 26V{bottom}\"/>\n"
         );
     }
     for (line, top) in scene.lines.iter().zip(&tops) {
         let y = top + STEP / 2;
         out += &match line {
-            Line::Row(shown) => row(shown, y),
-            Line::Folded(hidden) => label("fold", y, &format!("… {hidden} more like the above")),
+            Line::Row(shown) => row(shown, y, layout),
+            Line::Folded(hidden) => {
+                layout.label("fold", y, &format!("… {hidden} more like the above"))
+            }
         };
         out.push('\n');
     }
     out + "</svg>\n"
 }
 
-fn label(class: &str, y: usize, text: &str) -> String {
-    let text = escape(&clip(text, (WIDTH - TEXT) * 10 / CHARACTER));
-    format!("<text class=\"{class}\" x=\"{TEXT}\" y=\"{}\">{text}</text>", y + 4)
-}
-
-fn row(row: &Row, y: usize) -> String {
-    let x = x_of(row.lane);
+fn row(row: &Row, y: usize, layout: Layout) -> String {
+    let x = layout.x_of(row.lane);
     let class = if row.flag.is_some() { "flag" } else { name_of(row.lane) };
     let mut out = format!(
-        "<g class=\"{class}\"><text class=\"time\" x=\"72\" y=\"{}\" text-anchor=\"end\">{}</text>\
+        "<g class=\"{class}\"><text class=\"time\" x=\"{}\" y=\"{}\" text-anchor=\"end\">{}</text>\
          <circle cx=\"{x}\" cy=\"{y}\" r=\"3.5\"/>",
+        layout.times,
         y + 4,
         row.at.map(ms).unwrap_or_default(),
     );
     if row.travels {
         let (to, back) = match row.lane {
-            Lane::Probe => (x_of(Lane::Server) - 2, -7),
-            _ => (x_of(Lane::Probe) + 2, 7),
+            Lane::Probe => (layout.x_of(Lane::Server) - 2, -7),
+            _ => (layout.x_of(Lane::Probe) + 2, 7),
         };
         let head = format!("m{back} -4L{to} {y}l{back} 4");
         out += &format!("<path class=\"arrow\" d=\"M{x} {y}H{to}{head}\"/>");
     }
     out += &match row.who == name_of(row.lane) {
-        true => label("what", y, &row.text),
-        false => label("what", y, &format!("[{}] {}", row.who, row.text)),
+        true => layout.label("what", y, &row.text),
+        false => layout.label("what", y, &format!("[{}] {}", row.who, row.text)),
     };
     if let Some(code) = &row.flag {
-        out += &label("code", y + 16, &format!("▲ {code}"));
+        out += &layout.label("code", y + 16, &format!("▲ {code}"));
     }
     out + "</g>"
 }

@@ -71,7 +71,7 @@ fn folding_keeps_the_edges_of_a_run_and_what_a_finding_points_at() {
 fn a_probes_words_stay_text() {
     let scene = &recording_of(["POP <script>\u{1b}[2J&".into()]).read(scenes)[0];
     assert!(!terminal::scene(scene, 100).contains("\u{1b}[2J"));
-    let picture = svg::scene(scene, &scene.title);
+    let picture = svg::scene(scene, &scene.title, svg::Layout::FULL);
     assert!(picture.contains("POP &lt;script&gt;\u{fffd}[2J&amp;"));
     assert!(picture.contains("<title>&lt;b&gt;</title>"));
 }

@@ -118,7 +118,7 @@ impl<'a> Checker<'a> {
                 starting.as_mut().await;
                 let cluster = starting.take_output().expect("it has just been awaited")?;
                 let ending = drill.run(cluster, &program, seed, recorder).await?;
-                (ending.verdict, ending.took.as_secs_f64(), cluster.backend.to_string())
+                (ending.verdict, ending.seconds, cluster.backend.to_string())
             }
             Err(message) => {
                 recorder.record(What::Finding(does_not_compile(&message)));
@@ -133,7 +133,7 @@ impl<'a> Checker<'a> {
             cluster,
             seed,
             verdict,
-            seconds: (seconds * 1000.0).round() / 1000.0,
+            seconds,
         };
         Ok(Trace { header, events: recorder.read(<[_]>::to_vec) })
     }

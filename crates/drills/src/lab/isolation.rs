@@ -37,8 +37,8 @@ const ACCOUNT: &str = "probe";
 pub struct Grant {
     group: &'static str,
     resource: &'static str,
-    /// Shared with other runs, and so only to be read.
     cluster_wide: bool,
+    verbs: &'static [&'static str],
 }
 
 impl Grant {
@@ -49,19 +49,23 @@ impl Grant {
 
     /// Every verb, on the resource and its subresources, in the run's namespace.
     pub const fn within_namespace(group: &'static str, resource: &'static str) -> Self {
-        Self { group, resource, cluster_wide: false }
+        Self { group, resource, cluster_wide: false, verbs: &["*"] }
     }
 
-    /// Reading a resource that has no namespace.
+    /// Reading a resource that has no namespace, and so is shared with other runs.
     pub const fn read_cluster_wide(group: &'static str, resource: &'static str) -> Self {
-        Self { group, resource, cluster_wide: true }
+        Self { group, resource, cluster_wide: true, verbs: &["get", "list", "watch"] }
+    }
+
+    /// Every verb in every namespace. Only for a drill that has a cluster to itself.
+    pub(crate) const fn everywhere(group: &'static str, resource: &'static str) -> Self {
+        Self { group, resource, cluster_wide: true, verbs: &["*"] }
     }
 
     fn rule(&self) -> Value {
         let resources =
             ["", "/status", "/finalizers"].map(|part| format!("{}{part}", self.resource));
-        let verbs: &[&str] = if self.cluster_wide { &["get", "list", "watch"] } else { &["*"] };
-        json!({ "apiGroups": [self.group], "resources": resources, "verbs": verbs })
+        json!({ "apiGroups": [self.group], "resources": resources, "verbs": self.verbs })
     }
 }
 

@@ -144,7 +144,7 @@ impl Lab {
         let took = started.map_or(Duration::ZERO, |started| self.since(started));
         drop(self.proxy);
         self.space.remove(&self.admin).await;
-        Ending { verdict, took }
+        Ending { verdict, seconds: (took.as_secs_f64() * 1000.0).round() / 1000.0 }
     }
 
     /// The run's namespace. Its name is unique, so it also serves as the value of the run's label.

@@ -3,7 +3,10 @@
 
 use anyhow::{Context, Result};
 use clap::Subcommand;
-use trace::{Trace, svg};
+use trace::{
+    Trace,
+    svg::{self, Layout},
+};
 
 use crate::{
     course::{Course, Exercise, read},
@@ -19,6 +22,13 @@ pub enum Part {
     Timeline {
         recording: String,
         /// The words that the scene's title begins with
+        #[arg(required = true)]
+        scene: Vec<String>,
+    },
+    /// The same scene of two recorded traces, side by side
+    Pair {
+        left: String,
+        right: String,
         #[arg(required = true)]
         scene: Vec<String>,
     },
@@ -41,7 +51,11 @@ pub fn render(course: &Course, part: &Part) -> Result<String> {
     let open = |name: &str| Trace::open(&course.root.join(format!("src/recorded/{name}.jsonl")));
     Ok(match part {
         Part::Facts { exercise } => facts(course, course.exercise(exercise)?),
-        Part::Timeline { recording, scene } => timeline(&open(recording)?, &scene.join(" "))?,
+        Part::Timeline { recording, scene } => timeline(&open(recording)?, scene, Layout::FULL)?,
+        Part::Pair { left, right, scene } => {
+            let half = |name| timeline(&open(name)?, scene, Layout::HALF);
+            format!("<div class=\"pair\">\n{}{}</div>\n", half(left)?, half(right)?)
+        }
         Part::Outcome { recording } => {
             let trace = open(recording)?;
             let observations = trace.observations().map(|text| report::paragraph(text, WIDTH));
@@ -91,14 +105,15 @@ fn facts(course: &Course, exercise: &Exercise) -> String {
     )
 }
 
-fn timeline(trace: &Trace, title: &str) -> Result<String> {
+fn timeline(trace: &Trace, words: &[String], layout: Layout) -> Result<String> {
+    let title = &words.join(" ");
     let scenes = trace::scenes(&trace.events);
     let scene = scenes.iter().find(|scene| scene.title.starts_with(title)).with_context(|| {
         let titles: Vec<&str> = scenes.iter().map(|scene| scene.title.as_str()).collect();
         format!("no scene begins with {title:?}. There are {titles:?}")
     })?;
     let caption = format!("{} ({})", scene.title, trace.header.probe);
-    let picture = svg::scene(scene, &caption);
+    let picture = svg::scene(scene, &caption, layout);
     Ok(format!(
         "<figure>\n<figcaption>{}</figcaption>\n{picture}</figure>\n",
         svg::escape(&caption)

@@ -2,6 +2,7 @@
 
 mod lessons;
 mod record;
+mod replay;
 mod verify;
 
 use anyhow::Result;
@@ -15,9 +16,11 @@ pub enum Command {
     Verify(verify::Options),
     /// Run each lesson's script, and see that it succeeds
     Lessons(On),
+    /// Make an old ReplicaSet controller wedge, and a new one recover, under one schedule
+    ReplayUpstream,
     /// Record again the traces and lesson outputs that the book shows
     Record {
-        /// Exercises or lessons [default: all]
+        /// Exercises, lessons or `upstream` [default: all]
         names: Vec<String>,
     },
     /// Print a generated part of a page of the book
@@ -29,6 +32,7 @@ pub async fn run(course: &Course, command: Command) -> Result<Exit> {
     match command {
         Command::Verify(options) => verify::verify(course, &options).await,
         Command::Lessons(on) => lessons::check_all(course, on.cluster).await,
+        Command::ReplayUpstream => replay::replay(course).await,
         Command::Record { names } => record::record(course, &names).await,
         Command::Part(part) => {
             print!("{}", parts::render(course, &part)?);

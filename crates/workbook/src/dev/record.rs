@@ -1,9 +1,11 @@
 //! Records what the book shows, into `src/recorded`.
 
-use anyhow::{Result, ensure};
-use trace::Recorder;
+use std::path::Path;
 
-use super::lessons;
+use anyhow::{Result, ensure};
+use trace::{Recorder, Trace};
+
+use super::{lessons, replay};
 use crate::{
     Exit,
     check::{Checker, Probe},
@@ -15,11 +17,15 @@ use crate::{
 /// One seed for all, so that recording again changes the times and keeps the names.
 const SEED: u64 = 7;
 
+const UPSTREAM: &str = "upstream";
+
 pub async fn record(course: &Course, names: &[String]) -> Result<Exit> {
     let mut lessons = lessons::all(course)?;
     lessons.retain(|folder| names.is_empty() || names.contains(&file_name(folder)));
     let mut rest = names.to_vec();
-    rest.retain(|name| !lessons.iter().any(|folder| file_name(folder) == *name));
+    rest.retain(|name| {
+        name != UPSTREAM && !lessons.iter().any(|folder| file_name(folder) == *name)
+    });
     let exercises =
         if rest.is_empty() && !names.is_empty() { Vec::new() } else { course.select(&rest)? };
 
@@ -29,14 +35,12 @@ pub async fn record(course: &Course, names: &[String]) -> Result<Exit> {
         let earns = Expect::Finding(exercise.about.starter_earns.clone());
         for (probe, expect) in [(Probe::Starter, earns), (Probe::Solution, Expect::Pass)] {
             let trace = checker.run(exercise, probe, SEED, &Recorder::default()).await?;
-            ensure!(
-                expect.is_met_by(&trace),
-                "expected {expect}, and got:\n{}",
-                report::verdict(&trace, 100)
-            );
-            let file = folder.join(format!("{:02}-{}.jsonl", exercise.number, probe.label()));
-            trace.save(&file)?;
-            anstream::println!("Recorded {}", report::shown(&file));
+            keep(&trace, &expect, &folder)?;
+        }
+    }
+    if names.is_empty() || names.iter().any(|name| name == UPSTREAM) {
+        for (trace, expect) in replay::both_versions().await? {
+            keep(&trace, &expect, &folder)?;
         }
     }
     for lesson in lessons {
@@ -45,4 +49,16 @@ pub async fn record(course: &Course, names: &[String]) -> Result<Exit> {
         anstream::println!("Recorded {}", report::shown(&file));
     }
     Ok(Exit::Pass)
+}
+
+fn keep(trace: &Trace, expect: &Expect, folder: &Path) -> Result<()> {
+    ensure!(
+        expect.is_met_by(trace),
+        "expected {expect}, and got:\n{}",
+        report::verdict(trace, 100)
+    );
+    let file = folder.join(format!("{:02}-{}.jsonl", trace.header.exercise, trace.header.probe));
+    trace.save(&file)?;
+    anstream::println!("Recorded {}", report::shown(&file));
+    Ok(())
 }
