@@ -38,3 +38,25 @@ fn expand(chapter: &mut Chapter, sources: &Path) -> Result<()> {
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn expanded(content: &str) -> Result<String> {
+        let mut chapter = Chapter::new("A", content.to_owned(), "a.md", Vec::new());
+        expand(&mut chapter, Path::new(".")).map(|()| chapter.content)
+    }
+
+    #[test]
+    fn a_command_is_replaced_by_its_output() {
+        assert_eq!(expanded("a\n<!-- cmdrun --strict echo b -->\nc").unwrap(), "a\nb\nc");
+    }
+
+    #[test]
+    fn a_command_that_fails_or_could_fail_unseen_stops_the_build() {
+        let why = |content| expanded(content).unwrap_err().to_string();
+        assert!(why("<!-- cmdrun --strict echo oops >&2; exit 3 -->\n").contains("oops"));
+        assert!(why("<!-- cmdrun false -->\n").contains("lacks --strict"));
+    }
+}

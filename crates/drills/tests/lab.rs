@@ -1,0 +1,171 @@
+//! The lab's faults and its reading of effects, with kubectl as the probe on a real cluster.
+#![cfg(all(target_os = "linux", target_arch = "x86_64"))]
+
+use cluster::{
+    Cluster, Profile, shell_quote,
+    tools::{KUBECTL, Tools},
+};
+use drills::{
+    Drill, Program,
+    lab::{Effect, Grant, INTERNAL_ERROR, Lab, Outcome, Rule, requests_for, unless},
+    subjects::roster,
+};
+use futures::future::{LocalBoxFuture, join_all};
+use k8s_openapi::api::core::v1::ConfigMap;
+use trace::{Recorder, Verdict, What};
+
+const RULE: Rule = Rule::new("test-rule", "");
+
+type Script = fn(&Lab) -> LocalBoxFuture<'_, Outcome>;
+
+fn writes() -> proxy::Filter {
+    requests_for::<ConfigMap>().writes()
+}
+
+fn effects(lab: &Lab) -> Vec<(Effect, String)> {
+    lab.writes::<ConfigMap>(0).into_iter().map(|write| (write.effect, write.name)).collect()
+}
+
+async fn every_verb_is_read_as_its_effect(lab: &Lab) -> Outcome {
+    use Effect::{Changed, Created, Deleted, Nothing};
+    lab.expect_mark(RULE, lab.start_probe().await?, &["READY"]).await?;
+    for step in ["a", "b", "c", "d", "e", "f", "g", "h"] {
+        lab.expect_mark(RULE, lab.ask(step), &["DONE", step]).await?;
+    }
+    let expected = [
+        (Created, "x"),
+        (Changed, "x"),
+        (Nothing, "x"),
+        (Deleted, "x"),
+        (Created, "y"),
+        (Deleted, "y"),
+    ];
+    assert_eq!(effects(lab), expected.map(|(effect, name)| (effect, name.to_owned())));
+    let change = lab.writes::<ConfigMap>(0).remove(1);
+    assert_eq!((change.before.unwrap().data, change.after.unwrap().data.unwrap().len()), (None, 1));
+    Ok(())
+}
+
+/// A dry run and a refused write come in the middle, and have no effect.
+const EVERY_VERB: &str = r#"k get configmaps; echo READY; while read -r step; do case $step in
+    a | g) k create configmap "$(echo $step | tr ag xy)" ;;
+    b | c) k patch configmap x --patch '{"data":{"k":"v"}}' ;;
+    d) k delete configmap x --dry-run=server ;;
+    e) k create configmap x ;;
+    f) k delete configmap x --wait=false ;;
+    h) k delete --raw "/api/v1/namespaces/$(k config view -o 'jsonpath={..namespace}')/configmaps" ;;
+    esac; echo "DONE $step"; done"#;
+
+async fn a_gated_write_lands_after_its_sender_is_killed(lab: &Lab) -> Outcome {
+    let gate = lab.gate(writes(), "a write");
+    lab.start_probe().await?;
+    let request = gate.fired().await?;
+    lab.kill_probe().await?;
+    assert!(lab.get::<ConfigMap>("x").await?.is_none());
+    gate.release();
+    lab.eventually(RULE, async || unless(lab.reply_to(request).is_some(), "")).await?;
+    assert_eq!(effects(lab), [(Effect::Created, "x".into())]);
+    Ok(())
+}
+
+async fn a_kill_is_sigkill_and_the_next_start_is_afresh(lab: &Lab) -> Outcome {
+    let mut pids = Vec::new();
+    for _ in 0..2 {
+        let (_, mark) = lab.expect_mark(RULE, lab.start_probe().await?, &["READY"]).await?;
+        lab.kill_probe().await?;
+        let status = std::fs::read_to_string(format!("/proc/{}/stat", mark.field(0)));
+        assert!(status.is_err() || status.is_ok_and(|status| status.contains(") Z ")));
+        pids.push(mark.fields);
+    }
+    assert!(pids[0] != pids[1] && lab.marks(0, "DONE").is_empty());
+    Ok(())
+}
+
+async fn a_refused_write_has_no_effect_until_the_fault_lifts(lab: &Lab) -> Outcome {
+    let refusal = lab.refuse(writes(), INTERNAL_ERROR, "a write");
+    lab.start_probe().await?;
+    refusal.fired().await?;
+    assert!(lab.get::<ConfigMap>("x").await?.is_none() && effects(lab).is_empty());
+    refusal.release();
+    lab.eventually(RULE, async || unless(effects(lab).len() == 1, "")).await
+}
+
+async fn an_expiry_discards_what_was_held(lab: &Lab) -> Outcome {
+    let started = lab.start_probe().await?;
+    lab.watching::<ConfigMap>().await?;
+    let held = lab.hold_watch::<ConfigMap>();
+    roster::add_input(lab).await?;
+    held.fired().await?;
+    lab.expire_watch::<ConfigMap>(held).await?;
+    lab.expect_mark(RULE, started, &["DONE"]).await?;
+    let delivered = lab.collect(started, |what| match what {
+        What::Delivered { name, .. } => Some(name.clone()),
+        _ => None,
+    });
+    assert_eq!(delivered.into_iter().map(|(_, name)| name).collect::<Vec<_>>(), ["410 Expired"]);
+    Ok(())
+}
+
+async fn a_fault_that_cannot_fire_is_a_finding(lab: &Lab) -> Outcome {
+    let gate = lab.gate(writes(), "a write");
+    lab.start_probe().await?;
+    gate.fired().await.map(drop)
+}
+
+async fn a_broken_never_outranks_what_comes_after(lab: &Lab) -> Outcome {
+    lab.never_write::<ConfigMap>(Rule::new("forbidden", ""), |write| Some(write.name.clone()));
+    lab.expect_mark(RULE, lab.start_probe().await?, &["DONE"]).await.map(drop)
+}
+
+/// One test, because the cases share a cluster.
+#[tokio::test(flavor = "multi_thread")]
+async fn the_lab_does_what_its_drills_rely_on() {
+    let create = "until k create configmap x; do sleep 0.1; done";
+    let stubborn = "trap 'echo DONE' EXIT HUP INT TERM; k get configmaps; echo READY $$";
+    let cases: [(Script, &str, Option<&str>); 7] = [
+        (|lab| Box::pin(every_verb_is_read_as_its_effect(lab)), EVERY_VERB, None),
+        (|lab| Box::pin(a_gated_write_lands_after_its_sender_is_killed(lab)), create, None),
+        (|lab| Box::pin(a_kill_is_sigkill_and_the_next_start_is_afresh(lab)), stubborn, None),
+        (|lab| Box::pin(a_refused_write_has_no_effect_until_the_fault_lifts(lab)), create, None),
+        (
+            |lab| Box::pin(an_expiry_discards_what_was_held(lab)),
+            "k get cm --watch; echo DONE",
+            None,
+        ),
+        (
+            |lab| Box::pin(a_fault_that_cannot_fire_is_a_finding(lab)),
+            "k get cm",
+            Some("never-sent"),
+        ),
+        (|lab| Box::pin(a_broken_never_outranks_what_comes_after(lab)), create, Some("forbidden")),
+    ];
+
+    let tools = Tools::from_env().unwrap();
+    let kubectl = shell_quote(tools.program(&KUBECTL).await.unwrap());
+    let cluster = Cluster::temporary(&tools, Profile::Lean).await.unwrap();
+    for pair in cases.chunks(2) {
+        join_all(pair.iter().map(async |(script, probe, expected)| {
+            let drill = Drill {
+                exercise: 0,
+                grants: &[Grant::CONFIG_MAPS],
+                marks: &["READY", "DONE"],
+                script: *script,
+            };
+            let program =
+                Program::Shell(format!("k() {{ {kubectl} \"$@\"; }}; {probe}; sleep 1000"));
+            let recorder = Recorder::default();
+            let ending = drill.run(&cluster, &program, 1, &recorder).await.unwrap();
+            let findings: Vec<trace::Finding> = recorder.read(|events| {
+                let finding = |event: &trace::Event| match &event.what {
+                    What::Finding(finding) => Some(finding.clone()),
+                    _ => None,
+                };
+                events.iter().filter_map(finding).collect()
+            });
+            let codes: Vec<&str> = findings.iter().map(|finding| finding.code.as_str()).collect();
+            assert_eq!(codes, expected.as_slice(), "{probe}: {findings:?}");
+            assert_eq!(ending.verdict == Verdict::Pass, expected.is_none());
+        }))
+        .await;
+    }
+}
