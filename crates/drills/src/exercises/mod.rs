@@ -1,11 +1,15 @@
 //! One drill for each exercise.
 
 mod e01_list_then_watch;
+mod e07_handlers_run_before_sync;
 mod e08_synced_is_one_moment;
 mod e09_empty_is_not_absent;
+mod e10_every_cache_you_read;
 
 pub const ALL: &[&crate::Drill] = &[
     &e01_list_then_watch::DRILL,
+    &e07_handlers_run_before_sync::DRILL,
     &e08_synced_is_one_moment::DRILL,
     &e09_empty_is_not_absent::DRILL,
+    &e10_every_cache_you_read::DRILL,
 ];

@@ -1,6 +1,8 @@
 //! The fixtures and checks for each subject that several chapters work on.
 
 pub mod mirrors;
+pub mod nodes;
+pub mod references;
 pub mod roster;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;

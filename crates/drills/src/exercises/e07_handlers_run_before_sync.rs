@@ -1,0 +1,133 @@
+//! Restarts a probe over a correct list of Node addresses with its list of Nodes held, and then
+//! slows one of its writes to see whether the events wait behind it.
+
+use k8s_openapi::api::core::v1::{ConfigMap, Node};
+use kube::ResourceExt;
+use trace::{EventId, Verb};
+
+use crate::{
+    Drill,
+    lab::{Effect, Grant, Lab, Outcome, Rule, requests_for},
+    subjects::nodes::{self, ADDRESSES},
+};
+
+pub const DRILL: Drill = Drill {
+    exercise: 7,
+    grants: &[Grant::CONFIG_MAPS, Grant::NODES],
+    marks: &[],
+    script: |lab| Box::pin(run(lab)),
+};
+
+/// So many Nodes arrive during the slow write, the one that caused it included.
+const BURST: usize = 6;
+/// The slow write, one to catch up, and one to spare.
+const MOST_STEPS: usize = 3;
+
+const PUBLISHED_BEFORE_SYNC: Rule = Rule::new(
+    "published-before-sync",
+    "The list was right before your probe started. How much of the cluster did this write rest on?",
+);
+const NODE_DROPPED: Rule = Rule::new(
+    "node-dropped",
+    "Nothing had happened to that Node. Is the list computed from the whole store?",
+);
+const NEVER_CAUGHT_UP: Rule = Rule::new(
+    "never-caught-up",
+    "Nothing was being held, and no Node changed after the start. What should have caused a write?",
+);
+const CHANGE_MISSED: Rule = Rule::new(
+    "change-missed",
+    "Follow the event for that change. Does it lead to a write, and what does that write read?",
+);
+const REPLAYED_HISTORY: Rule = Rule::new(
+    "replayed-history",
+    "Every one of those Nodes had been sent to your probe by then. What was polling the stream during the slow write?",
+);
+const LIVE_READS: Rule = Rule::new(
+    "live-reads",
+    "The store is there to spare the server these. When can its answer be trusted?",
+);
+
+async fn run(lab: &Lab) -> Outcome {
+    let is_right = async || nodes::is_right(lab).await;
+    lab.set("LAB_NODE_SELECTOR", nodes::selector(lab));
+    lab.budget(LIVE_READS, requests_for::<Node>().lists(), 2, "lists of Nodes");
+    lab.budget(LIVE_READS, requests_for::<Node>().verb(Verb::Get), 0, "reads of single Nodes");
+    nodes::show_in_timeline(lab);
+
+    lab.scene("A first start, with no fault");
+    let five = nodes::add(lab, 5).await?;
+    nodes::add_unlabelled(lab).await?;
+    let started = lab.start_probe().await?;
+    lab.rehearse(started, NEVER_CAUGHT_UP, is_right).await?;
+    lab.kill_probe().await?;
+
+    lab.scene("A restart, and the last page is slow");
+    lab.short_pages::<Node>(3);
+    let list = lab.hold_list::<Node>();
+    let started = lab.start_probe().await?;
+    list.fired().await?;
+    lab.give_it_time_to_err().await?;
+    list.release();
+    // A correct probe need not write at all. One that lists a later Node is past its start-up.
+    lab.watching::<Node>().await?;
+    let sixth = nodes::add(lab, 1).await?.remove(0);
+    lab.eventually(CHANGE_MISSED, is_right).await?;
+    always_listed(lab, started, &five)?;
+
+    lab.scene("Nodes change, lose the label, and go");
+    let while_they_stand = lab.never_write(NODE_DROPPED, nodes::omits_any(&five[1..]));
+    nodes::readdress(lab, lab.pick(&five)).await?;
+    lab.eventually(CHANGE_MISSED, is_right).await?;
+    nodes::unlabel(lab, &five[0]).await?;
+    lab.eventually(CHANGE_MISSED, is_right).await?;
+    lab.delete::<Node>(&sixth.name_any()).await?;
+    lab.eventually(CHANGE_MISSED, is_right).await?;
+
+    lab.scene("Six Nodes arrive during one slow write");
+    let writes = requests_for::<ConfigMap>().writes();
+    let gate = lab.gate(writes, &format!("a write to {ADDRESSES}"));
+    nodes::add(lab, 1).await?;
+    gate.fired().await?;
+    for node in nodes::add(lab, BURST - 1).await? {
+        lab.delivered(&node).await?;
+    }
+    lab.give_it_time_to_err().await?;
+    let parked = gate.hits()[0];
+    gate.release();
+    lab.eventually(CHANGE_MISSED, is_right).await?;
+    caught_up_at_once(lab, parked)?;
+    lab.kill_probe().await?;
+    lab.allow(while_they_stand);
+
+    lab.scene("The last Node went while the probe was down");
+    nodes::delete_all(lab).await?;
+    lab.start_probe().await?;
+    lab.eventually(NEVER_CAUGHT_UP, is_right).await
+}
+
+/// Looks back, since a "never" would stop the starter before it had so much as sent its list.
+fn always_listed(lab: &Lab, since: EventId, nodes: &[Node]) -> Outcome {
+    let (offence, writes) = (nodes::omits_any(nodes), lab.writes::<ConfigMap>(since));
+    let (about, messages): (Vec<_>, Vec<_>) =
+        writes.iter().filter_map(|write| Some((write.request, offence(write)?))).unzip();
+    match messages.into_iter().next() {
+        Some(first) => Err(lab.fail(PUBLISHED_BEFORE_SYNC, first, &about)),
+        None => Ok(()),
+    }
+}
+
+fn caught_up_at_once(lab: &Lab, parked: EventId) -> Outcome {
+    let mut steps = lab.writes::<ConfigMap>(parked);
+    steps.retain(|write| write.name == ADDRESSES && write.effect != Effect::Nothing);
+    if steps.len() <= MOST_STEPS {
+        return Ok(());
+    }
+    lab.blame_stall_since(parked)?;
+    let stale: Vec<EventId> = steps[1..steps.len() - 1].iter().map(|write| write.request).collect();
+    let message = format!(
+        "After its slow write, from {{at}} on, your probe published {} lists that were already out of date.",
+        stale.len()
+    );
+    Err(lab.fail(REPLAYED_HISTORY, message, &stale))
+}

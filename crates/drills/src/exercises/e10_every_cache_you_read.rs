@@ -1,0 +1,120 @@
+//! Holds each of the two lists that a Mirror controller depends on, while one source really is
+//! missing.
+
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::ResourceExt;
+use probe::mirror::Mirror;
+use trace::{EventId, Verb};
+
+use crate::{
+    Drill,
+    lab::{Effect, Grant, Lab, Outcome, Progress, Rule, Subject, requests_for, unless},
+    subjects::references::{self, SOURCE_MISSING, phase},
+};
+
+pub const DRILL: Drill = Drill {
+    exercise: 10,
+    grants: &[Grant::CONFIG_MAPS, Grant::MIRRORS],
+    marks: &["READY"],
+    script: |lab| Box::pin(run(lab)),
+};
+
+const FALSELY_MISSING: Rule = Rule::new(
+    "falsely-missing",
+    "Which stores does that decision read, and which of them had its list when it was made?",
+);
+const READY_TOO_EARLY: Rule = Rule::new(
+    "ready-too-early",
+    "What could your controller have done at {at}? Which stores does READY speak for?",
+);
+const NEVER_SETTLED: Rule = Rule::new(
+    "never-settled",
+    "No list was being held. What is your probe waiting for, and is anything polling the stream that would end the wait?",
+);
+const CHANGE_MISSED: Rule = Rule::new(
+    "change-missed",
+    "That changed after your probe was ready. Is the stream of sources still polled, and whom does it wake?",
+);
+const LIVE_READS: Rule = Rule::new(
+    "live-reads",
+    "Asking the server each time avoids the store's question. When can the store's answer be trusted?",
+);
+
+async fn run(lab: &Lab) -> Outcome {
+    lab.budget(LIVE_READS, requests_for::<Mirror>().lists(), 2, "lists of Mirrors");
+    lab.budget(LIVE_READS, requests_for::<ConfigMap>().lists(), 3, "lists of ConfigMaps");
+    lab.gloss::<Mirror>(|write| phase(write.after.as_ref()?).map(Into::into));
+
+    lab.scene("A first start, with no fault");
+    let mirrors = references::with_one_missing(lab, 4).await?;
+    let started = lab.start_probe().await?;
+    lab.rehearse(started, NEVER_SETTLED, async || is_up(lab, started).await).await?;
+    lab.kill_probe().await?;
+
+    lab.scene("The list of ConfigMaps is slow");
+    references::move_the_gap(lab, &mirrors[0], &mirrors[1]).await?;
+    start_with_list_held::<ConfigMap>(lab, &mirrors, &mirrors[1]).await?;
+    lab.kill_probe().await?;
+
+    lab.scene("The list of Mirrors is slow");
+    references::move_the_gap(lab, &mirrors[1], &mirrors[2]).await?;
+    start_with_list_held::<Mirror>(lab, &mirrors, &mirrors[2]).await?;
+
+    lab.scene("One source comes, and another goes");
+    references::move_the_gap(lab, &mirrors[2], &mirrors[3]).await?;
+    lab.eventually(CHANGE_MISSED, async || references::are_settled(lab).await).await
+}
+
+/// Judges one start, at which `orphan` alone has no source.
+async fn start_with_list_held<K: Subject>(lab: &Lab, all: &[Mirror], orphan: &Mirror) -> Outcome {
+    let sources = all.iter().map(|mirror| mirror.spec.source.clone());
+    let existing: Vec<String> = sources.filter(|name| *name != orphan.spec.source).collect();
+    let reads =
+        requests_for::<ConfigMap>().verb(Verb::Get).and(move |get| existing.contains(&get.name));
+    let budget = lab.budget(LIVE_READS, reads, 0, "live reads of sources that exist");
+    lab.say(format!("leaves only {} without a source", orphan.name_any()));
+
+    let list = lab.hold_list::<K>();
+    let started = lab.start_probe().await?;
+    list.fired().await?;
+    lab.give_it_time_to_err().await?;
+    let released = list.release();
+    lab.eventually(NEVER_SETTLED, async || is_up(lab, started).await).await?;
+    lab.allow(budget);
+
+    // A mark and a write travel by different paths. Looking back at one and then the other gives
+    // a probe with both faults the same finding every time.
+    no_false_report(lab, started, orphan)?;
+    match lab.marks(started, "READY").first() {
+        Some((ready, _)) if *ready < released => {
+            let kind = K::kind(&());
+            let message =
+                format!("Your probe marked READY at {{at}}, before its list of {kind}s was in.");
+            Err(lab.fail(READY_TOO_EARLY, message, &[*ready]))
+        }
+        _ => Ok(()),
+    }
+}
+
+async fn is_up(lab: &Lab, started: EventId) -> Outcome<Progress> {
+    if lab.marks(started, "READY").is_empty() {
+        return unless(false, "Your probe had not marked READY");
+    }
+    references::are_settled(lab).await
+}
+
+fn no_false_report(lab: &Lab, since: EventId, orphan: &Mirror) -> Outcome {
+    let writes = lab.writes::<Mirror>(since).into_iter();
+    let (about, wronged): (Vec<EventId>, Vec<Mirror>) = writes
+        .filter(|write| write.effect != Effect::Nothing && write.name != orphan.name_any())
+        .filter_map(|write| Some((write.request, write.after?)))
+        .filter(|(_, mirror)| phase(mirror) == Some(SOURCE_MISSING))
+        .unzip();
+    let Some(first) = wronged.first() else { return Ok(()) };
+    let message = format!(
+        "At {{at}} your probe reported {SOURCE_MISSING} on {}, whose source {} existed all along.",
+        first.name_any(),
+        first.spec.source
+    );
+    Err(lab.fail(FALSELY_MISSING, message, &about))
+}

@@ -1,0 +1,130 @@
+//! Nodes with no machine behind them, and the ConfigMap that should list their addresses.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::{ConfigMap, Node, NodeAddress, NodeSpec, NodeStatus};
+use kube::ResourceExt;
+
+use super::some_of;
+use crate::lab::{Lab, Outcome, Progress, RUN_LABEL, Write, meta, unless};
+
+/// The label of the Nodes whose addresses are wanted.
+const EDGE: &str = "lab.example/edge";
+/// The ConfigMap that maps the name of each such Node to its address.
+pub const ADDRESSES: &str = "addresses";
+/// Not `InternalIP`, to which a real cluster's network plugin would try to add routes.
+const ADDRESS_TYPE: &str = "ExternalIP";
+
+/// Selects this run's edge Nodes. Nodes have no namespace, and other runs have theirs.
+pub fn selector(lab: &Lab) -> String {
+    format!("{EDGE},{RUN_LABEL}={}", lab.namespace())
+}
+
+/// Creates `count` edge Nodes, one after another.
+pub async fn add(lab: &Lab, count: usize) -> Outcome<Vec<Node>> {
+    let mut nodes = Vec::new();
+    for _ in 0..count {
+        nodes.push(lab.create(new_node(lab, &[(EDGE, "true")])).await?);
+    }
+    Ok(nodes)
+}
+
+/// Creates a Node that the selector leaves out.
+pub async fn add_unlabelled(lab: &Lab) -> Outcome<Node> {
+    lab.create(new_node(lab, &[])).await
+}
+
+fn new_node(lab: &Lab, labels: &[(&str, &str)]) -> Node {
+    // Two runs with one seed draw the same names.
+    let run = &lab.namespace()[lab.namespace().len() - 6..];
+    Node {
+        metadata: meta(&format!("{}-{run}", lab.name("node")), labels),
+        spec: Some(NodeSpec { unschedulable: Some(true), ..NodeSpec::default() }),
+        status: Some(NodeStatus {
+            addresses: Some(vec![new_address(lab, "203.0.113")]),
+            ..NodeStatus::default()
+        }),
+    }
+}
+
+fn new_address(lab: &Lab, network: &str) -> NodeAddress {
+    let address = format!("{network}.{}", lab.number(1..=254));
+    NodeAddress { type_: ADDRESS_TYPE.to_owned(), address }
+}
+
+/// Gives `node` an address in another network, so that it differs from the first.
+pub async fn readdress(lab: &Lab, node: &Node) -> Outcome<Node> {
+    let address = new_address(lab, "198.51.100");
+    let change = |node: &mut Node| {
+        node.status.get_or_insert_default().addresses = Some(vec![address.clone()]);
+    };
+    lab.edit_status(&node.name_any(), change).await
+}
+
+pub async fn unlabel(lab: &Lab, node: &Node) -> Outcome<Node> {
+    lab.edit(&node.name_any(), |node: &mut Node| drop(node.labels_mut().remove(EDGE))).await
+}
+
+/// Deletes every edge Node.
+pub async fn delete_all(lab: &Lab) -> Outcome {
+    for node in lab.list::<Node>(EDGE).await? {
+        lab.delete::<Node>(&node.name_any()).await?;
+    }
+    Ok(())
+}
+
+/// What a write left in the list, if it was a write to the list.
+fn published(write: &Write<ConfigMap>) -> Option<BTreeMap<String, String>> {
+    let data = write.after.as_ref().and_then(|list| list.data.clone());
+    (write.name == ADDRESSES).then(|| data.unwrap_or_default())
+}
+
+/// Makes the timeline say how many addresses each write left in the list.
+pub fn show_in_timeline(lab: &Lab) {
+    lab.gloss::<ConfigMap>(|write| {
+        Some(match published(write)?.len() {
+            0 => "empty".to_owned(),
+            1 => "1 Node".to_owned(),
+            count => format!("{count} Nodes"),
+        })
+    });
+}
+
+/// Objects to a write that leaves any of `nodes` out of the list.
+pub fn omits_any(nodes: &[Node]) -> impl Fn(&Write<ConfigMap>) -> Option<String> + use<> {
+    let names: Vec<String> = nodes.iter().map(ResourceExt::name_any).collect();
+    move |write| {
+        let listed = published(write)?;
+        let missing: Vec<_> = names.iter().filter(|name| !listed.contains_key(*name)).collect();
+        let list = if listed.is_empty() { "an empty list" } else { "a partial list" };
+        (!missing.is_empty()).then(|| {
+            format!(
+                "At {{at}} your probe published {list}. It left out {}, which existed all along.",
+                some_of(&missing)
+            )
+        })
+    }
+}
+
+/// Whether the list has exactly the edge Nodes that exist, each with its latest address.
+pub async fn is_right(lab: &Lab) -> Outcome<Progress> {
+    let Some(list) = lab.get::<ConfigMap>(ADDRESSES).await? else {
+        return unless(false, format!("There was no ConfigMap named {ADDRESSES}"));
+    };
+    let listed = list.data.unwrap_or_default();
+    let entry = |node: Node| Some((node.name_any(), node.status?.addresses?.pop()?.address));
+    let wanted: BTreeMap<_, _> =
+        lab.list::<Node>(EDGE).await?.into_iter().filter_map(entry).collect();
+    let missing: Vec<&String> = wanted.keys().filter(|name| !listed.contains_key(*name)).collect();
+    let extra: Vec<&String> = listed.keys().filter(|name| !wanted.contains_key(*name)).collect();
+    let stale = wanted.iter().find(|(name, address)| listed.get(*name) != Some(address));
+    Ok(if !missing.is_empty() {
+        Err(format!("The list of addresses lacked {}", some_of(&missing)))
+    } else if !extra.is_empty() {
+        Err(format!("The list had {}, which the selector did not match", some_of(&extra)))
+    } else if let Some((name, address)) = stale {
+        Err(format!("The list gave {:?} for {name}, whose address was {address}", listed[name]))
+    } else {
+        Ok(())
+    })
+}
