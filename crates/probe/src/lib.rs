@@ -6,6 +6,7 @@
 
 pub mod marks;
 pub mod mirror;
+pub mod pool;
 pub mod roster;
 pub mod settings;
 

@@ -5,6 +5,8 @@ mod e07_handlers_run_before_sync;
 mod e08_synced_is_one_moment;
 mod e09_empty_is_not_absent;
 mod e10_every_cache_you_read;
+mod e18_over_creation;
+mod e19_expectations_that_wedge;
 
 pub const ALL: &[&crate::Drill] = &[
     &e01_list_then_watch::DRILL,
@@ -12,4 +14,6 @@ pub const ALL: &[&crate::Drill] = &[
     &e08_synced_is_one_moment::DRILL,
     &e09_empty_is_not_absent::DRILL,
     &e10_every_cache_you_read::DRILL,
+    &e18_over_creation::DRILL,
+    &e19_expectations_that_wedge::DRILL,
 ];

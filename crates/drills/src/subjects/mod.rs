@@ -2,6 +2,7 @@
 
 pub mod mirrors;
 pub mod nodes;
+pub mod pools;
 pub mod references;
 pub mod roster;
 
@@ -10,7 +11,7 @@ use kube::CustomResourceExt;
 
 /// What every cluster gets installed.
 pub fn custom_resources() -> Vec<CustomResourceDefinition> {
-    vec![probe::mirror::Mirror::crd()]
+    vec![probe::mirror::Mirror::crd(), probe::pool::Pool::crd()]
 }
 
 /// Up to three names, and a count of the rest, for a sentence.

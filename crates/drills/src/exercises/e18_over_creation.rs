@@ -1,0 +1,101 @@
+//! Keeps a probe's own creates and deletes out of its cache, and has it count again.
+
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::Pod;
+
+use crate::{
+    Drill,
+    lab::{Grant, Lab, Outcome, unless},
+    subjects::pools::{POOL_STUCK, Scaler},
+};
+
+pub const DRILL: Drill = Drill {
+    exercise: 18,
+    grants: &[Grant::PODS, Grant::within_namespace("lab.example", "pools")],
+    marks: &[],
+    script: |lab| Box::pin(run(lab)),
+};
+
+async fn run(lab: &Lab) -> Outcome {
+    let pool = Scaler::rehearse(lab).await?;
+    scenes(lab, &pool, lab.hold_time()).await
+}
+
+/// Exercise 19 plays these too, with a `hold` of its own.
+pub(super) async fn scenes(lab: &Lab, pool: &Scaler<'_>, hold: Duration) -> Outcome {
+    event_before_reply(lab, pool).await?;
+    grow_unseen(lab, pool, hold).await?;
+    grow_half_seen(lab, pool).await?;
+    shrink_unseen(lab, pool).await
+}
+
+/// This comes first because its race can also go wrong by chance, in any later scene.
+async fn event_before_reply(lab: &Lab, pool: &Scaler<'_>) -> Outcome {
+    lab.scene("Each event overtakes its reply");
+    let steps = [(1, pool.creates().await?, "ADDED"), (-1, pool.deletes(), "DELETED")];
+    for (change, writes, event) in steps {
+        let (since, reply) = (lab.now(), lab.hold_reply(writes, 0, "a write to a Pod"));
+        pool.scale_by(change).await?;
+        let complaint = "The Pool had been scaled, and your probe had not acted on it";
+        lab.eventually(POOL_STUCK, async || unless(!reply.hits().is_empty(), complaint)).await?;
+        if pool.answered(reply.hits()[0]).await? < 300 {
+            pool.was_sent(since, event).await?;
+        }
+        lab.lull().await;
+        reply.release();
+        pool.settles(POOL_STUCK).await?;
+    }
+    // A probe that is still waiting shows it only when there is more to do.
+    pool.scale_by(-1).await?;
+    pool.settles(POOL_STUCK).await
+}
+
+async fn grow_unseen(lab: &Lab, pool: &Scaler<'_>, hold: Duration) -> Outcome {
+    lab.scene("The Pool grows while the Pod watch is held");
+    let (since, limit) = (lab.now(), pool.create_at_most(3));
+    let watch = lab.hold_watch::<Pod>();
+    pool.scale_by(2).await?;
+    pool.first_created(since).await?;
+    // The wake-up comes last, when a sleep has ended and a short timeout has run out.
+    lab.let_time_pass(hold).await?;
+    pool.scale_by(1).await?;
+    lab.give_it_time_to_err().await?;
+    watch.release();
+    pool.settles(POOL_STUCK).await?;
+    lab.allow(limit);
+    Ok(())
+}
+
+async fn grow_half_seen(lab: &Lab, pool: &Scaler<'_>) -> Outcome {
+    lab.scene("One new Pod is seen, and the other is not");
+    let (since, limit) = (lab.now(), pool.create_at_most(3));
+    let complaint = "The Pool lacked two Pods, and your probe had not asked for both".to_owned();
+    let second = lab.gate_after(1, pool.creates().await?, POOL_STUCK, complaint);
+    pool.scale_by(2).await?;
+    second.fired().await?;
+    // Two events about one Pod, so that counting events is not enough either.
+    pool.raise_cost(&pool.first_created(since).await?).await?;
+    let watch = lab.hold_watch::<Pod>();
+    second.release();
+    pool.scale_by(1).await?;
+    lab.give_it_time_to_err().await?;
+    watch.release();
+    pool.settles(POOL_STUCK).await?;
+    lab.allow(limit);
+    Ok(())
+}
+
+async fn shrink_unseen(lab: &Lab, pool: &Scaler<'_>) -> Outcome {
+    lab.scene("The Pool shrinks while the Pod watch is held");
+    pool.create_at_most(0);
+    pool.delete_at_most(1);
+    let (delete, chosen) = pool.park_a_delete().await?;
+    // Choosing the same Pod twice is harmless, so the second pass gets a reason to choose another.
+    pool.raise_cost(&chosen).await?;
+    let watch = lab.hold_watch::<Pod>();
+    delete.release();
+    lab.give_it_time_to_err().await?;
+    watch.release();
+    pool.settles(POOL_STUCK).await
+}

@@ -1,0 +1,122 @@
+//! Gives a probe's writes each outcome that no event follows, and then plays drill 18.
+
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::Pod;
+use kube::ResourceExt;
+use proxy::Refusal;
+
+use super::e18_over_creation;
+use crate::{
+    Drill,
+    lab::{INTERNAL_ERROR, Lab, Outcome, Rule, requests_for},
+    subjects::pools::{self, POOL_STUCK, Scaler},
+};
+
+pub const DRILL: Drill =
+    Drill { exercise: 19, script: |lab| Box::pin(run(lab)), ..e18_over_creation::DRILL };
+
+const WEDGED_BY_404: Rule = Rule::new(
+    "wedged-by-404",
+    "Find the Pod that the drill deleted. What is your probe waiting to hear about it, and when was that sent?",
+);
+const WEDGED_BY_REFUSAL: Rule = Rule::new(
+    "wedged-by-refusal",
+    "One write was refused, and the next would have been accepted. Which event does a refused write cause?",
+);
+const WEDGED_BY_GAP: Rule = Rule::new(
+    "wedged-by-gap",
+    "A Pod came and went, and no event or list will ever show it. What ends the wait for it, and what runs reconcile then?",
+);
+
+const OVER_QUOTA: Refusal = Refusal { code: 403, reason: "Forbidden", message: "exceeded quota" };
+const LONG: Duration = Duration::from_secs(300);
+/// Longer than the pause that kube takes before it lists again.
+const SHORT: Duration = Duration::from_secs(2);
+
+async fn run(lab: &Lab) -> Outcome {
+    lab.set_timer("LAB_EXPECT_MS", LONG);
+    let pool = Scaler::rehearse(lab).await?;
+    not_found_then_event(lab, &pool).await?;
+    let recoveries = [
+        event_then_not_found(lab, &pool).await?,
+        refusals(lab, &pool).await?,
+        come_and_gone(lab, &pool).await?,
+    ];
+
+    // Whatever fixed timeout got the probe out of those scenes runs out during this hold.
+    let hold = recoveries.into_iter().fold(lab.hold_time(), Duration::max);
+    restart(lab, LONG).await?;
+    e18_over_creation::scenes(lab, &pool, hold).await
+}
+
+async fn not_found_then_event(lab: &Lab, pool: &Scaler<'_>) -> Outcome {
+    lab.scene("A Pod is deleted while the Pool shrinks by one");
+    let limits = [pool.create_at_most(0), pool.delete_at_most(0)];
+    let watch = lab.hold_watch::<Pod>();
+    let (delete, chosen) = pool.park_a_delete().await?;
+    lab.delete::<Pod>(&chosen).await?;
+    delete.release();
+    lab.give_it_time_to_err().await?;
+    watch.release();
+    pool.settles(POOL_STUCK).await?;
+    limits.into_iter().for_each(|limit| lab.allow(limit));
+    Ok(())
+}
+
+/// Like the next two, it returns how long the probe took to get going again.
+async fn event_then_not_found(lab: &Lab, pool: &Scaler<'_>) -> Outcome<Duration> {
+    lab.scene("The event has gone by before the delete is sent");
+    let (since, old, stray) = (lab.now(), pool.pods().await?, pool.new_stray());
+    let writes = requests_for::<Pod>().writes().named(&stray.name_any());
+    let adoption = lab.gate_next(writes, &format!("a write that adopts {}", stray.name_any()));
+    lab.create(stray).await?;
+    let request = adoption.fired().await?;
+    for pod in old {
+        lab.delete::<Pod>(&pod.name_any()).await?;
+    }
+    pool.was_sent(since, "DELETED").await?;
+    lab.give_it_time_to_err().await?;
+    let released = adoption.release();
+    pool.answered(request).await?;
+    lab.lull().await;
+
+    pool.scale_by(2).await?;
+    pool.settles(WEDGED_BY_404).await?;
+    Ok(lab.since(released))
+}
+
+async fn refusals(lab: &Lab, pool: &Scaler<'_>) -> Outcome<Duration> {
+    lab.scene("A create is refused, and then a delete");
+    let mut longest = Duration::ZERO;
+    let steps = [(2, pool.creates().await?, OVER_QUOTA), (-2, pool.deletes(), INTERNAL_ERROR)];
+    for (change, writes, refusal) in steps {
+        let refusal = lab.refuse_next(writes, refusal, "a write to a Pod");
+        pool.scale_by(change).await?;
+        let refused = refusal.fired().await?;
+        pool.settles(WEDGED_BY_REFUSAL).await?;
+        longest = longest.max(lab.since(refused));
+    }
+    Ok(longest)
+}
+
+async fn come_and_gone(lab: &Lab, pool: &Scaler<'_>) -> Outcome<Duration> {
+    restart(lab, SHORT).await?;
+    lab.scene("A Pod is created and deleted within a gap");
+    let (since, watch) = (lab.now(), lab.hold_watch::<Pod>());
+    pool.scale_by(1).await?;
+    lab.delete::<Pod>(&pool.first_created(since).await?).await?;
+    lab.expire_watch::<Pod>(watch).await?;
+    lab.eventually_after(SHORT, WEDGED_BY_GAP, async || pool.is_right().await).await?;
+    let took = lab.since(since);
+    pool.settles(WEDGED_BY_GAP).await?;
+    Ok(took)
+}
+
+async fn restart(lab: &Lab, timeout: Duration) -> Outcome {
+    lab.kill_probe().await?;
+    lab.scene(&format!("A new start, with LAB_EXPECT_MS={}", timeout.as_millis()));
+    lab.set_timer("LAB_EXPECT_MS", timeout);
+    let started = lab.start_probe().await?;
+    pools::watches_since(lab, started).await
+}

@@ -1,0 +1,81 @@
+//! The Pool: a custom resource that keeps a number of Pods, which never need to run.
+
+use k8s_openapi::api::core::v1::{Container, Pod, PodSpec};
+use kube::{CustomResource, Resource, ResourceExt, api::ObjectMeta};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// The label that every Pod of a Pool carries, and so also the label selector for such Pods. Its
+/// value is the name of the Pool.
+pub const PODS: &str = "lab.example/pool";
+
+/// The annotation in which a Pod says how much would be lost with it, as it does for a ReplicaSet.
+pub const COST: &str = "controller.kubernetes.io/pod-deletion-cost";
+
+// ANCHOR: resource
+/// Asks for a number of Pods, all alike.
+#[derive(CustomResource, Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[kube(group = "lab.example", version = "v1", kind = "Pool", namespaced)]
+#[kube(status = "PoolStatus")]
+#[kube(scale(spec_replicas_path = ".spec.replicas", status_replicas_path = ".status.replicas"))]
+pub struct PoolSpec {
+    /// How many Pods there should be.
+    pub replicas: u16,
+}
+
+/// What the controller last saw of a Pool.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub struct PoolStatus {
+    /// How many Pods there are.
+    #[serde(default)]
+    pub replicas: u16,
+}
+// ANCHOR_END: resource
+
+impl Pool {
+    /// A name for one more Pod: the Pool's own, and a random ending such as `generateName` gives.
+    pub fn random_pod_name(&self) -> String {
+        const LETTERS: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
+        let letter = |_| char::from(LETTERS[fastrand::usize(..LETTERS.len())]);
+        format!("{}-{}", self.name_any(), (0..5).map(letter).collect::<String>())
+    }
+
+    /// A Pod with this Pool's label and owner reference. It asks for a scheduler that nobody runs,
+    /// so it stays Pending on any cluster.
+    pub fn pod(&self, name: &str) -> Pod {
+        let idle = Container {
+            name: "idle".to_owned(),
+            image: Some("never-pulled".to_owned()),
+            ..Container::default()
+        };
+        Pod {
+            metadata: ObjectMeta {
+                name: Some(name.to_owned()),
+                labels: Some([(PODS.to_owned(), self.name_any())].into()),
+                owner_references: self.controller_owner_ref(&()).map(|owner| vec![owner]),
+                ..ObjectMeta::default()
+            },
+            spec: Some(PodSpec {
+                scheduler_name: Some("nobody".to_owned()),
+                containers: vec![idle],
+                ..PodSpec::default()
+            }),
+            status: None,
+        }
+    }
+
+    /// Whether `pod` has an owner reference to this very Pool.
+    pub fn owns(&self, pod: &Pod) -> bool {
+        pod.owner_references().iter().any(|owner| Some(&owner.uid) == self.metadata.uid.as_ref())
+    }
+}
+
+/// The name of the Pool that `pod` is labelled for, if any.
+pub fn pool_of(pod: &Pod) -> Option<&str> {
+    pod.labels().get(PODS).map(String::as_str)
+}
+
+/// The number in the Pod's [`COST`] annotation, or 0.
+pub fn cost_of(pod: &Pod) -> i32 {
+    pod.annotations().get(COST).and_then(|cost| cost.parse().ok()).unwrap_or(0)
+}

@@ -1,0 +1,73 @@
+//! Keeps as many Pods as each Pool asks for.
+
+// The gaps leave some things unused. Remove this line when you have filled them.
+#![allow(unused)]
+
+mod expectations;
+mod wiring;
+
+use std::sync::Arc;
+
+use k8s_openapi::api::core::v1::Pod;
+use kube::{
+    ResourceExt,
+    api::{DeleteParams, PostParams},
+    runtime::{controller::Action, watcher::Event},
+};
+use probe::pool::Pool;
+
+use expectations::{Change, Expectations};
+use wiring::{Context, cached_pods, is_leaving, report};
+
+#[tokio::main]
+async fn main() -> anyhow::Result<()> {
+    wiring::run(Expectations::default()).await
+}
+
+// ANCHOR: handler
+/// Called for each event about a Pod, after the store has taken it in and before a Pool is woken.
+fn on_pod_event(event: &Event<Pod>, context: &Context) {
+    // TODO: Tell the expectations what the store now shows.
+}
+// ANCHOR_END: handler
+
+// ANCHOR: reconcile
+async fn reconcile(pool: Arc<Pool>, context: Arc<Context>) -> kube::Result<Action> {
+    context.store.wait_until_ready().await.expect("the watcher runs as long as the controller");
+    // TODO: This count may lack our own latest writes. Scale only when it does not.
+    let pods = cached_pods(&pool, &context);
+    scale(&pool, &pods, &context).await?;
+    report(&pool, pods.len(), &context).await?;
+    Ok(Action::await_change())
+}
+// ANCHOR_END: reconcile
+
+// ANCHOR: scale
+async fn scale(pool: &Pool, pods: &[Arc<Pod>], context: &Context) -> kube::Result<()> {
+    let wanted = usize::from(pool.spec.replicas);
+    for _ in pods.len()..wanted {
+        create(pool, &pool.random_pod_name(), context).await?;
+    }
+    for pod in &pods[..pods.len().saturating_sub(wanted)] {
+        delete(pool, &pod.name_any(), context).await?;
+    }
+    Ok(())
+}
+// ANCHOR_END: scale
+
+// ANCHOR: writes
+async fn create(pool: &Pool, name: &str, context: &Context) -> kube::Result<()> {
+    // TODO: The store will hear of this write later. Expect that.
+    context.pods.create(&PostParams::default(), &pool.pod(name)).await?;
+    Ok(())
+}
+
+async fn delete(pool: &Pool, name: &str, context: &Context) -> kube::Result<()> {
+    // TODO: And of this one.
+    match context.pods.delete(name, &DeleteParams::default()).await {
+        // It is gone, which is what we wanted.
+        Err(kube::Error::Api(status)) if status.is_not_found() => Ok(()),
+        outcome => outcome.map(drop),
+    }
+}
+// ANCHOR_END: writes
