@@ -4,6 +4,7 @@
 //! This is plumbing. Nothing here lists, watches, caches, waits or retries, because those are
 //! the lessons.
 
+pub mod agent;
 pub mod marks;
 pub mod mirror;
 pub mod pool;

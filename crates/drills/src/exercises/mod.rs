@@ -7,6 +7,8 @@ mod e09_empty_is_not_absent;
 mod e10_every_cache_you_read;
 mod e18_over_creation;
 mod e19_expectations_that_wedge;
+mod e22_retry_one_key;
+mod e23_degraded_is_a_judgement;
 
 pub const ALL: &[&crate::Drill] = &[
     &e01_list_then_watch::DRILL,
@@ -16,4 +18,6 @@ pub const ALL: &[&crate::Drill] = &[
     &e10_every_cache_you_read::DRILL,
     &e18_over_creation::DRILL,
     &e19_expectations_that_wedge::DRILL,
+    &e22_retry_one_key::DRILL,
+    &e23_degraded_is_a_judgement::DRILL,
 ];

@@ -1,9 +1,11 @@
 //! The fixtures and checks for each subject that several chapters work on.
 
+pub mod agents;
 pub mod mirrors;
 pub mod nodes;
 pub mod pools;
 pub mod references;
+pub mod retries;
 pub mod roster;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
@@ -12,6 +14,7 @@ use kube::CustomResourceExt;
 /// What every cluster gets installed.
 pub fn custom_resources() -> Vec<CustomResourceDefinition> {
     vec![probe::mirror::Mirror::crd(), probe::pool::Pool::crd()]
+    vec![probe::agent::Agent::crd(), probe::mirror::Mirror::crd()]
 }
 
 /// Up to three names, and a count of the rest, for a sentence.

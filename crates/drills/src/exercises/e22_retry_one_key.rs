@@ -1,0 +1,132 @@
+//! Refuses the writes for one Mirror, stops without a word, and compares the pace of two.
+
+use std::time::Duration;
+
+use probe::mirror::Mirror;
+use trace::text;
+
+use crate::{
+    Drill,
+    lab::{Fault, Grant, Lab, Outcome, Rule, unless},
+    subjects::{mirrors, retries},
+};
+
+pub const DRILL: Drill = Drill {
+    exercise: 22,
+    grants: &[Grant::CONFIG_MAPS, Grant::MIRRORS],
+    marks: &[],
+    script: |lab| Box::pin(run(lab)),
+};
+
+const NOT_COPIED: Rule = Rule::new(
+    "not-copied",
+    "Nothing was in your probe's way. Does it write the copy, and then the status?",
+);
+const FAILURE_UNREPORTED: Rule =
+    Rule::new("failure-unreported", "Its write had been refused. Does an error skip the status?");
+const NEVER_RETRIED: Rule = Rule::new(
+    "never-retried",
+    "A refused write changes nothing, and nor does the end of the refusals. What would wake this key?",
+);
+const RETRIED_TOO_FAST: Rule = Rule::new(
+    "retried-too-fast",
+    "Look at the row before each attempt. Is it a timer that wakes this key, and does that timer grow?",
+);
+const OLD_FAILURES_COUNTED: Rule = Rule::new(
+    "old-failures-counted",
+    "This Mirror had succeeded since its last trouble. Where did so long a delay come from?",
+);
+const DELAY_SHARED: Rule =
+    Rule::new("delay-shared", "This Mirror had never failed before. Whose delay was it given?");
+const HELD_UP: Rule =
+    Rule::new("held-up", "Another Mirror was failing. What does that one hold while it waits?");
+
+const RETRY_MIN: Duration = Duration::from_millis(20);
+const RETRY_MAX: Duration = Duration::from_millis(2400);
+/// Doubling reaches a pause this long at the seventh attempt.
+const GROWN: Duration = Duration::from_secs(1);
+const MOST_ATTEMPTS: u32 = 15;
+/// Ten times the third delay. It is below `GROWN`, so that no fixed delay meets both.
+const PROMPT: Duration = Duration::from_millis(800);
+
+async fn run(lab: &Lab) -> Outcome {
+    lab.set_timer("LAB_RETRY_MIN_MS", RETRY_MIN);
+    lab.set_timer("LAB_RETRY_MAX_MS", RETRY_MAX);
+    retries::show_in_timeline(lab);
+
+    lab.scene("Two Mirrors, and nothing in the way");
+    let (old, new) = (mirrors::add_source(lab).await?, mirrors::add_source(lab).await?);
+    let a = lab.create(mirrors::new_mirror(lab, &old)).await?;
+    let b = lab.create(mirrors::new_mirror(lab, &old)).await?;
+    let started = lab.start_probe().await?;
+    for mirror in [&a, &b] {
+        lab.rehearse(started, NOT_COPIED, async || retries::is_copied(lab, mirror, &old).await)
+            .await?;
+    }
+    lab.watching::<Mirror>().await?;
+    lab.lull().await;
+
+    lab.scene("One copy cannot be written, and then it can");
+    let fault = retries::break_copy(lab, &a, &new).await?;
+    fault.fired().await?;
+    lab.eventually(FAILURE_UNREPORTED, async || retries::is_in_phase(lab, &a, "Failing").await)
+        .await?;
+    slows_down(lab, &a, &fault).await?;
+    fault.release();
+    lab.eventually_after(RETRY_MAX, NEVER_RETRIED, async || {
+        retries::is_copied(lab, &a, &new).await
+    })
+    .await?;
+    lab.lull().await;
+
+    lab.scene("The same Mirror fails again");
+    let lasting = retries::break_copy(lab, &a, &old).await?;
+    starts_afresh(lab, &a, &lasting, OLD_FAILURES_COUNTED).await?;
+    slows_down(lab, &a, &lasting).await?;
+
+    lab.scene("Meanwhile, the other Mirror fails for a moment");
+    let brief = retries::break_copy(lab, &b, &new).await?;
+    let complaint = format!("Your probe had not tried to write {}", b.copy_name());
+    lab.eventually(HELD_UP, async || unless(!brief.hits().is_empty(), &complaint)).await?;
+    starts_afresh(lab, &b, &brief, DELAY_SHARED).await?;
+    brief.release();
+    lab.eventually_after(RETRY_MAX, HELD_UP, async || retries::is_copied(lab, &b, &new).await).await
+}
+
+/// Waits for a long pause in the attempts. A slow machine can only make that come sooner.
+async fn slows_down(lab: &Lab, mirror: &Mirror, fault: &Fault<'_>) -> Outcome {
+    let (copy, grown, most) = (mirror.copy_name(), text::ms(GROWN), MOST_ATTEMPTS as usize);
+    lab.eventually_after(GROWN * MOST_ATTEMPTS, RETRIED_TOO_FAST, async || {
+        let attempts = fault.hits();
+        let paused = retries::pauses(lab, &attempts).iter().take(most).any(|pause| *pause >= GROWN);
+        if !paused && attempts.len() > most {
+            let took = text::ms(lab.between(attempts[0], attempts[most]));
+            let message = format!("Your probe tried to write {copy} {} times in {took}, with no pause as long as {grown}.", most + 1);
+            return Err(lab.fail(RETRIED_TOO_FAST, message, &[attempts[most]]));
+        }
+        unless(paused, format!("Your probe had not paused for {grown} between writes to {copy}"))
+    })
+    .await
+}
+
+/// Judges the second and third pauses, since the echo of a status write cuts the first one short.
+/// One of the two may be long, so that a single hiccup fails nobody.
+async fn starts_afresh(lab: &Lab, mirror: &Mirror, fault: &Fault<'_>, rule: Rule) -> Outcome {
+    let copy = mirror.copy_name();
+    let complaint = format!("Your probe had not made four attempts to write {copy}");
+    lab.eventually_after(RETRY_MAX * 3, NEVER_RETRIED, async || {
+        unless(fault.hits().len() >= 4, &complaint)
+    })
+    .await?;
+    let attempts = fault.hits();
+    let pauses = retries::pauses(lab, &attempts);
+    if pauses[1].min(pauses[2]) <= PROMPT {
+        return Ok(());
+    }
+    lab.blame_stall_since(attempts[1])?;
+    let (second, third, min) = (text::ms(pauses[1]), text::ms(pauses[2]), text::ms(RETRY_MIN));
+    let message = format!(
+        "Writes to {copy} had only just begun to fail, yet your probe waited {second} and then {third} to try again. Delays start at {min}."
+    );
+    Err(lab.fail(rule, message, &attempts[2..4]))
+}

@@ -1,0 +1,171 @@
+//! Refuses an operator's updates, briefly and then for long, and reads its conditions.
+
+use std::time::Duration;
+
+use k8s_openapi::api::apps::v1::DaemonSet;
+use kube::ResourceExt;
+use probe::agent::Agent;
+use trace::{EventId, text};
+
+use crate::{
+    Drill,
+    lab::{Lab, Outcome, Progress, Rule, unless},
+    subjects::agents::{self, AVAILABLE, DEGRADED, PROGRESSING},
+};
+
+pub const DRILL: Drill =
+    Drill { exercise: 23, grants: agents::GRANTS, marks: &[], script: |lab| Box::pin(run(lab)) };
+
+const NOT_SETTLED: Rule = Rule::new(
+    "not-settled",
+    "Nothing was in your probe's way. Does it compare the DaemonSet with the Agent, and report all three conditions?",
+);
+const DEGRADED_TOO_SOON: Rule = Rule::new(
+    "degraded-too-soon",
+    "Degraded calls a person. What did your probe know at {at} about how long the trouble had lasted?",
+);
+const NOT_PROGRESSING: Rule = Rule::new(
+    "not-progressing",
+    "The DaemonSet was not what the Agent asked for. How would someone who waits for it find that out?",
+);
+const NEVER_DEGRADED: Rule = Rule::new(
+    "never-degraded",
+    "Every update had been refused for longer than LAB_DEGRADED_AFTER_MS. When does your clock start, and what looks at it?",
+);
+const SLOW_RECOVERY: Rule = Rule::new(
+    "slow-recovery",
+    "No event says that refusals have ended. When was your next attempt due, and what does a success clear?",
+);
+const RETRIED_TOO_FAST: Rule =
+    Rule::new("retried-too-fast", "Does something in your status differ on each pass?");
+const NEEDLESS_UPDATE: Rule = Rule::new(
+    "needless-update",
+    "Even a write that changes nothing can be refused. What did your probe know of the DaemonSet at {at}?",
+);
+const AVAILABLE_WRONG: Rule = Rule::new(
+    "available-wrong",
+    "Available is about what is there now. What is yours worked out from?",
+);
+
+const RETRY_MAX: Duration = Duration::from_millis(400);
+const INERTIA: Duration = Duration::from_secs(3);
+/// A probe may keep its clock in a `lastTransitionTime`, which drops fractions of a second.
+const ROUNDING: Duration = Duration::from_secs(1);
+const BRIEF: Duration = Duration::from_secs(1);
+
+async fn run(lab: &Lab) -> Outcome {
+    lab.set("LAB_RETRY_MIN_MS", 50);
+    lab.set_timer("LAB_RETRY_MAX_MS", RETRY_MAX);
+    lab.set_timer("LAB_DEGRADED_AFTER_MS", INERTIA);
+    agents::show_in_timeline(lab);
+    let settles = async |agent: &Agent, rule| {
+        lab.eventually_after(RETRY_MAX, rule, async || agents::is_settled(lab, agent).await).await
+    };
+
+    lab.scene("An upgrade with nothing in the way");
+    let agent = agents::add(lab).await?;
+    // It is there before the probe lists, so not even a store that lags can take it for missing.
+    lab.create(agents::outdated_daemon_set(lab, &agent)).await?;
+    lab.latest_version::<DaemonSet>().await?;
+    let started = lab.start_probe().await?;
+    lab.rehearse(started, NOT_SETTLED, async || agents::is_settled(lab, &agent).await).await?;
+    lab.never_write(AVAILABLE_WRONG, agents::misreports(&agent, true));
+    lab.lull().await;
+
+    lab.scene("Updates are refused for a moment");
+    let (began, fault) = agents::refuse_updates(lab);
+    let agent = agents::upgrade(lab, &agent).await?;
+    fault.fired().await?;
+    lab.let_time_pass(BRIEF).await?;
+    lab.eventually(NOT_PROGRESSING, async || says(lab, began, &agent, PROGRESSING).await).await?;
+    fault.release();
+    settles(&agent, SLOW_RECOVERY).await?;
+    // A clock that was left running gets so far ahead that rounding cannot excuse it.
+    lab.let_time_pass(ROUNDING).await?;
+    keeps_calm(lab, began)?;
+
+    lab.scene("Updates are refused for a long time");
+    let (began, fault) = agents::refuse_updates(lab);
+    let agent = agents::upgrade(lab, &agent).await?;
+    lab.eventually_after(INERTIA * 2, NEVER_DEGRADED, async || {
+        says(lab, began, &agent, DEGRADED).await
+    })
+    .await?;
+
+    lab.scene("Someone touches the Agent, and later the refusals end");
+    // Each touch is one more failure, so a backoff with no cap gets as far as in a long outage.
+    for _ in 0..3 {
+        let before = fault.hits().len();
+        agents::touch(lab, &agent).await?;
+        let tried = async || unless(fault.hits().len() > before, "Your probe had stopped trying");
+        lab.eventually_after(RETRY_MAX, SLOW_RECOVERY, tried).await?;
+    }
+    lab.let_time_pass(RETRY_MAX * 2).await?;
+    fault.release();
+    settles(&agent, SLOW_RECOVERY).await?;
+    lab.kill_probe().await?;
+
+    // Only after a start is a repeated write surely needless, and not the work of a lagging store.
+    lab.scene("A restart with nothing to do");
+    lab.latest_version::<DaemonSet>().await?;
+    let settled = lab.budget(
+        NEEDLESS_UPDATE,
+        agents::updates(),
+        0,
+        "writes to a DaemonSet that is already right",
+    );
+    // A probe that reads the DaemonSet live never meets this hold, and need not.
+    let list = lab.hold_list::<DaemonSet>();
+    lab.start_probe().await?;
+    lab.give_it_time_to_err().await?;
+    list.release();
+    lab.give_it_time_to_err().await?;
+    lab.allow(settled);
+    let drifted = agents::outdated_daemon_set(lab, &agent).spec;
+    lab.edit::<DaemonSet>(&agent.name_any(), |it| it.spec.clone_from(&drifted)).await?;
+    settles(&agent, NOT_SETTLED).await?;
+
+    lab.scene("A new Agent, whose DaemonSet is refused");
+    let (began, fault) = agents::refuse_updates(lab);
+    let agent = agents::add(lab).await?;
+    let missing = lab.never_write(AVAILABLE_WRONG, agents::misreports(&agent, false));
+    lab.eventually(NOT_PROGRESSING, async || says(lab, began, &agent, PROGRESSING).await).await?;
+    lab.eventually(AVAILABLE_WRONG, async || {
+        agents::reports(lab, &agent, &[(AVAILABLE, false)]).await
+    })
+    .await?;
+    lab.allow(missing);
+    fault.release();
+    settles(&agent, SLOW_RECOVERY).await
+}
+
+/// Whether a condition is true, during refusals that `began` then.
+async fn says(lab: &Lab, began: EventId, agent: &Agent, type_: &str) -> Outcome<Progress> {
+    let progress = agents::reports(lab, agent, &[(type_, true)]).await?;
+    keeps_calm(lab, began)?;
+    Ok(progress)
+}
+
+/// Judges by the trace's clock: if a slow machine drags a brief fault out, Degraded is right.
+fn keeps_calm(lab: &Lab, began: EventId) -> Outcome {
+    let mut writes = lab.writes::<Agent>(began);
+    writes.retain(|write| write.after.as_ref().is_some_and(|it| agents::is_true(it, DEGRADED)));
+    if let Some(first) = writes.first()
+        && let lasted = lab.between(began, first.request)
+        && lasted < INERTIA - ROUNDING
+    {
+        let (name, lasted, inertia) = (&first.name, text::ms(lasted), text::ms(INERTIA));
+        let message = format!(
+            "At {{at}} your probe called {name} Degraded. Updates had been refused for only {lasted}, and it should bear that for {inertia}."
+        );
+        return Err(lab.fail(DEGRADED_TOO_SOON, message, &[first.request]));
+    }
+    let attempts = lab.requests(began, &agents::updates());
+    let most = 15 + 2 * lab.since(began).div_duration_f64(RETRY_MAX) as usize;
+    if let Some((over, _)) = attempts.get(most) {
+        let (count, took) = (most + 1, text::ms(lab.between(began, *over)));
+        let message = format!("Your probe sent {count} writes to a DaemonSet in {took}.");
+        return Err(lab.fail(RETRIED_TOO_FAST, message, &[*over]));
+    }
+    Ok(())
+}

@@ -1,0 +1,52 @@
+//! Mirrors whose copies cannot be written, and the pace at which a probe tries again.
+
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::ResourceExt;
+use probe::mirror::Mirror;
+use trace::EventId;
+
+use crate::lab::{Fault, INTERNAL_ERROR, Lab, Outcome, Progress, requests_for, unless};
+
+/// Refuses each write to the copy of `mirror`, and gives the probe a reason to send one.
+pub async fn break_copy<'a>(
+    lab: &'a Lab,
+    mirror: &Mirror,
+    source: &ConfigMap,
+) -> Outcome<Fault<'a>> {
+    let copy = mirror.copy_name();
+    let writes = requests_for::<ConfigMap>().writes().named(&copy);
+    let fault = lab.refuse(writes, INTERNAL_ERROR, &format!("writes to {copy}"));
+    lab.edit::<Mirror>(&mirror.name_any(), |mirror| mirror.spec.source = source.name_any()).await?;
+    Ok(fault)
+}
+
+/// Whether `mirror` has a copy of `source`, and says so.
+pub async fn is_copied(lab: &Lab, mirror: &Mirror, source: &ConfigMap) -> Outcome<Progress> {
+    let name = mirror.copy_name();
+    if lab.get::<ConfigMap>(&name).await?.is_none_or(|copy| copy.data != source.data) {
+        return Ok(Err(format!("{name} still did not hold the data of {}", source.name_any())));
+    }
+    is_in_phase(lab, mirror, "Copied").await
+}
+
+/// Whether the status of `mirror` has this phase.
+pub async fn is_in_phase(lab: &Lab, mirror: &Mirror, wanted: &str) -> Outcome<Progress> {
+    let name = mirror.name_any();
+    let phase = lab.get::<Mirror>(&name).await?.and_then(|mirror| mirror.status?.phase);
+    let phase = phase.as_deref().unwrap_or("not set");
+    unless(phase == wanted, format!("The phase of {name} was {phase}, and not {wanted}"))
+}
+
+/// The time from each attempt to the next, and from the last until now.
+pub fn pauses(lab: &Lab, attempts: &[EventId]) -> Vec<Duration> {
+    let between = attempts.windows(2).map(|pair| lab.between(pair[0], pair[1]));
+    between.chain(attempts.last().map(|last| lab.since(*last))).collect()
+}
+
+/// Shows in the timeline what each write of a Mirror's status says.
+pub fn show_in_timeline(lab: &Lab) {
+    lab.gloss::<Mirror>(|write| write.after.as_ref()?.status.as_ref()?.phase.clone());
+    lab.gloss::<ConfigMap>(|_| Some("accepted".into()));
+}

@@ -1,0 +1,71 @@
+//! Puts a judgement into an Agent's status.
+
+use k8s_openapi::{
+    apimachinery::pkg::apis::meta::v1::{Condition, Time},
+    jiff::Timestamp,
+};
+use kube::{
+    Api, ResourceExt,
+    api::{Patch, PatchParams},
+};
+use probe::agent::{Agent, AgentStatus};
+use serde_json::json;
+
+/// Which of the three conditions are true.
+pub struct Judgement {
+    pub available: bool,
+    pub progressing: bool,
+    pub degraded: bool,
+}
+
+/// Writes the conditions, unless the Agent has them already.
+pub async fn report(
+    agents: &Api<Agent>,
+    agent: &Agent,
+    judgement: Judgement,
+    outcome: &kube::Result<()>,
+) -> kube::Result<()> {
+    let Judgement { available, progressing, degraded } = judgement;
+    let presence = match available {
+        true => ("DaemonSetExists", "the DaemonSet exists"),
+        false => ("DaemonSetMissing", "there is no DaemonSet"),
+    };
+    let last_pass = match outcome {
+        Ok(()) => ("AsExpected", "the DaemonSet is up to date"),
+        Err(kube::Error::Api(refusal)) => ("UpdateFailed", refusal.message.as_str()),
+        // The text of such an error may name a port or a time, and so differ on every pass.
+        Err(_) => ("UpdateFailed", "no usable answer from the API server"),
+    };
+    let status = AgentStatus {
+        conditions: vec![
+            condition(agent, "Available", available, presence),
+            condition(agent, "Progressing", progressing, last_pass),
+            condition(agent, "Degraded", degraded, last_pass),
+        ],
+    };
+    if agent.status.as_ref() != Some(&status) {
+        let patch = Patch::Merge(json!({ "status": status }));
+        agents.patch_status(&agent.name_any(), &PatchParams::default(), &patch).await?;
+    }
+    Ok(())
+}
+
+fn condition(
+    agent: &Agent,
+    type_: &str,
+    holds: bool,
+    (reason, message): (&str, &str),
+) -> Condition {
+    let status = if holds { "True" } else { "False" };
+    let unchanged = agent.condition(type_).filter(|old| old.status == status);
+    Condition {
+        type_: type_.to_owned(),
+        status: status.to_owned(),
+        reason: reason.to_owned(),
+        message: message.to_owned(),
+        observed_generation: agent.metadata.generation,
+        // It moves only with the status, or each pass would cause the next.
+        last_transition_time: unchanged
+            .map_or_else(|| Time(Timestamp::now()), |old| old.last_transition_time.clone()),
+    }
+}
