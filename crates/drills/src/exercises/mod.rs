@@ -1,6 +1,9 @@
 //! One drill for each exercise.
 
 mod e01_list_then_watch;
+mod e02_watches_end;
+mod e03_gone_means_replace;
+mod e04_silent_watch;
 mod e07_handlers_run_before_sync;
 mod e08_synced_is_one_moment;
 mod e09_empty_is_not_absent;
@@ -12,6 +15,9 @@ mod e23_degraded_is_a_judgement;
 
 pub const ALL: &[&crate::Drill] = &[
     &e01_list_then_watch::DRILL,
+    &e02_watches_end::DRILL,
+    &e03_gone_means_replace::DRILL,
+    &e04_silent_watch::DRILL,
     &e07_handlers_run_before_sync::DRILL,
     &e08_synced_is_one_moment::DRILL,
     &e09_empty_is_not_absent::DRILL,

@@ -17,6 +17,7 @@ mod objects;
 mod probes;
 mod process;
 mod rules;
+mod silence;
 mod steps;
 mod waiting;
 mod watches;

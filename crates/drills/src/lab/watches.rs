@@ -6,7 +6,7 @@ use trace::{EventId, Verb, What};
 
 use super::{Fault, Lab, Outcome, Rule, Subject, requests_for, unless};
 
-const NEVER_WATCHED: Rule = Rule::new(
+pub(super) const NEVER_WATCHED: Rule = Rule::new(
     "never-watched",
     "Changes arrive through a watch. Is one open, with the right selector, and is it polled?",
 );

@@ -1,11 +1,34 @@
 //! Input ConfigMaps, and the Roster that should list them.
 
+use std::{
+    collections::{BTreeMap, HashSet},
+    time::Duration,
+};
+
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
 use probe::roster::{INPUTS, NAME, VALUE, entries};
+use trace::{Verb, What};
 
 use super::some_of;
-use crate::lab::{Lab, Outcome, Progress, meta, unless};
+use crate::lab::{Lab, Outcome, Progress, Rule, Write, meta, requests_for, unless};
+
+const ROSTER_WRONG: Rule = Rule::new(
+    "roster-wrong",
+    "Nothing was in your probe's way. Does each kind of event reach the cache, and then the Roster?",
+);
+const NEEDLESS_LIST: Rule = Rule::new(
+    "needless-list",
+    "A list costs the server the whole collection. What did your probe need that a watch could not give it?",
+)
+.if_many("It did so {n} times.");
+const LIVE_READS: Rule =
+    Rule::new("live-reads", "Each event carries the whole object. What is the read for?");
+const WENT_BACKWARDS: Rule = Rule::new(
+    "went-backwards",
+    "The server never went back. Which events had your probe just been sent, and had it seen them before?",
+)
+.if_many("In all, {n} writes brought something back.");
 
 /// Creates `count` inputs, with names and values from the seed.
 pub async fn add_inputs(lab: &Lab, count: usize) -> Outcome<Vec<ConfigMap>> {
@@ -71,4 +94,94 @@ pub async fn has_dropped(lab: &Lab, input: &ConfigMap) -> Outcome<Progress> {
     let listed = lab.get::<ConfigMap>(NAME).await?.and_then(|roster| roster.data);
     let dropped = !listed.unwrap_or_default().contains_key(&name);
     unless(dropped, format!("The Roster still listed {name}, which had been deleted"))
+}
+
+/// The rehearsal for a probe that keeps its cache alive by hand. It leaves the probe watching
+/// `count` inputs, and returns them. From here on the probe may list again only after a 410, may
+/// not read single inputs, and may not take the Roster back in time.
+pub async fn quiet_start(lab: &Lab, count: usize) -> Outcome<Vec<ConfigMap>> {
+    lab.set_timer("LAB_PAUSE_MS", Duration::from_millis(100));
+    lab.never_event(NEEDLESS_LIST, lists_without_cause());
+    let reads = requests_for::<ConfigMap>().verb(Verb::Get).and(|get| get.name != NAME);
+    lab.budget(LIVE_READS, reads, 0, "reads of single inputs");
+    lab.never_write(WENT_BACKWARDS, goes_backwards());
+    show_in_timeline(lab);
+
+    lab.scene("A quiet start");
+    let mut inputs = add_inputs(lab, count).await?;
+    let started = lab.start_probe().await?;
+    lab.rehearse(started, ROSTER_WRONG, async || is_right(lab).await).await?;
+    lab.watching::<ConfigMap>().await?;
+    lab.delete::<ConfigMap>(&inputs.remove(0).name_any()).await?;
+    inputs.push(add_input(lab).await?);
+    lab.eventually(ROSTER_WRONG, async || is_right(lab).await).await?;
+    Ok(inputs)
+}
+
+/// Edits `input` with no fault in play, and waits until the Roster shows it.
+pub async fn edit_and_see(lab: &Lab, input: &ConfigMap) -> Outcome {
+    edit_input(lab, input).await?;
+    lab.eventually(ROSTER_WRONG, async || is_right(lab).await).await
+}
+
+/// Whether this is a watch being told that its version is too old.
+pub fn is_a_410(event: &What) -> bool {
+    matches!(event, What::Delivered { kind, name, .. } if kind == "ERROR" && name.starts_with("410"))
+}
+
+/// The offence of a write that leaves any of `inputs` out of the Roster.
+pub fn drops_any(inputs: &[ConfigMap]) -> impl Fn(&Write<ConfigMap>) -> Option<String> + use<> {
+    let names: Vec<String> = inputs.iter().map(ResourceExt::name_any).collect();
+    move |write| {
+        let listed = listed_by(write)?;
+        let missing: Vec<&String> =
+            names.iter().filter(|name| !listed.contains_key(*name)).collect();
+        (!missing.is_empty()).then(|| {
+            let missing = some_of(&missing);
+            format!(
+                "At {{at}} your probe left out of the Roster {missing}, which existed all along."
+            )
+        })
+    }
+}
+
+/// What the Roster lists after `write`, if that was a write to the Roster.
+fn listed_by(write: &Write<ConfigMap>) -> Option<BTreeMap<String, String>> {
+    let data = || write.after.as_ref().and_then(|roster| roster.data.clone());
+    (write.name == NAME).then(|| data().unwrap_or_default())
+}
+
+fn lists_without_cause() -> impl FnMut(&What) -> Option<String> {
+    let lists = requests_for::<ConfigMap>().lists();
+    let mut has_cause = false;
+    move |event| {
+        has_cause |= matches!(event, What::Started { .. }) || is_a_410(event);
+        let is_list = matches!(event, What::Request(request) if lists.matches(request));
+        (is_list && !std::mem::take(&mut has_cause)).then(|| {
+            "At {at} your probe listed the inputs again, with no 410 to call for it.".to_owned()
+        })
+    }
+}
+
+/// No input gets the same value twice, so an entry that has been superseded is never right again.
+fn goes_backwards() -> impl FnMut(&Write<ConfigMap>) -> Option<String> {
+    let mut current = BTreeMap::new();
+    let mut superseded = HashSet::new();
+    move |write| {
+        let before = std::mem::replace(&mut current, listed_by(write)?);
+        let is_back = |(name, entry): &(&String, &String)| {
+            superseded.contains(*entry) && before.get(*name) != Some(entry)
+        };
+        let offence = current.iter().find(is_back).map(|(name, entry)| {
+            let value = entry.rsplit(' ').next().unwrap_or_default();
+            format!(
+                "At {{at}} the Roster went back to {value} for {name}, which it had moved on from."
+            )
+        });
+        // An entry that is merely missing may be a different mistake, and is judged elsewhere.
+        let changed =
+            |(name, old): &(String, String)| current.get(name).is_some_and(|new| new != old);
+        superseded.extend(before.into_iter().filter(changed).map(|(_, old)| old));
+        offence
+    }
 }

@@ -1,0 +1,84 @@
+//! Ends a probe's watch in three ways, after each of which it can be resumed.
+
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::ResourceExt;
+use trace::{Verb, What};
+
+use crate::{
+    Drill,
+    lab::{Grant, Lab, Outcome, Rule, meta, requests_for},
+    subjects::roster,
+};
+
+pub const DRILL: Drill = Drill {
+    exercise: 2,
+    grants: &[Grant::CONFIG_MAPS],
+    marks: &[],
+    script: |lab| Box::pin(run(lab)),
+};
+
+const MISSED_CHANGE: Rule = Rule::new(
+    "missed-change",
+    "No watch had brought that change in full when the last one ended. \
+     Is there a new watch, and from which moment does it report changes?",
+);
+const TOO_FAR_BACK: Rule = Rule::new(
+    "resumed-too-far-back",
+    "Your probe had missed no change to an input. \
+     What was the last thing that its old watch told it, or could have told it?",
+)
+.if_many("It was refused {n} times.");
+
+async fn run(lab: &Lab) -> Outcome {
+    let is_right = async || roster::is_right(lab).await;
+    let inputs = roster::quiet_start(lab, 3).await?;
+
+    lab.scene("The server closes the watch");
+    // Two edits, so that a replay has an old value to bring back.
+    for _ in 0..2 {
+        roster::edit_and_see(lab, &inputs[0]).await?;
+    }
+    let next_watch = lab.gate(requests_for::<ConfigMap>().verb(Verb::Watch), "another watch");
+    lab.close_watch::<ConfigMap>();
+    next_watch.fired().await?;
+    lab.delete::<ConfigMap>(&inputs[1].name_any()).await?;
+    lab.latest_version::<ConfigMap>().await?;
+    next_watch.release();
+    lab.eventually(MISSED_CHANGE, is_right).await?;
+
+    lab.scene("The connection breaks in the middle of an event");
+    let held = lab.hold_watch::<ConfigMap>();
+    roster::edit_input(lab, &inputs[2]).await?;
+    held.fired().await?;
+    lab.cut_watch::<ConfigMap>(held);
+    lab.eventually(MISSED_CHANGE, is_right).await?;
+
+    lab.scene("History moves on while the inputs are quiet");
+    lab.watching::<ConfigMap>().await?;
+    lab.never_event(TOO_FAR_BACK, refused_as_too_old());
+    lab.create(ConfigMap { metadata: meta(&lab.name("other"), &[]), ..ConfigMap::default() })
+        .await?;
+    let version = lab.forget_history::<ConfigMap>().await?;
+    lab.say(format!("discards history before version {version}"));
+    if !lab.bookmark::<ConfigMap>(version) {
+        lab.say("finds no watch that takes bookmarks");
+    }
+    lab.close_watch::<ConfigMap>();
+    lab.watching::<ConfigMap>().await?;
+    roster::edit_input(lab, &inputs[0]).await?;
+    lab.eventually(MISSED_CHANGE, is_right).await
+}
+
+fn refused_as_too_old() -> impl FnMut(&What) -> Option<String> {
+    let mut asked_for = String::new();
+    move |event| {
+        if let What::Request(request) = event
+            && request.verb == Verb::Watch
+        {
+            asked_for.clone_from(&request.version);
+        }
+        roster::is_a_410(event).then(|| {
+            format!("At {{at}} the server refused your watch from version {asked_for} as too old.")
+        })
+    }
+}

@@ -1,0 +1,90 @@
+//! Deletes inputs where no watch will ever show it, and makes the list that follows slow.
+
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::ResourceExt;
+use trace::{Verb, What};
+
+use crate::{
+    Drill,
+    lab::{Fault, Grant, Lab, Outcome, Rule},
+    subjects::roster,
+};
+
+pub const DRILL: Drill = Drill {
+    exercise: 3,
+    grants: &[Grant::CONFIG_MAPS],
+    marks: &[],
+    script: |lab| Box::pin(run(lab)),
+};
+
+const RETRIED: Rule = Rule::new(
+    "retried-gone-version",
+    "Discarded history does not come back. What else can tell your probe what it missed?",
+)
+.if_many("It asked {n} times.");
+const DROPPED: Rule = Rule::new(
+    "dropped-a-live-input",
+    "How much of the new list had your probe received at {at}, and what did it conclude from that?",
+)
+.if_many("It wrote {n} such Rosters.");
+const KEPT: Rule = Rule::new(
+    "kept-a-deleted-input",
+    "No event will ever report that delete. What did the new list say about the input, \
+     and what did your probe do about it?",
+);
+const MISSED_CHANGE: Rule = Rule::new(
+    "missed-change",
+    "Does all of the new list reach the Roster, and do watches carry on from that list?",
+);
+
+async fn run(lab: &Lab) -> Outcome {
+    let is_right = async || roster::is_right(lab).await;
+    let mut inputs = roster::quiet_start(lab, 5).await?;
+
+    lab.scene("An input is deleted, and that history is discarded");
+    let doomed = inputs.remove(lab.number(0..=inputs.len() - 1));
+    let while_they_live = lab.never_write(DROPPED, roster::drops_any(&inputs));
+    let held = lab.hold_watch::<ConfigMap>();
+    lab.delete::<ConfigMap>(&doomed.name_any()).await?;
+    inputs.push(roster::add_input(lab).await?);
+    lab.short_pages::<ConfigMap>(3);
+    let list = lab.hold_list::<ConfigMap>();
+    expire(lab, held).await?;
+    list.fired().await?;
+    lab.give_it_time_to_err().await?;
+    list.release();
+    lab.eventually(KEPT, async || roster::has_dropped(lab, &doomed).await).await?;
+    lab.eventually(MISSED_CHANGE, is_right).await?;
+    lab.watching::<ConfigMap>().await?;
+
+    lab.scene("The next watch merely closes");
+    lab.close_watch::<ConfigMap>();
+    roster::edit_input(lab, &inputs[0]).await?;
+    lab.eventually(MISSED_CHANGE, is_right).await?;
+    lab.watching::<ConfigMap>().await?;
+    lab.allow(while_they_live);
+
+    lab.scene("Every input is deleted, and that history is discarded");
+    let held = lab.hold_watch::<ConfigMap>();
+    for input in &inputs {
+        lab.delete::<ConfigMap>(&input.name_any()).await?;
+    }
+    expire(lab, held).await?;
+    lab.eventually(KEPT, is_right).await
+}
+
+/// Ends `held` with a 410, and forbids any later watch that starts before its events.
+async fn expire(lab: &Lab, held: Fault<'_>) -> Outcome {
+    held.fired().await?;
+    let oldest = lab.latest_version::<ConfigMap>().await?;
+    lab.never_event(RETRIED, move |event| {
+        let What::Request(request) = event else { return None };
+        let from: u64 = request.version.parse().ok()?;
+        let resumes = request.verb == Verb::Watch && !request.streams_list;
+        (resumes && (1..oldest).contains(&from)).then(|| {
+            format!("At {{at}}, after a 410, your probe asked to watch from old version {from}.")
+        })
+    });
+    lab.expire_watch::<ConfigMap>(held).await?;
+    Ok(())
+}

@@ -1,0 +1,75 @@
+//! Gives a probe a watch that is quiet, then one that is dead, then one that never begins.
+
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::ResourceExt;
+use trace::{EventId, Verb, text};
+
+use crate::{
+    Drill,
+    lab::{Grant, Lab, Outcome, Rule, requests_for},
+    subjects::roster,
+};
+
+pub const DRILL: Drill = Drill {
+    exercise: 4,
+    grants: &[Grant::CONFIG_MAPS],
+    marks: &[],
+    script: |lab| Box::pin(run(lab)),
+};
+
+const WAITED_FOR_EVER: Rule = Rule::new(
+    "waited-for-ever",
+    "Nothing more will come on the silenced watch, not even its end. \
+     What is your probe waiting for, and what else could wake it?",
+);
+const WAITED_FOR_A_REPLY: Rule = Rule::new(
+    "waited-for-a-reply",
+    "The parked request will never be answered. Which line of your probe is waiting for it?",
+);
+const IMPATIENT: Rule = Rule::new(
+    "impatient",
+    "Those watches were healthy, and had nothing to say. For how long can that last?",
+);
+
+/// The shortest that `timeoutSeconds` can ask for.
+const LIFETIME: Duration = Duration::from_secs(1);
+const MARGIN: Duration = Duration::from_millis(500);
+
+async fn run(lab: &Lab) -> Outcome {
+    let is_right = async || roster::is_right(lab).await;
+    let watches = requests_for::<ConfigMap>().verb(Verb::Watch);
+    let deadline = LIFETIME + MARGIN;
+    lab.set("LAB_WATCH_SECONDS", LIFETIME.as_secs());
+    lab.set_timer("LAB_MARGIN_MS", MARGIN);
+    let inputs = roster::quiet_start(lab, 3).await?;
+
+    lab.scene("Nothing changes, and the watch is healthy");
+    let quiet = lab.say("changes nothing for a while");
+    lab.let_time_pass(deadline * 2).await?;
+    let opened: Vec<EventId> = lab.requests(quiet, &watches).iter().map(|(id, _)| *id).collect();
+    let passed = lab.since(quiet);
+    if opened.len() as f64 > 1.0 + passed.div_duration_f64(LIFETIME / 2) {
+        let (count, passed) = (opened.len(), text::ms(passed));
+        let message = format!("Your probe opened {count} watches in {passed} with no change.");
+        return Err(lab.fail(IMPATIENT, message, &opened));
+    }
+    roster::edit_and_see(lab, &inputs[0]).await?;
+
+    lab.scene("The watch goes silent");
+    let silenced = lab.catch_and_silence_watch::<ConfigMap>().await?;
+    roster::edit_input(lab, &inputs[1]).await?;
+    lab.delete::<ConfigMap>(&inputs[2].name_any()).await?;
+    lab.eventually_after(deadline, WAITED_FOR_EVER, is_right).await?;
+    let took = text::ms(lab.since(silenced));
+    lab.observe(format!("The Roster was right again {took} after the watch went silent."));
+
+    lab.scene("The request for a watch gets no reply");
+    lab.watching::<ConfigMap>().await?;
+    let request = lab.gate_next(watches, "another watch");
+    lab.close_watch::<ConfigMap>();
+    request.fired().await?;
+    roster::edit_input(lab, &inputs[0]).await?;
+    lab.eventually_after(deadline, WAITED_FOR_A_REPLY, is_right).await
+}

@@ -1,0 +1,106 @@
+//! Keeps a cache of the input ConfigMaps through closed watches and lost history.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use anyhow::{Context, Result, bail};
+use futures::{StreamExt, TryStreamExt};
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::{
+    Api, Client, ResourceExt,
+    api::{ListParams, WatchEvent, WatchParams},
+};
+use probe::{roster, settings};
+use tokio::time::sleep;
+
+type Cache = BTreeMap<String, ConfigMap>;
+
+/// How a watch ended.
+enum End {
+    /// Another can carry on from where it stopped.
+    Closed,
+    /// The server no longer has the history that another would need.
+    Gone,
+}
+
+#[tokio::main]
+async fn main() -> Result<()> {
+    let api = Api::<ConfigMap>::default_namespaced(Client::try_default().await?);
+    let pause = settings::millis("LAB_PAUSE_MS", 1000)?;
+
+    // ANCHOR: main
+    let mut cache = Cache::new();
+    loop {
+        match replace(&api, &mut cache).await {
+            Ok(version) => watch_until_gone(&api, &mut cache, version, pause).await,
+            Err(error) => eprintln!("the list failed: {error}"),
+        }
+        sleep(pause).await;
+    }
+    // ANCHOR_END: main
+}
+
+// ANCHOR: replace
+/// Replaces the cache with a complete list, and returns the version of that list.
+async fn replace(api: &Api<ConfigMap>, cache: &mut Cache) -> Result<String> {
+    let mut params = ListParams::default().labels(roster::INPUTS).limit(500);
+    let mut fresh = Cache::new();
+    let version = loop {
+        let page = api.list(&params).await?;
+        fresh.extend(page.items.into_iter().map(|input| (input.name_any(), input)));
+        params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+        if params.continue_token.is_none() {
+            break page.metadata.resource_version.context("the list has no version")?;
+        }
+    };
+    *cache = fresh;
+    roster::publish(api, cache.values()).await?;
+    Ok(version)
+}
+// ANCHOR_END: replace
+
+/// Resumes each watch that ends, for as long as the server has the history for that.
+async fn watch_until_gone(
+    api: &Api<ConfigMap>,
+    cache: &mut Cache,
+    mut version: String,
+    pause: Duration,
+) {
+    loop {
+        match follow(api, cache, &mut version).await {
+            Ok(End::Gone) => return eprintln!("version {version} is too old"),
+            Ok(End::Closed) => eprintln!("the watch ended at version {version}"),
+            Err(error) => eprintln!("the watch failed at version {version}: {error}"),
+        }
+        sleep(pause).await;
+    }
+}
+
+/// Follows one watch to its end. However it ends, `version` says how far the cache has got.
+async fn follow(api: &Api<ConfigMap>, cache: &mut Cache, version: &mut String) -> Result<End> {
+    let params = WatchParams::default().labels(roster::INPUTS);
+    let mut events = api.watch(&params, version).await?.boxed();
+    while let Some(event) = events.try_next().await? {
+        let input = match event {
+            WatchEvent::Added(input) | WatchEvent::Modified(input) => {
+                cache.insert(input.name_any(), input.clone());
+                input
+            }
+            WatchEvent::Deleted(input) => {
+                cache.remove(&input.name_any());
+                input
+            }
+            WatchEvent::Bookmark(bookmark) => {
+                *version = bookmark.metadata.resource_version;
+                continue;
+            }
+            // ANCHOR: gone
+            WatchEvent::Error(status) if status.code == 410 => return Ok(End::Gone),
+            WatchEvent::Error(status) => bail!("the server said {status}"),
+            // ANCHOR_END: gone
+        };
+        roster::publish(api, cache.values()).await?;
+        // Last, so that if publishing fails, the next watch brings this event again.
+        *version = input.resource_version().context("the event has no version")?;
+    }
+    Ok(End::Closed)
+}
