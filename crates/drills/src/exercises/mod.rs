@@ -4,10 +4,12 @@ mod e01_list_then_watch;
 mod e02_watches_end;
 mod e03_gone_means_replace;
 mod e04_silent_watch;
+mod e05_watch_backoff;
 mod e07_handlers_run_before_sync;
 mod e08_synced_is_one_moment;
 mod e09_empty_is_not_absent;
 mod e10_every_cache_you_read;
+mod e12_relists_lose_edges;
 mod e18_over_creation;
 mod e19_expectations_that_wedge;
 mod e22_retry_one_key;
@@ -18,10 +20,12 @@ pub const ALL: &[&crate::Drill] = &[
     &e02_watches_end::DRILL,
     &e03_gone_means_replace::DRILL,
     &e04_silent_watch::DRILL,
+    &e05_watch_backoff::DRILL,
     &e07_handlers_run_before_sync::DRILL,
     &e08_synced_is_one_moment::DRILL,
     &e09_empty_is_not_absent::DRILL,
     &e10_every_cache_you_read::DRILL,
+    &e12_relists_lose_edges::DRILL,
     &e18_over_creation::DRILL,
     &e19_expectations_that_wedge::DRILL,
     &e22_retry_one_key::DRILL,

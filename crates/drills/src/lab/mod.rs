@@ -9,6 +9,7 @@
 //! | `rules` | say what must never happen |
 //! | `waiting` | say what must eventually happen, at this probe's pace |
 
+mod captions;
 mod faults;
 mod heartbeat;
 mod history;

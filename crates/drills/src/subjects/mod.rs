@@ -3,8 +3,10 @@
 pub mod agents;
 pub mod mirrors;
 pub mod nodes;
+pub mod pauses;
 pub mod pools;
 pub mod references;
+pub mod relists;
 pub mod retries;
 pub mod roster;
 

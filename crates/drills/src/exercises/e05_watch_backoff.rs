@@ -1,0 +1,100 @@
+//! Refuses a probe's lists, lets it recover, refuses them again, and times its pauses.
+//!
+//! This also tells us when kube changes. The starter is `watcher(..).default_backoff()` unaided,
+//! and must earn `pauses-do-not-grow`: in kube 5.3.0 its pauses stay between 0.8 and 1.6 s. If
+//! they grew, the third would be at least 3.2 s and earn `pause-too-long`, as the variant
+//! `hide-init` shows. Should the starter earn that, chapter 5 is out of date.
+
+use k8s_openapi::api::core::v1::ConfigMap;
+
+use crate::{
+    Drill,
+    lab::{Grant, INTERNAL_ERROR, Lab, Outcome, Rule, requests_for},
+    subjects::{pauses, roster},
+};
+
+pub const DRILL: Drill = Drill {
+    exercise: 5,
+    grants: &[Grant::CONFIG_MAPS],
+    marks: &[],
+    script: |lab| Box::pin(run(lab)),
+};
+
+const ROSTER_WRONG: Rule = Rule::new(
+    "roster-wrong",
+    "Nothing was in your probe's way. Does each change to the store reach the Roster?",
+);
+const NO_PAUSE: Rule = Rule::new(
+    "no-pause",
+    "A watcher tries again as soon as it is polled. What happens between an error and the next poll?",
+);
+const DO_NOT_GROW: Rule = Rule::new(
+    "pauses-do-not-grow",
+    "No list succeeded in that time. Which items does the watcher yield between one error and \
+     the next, and what do they do to the delay?",
+);
+const NEVER_RESET: Rule = Rule::new(
+    "pauses-never-reset",
+    "Since the last outage your probe had completed a list and followed a change. \
+     What does its delay still remember?",
+);
+const RESET_TOO_SOON: Rule = Rule::new(
+    "reset-too-soon",
+    "They grew in the first outage, and no list was completed in this one either. \
+     What did your probe take for progress?",
+);
+const NOT_RECOVERED: Rule = Rule::new(
+    "not-recovered",
+    "The server was answering again. Is the watcher still polled, and is a new list published?",
+);
+
+async fn run(lab: &Lab) -> Outcome {
+    lab.set_timer("LAB_BACKOFF_MIN_MS", pauses::SHORTEST);
+    lab.set_timer("LAB_BACKOFF_MAX_MS", pauses::LONGEST);
+    roster::show_in_timeline(lab);
+    let is_right = async || roster::is_right(lab).await;
+    let lists = || requests_for::<ConfigMap>().lists();
+    let later_pages = || requests_for::<ConfigMap>().and(|request| request.continues);
+
+    lab.scene("A healthy server");
+    let inputs = roster::add_inputs(lab, 2).await?;
+    lab.short_pages::<ConfigMap>(2);
+    let started = lab.start_probe().await?;
+    lab.rehearse(started, ROSTER_WRONG, is_right).await?;
+    roster::add_input(lab).await?;
+    lab.eventually(ROSTER_WRONG, is_right).await?;
+    lab.kill_probe().await?;
+
+    lab.scene("Every list fails");
+    // Here and below, a change that only a new list can bring shows when the probe has recovered.
+    roster::edit_input(lab, &inputs[0]).await?;
+    let outage = lab.refuse(lists(), INTERNAL_ERROR, "lists of the inputs");
+    lab.start_probe().await?;
+    let first = pauses::measure(lab, &outage, 8).await?;
+    first.must_be_taken(lab, NO_PAUSE)?;
+    first.must_grow(lab, DO_NOT_GROW)?;
+    first.report(lab, "In the first outage");
+
+    lab.scene("The server recovers");
+    let recovered = outage.release();
+    lab.eventually_after(pauses::LONGEST * 2, NOT_RECOVERED, is_right).await?;
+    lab.watching::<ConfigMap>().await?;
+    roster::edit_input(lab, &inputs[1]).await?;
+    lab.eventually(ROSTER_WRONG, is_right).await?;
+
+    lab.scene("The watch expires, and lists fail again");
+    let held = lab.hold_watch::<ConfigMap>();
+    roster::edit_input(lab, &inputs[0]).await?;
+    let outage = match lab.requests(recovered, &later_pages()).is_empty() {
+        true => lab.refuse(lists(), INTERNAL_ERROR, "lists of the inputs"),
+        false => lab.refuse(later_pages(), INTERNAL_ERROR, "the second page of each list"),
+    };
+    lab.expire_watch::<ConfigMap>(held).await?;
+    let second = pauses::measure(lab, &outage, 5).await?;
+    second.must_be_taken(lab, NO_PAUSE)?;
+    second.must_start_short(lab, NEVER_RESET)?;
+    second.must_grow(lab, RESET_TOO_SOON)?;
+    second.report(lab, "In the second");
+    outage.release();
+    lab.eventually_after(pauses::LONGEST * 2, NOT_RECOVERED, is_right).await
+}

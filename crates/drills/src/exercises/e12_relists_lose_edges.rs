@@ -1,0 +1,110 @@
+//! Changes things while a controller's watches are down, so that only a relist can show it.
+//!
+//! This also tells us when kube changes. The starter is `Controller::new(..).owns(..)` unaided, and
+//! must earn `delete-lost`. The variant `copies-only` leaves the Mirrors to `Controller::new`
+//! unaided, and must earn `update-lost`. Both do on kube 5.3.0. Should either earn anything else,
+//! chapter 12 is out of date.
+
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::ResourceExt;
+use probe::mirror::Mirror;
+use trace::{Verb, What};
+
+use crate::{
+    Drill,
+    lab::{Grant, Lab, Outcome, Rule, requests_for},
+    subjects::relists::{self, Stage, is_copied},
+};
+
+pub const DRILL: Drill = Drill {
+    exercise: 12,
+    grants: &[Grant::CONFIG_MAPS, Grant::MIRRORS],
+    marks: &["RECONCILE"],
+    script: |lab| Box::pin(run(lab)),
+};
+
+const COPY_WRONG: Rule = Rule::new(
+    "copy-wrong",
+    "Nothing was in your probe's way. Do changes to Mirrors, and to their copies, reach reconcile?",
+);
+const UNMARKED: Rule =
+    Rule::new("unmarked", "The drill counts reconciles by their marks. Does each begin with one?");
+const POLLING: Rule = Rule::new(
+    "polling",
+    "A timer pays all day for something that happens rarely. At which moments can an event be lost?",
+);
+const LIVE_READS: Rule = Rule::new(
+    "live-reads",
+    "That costs a request in every reconcile. From which moment does the store have the answer?",
+);
+const DELETE_LOST: Rule = Rule::new(
+    "delete-lost",
+    "The copy was deleted while its watch was down. Which Mirrors were reconciled after the 410, \
+     and what woke them?",
+);
+const UPDATE_LOST: Rule = Rule::new(
+    "update-lost",
+    "The edit was on the first page of the new list. When was that Mirror last reconciled, and \
+     what did the store hold then?",
+);
+
+/// Longer than any period that could mend the last scene before its deadline.
+const QUIET: Duration = Duration::from_secs(4);
+/// A 410 is an error like any other to `Controller`, which pauses for up to 1.6 s.
+const BACKOFF: Duration = Duration::from_secs(2);
+
+async fn run(lab: &Lab) -> Outcome {
+    lab.budget(LIVE_READS, requests_for::<Mirror>().verb(Verb::Get), 0, "reads of single Mirrors");
+
+    lab.scene("Every event arrives");
+    let Stage { mirrors: [first, last], sources: [a, b] } = &relists::set_stage(lab).await?;
+    let started = lab.start_probe().await?;
+    lab.rehearse(started, COPY_WRONG, async || is_copied(lab, first, a).await).await?;
+    lab.eventually(COPY_WRONG, async || is_copied(lab, last, a).await).await?;
+    lab.expect_mark(UNMARKED, started, &["RECONCILE", &last.name_any()]).await?;
+    lab.watching::<ConfigMap>().await?;
+    lab.delete::<ConfigMap>(&first.copy_name()).await?;
+    lab.eventually(COPY_WRONG, async || is_copied(lab, first, a).await).await?;
+    relists::point(lab, first, b).await?;
+    lab.eventually(COPY_WRONG, async || is_copied(lab, first, b).await).await?;
+    lab.give_it_time_to_err().await?;
+
+    // This also leaves no reconcile under way that could mend the next scene by luck.
+    lab.scene("Nothing happens");
+    lab.say("leaves everything alone");
+    let untouched = last.name_any();
+    let idle = lab.never_event(POLLING, move |event| match event {
+        What::Mark(mark) if mark.field(0) == untouched => Some(format!(
+            "At {{at}} your probe reconciled {untouched}, though nothing had changed."
+        )),
+        What::Request(request) if request.starts_list() => {
+            Some(format!("At {{at}} your probe listed {}, with no watch broken.", request.resource))
+        }
+        _ => None,
+    });
+    lab.let_time_pass(QUIET).await?;
+    lab.allow(idle);
+    lab.watching::<ConfigMap>().await?;
+
+    lab.scene("A copy is deleted in a gap");
+    let held = lab.hold_watch::<ConfigMap>();
+    lab.delete::<ConfigMap>(&last.copy_name()).await?;
+    held.fired().await?;
+    lab.expire_watch::<ConfigMap>(held).await?;
+    lab.eventually_after(BACKOFF, DELETE_LOST, async || is_copied(lab, last, a).await).await?;
+    lab.lull().await;
+
+    lab.scene("A Mirror is edited in a gap, and the relist is slow");
+    let held = lab.hold_watch::<Mirror>();
+    relists::point(lab, first, a).await?;
+    held.fired().await?;
+    lab.short_pages::<Mirror>(1);
+    let list = lab.hold_list::<Mirror>();
+    lab.expire_watch::<Mirror>(held).await?;
+    list.fired().await?;
+    lab.give_it_time_to_err().await?;
+    list.release();
+    lab.eventually(UPDATE_LOST, async || is_copied(lab, first, a).await).await
+}

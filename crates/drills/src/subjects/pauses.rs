@@ -1,0 +1,103 @@
+//! The pauses that a probe takes between lists that are refused.
+
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::ConfigMap;
+use trace::{EventId, Verb, text::ms};
+
+use crate::lab::{Fault, Lab, Outcome, Rule, Stop, requests_for, unless};
+
+pub const SHORTEST: Duration = Duration::from_millis(50);
+pub const LONGEST: Duration = Duration::from_millis(800);
+/// Jitter may halve a pause, so a probe that has reached `LONGEST` never pauses for less than this.
+const LONG: Duration = Duration::from_millis(400);
+/// Jitter may double a pause, and the rest is for a busy machine.
+const TOO_LONG: Duration = Duration::from_millis(2400);
+
+const PAUSE_TOO_LONG: Rule = Rule::new(
+    "pause-too-long",
+    "A server that had recovered would have gone unnoticed all that time. \
+     Where does your delay stop growing?",
+);
+
+/// Each runs from a refused request to the next try, as the proxy saw them. A busy machine can
+/// make one seem longer than the probe meant it, and never shorter.
+pub struct Pauses {
+    first_refusal: EventId,
+    /// The try that ended each pause, and the pause's length.
+    ends: Vec<(EventId, Duration)>,
+}
+
+/// Waits until the probe has paused `count` times under `outage`.
+pub async fn measure(lab: &Lab, outage: &Fault<'_>, count: usize) -> Outcome<Pauses> {
+    let tries = requests_for::<ConfigMap>().and(|it| it.verb == Verb::List || it.streams_list);
+    let mut pauses = Pauses { first_refusal: outage.fired().await?, ends: Vec::new() };
+    for index in 0..count {
+        let mut found = None;
+        lab.eventually(PAUSE_TOO_LONG, async || {
+            found = outage.hits().get(index).and_then(|&refused| {
+                let (next, _) = *lab.requests(refused + 1, &tries).first()?;
+                Some((next, lab.between(refused, next)))
+            });
+            unless(
+                found.is_some(),
+                format!("Your probe had not come back from failure {}", index + 1),
+            )
+        })
+        .await?;
+        let (next, pause) = found.expect("the wait ends well only with a pause");
+        lab.caption(next, format!("after a pause of {}", ms(pause)));
+        pauses.ends.push((next, pause));
+        if pause > TOO_LONG {
+            let complaint = format!("No pause may be longer than {}", ms(TOO_LONG));
+            return Err(pauses.fail(lab, PAUSE_TOO_LONG, index, &complaint));
+        }
+    }
+    Ok(pauses)
+}
+
+impl Pauses {
+    /// One retry without a pause is a fair bet on a passing error. A second is not.
+    pub fn must_be_taken(&self, lab: &Lab, rule: Rule) -> Outcome {
+        let mut skipped = (0..self.ends.len()).filter(|&index| self.ends[index].1 < SHORTEST / 2);
+        let Some(second) = skipped.nth(1) else { return Ok(()) };
+        let complaint = format!("Only one may be shorter than {}", ms(SHORTEST / 2));
+        Err(self.fail(lab, rule, second, &complaint))
+    }
+
+    /// Any of the first three will do, so that one late wake-up cannot fail a probe.
+    pub fn must_start_short(&self, lab: &Lab, rule: Rule) -> Outcome {
+        if self.ends.iter().take(3).any(|(_, pause)| *pause < LONG) {
+            return Ok(());
+        }
+        Err(self.fail(lab, rule, 0, &format!("They should have begun below {}", ms(LONG))))
+    }
+
+    /// From short to long. A fixed pause of any length fails at one end or the other.
+    pub fn must_grow(&self, lab: &Lab, rule: Rule) -> Outcome {
+        let is_short = |(_, pause): &(EventId, Duration)| *pause < LONG;
+        let last = self.ends.len() - 1;
+        if self.ends.iter().take(3).any(is_short) && !is_short(&self.ends[last]) {
+            return Ok(());
+        }
+        let (from, to) = (ms(SHORTEST), ms(LONGEST));
+        Err(self.fail(lab, rule, last, &format!("They should have climbed from {from} to {to}")))
+    }
+
+    /// Puts the pauses under the timeline. A finding gives them itself.
+    pub fn report(&self, lab: &Lab, when: &str) {
+        lab.observe(format!("{when}, your probe's pauses were {}.", self.in_words()));
+    }
+
+    fn fail(&self, lab: &Lab, rule: Rule, index: usize, complaint: &str) -> Stop {
+        lab.blame_stall_since(self.first_refusal).err().unwrap_or_else(|| {
+            let message = format!("Your probe's pauses were {}. {complaint}.", self.in_words());
+            lab.fail(rule, message, &[self.ends[index].0])
+        })
+    }
+
+    fn in_words(&self) -> String {
+        let lengths = self.ends.iter().map(|(_, pause)| pause.as_millis().to_string());
+        format!("{} ms", lengths.collect::<Vec<_>>().join(", "))
+    }
+}

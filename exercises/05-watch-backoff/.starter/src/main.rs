@@ -1,0 +1,51 @@
+//! Keeps the Roster up to date, and goes easy on a server that is failing.
+
+use anyhow::Result;
+use futures::StreamExt;
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::{
+    Api, Client, Config,
+    runtime::{
+        WatchStreamExt, reflector,
+        watcher::{self, Event},
+    },
+};
+use probe::{roster, settings};
+
+#[tokio::main]
+async fn main() -> Result<()> {
+    let shortest = settings::millis("LAB_BACKOFF_MIN_MS", 800)?;
+    let longest = settings::millis("LAB_BACKOFF_MAX_MS", 30_000)?;
+    eprintln!("pauses should run from {shortest:?} to {longest:?}");
+
+    let api = Api::<ConfigMap>::default_namespaced(connect().await?);
+    let config = watcher::Config::default().labels(roster::INPUTS);
+    let (store, writer) = reflector::store();
+
+    // ANCHOR: loop
+    // TODO: put pauses of your own in place of `default_backoff`. They should start at `shortest`,
+    // double with each failure up to `longest`, and start again only after real progress.
+    let events = watcher::watcher(api.clone(), config).default_backoff();
+    let mut events = reflector::reflector(writer, events).boxed();
+    while let Some(item) = events.next().await {
+        match item {
+            Ok(Event::Init | Event::InitApply(_)) => {}
+            Ok(Event::InitDone | Event::Apply(_) | Event::Delete(_)) => {
+                let inputs = store.state();
+                roster::publish(&api, inputs.iter().map(AsRef::as_ref)).await?;
+            }
+            Err(error) => {
+                eprintln!("{error}");
+            }
+        }
+    }
+    // ANCHOR_END: loop
+    Ok(())
+}
+
+/// Connects as the kubeconfig says. Given an argument, acts as that user, as `kubectl --as` does.
+async fn connect() -> Result<Client> {
+    let mut config = Config::infer().await?;
+    config.auth_info.impersonate = std::env::args().nth(1);
+    Ok(Client::try_from(config)?)
+}
