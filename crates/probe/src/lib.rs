@@ -5,6 +5,7 @@
 //! the lessons.
 
 pub mod agent;
+pub mod backend;
 pub mod marks;
 pub mod mirror;
 pub mod pool;

@@ -1,8 +1,11 @@
 //! The fixtures and checks for each subject that several chapters work on.
 
 pub mod agents;
+pub mod backends;
+pub mod input_copies;
 pub mod mirrors;
 pub mod nodes;
+pub mod owned_copies;
 pub mod pauses;
 pub mod pools;
 pub mod references;
@@ -17,6 +20,7 @@ use kube::CustomResourceExt;
 pub fn custom_resources() -> Vec<CustomResourceDefinition> {
     vec![probe::mirror::Mirror::crd(), probe::pool::Pool::crd()]
     vec![probe::agent::Agent::crd(), probe::mirror::Mirror::crd()]
+    vec![probe::backend::Backend::crd(), probe::mirror::Mirror::crd()]
 }
 
 /// Up to three names, and a count of the rest, for a sentence.

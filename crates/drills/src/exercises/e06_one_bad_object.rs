@@ -1,0 +1,79 @@
+//! Stores a Backend that the schema accepts and the Rust type rejects: first where a list will
+//! meet it, and then where a watch will.
+
+use std::time::Duration;
+
+use crate::{
+    Drill,
+    lab::{Grant, Lab, Outcome, Rule, requests_for},
+    subjects::backends::{self, Backend},
+};
+
+pub const DRILL: Drill = Drill {
+    exercise: 6,
+    grants: &[Grant::CONFIG_MAPS, backends::GRANT],
+    marks: &[],
+    script: |lab| Box::pin(run(lab)),
+};
+
+const ROSTER_WRONG: Rule = Rule::new(
+    "roster-wrong",
+    "Every Backend was readable. Does each kind of event reach the store, and then the Roster?",
+);
+const LIST_RETRIED: Rule = Rule::new(
+    "list-retried",
+    "The server answered each of those lists in full. What did your probe make of the answer, \
+     and why would the next be any different?",
+);
+const LIST_MISREAD: Rule = Rule::new(
+    "list-misread",
+    "One Backend in the list has an address that does not parse. What became of it, and of the others?",
+);
+const TAKEN_FOR_DELETED: Rule = Rule::new(
+    "taken-for-deleted",
+    "Whoever reads the Roster takes a missing name for a deleted Backend. \
+     What does your probe still know about an object that it cannot read?",
+);
+const EVENT_LOST: Rule = Rule::new(
+    "event-lost",
+    "The change came as a watch event, with an unreadable Backend inside. Did it reach your store?",
+);
+
+async fn run(lab: &Lab) -> Outcome {
+    lab.set_timer("LAB_RETRY_MS", Duration::from_millis(300));
+    lab.budget(LIST_RETRIED, requests_for::<Backend>().lists(), 2, "lists of Backends");
+    backends::show_in_timeline(lab);
+    let all_listed = async || backends::are_listed(lab).await;
+
+    lab.scene("Every Backend is readable");
+    let mut names = Vec::new();
+    for _ in 0..lab.number(3..=5) {
+        names.push(backends::add(lab).await?);
+    }
+    let started = lab.start_probe().await?;
+    lab.rehearse(started, ROSTER_WRONG, all_listed).await?;
+    lab.watching::<Backend>().await?;
+    backends::give_good_address(lab, &names[0]).await?;
+    lab.eventually(ROSTER_WRONG, all_listed).await?;
+    lab.kill_probe().await?;
+
+    lab.scene("One object in the list is bad");
+    let while_all_exist = lab.never_write(TAKEN_FOR_DELETED, backends::drops_any(&names));
+    backends::give_bad_address(lab, &names[1]).await?;
+    backends::add(lab).await?;
+    lab.latest_version::<Backend>().await?;
+    lab.start_probe().await?;
+    lab.eventually(LIST_MISREAD, all_listed).await?;
+    lab.watching::<Backend>().await?;
+
+    lab.scene("One is mended, and another goes bad and is deleted");
+    backends::give_good_address(lab, &names[1]).await?;
+    lab.eventually(ROSTER_WRONG, all_listed).await?;
+    let doomed = names.remove(2);
+    backends::give_bad_address(lab, &doomed).await?;
+    lab.eventually(EVENT_LOST, all_listed).await?;
+    lab.never_write(TAKEN_FOR_DELETED, backends::drops_any(&names));
+    lab.allow(while_all_exist);
+    lab.delete::<Backend>(&doomed).await?;
+    lab.eventually(EVENT_LOST, all_listed).await
+}

@@ -1,0 +1,121 @@
+//! Parks the write for one key, and meanwhile changes that key 20 times and another key once.
+
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::ResourceExt;
+use trace::EventId;
+
+use crate::{
+    Drill,
+    lab::{Grant, Lab, Outcome, Rule, requests_for},
+    subjects::{input_copies as copies, roster},
+};
+
+pub const DRILL: Drill = Drill {
+    exercise: 11,
+    grants: &[Grant::CONFIG_MAPS],
+    marks: &[],
+    script: |lab| Box::pin(run(lab)),
+};
+
+const EDITS: usize = 20;
+/// Two are needed. The rest is room for a probe that is also woken by its own writes.
+const MOST_WRITES: usize = 5;
+
+const COPY_WRONG: Rule = Rule::new(
+    "copy-wrong",
+    "Nothing was in your probe's way. Does a key that is added always reach a worker, \
+     also when it has been through the queue before?",
+);
+const OTHER_KEY_BLOCKED: Rule = Rule::new(
+    "other-key-blocked",
+    "The only request that was parked belongs to another input. Why does this one wait for it?",
+);
+const STALE_OVERWRITE: Rule = Rule::new(
+    "stale-overwrite",
+    "Each value was the latest when it was read. How many workers had this key at the same time?",
+);
+const CHANGE_LOST: Rule = Rule::new(
+    "change-lost",
+    "The input changed while a worker had its key. What remembered that, when the worker had finished?",
+);
+const TOO_MANY_PASSES: Rule = Rule::new(
+    "too-many-passes",
+    "All of those edits came while one pass was stuck. How many passes does it take to catch up?",
+);
+const POLLING: Rule = Rule::new(
+    "polling",
+    "Going over everything again would hide a change that the queue has lost. What causes this work?",
+);
+
+async fn run(lab: &Lab) -> Outcome {
+    lab.budget(POLLING, requests_for::<ConfigMap>().lists(), 2, "lists");
+    copies::show_in_timeline(lab);
+
+    lab.scene("One change at a time");
+    let inputs = roster::add_inputs(lab, 3).await?;
+    let (a, b, idle) = (&inputs[0], &inputs[1], &inputs[2]);
+    lab.never_write(POLLING, copies::more_than(3, idle));
+    let started = lab.start_probe().await?;
+    lab.rehearse(started, COPY_WRONG, async || copies::are_current(lab, &[a, b, idle]).await)
+        .await?;
+    lab.watching::<ConfigMap>().await?;
+    edit_and_follow(lab, b, COPY_WRONG).await?;
+
+    lab.scene("One write is slow, and its input keeps changing");
+    let (began, a_copy) = (lab.now(), copies::name_for(a));
+    let writes_for_a = requests_for::<ConfigMap>().writes().named(&a_copy);
+    let gate = lab.gate_next(writes_for_a.clone(), &format!("a write to {a_copy}"));
+    let mut versions = vec![a.clone(), roster::edit_input(lab, a).await?];
+    let parked = gate.fired().await?;
+    // Held so that the edits arrive as one burst, which also keeps the timeline short.
+    let watch = lab.hold_watch::<ConfigMap>();
+    for _ in 0..EDITS {
+        versions.push(roster::edit_input(lab, a).await?);
+    }
+    watch.release();
+    // B's event follows all of A's, so a probe that has acted on it has heard of those.
+    edit_and_follow(lab, b, OTHER_KEY_BLOCKED).await?;
+    lab.give_it_time_to_err().await?;
+    if let Some((overtaker, _)) = lab.requests(parked + 1, &writes_for_a).first() {
+        answered(lab, *overtaker).await?;
+    }
+    gate.release();
+    answered(lab, parked).await?;
+
+    let never_went_back = || match copies::step_back(lab, began, &versions) {
+        Some((write, message)) => Err(lab.fail(STALE_OVERWRITE, message, &[write])),
+        None => Ok(()),
+    };
+    lab.eventually(CHANGE_LOST, async || {
+        never_went_back()?;
+        copies::are_current(lab, &[&versions[EDITS + 1]]).await
+    })
+    .await?;
+    lab.give_it_time_to_err().await?;
+    never_went_back()?;
+    let writes = copies::writes(lab, began, a);
+    if let Some(excess) = writes.get(MOST_WRITES) {
+        let count = writes.len();
+        let message =
+            format!("Your probe wrote {a_copy} {count} times. The limit is {MOST_WRITES}.");
+        return Err(lab.fail(TOO_MANY_PASSES, message, &[excess.request]));
+    }
+    let (edits, name) = (EDITS + 1, a.name_any());
+    lab.observe(format!("{edits} edits of {name} took {} writes.", writes.len()));
+
+    lab.scene("The key is free again");
+    edit_and_follow(lab, a, COPY_WRONG).await
+}
+
+async fn edit_and_follow(lab: &Lab, input: &ConfigMap, rule: Rule) -> Outcome {
+    let edited = roster::edit_input(lab, input).await?;
+    lab.eventually(rule, async || copies::are_current(lab, &[&edited]).await).await
+}
+
+/// Only the server can keep a forwarded request waiting, so the probe is not blamed for it.
+async fn answered(lab: &Lab, request: EventId) -> Outcome {
+    while lab.reply_to(request).is_none() {
+        tokio::time::sleep(std::time::Duration::from_millis(4)).await;
+    }
+    Ok(())
+}

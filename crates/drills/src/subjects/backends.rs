@@ -1,0 +1,91 @@
+//! Backends, readable or not, and the Roster that should list them.
+
+use std::net::SocketAddr;
+
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::{CustomResource, ResourceExt};
+use probe::roster::NAME;
+use serde::{Deserialize, Serialize};
+
+use crate::lab::{Effect, Grant, Lab, Outcome, Progress, Write, unless};
+
+pub const GRANT: Grant = Grant::within_namespace("lab.example", "backends");
+
+/// A Backend as the server sees it. The probe's own type could not hold a bad address.
+#[derive(CustomResource, Clone, Debug, Deserialize, Serialize)]
+#[kube(group = "lab.example", version = "v1", kind = "Backend", namespaced, schema = "disabled")]
+pub struct BackendSpec {
+    address: String,
+}
+
+/// Creates a Backend with a good address, and returns its name.
+pub async fn add(lab: &Lab) -> Outcome<String> {
+    let spec = BackendSpec { address: good_address(lab) };
+    let backend = lab.create(Backend::new(&lab.name("b"), spec)).await?;
+    lab.protect([&backend]);
+    Ok(backend.name_any())
+}
+
+pub async fn give_good_address(lab: &Lab, name: &str) -> Outcome {
+    set_address(lab, name, &good_address(lab)).await
+}
+
+/// Gives it a host name, which the schema accepts and `SocketAddr` does not.
+pub async fn give_bad_address(lab: &Lab, name: &str) -> Outcome {
+    let address = format!("{}.example:80", lab.name("web"));
+    lab.say(format!("picks the address {address} for {name}"));
+    set_address(lab, name, &address).await
+}
+
+fn good_address(lab: &Lab) -> String {
+    format!("10.0.{}.{}:80", lab.number(0..=255), lab.number(1..=254))
+}
+
+async fn set_address(lab: &Lab, name: &str, address: &str) -> Outcome {
+    lab.edit(name, |backend: &mut Backend| backend.spec.address = address.to_owned()).await?;
+    Ok(())
+}
+
+/// Whether the Roster lists exactly the Backends that exist, each with the right entry.
+pub async fn are_listed(lab: &Lab) -> Outcome<Progress> {
+    let Some(roster) = lab.get::<ConfigMap>(NAME).await? else {
+        return unless(false, "There was no Roster");
+    };
+    let mut listed = roster.data.unwrap_or_default();
+    for backend in lab.list::<Backend>("").await? {
+        let (name, address) = (backend.name_any(), backend.spec.address.as_str());
+        let shown = if address.parse::<SocketAddr>().is_ok() { address } else { "unreadable" };
+        let wanted = format!("{} {shown}", backend.uid().unwrap_or_default());
+        let complaint = match listed.remove(&name) {
+            Some(entry) if entry == wanted => continue,
+            Some(entry) => format!("The Roster said {entry:?} of {name}, and not {wanted:?}"),
+            None => format!("The Roster did not list {name}, whose address was {address}"),
+        };
+        return unless(false, complaint);
+    }
+    let extra = listed.into_keys().next();
+    Ok(extra.map_or(Ok(()), |name| Err(format!("The Roster listed {name}, which did not exist"))))
+}
+
+/// Objects to a write that leaves any of `names` out of the Roster.
+pub fn drops_any(names: &[String]) -> impl Fn(&Write<ConfigMap>) -> Option<String> + use<> {
+    let names = names.to_vec();
+    move |write| {
+        let listed = write.after.clone().and_then(|roster| roster.data).unwrap_or_default();
+        let dropped = names.iter().find(|name| !listed.contains_key(*name))?;
+        (write.name == NAME && write.effect != Effect::Nothing).then(|| {
+            format!(
+                "At {{at}} your probe took {dropped} out of the Roster, though it still existed."
+            )
+        })
+    }
+}
+
+/// Makes the timeline say what each write left in the Roster.
+pub fn show_in_timeline(lab: &Lab) {
+    lab.gloss::<ConfigMap>(|write| {
+        let listed = write.after.as_ref()?.data.as_ref()?;
+        let unreadable = listed.values().filter(|entry| entry.ends_with(" unreadable")).count();
+        Some(format!("lists {}, {unreadable} unreadable", listed.len()))
+    });
+}

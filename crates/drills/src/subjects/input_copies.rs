@@ -1,0 +1,81 @@
+//! One copy for each input ConfigMap, so that each input is a key with work of its own.
+
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::ResourceExt;
+use probe::roster::VALUE;
+use trace::EventId;
+
+use crate::lab::{Effect, Lab, Outcome, Progress, Write, unless};
+
+pub fn name_for(input: &ConfigMap) -> String {
+    format!("{}-copy", input.name_any())
+}
+
+fn value(object: &ConfigMap) -> &str {
+    object.data.as_ref().and_then(|data| data.get(VALUE)).map_or("nothing", String::as_str)
+}
+
+/// Whether each of these versions of an input is what its copy holds.
+pub async fn are_current(lab: &Lab, inputs: &[&ConfigMap]) -> Outcome<Progress> {
+    for input in inputs {
+        let (name, wanted) = (name_for(input), value(input));
+        let complaint = match lab.get::<ConfigMap>(&name).await? {
+            Some(copy) if value(&copy) == wanted => continue,
+            Some(copy) => format!("{name} held {}, and its input held {wanted}", value(&copy)),
+            None => format!("There was no {name}"),
+        };
+        return unless(false, complaint);
+    }
+    Ok(Ok(()))
+}
+
+/// The probe's accepted writes to the copy of `input`, from `since` on.
+pub fn writes(lab: &Lab, since: EventId, input: &ConfigMap) -> Vec<Write<ConfigMap>> {
+    let mut writes = lab.writes(since);
+    writes.retain(|write| write.name == name_for(input));
+    writes
+}
+
+/// The first write to be sent that took a copy back to an earlier one of `versions`, which are
+/// those of one input, oldest first. It comes with a sentence on what it did.
+pub fn step_back(lab: &Lab, since: EventId, versions: &[ConfigMap]) -> Option<(EventId, String)> {
+    let position = |copy| versions.iter().position(|version| value(version) == value(copy));
+    let writes = writes(lab, since, &versions[0]);
+    let steps = writes.iter().filter_map(|write| {
+        let (before, after) = (write.before.as_ref()?, write.after.as_ref()?);
+        (position(after)? < position(before)?).then(|| {
+            let (name, old, new) = (&write.name, value(after), value(before));
+            let message = format!(
+                "The write that your probe sent at {{at}} took {name} back to {old}, \
+                 after another had brought it up to {new}."
+            );
+            (write.request, message)
+        })
+    });
+    steps.min()
+}
+
+/// Objects to each write to the copy of `input` after the first `most`.
+pub fn more_than(
+    most: usize,
+    input: &ConfigMap,
+) -> impl FnMut(&Write<ConfigMap>) -> Option<String> + use<> {
+    let (name, mut count) = (name_for(input), 0);
+    move |write| {
+        count += usize::from(write.name == name);
+        (write.name == name && count > most).then(|| {
+            format!(
+                "By {{at}} your probe had written {name} {count} times. Its input never changed."
+            )
+        })
+    }
+}
+
+/// Makes the timeline show the value that each write carried. It leaves out those that changed
+/// nothing, so that a run of them folds.
+pub fn show_in_timeline(lab: &Lab) {
+    lab.gloss::<ConfigMap>(|write| {
+        let copy = write.after.as_ref().filter(|_| write.effect != Effect::Nothing)?;
+        Some(value(copy).to_owned())
+    });
+}

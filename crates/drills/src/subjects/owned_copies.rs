@@ -1,0 +1,55 @@
+//! Mirrors whose copies the probe makes itself, and what can come between a Mirror and its copy.
+
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::{Resource, ResourceExt};
+use probe::mirror::{COPIES, Mirror, mirror_of};
+
+use crate::lab::{Lab, Outcome, Progress, meta, unless};
+
+/// Takes the label off the copy and spoils its data, in one edit.
+pub async fn strip_label(lab: &Lab, mirror: &Mirror) -> Outcome {
+    lab.say(format!("strips the label from {}, and spoils it", mirror.copy_name()));
+    let spoilt = lab.name("spoilt");
+    let strip = |copy: &mut ConfigMap| {
+        copy.labels_mut().remove(COPIES);
+        copy.data = Some([("value".to_owned(), spoilt.clone())].into());
+    };
+    lab.edit(&mirror.copy_name(), strip).await?;
+    Ok(())
+}
+
+/// Creates somebody else's ConfigMap under the name that `mirror` wants. It has an owner, so that
+/// having one is not enough to make an object ours.
+pub async fn plant_stranger(lab: &Lab, mirror: &Mirror) -> Outcome<ConfigMap> {
+    let named = |name: &str| ConfigMap { metadata: meta(name, &[]), ..ConfigMap::default() };
+    let owner = lab.create(named(&lab.name("other-app"))).await?;
+    let mut stranger = named(&mirror.copy_name());
+    stranger.data = Some([("theirs".to_owned(), lab.name("v"))].into());
+    stranger.owner_references_mut().extend(owner.owner_ref(&()));
+    lab.create(stranger).await
+}
+
+pub fn phase(mirror: &Mirror) -> Option<&str> {
+    mirror.status.as_ref()?.phase.as_deref()
+}
+
+pub async fn has_phase(lab: &Lab, mirror: &Mirror, wanted: &str) -> Outcome<Progress> {
+    let name = mirror.name_any();
+    let stored = lab.get::<Mirror>(&name).await?;
+    let found = stored.as_ref().and_then(phase).unwrap_or("not set");
+    unless(found == wanted, format!("The phase of {name} was {found}, and should be {wanted}"))
+}
+
+/// Whether `mirror` has a copy with its label and the data of `source`, and says so.
+pub async fn is_copied(lab: &Lab, mirror: &Mirror, source: &ConfigMap) -> Outcome<Progress> {
+    let name = mirror.copy_name();
+    let complaint = match lab.get::<ConfigMap>(&name).await? {
+        None => format!("There was no {name}"),
+        Some(copy) if mirror_of(&copy) != Some(&mirror.name_any()) => {
+            format!("{name} existed, and still lacked its label")
+        }
+        Some(copy) if copy.data != source.data => format!("{name} did not hold its source's data"),
+        Some(_) => return has_phase(lab, mirror, "Copied").await,
+    };
+    unless(false, complaint)
+}

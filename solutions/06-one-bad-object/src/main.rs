@@ -1,0 +1,73 @@
+//! Keeps a Roster of the Backends, for a load balancer to read.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use futures::StreamExt;
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::{
+    Api, Client, ResourceExt,
+    api::{ObjectMeta, Patch, PatchParams},
+    core::DeserializeGuard,
+    runtime::{
+        reflector,
+        watcher::{self, Event},
+    },
+};
+use probe::{backend::Backend, roster, settings};
+
+// ANCHOR: entry
+/// What each object from the server is decoded as.
+type Watched = DeserializeGuard<Backend>;
+
+/// What the Roster says of one Backend.
+fn entry(watched: &Watched) -> String {
+    let uid = watched.uid().unwrap_or_default();
+    match &watched.0 {
+        Ok(backend) => format!("{uid} {}", backend.spec.address),
+        Err(invalid) => {
+            eprintln!("cannot read {}: {invalid}", watched.name_any());
+            format!("{uid} unreadable")
+        }
+    }
+}
+// ANCHOR_END: entry
+
+#[tokio::main]
+async fn main() -> Result<()> {
+    let retry = settings::millis("LAB_RETRY_MS", 2000)?;
+    let client = Client::try_default().await?;
+    let backends = Api::<Watched>::default_namespaced(client.clone());
+    let config_maps = Api::<ConfigMap>::default_namespaced(client);
+
+    let (store, writer) = reflector::store();
+    let events = watcher::watcher(backends, watcher::Config::default());
+    let mut events = reflector::reflector(writer, events).boxed();
+    // ANCHOR: loop
+    while let Some(item) = events.next().await {
+        match item {
+            // A list reaches the store only when it is complete.
+            Ok(Event::Init | Event::InitApply(_)) => {}
+            Ok(Event::InitDone | Event::Apply(_) | Event::Delete(_)) => {
+                let all = store.state();
+                let entries = all.iter().map(|watched| (watched.name_any(), entry(watched)));
+                publish(&config_maps, entries.collect()).await?;
+            }
+            Err(error) => {
+                eprintln!("the watcher will try again: {error}");
+                tokio::time::sleep(retry).await;
+            }
+        }
+    }
+    // ANCHOR_END: loop
+    Ok(())
+}
+
+/// Makes the Roster hold exactly these entries.
+async fn publish(api: &Api<ConfigMap>, entries: BTreeMap<String, String>) -> Result<()> {
+    let metadata = ObjectMeta { name: Some(roster::NAME.to_owned()), ..ObjectMeta::default() };
+    let roster = ConfigMap { metadata, data: Some(entries), ..ConfigMap::default() };
+    let params = PatchParams::apply(probe::MANAGER).force();
+    api.patch(roster::NAME, &params, &Patch::Apply(roster)).await?;
+    Ok(())
+}

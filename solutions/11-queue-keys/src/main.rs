@@ -1,0 +1,130 @@
+//! Keeps a copy of each input, with several workers behind one queue.
+
+mod queue;
+
+use std::{
+    collections::{HashSet, VecDeque},
+    sync::Arc,
+    time::Duration,
+};
+
+use anyhow::Result;
+use futures::StreamExt;
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::{
+    Api, Client, Resource, ResourceExt,
+    api::{ObjectMeta, Patch, PatchParams},
+    runtime::{
+        reflector::{self, ObjectRef, Store},
+        watcher::{self, Event},
+    },
+};
+use probe::roster;
+use queue::Queue;
+use tokio::time::sleep;
+
+const WORKERS: usize = 4;
+const RETRY: Duration = Duration::from_secs(1);
+
+type Key = ObjectRef<ConfigMap>;
+
+// ANCHOR: keys
+#[derive(Default)]
+struct Keys {
+    /// The keys that a worker may take, oldest first: those that are dirty and not busy.
+    waiting: VecDeque<Key>,
+    /// The keys that have changed since their last pass began.
+    dirty: HashSet<Key>,
+    /// The keys that a worker has now.
+    busy: HashSet<Key>,
+}
+
+impl Keys {
+    /// The object with this key has changed.
+    fn add(&mut self, key: Key) {
+        let is_news = self.dirty.insert(key.clone());
+        if is_news && !self.busy.contains(&key) {
+            self.waiting.push_back(key);
+        }
+    }
+
+    /// A worker is free. Returns the key that it should work on, if there is one.
+    fn take(&mut self) -> Option<Key> {
+        let key = self.waiting.pop_front()?;
+        // The pass is about to read the store, so it covers every change until now.
+        self.dirty.remove(&key);
+        self.busy.insert(key.clone());
+        Some(key)
+    }
+
+    /// The worker that took this key has finished with it.
+    fn done(&mut self, key: Key) {
+        self.busy.remove(&key);
+        if self.dirty.contains(&key) {
+            self.waiting.push_back(key);
+        }
+    }
+}
+// ANCHOR_END: keys
+
+#[tokio::main]
+async fn main() -> Result<()> {
+    let api = Api::<ConfigMap>::default_namespaced(Client::try_default().await?);
+    let (inputs, writer) = reflector::store();
+    let queue = Arc::new(Queue::default());
+    for _ in 0..WORKERS {
+        tokio::spawn(work(queue.clone(), inputs.clone(), api.clone()));
+    }
+
+    let events = watcher::watcher(api.clone(), watcher::Config::default().labels(roster::INPUTS));
+    let mut events = reflector::reflector(writer, events).boxed();
+    while let Some(item) = events.next().await {
+        match item {
+            Ok(Event::Apply(input)) => queue.add(Key::from_obj(&input)),
+            // Only now is the list in the store, where the workers will look for it.
+            Ok(Event::InitDone) => {
+                inputs.state().iter().for_each(|input| queue.add(Key::from_obj(input)));
+            }
+            // A deleted input needs no work: the garbage collector removes its copy.
+            Ok(Event::Init | Event::InitApply(_) | Event::Delete(_)) => {}
+            Err(error) => {
+                eprintln!("the watcher will try again: {error}");
+                sleep(RETRY).await;
+            }
+        }
+    }
+    Ok(())
+}
+
+// ANCHOR: work
+async fn work(queue: Arc<Queue>, inputs: Store<ConfigMap>, api: Api<ConfigMap>) {
+    loop {
+        let key = queue.take().await;
+        if let Some(input) = inputs.get(&key)
+            && let Err(error) = write_copy(&input, &api).await
+        {
+            eprintln!("{} will be tried again: {error}", key.name);
+            sleep(RETRY).await;
+            queue.add(key.clone());
+        }
+        queue.done(key);
+    }
+}
+// ANCHOR_END: work
+
+/// For trying this by hand, an input whose value is `slow` takes five seconds to copy.
+async fn write_copy(input: &ConfigMap, api: &Api<ConfigMap>) -> kube::Result<()> {
+    let value = input.data.as_ref().and_then(|data| data.get(roster::VALUE));
+    if value.is_some_and(|value| value == "slow") {
+        sleep(Duration::from_secs(5)).await;
+    }
+    let name = format!("{}-copy", input.name_any());
+    let mut copy = ConfigMap {
+        metadata: ObjectMeta { name: Some(name.clone()), ..ObjectMeta::default() },
+        data: input.data.clone(),
+        ..ConfigMap::default()
+    };
+    copy.owner_references_mut().extend(input.controller_owner_ref(&()));
+    api.patch(&name, &PatchParams::apply(probe::MANAGER).force(), &Patch::Apply(copy)).await?;
+    Ok(())
+}

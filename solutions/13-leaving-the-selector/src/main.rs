@@ -1,0 +1,107 @@
+//! Keeps a copy for each Mirror, and caches only the ConfigMaps that are labelled as copies.
+
+mod context;
+
+use std::{fmt::Debug, sync::Arc, time::Duration};
+
+use anyhow::Result;
+use context::Context;
+use futures::{Stream, StreamExt, TryStreamExt, channel::mpsc};
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::{
+    Api, Client, Resource, ResourceExt,
+    api::PostParams,
+    runtime::{
+        Controller, WatchStreamExt,
+        controller::Action,
+        reflector::{self, Store},
+        watcher::{self, Event},
+    },
+};
+use probe::{
+    mirror::{self, Mirror},
+    settings,
+};
+use serde::de::DeserializeOwned;
+
+// ANCHOR: reconcile
+async fn reconcile(mirror: Arc<Mirror>, context: Arc<Context>) -> kube::Result<Action> {
+    let wanted = context.wanted(&mirror).await?;
+    let found = match context.cached(&mirror).await {
+        Some(copy) => copy,
+        None => create_or_read(&context.config_maps, &wanted).await?,
+    };
+    if !is_owned_by(&found, &mirror) {
+        context.report(&mirror, "NameTaken").await?;
+        // An object that is out of view sends no event when it goes.
+        return Ok(Action::requeue(context.retry));
+    }
+    context.mend(&found, &wanted).await?;
+    context.report(&mirror, "Copied").await?;
+    Ok(Action::requeue(Duration::from_secs(300)))
+}
+
+/// Returns whatever has the name of `wanted` afterwards, whoever made it.
+async fn create_or_read(api: &Api<ConfigMap>, wanted: &ConfigMap) -> kube::Result<ConfigMap> {
+    match api.create(&PostParams::default(), wanted).await {
+        Err(kube::Error::Api(status)) if status.is_already_exists() => {
+            api.get(&wanted.name_any()).await
+        }
+        outcome => outcome,
+    }
+}
+
+fn is_owned_by(object: &ConfigMap, mirror: &Mirror) -> bool {
+    object.owner_references().iter().any(|owner| Some(&owner.uid) == mirror.metadata.uid.as_ref())
+}
+// ANCHOR_END: reconcile
+
+fn error_policy(_: Arc<Mirror>, _: &kube::Error, context: Arc<Context>) -> Action {
+    Action::requeue(context.retry)
+}
+
+#[tokio::main]
+async fn main() -> Result<()> {
+    let client = Client::try_default().await?;
+    let mirrors = Api::<Mirror>::default_namespaced(client.clone());
+    let config_maps = Api::<ConfigMap>::default_namespaced(client);
+    let retry = settings::millis("LAB_RETRY_MS", 5000)?;
+
+    let (listed, lists) = mpsc::unbounded();
+    let everything = watcher::Config::default();
+    let only_copies = watcher::Config::default().labels(mirror::COPIES);
+    let (mirror_store, mirror_events) = cache(mirrors.clone(), everything, listed.clone());
+    let (copies, copy_events) = cache(config_maps.clone(), only_copies, listed);
+
+    Controller::for_stream(mirror_events.applied_objects(), mirror_store)
+        .owns_stream(copy_events.touched_objects())
+        .reconcile_all_on(lists)
+        .run(reconcile, error_policy, Arc::new(Context { mirrors, config_maps, copies, retry }))
+        .for_each(async |outcome| {
+            if let Err(error) = outcome {
+                eprintln!("{:#}", anyhow::Error::new(error));
+            }
+        })
+        .await;
+    Ok(())
+}
+
+/// A store, and the stream that fills it. After each list, everything must be looked at again,
+/// so it tells `listed` when one is complete.
+fn cache<K>(
+    api: Api<K>,
+    config: watcher::Config,
+    listed: mpsc::UnboundedSender<()>,
+) -> (Store<K>, impl Stream<Item = watcher::Result<Event<K>>> + Send)
+where
+    K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + Sync + 'static,
+{
+    let (store, writer) = reflector::store();
+    let events = watcher::watcher(api, config).reflect(writer).inspect_ok(move |event| {
+        if matches!(event, Event::InitDone) {
+            // This fails only when the controller has gone.
+            let _ = listed.unbounded_send(());
+        }
+    });
+    (store, events)
+}
