@@ -18,9 +18,12 @@ use kube::CustomResourceExt;
 
 /// What every cluster gets installed.
 pub fn custom_resources() -> Vec<CustomResourceDefinition> {
-    vec![probe::mirror::Mirror::crd(), probe::pool::Pool::crd()]
-    vec![probe::agent::Agent::crd(), probe::mirror::Mirror::crd()]
-    vec![probe::backend::Backend::crd(), probe::mirror::Mirror::crd()]
+    vec![
+        probe::agent::Agent::crd(),
+        probe::backend::Backend::crd(),
+        probe::mirror::Mirror::crd(),
+        probe::pool::Pool::crd(),
+    ]
 }
 
 /// Up to three names, and a count of the rest, for a sentence.
