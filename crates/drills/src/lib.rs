@@ -22,11 +22,21 @@ const LONGEST_DRILL: Duration = Duration::from_secs(180);
 
 pub struct Drill {
     pub exercise: u32,
+    pub topology: Topology,
     /// What the probe's service account may touch.
     pub grants: &'static [Grant],
     /// The words that the chapter defines as marks.
     pub marks: &'static [&'static str],
     pub script: fn(&Lab) -> LocalBoxFuture<'_, Outcome>,
+}
+
+/// What a drill needs to be running.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Topology {
+    /// One API server. Controllers may be running beside it, or may not.
+    One,
+    /// One API server and its garbage collector.
+    WithCollector,
 }
 
 /// How a run ended. The reasons are in the trace.

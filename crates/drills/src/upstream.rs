@@ -12,12 +12,13 @@ use serde_json::{from_value, json};
 use trace::{EventId, Verb, What};
 
 use crate::{
-    Drill, Program,
+    Drill, Program, Topology,
     lab::{Grant, Lab, Outcome, Rule, requests_for, unless},
 };
 
 pub const DRILL: Drill = Drill {
     exercise: 19,
+    topology: Topology::One,
     grants: &[
         Grant::everywhere("", "pods"),
         Grant::everywhere("apps", "replicasets"),

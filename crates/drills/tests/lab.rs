@@ -6,7 +6,7 @@ use cluster::{
     tools::{KUBECTL, Tools},
 };
 use drills::{
-    Drill, Program,
+    Drill, Program, Topology,
     lab::{Effect, Grant, INTERNAL_ERROR, Lab, Outcome, Rule, requests_for, unless},
     subjects::roster,
 };
@@ -147,6 +147,7 @@ async fn the_lab_does_what_its_drills_rely_on() {
         join_all(pair.iter().map(async |(script, probe, expected)| {
             let drill = Drill {
                 exercise: 0,
+                topology: Topology::One,
                 grants: &[Grant::CONFIG_MAPS],
                 marks: &["READY", "DONE"],
                 script: *script,

@@ -5,13 +5,14 @@ use kube::ResourceExt;
 use trace::Verb;
 
 use crate::{
-    Drill,
+    Drill, Topology,
     lab::{Grant, Lab, Outcome, Rule, requests_for},
     subjects::roster,
 };
 
 pub const DRILL: Drill = Drill {
     exercise: 1,
+    topology: Topology::One,
     grants: &[Grant::CONFIG_MAPS],
     marks: &[],
     script: |lab| Box::pin(run(lab)),

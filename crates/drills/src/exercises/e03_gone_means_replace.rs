@@ -5,13 +5,14 @@ use kube::ResourceExt;
 use trace::{Verb, What};
 
 use crate::{
-    Drill,
+    Drill, Topology,
     lab::{Fault, Grant, Lab, Outcome, Rule},
     subjects::roster,
 };
 
 pub const DRILL: Drill = Drill {
     exercise: 3,
+    topology: Topology::One,
     grants: &[Grant::CONFIG_MAPS],
     marks: &[],
     script: |lab| Box::pin(run(lab)),

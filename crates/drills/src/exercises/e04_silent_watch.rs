@@ -7,13 +7,14 @@ use kube::ResourceExt;
 use trace::{EventId, Verb, text};
 
 use crate::{
-    Drill,
+    Drill, Topology,
     lab::{Grant, Lab, Outcome, Rule, requests_for},
     subjects::roster,
 };
 
 pub const DRILL: Drill = Drill {
     exercise: 4,
+    topology: Topology::One,
     grants: &[Grant::CONFIG_MAPS],
     marks: &[],
     script: |lab| Box::pin(run(lab)),
@@ -58,7 +59,7 @@ async fn run(lab: &Lab) -> Outcome {
     roster::edit_and_see(lab, &inputs[0]).await?;
 
     lab.scene("The watch goes silent");
-    let silenced = lab.catch_and_silence_watch::<ConfigMap>().await?;
+    let silenced = lab.silence_watch::<ConfigMap>().await?;
     roster::edit_input(lab, &inputs[1]).await?;
     lab.delete::<ConfigMap>(&inputs[2].name_any()).await?;
     lab.eventually_after(deadline, WAITED_FOR_EVER, is_right).await?;

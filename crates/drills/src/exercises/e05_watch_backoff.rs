@@ -8,13 +8,14 @@
 use k8s_openapi::api::core::v1::ConfigMap;
 
 use crate::{
-    Drill,
+    Drill, Topology,
     lab::{Grant, INTERNAL_ERROR, Lab, Outcome, Rule, requests_for},
     subjects::{pauses, roster},
 };
 
 pub const DRILL: Drill = Drill {
     exercise: 5,
+    topology: Topology::One,
     grants: &[Grant::CONFIG_MAPS],
     marks: &[],
     script: |lab| Box::pin(run(lab)),

@@ -4,13 +4,14 @@
 use std::time::Duration;
 
 use crate::{
-    Drill,
+    Drill, Topology,
     lab::{Grant, Lab, Outcome, Rule, requests_for},
     subjects::backends::{self, Backend},
 };
 
 pub const DRILL: Drill = Drill {
     exercise: 6,
+    topology: Topology::One,
     grants: &[Grant::CONFIG_MAPS, backends::GRANT],
     marks: &[],
     script: |lab| Box::pin(run(lab)),

@@ -6,13 +6,14 @@ use kube::ResourceExt;
 use trace::{EventId, Verb};
 
 use crate::{
-    Drill,
+    Drill, Topology,
     lab::{Effect, Grant, Lab, Outcome, Rule, requests_for},
     subjects::nodes::{self, ADDRESSES},
 };
 
 pub const DRILL: Drill = Drill {
     exercise: 7,
+    topology: Topology::One,
     grants: &[Grant::CONFIG_MAPS, Grant::NODES],
     marks: &[],
     script: |lab| Box::pin(run(lab)),

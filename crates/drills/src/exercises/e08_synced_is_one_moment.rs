@@ -8,13 +8,14 @@ use kube::ResourceExt;
 use trace::{EventId, Mark, Verb, text::ms};
 
 use crate::{
-    Drill,
+    Drill, Topology,
     lab::{Grant, Lab, Outcome, Rule, requests_for, unless},
     subjects::{roster, some_of},
 };
 
 pub const DRILL: Drill = Drill {
     exercise: 8,
+    topology: Topology::One,
     grants: &[Grant::CONFIG_MAPS],
     marks: &["POP", "SYNCED", "HANDLED", "HANDLERS_DONE", "STORE"],
     script: |lab| Box::pin(run(lab)),

@@ -8,13 +8,14 @@ use probe::mirror::{Mirror, mirror_of};
 use trace::Verb;
 
 use crate::{
-    Drill,
+    Drill, Topology,
     lab::{Effect, Grant, Lab, Outcome, Rule, Write, requests_for},
     subjects::mirrors,
 };
 
 pub const DRILL: Drill = Drill {
     exercise: 9,
+    topology: Topology::One,
     grants: &[Grant::CONFIG_MAPS, Grant::MIRRORS],
     marks: &[],
     script: |lab| Box::pin(run(lab)),

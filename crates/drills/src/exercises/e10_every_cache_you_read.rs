@@ -7,13 +7,14 @@ use probe::mirror::Mirror;
 use trace::{EventId, Verb};
 
 use crate::{
-    Drill,
+    Drill, Topology,
     lab::{Effect, Grant, Lab, Outcome, Progress, Rule, Subject, requests_for, unless},
     subjects::references::{self, SOURCE_MISSING, phase},
 };
 
 pub const DRILL: Drill = Drill {
     exercise: 10,
+    topology: Topology::One,
     grants: &[Grant::CONFIG_MAPS, Grant::MIRRORS],
     marks: &["READY"],
     script: |lab| Box::pin(run(lab)),

@@ -5,13 +5,14 @@ use kube::ResourceExt;
 use trace::EventId;
 
 use crate::{
-    Drill,
+    Drill, Topology,
     lab::{Grant, Lab, Outcome, Rule, requests_for},
     subjects::{input_copies as copies, roster},
 };
 
 pub const DRILL: Drill = Drill {
     exercise: 11,
+    topology: Topology::One,
     grants: &[Grant::CONFIG_MAPS],
     marks: &[],
     script: |lab| Box::pin(run(lab)),

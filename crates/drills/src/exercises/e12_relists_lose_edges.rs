@@ -13,13 +13,14 @@ use probe::mirror::Mirror;
 use trace::{Verb, What};
 
 use crate::{
-    Drill,
+    Drill, Topology,
     lab::{Grant, Lab, Outcome, Rule, requests_for},
     subjects::relists::{self, Stage, is_copied},
 };
 
 pub const DRILL: Drill = Drill {
     exercise: 12,
+    topology: Topology::One,
     grants: &[Grant::CONFIG_MAPS, Grant::MIRRORS],
     marks: &["RECONCILE"],
     script: |lab| Box::pin(run(lab)),

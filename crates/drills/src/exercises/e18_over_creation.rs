@@ -5,13 +5,14 @@ use std::time::Duration;
 use k8s_openapi::api::core::v1::Pod;
 
 use crate::{
-    Drill,
+    Drill, Topology,
     lab::{Grant, Lab, Outcome, unless},
     subjects::pools::{POOL_STUCK, Scaler},
 };
 
 pub const DRILL: Drill = Drill {
     exercise: 18,
+    topology: Topology::One,
     grants: &[Grant::PODS, Grant::within_namespace("lab.example", "pools")],
     marks: &[],
     script: |lab| Box::pin(run(lab)),

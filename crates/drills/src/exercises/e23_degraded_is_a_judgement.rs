@@ -8,13 +8,18 @@ use probe::agent::Agent;
 use trace::{EventId, text};
 
 use crate::{
-    Drill,
+    Drill, Topology,
     lab::{Lab, Outcome, Progress, Rule, unless},
     subjects::agents::{self, AVAILABLE, DEGRADED, PROGRESSING},
 };
 
-pub const DRILL: Drill =
-    Drill { exercise: 23, grants: agents::GRANTS, marks: &[], script: |lab| Box::pin(run(lab)) };
+pub const DRILL: Drill = Drill {
+    exercise: 23,
+    topology: Topology::One,
+    grants: agents::GRANTS,
+    marks: &[],
+    script: |lab| Box::pin(run(lab)),
+};
 
 const NOT_SETTLED: Rule = Rule::new(
     "not-settled",

@@ -68,6 +68,19 @@ impl Lab {
         self.fault(Action::Gate, filter, NEXT, what, "forwards what it parked")
     }
 
+    /// Lets `skip` matching requests by, and parks the one after. A probe that never sends it earns
+    /// `rule`, with `complaint`.
+    pub fn gate_after(
+        &self,
+        skip: usize,
+        filter: Filter,
+        rule: Rule,
+        complaint: String,
+    ) -> Fault<'_> {
+        let gate = self.fault(Action::Gate, filter, skip..skip + 1, "", "forwards what it parked");
+        Fault { unfired: (rule, complaint), ..gate }
+    }
+
     /// Refuses each request that matches, without forwarding it.
     pub fn refuse(&self, filter: Filter, refusal: Refusal, what: &str) -> Fault<'_> {
         self.say(format!("from now on refuses {what}"));

@@ -13,11 +13,10 @@ use k8s_openapi::{
         rbac::v1::{ClusterRole, ClusterRoleBinding, Role, RoleBinding},
     },
     apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
-    jiff::Timestamp,
 };
 use kube::{
     Api, Client, Resource, ResourceExt,
-    api::{DeleteParams, ListParams, PostParams},
+    api::PostParams,
     runtime::{conditions::is_crd_established, wait::Condition},
 };
 use serde_json::{Value, from_value, json};
@@ -27,9 +26,6 @@ use super::objects::{Subject, apply};
 /// The label on each run's namespace, and on its objects outside any namespace.
 pub const RUN_LABEL: &str = "lab.example/run";
 
-/// A namespace this old belongs to a checker that was killed.
-const ABANDONED_AFTER: Duration = Duration::from_secs(600);
-
 const ACCOUNT: &str = "probe";
 
 /// A resource that the probe may use.
@@ -37,8 +33,15 @@ const ACCOUNT: &str = "probe";
 pub struct Grant {
     group: &'static str,
     resource: &'static str,
-    cluster_wide: bool,
+    reach: Reach,
     verbs: &'static [&'static str],
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Reach {
+    Home,
+    Elsewhere,
+    Cluster,
 }
 
 impl Grant {
@@ -49,17 +52,22 @@ impl Grant {
 
     /// Every verb, on the resource and its subresources, in the run's namespace.
     pub const fn within_namespace(group: &'static str, resource: &'static str) -> Self {
-        Self { group, resource, cluster_wide: false, verbs: &["*"] }
+        Self { group, resource, reach: Reach::Home, verbs: &["*"] }
+    }
+
+    /// The same right in a second namespace, which the run then gets as well.
+    pub const fn elsewhere(self) -> Self {
+        Self { reach: Reach::Elsewhere, ..self }
     }
 
     /// Reading a resource that has no namespace, and so is shared with other runs.
     pub const fn read_cluster_wide(group: &'static str, resource: &'static str) -> Self {
-        Self { group, resource, cluster_wide: true, verbs: &["get", "list", "watch"] }
+        Self { group, resource, reach: Reach::Cluster, verbs: &["get", "list", "watch"] }
     }
 
     /// Every verb in every namespace. Only for a drill that has a cluster to itself.
     pub(crate) const fn everywhere(group: &'static str, resource: &'static str) -> Self {
-        Self { group, resource, cluster_wide: true, verbs: &["*"] }
+        Self { group, resource, reach: Reach::Cluster, verbs: &["*"] }
     }
 
     fn rule(&self) -> Value {
@@ -87,12 +95,17 @@ pub async fn install_resources(access: &Access) -> Result<()> {
     Ok(())
 }
 
+async fn make_namespace(admin: &Client, name: &str, run: &str) -> Result<Namespace> {
+    let namespace = json!({ "metadata": { "name": name, "labels": { RUN_LABEL: run } } });
+    Ok(from_value(apply(admin, "", &from_value::<Namespace>(namespace)?).await?)?)
+}
+
 pub struct Space {
     pub name: String,
     /// Makes an object outside the namespace go when the namespace does.
     pub owner: Value,
     /// A cluster that ends with the command needs no tidying.
-    tidy: bool,
+    pub(super) tidy: bool,
 }
 
 impl Space {
@@ -100,14 +113,11 @@ impl Space {
     pub async fn make(cluster: &Cluster, grants: &[Grant]) -> Result<(Self, Client)> {
         let name = format!("lab-{}", &cluster::secret()?[..8]);
         let admin = cluster.access.client(&name)?;
-        let namespace = json!({ "metadata": { "name": name, "labels": { RUN_LABEL: name } } });
-        let namespace: Namespace =
-            from_value(apply(&admin, "", &from_value::<Namespace>(namespace)?).await?)?;
-        let owner = json!(namespace.owner_ref(&()));
+        let owner = json!(make_namespace(&admin, &name, &name).await?.owner_ref(&()));
         let space = Self { name, owner, tidy: cluster.stays() };
 
         // Pods are refused until `default` exists, and no controller may be there to make it.
-        let account = |name| space.put::<ServiceAccount>(&admin, name, json!({}));
+        let account = |name| space.put::<ServiceAccount>(&admin, Reach::Home, name, json!({}));
         futures::try_join!(account("default"), account(ACCOUNT), space.grant(&admin, grants))?;
         let accounts = Api::<ServiceAccount>::default_namespaced(admin);
         let (params, request) = (PostParams::default(), TokenRequest::default());
@@ -118,15 +128,34 @@ impl Space {
         Ok((space, client))
     }
 
-    async fn put<K: Subject>(&self, admin: &Client, name: &str, mut object: Value) -> Result<()> {
+    /// The name of the run's second namespace.
+    pub fn elsewhere(&self) -> String {
+        format!("{}-far", self.name)
+    }
+
+    fn namespace_of(&self, reach: Reach) -> String {
+        match reach {
+            Reach::Home => self.name.clone(),
+            Reach::Elsewhere => self.elsewhere(),
+            Reach::Cluster => String::new(),
+        }
+    }
+
+    async fn put<K: Subject>(
+        &self,
+        admin: &Client,
+        reach: Reach,
+        name: &str,
+        mut object: Value,
+    ) -> Result<()> {
         object["metadata"] = json!({ "name": name, "ownerReferences": [self.owner] });
-        apply(admin, &self.name, &from_value::<K>(object)?).await?;
+        apply(admin, &self.namespace_of(reach), &from_value::<K>(object)?).await?;
         Ok(())
     }
 
     async fn grant(&self, admin: &Client, grants: &[Grant]) -> Result<()> {
-        let role = |cluster_wide| {
-            let grants = grants.iter().filter(|grant| grant.cluster_wide == cluster_wide);
+        let role = |reach| {
+            let grants = grants.iter().filter(|grant| grant.reach == reach);
             json!({ "rules": grants.map(Grant::rule).collect::<Vec<_>>() })
         };
         let binding = |kind: &str| {
@@ -135,11 +164,18 @@ impl Space {
                 "subjects": [{ "kind": "ServiceAccount", "name": ACCOUNT, "namespace": self.name }],
             })
         };
-        self.put::<Role>(admin, &self.name, role(false)).await?;
-        self.put::<RoleBinding>(admin, &self.name, binding("Role")).await?;
-        if grants.iter().any(|grant| grant.cluster_wide) {
-            self.put::<ClusterRole>(admin, &self.name, role(true)).await?;
-            self.put::<ClusterRoleBinding>(admin, &self.name, binding("ClusterRole")).await?;
+        let needed = |reach: &Reach| grants.iter().any(|grant| grant.reach == *reach);
+        if needed(&Reach::Elsewhere) {
+            make_namespace(admin, &self.elsewhere(), &self.name).await?;
+        }
+        for reach in [Reach::Home, Reach::Elsewhere].into_iter().filter(needed) {
+            self.put::<Role>(admin, reach, &self.name, role(reach)).await?;
+            self.put::<RoleBinding>(admin, reach, &self.name, binding("Role")).await?;
+        }
+        if needed(&Reach::Cluster) {
+            let (reach, binding) = (Reach::Cluster, binding("ClusterRole"));
+            self.put::<ClusterRole>(admin, reach, &self.name, role(reach)).await?;
+            self.put::<ClusterRoleBinding>(admin, reach, &self.name, binding).await?;
         }
         Ok(())
     }
@@ -147,7 +183,7 @@ impl Space {
     /// The server authorises from a cache of its own, which learns of a new role a moment late.
     async fn takes_effect(&self, client: &Client, grant: &Grant) -> Result<()> {
         let review = from_value(json!({ "spec": { "resourceAttributes": {
-            "namespace": if grant.cluster_wide { "" } else { &self.name },
+            "namespace": self.namespace_of(grant.reach),
             "group": grant.group, "resource": grant.resource, "verb": "list",
         }}}))?;
         let reviews = Api::<SelfSubjectAccessReview>::all(client.clone());
@@ -157,26 +193,6 @@ impl Space {
                 return Ok(());
             }
             tokio::time::sleep(Duration::from_millis(5)).await;
-        }
-    }
-
-    /// Asks for this namespace to be deleted, and any that was abandoned. It does not wait, and
-    /// a failure costs only some clutter.
-    pub async fn remove(&self, admin: &Client) {
-        let api = Api::<Namespace>::all(admin.clone());
-        let sweep = async {
-            for namespace in api.list(&ListParams::default().labels(RUN_LABEL)).await? {
-                let made = namespace.creation_timestamp();
-                let old = made.is_some_and(|made| made.0 + ABANDONED_AFTER < Timestamp::now());
-                let going = namespace.metadata.deletion_timestamp.is_some();
-                if !going && (old || namespace.name_any() == self.name) {
-                    let _ = api.delete(&namespace.name_any(), &DeleteParams::background()).await;
-                }
-            }
-            anyhow::Ok(())
-        };
-        if self.tidy {
-            let _ = tokio::time::timeout(Duration::from_secs(5), sweep).await;
         }
     }
 }

@@ -9,7 +9,6 @@
 //! | `rules` | say what must never happen |
 //! | `waiting` | say what must eventually happen, at this probe's pace |
 
-mod captions;
 mod faults;
 mod heartbeat;
 mod history;
@@ -18,15 +17,14 @@ mod objects;
 mod probes;
 mod process;
 mod rules;
-mod silence;
-mod steps;
+mod tidying;
 mod waiting;
 mod watches;
 
 use std::{
     cell::{Cell, RefCell},
     collections::{BTreeMap, HashSet},
-    ops::RangeInclusive,
+    ops::{Deref, RangeInclusive},
     time::Duration,
 };
 
@@ -38,12 +36,12 @@ use trace::{EventId, Recorder, Verdict, What};
 pub use faults::{Fault, INTERNAL_ERROR, requests_for};
 pub use history::{Effect, Write};
 pub use isolation::{Grant, RUN_LABEL, install_resources};
-pub use objects::{Subject, meta};
+pub use objects::{Place, Subject, meta};
 pub use process::Program;
 pub use rules::{Ban, Rule};
 pub use waiting::{Progress, unless};
 
-use crate::{Drill, Ending};
+use crate::{Drill, Ending, Topology};
 
 /// Why a drill ended before its last line.
 #[derive(Debug)]
@@ -64,8 +62,7 @@ pub type Outcome<T = ()> = Result<T, Stop>;
 
 pub struct Lab {
     recorder: Recorder,
-    /// The cluster's administrator, past the proxy.
-    admin: kube::Client,
+    home: Place,
     space: isolation::Space,
     proxy: Proxy,
     /// The way to the proxy, still without a token.
@@ -87,6 +84,15 @@ pub struct Lab {
     names: RefCell<HashSet<String>>,
 }
 
+/// So that `lab.create(…)` and its like act on the run's own namespace.
+impl Deref for Lab {
+    type Target = Place;
+
+    fn deref(&self) -> &Place {
+        &self.home
+    }
+}
+
 impl Lab {
     pub(crate) async fn open(
         drill: &Drill,
@@ -95,6 +101,9 @@ impl Lab {
         seed: u64,
         recorder: &Recorder,
     ) -> Result<Self> {
+        if drill.topology == Topology::WithCollector {
+            cluster.need_controllers().await?;
+        }
         let (space, as_probe) = isolation::Space::make(cluster, drill.grants).await?;
         let admin = cluster.access.client(&space.name)?;
         let tls = Identity::for_loopback()?;
@@ -102,7 +111,7 @@ impl Lab {
         Ok(Self {
             recorder: recorder.clone(),
             heartbeat: heartbeat::Heartbeat::start(admin.clone(), recorder.clone()),
-            admin,
+            home: Place::new(admin, &space.name, &space.owner, recorder),
             space,
             entrance: Access {
                 server: proxy.url(),
@@ -146,13 +155,14 @@ impl Lab {
         let started = self.find(0, |what| matches!(what, What::Started { .. }));
         let took = started.map_or(Duration::ZERO, |started| self.since(started));
         drop(self.proxy);
-        self.space.remove(&self.admin).await;
+        self.space.remove(&self.home.admin).await;
         Ending { verdict, seconds: (took.as_secs_f64() * 1000.0).round() / 1000.0 }
     }
 
-    /// The run's namespace. Its name is unique, so it also serves as the value of the run's label.
-    pub fn namespace(&self) -> &str {
-        &self.space.name
+    /// The run's second namespace, which exists if a grant is [`Grant::elsewhere`].
+    pub fn elsewhere(&self) -> Place {
+        let namespace = self.space.elsewhere();
+        Place::new(self.home.admin.clone(), &namespace, &self.space.owner, &self.recorder)
     }
 
     /// Begins a new part of the story. A failed check shows only the scene that went wrong.
@@ -164,6 +174,11 @@ impl Lab {
     /// Adds a row to the drill's lane of the timeline.
     pub fn say(&self, text: impl Into<String>) -> EventId {
         self.recorder.record(What::Drill { text: text.into() })
+    }
+
+    /// Makes the row for `event` end with `text`. For writes, [`Lab::gloss`] does this by rule.
+    pub fn caption(&self, event: EventId, text: impl Into<String>) {
+        self.recorder.record(What::Gloss { about: event, text: text.into() });
     }
 
     /// Reports a measurement under the timeline. It is not judged.

@@ -10,9 +10,9 @@ use kube::{
 };
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, from_value};
-use trace::{Change, EventId, Reply, Verb, What};
+use trace::{Change, EventId, Recorder, Reply, Verb, What};
 
-use super::{Lab, Outcome, isolation::RUN_LABEL};
+use super::{Outcome, isolation::RUN_LABEL};
 
 /// A kind of object that drills work on.
 pub trait Subject:
@@ -56,12 +56,31 @@ pub(super) async fn apply<K: Subject>(
     Ok(client.request(request).await?)
 }
 
-impl Lab {
+/// One namespace of one cluster, as that cluster's administrator.
+pub struct Place {
+    pub(super) admin: Client,
+    namespace: String,
+    /// The reference that makes an object outside any namespace go when the run's namespace does.
+    owner: Value,
+    recorder: Recorder,
+}
+
+impl Place {
+    pub(super) fn new(admin: Client, namespace: &str, owner: &Value, recorder: &Recorder) -> Self {
+        let (namespace, owner) = (namespace.to_owned(), owner.clone());
+        Self { admin, namespace, owner, recorder: recorder.clone() }
+    }
+
+    /// The name is unique, so it also serves as the value of the run's label.
+    pub fn namespace(&self) -> &str {
+        &self.namespace
+    }
+
     /// Creates `object`, and returns it as stored. One that has no namespace gets the run's label.
     pub async fn create<K: Subject>(&self, mut object: K) -> Outcome<K> {
         if is_cluster_wide::<K>() {
             object.labels_mut().insert(RUN_LABEL.to_owned(), self.namespace().to_owned());
-            object.owner_references_mut().push(from_value(self.space.owner.clone())?);
+            object.owner_references_mut().push(from_value(self.owner.clone())?);
         }
         let change = self.announce::<K>(Verb::Create, &object.name_any());
         self.stored(change, apply(&self.admin, self.namespace(), &object).await?)
@@ -78,29 +97,43 @@ impl Lab {
 
     /// Changes the latest version of an object, and returns it as stored.
     pub async fn edit<K: Subject>(&self, name: &str, change: impl Fn(&mut K)) -> Outcome<K> {
-        self.replace(name, name, change).await
+        self.replace(self.announce::<K>(Verb::Update, name), name, change).await
     }
 
-    /// Like [`Lab::edit`], through the status subresource.
+    /// Like [`Place::edit`], and the edit's row in the timeline ends with `words`.
+    pub async fn edit_saying<K: Subject>(
+        &self,
+        name: &str,
+        words: &str,
+        change: impl Fn(&mut K),
+    ) -> Outcome<K> {
+        let about = self.announce::<K>(Verb::Update, name);
+        self.recorder.record(What::Gloss { about, text: words.to_owned() });
+        self.replace(about, name, change).await
+    }
+
+    /// Like [`Place::edit`], through the status subresource.
     pub async fn edit_status<K: Subject>(&self, name: &str, change: impl Fn(&mut K)) -> Outcome<K> {
-        self.replace(name, &format!("{name}/status"), change).await
+        self.replace(self.announce::<K>(Verb::Update, name), &format!("{name}/status"), change)
+            .await
     }
 
     async fn replace<K: Subject>(
         &self,
-        name: &str,
+        announced: EventId,
         path: &str,
         change: impl Fn(&mut K),
     ) -> Outcome<K> {
-        let announced = self.announce::<K>(Verb::Update, name);
+        let (name, subresource) = path.split_once('/').unzip();
+        let name = name.unwrap_or(path);
         let requests = requests::<K>(self.namespace());
         let params = PostParams { field_manager: Some("drill".into()), ..PostParams::default() };
         loop {
             let mut object = self.admin.request(requests.get(name, &GetParams::default())?).await?;
             change(&mut object);
             let body = serde_json::to_vec(&object)?;
-            let request = match path.split_once('/') {
-                Some((_, part)) => requests.replace_subresource(part, name, &params, body)?,
+            let request = match subresource {
+                Some(part) => requests.replace_subresource(part, name, &params, body)?,
                 None => requests.replace(name, &params, body)?,
             };
             match self.admin.request(request).await {

@@ -6,7 +6,7 @@ use trace::{EventId, Verb, What};
 
 use super::{Fault, Lab, Outcome, Rule, Subject, requests_for, unless};
 
-pub(super) const NEVER_WATCHED: Rule = Rule::new(
+const NEVER_WATCHED: Rule = Rule::new(
     "never-watched",
     "Changes arrive through a watch. Is one open, with the right selector, and is it polled?",
 );
@@ -89,8 +89,15 @@ impl Lab {
     }
 
     /// Each watch now open on `K` stays open and never says another word. New ones work.
-    pub fn silence_watch<K: Subject>(&self) -> EventId {
-        self.interrupt::<K>("silences", &Interruption::Silence)
+    /// A probe may be between two watches at any moment, so this waits until it catches one.
+    pub async fn silence_watch<K: Subject>(&self) -> Outcome<EventId> {
+        let plural = K::plural(&());
+        self.eventually(NEVER_WATCHED, async || {
+            let caught = self.proxy.interrupt(&requests_for::<K>(), &Interruption::Silence);
+            unless(!caught.is_empty(), format!("Your probe had no watch open on {plural}"))
+        })
+        .await?;
+        Ok(self.say(format!("silences the watch on {plural}")))
     }
 
     /// Sends a bookmark on each watch on `K` that takes them, and says whether there was one.
