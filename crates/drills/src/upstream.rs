@@ -106,9 +106,9 @@ async fn run(lab: &Lab) -> Outcome {
     .await?;
     lab.lull().await;
 
-    let scaled = lab.say("scales the ReplicaSet to 3");
-    lab.edit("web", |set: &mut ReplicaSet| set.spec.get_or_insert_default().replicas = Some(3))
-        .await?;
+    let scaled = lab.now();
+    let to_three = |set: &mut ReplicaSet| set.spec.get_or_insert_default().replicas = Some(3);
+    lab.edit_saying("web", "wants 3", to_three).await?;
     lab.let_time_pass(TIME_TO_RECOVER).await?;
     let count = pods().await?.len();
     let looked = lab.say(format!("counts {count} of 3 Pods"));
