@@ -1,6 +1,6 @@
 //! Timelines with every row and log: of a run as it happens, or of a saved trace.
 
-use std::path::Path;
+use std::{collections::HashMap, path::Path, time::Duration};
 
 use anstream::print;
 use anyhow::Result;
@@ -18,6 +18,9 @@ use crate::{
     report,
 };
 
+/// A write's row says what the write left behind, which is known only once it has been answered.
+const LAG: Duration = Duration::from_millis(250);
+
 #[derive(Default)]
 struct Printer {
     rows: Rows,
@@ -27,10 +30,16 @@ struct Printer {
 }
 
 impl Printer {
-    /// The text for the events that are new since the last call.
-    fn catch_up(&mut self, events: &[Event]) -> String {
+    /// The text for the events that are new since the last call, as far as the time `until`.
+    fn catch_up(&mut self, events: &[Event], until: Duration) -> String {
+        let glosses = events[self.next..].iter().filter_map(|event| match &event.what {
+            What::Gloss { about, text } => Some((*about, text)),
+            _ => None,
+        });
+        let glosses: HashMap<EventId, &String> = glosses.collect();
         let mut out = String::new();
-        for id in std::mem::replace(&mut self.next, events.len())..events.len() {
+        let end = events.partition_point(|event| event.at() <= until);
+        for id in std::mem::replace(&mut self.next, end)..end {
             match (&events[id].what, self.rows.next(events, id)) {
                 (What::Scene { title, .. }, _) => {
                     out += &format!("\n{}", terminal::heading(&printable(title)));
@@ -40,7 +49,8 @@ impl Printer {
                 }
                 (What::Finding(_), _) | (_, None) => {}
                 (_, Some(row)) if row.is_set_up() => self.set_up.push(row),
-                (_, Some(row)) => {
+                (_, Some(mut row)) => {
+                    row.text.extend(glosses.get(&id).map(|it| format!(": {}", printable(it))));
                     let set_up = trace::summarise_set_up(&std::mem::take(&mut self.set_up));
                     out.extend(
                         set_up.iter().chain([&row]).map(|row| terminal::row(row, usize::MAX)),
@@ -63,14 +73,15 @@ pub async fn run(course: &Course, options: &Run) -> Result<Exit> {
     let trace = loop {
         tokio::select! {
             trace = &mut running => break trace?,
-            () = recorder.wait_for(printer.next) => {
+            () = tokio::time::sleep(Duration::from_millis(20)) => {
+                let until = recorder.now().saturating_sub(LAG);
                 // Printed outside the recorder's lock: a full pipe must not stop the proxy.
-                let text = recorder.read(|events| printer.catch_up(events));
+                let text = recorder.read(|events| printer.catch_up(events, until));
                 print!("{text}");
             }
         }
     };
-    anstream::println!("{}", printer.catch_up(&trace.events));
+    anstream::println!("{}", printer.catch_up(&trace.events, Duration::MAX));
 
     let saved = checker.save(&trace)?;
     let never_ran = trace.header.cluster.is_empty();
@@ -88,7 +99,7 @@ pub async fn run(course: &Course, options: &Run) -> Result<Exit> {
 
 pub fn replay(file: &Path) -> Result<Exit> {
     let trace = Trace::open(file)?;
-    anstream::println!("{}", Printer::default().catch_up(&trace.events));
+    anstream::println!("{}", Printer::default().catch_up(&trace.events, Duration::MAX));
     trace.findings().for_each(|finding| print!("{}", report::finding(finding, report::width())));
     Ok(Exit::Pass)
 }

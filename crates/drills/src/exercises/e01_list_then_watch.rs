@@ -32,6 +32,10 @@ const MISSED_CREATE: Rule = Rule::new(
     "It was created after your list was taken and before your watch began. \
      From which moment does your watch report changes?",
 );
+const HISTORY_REPLAYED: Rule = Rule::new(
+    "history-replayed",
+    "Compare the version of the list with the version of the watch. Which events lie between them?",
+);
 const POLLING: Rule = Rule::new(
     "polling",
     "Reading again would hide the gap and not close it. What does the first list give you besides its items?",
@@ -58,6 +62,16 @@ async fn run(lab: &Lab) -> Outcome {
     lab.kill_probe().await?;
 
     lab.scene("The cluster changes between the list and the watch");
+    let ghost = roster::add_input(lab).await?.name_any();
+    lab.delete::<ConfigMap>(&ghost).await?;
+    lab.latest_version::<ConfigMap>().await?;
+    lab.never_write::<ConfigMap>(HISTORY_REPLAYED, move |write| {
+        write.after.as_ref()?.data.as_ref()?.contains_key(&ghost).then(|| {
+            format!(
+                "At {{at}} the Roster listed {ghost}, which had gone before your probe started."
+            )
+        })
+    });
     let list = lab.hold_list::<ConfigMap>();
     lab.start_probe().await?;
     list.fired().await?;

@@ -21,7 +21,7 @@ pub const DRILL: Drill = Drill {
     script: |lab| Box::pin(run(lab)),
 };
 
-const DELAY: Duration = Duration::from_millis(20);
+const SHORTEST_DELAY: Duration = Duration::from_millis(20);
 
 const SYNCED_TOO_EARLY: Rule = Rule::new(
     "synced-too-early",
@@ -59,7 +59,7 @@ enum Shape {
 }
 
 async fn run(lab: &Lab) -> Outcome {
-    lab.set_timer("LAB_DELAY_MS", DELAY);
+    lab.set_timer("LAB_DELAY_MS", SHORTEST_DELAY);
     lab.budget(
         LIVE_READ,
         requests_for::<ConfigMap>().verb(Verb::Get),
@@ -124,6 +124,10 @@ async fn run(lab: &Lab) -> Outcome {
 /// Starts the probe with its list held, and judges its marks up to the end of the first list.
 async fn start_up(lab: &Lab, shape: Shape, inputs: &[ConfigMap]) -> Outcome {
     lab.set("LAB_SHAPE", if shape == Shape::Inline { "inline" } else { "queued" });
+    // The handler's work outlasts any sleep that stands in for knowing that it is done.
+    let each = lab.hold_time().as_millis() / inputs.len() as u128;
+    let delay = Duration::from_millis(each.try_into()?).max(SHORTEST_DELAY);
+    lab.set_timer("LAB_DELAY_MS", delay);
     let bans = [
         lab.never_mark(WRONG_MARK, misnames(inputs)),
         lab.never_mark(SYNCED_TOO_EARLY, comes_before("SYNCED", "POP", inputs)),
@@ -135,7 +139,7 @@ async fn start_up(lab: &Lab, shape: Shape, inputs: &[ConfigMap]) -> Outcome {
     lab.give_it_time_to_err().await?;
     let released = list.release();
 
-    let all_delays = DELAY * inputs.len().try_into()?;
+    let all_delays = delay * inputs.len().try_into()?;
     let every = |word| lab.marks(started, word).into_iter().map(|(id, _)| id).collect::<Vec<_>>();
     let all_marked = async || {
         let missing = ["SYNCED", "HANDLERS_DONE"].into_iter().find(|word| every(word).is_empty());

@@ -1,10 +1,10 @@
 //! Holds the list of Mirrors while a probe that prunes their copies starts up.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, time::Duration};
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
-use probe::mirror::{Mirror, mirror_of};
+use probe::mirror::{COPIES, Mirror, mirror_of};
 use trace::Verb;
 
 use crate::{
@@ -33,15 +33,17 @@ const PRUNED_A_WANTED_COPY: Rule = Rule::new(
 .if_many("In all it deleted {n} copies that were wanted.");
 const STRAY_KEPT: Rule = Rule::new(
     "stray-kept",
-    "Its list of Mirrors was not being held. What is your pruner waiting for, and can that happen here?",
+    "Its list of Mirrors was not being held. What is your pruner waiting for, and does it read the store on each pass?",
 );
 const LIVE_READS: Rule = Rule::new(
     "live-reads",
     "Asking the server each time avoids the store's question. When can the store's answer be trusted?",
 );
 
+const PERIOD: Duration = Duration::from_secs(1);
+
 async fn run(lab: &Lab) -> Outcome {
-    lab.set("LAB_PRUNE_EVERY_MS", 1000);
+    lab.set_timer("LAB_PRUNE_EVERY_MS", PERIOD);
     lab.budget(LIVE_READS, requests_for::<Mirror>().lists(), 2, "lists of Mirrors");
 
     lab.scene("There really are no Mirrors");
@@ -61,18 +63,28 @@ async fn run(lab: &Lab) -> Outcome {
     let existing: HashSet<String> = wanted.iter().filter_map(mirror_of).map(Into::into).collect();
     let reads =
         requests_for::<Mirror>().verb(Verb::Get).and(move |get| existing.contains(&get.name));
-    lab.budget(LIVE_READS, reads, 0, "live reads of Mirrors that exist");
+    let no_reads = lab.budget(LIVE_READS, reads, 0, "live reads of Mirrors that exist");
     let while_held = lab.never_write(PRUNED_BEFORE_SYNC, deletes_any(&wanted));
 
     let list = lab.hold_list::<Mirror>();
     lab.start_probe().await?;
     list.fired().await?;
     lab.give_it_time_to_err().await?;
-    lab.never_write(PRUNED_A_WANTED_COPY, deletes_any(&wanted));
+    let once_synced = lab.never_write(PRUNED_A_WANTED_COPY, deletes_any(&wanted));
     lab.allow(while_held);
     list.release();
 
-    lab.eventually(STRAY_KEPT, async || mirrors::is_pruned(lab, &stray).await).await
+    // The controller makes good what the pruner has deleted, and the timeline should show that.
+    lab.linger(async || Ok(lab.list::<ConfigMap>(COPIES).await?.len() >= wanted.len())).await?;
+    lab.eventually(STRAY_KEPT, async || mirrors::is_pruned(lab, &stray).await).await?;
+
+    lab.scene("Later, a Mirror is deleted");
+    let (orphan, others) = wanted.split_first().expect("there are 50");
+    lab.never_write(PRUNED_A_WANTED_COPY, deletes_any(others));
+    lab.allow(once_synced);
+    lab.allow(no_reads);
+    lab.delete::<Mirror>(mirror_of(orphan).unwrap_or_default()).await?;
+    lab.eventually_after(PERIOD, STRAY_KEPT, async || mirrors::is_pruned(lab, orphan).await).await
 }
 
 fn deletes_any(copies: &[ConfigMap]) -> impl Fn(&Write<ConfigMap>) -> Option<String> + use<> {

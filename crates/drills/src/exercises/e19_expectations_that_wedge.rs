@@ -47,6 +47,7 @@ async fn run(lab: &Lab) -> Outcome {
     // Whatever fixed timeout got the probe out of those scenes runs out during this hold.
     let hold = recoveries.into_iter().fold(lab.hold_time(), Duration::max);
     restart(lab, LONG).await?;
+    older_list(lab, &pool).await?;
     e18_over_creation::scenes(lab, &pool, hold).await
 }
 
@@ -88,16 +89,22 @@ async fn event_then_not_found(lab: &Lab, pool: &Scaler<'_>) -> Outcome<Duration>
 
 async fn refusals(lab: &Lab, pool: &Scaler<'_>) -> Outcome<Duration> {
     lab.scene("A create is refused, and then a delete");
-    let mut longest = Duration::ZERO;
-    let steps = [(2, pool.creates().await?, OVER_QUOTA), (-2, pool.deletes(), INTERNAL_ERROR)];
-    for (change, writes, refusal) in steps {
-        let refusal = lab.refuse_next(writes, refusal, "a write to a Pod");
-        pool.scale_by(change).await?;
-        let refused = refusal.fired().await?;
-        pool.settles(WEDGED_BY_REFUSAL).await?;
-        longest = longest.max(lab.since(refused));
-    }
-    Ok(longest)
+    // The first create is accepted and not seen, so its expectation must outlive the error.
+    let (limit, watch) = (pool.create_at_most(2), lab.hold_watch::<Pod>());
+    let refusal = lab.refuse_after(pool.creates().await?, 1, OVER_QUOTA, "a second create");
+    pool.scale_by(2).await?;
+    refusal.fired().await?;
+    lab.give_it_time_to_err().await?;
+    let released = watch.release();
+    pool.settles(WEDGED_BY_REFUSAL).await?;
+    let after_create = lab.since(released);
+    lab.allow(limit);
+
+    let refusal = lab.refuse_next(pool.deletes(), INTERNAL_ERROR, "a delete of a Pod");
+    pool.scale_by(-2).await?;
+    let refused = refusal.fired().await?;
+    pool.settles(WEDGED_BY_REFUSAL).await?;
+    Ok(after_create.max(lab.since(refused)))
 }
 
 async fn come_and_gone(lab: &Lab, pool: &Scaler<'_>) -> Outcome<Duration> {
@@ -111,6 +118,23 @@ async fn come_and_gone(lab: &Lab, pool: &Scaler<'_>) -> Outcome<Duration> {
     let took = lab.since(since);
     pool.settles(WEDGED_BY_GAP).await?;
     Ok(took)
+}
+
+/// A list settles only the expectations that it bears out, since it may be older than the write.
+async fn older_list(lab: &Lab, pool: &Scaler<'_>) -> Outcome {
+    lab.scene("A Pod is created while a new list is on its way");
+    let list = lab.hold_list::<Pod>();
+    lab.expire_watch::<Pod>(lab.hold_watch::<Pod>()).await?;
+    list.fired().await?;
+    let (limit, watch) = (pool.create_at_most(1), lab.hold_watch::<Pod>());
+    pool.scale_by(1).await?;
+    lab.lull().await;
+    list.release();
+    lab.give_it_time_to_err().await?;
+    watch.release();
+    pool.settles(POOL_STUCK).await?;
+    lab.allow(limit);
+    Ok(())
 }
 
 async fn restart(lab: &Lab, timeout: Duration) -> Outcome {

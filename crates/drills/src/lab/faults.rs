@@ -88,7 +88,18 @@ impl Lab {
     }
 
     pub fn refuse_next(&self, filter: Filter, refusal: Refusal, what: &str) -> Fault<'_> {
-        self.fault(Action::Fail(refusal), filter, NEXT, what, "")
+        self.refuse_after(filter, 0, refusal, what)
+    }
+
+    /// Lets `skip` matching requests by, and refuses the one after.
+    pub fn refuse_after(
+        &self,
+        filter: Filter,
+        skip: usize,
+        refusal: Refusal,
+        what: &str,
+    ) -> Fault<'_> {
+        self.fault(Action::Fail(refusal), filter, skip..skip + 1, what, "")
     }
 
     /// Lets the next request that matches take effect, and breaks its connection unanswered.

@@ -166,6 +166,16 @@ impl Lab {
         let _ = timeout(Duration::from_secs(2), quiet).await;
     }
 
+    /// Waits for up to [`PATIENCE`] until `is_over`, so that the timeline shows the aftermath of a
+    /// mistake. Nothing is judged.
+    pub async fn linger(&self, mut is_over: impl AsyncFnMut() -> Outcome<bool>) -> Outcome {
+        let end = self.recorder.now() + PATIENCE;
+        while !is_over().await? && self.recorder.now() < end {
+            sleep(TICK).await;
+        }
+        Ok(())
+    }
+
     /// Waits until each write that the proxy has forwarded is answered.
     pub(super) async fn writes_landed(&self) -> Outcome {
         let began = self.recorder.now();
