@@ -6,7 +6,7 @@ use trace::{Verb, What};
 
 use crate::{
     Drill, Topology,
-    lab::{Grant, Lab, Outcome, Rule, meta, requests_for},
+    lab::{Grant, INTERNAL_ERROR, Lab, Outcome, Rule, meta, requests_for},
     subjects::roster,
 };
 
@@ -32,6 +32,7 @@ const TOO_FAR_BACK: Rule = Rule::new(
 
 async fn run(lab: &Lab) -> Outcome {
     let is_right = async || roster::is_right(lab).await;
+    let watches = || requests_for::<ConfigMap>().verb(Verb::Watch);
     let inputs = roster::quiet_start(lab, 3).await?;
 
     lab.scene("The server closes the watch");
@@ -39,7 +40,7 @@ async fn run(lab: &Lab) -> Outcome {
     for _ in 0..2 {
         roster::edit_and_see(lab, &inputs[0]).await?;
     }
-    let next_watch = lab.gate(requests_for::<ConfigMap>().verb(Verb::Watch), "another watch");
+    let next_watch = lab.gate(watches(), "another watch");
     lab.close_watch::<ConfigMap>();
     next_watch.fired().await?;
     lab.delete::<ConfigMap>(&inputs[1].name_any()).await?;
@@ -51,7 +52,10 @@ async fn run(lab: &Lab) -> Outcome {
     let held = lab.hold_watch::<ConfigMap>();
     roster::edit_input(lab, &inputs[2]).await?;
     held.fired().await?;
+    // kube may report a cut as a plain end, so only this makes sure that the probe meets an error.
+    let refusal = lab.refuse_next(watches(), INTERNAL_ERROR, "another watch");
     lab.cut_watch::<ConfigMap>(held);
+    refusal.fired().await?;
     lab.eventually(MISSED_CHANGE, is_right).await?;
 
     lab.scene("History moves on while the inputs are quiet");

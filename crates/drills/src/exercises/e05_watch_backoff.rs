@@ -1,9 +1,7 @@
 //! Refuses a probe's lists, lets it recover, refuses them again, and times its pauses.
 //!
-//! This also tells us when kube changes. The starter is `watcher(..).default_backoff()` unaided,
-//! and must earn `pauses-do-not-grow`: in kube 5.3.0 its pauses stay between 0.8 and 1.6 s. If
-//! they grew, the third would be at least 3.2 s and earn `pause-too-long`, as the variant
-//! `hide-init` shows. Should the starter earn that, chapter 5 is out of date.
+//! The starter fails by a behaviour of kube 5.3.0. If its verdict changes with a new kube, see
+//! what `tests/kube_backoff.rs` says.
 
 use k8s_openapi::api::core::v1::ConfigMap;
 
