@@ -31,6 +31,12 @@ const TOO_FAR_BACK: Rule = Rule::new(
 .if_many("It was refused {n} times.");
 
 async fn run(lab: &Lab) -> Outcome {
+    let outcome = end_three_watches(lab).await;
+    show_versions(lab);
+    outcome
+}
+
+async fn end_three_watches(lab: &Lab) -> Outcome {
     let is_right = async || roster::is_right(lab).await;
     let watches = || requests_for::<ConfigMap>().verb(Verb::Watch);
     let inputs = roster::quiet_start(lab, 3).await?;
@@ -72,6 +78,17 @@ async fn run(lab: &Lab) -> Outcome {
     lab.watching::<ConfigMap>().await?;
     roster::edit_input(lab, &inputs[0]).await?;
     lab.eventually(MISSED_CHANGE, is_right).await
+}
+
+/// Makes the timeline give each change's version, to compare with where the next watch starts.
+fn show_versions(lab: &Lab) {
+    let changes = lab.collect(0, |what| match what {
+        What::Delivered { kind, version, .. } if kind != "BOOKMARK" && kind != "ERROR" => {
+            Some(format!("version {version}"))
+        }
+        _ => None,
+    });
+    changes.into_iter().for_each(|(event, version)| lab.caption(event, version));
 }
 
 fn refused_as_too_old() -> impl FnMut(&What) -> Option<String> {
