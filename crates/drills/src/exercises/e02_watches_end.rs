@@ -6,7 +6,7 @@ use trace::{Verb, What};
 
 use crate::{
     Drill, Topology,
-    lab::{Grant, Lab, Outcome, Rule, meta, requests_for},
+    lab::{Grant, INTERNAL_ERROR, Lab, Outcome, Rule, meta, requests_for},
     subjects::roster,
 };
 
@@ -31,7 +31,14 @@ const TOO_FAR_BACK: Rule = Rule::new(
 .if_many("It was refused {n} times.");
 
 async fn run(lab: &Lab) -> Outcome {
+    let outcome = end_three_watches(lab).await;
+    show_versions(lab);
+    outcome
+}
+
+async fn end_three_watches(lab: &Lab) -> Outcome {
     let is_right = async || roster::is_right(lab).await;
+    let watches = || requests_for::<ConfigMap>().verb(Verb::Watch);
     let inputs = roster::quiet_start(lab, 3).await?;
 
     lab.scene("The server closes the watch");
@@ -39,7 +46,7 @@ async fn run(lab: &Lab) -> Outcome {
     for _ in 0..2 {
         roster::edit_and_see(lab, &inputs[0]).await?;
     }
-    let next_watch = lab.gate(requests_for::<ConfigMap>().verb(Verb::Watch), "another watch");
+    let next_watch = lab.gate(watches(), "another watch");
     lab.close_watch::<ConfigMap>();
     next_watch.fired().await?;
     lab.delete::<ConfigMap>(&inputs[1].name_any()).await?;
@@ -51,7 +58,10 @@ async fn run(lab: &Lab) -> Outcome {
     let held = lab.hold_watch::<ConfigMap>();
     roster::edit_input(lab, &inputs[2]).await?;
     held.fired().await?;
+    // kube may report a cut as a plain end, so only this makes sure that the probe meets an error.
+    let refusal = lab.refuse_next(watches(), INTERNAL_ERROR, "another watch");
     lab.cut_watch::<ConfigMap>(held);
+    refusal.fired().await?;
     lab.eventually(MISSED_CHANGE, is_right).await?;
 
     lab.scene("History moves on while the inputs are quiet");
@@ -68,6 +78,17 @@ async fn run(lab: &Lab) -> Outcome {
     lab.watching::<ConfigMap>().await?;
     roster::edit_input(lab, &inputs[0]).await?;
     lab.eventually(MISSED_CHANGE, is_right).await
+}
+
+/// Makes the timeline give each change's version, to compare with where the next watch starts.
+fn show_versions(lab: &Lab) {
+    let changes = lab.collect(0, |what| match what {
+        What::Delivered { kind, version, .. } if kind != "BOOKMARK" && kind != "ERROR" => {
+            Some(format!("version {version}"))
+        }
+        _ => None,
+    });
+    changes.into_iter().for_each(|(event, version)| lab.caption(event, version));
 }
 
 fn refused_as_too_old() -> impl FnMut(&What) -> Option<String> {
