@@ -57,7 +57,7 @@ fn announce<K>(listed: mpsc::UnboundedSender<()>) -> impl Fn(&watcher::Event<K>)
 // ANCHOR_END: controller
 
 async fn reconcile(mirror: Arc<Mirror>, config_maps: Arc<Api<ConfigMap>>) -> kube::Result<Action> {
-    mark!("RECONCILE {}", mirror.name_any());
+    mark!("RECONCILE {} {}", mirror.name_any(), mirror.spec.source);
     let mut copy = mirror.copy_of(&config_maps.get(&mirror.spec.source).await?);
     copy.owner_references_mut().extend(mirror.controller_owner_ref(&()));
     let params = PatchParams::apply(probe::MANAGER).force();

@@ -55,7 +55,6 @@ async fn run(lab: &Lab) -> Outcome {
     lab.scene("One change at a time");
     let inputs = roster::add_inputs(lab, 3).await?;
     let (a, b, idle) = (&inputs[0], &inputs[1], &inputs[2]);
-    lab.never_write(POLLING, copies::more_than(3, idle));
     let started = lab.start_probe().await?;
     lab.rehearse(started, COPY_WRONG, async || copies::are_current(lab, &[a, b, idle]).await)
         .await?;
@@ -80,6 +79,8 @@ async fn run(lab: &Lab) -> Outcome {
     if let Some((overtaker, _)) = lab.requests(parked + 1, &writes_for_a).first() {
         answered(lab, *overtaker).await?;
     }
+    // A sweep that would make up for a lost change comes after this, whatever its period.
+    lab.never_write(POLLING, copies::rewrites(idle));
     gate.release();
     answered(lab, parked).await?;
 

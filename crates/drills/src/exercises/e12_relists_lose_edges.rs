@@ -1,9 +1,9 @@
 //! Changes things while a controller's watches are down, so that only a relist can show it.
 //!
-//! This also tells us when kube changes. The starter is `Controller::new(..).owns(..)` unaided, and
-//! must earn `delete-lost`. The variant `copies-only` leaves the Mirrors to `Controller::new`
-//! unaided, and must earn `update-lost`. Both do on kube 5.3.0. Should either earn anything else,
-//! chapter 12 is out of date.
+//! This is also the test that tells us when kube changes. The starter is `Controller::new(..)
+//! .owns(..)` unaided, and on kube 5.3.0 it earns `update-lost`. The variant `mirrors-only` leaves
+//! the copies to `owns` unaided, and earns `delete-lost`. If either earns anything else after an
+//! upgrade, kube has changed what a relist wakes: rewrite chapter 12, and leave the drill as it is.
 
 use std::time::Duration;
 
@@ -51,7 +51,7 @@ const UPDATE_LOST: Rule = Rule::new(
      what did the store hold then?",
 );
 
-/// Longer than any period that could mend the last scene before its deadline.
+/// Longer than any period that could mend the lost update before its deadline.
 const QUIET: Duration = Duration::from_secs(4);
 /// A 410 is an error like any other to `Controller`, which pauses for up to 1.6 s.
 const BACKOFF: Duration = Duration::from_secs(2);
@@ -70,6 +70,19 @@ async fn run(lab: &Lab) -> Outcome {
     lab.eventually(COPY_WRONG, async || is_copied(lab, first, a).await).await?;
     relists::point(lab, first, b).await?;
     lab.eventually(COPY_WRONG, async || is_copied(lab, first, b).await).await?;
+    lab.lull().await;
+
+    lab.scene("A Mirror is edited in a gap, and the relist is slow");
+    let held = lab.hold_watch::<Mirror>();
+    relists::point(lab, first, a).await?;
+    held.fired().await?;
+    lab.short_pages::<Mirror>(1);
+    let list = lab.hold_list::<Mirror>();
+    lab.expire_watch::<Mirror>(held).await?;
+    list.fired().await?;
+    lab.give_it_time_to_err().await?;
+    list.release();
+    lab.eventually(UPDATE_LOST, async || is_copied(lab, first, a).await).await?;
     lab.give_it_time_to_err().await?;
 
     // This also leaves no reconcile under way that could mend the next scene by luck.
@@ -94,18 +107,5 @@ async fn run(lab: &Lab) -> Outcome {
     lab.delete::<ConfigMap>(&last.copy_name()).await?;
     held.fired().await?;
     lab.expire_watch::<ConfigMap>(held).await?;
-    lab.eventually_after(BACKOFF, DELETE_LOST, async || is_copied(lab, last, a).await).await?;
-    lab.lull().await;
-
-    lab.scene("A Mirror is edited in a gap, and the relist is slow");
-    let held = lab.hold_watch::<Mirror>();
-    relists::point(lab, first, a).await?;
-    held.fired().await?;
-    lab.short_pages::<Mirror>(1);
-    let list = lab.hold_list::<Mirror>();
-    lab.expire_watch::<Mirror>(held).await?;
-    list.fired().await?;
-    lab.give_it_time_to_err().await?;
-    list.release();
-    lab.eventually(UPDATE_LOST, async || is_copied(lab, first, a).await).await
+    lab.eventually_after(BACKOFF, DELETE_LOST, async || is_copied(lab, last, a).await).await
 }

@@ -33,7 +33,6 @@ pub async fn give_good_address(lab: &Lab, name: &str) -> Outcome {
 /// Gives it a host name, which the schema accepts and `SocketAddr` does not.
 pub async fn give_bad_address(lab: &Lab, name: &str) -> Outcome {
     let address = format!("{}.example:80", lab.name("web"));
-    lab.say(format!("picks the address {address} for {name}"));
     set_address(lab, name, &address).await
 }
 
@@ -42,7 +41,8 @@ fn good_address(lab: &Lab) -> String {
 }
 
 async fn set_address(lab: &Lab, name: &str, address: &str) -> Outcome {
-    lab.edit(name, |backend: &mut Backend| backend.spec.address = address.to_owned()).await?;
+    let change = |backend: &mut Backend| backend.spec.address = address.to_owned();
+    lab.edit_saying(name, address, change).await?;
     Ok(())
 }
 

@@ -55,19 +55,12 @@ pub fn step_back(lab: &Lab, since: EventId, versions: &[ConfigMap]) -> Option<(E
     steps.min()
 }
 
-/// Objects to each write to the copy of `input` after the first `most`.
-pub fn more_than(
-    most: usize,
-    input: &ConfigMap,
-) -> impl FnMut(&Write<ConfigMap>) -> Option<String> + use<> {
-    let (name, mut count) = (name_for(input), 0);
+/// Objects to each write to the copy of `input`, which is correct already.
+pub fn rewrites(input: &ConfigMap) -> impl Fn(&Write<ConfigMap>) -> Option<String> + use<> {
+    let name = name_for(input);
     move |write| {
-        count += usize::from(write.name == name);
-        (write.name == name && count > most).then(|| {
-            format!(
-                "By {{at}} your probe had written {name} {count} times. Its input never changed."
-            )
-        })
+        (write.name == name)
+            .then(|| format!("At {{at}} your probe wrote {name} again. Its input never changed."))
     }
 }
 

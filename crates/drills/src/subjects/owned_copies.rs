@@ -8,13 +8,12 @@ use crate::lab::{Lab, Outcome, Progress, meta, unless};
 
 /// Takes the label off the copy and spoils its data, in one edit.
 pub async fn strip_label(lab: &Lab, mirror: &Mirror) -> Outcome {
-    lab.say(format!("strips the label from {}, and spoils it", mirror.copy_name()));
     let spoilt = lab.name("spoilt");
     let strip = |copy: &mut ConfigMap| {
         copy.labels_mut().remove(COPIES);
         copy.data = Some([("value".to_owned(), spoilt.clone())].into());
     };
-    lab.edit(&mirror.copy_name(), strip).await?;
+    lab.edit_saying(&mirror.copy_name(), "no label, wrong data", strip).await?;
     Ok(())
 }
 
@@ -26,6 +25,7 @@ pub async fn plant_stranger(lab: &Lab, mirror: &Mirror) -> Outcome<ConfigMap> {
     let mut stranger = named(&mirror.copy_name());
     stranger.data = Some([("theirs".to_owned(), lab.name("v"))].into());
     stranger.owner_references_mut().extend(owner.owner_ref(&()));
+    lab.say("plants a stranger, with no label");
     lab.create(stranger).await
 }
 

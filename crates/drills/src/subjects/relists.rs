@@ -31,8 +31,8 @@ pub async fn set_stage(lab: &Lab) -> Outcome<Stage> {
 
 /// Makes `mirror` name `source`.
 pub async fn point(lab: &Lab, mirror: &Mirror, source: &ConfigMap) -> Outcome {
-    lab.edit(&mirror.name_any(), |it: &mut Mirror| it.spec.source = source.name_any()).await?;
-    lab.say(format!("{} now names {}", mirror.name_any(), source.name_any()));
+    let change = |it: &mut Mirror| it.spec.source = source.name_any();
+    lab.edit_saying(&mirror.name_any(), &format!("names {}", source.name_any()), change).await?;
     Ok(())
 }
 

@@ -36,14 +36,14 @@ async fn main() -> Result<()> {
 fn controller(mirrors: Api<Mirror>, config_maps: Api<ConfigMap>) -> Controller<Mirror> {
     let all = watcher::Config::default();
     let only_copies = watcher::Config::default().labels(mirror::COPIES);
-    // TODO: this wakes a Mirror for each object that a watcher mentions. After a relist, of either
+    // TODO: This wakes a Mirror for each object that a watcher mentions. After a relist, of either
     // kind, that is not enough.
     Controller::new(mirrors, all).owns(config_maps, only_copies)
 }
 // ANCHOR_END: controller
 
 async fn reconcile(mirror: Arc<Mirror>, config_maps: Arc<Api<ConfigMap>>) -> kube::Result<Action> {
-    mark!("RECONCILE {}", mirror.name_any());
+    mark!("RECONCILE {} {}", mirror.name_any(), mirror.spec.source);
     let mut copy = mirror.copy_of(&config_maps.get(&mirror.spec.source).await?);
     copy.owner_references_mut().extend(mirror.controller_owner_ref(&()));
     let params = PatchParams::apply(probe::MANAGER).force();
