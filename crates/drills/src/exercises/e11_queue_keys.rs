@@ -67,12 +67,7 @@ async fn run(lab: &Lab) -> Outcome {
     let gate = lab.gate_next(writes_for_a.clone(), &format!("a write to {a_copy}"));
     let mut versions = vec![a.clone(), roster::edit_input(lab, a).await?];
     let parked = gate.fired().await?;
-    // Held so that the edits arrive as one burst, which also keeps the timeline short.
-    let watch = lab.hold_watch::<ConfigMap>();
-    for _ in 0..EDITS {
-        versions.push(roster::edit_input(lab, a).await?);
-    }
-    watch.release();
+    versions.extend(copies::edit_often(lab, a, EDITS).await?);
     // B's event follows all of A's, so a probe that has acted on it has heard of those.
     edit_and_follow(lab, b, OTHER_KEY_BLOCKED).await?;
     lab.give_it_time_to_err().await?;

@@ -9,6 +9,7 @@
 //! | `rules` | say what must never happen |
 //! | `waiting` | say what must eventually happen, at this probe's pace |
 
+mod bursts;
 mod faults;
 mod heartbeat;
 mod history;

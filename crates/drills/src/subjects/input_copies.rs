@@ -2,10 +2,13 @@
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
-use probe::roster::VALUE;
+use probe::roster::{INPUTS, VALUE};
 use trace::EventId;
 
-use crate::lab::{Effect, Lab, Outcome, Progress, Write, unless};
+use crate::lab::{Effect, Lab, Outcome, Progress, Write, meta, unless};
+
+/// How a value begins if it is replaced at once.
+const FLEETING: &str = "fleeting";
 
 pub fn name_for(input: &ConfigMap) -> String {
     format!("{}-copy", input.name_any())
@@ -13,6 +16,22 @@ pub fn name_for(input: &ConfigMap) -> String {
 
 fn value(object: &ConfigMap) -> &str {
     object.data.as_ref().and_then(|data| data.get(VALUE)).map_or("nothing", String::as_str)
+}
+
+/// Gives `input` `count` new values in quick succession, and returns each version.
+pub async fn edit_often(lab: &Lab, input: &ConfigMap, count: usize) -> Outcome<Vec<ConfigMap>> {
+    let name = input.name_any();
+    let version = |turn| {
+        let value = lab.name(if turn < count { FLEETING } else { "v" });
+        ConfigMap {
+            metadata: meta(&name, &[(INPUTS, "true")]),
+            data: Some([(VALUE.to_owned(), value)].into()),
+            ..ConfigMap::default()
+        }
+    };
+    let versions: Vec<ConfigMap> = (1..=count).map(version).collect();
+    lab.burst(format!("edits configmap {name} {count} times"), &versions).await?;
+    Ok(versions)
 }
 
 /// Whether each of these versions of an input is what its copy holds.
@@ -64,11 +83,11 @@ pub fn rewrites(input: &ConfigMap) -> impl Fn(&Write<ConfigMap>) -> Option<Strin
     }
 }
 
-/// Makes the timeline show the value that each write carried. It leaves out those that changed
-/// nothing, so that a run of them folds.
+/// Makes the timeline show the value that each write carried. It leaves out fleeting values, and
+/// writes that changed nothing, so that a run of them folds.
 pub fn show_in_timeline(lab: &Lab) {
     lab.gloss::<ConfigMap>(|write| {
         let copy = write.after.as_ref().filter(|_| write.effect != Effect::Nothing)?;
-        Some(value(copy).to_owned())
+        (!value(copy).starts_with(FLEETING)).then(|| value(copy).to_owned())
     });
 }
