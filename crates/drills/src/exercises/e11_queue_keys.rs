@@ -55,7 +55,6 @@ async fn run(lab: &Lab) -> Outcome {
     lab.scene("One change at a time");
     let inputs = roster::add_inputs(lab, 3).await?;
     let (a, b, idle) = (&inputs[0], &inputs[1], &inputs[2]);
-    lab.never_write(POLLING, copies::more_than(3, idle));
     let started = lab.start_probe().await?;
     lab.rehearse(started, COPY_WRONG, async || copies::are_current(lab, &[a, b, idle]).await)
         .await?;
@@ -68,18 +67,15 @@ async fn run(lab: &Lab) -> Outcome {
     let gate = lab.gate_next(writes_for_a.clone(), &format!("a write to {a_copy}"));
     let mut versions = vec![a.clone(), roster::edit_input(lab, a).await?];
     let parked = gate.fired().await?;
-    // Held so that the edits arrive as one burst, which also keeps the timeline short.
-    let watch = lab.hold_watch::<ConfigMap>();
-    for _ in 0..EDITS {
-        versions.push(roster::edit_input(lab, a).await?);
-    }
-    watch.release();
+    versions.extend(copies::edit_often(lab, a, EDITS).await?);
     // B's event follows all of A's, so a probe that has acted on it has heard of those.
     edit_and_follow(lab, b, OTHER_KEY_BLOCKED).await?;
     lab.give_it_time_to_err().await?;
     if let Some((overtaker, _)) = lab.requests(parked + 1, &writes_for_a).first() {
         answered(lab, *overtaker).await?;
     }
+    // A sweep that would make up for a lost change comes after this, whatever its period.
+    lab.never_write(POLLING, copies::rewrites(idle));
     gate.release();
     answered(lab, parked).await?;
 
