@@ -1,13 +1,19 @@
 //! The Mirror: a custom resource that keeps a copy of the ConfigMap it names.
 
 use k8s_openapi::{api::core::v1::ConfigMap, apimachinery::pkg::apis::meta::v1::Condition};
-use kube::{CustomResource, ResourceExt, api::ObjectMeta};
+use kube::{
+    Api, CustomResource, ResourceExt,
+    api::{ObjectMeta, Patch, PatchParams},
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// The label that every copy carries, and so also the label selector for copies. Its value is
 /// the name of the Mirror.
 pub const COPIES: &str = "lab.example/mirror";
+
+/// The type of the condition that says whether a Mirror's source has been copied.
+pub const READY: &str = "Ready";
 
 // ANCHOR: resource
 /// Asks for a copy of one ConfigMap.
@@ -33,6 +39,8 @@ pub struct MirrorStatus {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    // Tells the server that each entry is known by its type. Chapter 14 shows why that matters.
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
 }
 // ANCHOR_END: resource
@@ -54,6 +62,39 @@ impl Mirror {
             data: source.data.clone(),
             ..ConfigMap::default()
         }
+    }
+
+    /// Reads the source from the server, and applies the copy. Returns whether there was a source.
+    pub async fn refresh_copy(&self, config_maps: &Api<ConfigMap>) -> kube::Result<bool> {
+        let Some(source) = config_maps.get_opt(&self.spec.source).await? else { return Ok(false) };
+        let params = PatchParams::apply(crate::MANAGER).force();
+        config_maps.patch(&self.copy_name(), &params, &Patch::Apply(self.copy_of(&source))).await?;
+        Ok(true)
+    }
+
+    /// The phase in the status, if there is one.
+    pub fn phase(&self) -> Option<&str> {
+        self.status.as_ref()?.phase.as_deref()
+    }
+
+    /// The conditions in the status, whoever wrote them.
+    pub fn conditions(&self) -> &[Condition] {
+        self.status.as_ref().map_or(&[], |status| &status.conditions)
+    }
+
+    /// The condition of this type, if the status has one.
+    pub fn condition(&self, type_: &str) -> Option<&Condition> {
+        self.conditions().iter().find(|condition| condition.type_ == type_)
+    }
+
+    /// This Mirror's conditions, with `new` in place of the one of its type, or else at the end.
+    pub fn conditions_with(&self, new: Condition) -> Vec<Condition> {
+        let mut conditions = self.conditions().to_vec();
+        match conditions.iter_mut().find(|old| old.type_ == new.type_) {
+            Some(old) => *old = new,
+            None => conditions.push(new),
+        }
+        conditions
     }
 }
 

@@ -13,6 +13,10 @@ mod e10_every_cache_you_read;
 mod e11_queue_keys;
 mod e12_relists_lose_edges;
 mod e13_leaving_the_selector;
+mod e14_someone_wrote_first;
+mod e15_your_status_wakes_you;
+mod e16_your_write_is_not_cached;
+mod e17_same_name_new_object;
 mod e18_over_creation;
 mod e19_expectations_that_wedge;
 mod e22_retry_one_key;
@@ -32,6 +36,10 @@ pub const ALL: &[&crate::Drill] = &[
     &e11_queue_keys::DRILL,
     &e12_relists_lose_edges::DRILL,
     &e13_leaving_the_selector::DRILL,
+    &e14_someone_wrote_first::DRILL,
+    &e15_your_status_wakes_you::DRILL,
+    &e16_your_write_is_not_cached::DRILL,
+    &e17_same_name_new_object::DRILL,
     &e18_over_creation::DRILL,
     &e19_expectations_that_wedge::DRILL,
     &e22_retry_one_key::DRILL,

@@ -2,6 +2,8 @@
 
 pub mod agents;
 pub mod backends;
+pub mod chances;
+pub mod followed;
 pub mod input_copies;
 pub mod mirrors;
 pub mod nodes;
@@ -12,6 +14,8 @@ pub mod references;
 pub mod relists;
 pub mod retries;
 pub mod roster;
+pub mod scanner;
+pub mod successors;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::CustomResourceExt;

@@ -1,0 +1,71 @@
+//! Edits a Mirror's conditions between the probe's reading of that list and its writing.
+
+use std::time::Duration;
+
+use probe::mirror::Mirror;
+
+use crate::{
+    Drill, Topology,
+    lab::{Grant, Lab, Outcome, Rule, requests_for},
+    subjects::{chances, followed::Followed, scanner::Scanner},
+};
+
+pub const DRILL: Drill = Drill {
+    exercise: 14,
+    topology: Topology::One,
+    grants: &[Grant::CONFIG_MAPS, Grant::MIRRORS],
+    marks: &[],
+    script: |lab| Box::pin(run(lab)),
+};
+
+const RETRY: Duration = Duration::from_millis(500);
+
+const OVERWROTE: Rule = Rule::new(
+    "overwrote-another",
+    "Which version of the list was your write built from, and how could the server have known?",
+);
+const READY_WRONG: Rule = Rule::new(
+    "ready-wrong",
+    "Nothing was being held by then. Does a change of the source wake your probe, and what \
+     follows a write that is refused?",
+);
+
+async fn run(lab: &Lab) -> Outcome {
+    lab.set_timer("LAB_RETRY_MS", RETRY);
+    let writes = || requests_for::<Mirror>().writes();
+
+    lab.scene("The writers take turns");
+    let mirror = Followed::new(lab, "m").await?;
+    let follows = async |exists| {
+        lab.eventually_after(RETRY, READY_WRONG, async || mirror.is_ready(exists).await).await
+    };
+    let scanner = Scanner::new(lab, &mirror, OVERWROTE);
+    scanner.set("Scanned", "True").await?;
+    mirror.set_source(true).await?;
+    let started = lab.start_probe().await?;
+    lab.rehearse(started, READY_WRONG, async || mirror.is_ready(true).await).await?;
+    mirror.settle().await?;
+
+    lab.scene("Someone writes while your write is on its way");
+    let gate = lab.gate(writes(), &format!("a new status for {}", mirror.name));
+    mirror.set_source(false).await?;
+    let parked = gate.fired().await?;
+    scanner.set("Approved", "True").await?;
+    gate.release();
+    chances::to_react(lab, parked).await?;
+    follows(false).await?;
+    mirror.settle().await?;
+
+    lab.scene("Someone has written, and your store has not heard");
+    let held = lab.hold_watch::<Mirror>();
+    scanner.set("Scanned", "False").await?;
+    scanner.remove("Approved").await?;
+    held.fired().await?;
+    let since = lab.now();
+    mirror.set_source(true).await?;
+    chances::wait_for(lab, || !lab.requests(since, &writes()).is_empty()).await?;
+    lab.give_it_time_to_err().await?;
+    held.release();
+    follows(true).await?;
+    lab.give_it_time_to_err().await
+}

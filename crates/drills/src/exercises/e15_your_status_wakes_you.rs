@@ -1,0 +1,182 @@
+//! Delays the echoes of a probe's status, restarts the probe, and tampers with what it wrote.
+
+use std::time::Duration;
+
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
+use probe::mirror::{Mirror, MirrorStatus, READY};
+use trace::EventId;
+
+use crate::{
+    Drill, Topology,
+    lab::{Grant, Lab, Outcome, Rule, Write, requests_for},
+    subjects::{
+        chances,
+        followed::{Followed, UNMARKED},
+    },
+};
+
+pub const DRILL: Drill = Drill {
+    exercise: 15,
+    topology: Topology::One,
+    grants: &[Grant::CONFIG_MAPS, Grant::MIRRORS],
+    marks: &["RECONCILE"],
+    script: |lab| Box::pin(run(lab)),
+};
+
+const RETRY: Duration = Duration::from_millis(500);
+/// Timestamps count whole seconds, so two that are this far apart always differ.
+const ECHO_DELAY: Duration = Duration::from_millis(1100);
+/// A correct probe may need two rounds, if it wrote twice before it had heard the first echo.
+const ROUNDS: usize = 3;
+
+const READY_WRONG: Rule = Rule::new(
+    "ready-wrong",
+    "Nothing was being held by then. Does this change wake your probe, and does it then write?",
+);
+const NEVER_SETTLES: Rule = Rule::new(
+    "never-settles",
+    "Nothing else had happened. What is the difference between one of those writes and the next?",
+);
+const CHANGED_ON_RESTART: Rule = Rule::new(
+    "changed-on-restart",
+    "The status was right already. What does a new process know of what the last one wrote?",
+);
+const TIME_MOVED: Rule = Rule::new(
+    "time-moved",
+    "Ready was False before, and False after. Which changes count as a transition?",
+);
+const TIME_FROZEN: Rule =
+    Rule::new("time-frozen", "Readers take that time to mean \"true since\". When must it move?");
+const NOT_REPAIRED: Rule = Rule::new(
+    "status-not-repaired",
+    "Your watch was sent that edit. Did a reconcile follow, and what did it compare?",
+);
+
+async fn run(lab: &Lab) -> Outcome {
+    lab.set_timer("LAB_RETRY_MS", RETRY);
+    lab.gloss::<Mirror>(|write| {
+        let ready = write.after.as_ref()?.condition(READY)?;
+        let time = ready.last_transition_time.0.strftime("%H:%M:%S");
+        Some(if alters(write) {
+            format!("{} since {time}", ready.status)
+        } else {
+            "no change".into()
+        })
+    });
+
+    lab.scene("Echoes are prompt");
+    let mirror = Followed::new(lab, "m").await?;
+    let follows = async |exists, rule| {
+        lab.eventually_after(RETRY, rule, async || mirror.is_ready(exists).await).await
+    };
+    mirror.set_source(true).await?;
+    let started = lab.start_probe().await?;
+    lab.rehearse(started, READY_WRONG, async || mirror.is_ready(true).await).await?;
+    lab.expect_mark(UNMARKED, started, &["RECONCILE", &mirror.name]).await?;
+    mirror.settle().await?;
+
+    lab.scene("Each echo takes over a second");
+    slow_echoes(lab, &mirror).await?;
+    follows(false, READY_WRONG).await?;
+    lab.kill_probe().await?;
+
+    lab.scene("The probe restarts, a day later");
+    let yesterday =
+        Timestamp::from_second(Timestamp::now().as_second())? - SignedDuration::from_hours(24);
+    let backdate = |status: &mut MirrorStatus| {
+        status.conditions.iter_mut().for_each(|it| it.last_transition_time.0 = yesterday);
+    };
+    mirror.edit_status("False since yesterday", backdate).await?;
+    let bystander = Followed::new(lab, "idle").await?;
+    lab.latest_version::<Mirror>().await?;
+    let name = mirror.name.clone();
+    let restart = lab.never_write::<Mirror>(CHANGED_ON_RESTART, move |write| {
+        (write.name == name && alters(write)).then(|| {
+            format!("At {{at}} your probe changed {name}, and all that was new was the process.")
+        })
+    });
+    let started = lab.start_probe().await?;
+    chances::to_reconcile(lab, started, &mirror.name).await?;
+    lab.eventually(READY_WRONG, async || bystander.is_ready(false).await).await?;
+    lab.allow(restart);
+
+    lab.scene("The spec changes, and then the answer does");
+    let is_old =
+        move |it: &Mirror| it.condition(READY).map(|it| it.last_transition_time.0 == yesterday);
+    let still_false = lab.never_write::<Mirror>(TIME_MOVED, move |write| {
+        let moved = is_old(write.before.as_ref()?)? && !is_old(write.after.as_ref()?)?;
+        moved.then(|| {
+            format!("At {{at}} your probe moved the lastTransitionTime of {}.", write.name)
+        })
+    });
+    let other = lab.name("source");
+    let point = |it: &mut Mirror| it.spec.source = other.clone();
+    lab.edit_saying(&mirror.name, &format!("names {other}, also missing"), point).await?;
+    follows(false, READY_WRONG).await?;
+    mirror.settle().await?;
+    lab.allow(still_false);
+    mirror.set_source(true).await?;
+    follows(true, READY_WRONG).await?;
+    if is_old(&mirror.stored().await?) == Some(true) {
+        let message = format!(
+            "{} had just become Ready, and said that it had been since yesterday.",
+            mirror.name
+        );
+        return Err(lab.fail(TIME_FROZEN, message, &[]));
+    }
+    mirror.settle().await?;
+    lab.give_it_time_to_err().await?;
+
+    // A timer that repairs both edits has run a whole period, and so has woken the bystander too.
+    lab.scene("Someone tampers with the status");
+    bystander.leave_alone(0);
+    let falsify = |status: &mut MirrorStatus| {
+        status.conditions.iter_mut().for_each(|it| it.status = "False".into());
+    };
+    mirror.edit_status("sets Ready=False", falsify).await?;
+    follows(true, NOT_REPAIRED).await?;
+    mirror.settle().await?;
+    mirror.edit_status("removes Ready", |status| status.conditions.clear()).await?;
+    follows(true, NOT_REPAIRED).await
+}
+
+/// Gives the probe one thing to report, then lets its echoes through one round at a time, until a
+/// round changes nothing.
+async fn slow_echoes(lab: &Lab, mirror: &Followed<'_>) -> Outcome {
+    let changes = |since| -> Vec<EventId> {
+        lab.writes(since).iter().filter(|it| alters(it)).map(|it| it.request).collect()
+    };
+    let mut held = lab.hold_watch::<Mirror>();
+    mirror.set_source(false).await?;
+    chances::wait_for(lab, || !held.hits().is_empty()).await?;
+    let mut echoed = Vec::new();
+    for _ in 0..ROUNDS {
+        lab.let_time_pass(ECHO_DELAY).await?;
+        // Or a write could slip its echo in between the two holds.
+        let gate = lab.gate(requests_for::<Mirror>().writes(), "");
+        let released = held.release();
+        held = lab.hold_watch::<Mirror>();
+        gate.release_quietly();
+        chances::to_reconcile(lab, released, &mirror.name).await?;
+        if changes(released).is_empty() {
+            held.release();
+            return Ok(());
+        }
+        echoed.extend(changes(released));
+    }
+    let message = format!(
+        "{ROUNDS} times running, the echo of your status made your probe change {} again.",
+        mirror.name
+    );
+    Err(lab.fail(NEVER_SETTLES, message, &echoed))
+}
+
+/// Whether a reader could tell. An apply may change no more than the record of who owns a field.
+fn alters(write: &Write<Mirror>) -> bool {
+    let content = |mirror: &Option<Mirror>| {
+        let mut mirror = mirror.clone()?;
+        mirror.metadata.resource_version = None;
+        Some((mirror.metadata, mirror.spec, mirror.status))
+    };
+    content(&write.before) != content(&write.after)
+}

@@ -1,0 +1,81 @@
+//! Makes a probe change a status and change it back, before it has heard of the first change.
+
+use std::time::Duration;
+
+use probe::mirror::Mirror;
+
+use crate::{
+    Drill, Topology,
+    lab::{Grant, Lab, Outcome, Rule},
+    subjects::{
+        chances,
+        followed::{Followed, UNMARKED},
+    },
+};
+
+pub const DRILL: Drill = Drill {
+    exercise: 16,
+    topology: Topology::One,
+    grants: &[Grant::CONFIG_MAPS, Grant::MIRRORS],
+    marks: &["RECONCILE"],
+    script: |lab| Box::pin(run(lab)),
+};
+
+const RETRY: Duration = Duration::from_millis(500);
+
+const PHASE_WRONG: Rule = Rule::new(
+    "phase-wrong",
+    "Nothing was in your probe's way. Does a change of the source wake it, and does it then report?",
+);
+const STATUS_STUCK: Rule = Rule::new(
+    "status-stuck",
+    "Find the last RECONCILE. Which phase did the store hold then, which did the server hold, \
+     and what happened when the store caught up?",
+);
+
+async fn run(lab: &Lab) -> Outcome {
+    lab.set_timer("LAB_RETRY_MS", RETRY);
+    lab.gloss::<Mirror>(|write| write.after.as_ref()?.phase().map(Into::into));
+
+    lab.scene("The store keeps up");
+    let mirror = Followed::new(lab, "m").await?;
+    let bystander = Followed::new(lab, "idle").await?;
+    let started = lab.start_probe().await?;
+    // The pace spans two writes, so that it takes in a sleep that follows the first.
+    lab.rehearse(started, PHASE_WRONG, async || mirror.is_in_phase(false).await).await?;
+    mirror.set_source(true).await?;
+    lab.rehearse(started, PHASE_WRONG, async || mirror.is_in_phase(true).await).await?;
+    lab.expect_mark(UNMARKED, started, &["RECONCILE", &mirror.name]).await?;
+    lab.eventually(PHASE_WRONG, async || bystander.is_in_phase(false).await).await?;
+    mirror.settle().await?;
+    lab.give_it_time_to_err().await?;
+    // A timer that mends both of the next cases has run two whole periods.
+    bystander.leave_alone(1);
+
+    lab.scene("The source goes and comes back");
+    there_and_back(lab, &mirror, true).await?;
+
+    lab.scene("The source goes for a while");
+    mirror.set_source(false).await?;
+    lab.eventually_after(RETRY, PHASE_WRONG, async || mirror.is_in_phase(false).await).await?;
+    mirror.settle().await?;
+
+    lab.scene("The source comes and goes again");
+    there_and_back(lab, &mirror, false).await
+}
+
+/// The source `exists`, or does not, both before and after. In between, the Mirror's watch is held.
+async fn there_and_back(lab: &Lab, mirror: &Followed<'_>, exists: bool) -> Outcome {
+    let held = lab.hold_watch::<Mirror>();
+    let left = lab.now();
+    mirror.set_source(!exists).await?;
+    chances::wait_for(lab, || mirror.wrote_phase(left, !exists)).await?;
+
+    let returned = lab.now();
+    mirror.set_source(exists).await?;
+    chances::to_reconcile(lab, returned, &mirror.name).await?;
+    held.release();
+
+    lab.eventually_after(RETRY, STATUS_STUCK, async || mirror.is_in_phase(exists).await).await?;
+    mirror.settle().await
+}

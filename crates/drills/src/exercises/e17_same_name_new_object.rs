@@ -1,0 +1,128 @@
+//! Replaces objects with others of the same name, at the moments when a probe cannot notice.
+
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::ResourceExt;
+use probe::mirror::Mirror;
+
+use crate::{
+    Drill, Topology,
+    lab::{Effect, Grant, Lab, Outcome, Rule, requests_for},
+    subjects::{
+        chances, mirrors,
+        owned_copies::{has_phase, is_copied},
+        successors::{self, is_withdrawn, replace_mirror, settle},
+    },
+};
+
+pub const DRILL: Drill = Drill {
+    exercise: 17,
+    topology: Topology::One,
+    grants: &[Grant::CONFIG_MAPS, Grant::MIRRORS],
+    marks: &[],
+    script: |lab| Box::pin(run(lab)),
+};
+
+const RETRY: Duration = Duration::from_millis(500);
+/// A 410 is an error like any other to `Controller`, which pauses for up to 1.6 s.
+const BACKOFF: Duration = Duration::from_secs(2);
+
+const MIRROR_WRONG: Rule = Rule::new(
+    "mirror-wrong",
+    "Nothing was being held by then. Is each new spec acted on, and a refused write tried again?",
+);
+const SUCCESSOR_IGNORED: Rule = Rule::new(
+    "successor-ignored",
+    "This Mirror is a new object, and your probe has been sent it. What did your probe remember, \
+     and about whom?",
+);
+const WROTE_TO_SUCCESSOR: Rule = Rule::new(
+    "wrote-to-successor",
+    "The write was meant for the Mirror that had this name before. What in it could have told the \
+     server so?",
+);
+const STRANGER_TOUCHED: Rule = Rule::new(
+    "stranger-touched",
+    "Your copy had that name until a moment before. Which object did your request ask for?",
+);
+
+async fn run(lab: &Lab) -> Outcome {
+    lab.set_timer("LAB_RETRY_MS", RETRY);
+    lab.gloss::<Mirror>(|write| write.after.as_ref()?.phase().map(Into::into));
+    let status_writes = || requests_for::<Mirror>().writes();
+    let copied = async |mirror: &Mirror, source: &ConfigMap, rule| {
+        lab.eventually_after(BACKOFF, rule, async || is_copied(lab, mirror, source).await).await?;
+        settle(lab, mirror).await
+    };
+    let withdrawn = async |mirror: &Mirror, rule| {
+        lab.eventually_after(RETRY, rule, async || is_withdrawn(lab, mirror).await).await?;
+        settle(lab, mirror).await
+    };
+
+    lab.scene("A Mirror is replaced in plain view");
+    let [a, b] = &[mirrors::add_source(lab).await?, mirrors::add_source(lab).await?];
+    let mirror = lab.create(mirrors::new_mirror(lab, a)).await?;
+    let started = lab.start_probe().await?;
+    lab.rehearse(started, MIRROR_WRONG, async || is_copied(lab, &mirror, a).await).await?;
+    settle(lab, &mirror).await?;
+    successors::point_at_nothing(lab, &mirror).await?;
+    withdrawn(&mirror, MIRROR_WRONG).await?;
+    let mirror = replace_mirror(lab, &mirror, &a.name_any()).await?;
+    copied(&mirror, a, MIRROR_WRONG).await?;
+
+    lab.scene("A Mirror is replaced in a gap");
+    let held = lab.hold_watch::<Mirror>();
+    let mirror = replace_mirror(lab, &mirror, &b.name_any()).await?;
+    held.fired().await?;
+    lab.expire_watch::<Mirror>(held).await?;
+    copied(&mirror, b, SUCCESSOR_IGNORED).await?;
+
+    lab.scene("A Mirror is replaced while a reply is on its way");
+    let reply = lab.hold_reply(status_writes(), 0, "a status for the new Mirror");
+    let old = lab.create(mirrors::new_mirror(lab, a)).await?;
+    reply.fired().await?;
+    let new = replace_mirror(lab, &old, &b.name_any()).await?;
+    lab.delivered(&new).await?;
+    lab.give_it_time_to_err().await?;
+    reply.release();
+    copied(&new, b, SUCCESSOR_IGNORED).await?;
+
+    lab.scene("A Mirror is replaced while its status is on its way");
+    let gate = lab.gate(status_writes(), "a status for the new Mirror");
+    let old = lab.create(mirrors::new_mirror(lab, a)).await?;
+    let (name, old_uid) = (old.name_any(), old.uid().unwrap_or_default());
+    // The write may be sent before the create is answered, so this judges the history afterwards.
+    let parked = gate.fired().await?;
+    let new = replace_mirror(lab, &old, &lab.name("missing")).await?;
+    gate.release();
+    chances::to_react(lab, parked).await?;
+    for write in lab.writes::<Mirror>(parked) {
+        let says_copied = write.after.is_some_and(|it| it.phase() == Some("Copied"));
+        if write.name == name && write.uid != old_uid && says_copied {
+            let message = format!(
+                "Your write of {{at}} made the new {name} say Copied, and its source never existed."
+            );
+            return Err(lab.fail(WROTE_TO_SUCCESSOR, message, &[write.request]));
+        }
+    }
+    withdrawn(&new, SUCCESSOR_IGNORED).await?;
+
+    lab.scene("A copy is replaced while its delete is on its way");
+    let deletes = requests_for::<ConfigMap>().writes().and(|request| request.verb.deletes());
+    let gate = lab.gate(deletes, &format!("a delete of {}", mirror.copy_name()));
+    let ours = lab.get::<ConfigMap>(&mirror.copy_name()).await?.and_then(|copy| copy.uid());
+    let copy = mirror.copy_name();
+    lab.never_write::<ConfigMap>(STRANGER_TOUCHED, move |write| {
+        let did = if write.effect == Effect::Deleted { "deleted" } else { "changed" };
+        (write.name == copy && write.effect != Effect::Nothing && ours.as_ref() != Some(&write.uid))
+            .then(|| format!("Your request of {{at}} {did} a stranger's {copy}."))
+    });
+    successors::point_at_nothing(lab, &mirror).await?;
+    let parked = gate.fired().await?;
+    successors::replace_copy(lab, &mirror).await?;
+    gate.release();
+    chances::to_react(lab, parked).await?;
+    let reported = async || has_phase(lab, &mirror, "SourceMissing").await;
+    lab.eventually_after(RETRY, MIRROR_WRONG, reported).await
+}

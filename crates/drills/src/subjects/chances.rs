@@ -1,0 +1,32 @@
+//! Waits for what most probes do next, and a correct one need not do. None of them judges that.
+
+use std::time::Duration;
+
+use trace::EventId;
+
+use crate::lab::{Lab, Outcome};
+
+const PATIENCE: Duration = Duration::from_secs(2);
+const STEP: Duration = Duration::from_millis(10);
+
+/// Waits until `happened` says so, or until the probe has had ample time.
+pub async fn wait_for(lab: &Lab, happened: impl Fn() -> bool) -> Outcome {
+    let end = tokio::time::Instant::now() + PATIENCE + lab.hold_time();
+    while !happened() && tokio::time::Instant::now() < end {
+        lab.let_time_pass(STEP).await?;
+    }
+    Ok(())
+}
+
+/// Lets the server answer `request`, and the probe act on that answer.
+pub async fn to_react(lab: &Lab, request: EventId) -> Outcome {
+    wait_for(lab, || lab.reply_to(request).is_some()).await?;
+    lab.give_it_time_to_err().await
+}
+
+/// Lets the probe begin a pass over the Mirror `name` after `since`, and finish it.
+pub async fn to_reconcile(lab: &Lab, since: EventId, name: &str) -> Outcome {
+    wait_for(lab, || lab.marks(since, "RECONCILE").iter().any(|(_, mark)| mark.field(0) == name))
+        .await?;
+    lab.give_it_time_to_err().await
+}

@@ -1,0 +1,145 @@
+//! A Mirror whose source comes and goes, and whose status must follow.
+
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::ResourceExt;
+use probe::mirror::{Mirror, MirrorSpec, MirrorStatus, READY};
+use trace::{EventId, What};
+
+use crate::lab::{Ban, Lab, Outcome, Progress, Rule, meta, unless};
+
+const NOT_WATCHED: Rule = Rule::new(
+    "never-watched",
+    "Changes arrive through a watch. Is one open on the Mirrors, and is it polled?",
+);
+const POLLING: Rule = Rule::new(
+    "polling",
+    "A timer pays for every Mirror, all day, and mends each one late. Which event says that this \
+     one needs another look?",
+);
+pub const UNMARKED: Rule =
+    Rule::new("unmarked", "The drill counts reconciles by their marks. Does each begin with one?");
+
+pub struct Followed<'a> {
+    lab: &'a Lab,
+    pub name: String,
+}
+
+impl<'a> Followed<'a> {
+    /// Creates a Mirror that names a source of its own, which does not exist yet.
+    pub async fn new(lab: &'a Lab, prefix: &str) -> Outcome<Self> {
+        let name = lab.name(prefix);
+        lab.create(Mirror::new(&name, MirrorSpec { source: lab.name("source") })).await?;
+        Ok(Self { lab, name })
+    }
+
+    pub async fn stored(&self) -> Outcome<Mirror> {
+        let gone = || self.lab.fail(DELETED, format!("{} had been deleted.", self.name), &[]);
+        self.lab.get(&self.name).await?.ok_or_else(gone)
+    }
+
+    /// Creates the source, or deletes it.
+    pub async fn set_source(&self, exists: bool) -> Outcome {
+        let (lab, name) = (self.lab, self.stored().await?.spec.source);
+        if !exists {
+            return lab.delete::<ConfigMap>(&name).await;
+        }
+        let data = Some([("value".to_owned(), lab.name("v"))].into());
+        let source = ConfigMap { metadata: meta(&name, &[]), data, ..ConfigMap::default() };
+        lab.protect([&lab.create(source).await?]);
+        Ok(())
+    }
+
+    /// Edits the status. The edit's row in the timeline ends with `words`.
+    pub async fn edit_status(
+        &self,
+        words: &str,
+        change: impl Fn(&mut MirrorStatus),
+    ) -> Outcome<Mirror> {
+        let (lab, since) = (self.lab, self.lab.now());
+        let edit = |mirror: &mut Mirror| change(mirror.status.get_or_insert_default());
+        let edited = lab.edit_status(&self.name, edit).await?;
+        if let Some(row) = lab.find(since, |what| matches!(what, What::Change(_))) {
+            lab.caption(row, words);
+        }
+        Ok(edited)
+    }
+
+    /// Waits until the probe has been sent the Mirror as it is stored, and has fallen quiet.
+    pub async fn settle(&self) -> Outcome {
+        self.lab.watching::<ConfigMap>().await?;
+        let echoed = async || {
+            let stored = self.stored().await?.resource_version().unwrap_or_default();
+            let is_it = |what: &What| matches!(what, What::Delivered { name, version, .. } if *name == self.name && *version == stored);
+            let complaint = format!("No watch of your probe was sent the change to {}", self.name);
+            unless(self.lab.find(0, is_it).is_some(), complaint)
+        };
+        self.lab.eventually(NOT_WATCHED, echoed).await?;
+        self.lab.lull().await;
+        Ok(())
+    }
+
+    /// Whether the Ready condition, for the present generation, says if the source `exists`.
+    pub async fn is_ready(&self, exists: bool) -> Outcome<Progress> {
+        let mirror = self.stored().await?;
+        let (name, wanted) = (&self.name, if exists { "True" } else { "False" });
+        let complaint = match mirror.condition(READY) {
+            None => format!("{name} had no Ready condition"),
+            Some(ready) if ready.status != wanted => {
+                format!("{name} said Ready={}, and {}", ready.status, fact(&mirror, exists))
+            }
+            Some(ready) if ready.observed_generation != mirror.metadata.generation => {
+                format!("The observedGeneration of Ready was not the generation of {name}")
+            }
+            Some(_) => return self.has_copy(&mirror).await,
+        };
+        unless(false, complaint)
+    }
+
+    /// Whether the phase says if the source `exists`.
+    pub async fn is_in_phase(&self, exists: bool) -> Outcome<Progress> {
+        let mirror = self.stored().await?;
+        let said = mirror.phase().unwrap_or("not set");
+        if said == phase_for(exists) {
+            return self.has_copy(&mirror).await;
+        }
+        let fact = fact(&mirror, exists);
+        unless(false, format!("The phase of {} was {said}, and {fact}", self.name))
+    }
+
+    async fn has_copy(&self, mirror: &Mirror) -> Outcome<Progress> {
+        let Some(source) = self.lab.get::<ConfigMap>(&mirror.spec.source).await? else {
+            return Ok(Ok(()));
+        };
+        let copy = self.lab.get::<ConfigMap>(&mirror.copy_name()).await?;
+        let complaint = format!("{} had no true copy of {}", self.name, mirror.spec.source);
+        unless(copy.is_some_and(|copy| copy.data == source.data), complaint)
+    }
+
+    /// From now on nothing happens to this Mirror, so it may be reconciled only `spare` times.
+    pub fn leave_alone(&self, spare: usize) -> Ban {
+        let (name, mut passes) = (self.name.clone(), 0);
+        self.lab.never_mark(POLLING, move |mark| {
+            (mark.field(0) == name).then(|| passes += 1)?;
+            (passes > spare).then(|| {
+                format!("At {{at}} your probe reconciled {name}, to which nothing had happened.")
+            })
+        })
+    }
+
+    /// Whether an accepted write of the probe's, sent from `since` on, left this phase.
+    pub fn wrote_phase(&self, since: EventId, exists: bool) -> bool {
+        let mut written = self.lab.writes::<Mirror>(since).into_iter().filter_map(|it| it.after);
+        written.any(|it| it.name_any() == self.name && it.phase() == Some(phase_for(exists)))
+    }
+}
+
+const DELETED: Rule =
+    Rule::new("mirror-deleted", "A controller answers a Mirror. Which of your writes removed it?");
+
+pub fn phase_for(source_exists: bool) -> &'static str {
+    if source_exists { "Copied" } else { "SourceMissing" }
+}
+
+fn fact(mirror: &Mirror, exists: bool) -> String {
+    format!("{} {}", mirror.spec.source, if exists { "existed" } else { "did not exist" })
+}

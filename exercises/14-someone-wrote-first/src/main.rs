@@ -1,0 +1,91 @@
+//! Keeps a copy for each Mirror, and one condition in a list that others write to as well.
+
+mod ready;
+
+use std::{sync::Arc, time::Duration};
+
+use anyhow::Result;
+use futures::StreamExt;
+use k8s_openapi::{api::core::v1::ConfigMap, apimachinery::pkg::apis::meta::v1::Condition};
+use kube::{
+    Api, Client, ResourceExt,
+    api::{Patch, PatchParams},
+    runtime::{
+        Controller, WatchStreamExt,
+        controller::Action,
+        reflector::{self, ObjectRef, Store},
+        watcher,
+    },
+};
+use probe::{
+    mirror::{Mirror, READY},
+    settings,
+};
+use serde_json::json;
+
+struct Context {
+    mirrors: Api<Mirror>,
+    config_maps: Api<ConfigMap>,
+    retry: Duration,
+}
+
+// ANCHOR: reconcile
+async fn reconcile(mirror: Arc<Mirror>, context: Arc<Context>) -> kube::Result<Action> {
+    let copied = mirror.refresh_copy(&context.config_maps).await?;
+    let ready = ready::condition(&mirror, copied);
+    if mirror.condition(READY) != Some(&ready) {
+        report(&context.mirrors, &mirror, ready).await?;
+    }
+    Ok(Action::requeue(Duration::from_secs(300)))
+}
+
+// ANCHOR: report
+/// Sets our condition, and keeps everyone else's.
+async fn report(mirrors: &Api<Mirror>, mirror: &Mirror, ready: Condition) -> kube::Result<()> {
+    // TODO: `mirror` is from the store. Keep the others' conditions also if they have changed since.
+    let patch = json!({ "status": { "conditions": mirror.conditions_with(ready) } });
+    mirrors.patch_status(&mirror.name_any(), &PatchParams::default(), &Patch::Merge(patch)).await?;
+    Ok(())
+}
+// ANCHOR_END: report
+// ANCHOR_END: reconcile
+
+fn error_policy(_: Arc<Mirror>, _: &kube::Error, context: Arc<Context>) -> Action {
+    Action::requeue(context.retry)
+}
+
+#[tokio::main]
+async fn main() -> Result<()> {
+    let client = Client::try_default().await?;
+    let context = Arc::new(Context {
+        mirrors: Api::default_namespaced(client.clone()),
+        config_maps: Api::default_namespaced(client),
+        retry: settings::millis("LAB_RETRY_MS", 5000)?,
+    });
+    controller(&context)
+        .run(reconcile, error_policy, context)
+        .for_each(async |outcome| {
+            if let Err(error) = outcome {
+                eprintln!("{:#}", anyhow::Error::new(error));
+            }
+        })
+        .await;
+    Ok(())
+}
+
+/// Wakes a Mirror when it changes, and when its source does.
+fn controller(context: &Context) -> Controller<Mirror> {
+    let (store, writer) = reflector::store();
+    let events = watcher(context.mirrors.clone(), watcher::Config::default()).reflect(writer);
+    let changes = events.applied_objects();
+    Controller::for_stream(changes, store.clone()).watches(
+        context.config_maps.clone(),
+        watcher::Config::default(),
+        move |source| mirrors_of(&source, &store),
+    )
+}
+
+fn mirrors_of(source: &ConfigMap, store: &Store<Mirror>) -> Vec<ObjectRef<Mirror>> {
+    let mirrors = store.state().into_iter().filter(|it| it.spec.source == source.name_any());
+    mirrors.map(|mirror| ObjectRef::from_obj(&*mirror)).collect()
+}
