@@ -6,6 +6,8 @@
 
 pub mod agent;
 pub mod backend;
+pub mod bulletin;
+pub mod far;
 pub mod marks;
 pub mod mirror;
 pub mod pool;

@@ -15,8 +15,11 @@ mod e12_relists_lose_edges;
 mod e13_leaving_the_selector;
 mod e18_over_creation;
 mod e19_expectations_that_wedge;
+mod e20_unknown_outcomes;
+mod e21_finalizers;
 mod e22_retry_one_key;
 mod e23_degraded_is_a_judgement;
+mod e24_a_lease_is_not_a_fence;
 
 pub const ALL: &[&crate::Drill] = &[
     &e01_list_then_watch::DRILL,
@@ -34,6 +37,9 @@ pub const ALL: &[&crate::Drill] = &[
     &e13_leaving_the_selector::DRILL,
     &e18_over_creation::DRILL,
     &e19_expectations_that_wedge::DRILL,
+    &e20_unknown_outcomes::DRILL,
+    &e21_finalizers::DRILL,
     &e22_retry_one_key::DRILL,
     &e23_degraded_is_a_judgement::DRILL,
+    &e24_a_lease_is_not_a_fence::DRILL,
 ];

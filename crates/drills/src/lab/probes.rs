@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use cluster::process::private_folder;
-use trace::{EventId, What};
+use trace::{EventId, Reply, What};
 
 use super::{
     Lab, Outcome, Rule, Stop,
@@ -24,6 +24,7 @@ const REQUEST_FLOOD: Rule =
     Rule::new("request-flood", "Look for a loop that sends and never waits.");
 
 const TIME_TO_CONNECT: Duration = Duration::from_secs(10);
+const TIME_TO_ANSWER: Duration = Duration::from_secs(10);
 const MOST_EVENTS: usize = 200_000;
 const LAST_WORDS: usize = 6;
 
@@ -81,6 +82,43 @@ impl Lab {
         self.writes_landed().await
     }
 
+    /// Like [`Lab::kill_probe`], for the replica `who` alone. It may have exited already, if it was
+    /// allowed to.
+    pub async fn kill_replica(&self, who: &str) -> Outcome {
+        self.check_probes()?;
+        let (doomed, others): (Vec<_>, _) =
+            self.running.take().into_iter().partition(|probe| probe.who == who);
+        self.running.replace(others);
+        for probe in doomed {
+            if !probe.has_ended() {
+                self.say(format!("kills {who}"));
+            }
+            probe.kill().await;
+        }
+        self.writes_landed().await
+    }
+
+    /// From now on the replica `who` may end by itself, with any status or with a panic.
+    pub fn allow_exit(&self, who: &str) {
+        let mut running = self.running.borrow_mut();
+        running.iter_mut().filter(|probe| probe.who == who).for_each(|probe| probe.may_exit = true);
+    }
+
+    /// Waits for the server's answer to a write that was parked, whose sender may be dead by now.
+    pub async fn landed(&self, request: EventId) -> Outcome<Reply> {
+        let answered = async {
+            loop {
+                let seen = self.now();
+                match self.reply_to(request) {
+                    Some((_, reply)) => return reply,
+                    None => self.recorder.wait_for(seen).await,
+                };
+            }
+        };
+        let silent = |_| Stop::Inconclusive("the API server did not answer a write".into());
+        tokio::time::timeout(TIME_TO_ANSWER, answered).await.map_err(silent)
+    }
+
     /// Writes one line to the probe's standard input.
     pub fn ask(&self, line: &str) -> EventId {
         let event = self.recorder.record(What::Asked { who: "probe".into(), line: line.into() });
@@ -98,11 +136,13 @@ impl Lab {
             let message = format!("Your probe caused more than {MOST_EVENTS} requests and events.");
             return Err(self.fail(REQUEST_FLOOD, message, &[]));
         }
-        let ended = self.running.borrow().iter().find(|probe| probe.has_ended()).map(|p| p.started);
-        let Some(started) = ended else { return Ok(()) };
+        let ended = self.running.borrow().iter().find_map(|probe| {
+            (probe.has_ended() && !probe.may_exit).then(|| (probe.who.clone(), probe.started))
+        });
+        let Some((ended, started)) = ended else { return Ok(()) };
         self.check_for_panic()?;
         let exits = self.collect(started, |what| match what {
-            What::Exited { status, .. } => Some(status.clone()),
+            What::Exited { who, status } if *who == ended => Some(status.clone()),
             _ => None,
         });
         let Some((exit, status)) = exits.first() else {
@@ -110,7 +150,7 @@ impl Lab {
         };
         // A probe may rightly give up on a server that has gone away.
         self.blame_stall_since(started)?;
-        let message = format!("Your probe {status} at {{at}}, before the drill was over.");
+        let message = format!("Your {ended} {status} at {{at}}, before the drill was over.");
         Err(self.fail_with_last_words(PROBE_EXITED, message, &[*exit]))
     }
 
@@ -137,11 +177,13 @@ impl Lab {
         self.fail_with_output(rule, message, about, last)
     }
 
-    /// What the running probes have logged.
+    /// What the probes that should be running have logged.
     fn logs(&self) -> Vec<(EventId, String)> {
-        let since = self.running.borrow().first().map_or(self.now(), |probe| probe.started);
+        let running = self.running.borrow();
+        let since = running.first().map_or(self.now(), |probe| probe.started);
+        let counts = |who: &str| running.iter().any(|probe| probe.who == who && !probe.may_exit);
         self.collect(since, |what| match what {
-            What::Log { line, .. } if !line.is_empty() => Some(line.clone()),
+            What::Log { who, line } if counts(who) && !line.is_empty() => Some(line.clone()),
             _ => None,
         })
     }

@@ -75,7 +75,10 @@ impl Listener {
 }
 
 pub struct Running {
+    pub who: String,
     pub started: EventId,
+    /// Whether the drill has given it a reason to end by itself.
+    pub may_exit: bool,
     input: mpsc::UnboundedSender<String>,
     stop: oneshot::Sender<()>,
     supervisor: JoinHandle<()>,
@@ -109,6 +112,7 @@ impl Running {
         });
 
         let (stop, stopped) = oneshot::channel();
+        let name = who.clone();
         let supervisor = tokio::spawn(async move {
             let exit = tokio::select! {
                 exit = child.wait() => exit.ok(),
@@ -122,7 +126,7 @@ impl Running {
                 recorder.record(What::Exited { who, status: describe(exit) });
             }
         });
-        Ok(Self { started, input, stop, supervisor })
+        Ok(Self { who: name, started, may_exit: false, input, stop, supervisor })
     }
 
     pub fn tell(&self, line: &str) {

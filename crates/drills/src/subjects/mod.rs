@@ -2,7 +2,10 @@
 
 pub mod agents;
 pub mod backends;
+pub mod bulletins;
+pub mod far_copies;
 pub mod input_copies;
+pub mod leaders;
 pub mod mirrors;
 pub mod nodes;
 pub mod owned_copies;
@@ -21,6 +24,7 @@ pub fn custom_resources() -> Vec<CustomResourceDefinition> {
     vec![
         probe::agent::Agent::crd(),
         probe::backend::Backend::crd(),
+        probe::bulletin::Bulletin::crd(),
         probe::mirror::Mirror::crd(),
         probe::pool::Pool::crd(),
     ]

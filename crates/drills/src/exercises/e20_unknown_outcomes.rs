@@ -1,0 +1,113 @@
+//! Hides the outcome of a create in three ways, and kills the probe after each write in turn.
+
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::ConfigMap;
+use probe::bulletin::Bulletin;
+use proxy::Filter;
+use trace::EventId;
+
+use crate::{
+    Drill, Topology,
+    lab::{Effect, Grant, INTERNAL_ERROR, Lab, Outcome, Rule, requests_for},
+    subjects::bulletins::Editor,
+};
+
+pub const DRILL: Drill = Drill {
+    exercise: 20,
+    topology: Topology::One,
+    grants: &[Grant::CONFIG_MAPS, Grant::within_namespace("lab.example", "bulletins")],
+    marks: &[],
+    script: |lab| Box::pin(run(lab)),
+};
+
+const NOT_PUBLISHED: Rule = Rule::new(
+    "not-published",
+    "Nothing was in your probe's way. Does it create the edition, announce it, and delete the old one?",
+);
+const LEFT_UNFINISHED: Rule = Rule::new(
+    "left-unfinished",
+    "A pass stopped part of the way through. What did the next pass find, and what did it conclude from that?",
+);
+
+const RETRY: Duration = Duration::from_millis(200);
+const MOST_KILLS: usize = 8;
+const CREATE: &str = "the create of an edition";
+
+/// Each scene begins with no probe running, so that its first write is for the new generation.
+async fn run(lab: &Lab) -> Outcome {
+    lab.set_timer("LAB_RETRY_MS", RETRY);
+    let creates = || requests_for::<ConfigMap>().writes().and(|it| !it.verb.deletes());
+
+    lab.scene("The first edition");
+    let mut editor = Editor::begin(lab).await?;
+    let started = lab.start_probe().await?;
+    lab.rehearse(started, NOT_PUBLISHED, async || editor.is_finished().await).await?;
+
+    next_scene(lab, &mut editor, "A clean run").await?;
+    let started = lab.start_probe().await?;
+    lab.rehearse(started, NOT_PUBLISHED, async || editor.is_finished().await).await?;
+    lab.lull().await;
+    let writes = writes_needed(lab, started);
+
+    next_scene(lab, &mut editor, "The create succeeds, and its reply is lost").await?;
+    let lost = lab.lose_next_reply(creates(), CREATE);
+    lab.start_probe().await?;
+    lost.fired().await?;
+    lost.release_quietly();
+    finishes(lab, &editor).await?;
+
+    next_scene(lab, &mut editor, "The create really fails").await?;
+    let refusal = lab.refuse_next(creates(), INTERNAL_ERROR, CREATE);
+    lab.start_probe().await?;
+    refusal.fired().await?;
+    refusal.release_quietly();
+    finishes(lab, &editor).await?;
+
+    for write in 1..=writes.min(MOST_KILLS) {
+        next_scene(lab, &mut editor, &format!("Killed after write {write} of {writes}")).await?;
+        let reply = lab.hold_reply(Filter::all().writes(), write - 1, "");
+        lab.start_probe().await?;
+        // A probe may need fewer writes this time than it did in the clean run.
+        lab.eventually(NOT_PUBLISHED, async || match reply.hits().is_empty() {
+            true => editor.is_finished().await,
+            false => Ok(Ok(())),
+        })
+        .await?;
+        lab.kill_probe().await?;
+        reply.release_quietly();
+        lab.start_probe().await?;
+        finishes(lab, &editor).await?;
+    }
+
+    next_scene(lab, &mut editor, "The create outlives its sender").await?;
+    let gate = lab.gate_next(creates(), CREATE);
+    lab.start_probe().await?;
+    let parked = gate.fired().await?;
+    lab.kill_probe().await?;
+    lab.start_probe().await?;
+    finishes(lab, &editor).await?;
+    gate.release();
+    lab.landed(parked).await?;
+    finishes(lab, &editor).await
+}
+
+async fn next_scene(lab: &Lab, editor: &mut Editor<'_>, title: &str) -> Outcome {
+    lab.lull().await;
+    lab.kill_probe().await?;
+    lab.scene(title);
+    editor.revise().await
+}
+
+async fn finishes(lab: &Lab, editor: &Editor<'_>) -> Outcome {
+    lab.eventually_after(RETRY, LEFT_UNFINISHED, async || editor.is_finished().await).await
+}
+
+/// How many writes the probe sent from `since` on, up to the last that changed anything.
+fn writes_needed(lab: &Lab, since: EventId) -> usize {
+    let editions = lab.writes::<ConfigMap>(since).into_iter().map(|it| (it.request, it.effect));
+    let statuses = lab.writes::<Bulletin>(since).into_iter().map(|it| (it.request, it.effect));
+    let changes = editions.chain(statuses).filter(|(_, effect)| *effect != Effect::Nothing);
+    let last = changes.map(|(request, _)| request).max().unwrap_or(since);
+    lab.requests(since, &Filter::all().writes()).iter().filter(|(id, _)| *id <= last).count()
+}

@@ -1,0 +1,159 @@
+//! Deletes Mirrors whose far copies no collector can reach, each at an awkward moment.
+
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::ResourceExt;
+use probe::{far, mirror::Mirror};
+use trace::EventId;
+
+use crate::{
+    Drill, Topology,
+    lab::{Grant, INTERNAL_ERROR, Lab, Outcome, Rule, Stop, Subject, requests_for, unless},
+    subjects::far_copies::{Copies, DELETION_STUCK, NOT_COPIED, RETRY},
+};
+
+pub const DRILL: Drill = Drill {
+    exercise: 21,
+    topology: Topology::WithCollector,
+    grants: &[Grant::CONFIG_MAPS, Grant::MIRRORS, Grant::CONFIG_MAPS.elsewhere()],
+    marks: &[],
+    script: |lab| Box::pin(run(lab)),
+};
+
+const LET_GO_EARLY: Rule = Rule::new(
+    "let-go-early",
+    "What had the server told your probe about the far copy by {at}, and what had it not?",
+);
+const DROPPED_A_FINALIZER: Rule = Rule::new(
+    "dropped-a-finalizer",
+    "The list is shared. What did your write say about the entries that are not yours?",
+);
+
+/// Other controllers' finalizers.
+const BACKUP: &str = "other.example/backup";
+const AUDIT: &str = "other.example/audit";
+
+async fn run(lab: &Lab) -> Outcome {
+    lab.scene("A Mirror gets its two copies");
+    let copies = Copies::begin(lab).await?;
+    let mirror = lab.create(copies.new_mirror()).await?;
+    let started = lab.start_probe().await?;
+    lab.rehearse(started, NOT_COPIED, async || copies.is_copied(&mirror).await).await?;
+    lab.watching::<Mirror>().await?;
+    lab.lull().await;
+
+    lab.scene("The Mirror is deleted");
+    let deleted = lab.now();
+    lab.delete::<Mirror>(&mirror.name_any()).await?;
+    lab.rehearse(deleted, DELETION_STUCK, async || copies.is_gone(&mirror).await).await?;
+    copies.watch_the_collector(&mirror, deleted).await?;
+    copies.goes(&mirror).await?;
+
+    lab.scene("The probe dies as it makes a far copy, and the Mirror is deleted");
+    let mirror = copies.new_mirror();
+    let reply = lab.hold_reply(copies.far_writes().named(&far::name(&mirror)), 0, "a far copy");
+    lab.create(mirror.clone()).await?;
+    reply.fired().await?;
+    lab.kill_probe().await?;
+    reply.release_quietly();
+    lab.delete::<Mirror>(&mirror.name_any()).await?;
+    lab.start_probe().await?;
+    copies.goes(&mirror).await?;
+
+    let mirror = prepare(lab, &copies).await?;
+    lab.scene("The far copy has gone already");
+    lab.kill_probe().await?;
+    copies.far.delete::<ConfigMap>(&far::name(&mirror)).await?;
+    lab.delete::<Mirror>(&mirror.name_any()).await?;
+    lab.start_probe().await?;
+    copies.goes(&mirror).await?;
+
+    let mirror = prepare(lab, &copies).await?;
+    lab.scene("The first delete of the far copy is refused");
+    let deletes = copies.far_writes().and(|request| request.verb.deletes());
+    let refusal = lab.refuse_next(deletes, INTERNAL_ERROR, "a delete of the far copy");
+    lab.delete::<Mirror>(&mirror.name_any()).await?;
+    refusal.fired().await?;
+    refusal.release_quietly();
+    copies.goes(&mirror).await?;
+
+    slow_to_go(lab, &copies).await?;
+    shared_list(lab, &copies).await
+}
+
+async fn prepare(lab: &Lab, copies: &Copies<'_>) -> Outcome<Mirror> {
+    lab.scene("Another Mirror gets its copies");
+    copies.copied_mirror().await
+}
+
+async fn slow_to_go(lab: &Lab, copies: &Copies<'_>) -> Outcome {
+    let mirror = prepare(lab, copies).await?;
+    let (name, copy) = (mirror.name_any(), far::name(&mirror));
+    let hold = |copy: &mut ConfigMap| copy.finalizers_mut().push(BACKUP.into());
+    copies.far.edit_saying(&copy, "adds a finalizer", hold).await?;
+    lab.lull().await;
+
+    lab.scene("The far copy is slow to go");
+    lab.delete::<Mirror>(&name).await?;
+    lab.eventually_after(RETRY, DELETION_STUCK, async || {
+        let asked = copies
+            .far_copy(&mirror)
+            .await?
+            .is_none_or(|it| it.metadata.deletion_timestamp.is_some());
+        unless(asked, format!("{name} had been deleted, and {copy} had not"))
+    })
+    .await?;
+    lab.give_it_time_to_err().await?;
+    if copies.far_copy(&mirror).await?.is_none() {
+        return Err(dropped::<ConfigMap>(lab, &copy, BACKUP));
+    }
+    if copies.is_gone(&mirror).await?.is_ok() {
+        let message = format!("At {{at}} your probe let {name} go, while {copy} still existed.");
+        return Err(lab.fail(LET_GO_EARLY, message, last_write::<Mirror>(lab, &name).as_slice()));
+    }
+    let free = |copy: &mut ConfigMap| copy.finalizers_mut().retain(|it| it != BACKUP);
+    copies.far.edit_saying(&copy, "removes its finalizer", free).await?;
+    copies.goes(&mirror).await
+}
+
+async fn shared_list(lab: &Lab, copies: &Copies<'_>) -> Outcome {
+    lab.scene("Other controllers have finalizers on the Mirror");
+    let mut mirror = copies.new_mirror();
+    mirror.finalizers_mut().push(BACKUP.into());
+    let name = mirror.name_any();
+    let writes = requests_for::<Mirror>().writes().named(&name).and(|it| it.subresource.is_empty());
+    let gate = lab.gate_next(writes, &format!("a write that adds its finalizer to {name}"));
+    lab.create(mirror.clone()).await?;
+    gate.fired().await?;
+    let hold = |mirror: &mut Mirror| mirror.finalizers_mut().push(AUDIT.into());
+    lab.edit_saying(&name, "a second finalizer", hold).await?;
+    gate.release();
+    copies.gets_copied(&mirror).await?;
+
+    let finalizers = async || {
+        let stored = lab.get::<Mirror>(&name).await?;
+        let all = stored.map(|it| it.finalizers().to_vec()).unwrap_or_default();
+        match [BACKUP, AUDIT].into_iter().find(|theirs| !all.iter().any(|it| it == theirs)) {
+            Some(lost) => Err(dropped::<Mirror>(lab, &name, lost)),
+            None => Ok(all),
+        }
+    };
+    finalizers().await?;
+    lab.delete::<Mirror>(&name).await?;
+    lab.eventually_after(RETRY, DELETION_STUCK, async || {
+        unless(finalizers().await?.len() == 2, format!("{name} still had your probe's finalizer"))
+    })
+    .await?;
+    let free = |mirror: &mut Mirror| mirror.finalizers_mut().clear();
+    lab.edit_saying(&name, "the others let go", free).await?;
+    copies.goes(&mirror).await
+}
+
+fn last_write<K: Subject>(lab: &Lab, name: &str) -> Option<EventId> {
+    let changes = lab.writes::<K>(0).into_iter().filter(|it| it.name == name && it.after.is_some());
+    changes.map(|write| write.request).next_back()
+}
+
+fn dropped<K: Subject>(lab: &Lab, name: &str, finalizer: &str) -> Stop {
+    let message = format!("Your probe removed {finalizer}, which is not its own, from {name}.");
+    lab.fail(DROPPED_A_FINALIZER, message, last_write::<K>(lab, name).as_slice())
+}

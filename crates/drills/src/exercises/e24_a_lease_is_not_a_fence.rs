@@ -1,0 +1,121 @@
+//! Cuts two leaders in turn off from the Lease, and lets a write of the second arrive late.
+
+use k8s_openapi::api::{coordination::v1::Lease, core::v1::ConfigMap};
+use probe::mirror::Mirror;
+
+use crate::{
+    Drill, Topology,
+    lab::{Effect, Grant, INTERNAL_ERROR, Lab, Outcome, Rule, Write, requests_for},
+    subjects::{
+        leaders::{self, LEASE, RENEW_DEADLINE, RENEW_EVERY, copy_writes, is_copied},
+        mirrors,
+    },
+};
+
+pub const DRILL: Drill = Drill {
+    exercise: 24,
+    topology: Topology::One,
+    grants: &[
+        Grant::CONFIG_MAPS,
+        Grant::MIRRORS,
+        Grant::within_namespace("coordination.k8s.io", "leases"),
+    ],
+    marks: &[],
+    script: |lab| Box::pin(run(lab)),
+};
+
+const NOT_COPIED: Rule = Rule::new(
+    "not-copied",
+    "Nothing was in the leader's way. Can it write a copy that is new, and one that exists?",
+);
+const LEASE_NOT_KEPT: Rule = Rule::new(
+    "lease-not-kept",
+    "Nothing was in the leader's way. Does it go on renewing, and does the standby wait for it to stop?",
+);
+const NO_TAKEOVER: Rule = Rule::new(
+    "no-takeover",
+    "The Lease had gone unrenewed for its whole duration. Is the standby still looking at it?",
+);
+const LATE_WRITE_LANDED: Rule = Rule::new(
+    "late-write-landed",
+    "Its sender was the leader at {at}, and could not call it back. What in that request let the server tell that it was out of date?",
+);
+
+const A: &str = "probe-a";
+const B: &str = "probe-b";
+const C: &str = "probe-c";
+
+async fn run(lab: &Lab) -> Outcome {
+    leaders::begin(lab);
+
+    lab.scene("One replica leads, and one stands by");
+    let source = mirrors::add_source(lab).await?;
+    let mirror = lab.create(mirrors::new_mirror(lab, &source)).await?;
+    let started = leaders::start(lab, A).await?;
+    lab.rehearse(started, NOT_COPIED, async || is_copied(lab, &mirror, &source).await).await?;
+    leaders::start(lab, B).await?;
+    let source = mirrors::add_source(lab).await?;
+    leaders::point_at(lab, &mirror, &source).await?;
+    lab.eventually(NOT_COPIED, async || is_copied(lab, &mirror, &source).await).await?;
+    lab.let_time_pass(RENEW_DEADLINE + RENEW_EVERY).await?;
+    lab.eventually(LEASE_NOT_KEPT, async || leaders::leads(lab, A).await).await?;
+
+    lab.scene("The leader's requests for the Lease hang");
+    lab.allow_exit(A);
+    let hang = lab.gate(requests_for::<Lease>().from(A), "a renewal of the Lease");
+    hang.fired().await?;
+    lab.eventually_after(LEASE, NO_TAKEOVER, async || leaders::leads(lab, B).await).await?;
+    only_the_leader_works(lab, B, &source).await?;
+
+    lab.scene("A new standby starts");
+    lab.kill_replica(A).await?;
+    leaders::start(lab, C).await?;
+    let (older, newer) = (mirrors::add_source(lab).await?, mirrors::add_source(lab).await?);
+
+    lab.scene("A write is delayed, and its sender is refused the Lease");
+    let gate = lab.gate_next(copy_writes(B, &mirror), "a write to the copy");
+    lab.never_write::<ConfigMap>(LATE_WRITE_LANDED, overwrites_successor(&mirror));
+    leaders::point_at(lab, &mirror, &older).await?;
+    let parked = gate.fired().await?;
+    lab.allow_exit(B);
+    let renewals = format!("{B}'s requests for the Lease");
+    let refusal = lab.refuse(requests_for::<Lease>().from(B), INTERNAL_ERROR, &renewals);
+    leaders::point_at(lab, &mirror, &newer).await?;
+    refusal.fired().await?;
+    lab.eventually_after(LEASE, NO_TAKEOVER, async || leaders::leads(lab, C).await).await?;
+    lab.eventually(NOT_COPIED, async || is_copied(lab, &mirror, &newer).await).await?;
+    lab.lull().await;
+    gate.release();
+    lab.landed(parked).await?;
+    lab.eventually(NOT_COPIED, async || is_copied(lab, &mirror, &newer).await).await?;
+
+    lab.scene("There is new work, and the old leader is still refused");
+    only_the_leader_works(lab, C, &newer).await
+}
+
+/// Offers work to whoever will take it. The leader's write is parked for a while, so that an old
+/// leader that is still running cannot find the work done.
+async fn only_the_leader_works(lab: &Lab, leader: &str, source: &ConfigMap) -> Outcome {
+    lab.lull().await;
+    let mirror = mirrors::new_mirror(lab, source);
+    let gate = lab.gate(copy_writes(leader, &mirror), "a write to the new Mirror's copy");
+    lab.create(mirror.clone()).await?;
+    gate.fired().await?;
+    lab.give_it_time_to_err().await?;
+    gate.release();
+    lab.eventually(NOT_COPIED, async || is_copied(lab, &mirror, source).await).await
+}
+
+/// Finds a write by B that changes the copy of `mirror` once C has written it.
+fn overwrites_successor(
+    mirror: &Mirror,
+) -> impl FnMut(&Write<ConfigMap>) -> Option<String> + use<> {
+    let (copy, mut succeeded) = (mirror.copy_name(), false);
+    move |write| {
+        let changes = write.name == copy && write.effect != Effect::Nothing;
+        succeeded |= changes && write.who == C;
+        (changes && succeeded && write.who == B).then(|| {
+            format!("The write that {B} sent at {{at}} landed after {C} had written {copy}, and undid its work.")
+        })
+    }
+}

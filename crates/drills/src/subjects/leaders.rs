@@ -1,0 +1,87 @@
+//! Replicas of the probe that compete for one Lease.
+
+use std::time::Duration;
+
+use k8s_openapi::api::{coordination::v1::Lease, core::v1::ConfigMap};
+use kube::ResourceExt;
+use probe::mirror::Mirror;
+use proxy::Filter;
+use serde::Deserialize;
+use trace::{EventId, What};
+
+use crate::lab::{Effect, Lab, Outcome, Progress, Rule, requests_for, unless};
+
+const TWO_LEADERS: Rule = Rule::new(
+    "two-leaders",
+    "Find that replica's last successful write to the Lease. What should have stopped it since then?",
+);
+
+pub const LEASE: Duration = Duration::from_secs(3);
+pub const RENEW_DEADLINE: Duration = Duration::from_secs(2);
+pub const RENEW_EVERY: Duration = Duration::from_millis(500);
+
+/// Sets the timers, and forbids any replica but the holder to send a write to a ConfigMap.
+pub fn begin(lab: &Lab) {
+    lab.set_timer("LAB_LEASE_MS", LEASE);
+    lab.set_timer("LAB_RENEW_DEADLINE_MS", RENEW_DEADLINE);
+    lab.set_timer("LAB_RENEW_EVERY_MS", RENEW_EVERY);
+    lab.set("LAB_RETRY_MS", 200);
+    lab.gloss::<Lease>(|write| {
+        let held = write.before.as_ref().and_then(holder) == Some(&write.who);
+        Some(if held { "renews" } else { "takes it" }.to_owned())
+    });
+    lab.gloss::<ConfigMap>(|write| {
+        let value = write.after.as_ref()?.data.as_ref()?.get("value");
+        value.filter(|_| write.effect != Effect::Nothing).cloned()
+    });
+
+    let (writes, mut leader) = (requests_for::<ConfigMap>().writes(), None);
+    lab.never_event(TWO_LEADERS, move |what| match what {
+        What::Reply(reply) => {
+            let lease = reply.object.as_ref().filter(|object| object["kind"] == "Lease")?;
+            leader = holder(&Lease::deserialize(lease).ok()?).cloned();
+            None
+        }
+        What::Request(it) if writes.matches(it) && leader.as_ref() != Some(&it.who) => {
+            let (who, leader) = (&it.who, leader.as_deref().unwrap_or("nobody"));
+            Some(format!(
+                "At {{at}} {who} sent a write to {}, while {leader} held the Lease.",
+                it.name
+            ))
+        }
+        _ => None,
+    });
+}
+
+fn holder(lease: &Lease) -> Option<&String> {
+    lease.spec.as_ref()?.holder_identity.as_ref()
+}
+
+/// Starts a replica that has the same name in the trace and in the Lease.
+pub async fn start(lab: &Lab, who: &str) -> Outcome<EventId> {
+    lab.set("LAB_IDENTITY", who);
+    lab.start_replica(who).await
+}
+
+pub async fn leads(lab: &Lab, who: &str) -> Outcome<Progress> {
+    let leases = lab.list::<Lease>("").await?;
+    let leader = leases.iter().find_map(holder).map_or("nobody", String::as_str);
+    unless(leader == who, format!("The Lease was held by {leader}, and not by {who}"))
+}
+
+/// The writes of the replica `who` to the copy of `mirror`.
+pub fn copy_writes(who: &str, mirror: &Mirror) -> Filter {
+    requests_for::<ConfigMap>().writes().named(&mirror.copy_name()).from(who)
+}
+
+pub async fn point_at(lab: &Lab, mirror: &Mirror, source: &ConfigMap) -> Outcome {
+    let value = source.data.iter().flatten().map(|(_, value)| value.as_str()).collect::<String>();
+    let point = |mirror: &mut Mirror| mirror.spec.source = source.name_any();
+    lab.edit_saying(&mirror.name_any(), &format!("now wants {value}"), point).await.map(drop)
+}
+
+pub async fn is_copied(lab: &Lab, mirror: &Mirror, source: &ConfigMap) -> Outcome<Progress> {
+    let name = mirror.copy_name();
+    let copied = lab.get::<ConfigMap>(&name).await?.is_some_and(|copy| copy.data == source.data);
+    unless(copied, format!("{name} did not hold the data of {}", source.name_any()))
+}

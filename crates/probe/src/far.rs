@@ -1,0 +1,19 @@
+//! A Mirror's far copy: a second one, in a namespace that is not the Mirror's own.
+
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::ResourceExt;
+
+use crate::mirror::Mirror;
+
+/// The name of the far copy of `mirror`.
+pub fn name(mirror: &Mirror) -> String {
+    format!("{}-far", mirror.name_any())
+}
+
+/// The far copy that `mirror` wants, given its source. It has the label of any copy, and no owner
+/// reference.
+pub fn copy_of(mirror: &Mirror, source: &ConfigMap) -> ConfigMap {
+    let mut copy = mirror.copy_of(source);
+    copy.metadata.name = Some(name(mirror));
+    copy
+}
