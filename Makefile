@@ -66,8 +66,8 @@ hint: $(WORKBOOK) ## hint N ## the next of three hints
 trace: $(WORKBOOK) ## trace FILE=PATH ## every row of a saved run
 	@$(WORKBOOK) trace $(if $(call given,FILE),$(call quote,$(call given,FILE)))
 
-cluster-up: $(WORKBOOK) ## cluster-up ## keep a cluster, for kubectl and for faster checks
-	@$(WORKBOOK) cluster up $(ON)
+cluster-up: $(WORKBOOK) ## cluster-up [FLEET=1] ## keep a cluster, for kubectl and for faster checks
+	@$(WORKBOOK) cluster up $(ON) $(call flag,--fleet,FLEET)
 
 cluster-down: $(WORKBOOK) ## cluster-down ## remove it
 	@$(WORKBOOK) cluster down $(ON)

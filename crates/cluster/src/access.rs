@@ -63,8 +63,8 @@ impl Access {
         }
     }
 
-    /// Writes a kubeconfig that only its owner can read.
-    pub fn write_kubeconfig(&self, path: &Path, namespace: &str) -> Result<()> {
+    /// The text of a kubeconfig.
+    pub fn kubeconfig(&self, namespace: &str) -> String {
         let name = "workbook";
         let kubeconfig = json!({
             "apiVersion": "v1",
@@ -79,13 +79,18 @@ impl Access {
                 "cluster": name, "user": name, "namespace": namespace,
             }}],
         });
+        format!("{kubeconfig:#}\n")
+    }
+
+    /// Writes a kubeconfig that only its owner can read.
+    pub fn write_kubeconfig(&self, path: &Path, namespace: &str) -> Result<()> {
         OpenOptions::new()
             .write(true)
             .create(true)
             .truncate(true)
             .mode(0o600)
             .open(path)
-            .and_then(|mut file| writeln!(file, "{kubeconfig:#}"))
+            .and_then(|mut file| file.write_all(self.kubeconfig(namespace).as_bytes()))
             .with_context(|| format!("cannot write {}", path.display()))
     }
 

@@ -16,7 +16,7 @@ pub mod tools;
 pub use access::{Access, Credentials};
 pub use flags::Profile;
 pub use kind::STOCK_IMAGE;
-pub use provide::{Backend, Cluster, Home};
+pub use provide::{Backend, Cluster, Home, MEMBERS};
 
 /// `word` as a shell would need it, for commands that a message asks the user to run.
 pub fn shell_quote(word: impl AsRef<std::ffi::OsStr>) -> String {

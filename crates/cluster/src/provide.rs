@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use tokio::sync::OnceCell;
 
 use crate::{
@@ -41,12 +41,23 @@ impl std::str::FromStr for Backend {
     }
 }
 
+/// The names of a fleet's two member clusters.
+pub const MEMBERS: [&str; 2] = ["east", "west"];
+
 /// A running cluster, as its administrator.
 pub struct Cluster {
     pub backend: Backend,
     pub access: Access,
     /// Present if the cluster ends with this value.
     own: Option<Own>,
+    origin: Origin,
+    members: OnceCell<Vec<Cluster>>,
+}
+
+/// Where a cluster came from, and so where its members will.
+enum Origin {
+    Temporary(Tools, Profile),
+    Kept(Home),
 }
 
 struct Own {
@@ -61,14 +72,32 @@ impl Cluster {
     pub async fn temporary(tools: &Tools, profile: Profile) -> Result<Self> {
         ensure_embedded_exists()?;
         let folder = Scratch::new()?;
-        let plane = Embedded::start(tools, folder.path(), Group::new()?, profile).await?;
+        let plane = Embedded::start(tools, folder.path(), Group::new()?, profile.clone()).await?;
         let access = plane.access.clone();
         let own = Own { plane, controllers: OnceCell::new(), _folder: folder };
-        Ok(Self { backend: Backend::Embedded, access, own: Some(own) })
+        let (origin, members) = (Origin::Temporary(tools.clone(), profile), OnceCell::new());
+        Ok(Self { backend: Backend::Embedded, access, own: Some(own), origin, members })
     }
 
-    fn staying(backend: Backend, access: Access) -> Self {
-        Self { backend, access, own: None }
+    fn staying(home: &Home, backend: Backend, access: Access) -> Self {
+        let (origin, members) = (Origin::Kept(home.clone()), OnceCell::new());
+        Self { backend, access, own: None, origin, members }
+    }
+
+    /// The clusters named in [`MEMBERS`], for this one to be the host of. The first call starts
+    /// those that are not up.
+    pub async fn members(&self) -> Result<&[Cluster]> {
+        let start = async |name| match &self.origin {
+            Origin::Kept(home) => home.member(name).for_a_check(Some(self.backend), as_it_is).await,
+            Origin::Temporary(tools, profile) => {
+                let member = Self::temporary(tools, profile.clone()).await?;
+                if matches!(profile, Profile::Full { .. }) {
+                    member.need_controllers().await?;
+                }
+                Ok(member)
+            }
+        };
+        Ok(self.members.get_or_try_init(|| side_by_side(start)).await?)
     }
 
     /// Whether the cluster will still be there after this command, so that runs must tidy up.
@@ -85,6 +114,20 @@ impl Cluster {
     }
 }
 
+/// One member's failure does not interrupt the other, which would be left half made.
+async fn side_by_side(
+    start: impl AsyncFn(&'static str) -> Result<Cluster>,
+) -> Result<Vec<Cluster>> {
+    let named = async |name| start(name).await.with_context(|| format!("the member {name}"));
+    let (first, second) = tokio::join!(named(MEMBERS[0]), named(MEMBERS[1]));
+    Ok(vec![first?, second?])
+}
+
+/// A member needs none of the course's custom resources.
+async fn as_it_is(_: &Access) -> Result<()> {
+    Ok(())
+}
+
 fn ensure_embedded_exists() -> Result<()> {
     ensure!(HAS_SERVERS, "the embedded cluster exists only for Linux on x86-64. Use CLUSTER=kind.");
     Ok(())
@@ -96,6 +139,7 @@ pub trait Prepare: AsyncFn(&Access) -> Result<()> {}
 impl<F: AsyncFn(&Access) -> Result<()>> Prepare for F {}
 
 /// The folder in which a course remembers its clusters.
+#[derive(Clone)]
 pub struct Home {
     folder: PathBuf,
     tools: Tools,
@@ -104,6 +148,16 @@ pub struct Home {
 impl Home {
     pub fn new(folder: &Path, tools: &Tools) -> Self {
         Self { folder: folder.to_owned(), tools: tools.clone() }
+    }
+
+    /// Each member is remembered as its host is, in a folder of its own.
+    pub fn member(&self, name: &str) -> Self {
+        Self::new(&self.folder.join(name), &self.tools)
+    }
+
+    /// The members that stay, which are started if need be.
+    pub async fn members_up(&self, backend: Backend) -> Result<Vec<Cluster>> {
+        side_by_side(async |name| self.member(name).up(Some(backend), as_it_is).await).await
     }
 
     /// The kubeconfig of the cluster that stays.
@@ -163,7 +217,7 @@ impl Home {
             Backend::Embedded => return self.keep_embedded(prepare).await,
         };
         prepare(&access).await?;
-        Ok(Cluster::staying(backend, access))
+        Ok(Cluster::staying(self, backend, access))
     }
 
     async fn kept_embedded(&self) -> Result<Access> {
@@ -189,10 +243,11 @@ impl Home {
         plane.start_controllers().await?;
         plane.access.write_kubeconfig(&self.kubeconfig(Backend::Embedded), "default")?;
         plane.group.stay()?;
-        Ok(Cluster::staying(Backend::Embedded, plane.access))
+        Ok(Cluster::staying(self, Backend::Embedded, plane.access))
     }
 
-    /// Removes the clusters that stay, or just the one named, and says which there were.
+    /// Removes the clusters that stay, or just the one named, and says which there were. It
+    /// leaves their members.
     pub async fn down(&self, wanted: Option<Backend>) -> Result<Vec<Backend>> {
         let _lock = self.lock().await?;
         let mut removed = Vec::new();

@@ -37,6 +37,8 @@ pub enum Topology {
     One,
     /// One API server and its garbage collector.
     WithCollector,
+    /// A host, and the two members that [`Lab::member`] gives.
+    Fleet,
 }
 
 /// How a run ended. The reasons are in the trace.

@@ -6,6 +6,7 @@
 
 pub mod agent;
 pub mod backend;
+pub mod fleet;
 pub mod marks;
 pub mod mirror;
 pub mod pool;

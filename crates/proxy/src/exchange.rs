@@ -14,7 +14,7 @@ use tokio::sync::{mpsc, oneshot};
 use trace::{EventId, Reply, Request, Verb, What, text};
 
 use crate::{
-    Action, Fault, Refusal,
+    Action, Fault, Outage, Refusal,
     faults::locked,
     request::{for_the_trace, with_short_pages},
     server::Shared,
@@ -27,6 +27,7 @@ pub type Response = http::Response<BoxBody<Bytes, io::Error>>;
 /// has died meanwhile. Dropping `client` unanswered breaks the connection.
 pub struct Exchange {
     pub shared: Arc<Shared>,
+    pub server: kube::Client,
     pub id: EventId,
     pub request: Request,
     pub client: oneshot::Sender<Response>,
@@ -37,6 +38,9 @@ impl Exchange {
         if let Some(gate) = self.claim(|action| *action == Action::Gate) {
             gate.fire(self.id, format!("parks the {}", self.name()));
             gate.lifted().await;
+        }
+        if let Some(outage) = self.claim(|action| matches!(action, Action::Unreachable(_))) {
+            return self.never_arrives(&outage).await;
         }
         if let Some(fault) = self.claim(|action| matches!(action, Action::Fail(_)))
             && let Action::Fail(Refusal { code, reason, message }) = *fault.action()
@@ -51,7 +55,7 @@ impl Exchange {
             *upstream.uri_mut() = with_short_pages(upstream.uri(), most);
         }
 
-        let answer = match self.shared.upstream.send(upstream).await {
+        let answer = match self.server.send(upstream).await {
             Ok(answer) => answer,
             Err(error) => return self.server_is_away(&error),
         };
@@ -86,6 +90,16 @@ impl Exchange {
     fn name(&self) -> String {
         let Request { verb, resource, name, .. } = &self.request;
         format!("{verb} of {}", if name.is_empty() { resource } else { name })
+    }
+
+    async fn never_arrives(self, outage: &Fault) {
+        if *outage.action() == Action::Unreachable(Outage::Hanging) {
+            outage.fire(self.id, format!("leaves the {} unanswered", self.name()));
+            return outage.lifted().await;
+        }
+        outage.fire(self.id, String::new());
+        let reply = Reply { injected: true, ..refusal(self.id, 0, "the connection breaks") };
+        self.shared.recorder.record(What::Reply(reply));
     }
 
     /// The server has acted, so the trace has the reply at once, whatever the client gets.

@@ -49,6 +49,12 @@ impl Filter {
         self.and(move |request| request.name == name)
     }
 
+    /// To one member, or to [`trace::HOST`].
+    pub fn on(self, cluster: &str) -> Self {
+        let cluster = cluster.to_owned();
+        self.and(move |request| request.cluster == cluster)
+    }
+
     /// From one replica of the probe.
     pub fn from(self, who: &str) -> Self {
         let who = who.to_owned();
@@ -77,6 +83,17 @@ pub enum Action {
     HoldReply,
     /// Shortens the pages of a list that asks for pages, as a server may.
     ShortPages(usize),
+    /// Lets no request through, then or later, and ends or silences the open watches.
+    Unreachable(Outage),
+}
+
+/// How a server that cannot be reached looks to its clients.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outage {
+    /// Every connection breaks at once.
+    Refusing,
+    /// Every connection stays open and says nothing, and breaks when the outage ends.
+    Hanging,
 }
 
 /// A Status, as the API server would refuse with.
@@ -106,6 +123,10 @@ struct Inner {
 impl Fault {
     pub fn action(&self) -> &Action {
         &self.0.action
+    }
+
+    pub(crate) fn filter(&self) -> &Filter {
+        &self.0.filter
     }
 
     /// The requests on which it has taken effect. A watch counts once for each event held.

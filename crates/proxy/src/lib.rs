@@ -3,6 +3,7 @@
 //! It knows Kubernetes' HTTP and no exercise. It may delay, cut or refuse, but within a stream
 //! that continues it never drops or reorders an event.
 
+mod door;
 mod exchange;
 mod faults;
 mod frames;
@@ -10,7 +11,8 @@ mod request;
 mod server;
 mod watches;
 
-pub use faults::{Action, Fault, Filter, Refusal};
+pub use door::Door;
+pub use faults::{Action, Fault, Filter, Outage, Refusal};
 pub use request::for_the_trace;
 pub use server::Proxy;
 pub use watches::Interruption;

@@ -1,50 +1,30 @@
-//! The listener on loopback, who may use it, and the handle that a drill steers it with.
+//! The handle that a drill steers the proxy with, and what all of its doors share.
 
 use std::{
-    collections::HashMap,
-    io,
-    net::SocketAddr,
     ops::Range,
     sync::{Arc, Mutex},
 };
 
 use anyhow::Result;
-use http::header;
-use http_body_util::{BodyExt, Limited};
-use hyper::{body::Incoming, server::conn::http1, service::service_fn};
-use hyper_util::rt::TokioIo;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
-use tokio::{
-    net::{TcpListener, TcpStream},
-    sync::{oneshot, watch},
-};
-use tokio_rustls::TlsAcceptor;
-use trace::{EventId, Recorder, Request, What};
+use tokio::sync::watch;
+use trace::{EventId, HOST, Recorder, Request};
 
 use crate::{
-    Action, Fault, Filter, Interruption,
-    exchange::{Exchange, Response, status},
+    Action, Door, Fault, Filter, Interruption, Outage,
     faults::{Faults, locked},
-    request::{describe, upstream_headers},
     watches::Watch,
 };
 
-/// A little above the API server's own limit, so that it is the server that refuses.
-const LARGEST_BODY: usize = 4 << 20;
-
 /// A running proxy. Dropping it closes every connection.
 pub struct Proxy {
-    address: SocketAddr,
+    host: Arc<Door>,
     shared: Arc<Shared>,
     _running: watch::Sender<()>,
 }
 
 pub(crate) struct Shared {
-    pub upstream: kube::Client,
     pub recorder: Recorder,
     pub faults: Arc<Faults>,
-    /// From a token to the name of its holder.
-    callers: Mutex<HashMap<String, String>>,
     watches: Mutex<Vec<Arc<Mutex<Watch>>>>,
     /// The watches that start in history which is gone.
     forgotten: Mutex<Vec<Filter>>,
@@ -60,46 +40,37 @@ impl Proxy {
         upstream: kube::Client,
         recorder: Recorder,
     ) -> Result<Self> {
-        #[expect(deprecated, reason = "this picks the provider that kube is built with")]
-        let tls = rustls::ServerConfig::builder().with_no_client_auth().with_single_cert(
-            vec![CertificateDer::from_pem_slice(certificate.as_bytes())?],
-            PrivateKeyDer::from_pem_slice(key.as_bytes())?,
-        )?;
-        let tls = TlsAcceptor::from(Arc::new(tls));
-        let listener = TcpListener::bind("127.0.0.1:0").await?;
-        let address = listener.local_addr()?;
         let (_running, running) = watch::channel(());
         let shared = Arc::new(Shared {
-            upstream,
             recorder,
             faults: Arc::default(),
-            callers: Mutex::default(),
             watches: Mutex::default(),
             forgotten: Mutex::default(),
             running,
         });
-        let accepting = shared.clone();
-        shared.spawn(async move {
-            loop {
-                match listener.accept().await {
-                    Ok((socket, _)) => {
-                        accepting.spawn(accepting.clone().serve(socket, tls.clone()))
-                    }
-                    // Out of file descriptors, most likely. Some will be closed.
-                    Err(_) => tokio::time::sleep(std::time::Duration::from_millis(50)).await,
-                }
-            }
-        });
-        Ok(Self { address, shared, _running })
+        let host = Door::open(&shared, HOST, certificate, key, upstream).await?;
+        Ok(Self { host, shared, _running })
+    }
+
+    /// Stands before one more server, on a port of its own. Its requests name `member` in the
+    /// trace, and meet the same faults as all others, unless [`Filter::on`] tells them apart.
+    pub async fn add_member(
+        &self,
+        member: &str,
+        certificate: &str,
+        key: &str,
+        upstream: kube::Client,
+    ) -> Result<Arc<Door>> {
+        Door::open(&self.shared, member, certificate, key, upstream).await
     }
 
     pub fn url(&self) -> String {
-        format!("https://{}", self.address)
+        self.host.url()
     }
 
     /// Lets the holder of `token` in, and calls it `who` in the trace.
     pub fn admit(&self, who: &str, token: &str) {
-        locked(&self.shared.callers).insert(token.to_owned(), who.to_owned());
+        self.host.admit(who, token);
     }
 
     pub fn inject(&self, action: Action, filter: Filter) -> Fault {
@@ -109,7 +80,11 @@ impl Proxy {
     /// Acts only on some of the requests that match: `0..1` is the next one. Holds on lists and
     /// watches do not count turns.
     pub fn inject_for(&self, action: Action, filter: Filter, turns: Range<usize>) -> Fault {
-        self.shared.faults.add(action, filter, turns, &self.shared.recorder)
+        let fault = self.shared.faults.add(action, filter, turns, &self.shared.recorder);
+        if let Action::Unreachable(outage) = *fault.action() {
+            self.interrupt(fault.filter(), &onset(outage));
+        }
+        fault
     }
 
     /// Interrupts the open watches that match, and returns those on which that took effect.
@@ -134,16 +109,30 @@ impl Proxy {
 
     /// Ends `fault` and lets go of what it held. `text` is the timeline's row for that.
     pub fn lift(&self, fault: &Fault, text: String) -> EventId {
+        // Held throughout, so that a watch opened after an outage is not cut with those before.
+        let watches = locked(&self.shared.watches);
         let event = self.shared.faults.lift(fault, text);
-        for watch in locked(&self.shared.watches).iter() {
-            locked(watch).flush();
+        let was_outage = matches!(fault.action(), Action::Unreachable(_));
+        for mut watch in watches.iter().map(|watch| locked(watch)) {
+            if was_outage && fault.filter().matches(watch.request()) {
+                watch.interrupt(&Interruption::Cut);
+            }
+            watch.flush();
         }
         event
     }
 }
 
+/// What the start of an outage does to a watch that is open.
+fn onset(outage: Outage) -> Interruption {
+    match outage {
+        Outage::Refusing => Interruption::Cut,
+        Outage::Hanging => Interruption::Silence,
+    }
+}
+
 impl Shared {
-    fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
+    pub fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
         let mut running = self.running.clone();
         tokio::spawn(async move {
             tokio::select! {
@@ -160,47 +149,14 @@ impl Shared {
         open.push(watch.clone());
         announce();
         let mut watch = locked(watch);
+        // Its request may have been forwarded just before an outage began.
+        for outage in [Outage::Refusing, Outage::Hanging] {
+            if self.faults.find(&Action::Unreachable(outage), watch.request()).is_some() {
+                watch.interrupt(&onset(outage));
+            }
+        }
         if locked(&self.forgotten).iter().any(|filter| filter.matches(watch.request())) {
             watch.interrupt(&Interruption::Expire);
         }
-    }
-
-    async fn serve(self: Arc<Self>, socket: TcpStream, tls: TlsAcceptor) {
-        // Otherwise a small event can wait 40 ms for the acknowledgement of the one before.
-        let _ = socket.set_nodelay(true);
-        let Ok(socket) = tls.accept(socket).await else { return };
-        let service = service_fn(|request| self.clone().handle(request));
-        // A broken connection is the client's business, or a fault at work.
-        let _ = http1::Builder::new().serve_connection(TokioIo::new(socket), service).await;
-    }
-
-    fn caller(&self, headers: &http::HeaderMap) -> Option<String> {
-        let (scheme, token) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
-        let who = locked(&self.callers).get(token).cloned();
-        who.filter(|_| scheme.eq_ignore_ascii_case("bearer"))
-    }
-
-    async fn handle(self: Arc<Self>, sent: http::Request<Incoming>) -> io::Result<Response> {
-        let Some(who) = self.caller(sent.headers()) else {
-            return Ok(status(401, "Unauthorized", "Unauthorized"));
-        };
-        let (head, body) = sent.into_parts();
-        let Ok(body) = Limited::new(body, LARGEST_BODY).collect().await else {
-            return Ok(status(413, "RequestEntityTooLarge", "the request is too large"));
-        };
-        let body = body.to_bytes();
-        let request = describe(&who, &head.method, &head.uri, &body);
-
-        let mut upstream = http::Request::new(body.into());
-        *upstream.headers_mut() = upstream_headers(&request, &head.headers);
-        *upstream.method_mut() = head.method;
-        // The path and query alone: a client does not get to name the host.
-        *upstream.uri_mut() =
-            head.uri.path_and_query().cloned().map(Into::into).unwrap_or_default();
-
-        let id = self.recorder.record(What::Request(request.clone()));
-        let (client, response) = oneshot::channel();
-        self.spawn(Exchange { shared: self.clone(), id, request, client }.run(upstream));
-        response.await.map_err(io::Error::other)
     }
 }

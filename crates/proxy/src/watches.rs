@@ -26,6 +26,8 @@ pub type Piece = io::Result<Bytes>;
 pub enum Interruption {
     /// Ends it in good order, as a server does when its timeout is up.
     Close,
+    /// Breaks the connection, even one that has gone silent.
+    Cut,
     /// Sends half of the next queued event, then breaks the connection.
     CutMidEvent,
     /// Sends nothing more, ever, and leaves the connection open.
@@ -96,12 +98,16 @@ impl Watch {
 
     /// Says whether it took effect.
     pub fn interrupt(&mut self, how: &Interruption) -> bool {
-        if self.is_over() || self.silent {
+        if self.is_over() || (self.silent && !matches!(how, Interruption::Cut)) {
             return false;
         }
         match how {
             Interruption::Close => self.end(),
             Interruption::Silence => self.silent = true,
+            Interruption::Cut => {
+                self.send(Err(io::ErrorKind::ConnectionReset.into()));
+                self.end();
+            }
             Interruption::CutMidEvent => {
                 let Some(Queued { frame, .. }) = self.queue.pop_front() else { return false };
                 self.send(Ok(frame.bytes.slice(..frame.bytes.len() / 2)));

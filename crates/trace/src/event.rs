@@ -8,6 +8,9 @@ use serde_json::Value;
 /// An event's position in its trace, from 0.
 pub type EventId = usize;
 
+/// What events call the cluster that is not a member. In most runs it is the only one.
+pub const HOST: &str = "";
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Event {
     /// Microseconds since the recording began.
@@ -30,6 +33,10 @@ pub enum What {
     Scene {
         title: String,
         fresh: bool,
+    },
+    /// The run has these member clusters beside its host, and its timelines a lane for each.
+    Members {
+        names: Vec<String>,
     },
     Started {
         who: String,
@@ -148,6 +155,9 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 #[serde(default)]
 pub struct Request {
     pub who: String,
+    /// The member that it was sent to, or [`HOST`].
+    #[serde(skip_serializing_if = "is_default")]
+    pub cluster: String,
     pub verb: Verb,
     /// The plural, such as `configmaps`. For [`Verb::Other`], the path.
     pub resource: String,
@@ -191,6 +201,7 @@ impl Request {
 #[serde(default)]
 pub struct Reply {
     pub request: EventId,
+    /// 0 if the connection was broken in place of an answer.
     pub status: u16,
     /// The server's words for a refusal.
     #[serde(skip_serializing_if = "is_default")]
@@ -224,6 +235,9 @@ impl Reply {
 /// One write by the drill.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Change {
+    /// The member that it went to, or [`HOST`].
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cluster: String,
     pub verb: Verb,
     pub resource: String,
     pub name: String,

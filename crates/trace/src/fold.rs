@@ -23,6 +23,14 @@ pub struct Scene {
 }
 
 impl Scene {
+    /// The names of the host and its members. Empty in a run with one cluster.
+    pub fn clusters(&self) -> &[String] {
+        match self.lines.first() {
+            Some(Line::Row(row)) => &row.clusters,
+            _ => &[],
+        }
+    }
+
     /// The position of the first line that a finding points at.
     pub fn first_flag(&self) -> Option<usize> {
         let flagged = |line: &Line| matches!(line, Line::Row(Row { flag: Some(_), .. }));

@@ -1,7 +1,7 @@
 //! The one ordered list that every part of a run appends to.
 
 use std::{
-    sync::Arc,
+    sync::{Arc, Mutex, PoisonError},
     time::{Duration, Instant},
 };
 
@@ -14,16 +14,33 @@ use crate::{Event, EventId, What};
 pub struct Recorder {
     began: Instant,
     events: Arc<watch::Sender<Vec<Event>>>,
+    secrets: Arc<Mutex<Vec<String>>>,
 }
 
 impl Default for Recorder {
     fn default() -> Self {
-        Self { began: Instant::now(), events: Arc::default() }
+        Self { began: Instant::now(), events: Arc::default(), secrets: Arc::default() }
     }
 }
 
 impl Recorder {
-    pub fn record(&self, what: What) -> EventId {
+    /// From now on, strikes `secret` out of whatever a probe prints.
+    pub fn conceal(&self, secret: &str) {
+        self.secrets.lock().unwrap_or_else(PoisonError::into_inner).push(secret.to_owned());
+    }
+
+    fn strike_out(&self, text: &mut String) {
+        for secret in self.secrets.lock().unwrap_or_else(PoisonError::into_inner).iter() {
+            *text = text.replace(secret, "[token]");
+        }
+    }
+
+    pub fn record(&self, mut what: What) -> EventId {
+        match &mut what {
+            What::Log { line, .. } => self.strike_out(line),
+            What::Mark(mark) => mark.fields.iter_mut().for_each(|field| self.strike_out(field)),
+            _ => {}
+        }
         let mut id = 0;
         // The clock is read under the lock, so times never go backwards.
         self.events.send_modify(|events| {

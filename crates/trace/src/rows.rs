@@ -1,6 +1,6 @@
 //! Puts events into words: the rows that every timeline is drawn from.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use crate::{
     Change, Event, EventId, Reply, Request, Verb, What,
@@ -22,6 +22,10 @@ pub struct Row {
     pub lane: Lane,
     /// `server`, `drill`, or the probe's name.
     pub who: String,
+    /// The names of the host and its members. Empty in a run with one cluster.
+    pub clusters: Arc<[String]>,
+    /// Which of those the row is about, if any.
+    pub cluster: Option<usize>,
     pub text: String,
     /// The code of the finding that points here.
     pub flag: Option<String>,
@@ -64,6 +68,7 @@ pub fn time_in_scene(events: &[Event], id: EventId) -> Duration {
 #[derive(Default)]
 pub struct Rows {
     clock: Clock,
+    clusters: Arc<[String]>,
 }
 
 impl Rows {
@@ -71,18 +76,31 @@ impl Rows {
     pub fn next(&mut self, events: &[Event], id: EventId) -> Option<Row> {
         let event = &events[id];
         let at = self.clock.tick(event);
+        if let What::Members { names } = &event.what {
+            let members = names.iter().map(|name| printable(name));
+            self.clusters = ["host".to_owned()].into_iter().chain(members).collect();
+        }
+        let name = cluster_of(events, &event.what).filter(|_| !self.clusters.is_empty());
+        let cluster = name.map(|name| self.clusters.iter().position(|it| it == name).unwrap_or(0));
+        // The same thing in two clusters is two pieces of news.
+        let within = match cluster {
+            Some(member @ 1..) => format!(" in {}", self.clusters[member]),
+            _ => String::new(),
+        };
         let row = |lane, who: &str, text: String, shape: Option<String>| Row {
             event: id,
             at,
             lane,
             who: printable(who),
+            clusters: self.clusters.clone(),
+            cluster,
             text: printable(&text),
             flag: None,
             travels: matches!(
                 event.what,
                 What::Request(_) | What::Reply(_) | What::Delivered { .. }
             ),
-            shape,
+            shape: shape.map(|shape| shape + &within),
         };
         let drill = |text: String| row(Lane::Drill, "drill", text, None);
         Some(match &event.what {
@@ -116,7 +134,7 @@ impl Rows {
                 row(Lane::Probe, who, format!("log: {line}"), Some(format!("{who} logs")))
             }
             What::Asked { line, .. } => drill(format!("asks {line}")),
-            What::Change(Change { verb, resource, name }) => {
+            What::Change(Change { verb, resource, name, .. }) => {
                 let does = match verb {
                     Verb::Create => "creates",
                     Verb::Delete => "deletes",
@@ -141,6 +159,18 @@ impl Rows {
 pub(crate) fn request_at(events: &[Event], id: EventId) -> Option<&Request> {
     match &events.get(id)?.what {
         What::Request(request) => Some(request),
+        _ => None,
+    }
+}
+
+fn cluster_of<'a>(events: &'a [Event], what: &'a What) -> Option<&'a str> {
+    match what {
+        What::Request(Request { cluster, .. }) | What::Change(Change { cluster, .. }) => {
+            Some(cluster)
+        }
+        What::Reply(Reply { request, .. })
+        | What::Delivered { watch: request, .. }
+        | What::Fault { request, .. } => Some(&request_at(events, *request)?.cluster),
         _ => None,
     }
 }
@@ -170,7 +200,10 @@ fn reply_text(request: &Request, reply: &Reply) -> Option<String> {
     }
     if !reply.succeeded() {
         let source = if reply.injected { " (injected)" } else { "" };
-        return Some(format!("{} {}{source}", reply.status, reply.message));
+        return Some(match reply.status {
+            0 => format!("{}{source}", reply.message),
+            status => format!("{status} {}{source}", reply.message),
+        });
     }
     let objects = count(reply.count.filter(|_| request.verb == Verb::List)?, &request.resource);
     Some(match reply.more {

@@ -1,4 +1,4 @@
-//! Timelines as pictures: a lane each for the probe, the server and the drill, with time running
+//! Timelines as pictures: a lane each for the probe, every server and the drill, with time running
 //! down the page and a band wherever a fault is in force.
 //!
 //! Rows are evenly spaced, because the order is the point. Colours come from the `timeline`
@@ -35,6 +35,12 @@ impl Layout {
 
     fn x_of(&self, lane: Lane) -> usize {
         self.lanes[lane as usize]
+    }
+
+    /// Several servers share the room between the probe and the drill evenly.
+    fn x_of_cluster(&self, index: usize, count: usize) -> usize {
+        let [probe, server, drill] = self.lanes;
+        if count == 0 { server } else { probe + (drill - probe) * (index + 1) / (count + 1) }
     }
 
     fn label(&self, class: &str, y: usize, text: &str) -> String {
@@ -84,9 +90,14 @@ pub fn scene(scene: &Scene, title: &str, layout: Layout) -> String {
             to.saturating_sub(from),
         );
     }
-    for lane in [Lane::Probe, Lane::Server, Lane::Drill] {
-        let (x, name) = (layout.x_of(lane), name_of(lane));
-        let heading = name.get(..layout.heading).unwrap_or(name);
+    let (only, clusters) = ([name_of(Lane::Server).to_owned()], scene.clusters());
+    let servers = if clusters.is_empty() { &only } else { clusters }.iter().enumerate();
+    let servers = servers
+        .map(|(index, name)| (Lane::Server, layout.x_of_cluster(index, clusters.len()), &**name));
+    let [probe, drill] = [Lane::Probe, Lane::Drill].map(|it| (it, layout.x_of(it), name_of(it)));
+    for (lane, x, heading) in [probe].into_iter().chain(servers).chain([drill]) {
+        let (name, heading) =
+            (name_of(lane), escape(heading.get(..layout.heading).unwrap_or(heading)));
         out += &format!(
             "<text class=\"head {name}\" x=\"{x}\" y=\"18\" text-anchor=\"middle\">{heading}</text>\
              <path class=\"lane\" d=\"M{x} 26V{bottom}\"/>\n"
@@ -106,7 +117,8 @@ pub fn scene(scene: &Scene, title: &str, layout: Layout) -> String {
 }
 
 fn row(row: &Row, y: usize, layout: Layout) -> String {
-    let x = layout.x_of(row.lane);
+    let server = layout.x_of_cluster(row.cluster.unwrap_or_default(), row.clusters.len());
+    let x = if row.lane == Lane::Server { server } else { layout.x_of(row.lane) };
     let class = if row.flag.is_some() { "flag" } else { name_of(row.lane) };
     let mut out = format!(
         "<g class=\"{class}\"><text class=\"time\" x=\"{}\" y=\"{}\" text-anchor=\"end\">{}</text>\
@@ -115,10 +127,11 @@ fn row(row: &Row, y: usize, layout: Layout) -> String {
         y + 4,
         row.at.map(ms).unwrap_or_default(),
     );
-    if row.travels {
+    if row.travels || row.cluster.is_some() {
         let (to, back) = match row.lane {
-            Lane::Probe => (layout.x_of(Lane::Server) - 2, -7),
-            _ => (layout.x_of(Lane::Probe) + 2, 7),
+            Lane::Probe => (server - 2, -7),
+            Lane::Server => (layout.x_of(Lane::Probe) + 2, 7),
+            Lane::Drill => (server + 2, 7),
         };
         let head = format!("m{back} -4L{to} {y}l{back} 4");
         out += &format!("<path class=\"arrow\" d=\"M{x} {y}H{to}{head}\"/>");

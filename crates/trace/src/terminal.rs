@@ -34,16 +34,25 @@ pub fn row(row: &Row, width: usize) -> String {
         Some(code) => (format!("  {RED}◄ {code}{RED:#}"), code.len() + 4),
         None => (String::new(), 0),
     };
-    let text = clip(&row.text, width.saturating_sub(MARGIN + flag_width).max(24));
-    format!("{time:>10}  {style}{:<8} {text}{style:#}{flag}\n", row.who)
+    let lanes = lanes(&row.clusters, row.cluster);
+    let room = width.saturating_sub(MARGIN + lanes.chars().count());
+    // Lanes leave too little room to cut a flagged row short, so its flag may stick out.
+    let room = if lanes.is_empty() { room.saturating_sub(flag_width) } else { room };
+    let text = clip(&row.text, room.max(24));
+    format!("{time:>10}  {style}{:<8} {lanes}{text}{style:#}{flag}\n", row.who)
 }
 
-fn gap(text: &str) -> String {
-    format!("{DIM}{:>13}{:8}{text}{DIM:#}\n", "…", "")
+/// A column for each cluster: its name where the row is about it, and else a line.
+fn lanes(clusters: &[String], about: Option<usize>) -> String {
+    let column = |(index, name): (usize, &String)| {
+        let shown = if about == Some(index) { name } else { "│" };
+        format!("{shown:^0$} ", name.chars().count())
+    };
+    clusters.iter().enumerate().map(column).collect()
 }
 
-fn folded(hidden: usize) -> String {
-    gap(&format!("{hidden} more like the above"))
+fn gap(scene: &Scene, text: &str) -> String {
+    format!("{DIM}{:>13}{:8}{}{text}{DIM:#}\n", "…", "", lanes(scene.clusters(), None))
 }
 
 /// One scene. A long one is cut to the lines around its first finding, or else to its end.
@@ -55,16 +64,16 @@ pub fn scene(scene: &Scene, width: usize) -> String {
 
     let mut out = heading(&scene.title);
     if start > 0 {
-        out += &gap("earlier rows are in the trace");
+        out += &gap(scene, "earlier rows are in the trace");
     }
     for line in &scene.lines[start..end] {
         out += &match line {
             Line::Row(shown) => row(shown, width),
-            Line::Folded(hidden) => folded(*hidden),
+            Line::Folded(hidden) => gap(scene, &format!("{hidden} more like the above")),
         };
     }
     if end < all {
-        out += &gap("later rows are in the trace");
+        out += &gap(scene, "later rows are in the trace");
     }
     out
 }

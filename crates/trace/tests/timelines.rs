@@ -1,4 +1,4 @@
-use trace::{Finding, Line, Mark, Recorder, Trace, Verdict, What, scenes, svg, terminal};
+use trace::{Finding, Line, Mark, Recorder, Request, Trace, Verdict, What, scenes, svg, terminal};
 
 const FORMAT_1: &str = include_str!("fixtures/format-1.jsonl");
 
@@ -74,4 +74,32 @@ fn a_probes_words_stay_text() {
     let picture = svg::scene(scene, &scene.title, svg::Layout::FULL);
     assert!(picture.contains("POP &lt;script&gt;\u{fffd}[2J&amp;"));
     assert!(picture.contains("<title>&lt;b&gt;</title>"));
+}
+
+#[test]
+fn each_cluster_has_a_lane_and_is_never_folded_into_another() {
+    let recorder = Recorder::default();
+    recorder.record(What::Members { names: vec!["east".into(), "west".into()] });
+    recorder.record(What::Started { who: "probe".into() });
+    for cluster in [trace::HOST, "east", "east", "west", "east", "east"] {
+        let [who, cluster, resource] = ["probe", cluster, "pods"].map(String::from);
+        let verb = trace::Verb::List;
+        recorder.record(What::Request(Request {
+            who,
+            cluster,
+            verb,
+            resource,
+            ..Request::default()
+        }));
+    }
+    let scene = &recorder.read(scenes)[0];
+    let text = terminal::scene(scene, 100);
+    for lanes in ["host  │    │   LIST", " │   east  │   LIST", " │    │   west LIST"] {
+        assert!(text.contains(lanes), "{text}");
+    }
+    let picture = svg::scene(scene, "", svg::Layout::FULL);
+    for (name, x, arrows) in [("host", 142, 1), ("east", 192, 4), ("west", 242, 1)] {
+        assert!(picture.contains(&format!(r#"x="{x}" y="18" text-anchor="middle">{name}<"#)));
+        assert_eq!(picture.matches(&format!("H{}m", x - 2)).count(), arrows, "{picture}");
+    }
 }

@@ -7,7 +7,7 @@ use std::{
 
 use anyhow::Result;
 use cluster::{Backend, Cluster};
-use drills::Program;
+use drills::{Drill, Program, Topology};
 use tokio::sync::OnceCell;
 use trace::{Finding, Header, Recorder, Trace, Verdict, What};
 
@@ -27,6 +27,8 @@ pub enum Probe<'a> {
     Learners,
     Starter,
     Solution,
+    /// The solution of another exercise than the one whose drill is run.
+    SolutionOf(&'a Exercise),
     Variant(&'a Variant),
     Command(&'a str),
 }
@@ -44,7 +46,7 @@ impl<'a> Probe<'a> {
         match self {
             Self::Learners => "yours",
             Self::Starter => "starter",
-            Self::Solution => "solution",
+            Self::Solution | Self::SolutionOf(_) => "solution",
             Self::Variant(variant) => &variant.name,
             Self::Command(_) => "command",
         }
@@ -56,6 +58,7 @@ impl<'a> Probe<'a> {
         course: &Course,
         exercise: &Exercise,
     ) -> Result<Result<Program, String>> {
+        let exercise = if let Self::SolutionOf(other) = self { *other } else { exercise };
         let solution = || Sources::read(&course.solution(exercise));
         let label = format!("{:02}-{}", exercise.number, self.label());
         let built = match self {
@@ -64,7 +67,9 @@ impl<'a> Probe<'a> {
             Self::Starter => {
                 builds::staged(course, &label, &Sources::read(&course.starter(exercise))?).await?
             }
-            Self::Solution => builds::staged(course, &label, &solution()?).await?,
+            Self::Solution | Self::SolutionOf(_) => {
+                builds::staged(course, &label, &solution()?).await?
+            }
             Self::Variant(variant) => {
                 builds::staged(course, &label, &variant.apply(&solution()?)?).await?
             }
@@ -81,19 +86,29 @@ pub struct Checker<'a> {
     pub course: &'a Course,
     backend: Option<Backend>,
     cluster: OnceCell<Cluster>,
+    members: OnceCell<()>,
 }
 
 impl<'a> Checker<'a> {
     pub fn new(course: &'a Course, backend: Option<Backend>) -> Self {
-        Self { course, backend, cluster: OnceCell::new() }
+        Self { course, backend, cluster: OnceCell::new(), members: OnceCell::new() }
     }
 
     pub fn on(course: &'a Course, cluster: Cluster) -> Self {
-        Self { course, backend: None, cluster: cluster.into() }
+        Self { course, backend: None, cluster: cluster.into(), members: OnceCell::new() }
     }
 
     pub async fn cluster(&self) -> Result<&Cluster> {
         self.cluster.get_or_try_init(|| clusters::for_a_check(self.course, self.backend)).await
+    }
+
+    /// The cluster, with its members up if `drill` needs them.
+    pub async fn cluster_for(&self, drill: &Drill) -> Result<&Cluster> {
+        let cluster = self.cluster().await?;
+        if drill.topology == Topology::Fleet {
+            self.members.get_or_try_init(|| clusters::members(cluster)).await?;
+        }
+        Ok(cluster)
     }
 
     /// Builds and runs one probe. Its events appear in `recorder` as they happen.
@@ -106,7 +121,7 @@ impl<'a> Checker<'a> {
     ) -> Result<Trace> {
         let drill = exercise.drill()?;
         // A compile error does not wait for the cluster, and a cluster's error waits for the build.
-        let mut starting = std::pin::pin!(futures::future::maybe_done(self.cluster()));
+        let mut starting = std::pin::pin!(futures::future::maybe_done(self.cluster_for(drill)));
         let mut building = std::pin::pin!(probe.build(self.course, exercise));
         let built = tokio::select! {
             built = &mut building => built?,

@@ -44,8 +44,14 @@ pub enum Command {
 #[derive(Subcommand)]
 pub enum ClusterCommand {
     /// Start a cluster that stays, and say how to point kubectl at it
-    Up(On),
-    /// Remove the cluster that stayed
+    Up {
+        /// Keep two member clusters as well, for exercises 25 to 27
+        #[arg(long)]
+        fleet: bool,
+        #[command(flatten)]
+        on: On,
+    },
+    /// Remove the cluster that stayed, and its members
     Down(On),
 }
 

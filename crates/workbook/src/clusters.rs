@@ -5,7 +5,7 @@ use std::path::Path;
 use anstream::{eprintln, println};
 use anyhow::Result;
 use cluster::{
-    Backend, Cluster, Profile, shell_quote,
+    Backend, Cluster, MEMBERS, Profile, shell_quote,
     tools::{KUBECTL, Tools},
 };
 use trace::terminal::DIM;
@@ -26,6 +26,16 @@ pub async fn for_a_check(course: &Course, wanted: Option<Backend>) -> Result<Clu
     Ok(cluster)
 }
 
+/// Starts the members of `host`, or finds them up.
+pub async fn members(host: &Cluster) -> Result<()> {
+    let how = match host.members().await?.iter().all(Cluster::stays) {
+        true => "that stay up until `make cluster-down`",
+        false => "for this run alone. `make cluster-up FLEET=1` keeps them",
+    };
+    eprintln!("{DIM}Using two members {how}.{DIM:#}");
+    Ok(())
+}
+
 /// A temporary cluster that is set up as kind's is, with all its controllers running.
 pub async fn full_plane(etcd: &Path) -> Result<Cluster> {
     let profile = Profile::Full { etcd: etcd.to_owned() };
@@ -38,20 +48,35 @@ pub async fn full_plane(etcd: &Path) -> Result<Cluster> {
 
 pub async fn run(course: &Course, command: ClusterCommand) -> Result<Exit> {
     match command {
-        ClusterCommand::Up(on) => up(course, on.cluster).await?,
-        ClusterCommand::Down(on) => match course.home()?.down(on.cluster).await?.as_slice() {
-            [] => println!("No cluster was up."),
-            removed => {
-                removed.iter().for_each(|backend| println!("The {backend} cluster is gone."))
-            }
-        },
+        ClusterCommand::Up { fleet, on } => up(course, on.cluster, fleet).await?,
+        ClusterCommand::Down(on) => down(course, on.cluster).await?,
     }
     Ok(Exit::Pass)
 }
 
-async fn up(course: &Course, wanted: Option<Backend>) -> Result<()> {
+async fn down(course: &Course, wanted: Option<Backend>) -> Result<()> {
+    let (home, mut any) = (course.home()?, false);
+    let members = MEMBERS.map(|name| (home.member(name), format!("member {name}")));
+    for (home, what) in [(home, "cluster".to_owned())].into_iter().chain(members) {
+        for backend in home.down(wanted).await? {
+            println!("The {backend} {what} is gone.");
+            any = true;
+        }
+    }
+    if !any {
+        println!("No cluster was up.");
+    }
+    Ok(())
+}
+
+async fn up(course: &Course, wanted: Option<Backend>, fleet: bool) -> Result<()> {
     let (home, tools) = (course.home()?, Tools::from_env()?);
     let cluster = home.up(wanted, drills::install_resources).await?;
+    if fleet {
+        for (name, member) in MEMBERS.iter().zip(home.members_up(cluster.backend).await?) {
+            drills::lab::enrol(&cluster.access, name, &member.access).await?;
+        }
+    }
     tools.fetch(&[KUBECTL]).await?;
 
     println!(
@@ -63,6 +88,15 @@ async fn up(course: &Course, wanted: Option<Backend>) -> Result<()> {
     if ["HTTPS_PROXY", "https_proxy"].iter().any(|name| std::env::var_os(name).is_some()) {
         println!("    unset HTTPS_PROXY https_proxy  # kube would send even loopback through it");
     }
-    println!("\n`make cluster-down` removes it.");
+    if fleet {
+        println!(
+            "\nIt is the host of two members. `kubectl --kubeconfig \"$EAST\"` reaches one:\n"
+        );
+        for name in MEMBERS {
+            let kubeconfig = home.member(name).kubeconfig(cluster.backend);
+            println!("    export {}={}", name.to_uppercase(), shell_quote(kubeconfig));
+        }
+    }
+    println!("\n`make cluster-down` removes {}.", if fleet { "all three" } else { "it" });
     Ok(())
 }

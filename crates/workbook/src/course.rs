@@ -34,6 +34,9 @@ pub struct About {
     pub rests_on: Vec<String>,
     /// The finding that the untouched starter must get.
     pub starter_earns: String,
+    /// Other exercises whose drills the solution must pass as well.
+    #[serde(default)]
+    pub also_passes: Vec<u32>,
     pub hints: [String; 3],
 }
 

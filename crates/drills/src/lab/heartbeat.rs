@@ -19,7 +19,7 @@ struct Pulse {
     last_stall_ended: Option<Duration>,
 }
 
-/// Reads one object from the server, over and over. That takes our timers, the server and etcd.
+/// Reads one object from each server, over and over. That takes our timers, the servers and etcd.
 pub struct Heartbeat {
     pulse: Arc<Mutex<Pulse>>,
     recorder: Recorder,
@@ -27,15 +27,16 @@ pub struct Heartbeat {
 }
 
 impl Heartbeat {
-    pub fn start(admin: kube::Client, recorder: Recorder) -> Self {
+    pub fn start(admins: Vec<kube::Client>, recorder: Recorder) -> Self {
         let pulse =
             Arc::new(Mutex::new(Pulse { last_beat: recorder.now(), last_stall_ended: None }));
         let (shared, clock) = (pulse.clone(), recorder.clone());
         let task = tokio::spawn(async move {
-            let namespaces = kube::Api::<Namespace>::all(admin);
+            let servers: Vec<_> = admins.into_iter().map(kube::Api::<Namespace>::all).collect();
             loop {
                 tokio::time::sleep(PERIOD).await;
-                if namespaces.get_metadata("default").await.is_ok() {
+                let reads = servers.iter().map(|namespaces| namespaces.get_metadata("default"));
+                if futures::future::try_join_all(reads).await.is_ok() {
                     let mut pulse = shared.lock().unwrap_or_else(PoisonError::into_inner);
                     let now = clock.now();
                     if now.saturating_sub(pulse.last_beat) > STALL {

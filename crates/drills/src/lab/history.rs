@@ -27,6 +27,8 @@ pub struct Write<K> {
     /// The request, which is what a finding should point at.
     pub request: EventId,
     pub who: String,
+    /// The member that it went to, or [`trace::HOST`].
+    pub cluster: String,
     pub name: String,
     pub uid: String,
     pub effect: Effect,
@@ -91,6 +93,7 @@ impl Ledger {
         let write = Write {
             request: reply.request,
             who: request.who.clone(),
+            cluster: request.cluster.clone(),
             name: field("name"),
             uid,
             effect,
@@ -184,6 +187,7 @@ impl Lab {
             .map(|(_, write)| Write {
                 request: write.request,
                 who: write.who.clone(),
+                cluster: write.cluster.clone(),
                 name: write.name.clone(),
                 uid: write.uid.clone(),
                 effect: write.effect,

@@ -42,6 +42,7 @@ enum Reach {
     Home,
     Elsewhere,
     Cluster,
+    Members,
 }
 
 impl Grant {
@@ -58,6 +59,11 @@ impl Grant {
     /// The same right in a second namespace, which the run then gets as well.
     pub const fn elsewhere(self) -> Self {
         Self { reach: Reach::Elsewhere, ..self }
+    }
+
+    /// The same right in the run's namespace of each member, and not of the host.
+    pub const fn in_members(self) -> Self {
+        Self { reach: Reach::Members, ..self }
     }
 
     /// Reading a resource that has no namespace, and so is shared with other runs.
@@ -112,6 +118,18 @@ impl Space {
     /// Makes the namespace, and returns it with a client for its service account.
     pub async fn make(cluster: &Cluster, grants: &[Grant]) -> Result<(Self, Client)> {
         let name = format!("lab-{}", &cluster::secret()?[..8]);
+        let grants = grants.iter().filter(|grant| grant.reach != Reach::Members);
+        Self::named(name, cluster, &grants.copied().collect::<Vec<_>>()).await
+    }
+
+    /// Makes a namespace of the same name in `member`, as [`Space::make`] does.
+    pub async fn repeat_in(&self, member: &Cluster, grants: &[Grant]) -> Result<(Self, Client)> {
+        let grants = grants.iter().filter(|grant| grant.reach == Reach::Members);
+        let grants: Vec<_> = grants.map(|grant| Grant { reach: Reach::Home, ..*grant }).collect();
+        Self::named(self.name.clone(), member, &grants).await
+    }
+
+    async fn named(name: String, cluster: &Cluster, grants: &[Grant]) -> Result<(Self, Client)> {
         let admin = cluster.access.client(&name)?;
         let owner = json!(make_namespace(&admin, &name, &name).await?.owner_ref(&()));
         let space = Self { name, owner, tidy: cluster.stays() };
@@ -135,7 +153,7 @@ impl Space {
 
     fn namespace_of(&self, reach: Reach) -> String {
         match reach {
-            Reach::Home => self.name.clone(),
+            Reach::Home | Reach::Members => self.name.clone(),
             Reach::Elsewhere => self.elsewhere(),
             Reach::Cluster => String::new(),
         }

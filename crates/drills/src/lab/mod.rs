@@ -5,6 +5,7 @@
 //! | `objects` | create, edit, delete and read objects, past the proxy |
 //! | `probes` | start, question and kill the probe |
 //! | `faults`, `watches` | interfere with the probe's requests, and with its watches |
+//! | `members` | reach the members of a fleet, and cut the probe off from them |
 //! | `history` | see what the probe asked for, wrote and claimed |
 //! | `rules` | say what must never happen |
 //! | `waiting` | say what must eventually happen, at this probe's pace |
@@ -13,6 +14,7 @@ mod faults;
 mod heartbeat;
 mod history;
 mod isolation;
+mod members;
 mod objects;
 mod probes;
 mod process;
@@ -36,6 +38,7 @@ use trace::{EventId, Recorder, Verdict, What};
 pub use faults::{Fault, INTERNAL_ERROR, requests_for};
 pub use history::{Effect, Write};
 pub use isolation::{Grant, RUN_LABEL, install_resources};
+pub use members::{MemberCluster, enrol};
 pub use objects::{Place, Subject, meta};
 pub use process::Program;
 pub use rules::{Ban, Rule};
@@ -64,6 +67,7 @@ pub struct Lab {
     recorder: Recorder,
     home: Place,
     space: isolation::Space,
+    members: Vec<MemberCluster>,
     proxy: Proxy,
     /// The way to the proxy, still without a token.
     entrance: Access,
@@ -108,11 +112,19 @@ impl Lab {
         let admin = cluster.access.client(&space.name)?;
         let tls = Identity::for_loopback()?;
         let proxy = Proxy::start(&tls.certificate, &tls.key, as_probe, recorder.clone()).await?;
+        let members = match drill.topology {
+            Topology::Fleet => {
+                members::open(cluster, &space, drill.grants, &proxy, recorder).await?
+            }
+            _ => Vec::new(),
+        };
+        let admins = members.iter().map(|member| &member.admin).chain([&admin]).cloned().collect();
         Ok(Self {
             recorder: recorder.clone(),
-            heartbeat: heartbeat::Heartbeat::start(admin.clone(), recorder.clone()),
+            heartbeat: heartbeat::Heartbeat::start(admins, recorder.clone()),
             home: Place::new(admin, &space.name, &space.owner, recorder),
             space,
+            members,
             entrance: Access {
                 server: proxy.url(),
                 authority: tls.authority,
@@ -156,6 +168,7 @@ impl Lab {
         let took = started.map_or(Duration::ZERO, |started| self.since(started));
         drop(self.proxy);
         self.space.remove(&self.home.admin).await;
+        futures::future::join_all(self.members.iter().map(MemberCluster::tidy)).await;
         Ending { verdict, seconds: (took.as_secs_f64() * 1000.0).round() / 1000.0 }
     }
 

@@ -59,6 +59,8 @@ pub(super) async fn apply<K: Subject>(
 /// One namespace of one cluster, as that cluster's administrator.
 pub struct Place {
     pub(super) admin: Client,
+    /// The member that it is in, or [`trace::HOST`].
+    pub(super) cluster: &'static str,
     namespace: String,
     /// The reference that makes an object outside any namespace go when the run's namespace does.
     owner: Value,
@@ -68,7 +70,7 @@ pub struct Place {
 impl Place {
     pub(super) fn new(admin: Client, namespace: &str, owner: &Value, recorder: &Recorder) -> Self {
         let (namespace, owner) = (namespace.to_owned(), owner.clone());
-        Self { admin, namespace, owner, recorder: recorder.clone() }
+        Self { admin, cluster: trace::HOST, namespace, owner, recorder: recorder.clone() }
     }
 
     /// The name is unique, so it also serves as the value of the run's label.
@@ -182,7 +184,8 @@ impl Place {
     /// The row comes before the write, or the write's own watch event could overtake it.
     fn announce<K: Subject>(&self, verb: Verb, name: &str) -> EventId {
         let resource = K::plural(&()).into_owned();
-        self.recorder.record(What::Change(Change { verb, resource, name: name.to_owned() }))
+        let (cluster, name) = (self.cluster.to_owned(), name.to_owned());
+        self.recorder.record(What::Change(Change { cluster, verb, resource, name }))
     }
 
     fn stored<T: DeserializeOwned>(&self, change: EventId, object: Value) -> Outcome<T> {

@@ -58,7 +58,12 @@ fn kinds() -> impl Iterator<Item = ApiResource> {
 async fn drop_finalizers(admin: &Client, namespace: &str, kind: ApiResource) -> Result<()> {
     let api = Api::<DynamicObject>::namespaced_with(admin.clone(), namespace, &kind);
     let none = Patch::Merge(json!({ "metadata": { "finalizers": null } }));
-    for object in api.list_metadata(&ListParams::default()).await? {
+    let objects = match api.list_metadata(&ListParams::default()).await {
+        // A member has none of the course's custom resources.
+        Err(kube::Error::Api(status)) if status.code == 404 => return Ok(()),
+        listed => listed?,
+    };
+    for object in objects {
         if !object.finalizers().is_empty() {
             let _ = api.patch_metadata(&object.name_any(), &PatchParams::default(), &none).await;
         }

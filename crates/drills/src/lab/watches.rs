@@ -72,7 +72,7 @@ impl Lab {
     /// From now on, a watch on `K` that starts in the past gets a 410. Open ones carry on.
     pub async fn forget_history<K: Subject>(&self) -> Outcome<u64> {
         let version = self.latest_version::<K>().await?;
-        self.proxy.forget_before(requests_for::<K>(), version);
+        self.proxy.forget_before(requests_for::<K>().on(trace::HOST), version);
         Ok(version)
     }
 

@@ -21,6 +21,9 @@ pub fn custom_resources() -> Vec<CustomResourceDefinition> {
     vec![
         probe::agent::Agent::crd(),
         probe::backend::Backend::crd(),
+        probe::fleet::Fleet::crd(),
+        probe::fleet::Member::crd(),
+        probe::fleet::PropagatedVersion::crd(),
         probe::mirror::Mirror::crd(),
         probe::pool::Pool::crd(),
     ]

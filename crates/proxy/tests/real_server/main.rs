@@ -4,5 +4,6 @@
 mod bench;
 mod holds;
 mod interruptions;
+mod outages;
 mod passing;
 mod requests;

@@ -54,22 +54,32 @@ struct Case<'a> {
     expect: Expect,
 }
 
+impl Case<'_> {
+    fn label(&self) -> String {
+        match self.probe {
+            Probe::SolutionOf(other) => format!("solution of {}", other.number),
+            probe => probe.label().to_owned(),
+        }
+    }
+}
+
 pub async fn verify(course: &Course, options: &Options) -> Result<Exit> {
     let exercises = course.select(&options.exercises)?;
     let variants = exercises.iter().map(|exercise| Variant::all(&course.solution(exercise)));
     let variants = variants.collect::<Result<Vec<_>>>()?;
-    let cases = exercises
-        .iter()
-        .zip(&variants)
-        .flat_map(|(exercise, variants)| cases(exercise, variants, options));
-    let cases: Vec<Case> = cases.collect();
+    let mut cases = Vec::new();
+    for (exercise, variants) in exercises.iter().zip(&variants) {
+        cases.extend(cases_of(course, exercise, variants, options)?);
+    }
 
     // First, so that a cluster that cannot be had does not cost all the builds.
     let checker = &match &options.full_plane {
         Some(etcd) => Checker::on(course, crate::clusters::full_plane(etcd).await?),
         None => Checker::new(course, options.on.cluster),
     };
-    checker.cluster().await?;
+    for case in &cases {
+        checker.cluster_for(case.exercise.drill()?).await?;
+    }
 
     // A compiler beside the drills would take the time that they measure.
     println!("Building {} probes", cases.len());
@@ -106,7 +116,12 @@ pub async fn verify(course: &Course, options: &Options) -> Result<Exit> {
     Ok(super::tally(right.len(), wrong.len()))
 }
 
-fn cases<'a>(exercise: &'a Exercise, variants: &'a [Variant], options: &Options) -> Vec<Case<'a>> {
+fn cases_of<'a>(
+    course: &'a Course,
+    exercise: &'a Exercise,
+    variants: &'a [Variant],
+    options: &Options,
+) -> Result<Vec<Case<'a>>> {
     let starter =
         (Kind::Starters, Probe::Starter, Expect::Finding(exercise.about.starter_earns.clone()));
     let variants =
@@ -115,11 +130,20 @@ fn cases<'a>(exercise: &'a Exercise, variants: &'a [Variant], options: &Options)
         [starter, (Kind::Solutions, Probe::Solution, Expect::Pass)].into_iter().chain(variants);
     let named = |probe: &Probe| options.variant.as_ref().is_none_or(|name| name == probe.label());
     let chosen = all.filter(|(kind, probe, _)| options.only.contains(kind) && named(probe));
-    chosen.map(|(_, probe, expect)| Case { exercise, probe, expect }).collect()
+    let mut cases: Vec<_> =
+        chosen.map(|(_, probe, expect)| Case { exercise, probe, expect }).collect();
+    if cases.iter().any(|case| matches!(case.probe, Probe::Solution)) {
+        for number in &exercise.about.also_passes {
+            let (probe, exercise) =
+                (Probe::SolutionOf(exercise), course.exercise(&number.to_string())?);
+            cases.push(Case { exercise, probe, expect: Expect::Pass });
+        }
+    }
+    Ok(cases)
 }
 
 fn show_surprise(checker: &Checker, case: &Case, trace: &Trace) -> Result<()> {
-    let (label, seed) = (case.probe.label(), trace.header.seed);
+    let (label, seed) = (case.label(), trace.header.seed);
     println!("\n{RED}Expected {}{RED:#} from {label} on seed {seed}, and got:", case.expect);
     print!("{}", report::verdict(trace, report::width()));
     println!("  trace  {}\n", report::shown(&checker.save(trace)?));
@@ -133,7 +157,7 @@ fn show_case(case: &Case, results: &[(bool, f64)]) {
     println!(
         "{style}{word}{style:#} {:>2} {:<30} {:<28} {right}/{}  at most {slowest:.1} s",
         case.exercise.number,
-        case.probe.label(),
+        case.label(),
         case.expect,
         results.len(),
     );

@@ -136,3 +136,27 @@ fn a_cluster_that_does_not_answer_has_its_node_started() {
     run(check().env("KIND_IMAGE", "another:1"))
         .ends(2, &["runs some/node:v1", "make cluster-down"]);
 }
+
+#[test]
+fn members_are_two_more_clusters_of_ours_and_down_deletes_them() {
+    // A real API server stands in for the host, whose node cannot be made.
+    let other = Desk::new();
+    run(&mut other.workbook(&["cluster", "up"])).ends(0, &[]);
+    let member = "cache-and-effect-4567cdef";
+    let desk = desk_with_docker(&format!("'ps -a'*={member}*) echo {member}-control-plane ;;"));
+    leave_record(&desk, RECORD);
+    fs::copy(other.path("state/embedded/kubeconfig"), desk.path("state/kind/kubeconfig")).unwrap();
+
+    run(&mut workbook(&desk, &["cluster", "up", "--fleet"]))
+        .ends(2, &["the member east", "cannot run a privileged container"]);
+    let made = calls(&desk);
+    let labels = made.split(' ').filter_map(|word| word.strip_prefix("io.x-k8s.kind.cluster="));
+    let names: std::collections::HashSet<&str> = labels.collect();
+    assert_eq!(names.len(), 2, "{made}");
+    assert!(names.iter().all(|name| name.starts_with("cache-and-effect-") && *name != NAME));
+
+    fs::create_dir_all(desk.path("state/west/kind")).unwrap();
+    fs::write(desk.path("state/west/kind/cluster.json"), RECORD.replace(NAME, member)).unwrap();
+    run(&mut workbook(&desk, &["cluster", "down"])).ends(0, &["The kind member west is gone"]);
+    assert!(calls(&desk).ends_with(&format!("rm -f -v {member}-control-plane\n")));
+}

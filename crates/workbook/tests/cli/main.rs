@@ -5,6 +5,7 @@ mod accidents;
 mod builds;
 mod course;
 mod desk;
+mod fleet;
 mod kind;
 mod probes;
 mod set_up;

@@ -1,0 +1,256 @@
+//! The Fleet: a custom resource on a host cluster that is copied to member clusters.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use anyhow::{Context, Result};
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use kube::{
+    Api, Client, Config, CustomResource, ResourceExt,
+    api::{ApiResource, DynamicObject},
+    config::{KubeConfigOptions, Kubeconfig},
+};
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::settings;
+
+/// The label that every copy carries, and so also the label selector for copies. Its value is
+/// the name of the Fleet.
+pub const COPIES: &str = "lab.example/fleet";
+
+/// The key under which a Member's Secret holds its kubeconfig.
+pub const KUBECONFIG: &str = "kubeconfig";
+
+// ANCHOR: deletion
+/// The finalizer that keeps a Fleet until its copies are gone.
+pub const SYNC_CONTROLLER: &str = "lab.example/sync-controller";
+/// The finalizer that keeps a Member until it is settled what becomes of the copies in it.
+pub const CASCADING_DELETE: &str = "lab.example/cascading-delete";
+/// The annotation, with the value `true`, by which a Fleet asks that its copies outlive it.
+pub const ORPHAN: &str = "lab.example/orphan";
+/// The annotation, with the value `true`, by which a Member asks to be emptied when it leaves.
+pub const CASCADE: &str = "lab.example/cascade";
+/// The reason of the event which says that a Member that is leaving has to wait.
+pub const WAIT_FOR_CASCADING_DELETE: &str = "WaitForCascadingDelete";
+/// The reason of the event which says that an attempt to empty it failed.
+pub const WAIT_FOR_CASCADING_DELETE_ERROR: &str = "WaitForCascadingDeleteError";
+// ANCHOR_END: deletion
+
+/// Asks for a copy of one object in each of some members.
+#[derive(CustomResource, Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[kube(group = "lab.example", version = "v1", kind = "Fleet", namespaced)]
+#[kube(status = "FleetStatus")]
+pub struct FleetSpec {
+    /// The object to copy. Each copy gets the Fleet's own name and namespace.
+    #[schemars(schema_with = "any_object")]
+    pub template: Value,
+    /// A member gets a copy if any of these names it.
+    #[serde(default)]
+    pub placements: Vec<Placement>,
+    /// Those for one member apply in the order given.
+    #[serde(default)]
+    pub overrides: Vec<Override>,
+}
+
+/// The members that one person or program has chosen.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub struct Placement {
+    /// Who chose them.
+    pub by: String,
+    pub members: Vec<String>,
+}
+
+/// How one member's copy differs from the template.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub struct Override {
+    pub member: String,
+    /// A JSON patch. It is untyped here, so that a bad one does not make its Fleet unreadable.
+    #[schemars(schema_with = "any_objects")]
+    pub patch: Value,
+}
+
+fn any_object(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({ "type": "object", "x-kubernetes-preserve-unknown-fields": true })
+}
+
+fn any_objects(generator: &mut SchemaGenerator) -> Schema {
+    json_schema!({ "type": "array", "items": any_object(generator) })
+}
+
+/// What the controller last made of a Fleet.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct FleetStatus {
+    /// The `metadata.generation` of the Fleet that this status describes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+    /// Every member that should have a copy, or may still have one.
+    #[serde(default)]
+    pub members: BTreeMap<String, Report>,
+}
+
+/// How a Fleet stands in one member.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub struct Report {
+    pub state: State,
+    /// A sentence for people.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub message: String,
+}
+
+// ANCHOR: states
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+pub enum State {
+    /// A copy is about to be made.
+    Pending,
+    /// The copy is as the Fleet asks.
+    Synced,
+    /// This member's overrides cannot be applied. Any copy that it has is left as it is.
+    BadOverride,
+    /// An object without our label has the name.
+    NotOurs,
+    /// The copy should go, and has not gone yet.
+    Removing,
+    /// The last attempt failed.
+    Failed,
+    /// The member is not ready, or did not answer.
+    Unknown,
+    /// The Member is being deleted.
+    Leaving,
+}
+// ANCHOR_END: states
+
+impl State {
+    pub fn because(self, message: impl ToString) -> Report {
+        Report { state: self, message: message.to_string() }
+    }
+}
+
+impl From<State> for Report {
+    fn from(state: State) -> Self {
+        state.because("")
+    }
+}
+
+impl Fleet {
+    /// The template, with this Fleet's name and namespace.
+    pub fn template(&self) -> serde_json::Result<DynamicObject> {
+        let mut object = DynamicObject::deserialize(&self.spec.template)?;
+        object.metadata.name = self.metadata.name.clone();
+        object.metadata.namespace = self.metadata.namespace.clone();
+        Ok(object)
+    }
+
+    /// What its status says of each member.
+    pub fn reports(&self) -> BTreeMap<String, Report> {
+        self.status.as_ref().map(|status| status.members.clone()).unwrap_or_default()
+    }
+
+    /// Whether it has the [`ORPHAN`] annotation.
+    pub fn orphans(&self) -> bool {
+        self.annotations().get(ORPHAN).is_some_and(|value| value == "true")
+    }
+}
+
+/// Describes one member cluster.
+#[derive(CustomResource, Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[kube(group = "lab.example", version = "v1", kind = "Member", namespaced)]
+#[kube(status = "MemberStatus")]
+#[kube(printcolumn = r#"{"name":"Ready","type":"boolean","jsonPath":".status.ready"}"#)]
+pub struct MemberSpec {
+    /// The name of the Secret that holds its kubeconfig, in the Member's own namespace.
+    pub secret: String,
+}
+
+/// What a health check last found. The sync controller only reads it.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub struct MemberStatus {
+    #[serde(default)]
+    pub ready: bool,
+}
+
+impl Member {
+    pub fn is_ready(&self) -> bool {
+        self.status.as_ref().is_some_and(|status| status.ready)
+    }
+
+    /// Whether it has the [`CASCADE`] annotation.
+    pub fn cascades(&self) -> bool {
+        self.annotations().get(CASCADE).is_some_and(|value| value == "true")
+    }
+}
+
+/// The kind of every template. Copies are untyped, and this is the one place that names it.
+pub fn copy_kind() -> ApiResource {
+    ApiResource::erase::<ConfigMap>(&())
+}
+
+/// The copies in the member that `secret` leads to. This sends no request.
+pub async fn connect(secret: &Secret) -> Result<Api<DynamicObject>> {
+    let bytes = secret.data.as_ref().and_then(|data| data.get(KUBECONFIG));
+    let bytes = bytes.with_context(|| format!("{} has no {KUBECONFIG}", secret.name_any()))?;
+    let kubeconfig = Kubeconfig::from_yaml(str::from_utf8(&bytes.0)?)?;
+    let config = Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?;
+    Ok(Api::default_namespaced_with(Client::try_from(config)?, &copy_kind()))
+}
+
+// ANCHOR: record
+/// What was last written to each member for the Fleet of the same name.
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[kube(group = "lab.example", version = "v1", kind = "PropagatedVersion", namespaced)]
+pub struct PropagatedVersionSpec {
+    #[serde(default)]
+    pub members: BTreeMap<String, Version>,
+}
+
+/// One write of one copy: what went into it, and what came out.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub struct Version {
+    /// A digest of the template.
+    pub template: String,
+    /// A digest of this member's overrides.
+    pub overrides: String,
+    /// The resourceVersion that the member gave the copy.
+    pub copy: String,
+}
+// ANCHOR_END: record
+
+/// A short digest (FNV-1a) that is the same in every process and every build.
+pub fn digest(value: &Value) -> String {
+    let step = |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
+    format!("{:016x}", value.to_string().bytes().fold(0xcbf2_9ce4_8422_2325, step))
+}
+
+/// The settings of a sync controller.
+#[derive(Clone, Copy, Debug)]
+pub struct Settings {
+    /// From a member becoming ready until every Fleet is revisited.
+    pub available_delay: Duration,
+    /// From a member ceasing to be ready, or going, until every Fleet is revisited.
+    pub unavailable_delay: Duration,
+    /// From a change to a copy until its Fleet is revisited.
+    pub copy_delay: Duration,
+    /// How long one visit to one member may take.
+    pub member_timeout: Duration,
+    /// From a pass that left something undone until the next.
+    pub retry: Duration,
+    /// How many Fleets are reconciled at once.
+    pub workers: u16,
+    /// How many Members are emptied at once.
+    pub deletion_workers: u16,
+}
+
+impl Settings {
+    pub fn from_env() -> Result<Self> {
+        Ok(Self {
+            available_delay: settings::millis("LAB_AVAILABLE_DELAY_MS", 4_000)?,
+            unavailable_delay: settings::millis("LAB_UNAVAILABLE_DELAY_MS", 12_000)?,
+            copy_delay: settings::millis("LAB_COPY_DELAY_MS", 3_000)?,
+            member_timeout: settings::millis("LAB_MEMBER_TIMEOUT_MS", 10_000)?,
+            retry: settings::millis("LAB_RETRY_MS", 5_000)?,
+            workers: settings::get("LAB_WORKERS", 4)?,
+            deletion_workers: settings::get("LAB_DELETION_WORKERS", 1)?,
+        })
+    }
+}
