@@ -15,6 +15,9 @@ use crate::{cli::How, course::Exercise};
 /// The most lines of a compiler's or a probe's output to show.
 const OUTPUT_SHOWN: usize = 60;
 
+/// Of a run with more scenes than this, and no finding, only their titles are shown.
+const SCENES_SHOWN: usize = 10;
+
 /// The columns to fill: the terminal's, up to a width that is still easy to read.
 pub fn width() -> usize {
     let columns = rustix::termios::tcgetwinsize(std::io::stdout()).map_or(0, |size| size.ws_col);
@@ -46,6 +49,10 @@ pub fn verdict(trace: &Trace, width: usize) -> String {
     let mut scenes = if ran { trace::scenes(&trace.events) } else { Vec::new() };
     match scenes.iter().position(|scene| scene.first_flag().is_some()) {
         Some(flagged) => scenes = vec![scenes.remove(flagged)],
+        None if scenes.len() > SCENES_SHOWN => {
+            out.extend(scenes.drain(..).map(|scene| format!("  {}\n", scene.title)));
+            out.push('\n');
+        }
         // A drill opens with a rehearsal, which is of no interest once it has gone well.
         None if scenes.len() > 1 => drop(scenes.remove(0)),
         None => {}

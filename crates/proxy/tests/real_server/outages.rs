@@ -11,7 +11,7 @@ async fn a_refusing_server_breaks_watches_and_requests_at_once() {
     let bench = Bench::with(&[]).await;
     let mut events = bench.watch().await;
     let outage = bench.inject(Action::Unreachable(Outage::Refusing));
-    assert_eq!(next(&mut events).await, "broken");
+    assert_eq!(next(&mut events).await, "ended");
     let refused = soon(bench.through.create(&PostParams::default(), &config_map("a"))).await;
     assert!(!matches!(refused, Ok(_) | Err(kube::Error::Api(_))), "{refused:?}");
 
@@ -34,6 +34,6 @@ async fn a_hanging_server_says_nothing_and_never_gets_what_was_sent_meanwhile() 
 
     bench.lift(&outage);
     assert!(soon(write).await.unwrap().is_err());
-    assert_eq!(next(&mut events).await, "broken");
+    assert_eq!(next(&mut events).await, "ended");
     assert!(bench.through.get_opt("a").await.unwrap().is_none());
 }
