@@ -17,6 +17,9 @@ mod e18_over_creation;
 mod e19_expectations_that_wedge;
 mod e22_retry_one_key;
 mod e23_degraded_is_a_judgement;
+mod e25_place_and_override;
+mod e26_one_member_down;
+mod e27_cascading_delete;
 
 pub const ALL: &[&crate::Drill] = &[
     &e01_list_then_watch::DRILL,
@@ -36,4 +39,7 @@ pub const ALL: &[&crate::Drill] = &[
     &e19_expectations_that_wedge::DRILL,
     &e22_retry_one_key::DRILL,
     &e23_degraded_is_a_judgement::DRILL,
+    &e25_place_and_override::DRILL,
+    &e26_one_member_down::DRILL,
+    &e27_cascading_delete::DRILL,
 ];

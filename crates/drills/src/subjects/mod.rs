@@ -2,6 +2,7 @@
 
 pub mod agents;
 pub mod backends;
+pub mod fleets;
 pub mod input_copies;
 pub mod mirrors;
 pub mod nodes;

@@ -1,0 +1,183 @@
+//! Restarts a sync controller over copies that are right already, then changes each thing that
+//! goes into a copy.
+
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::ResourceExt;
+use probe::fleet::{Fleet, Override, State};
+use serde_json::{Value, json};
+
+use crate::{
+    Drill, Topology,
+    lab::{Lab, Outcome, Rule},
+    subjects::fleets::{self, BOTH, EAST, NOT_SYNCED, WEST, placement},
+};
+
+pub const DRILL: Drill = Drill {
+    exercise: 25,
+    topology: Topology::Fleet,
+    grants: fleets::GRANTS,
+    marks: fleets::MARKS,
+    script: |lab| Box::pin(run(lab)),
+};
+
+const DRIFT_KEPT: Rule = Rule::new(
+    "drift-kept",
+    "The Fleet had not changed, but the copy had. Which part of the record would show that?",
+);
+const OVERRIDE_MISSED: Rule = Rule::new(
+    "override-missed",
+    "Are all of that member's overrides applied, in order? Does a change to them alone count as a change?",
+);
+const OVERRIDE_LEAKED: Rule = Rule::new(
+    "override-leaked",
+    "Only east has overrides. Which object was patched, and with whose patches?",
+);
+const MISPLACED: Rule = Rule::new(
+    "misplaced",
+    "A copy belongs in each joined member that any placement names, and in no other.",
+);
+const BAD_OVERRIDE_WRITTEN: Rule = Rule::new(
+    "bad-override-written",
+    "Nothing may come of overrides that fail, or that make the copy another object. What did your probe check?",
+);
+const BAD_OVERRIDE_MISHANDLED: Rule = Rule::new(
+    "bad-override-mishandled",
+    "The last edit in the timeline says what is wrong with east's patch. That is news for east's report, and must not stop west.",
+);
+
+async fn run(lab: &Lab) -> Outcome {
+    fleets::usual_settings(lab);
+    fleets::show_in_timeline(lab);
+
+    lab.scene("Two Fleets, in two members");
+    lab.join(EAST).await?;
+    lab.join(WEST).await?;
+    let (steady, busy) = (&fleets::add(lab, BOTH).await?, &fleets::add(lab, BOTH).await?);
+    fleets::rehearse(lab, &[steady, busy], BOTH).await?;
+    lab.kill_probe().await?;
+
+    lab.scene("A restart, with one copy of four changed");
+    fleets::tamper(lab, EAST, busy).await?;
+    fleets::never_rewrite(lab, steady, BOTH);
+    let west_is_unchanged = fleets::never_rewrite(lab, busy, &[WEST]);
+    lab.start_probe().await?;
+    fleets::settle(lab, DRIFT_KEPT, &[busy], BOTH).await?;
+    lab.give_it_time_to_err().await?;
+    fleets::settle(lab, NOT_SYNCED, &[steady], BOTH).await?;
+
+    lab.scene("east gets overrides");
+    lab.never_write::<ConfigMap>(OVERRIDE_LEAKED, |write| {
+        let leaked =
+            write.cluster == WEST && write.after.as_ref()?.data.as_ref()?.contains_key("region");
+        leaked.then(|| {
+            format!("At {{at}} your probe wrote east's region into {} in west.", write.name)
+        })
+    });
+    let region = lab.name("r");
+    // The second needs the first, and would also take the controller's label off.
+    let patches = [
+        json!([{ "op": "add", "path": "/data/region", "value": region }]),
+        json!([
+            { "op": "copy", "from": "/data/region", "path": "/data/zone" },
+            { "op": "add", "path": "/metadata/labels", "value": { "tier": "edge" } },
+        ]),
+    ];
+    let fleet = override_east(lab, busy, "two overrides for east", &patches).await?;
+    let in_east = |value: &Value| json!({ "value": value, "region": region, "zone": region });
+    is_overridden(lab, OVERRIDE_MISSED, busy, &in_east(&fleet.spec.template["data"]["value"]))
+        .await?;
+    lab.allow(west_is_unchanged);
+    let in_east = in_east(&json!(fleets::change_template(lab, busy).await?));
+    is_overridden(lab, OVERRIDE_MISSED, busy, &in_east).await?;
+
+    lab.scene("One copy is edited, and the other deleted");
+    fleets::tamper(lab, WEST, busy).await?;
+    is_overridden(lab, DRIFT_KEPT, busy, &in_east).await?;
+    lab.member(EAST).delete::<ConfigMap>(busy).await?;
+    is_overridden(lab, DRIFT_KEPT, busy, &in_east).await?;
+
+    bad_overrides(lab, busy).await?;
+    placements(lab, busy).await
+}
+
+async fn override_east(lab: &Lab, name: &str, words: &str, patches: &[Value]) -> Outcome<Fleet> {
+    let overrides =
+        patches.iter().map(|patch| Override { member: EAST.into(), patch: patch.clone() });
+    lab.edit_saying(name, words, |fleet: &mut Fleet| {
+        fleet.spec.overrides = overrides.clone().collect()
+    })
+    .await
+}
+
+async fn is_overridden(lab: &Lab, rule: Rule, name: &str, in_east: &Value) -> Outcome {
+    fleets::eventually(lab, rule, async || {
+        let copies = fleets::holds(lab, EAST, name, in_east).await?;
+        let copies = copies.and(fleets::holds_template(lab, WEST, name).await?);
+        let synced = [(EAST, State::Synced), (WEST, State::Synced)];
+        Ok(copies.and(fleets::reports(lab, name, &synced).await?))
+    })
+    .await
+}
+
+async fn bad_overrides(lab: &Lab, name: &str) -> Outcome {
+    let set = |path: &str, value: Value| json!([{ "op": "replace", "path": path, "value": value }]);
+    let cases = [
+        ("has no such operation", json!([{ "op": "upsert", "path": "/data/value" }])),
+        ("has no such path", set("/spec/replicas", json!(3))),
+        ("renames", set("/metadata/name", json!("other"))),
+        ("changes the namespace", set("/metadata/namespace", json!("other"))),
+        ("changes the kind", set("/kind", json!("Secret"))),
+        ("renames, by way of /metadata", set("/metadata", json!({ "name": "other" }))),
+    ];
+    for (fault, patch) in cases {
+        lab.scene(&format!("east's override {fault}"));
+        let good = json!([{ "op": "add", "path": "/data/half", "value": "done" }]);
+        // A pass that read the Fleet before this edit can write neither of these.
+        let ban = lab.never_write::<ConfigMap>(BAD_OVERRIDE_WRITTEN, move |write| {
+            let half_done =
+                |copy: &ConfigMap| copy.data.iter().any(|data| data.contains_key("half"));
+            (write.cluster == EAST && write.after.as_ref().is_none_or(half_done)).then(|| {
+                format!(
+                    "At {{at}} your probe wrote to {} in east, whose override {fault}.",
+                    write.name
+                )
+            })
+        });
+        override_east(lab, name, &format!("a patch that {fault}"), &[good, patch]).await?;
+        fleets::change_template(lab, name).await?;
+        fleets::eventually(lab, BAD_OVERRIDE_MISHANDLED, async || {
+            let wanted = [(EAST, State::BadOverride), (WEST, State::Synced)];
+            let west = fleets::holds_template(lab, WEST, name).await?;
+            Ok(west.and(fleets::reports(lab, name, &wanted).await?))
+        })
+        .await?;
+        lab.allow(ban);
+    }
+    override_east(lab, name, "no overrides", &[]).await?;
+    fleets::settle(lab, OVERRIDE_MISSED, &[name], BOTH).await
+}
+
+async fn placements(lab: &Lab, name: &str) -> Outcome {
+    let place = async |name: &str, words: &str, by_hand: &[&str]| {
+        let both = [placement("scheduler", &[WEST]), placement("by-hand", by_hand)];
+        lab.edit_saying(name, words, |fleet: &mut Fleet| fleet.spec.placements = both.to_vec())
+            .await
+    };
+
+    lab.scene("east is dropped, and named again by a second placement");
+    place(name, "west, and a member that never joined", &[WEST, "north"]).await?;
+    fleets::eventually(lab, MISPLACED, async || fleets::has_no_copy(lab, EAST, name).await).await?;
+    fleets::settle(lab, MISPLACED, &[name], &[WEST]).await?;
+    place(name, "west by one, east by the other", &[EAST]).await?;
+    fleets::settle(lab, MISPLACED, &[name], BOTH).await?;
+
+    lab.scene("east is dropped, and the name there is somebody else's");
+    let fleet = fleets::new_fleet(lab, BOTH);
+    let name = &fleet.name_any();
+    fleets::plant_stranger(lab, EAST, name).await?;
+    lab.create(fleet).await?;
+    let taken = [(EAST, State::NotOurs), (WEST, State::Synced)];
+    fleets::eventually(lab, NOT_SYNCED, async || fleets::reports(lab, name, &taken).await).await?;
+    place(name, "west alone", &[]).await?;
+    fleets::settle(lab, MISPLACED, &[name], &[WEST]).await
+}

@@ -1,0 +1,167 @@
+//! Takes one member away in each way that it can go, and sees that the other never notices.
+
+mod pace;
+
+use k8s_openapi::api::core::v1::ConfigMap;
+use probe::fleet::{Fleet, Member, PropagatedVersion, State};
+use proxy::Outage;
+
+use crate::{
+    Drill, Topology,
+    lab::{Lab, Outcome, Rule, Subject},
+    subjects::fleets::{self, BOTH, EAST, NOT_SYNCED, TIMER, WEST},
+};
+
+pub const DRILL: Drill = Drill {
+    exercise: 26,
+    topology: Topology::Fleet,
+    grants: fleets::GRANTS,
+    marks: fleets::MARKS,
+    script: |lab| Box::pin(run(lab)),
+};
+
+const WAITED_FOR_A_MEMBER: Rule = Rule::new(
+    "waited-for-a-member",
+    "The host and west were answering all along. Find the last request to east: what in your probe waits for its answer?",
+);
+const UNREACHABLE_AS_EMPTY: Rule = Rule::new(
+    "unreachable-as-empty",
+    "That member has joined, and holds a copy. What did your probe know about it at {at}?",
+);
+const NO_DEADLINE: Rule = Rule::new(
+    "no-deadline",
+    "east's Member says that it is ready, and east never answers. What ends the visit, and what is reported then?",
+);
+const NEVER_REVISITED: Rule = Rule::new(
+    "never-revisited",
+    "No Fleet changed, but a Member did. Which Fleets does that concern, and what wakes them?",
+);
+const READY_TOO_EARLY: Rule = Rule::new(
+    "ready-too-early",
+    "Every pass reads three things from the host. Which of them does READY wait for?",
+);
+
+const EAST_UNKNOWN: &[(&str, State)] = &[(EAST, State::Unknown), (WEST, State::Synced)];
+
+async fn run(lab: &Lab) -> Outcome {
+    fleets::usual_settings(lab);
+    fleets::show_in_timeline(lab);
+
+    lab.scene("A first start, with only east joined");
+    lab.join(EAST).await?;
+    let (steady, busy) = (&fleets::add(lab, BOTH).await?, &fleets::add(lab, BOTH).await?);
+    let all: &[&str] = &[steady, busy];
+    fleets::rehearse(lab, all, &[EAST]).await?;
+
+    lab.scene("west joins late");
+    lab.let_time_pass(TIMER).await?;
+    lab.join(WEST).await?;
+    fleets::settle(lab, NEVER_REVISITED, all, BOTH).await?;
+    lab.kill_probe().await?;
+
+    fleets::never_rewrite(lab, steady, BOTH);
+    lab.never_write::<Fleet>(UNREACHABLE_AS_EMPTY, |write| {
+        let reports = write.after.as_ref().filter(|_| write.before.is_some())?.reports();
+        let (listed, name) = (write.before.as_ref()?.reports(), &write.name);
+        let lost = listed.into_keys().find(|member| !reports.contains_key(member))?;
+        Some(format!("At {{at}} your probe dropped {lost} from the status of {name}."))
+    });
+    known_to_be_down(lab, all, busy).await?;
+    said_to_be_ready(lab, all, busy).await?;
+    pace::bursts(lab, steady, busy).await?;
+    start_with_list_held::<Member>(lab, busy).await?;
+    start_with_list_held::<PropagatedVersion>(lab, busy).await?;
+    start_with_list_held::<Fleet>(lab, busy).await?;
+    pace::workers(lab).await
+}
+
+async fn known_to_be_down(lab: &Lab, all: &[&str], busy: &str) -> Outcome {
+    lab.scene("east is down from the start");
+    let outage = lab.cut_off(EAST, Outage::Hanging);
+    lab.report_ready(EAST, false).await?;
+    start_with_work_to_do(lab, busy).await?;
+    all_say_unknown(lab, WAITED_FOR_A_MEMBER, all).await?;
+    // Until the wake-ups of the start are spent, one of them could stand in for the next.
+    lab.let_time_pass(TIMER).await?;
+
+    lab.scene("east returns");
+    outage.release();
+    lab.report_ready(EAST, true).await?;
+    fleets::settle(lab, NEVER_REVISITED, all, BOTH).await?;
+    lab.let_time_pass(TIMER).await?;
+
+    lab.scene("east goes down again");
+    let outage = lab.cut_off(EAST, Outage::Refusing);
+    lab.report_ready(EAST, false).await?;
+    all_say_unknown(lab, NEVER_REVISITED, all).await?;
+    outage.release();
+    lab.report_ready(EAST, true).await?;
+    fleets::settle(lab, NEVER_REVISITED, all, BOTH).await
+}
+
+async fn said_to_be_ready(lab: &Lab, all: &[&str], busy: &str) -> Outcome {
+    lab.scene("east hangs, and its health check has not noticed");
+    let outage = lab.cut_off(EAST, Outage::Hanging);
+    fleets::change_template(lab, busy).await?;
+    fleets::eventually(lab, WAITED_FOR_A_MEMBER, async || {
+        fleets::holds_template(lab, WEST, busy).await
+    })
+    .await?;
+    lab.kill_probe().await?;
+
+    lab.scene("east still hangs, and the deadline is one second");
+    lab.set_timer("LAB_MEMBER_TIMEOUT_MS", TIMER * 2);
+    start_with_work_to_do(lab, busy).await?;
+    fleets::eventually(lab, NO_DEADLINE, async || fleets::reports(lab, busy, EAST_UNKNOWN).await)
+        .await?;
+    outage.release();
+    fleets::settle(lab, NOT_SYNCED, all, BOTH).await?;
+    lab.kill_probe().await?;
+    fleets::usual_settings(lab);
+
+    lab.scene("east answers, but its list of copies is slow");
+    let list = lab.hold_list_in::<ConfigMap>(EAST);
+    start_with_work_to_do(lab, busy).await?;
+    fleets::settle(lab, WAITED_FOR_A_MEMBER, all, BOTH).await?;
+    list.release();
+    lab.kill_probe().await
+}
+
+/// Whatever ails east, the probe must become ready and bring west up to date.
+async fn start_with_work_to_do(lab: &Lab, busy: &str) -> Outcome {
+    fleets::change_template(lab, busy).await?;
+    let started = lab.start_probe().await?;
+    fleets::eventually(lab, WAITED_FOR_A_MEMBER, async || {
+        fleets::holds_template(lab, WEST, busy).await
+    })
+    .await?;
+    lab.expect_mark(WAITED_FOR_A_MEMBER, started, &["READY"]).await.map(drop)
+}
+
+async fn all_say_unknown(lab: &Lab, rule: Rule, names: &[&str]) -> Outcome {
+    for name in names {
+        fleets::eventually(lab, rule, async || fleets::reports(lab, name, EAST_UNKNOWN).await)
+            .await?;
+    }
+    Ok(())
+}
+
+async fn start_with_list_held<K: Subject>(lab: &Lab, busy: &str) -> Outcome {
+    let kind = K::kind(&());
+    lab.scene(&format!("The host's list of {kind}s is slow"));
+    fleets::change_template(lab, busy).await?;
+    let early = lab.never_mark(READY_TOO_EARLY, move |mark| {
+        (mark.word == "READY").then(|| {
+            format!("Your probe marked READY at {{at}}, before its list of {kind}s was in.")
+        })
+    });
+    let list = lab.hold_list::<K>();
+    let started = lab.start_probe().await?;
+    list.fired().await?;
+    lab.give_it_time_to_err().await?;
+    lab.allow(early);
+    list.release();
+    lab.expect_mark(NOT_SYNCED, started, &["READY"]).await?;
+    fleets::settle(lab, NOT_SYNCED, &[busy], BOTH).await?;
+    lab.kill_probe().await
+}

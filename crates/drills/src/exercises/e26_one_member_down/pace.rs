@@ -1,0 +1,108 @@
+//! How often the probe makes a pass, and how many it makes at once.
+
+use std::{collections::HashSet, time::Duration};
+
+use k8s_openapi::api::core::v1::ConfigMap;
+use trace::{EventId, text};
+
+use crate::{
+    lab::{Lab, Outcome, Rule, requests_for, unless},
+    subjects::fleets::{self, BOTH, EAST, NOT_SYNCED, WEST},
+};
+
+const BURST_NOT_ABSORBED: Rule = Rule::new(
+    "burst-not-absorbed",
+    "Each delay is 2000 ms here. What becomes of a wake-up that is asked for while the same one is waiting?",
+);
+const WRONG_WORKER_COUNT: Rule = Rule::new(
+    "wrong-worker-count",
+    "LAB_WORKERS says how many Fleets are reconciled at once. Where does your controller learn of it?",
+);
+
+const DELAY: Duration = Duration::from_secs(2);
+const CHANGES: usize = 20;
+/// Long enough for a probe that reacts to each change to finish with one before the next.
+const PAUSE: Duration = Duration::from_millis(40);
+/// For each delay that a burst reaches into: the pass that it earns, and echoes of its writes.
+const PASSES_PER_DELAY: usize = 5;
+
+pub async fn bursts(lab: &Lab, steady: &str, busy: &str) -> Outcome {
+    lab.scene("A copy in west is edited again and again");
+    for delay in ["LAB_AVAILABLE_DELAY_MS", "LAB_UNAVAILABLE_DELAY_MS", "LAB_COPY_DELAY_MS"] {
+        lab.set_timer(delay, DELAY);
+    }
+    fleets::change_template(lab, busy).await?;
+    let started = lab.start_probe().await?;
+    fleets::settle(lab, NOT_SYNCED, &[busy], BOTH).await?;
+    lab.expect_mark(NOT_SYNCED, started, &["RECONCILE", steady]).await?;
+    burst(lab, busy, "edits of its copy", async |_| fleets::tamper(lab, WEST, busy).await).await?;
+    fleets::settle(lab, NOT_SYNCED, &[steady, busy], BOTH).await?;
+
+    lab.scene("east flaps");
+    let flap = async |turn| lab.report_ready(EAST, turn % 2 == 1).await.map(drop);
+    burst(lab, steady, "changes of east's readiness", flap).await?;
+    fleets::settle(lab, NOT_SYNCED, &[steady, busy], BOTH).await?;
+    fleets::usual_settings(lab);
+    lab.kill_probe().await
+}
+
+/// Counts the passes over one Fleet while `change` is made over and over.
+async fn burst(
+    lab: &Lab,
+    name: &str,
+    what: &str,
+    change: impl AsyncFn(usize) -> Outcome,
+) -> Outcome {
+    let began = lab.say(format!("begins {CHANGES} {what}"));
+    for turn in 0..CHANGES {
+        change(turn).await?;
+        lab.let_time_pass(PAUSE).await?;
+    }
+    let marks = lab.marks(began, "RECONCILE").into_iter();
+    let passes: Vec<EventId> =
+        marks.filter(|(_, mark)| mark.field(0) == name).map(|(id, _)| id).collect();
+    let took = lab.since(began);
+    let allowed = PASSES_PER_DELAY * (1 + took.div_duration_f64(DELAY) as usize);
+    let (count, took) = (passes.len(), text::ms(took));
+    let news = format!("Passes over {name} during {CHANGES} {what}, in {took}: {count}.");
+    if count > allowed {
+        let message = format!("{news} The limit is {allowed}.");
+        return Err(lab.fail(BURST_NOT_ABSORBED, message, &passes[allowed..]));
+    }
+    lab.observe(news);
+    Ok(())
+}
+
+pub async fn workers(lab: &Lab) -> Outcome {
+    let workers = lab.number(2..=3);
+    lab.scene(&format!("Five new Fleets, and {workers} workers"));
+    lab.set("LAB_WORKERS", workers);
+    let mut names = Vec::new();
+    for _ in 0..5 {
+        names.push(fleets::add(lab, &[WEST]).await?);
+    }
+    let writes = requests_for::<ConfigMap>().writes().on(WEST);
+    let gate = lab.gate(writes.clone(), "a write to west");
+    let started = lab.start_probe().await?;
+    // A pass cannot end while its write is parked, so each name here is a busy worker.
+    let busy = || {
+        let (mut parked, mut seen) = (lab.requests(started, &writes), HashSet::new());
+        parked.retain(|(_, request)| seen.insert(request.name.clone()));
+        parked.into_iter().map(|(id, _)| id).collect::<Vec<_>>()
+    };
+    let news = || {
+        format!(
+            "With LAB_WORKERS={workers} your probe was at work on {} at once",
+            text::count(busy().len(), "Fleets")
+        )
+    };
+    fleets::eventually(lab, WRONG_WORKER_COUNT, async || unless(busy().len() >= workers, news()))
+        .await?;
+    lab.give_it_time_to_err().await?;
+    if busy().len() > workers {
+        return Err(lab.fail(WRONG_WORKER_COUNT, format!("{}.", news()), &busy()[workers..]));
+    }
+    gate.release();
+    let names: Vec<&str> = names.iter().map(String::as_str).collect();
+    fleets::settle(lab, NOT_SYNCED, &names, &[WEST]).await
+}

@@ -1,0 +1,151 @@
+//! What a finalizer promises, and the fixtures that put it to the test.
+
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::ResourceExt;
+use probe::fleet::{COPIES, Fleet, Member, ORPHAN};
+
+use crate::{
+    lab::{Effect, Lab, Outcome, Progress, Rule, Subject, unless},
+    subjects::fleets::{self, BOTH, NOT_SYNCED, WEST},
+};
+
+pub const COPY_KEPT: Rule = Rule::new(
+    "copy-kept",
+    "That member was ready and answering. What stood between the deletion and its copy?",
+);
+const STRANDED_COPY: Rule = Rule::new(
+    "stranded-copy",
+    "Nothing on the host points to that copy now. What had that member itself told your probe when the finalizer came off?",
+);
+const NEVER_LET_GO: Rule = Rule::new(
+    "never-let-go",
+    "Nothing was left to wait for. Which member is your probe asking, and what wakes it to ask again?",
+);
+const DELETED_AN_ORPHAN: Rule = Rule::new(
+    "deleted-an-orphan",
+    "Its Fleet has the annotation lab.example/orphan. Which path to a delete does not look at it?",
+);
+
+/// An object that must not go while certain copies exist.
+pub struct Guard<'a, K> {
+    lab: &'a Lab,
+    name: String,
+    members: Vec<&'static str>,
+    /// Selects the copies.
+    selector: String,
+    kind: std::marker::PhantomData<K>,
+}
+
+impl<'a> Guard<'a, Fleet> {
+    pub fn fleet(lab: &'a Lab, name: &str) -> Self {
+        Self::new(lab, name, BOTH, format!("{COPIES}={name}"))
+    }
+}
+
+impl<'a> Guard<'a, Member> {
+    pub fn member(lab: &'a Lab, name: &'static str) -> Self {
+        Self::new(lab, name, &[name], COPIES.to_owned())
+    }
+}
+
+impl<'a, K: Subject> Guard<'a, K> {
+    fn new(lab: &'a Lab, name: &str, members: &[&'static str], selector: String) -> Self {
+        let (name, members) = (name.to_owned(), members.to_vec());
+        Self { lab, name, members, selector, kind: std::marker::PhantomData }
+    }
+
+    /// Says whether the object is gone, and fails if it is and a copy is not.
+    async fn check(&self) -> Outcome<bool> {
+        let Self { lab, name, .. } = self;
+        if lab.get::<K>(name).await?.is_some() {
+            return Ok(false);
+        }
+        for member in &self.members {
+            if let Some(copy) = lab.member(member).list::<ConfigMap>(&self.selector).await?.first()
+            {
+                lab.lull().await;
+                let release = lab.writes::<K>(0).into_iter().rfind(|write| {
+                    let bare = |it: &K| {
+                        it.meta().deletion_timestamp.is_some() && it.finalizers().is_empty()
+                    };
+                    write.name == *name && write.after.as_ref().is_some_and(bare)
+                });
+                let (kind, copy) = (K::kind(&()), copy.name_any());
+                let message =
+                    format!("The {kind} {name} was gone, and {member} still had the copy {copy}.");
+                return Err(lab.fail(
+                    STRANDED_COPY,
+                    message,
+                    release.map(|it| it.request).as_slice(),
+                ));
+            }
+        }
+        Ok(true)
+    }
+
+    /// Gives the probe time to let go too early.
+    pub async fn stays(&self) -> Outcome {
+        self.lab.give_it_time_to_err().await?;
+        self.check().await.map(drop)
+    }
+
+    /// An "eventually" during which the probe must not let go too early.
+    pub async fn stays_until(
+        &self,
+        rule: Rule,
+        done: impl AsyncFn() -> Outcome<Progress>,
+    ) -> Outcome {
+        let check = async || {
+            self.check().await?;
+            done().await
+        };
+        fleets::eventually(self.lab, rule, check).await
+    }
+
+    pub async fn goes(&self) -> Outcome {
+        let complaint = format!("The {} {} was still there", K::kind(&()), self.name);
+        let is_gone = async || unless(self.check().await?, &complaint);
+        fleets::eventually(self.lab, NEVER_LET_GO, is_gone).await
+    }
+}
+
+/// Waits for a Member that owes nothing to go.
+pub async fn member_goes(lab: &Lab, name: &str) -> Outcome {
+    let complaint = format!("The Member {name}, which does not ask for a cascade, was still there");
+    let is_gone = async || unless(lab.get::<Member>(name).await?.is_none(), &complaint);
+    fleets::eventually(lab, NEVER_LET_GO, is_gone).await
+}
+
+/// Creates a Fleet that asks for orphaning, and waits until both members have it.
+pub async fn add_orphaning(lab: &Lab) -> Outcome<String> {
+    let mut fleet = fleets::new_fleet(lab, BOTH);
+    fleet.annotations_mut().insert(ORPHAN.into(), "true".into());
+    let name = lab.create(fleet).await?.name_any();
+    fleets::settle(lab, NOT_SYNCED, &[&name], BOTH).await?;
+    Ok(name)
+}
+
+pub fn never_delete_orphan(lab: &Lab, name: &str) {
+    let name = name.to_owned();
+    lab.never_write::<ConfigMap>(DELETED_AN_ORPHAN, move |write| {
+        (write.effect == Effect::Deleted && write.name == name)
+            .then(|| format!("At {{at}} your probe deleted {name} in {}.", write.cluster))
+    });
+}
+
+/// Puts the finalizer of one of west's own controllers on a copy, or takes it off.
+pub async fn pin_copy(lab: &Lab, name: &str, pinned: bool) -> Outcome {
+    let finalizers = pinned.then(|| vec!["lab.example/in-use".to_owned()]);
+    let words = if pinned { "a finalizer of west's own" } else { "that finalizer off" };
+    let pin = |copy: &mut ConfigMap| copy.metadata.finalizers = finalizers.clone();
+    lab.member(WEST).edit_saying(name, words, pin).await.map(drop)
+}
+
+pub async fn is_being_deleted(lab: &Lab, name: &str) -> Outcome<Progress> {
+    let copy = fleets::copy_in(lab, WEST, name).await?;
+    let asked = copy.is_some_and(|copy| copy.metadata.deletion_timestamp.is_some());
+    unless(
+        asked,
+        format!("The copy of {name} in west was not waiting on its finalizer to be deleted"),
+    )
+}

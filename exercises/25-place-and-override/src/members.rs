@@ -1,0 +1,98 @@
+//! The Members that have joined, and a client and a cache of copies for each.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::{Arc, Mutex},
+};
+
+use anyhow::Result;
+use k8s_openapi::api::core::v1::Secret;
+use kube::{
+    Api, Client, ResourceExt,
+    api::DynamicObject,
+    runtime::{
+        reflector::{self, ObjectRef, Store, store::Writer},
+        watcher,
+    },
+};
+use probe::fleet::{self, COPIES, Member};
+use tokio::task::AbortHandle;
+
+use crate::wake::{self, Queue, Wake};
+
+pub struct Members {
+    pub api: Api<Member>,
+    pub store: Store<Member>,
+    secrets: Api<Secret>,
+    queue: Queue,
+    /// By UID, because a Member that is made anew may be another cluster.
+    links: Mutex<HashMap<Option<String>, Arc<Link>>>,
+}
+
+/// The way into one member.
+pub struct Link {
+    pub api: Api<DynamicObject>,
+    pub copies: Store<DynamicObject>,
+    watch: AbortHandle,
+}
+
+impl Members {
+    pub fn follow(host: Client, queue: Queue) -> Arc<Self> {
+        let (store, writer) = reflector::store();
+        let (api, secrets) = (Api::default_namespaced(host.clone()), Api::default_namespaced(host));
+        let members = Arc::new(Self { api, store, secrets, queue, links: Mutex::default() });
+        let this = members.clone();
+        wake::follow(members.api.clone(), watcher::Config::default(), writer, move |_| {
+            this.drop_old_links();
+            this.queue.now(Wake::All);
+        });
+        members
+    }
+
+    /// Every Member by name, ready or not.
+    pub fn joined(&self) -> BTreeMap<String, Arc<Member>> {
+        self.store.state().into_iter().map(|member| (member.name_any(), member)).collect()
+    }
+
+    /// The first call for a member reads its Secret and starts to fill its cache. No call waits
+    /// for the member itself.
+    pub async fn link(&self, member: &Member) -> Result<Arc<Link>> {
+        if let Some(link) = self.links.lock().unwrap().get(&member.uid()) {
+            return Ok(link.clone());
+        }
+        let api = fleet::connect(&self.secrets.get(&member.spec.secret).await?).await?;
+        let open = || Arc::new(self.open(api));
+        let link = self.links.lock().unwrap().entry(member.uid()).or_insert_with(open).clone();
+        // The Member may have gone while its Secret was being read.
+        self.drop_old_links();
+        Ok(link)
+    }
+
+    fn open(&self, api: Api<DynamicObject>) -> Link {
+        let writer = Writer::new(fleet::copy_kind());
+        let (copies, queue) = (writer.as_reader(), self.queue.clone());
+        let changed = move |wake| queue.now(wake);
+        let ours = watcher::Config::default().labels(COPIES);
+        let watch = wake::follow(api.clone(), ours, writer, changed);
+        Link { api, copies, watch }
+    }
+
+    fn drop_old_links(&self) {
+        let has_joined = |uid: &Option<String>| self.store.find(|it| it.uid() == *uid).is_some();
+        self.links.lock().unwrap().retain(|uid, _| has_joined(uid));
+    }
+}
+
+impl Link {
+    /// What the cache holds. It may be behind, and is empty until its first list is in.
+    pub fn cached(&self, name: &str) -> Option<Arc<DynamicObject>> {
+        let key = ObjectRef::new_with(name, fleet::copy_kind());
+        self.copies.get(&key.within(self.api.namespace()?))
+    }
+}
+
+impl Drop for Link {
+    fn drop(&mut self) {
+        self.watch.abort();
+    }
+}
