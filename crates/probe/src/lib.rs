@@ -8,6 +8,7 @@ pub mod agent;
 pub mod backend;
 pub mod bulletin;
 pub mod far;
+pub mod fleet;
 pub mod marks;
 pub mod mirror;
 pub mod pool;

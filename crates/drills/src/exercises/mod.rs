@@ -24,6 +24,9 @@ mod e21_finalizers;
 mod e22_retry_one_key;
 mod e23_degraded_is_a_judgement;
 mod e24_a_lease_is_not_a_fence;
+mod e25_place_and_override;
+mod e26_one_member_down;
+mod e27_cascading_delete;
 
 pub const ALL: &[&crate::Drill] = &[
     &e01_list_then_watch::DRILL,
@@ -50,4 +53,7 @@ pub const ALL: &[&crate::Drill] = &[
     &e22_retry_one_key::DRILL,
     &e23_degraded_is_a_judgement::DRILL,
     &e24_a_lease_is_not_a_fence::DRILL,
+    &e25_place_and_override::DRILL,
+    &e26_one_member_down::DRILL,
+    &e27_cascading_delete::DRILL,
 ];

@@ -6,6 +6,7 @@ pub mod chances;
 pub mod followed;
 pub mod bulletins;
 pub mod far_copies;
+pub mod fleets;
 pub mod input_copies;
 pub mod leaders;
 pub mod mirrors;
@@ -29,6 +30,9 @@ pub fn custom_resources() -> Vec<CustomResourceDefinition> {
         probe::agent::Agent::crd(),
         probe::backend::Backend::crd(),
         probe::bulletin::Bulletin::crd(),
+        probe::fleet::Fleet::crd(),
+        probe::fleet::Member::crd(),
+        probe::fleet::PropagatedVersion::crd(),
         probe::mirror::Mirror::crd(),
         probe::pool::Pool::crd(),
     ]
