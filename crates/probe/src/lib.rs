@@ -11,6 +11,7 @@ pub mod mirror;
 pub mod pool;
 pub mod roster;
 pub mod settings;
+pub mod site;
 
 /// The field manager under which the helpers in this crate apply objects.
 pub const MANAGER: &str = "probe";

@@ -43,31 +43,29 @@ impl Pool {
     /// A Pod with this Pool's label and owner reference. It asks for a scheduler that nobody runs,
     /// so it stays Pending on any cluster.
     pub fn pod(&self, name: &str) -> Pod {
-        let idle = Container {
-            name: "idle".to_owned(),
-            image: Some("never-pulled".to_owned()),
-            ..Container::default()
-        };
-        Pod {
-            metadata: ObjectMeta {
-                name: Some(name.to_owned()),
-                labels: Some([(PODS.to_owned(), self.name_any())].into()),
-                owner_references: self.controller_owner_ref(&()).map(|owner| vec![owner]),
-                ..ObjectMeta::default()
-            },
-            spec: Some(PodSpec {
-                scheduler_name: Some("nobody".to_owned()),
-                containers: vec![idle],
-                ..PodSpec::default()
-            }),
-            status: None,
-        }
+        idle_pod(ObjectMeta {
+            name: Some(name.to_owned()),
+            labels: Some([(PODS.to_owned(), self.name_any())].into()),
+            owner_references: self.controller_owner_ref(&()).map(|owner| vec![owner]),
+            ..ObjectMeta::default()
+        })
     }
 
     /// Whether `pod` has an owner reference to this very Pool.
     pub fn owns(&self, pod: &Pod) -> bool {
         pod.owner_references().iter().any(|owner| Some(&owner.uid) == self.metadata.uid.as_ref())
     }
+}
+
+pub(crate) fn idle_pod(metadata: ObjectMeta) -> Pod {
+    let idle = Container {
+        name: "idle".to_owned(),
+        image: Some("never-pulled".to_owned()),
+        ..Container::default()
+    };
+    let scheduler_name = Some("nobody".to_owned());
+    let spec = PodSpec { scheduler_name, containers: vec![idle], ..PodSpec::default() };
+    Pod { metadata, spec: Some(spec), status: None }
 }
 
 /// The name of the Pool that `pod` is labelled for, if any.

@@ -44,6 +44,11 @@ impl Filter {
         self.and(|request| request.verb.writes() && !request.dry_run)
     }
 
+    pub fn within(self, namespace: &str) -> Self {
+        let namespace = namespace.to_owned();
+        self.and(move |request| request.namespace == namespace)
+    }
+
     pub fn named(self, name: &str) -> Self {
         let name = name.to_owned();
         self.and(move |request| request.name == name)
@@ -161,6 +166,10 @@ impl Faults {
         let event = fault.0.recorder.record(What::Lifted { fault: fault.0.id, text });
         fault.0.lifted.send_replace(true);
         event
+    }
+
+    pub fn in_force(&self) -> Vec<Fault> {
+        locked(&self.0).iter().filter(|fault| !*fault.0.lifted.borrow()).cloned().collect()
     }
 
     /// The oldest hold in force that has this action and applies to `request`.

@@ -132,6 +132,13 @@ impl Proxy {
         locked(&self.shared.forgotten).push(filter.and(too_old));
     }
 
+    /// Ends every fault that is in force, with no row in the timeline.
+    pub fn lift_all(&self) {
+        for fault in self.shared.faults.in_force() {
+            self.lift(&fault, String::new());
+        }
+    }
+
     /// Ends `fault` and lets go of what it held. `text` is the timeline's row for that.
     pub fn lift(&self, fault: &Fault, text: String) -> EventId {
         let event = self.shared.faults.lift(fault, text);

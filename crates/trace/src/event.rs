@@ -94,6 +94,8 @@ pub enum What {
         text: String,
     },
     Finding(Finding),
+    /// The mark for one part of a drill that is marked in parts. It follows that part's findings.
+    Promise(Promise),
     /// An event from a later release of the same format.
     #[serde(other)]
     Unknown,
@@ -219,6 +221,20 @@ impl Reply {
     pub fn succeeded(&self) -> bool {
         (200..300).contains(&self.status)
     }
+}
+
+/// One clause of a contract, and whether the probe kept it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Promise {
+    pub code: String,
+    pub text: String,
+    /// What keeping it is worth.
+    pub points: u32,
+    /// The chapters that teach it.
+    pub chapters: Vec<u32>,
+    pub kept: bool,
+    /// False if a promise that it rests on was broken, in which case it counts as broken too.
+    pub tried: bool,
 }
 
 /// One write by the drill.

@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use crate::{Event, Finding, What};
+use crate::{Event, Finding, Promise, What};
 
 /// The version of the trace format that this release writes.
 pub const FORMAT: u32 = 1;
@@ -48,6 +48,13 @@ impl Trace {
     pub fn findings(&self) -> impl Iterator<Item = &Finding> {
         self.events.iter().filter_map(|event| match &event.what {
             What::Finding(finding) => Some(finding),
+            _ => None,
+        })
+    }
+
+    pub fn promises(&self) -> impl Iterator<Item = &Promise> {
+        self.events.iter().filter_map(|event| match &event.what {
+            What::Promise(promise) => Some(promise),
             _ => None,
         })
     }

@@ -12,7 +12,7 @@ pub mod svg;
 pub mod terminal;
 pub mod text;
 
-pub use event::{Change, Event, EventId, Finding, Mark, Reply, Request, Verb, What};
+pub use event::{Change, Event, EventId, Finding, Mark, Promise, Reply, Request, Verb, What};
 pub use file::{FORMAT, Header, Trace, Verdict};
 pub use fold::{Line, Scene, scenes, summarise_set_up};
 pub use recorder::Recorder;

@@ -5,7 +5,7 @@ use std::path::Path;
 use cluster::shell_quote;
 use serde::Serialize;
 use trace::{
-    Finding, Trace, Verdict,
+    Finding, Promise, Trace, Verdict,
     terminal::{self, BOLD, DIM, GREEN, RED, YELLOW},
     text::printable,
 };
@@ -46,6 +46,8 @@ pub fn verdict(trace: &Trace, width: usize) -> String {
     let mut scenes = if ran { trace::scenes(&trace.events) } else { Vec::new() };
     match scenes.iter().position(|scene| scene.first_flag().is_some()) {
         Some(flagged) => scenes = vec![scenes.remove(flagged)],
+        // The list of promises says enough.
+        None if trace.promises().next().is_some() => scenes.clear(),
         // A drill opens with a rehearsal, which is of no interest once it has gone well.
         None if scenes.len() > 1 => drop(scenes.remove(0)),
         None => {}
@@ -60,7 +62,32 @@ pub fn verdict(trace: &Trace, width: usize) -> String {
     for found in trace.findings() {
         out += &finding(found, width);
     }
-    out
+    out + &promises(trace)
+}
+
+/// The points earned, and the points to be had. `None` unless the drill is marked in parts.
+fn score(trace: &Trace) -> Option<(u32, u32)> {
+    let marks = trace.promises().map(|it| (if it.kept { it.points } else { 0 }, it.points));
+    let finished = trace.header.verdict != Verdict::Inconclusive;
+    marks.reduce(|a, b| (a.0.saturating_add(b.0), a.1.saturating_add(b.1))).filter(|_| finished)
+}
+
+/// A line for each promise of the contract, and the total.
+fn promises(trace: &Trace) -> String {
+    let Some((earned, most)) = score(trace) else { return String::new() };
+    let line = |Promise { text, points, chapters, kept, tried, .. }: &Promise| {
+        let (word, style, earned) = match (kept, tried) {
+            (true, _) => ("kept", GREEN, *points),
+            (_, true) => ("broken", RED, 0),
+            _ => ("untried", DIM, 0),
+        };
+        let chapters: Vec<String> = chapters.iter().map(u32::to_string).collect();
+        let (text, chapters) = (printable(text), chapters.join(", "));
+        let reread = if *kept { String::new() } else { format!("  {DIM}reread {chapters}{DIM:#}") };
+        format!("  {style}{word:<7}{style:#} {earned:>2}/{points:<2}  {text}{reread}\n")
+    };
+    let lines: String = trace.promises().map(line).collect();
+    format!("{lines}\n  {BOLD}{earned} of {most} points{BOLD:#}\n\n")
 }
 
 pub fn finding(finding: &Finding, width: usize) -> String {
@@ -118,6 +145,10 @@ pub fn json(trace: &Trace, saved: &Path) -> String {
         trace: String,
         findings: Vec<Found<'a>>,
         observations: Vec<&'a str>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        promises: Vec<&'a Promise>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        points: Option<u32>,
     }
     #[derive(Serialize)]
     struct Found<'a> {
@@ -143,6 +174,8 @@ pub fn json(trace: &Trace, saved: &Path) -> String {
         trace: saved.to_string_lossy().into_owned(),
         findings: found.collect(),
         observations: trace.observations().collect(),
+        promises: trace.promises().collect(),
+        points: score(trace).map(|(earned, _)| earned),
     };
     serde_json::to_string(&line).expect("plain data always serialises")
 }

@@ -17,6 +17,7 @@ mod e18_over_creation;
 mod e19_expectations_that_wedge;
 mod e22_retry_one_key;
 mod e23_degraded_is_a_judgement;
+mod e28_capstone;
 
 pub const ALL: &[&crate::Drill] = &[
     &e01_list_then_watch::DRILL,
@@ -36,4 +37,5 @@ pub const ALL: &[&crate::Drill] = &[
     &e19_expectations_that_wedge::DRILL,
     &e22_retry_one_key::DRILL,
     &e23_degraded_is_a_judgement::DRILL,
+    &e28_capstone::DRILL,
 ];

@@ -44,10 +44,19 @@ impl Lab {
     /// Withholds the end of each list of `K`, be it paged, single or streaming. The server has
     /// taken its snapshot by the time that this fires.
     pub fn hold_list<K: Subject>(&self) -> Fault<'_> {
+        self.hold_lists::<K>(requests_for::<K>())
+    }
+
+    /// Like [`Lab::hold_list`], for one namespace alone.
+    pub fn hold_list_in<K: Subject>(&self, namespace: &str) -> Fault<'_> {
+        self.hold_lists::<K>(requests_for::<K>().within(namespace))
+    }
+
+    fn hold_lists<K: Subject>(&self, filter: Filter) -> Fault<'_> {
         let plural = K::plural(&());
         Fault {
             lab: self,
-            fault: self.proxy.inject(Action::HoldList, requests_for::<K>()),
+            fault: self.proxy.inject(Action::HoldList, filter),
             unfired: (NEVER_LISTED, format!("Your probe had not listed {plural} to the end")),
             lifting: format!("releases the list of {plural}"),
         }
@@ -88,12 +97,28 @@ impl Lab {
     }
 
     pub fn refuse_next(&self, filter: Filter, refusal: Refusal, what: &str) -> Fault<'_> {
-        self.fault(Action::Fail(refusal), filter, NEXT, what, "")
+        self.refuse_after(filter, 0, refusal, what)
+    }
+
+    /// Lets `skip` matching requests by, and refuses the one after.
+    pub fn refuse_after(
+        &self,
+        filter: Filter,
+        skip: usize,
+        refusal: Refusal,
+        what: &str,
+    ) -> Fault<'_> {
+        self.fault(Action::Fail(refusal), filter, skip..skip + 1, what, "")
     }
 
     /// Lets the next request that matches take effect, and breaks its connection unanswered.
     pub fn lose_next_reply(&self, filter: Filter, what: &str) -> Fault<'_> {
-        self.fault(Action::LoseReply, filter, NEXT, what, "")
+        self.lose_reply(filter, 0, what)
+    }
+
+    /// Like [`Lab::lose_next_reply`], after letting `skip` matching requests by.
+    pub fn lose_reply(&self, filter: Filter, skip: usize, what: &str) -> Fault<'_> {
+        self.fault(Action::LoseReply, filter, skip..skip + 1, what, "")
     }
 
     /// Lets `skip` matching requests by, then lets one take effect and withholds its reply.

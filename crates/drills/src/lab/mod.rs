@@ -7,6 +7,7 @@
 //! | `faults`, `watches` | interfere with the probe's requests, and with its watches |
 //! | `history` | see what the probe asked for, wrote and claimed |
 //! | `rules` | say what must never happen |
+//! | `promises` | mark a probe in parts, each with a fresh start |
 //! | `waiting` | say what must eventually happen, at this probe's pace |
 
 mod faults;
@@ -16,6 +17,7 @@ mod isolation;
 mod objects;
 mod probes;
 mod process;
+mod promises;
 mod rules;
 mod tidying;
 mod waiting;
@@ -38,6 +40,7 @@ pub use history::{Effect, Write};
 pub use isolation::{Grant, RUN_LABEL, install_resources};
 pub use objects::{Place, Subject, meta};
 pub use process::Program;
+pub use promises::Promise;
 pub use rules::{Ban, Rule};
 pub use waiting::{Progress, unless};
 
@@ -142,7 +145,8 @@ impl Lab {
         for probe in self.running.take() {
             probe.kill().await;
         }
-        let failed = self.record_findings();
+        self.record_findings();
+        let failed = self.find(0, |what| matches!(what, What::Finding(_))).is_some();
         let verdict = match outcome {
             _ if failed => Verdict::Fail,
             Ok(()) => Verdict::Pass,
@@ -203,6 +207,12 @@ impl Lab {
     /// A number drawn from the seed.
     pub fn number(&self, range: RangeInclusive<usize>) -> usize {
         self.random.borrow_mut().usize(range)
+    }
+
+    /// `items`, in an order drawn from the seed.
+    pub fn shuffled<T, const N: usize>(&self, mut items: [T; N]) -> [T; N] {
+        self.random.borrow_mut().shuffle(&mut items);
+        items
     }
 
     /// One of `choices`, drawn from the seed.

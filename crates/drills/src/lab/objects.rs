@@ -153,6 +153,14 @@ impl Place {
         Ok(())
     }
 
+    /// Like [`Place::delete`], for an object that the probe may have deleted first.
+    pub async fn delete_if_there<K: Subject>(&self, name: &str) -> Outcome {
+        match self.delete::<K>(name).await {
+            Err(_) if self.get::<K>(name).await?.is_none() => Ok(()),
+            deleted => deleted,
+        }
+    }
+
     pub async fn get<K: Subject>(&self, name: &str) -> Outcome<Option<K>> {
         let request = requests::<K>(self.namespace()).get(name, &GetParams::default())?;
         match self.admin.request(request).await {

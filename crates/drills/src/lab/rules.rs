@@ -190,7 +190,8 @@ impl Lab {
         }
     }
 
-    /// Writes the findings into the trace, earliest first, and says whether there were any.
+    /// Writes the findings into the trace, earliest first, ends every "never", and says whether
+    /// there were any.
     pub(super) fn record_findings(&self) -> bool {
         self.rule_is_broken();
         let mut findings: Vec<Finding> = Vec::new();

@@ -1,7 +1,7 @@
 //! The faults that a drill can put in the way of the probe's watches.
 
 use kube::ResourceExt;
-use proxy::{Action, Interruption};
+use proxy::{Action, Filter, Interruption};
 use trace::{EventId, Verb, What};
 
 use super::{Fault, Lab, Outcome, Rule, Subject, requests_for, unless};
@@ -47,11 +47,20 @@ impl Lab {
 
     /// Queues the events of each watch on `K`, new watches too. It fires when it holds one back.
     pub fn hold_watch<K: Subject>(&self) -> Fault<'_> {
+        self.hold_watches::<K>(requests_for::<K>())
+    }
+
+    /// Like [`Lab::hold_watch`], for one namespace alone.
+    pub fn hold_watch_in<K: Subject>(&self, namespace: &str) -> Fault<'_> {
+        self.hold_watches::<K>(requests_for::<K>().within(namespace))
+    }
+
+    fn hold_watches<K: Subject>(&self, filter: Filter) -> Fault<'_> {
         let plural = K::plural(&());
         self.say(format!("holds the watch on {plural}"));
         Fault {
             lab: self,
-            fault: self.proxy.inject(Action::HoldWatch, requests_for::<K>()),
+            fault: self.proxy.inject(Action::HoldWatch, filter),
             unfired: (
                 NEVER_WATCHED,
                 format!("No watch of your probe was sent the change to the {plural}"),

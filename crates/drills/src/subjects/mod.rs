@@ -12,6 +12,7 @@ pub mod references;
 pub mod relists;
 pub mod retries;
 pub mod roster;
+pub mod sites;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::CustomResourceExt;
@@ -23,6 +24,7 @@ pub fn custom_resources() -> Vec<CustomResourceDefinition> {
         probe::backend::Backend::crd(),
         probe::mirror::Mirror::crd(),
         probe::pool::Pool::crd(),
+        probe::site::Site::crd(),
     ]
 }
 

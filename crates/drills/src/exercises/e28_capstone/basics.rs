@@ -1,0 +1,95 @@
+//! The three promises that need no fault to break.
+
+use k8s_openapi::api::core::v1::{ConfigMap, Pod};
+use kube::ResourceExt;
+use probe::site::Site;
+
+use super::Clause;
+use crate::{
+    lab::{Lab, Outcome, Promise, Rule},
+    subjects::sites::{self, RETRY_MAX},
+};
+
+pub const PODS: Clause = Clause(
+    Promise { code: "pods", text: "A Site has its Pods", points: 10, chapters: &[18] },
+    |lab| Box::pin(pods(lab)),
+);
+pub const PAGE: Clause = Clause(
+    Promise { code: "page", text: "The page follows the content", points: 10, chapters: &[10] },
+    |lab| Box::pin(page(lab)),
+);
+pub const READY: Clause = Clause(
+    Promise { code: "ready", text: "Ready tells the truth", points: 10, chapters: &[15, 23] },
+    |lab| Box::pin(ready(lab)),
+);
+
+const PODS_WRONG: Rule = Rule::new(
+    "pods-wrong",
+    "Nothing was in your probe's way. What wakes a Site, and what does it count?",
+);
+const PAGE_WRONG: Rule = Rule::new(
+    "page-wrong",
+    "Nothing was in your probe's way. Does a change to the content wake the Site, and one to the page?",
+);
+const READY_WRONG: Rule = Rule::new(
+    "ready-wrong",
+    "Nothing was in your probe's way. Does every outcome of a pass reach the status?",
+);
+
+async fn pods(lab: &Lab) -> Outcome {
+    let site = sites::add(lab).await?;
+    let is_right = async || sites::has_its_pods(lab, &site).await;
+    lab.rehearse(lab.start_probe().await?, PODS_WRONG, is_right).await?;
+    for change in lab.shuffled([2, -1]) {
+        sites::scale_by(lab, &site, change).await?;
+        lab.eventually_after(RETRY_MAX, PODS_WRONG, is_right).await?;
+    }
+    // A probe that has overshot is deleting Pods too, so the one that we pick may be gone.
+    lab.lull().await;
+    if let Some(pod) = sites::pods(lab, &site).await?.first() {
+        lab.delete_if_there::<Pod>(&pod.name_any()).await?;
+    }
+    lab.eventually_after(RETRY_MAX, PODS_WRONG, is_right).await
+}
+
+async fn page(lab: &Lab) -> Outcome {
+    let (site, public) = (sites::add(lab).await?, lab.elsewhere());
+    let is_right = async || sites::has_its_page(lab, &site).await;
+    let follows = async || lab.eventually_after(RETRY_MAX, PAGE_WRONG, is_right).await;
+    lab.rehearse(lab.start_probe().await?, PAGE_WRONG, is_right).await?;
+
+    sites::rewrite_content(lab, &site).await?;
+    follows().await?;
+    let scribble =
+        |page: &mut ConfigMap| page.data.iter_mut().flatten().for_each(|it| it.1.push('!'));
+    public.edit(&site.page_name(), scribble).await?;
+    follows().await?;
+    public.delete_if_there::<ConfigMap>(&site.page_name()).await?;
+    follows().await?;
+    lab.delete::<ConfigMap>(&site.spec.content).await?;
+    follows().await?;
+    let other = lab.create(sites::config_map(lab, &lab.name("content"))).await?;
+    lab.edit(&site.name_any(), |it: &mut Site| it.spec.content = other.name_any()).await?;
+    follows().await
+}
+
+async fn ready(lab: &Lab) -> Outcome {
+    let (orphan, content) = sites::draw(lab, "s");
+    let (site, orphan) = (sites::add(lab).await?, lab.create(orphan).await?);
+    let name = orphan.name_any();
+    let unfounded = lab.never_write::<Site>(READY_WRONG, move |write| {
+        (write.name == name && sites::is_true(write.after.as_ref()?, "Ready"))
+            .then(|| format!("At {{at}} your probe called {name} Ready, and it had no content."))
+    });
+    let started = lab.start_probe().await?;
+    lab.rehearse(started, READY_WRONG, async || sites::is_settled(lab, &site).await).await?;
+    let missing =
+        async || sites::says(lab, &orphan, ("Ready", "False"), Some("ContentMissing")).await;
+    lab.eventually_after(RETRY_MAX, READY_WRONG, missing).await?;
+
+    lab.allow(unfounded);
+    lab.create(content).await?;
+    sites::scale_by(lab, &site, 1).await?;
+    sites::settles(lab, &orphan, READY_WRONG).await?;
+    sites::settles(lab, &site, READY_WRONG).await
+}

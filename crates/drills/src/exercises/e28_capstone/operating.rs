@@ -1,0 +1,163 @@
+//! The promises about pace, and about what a probe tells people.
+
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::{ConfigMap, Pod};
+use kube::ResourceExt;
+use probe::site::Site;
+use proxy::{Filter, Refusal};
+use trace::{EventId, Verb, text};
+
+use super::{Clause, weather::settled_site};
+use crate::{
+    lab::{Ban, Effect, INTERNAL_ERROR, Lab, Outcome, Promise, Rule, Subject, unless},
+    subjects::sites::{self, RETRY_MAX},
+};
+
+pub const RETRIES: Clause = Clause(
+    Promise {
+        code: "retries",
+        text: "A refused write is tried again",
+        points: 10,
+        chapters: &[22],
+    },
+    |lab| Box::pin(retries(lab)),
+);
+pub const REST: Clause = Clause(
+    Promise { code: "rest", text: "The operator comes to rest", points: 5, chapters: &[15] },
+    |lab| Box::pin(rest(lab)),
+);
+pub const DEGRADED: Clause = Clause(
+    Promise {
+        code: "degraded",
+        text: "Degraded comes late and goes at once",
+        points: 5,
+        chapters: &[23],
+    },
+    |lab| Box::pin(degraded(lab)),
+);
+
+const NEVER_RETRIED: Rule = Rule::new(
+    "never-retried",
+    "A refused write changes nothing, and nor does the end of the refusals. What would wake this Site?",
+);
+const RETRIED_TOO_FAST: Rule = Rule::new(
+    "retried-too-fast",
+    "Look at the row before each attempt. Is it a timer that wakes this Site?",
+);
+const HELD_UP: Rule =
+    Rule::new("held-up", "Another Site was failing. What does that one hold while it waits?");
+const NEVER_AT_REST: Rule = Rule::new(
+    "never-at-rest",
+    "Nothing had changed since the Site settled. What woke it, and what differed from the last pass?",
+);
+const STATUS_UNMENDED: Rule =
+    Rule::new("status-unmended", "Only the status had changed. Does that event reach reconcile?");
+const DEGRADED_TOO_SOON: Rule = Rule::new(
+    "degraded-too-soon",
+    "Degraded calls a person. What did your probe know at {at} about how long the trouble had lasted?",
+);
+const NEVER_DEGRADED: Rule = Rule::new(
+    "never-degraded",
+    "Every write to the page had been refused for longer than LAB_DEGRADED_AFTER_MS. Does an error reach the status?",
+);
+
+pub const INERTIA: Duration = Duration::from_secs(3);
+/// A probe may keep its clock in a `lastTransitionTime`, which drops fractions of a second.
+const ROUNDING: Duration = Duration::from_secs(1);
+/// Over a second, so that a timestamp written after it differs from one written before.
+const QUIET: Duration = Duration::from_millis(1500);
+const REFUSALS: [Refusal; 2] =
+    [INTERNAL_ERROR, Refusal { code: 403, reason: "Forbidden", message: "exceeded quota" }];
+
+async fn retries(lab: &Lab) -> Outcome {
+    let (failing, other) = (sites::add(lab).await?, sites::add(lab).await?);
+    lab.start_probe().await?;
+    for site in [&failing, &other] {
+        sites::settles(lab, site, HELD_UP).await?;
+    }
+    let refusal = *lab.pick(&REFUSALS);
+    let fault = if *lab.pick(&[true, false]) {
+        let what = format!("new Pods for {}", failing.name_any());
+        let fault = lab.refuse(sites::pod_creates(lab, &failing).await?, refusal, &what);
+        sites::scale_by(lab, &failing, 1).await?;
+        fault
+    } else {
+        let what = format!("writes to {}", failing.page_name());
+        let fault = lab.refuse(sites::page_writes(&failing), refusal, &what);
+        sites::rewrite_content(lab, &failing).await?;
+        fault
+    };
+    let first = fault.fired().await?;
+    sites::rewrite_content(lab, &other).await?;
+    lab.eventually(HELD_UP, async || sites::is_settled(lab, &other).await).await?;
+    lab.let_time_pass(lab.hold_time() * 2).await?;
+
+    let attempts = fault.hits();
+    let most = 20 + 2 * lab.since(first).div_duration_f64(RETRY_MAX) as usize;
+    if let Some(over) = attempts.get(most) {
+        let (count, took) = (most + 1, text::ms(lab.between(first, *over)));
+        let message = format!("Your probe was refused {count} times in {took}.");
+        return Err(lab.fail(RETRIED_TOO_FAST, message, &[*over]));
+    }
+    fault.release();
+    sites::settles(lab, &failing, NEVER_RETRIED).await
+}
+
+async fn rest(lab: &Lab) -> Outcome {
+    let site = settled_site(lab).await?;
+    let all_but_watches = Filter::all().and(|request| request.verb != Verb::Watch);
+    lab.eventually_after(QUIET, NEVER_AT_REST, async || {
+        let last = lab.requests(0, &all_but_watches).pop();
+        let complaint = format!("Your probe had not gone {} without a request", text::ms(QUIET));
+        unless(last.is_none_or(|(last, _)| lab.since(last) > QUIET), complaint)
+    })
+    .await?;
+
+    lab.kill_probe().await?;
+    let bans = [no_change::<Site>(lab), no_change::<Pod>(lab), no_change::<ConfigMap>(lab)];
+    lab.start_probe().await?;
+    lab.give_it_time_to_err().await?;
+    bans.into_iter().for_each(|ban| lab.allow(ban));
+    lab.caption(lab.now(), "wipes its status");
+    lab.edit_status(&site.name_any(), |site: &mut Site| site.status = None).await?;
+    sites::settles(lab, &site, STATUS_UNMENDED).await
+}
+
+fn no_change<K: Subject>(lab: &Lab) -> Ban {
+    lab.never_write::<K>(NEVER_AT_REST, |write| {
+        (write.effect != Effect::Nothing)
+            .then(|| format!("At {{at}}, after a restart, your probe changed {}.", write.name))
+    })
+}
+
+async fn degraded(lab: &Lab) -> Outcome {
+    let site = settled_site(lab).await?;
+    let (began, what) = (lab.now(), format!("writes to {}", site.page_name()));
+    let fault = lab.refuse(sites::page_writes(&site), *lab.pick(&REFUSALS), &what);
+    sites::rewrite_content(lab, &site).await?;
+    lab.eventually_after(INERTIA * 2, NEVER_DEGRADED, async || {
+        let degraded = sites::says(lab, &site, ("Degraded", "True"), None).await?;
+        Ok(degraded.and(sites::says(lab, &site, ("Ready", "False"), None).await?))
+    })
+    .await?;
+    fault.release();
+    sites::settles(lab, &site, NEVER_RETRIED).await?;
+    kept_calm(lab, began)
+}
+
+fn kept_calm(lab: &Lab, began: EventId) -> Outcome {
+    let mut writes = lab.writes::<Site>(began).into_iter();
+    let first =
+        writes.find(|it| it.after.as_ref().is_some_and(|it| sites::is_true(it, "Degraded")));
+    match first.map(|write| (lab.between(began, write.request), write)) {
+        Some((lasted, write)) if lasted < INERTIA - ROUNDING => {
+            let (name, lasted) = (&write.name, text::ms(lasted));
+            let message = format!(
+                "At {{at}} your probe called {name} Degraded. Its writes had been refused for only {lasted}."
+            );
+            Err(lab.fail(DEGRADED_TOO_SOON, message, &[write.request]))
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,195 @@
+//! The promises about what a probe concludes from its caches.
+
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::{ConfigMap, Pod};
+use kube::ResourceExt;
+use probe::site::Site;
+
+use super::{Clause, weather::settled_site};
+use crate::{
+    lab::{Ban, Effect, Lab, Outcome, Promise, Rule, unless},
+    subjects::sites::{self, RETRY_MAX},
+};
+
+pub const SYNC: Clause = Clause(
+    Promise { code: "sync", text: "A restart disturbs nothing", points: 10, chapters: &[9, 10] },
+    |lab| Box::pin(sync(lab)),
+);
+pub const GAPS: Clause = Clause(
+    Promise { code: "gaps", text: "A gap in a watch heals", points: 10, chapters: &[3, 12] },
+    |lab| Box::pin(gaps(lab)),
+);
+pub const STRANGERS: Clause = Clause(
+    Promise {
+        code: "strangers",
+        text: "A stranger's page is left alone",
+        points: 5,
+        chapters: &[13, 17],
+    },
+    |lab| Box::pin(strangers(lab)),
+);
+
+const ACTED_BEFORE_SYNC: Rule = Rule::new(
+    "acted-before-sync",
+    "All was well with that Site. Which stores does that decision read, and had each had its list?",
+);
+const NEVER_CAUGHT_UP: Rule = Rule::new(
+    "never-caught-up",
+    "No list was being held by then. What is your probe waiting for, and is anything polling it?",
+);
+const GAP_UNHEALED: Rule = Rule::new(
+    "gap-unhealed",
+    "That changed while a watch was expired. What wakes the Site once the new list is in the store?",
+);
+const STRANGER_HARMED: Rule = Rule::new(
+    "stranger-harmed",
+    "It had no label of yours. What did your probe know of it, and what had the server been asked to check?",
+);
+const NAME_TAKEN_MISHANDLED: Rule = Rule::new(
+    "name-taken-mishandled",
+    "A stranger's ConfigMap had the page's name. How does your probe learn that it is there, and that it has gone?",
+);
+
+/// kube's default backoff pauses for up to 1.6 s before a new list, and twice that for a second.
+const RELIST: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Copy)]
+enum Cache {
+    Sites,
+    Pods,
+    Contents,
+    Pages,
+}
+
+async fn sync(lab: &Lab) -> Outcome {
+    let site = settled_site(lab).await?;
+    for cache in lab.shuffled([Cache::Sites, Cache::Pods, Cache::Contents, Cache::Pages]) {
+        lab.kill_probe().await?;
+        let newcomer = sites::add(lab).await?;
+        futures::try_join!(
+            lab.latest_version::<Site>(),
+            lab.latest_version::<Pod>(),
+            lab.latest_version::<ConfigMap>(),
+        )?;
+        // The kill may have caught a probe in the middle of something, which it may then finish.
+        let is_right = sites::is_settled(lab, &site).await?.is_ok();
+        let bans = if is_right { leave_alone(lab, &site).await? } else { Vec::new() };
+        let list = match cache {
+            Cache::Sites => lab.hold_list::<Site>(),
+            Cache::Pods => lab.hold_list::<Pod>(),
+            Cache::Contents => lab.hold_list_in::<ConfigMap>(lab.namespace()),
+            Cache::Pages => lab.hold_list_in::<ConfigMap>(lab.elsewhere().namespace()),
+        };
+        lab.start_probe().await?;
+        list.fired().await?;
+        lab.give_it_time_to_err().await?;
+        list.release();
+        sites::settles(lab, &newcomer, NEVER_CAUGHT_UP).await?;
+        bans.into_iter().for_each(|ban| lab.allow(ban));
+    }
+    Ok(())
+}
+
+/// Forbids whatever would be noticed by those who rely on `site`.
+async fn leave_alone(lab: &Lab, site: &Site) -> Outcome<Vec<Ban>> {
+    let pods: Vec<String> = sites::pods(lab, site).await?.iter().map(Pod::name_any).collect();
+    let (owner, page, name) = (site.clone(), site.page_name(), site.name_any());
+    Ok(vec![
+        lab.never_write::<Pod>(ACTED_BEFORE_SYNC, move |write| {
+            let did = match write.effect {
+                Effect::Created if owner.has_labelled(write.after.as_ref()?) => "created",
+                Effect::Deleted if pods.contains(&write.name) => "deleted",
+                _ => return None,
+            };
+            Some(format!("At {{at}} your probe {did} the Pod {}.", write.name))
+        }),
+        lab.never_write::<ConfigMap>(ACTED_BEFORE_SYNC, move |write| {
+            let data = |it: &Option<ConfigMap>| it.as_ref().map(|it| it.data.clone());
+            let did = if write.effect == Effect::Deleted { "deleted" } else { "changed" };
+            let harmed = write.after.is_none() || data(&write.before) != data(&write.after);
+            (write.name == page && harmed).then(|| format!("At {{at}} your probe {did} {page}."))
+        }),
+        lab.never_write::<Site>(ACTED_BEFORE_SYNC, move |write| {
+            (write.name == name && !sites::is_true(write.after.as_ref()?, "Ready"))
+                .then(|| format!("At {{at}} your probe said that {name} was not Ready."))
+        }),
+    ])
+}
+
+async fn gaps(lab: &Lab) -> Outcome {
+    let site = settled_site(lab).await?;
+    let heals = async || {
+        lab.eventually_after(RELIST, GAP_UNHEALED, async || sites::is_settled(lab, &site).await)
+            .await?;
+        lab.lull().await;
+        Outcome::Ok(())
+    };
+    // The second Site comes last, so that until then nothing is left in a list to wake the first.
+    for cache in lab.shuffled([Cache::Pods, Cache::Pages]) {
+        if let Cache::Pods = cache {
+            let watch = lab.hold_watch::<Pod>();
+            for pod in sites::pods(lab, &site).await? {
+                lab.delete_if_there::<Pod>(&pod.name_any()).await?;
+            }
+            lab.expire_watch::<Pod>(watch).await?;
+        } else {
+            let watch = lab.hold_watch::<ConfigMap>();
+            lab.elsewhere().delete_if_there::<ConfigMap>(&site.page_name()).await?;
+            lab.expire_watch::<ConfigMap>(watch).await?;
+        }
+        heals().await?;
+    }
+
+    let last = sites::put(lab, sites::draw(lab, "z")).await?;
+    sites::settles(lab, &last, GAP_UNHEALED).await?;
+    let watch = lab.hold_watch::<Site>();
+    sites::scale_by(lab, &site, *lab.pick(&[1, -1])).await?;
+    lab.short_pages::<Site>(1);
+    let list = lab.hold_list::<Site>();
+    lab.expire_watch::<Site>(watch).await?;
+    let listed =
+        async || unless(!list.hits().is_empty(), "Your probe had not listed the Sites again");
+    lab.eventually_after(RELIST, GAP_UNHEALED, listed).await?;
+    lab.give_it_time_to_err().await?;
+    list.release();
+    heals().await
+}
+
+async fn strangers(lab: &Lab) -> Outcome {
+    settled_site(lab).await?;
+    let public = lab.elsewhere();
+    let (early, late) = (sites::draw(lab, "s"), sites::draw(lab, "s"));
+    let names = [early.0.page_name(), late.0.page_name()];
+    // Until the drill removes them, whatever has one of these names is a stranger's.
+    let ban = lab.never_write::<ConfigMap>(STRANGER_HARMED, move |write| {
+        let did = if write.effect == Effect::Deleted { "deleted" } else { "changed" };
+        (names.contains(&write.name) && write.effect != Effect::Nothing)
+            .then(|| format!("At {{at}} your probe {did} {}, which was a stranger's.", write.name))
+    });
+
+    public.create(sites::config_map(lab, &early.0.page_name())).await?;
+    let early = sites::put(lab, early).await?;
+    let write =
+        lab.gate(sites::page_writes(&late.0), &format!("a write to {}", late.0.page_name()));
+    let late = sites::put(lab, late).await?;
+    write.fired().await?;
+    public.create(sites::config_map(lab, &late.page_name())).await?;
+    write.release();
+    for site in [&early, &late] {
+        let reported = async || sites::says(lab, site, ("Ready", "False"), Some("NameTaken")).await;
+        lab.eventually_after(RETRY_MAX, NAME_TAKEN_MISHANDLED, reported).await?;
+    }
+
+    let [doomed, spared] = lab.shuffled([early, late]);
+    lab.delete::<Site>(&doomed.name_any()).await?;
+    lab.eventually_after(RETRY_MAX, NAME_TAKEN_MISHANDLED, async || {
+        let is_gone = lab.get::<Site>(&doomed.name_any()).await?.is_none();
+        unless(is_gone, format!("{} had no page, and was still being kept", doomed.name_any()))
+    })
+    .await?;
+    lab.lull().await;
+    lab.allow(ban);
+    public.delete::<ConfigMap>(&spared.page_name()).await?;
+    sites::settles(lab, &spared, NAME_TAKEN_MISHANDLED).await
+}

@@ -1,0 +1,56 @@
+//! The mishap, drawn from the seed, with which a trial begins before its own fault.
+
+use k8s_openapi::api::core::v1::{ConfigMap, Pod};
+use probe::site::Site;
+use proxy::Filter;
+
+use crate::{
+    lab::{INTERNAL_ERROR, Lab, Outcome, Rule},
+    subjects::sites,
+};
+
+const NOT_RECOVERED: Rule = Rule::new(
+    "not-recovered",
+    "The drill had upset one of the first writes for this Site. What did the next pass make of that? See chapters 20 and 22.",
+);
+
+#[derive(Clone, Copy)]
+enum Mishap {
+    Refused,
+    ReplyLost,
+    Killed,
+    WatchesClosed,
+}
+
+/// Starts the probe on a new Site, upsets one of its first writes, and waits until it has settled.
+pub async fn settled_site(lab: &Lab) -> Outcome<Site> {
+    let site = sites::add(lab).await?;
+    let mishap =
+        *lab.pick(&[Mishap::Refused, Mishap::ReplyLost, Mishap::Killed, Mishap::WatchesClosed]);
+    // Two Pods, a page and a status take four writes at the least.
+    let (writes, skip, what) =
+        (Filter::all().writes(), lab.number(0..=3), "a write for the new Site");
+    let fault = match mishap {
+        Mishap::Refused => lab.refuse_after(writes, skip, INTERNAL_ERROR, what),
+        Mishap::ReplyLost => lab.lose_reply(writes, skip, what),
+        Mishap::Killed | Mishap::WatchesClosed => lab.hold_reply(writes, skip, what),
+    };
+    lab.start_probe().await?;
+    fault.fired().await?;
+    match mishap {
+        Mishap::Refused | Mishap::ReplyLost => _ = fault.release_quietly(),
+        Mishap::Killed => {
+            lab.kill_probe().await?;
+            fault.release_quietly();
+            lab.start_probe().await?;
+        }
+        Mishap::WatchesClosed => {
+            lab.close_watch::<Site>();
+            lab.close_watch::<Pod>();
+            lab.close_watch::<ConfigMap>();
+            fault.release();
+        }
+    }
+    sites::settles(lab, &site, NOT_RECOVERED).await?;
+    Ok(site)
+}

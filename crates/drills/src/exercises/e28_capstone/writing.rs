@@ -1,0 +1,256 @@
+//! The promises about writing from a view that is behind.
+
+use k8s_openapi::{
+    api::core::v1::{ConfigMap, Pod},
+    apimachinery::pkg::apis::meta::v1::{Condition, Time},
+    jiff::Timestamp,
+};
+use kube::ResourceExt;
+use probe::site::{FINALIZER, Site};
+
+use super::{Clause, weather::settled_site};
+use crate::{
+    lab::{Effect, Lab, Outcome, Progress, Promise, Rule, requests_for, unless},
+    subjects::sites::{self, RETRY_MAX},
+};
+
+pub const SHARING: Clause = Clause(
+    Promise { code: "sharing", text: "Others' entries survive", points: 5, chapters: &[14] },
+    |lab| Box::pin(sharing(lab)),
+);
+pub const COUNT: Clause = Clause(
+    Promise {
+        code: "count",
+        text: "There is never a Pod too many",
+        points: 10,
+        chapters: &[18, 20],
+    },
+    |lab| Box::pin(count(lab)),
+);
+pub const CLEANUP: Clause = Clause(
+    Promise { code: "cleanup", text: "No page outlives its Site", points: 10, chapters: &[16, 21] },
+    |lab| Box::pin(cleanup(lab)),
+);
+
+const ENTRY_LOST: Rule = Rule::new(
+    "entry-lost",
+    "Someone else had added it. Which version of the list was your write made from?",
+);
+const WRITE_ABANDONED: Rule = Rule::new(
+    "write-abandoned",
+    "Someone else had written to the Site first. What does your probe do next when that happens?",
+);
+const OVER_CREATED: Rule = Rule::new(
+    "over-created",
+    "How many Pods did your store hold at {at}, and what had your probe sent by then?",
+);
+const PODS_STUCK: Rule = Rule::new(
+    "pods-stuck",
+    "Nothing was in your probe's way by then. If it is waiting for an event, is that event still to come?",
+);
+const LIVE_READS: Rule =
+    Rule::new("live-reads", "A list on every pass is what the store is there to save.");
+const PAGE_STRANDED: Rule = Rule::new(
+    "page-stranded",
+    "Nothing will remove it now. Was the finalizer on before the page was made, and how did your probe know that the page was gone?",
+);
+const SITE_STUCK: Rule = Rule::new(
+    "site-stuck",
+    "Nothing was in your probe's way by then. What is its cleanup waiting for, and what would wake it?",
+);
+
+const THEIR_FINALIZER: &str = "backup.example/keep";
+const THEIR_CONDITION: &str = "BackedUp";
+
+async fn sharing(lab: &Lab) -> Outcome {
+    settled_site(lab).await?;
+    lab.never_write::<Site>(ENTRY_LOST, |write| {
+        let entries = |site: &Site| {
+            [
+                site.finalizers().iter().any(|it| it == THEIR_FINALIZER),
+                site.condition(THEIR_CONDITION).is_some(),
+            ]
+        };
+        let lost = match (entries(write.before.as_ref()?), entries(write.after.as_ref()?)) {
+            ([true, _], [false, _]) => format!("finalizer {THEIR_FINALIZER}"),
+            ([_, true], [_, false]) => format!("condition {THEIR_CONDITION}"),
+            _ => return None,
+        };
+        Some(format!("At {{at}} your probe removed the {lost} from {}.", write.name))
+    });
+    let drawn = sites::draw(lab, "s");
+    let name = drawn.0.name_any();
+    let writes_to = |part: &'static str| {
+        requests_for::<Site>().writes().named(&name).and(move |write| write.subresource == part)
+    };
+
+    let write = lab.gate(writes_to(""), &format!("a write that gives {name} its finalizer"));
+    let site = sites::put(lab, drawn).await?;
+    write.fired().await?;
+    let keep = |site: &mut Site| site.finalizers_mut().push(THEIR_FINALIZER.into());
+    lab.edit_saying(&name, "adds a finalizer", keep).await?;
+    write.release();
+    sites::settles(lab, &site, WRITE_ABANDONED).await?;
+
+    let write = lab.gate(writes_to("status"), &format!("a write to the status of {name}"));
+    sites::scale_by(lab, &site, 1).await?;
+    write.fired().await?;
+    let backed_up =
+        |site: &mut Site| site.status.get_or_insert_default().conditions.push(their_condition());
+    lab.caption(lab.now(), "adds a condition");
+    lab.edit_status(&name, backed_up).await?;
+    write.release();
+    sites::settles(lab, &site, WRITE_ABANDONED).await?;
+
+    lab.delete::<Site>(&name).await?;
+    lab.eventually_after(RETRY_MAX, SITE_STUCK, async || {
+        let left = lab.get::<Site>(&name).await?.map(|site| site.finalizers().to_vec());
+        let complaint = match &left {
+            Some(_) => format!("{name} had been deleted, and still had {FINALIZER}"),
+            None => format!("{name} had gone, though someone else's finalizer should have kept it"),
+        };
+        unless(left.is_some_and(|left| left == [THEIR_FINALIZER]), complaint)
+    })
+    .await
+}
+
+fn their_condition() -> Condition {
+    Condition {
+        type_: THEIR_CONDITION.into(),
+        status: "True".into(),
+        reason: "Nightly".into(),
+        message: String::new(),
+        observed_generation: None,
+        last_transition_time: Time(Timestamp::now()),
+    }
+}
+
+async fn count(lab: &Lab) -> Outcome {
+    let site = settled_site(lab).await?;
+    lab.budget(LIVE_READS, requests_for::<Pod>().lists(), 2, "further lists of Pods");
+    for reply_is_lost in lab.shuffled([false, true]) {
+        let first = lab.number(1..=3);
+        let (name, mut created) = (site.name_any(), 0);
+        let limit = lab.never_write::<Pod>(OVER_CREATED, move |write| {
+            created += usize::from(write.effect == Effect::Created);
+            (write.effect == Effect::Created && created > first + 1).then(|| {
+                let lacked = first + 1;
+                format!("At {{at}} your probe created {}. {name} had lacked {lacked}, and your probe had created those already.", write.name)
+            })
+        });
+        let (since, watch) = (lab.now(), lab.hold_watch::<Pod>());
+        let creates = sites::pod_creates(lab, &site).await?;
+        let lost = reply_is_lost.then(|| lab.lose_reply(creates, 0, "a request for a new Pod"));
+        sites::scale_by(lab, &site, first as i16).await?;
+        lab.eventually(PODS_STUCK, async || {
+            let has_created =
+                lab.writes::<Pod>(since).iter().any(|it| it.effect == Effect::Created);
+            unless(has_created, "The Site lacked a Pod, and your probe had created none")
+        })
+        .await?;
+        lab.lull().await;
+        sites::scale_by(lab, &site, 1).await?;
+        lab.give_it_time_to_err().await?;
+        if let Some(lost) = lost {
+            lost.fired().await?;
+        }
+        watch.release();
+        sites::settles(lab, &site, PODS_STUCK).await?;
+        lab.allow(limit);
+    }
+    Ok(())
+}
+
+/// When a Site is deleted.
+#[derive(Clone, Copy)]
+enum Moment {
+    BeforeItsFinalizer,
+    BeforeItsPageIsSeen,
+    WhileItsPageIsKept,
+    WhileTheProbeIsDown,
+}
+
+async fn cleanup(lab: &Lab) -> Outcome {
+    use Moment::*;
+    let (first, public) = (settled_site(lab).await?, lab.elsewhere());
+    let delete = async |site: &Site| lab.delete::<Site>(&site.name_any()).await;
+    let has_page = async |site: &Site| {
+        lab.eventually_after(RETRY_MAX, SITE_STUCK, async || sites::has_its_page(lab, site).await)
+            .await
+    };
+    let goes = async |site: &Site| {
+        lab.eventually_after(RETRY_MAX, SITE_STUCK, async || is_gone(lab, site).await).await
+    };
+    for moment in lab.shuffled([
+        BeforeItsFinalizer,
+        BeforeItsPageIsSeen,
+        WhileItsPageIsKept,
+        WhileTheProbeIsDown,
+    ]) {
+        let drawn = sites::draw(lab, "s");
+        let site = drawn.0.clone();
+        match moment {
+            BeforeItsFinalizer => {
+                let writes = requests_for::<Site>().writes().named(&site.name_any());
+                let write = lab.gate(writes, &format!("a write to {}", site.name_any()));
+                sites::put(lab, drawn).await?;
+                write.fired().await?;
+                lab.lull().await;
+                delete(&site).await?;
+                write.release();
+                lab.give_it_time_to_err().await?;
+            }
+            BeforeItsPageIsSeen => {
+                lab.create(drawn.1).await?;
+                lab.lull().await;
+                let watch = lab.hold_watch_in::<ConfigMap>(public.namespace());
+                lab.create(drawn.0).await?;
+                has_page(&site).await?;
+                delete(&site).await?;
+                lab.give_it_time_to_err().await?;
+                is_gone(lab, &site).await?.ok();
+                watch.release();
+            }
+            WhileItsPageIsKept => {
+                sites::put(lab, drawn).await?;
+                has_page(&site).await?;
+                let keep =
+                    |page: &mut ConfigMap| page.finalizers_mut().push(THEIR_FINALIZER.into());
+                public.edit_saying(&site.page_name(), "adds a finalizer", keep).await?;
+                delete(&site).await?;
+                lab.give_it_time_to_err().await?;
+                is_gone(lab, &site).await?.ok();
+                if sites::page(lab, &site).await?.is_some() {
+                    let let_go = |page: &mut ConfigMap| page.finalizers_mut().clear();
+                    public.edit_saying(&site.page_name(), "removes its finalizer", let_go).await?;
+                }
+            }
+            WhileTheProbeIsDown => {
+                sites::put(lab, drawn).await?;
+                has_page(&site).await?;
+                lab.kill_probe().await?;
+                public.delete_if_there::<ConfigMap>(&first.page_name()).await?;
+                futures::try_join!(delete(&site), delete(&first))?;
+                lab.start_probe().await?;
+                goes(&first).await?;
+            }
+        }
+        goes(&site).await?;
+    }
+    Ok(())
+}
+
+/// Whether the Site has gone. If it has, and its page has not, that is a finding at once.
+async fn is_gone(lab: &Lab, site: &Site) -> Outcome<Progress> {
+    let name = site.name_any();
+    if lab.get::<Site>(&name).await?.is_some() {
+        return unless(false, format!("{name} had been deleted, and was still being kept"));
+    }
+    match sites::page(lab, site).await? {
+        None => Ok(Ok(())),
+        Some(page) => {
+            let message = format!("{name} had gone, and {} was still there.", page.name_any());
+            Err(lab.fail(PAGE_STRANDED, message, &[]))
+        }
+    }
+}

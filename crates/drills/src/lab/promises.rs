@@ -1,0 +1,86 @@
+//! Drills that are marked in parts. Each promise gets a trial of its own, with a new start of the
+//! probe, so that breaking one does not hide whether the next is kept.
+
+use kube::{
+    Api, ResourceExt,
+    api::{ApiResource, DeleteParams, DynamicObject, ListParams, Patch, PatchParams},
+};
+use serde_json::json;
+use trace::What;
+
+use super::{Lab, Outcome, Place, Stop, Subject};
+
+/// One clause of a contract.
+#[derive(Clone, Copy)]
+pub struct Promise {
+    /// Stable, like a finding's.
+    pub code: &'static str,
+    pub text: &'static str,
+    pub points: u32,
+    pub chapters: &'static [u32],
+}
+
+impl Lab {
+    /// Runs `trial`, records its findings and its mark, and says whether the promise was kept.
+    /// Afterwards no probe runs, and no fault or "never" is in force.
+    pub async fn put_to_trial(
+        &self,
+        promise: Promise,
+        trial: impl Future<Output = Outcome>,
+    ) -> Outcome<bool> {
+        self.scene(promise.text);
+        if let Err(stop @ Stop::Inconclusive(_)) = trial.await.and_then(|()| self.check_probes()) {
+            return Err(stop);
+        }
+        if self.rule_is_broken() {
+            self.lull().await;
+        }
+        for probe in self.running.take() {
+            probe.kill().await;
+        }
+        let kept = !self.record_findings();
+        self.mark(promise, kept, true);
+        self.proxy.lift_all();
+        self.all_writes_answered().await;
+        Ok(kept)
+    }
+
+    /// Counts `promise` as broken without a trial.
+    pub fn forfeit(&self, promise: Promise) {
+        self.mark(promise, false, false);
+    }
+
+    fn mark(&self, Promise { code, text, points, chapters }: Promise, kept: bool, tried: bool) {
+        let (code, text, chapters) = (code.to_owned(), text.to_owned(), chapters.to_vec());
+        let promise = trace::Promise { code, text, points, chapters, kept, tried };
+        self.recorder.record(What::Promise(promise));
+    }
+
+    /// A write that was parked is on its way now, and must not land in the next trial.
+    async fn all_writes_answered(&self) {
+        for (request, _) in self.requests(0, &proxy::Filter::all().writes()) {
+            while self.reply_to(request).is_none() {
+                tokio::time::sleep(std::time::Duration::from_millis(4)).await;
+            }
+        }
+    }
+}
+
+impl Place {
+    /// Removes every `K`, whatever its finalizers, with no rows in the timeline.
+    pub async fn clear<K: Subject>(&self) -> Outcome {
+        let kind = ApiResource::erase::<K>(&());
+        let api =
+            Api::<DynamicObject>::namespaced_with(self.admin.clone(), self.namespace(), &kind);
+        let (now, all) = (DeleteParams::background().grace_period(0), ListParams::default());
+        api.delete_collection(&now, &all).await?;
+        let none = Patch::Merge(json!({ "metadata": { "finalizers": null } }));
+        for kept in api.list_metadata(&all).await? {
+            match api.patch(&kept.name_any(), &PatchParams::default(), &none).await {
+                Err(kube::Error::Api(status)) if status.is_not_found() => {}
+                patched => drop(patched?),
+            }
+        }
+        Ok(())
+    }
+}
