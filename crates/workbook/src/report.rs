@@ -1,6 +1,6 @@
 //! The verdict, for people and for programs.
 
-use std::path::Path;
+use std::{collections::HashSet, path::Path};
 
 use cluster::shell_quote;
 use serde::Serialize;
@@ -59,7 +59,9 @@ pub fn verdict(trace: &Trace, width: usize) -> String {
     if !observations.is_empty() {
         out += &(observations + "\n");
     }
-    for found in trace.findings() {
+    // One mistake can break several promises, and is worth telling once.
+    let mut told = HashSet::new();
+    for found in trace.findings().filter(|found| told.insert(&found.code)) {
         out += &finding(found, width);
     }
     out + &promises(trace)
@@ -83,8 +85,8 @@ fn promises(trace: &Trace) -> String {
         };
         let chapters: Vec<String> = chapters.iter().map(u32::to_string).collect();
         let (text, chapters) = (printable(text), chapters.join(", "));
-        let reread = if *kept { String::new() } else { format!("  {DIM}reread {chapters}{DIM:#}") };
-        format!("  {style}{word:<7}{style:#} {earned:>2}/{points:<2}  {text}{reread}\n")
+        let text = if *kept { text } else { format!("{text:<38}{DIM}reread {chapters}{DIM:#}") };
+        format!("  {style}{word:<7}{style:#} {earned:>2}/{points:<2}  {text}\n")
     };
     let lines: String = trace.promises().map(line).collect();
     format!("{lines}\n  {BOLD}{earned} of {most} points{BOLD:#}\n\n")
