@@ -27,6 +27,7 @@ mod e24_a_lease_is_not_a_fence;
 mod e25_place_and_override;
 mod e26_one_member_down;
 mod e27_cascading_delete;
+mod e28_capstone;
 
 pub const ALL: &[&crate::Drill] = &[
     &e01_list_then_watch::DRILL,
@@ -56,4 +57,5 @@ pub const ALL: &[&crate::Drill] = &[
     &e25_place_and_override::DRILL,
     &e26_one_member_down::DRILL,
     &e27_cascading_delete::DRILL,
+    &e28_capstone::DRILL,
 ];

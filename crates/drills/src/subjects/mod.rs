@@ -2,11 +2,11 @@
 
 pub mod agents;
 pub mod backends;
-pub mod chances;
-pub mod followed;
 pub mod bulletins;
+pub mod chances;
 pub mod far_copies;
 pub mod fleets;
+pub mod followed;
 pub mod input_copies;
 pub mod leaders;
 pub mod mirrors;
@@ -19,6 +19,7 @@ pub mod relists;
 pub mod retries;
 pub mod roster;
 pub mod scanner;
+pub mod sites;
 pub mod successors;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
@@ -35,6 +36,7 @@ pub fn custom_resources() -> Vec<CustomResourceDefinition> {
         probe::fleet::PropagatedVersion::crd(),
         probe::mirror::Mirror::crd(),
         probe::pool::Pool::crd(),
+        probe::site::Site::crd(),
     ]
 }
 
