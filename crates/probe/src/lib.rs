@@ -9,6 +9,7 @@ pub mod backend;
 pub mod bulletin;
 pub mod far;
 pub mod fleet;
+pub mod log;
 pub mod marks;
 pub mod mirror;
 pub mod pool;

@@ -35,7 +35,7 @@ async fn main() -> Result<()> {
                 roster::publish(&api, inputs.iter().map(AsRef::as_ref)).await?;
             }
             Err(error) => {
-                eprintln!("{error}");
+                probe::log::error(error);
             }
         }
     }

@@ -31,7 +31,7 @@ async fn main() -> Result<()> {
     let pruning = keep_pruning(controller.store(), &config_maps);
     let copying = controller.run(reconcile, retry, config_maps.clone()).for_each(async |outcome| {
         if let Err(error) = outcome {
-            eprintln!("{:#}", anyhow::Error::new(error));
+            probe::log::error(error);
         }
     });
     tokio::select! {

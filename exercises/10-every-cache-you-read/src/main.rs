@@ -80,6 +80,6 @@ fn retry(_: Arc<Mirror>, _: &kube::Error, _: Arc<Context>) -> Action {
 
 fn log<T>(outcome: Result<T, impl Into<anyhow::Error>>) {
     if let Err(error) = outcome {
-        eprintln!("{:#}", error.into());
+        probe::log::error(error);
     }
 }

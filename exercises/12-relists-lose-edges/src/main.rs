@@ -24,7 +24,7 @@ async fn main() -> Result<()> {
         .run(reconcile, retry, Arc::new(config_maps))
         .for_each(async |outcome| {
             if let Err(error) = outcome {
-                eprintln!("{:#}", anyhow::Error::new(error));
+                probe::log::error(error);
             }
         })
         .await;

@@ -66,7 +66,7 @@ async fn main() -> Result<()> {
         .run(reconcile, error_policy, context)
         .for_each(async |outcome| {
             if let Err(error) = outcome {
-                eprintln!("{:#}", anyhow::Error::new(error));
+                probe::log::error(error);
             }
         })
         .await;

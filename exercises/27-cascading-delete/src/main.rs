@@ -86,6 +86,6 @@ fn retry<K>(_: Arc<K>, _: &kube::Error, context: Arc<Context>) -> Action {
 
 fn log<T>(outcome: Result<T, impl Into<anyhow::Error>>) {
     if let Err(error) = outcome {
-        eprintln!("{:#}", error.into());
+        probe::log::error(error);
     }
 }

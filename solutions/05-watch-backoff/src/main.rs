@@ -36,7 +36,7 @@ async fn main() -> Result<()> {
                 roster::publish(&api, inputs.iter().map(AsRef::as_ref)).await?;
             }
             Err(error) => {
-                eprintln!("{error}");
+                probe::log::error(error);
                 // Jitter, so that clients that failed together do not come back together.
                 tokio::time::sleep(delay.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
                 delay = (delay * 2).min(longest);

@@ -79,7 +79,7 @@ async fn main() -> Result<()> {
         .run(reconcile, error_policy, Arc::new(Context { mirrors, config_maps, copies, retry }))
         .for_each(async |outcome| {
             if let Err(error) = outcome {
-                eprintln!("{:#}", anyhow::Error::new(error));
+                probe::log::error(error);
             }
         })
         .await;

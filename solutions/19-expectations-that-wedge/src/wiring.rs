@@ -59,7 +59,7 @@ pub async fn run(expectations: Expectations) -> Result<()> {
         .run(reconcile, |_, _, context| Action::requeue(context.retry), context)
         .for_each(async |outcome| {
             if let Err(error) = outcome {
-                eprintln!("{:#}", anyhow::Error::new(error));
+                probe::log::error(error);
             }
         })
         .await;

@@ -34,7 +34,7 @@ async fn main() -> Result<()> {
         .run(reconcile, retry, context)
         .for_each(async |outcome| {
             if let Err(error) = outcome {
-                eprintln!("{:#}", anyhow::Error::new(error));
+                probe::log::error(error);
             }
         })
         .await;

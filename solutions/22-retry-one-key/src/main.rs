@@ -43,7 +43,7 @@ async fn main() -> Result<()> {
             Ok(_) => {}
             // A retry came due for a Mirror that has been deleted.
             Err(controller::Error::ObjectNotFound(key)) => context.backoff.forget(&key),
-            Err(error) => eprintln!("{:#}", anyhow::Error::new(error)),
+            Err(error) => probe::log::error(error),
         })
         .await;
     // ANCHOR_END: outcomes

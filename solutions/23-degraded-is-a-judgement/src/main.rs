@@ -65,7 +65,7 @@ async fn main() -> Result<()> {
                 context.backoff.forget(&key);
                 context.failing_since.lock().unwrap().remove(&key);
             }
-            Err(error) => eprintln!("{:#}", anyhow::Error::new(error)),
+            Err(error) => probe::log::error(error),
         })
         .await;
     Ok(())

@@ -60,7 +60,7 @@ async fn main() -> Result<()> {
         .for_each(async |outcome| match outcome {
             Ok(_) => {}
             Err(controller::Error::ObjectNotFound(key)) => context.failures.forget(&key.name),
-            Err(error) => eprintln!("{:#}", anyhow::Error::new(error)),
+            Err(error) => probe::log::error(error),
         })
         .await;
     Ok(())

@@ -48,7 +48,7 @@ impl Lab {
     }
 
     /// Like [`Lab::hold_list`], for one namespace alone.
-    pub fn hold_list_in<K: Subject>(&self, namespace: &str) -> Fault<'_> {
+    pub fn hold_list_within<K: Subject>(&self, namespace: &str) -> Fault<'_> {
         self.hold_lists::<K>(requests_for::<K>().within(namespace))
     }
 

@@ -51,7 +51,7 @@ impl Lab {
     }
 
     /// Like [`Lab::hold_watch`], for one namespace alone.
-    pub fn hold_watch_in<K: Subject>(&self, namespace: &str) -> Fault<'_> {
+    pub fn hold_watch_within<K: Subject>(&self, namespace: &str) -> Fault<'_> {
         self.hold_watches::<K>(requests_for::<K>().within(namespace))
     }
 

@@ -57,7 +57,7 @@ async fn lead(client: Client, term: i32) -> Result<()> {
         .run(reconcile, retry, context)
         .for_each(async |outcome| {
             if let Err(error) = outcome {
-                eprintln!("{:#}", anyhow::Error::new(error));
+                probe::log::error(error);
             }
         })
         .await;

@@ -78,8 +78,8 @@ async fn sync(lab: &Lab) -> Outcome {
         let list = match cache {
             Cache::Sites => lab.hold_list::<Site>(),
             Cache::Pods => lab.hold_list::<Pod>(),
-            Cache::Contents => lab.hold_list_in::<ConfigMap>(lab.namespace()),
-            Cache::Pages => lab.hold_list_in::<ConfigMap>(lab.elsewhere().namespace()),
+            Cache::Contents => lab.hold_list_within::<ConfigMap>(lab.namespace()),
+            Cache::Pages => lab.hold_list_within::<ConfigMap>(lab.elsewhere().namespace()),
         };
         lab.start_probe().await?;
         list.fired().await?;

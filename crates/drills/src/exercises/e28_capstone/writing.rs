@@ -203,7 +203,7 @@ async fn cleanup(lab: &Lab) -> Outcome {
             BeforeItsPageIsSeen => {
                 lab.create(drawn.1).await?;
                 lab.lull().await;
-                let watch = lab.hold_watch_in::<ConfigMap>(public.namespace());
+                let watch = lab.hold_watch_within::<ConfigMap>(public.namespace());
                 lab.create(drawn.0).await?;
                 has_page(&site).await?;
                 delete(&site).await?;
