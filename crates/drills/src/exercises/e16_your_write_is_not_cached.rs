@@ -29,8 +29,8 @@ const PHASE_WRONG: Rule = Rule::new(
 );
 const STATUS_STUCK: Rule = Rule::new(
     "status-stuck",
-    "Find the last RECONCILE. Which phase did the store hold then, which did the server hold, \
-     and what happened when the store caught up?",
+    "Find that Mirror's last RECONCILE. Which phase did the store hold then, which did the server \
+     hold, and what happened when the store caught up?",
 );
 
 async fn run(lab: &Lab) -> Outcome {
@@ -48,7 +48,11 @@ async fn run(lab: &Lab) -> Outcome {
     lab.expect_mark(UNMARKED, started, &["RECONCILE", &mirror.name]).await?;
     lab.eventually(PHASE_WRONG, async || bystander.is_in_phase(false).await).await?;
     mirror.settle().await?;
-    lab.give_it_time_to_err().await?;
+    // One pass that finds the phase right already, since that is where a timer is most tempting.
+    let (edited, other) = (lab.now(), lab.name("source"));
+    let point = |it: &mut Mirror| it.spec.source = other.clone();
+    lab.edit_saying(&bystander.name, "another missing source", point).await?;
+    chances::to_reconcile(lab, edited, &bystander.name).await?;
     // A timer that mends both of the next cases has run two whole periods.
     bystander.leave_alone(1);
 

@@ -58,8 +58,7 @@ async fn run(lab: &Lab) -> Outcome {
 
     lab.scene("A restart, with one copy of four changed");
     fleets::tamper(lab, EAST, busy).await?;
-    fleets::never_rewrite(lab, steady, BOTH);
-    let west_is_unchanged = fleets::never_rewrite(lab, busy, &[WEST]);
+    let unchanged = fleets::never_rewrite(lab, &[(steady, EAST), (steady, WEST), (busy, WEST)]);
     lab.start_probe().await?;
     fleets::settle(lab, DRIFT_KEPT, &[busy], BOTH).await?;
     lab.give_it_time_to_err().await?;
@@ -86,7 +85,8 @@ async fn run(lab: &Lab) -> Outcome {
     let in_east = |value: &Value| json!({ "value": value, "region": region, "zone": region });
     is_overridden(lab, OVERRIDE_MISSED, busy, &in_east(&fleet.spec.template["data"]["value"]))
         .await?;
-    lab.allow(west_is_unchanged);
+    lab.allow(unchanged);
+    fleets::never_rewrite(lab, &[(steady, EAST), (steady, WEST)]);
     let in_east = in_east(&json!(fleets::change_template(lab, busy).await?));
     is_overridden(lab, OVERRIDE_MISSED, busy, &in_east).await?;
 

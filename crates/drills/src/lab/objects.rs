@@ -30,7 +30,8 @@ pub fn meta(name: &str, labels: &[(&str, &str)]) -> ObjectMeta {
     let labels = labels.iter().map(|(key, value)| ((*key).to_owned(), (*value).to_owned()));
     ObjectMeta {
         name: Some(name.to_owned()),
-        labels: Some(labels.collect()),
+        // To send an empty map would claim it, and make a probe's apply of a label conflict.
+        labels: (labels.len() > 0).then(|| labels.collect()),
         ..ObjectMeta::default()
     }
 }

@@ -127,12 +127,14 @@ pub async fn plant_stranger(lab: &Lab, member: &str, name: &str) -> Outcome {
     Ok(())
 }
 
-/// Forbids every write to this Fleet's copies in these members, even one that changes nothing.
-pub fn never_rewrite(lab: &Lab, name: &str, members: &'static [&str]) -> Ban {
-    let name = name.to_owned();
+/// Forbids every write to these copies, each given by its Fleet and its member, even a write that
+/// changes nothing.
+pub fn never_rewrite(lab: &Lab, copies: &[(&str, &'static str)]) -> Ban {
+    let copies: Vec<_> = copies.iter().map(|(name, member)| (name.to_string(), *member)).collect();
     lab.never_write::<ConfigMap>(REWROTE_UNCHANGED, move |write| {
-        let member = write.cluster.as_str();
-        (write.name == name && members.contains(&member)).then(|| {
+        let is_it =
+            |(name, member): &&(String, &str)| write.name == *name && write.cluster == *member;
+        copies.iter().find(is_it).map(|(name, member)| {
             format!("At {{at}} your probe wrote {name} to {member}, which had it already.")
         })
     })

@@ -43,3 +43,13 @@ fn each_kind_of_bad_probe_gets_its_finding_and_leaves_nothing_behind() {
     run(&mut desk.workbook(&["cluster", "down"])).ends(0, &[]);
     desk.assert_nothing_is_left();
 }
+
+#[test]
+fn a_capstone_that_does_nothing_gets_every_promise_and_no_points_in_json() {
+    let ran = run(&mut Desk::new().workbook(&["check", "28", "--json", "--probe", "true"]));
+    let line = ran.ends(1, &[]).json();
+    let promises = line["promises"].as_array().unwrap();
+    assert_eq!(promises.iter().map(|it| it["points"].as_u64().unwrap()).sum::<u64>(), 100);
+    assert!(promises.iter().all(|it| it["kept"] == false && it["chapters"][0].is_u64()));
+    assert_eq!(line["points"], 0);
+}

@@ -59,7 +59,7 @@ async fn run(lab: &Lab) -> Outcome {
     fleets::settle(lab, NEVER_REVISITED, all, BOTH).await?;
     lab.kill_probe().await?;
 
-    fleets::never_rewrite(lab, steady, BOTH);
+    fleets::never_rewrite(lab, &[(steady, EAST), (steady, WEST)]);
     lab.never_write::<Fleet>(UNREACHABLE_AS_EMPTY, |write| {
         let reports = write.after.as_ref().filter(|_| write.before.is_some())?.reports();
         let (listed, name) = (write.before.as_ref()?.reports(), &write.name);

@@ -46,7 +46,7 @@ pub async fn bursts(lab: &Lab, steady: &str, busy: &str) -> Outcome {
     lab.kill_probe().await
 }
 
-/// Counts the passes over one Fleet while `change` is made over and over.
+/// Counts the passes over one Fleet that come of making `change` over and over.
 async fn burst(
     lab: &Lab,
     name: &str,
@@ -58,13 +58,15 @@ async fn burst(
         change(turn).await?;
         lab.let_time_pass(PAUSE).await?;
     }
+    let took = lab.since(began);
+    // A wake-up that was only put off, and not merged, comes one delay after its change.
+    lab.let_time_pass(DELAY).await?;
     let marks = lab.marks(began, "RECONCILE").into_iter();
     let passes: Vec<EventId> =
         marks.filter(|(_, mark)| mark.field(0) == name).map(|(id, _)| id).collect();
-    let took = lab.since(began);
     let allowed = PASSES_PER_DELAY * (1 + took.div_duration_f64(DELAY) as usize);
     let (count, took) = (passes.len(), text::ms(took));
-    let news = format!("Passes over {name} during {CHANGES} {what}, in {took}: {count}.");
+    let news = format!("Passes over {name} for {CHANGES} {what} in {took}: {count}.");
     if count > allowed {
         let message = format!("{news} The limit is {allowed}.");
         return Err(lab.fail(BURST_NOT_ABSORBED, message, &passes[allowed..]));
