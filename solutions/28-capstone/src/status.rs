@@ -39,7 +39,6 @@ pub async fn report(
     let patch = Patch::Apply(json!({
         "apiVersion": Site::api_version(&()),
         "kind": Site::kind(&()),
-        "metadata": { "uid": site.uid() },
         "status": { "conditions": ours },
     }));
     let params = PatchParams::apply(probe::MANAGER).force();

@@ -8,7 +8,7 @@ use probe::site::Site;
 
 use super::{Clause, weather::settled_site};
 use crate::{
-    lab::{Ban, Effect, Lab, Outcome, Promise, Rule, unless},
+    lab::{Ban, Effect, Lab, Outcome, Promise, Rule, Write, unless},
     subjects::sites::{self, RETRY_MAX},
 };
 
@@ -145,6 +145,8 @@ async fn gaps(lab: &Lab) -> Outcome {
     sites::settles(lab, &last, GAP_UNHEALED).await?;
     let watch = lab.hold_watch::<Site>();
     sites::scale_by(lab, &site, *lab.pick(&[1, -1])).await?;
+    // A probe that reads its Site from the server gets the edit right by luck, and still loses this.
+    let first = sites::put(lab, sites::draw(lab, "a")).await?;
     lab.short_pages::<Site>(1);
     let list = lab.hold_list::<Site>();
     lab.expire_watch::<Site>(watch).await?;
@@ -153,19 +155,19 @@ async fn gaps(lab: &Lab) -> Outcome {
     lab.eventually_after(RELIST, GAP_UNHEALED, listed).await?;
     lab.give_it_time_to_err().await?;
     list.release();
-    heals().await
+    heals().await?;
+    sites::settles(lab, &first, GAP_UNHEALED).await
 }
 
 async fn strangers(lab: &Lab) -> Outcome {
-    settled_site(lab).await?;
+    let site = settled_site(lab).await?;
+    replaced_page(lab, &site).await?;
     let public = lab.elsewhere();
     let (early, late) = (sites::draw(lab, "s"), sites::draw(lab, "s"));
     let names = [early.0.page_name(), late.0.page_name()];
     // Until the drill removes them, whatever has one of these names is a stranger's.
     let ban = lab.never_write::<ConfigMap>(STRANGER_HARMED, move |write| {
-        let did = if write.effect == Effect::Deleted { "deleted" } else { "changed" };
-        (names.contains(&write.name) && write.effect != Effect::Nothing)
-            .then(|| format!("At {{at}} your probe {did} {}, which was a stranger's.", write.name))
+        (names.contains(&write.name) && write.effect != Effect::Nothing).then(|| harm_done(write))
     });
 
     public.create(sites::config_map(lab, &early.0.page_name())).await?;
@@ -192,4 +194,32 @@ async fn strangers(lab: &Lab) -> Outcome {
     lab.allow(ban);
     public.delete::<ConfigMap>(&spared.page_name()).await?;
     sites::settles(lab, &spared, NAME_TAKEN_MISHANDLED).await
+}
+
+/// Parks a write that mends the page or takes it down, and puts a stranger's in its place.
+async fn replaced_page(lab: &Lab, site: &Site) -> Outcome {
+    let (name, public) = (site.page_name(), lab.elsewhere());
+    let gate = lab.gate(sites::page_writes(site), &format!("a write to {name}"));
+    match *lab.pick(&[true, false]) {
+        true => sites::rewrite_content(lab, site).await?,
+        false => lab.delete::<ConfigMap>(&site.spec.content).await?,
+    }
+    let parked = gate.fired().await?;
+    public.delete_if_there::<ConfigMap>(&name).await?;
+    let theirs = public.create(sites::config_map(lab, &name)).await?.uid();
+    gate.release();
+    lab.landed(parked).await?;
+    lab.lull().await;
+    let is_harm = |write: &Write<ConfigMap>| {
+        Some(&write.uid) == theirs.as_ref() && write.effect != Effect::Nothing
+    };
+    match lab.writes(parked).into_iter().find(is_harm) {
+        Some(write) => Err(lab.fail(STRANGER_HARMED, harm_done(&write), &[write.request])),
+        None => Ok(()),
+    }
+}
+
+fn harm_done(write: &Write<ConfigMap>) -> String {
+    let did = if write.effect == Effect::Deleted { "deleted" } else { "changed" };
+    format!("At {{at}} your probe {did} {}, which was a stranger's.", write.name)
 }
