@@ -9,7 +9,8 @@ WORKBOOK := target/debug/workbook
 
 # `make check-exercise 8` names two goals, and the second is an argument of the first. Only the
 # words after a target that takes some get a rule that does nothing, so a typo is still an error.
-TAKES_WORDS := check-exercise run-exercise hint record test-variants test-full-plane
+TAKES_WORDS := watch check-exercise run-exercise progress hint solution reset record \
+	test-variants test-full-plane
 ifneq ($(filter $(firstword $(MAKECMDGOALS)),$(TAKES_WORDS)),)
 WORDS := $(filter-out $(firstword $(MAKECMDGOALS)),$(MAKECMDGOALS))
 ifneq ($(WORDS),)
@@ -30,29 +31,38 @@ EXERCISES = $(WORDS) $(call given,N)
 NEED_EXERCISE = $(if $(strip $(EXERCISES)),,$(error Which exercise? For example: make $@ 1))
 ON = $(call option,--cluster,CLUSTER)
 HOW = $(ON) $(call flag,--solution,SOLUTION) $(call option,--seed,SEED) $(call option,--probe,PROBE)
+TRACE = $(if $(call given,FILE),$(call quote,$(call given,FILE)))
 PACKAGES := $(addprefix --package ,cluster drills probe proxy trace workbook)
+FETCHER := --manifest-path crates/fetch/Cargo.toml
 VERIFY = $(WORKBOOK) dev verify $(call option,--seeds,SEEDS) $(call option,--jobs,JOBS)
 
-# cargo is called only when the checker's own source has changed, so that what needs no build
-# still works while an exercise's manifest is broken.
+# cargo is called only when the checker's own source has changed.
 $(WORKBOOK): Cargo.toml Cargo.lock $(shell find crates -name '*.rs' -o -name Cargo.toml)
 	@command -v cargo >/dev/null || { echo "Rust is needed: https://rustup.rs" >&2; exit 2; }
 	@test -x $@ || echo "Building the checker. The first time takes a few minutes." >&2
 	@cargo build --package workbook
 	@touch $@
 
-.PHONY: help demo check-exercise run-exercise hint trace cluster-up cluster-down book serve \
-	test test-unit test-variants test-kind test-full-plane replay-upstream lint record
+# What a learner turns to when a manifest is broken must not need cargo, so any build will do.
+ANY_WORKBOOK := $(if $(wildcard $(WORKBOOK)),,$(WORKBOOK))
+
+.PHONY: help demo watch check-exercise run-exercise progress hint solution reset trace page \
+	cluster-up cluster-down book serve fetch doctor test test-unit test-variants test-kind \
+	test-full-plane test-pages test-fetch test-install replay-upstream lint record dist
 
 help:
 	@awk -F ' *## *' '/^## /{ print "\n" $$2 } /^[a-z-]+:.*## /{ printf "  make %-24s %s\n", $$2, $$3 }' Makefile
 	@echo
 	@echo "A check also takes SEED=7, SOLUTION=1, JSON=1, CLUSTER=kind and PROBE='COMMAND'."
+	@echo "docs/commands.md has every variable."
 
 ## Learning
 
 demo: $(WORKBOOK) ## demo ## see a race lost, and then won
 	@$(WORKBOOK) demo $(ON)
+
+watch: $(WORKBOOK) ## watch [N] ## check on each save, from where you left off
+	@$(WORKBOOK) watch $(EXERCISES) $(ON) $(call option,--seed,SEED)
 
 check-exercise: $(WORKBOOK) ## check-exercise N ## build your probe, run its drill, give a verdict
 	@$(NEED_EXERCISE)$(WORKBOOK) check $(EXERCISES) $(HOW) $(call flag,--json,JSON)
@@ -60,16 +70,28 @@ check-exercise: $(WORKBOOK) ## check-exercise N ## build your probe, run its dri
 run-exercise: $(WORKBOOK) ## run-exercise N ## the same drill, shown live, with no verdict
 	@$(NEED_EXERCISE)$(WORKBOOK) run $(EXERCISES) $(HOW)
 
-hint: $(WORKBOOK) ## hint N ## the next of three hints
+progress: $(ANY_WORKBOOK) ## progress [N] ## where you stand, and the marks for your notes
+	@$(WORKBOOK) progress $(EXERCISES)
+
+hint: $(ANY_WORKBOOK) ## hint N ## the next of three hints
 	@$(NEED_EXERCISE)$(WORKBOOK) hint $(EXERCISES)
 
-trace: $(WORKBOOK) ## trace FILE=PATH ## every row of a saved run
-	@$(WORKBOOK) trace $(if $(call given,FILE),$(call quote,$(call given,FILE)))
+solution: $(ANY_WORKBOOK) ## solution N ## how the solution differs from your code
+	@$(NEED_EXERCISE)$(WORKBOOK) solution $(EXERCISES) $(call flag,--yes,YES)
+
+reset: $(ANY_WORKBOOK) ## reset N ## start an exercise again, and keep a backup
+	@$(NEED_EXERCISE)$(WORKBOOK) reset $(EXERCISES)
+
+trace: $(ANY_WORKBOOK) ## trace [FILE=PATH] ## every row of the latest run, or of another
+	@$(WORKBOOK) trace $(TRACE)
+
+page: $(ANY_WORKBOOK) ## page [FILE=PATH] ## the same run, as a page to step through
+	@$(WORKBOOK) page $(TRACE)
 
 cluster-up: $(WORKBOOK) ## cluster-up [FLEET=1] ## keep a cluster, for kubectl and for faster checks
 	@$(WORKBOOK) cluster up $(ON) $(call flag,--fleet,FLEET)
 
-cluster-down: $(WORKBOOK) ## cluster-down ## remove it
+cluster-down: $(ANY_WORKBOOK) ## cluster-down ## remove it
 	@$(WORKBOOK) cluster down $(ON)
 
 book: $(WORKBOOK) ## book ## build the book into book/
@@ -77,6 +99,13 @@ book: $(WORKBOOK) ## book ## build the book into book/
 
 serve: $(WORKBOOK) ## serve ## read the book at http://127.0.0.1:3000
 	@$(WORKBOOK) serve
+
+fetch: $(WORKBOOK) ## fetch ## download all that is needed to work with no network
+	@cargo fetch --quiet
+	@$(WORKBOOK) fetch
+
+doctor: $(ANY_WORKBOOK) ## doctor ## see what this machine lacks, and how to mend it
+	@$(WORKBOOK) doctor
 
 ## Working on the course
 
@@ -98,12 +127,23 @@ test-full-plane: $(WORKBOOK) ## test-full-plane [N] ## every drill, on a control
 	$(VERIFY) $(call option,--only,ONLY) $(EXERCISES) \
 		--full-plane "$${ETCD:-$$(scripts/debian-etcd.sh target/debian-etcd)}"
 
+test-pages: book ## test-pages ## the book and the page of a run, in headless Chromium
+	scripts/test-pages.sh
+
+test-fetch: ## test-fetch ## the fetcher that stands in for micromamba
+	cargo test $(FETCHER) --target-dir target/fetch --locked
+
+test-install: dist ## test-install ## install both ways into an empty home, and solve exercise 1
+	scripts/test-install.sh
+
 replay-upstream: $(WORKBOOK) ## replay-upstream ## wedge the real ReplicaSet controller of Kubernetes 1.18
 	@$(WORKBOOK) dev replay-upstream
 
 lint: ## lint ## rustfmt, clippy, shellcheck, and that no starter is edited
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets -- --deny warnings
+	cargo fmt $(FETCHER) --check
+	cargo clippy $(FETCHER) --target-dir target/fetch --locked --all-targets -- --deny warnings
 	git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck --external-sources
 	@for starter in exercises/*/.starter; do \
 		diff -r -x .starter -x exercise.toml "$$starter" "$$starter/.." || exit 1; \
@@ -111,3 +151,7 @@ lint: ## lint ## rustfmt, clippy, shellcheck, and that no starter is edited
 
 record: $(WORKBOOK) ## record [N] ## record again the runs that the book shows
 	@$(WORKBOOK) dev record $(EXERCISES)
+
+dist: book ## dist ## an archive with the binary and the book, in target/dist
+	cargo build --release --locked --package workbook
+	@scripts/dist.sh target/release/workbook target/dist

@@ -7,7 +7,7 @@ mod access;
 mod embedded;
 mod flags;
 mod kind;
-mod linux;
+pub mod linux;
 pub mod process;
 mod provide;
 pub mod tls;
@@ -15,7 +15,7 @@ pub mod tools;
 
 pub use access::{Access, Credentials};
 pub use flags::Profile;
-pub use kind::STOCK_IMAGE;
+pub use kind::{STOCK_IMAGE, check_docker};
 pub use provide::{Backend, Cluster, Home, MEMBERS};
 
 /// `word` as a shell would need it, for commands that a message asks the user to run.

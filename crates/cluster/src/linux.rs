@@ -14,7 +14,7 @@ pub const KILL_BY_TAG: &str = if cfg!(target_os = "linux") {
 };
 
 /// The inotify limits that kind's documentation asks for.
-pub const INOTIFY_LIMITS: [(&str, u64); 2] =
+const INOTIFY_LIMITS: [(&str, u64); 2] =
     [("max_user_watches", 524_288), ("max_user_instances", 512)];
 
 pub fn inotify_is_low() -> bool {
@@ -22,4 +22,16 @@ pub fn inotify_is_low() -> bool {
         let set = std::fs::read_to_string(format!("/proc/sys/fs/inotify/{name}"));
         set.is_ok_and(|set| set.trim().parse().is_ok_and(|set: u64| set < *wanted))
     })
+}
+
+/// The command that raises them.
+pub fn raise_inotify() -> String {
+    let limits = INOTIFY_LIMITS.map(|(name, wanted)| format!("fs.inotify.{name}={wanted}"));
+    format!("sudo sysctl {}", limits.join(" "))
+}
+
+pub fn available_megabytes() -> Option<u64> {
+    let table = std::fs::read_to_string("/proc/meminfo").ok()?;
+    let line = table.lines().find_map(|line| line.strip_prefix("MemAvailable:"))?;
+    Some(line.split_whitespace().next()?.parse::<u64>().ok()? / 1024)
 }

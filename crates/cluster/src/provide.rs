@@ -181,6 +181,15 @@ impl Home {
         lock(&self.folder.join("cluster.lock")).await
     }
 
+    /// The sorts of cluster that stay, counting members.
+    pub fn kept(&self) -> Vec<Backend> {
+        let homes: Vec<Self> =
+            MEMBERS.iter().map(|it| self.member(it)).chain([self.clone()]).collect();
+        let embedded = homes.iter().any(|home| home.switch().is_on()).then_some(Backend::Embedded);
+        let kind = homes.iter().any(|home| home.kind().is_recorded()).then_some(Backend::Kind);
+        embedded.into_iter().chain(kind).collect()
+    }
+
     /// The one asked for, or else one that is up, or else the lighter one that exists here.
     fn choose(&self, wanted: Option<Backend>) -> Backend {
         let embedded = self.switch().is_on() || (HAS_SERVERS && !self.kind().was_made());

@@ -248,6 +248,21 @@ pub struct Promise {
     pub tried: bool,
 }
 
+impl Promise {
+    /// In one word.
+    pub fn outcome(&self) -> &'static str {
+        match (self.kept, self.tried) {
+            (true, _) => "kept",
+            (_, true) => "broken",
+            _ => "untried",
+        }
+    }
+
+    pub fn earned(&self) -> u32 {
+        if self.kept { self.points } else { 0 }
+    }
+}
+
 /// One write by the drill.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Change {

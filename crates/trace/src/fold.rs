@@ -6,6 +6,8 @@ use crate::{Event, EventId, Lane, Row, Rows, What, text::printable};
 
 /// The most rows of one shape that are all shown.
 const REPEATS_SHOWN: usize = 4;
+/// A scene with more rows than this is folded even where it is asked for whole.
+const MOST_ROWS: usize = 1000;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Line {
@@ -40,6 +42,18 @@ impl Scene {
 
 /// The timeline of each scene. It leaves out logs, unless a finding points at them.
 pub fn scenes(events: &[Event]) -> Vec<Scene> {
+    cut(events, false, fold)
+}
+
+/// The timeline of each scene, with its logs and its repetitions.
+pub fn whole_scenes(events: &[Event]) -> Vec<Scene> {
+    cut(events, true, |rows| match rows.len() > MOST_ROWS {
+        true => fold(rows),
+        false => with_set_up_in_short(rows, |run| run.into_iter().map(Line::Row).collect()),
+    })
+}
+
+fn cut(events: &[Event], with_logs: bool, lines_of: fn(Vec<Row>) -> Vec<Line>) -> Vec<Scene> {
     let mut flags = HashMap::new();
     let mut glosses = HashMap::new();
     let mut lifts = HashMap::new();
@@ -63,14 +77,14 @@ pub fn scenes(events: &[Event]) -> Vec<Scene> {
         let row = words.next(events, id);
         match &event.what {
             What::Scene { title, .. } => {
-                scene.lines = fold(std::mem::take(&mut rows));
+                scene.lines = lines_of(std::mem::take(&mut rows));
                 done.push(std::mem::take(&mut scene));
                 scene.title = printable(title);
             }
             What::Fault { fault, .. } if fired.insert(*fault) => {
                 scene.faults.push((id, lifts.get(fault).copied()));
             }
-            What::Log { .. } if !flags.contains_key(&id) => continue,
+            What::Log { .. } if !with_logs && !flags.contains_key(&id) => continue,
             _ => {}
         }
         let Some(mut row) = row else { continue };
@@ -82,17 +96,25 @@ pub fn scenes(events: &[Event]) -> Vec<Scene> {
         row.flag = flags.get(&id).map(|code| printable(code)).or(row.flag);
         rows.push(row);
     }
-    scene.lines = fold(rows);
+    scene.lines = lines_of(rows);
     done.push(scene);
     done.retain(|scene| !scene.lines.is_empty());
     done
 }
 
+fn with_set_up_in_short(rows: Vec<Row>, lines_of: fn(Vec<Row>) -> Vec<Line>) -> Vec<Line> {
+    let (set_up, run): (Vec<Row>, Vec<Row>) = rows.into_iter().partition(Row::is_set_up);
+    summarise_set_up(&set_up).into_iter().map(Line::Row).chain(lines_of(run)).collect()
+}
+
+fn fold(rows: Vec<Row>) -> Vec<Line> {
+    with_set_up_in_short(rows, fold_repeats)
+}
+
 /// Between two landmarks, a shape that repeats keeps its first row and its last, because that is
 /// where one thing ends and the next begins.
-fn fold(rows: Vec<Row>) -> Vec<Line> {
-    let (set_up, run): (Vec<Row>, Vec<Row>) = rows.into_iter().partition(Row::is_set_up);
-    let mut lines: Vec<Line> = summarise_set_up(&set_up).into_iter().map(Line::Row).collect();
+fn fold_repeats(run: Vec<Row>) -> Vec<Line> {
+    let mut lines = Vec::new();
     let stays_with = |row: &Row, next: &Row| {
         let is_landmark = next.shape.is_none() || next.lane == Lane::Drill;
         !is_landmark || (row.shape.is_some() && row.shape == next.shape)

@@ -5,7 +5,7 @@
 //! classes of the page's style sheet, so the picture follows the book's theme.
 
 use crate::{
-    EventId, Lane, Line, Row, Scene,
+    Details, EventId, Lane, Line, Row, Scene,
     text::{clip, ms},
 };
 
@@ -29,6 +29,8 @@ pub struct Layout {
 impl Layout {
     pub const FULL: Self =
         Self { width: 760, times: 72, lanes: [92, 232, 292], labels: 312, heading: 6 };
+    /// For a page that holds nothing else.
+    pub const WIDE: Self = Self { width: 1040, ..Self::FULL };
     /// For two timelines side by side.
     pub const HALF: Self =
         Self { width: 420, times: 60, lanes: [70, 96, 112], labels: 124, heading: 1 };
@@ -63,12 +65,13 @@ pub fn escape(text: &str) -> String {
 }
 
 /// One scene as an `<svg>` element. It has no blank line, so Markdown takes it as one block.
-pub fn scene(scene: &Scene, title: &str, layout: Layout) -> String {
+pub fn scene(scene: &Scene, title: &str, layout: Layout, details: &Details) -> String {
     let width = layout.width;
     let mut tops = vec![TOP];
     for line in &scene.lines {
-        let flagged = matches!(line, Line::Row(Row { flag: Some(_), .. }));
-        tops.push(tops[tops.len() - 1] + if flagged { STEP + 16 } else { STEP });
+        tops.push(
+            tops[tops.len() - 1] + if let Line::Row(row) = line { height(row) } else { STEP },
+        );
     }
     let bottom = tops[scene.lines.len()];
 
@@ -106,7 +109,7 @@ pub fn scene(scene: &Scene, title: &str, layout: Layout) -> String {
     for (line, top) in scene.lines.iter().zip(&tops) {
         let y = top + STEP / 2;
         out += &match line {
-            Line::Row(shown) => row(shown, y, layout),
+            Line::Row(shown) => row(shown, y, layout, details),
             Line::Folded(hidden) => {
                 layout.label("fold", y, &format!("… {hidden} more like the above"))
             }
@@ -116,13 +119,31 @@ pub fn scene(scene: &Scene, title: &str, layout: Layout) -> String {
     out + "</svg>\n"
 }
 
-fn row(row: &Row, y: usize, layout: Layout) -> String {
+fn height(row: &Row) -> usize {
+    if row.flag.is_some() { STEP + 16 } else { STEP }
+}
+
+/// The row in full, which its label may be too short for, and then what lies behind it.
+fn detail(row: &Row, details: &Details) -> String {
+    let time = row.at.map_or("Set-up".into(), ms);
+    let lines = [format!("{time}, {}: {}", row.who, row.text)].into_iter();
+    let lines = lines.chain(details.lines(row.event)).map(|line| escape(&line));
+    lines.collect::<Vec<_>>().join("&#10;")
+}
+
+fn row(row: &Row, y: usize, layout: Layout, details: &Details) -> String {
     let server = layout.x_of_cluster(row.cluster.unwrap_or_default(), row.clusters.len());
     let x = if row.lane == Lane::Server { server } else { layout.x_of(row.lane) };
     let class = if row.flag.is_some() { "flag" } else { name_of(row.lane) };
     let mut out = format!(
-        "<g class=\"{class}\"><text class=\"time\" x=\"{}\" y=\"{}\" text-anchor=\"end\">{}</text>\
+        "<g class=\"row {class}\" data-detail=\"{}\">\
+         <rect class=\"strip\" x=\"1\" y=\"{}\" width=\"{}\" height=\"{}\" rx=\"4\"/>\
+         <text class=\"time\" x=\"{}\" y=\"{}\" text-anchor=\"end\">{}</text>\
          <circle cx=\"{x}\" cy=\"{y}\" r=\"3.5\"/>",
+        detail(row, details),
+        y - STEP / 2,
+        layout.width - 2,
+        height(row),
         layout.times,
         y + 4,
         row.at.map(ms).unwrap_or_default(),

@@ -1,4 +1,6 @@
-use trace::{Finding, Line, Mark, Recorder, Request, Trace, Verdict, What, scenes, svg, terminal};
+use trace::{
+    Details, Finding, Line, Mark, Recorder, Request, Trace, Verdict, What, scenes, svg, terminal,
+};
 
 const FORMAT_1: &str = include_str!("fixtures/format-1.jsonl");
 
@@ -71,7 +73,7 @@ fn folding_keeps_the_edges_of_a_run_and_what_a_finding_points_at() {
 fn a_probes_words_stay_text() {
     let scene = &recording_of(["POP <script>\u{1b}[2J&".into()]).read(scenes)[0];
     assert!(!terminal::scene(scene, 100).contains("\u{1b}[2J"));
-    let picture = svg::scene(scene, &scene.title, svg::Layout::FULL);
+    let picture = svg::scene(scene, &scene.title, svg::Layout::FULL, &Details::of(&[]));
     assert!(picture.contains("POP &lt;script&gt;\u{fffd}[2J&amp;"));
     assert!(picture.contains("<title>&lt;b&gt;</title>"));
 }
@@ -97,9 +99,56 @@ fn each_cluster_has_a_lane_and_is_never_folded_into_another() {
     for lanes in ["host  │    │   LIST", " │   east  │   LIST", " │    │   west LIST"] {
         assert!(text.contains(lanes), "{text}");
     }
-    let picture = svg::scene(scene, "", svg::Layout::FULL);
+    let picture = svg::scene(scene, "", svg::Layout::FULL, &Details::of(&[]));
     for (name, x, arrows) in [("host", 142, 1), ("east", 192, 4), ("west", 242, 1)] {
         assert!(picture.contains(&format!(r#"x="{x}" y="18" text-anchor="middle">{name}<"#)));
         assert_eq!(picture.matches(&format!("H{}m", x - 2)).count(), arrows, "{picture}");
     }
+}
+
+#[test]
+fn a_write_shows_what_it_sent_and_what_it_changed() {
+    let recorder = Recorder::default();
+    let write = |value: &str, status| {
+        let (verb, body) = (trace::Verb::Patch, Some(serde_json::json!({"data": {"k": value}})));
+        let request = recorder.record(What::Request(Request { verb, body, ..Request::default() }));
+        let object = Some(serde_json::json!({"metadata": {"uid": "u"}, "data": {"k": value}}));
+        recorder.record(What::Reply(trace::Reply {
+            request,
+            status,
+            object,
+            ..Default::default()
+        }));
+        request
+    };
+    let writes = [write("a", 200), write("refused", 409), write("b", 200), write("b", 200)];
+    let [first, refused, second, again] =
+        writes.map(|id| recorder.read(Details::of).lines(id).join("\n"));
+    assert!(first.contains("Reply: 200\nThe object:"), "{first}");
+    assert!(refused.ends_with("Reply: 409\nWhat was sent:\n  data.k: \"refused\""), "{refused}");
+    assert!(second.contains("The change:\n- data.k: \"a\"\n+ data.k: \"b\""), "{second}");
+    assert!(again.contains("unchanged."), "{again}");
+}
+
+#[test]
+fn every_string_of_a_trace_stays_text_in_its_page() {
+    fn poison(value: &mut serde_json::Value) {
+        match value {
+            serde_json::Value::String(text) => text.push_str("\"'></script><evil>\u{1b}"),
+            serde_json::Value::Array(items) => items.iter_mut().for_each(poison),
+            serde_json::Value::Object(map) => {
+                let is_free = |key: &str| !["event", "verb", "verdict"].contains(&key);
+                map.iter_mut().filter(|(key, _)| is_free(key)).for_each(|(_, it)| poison(it));
+            }
+            _ => {}
+        }
+    }
+    let poisoned = FORMAT_1.lines().map(|line| {
+        let mut value = serde_json::from_str(line).unwrap();
+        poison(&mut value);
+        format!("{value}\n")
+    });
+    let page = trace::html::page(&Trace::parse(&poisoned.collect::<String>()).unwrap());
+    assert!(page.matches("&lt;evil&gt;").count() > 50);
+    assert!(!page.contains("<evil") && !page.contains("\"'>") && !page.contains('\u{1b}'));
 }

@@ -28,6 +28,7 @@ pub enum Built {
 /// Builds the learner's crate where it stands, so that the compiler names the files they edit.
 pub async fn learners_crate(course: &Course, exercise: &Exercise) -> Result<Built> {
     let package = format!("exercise-{:02}", exercise.number);
+    warn_if_cold(course);
     let mut command = cargo(course, &course.root);
     build(command.args(["build", "--package", &package]), &exercise.path()).await
 }
@@ -53,7 +54,13 @@ pub async fn staged(course: &Course, label: &str, sources: &Sources) -> Result<B
     }
     lay_stage(course, &stage, &manifest, sources)?;
     write(&stage.join("Cargo.lock"), &lock_file)?;
-    let built = build(cargo(course, &stage).args(["build", "--offline"]), "staged").await?;
+    warn_if_cold(course);
+    // Online, cargo would ask the registry about the staged crate's dependencies every time. But a
+    // checker that was installed ready built has not downloaded them yet.
+    let built = match build(cargo(course, &stage).args(["build", "--offline"]), "staged").await {
+        Err(_) => build(cargo(course, &stage).arg("build"), "staged").await?,
+        Ok(built) => built,
+    };
     let Built::Binary(binary) = built else { return Ok(built) };
 
     fs::create_dir_all(&shelf)?;
@@ -62,6 +69,12 @@ pub async fn staged(course: &Course, label: &str, sources: &Sources) -> Result<B
     // moment would keep it so: starting the probe would then fail with "text file busy".
     fs::rename(binary, &kept)?;
     Ok(Built::Binary(kept))
+}
+
+fn warn_if_cold(course: &Course) {
+    if !course.is_built() {
+        anstream::eprintln!("Building a probe's dependencies. The first time takes a few minutes.");
+    }
 }
 
 fn lay_stage(course: &Course, stage: &Path, manifest: &str, sources: &Sources) -> Result<()> {
@@ -138,7 +151,7 @@ pub async fn build(command: &mut Command, folder: &str) -> Result<Built> {
         return Ok(Built::Rejected(stderr.into_owned()));
     }
     bail!(
-        "cargo failed, and not over the code in {folder}. It said:\n{}\nMend what it names, then run this again.",
+        "cargo failed, and not over the code in {folder}. It said:\n{}\nMend what it names, then run this again. `make doctor` may say more.",
         last_lines(&(rendered(others) + &stderr), 20)
     )
 }

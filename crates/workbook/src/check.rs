@@ -1,10 +1,5 @@
 //! A check: build the probe while the cluster starts, run the drill, and save the trace.
 
-use std::{
-    path::PathBuf,
-    time::{SystemTime, UNIX_EPOCH},
-};
-
 use anyhow::Result;
 use cluster::{Backend, Cluster};
 use drills::{Drill, Program, Topology};
@@ -17,8 +12,10 @@ use crate::{
     cli::{Check, How},
     clusters,
     course::{Course, Exercise},
+    learner::{overview, progress},
     report,
     sources::{Sources, Variant},
+    traces,
 };
 
 /// Whose program to run.
@@ -152,20 +149,6 @@ impl<'a> Checker<'a> {
         };
         Ok(Trace { header, events: recorder.read(<[_]>::to_vec) })
     }
-
-    /// Saves `trace` under a name that no other run has.
-    pub fn save(&self, trace: &Trace) -> Result<PathBuf> {
-        let folder = self.course.state().join("traces");
-        cluster::process::private_folder(&folder)?;
-        let now = SystemTime::now().duration_since(UNIX_EPOCH)?.as_secs();
-        let path = folder.join(format!(
-            "{:02}-{now}-{:04x}.jsonl",
-            trace.header.exercise,
-            fastrand::u16(..)
-        ));
-        trace.save(&path)?;
-        Ok(path)
-    }
 }
 
 fn does_not_compile(message: &str) -> Finding {
@@ -186,23 +169,45 @@ pub fn random_seed() -> u64 {
 pub async fn check(course: &Course, options: &Check) -> Result<Exit> {
     let exercises = course.select(&options.exercises)?;
     let checker = Checker::new(course, options.how.on.cluster);
-    let probe = Probe::chosen_by(&options.how);
     let mut verdicts = Vec::new();
     for exercise in exercises {
-        let seed = options.how.seed.unwrap_or_else(random_seed);
-        let trace = checker.run(exercise, probe, seed, &Recorder::default()).await?;
-        let saved = checker.save(&trace)?;
-        if options.json {
-            anstream::println!("{}", report::json(&trace, &saved));
-        } else {
-            anstream::print!("\n{}", report::verdict(&trace, report::width()));
-            anstream::print!("{}", report::next_steps(exercise, &trace, &saved, &options.how));
-        }
-        verdicts.push(trace.header.verdict);
+        verdicts.push(one(&checker, exercise, &options.how, options.json).await?);
     }
     Ok(match (verdicts.contains(&Verdict::Fail), verdicts.contains(&Verdict::Inconclusive)) {
         (true, _) => Exit::Fail,
         (_, true) => Exit::Inconclusive,
         _ => Exit::Pass,
     })
+}
+
+/// Checks one exercise, saves its trace, notes the learner's progress, and prints the verdict.
+pub async fn one(
+    checker: &Checker<'_>,
+    exercise: &Exercise,
+    how: &How,
+    json: bool,
+) -> Result<Verdict> {
+    let (course, probe) = (checker.course, Probe::chosen_by(how));
+    let digest = matches!(probe, Probe::Learners).then(|| progress::digest(course, exercise));
+    let seed = how.seed.unwrap_or_else(random_seed);
+    let trace = checker.run(exercise, probe, seed, &Recorder::default()).await?;
+    let (saved, verdict) = (traces::save(course, &trace)?, trace.header.verdict);
+    let is_theirs =
+        digest.map(|digest| progress::record(course, exercise, digest, verdict)).is_some();
+    if json {
+        anstream::println!("{}", report::json(&trace, &saved));
+        return Ok(verdict);
+    }
+
+    let width = report::width();
+    let advice = match verdict {
+        Verdict::Pass if is_theirs => {
+            overview::marks(course, exercise, width) + &overview::onwards(course, exercise)
+        }
+        Verdict::Fail if is_theirs => report::step("edit", &course.files_to_edit(exercise)),
+        _ => String::new(),
+    };
+    let steps = report::next_steps(&trace, &saved, how);
+    anstream::print!("\n{}{advice}{steps}", report::verdict(&trace, width));
+    Ok(verdict)
 }

@@ -19,16 +19,54 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Check an exercise each time that it is saved
+    Watch(Watch),
     /// Build a probe, run its drill, and give a verdict
     Check(Check),
     /// Run a drill with its timeline shown live, and give no verdict
     Run(Run),
+    /// Show where you stand in each exercise, and mark your notes
+    Progress {
+        /// Show just this one, with the reason for its fixed-choice answer
+        #[arg(value_name = "N")]
+        exercise: Option<String>,
+    },
+    /// Show the next of an exercise's three hints
+    Hint {
+        /// A number or a slug
+        #[arg(value_name = "N")]
+        exercise: String,
+    },
+    /// Show how the solution differs from your code
+    Solution {
+        /// A number or a slug
+        #[arg(value_name = "N")]
+        exercise: String,
+        /// Do not ask first, even if you have not passed
+        #[arg(long, short)]
+        yes: bool,
+    },
+    /// Put an exercise's code back as it shipped, and keep a backup of yours
+    Reset {
+        /// A number or a slug
+        #[arg(value_name = "N")]
+        exercise: String,
+    },
+    /// Show every row of a saved run, with the probe's logs
+    Trace {
+        /// A trace [default: the latest]
+        file: Option<PathBuf>,
+    },
+    /// Write a saved run as one HTML page, to step through in a browser
+    Page {
+        /// A trace [default: the latest]
+        file: Option<PathBuf>,
+        /// Where to write it [default: beside the trace]
+        #[arg(long, value_name = "FILE")]
+        out: Option<PathBuf>,
+    },
     /// Show exercise 9's starter failing, then its solution passing
     Demo(On),
-    /// Show the next hint for an exercise
-    Hint { exercise: String },
-    /// Show every row of a saved trace, with the probe's logs
-    Trace { file: PathBuf },
     /// Keep a cluster, for kubectl and for faster checks
     #[command(subcommand)]
     Cluster(ClusterCommand),
@@ -36,6 +74,16 @@ pub enum Command {
     Book,
     /// Serve the book on loopback, and build it again on each change
     Serve,
+    /// Write the whole course into a folder, overwriting nothing
+    Init {
+        /// A new or empty folder, or a course that has lost some files
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+    },
+    /// Download all the tools now, for work with no network
+    Fetch,
+    /// See whether this machine has all that a check needs
+    Doctor,
     /// For those who work on the course itself
     #[command(subcommand)]
     Dev(crate::dev::Command),
@@ -75,6 +123,18 @@ pub struct Check {
     pub json: bool,
     #[command(flatten)]
     pub how: How,
+}
+
+#[derive(Args)]
+pub struct Watch {
+    /// A number or a slug [default: where you left off]
+    #[arg(value_name = "N")]
+    pub exercise: Option<String>,
+    /// Use this seed for every check [default: a new one each time]
+    #[arg(long)]
+    pub seed: Option<u64>,
+    #[command(flatten)]
+    pub on: On,
 }
 
 #[derive(Args)]

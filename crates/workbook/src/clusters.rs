@@ -1,4 +1,4 @@
-//! `cluster up` and `cluster down`, and the cluster that a check gets.
+//! `cluster up`, `cluster down` and `fetch`, and the cluster that a check gets.
 
 use std::path::Path;
 
@@ -6,7 +6,7 @@ use anstream::{eprintln, println};
 use anyhow::Result;
 use cluster::{
     Backend, Cluster, MEMBERS, Profile, shell_quote,
-    tools::{KUBECTL, Tools},
+    tools::{KUBECTL, USUAL},
 };
 use trace::terminal::DIM;
 
@@ -20,7 +20,7 @@ pub async fn for_a_check(course: &Course, wanted: Option<Backend>) -> Result<Clu
             cluster.backend
         ),
         false => eprintln!(
-            "{DIM}Using an embedded cluster for this run alone. `make cluster-up` keeps one.{DIM:#}"
+            "{DIM}Using an embedded cluster that ends with this command. `make cluster-up` keeps one.{DIM:#}"
         ),
     }
     Ok(cluster)
@@ -30,20 +30,28 @@ pub async fn for_a_check(course: &Course, wanted: Option<Backend>) -> Result<Clu
 pub async fn members(host: &Cluster) -> Result<()> {
     let how = match host.members().await?.iter().all(Cluster::stays) {
         true => "that stay up until `make cluster-down`",
-        false => "for this run alone. `make cluster-up FLEET=1` keeps them",
+        false => "that end with this command. `make cluster-up FLEET=1` keeps them",
     };
     eprintln!("{DIM}Using two members {how}.{DIM:#}");
     Ok(())
 }
 
 /// A temporary cluster that is set up as kind's is, with all its controllers running.
-pub async fn full_plane(etcd: &Path) -> Result<Cluster> {
+pub async fn full_plane(course: &Course, etcd: &Path) -> Result<Cluster> {
     let profile = Profile::Full { etcd: etcd.to_owned() };
-    let cluster = Cluster::temporary(&Tools::from_env()?, profile).await?;
+    let cluster = Cluster::temporary(&course.tools()?, profile).await?;
     // In kind's order: its controllers are running before the course's resources exist.
     cluster.need_controllers().await?;
     drills::install_resources(&cluster.access).await?;
     Ok(cluster)
+}
+
+/// Fills the cache with all that the exercises and the book need.
+pub async fn fetch_tools(course: &Course) -> Result<Exit> {
+    let tools = course.tools()?;
+    tools.fetch(USUAL).await?;
+    println!("The tools are in {}", shell_quote(tools.cache()));
+    Ok(Exit::Pass)
 }
 
 pub async fn run(course: &Course, command: ClusterCommand) -> Result<Exit> {
@@ -70,7 +78,7 @@ async fn down(course: &Course, wanted: Option<Backend>) -> Result<()> {
 }
 
 async fn up(course: &Course, wanted: Option<Backend>, fleet: bool) -> Result<()> {
-    let (home, tools) = (course.home()?, Tools::from_env()?);
+    let (home, tools) = (course.home()?, course.tools()?);
     let cluster = home.up(wanted, drills::install_resources).await?;
     if fleet {
         for (name, member) in MEMBERS.iter().zip(home.members_up(cluster.backend).await?) {

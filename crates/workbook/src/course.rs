@@ -30,7 +30,7 @@ pub struct About {
     pub title: String,
     pub minutes: u32,
     pub topology: String,
-    /// The names of chapters and lessons, whether or not they are written yet.
+    /// The names of chapters and lessons.
     pub rests_on: Vec<String>,
     /// The finding that the untouched starter must get.
     pub starter_earns: String,
@@ -43,14 +43,16 @@ pub struct About {
 impl Course {
     /// The course that holds the current folder, or else the one that holds this program.
     pub fn find() -> Result<Self> {
-        let is_root = |folder: &&Path| {
-            folder.join("exercises").is_dir() && folder.join("crates/probe").is_dir()
-        };
         let starts = [env::current_dir(), env::current_exe()];
-        let root = starts.iter().flatten().find_map(|start| start.ancestors().find(is_root));
-        Self::open(
-            root.context("this is not the course's folder. Change to it, then run this again.")?,
-        )
+        let root =
+            starts.iter().flatten().find_map(|start| start.ancestors().find(|it| Self::is_at(it)));
+        Self::open(root.context(
+            "this is not the course's folder. Change to it, or make one with `workbook init DIR`.",
+        )?)
+    }
+
+    pub fn is_at(folder: &Path) -> bool {
+        folder.join("exercises").is_dir() && folder.join("crates/probe").is_dir()
     }
 
     pub fn open(root: &Path) -> Result<Self> {
@@ -62,7 +64,7 @@ impl Course {
             let is_slug = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
             let Some(number) = number.filter(|_| is_slug && file.exists()) else { continue };
             let about = toml::from_str(&read(&file)?).with_context(|| {
-                format!("exercises/{name}/exercise.toml is damaged. `git restore` brings it back")
+                format!("exercises/{name}/exercise.toml is damaged. `git restore` brings it back, or delete it and run `workbook init .`")
             })?;
             exercises.push(Exercise { number, name, about });
         }
@@ -97,6 +99,16 @@ impl Course {
         self.folder_from_env("WORKBOOK_STATE", ".workbook")
     }
 
+    pub fn traces(&self) -> PathBuf {
+        self.state().join("traces")
+    }
+
+    /// Whether the dependencies of a probe have been compiled.
+    pub fn is_built(&self) -> bool {
+        let built = fs::read_dir(self.target().join("debug/deps")).into_iter().flatten().flatten();
+        built.into_iter().any(|file| file.file_name().to_string_lossy().starts_with("libprobe-"))
+    }
+
     pub fn target(&self) -> PathBuf {
         self.folder_from_env("CARGO_TARGET_DIR", "target")
     }
@@ -106,8 +118,20 @@ impl Course {
         set.unwrap_or_else(|| self.root.join(default))
     }
 
+    pub fn tools(&self) -> Result<Tools> {
+        Tools::of_course(&self.root, &self.target())
+    }
+
     pub fn home(&self) -> Result<Home> {
-        Ok(Home::new(&self.state(), &Tools::from_env()?))
+        Ok(Home::new(&self.state(), &self.tools()?))
+    }
+
+    /// The files in which the starter has its gaps: the first by its path, and any others by name.
+    pub fn files_to_edit(&self, exercise: &Exercise) -> String {
+        let files = files_below(&self.starter(exercise).join("src")).unwrap_or_default();
+        let gaps = files.iter().filter(|file| read(file).is_ok_and(|text| text.contains("TODO")));
+        let names: Vec<String> = gaps.map(|file| file_name(file)).collect();
+        format!("{}/src/{}", exercise.path(), names.join(", "))
     }
 
     pub fn starter(&self, exercise: &Exercise) -> PathBuf {
@@ -169,4 +193,12 @@ pub fn files_below(folder: &Path) -> Result<Vec<PathBuf>> {
 
 pub fn file_name(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// `path`, or if something has that name, the first of `path.2`, `path.3` and so on that is free.
+pub fn unused(path: &Path) -> PathBuf {
+    let others = (2..).map(|number: u32| path.with_added_extension(number.to_string()));
+    let free =
+        [path.to_owned()].into_iter().chain(others).find(|it| it.symlink_metadata().is_err());
+    free.expect("there is no end to the names")
 }

@@ -11,6 +11,7 @@ use crate::{
     course::Course,
     report,
     sources::Expect,
+    traces,
 };
 
 pub async fn demo(course: &Course, backend: Option<Backend>) -> Result<Exit> {
@@ -31,7 +32,7 @@ pub async fn demo(course: &Course, backend: Option<Backend>) -> Result<Exit> {
     ];
     for (probe, expect, introduction) in acts {
         let trace = checker.run(exercise, probe, seed, &Recorder::default()).await?;
-        checker.save(&trace)?;
+        traces::save(course, &trace)?;
         print!("\n{}\n{}", report::paragraph(introduction, width), report::verdict(&trace, width));
         if !expect.is_met_by(&trace) {
             println!("  The demo expected another outcome: {expect}.");

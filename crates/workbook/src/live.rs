@@ -4,18 +4,14 @@ use std::{collections::HashMap, path::Path, time::Duration};
 
 use anstream::print;
 use anyhow::Result;
-use trace::{
-    Event, EventId, Recorder, Row, Rows, Trace, Verdict, What,
-    terminal::{self, DIM},
-    text::printable,
-};
+use trace::{Event, EventId, Recorder, Row, Rows, Trace, Verdict, What, terminal, text::printable};
 
 use crate::{
     Exit,
     check::{Checker, Probe, random_seed},
     cli::Run,
     course::Course,
-    report,
+    report, traces,
 };
 
 /// A write's row says what the write left behind, which is known only once it has been answered.
@@ -83,7 +79,7 @@ pub async fn run(course: &Course, options: &Run) -> Result<Exit> {
     };
     anstream::println!("{}", printer.catch_up(&trace.events, Duration::MAX));
 
-    let saved = checker.save(&trace)?;
+    let saved = traces::save(course, &trace)?;
     let never_ran = trace.header.cluster.is_empty();
     if never_ran || trace.header.verdict == Verdict::Inconclusive {
         trace
@@ -92,8 +88,8 @@ pub async fn run(course: &Course, options: &Run) -> Result<Exit> {
         return Ok(if never_ran { Exit::Fail } else { Exit::Inconclusive });
     }
     let number = exercise.number;
-    anstream::println!("  {DIM}check {DIM:#} make check-exercise {number} SEED={seed}");
-    anstream::println!("  {DIM}trace {DIM:#} make trace FILE={}", report::shown(&saved));
+    print!("{}", report::step("check", &format!("make check-exercise {number} SEED={seed}")));
+    print!("{}", report::ways_to_look(&saved));
     Ok(Exit::Pass)
 }
 

@@ -1,6 +1,6 @@
 //! The checker: builds a probe, runs its drill on a real cluster, and says what happened.
 //!
-//! There is no signal handler. Whatever it starts is tied to it (see `cluster::process`), so
+//! No clean-up depends on a signal handler. Whatever it starts is tied to it (see `cluster::process`), so
 //! Ctrl-C and SIGKILL leave as little behind as a normal end.
 
 mod book;
@@ -8,23 +8,26 @@ mod builds;
 mod check;
 mod cli;
 mod clusters;
+mod contents;
 mod course;
 mod demo;
 mod dev;
-mod hints;
+mod init;
+mod learner;
 mod live;
 mod report;
 mod sources;
+mod traces;
 
-use std::process::ExitCode;
+use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::Result;
 use clap::Parser;
-use trace::terminal::RED;
 
 use crate::{
     cli::{Cli, Command},
     course::Course,
+    learner::{doctor, hints, overview, reset, solution, watch},
 };
 
 /// The exit codes.
@@ -40,22 +43,39 @@ pub enum Exit {
 #[tokio::main]
 async fn main() -> ExitCode {
     let exit = run(Cli::parse().command).await.unwrap_or_else(|error| {
-        anstream::eprintln!("{RED}error:{RED:#} {error:#}");
+        report::error(&error);
         Exit::Broken
     });
     ExitCode::from(exit as u8)
 }
 
 async fn run(command: Command) -> Result<Exit> {
+    // Some commands work outside a course too.
+    let found = Course::find();
+    let course = || found.as_ref().map_err(|error| anyhow::anyhow!("{error:#}"));
+    let or_latest = |file: Option<PathBuf>| file.map_or_else(|| traces::latest(course()?), Ok);
     match command {
-        Command::Check(options) => check::check(&Course::find()?, &options).await,
-        Command::Run(options) => live::run(&Course::find()?, &options).await,
-        Command::Demo(on) => demo::demo(&Course::find()?, on.cluster).await,
-        Command::Hint { exercise } => hints::next(&Course::find()?, &exercise),
-        Command::Trace { file } => live::replay(&file),
-        Command::Cluster(command) => clusters::run(&Course::find()?, command).await,
-        Command::Book => book::build(&Course::find()?).await,
-        Command::Serve => book::serve(&Course::find()?).await,
-        Command::Dev(command) => dev::run(&Course::find()?, command).await,
+        Command::Watch(options) => watch::watch(course()?, &options).await,
+        Command::Check(options) => check::check(course()?, &options).await,
+        Command::Run(options) => live::run(course()?, &options).await,
+        Command::Progress { exercise } => {
+            let exercise = exercise.map(|name| course()?.exercise(&name)).transpose()?;
+            overview::show(course()?, exercise)
+        }
+        Command::Hint { exercise } => hints::next(course()?, course()?.exercise(&exercise)?),
+        Command::Solution { exercise, yes } => {
+            solution::show(course()?, course()?.exercise(&exercise)?, yes)
+        }
+        Command::Reset { exercise } => reset::reset(course()?, course()?.exercise(&exercise)?),
+        Command::Trace { file } => live::replay(&or_latest(file)?),
+        Command::Page { file, out } => traces::page(&or_latest(file)?, out.as_deref()),
+        Command::Demo(on) => demo::demo(course()?, on.cluster).await,
+        Command::Cluster(command) => clusters::run(course()?, command).await,
+        Command::Book => book::build(course()?).await,
+        Command::Serve => book::serve(course()?).await,
+        Command::Init { folder } => init::init(&folder),
+        Command::Fetch => clusters::fetch_tools(course()?).await,
+        Command::Doctor => doctor::doctor(course()?).await,
+        Command::Dev(command) => dev::run(course()?, command).await,
     }
 }

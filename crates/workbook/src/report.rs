@@ -10,7 +10,7 @@ use trace::{
     text::printable,
 };
 
-use crate::{cli::How, course::Exercise};
+use crate::cli::How;
 
 /// The most lines of a compiler's or a probe's output to show.
 const OUTPUT_SHOWN: usize = 60;
@@ -21,6 +21,8 @@ const SCENES_SHOWN: usize = 10;
 /// The columns to fill: the terminal's, up to a width that is still easy to read.
 pub fn width() -> usize {
     let columns = rustix::termios::tcgetwinsize(std::io::stdout()).map_or(0, |size| size.ws_col);
+    let asked = || std::env::var("COLUMNS").ok().and_then(|text| text.parse().ok());
+    let columns = if columns == 0 { asked().unwrap_or(0) } else { columns };
     if columns == 0 { 100 } else { usize::from(columns).clamp(40, 110) }
 }
 
@@ -43,7 +45,11 @@ pub fn verdict(trace: &Trace, width: usize) -> String {
     };
     let (number, title) = (header.exercise, printable(&header.title));
     let ran = !header.cluster.is_empty();
-    let time = if ran { format!("   {:.1} s", header.seconds) } else { String::new() };
+    let time = if ran {
+        format!("   {:.1} s, seed {}", header.seconds, header.seed)
+    } else {
+        String::new()
+    };
     let mut out = format!("{style}{word}{style:#}  {BOLD}{number}  {title}{BOLD:#}{time}\n\n");
 
     let mut scenes = if ran { trace::scenes(&trace.events) } else { Vec::new() };
@@ -76,7 +82,7 @@ pub fn verdict(trace: &Trace, width: usize) -> String {
 
 /// The points earned, and the points to be had. `None` unless the drill is marked in parts.
 fn score(trace: &Trace) -> Option<(u32, u32)> {
-    let marks = trace.promises().map(|it| (if it.kept { it.points } else { 0 }, it.points));
+    let marks = trace.promises().map(|it| (it.earned(), it.points));
     let finished = trace.header.verdict != Verdict::Inconclusive;
     marks.reduce(|a, b| (a.0.saturating_add(b.0), a.1.saturating_add(b.1))).filter(|_| finished)
 }
@@ -84,11 +90,13 @@ fn score(trace: &Trace) -> Option<(u32, u32)> {
 /// A line for each promise of the contract, and the total.
 fn promises(trace: &Trace) -> String {
     let Some((earned, most)) = score(trace) else { return String::new() };
-    let line = |Promise { text, points, chapters, kept, tried, .. }: &Promise| {
-        let (word, style, earned) = match (kept, tried) {
-            (true, _) => ("kept", GREEN, *points),
-            (_, true) => ("broken", RED, 0),
-            _ => ("untried", DIM, 0),
+    let line = |promise: &Promise| {
+        let Promise { text, points, chapters, kept, tried, .. } = promise;
+        let (word, earned) = (promise.outcome(), promise.earned());
+        let style = match (kept, tried) {
+            (true, _) => GREEN,
+            (_, true) => RED,
+            _ => DIM,
         };
         let chapters: Vec<String> = chapters.iter().map(u32::to_string).collect();
         let (text, chapters) = (printable(text), chapters.join(", "));
@@ -121,24 +129,33 @@ pub fn shown(path: &Path) -> String {
     shell_quote(path.strip_prefix(here).unwrap_or(path))
 }
 
-pub fn next_steps(exercise: &Exercise, trace: &Trace, saved: &Path, how: &How) -> String {
-    let number = exercise.number;
+pub fn error(error: &anyhow::Error) {
+    anstream::eprintln!("{RED}error:{RED:#} {error:#}");
+}
+
+/// One line of advice under a verdict. It is never wrapped, so that it can be pasted.
+pub fn step(label: &str, text: &str) -> String {
+    format!("  {DIM}{label:<6}{DIM:#} {text}\n")
+}
+
+pub fn ways_to_look(saved: &Path) -> String {
+    step("trace", &format!("make trace FILE={}", shown(saved))) + &step("page", "make page")
+}
+
+pub fn next_steps(trace: &Trace, saved: &Path, how: &How) -> String {
+    let number = trace.header.exercise;
     let mut again = format!("make check-exercise {number} SEED={}", trace.header.seed);
     again.extend(how.solution.then_some(" SOLUTION=1"));
     again.extend(how.on.cluster.map(|cluster| format!(" CLUSTER={cluster}")));
     again.extend(how.probe.as_ref().map(|command| format!(" PROBE={}", shell_quote(command))));
 
-    let own_crate = !how.solution && how.probe.is_none();
     let verdict = trace.header.verdict;
     let steps = [
-        (verdict == Verdict::Pass && own_crate, "notes", format!("{}/notes.md", exercise.path())),
-        (verdict == Verdict::Fail && own_crate, "edit", format!("{}/src/main.rs", exercise.path())),
-        (verdict == Verdict::Fail, "hint", format!("make hint {number}")),
-        (verdict != Verdict::Pass, "again", again),
-        (!trace.header.cluster.is_empty(), "trace", format!("make trace FILE={}", shown(saved))),
+        (verdict == Verdict::Fail, step("hint", &format!("make hint {number}"))),
+        (verdict != Verdict::Pass, step("again", &again)),
+        (!trace.header.cluster.is_empty(), ways_to_look(saved)),
     ];
-    let steps = steps.into_iter().filter(|(applies, ..)| *applies);
-    steps.map(|(_, label, step)| format!("  {DIM}{label:<6}{DIM:#} {step}\n")).collect()
+    steps.into_iter().filter_map(|(applies, step)| applies.then_some(step)).collect()
 }
 
 /// One line of `--json`. It may gain fields, and never loses one.

@@ -8,7 +8,7 @@ use trace::{Trace, Verdict};
 use crate::course::{entries, file_name, files_below, read};
 
 /// A crate's manifest and sources, by their paths within it.
-#[derive(Clone, Debug, PartialEq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Hash)]
 pub struct Sources(pub BTreeMap<String, String>);
 
 impl Sources {
@@ -16,7 +16,8 @@ impl Sources {
         let mut files =
             BTreeMap::from([("Cargo.toml".to_owned(), read(&folder.join("Cargo.toml"))?)]);
         for path in files_below(&folder.join("src"))? {
-            if path.extension().is_some_and(|extension| extension == "rs") {
+            // An editor's lock on `main.rs` may be called `.#main.rs`.
+            if file_name(&path).ends_with(".rs") && !file_name(&path).starts_with('.') {
                 files.insert(
                     path.strip_prefix(folder)?.to_string_lossy().into_owned(),
                     read(&path)?,
@@ -24,6 +25,13 @@ impl Sources {
             }
         }
         Ok(Self(files))
+    }
+
+    /// Progress files hold these, so the way that it is worked out must not change.
+    pub fn digest(&self) -> String {
+        let text: String = self.0.iter().map(|(path, text)| format!("{path}\0{text}\0")).collect();
+        let hash = ring::digest::digest(&ring::digest::SHA256, text.as_bytes());
+        hash.as_ref()[..8].iter().map(|byte| format!("{byte:02x}")).collect()
     }
 }
 
@@ -135,6 +143,11 @@ mod tests {
         assert_eq!(variant.description, "Says two things.");
         assert_eq!(variant.expect, Expect::Finding("too-loud".into()));
         assert_eq!(variant.apply(&sources("a\n", "b\n")).unwrap(), sources("A\n", "B\n"));
+    }
+
+    #[test]
+    fn the_digest_is_that_of_format_1() {
+        assert_eq!(sources("a", "b").digest(), "3d62956005d4724b");
     }
 
     #[test]

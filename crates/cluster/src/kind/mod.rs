@@ -8,7 +8,7 @@ mod trouble;
 
 use std::{
     env,
-    path::{Path, PathBuf},
+    path::PathBuf,
     process::Stdio,
     time::{Duration, Instant},
 };
@@ -21,10 +21,11 @@ use tokio::{
     process::Command,
 };
 
+pub use self::docker::check as check_docker;
 use crate::{
     Access,
     process::{Group, private_folder, remove_folder},
-    tools::{KIND, Tools, announce},
+    tools::{KIND, Tools, announce, on_path},
 };
 
 /// The image that kind 0.31 publishes for the Kubernetes version of the embedded cluster.
@@ -72,6 +73,11 @@ impl Kind<'_> {
         let draft = self.folder.join("cluster.json.tmp");
         std::fs::write(&draft, serde_json::to_string(record)?)?;
         Ok(std::fs::rename(draft, self.folder.join("cluster.json"))?)
+    }
+
+    /// Whether there may be a cluster to remove, even half of one.
+    pub fn is_recorded(&self) -> bool {
+        matches!(self.record(), Ok(Some(_)))
     }
 
     /// Whether a cluster was made to the end, whatever has become of it since.
@@ -195,10 +201,7 @@ impl Kind<'_> {
 
     /// `kind VERB cluster`, with the kind on the `PATH` if there is one.
     async fn command(&self, verb: &str) -> Result<Command> {
-        let path = env::var_os("PATH").unwrap_or_default();
-        let found =
-            env::split_paths(&path).map(|folder| folder.join("kind")).find(|it| Path::is_file(it));
-        let mut command = Command::new(match found {
+        let mut command = Command::new(match on_path("kind") {
             Some(program) => program,
             None => self.tools.program(&KIND).await?,
         });

@@ -2,7 +2,7 @@
 
 use crate::{
     last_lines,
-    linux::{HAS_SERVERS, INOTIFY_LIMITS},
+    linux::{HAS_SERVERS, raise_inotify},
 };
 
 fn message(cause: &str, said: &str, cure: &str) -> String {
@@ -36,8 +36,7 @@ pub fn of_create(log: &str, inotify_is_low: bool) -> String {
     let said = log.rsplit("Command Output:").next().unwrap_or(log);
     let said: Vec<&str> = said.lines().filter(|line| !line.starts_with("Run 'docker")).collect();
     let said = said.join("\n");
-    let limits = INOTIFY_LIMITS.map(|(name, wanted)| format!("fs.inotify.{name}={wanted}"));
-    let raise = format!("Run `sudo sysctl {}`, then run this again.", limits.join(" "));
+    let raise = format!("Run `{}`, then run this again.", raise_inotify());
     let has = |words: &[&str]| words.iter().any(|words| said.to_lowercase().contains(words));
 
     if has(&["unable to apply caps", "privileged mode is", "privileged containers"]) {

@@ -1,15 +1,13 @@
 //! Builds and serves the book.
 
 mod links;
+mod map;
 pub mod parts;
 
 use std::{env, process::Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
-use cluster::{
-    process::Group,
-    tools::{MDBOOK, Tools},
-};
+use cluster::{process::Group, tools::MDBOOK};
 use tokio::process::Command;
 
 use crate::{
@@ -21,7 +19,7 @@ use crate::{
 
 /// mdBook, with its preprocessor and this program on the `PATH` for the pages to call.
 async fn mdbook(course: &Course) -> Result<Command> {
-    let program = Tools::from_env()?.program(&MDBOOK).await?;
+    let program = course.tools()?.program(&MDBOOK).await?;
     anstream::eprintln!("Building the book's preprocessor. The first time takes a minute.");
     let mut cargo = builds::cargo(course, &course.root);
     let preprocessor =

@@ -3,11 +3,9 @@
 
 use anyhow::{Context, Result};
 use clap::Subcommand;
-use trace::{
-    Trace,
-    svg::{self, Layout},
-};
+use trace::{Details, Trace, html, svg::Layout};
 
+use super::map;
 use crate::{
     course::{Course, Exercise, read},
     report,
@@ -40,6 +38,10 @@ pub enum Part {
     Questions { exercise: String },
     /// A variant as a diff, with the verdict that it earns
     Variant { exercise: String, name: String },
+    /// Which chapters rest on which, as a picture
+    Map,
+    /// The chapters and hours of each part
+    Hours,
     /// The source of every starter
     Starters,
 }
@@ -50,7 +52,7 @@ const WIDTH: usize = 84;
 pub fn render(course: &Course, part: &Part) -> Result<String> {
     let open = |name: &str| Trace::open(&course.root.join(format!("src/recorded/{name}.jsonl")));
     Ok(match part {
-        Part::Facts { exercise } => facts(course, course.exercise(exercise)?),
+        Part::Facts { exercise } => facts(course.exercise(exercise)?),
         Part::Timeline { recording, scene } => timeline(&open(recording)?, scene, Layout::FULL)?,
         Part::Pair { left, right, scene } => {
             let half = |name| timeline(&open(name)?, scene, Layout::HALF);
@@ -65,6 +67,8 @@ pub fn render(course: &Course, part: &Part) -> Result<String> {
         Part::Verdict { recording } => terminal_block(&report::verdict(&open(recording)?, WIDTH)),
         Part::Questions { exercise } => questions(course, course.exercise(exercise)?)?,
         Part::Variant { exercise, name } => variant(course, course.exercise(exercise)?, name)?,
+        Part::Map => map::picture(course),
+        Part::Hours => map::parts(course),
         Part::Starters => {
             course.exercises.iter().map(|it| starter(course, it)).collect::<Result<_>>()?
         }
@@ -80,7 +84,7 @@ fn terminal_block(styled: &str) -> String {
     block("text", &anstream::adapter::strip_str(styled).to_string())
 }
 
-fn facts(course: &Course, exercise: &Exercise) -> String {
+fn facts(exercise: &Exercise) -> String {
     let mention = |name: &String| {
         let words = match name.split_once('-') {
             Some(("lesson", rest)) => format!("the lesson on {}", rest.replace('-', " ")),
@@ -89,8 +93,7 @@ fn facts(course: &Course, exercise: &Exercise) -> String {
             }
             _ => name.replace('-', " "),
         };
-        let written = course.root.join(format!("src/{name}.md")).exists();
-        if written { format!("[{words}]({name}.md)") } else { words }
+        format!("[{words}]({name}.md)")
     };
     let about = &exercise.about;
     format!(
@@ -113,11 +116,7 @@ fn timeline(trace: &Trace, words: &[String], layout: Layout) -> Result<String> {
         format!("no scene begins with {title:?}. There are {titles:?}")
     })?;
     let caption = format!("{} ({})", scene.title, trace.header.probe);
-    let picture = svg::scene(scene, &caption, layout);
-    Ok(format!(
-        "<figure>\n<figcaption>{}</figcaption>\n{picture}</figure>\n",
-        svg::escape(&caption)
-    ))
+    Ok(html::figure(scene, &caption, layout, &Details::of(&trace.events)))
 }
 
 /// In the notes each question is a heading, and the first has choices to tick.

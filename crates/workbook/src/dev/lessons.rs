@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use cluster::{
     Backend, Cluster,
     process::{Group, Scratch},
-    tools::{KUBECTL, Tools},
+    tools::KUBECTL,
 };
 use tokio::process::Command;
 
@@ -35,7 +35,7 @@ pub async fn run(course: &Course, cluster: &Cluster, folder: &std::path::Path) -
         Built::Binary(program) => program,
         Built::Rejected(message) => anyhow::bail!("examples/{name} does not compile:\n{message}"),
     };
-    let tools = Tools::from_env()?;
+    let tools = course.tools()?;
     tools.fetch(&[KUBECTL]).await?;
     cluster.need_controllers().await?;
 

@@ -1,6 +1,7 @@
 //! Commands for those who work on the course itself.
 
 mod lessons;
+mod readme;
 mod record;
 mod replay;
 mod verify;

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use trace::{Recorder, Trace};
 
-use super::{lessons, replay};
+use super::{lessons, readme, replay};
 use crate::{
     Exit,
     check::{Checker, Probe},
@@ -39,7 +39,7 @@ pub async fn record(course: &Course, names: &[String]) -> Result<Exit> {
         }
     }
     if names.is_empty() || names.iter().any(|name| name == UPSTREAM) {
-        for (trace, expect) in replay::both_versions().await? {
+        for (trace, expect) in replay::both_versions(course).await? {
             keep(&trace, &expect, &folder)?;
         }
     }
@@ -48,6 +48,7 @@ pub async fn record(course: &Course, names: &[String]) -> Result<Exit> {
         write(&file, &lessons::run(course, checker.cluster().await?, &lesson).await?)?;
         anstream::println!("Recorded {}", report::shown(&file));
     }
+    readme::refresh(course)?;
     Ok(Exit::Pass)
 }
 

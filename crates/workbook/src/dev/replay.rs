@@ -4,16 +4,16 @@ use anstream::{print, println};
 use anyhow::Result;
 use cluster::{
     Cluster, Profile,
-    tools::{OLD_CONTROLLERS, SERVER, Tools},
+    tools::{OLD_CONTROLLERS, SERVER},
 };
 use drills::upstream;
 use trace::{Header, Recorder, Trace, Verdict};
 
-use crate::{Exit, check::Checker, course::Course, report, sources::Expect};
+use crate::{Exit, course::Course, report, sources::Expect, traces};
 
 /// The old controller manager's trace, then the new one's, each with what it must show.
-pub async fn both_versions() -> Result<Vec<(Trace, Expect)>> {
-    let tools = Tools::from_env()?;
+pub async fn both_versions(course: &Course) -> Result<Vec<(Trace, Expect)>> {
+    let tools = course.tools()?;
     let mut runs = Vec::new();
     for (package, flags, expect) in [
         // Left alone, 1.18 also listens without TLS, on every interface.
@@ -42,13 +42,10 @@ pub async fn both_versions() -> Result<Vec<(Trace, Expect)>> {
 }
 
 pub async fn replay(course: &Course) -> Result<Exit> {
-    let runs = both_versions().await?;
+    let runs = both_versions(course).await?;
     for (trace, _) in &runs {
         print!("\n{}", report::verdict(trace, report::width()));
-        println!(
-            "  trace  make trace FILE={}",
-            report::shown(&Checker::new(course, None).save(trace)?)
-        );
+        println!("  trace  make trace FILE={}", report::shown(&traces::save(course, trace)?));
     }
     let Some((trace, expect)) = runs.iter().find(|(trace, expect)| !expect.is_met_by(trace)) else {
         let (old, new) = (OLD_CONTROLLERS.version, SERVER.version);

@@ -16,6 +16,7 @@ use crate::{
     course::{Course, Exercise},
     report,
     sources::{Expect, Variant},
+    traces,
 };
 
 #[derive(Args)]
@@ -74,7 +75,7 @@ pub async fn verify(course: &Course, options: &Options) -> Result<Exit> {
 
     // First, so that a cluster that cannot be had does not cost all the builds.
     let checker = &match &options.full_plane {
-        Some(etcd) => Checker::on(course, crate::clusters::full_plane(etcd).await?),
+        Some(etcd) => Checker::on(course, crate::clusters::full_plane(course, etcd).await?),
         None => Checker::new(course, options.on.cluster),
     };
     for case in &cases {
@@ -146,7 +147,7 @@ fn show_surprise(checker: &Checker, case: &Case, trace: &Trace) -> Result<()> {
     let (label, seed) = (case.label(), trace.header.seed);
     println!("\n{RED}Expected {}{RED:#} from {label} on seed {seed}, and got:", case.expect);
     print!("{}", report::verdict(trace, report::width()));
-    println!("  trace  {}\n", report::shown(&checker.save(trace)?));
+    println!("  trace  {}\n", report::shown(&traces::save(checker.course, trace)?));
     Ok(())
 }
 

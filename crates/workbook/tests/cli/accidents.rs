@@ -37,7 +37,8 @@ fn ctrl_c_or_sigkill_at_any_moment_leaves_nothing_and_the_next_check_works() {
         assert_eq!(checker.wait().unwrap().code(), None);
         desk.assert_nothing_is_left();
     }
-    run(&mut desk.workbook(&["check", "1", "--solution"])).ends(0, &["PASS", "this run alone"]);
+    run(&mut desk.workbook(&["check", "1", "--solution"]))
+        .ends(0, &["PASS", "ends with this command"]);
 }
 
 /// A check whose probe connects, and then lets the drill wait in vain.

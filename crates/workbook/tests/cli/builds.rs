@@ -1,42 +1,17 @@
 //! The learner's own crate, as they edit and break it.
 
-use std::{collections::BTreeSet, fs, os::unix::fs::symlink, path::PathBuf};
+use std::{collections::BTreeSet, fs};
 
-use crate::desk::{Desk, root, run};
-
-const CRATE: &str = "exercises/01-list-then-watch";
-
-/// A course of the desk's own, whose exercise 1 is as it shipped.
-fn course(desk: &Desk) -> PathBuf {
-    let course = desk.path("my course");
-    fs::create_dir_all(course.join(CRATE).join("src")).unwrap();
-    for shared in ["crates", "solutions"] {
-        symlink(root().join(shared), course.join(shared)).unwrap();
-    }
-    let mut workspace: toml::Table =
-        fs::read_to_string(root().join("Cargo.toml")).unwrap().parse().unwrap();
-    workspace["workspace"]["members"] = vec![CRATE].into();
-    workspace["workspace"]["default-members"] = vec![CRATE].into();
-    fs::write(course.join("Cargo.toml"), workspace.to_string()).unwrap();
-    for file in ["Cargo.lock".into(), format!("{CRATE}/exercise.toml")] {
-        fs::copy(root().join(&file), course.join(&file)).unwrap();
-    }
-    // Another version, or cargo would take this build for one of the real exercise.
-    let manifest = fs::read_to_string(root().join(CRATE).join(".starter/Cargo.toml")).unwrap();
-    let manifest = manifest.replace("\nversion.workspace = true", "\nversion = \"0.0.0\"");
-    fs::write(course.join(CRATE).join("Cargo.toml"), manifest).unwrap();
-    course
-}
+use crate::{
+    desk::{Desk, root, run},
+    small_course::{CRATE, SmallCourse, target},
+};
 
 #[test]
 fn a_learner_breaks_and_mends_an_exercise_and_nothing_else_is_compiled() {
     let desk = Desk::new();
-    let course = course(&desk);
-    let target =
-        PathBuf::from(env!("CARGO_BIN_EXE_workbook")).ancestors().nth(2).unwrap().to_owned();
-    let workbook = |words: &[&str]| {
-        run(desk.workbook(words).current_dir(&course).env("CARGO_TARGET_DIR", &target))
-    };
+    let (small, target) = (SmallCourse::new(&desk, 0), target());
+    let (course, workbook) = (&small.root, |words: &[&str]| run(&mut small.workbook(words)));
     let libraries = || -> BTreeSet<_> {
         let files = fs::read_dir(target.join("debug/deps")).unwrap().flatten();
         let libraries = files.filter(|file| file.path().extension().is_some_and(|it| it == "rlib"));
@@ -47,6 +22,7 @@ fn a_learner_breaks_and_mends_an_exercise_and_nothing_else_is_compiled() {
     let before = libraries();
 
     let main = course.join(CRATE).join("src/main.rs");
+    fs::remove_file(&main).unwrap();
     workbook(&["check", "1"]).ends(1, &["does-not-compile", "src/main.rs"]);
     fs::write(&main, "fn main() { let n: u8 = \"one\"; }").unwrap();
     workbook(&["check", "1"])
@@ -60,6 +36,8 @@ fn a_learner_breaks_and_mends_an_exercise_and_nothing_else_is_compiled() {
     fs::write(course.join(CRATE).join("Cargo.toml"), "[package").unwrap();
     workbook(&["check", "1"]).ends(1, &["does-not-compile", "Cargo.toml"]);
     workbook(&["hint", "1"]).ends(0, &["Hint 1"]);
+    workbook(&["reset", "1"]).ends(0, &["as it shipped"]);
+    workbook(&["check", "1"]).ends(1, &["missed-delete"]);
 }
 
 #[test]

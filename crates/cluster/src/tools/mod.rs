@@ -1,0 +1,130 @@
+//! The programs that the workbook needs, fetched once from conda-forge into a cache folder.
+
+mod download;
+mod packages;
+
+use std::{
+    env,
+    io::IsTerminal,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use anyhow::{Context, Result};
+use indicatif::{ProgressBar, ProgressStyle};
+
+use self::download::{Downloader, FetcherSource};
+pub use self::packages::*;
+use crate::process::{Scratch, lock};
+
+const TRY_AGAIN: &str = "Nothing of it was kept. Check the network, then run this again.";
+
+/// The cache folder. A package's folder in it is either absent or complete.
+#[derive(Clone)]
+pub struct Tools {
+    cache: PathBuf,
+    fetcher: FetcherSource,
+}
+
+impl Tools {
+    /// For the tests of the crates beside this one, which cargo runs in their own folders.
+    pub fn from_env() -> Result<Self> {
+        let root = env::current_dir()?.join("../..");
+        Self::of_course(&root, &root.join("target"))
+    }
+
+    /// The cache is `WORKBOOK_CACHE`, or `cache-and-effect` in the user's cache folder. The course
+    /// has the fetcher's source, and a place to build it.
+    pub fn of_course(root: &Path, target: &Path) -> Result<Self> {
+        let set = |name: &str| env::var_os(name).filter(|v| !v.is_empty()).map(PathBuf::from);
+        let caches = || set("XDG_CACHE_HOME").or_else(|| Some(set("HOME")?.join(".cache")));
+        let cache = set("WORKBOOK_CACHE")
+            .or_else(|| Some(caches()?.join("cache-and-effect")))
+            .context("HOME is not set, so there is no cache folder. Set WORKBOOK_CACHE to one.")?;
+        let fetcher =
+            FetcherSource { folder: root.join("crates/fetch"), target: target.join("fetch") };
+        Ok(Self { cache: std::path::absolute(cache)?, fetcher })
+    }
+
+    pub fn cache(&self) -> &Path {
+        &self.cache
+    }
+
+    /// The folder that holds the programs of `package`, once it has been fetched.
+    pub fn folder(&self, package: &Package) -> PathBuf {
+        self.cache.join(format!("{}-{}", package.name, package.version))
+    }
+
+    pub fn has(&self, package: &Package) -> bool {
+        let folder = self.folder(package);
+        package.programs.iter().all(|program| folder.join(program).is_file())
+    }
+
+    /// The path of the first program of `package`, which is fetched if need be.
+    pub async fn program(&self, package: &Package) -> Result<PathBuf> {
+        self.fetch(&[*package]).await?;
+        Ok(self.folder(package).join(package.programs[0]))
+    }
+
+    /// Fetches those of `packages` that the cache lacks.
+    pub async fn fetch(&self, packages: &[Package]) -> Result<()> {
+        if packages.iter().all(|package| self.has(package)) {
+            return Ok(());
+        }
+        let _lock = lock(&self.cache.join("lock")).await?;
+        let missing: Vec<&Package> = packages.iter().filter(|package| !self.has(package)).collect();
+        if missing.is_empty() {
+            return Ok(());
+        }
+        let scratch = Scratch::within(&self.cache)?;
+        let bar = ProgressBar::new(missing.len() as u64);
+        bar.set_style(ProgressStyle::with_template(
+            "{spinner} {bar:20} {pos}/{len} {msg} {elapsed}",
+        )?);
+        let fetched = async {
+            let downloader = Downloader::choose(&self.fetcher, &bar).await?;
+            for package in missing {
+                announce(&bar, format!("Fetching {} {} (once)", package.name, package.version));
+                let prefix = scratch.path().join(package.name);
+                downloader.unpack(package, &prefix, scratch.path()).await?;
+                self.keep(package, &prefix, scratch.path())?;
+                bar.inc(1);
+            }
+            Ok(())
+        };
+        let fetched = fetched.await;
+        bar.finish_and_clear();
+        fetched
+    }
+
+    /// Moves the programs of a package that was unpacked in `prefix` into the cache, all at once.
+    fn keep(&self, package: &Package, prefix: &Path, scratch: &Path) -> Result<()> {
+        let whole = scratch.join(format!("{}-programs", package.name));
+        std::fs::create_dir(&whole)?;
+        for program in package.programs {
+            let from = prefix.join("bin").join(program).canonicalize();
+            from.and_then(|from| std::fs::rename(from, whole.join(program))).map_err(|_| {
+                anyhow::anyhow!("the download of {} has no {program}.\n{TRY_AGAIN}", package.name)
+            })?;
+        }
+        let folder = self.folder(package);
+        let _ = std::fs::remove_dir_all(&folder);
+        std::fs::rename(whole, &folder).with_context(|| format!("cannot fill {}", folder.display()))
+    }
+}
+
+/// Shows `message` on `bar`, or as a plain line where there is no terminal to draw on.
+pub(crate) fn announce(bar: &ProgressBar, message: String) {
+    if std::io::stderr().is_terminal() {
+        bar.enable_steady_tick(Duration::from_millis(120));
+        bar.set_message(message);
+    } else {
+        eprintln!("{message}");
+    }
+}
+
+/// The file that a shell would run for `program`.
+pub fn on_path(program: &str) -> Option<PathBuf> {
+    let path = env::var_os("PATH")?;
+    env::split_paths(&path).map(|folder| folder.join(program)).find(|file| file.is_file())
+}

@@ -1,0 +1,91 @@
+//! The packages that the workbook takes from conda-forge.
+
+/// One package, and the programs that we take from it.
+#[derive(Clone, Copy, Debug)]
+pub struct Package {
+    pub name: &'static str,
+    pub version: &'static str,
+    pub programs: &'static [&'static str],
+    /// For Linux on x86-64. Other systems take the latest build of the version.
+    pub pin: Pin,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Pin {
+    pub build: &'static str,
+    pub extension: &'static str,
+    pub sha256: &'static str,
+}
+
+pub const ETCD: Package = Package {
+    name: "etcd",
+    version: "3.4.16",
+    programs: &["etcd"],
+    pin: Pin {
+        build: "ha8f183a_0",
+        extension: "tar.bz2",
+        sha256: "0ecaf7feef2caa0eb0d9f7fb5054c40a54d269167020ec870f8697617361e8a4",
+    },
+};
+
+pub const SERVER: Package = Package {
+    name: "kubernetes-server",
+    version: "1.34.3",
+    programs: &["kube-apiserver", "kube-controller-manager", "kube-scheduler"],
+    pin: Pin {
+        build: "h6950dcc_0",
+        extension: "conda",
+        sha256: "631a0431adb3dde7c9599b4dc0f8b8b2c53d2c7bb3b1dc558f66adef0024c907",
+    },
+};
+
+/// From before the fix to the ReplicaSet controller that chapter 19 is about.
+pub const OLD_CONTROLLERS: Package = Package {
+    name: "kubernetes-server",
+    version: "1.18.2",
+    programs: &["kube-controller-manager"],
+    pin: Pin {
+        build: "haa36a5b_0",
+        extension: "tar.bz2",
+        sha256: "22072e0e80ed1020c367b979c984a899468e2810783146003816b02ff025d370",
+    },
+};
+
+pub const KUBECTL: Package = Package {
+    name: "kubernetes-client",
+    version: "1.34.3",
+    programs: &["kubectl"],
+    pin: Pin {
+        build: "h6950dcc_0",
+        extension: "conda",
+        sha256: "1d64241b9bc5bd6513094543b98e19ce80918b9df392cee6e001aebaafadcc8e",
+    },
+};
+
+pub const KIND: Package = Package {
+    name: "kubernetes-kind",
+    version: "0.31.0",
+    programs: &["kind"],
+    pin: Pin {
+        build: "ha770c72_0",
+        extension: "conda",
+        sha256: "141b8dc353e84caa5e2d5bcf7ab82f72b984c0f2cd71cb7ba153376843b9a914",
+    },
+};
+
+pub const MDBOOK: Package = Package {
+    name: "mdbook",
+    version: "0.5.2",
+    programs: &["mdbook"],
+    pin: Pin {
+        build: "hb17b654_0",
+        extension: "conda",
+        sha256: "2657d098213214b835a905e8fadb4e07420e74743462e3fa8951c5b7cc6e1947",
+    },
+};
+
+/// What the exercises and the book need on this system.
+pub const USUAL: &[Package] = match crate::linux::HAS_SERVERS {
+    true => &[ETCD, SERVER, KUBECTL, MDBOOK],
+    false => &[KIND, KUBECTL, MDBOOK],
+};

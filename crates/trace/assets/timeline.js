@@ -1,0 +1,89 @@
+// Lets a reader step through each timeline, by pointer or keyboard, and see what lies behind a row.
+// Without this a timeline is a picture. Text from a run is only ever set as text.
+(() => {
+    "use strict";
+
+    const HELP = "Click a row, or step with ↑ and ↓";
+
+    /** @type {(tag: string, className: string, text?: string) => HTMLElement} */
+    const make = (tag, className, text = "") =>
+        Object.assign(document.createElement(tag), { className, textContent: text });
+
+    /** @type {(text: string) => HTMLElement} */
+    const line = (text) => {
+        const kind = text.startsWith("+ ") ? "added" : text.startsWith("- ") ? "removed" : "";
+        return make("span", kind, `${text}\n`);
+    };
+
+    /** @param {HTMLElement} figure */
+    function enhance(figure) {
+        const rows = [...figure.querySelectorAll(".row")];
+        const [stepper, status, detail] = [make("div", "stepper"), make("span", "status", HELP), make("div", "detail")];
+        let current = -1;
+
+        /** @param {number} index A row, or -1 for none. */
+        function show(index) {
+            rows[current]?.classList.remove("current");
+            current = index;
+            const row = rows[current];
+            figure.classList.toggle("stepping", Boolean(row));
+            status.textContent = row ? `Row ${current + 1} of ${rows.length}` : HELP;
+            detail.replaceChildren(...(row?.getAttribute("data-detail")?.split("\n") ?? []).map(line));
+            detail.scrollTop = 0;
+            if (!row) return;
+            row.classList.add("current");
+            // The controls cover the foot of the window, and the book's menu its head.
+            const { top, bottom } = row.getBoundingClientRect();
+            const [ceiling, floor] = [70, innerHeight - stepper.offsetHeight - 30];
+            scrollBy(0, bottom > floor ? bottom - floor : Math.min(0, top - ceiling));
+        }
+
+        const back = () => show(Math.max(current - 1, 0));
+        const next = () => show(Math.min(current + 1, rows.length - 1));
+        const whole = () => show(-1);
+        for (const [label, act] of Object.entries({ Back: back, Next: next, Reset: whole })) {
+            const button = make("button", "", label);
+            button.addEventListener("click", act);
+            stepper.append(button);
+        }
+        detail.setAttribute("aria-live", "polite");
+        stepper.append(status, detail);
+        figure.append(stepper);
+
+        rows.forEach((row, index) => row.addEventListener("click", () => show(index)));
+        /** @type {Record<string, () => void>} */
+        const keys = {
+            ArrowUp: back, ArrowLeft: back, ArrowDown: next, ArrowRight: next, Escape: whole,
+            Home: () => show(0), End: () => show(rows.length - 1),
+        };
+        // Where the whole width does not fit, begin with the words, and leave the lanes to the left.
+        const [picture, label] = [figure.querySelector(".picture"), figure.querySelector(".what")];
+        if (picture && label) {
+            new ResizeObserver(() => {
+                const offset = label.getBoundingClientRect().left - picture.getBoundingClientRect().left;
+                if (picture.clientWidth < 480) picture.scrollLeft += offset - 24;
+            }).observe(picture);
+        }
+
+        figure.tabIndex = 0;
+        figure.addEventListener("keydown", (event) => {
+            const act = keys[event.key];
+            if (!act || event.altKey || event.ctrlKey || event.metaKey || event.shiftKey) return;
+            // The book would otherwise turn the page.
+            event.stopPropagation();
+            event.preventDefault();
+            act();
+        });
+    }
+
+    /** @type {NodeListOf<HTMLElement>} */
+    const figures = document.querySelectorAll("figure.run");
+    figures.forEach(enhance);
+
+    // On paper a fold cannot be opened.
+    addEventListener("beforeprint", () => {
+        const closed = [...document.querySelectorAll("details:not([open])")];
+        closed.forEach((fold) => fold.setAttribute("open", ""));
+        addEventListener("afterprint", () => closed.forEach((fold) => fold.removeAttribute("open")), { once: true });
+    });
+})();

@@ -1,0 +1,216 @@
+//! `doctor`: looks at all that a check needs, and gives the cure for what is wrong. It changes
+//! nothing, and fetches nothing.
+
+use std::{env, path::Path, time::Duration};
+
+use anstream::println;
+use anyhow::Result;
+use cluster::{
+    linux::{self, HAS_SERVERS},
+    process::{Group, Scratch},
+    shell_quote,
+    tools::{KUBECTL, Tools, USUAL, on_path},
+};
+use rustix::process::{Resource, getrlimit};
+use trace::terminal::{GREEN, RED, YELLOW};
+
+use super::progress::Progress;
+use crate::{
+    Exit,
+    course::{Course, entries, file_name, files_below},
+    report,
+};
+
+const RUST: &str = env!("CARGO_PKG_RUST_VERSION");
+const MEGABYTE: u64 = 1 << 20;
+
+enum Health {
+    Fine(String),
+    /// Checks work regardless.
+    Note(String),
+    Problem(String),
+}
+
+use Health::{Fine, Note, Problem};
+
+pub async fn doctor(course: &Course) -> Result<Exit> {
+    let mut findings = vec![("Rust", rust().await)];
+    findings.extend(["cc", "make"].map(|program| (program, build_tool(program))));
+    findings.push(("course", whole(course)));
+    match course.tools() {
+        Ok(tools) => findings.extend([("cache", cache(&tools)), ("tools", fetched(&tools).await)]),
+        Err(error) => findings.push(("cache", Problem(format!("{error:#}")))),
+    }
+    findings.push(("Docker", docker().await));
+    findings.extend(limits(course).map(|health| ("limits", health)));
+    findings.extend(leftovers(course).map(|health| ("leftovers", health)));
+
+    let width = report::width().saturating_sub(16).max(24);
+    for (subject, health) in &findings {
+        let (word, style, text) = match health {
+            Fine(text) => ("ok", GREEN, text),
+            Note(text) => ("note", YELLOW, text),
+            Problem(text) => ("problem", RED, text),
+        };
+        let text: String = text.lines().map(|line| report::paragraph(line.trim(), width)).collect();
+        let text = text.trim().replace('\n', &format!("\n{:16}", ""));
+        println!("{style}{word:<7}{style:#} {subject:<9} {text}");
+    }
+    let ready = !findings.iter().any(|(_, health)| matches!(health, Problem(_)));
+    println!(
+        "\n{}",
+        if ready { "Ready to check." } else { "Mend each problem, and run this again." }
+    );
+    Ok(if ready { Exit::Pass } else { Exit::Broken })
+}
+
+/// What `program --version` prints, if it succeeds.
+async fn version_of(program: &Path) -> Option<String> {
+    let (group, mut command) = (Group::new().ok()?, tokio::process::Command::new(program));
+    let output = group.output(command.arg("--version"));
+    let output = tokio::time::timeout(Duration::from_secs(30), output).await.ok()?.ok()?;
+    output.status.success().then(|| String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+async fn rust() -> Health {
+    let numbers =
+        |text: &str| -> Vec<u32> { text.split('.').map_while(|it| it.parse().ok()).collect() };
+    let said = version_of(Path::new("rustc")).await.filter(|_| on_path("cargo").is_some());
+    match said.as_deref().and_then(|said| said.split(' ').nth(1)) {
+        Some(version) if numbers(version) >= numbers(RUST) => Fine(version.into()),
+        Some(version) => Problem(format!("{version} is older than {RUST}. Run `rustup update`.")),
+        None => Problem("rustc or cargo does not run. Install Rust from https://rustup.rs".into()),
+    }
+}
+
+fn build_tool(program: &str) -> Health {
+    let cure = "On Debian or Ubuntu, run `sudo apt install build-essential`. On a Mac, run \
+                `xcode-select --install`.";
+    on_path(program)
+        .map_or_else(|| Problem(format!("Not found. {cure}")), |it| Fine(shell_quote(it)))
+}
+
+/// One exercise that cargo cannot load stops the build of every other.
+fn whole(course: &Course) -> Health {
+    for exercise in &course.exercises {
+        let folder = course.root.join(exercise.path());
+        let manifest = crate::course::read(&folder.join("Cargo.toml"));
+        let trouble = match manifest.is_ok_and(|text| text.parse::<toml::Table>().is_ok()) {
+            false => "Cargo.toml is missing or damaged",
+            true if !folder.join("src/main.rs").exists() => "src/main.rs is missing",
+            true => continue,
+        };
+        let (path, number) = (exercise.path(), exercise.number);
+        return Problem(format!("{path}/{trouble}. Mend it, or run `make reset {number}`."));
+    }
+    match Progress::open(course) {
+        Ok(_) => Fine(format!("{} exercises", course.exercises.len())),
+        Err(error) => Problem(format!("{error:#}")),
+    }
+}
+
+/// The folder itself, or the nearest above it that exists.
+fn existing(folder: &Path) -> &Path {
+    folder.ancestors().find(|it| it.exists()).unwrap_or(folder)
+}
+
+fn cache(tools: &Tools) -> Health {
+    let shown = shell_quote(tools.cache());
+    let cure = "Set WORKBOOK_CACHE to a folder of your own.";
+    match Scratch::within(existing(tools.cache())) {
+        Ok(_) => Fine(shown),
+        Err(_) if USUAL.iter().all(|package| tools.has(package)) => {
+            Note(format!("{shown} is read-only, so nothing more can be fetched. {cure}"))
+        }
+        Err(_) => Problem(format!("{shown} cannot be written. {cure}")),
+    }
+}
+
+async fn fetched(tools: &Tools) -> Health {
+    let (here, missing): (Vec<&_>, Vec<&_>) = USUAL.iter().partition(|it| tools.has(it));
+    // kubectl has no `--version`, and to ask it in any other way would read the user's kubeconfig.
+    for package in here.iter().filter(|package| package.name != KUBECTL.name) {
+        let (folder, program) = (tools.folder(package), package.programs[0]);
+        if version_of(&folder.join(program)).await.is_none() {
+            let cure = format!("Run `rm -r {}`, and it is fetched again.", shell_quote(folder));
+            return Problem(format!("{program} does not run. {cure}"));
+        }
+    }
+    let names: Vec<&str> = missing.iter().map(|package| package.name).collect();
+    let by = if on_path("micromamba").is_some() { "micromamba" } else { "the workbook" };
+    match names.is_empty() {
+        true => Fine("All are in the cache, so no download is needed.".into()),
+        false => Note(format!(
+            "Not in the cache: {}. Each is fetched by {by} when it is first needed, or now by \
+             `make fetch`.",
+            names.join(", ")
+        )),
+    }
+}
+
+async fn docker() -> Health {
+    match cluster::check_docker().await {
+        Ok(()) => Fine("It answers.".into()),
+        Err(error) if HAS_SERVERS => Note(format!("Needed only for CLUSTER=kind:\n{error:#}")),
+        Err(error) => Problem(format!("{error:#}")),
+    }
+}
+
+fn limits(course: &Course) -> impl Iterator<Item = Health> {
+    let mut all = Vec::new();
+    let temporary = env::temp_dir();
+    if Scratch::new().is_err() {
+        let shown = shell_quote(&temporary);
+        all.push(Problem(format!("{shown} cannot be written. Set TMPDIR to a folder that can.")));
+    }
+    let build = if course.is_built() { 500 } else { 3000 };
+    for (folder, needed) in [(course.target(), build), (temporary, 500)] {
+        let disk = rustix::fs::statvfs(existing(&folder)).ok();
+        let free = disk.map(|disk| disk.f_bavail.saturating_mul(disk.f_frsize) / MEGABYTE);
+        all.extend(free.filter(|free| *free < needed).map(|free| {
+            let shown = shell_quote(&folder);
+            Problem(format!("{shown} has {free} MB free, and needs {needed}. Free some space."))
+        }));
+    }
+    all.extend(
+        getrlimit(Resource::Nofile).current.filter(|most| *most < 1024).map(|most| {
+            Note(format!("A process may open only {most} files. Run `ulimit -n 4096`."))
+        }),
+    );
+    all.extend(linux::available_megabytes().filter(|free| *free < 2000).map(|free| {
+        Note(format!("Only {free} MB of memory is free. Close something before the first build."))
+    }));
+    all.extend(linux::inotify_is_low().then(|| {
+        Note(format!("The inotify limits are low for kind. Run `{}`.", linux::raise_inotify()))
+    }));
+    or_else(all, "There is enough disk, memory and room for open files.")
+}
+
+fn leftovers(course: &Course) -> impl Iterator<Item = Health> {
+    let mut all = Vec::new();
+    for backend in course.home().map(|home| home.kept()).unwrap_or_default() {
+        all.push(Note(format!("A kept {backend} cluster exists. `make cluster-down` removes it.")));
+    }
+    let is_ours = |name: &str| name.len() == 25 && name.starts_with("workbook-");
+    let folders = entries(&env::temp_dir()).unwrap_or_default();
+    let count = folders.iter().filter(|folder| is_ours(&file_name(folder))).count();
+    all.extend((count > 0).then(|| {
+        let pattern = format!("{}/workbook-*", shell_quote(env::temp_dir()));
+        Note(format!(
+            "Temporary folders of the workbook: {count}. If no check or watch is running, a crash \
+             of the machine left them, and `rm -r {pattern}` removes them."
+        ))
+    }));
+    let traces = course.traces();
+    let files = files_below(&traces).unwrap_or_default();
+    let size = files.iter().flat_map(|it| it.metadata()).map(|it| it.len()).sum::<u64>() / MEGABYTE;
+    all.extend((size >= 500).then(|| {
+        Note(format!("Traces take {size} MB. `rm -r {}` removes them.", report::shown(&traces)))
+    }));
+    or_else(all, "None.")
+}
+
+fn or_else(all: Vec<Health>, fine: &str) -> impl Iterator<Item = Health> + use<> {
+    let fine = all.is_empty().then(|| Fine(fine.into()));
+    all.into_iter().chain(fine)
+}

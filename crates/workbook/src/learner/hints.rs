@@ -1,0 +1,27 @@
+//! `hint`.
+
+use anstream::println;
+use anyhow::Result;
+use trace::terminal::BOLD;
+
+use super::progress::Progress;
+use crate::{
+    Exit,
+    course::{Course, Exercise},
+    report,
+};
+
+/// Shows the hints given so far, and one more.
+pub fn next(course: &Course, exercise: &Exercise) -> Result<Exit> {
+    let (hints, number) = (&exercise.about.hints, exercise.number);
+    let given = Progress::update(course, |progress| progress.take_hint(exercise))?;
+    for (hint, nth) in hints[..given].iter().zip(1..) {
+        let text = report::paragraph(&hint.trim().replace('\n', " "), report::width());
+        println!("{BOLD}Hint {nth} of {}{BOLD:#}\n{text}", hints.len());
+    }
+    match given < hints.len() {
+        true => println!("`make hint {number}` again gives the next."),
+        false => println!("That was the last. `make solution {number}` shows the answer."),
+    }
+    Ok(Exit::Pass)
+}

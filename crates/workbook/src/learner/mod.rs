@@ -1,0 +1,13 @@
+//! The learner's loop round a check: where they stand, and the ways to get unstuck.
+//!
+//! Only `watch` calls cargo, so the rest work while a manifest is broken.
+
+pub mod doctor;
+pub mod hints;
+mod keys;
+mod notes;
+pub mod overview;
+pub mod progress;
+pub mod reset;
+pub mod solution;
+pub mod watch;

@@ -1,0 +1,127 @@
+//! `watch`, in a terminal.
+
+use std::{
+    fs::{self, File},
+    io::{Read, Write},
+    process::{Child, Command},
+    sync::{Arc, Mutex},
+};
+
+use rustix::{
+    pty::{self, OpenptFlags},
+    termios::{LocalModes, tcgetattr},
+};
+
+use crate::{
+    desk::{Desk, wait_for},
+    small_course::{SmallCourse, solution},
+};
+
+struct Terminal {
+    child: Child,
+    keyboard: File,
+    /// What has been printed and not yet expected.
+    screen: Arc<Mutex<Vec<u8>>>,
+}
+
+impl Terminal {
+    fn run(mut command: Command) -> Self {
+        let keyboard = File::from(
+            pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap(),
+        );
+        pty::unlockpt(&keyboard).unwrap();
+        let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
+        let end = || pty::ioctl_tiocgptpeer(&keyboard, flags).unwrap();
+        let child =
+            command.env("NO_COLOR", "1").stdin(end()).stdout(end()).stderr(end()).spawn().unwrap();
+        let screen = Arc::<Mutex<Vec<u8>>>::default();
+        let (mut output, filling) = (keyboard.try_clone().unwrap(), screen.clone());
+        std::thread::spawn(move || {
+            let mut bytes = [0; 4096];
+            while let Ok(length @ 1..) = output.read(&mut bytes) {
+                filling.lock().unwrap().extend(&bytes[..length]);
+            }
+        });
+        Self { child, keyboard, screen }
+    }
+
+    /// Waits for `words`, and returns what came before them.
+    fn expect(&self, words: &str) -> String {
+        wait_for(words, || {
+            let mut screen = self.screen.lock().unwrap();
+            let at = screen.windows(words.len()).position(|it| it == words.as_bytes())?;
+            let taken: Vec<u8> = screen.drain(..at + words.len()).collect();
+            Some(String::from_utf8_lossy(&taken).into_owned())
+        })
+    }
+
+    fn press(&mut self, key: &str) {
+        self.keyboard.write_all(key.as_bytes()).unwrap();
+    }
+
+    fn echoes(&self) -> bool {
+        tcgetattr(&self.keyboard)
+            .unwrap()
+            .local_modes
+            .contains(LocalModes::ECHO | LocalModes::ICANON)
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+        if std::thread::panicking() {
+            eprintln!("{}", String::from_utf8_lossy(&self.screen.lock().unwrap()));
+        }
+    }
+}
+
+#[test]
+fn a_learner_solves_exercise_1_on_one_cluster() {
+    let desk = Desk::new();
+    let course = SmallCourse::new(&desk, 6);
+    let mut terminal = Terminal::run(course.workbook(&["watch"]));
+    terminal.expect("Checking 1:");
+    terminal.expect("missed-delete");
+    terminal.expect("q:quit");
+    let server = desk.wait_for_process("kube-apiserver");
+    assert!(!terminal.echoes());
+    for (key, shows) in [("h", "Hint 1 of 3"), ("l", "1 failed"), ("o", "file://")] {
+        terminal.press(key);
+        terminal.expect(shows);
+    }
+
+    // This would keep the drill waiting, and then earn `never-connected`.
+    course.save("src/main.rs", "fn main() { std::thread::park(); main() }");
+    let stuck = desk.wait_for_process("exercise-01");
+    course.solve();
+    assert!(!terminal.expect("PASS").contains("FAIL"));
+    terminal.expect("Chapter 2:");
+    terminal.expect("q:quit");
+    assert!(desk.processes().iter().all(|(id, _)| *id != stuck));
+    assert_eq!(desk.wait_for_process("kube-apiserver"), server);
+
+    course.save("notes.md", &solution("notes.md"));
+    terminal.expect("question 1 is right");
+    for (key, shows) in [("n", "Checking 2:"), ("p", "Checking 1:"), ("r", "Checking 1:")] {
+        terminal.press(key);
+        terminal.expect(shows);
+    }
+    terminal.press("q");
+    assert!(terminal.child.wait().unwrap().success() && terminal.echoes());
+    desk.assert_nothing_is_left();
+    assert!(fs::read_to_string(desk.path("state/progress.toml")).unwrap().contains("passed"));
+}
+
+#[test]
+fn an_interrupted_watch_gives_the_terminal_back() {
+    let desk = Desk::new();
+    let course = SmallCourse::new(&desk, 7);
+    let mut terminal = Terminal::run(course.workbook(&["watch", "1"]));
+    desk.wait_for_process("kube-apiserver");
+    let id = rustix::process::Pid::from_child(&terminal.child);
+    rustix::process::kill_process(id, rustix::process::Signal::INT).unwrap();
+    assert!(terminal.child.wait().unwrap().success() && terminal.echoes());
+    desk.assert_nothing_is_left();
+}
