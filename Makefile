@@ -25,14 +25,14 @@ given = $(if $(filter command line,$(origin $1)),$(value $1))
 quote = '$(subst ','\'',$1)'
 option = $(if $(call given,$2),$1=$(call quote,$(call given,$2)))
 flag = $(if $(filter-out 0 no false,$(call given,$2)),$1)
-unexport PROBE FILE
+unexport PROBE FILE SUBMISSIONS OUT RUBRIC GRADEBOOK COLUMN
 
 EXERCISES = $(WORDS) $(call given,N)
 NEED_EXERCISE = $(if $(strip $(EXERCISES)),,$(error Which exercise? For example: make $@ 1))
 ON = $(call option,--cluster,CLUSTER)
 HOW = $(ON) $(call flag,--solution,SOLUTION) $(call option,--seed,SEED) $(call option,--probe,PROBE)
 TRACE = $(if $(call given,FILE),$(call quote,$(call given,FILE)))
-PACKAGES := $(addprefix --package ,cluster drills probe proxy trace workbook)
+PACKAGES := $(addprefix --package ,cluster drills probe proxy submissions trace workbook)
 FETCHER := --manifest-path crates/fetch/Cargo.toml
 VERIFY = $(WORKBOOK) dev verify $(call option,--seeds,SEEDS) $(call option,--jobs,JOBS)
 
@@ -48,7 +48,8 @@ ANY_WORKBOOK := $(if $(wildcard $(WORKBOOK)),,$(WORKBOOK))
 
 .PHONY: help demo watch check-exercise run-exercise progress hint solution reset trace page \
 	cluster-up cluster-down book serve fetch doctor test test-unit test-variants test-kind \
-	test-full-plane test-pages test-fetch test-install replay-upstream lint record dist
+	test-full-plane test-pages test-fetch test-install replay-upstream lint record dist \
+	submit grade handout gradescope test-class test-gradescope bench
 
 help:
 	@awk -F ' *## *' '/^## /{ print "\n" $$2 } /^[a-z-]+:.*## /{ printf "  make %-24s %s\n", $$2, $$3 }' Makefile
@@ -107,6 +108,24 @@ fetch: $(WORKBOOK) ## fetch ## download all that is needed to work with no netwo
 doctor: $(ANY_WORKBOOK) ## doctor ## see what this machine lacks, and how to mend it
 	@$(WORKBOOK) doctor
 
+submit: $(WORKBOOK) ## submit ## pack your work for an instructor
+	@$(WORKBOOK) submit $(call flag,--anyway,ANYWAY)
+
+## Teaching
+
+grade: $(WORKBOOK) ## grade SUBMISSIONS=PATH ## grade a class, into grades/ or OUT=DIR
+	@$(if $(call given,SUBMISSIONS),,$(error Whose work? For example: make grade SUBMISSIONS=class.zip))
+	@$(WORKBOOK) grade $(call option,--out,OUT) $(call option,--rubric,RUBRIC) $(ON) \
+		$(call option,--gradebook,GRADEBOOK) $(call option,--column,COLUMN) $(call option,--jobs,JOBS) \
+		$(call option,--shard,SHARD) $(call flag,--no-sandbox,NO_SANDBOX) \
+		-- $(call quote,$(call given,SUBMISSIONS))
+
+handout: $(WORKBOOK) ## handout ## a copy with no solutions, in handout/ or OUT=DIR
+	@$(WORKBOOK) handout $(if $(call given,OUT),-- $(call quote,$(call given,OUT)))
+
+gradescope: $(WORKBOOK) ## gradescope ## an autograder zip, by RUBRIC=FILE
+	@$(WORKBOOK) gradescope $(call option,--rubric,RUBRIC) $(call option,--out,OUT)
+
 ## Working on the course
 
 test: $(WORKBOOK) ## test ## unit tests, lessons, starters and solutions (SEEDS=20 for more)
@@ -136,6 +155,12 @@ test-fetch: ## test-fetch ## the fetcher that stands in for micromamba
 test-install: dist ## test-install ## install both ways into an empty home, and solve exercise 1
 	scripts/test-install.sh
 
+test-class: ## test-class ## grade a made-up class of 30 in each input shape
+	cargo test $(PACKAGES) --test cli -- --ignored --nocapture a_class_of_30
+
+test-gradescope: $(WORKBOOK) ## test-gradescope ## run the autograder's two scripts, as root
+	scripts/test-gradescope.sh
+
 replay-upstream: $(WORKBOOK) ## replay-upstream ## wedge the real ReplicaSet controller of Kubernetes 1.18
 	@$(WORKBOOK) dev replay-upstream
 
@@ -148,6 +173,9 @@ lint: ## lint ## rustfmt, clippy, shellcheck, and that no starter is edited
 	@for starter in exercises/*/.starter; do \
 		diff -r -x .starter -x exercise.toml "$$starter" "$$starter/.." || exit 1; \
 	done
+
+bench: $(WORKBOOK) ## bench ## the time and the memory that a check takes
+	@scripts/bench.sh
 
 record: $(WORKBOOK) ## record [N] ## record again the runs that the book shows
 	@$(WORKBOOK) dev record $(EXERCISES)

@@ -4,17 +4,20 @@ use std::{
     collections::HashMap,
     io,
     net::SocketAddr,
-    sync::{Arc, Mutex},
+    path::Path,
+    sync::{Arc, Mutex, atomic::Ordering},
+    time::Duration,
 };
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use http::header;
 use http_body_util::{BodyExt, Limited};
 use hyper::{body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::TokioIo;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
 use tokio::{
-    net::{TcpListener, TcpStream},
+    io::{AsyncRead, AsyncWrite},
+    net::{TcpListener, UnixListener},
     sync::oneshot,
 };
 use tokio_rustls::TlsAcceptor;
@@ -30,10 +33,15 @@ use crate::{
 /// A little above the API server's own limit, so that it is the server that refuses.
 const LARGEST_BODY: usize = 4 << 20;
 
+trait Socket: AsyncRead + AsyncWrite + Unpin + Send + 'static {}
+
+impl<S: AsyncRead + AsyncWrite + Unpin + Send + 'static> Socket for S {}
+
 /// The way to one cluster. It stays open as long as its [`crate::Proxy`] does.
 pub struct Door {
     cluster: String,
     address: SocketAddr,
+    tls: TlsAcceptor,
     upstream: kube::Client,
     /// From a token to the name of its holder.
     callers: Mutex<HashMap<String, String>>,
@@ -57,11 +65,12 @@ impl Door {
         let door = Arc::new(Self {
             cluster: cluster.to_owned(),
             address: listener.local_addr()?,
+            tls: TlsAcceptor::from(Arc::new(tls)),
             upstream,
             callers: Mutex::default(),
             shared: shared.clone(),
         });
-        shared.spawn(door.clone().accept(listener, TlsAcceptor::from(Arc::new(tls))));
+        shared.spawn(door.clone().accept(listener));
         Ok(door)
     }
 
@@ -74,20 +83,38 @@ impl Door {
         locked(&self.callers).insert(token.to_owned(), who.to_owned());
     }
 
-    async fn accept(self: Arc<Self>, listener: TcpListener, tls: TlsAcceptor) {
-        loop {
-            match listener.accept().await {
-                Ok((socket, _)) => self.shared.spawn(self.clone().serve(socket, tls.clone())),
-                // Out of file descriptors, most likely. Some will be closed.
-                Err(_) => tokio::time::sleep(std::time::Duration::from_millis(50)).await,
+    /// Listens as well on a socket in `folder`, whose name is the number of the port.
+    pub(crate) fn open_socket(self: &Arc<Self>, folder: &Path) -> Result<()> {
+        let listener = UnixListener::bind(folder.join(self.address.port().to_string()));
+        let listener =
+            listener.context("cannot make a socket. Is the path of TMPDIR very long?")?;
+        let door = self.clone();
+        self.shared.spawn(async move {
+            loop {
+                door.take(listener.accept().await.map(|(socket, _)| socket)).await;
             }
+        });
+        Ok(())
+    }
+
+    async fn accept(self: Arc<Self>, listener: TcpListener) {
+        loop {
+            let socket = listener.accept().await.map(|(socket, _)| socket);
+            // Otherwise a small event can wait 40 ms for the acknowledgement of the one before.
+            self.take(socket.inspect(|socket| drop(socket.set_nodelay(true)))).await;
         }
     }
 
-    async fn serve(self: Arc<Self>, socket: TcpStream, tls: TlsAcceptor) {
-        // Otherwise a small event can wait 40 ms for the acknowledgement of the one before.
-        let _ = socket.set_nodelay(true);
-        let Ok(socket) = tls.accept(socket).await else { return };
+    async fn take(self: &Arc<Self>, socket: io::Result<impl Socket>) {
+        match socket {
+            Ok(socket) => self.shared.spawn(self.clone().serve(socket)),
+            // Out of file descriptors, most likely. Some will be closed.
+            Err(_) => tokio::time::sleep(Duration::from_millis(50)).await,
+        }
+    }
+
+    async fn serve(self: Arc<Self>, socket: impl Socket) {
+        let Ok(socket) = self.tls.accept(socket).await else { return };
         let service = service_fn(|request| self.clone().handle(request));
         // A broken connection is the client's business, or a fault at work.
         let _ = http1::Builder::new().serve_connection(TokioIo::new(socket), service).await;
@@ -108,6 +135,7 @@ impl Door {
             return Ok(status(413, "RequestEntityTooLarge", "the request is too large"));
         };
         let body = body.to_bytes();
+        self.shared.bytes_received.fetch_add(body.len(), Ordering::Relaxed);
         let request = describe(&who, &head.method, &head.uri, &body);
         let request = Request { cluster: self.cluster.clone(), ..request };
 

@@ -2,7 +2,11 @@
 
 use std::{
     ops::Range,
-    sync::{Arc, Mutex},
+    path::Path,
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicUsize, Ordering},
+    },
 };
 
 use anyhow::Result;
@@ -18,6 +22,7 @@ use crate::{
 /// A running proxy. Dropping it closes every connection.
 pub struct Proxy {
     host: Arc<Door>,
+    members: Mutex<Vec<Arc<Door>>>,
     shared: Arc<Shared>,
     _running: watch::Sender<()>,
 }
@@ -25,6 +30,8 @@ pub struct Proxy {
 pub(crate) struct Shared {
     pub recorder: Recorder,
     pub faults: Arc<Faults>,
+    /// In the bodies of all requests so far.
+    pub bytes_received: AtomicUsize,
     watches: Mutex<Vec<Arc<Mutex<Watch>>>>,
     /// The watches that start in history which is gone.
     forgotten: Mutex<Vec<Filter>>,
@@ -44,12 +51,13 @@ impl Proxy {
         let shared = Arc::new(Shared {
             recorder,
             faults: Arc::default(),
+            bytes_received: AtomicUsize::new(0),
             watches: Mutex::default(),
             forgotten: Mutex::default(),
             running,
         });
         let host = Door::open(&shared, HOST, certificate, key, upstream).await?;
-        Ok(Self { host, shared, _running })
+        Ok(Self { host, members: Mutex::default(), shared, _running })
     }
 
     /// Stands before one more server, on a port of its own. Its requests name `member` in the
@@ -61,7 +69,22 @@ impl Proxy {
         key: &str,
         upstream: kube::Client,
     ) -> Result<Arc<Door>> {
-        Door::open(&self.shared, member, certificate, key, upstream).await
+        let door = Door::open(&self.shared, member, certificate, key, upstream).await?;
+        locked(&self.members).push(door.clone());
+        Ok(door)
+    }
+
+    /// Makes `folder`, with a socket in it for each port, for a client that has another loopback.
+    pub fn open_sockets(&self, folder: &Path) -> Result<()> {
+        std::fs::create_dir(folder)?;
+        locked(&self.members)
+            .iter()
+            .chain([&self.host])
+            .try_for_each(|door| door.open_socket(folder))
+    }
+
+    pub fn bytes_received(&self) -> usize {
+        self.shared.bytes_received.load(Ordering::Relaxed)
     }
 
     pub fn url(&self) -> String {

@@ -53,20 +53,27 @@ pub fn page(trace: &Trace) -> String {
             figure(scene, &scene.title, Layout::WIDE, &details),
         );
     }
+    document(&format!("{word} {}. {}", header.exercise, header.title), &body)
+}
+
+/// A page that needs no other file. `title` is text, and `body` is markup.
+pub fn document(title: &str, body: &str) -> String {
+    let title = text(title);
     format!(
         "<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n\
          <meta http-equiv=\"Content-Security-Policy\" content=\"{POLICY}\">\n\
          <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
-         <title>{word} {title}</title>\n<style>\n{STYLE}{PAGE_STYLE}</style>\n\
+         <title>{title}</title>\n<style>\n{STYLE}{PAGE_STYLE}</style>\n\
          <main>\n{body}</main>\n<script>\n{SCRIPT}</script>\n</html>\n"
     )
 }
 
-fn text(words: &str) -> String {
+/// Somebody's words, as markup that shows just those words.
+pub fn text(words: &str) -> String {
     escape(&printable(words))
 }
 
-fn finding(Finding { code, message, look, output, .. }: &Finding) -> String {
+pub fn finding(Finding { code, message, look, output, .. }: &Finding) -> String {
     let output: Vec<String> = output.iter().map(|line| text(line)).collect();
     let output = (!output.is_empty()).then(|| format!("<pre>{}</pre>", output.join("\n")));
     format!(
@@ -78,7 +85,7 @@ fn finding(Finding { code, message, look, output, .. }: &Finding) -> String {
     )
 }
 
-fn promises(trace: &Trace) -> String {
+pub fn promises(trace: &Trace) -> String {
     let row = |promise: &Promise| {
         let (word, class) = (promise.outcome(), if promise.kept { "pass" } else { "fail" });
         let (earned, points, text) = (promise.earned(), promise.points, text(&promise.text));

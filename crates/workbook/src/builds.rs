@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use cluster::{
     last_lines,
     process::{Group, lock},
@@ -18,6 +18,8 @@ use crate::{
     course::{Course, Exercise, entries, read, write},
     sources::Sources,
 };
+
+const NO_CARGO: &str = "cargo is needed to build a probe. Install Rust from https://rustup.rs";
 
 pub enum Built {
     Binary(PathBuf),
@@ -69,6 +71,52 @@ pub async fn staged(course: &Course, label: &str, sources: &Sources) -> Result<B
     // moment would keep it so: starting the probe would then fail with "text file busy".
     fs::rename(binary, &kept)?;
     Ok(Built::Binary(kept))
+}
+
+/// What a crate with this manifest is compiled against, so that rustc can be called without cargo.
+pub struct Libraries {
+    /// The crate's own dependencies: each name, and its file's.
+    pub direct: Vec<(String, String)>,
+    /// Every compiled file that those need.
+    pub files: Vec<PathBuf>,
+}
+
+pub async fn libraries(course: &Course, manifest: &str) -> Result<Libraries> {
+    let files = [("Cargo.toml", manifest), ("src/main.rs", "fn main() {}")];
+    let empty = Sources(files.map(|(path, text)| (path.to_owned(), text.to_owned())).into());
+    let (stage, root) = (course.target().join("stage"), &course.root);
+    let _lock = lock(&course.target().join("stage.lock")).await?;
+    lay_stage(course, &stage, &read(&root.join("Cargo.toml"))?, &empty)?;
+    write(&stage.join("Cargo.lock"), &read(&root.join("Cargo.lock"))?)?;
+    warn_if_cold(course);
+
+    let run = async |more: &[&str]| {
+        let mut command = cargo(course, &stage);
+        command.args(["build", "--verbose", "--color=never", "--message-format=json"]).args(more);
+        Group::new()?.output(&mut command).await.context(NO_CARGO)
+    };
+    let output = match run(&["--offline"]).await? {
+        output if output.status.success() => output,
+        _ => run(&[]).await?,
+    };
+    let said = String::from_utf8_lossy(&output.stderr);
+    ensure!(output.status.success(), "cargo failed. It said:\n{}", last_lines(&said, 20));
+
+    // A crate may be built both for macros and for the program, and only the call says which is meant.
+    let call = said.lines().find(|line| line.contains("--crate-name staged "));
+    let direct = call.context("cargo did not say how it calls rustc")?.split("--extern ").skip(1);
+    let direct = direct.filter_map(|rest| {
+        let (name, path) = rest.trim_start_matches('\'').split_once('=')?;
+        let file = path.split_once("/debug/deps/")?.1.split([' ', '\'', '`']).next()?;
+        Some((name.to_owned(), file.to_owned()))
+    });
+    let messages =
+        output.stdout.split(|byte| *byte == b'\n').flat_map(serde_json::from_slice::<Value>);
+    let files = messages
+        .flat_map(|it| serde_json::from_value::<Vec<PathBuf>>(it["filenames"].clone()))
+        .flatten();
+    let files = files.filter(|file| file.parent().is_some_and(|it| it.ends_with("deps")));
+    Ok(Libraries { direct: direct.collect(), files: files.collect() })
 }
 
 fn warn_if_cold(course: &Course) {
@@ -124,8 +172,7 @@ pub fn cargo(course: &Course, folder: &Path) -> Command {
 pub async fn build(command: &mut Command, folder: &str) -> Result<Built> {
     command.args(["--quiet", "--color=never", "--message-format=json"]);
     let output = Group::new()?.output(command).await;
-    let output =
-        output.context("cargo is needed to build a probe. Install Rust from https://rustup.rs")?;
+    let output = output.context(NO_CARGO)?;
     let stdout = String::from_utf8_lossy(&output.stdout);
     let messages: Vec<Value> =
         stdout.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();

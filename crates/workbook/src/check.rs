@@ -56,7 +56,7 @@ impl<'a> Probe<'a> {
         exercise: &Exercise,
     ) -> Result<Result<Program, String>> {
         let exercise = if let Self::SolutionOf(other) = self { *other } else { exercise };
-        let solution = || Sources::read(&course.solution(exercise));
+        let solution = || Sources::read(&course.solution(exercise)?);
         let label = format!("{:02}-{}", exercise.number, self.label());
         let built = match self {
             Self::Command(command) => return Ok(Ok(Program::Shell((*command).to_owned()))),
@@ -125,15 +125,31 @@ impl<'a> Checker<'a> {
             () = &mut starting => building.await?,
         };
 
+        if built.is_ok() {
+            starting.as_mut().await;
+            starting.take_output().expect("it has just been awaited")?;
+        }
+        self.run_built(exercise, probe.label(), &built, seed, recorder).await
+    }
+
+    /// Runs a program, or records the compiler's reasons for rejecting it.
+    pub async fn run_built(
+        &self,
+        exercise: &Exercise,
+        label: &str,
+        built: &Result<Program, String>,
+        seed: u64,
+        recorder: &Recorder,
+    ) -> Result<Trace> {
         let (verdict, seconds, cluster) = match built {
             Ok(program) => {
-                starting.as_mut().await;
-                let cluster = starting.take_output().expect("it has just been awaited")?;
-                let ending = drill.run(cluster, &program, seed, recorder).await?;
+                let drill = exercise.drill()?;
+                let cluster = self.cluster_for(drill).await?;
+                let ending = drill.run(cluster, program, seed, recorder).await?;
                 (ending.verdict, ending.seconds, cluster.backend.to_string())
             }
             Err(message) => {
-                recorder.record(What::Finding(does_not_compile(&message)));
+                recorder.record(What::Finding(does_not_compile(message)));
                 (Verdict::Fail, 0.0, String::new())
             }
         };
@@ -141,7 +157,7 @@ impl<'a> Checker<'a> {
             format: trace::FORMAT,
             exercise: exercise.number,
             title: exercise.about.title.clone(),
-            probe: probe.label().to_owned(),
+            probe: label.to_owned(),
             cluster,
             seed,
             verdict,

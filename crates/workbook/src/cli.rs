@@ -84,6 +84,32 @@ pub enum Command {
     Fetch,
     /// See whether this machine has all that a check needs
     Doctor,
+    /// Pack your work for an instructor, once it builds as it will for them
+    Submit {
+        /// The zip to write
+        #[arg(long, value_name = "FILE", default_value = "submission.zip")]
+        out: PathBuf,
+        /// Pack it even if an exercise does not build
+        #[arg(long)]
+        anyway: bool,
+    },
+    /// Grade a class
+    Grade(Box<crate::grade::Options>),
+    /// Write a copy of the course that has no solutions, with the book built
+    Handout {
+        /// A folder that does not exist yet
+        #[arg(value_name = "DIR", default_value = "handout")]
+        folder: PathBuf,
+    },
+    /// Write an autograder for Gradescope
+    Gradescope {
+        /// Exercises, points and seeds [default: every exercise]
+        #[arg(long, value_name = "FILE")]
+        rubric: Option<PathBuf>,
+        /// The zip to write
+        #[arg(long, value_name = "FILE", default_value = "autograder.zip")]
+        out: PathBuf,
+    },
     /// For those who work on the course itself
     #[command(subcommand)]
     Dev(crate::dev::Command),

@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use cluster::{Home, tools::Tools};
 use drills::Drill;
 use serde::Deserialize;
@@ -138,8 +138,21 @@ impl Course {
         self.root.join(exercise.path()).join(".starter")
     }
 
-    pub fn solution(&self, exercise: &Exercise) -> PathBuf {
-        self.root.join("solutions").join(&exercise.name)
+    pub fn solution(&self, exercise: &Exercise) -> Result<PathBuf> {
+        self.need_solutions()?;
+        Ok(self.root.join("solutions").join(&exercise.name))
+    }
+
+    pub fn has_solutions(&self) -> bool {
+        self.root.join("solutions").is_dir()
+    }
+
+    pub fn need_solutions(&self) -> Result<()> {
+        ensure!(
+            self.has_solutions(),
+            "that needs the solutions, and this copy of the course has none."
+        );
+        Ok(())
     }
 }
 
@@ -165,6 +178,13 @@ pub fn read(path: &Path) -> Result<String> {
     let text =
         fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
     Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+}
+
+/// Like [`write`], but a reader, or a crash, finds either the old file or the new one.
+pub fn replace(path: &Path, text: &str) -> Result<()> {
+    let draft = path.with_added_extension("tmp");
+    write(&draft, text)?;
+    fs::rename(draft, path).with_context(|| format!("cannot write {}", path.display()))
 }
 
 /// Writes a file, and makes its folder if need be.

@@ -15,6 +15,7 @@ use crate::{
 };
 
 pub async fn demo(course: &Course, backend: Option<Backend>) -> Result<Exit> {
+    course.need_solutions()?;
     let exercise = course.exercise("9")?;
     let (checker, seed, width) = (Checker::new(course, backend), random_seed(), report::width());
     let acts = [

@@ -21,6 +21,13 @@ struct File {
 
 static FILES: &[File] = include!(concat!(env!("OUT_DIR"), "/course.rs"));
 
+/// The source of all that decides a verdict, as this binary was built from it.
+pub fn judging_source() -> Vec<u8> {
+    let folders = ["crates/drills/src/", "crates/probe/src/", "crates/proxy/src/"];
+    let files = FILES.iter().filter(|it| folders.iter().any(|folder| it.path.starts_with(folder)));
+    files.map(|file| file.bytes).collect::<Vec<_>>().concat()
+}
+
 /// In a folder that is a course already, this adds whatever is missing.
 pub fn init(folder: &Path) -> Result<Exit> {
     let shown = shell_quote(folder);

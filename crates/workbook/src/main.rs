@@ -10,13 +10,16 @@ mod cli;
 mod clusters;
 mod contents;
 mod course;
+mod course_files;
 mod demo;
 mod dev;
+mod grade;
 mod init;
 mod learner;
 mod live;
 mod report;
 mod sources;
+mod teaching;
 mod traces;
 
 use std::{path::PathBuf, process::ExitCode};
@@ -76,6 +79,12 @@ async fn run(command: Command) -> Result<Exit> {
         Command::Init { folder } => init::init(&folder),
         Command::Fetch => clusters::fetch_tools(course()?).await,
         Command::Doctor => doctor::doctor(course()?).await,
+        Command::Submit { out, anyway } => teaching::submit(course()?, &out, anyway).await,
+        Command::Grade(options) => grade::grade(course()?, &options).await,
+        Command::Handout { folder } => teaching::handout(course()?, &folder).await,
+        Command::Gradescope { rubric, out } => {
+            teaching::gradescope(course()?, rubric.as_deref(), &out)
+        }
         Command::Dev(command) => dev::run(course()?, command).await,
     }
 }

@@ -30,9 +30,13 @@ impl Sources {
     /// Progress files hold these, so the way that it is worked out must not change.
     pub fn digest(&self) -> String {
         let text: String = self.0.iter().map(|(path, text)| format!("{path}\0{text}\0")).collect();
-        let hash = ring::digest::digest(&ring::digest::SHA256, text.as_bytes());
-        hash.as_ref()[..8].iter().map(|byte| format!("{byte:02x}")).collect()
+        sha256(text.as_bytes())[..16].to_owned()
     }
+}
+
+pub fn sha256(bytes: &[u8]) -> String {
+    let hash = ring::digest::digest(&ring::digest::SHA256, bytes);
+    hash.as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// What a run must end in.

@@ -84,6 +84,18 @@ pub const MDBOOK: Package = Package {
     },
 };
 
+/// For grading. It takes libcap from the system.
+pub const BUBBLEWRAP: Package = Package {
+    name: "bubblewrap",
+    version: "0.11.1",
+    programs: &["bwrap"],
+    pin: Pin {
+        build: "h008f793_0",
+        extension: "conda",
+        sha256: "63cba44b69dc6c5685d393b9a9354c775519f9dc5cbf3429e1c5a31350479133",
+    },
+};
+
 /// What the exercises and the book need on this system.
 pub const USUAL: &[Package] = match crate::linux::HAS_SERVERS {
     true => &[ETCD, SERVER, KUBECTL, MDBOOK],

@@ -122,6 +122,10 @@ impl Lab {
             }
             _ => Vec::new(),
         };
+        let folder = Scratch::new()?;
+        if let Program::Confined(_) = program {
+            proxy.open_sockets(&folder.path().join(process::DOORS))?;
+        }
         let admins = members.iter().map(|member| &member.admin).chain([&admin]).cloned().collect();
         Ok(Self {
             recorder: recorder.clone(),
@@ -140,7 +144,7 @@ impl Lab {
             settings: RefCell::default(),
             running: RefCell::default(),
             output: process::Allowance::default(),
-            folder: Scratch::new()?,
+            folder,
             ledger: RefCell::default(),
             judge: rules::Judge::default(),
             pace: Cell::default(),

@@ -26,6 +26,8 @@ const REQUEST_FLOOD: Rule =
 const TIME_TO_CONNECT: Duration = Duration::from_secs(10);
 const TIME_TO_ANSWER: Duration = Duration::from_secs(10);
 const MOST_EVENTS: usize = 200_000;
+/// The trace keeps what a write sent, and the cluster may be serving other runs.
+const MOST_MEGABYTES: usize = 64;
 const LAST_WORDS: usize = 6;
 
 impl Lab {
@@ -134,6 +136,10 @@ impl Lab {
         }
         if self.now() > MOST_EVENTS {
             let message = format!("Your probe caused more than {MOST_EVENTS} requests and events.");
+            return Err(self.fail(REQUEST_FLOOD, message, &[]));
+        }
+        if self.proxy.bytes_received() > MOST_MEGABYTES << 20 {
+            let message = format!("Your probe sent more than {MOST_MEGABYTES} MB.");
             return Err(self.fail(REQUEST_FLOOD, message, &[]));
         }
         let ended = self.running.borrow().iter().find_map(|probe| {

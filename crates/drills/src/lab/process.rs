@@ -22,18 +22,25 @@ use tokio::{
 };
 use trace::{EventId, Mark, Recorder, What, text};
 
+/// The folder of sockets, beside the folder of each start.
+pub const DOORS: &str = "doors";
 pub const MOST_LINES: usize = 20_000;
 /// Past this many bytes, the rest of a line counts as further lines.
 const LONGEST_LINE: u64 = 2_000;
 
 /// What a drill runs as the probe.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub enum Program {
     /// Runs in an empty folder, with nothing of the caller's environment.
     Binary(PathBuf),
     /// Runs through `sh -c` in the caller's folder, with `PATH` and `HOME` kept.
     Shell(String),
+    /// Runs where the loopback may not be ours. The function is given the kubeconfig, and a folder
+    /// with a socket for each of the proxy's ports, named by its number. It sets `KUBECONFIG`.
+    Confined(Confine),
 }
+
+pub type Confine = Arc<dyn Fn(&Path, &Path) -> Result<Command> + Send + Sync>;
 
 /// The count of lines that a run's probes have printed.
 #[derive(Clone, Default)]
@@ -92,7 +99,7 @@ impl Running {
         settings: &BTreeMap<&str, String>,
         listener: Listener,
     ) -> Result<Self> {
-        let mut command = command(program, folder);
+        let mut command = command(program, folder)?;
         command.envs(settings);
         let group = Group::new()?;
         let (who, recorder) = (listener.who.clone(), listener.recorder.clone());
@@ -144,11 +151,12 @@ impl Running {
     }
 }
 
-fn command(program: &Program, folder: &Path) -> Command {
+fn command(program: &Program, folder: &Path) -> Result<Command> {
+    let kubeconfig = folder.join("kubeconfig");
     let mut command = match program {
         Program::Binary(path) => {
             let mut command = Command::new(path);
-            command.env_clear().current_dir(folder.join("work"));
+            command.env_clear().env("KUBECONFIG", kubeconfig).current_dir(folder.join("work"));
             command
         }
         Program::Shell(script) => {
@@ -156,13 +164,14 @@ fn command(program: &Program, folder: &Path) -> Command {
             let kept = ["PATH", "HOME"].map(|name| Some((name, std::env::var_os(name)?)));
             command.args(["-c", script]).env_clear().envs(kept.into_iter().flatten());
             // Or kubectl would fill the user's own `.kube` folder.
-            command.env("KUBECACHEDIR", folder.join("kubectl"));
+            command.env("KUBECACHEDIR", folder.join("kubectl")).env("KUBECONFIG", kubeconfig);
             command
         }
+        Program::Confined(confine) => confine(&kubeconfig, &folder.with_file_name(DOORS))?,
     };
-    command.env("KUBECONFIG", folder.join("kubeconfig")).env("PYTHONUNBUFFERED", "1");
+    command.env("PYTHONUNBUFFERED", "1");
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    command
+    Ok(command)
 }
 
 fn describe(exit: ExitStatus) -> String {

@@ -19,6 +19,11 @@ use crate::{
 
 /// mdBook, with its preprocessor and this program on the `PATH` for the pages to call.
 async fn mdbook(course: &Course) -> Result<Command> {
+    ensure!(
+        course.has_solutions(),
+        "building the book needs the solutions, and this copy of the course has none.\n\
+         It came with the book built: open book/index.html in a browser."
+    );
     let program = course.tools()?.program(&MDBOOK).await?;
     anstream::eprintln!("Building the book's preprocessor. The first time takes a minute.");
     let mut cargo = builds::cargo(course, &course.root);

@@ -133,7 +133,7 @@ fn questions(course: &Course, exercise: &Exercise) -> Result<String> {
 }
 
 fn variant(course: &Course, exercise: &Exercise, name: &str) -> Result<String> {
-    let variants = Variant::all(&course.solution(exercise))?;
+    let variants = Variant::all(&course.solution(exercise)?)?;
     let variant =
         variants.iter().find(|it| it.name == name).with_context(|| format!("no variant {name}"))?;
     let hunks = variant.diffs.iter().flat_map(|(_, diff)| diff.lines().skip(3));

@@ -66,7 +66,7 @@ impl Case<'_> {
 
 pub async fn verify(course: &Course, options: &Options) -> Result<Exit> {
     let exercises = course.select(&options.exercises)?;
-    let variants = exercises.iter().map(|exercise| Variant::all(&course.solution(exercise)));
+    let variants = exercises.iter().map(|exercise| Variant::all(&course.solution(exercise)?));
     let variants = variants.collect::<Result<Vec<_>>>()?;
     let mut cases = Vec::new();
     for (exercise, variants) in exercises.iter().zip(&variants) {

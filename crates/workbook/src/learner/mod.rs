@@ -5,7 +5,7 @@
 pub mod doctor;
 pub mod hints;
 mod keys;
-mod notes;
+pub mod notes;
 pub mod overview;
 pub mod progress;
 pub mod reset;

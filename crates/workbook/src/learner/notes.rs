@@ -1,6 +1,6 @@
 //! Reads a learner's `notes.md`, and marks its fixed-choice question against the solution's.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
 use crate::course::{Course, Exercise, read};
 
@@ -13,6 +13,8 @@ pub enum Choice {
     Several,
     Right,
     Wrong,
+    /// Ticked, in a course that has no solutions to mark it by.
+    Unmarked,
 }
 
 pub struct Marked {
@@ -22,6 +24,8 @@ pub struct Marked {
     pub reason: String,
     /// The numbers of the questions that have no answer yet.
     pub empty: Vec<usize>,
+    /// For each question, what was ticked or written.
+    pub answers: Vec<String>,
 }
 
 #[derive(Debug, Default, PartialEq)]
@@ -35,13 +39,23 @@ struct Question {
 pub fn mark(course: &Course, exercise: &Exercise) -> Result<Marked> {
     let path = course.root.join(exercise.path()).join("notes.md");
     let theirs = if path.exists() { read(&path)? } else { String::new() };
-    compare(&theirs, &read(&course.solution(exercise).join("notes.md"))?)
+    mark_text(course, exercise, &theirs)
+}
+
+pub fn mark_text(course: &Course, exercise: &Exercise, theirs: &str) -> Result<Marked> {
+    let key = course.solution(exercise).map_or(Ok(String::new()), |it| read(&it.join("notes.md")));
+    compare(theirs, &key?)
+}
+
+/// The text of each question, with its number.
+pub fn questions(course: &Course, exercise: &Exercise) -> Result<Vec<String>> {
+    let asked = read(&course.starter(exercise).join("notes.md"))?;
+    Ok(asked.lines().filter_map(|line| line.strip_prefix("## ")).map(str::to_owned).collect())
 }
 
 fn compare(theirs: &str, key: &str) -> Result<Marked> {
     let (theirs, [key, ..]) = (parse(theirs)?, parse(key)?);
     let right = key.choices.iter().position(|(ticked, _)| *ticked);
-    let right = right.context("the solution's notes tick no choice")?;
     // By its words, since the learner may have deleted the others. Failing that, by its place.
     let place = |(index, words): (usize, &String)| {
         key.choices.iter().position(|(_, it)| it.eq_ignore_ascii_case(words)).unwrap_or(index)
@@ -50,16 +64,22 @@ fn compare(theirs: &str, key: &str) -> Result<Marked> {
     let ticks: Vec<usize> = ticks.map(|(index, (_, words))| place((index, words))).collect();
     let choice = match ticks[..] {
         [] => Choice::Unticked,
-        [tick] if tick == right => Choice::Right,
+        [_] if right.is_none() => Choice::Unmarked,
+        [tick] if Some(tick) == right => Choice::Right,
         [_] => Choice::Wrong,
         _ => Choice::Several,
     };
-    let is_empty = |number: &usize| match number {
-        1 => ticks.is_empty(),
-        _ => theirs[number - 1].prose.is_empty() && theirs[number - 1].choices.is_empty(),
-    };
-    let empty = (1..=QUESTIONS).filter(is_empty).collect();
-    Ok(Marked { choice, answer: key.choices[right].1.clone(), reason: key.prose, empty })
+    let ticked = theirs[0].choices.iter().filter(|(ticked, _)| *ticked).map(|(_, words)| &**words);
+    let written = theirs[1..].iter().map(|question| question.prose.trim().to_owned());
+    let answers: Vec<String> =
+        [ticked.collect::<Vec<_>>().join("\n")].into_iter().chain(written).collect();
+    Ok(Marked {
+        choice,
+        answer: right.map(|right| key.choices[right].1.clone()).unwrap_or_default(),
+        reason: key.prose.split_whitespace().collect::<Vec<_>>().join(" "),
+        empty: (1..=QUESTIONS).filter(|number| answers[number - 1].is_empty()).collect(),
+        answers,
+    })
 }
 
 fn parse(text: &str) -> Result<[Question; QUESTIONS]> {
@@ -76,9 +96,9 @@ fn parse(text: &str) -> Result<[Question; QUESTIONS]> {
         if let Some(number @ 1..=QUESTIONS) = number {
             current = Some(number - 1);
         } else if let Some(question) = current.map(|index| &mut questions[index]) {
-            match choice(&line) {
+            match choice(&line).filter(|_| current == Some(0)) {
                 Some(choice) => question.choices.push(choice),
-                None => question.prose = format!("{} {line}", question.prose).trim().to_owned(),
+                None => question.prose += &(line + "\n"),
             }
         }
     }
@@ -115,7 +135,10 @@ mod tests {
         let marked = compare(FORMAT_1, KEY).unwrap();
         assert_eq!((marked.choice, marked.empty), (Choice::Right, vec![3]));
         assert_eq!([marked.answer, marked.reason], ["Green.", "It is grass."]);
-        assert_eq!(parse(FORMAT_1).unwrap()[1].prose, "Because. ## A heading of my own And more.");
+        assert_eq!(
+            marked.answers,
+            ["Green.", "Because.\n\n## A heading of my own\n\nAnd more.", ""]
+        );
     }
 
     #[test]

@@ -62,7 +62,13 @@ fn everything(course: &Course, progress: &Progress, width: usize) -> String {
             out += &(choice(course, exercise, width) + "\n");
         }
     }
-    out += &step("why", "make progress N");
+    if course
+        .exercises
+        .iter()
+        .any(|it| notes::mark(course, it).is_ok_and(|it| it.choice == Choice::Right))
+    {
+        out += &step("why", "`make progress N` gives the reason for an answer");
+    }
     out + &way_to(course, progress.current(course))
 }
 
@@ -79,7 +85,7 @@ fn row(course: &Course, progress: &Progress, exercise: &Exercise, width: usize) 
         Ok(marked) => Some(match (3 - marked.empty.len(), marked.choice) {
             (count, Choice::Right) => format!("notes {count}/3, right"),
             (count, Choice::Wrong | Choice::Several) => format!("notes {count}/3, wrong"),
-            (count, Choice::Unticked) => format!("notes {count}/3"),
+            (count, Choice::Unticked | Choice::Unmarked) => format!("notes {count}/3"),
         }),
         Err(_) => Some("notes unreadable".into()),
     };
@@ -93,7 +99,7 @@ fn row(course: &Course, progress: &Progress, exercise: &Exercise, width: usize) 
 fn choice(course: &Course, exercise: &Exercise, width: usize) -> String {
     let text = match notes::mark(course, exercise) {
         Ok(notes::Marked { choice, answer, reason, .. }) => match choice {
-            Choice::Unticked => return String::new(),
+            Choice::Unticked | Choice::Unmarked => return String::new(),
             Choice::Several => "Question 1 has more than one tick. Choose one.".into(),
             Choice::Right => format!("Your answer to question 1 is right. {reason}"),
             Choice::Wrong => {

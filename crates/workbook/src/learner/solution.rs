@@ -19,7 +19,7 @@ use crate::{
 
 pub fn show(course: &Course, exercise: &Exercise, sure: bool) -> Result<Exit> {
     let number = exercise.number;
-    let ours = Sources::read(&course.solution(exercise))?;
+    let ours = Sources::read(&course.solution(exercise)?)?;
     if !sure && !Progress::open(course)?.has_ever_passed(exercise) && !is_sure(number)? {
         println!("Not shown. `make hint {number}` gives away less.");
         return Ok(Exit::Pass);

@@ -3,15 +3,19 @@
 
 mod accidents;
 mod builds;
+mod class;
 mod course;
 mod desk;
 mod doctor;
 mod fleet;
+mod grading;
 mod install;
 mod kind;
 mod learning;
 mod probes;
+mod sandbox;
 mod set_up;
 mod small_course;
+mod teaching;
 mod usage;
 mod watch;

@@ -37,6 +37,8 @@ fn hints_go_on_from_a_format_1_progress_file_and_a_damaged_one_is_set_aside() {
     fs::write(&progress, include_str!("../fixtures/progress-1.toml")).unwrap();
     run(&mut desk.workbook(&["hint", "9"])).ends(0, &["Hint 2 of 3", "gives the next"]);
     run(&mut desk.workbook(&["hint", "9"])).ends(0, &["Hint 3 of 3", "That was the last"]);
+    let shown = run(&mut desk.workbook(&["hint", "9"])).stdout;
+    assert!(shown.lines().all(|line| !line.trim().contains("  ")), "{shown}");
     fs::write(&progress, "format = [").unwrap();
     run(&mut desk.workbook(&["hint", "9"])).ends(0, &["Hint 1 of 3", "progress.damaged"]);
 }

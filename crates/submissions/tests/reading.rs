@@ -1,0 +1,224 @@
+use std::{
+    fs,
+    io::{Cursor, Write},
+    os::unix::fs::symlink,
+};
+
+use submissions::Submission;
+use zip::write::SimpleFileOptions;
+
+const MAIN: &str = "exercises/01-a/src/main.rs";
+const NOTES: &str = "exercises/01-a/notes.md";
+
+type Files = Vec<(String, Vec<u8>)>;
+
+fn files<const N: usize>(list: [(&str, &[u8]); N]) -> Files {
+    list.map(|(path, bytes)| (path.to_owned(), bytes.to_vec())).into()
+}
+
+fn course(within: &str, code: &str) -> Files {
+    let all = files([(MAIN, code.as_bytes()), (NOTES, "é\n".as_bytes())]);
+    all.into_iter().map(|(path, bytes)| (format!("{within}{path}"), bytes)).collect()
+}
+
+fn zip(files: &Files) -> Vec<u8> {
+    let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
+    for (path, bytes) in files {
+        match bytes.strip_prefix(b"-> ") {
+            Some(target) => zip
+                .add_symlink(path, str::from_utf8(target).unwrap(), SimpleFileOptions::default())
+                .unwrap(),
+            None => {
+                let method = [zip::CompressionMethod::Deflated, zip::CompressionMethod::Stored]
+                    [usize::from(bytes.is_empty())];
+                zip.start_file(path, SimpleFileOptions::default().compression_method(method))
+                    .unwrap();
+                zip.write_all(bytes).unwrap();
+            }
+        }
+    }
+    zip.finish().unwrap().into_inner()
+}
+
+/// With the names as they are, which the tar crate's own setters would refuse.
+fn tar_gz(files: &Files, declared_size: Option<u64>) -> Vec<u8> {
+    let mut tar = tar::Builder::new(flate2::write::GzEncoder::new(Vec::new(), Default::default()));
+    for (path, bytes) in files {
+        let (mut header, mut bytes) = (tar::Header::new_gnu(), &bytes[..]);
+        header.as_old_mut().name[..path.len()].copy_from_slice(path.as_bytes());
+        if let Some(target) = bytes.strip_prefix(b"-> ") {
+            header.set_entry_type(tar::EntryType::Symlink);
+            header.set_link_name_literal(target).unwrap();
+            bytes = &[];
+        }
+        header.set_size(declared_size.unwrap_or(bytes.len() as u64));
+        header.set_cksum();
+        tar.append(&header, bytes).unwrap();
+    }
+    tar.into_inner().unwrap().finish().unwrap()
+}
+
+fn read(files: &Files, what: &str) -> anyhow::Result<Vec<Submission>> {
+    let folder = tempfile::tempdir().unwrap();
+    for (path, bytes) in files {
+        let path = folder.path().join(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        match bytes.strip_prefix(b"-> ") {
+            Some(target) => symlink(str::from_utf8(target).unwrap(), path).unwrap(),
+            None => fs::write(path, bytes).unwrap(),
+        }
+    }
+    submissions::read(&folder.path().join(what), &["01-a", "02-b"])
+}
+
+fn outline(class: Vec<Submission>) -> Vec<String> {
+    let line = |it: Submission| {
+        let what = it.problem.unwrap_or_else(|| it.work["01-a"].sources["src/main.rs"].clone());
+        format!("{} {}{}: {what}", it.id, it.name, if it.late { " late" } else { "" })
+    };
+    class.into_iter().map(line).collect()
+}
+
+#[test]
+fn every_way_of_packing_gives_the_work_of_a_clean_submission() {
+    let litter = files([
+        ("c/target/stage/crates", b"-> /elsewhere"),
+        ("c/target/exercises/01-a/src/main.rs", b"built"),
+        ("__MACOSX/c/exercises/01-a/src/._main.rs", b"\0"),
+        ("c/.git/config", b""),
+        ("c/.workbook/backups/01-a/src/main.rs", b"old"),
+        ("c/solutions/01-a/src/main.rs", b"ours"),
+        ("c/exercises/01-a/.starter/src/main.rs", b"starter"),
+        ("c/exercises/01-a/Cargo.toml", b"theirs"),
+        ("c/exercises/01-a/build.rs", b"theirs"),
+        ("c/exercises/01-a copy/src/main.rs", b"old"),
+        ("c/exercises/01-a/src/main.rs~", b"old"),
+        ("c/last-week.zip", &zip(&course("", "old"))),
+        ("c/broken.zip", b"no"),
+    ]);
+    let messy = [course("c/", "a\nb\n"), litter].concat();
+    let windows = files([
+        (&MAIN.replace('/', "\\"), b"\xef\xbb\xbfa\r\nb\r\n"),
+        (&NOTES.replace('/', "\\"), b"\xff\xfe\xe9\0\r\0\n\0"),
+    ]);
+    let bare = files([("01-a/src/main.rs", b"a\nb\n"), ("01-a/Notes.md", b"\xe9\n")]);
+    let archives = files([
+        ("class/messy.ZIP", &zip(&messy)),
+        ("class/tarred.tar.gz", &tar_gz(&messy, None)),
+        ("class/windows.zip", &zip(&windows)),
+        ("class/bare.zip", &zip(&bare)),
+        ("class/twice.zip", &zip(&[course("x/", "a\nb\n"), course("y/", "a\nb\n")].concat())),
+        ("class/wrapped/in.zip", &zip(&files([("again.tgz", &tar_gz(&messy, None))]))),
+        ("class/rubric.toml", b""),
+    ]);
+    let cloned =
+        messy.iter().map(|(path, bytes)| (format!("class/Zoe\u{308}/deep/{path}"), bytes.clone()));
+    let all = [course("class/clean/", "a\nb\n"), archives, cloned.collect()].concat();
+
+    for what in ["class", ""] {
+        let class = read(&all, what).unwrap();
+        let ids: Vec<&str> = class.iter().map(|it| it.id.as_str()).collect();
+        assert_eq!(ids, ["Zoë", "bare", "clean", "messy", "tarred", "twice", "windows", "wrapped"]);
+        class.iter().for_each(|it| {
+            assert_eq!((&it.problem, &it.work), (&None, &class[2].work), "{}", it.id)
+        });
+    }
+}
+
+#[test]
+fn in_a_canvas_download_the_latest_attempt_counts() {
+    let download = files([
+        ("one_7_99_w.zip", &zip(&course("", "first"))),
+        ("one_LATE_7_100_w.tar-1.gz", &tar_gz(&course("", "second"), None)),
+        ("one_LATE_7_101_apology.pdf", b""),
+        ("two_8_102_w.zip", &zip(&course("", "only"))),
+        ("three_9_text.html", b""),
+    ]);
+    let expected = [
+        "7 one late: second",
+        "8 two: only",
+        "9 three: it has no folder such as exercises/01-list-then-watch/src",
+    ];
+    let zipped = files([("in/submissions.zip", &zip(&download))]);
+    for (all, what) in
+        [(&download, ""), (&zipped, "in/submissions.zip"), (&zipped, "in"), (&zipped, "")]
+    {
+        assert_eq!(outline(read(all, what).unwrap()), expected, "{what}");
+    }
+}
+
+#[test]
+fn a_moodle_download_has_three_shapes() {
+    let archives = files([
+        ("É One_1_assignsubmission_file/w.zip", &zip(&course("", "1"))),
+        ("É One_1_assignsubmission_onlinetext/onlinetext.html", b""),
+        ("Two_2_assignsubmission_file_w.zip", &zip(&course("", "2"))),
+    ]);
+    let download = zip(&[archives, course("Three_3_assignsubmission_file_/", "3")].concat());
+    let class = read(&files([("all.zip", &download)]), "all.zip").unwrap();
+    assert_eq!(outline(class), ["1 É One: 1", "2 Two: 2", "3 Three: 3"]);
+}
+
+#[test]
+fn a_course_by_itself_is_one_student_and_names_that_look_alike_are_not_merged() {
+    let one = files([("one.zip", &zip(&course("course/", "1")))]);
+    assert_eq!(outline(read(&one, "one.zip").unwrap()), ["one one: 1"]);
+    assert_eq!(outline(read(&course("one/deep/", "1"), "").unwrap()), ["one one: 1"]);
+    let alike = [course("a_2026_10_x/", "1"), course("b_2026_10_x/", "2")].concat();
+    assert_eq!(read(&alike, "").unwrap().len(), 2);
+    for (all, what, words) in
+        [(&one, "none", "No such file"), (&files([("a.txt", b"")]), "", "holds no submissions")]
+    {
+        assert!(read(all, what).unwrap_err().to_string().contains(words));
+    }
+}
+
+#[test]
+fn each_guard_refuses_its_upload_and_no_other() {
+    let with = |path: &str, bytes: &[u8]| [course("", "a"), files([(path, bytes)])].concat();
+    let nested = (0..3).fold(zip(&course("", "a")), |inner, _| zip(&files([("in.zip", &inner)])));
+    let numbered = |count, path: &str, bytes: &[u8]| -> Files {
+        (0..count).map(|number| (format!("{path}{number}.rs"), bytes.to_vec())).collect()
+    };
+    let whole = zip(&course("", "a"));
+    let mut long_name = tar::Builder::new(Vec::new());
+    long_name.append_data(&mut tar::Header::new_gnu(), "n".repeat(1 << 20), &[][..]).unwrap();
+    let cases = [
+        ("a.zip", zip(&with("../out", b"")), "path that leads outside"),
+        ("b.zip", zip(&with("C:\\out", b"")), "path that leads outside"),
+        ("c.tgz", tar_gz(&with("/out", b""), None), "path that leads outside"),
+        ("d.zip", zip(&with("x/l", b"-> ../../out")), "link that leads outside"),
+        ("e.tgz", tar_gz(&with("l", b"-> /out"), None), "link that leads outside"),
+        (
+            "f/exercises/01-a/src/main.rs",
+            b"-> ../../../../good/exercises/01-a/src/main.rs".into(),
+            "is a link",
+        ),
+        ("g.zip", zip(&with("exercises/01-a/src/big.rs", &[b' '; 2 << 20])), "larger than 1 MB"),
+        ("h.tgz", tar_gz(&files([("bomb", b"")]), Some(5 << 30)), "unpacks to more than 4096 MB"),
+        ("i.zip", zip(&numbered(100_001, "", b"")), "more than 100000 files"),
+        ("j.zip", nested, "inside too many"),
+        ("k.zip", zip(&with(&("d/".repeat(41) + "f"), b"")), "40 folders deep"),
+        ("l.zip", zip(&numbered(201, "exercises/01-a/src/", b"")), "more than 200 source files"),
+        ("m.zip", zip(&numbered(18, "exercises/01-a/src/", &[b' '; 1 << 20])), "past 16 MB"),
+        ("n.zip", whole[..whole.len() / 2].into(), "damaged zip"),
+        ("o.rar", Vec::new(), "not a zip"),
+        (
+            "p.zip",
+            zip(&[course("x/", "a"), course("y/", "b")].concat()),
+            "p.zip/x and p.zip/y, which differ in 01-a",
+        ),
+        ("q.zip", zip(&Vec::new()), "no folder such as"),
+        ("r.tar", long_name.into_inner().unwrap(), "header is too long"),
+    ];
+    let uploads = cases.iter().map(|(name, bytes, _)| (name.to_string(), bytes.clone()));
+    let all = [uploads.collect(), course("good/", "fine")].concat();
+    for class in [read(&all, ""), read(&files([("all.zip", &zip(&all))]), "all.zip")] {
+        let mut lines = outline(class.unwrap());
+        assert_eq!(lines.remove(7), "good good: fine");
+        assert_eq!(lines.len(), cases.len());
+        for (line, (_, _, words)) in lines.iter().zip(&cases) {
+            assert!(line.contains(words), "{line}");
+        }
+    }
+}

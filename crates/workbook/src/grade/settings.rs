@@ -1,0 +1,152 @@
+//! Reads the TOML that an instructor types, so that each complaint can name its line.
+
+use std::path::Path;
+
+use anyhow::{Context, Error, Result, anyhow};
+use toml::{
+    Spanned,
+    de::{DeTable, DeValue},
+};
+
+const FORMAT: f64 = 1.0;
+
+pub struct File {
+    name: String,
+    text: String,
+}
+
+/// A key and its value.
+#[derive(Clone, Copy)]
+pub struct Entry<'a> {
+    file: &'a File,
+    /// As it was typed.
+    pub key: &'a str,
+    value: &'a Spanned<DeValue<'a>>,
+}
+
+impl File {
+    pub fn open(path: &Path) -> Result<Self> {
+        let bytes =
+            std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+        Ok(Self::new(path.display().to_string(), submissions::decode(&bytes)))
+    }
+
+    pub fn new(name: String, text: String) -> Self {
+        Self { name, text }
+    }
+
+    /// Gives `read` each entry at the top but `format`, in the order of the file.
+    pub fn each(&self, mut read: impl FnMut(Entry) -> Result<()>) -> Result<()> {
+        let table = DeTable::parse(&self.text).map_err(|error| {
+            let at = error.span().map_or(0, |span| span.start);
+            let line = self.line_at(at).1;
+            let has_comma =
+                line.as_bytes().windows(3).any(|it| matches!(it, [b'0'..=b'9', b',', b'0'..=b'9']));
+            let advice = match () {
+                () if has_comma && !line.contains('[') => ". Write a decimal point, as in 1.5",
+                () if line.contains('%') => ". Leave out the %",
+                () if line.contains([';']) => ". Put commas between the items of a list",
+                () if line.contains(['“', '”']) => ". Use plain quotation marks",
+                () => "",
+            };
+            self.complaint(at, &format!("{}{advice}", error.message()))
+        })?;
+        let (formats, entries): (Vec<_>, Vec<_>) =
+            self.entries(table.get_ref()).into_iter().partition(|entry| entry.word() == "format");
+        for format in formats {
+            if format.number()? > FORMAT {
+                return Err(format.wrong("this is from a later workbook: update this one"));
+            }
+        }
+        entries.into_iter().try_for_each(&mut read)
+    }
+
+    fn entries<'a>(&'a self, table: &'a DeTable<'a>) -> Vec<Entry<'a>> {
+        let entry = |(key, value): (&'a Spanned<toml::de::DeString>, _)| Entry {
+            file: self,
+            key: key.get_ref(),
+            value,
+        };
+        let mut entries: Vec<Entry> = table.iter().map(entry).collect();
+        entries.sort_by_key(|entry| entry.value.span().start);
+        entries
+    }
+
+    fn line_at(&self, offset: usize) -> (usize, &str) {
+        let index = self.text.bytes().take(offset).filter(|byte| *byte == b'\n').count();
+        (index + 1, self.text.lines().nth(index).unwrap_or_default().trim())
+    }
+
+    fn complaint(&self, offset: usize, what: &str) -> Error {
+        let (number, line) = self.line_at(offset);
+        anyhow!("{}, line {number}: {what}.\n    {line}", self.name)
+    }
+
+    pub fn wrong(&self, what: &str) -> Error {
+        anyhow!("{}: {what}.", self.name)
+    }
+}
+
+impl<'a> Entry<'a> {
+    /// The key, whatever its letter case, and with hyphens.
+    pub fn word(&self) -> String {
+        self.key.trim().to_lowercase().replace(['_', ' '], "-")
+    }
+
+    pub fn wrong(&self, what: &str) -> Error {
+        self.file.complaint(self.value.span().start, what)
+    }
+
+    pub fn unknown(&self, known: &str) -> Error {
+        self.wrong(&format!("`{}` is not known here. There are {known}", self.key))
+    }
+
+    pub fn is_table(&self) -> bool {
+        self.value.get_ref().is_table()
+    }
+
+    pub fn table(&self) -> Result<Vec<Entry<'a>>> {
+        let table = self.value.get_ref().as_table();
+        let wrong = || self.wrong(&format!("`{0}` should be a table, such as [{0}]", self.key));
+        Ok(self.file.entries(table.ok_or_else(wrong)?))
+    }
+
+    /// One value stands for a list of one.
+    pub fn list(&self) -> Vec<Entry<'a>> {
+        let items = self.value.get_ref().as_array();
+        items.map_or(vec![*self], |items| {
+            items.iter().map(|value| Entry { value, ..*self }).collect()
+        })
+    }
+
+    pub fn text(&self) -> Result<&'a str> {
+        let wrong = || self.wrong(&format!("`{}` should be text in quotation marks", self.key));
+        self.value.get_ref().as_str().ok_or_else(wrong)
+    }
+
+    /// Also takes `"1,5"` and `"10%"`.
+    pub fn number(&self) -> Result<f64> {
+        let text = match self.value.get_ref() {
+            DeValue::Integer(number) if number.radix() == 10 => number.as_str().to_owned(),
+            DeValue::Float(number) => number.as_str().to_owned(),
+            DeValue::String(text) => text.trim().trim_end_matches('%').trim().replace(',', "."),
+            _ => String::new(),
+        };
+        let number = text.parse().ok().filter(|number: &f64| number.abs() < 1e15);
+        number.ok_or_else(|| self.wrong(&format!("`{}` should be a number", self.key)))
+    }
+
+    pub fn number_up_to(&self, most: f64) -> Result<f64> {
+        let wrong = || self.wrong(&format!("`{}` should be from 0 to {most}", self.key));
+        Some(self.number()?).filter(|number| (0.0..=most).contains(number)).ok_or_else(wrong)
+    }
+
+    pub fn yes_or_no(&self) -> Result<bool> {
+        let value = self.value.get_ref();
+        match (value.as_bool(), value.as_str().map(str::to_lowercase).as_deref()) {
+            (Some(true), _) | (_, Some("yes" | "true")) => Ok(true),
+            (Some(false), _) | (_, Some("no" | "false")) => Ok(false),
+            _ => Err(self.wrong(&format!("`{}` should be true or false", self.key))),
+        }
+    }
+}

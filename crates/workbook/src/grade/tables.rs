@@ -1,0 +1,147 @@
+//! The results for other programs: CSV, JUnit XML, and Gradescope's JSON.
+
+use anyhow::Result;
+use serde_json::json;
+use trace::{html::text, text::printable};
+
+use super::results::{Column, Mark, Outcome, Results, Student};
+
+pub fn number(points: Option<f64>) -> String {
+    points.map(|points| points.to_string()).unwrap_or_default()
+}
+
+/// A spreadsheet would take these first characters for a formula.
+fn cell(words: &str) -> String {
+    let quote = if words.trim_start().starts_with(['=', '+', '-', '@']) { "'" } else { "" };
+    format!("{quote}{}", printable(words))
+}
+
+pub fn csv(results: &Results) -> Result<String> {
+    let mut table = csv::Writer::from_writer(Vec::new());
+    let columns = results.exercises.iter().map(|column| column.name.as_str());
+    table.write_record(
+        ["id", "name"].into_iter().chain(columns).chain(["late", "total", "status"]),
+    )?;
+    for student in &results.students {
+        let points = student.exercises.iter().map(|mark| number(mark.points));
+        let late = if student.late { "yes" } else { "no" };
+        let last = [late.to_owned(), number(student.total), cell(&student.standing())];
+        table.write_record(
+            [cell(&student.id), cell(&student.name)].into_iter().chain(points).chain(last),
+        )?;
+    }
+    Ok(String::from_utf8(table.into_inner()?)?)
+}
+
+/// A `failure` is the student's, an `error` is ours or needs a person, and `skipped` was not attempted.
+fn element_for(outcome: Outcome) -> Option<&'static str> {
+    match outcome {
+        Outcome::Passed => None,
+        Outcome::Failed => Some("failure"),
+        Outcome::Untouched | Outcome::Absent => Some("skipped"),
+        Outcome::Pending | Outcome::Inconclusive | Outcome::Unreadable => Some("error"),
+    }
+}
+
+pub fn junit(results: &Results) -> String {
+    let properties = |points, most| {
+        let points = number(points);
+        format!(
+            "<properties><property name=\"points\" value=\"{points}\"/><property name=\"most\" value=\"{most}\"/></properties>"
+        )
+    };
+    let mut out =
+        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"Cache and Effect\">\n"
+            .to_owned();
+    for student in &results.students {
+        let elements = || student.exercises.iter().map(|mark| element_for(mark.outcome));
+        let [failures, errors, skipped] = ["failure", "error", "skipped"]
+            .map(|name| elements().filter(|it| *it == Some(name)).count());
+        out += &format!(
+            "  <testsuite name=\"{}\" tests=\"{}\" failures=\"{failures}\" errors=\"{errors}\" skipped=\"{skipped}\">\n    {}\n",
+            text(&student.title()),
+            student.exercises.len(),
+            properties(student.total, results.most),
+        );
+        for (mark, column) in student.exercises.iter().zip(&results.exercises) {
+            let message = text(&explanation(student, mark));
+            let element =
+                element_for(mark.outcome).map(|name| format!("<{name} message=\"{message}\"/>"));
+            out += &format!(
+                "    <testcase classname=\"{}\" name=\"{}\">{}{}</testcase>\n",
+                text(&student.id),
+                column.name,
+                properties(mark.points, column.most),
+                element.unwrap_or_default(),
+            );
+        }
+        out += "  </testsuite>\n";
+    }
+    out + "</testsuites>\n"
+}
+
+fn explanation(student: &Student, mark: &Mark) -> String {
+    let why = student.problem.as_ref().map(|problem| format!(" The reason: {problem}."));
+    mark.explanation() + &why.unwrap_or_default()
+}
+
+/// Gradescope has no way to give no score, so the output says when a zero is not the student's.
+pub fn gradescope(results: &Results) -> String {
+    let test = |student: &Student, mark: &Mark, column: &Column| {
+        let mut output = printable(&explanation(student, mark));
+        output.extend(mark.command().map(|command| format!("\nTo repeat the run: {command}")));
+        output.extend(
+            mark.points
+                .is_none()
+                .then_some("\nThis has NO GRADE yet. Submit again, or tell your instructor."),
+        );
+        json!({
+            "name": column.title,
+            "number": column.exercise.to_string(),
+            "score": mark.points.unwrap_or(0.0),
+            "max_score": column.most,
+            "status": if mark.outcome == Outcome::Passed { "passed" } else { "failed" },
+            "output": output,
+            "output_format": "text",
+            "visibility": "visible",
+        })
+    };
+    let tests = results.students.iter().flat_map(|student| {
+        student
+            .exercises
+            .iter()
+            .zip(&results.exercises)
+            .map(move |(mark, column)| test(student, mark, column))
+    });
+    json!({ "tests": tests.collect::<Vec<_>>() }).to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{super::results::fixture, *};
+
+    #[test]
+    fn a_students_words_stay_text() {
+        let mut results = fixture();
+        results.students[0].name = "=cmd(\"x\"),<a>&\u{1b}[0m\n".into();
+        assert!(
+            csv(&results).unwrap().contains("1001,\"'=cmd(\"\"x\"\"),<a>&\u{fffd}[0m\u{fffd}\",")
+        );
+        assert!(junit(&results).contains("name=\"=cmd(&quot;x&quot;),&lt;a&gt;&amp;\u{fffd}[0m"));
+    }
+
+    #[test]
+    fn our_failure_is_an_error_with_no_points_and_theirs_a_failure() {
+        let (results, mut totals) = (fixture(), Vec::new());
+        for line in csv(&results).unwrap().lines().skip(1) {
+            totals.push(line.split(",no,").nth(1).unwrap_or("late").to_owned());
+        }
+        assert_eq!(totals, ["1.5,graded", "late", ",inconclusive: exercise 1"]);
+        assert!(junit(&results).contains("<failure message=\"missed-delete: "));
+        assert!(
+            junit(&results)
+                .contains("value=\"\"/><property name=\"most\" value=\"2\"/></properties><error ")
+        );
+        assert_eq!(gradescope(&results).matches("NO GRADE").count(), 1);
+    }
+}
