@@ -14,7 +14,7 @@ use std::{
 
 use anyhow::{Result, ensure};
 
-use crate::walk::Item;
+use crate::walk::{Content, Item};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Submission {
@@ -35,32 +35,53 @@ pub struct Work {
     pub notes: Option<String>,
 }
 
-/// Every student's submission, in order of id. `exercises` are the names of the course's folders.
-pub fn read(path: &Path, exercises: &[&str]) -> Result<Vec<Submission>> {
+pub struct Class {
+    /// In order of id.
+    pub students: Vec<Submission>,
+    /// Files beside the uploads that were taken for nobody's, such as a rubric.
+    pub passed_over: Vec<String>,
+}
+
+/// `exercises` are the names of the course's folders.
+pub fn read(path: &Path, exercises: &[&str]) -> Result<Class> {
     if let Some(download) = lone_archive(path) {
         return read(&download, exercises);
     }
     let mut items = walk::everything(path, exercises)?;
-    let whole = path.canonicalize()?.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    unwrap(&mut items, exercises);
+    let mut passed_over = unwrap(&mut items, exercises);
     let roots = copies::roots(&items, exercises);
+    let is_course = roots.contains(&[][..]);
+    ensure!(
+        !is_course || roots.len() == 1 || passed_over.iter().any(|file| file == "Cargo.toml"),
+        "{} has an `exercises` of its own beside the students' work. Move that away, or into a \
+         folder with its student's name.",
+        path.display()
+    );
     let is_one_course =
         roots.len() == 1 && share_a_top(&items) && !names::is_a_systems(&items[0].path[0]);
-    if roots.contains(&[][..]) || (path.is_file() && is_one_course) {
-        return Ok(vec![one(names::plain(&whole), &[items], exercises)]);
+    if is_course || (path.is_file() && is_one_course) {
+        let student =
+            names::plain(&path.canonicalize()?.file_name().unwrap_or_default().to_string_lossy());
+        return Ok(Class {
+            students: vec![one(student, &[items], exercises)],
+            passed_over: Vec::new(),
+        });
     }
 
     let mut uploads: BTreeMap<String, Vec<Item>> = BTreeMap::new();
     for item in items {
         uploads.entry(item.path[0].clone()).or_default().push(item);
     }
-    let students = names::students(uploads);
+    let students = names::students(uploads).into_iter();
+    let students: Vec<_> =
+        students.map(|(student, files)| one(student, &files, exercises)).collect();
     ensure!(
         !students.is_empty(),
         "{} holds no submissions. It should have a folder or an archive for each student.",
         path.display()
     );
-    Ok(students.into_iter().map(|(student, attempts)| one(student, &attempts, exercises)).collect())
+    passed_over.retain(|name| !name.is_empty());
+    Ok(Class { students, passed_over })
 }
 
 /// All that is at `path`, as one student's.
@@ -72,7 +93,12 @@ pub fn read_one(path: &Path, exercises: &[&str]) -> Result<Submission> {
 fn lone_archive(folder: &Path) -> Option<PathBuf> {
     let names =
         folder.read_dir().ok()?.flatten().map(|it| it.file_name().to_string_lossy().into_owned());
-    let names: Vec<String> = names.filter(|name| !walk::is_litter(name)).collect();
+    let matters = |name: &String| {
+        folder.join(name).is_dir()
+            || walk::archive_stem(name).is_some()
+            || names::names_a_student(name)
+    };
+    let names: Vec<String> = names.filter(|name| !walk::is_litter(name) && matters(name)).collect();
     let [name] = <[String; 1]>::try_from(names).ok()?;
     (walk::archive_stem(&name).is_some() && !names::is_a_systems(&name)).then(|| folder.join(name))
 }
@@ -81,9 +107,16 @@ fn share_a_top(items: &[Item]) -> bool {
     !items.is_empty() && items.iter().all(|it| it.path.len() > 1 && it.path[0] == items[0].path[0])
 }
 
-/// Takes off folders that only hold the class, as unpacking a download or zipping a folder adds.
-fn unwrap(items: &mut [Item], exercises: &[&str]) {
-    while share_a_top(items) {
+/// Takes off folders that only hold the class, as unpacking a download or zipping a folder adds,
+/// and returns the loose files that lay beside them or beside the uploads.
+fn unwrap(items: &mut Vec<Item>, exercises: &[&str]) -> Vec<String> {
+    let mut loose = Vec::new();
+    loop {
+        let is_loose = |item: &mut Item| matches!((&item.path[..], &item.content), ([name], Content::Other) if !names::names_a_student(name));
+        loose.extend(items.extract_if(.., is_loose).flat_map(|item| item.path));
+        if !share_a_top(items) {
+            return loose;
+        }
         let roots = copies::roots(items, exercises);
         let mut owners: Vec<_> = roots.iter().map(|root| root.get(1)).collect();
         owners.dedup();
@@ -91,21 +124,33 @@ fn unwrap(items: &mut [Item], exercises: &[&str]) {
         let holds_download = items.iter().flat_map(|it| &it.path).any(|it| names::is_a_systems(it));
         // Then it is the folder of a class's only student.
         if names::is_a_systems(&items[0].path[0]) || !(several || holds_download) {
-            return;
+            return loose;
         }
         items.iter_mut().for_each(|item| drop(item.path.remove(0)));
     }
 }
 
-/// The first of `attempts` that has anything to do with the course is the one that counts.
-fn one(student: names::Student, attempts: &[Vec<Item>], exercises: &[&str]) -> Submission {
-    let mut found = attempts.iter().enumerate().map(|(nth, it)| (nth, copies::work(it, exercises)));
-    let found = found.find(|(_, work)| !work.as_ref().is_ok_and(BTreeMap::is_empty));
-    let nothing =
-        || (0, Err("it has no folder such as exercises/01-list-then-watch/src".to_owned()));
-    let (nth, work) = found.unwrap_or_else(nothing);
-    let (work, problem) = work.map_or_else(|why| (BTreeMap::new(), Some(why)), |work| (work, None));
-    Submission { id: student.id, name: student.name, late: student.late[nth], work, problem }
+/// Each exercise comes from the latest upload that has it, which is the first. An earlier one
+/// that cannot be read has been made good by a later.
+fn one(student: names::Student, uploads: &[Vec<Item>], exercises: &[&str]) -> Submission {
+    let names::Student { id, name, late } = student;
+    let mut submission = Submission { id, name, late: late[0], ..Submission::default() };
+    for (items, late) in uploads.iter().zip(late) {
+        match copies::work(items, exercises) {
+            Ok(work) => {
+                if submission.work.is_empty() && !work.is_empty() {
+                    submission.late = late;
+                }
+                submission.work = work.into_iter().chain(submission.work).collect();
+            }
+            Err(why) if submission.work.is_empty() => {
+                return Submission { problem: Some(why), ..submission };
+            }
+            Err(_) => {}
+        }
+    }
+    let nothing = "it has no folder such as exercises/01-list-then-watch/src";
+    Submission { problem: submission.work.is_empty().then(|| nothing.into()), ..submission }
 }
 
 /// Text as an editor or a spreadsheet may have saved it: in UTF-8, UTF-16 or Latin-1, with a byte

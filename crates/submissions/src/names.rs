@@ -1,8 +1,8 @@
 //! Whose each upload is, by the name that Canvas, Moodle or a person gave it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use crate::walk::{Content, Item, archive_stem};
+use crate::walk::{Item, archive_stem};
 
 pub struct Student {
     pub id: String,
@@ -55,6 +55,11 @@ fn canvas(file: &str) -> Option<Upload> {
     Some(Upload { id: words[at].into(), name, late: words[..at].contains(&"LATE"), attempt })
 }
 
+pub fn names_a_student(file: &str) -> bool {
+    moodle(file).or_else(|| canvas(file)).is_some()
+}
+
+/// Surer than that, for telling a download from other folders.
 pub fn is_a_systems(file: &str) -> bool {
     moodle(file).is_some() || (archive_stem(file).is_some() && canvas(file).is_some())
 }
@@ -68,21 +73,18 @@ pub fn students(uploads: BTreeMap<String, Vec<Item>>) -> Vec<(Student, Vec<Vec<I
     let named =
         named.filter(|it| *owners.entry(it.id.clone()).or_insert(it.name.clone()) == it.name);
     let is_canvas = named.count() * 2 > uploads.len();
+    // Nor do `lab_1_2001_ada.zip` and `lab_1_2002_ben.zip`, which would be one student's.
+    let archives = uploads.keys().filter_map(|file| archive_stem(file)?.rsplit('_').next());
+    let titles: BTreeSet<_> = archives.map(|title| title.split(['-', '.']).next()).collect();
+    let is_canvas = is_canvas && (owners.len() > 1 || titles.len() <= 1);
 
     let mut students: BTreeMap<String, BTreeMap<u64, (Upload, Vec<Item>)>> = BTreeMap::new();
     for (file, items) in uploads {
         let known = moodle(&file).or_else(|| canvas(&file).filter(|_| is_canvas));
-        let is_loose =
-            matches!(&items[..], [Item { path, content: Content::Other }] if path.len() == 1);
-        let upload = match known {
-            Some(upload) => upload,
-            // The instructor's rubric or class list. A kind of archive that we cannot read is refused.
-            None if is_loose => continue,
-            None => {
-                let Student { id, name, .. } = plain(&file);
-                Upload { id, name, late: false, attempt: 0 }
-            }
-        };
+        let upload = known.unwrap_or_else(|| {
+            let Student { id, name, .. } = plain(&file);
+            Upload { id, name, late: false, attempt: 0 }
+        });
         let attempts = students.entry(upload.id.clone()).or_default();
         attempts.entry(upload.attempt).or_insert((upload, Vec::new())).1.extend(items);
     }

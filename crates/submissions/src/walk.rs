@@ -128,6 +128,11 @@ impl Walk<'_> {
         self.items.push(Item { path, content });
     }
 
+    /// So that a student whose folder is empty still gets a row.
+    fn note_folder(&mut self, path: Vec<String>) {
+        self.add([path, vec![String::new()]].concat(), Ok(Content::Other));
+    }
+
     /// Reads one upload, or a part of one. If that is refused, none of it is kept.
     fn guarded(
         &mut self,
@@ -143,8 +148,7 @@ impl Walk<'_> {
         self.budget = if is_upload { class } else { self.budget };
         match outcome {
             Ok(()) if self.items.len() > before => {}
-            // So that the student still gets a row.
-            Ok(()) => self.add([path, vec![String::new()]].concat(), Ok(Content::Other)),
+            Ok(()) => self.note_folder(path),
             Err(why) => {
                 self.items.truncate(before);
                 self.add(path, Err(why));
@@ -228,7 +232,9 @@ impl Walk<'_> {
                 let mut target = String::new();
                 zip.by_index(index)?.take(4096).read_to_string(&mut target)?;
                 self.link(at, inner, &target)?;
-            } else if !is_folder {
+            } else if is_folder {
+                self.note_folder([at, &inner].concat());
+            } else {
                 self.file([at, &inner].concat(), size, || {
                     zip.by_index(index).context("cannot be read")
                 });
@@ -253,6 +259,8 @@ impl Walk<'_> {
                 entry.link_name_bytes().filter(|_| kind.is_symlink() || kind.is_hard_link())
             {
                 self.link(at, inner, &String::from_utf8_lossy(&target))?;
+            } else if kind.is_dir() {
+                self.note_folder([at, &inner].concat());
             } else if kind.is_file() {
                 self.file([at, &inner].concat(), entry.size(), || Ok(entry));
             }

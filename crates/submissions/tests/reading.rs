@@ -68,7 +68,7 @@ fn read(files: &Files, what: &str) -> anyhow::Result<Vec<Submission>> {
             None => fs::write(path, bytes).unwrap(),
         }
     }
-    submissions::read(&folder.path().join(what), &["01-a", "02-b"])
+    submissions::read(&folder.path().join(what), &["01-a", "02-b"]).map(|class| class.students)
 }
 
 fn outline(class: Vec<Submission>) -> Vec<String> {
@@ -171,6 +171,35 @@ fn a_course_by_itself_is_one_student_and_names_that_look_alike_are_not_merged() 
     {
         assert!(read(all, what).unwrap_err().to_string().contains(words));
     }
+}
+
+#[test]
+fn nobody_is_lost_among_the_instructors_own_files() {
+    let class =
+        [course("ada/", "1"), files([("ben.zip", &zip(&course("", "2"))), ("eve/", b"")])].concat();
+    let beside = files([("all.zip", &zip(&class)), ("rubric.toml", b""), ("export.csv", b"")]);
+    assert_eq!(read(&beside, "").unwrap().len(), 3);
+    let unpacked =
+        [course("all/ada/", "1"), course("all/ben/", "2"), files([("rubric.toml", b"")])];
+    assert_eq!(outline(read(&unpacked.concat(), "").unwrap()), ["ada ada: 1", "ben ben: 2"]);
+
+    let stray = [course("ada/", "1"), course("", "2")].concat();
+    assert!(read(&stray, "").unwrap_err().to_string().contains("`exercises` of its own"));
+    let work = zip(&course("", "1"));
+    assert_eq!(
+        read(&files([("lab_1_2001_ada.zip", &work), ("lab_1_2002_ben.zip", &work)]), "")
+            .unwrap()
+            .len(),
+        2
+    );
+}
+
+#[test]
+fn a_canvas_student_may_hand_in_each_exercise_by_itself() {
+    let (first, second) = (zip(&course("", "1")), zip(&files([("02-b/src/main.rs", b"2")])));
+    let download =
+        files([("a_7_1_one.zip", &first), ("a_7_2_two.zip", &second), ("b_8_3_one.zip", &first)]);
+    assert_eq!(read(&download, "").unwrap()[0].work.len(), 2);
 }
 
 #[test]

@@ -173,17 +173,15 @@ impl<'a> Compiler<'a> {
             .ok()
             .with_context(|| format!("the build took over {} s", LONGEST_BUILD.as_secs()))??;
         let said = String::from_utf8_lossy(&said);
-        let is_the_machine = [
-            "No space left on device",
-            "Cannot allocate memory",
-            "Resource temporarily unavailable",
-        ];
+        // With no unsafe code there is no way to make the linker fail, or to leave a file unwritten.
+        let is_the_machine = |line: &str| {
+            let is_unwritten = line.contains("(os error") && !line.contains("couldn't read");
+            line.starts_with("error") && (is_unwritten || line.contains("error: link"))
+                || line.starts_with("error: could not exec the linker")
+        };
         match status.code() {
             Some(0) => Ok(Ok(product)),
-            Some(1)
-                if said.starts_with("error")
-                    && !is_the_machine.iter().any(|it| said.contains(it)) =>
-            {
+            Some(1) if said.starts_with("error") && !said.lines().any(is_the_machine) => {
                 Ok(Err(said.into_owned()))
             }
             _ => bail!("the build ended with {status}:\n{}", last_lines(&said, 5)),

@@ -106,9 +106,9 @@ impl Gradebook {
             (_, None | Some(0)) if book.rows[1..].iter().all(is_participant) => {
                 book.find_in_moodle(0, column)?
             }
-            (_, Some(ids)) => book.find_in_canvas(ids, column),
+            (_, Some(ids)) => book.find_in_canvas(ids, column)?,
             _ => bail!(
-                "it has neither Canvas's column ID, nor Moodle's with Participant and a number"
+                "it has neither Canvas's column ID, nor the Identifier of Moodle's grading worksheet"
             ),
         }
         Ok(book)
@@ -120,7 +120,7 @@ impl Gradebook {
         })
     }
 
-    fn find_in_canvas(&mut self, ids: usize, wanted: Option<&str>) {
+    fn find_in_canvas(&mut self, ids: usize, wanted: Option<&str>) -> Result<()> {
         let is_student = |row: &&Vec<String>| !id_in(&row[ids]).is_empty();
         let assignments: Vec<usize> =
             (0..self.rows[0].len()).filter(|at| assignment(&self.rows[0][*at]).is_some()).collect();
@@ -134,6 +134,10 @@ impl Gradebook {
             .filter(|at| wanted.is_none() && assignments.len() == 1 && is_empty(at));
         let title = wanted.unwrap_or(USUAL_TITLE);
         let found = self.column(title).or(obvious);
+        ensure!(
+            wanted.is_some() || found.as_ref().is_none_or(is_empty),
+            "its column \"{title}\" has grades already. Name that or another with --column (COLUMN=TITLE)"
+        );
         (self.id_column, self.grade_column) = (ids, found.unwrap_or(self.rows[0].len()));
         if found.is_none() {
             self.is_new_column = true;
@@ -143,6 +147,7 @@ impl Gradebook {
         let possible =
             self.rows.iter().position(|row| row.iter().any(|cell| same(cell, "Points Possible")));
         self.maximum = possible.map(|row| (row, self.grade_column));
+        Ok(())
     }
 
     /// In another language, the grade is known by standing before a column that is all one number.
@@ -301,6 +306,7 @@ mod tests {
             ("PK\u{3}\u{4}", "Export it as CSV"),
             ("", "no students"),
             ("Name,Mark\nOne,1", "neither"),
+            ("Student,ID,Cache and Effect (1)\nOne,1001,3", "has grades already"),
             ("Student,ID\nOne, É,1001", "more cells"),
             ("Identifier,Name\nParticipant 1,One", "--column"),
         ] {

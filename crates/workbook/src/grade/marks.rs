@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use submissions::Submission;
 use trace::{Trace, Verdict, What};
 
@@ -48,7 +48,13 @@ impl<'a> Marker<'a> {
         runs: &Runs,
     ) -> Result<Self> {
         let mut starters = Vec::new();
-        for Item { exercise, seeds, partial, .. } in &rubric.items {
+        for Item { exercise, seeds, partial, choice, .. } in &rubric.items {
+            ensure!(
+                *choice == 0.0 || !notes::mark_text(course, exercise, "")?.answer.is_empty(),
+                "the rubric gives points for the fixed choice of exercise {}. That needs the solutions' notes, \
+                 and this copy of the course has none.",
+                exercise.number
+            );
             let mut sources = Sources::read(&course.starter(exercise))?.0;
             sources.remove("Cargo.toml");
             // Apart from any student's, whose run must never stand in for this one.

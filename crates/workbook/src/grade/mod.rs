@@ -92,6 +92,7 @@ pub async fn grade(course: &Course, options: &Options) -> Result<Exit> {
     let gradebook = gradebook.transpose()?;
     let mut class = read_class(course, options)?;
     let (out, _lock) = (&options.out, runs::claim(&options.out)?);
+    let earlier = earlier_results(options, &rubric)?;
     let overrides = Overrides::open(&out.join("overrides.toml"), course, &rubric, &class)?;
     if let Some((k, n)) = options.shard {
         class = class.into_iter().skip(k - 1).step_by(n).collect();
@@ -120,7 +121,7 @@ pub async fn grade(course: &Course, options: &Options) -> Result<Exit> {
     runner::run(plan, &marker.jobs(), &mut runs, |runs| publish(runs).map(drop)).await?;
 
     let results = publish(&runs)?;
-    pages::write_all(course, out, &results)?;
+    pages::write_all(course, out, &results, earlier.as_ref())?;
     summarise(options, &results);
     if let Some(gradebook) = gradebook {
         let (text, remarks) = gradebook.filled(&results)?;
@@ -145,8 +146,38 @@ fn read_class(course: &Course, options: &Options) -> Result<Vec<Submission>> {
     );
     match options.gradescope {
         Some(_) => Ok(vec![submissions::read_one(path, &names)?]),
-        None => submissions::read(path, &names),
+        None => {
+            let class = submissions::read(path, &names)?;
+            if !class.passed_over.is_empty() {
+                let files = printable(&class.passed_over.join(", "));
+                anstream::eprintln!(
+                    "Passed over, as neither a folder nor a zip or tar.gz: {files}"
+                );
+            }
+            Ok(class.students)
+        }
     }
+}
+
+/// What the folder of results holds already, unless it is something that must not be written over.
+fn earlier_results(options: &Options, rubric: &Rubric) -> Result<Option<Results>> {
+    let export = options.gradebook.as_ref().and_then(|file| file.canonicalize().ok());
+    for name in ["gradebook.csv", "grades.csv"] {
+        ensure!(
+            export.is_none() || options.out.join(name).canonicalize().ok() != export,
+            "the results would replace your export, {name}. Rename it, or choose another --out."
+        );
+    }
+    let text = std::fs::read(options.out.join("results.json")).unwrap_or_default();
+    let Ok(earlier) = serde_json::from_slice::<Results>(&text) else { return Ok(None) };
+    let counts = |number| rubric.items.iter().any(|item| item.exercise.number == number);
+    ensure!(
+        earlier.exercises.iter().any(|column| counts(column.exercise)),
+        "{} has the grades and overrides of other exercises. Give each hand-in a folder of its own, \
+         with --out (OUT=DIR).",
+        report::shown(&options.out)
+    );
+    Ok(Some(earlier))
 }
 
 fn print_step(label: &str, path: &std::path::Path) {

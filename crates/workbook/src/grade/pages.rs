@@ -18,7 +18,12 @@ use crate::{
     learner::notes,
 };
 
-pub fn write_all(course: &Course, out: &Path, results: &Results) -> Result<()> {
+pub fn write_all(
+    course: &Course,
+    out: &Path,
+    results: &Results,
+    earlier: Option<&Results>,
+) -> Result<()> {
     let questions =
         results.exercises.iter().map(|it| notes::questions(course, course.exercise(&it.name)?));
     let questions = questions.collect::<Result<Vec<_>>>()?;
@@ -27,8 +32,9 @@ pub fn write_all(course: &Course, out: &Path, results: &Results) -> Result<()> {
     }
     // A page from an earlier grading would be sent out with the others.
     for page in entries(&out.join("feedback")).unwrap_or_default() {
-        let is_current = results.students.iter().any(|student| out.join(&student.feedback) == page);
-        if !is_current && page.extension().is_some_and(|it| it == "html") {
+        let is_in =
+            |results: &Results| results.students.iter().any(|it| out.join(&it.feedback) == page);
+        if earlier.is_some_and(is_in) && !is_in(results) {
             std::fs::remove_file(page)?;
         }
     }

@@ -30,8 +30,17 @@ pub async fn run(
     publish: impl Fn(&Runs) -> Result<()>,
 ) -> Result<()> {
     jobs.iter().for_each(|job| runs.recall(job));
-    let jobs: Vec<&Job> = jobs.iter().filter(|job| !runs.missing(job).is_empty()).collect();
-    anstream::eprintln!("Programs to run: {}", jobs.len());
+    let (starters, students): (Vec<&Job>, Vec<&Job>) =
+        jobs.iter().partition(|job| job.starter.is_none());
+    let is_open = |job: &&Job| !runs.missing(job).is_empty();
+    let students: Vec<&Job> = students.into_iter().filter(is_open).collect();
+    // Also one that has a run already, since that may have been made on another machine.
+    let is_needed = |starter: &&Job| {
+        is_open(starter) || students.iter().any(|job| job.starter.as_ref() == Some(&starter.key))
+    };
+    let starters: Vec<&Job> = starters.into_iter().filter(is_needed).collect();
+    let jobs = [&starters[..], &students].concat();
+    anstream::eprintln!("Programs to run: {}", students.len());
     if jobs.is_empty() {
         return Ok(());
     }
@@ -46,7 +55,8 @@ pub async fn run(
     bar.set_style(ProgressStyle::with_template("{bar:30} {pos}/{len}, about {eta} to go {msg}")?);
     let runs = RefCell::new(runs);
     let work = async |checker: &Checker, job: &Job| {
-        let seeds = runs.borrow().missing(job);
+        let seeds =
+            if job.starter.is_none() { job.seeds.to_vec() } else { runs.borrow().missing(job) };
         let built = compiler.build(job.exercise, &job.sources).await;
         // If our own program cannot be built, nobody's can.
         let built = if job.starter.is_none() { Ok(built?) } else { built };
@@ -66,8 +76,6 @@ pub async fn run(
         anyhow::Ok(())
     };
 
-    let (starters, students): (Vec<&Job>, Vec<&Job>) =
-        jobs.iter().partition(|job| job.starter.is_none());
     for batch in [&starters, &students] {
         let mut done = futures::stream::iter(batch)
             .map(|job| work(&checker, job))

@@ -43,8 +43,8 @@ pub fn mark(course: &Course, exercise: &Exercise) -> Result<Marked> {
 }
 
 pub fn mark_text(course: &Course, exercise: &Exercise, theirs: &str) -> Result<Marked> {
-    let key = course.solution(exercise).map_or(Ok(String::new()), |it| read(&it.join("notes.md")));
-    compare(theirs, &key?)
+    let key = course.solution(exercise).and_then(|folder| read(&folder.join("notes.md")));
+    compare(theirs, &key.unwrap_or_default())
 }
 
 /// The text of each question, with its number.

@@ -127,6 +127,8 @@ impl Student {
     fn upload(&self, shape: Shape) -> Files {
         let (id, late) = (self.id, if self.is_late(shape) { "_LATE" } else { "" });
         let files = self.course(self.did.unwrap_or([Did::Solution; 3]));
+        let spoil = |did| if did == Did::Nothing { did } else { Did::Typo };
+        let first_try = self.did.map_or([Did::Typo; 3], |did| did.map(spoil));
         let mut archive = zip(&files);
         archive.truncate(if self.did.is_some() { archive.len() } else { 100 });
         match shape {
@@ -138,7 +140,7 @@ impl Student {
                 vec![(format!("Étudiant {id}_{id}_assignsubmission_file/work.zip"), archive)]
             }
             Shape::Canvas => vec![
-                (format!("student_{id}_1{id}_work.zip"), zip(&self.course([Did::Typo; 3]))),
+                (format!("student_{id}_1{id}_work.zip"), zip(&self.course(first_try))),
                 (format!("student{late}_{id}_2{id}_work-1.zip"), archive),
             ],
         }

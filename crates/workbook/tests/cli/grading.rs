@@ -49,6 +49,7 @@ fn grade_with_a_kill(desk: &Desk, class: &[Student], shape: Shape, out: &str, ru
     kept.retain(|(_, trace)| {
         !String::from_utf8_lossy(trace).contains("\"verdict\":\"inconclusive\"")
     });
+    kept.retain(|(name, _)| !name.contains("starter"));
     run(&mut grade(desk, &submissions, out)).ends(0, &[]);
     assert_eq!(grades(&folder), expected(class, shape));
     let now = runs_in(&folder);
@@ -65,7 +66,7 @@ fn a_small_class_is_graded_resumed_regraded_and_merged() {
         Student { id: 1004, did: Some([EditedStarter, Nothing, Typo]) },
     ];
     let out = desk.path("out");
-    grade_with_a_kill(&desk, &class, Shape::Folder, "out", 3);
+    grade_with_a_kill(&desk, &class, Shape::Folder, "out", 4);
     let read = |file: &str| fs::read_to_string(out.join(file)).unwrap();
     for words in ["overwrote-another", "make check-exercise 14 SEED=1", "<svg class=\"timeline\""] {
         assert!(read("feedback/1002.html").contains(words), "{words}");
@@ -115,6 +116,7 @@ fn the_instructors_mistakes_are_named_before_any_work() {
     let desk = Desk::new();
     let class =
         hand_in(&desk, &[1, 2].map(|id| Student { id, did: Some([Solution; 3]) }), Shape::Folder);
+    fs::write(class.join("ada.pdf"), "").unwrap();
     let command = || grade(&desk, &class, "out");
     run(&mut grade(&desk, &desk.path("none"), "out")).ends(2, &["cannot read the submissions"]);
     run(command().args(["--shard", "3/2"])).ends(2, &["2/4"]);
@@ -126,7 +128,8 @@ fn the_instructors_mistakes_are_named_before_any_work() {
 
     desk.script("bin/bwrap", "echo 'setting up uid map: Permission denied' >&2; exit 1");
     let path = format!("{}:{}", desk.path("bin").display(), std::env::var("PATH").unwrap());
-    run(command().env("PATH", path)).ends(2, &["cannot be sandboxed", "uid map", "--no-sandbox"]);
+    run(command().env("PATH", path))
+        .ends(2, &["cannot be sandboxed", "uid map", "--no-sandbox", "tar.gz: ada.pdf"]);
     for (text, words) in [
         ("[students.3]", "line 1: no submission has the id `3`"),
         ("[students.1]\n9 = 3", "line 2: `9` should be from 0 to 2"),
@@ -135,6 +138,14 @@ fn the_instructors_mistakes_are_named_before_any_work() {
         run(&mut command()).ends(2, &[words]);
     }
     assert!(runs_in(&desk.path("out")).is_empty());
+
+    fs::write(desk.path("out/grades.csv"), "Student,ID\nOne,1\n").unwrap();
+    run(command().arg("--gradebook").arg(desk.path("out/grades.csv")))
+        .ends(2, &["replace your export"]);
+    fs::write(desk.path("out/results.json"), include_str!("../fixtures/results-1.json")).unwrap();
+    let mut next_week = command();
+    fs::write(desk.path("rubric.toml"), "[exercises]\n9 = 1").unwrap();
+    run(&mut next_week).ends(2, &["a folder of its own"]);
 }
 
 #[test]
