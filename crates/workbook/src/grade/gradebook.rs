@@ -81,7 +81,7 @@ impl Gradebook {
             let is_shifted = row.iter().skip(width).any(|cell| !cell.trim().is_empty());
             ensure!(
                 !is_shifted,
-                "the row of {:?} has more cells than the header. Export it again",
+                "the row of {:?} has more cells than the first, which should be the header",
                 row[0]
             );
             row.resize(width, String::new());
@@ -108,7 +108,7 @@ impl Gradebook {
             }
             (_, Some(ids)) => book.find_in_canvas(ids, column)?,
             _ => bail!(
-                "it has neither Canvas's column ID, nor the Identifier of Moodle's grading worksheet"
+                "its first row has neither Canvas's column ID, nor the Identifier of Moodle's grading worksheet"
             ),
         }
         Ok(book)

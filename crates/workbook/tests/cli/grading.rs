@@ -149,7 +149,7 @@ fn the_instructors_mistakes_are_named_before_any_work() {
 }
 
 #[test]
-#[ignore = "takes a quarter of an hour: make test-class"]
+#[ignore = "takes ten minutes: make test-class"]
 fn a_class_of_30_gets_its_grades_in_every_shape() {
     let desk = Desk::new();
     let choices = [
