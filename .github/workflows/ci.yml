@@ -31,6 +31,9 @@ jobs:
           echo "$RUNNER_TEMP/bin" >> "$GITHUB_PATH"
           rustup toolchain install 1.95 --profile minimal --component clippy,rustfmt
           rustup default 1.95
+      - name: Allow the grader's sandbox its user namespaces
+        if: runner.os == 'Linux'
+        run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: ${{ matrix.command }}
       - name: Keep the traces of wrong verdicts
         if: failure()
