@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Pod;
+use probe::pool::Pool;
 
 use crate::{
     Drill, Topology,
@@ -78,8 +79,13 @@ async fn grow_half_seen(lab: &Lab, pool: &Scaler<'_>) -> Outcome {
     // Two events about one Pod, so that counting events is not enough either.
     pool.raise_cost(&pool.first_created(since).await?).await?;
     let watch = lab.hold_watch::<Pod>();
-    second.release();
+    // First, so that the pass which follows the release counts against the new size.
     pool.scale_by(1).await?;
+    for edited in lab.list::<Pool>("").await? {
+        lab.delivered(&edited).await?;
+    }
+    lab.lull().await;
+    second.release();
     lab.give_it_time_to_err().await?;
     watch.release();
     pool.settles(POOL_STUCK).await?;

@@ -1,5 +1,7 @@
 //! Tests the drills: every program that ships with an exercise must get its stated verdict.
 
+use std::collections::HashMap;
+
 use anstream::{print, println};
 use anyhow::{Result, bail};
 use clap::{Args, ValueEnum};
@@ -92,6 +94,13 @@ pub async fn verify(course: &Course, options: &Options) -> Result<Exit> {
 
     let runs =
         cases.iter().enumerate().flat_map(|case| (1..=options.seeds).map(move |seed| (case, seed)));
+    // Exercises take turns, and not in order: several drills at once that each write a hundred
+    // objects, as those of 8 and 9 do, would stall the server.
+    let (mut runs, mut turns): (Vec<_>, HashMap<u32, usize>) = (runs.collect(), HashMap::new());
+    runs.sort_by_cached_key(|((_, case), _)| {
+        let number = case.exercise.number;
+        (*turns.entry(number).and_modify(|turn| *turn += 1).or_default(), number % 4, number)
+    });
     let mut runs = futures::stream::iter(runs)
         .map(|((index, case), seed)| async move {
             anyhow::Ok((
