@@ -1,7 +1,7 @@
 //! A run as one page that needs no other file, and a scene as a figure for any page.
 
 use crate::{
-    Details, Finding, Promise, Scene, Trace, Verdict,
+    Details, Finding, Promise, Scene, Trace,
     svg::{self, Layout, escape},
     text::printable,
     whole_scenes,
@@ -26,11 +26,7 @@ pub fn figure(scene: &Scene, caption: &str, layout: Layout, details: &Details) -
 
 pub fn page(trace: &Trace) -> String {
     let header = &trace.header;
-    let word = match header.verdict {
-        Verdict::Pass => "PASS",
-        Verdict::Fail => "FAIL",
-        Verdict::Inconclusive => "INCONCLUSIVE",
-    };
+    let word = header.verdict.word();
     let title = text(&format!("{}. {}", header.exercise, header.title));
     let mut body = format!(
         "<h1><span class=\"{}\">{word}</span> {title}</h1>\n<p>Probe: {}. Seed {}. {:.1} s.</p>\n",

@@ -54,8 +54,7 @@ pub async fn staged(course: &Course, label: &str, sources: &Sources) -> Result<B
     if kept.exists() {
         return Ok(Built::Binary(kept));
     }
-    lay_stage(course, &stage, &manifest, sources)?;
-    write(&stage.join("Cargo.lock"), &lock_file)?;
+    lay_stage(course, &stage, &manifest, &lock_file, sources)?;
     warn_if_cold(course);
     // Online, cargo would ask the registry about the staged crate's dependencies every time. But a
     // checker that was installed ready built has not downloaded them yet.
@@ -86,8 +85,8 @@ pub async fn libraries(course: &Course, manifest: &str) -> Result<Libraries> {
     let empty = Sources(files.map(|(path, text)| (path.to_owned(), text.to_owned())).into());
     let (stage, root) = (course.target().join("stage"), &course.root);
     let _lock = lock(&course.target().join("stage.lock")).await?;
-    lay_stage(course, &stage, &read(&root.join("Cargo.toml"))?, &empty)?;
-    write(&stage.join("Cargo.lock"), &read(&root.join("Cargo.lock"))?)?;
+    let (workspace, lock_file) = (read(&root.join("Cargo.toml"))?, read(&root.join("Cargo.lock"))?);
+    lay_stage(course, &stage, &workspace, &lock_file, &empty)?;
     warn_if_cold(course);
 
     let run = async |more: &[&str]| {
@@ -125,7 +124,13 @@ fn warn_if_cold(course: &Course) {
     }
 }
 
-fn lay_stage(course: &Course, stage: &Path, manifest: &str, sources: &Sources) -> Result<()> {
+fn lay_stage(
+    course: &Course,
+    stage: &Path,
+    manifest: &str,
+    lock_file: &str,
+    sources: &Sources,
+) -> Result<()> {
     // Every source gets a fresh time, or cargo might take the last occupant's build for this one's.
     let _ = fs::remove_dir_all(stage);
     for (path, text) in &sources.0 {
@@ -138,6 +143,7 @@ fn lay_stage(course: &Course, stage: &Path, manifest: &str, sources: &Sources) -
         section.insert(key.into(), vec!["staged"].into());
     }
     write(&stage.join("Cargo.toml"), &workspace.to_string())?;
+    write(&stage.join("Cargo.lock"), lock_file)?;
 
     let mut package: toml::Table = sources.0["Cargo.toml"].parse()?;
     package["package"]["name"] = "staged".into();

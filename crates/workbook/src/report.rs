@@ -38,10 +38,11 @@ pub fn paragraph(text: &str, width: usize) -> String {
 /// What happened, in order, and then where to look.
 pub fn verdict(trace: &Trace, width: usize) -> String {
     let header = &trace.header;
-    let (word, style) = match header.verdict {
-        Verdict::Pass => ("PASS", GREEN),
-        Verdict::Fail => ("FAIL", RED),
-        Verdict::Inconclusive => ("INCONCLUSIVE", YELLOW),
+    let word = header.verdict.word();
+    let style = match header.verdict {
+        Verdict::Pass => GREEN,
+        Verdict::Fail => RED,
+        Verdict::Inconclusive => YELLOW,
     };
     let (number, title) = (header.exercise, printable(&header.title));
     let ran = !header.cluster.is_empty();
