@@ -144,7 +144,7 @@ test-kind: $(WORKBOOK) ## test-kind ## every starter and solution, on kind
 
 test-full-plane: $(WORKBOOK) ## test-full-plane [N] ## every drill, on a control plane set up as kind's is
 	$(VERIFY) $(call option,--only,ONLY) $(EXERCISES) \
-		--full-plane "$${ETCD:-$$(scripts/debian-etcd.sh target/debian-etcd)}"
+		--full-plane "$${ETCD:-$$(scripts/debian-packages.sh target/debian-etcd etcd-server)/usr/bin/etcd}"
 
 test-pages: book ## test-pages ## the book and the page of a run, in headless Chromium
 	scripts/test-pages.sh

@@ -5,6 +5,7 @@
 
 mod access;
 mod embedded;
+pub mod files;
 mod flags;
 mod kind;
 pub mod linux;

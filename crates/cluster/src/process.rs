@@ -14,6 +14,8 @@ use std::{
 
 use anyhow::{Context, Result, bail};
 
+use crate::files::private_folder;
+
 /// The variable by which a member's descendants are found if they leave its process group.
 const TAG: &str = "LAB_PROCESS_GROUP";
 
@@ -168,36 +170,5 @@ impl Scratch {
 impl Drop for Scratch {
     fn drop(&mut self) {
         let _ = self.keeper.wait();
-    }
-}
-
-/// Makes a folder, and its parents, that only the user can enter.
-pub fn private_folder(path: &Path) -> Result<()> {
-    use std::os::unix::fs::DirBuilderExt;
-    let made = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(path);
-    made.with_context(|| format!("cannot make the folder {}", path.display()))
-}
-
-pub(crate) fn remove_folder(path: &Path) -> Result<()> {
-    match std::fs::remove_dir_all(path) {
-        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(()),
-        removed => removed.with_context(|| format!("cannot remove {}", path.display())),
-    }
-}
-
-/// Waits for the lock on the file at `path`, and holds it until the result is dropped. The
-/// kernel lets go if the holder dies, so a lock is never left behind.
-pub async fn lock(path: &Path) -> Result<File> {
-    let failed = || format!("cannot lock {}", path.display());
-    std::fs::create_dir_all(path.parent().with_context(failed)?).with_context(failed)?;
-    let file = File::create(path).with_context(failed)?;
-    loop {
-        match file.try_lock() {
-            Ok(()) => return Ok(file),
-            Err(std::fs::TryLockError::WouldBlock) => {
-                tokio::time::sleep(Duration::from_millis(25)).await;
-            }
-            Err(std::fs::TryLockError::Error(error)) => return Err(error).with_context(failed),
-        }
     }
 }

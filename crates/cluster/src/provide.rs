@@ -11,9 +11,10 @@ use tokio::sync::OnceCell;
 use crate::{
     Access, Profile,
     embedded::Embedded,
+    files::{lock, private_folder, remove_folder},
     kind::Kind,
     linux::HAS_SERVERS,
-    process::{Group, Scratch, Switch, lock, private_folder, remove_folder},
+    process::{Group, Scratch, Switch},
     tools::Tools,
 };
 
@@ -191,7 +192,7 @@ impl Home {
     }
 
     /// The one asked for, or else one that is up, or else the lighter one that exists here.
-    fn choose(&self, wanted: Option<Backend>) -> Backend {
+    pub fn choose(&self, wanted: Option<Backend>) -> Backend {
         let embedded = self.switch().is_on() || (HAS_SERVERS && !self.kind().was_made());
         wanted.unwrap_or(if embedded { Backend::Embedded } else { Backend::Kind })
     }

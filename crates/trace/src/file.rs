@@ -1,10 +1,6 @@
 //! A finished trace, and its file: one JSON header line, then one line per event.
 
-use std::{
-    fs::File,
-    io::{BufWriter, Write},
-    path::Path,
-};
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -77,16 +73,18 @@ impl Trace {
         })
     }
 
+    /// What its file holds.
+    pub fn text(&self) -> Result<String> {
+        let mut text = serde_json::to_string(&self.header)? + "\n";
+        for event in &self.events {
+            text += &(serde_json::to_string(event)? + "\n");
+        }
+        Ok(text)
+    }
+
     pub fn save(&self, path: &Path) -> Result<()> {
-        let write = || -> Result<()> {
-            let mut file = BufWriter::new(File::create(path)?);
-            writeln!(file, "{}", serde_json::to_string(&self.header)?)?;
-            for event in &self.events {
-                writeln!(file, "{}", serde_json::to_string(event)?)?;
-            }
-            Ok(file.flush()?)
-        };
-        write().with_context(|| format!("cannot save the trace as {}", path.display()))
+        let saved = std::fs::write(path, self.text()?);
+        saved.with_context(|| format!("cannot save the trace as {}", path.display()))
     }
 
     pub fn open(path: &Path) -> Result<Self> {

@@ -24,8 +24,6 @@ pub enum Probe<'a> {
     Learners,
     Starter,
     Solution,
-    /// The solution of another exercise than the one whose drill is run.
-    SolutionOf(&'a Exercise),
     Variant(&'a Variant),
     Command(&'a str),
 }
@@ -43,10 +41,26 @@ impl<'a> Probe<'a> {
         match self {
             Self::Learners => "yours",
             Self::Starter => "starter",
-            Self::Solution | Self::SolutionOf(_) => "solution",
+            Self::Solution => "solution",
             Self::Variant(variant) => &variant.name,
             Self::Command(_) => "command",
         }
+    }
+
+    /// For a program that ships with the course, its label on the stage and its sources.
+    pub fn staged(
+        &self,
+        course: &Course,
+        exercise: &Exercise,
+    ) -> Result<Option<(String, Sources)>> {
+        let solution = || Sources::read(&course.solution(exercise)?);
+        let sources = match self {
+            Self::Learners | Self::Command(_) => return Ok(None),
+            Self::Starter => Sources::read(&course.starter(exercise))?,
+            Self::Solution => solution()?,
+            Self::Variant(variant) => variant.apply(&solution()?)?,
+        };
+        Ok(Some((format!("{:02}-{}", exercise.number, self.label()), sources)))
     }
 
     /// The program, or the compiler's reasons for rejecting it.
@@ -55,21 +69,10 @@ impl<'a> Probe<'a> {
         course: &Course,
         exercise: &Exercise,
     ) -> Result<Result<Program, String>> {
-        let exercise = if let Self::SolutionOf(other) = self { *other } else { exercise };
-        let solution = || Sources::read(&course.solution(exercise)?);
-        let label = format!("{:02}-{}", exercise.number, self.label());
-        let built = match self {
-            Self::Command(command) => return Ok(Ok(Program::Shell((*command).to_owned()))),
-            Self::Learners => builds::learners_crate(course, exercise).await?,
-            Self::Starter => {
-                builds::staged(course, &label, &Sources::read(&course.starter(exercise))?).await?
-            }
-            Self::Solution | Self::SolutionOf(_) => {
-                builds::staged(course, &label, &solution()?).await?
-            }
-            Self::Variant(variant) => {
-                builds::staged(course, &label, &variant.apply(&solution()?)?).await?
-            }
+        let built = match (self, self.staged(course, exercise)?) {
+            (Self::Command(command), _) => return Ok(Ok(Program::Shell((*command).to_owned()))),
+            (_, Some((label, sources))) => builds::staged(course, &label, &sources).await?,
+            (_, None) => builds::learners_crate(course, exercise).await?,
         };
         Ok(match built {
             Built::Binary(path) => Ok(Program::Binary(path)),
@@ -141,9 +144,21 @@ impl<'a> Checker<'a> {
         seed: u64,
         recorder: &Recorder,
     ) -> Result<Trace> {
+        self.play(exercise.drill()?, exercise, label, built, seed, recorder).await
+    }
+
+    /// Like [`Checker::run_built`], with another drill in place of the exercise's own.
+    pub async fn play(
+        &self,
+        drill: &Drill,
+        exercise: &Exercise,
+        label: &str,
+        built: &Result<Program, String>,
+        seed: u64,
+        recorder: &Recorder,
+    ) -> Result<Trace> {
         let (verdict, seconds, cluster) = match built {
             Ok(program) => {
-                let drill = exercise.drill()?;
                 let cluster = self.cluster_for(drill).await?;
                 let ending = drill.run(cluster, program, seed, recorder).await?;
                 (ending.verdict, ending.seconds, cluster.backend.to_string())

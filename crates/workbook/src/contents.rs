@@ -1,6 +1,6 @@
 //! The book's table of contents, which is also the order of the course and its division into parts.
 
-use crate::course::{Course, read};
+use crate::{course::Course, files::read};
 
 pub struct Page {
     pub part: String,

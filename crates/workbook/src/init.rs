@@ -21,11 +21,12 @@ struct File {
 
 static FILES: &[File] = include!(concat!(env!("OUT_DIR"), "/course.rs"));
 
-/// The source of all that decides a verdict, as this binary was built from it.
-pub fn judging_source() -> Vec<u8> {
+/// The source of all that decides a verdict, as this binary was built from it, less the files whose
+/// paths `counts` turns down.
+pub fn judging_source(counts: impl Fn(&str) -> bool) -> Vec<u8> {
     let folders = ["crates/drills/src/", "crates/probe/src/", "crates/proxy/src/"];
     let files = FILES.iter().filter(|it| folders.iter().any(|folder| it.path.starts_with(folder)));
-    files.map(|file| file.bytes).collect::<Vec<_>>().concat()
+    files.filter(|file| counts(file.path)).map(|file| file.bytes).collect::<Vec<_>>().concat()
 }
 
 /// In a folder that is a course already, this adds whatever is missing.

@@ -13,6 +13,7 @@ mod course;
 mod course_files;
 mod demo;
 mod dev;
+mod files;
 mod grade;
 mod init;
 mod learner;

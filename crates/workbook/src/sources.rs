@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt, path::Path};
 use anyhow::{Context, Result, ensure};
 use trace::{Trace, Verdict};
 
-use crate::course::{entries, file_name, files_below, read};
+use crate::files::{entries, file_name, files_below, read};
 
 /// A crate's manifest and sources, by their paths within it.
 #[derive(Clone, Debug, Default, PartialEq, Hash)]
@@ -45,6 +45,8 @@ pub enum Expect {
     Pass,
     /// A failure whose first finding has this code.
     Finding(String),
+    /// A failure on the drill's own terms, and not by a mishap that any probe can have.
+    SeenThrough,
 }
 
 impl Expect {
@@ -58,7 +60,10 @@ impl Expect {
     }
 
     pub fn is_met_by(&self, trace: &Trace) -> bool {
-        Self::of(trace).as_ref() == Some(self)
+        match (self, Self::of(trace)) {
+            (Self::SeenThrough, Some(Self::Finding(code))) => !drills::lab::is_mishap(&code),
+            (_, ended) => ended.as_ref() == Some(self),
+        }
     }
 }
 
@@ -67,6 +72,7 @@ impl fmt::Display for Expect {
         f.pad(match self {
             Self::Pass => "pass",
             Self::Finding(code) => code,
+            Self::SeenThrough => "a finding of the drill's",
         })
     }
 }

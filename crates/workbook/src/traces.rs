@@ -10,12 +10,13 @@ use trace::Trace;
 
 use crate::{
     Exit,
-    course::{Course, entries, write},
+    course::Course,
+    files::{entries, write},
 };
 
 /// Saves `trace` under a name that no other run has.
 pub fn save(course: &Course, trace: &Trace) -> Result<PathBuf> {
-    cluster::process::private_folder(&course.traces())?;
+    cluster::files::private_folder(&course.traces())?;
     let now = SystemTime::now().duration_since(UNIX_EPOCH)?.as_secs();
     let name = format!("{:02}-{now}-{:04x}.jsonl", trace.header.exercise, fastrand::u16(..));
     let path = course.traces().join(name);

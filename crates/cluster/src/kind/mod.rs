@@ -24,7 +24,8 @@ use tokio::{
 pub use self::docker::check as check_docker;
 use crate::{
     Access,
-    process::{Group, private_folder, remove_folder},
+    files::{private_folder, remove_folder, replace},
+    process::Group,
     tools::{KIND, Tools, announce, on_path},
 };
 
@@ -70,9 +71,7 @@ impl Kind<'_> {
     }
 
     fn save(&self, record: &Record) -> Result<()> {
-        let draft = self.folder.join("cluster.json.tmp");
-        std::fs::write(&draft, serde_json::to_string(record)?)?;
-        Ok(std::fs::rename(draft, self.folder.join("cluster.json"))?)
+        replace(&self.folder.join("cluster.json"), serde_json::to_string(record)?)
     }
 
     /// Whether there may be a cluster to remove, even half of one.

@@ -15,7 +15,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use self::download::{Downloader, FetcherSource};
 pub use self::packages::*;
-use crate::process::{Scratch, lock};
+use crate::{files::lock, process::Scratch};
 
 const TRY_AGAIN: &str = "Nothing of it was kept. Check the network, then run this again.";
 

@@ -18,8 +18,13 @@ pub const DRILL: Drill = Drill {
     topology: Topology::One,
     grants: &[Grant::CONFIG_MAPS, Grant::MIRRORS],
     marks: &[],
-    script: |lab| Box::pin(run(lab)),
+    script: |lab| Box::pin(run(lab, 50)),
 };
+
+/// The same drill with more Mirrors, for the benchmark.
+pub fn crowded<const MIRRORS: usize>() -> Drill {
+    Drill { script: |lab| Box::pin(run(lab, MIRRORS)), ..DRILL }
+}
 
 const PRUNED_BEFORE_SYNC: Rule = Rule::new(
     "pruned-before-sync",
@@ -42,7 +47,7 @@ const LIVE_READS: Rule = Rule::new(
 
 const PERIOD: Duration = Duration::from_secs(1);
 
-async fn run(lab: &Lab) -> Outcome {
+async fn run(lab: &Lab, count: usize) -> Outcome {
     lab.set_timer("LAB_PRUNE_EVERY_MS", PERIOD);
     lab.budget(LIVE_READS, requests_for::<Mirror>().lists(), 2, "lists of Mirrors");
 
@@ -53,8 +58,8 @@ async fn run(lab: &Lab) -> Outcome {
     lab.rehearse(started, STRAY_KEPT, async || mirrors::is_pruned(lab, &stray).await).await?;
     lab.kill_probe().await?;
 
-    lab.scene("There are 50 Mirrors, and their list is slow");
-    let (wanted, stray) = mirrors::with_a_stray(lab, &source, 50).await?;
+    lab.scene(&format!("There are {count} Mirrors, and their list is slow"));
+    let (wanted, stray) = mirrors::with_a_stray(lab, &source, count).await?;
     let stray_name = stray.name_any();
     lab.gloss::<ConfigMap>(move |write| match write.effect {
         Effect::Created => Some("made anew".into()),
@@ -79,7 +84,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.eventually(STRAY_KEPT, async || mirrors::is_pruned(lab, &stray).await).await?;
 
     lab.scene("Later, a Mirror is deleted");
-    let (orphan, others) = wanted.split_first().expect("there are 50");
+    let (orphan, others) = wanted.split_first().expect("there are Mirrors");
     lab.never_write(PRUNED_A_WANTED_COPY, deletes_any(others));
     lab.allow(once_synced);
     lab.allow(no_reads);

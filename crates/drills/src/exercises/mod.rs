@@ -29,6 +29,8 @@ mod e26_one_member_down;
 mod e27_cascading_delete;
 mod e28_capstone;
 
+pub use e09_empty_is_not_absent::crowded;
+
 pub const ALL: &[&crate::Drill] = &[
     &e01_list_then_watch::DRILL,
     &e02_watches_end::DRILL,

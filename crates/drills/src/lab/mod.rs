@@ -43,6 +43,7 @@ pub use history::{Effect, Write};
 pub use isolation::{Grant, RUN_LABEL, install_resources};
 pub use members::{MemberCluster, enrol};
 pub use objects::{Place, Subject, meta};
+pub use probes::is_mishap;
 pub use process::Program;
 pub use promises::Promise;
 pub use rules::{Ban, Rule};

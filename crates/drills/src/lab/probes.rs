@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use cluster::process::private_folder;
+use cluster::files::private_folder;
 use trace::{EventId, Reply, What};
 
 use super::{
@@ -22,6 +22,12 @@ const OUTPUT_FLOOD: Rule =
     Rule::new("output-flood", "Look for a loop that prints and never waits.");
 const REQUEST_FLOOD: Rule =
     Rule::new("request-flood", "Look for a loop that sends and never waits.");
+
+/// Whether `code` is that of one of these accidents.
+pub fn is_mishap(code: &str) -> bool {
+    let all = [NEVER_CONNECTED, PROBE_EXITED, PROBE_PANICKED, OUTPUT_FLOOD, REQUEST_FLOOD];
+    all.iter().any(|rule| rule.code == code)
+}
 
 const TIME_TO_CONNECT: Duration = Duration::from_secs(10);
 const TIME_TO_ANSWER: Duration = Duration::from_secs(10);

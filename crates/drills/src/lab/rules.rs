@@ -19,7 +19,7 @@ const CHANGED_AN_INPUT: Rule = Rule::new(
 /// One way to fail. In its texts and its messages, `{at}` becomes the time of the first offence.
 #[derive(Clone, Copy)]
 pub struct Rule {
-    code: &'static str,
+    pub(super) code: &'static str,
     look: &'static str,
     many: &'static str,
 }

@@ -7,7 +7,8 @@ use trace::{Details, Trace, html, svg::Layout};
 
 use super::map;
 use crate::{
-    course::{Course, Exercise, read},
+    course::{Course, Exercise},
+    files::read,
     report,
     sources::{Expect, Sources, Variant},
 };
@@ -141,7 +142,7 @@ fn variant(course: &Course, exercise: &Exercise, name: &str) -> Result<String> {
         hunks.map(|line| if line.starts_with("@@") { " …" } else { line }).collect();
     let earns = match &variant.expect {
         Expect::Pass => "This passes.".to_owned(),
-        Expect::Finding(code) => format!("This earns `{code}`."),
+        finding => format!("This earns `{finding}`."),
     };
     Ok(format!("**{}** {earns}\n\n{}", variant.description, block("diff", &lines.join("\n"))))
 }

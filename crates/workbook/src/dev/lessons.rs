@@ -14,7 +14,8 @@ use crate::{
     Exit,
     builds::{self, Built},
     check::Checker,
-    course::{Course, entries, file_name},
+    course::Course,
+    files::{entries, file_name},
     sources::Sources,
 };
 

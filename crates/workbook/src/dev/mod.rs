@@ -1,9 +1,13 @@
 //! Commands for those who work on the course itself.
 
+mod cases;
+mod cheats;
+mod crowd;
 mod lessons;
 mod readme;
 mod record;
 mod replay;
+mod soak;
 mod verify;
 
 use anyhow::Result;
@@ -15,6 +19,13 @@ use crate::{Exit, book::parts, cli::On, course::Course};
 pub enum Command {
     /// Run starters, solutions and variants, and see that each gets its stated verdict
     Verify(verify::Options),
+    /// Do so on many seeds, idle and busy, and go on where the last soak left off
+    Soak(soak::Options),
+    /// Check exercise 9 with many Mirrors, and say what that cost the checker
+    Crowd {
+        /// 500 or 5000
+        mirrors: usize,
+    },
     /// Run each lesson's script, and see that it succeeds
     Lessons(On),
     /// Make an old ReplicaSet controller wedge, and a new one recover, under one schedule
@@ -32,6 +43,8 @@ pub enum Command {
 pub async fn run(course: &Course, command: Command) -> Result<Exit> {
     match command {
         Command::Verify(options) => verify::verify(course, &options).await,
+        Command::Soak(options) => soak::soak(course, &options).await,
+        Command::Crowd { mirrors } => crowd::crowd(course, mirrors).await,
         Command::Lessons(on) => lessons::check_all(course, on.cluster).await,
         Command::ReplayUpstream => replay::replay(course).await,
         Command::Record { names } => record::record(course, &names).await,

@@ -7,7 +7,8 @@ use trace::{
 };
 
 use crate::{
-    course::{Course, read, write},
+    course::Course,
+    files::{read, write},
     report,
 };
 

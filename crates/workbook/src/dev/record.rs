@@ -9,7 +9,8 @@ use super::{lessons, readme, replay};
 use crate::{
     Exit,
     check::{Checker, Probe},
-    course::{Course, file_name, write},
+    course::Course,
+    files::{file_name, write},
     report,
     sources::Expect,
 };

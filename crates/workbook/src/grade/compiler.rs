@@ -25,7 +25,8 @@ use tokio::{
 use super::sandbox::{Sandbox, TO_BUILD, TO_RUN};
 use crate::{
     builds,
-    course::{Course, Exercise, write},
+    course::{Course, Exercise},
+    files::write,
     sources::Sources,
 };
 

@@ -21,6 +21,7 @@ use std::path::PathBuf;
 use anstream::println;
 use anyhow::{Result, ensure};
 use clap::Args;
+use cluster::files::replace;
 use submissions::Submission;
 use trace::text::printable;
 
@@ -33,12 +34,7 @@ use self::{
     runs::Runs,
     sandbox::Wanted,
 };
-use crate::{
-    Exit,
-    cli::On,
-    course::{Course, replace},
-    report,
-};
+use crate::{Exit, cli::On, course::Course, report};
 
 #[derive(Args)]
 pub struct Options {
@@ -102,11 +98,11 @@ pub async fn grade(course: &Course, options: &Options) -> Result<Exit> {
     let marker = Marker::new(course, &rubric, &overrides, &class, &runs)?;
     let publish = |runs: &Runs| {
         let results = marker.results(runs);
-        replace(&out.join("grades.csv"), &tables::csv(&results)?)?;
-        replace(&out.join("results.json"), &serde_json::to_string_pretty(&results)?)?;
-        replace(&out.join("junit.xml"), &tables::junit(&results))?;
+        replace(&out.join("grades.csv"), tables::csv(&results)?)?;
+        replace(&out.join("results.json"), serde_json::to_string_pretty(&results)?)?;
+        replace(&out.join("junit.xml"), tables::junit(&results))?;
         if let Some(file) = &options.gradescope {
-            replace(file, &tables::gradescope(&results))?;
+            replace(file, tables::gradescope(&results))?;
         }
         anyhow::Ok(results)
     };
@@ -125,7 +121,7 @@ pub async fn grade(course: &Course, options: &Options) -> Result<Exit> {
     summarise(options, &results);
     if let Some(gradebook) = gradebook {
         let (text, remarks) = gradebook.filled(&results)?;
-        replace(&out.join("gradebook.csv"), &text)?;
+        replace(&out.join("gradebook.csv"), text)?;
         print_step("import", &out.join("gradebook.csv"));
         remarks
             .iter()

@@ -9,7 +9,7 @@ use super::{
     rubric::Rubric,
     settings::{Entry, File},
 };
-use crate::course::{Course, write};
+use crate::{course::Course, files::write};
 
 const TEMPLATE: &str = r#"# Your own marks. Edit this file and grade again, which runs nothing that has been run.
 format = 1

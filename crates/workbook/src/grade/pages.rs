@@ -14,7 +14,8 @@ use super::{
     tables::number,
 };
 use crate::{
-    course::{Course, entries, write},
+    course::Course,
+    files::{entries, write},
     learner::notes,
 };
 

@@ -7,11 +7,13 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow};
+use cluster::files::replace;
 use trace::{Trace, Verdict, What};
 
 use super::results::{Found, Run};
 use crate::{
-    course::{Course, Exercise, entries, file_name, read},
+    course::{Course, Exercise},
+    files::{entries, file_name, read},
     init,
     sources::sha256,
 };
@@ -54,18 +56,18 @@ impl Runs {
         for other in to_merge {
             let files = entries(&other.join("runs"));
             for file in files.with_context(|| format!("{} holds no results", other.display()))? {
-                let (ours, draft) =
-                    (out.join("runs").join(file_name(&file)), out.join("runs/draft"));
+                let ours = out.join("runs").join(file_name(&file));
                 if !Trace::open(&ours).is_ok_and(|it| it.header.verdict != Verdict::Inconclusive)
                     && file_name(&file).ends_with(".jsonl")
                 {
-                    fs::copy(&file, &draft).and_then(|_| fs::rename(draft, ours))?;
+                    replace(&ours, fs::read(&file)?)?;
                 }
             }
         }
         let lock = read(&course.root.join("Cargo.lock"))?;
         let sums = lock.lines().filter(|line| line.starts_with("checksum")).map(str::as_bytes);
-        let checker = sha256(&[init::judging_source(), sums.collect::<Vec<_>>().concat()].concat());
+        let checker =
+            sha256(&[init::judging_source(|_| true), sums.collect::<Vec<_>>().concat()].concat());
         Ok(Self { out: out.to_owned(), checker, known: HashMap::new() })
     }
 
@@ -96,9 +98,7 @@ impl Runs {
     }
 
     pub fn save(&mut self, job: &Job, trace: &Trace) -> Result<()> {
-        let draft = self.out.join("runs/draft");
-        trace.save(&draft)?;
-        fs::rename(draft, self.out.join(name(&job.key, trace.header.seed)))?;
+        replace(&self.out.join(name(&job.key, trace.header.seed)), trace.text()?)?;
         self.remember(job, trace);
         Ok(())
     }

@@ -17,7 +17,8 @@ use trace::terminal::{GREEN, RED, YELLOW};
 use super::progress::Progress;
 use crate::{
     Exit,
-    course::{Course, entries, file_name, files_below},
+    course::Course,
+    files::{entries, file_name, files_below},
     report,
 };
 
@@ -94,7 +95,7 @@ fn build_tool(program: &str) -> Health {
 fn whole(course: &Course) -> Health {
     for exercise in &course.exercises {
         let folder = course.root.join(exercise.path());
-        let manifest = crate::course::read(&folder.join("Cargo.toml"));
+        let manifest = crate::files::read(&folder.join("Cargo.toml"));
         let trouble = match manifest.is_ok_and(|text| text.parse::<toml::Table>().is_ok()) {
             false => "Cargo.toml is missing or damaged",
             true if !folder.join("src/main.rs").exists() => "src/main.rs is missing",

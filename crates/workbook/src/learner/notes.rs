@@ -2,7 +2,10 @@
 
 use anyhow::{Result, ensure};
 
-use crate::course::{Course, Exercise, read};
+use crate::{
+    course::{Course, Exercise},
+    files::read,
+};
 
 const FORMAT: u32 = 1;
 const QUESTIONS: usize = 3;

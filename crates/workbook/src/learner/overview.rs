@@ -9,7 +9,7 @@ use trace::{
 };
 
 use super::{
-    notes::{self, Choice},
+    notes::{self, Choice, Marked},
     progress::{Progress, Standing},
 };
 use crate::{
@@ -27,11 +27,9 @@ pub fn show(course: &Course, exercise: Option<&Exercise>) -> Result<Exit> {
     match exercise {
         None => print!("{}", everything(course, &progress, width)),
         Some(exercise) => {
-            print!(
-                "{}\n{}",
-                row(course, &progress, exercise, width),
-                marks(course, exercise, width)
-            );
+            let notes = notes::mark(course, exercise);
+            let row = row(course, &progress, exercise, &notes, width);
+            print!("{row}\n{}", with_reminder(exercise, &notes, width));
         }
     }
     Ok(Exit::Pass)
@@ -39,13 +37,14 @@ pub fn show(course: &Course, exercise: Option<&Exercise>) -> Result<Exit> {
 
 fn everything(course: &Course, progress: &Progress, width: usize) -> String {
     let (pages, mut out, mut last_part) = (contents::pages(course), String::new(), None);
-    for exercise in &course.exercises {
+    let marked: Vec<_> = course.exercises.iter().map(|it| (it, notes::mark(course, it))).collect();
+    for (exercise, notes) in &marked {
         let part = pages.iter().find(|page| page.name == exercise.name).map(|page| &page.part);
         if let Some(title) = part.filter(|_| part != last_part) {
             out += &format!("\n{BOLD}{}{BOLD:#}\n", clip(title, width));
         }
         last_part = part;
-        out += &row(course, progress, exercise, width);
+        out += &row(course, progress, exercise, notes, width);
     }
     let standings: Vec<_> =
         course.exercises.iter().map(|it| progress.standing(course, it)).collect();
@@ -56,23 +55,25 @@ fn everything(course: &Course, progress: &Progress, width: usize) -> String {
     }
     out += &format!("\n{}\n", paragraph(&summary, width));
 
-    for exercise in &course.exercises {
-        if notes::mark(course, exercise).is_ok_and(|it| it.choice == Choice::Wrong) {
-            out += &format!("  {BOLD}Exercise {}{BOLD:#}\n", exercise.number);
-            out += &(choice(course, exercise, width) + "\n");
-        }
+    let chose = |wanted| {
+        marked.iter().filter(move |(_, notes)| notes.as_ref().is_ok_and(|it| it.choice == wanted))
+    };
+    for (exercise, notes) in chose(Choice::Wrong) {
+        out += &format!("  {BOLD}Exercise {}{BOLD:#}\n{}\n", exercise.number, choice(notes, width));
     }
-    if course
-        .exercises
-        .iter()
-        .any(|it| notes::mark(course, it).is_ok_and(|it| it.choice == Choice::Right))
-    {
+    if chose(Choice::Right).next().is_some() {
         out += &step("why", "`make progress N` gives the reason for an answer");
     }
     out + &way_to(course, progress.current(course))
 }
 
-fn row(course: &Course, progress: &Progress, exercise: &Exercise, width: usize) -> String {
+fn row(
+    course: &Course,
+    progress: &Progress,
+    exercise: &Exercise,
+    notes: &Result<Marked>,
+    width: usize,
+) -> String {
     let (word, style) = match progress.standing(course, exercise) {
         Standing::Untouched => ("untouched", DIM),
         Standing::Begun => ("begun", Style::new()),
@@ -80,7 +81,7 @@ fn row(course: &Course, progress: &Progress, exercise: &Exercise, width: usize) 
         Standing::Passed => ("passed", GREEN),
         Standing::EditedSincePass => ("edited", YELLOW),
     };
-    let notes = match notes::mark(course, exercise) {
+    let notes = match notes {
         Ok(marked) if marked.empty.len() == 3 && !progress.has_ever_passed(exercise) => None,
         Ok(marked) => Some(match (3 - marked.empty.len(), marked.choice) {
             (count, Choice::Right) => format!("notes {count}/3, right"),
@@ -96,9 +97,9 @@ fn row(course: &Course, progress: &Progress, exercise: &Exercise, width: usize) 
 }
 
 /// The mark for the fixed-choice question. The answer is told only to one who has chosen.
-fn choice(course: &Course, exercise: &Exercise, width: usize) -> String {
-    let text = match notes::mark(course, exercise) {
-        Ok(notes::Marked { choice, answer, reason, .. }) => match choice {
+fn choice(notes: &Result<Marked>, width: usize) -> String {
+    let text = match notes {
+        Ok(Marked { choice, answer, reason, .. }) => match choice {
             Choice::Unticked | Choice::Unmarked => return String::new(),
             Choice::Several => "Question 1 has more than one tick. Choose one.".into(),
             Choice::Right => format!("Your answer to question 1 is right. {reason}"),
@@ -113,9 +114,12 @@ fn choice(course: &Course, exercise: &Exercise, width: usize) -> String {
 
 /// That mark, and a reminder of the questions that are still open.
 pub fn marks(course: &Course, exercise: &Exercise, width: usize) -> String {
-    let choice = choice(course, exercise, width);
-    let empty = notes::mark(course, exercise).map(|marked| marked.empty).unwrap_or_default();
-    let open = match empty[..] {
+    with_reminder(exercise, &notes::mark(course, exercise), width)
+}
+
+fn with_reminder(exercise: &Exercise, notes: &Result<Marked>, width: usize) -> String {
+    let choice = choice(notes, width);
+    let open = match notes.as_ref().map_or(&[][..], |marked| &marked.empty) {
         [] => String::new(),
         [one] => format!(" (question {one} is unanswered)"),
         [one, other] => format!(" (questions {one} and {other} are unanswered)"),

@@ -3,17 +3,17 @@
 use std::{
     collections::BTreeMap,
     fs::{self, File},
-    io::Write,
     path::Path,
 };
 
 use anyhow::{Context, Result, ensure};
-use cluster::process::private_folder;
+use cluster::files::{private_folder, replace_for_good};
 use serde::{Deserialize, Serialize};
 use trace::Verdict;
 
 use crate::{
-    course::{Course, Exercise, read, unused},
+    course::{Course, Exercise},
+    files::{read, unused},
     report,
     sources::Sources,
 };
@@ -116,14 +116,8 @@ impl Progress {
 
         let mut progress = Self::open(course)?;
         let outcome = change(&mut progress);
-        let save = || -> Result<()> {
-            let draft = folder.join("progress.tmp");
-            let mut file = File::create(&draft)?;
-            file.write_all(toml::to_string(&progress)?.as_bytes())?;
-            file.sync_all()?;
-            Ok(fs::rename(draft, folder.join("progress.toml"))?)
-        };
-        save().with_context(failed).map(|()| outcome)
+        replace_for_good(&folder.join("progress.toml"), toml::to_string(&progress)?)
+            .map(|()| outcome)
     }
 
     /// How many hints have been given, counting this one.

@@ -8,7 +8,8 @@ use anyhow::{Context, Result};
 use super::progress::Progress;
 use crate::{
     Exit,
-    course::{Course, Exercise, files_below, read, unused, write},
+    course::{Course, Exercise},
+    files::{files_below, read, unused, write},
     report,
     sources::Sources,
 };

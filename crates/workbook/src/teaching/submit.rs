@@ -9,7 +9,8 @@ use trace::terminal::{GREEN, RED};
 use super::{Packed, write_zip};
 use crate::{
     Exit,
-    course::{Course, read},
+    course::Course,
+    files::read,
     grade::{
         compiler::Compiler,
         sandbox::{Sandbox, Wanted},
