@@ -10,7 +10,7 @@ WORKBOOK := target/debug/workbook
 # `make check-exercise 8` names two goals, and the second is an argument of the first. Only the
 # words after a target that takes some get a rule that does nothing, so a typo is still an error.
 TAKES_WORDS := watch check-exercise run-exercise progress hint solution reset record \
-	test-variants test-full-plane
+	test-variants test-cheats test-full-plane soak bench
 ifneq ($(filter $(firstword $(MAKECMDGOALS)),$(TAKES_WORDS)),)
 WORDS := $(filter-out $(firstword $(MAKECMDGOALS)),$(MAKECMDGOALS))
 ifneq ($(WORDS),)
@@ -32,7 +32,7 @@ NEED_EXERCISE = $(if $(strip $(EXERCISES)),,$(error Which exercise? For example:
 ON = $(call option,--cluster,CLUSTER)
 HOW = $(ON) $(call flag,--solution,SOLUTION) $(call option,--seed,SEED) $(call option,--probe,PROBE)
 TRACE = $(if $(call given,FILE),$(call quote,$(call given,FILE)))
-PACKAGES := $(addprefix --package ,cluster drills probe proxy submissions trace workbook)
+PACKAGES := $(addprefix --package ,bench cluster drills probe proxy submissions trace workbook)
 FETCHER := --manifest-path crates/fetch/Cargo.toml
 VERIFY = $(WORKBOOK) dev verify $(call option,--seeds,SEEDS) $(call option,--jobs,JOBS)
 
@@ -49,7 +49,7 @@ ANY_WORKBOOK := $(if $(wildcard $(WORKBOOK)),,$(WORKBOOK))
 .PHONY: help demo watch check-exercise run-exercise progress hint solution reset trace page \
 	cluster-up cluster-down book serve fetch doctor test test-unit test-variants test-kind \
 	test-full-plane test-pages test-fetch test-install replay-upstream lint record dist \
-	submit grade handout gradescope test-class test-gradescope bench
+	submit grade handout gradescope test-class test-gradescope test-cheats test-clients soak bench
 
 help:
 	@awk -F ' *## *' '/^## /{ print "\n" $$2 } /^[a-z-]+:.*## /{ printf "  make %-24s %s\n", $$2, $$3 }' Makefile
@@ -136,6 +136,14 @@ test: $(WORKBOOK) ## test ## unit tests, lessons, starters and solutions (SEEDS=
 test-variants: $(WORKBOOK) ## test-variants [N] ## every variant gets its stated verdict
 	$(VERIFY) $(ON) --only variants $(EXERCISES)
 
+# Most of them only wait, so more run at once.
+test-cheats: $(WORKBOOK) ## test-cheats [N] ## every drill sees through three ways to dodge it
+	$(WORKBOOK) dev verify $(call option,--seeds,SEEDS) --jobs $(or $(call given,JOBS),10) $(ON) \
+		--only cheats $(EXERCISES)
+
+test-clients: $(WORKBOOK) ## test-clients ## the answers in Python and Go, with their guards and without
+	scripts/test-clients.sh
+
 test-unit: ## test-unit ## the tests that need no cluster
 	cargo test --lib --bins $(PACKAGES)
 
@@ -174,8 +182,13 @@ lint: ## lint ## rustfmt, clippy, shellcheck, and that no starter is edited
 		diff -r -x .starter -x exercise.toml "$$starter" "$$starter/.." || exit 1; \
 	done
 
-bench: $(WORKBOOK) ## bench ## the time and the memory that a check takes
-	@scripts/bench.sh
+soak: $(WORKBOOK) ## soak [N] ## every program on seven seeds, idle and busy; goes on after a stop
+	@$(WORKBOOK) dev soak $(call option,--seeds,SEEDS) $(call option,--busy-seeds,BUSY_SEEDS) \
+		$(call option,--jobs,JOBS) $(ON) $(EXERCISES)
+
+bench: fetch ## bench [NAME] ## how long a verdict takes, as ratios, into target/bench.json
+	@cargo build --quiet --package workbook
+	@cargo run --quiet --package bench -- $(WORDS)
 
 record: $(WORKBOOK) ## record [N] ## record again the runs that the book shows
 	@$(WORKBOOK) dev record $(EXERCISES)

@@ -44,6 +44,7 @@ impl Access {
     /// A client that takes nothing from the environment (`HTTPS_PROXY` least of all), and that
     /// neither retries nor times out by itself.
     pub fn client(&self, namespace: &str) -> Result<Client> {
+        crate::tls::prefer_quick_handshakes();
         let mut config = Config::new(self.server.parse()?);
         config.default_namespace = namespace.to_owned();
         let authority = CertificateDer::from_pem_slice(self.authority.as_bytes())?;
@@ -118,12 +119,10 @@ impl Access {
 
     /// Whether the server says that it is ready, within two seconds.
     pub async fn is_ready(&self) -> bool {
-        let ask = async {
-            let request = http::Request::get("/readyz").body(Vec::new())?;
-            anyhow::Ok(self.client("default")?.request_text(request).await?)
-        };
-        let limit = std::time::Duration::from_secs(2);
-        matches!(tokio::time::timeout(limit, ask).await, Ok(Ok(_)))
+        match self.client("default") {
+            Ok(client) => is_ready(&client, &[]).await,
+            Err(_) => false,
+        }
     }
 
     /// Like [`Access::is_ready`], with three tries, for a server that may only be busy.
@@ -136,4 +135,14 @@ impl Access {
         }
         false
     }
+}
+
+/// Like [`Access::is_ready`], with the named checks of the server's left out.
+pub(crate) async fn is_ready(client: &Client, but_for: &[&str]) -> bool {
+    let query: Vec<String> = but_for.iter().map(|check| format!("exclude={check}")).collect();
+    let ask = async {
+        let request = http::Request::get(format!("/readyz?{}", query.join("&"))).body(Vec::new())?;
+        anyhow::Ok(client.request_text(request).await?)
+    };
+    matches!(tokio::time::timeout(std::time::Duration::from_secs(2), ask).await, Ok(Ok(_)))
 }

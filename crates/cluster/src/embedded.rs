@@ -13,11 +13,13 @@ use tokio::process::{Child, Command};
 
 use crate::{
     Access, Credentials,
+    access::is_ready,
     flags::{self, Profile},
     last_lines,
     process::Group,
+    provide::Prepare,
     secret, shell_quote,
-    tls::Authority,
+    tls::{Authority, new_key},
     tools::{ETCD, SERVER, Tools},
 };
 
@@ -43,10 +45,11 @@ impl Embedded {
         folder: &Path,
         group: Group,
         profile: Profile,
+        prepare: impl Prepare,
     ) -> Result<Self> {
         tools.fetch(&[ETCD, SERVER]).await?;
         let (authority, token) = (Authority::new()?, secret()?);
-        let (server, accounts) = (authority.for_loopback()?, rcgen::KeyPair::generate()?);
+        let (server, accounts) = (authority.for_loopback()?, new_key()?);
         for (name, contents) in [
             ("authority.crt", server.authority.clone()),
             ("server.crt", server.certificate),
@@ -74,22 +77,40 @@ impl Embedded {
             plane.wait_a_moment(&mut etcd, deadline).await?;
         }
         // The server cannot be handed a socket, so another program may take the port first.
-        loop {
+        let mut server = loop {
             match plane.start_server(&mut etcd, deadline).await {
                 Err(_) if plane.lost_its_port() && Instant::now() < deadline => {}
-                outcome => return outcome.map(|()| plane),
+                started => break started?,
             }
-        }
+        };
+        // Half of the server's start goes on writing its built-in roles, one after another. The
+        // administrator needs none of them.
+        let ready = plane.wait_until_ready(&[], &mut server, &mut etcd, deadline);
+        tokio::try_join!(ready, prepare(&plane.access))?;
+        Ok(plane)
     }
 
-    async fn start_server(&mut self, etcd: &mut Server, deadline: Instant) -> Result<()> {
+    async fn start_server(&mut self, etcd: &mut Server, deadline: Instant) -> Result<Server> {
         let port = TcpListener::bind("127.0.0.1:0")?.local_addr()?.port();
         self.access.server = format!("https://127.0.0.1:{port}");
         let port = format!("--secure-port={port}");
         let mut server =
             self.spawn("kube-apiserver", &[self.profile.server(), vec![&port]].concat())?;
-        while !self.access.is_ready().await {
-            self.wait_a_moment(&mut server, deadline).await?;
+        let roles = ["poststarthook/rbac/bootstrap-roles"];
+        self.wait_until_ready(&roles, &mut server, etcd, deadline).await?;
+        Ok(server)
+    }
+
+    async fn wait_until_ready(
+        &self,
+        but_for: &[&str],
+        server: &mut Server,
+        etcd: &mut Server,
+        deadline: Instant,
+    ) -> Result<()> {
+        let client = self.access.client("default")?;
+        while !is_ready(&client, but_for).await {
+            self.wait_a_moment(server, deadline).await?;
             self.wait_a_moment(etcd, deadline).await?;
         }
         Ok(())

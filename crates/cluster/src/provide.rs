@@ -71,9 +71,13 @@ struct Own {
 impl Cluster {
     /// Starts an embedded cluster that ends when the result is dropped.
     pub async fn temporary(tools: &Tools, profile: Profile) -> Result<Self> {
+        Self::prepared(tools, profile, as_it_is).await
+    }
+
+    async fn prepared(tools: &Tools, profile: Profile, prepare: impl Prepare) -> Result<Self> {
         ensure_embedded_exists()?;
-        let folder = Scratch::new()?;
-        let plane = Embedded::start(tools, folder.path(), Group::new()?, profile.clone()).await?;
+        let (folder, group) = (Scratch::new()?, Group::new()?);
+        let plane = Embedded::start(tools, folder.path(), group, profile.clone(), prepare).await?;
         let access = plane.access.clone();
         let own = Own { plane, controllers: OnceCell::new(), _folder: folder };
         let (origin, members) = (Origin::Temporary(tools.clone(), profile), OnceCell::new());
@@ -209,9 +213,7 @@ impl Home {
             return self.bring_up(backend, prepare).await;
         }
         drop(lock);
-        let cluster = Cluster::temporary(&self.tools, Profile::Lean).await?;
-        prepare(&cluster.access).await?;
-        Ok(cluster)
+        Cluster::prepared(&self.tools, Profile::Lean, prepare).await
     }
 
     /// The cluster that stays, which is started if need be.
@@ -247,9 +249,8 @@ impl Home {
         remove_folder(&folder)?;
         private_folder(&folder)?;
         let group = Group::with_switch(&self.switch())?;
-        let plane = Embedded::start(&self.tools, &folder, group, Profile::Lean).await?;
-        // In this order, because the garbage collector looks for new kinds only twice a minute.
-        prepare(&plane.access).await?;
+        let plane = Embedded::start(&self.tools, &folder, group, Profile::Lean, prepare).await?;
+        // After `prepare`, because the garbage collector looks for new kinds only twice a minute.
         plane.start_controllers().await?;
         plane.access.write_kubeconfig(&self.kubeconfig(Backend::Embedded), "default")?;
         plane.group.stay()?;

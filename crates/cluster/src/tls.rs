@@ -20,6 +20,20 @@ impl Identity {
     }
 }
 
+/// P-256, which is many times quicker to check than rcgen's default. Each connection does so.
+pub(crate) fn new_key() -> Result<KeyPair> {
+    Ok(KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?)
+}
+
+/// Makes this process's clients offer X25519 first. rustls would offer P-384, at many times the cost.
+pub(crate) fn prefer_quick_handshakes() {
+    #[expect(deprecated, reason = "this is the provider that kube is built with")]
+    let mut provider = rustls::crypto::ring::default_provider();
+    provider.kx_groups.sort_by_key(|group| group.name() != rustls::NamedGroup::X25519);
+    // Only the first call counts.
+    let _ = provider.install_default();
+}
+
 /// Its key exists only in memory.
 pub(crate) struct Authority(CertifiedIssuer<'static, KeyPair>);
 
@@ -29,7 +43,7 @@ impl Authority {
         params.distinguished_name.push(DnType::CommonName, "workbook authority");
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign];
-        Ok(Self(CertifiedIssuer::self_signed(params, KeyPair::generate()?)?))
+        Ok(Self(CertifiedIssuer::self_signed(params, new_key()?)?))
     }
 
     pub fn for_loopback(&self) -> Result<Identity> {
@@ -53,7 +67,7 @@ impl Authority {
         params.extended_key_usages = vec![usage];
         // Python 3.13 refuses a chain without it.
         params.use_authority_key_identifier_extension = true;
-        let key = KeyPair::generate()?;
+        let key = new_key()?;
         let certificate = params.signed_by(&key, &self.0)?.pem();
         Ok(Identity { authority: self.0.pem(), certificate, key: key.serialize_pem() })
     }

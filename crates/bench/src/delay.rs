@@ -1,0 +1,57 @@
+//! How much later a watch event arrives for passing through the proxy.
+
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+use cluster::{Access, Cluster, Profile, tls::Identity, tools::Tools};
+use futures::{StreamExt, TryStreamExt};
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::{
+    Api,
+    api::{ListParams, PostParams, WatchParams},
+};
+use proxy::Proxy;
+use serde_json::{from_value, json};
+use trace::Recorder;
+
+const EVENTS: usize = 500;
+
+/// Two watches are sent the same events, one of them through the proxy.
+pub async fn measure() -> Result<String> {
+    let cluster = Cluster::temporary(&Tools::from_env()?, Profile::Lean).await?;
+    let (admin, tls) = (cluster.access.client("default")?, Identity::for_loopback()?);
+    let proxy =
+        Proxy::start(&tls.certificate, &tls.key, admin.clone(), Recorder::default()).await?;
+    let token = cluster::secret()?;
+    proxy.admit("probe", &token);
+    let entrance = Access {
+        server: proxy.url(),
+        authority: tls.authority,
+        ..cluster.access.with_token(&token)
+    };
+
+    let direct = Api::<ConfigMap>::default_namespaced(admin);
+    let through = Api::<ConfigMap>::default_namespaced(entrance.client("default")?);
+    let version = direct.list(&ListParams::default()).await?.metadata.resource_version;
+    let (version, params) = (version.context("the list has no version")?, WatchParams::default());
+    let mut direct_events = direct.watch(&params, &version).await?.boxed();
+    let mut proxied_events = through.watch(&params, &version).await?.boxed();
+
+    let mut delays = Vec::new();
+    for number in 0..EVENTS {
+        let object = from_value(json!({ "metadata": { "name": format!("event-{number}") } }))?;
+        let (began, params) = (Instant::now(), PostParams::default());
+        let now = |_| began.elapsed().as_secs_f64() * 1000.0;
+        let (_, first, second) = tokio::try_join!(
+            direct.create(&params, &object),
+            async { direct_events.try_next().await.map(now) },
+            async { proxied_events.try_next().await.map(now) },
+        )?;
+        delays.push(second - first);
+    }
+    delays.sort_by(f64::total_cmp);
+    let (middle, slow) = (delays[EVENTS / 2], delays[EVENTS * 99 / 100]);
+    Ok(format!(
+        "The proxy adds {middle:.2} ms to a watch event, and {slow:.2} ms at the 99th percentile."
+    ))
+}
