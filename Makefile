@@ -138,11 +138,10 @@ test-variants: $(WORKBOOK) ## test-variants [N] ## every variant gets its stated
 
 # Most of them only wait, so more run at once.
 test-cheats: $(WORKBOOK) ## test-cheats [N] ## every drill sees through three ways to dodge it
-	$(WORKBOOK) dev verify $(call option,--seeds,SEEDS) --jobs $(or $(call given,JOBS),10) $(ON) \
-		--only cheats $(EXERCISES)
+	$(VERIFY) $(ON) $(if $(call given,JOBS),,--jobs=10) --only cheats $(EXERCISES)
 
 test-clients: $(WORKBOOK) ## test-clients ## the answers in Python and Go, with their guards and without
-	scripts/test-clients.sh
+	SEEDS=$(or $(call given,SEEDS),1) scripts/test-clients.sh
 
 test-unit: ## test-unit ## the tests that need no cluster
 	cargo test --lib --bins $(PACKAGES)
