@@ -78,3 +78,37 @@ impl Framer {
         frames
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+    use serde_json::json;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 1000,
+            rng_seed: RngSeed::Fixed(7),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn events_are_found_whole_wherever_the_stream_is_cut(
+            names in prop::collection::vec(r#"(.|\n|"|\\|\}){0,8}"#, 0..8),
+            garbage in prop::collection::vec(any::<u8>().prop_filter("a line", |it| *it != b'\n'), 0..20),
+            size in 1..200_usize,
+        ) {
+            let event = |name| json!({ "type": "ADDED", "object": { "metadata": { "name": name } } });
+            let lines: String = names.iter().map(|name| format!("{}\n", event(name))).collect();
+            let whole = [&garbage, &b"\n"[..], lines.as_bytes()].concat();
+            let (sent, mut framer) = ([&whole[..], br#"{"type":"ADD"#].concat(), Framer::default());
+            let frames: Vec<Frame> = sent.chunks(size).flat_map(|it| framer.push(it)).collect();
+
+            prop_assert_eq!(frames.iter().flat_map(|it| it.bytes.clone()).collect::<Vec<_>>(), whole);
+            prop_assert_eq!(&frames[0].kind, "");
+            prop_assert!(frames[1..].iter().map(|frame| &frame.name).eq(&names));
+        }
+    }
+}

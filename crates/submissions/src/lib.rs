@@ -5,6 +5,7 @@
 
 mod copies;
 mod names;
+mod paths;
 mod walk;
 
 use std::{
@@ -95,12 +96,13 @@ fn lone_archive(folder: &Path) -> Option<PathBuf> {
         folder.read_dir().ok()?.flatten().map(|it| it.file_name().to_string_lossy().into_owned());
     let matters = |name: &String| {
         folder.join(name).is_dir()
-            || walk::archive_stem(name).is_some()
+            || paths::archive_stem(name).is_some()
             || names::names_a_student(name)
     };
-    let names: Vec<String> = names.filter(|name| !walk::is_litter(name) && matters(name)).collect();
+    let names: Vec<String> =
+        names.filter(|name| !paths::is_litter(name) && matters(name)).collect();
     let [name] = <[String; 1]>::try_from(names).ok()?;
-    (walk::archive_stem(&name).is_some() && !names::is_a_systems(&name)).then(|| folder.join(name))
+    (paths::archive_stem(&name).is_some() && !names::is_a_systems(&name)).then(|| folder.join(name))
 }
 
 fn share_a_top(items: &[Item]) -> bool {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::walk::{Item, archive_stem};
+use crate::{paths::archive_stem, walk::Item};
 
 pub struct Student {
     pub id: String,
@@ -128,3 +128,6 @@ mod tests {
         }
     }
 }
+
+#[cfg(test)]
+mod properties;

@@ -11,7 +11,10 @@ use std::{
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use unicode_normalization::UnicodeNormalization;
 
-use crate::copies;
+use crate::{
+    copies,
+    paths::{DEEPEST_PATH, Kind, archive, inner_path, is_litter},
+};
 
 const MEGABYTE: u64 = 1 << 20;
 const LARGEST_SOURCE: u64 = MEGABYTE;
@@ -20,7 +23,6 @@ const LARGEST_ARCHIVE: u64 = 1024 * MEGABYTE;
 /// A download from Canvas, a student's zip in it, and two more.
 const DEEPEST_ARCHIVE: usize = 4;
 const LARGEST_HEADER: u64 = 64 << 10;
-const DEEPEST_PATH: usize = 40;
 
 /// What may still be spent on one upload, with the archives inside it.
 #[derive(Clone, Copy)]
@@ -46,45 +48,6 @@ pub enum Content {
     Other,
     /// The rest of a sentence that begins with the path.
     Refused(String),
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Kind {
-    Zip,
-    Tar,
-    TarGz,
-    Unreadable,
-}
-
-const ARCHIVES: [(&str, Kind); 8] = [
-    (".zip", Kind::Zip),
-    (".tar.gz", Kind::TarGz),
-    (".tgz", Kind::TarGz),
-    (".tar", Kind::Tar),
-    (".7z", Kind::Unreadable),
-    (".rar", Kind::Unreadable),
-    (".tar.bz2", Kind::Unreadable),
-    (".tar.xz", Kind::Unreadable),
-];
-
-fn archive(name: &str) -> Option<(&str, Kind)> {
-    // Canvas numbers a second upload of one name, as in `work.tar-1.gz`.
-    let numbered = name.strip_suffix(".gz").and_then(|rest| rest.rsplit_once(".tar-"));
-    let plain = ARCHIVES.iter().find_map(|(ending, kind)| {
-        let (stem, end) = name.split_at_checked(name.len().checked_sub(ending.len())?)?;
-        end.eq_ignore_ascii_case(ending).then_some((stem, *kind))
-    });
-    plain.or(numbered.map(|(stem, _)| (stem, Kind::TarGz)))
-}
-
-pub fn archive_stem(name: &str) -> Option<&str> {
-    archive(name).map(|(stem, _)| stem)
-}
-
-/// Build output, version control, the shipped starter, and what editors and systems leave about.
-pub fn is_litter(name: &str) -> bool {
-    let names = ["target", "__MACOSX", "Thumbs.db", "desktop.ini"];
-    name.starts_with('.') || name.ends_with('~') || names.contains(&name)
 }
 
 struct Walk<'a> {
@@ -331,24 +294,4 @@ impl<R: Read> Read for Rationed<'_, R> {
         self.left.set(left.ok_or_else(|| io::Error::other("a header is too long"))?);
         Ok(length)
     }
-}
-
-/// The parts of an entry's name, or `None` if it is litter.
-fn inner_path(name: &str) -> Result<Option<Vec<String>>> {
-    let parts = name.split(['/', '\\']).filter(|part| !["", "."].contains(part));
-    let parts: Vec<String> =
-        parts.take(DEEPEST_PATH + 1).map(|part| part.nfc().collect()).collect();
-    let is_absolute =
-        name.starts_with(['/', '\\']) || name.get(1..3).is_some_and(|it| it == ":/" || it == ":\\");
-    let shown: String = name.chars().take(200).collect();
-    ensure!(
-        !is_absolute && !parts.contains(&"..".into()),
-        "has a path that leads outside it: {shown}"
-    );
-    if parts.is_empty() || parts.iter().any(|part| is_litter(part)) {
-        return Ok(None);
-    }
-    ensure!(parts.len() <= DEEPEST_PATH, "is more than {DEEPEST_PATH} folders deep");
-    ensure!(name.len() <= 4096, "has a name that is too long: {shown}");
-    Ok(Some(parts))
 }

@@ -7,7 +7,7 @@ use trace::Verb;
 use crate::{
     Drill, Topology,
     lab::{Grant, Lab, Outcome, Rule, requests_for},
-    subjects::roster,
+    subjects::roster::{self, ROSTER_WRONG},
 };
 
 pub const DRILL: Drill = Drill {
@@ -18,10 +18,6 @@ pub const DRILL: Drill = Drill {
     script: |lab| Box::pin(run(lab)),
 };
 
-const ROSTER_WRONG: Rule = Rule::new(
-    "roster-wrong",
-    "Nothing was in your probe's way. Does each kind of event reach the cache, and then the Roster?",
-);
 const MISSED_DELETE: Rule = Rule::new(
     "missed-delete",
     "It was deleted after your list was taken and before your watch began. \

@@ -15,7 +15,11 @@ use trace::{Verb, What};
 use crate::{
     Drill, Topology,
     lab::{Grant, Lab, Outcome, Rule, requests_for},
-    subjects::relists::{self, Stage, is_copied},
+    subjects::{
+        followed::UNMARKED,
+        mirrors::is_copied,
+        relists::{self, Stage},
+    },
 };
 
 pub const DRILL: Drill = Drill {
@@ -30,8 +34,6 @@ const COPY_WRONG: Rule = Rule::new(
     "copy-wrong",
     "Nothing was in your probe's way. Do changes to Mirrors, and to their copies, reach reconcile?",
 );
-const UNMARKED: Rule =
-    Rule::new("unmarked", "The drill counts reconciles by their marks. Does each begin with one?");
 const POLLING: Rule = Rule::new(
     "polling",
     "A timer pays all day for something that happens rarely. At which moments can an event be lost?",

@@ -87,7 +87,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.scene("A stranger has the name");
     let stranger = copies::plant_stranger(lab, &blocked).await?;
     lab.never_write::<ConfigMap>(STRANGER_TOUCHED, move |write| {
-        let did = if write.effect == Effect::Deleted { "deleted" } else { "changed" };
+        let did = write.did();
         (write.effect != Effect::Nothing && stranger.uid().as_ref() == Some(&write.uid))
             .then(|| format!("At {{at}} your probe {did} {}, which it had not made.", write.name))
     });

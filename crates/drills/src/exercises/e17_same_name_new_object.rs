@@ -114,7 +114,7 @@ async fn run(lab: &Lab) -> Outcome {
     let ours = lab.get::<ConfigMap>(&mirror.copy_name()).await?.and_then(|copy| copy.uid());
     let copy = mirror.copy_name();
     lab.never_write::<ConfigMap>(STRANGER_TOUCHED, move |write| {
-        let did = if write.effect == Effect::Deleted { "deleted" } else { "changed" };
+        let did = write.did();
         (write.name == copy && write.effect != Effect::Nothing && ours.as_ref() != Some(&write.uid))
             .then(|| format!("Your request of {{at}} {did} a stranger's {copy}."))
     });

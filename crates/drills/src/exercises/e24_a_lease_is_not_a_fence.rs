@@ -7,8 +7,8 @@ use crate::{
     Drill, Topology,
     lab::{Effect, Grant, INTERNAL_ERROR, Lab, Outcome, Rule, Write, requests_for},
     subjects::{
-        leaders::{self, LEASE, RENEW_DEADLINE, RENEW_EVERY, copy_writes, is_copied},
-        mirrors,
+        leaders::{self, LEASE, RENEW_DEADLINE, RENEW_EVERY, copy_writes},
+        mirrors::{self, is_copied},
     },
 };
 

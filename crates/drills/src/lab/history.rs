@@ -38,6 +38,13 @@ pub struct Write<K> {
     pub after: Option<K>,
 }
 
+impl<K> Write<K> {
+    /// The verb for a sentence about a write that did harm.
+    pub fn did(&self) -> &'static str {
+        if self.effect == Effect::Deleted { "deleted" } else { "changed" }
+    }
+}
+
 /// Works out the effect of each write from the objects that the server returned.
 #[derive(Default)]
 pub struct Ledger {

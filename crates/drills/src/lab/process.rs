@@ -163,6 +163,8 @@ fn command(program: &Program, folder: &Path) -> Result<Command> {
             let mut command = Command::new("/bin/sh");
             let kept = ["PATH", "HOME"].map(|name| Some((name, std::env::var_os(name)?)));
             command.args(["-c", script]).env_clear().envs(kept.into_iter().flatten());
+            // Python's client leaves temporary files behind when it is killed.
+            command.env("TMPDIR", folder.join("work"));
             // Or kubectl would fill the user's own `.kube` folder.
             command.env("KUBECACHEDIR", folder.join("kubectl")).env("KUBECONFIG", kubeconfig);
             command

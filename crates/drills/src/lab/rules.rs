@@ -130,7 +130,7 @@ impl Lab {
         let uids: std::collections::HashSet<String> =
             objects.into_iter().filter_map(K::uid).collect();
         self.never_write::<K>(CHANGED_AN_INPUT, move |write| {
-            let did = if write.effect == Effect::Deleted { "deleted" } else { "changed" };
+            let did = write.did();
             (write.effect != Effect::Nothing && uids.contains(&write.uid)).then(|| {
                 format!("At {{at}} your probe {did} {}, which it should only read.", write.name)
             })

@@ -118,7 +118,7 @@ pub async fn plant_stranger(lab: &Lab, member: &str, name: &str) -> Outcome {
     let stranger = ConfigMap { metadata: meta(name, &[]), ..ConfigMap::default() };
     let uid = lab.member(member).create(stranger).await?.uid().unwrap_or_default();
     lab.never_write::<ConfigMap>(TOUCHED_A_STRANGER, move |write| {
-        let did = if write.effect == Effect::Deleted { "deleted" } else { "changed" };
+        let did = write.did();
         let Write { name, cluster, .. } = write;
         (write.uid == uid && write.effect != Effect::Nothing).then(|| {
             format!("At {{at}} your probe {did} {name} in {cluster}, which it had not made.")

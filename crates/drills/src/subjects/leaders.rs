@@ -79,9 +79,3 @@ pub async fn point_at(lab: &Lab, mirror: &Mirror, source: &ConfigMap) -> Outcome
     let point = |mirror: &mut Mirror| mirror.spec.source = source.name_any();
     lab.edit_saying(&mirror.name_any(), &format!("now wants {value}"), point).await.map(drop)
 }
-
-pub async fn is_copied(lab: &Lab, mirror: &Mirror, source: &ConfigMap) -> Outcome<Progress> {
-    let name = mirror.copy_name();
-    let copied = lab.get::<ConfigMap>(&name).await?.is_some_and(|copy| copy.data == source.data);
-    unless(copied, format!("{name} did not hold the data of {}", source.name_any()))
-}

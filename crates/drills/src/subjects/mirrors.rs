@@ -46,3 +46,13 @@ pub async fn is_pruned(lab: &Lab, stray: &ConfigMap) -> Outcome<Progress> {
     let gone = lab.get::<ConfigMap>(&name).await?.is_none();
     unless(gone, format!("The stray {name}, which has no Mirror, was still there"))
 }
+
+/// Whether the copy of `mirror` exists, and has the data of `source`.
+pub async fn is_copied(lab: &Lab, mirror: &Mirror, source: &ConfigMap) -> Outcome<Progress> {
+    let (name, source_name) = (mirror.name_any(), source.name_any());
+    let Some(copy) = lab.get::<ConfigMap>(&mirror.copy_name()).await? else {
+        return unless(false, format!("The Mirror {name} had no copy"));
+    };
+    let complaint = format!("The Mirror {name} named {source_name}, and its copy had other data");
+    unless(copy.data == source.data, complaint)
+}

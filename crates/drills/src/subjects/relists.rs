@@ -5,7 +5,7 @@ use kube::ResourceExt;
 use probe::mirror::Mirror;
 
 use super::mirrors;
-use crate::lab::{Effect, Lab, Outcome, Progress, unless};
+use crate::lab::{Effect, Lab, Outcome};
 
 pub struct Stage {
     /// In the order of a list, so that with pages of one each has a page to itself.
@@ -34,14 +34,4 @@ pub async fn point(lab: &Lab, mirror: &Mirror, source: &ConfigMap) -> Outcome {
     let change = |it: &mut Mirror| it.spec.source = source.name_any();
     lab.edit_saying(&mirror.name_any(), &format!("names {}", source.name_any()), change).await?;
     Ok(())
-}
-
-/// Whether the copy of `mirror` exists, and has the data of `source`.
-pub async fn is_copied(lab: &Lab, mirror: &Mirror, source: &ConfigMap) -> Outcome<Progress> {
-    let (name, source_name) = (mirror.name_any(), source.name_any());
-    let Some(copy) = lab.get::<ConfigMap>(&mirror.copy_name()).await? else {
-        return unless(false, format!("The Mirror {name} had no copy"));
-    };
-    let complaint = format!("The Mirror {name} named {source_name}, and its copy had other data");
-    unless(copy.data == source.data, complaint)
 }

@@ -24,11 +24,10 @@ pub async fn break_copy<'a>(
 
 /// Whether `mirror` has a copy of `source`, and says so.
 pub async fn is_copied(lab: &Lab, mirror: &Mirror, source: &ConfigMap) -> Outcome<Progress> {
-    let name = mirror.copy_name();
-    if lab.get::<ConfigMap>(&name).await?.is_none_or(|copy| copy.data != source.data) {
-        return Ok(Err(format!("{name} still did not hold the data of {}", source.name_any())));
+    match super::mirrors::is_copied(lab, mirror, source).await? {
+        Ok(()) => is_in_phase(lab, mirror, "Copied").await,
+        complaint => Ok(complaint),
     }
-    is_in_phase(lab, mirror, "Copied").await
 }
 
 /// Whether the status of `mirror` has this phase.

@@ -13,7 +13,7 @@ use trace::{Verb, What};
 use super::some_of;
 use crate::lab::{Lab, Outcome, Progress, Rule, Write, meta, requests_for, unless};
 
-const ROSTER_WRONG: Rule = Rule::new(
+pub const ROSTER_WRONG: Rule = Rule::new(
     "roster-wrong",
     "Nothing was in your probe's way. Does each kind of event reach the cache, and then the Roster?",
 );

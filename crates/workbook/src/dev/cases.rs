@@ -133,5 +133,16 @@ impl Case<'_> {
             earned.as_ref().unwrap_or(&self.expect),
             traces.len(),
         );
+        // No code was stated, so someone has to read whether the finding makes sense.
+        let finding = traces.first().and_then(|trace| trace.findings().next());
+        if let Some(finding) = finding.filter(|_| self.expect == Expect::SeenThrough) {
+            print!(
+                "{}",
+                report::paragraph(
+                    &format!("{} {}", finding.message, finding.look),
+                    report::width()
+                )
+            );
+        }
     }
 }

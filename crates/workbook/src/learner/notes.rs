@@ -162,3 +162,6 @@ mod tests {
         assert!(compare("<!-- notes format 2 -->", KEY).is_err());
     }
 }
+
+#[cfg(test)]
+mod properties;

@@ -106,7 +106,7 @@ async fn leave_alone(lab: &Lab, site: &Site) -> Outcome<Vec<Ban>> {
         }),
         lab.never_write::<ConfigMap>(ACTED_BEFORE_SYNC, move |write| {
             let data = |it: &Option<ConfigMap>| it.as_ref().map(|it| it.data.clone());
-            let did = if write.effect == Effect::Deleted { "deleted" } else { "changed" };
+            let did = write.did();
             let harmed = write.after.is_none() || data(&write.before) != data(&write.after);
             (write.name == page && harmed).then(|| format!("At {{at}} your probe {did} {page}."))
         }),
@@ -220,6 +220,6 @@ async fn replaced_page(lab: &Lab, site: &Site) -> Outcome {
 }
 
 fn harm_done(write: &Write<ConfigMap>) -> String {
-    let did = if write.effect == Effect::Deleted { "deleted" } else { "changed" };
+    let did = write.did();
     format!("At {{at}} your probe {did} {}, which was a stranger's.", write.name)
 }

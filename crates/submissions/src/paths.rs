@@ -1,0 +1,65 @@
+//! What the name of a file says: whether it is an archive, litter, or a way out of its upload.
+
+use anyhow::{Result, ensure};
+use unicode_normalization::UnicodeNormalization;
+
+pub const DEEPEST_PATH: usize = 40;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Zip,
+    Tar,
+    TarGz,
+    Unreadable,
+}
+
+const ARCHIVES: [(&str, Kind); 8] = [
+    (".zip", Kind::Zip),
+    (".tar.gz", Kind::TarGz),
+    (".tgz", Kind::TarGz),
+    (".tar", Kind::Tar),
+    (".7z", Kind::Unreadable),
+    (".rar", Kind::Unreadable),
+    (".tar.bz2", Kind::Unreadable),
+    (".tar.xz", Kind::Unreadable),
+];
+
+pub fn archive(name: &str) -> Option<(&str, Kind)> {
+    // Canvas numbers a second upload of one name, as in `work.tar-1.gz`.
+    let numbered = name.strip_suffix(".gz").and_then(|rest| rest.rsplit_once(".tar-"));
+    let plain = ARCHIVES.iter().find_map(|(ending, kind)| {
+        let (stem, end) = name.split_at_checked(name.len().checked_sub(ending.len())?)?;
+        end.eq_ignore_ascii_case(ending).then_some((stem, *kind))
+    });
+    plain.or(numbered.map(|(stem, _)| (stem, Kind::TarGz)))
+}
+
+pub fn archive_stem(name: &str) -> Option<&str> {
+    archive(name).map(|(stem, _)| stem)
+}
+
+/// Build output, version control, the shipped starter, and what editors and systems leave about.
+pub fn is_litter(name: &str) -> bool {
+    let names = ["target", "__MACOSX", "Thumbs.db", "desktop.ini"];
+    name.starts_with('.') || name.ends_with('~') || names.contains(&name)
+}
+
+/// The parts of an entry's name, or `None` if it is litter.
+pub fn inner_path(name: &str) -> Result<Option<Vec<String>>> {
+    let parts = name.split(['/', '\\']).filter(|part| !["", "."].contains(part));
+    let parts: Vec<String> =
+        parts.take(DEEPEST_PATH + 1).map(|part| part.nfc().collect()).collect();
+    let is_absolute =
+        name.starts_with(['/', '\\']) || name.get(1..3).is_some_and(|it| it == ":/" || it == ":\\");
+    let shown: String = name.chars().take(200).collect();
+    ensure!(
+        !is_absolute && !parts.contains(&"..".into()),
+        "has a path that leads outside it: {shown}"
+    );
+    if parts.is_empty() || parts.iter().any(|part| is_litter(part)) {
+        return Ok(None);
+    }
+    ensure!(parts.len() <= DEEPEST_PATH, "is more than {DEEPEST_PATH} folders deep");
+    ensure!(name.len() <= 4096, "has a name that is too long: {shown}");
+    Ok(Some(parts))
+}
