@@ -150,8 +150,10 @@ test-kind: $(WORKBOOK) ## test-kind ## every starter and solution, on kind
 	$(VERIFY) --cluster kind --only starters,solutions
 
 test-full-plane: $(WORKBOOK) ## test-full-plane [N] ## every drill, on a control plane set up as kind's is
+	@test -n "$$ETCD" || scripts/debian-packages.sh target/debian-etcd etcd-server >/dev/null || \
+		{ echo "Or set ETCD to an etcd of 3.5.13 or later." >&2; exit 2; }
 	$(VERIFY) $(call option,--only,ONLY) $(EXERCISES) \
-		--full-plane "$${ETCD:-$$(scripts/debian-packages.sh target/debian-etcd etcd-server)/usr/bin/etcd}"
+		--full-plane "$${ETCD:-target/debian-etcd/unpacked/usr/bin/etcd}"
 
 test-pages: book ## test-pages ## the book and the page of a run, in headless Chromium
 	scripts/test-pages.sh

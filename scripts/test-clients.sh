@@ -7,7 +7,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 work=$(mktemp -d)
-export WORKBOOK_STATE=$work/state
+export WORKBOOK_STATE=$PWD/target/clients-state
 trap 'target/debug/workbook cluster down >/dev/null; rm -rf "$work"' EXIT
 
 if [ ! -x target/python/bin/mypy ]; then
@@ -47,8 +47,9 @@ failed=0
 expect() {
     local probe json got
     probe=$(command_for "$2")
-    for seed in $(seq "${SEEDS:-1}"); do
-        json=$(target/debug/workbook check "$1" --json --seed "$seed" --probe "$probe" 2>/dev/null) || true
+    for seed in 1 $(seq 2 "${SEEDS:-1}"); do
+        json=$(target/debug/workbook check "$1" --json --seed "$seed" --probe "$probe" 2>"$work/said") ||
+            [ -n "$json" ] || { cat "$work/said" >&2 && exit 2; }
         got=$(python3 -c 'import json, sys
 it = json.load(sys.stdin)
 print(it["findings"][0]["code"] if it["findings"] else it["verdict"])' <<<"$json")

@@ -36,7 +36,9 @@ pub struct Ran {
 impl Course {
     /// What a fresh clone of the course at `original` holds, and if `built`, its build too.
     pub fn copy(original: &Path, built: bool) -> Result<Self> {
-        let scratch = Scratch::within(&original.join("target"))?;
+        // A cluster that stays would outlast even a Ctrl-C.
+        let down = format!("cd course && HOME=$PWD {WORKBOOK} cluster down");
+        let scratch = Scratch::ending_with(&original.join("target"), &down)?;
         let root = scratch.path().join("course");
         run(Command::new(original.join(WORKBOOK)).arg("init").arg(&root))?;
         let course = Self { root, edits: Cell::new(0), is_up: Cell::new(false), scratch };
@@ -94,14 +96,6 @@ impl Course {
 
     pub fn edit(&self, name: &str) -> Result<()> {
         self.write_answer(name, &self.new_answer(name)?)
-    }
-}
-
-impl Drop for Course {
-    fn drop(&mut self) {
-        if self.is_up.get() {
-            let _ = self.make(&["cluster-down"]);
-        }
     }
 }
 

@@ -8,7 +8,7 @@ use futures::{StreamExt, TryStreamExt};
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::{
     Api,
-    api::{ListParams, PostParams, WatchParams},
+    api::{ListParams, PostParams, WatchEvent, WatchParams},
 };
 use proxy::Proxy;
 use serde_json::{from_value, json};
@@ -41,13 +41,14 @@ pub async fn measure() -> Result<String> {
     for number in 0..EVENTS {
         let object = from_value(json!({ "metadata": { "name": format!("event-{number}") } }))?;
         let (began, params) = (Instant::now(), PostParams::default());
-        let now = |_| began.elapsed().as_secs_f64() * 1000.0;
+        let now = |event| matches!(event, Some(WatchEvent::Added(_))).then(|| began.elapsed());
         let (_, first, second) = tokio::try_join!(
             direct.create(&params, &object),
             async { direct_events.try_next().await.map(now) },
             async { proxied_events.try_next().await.map(now) },
         )?;
-        delays.push(second - first);
+        let (first, second) = first.zip(second).context("a watch did not report the create")?;
+        delays.push((second.as_secs_f64() - first.as_secs_f64()) * 1000.0);
     }
     delays.sort_by(f64::total_cmp);
     let (middle, slow) = (delays[EVENTS / 2], delays[EVENTS * 99 / 100]);

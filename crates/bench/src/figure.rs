@@ -1,7 +1,10 @@
 //! One ratio, and the table of them.
 
+use std::path::Path;
+
 use anyhow::Result;
 use serde::Serialize;
+use serde_json::Value;
 
 /// How many times a figure is measured, unless once takes minutes.
 pub const REPEATS: usize = 5;
@@ -37,7 +40,16 @@ impl Figure {
         Self { parts: format!("{}; ratios from {least:.2} to {most:.2}", middle.parts), ..middle }
     }
 
-    pub fn is_met(&self) -> bool {
+    /// Puts it in the list in `file`, in place of any of the same name.
+    pub fn add_to(&self, file: &Path) -> Result<()> {
+        let stored = std::fs::read(file).unwrap_or_default();
+        let mut all: Vec<Value> = serde_json::from_slice(&stored).unwrap_or_default();
+        all.retain(|it| it["name"] != self.name);
+        all.push(serde_json::to_value(self)?);
+        cluster::files::replace(file, serde_json::to_string_pretty(&all)? + "\n")
+    }
+
+    fn is_met(&self) -> bool {
         self.ratio <= self.at_most
     }
 }

@@ -11,7 +11,7 @@ mod figure;
 mod first_verdict;
 mod memory;
 
-use std::{path::Path, process::ExitCode, time::Instant};
+use std::{path::Path, time::Instant};
 
 use anyhow::{Result, ensure};
 
@@ -29,7 +29,7 @@ const NAMES: [&str; 8] = [
 ];
 
 #[tokio::main]
-async fn main() -> Result<ExitCode> {
+async fn main() -> Result<()> {
     let chosen: Vec<String> = std::env::args().skip(1).collect();
     for name in &chosen {
         ensure!(NAMES.contains(&name.as_str()), "there is no {name}. Choose from {NAMES:?}");
@@ -39,23 +39,30 @@ async fn main() -> Result<ExitCode> {
     let root = root.canonicalize()?;
     let course = Course::copy(&root, !is_chosen(&"first-verdict"))?;
 
-    let (mut figures, mut remarks): (Vec<Figure>, Vec<String>) = Default::default();
+    let (mut figures, file): (Vec<Figure>, _) = (Vec::new(), root.join("target/bench.json"));
     for name in NAMES.into_iter().filter(is_chosen) {
-        eprintln!("{:>5} s  measuring {name}", began.elapsed().as_secs());
-        match name {
-            "first-verdict" => figures.push(first_verdict::measure(&course)?),
-            "cold-check" => figures.push(checks::cold(&course).await?),
-            "memory" => remarks.push(memory::of_checks(&course)?),
-            "tenfold" => figures.push(memory::tenfold(&course)?),
-            "proxy-delay" => remarks.push(delay::measure().await?),
-            "warm-check" => figures.push(checks::warm(&course)?),
-            "by-hand" => figures.push(checks::by_hand(&course)?),
-            _ => figures.push(class::measure(&course)?),
-        }
+        println!("{:>5} s  {name}", began.elapsed().as_secs());
+        let figure = match name {
+            "first-verdict" => first_verdict::measure(&course)?,
+            "cold-check" => checks::cold(&course).await?,
+            "tenfold" => memory::tenfold(&course)?,
+            "warm-check" => checks::warm(&course)?,
+            "by-hand" => checks::by_hand(&course)?,
+            "grade-class" => class::measure(&course)?,
+            // These two have no target, and so no row.
+            _ => {
+                let remark = match name {
+                    "memory" => memory::of_checks(&course)?,
+                    _ => delay::measure().await?,
+                };
+                println!("         {remark}");
+                continue;
+            }
+        };
+        figure.add_to(&file)?;
+        figures.push(figure);
     }
-
-    println!("\n{}\n{}", figure::table(&figures), remarks.join("\n"));
-    std::fs::write(root.join("target/bench.json"), serde_json::to_string_pretty(&figures)? + "\n")?;
+    println!("\n{}", figure::table(&figures));
     println!("That took {} s. The ratios are in target/bench.json.", began.elapsed().as_secs());
-    Ok(if figures.iter().all(Figure::is_met) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(())
 }

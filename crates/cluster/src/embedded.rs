@@ -111,7 +111,7 @@ impl Embedded {
         let client = self.access.client("default")?;
         while !is_ready(&client, but_for).await {
             self.wait_a_moment(server, deadline).await?;
-            self.wait_a_moment(etcd, deadline).await?;
+            self.is_well(etcd, deadline)?;
         }
         Ok(())
     }
@@ -154,13 +154,16 @@ impl Embedded {
 
     /// Sleeps briefly, unless `server` has died or the time is up.
     async fn wait_a_moment(&self, server: &mut Server, deadline: Instant) -> Result<()> {
+        self.is_well(server, deadline)?;
+        tokio::time::sleep(Duration::from_millis(25)).await;
+        Ok(())
+    }
+
+    fn is_well(&self, server: &mut Server, deadline: Instant) -> Result<()> {
         let trouble = match server.child.try_wait()? {
             Some(status) => format!("would not start ({status})"),
             None if Instant::now() > deadline => format!("was not ready after {TIME_TO_START:?}"),
-            None => {
-                tokio::time::sleep(Duration::from_millis(25)).await;
-                return Ok(());
-            }
+            None => return Ok(()),
         };
         let last = last_lines(&self.log(server.name), 8);
         bail!("{} {trouble}. Its last lines:\n{last}\n{}", server.name, self.cure())

@@ -30,6 +30,7 @@ fn group_keeper() -> String {
 const FOLDER_KEEPER: &str = r#"
 trap '' HUP INT TERM
 read -r word
+[ -z "$2" ] || (cd "$1" && eval "$2")
 rm -rf "$1" || { sleep 1; chmod -R u+rwx "$1"; rm -rf "$1"; }
 "#;
 
@@ -154,9 +155,15 @@ impl Scratch {
     }
 
     pub fn within(parent: &Path) -> Result<Self> {
+        Self::ending_with(parent, "")
+    }
+
+    /// One in which the shell runs `script` just before it is removed.
+    pub fn ending_with(parent: &Path, script: &str) -> Result<Self> {
         let path =
             std::path::absolute(parent)?.join(format!("workbook-{}", &crate::secret()?[..16]));
-        let keeper = keeper(FOLDER_KEEPER).arg(&path).spawn().context("cannot start /bin/sh")?;
+        let keeper =
+            keeper(FOLDER_KEEPER).arg(&path).arg(script).spawn().context("cannot start /bin/sh")?;
         let scratch = Self { path, keeper };
         private_folder(&scratch.path)?;
         Ok(scratch)

@@ -45,6 +45,13 @@ pub struct Header {
     pub seconds: f64,
 }
 
+impl Header {
+    /// Whether there was a drill. There is none for a probe that does not compile.
+    pub fn ran(&self) -> bool {
+        !self.cluster.is_empty()
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Trace {
     pub header: Header,

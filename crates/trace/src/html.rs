@@ -41,7 +41,7 @@ pub fn page(trace: &Trace) -> String {
 
     let (details, scenes) = (Details::of(&trace.events), whole_scenes(&trace.events));
     let any_flag = scenes.iter().any(|scene| scene.first_flag().is_some());
-    for scene in scenes.iter().filter(|_| !header.cluster.is_empty()) {
+    for scene in scenes.iter().filter(|_| header.ran()) {
         let open = if !any_flag || scene.first_flag().is_some() { " open" } else { "" };
         body += &format!(
             "<details{open}><summary>{}</summary>\n{}</details>\n",

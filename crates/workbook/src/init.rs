@@ -11,23 +11,11 @@ use anstream::println;
 use anyhow::{Context, Result, ensure};
 use cluster::shell_quote;
 
-use crate::{Exit, course::Course};
-
-struct File {
-    path: &'static str,
-    runs: bool,
-    bytes: &'static [u8],
-}
-
-static FILES: &[File] = include!(concat!(env!("OUT_DIR"), "/course.rs"));
-
-/// The source of all that decides a verdict, as this binary was built from it, less the files whose
-/// paths `counts` turns down.
-pub fn judging_source(counts: impl Fn(&str) -> bool) -> Vec<u8> {
-    let folders = ["crates/drills/src/", "crates/probe/src/", "crates/proxy/src/"];
-    let files = FILES.iter().filter(|it| folders.iter().any(|folder| it.path.starts_with(folder)));
-    files.filter(|file| counts(file.path)).map(|file| file.bytes).collect::<Vec<_>>().concat()
-}
+use crate::{
+    Exit,
+    carried::{FILES, File},
+    course::Course,
+};
 
 /// In a folder that is a course already, this adds whatever is missing.
 pub fn init(folder: &Path) -> Result<Exit> {

@@ -80,7 +80,7 @@ pub async fn run(course: &Course, options: &Run) -> Result<Exit> {
     anstream::println!("{}", printer.catch_up(&trace.events, Duration::MAX));
 
     let saved = traces::save(course, &trace)?;
-    let never_ran = trace.header.cluster.is_empty();
+    let never_ran = !trace.header.ran();
     if never_ran || trace.header.verdict == Verdict::Inconclusive {
         trace
             .findings()

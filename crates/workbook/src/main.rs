@@ -5,6 +5,7 @@
 
 mod book;
 mod builds;
+mod carried;
 mod check;
 mod cli;
 mod clusters;

@@ -45,7 +45,7 @@ pub fn verdict(trace: &Trace, width: usize) -> String {
         Verdict::Inconclusive => YELLOW,
     };
     let (number, title) = (header.exercise, printable(&header.title));
-    let ran = !header.cluster.is_empty();
+    let ran = header.ran();
     let time = if ran {
         format!("   {:.1} s, seed {}", header.seconds, header.seed)
     } else {
@@ -154,7 +154,7 @@ pub fn next_steps(trace: &Trace, saved: &Path, how: &How) -> String {
     let steps = [
         (verdict == Verdict::Fail, step("hint", &format!("make hint {number}"))),
         (verdict != Verdict::Pass, step("again", &again)),
-        (!trace.header.cluster.is_empty(), ways_to_look(saved)),
+        (trace.header.ran(), ways_to_look(saved)),
     ];
     steps.into_iter().filter_map(|(applies, step)| applies.then_some(step)).collect()
 }

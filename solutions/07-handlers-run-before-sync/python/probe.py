@@ -57,5 +57,12 @@ def publish(snapshot: dict[str, client.V1Node]) -> None:
         api.create_namespaced_config_map(namespace, addresses)
 
 
+def give_up(failure: threading.ExceptHookArgs) -> None:
+    """A store that nobody feeds any more must not be acted on."""
+    threading.__excepthook__(failure)
+    os._exit(1)
+
+
+threading.excepthook = give_up
 threading.Thread(target=reflect, daemon=True).start()
 work()

@@ -7,6 +7,7 @@ import (
 	"os"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -77,12 +78,18 @@ func (c controller) keepPruning(ctx context.Context) {
 	if err != nil {
 		period = 10 * time.Second
 	}
-	cache.WaitForCacheSync(ctx.Done(), c.mirrors.HasSynced) // the guard
+	c.waitForMirrors(ctx) // the guard
 	for {
 		if err := c.prune(ctx); err != nil {
 			log.Printf("pruning failed, and will be tried again: %v", err)
 		}
 		time.Sleep(period)
+	}
+}
+
+func (c controller) waitForMirrors(ctx context.Context) {
+	if !cache.WaitForCacheSync(ctx.Done(), c.mirrors.HasSynced) {
+		log.Fatal("stopped before the Mirrors had synced")
 	}
 }
 
@@ -94,9 +101,9 @@ func (c controller) prune(ctx context.Context) error {
 	for _, it := range listed.Items {
 		_, wanted, err := c.mirrors.GetStore().GetByKey(c.namespace + "/" + it.GetLabels()[copies])
 		if err == nil && !wanted {
-			err = c.configMaps.Delete(ctx, it.GetName(), metav1.DeleteOptions{})
+			err = c.configMaps.Delete(ctx, it.GetName(), *metav1.NewPreconditionDeleteOptions(string(it.GetUID())))
 		}
-		if err != nil {
+		if err != nil && !errors.IsNotFound(err) {
 			return err
 		}
 	}
@@ -105,7 +112,10 @@ func (c controller) prune(ctx context.Context) error {
 
 func (c controller) keepCopying(ctx context.Context) {
 	for {
-		key, _ := c.keys.Get()
+		key, shutDown := c.keys.Get()
+		if shutDown {
+			return
+		}
 		if err := c.refreshCopy(ctx, key); err != nil {
 			log.Printf("copying for %s failed, and will be tried again: %v", key, err)
 			c.keys.AddRateLimited(key)

@@ -73,6 +73,13 @@ def keep_pruning() -> None:
         time.sleep(PERIOD)
 
 
+def give_up(failure: threading.ExceptHookArgs) -> None:
+    """A store that nobody feeds any more must not be acted on."""
+    threading.__excepthook__(failure)
+    os._exit(1)
+
+
+threading.excepthook = give_up
 for task in (reflect, keep_copying):
     threading.Thread(target=task, daemon=True).start()
 keep_pruning()

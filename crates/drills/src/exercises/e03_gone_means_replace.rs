@@ -51,9 +51,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.short_pages::<ConfigMap>(3);
     let list = lab.hold_list::<ConfigMap>();
     expire(lab, held).await?;
-    list.fired().await?;
-    lab.give_it_time_to_err().await?;
-    list.release();
+    list.outlast().await?;
     lab.eventually(KEPT, async || roster::has_dropped(lab, &doomed).await).await?;
     lab.eventually(MISSED_CHANGE, is_right).await?;
     lab.watching::<ConfigMap>().await?;

@@ -67,9 +67,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.short_pages::<Node>(3);
     let list = lab.hold_list::<Node>();
     let started = lab.start_probe().await?;
-    list.fired().await?;
-    lab.give_it_time_to_err().await?;
-    list.release();
+    list.outlast().await?;
     // A correct probe need not write at all. One that lists a later Node is past its start-up.
     lab.watching::<Node>().await?;
     let sixth = nodes::add(lab, 1).await?.remove(0);

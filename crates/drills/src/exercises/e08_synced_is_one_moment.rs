@@ -135,9 +135,7 @@ async fn start_up(lab: &Lab, shape: Shape, inputs: &[ConfigMap]) -> Outcome {
     ];
     let list = lab.hold_list::<ConfigMap>();
     let started = lab.start_probe().await?;
-    list.fired().await?;
-    lab.give_it_time_to_err().await?;
-    let released = list.release();
+    let released = list.outlast().await?;
 
     let all_delays = delay * inputs.len().try_into()?;
     let every = |word| lab.marks(started, word).into_iter().map(|(id, _)| id).collect::<Vec<_>>();

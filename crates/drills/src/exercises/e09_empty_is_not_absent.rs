@@ -1,6 +1,6 @@
 //! Holds the list of Mirrors while a probe that prunes their copies starts up.
 
-use std::{collections::HashSet, time::Duration};
+use std::{cell::RefCell, collections::HashSet, rc::Rc, time::Duration};
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
@@ -9,7 +9,7 @@ use trace::Verb;
 
 use crate::{
     Drill, Topology,
-    lab::{Effect, Grant, Lab, Outcome, Rule, Write, requests_for},
+    lab::{Effect, Grant, Lab, Outcome, Rule, Write, requests_for, unless},
     subjects::mirrors,
 };
 
@@ -23,7 +23,23 @@ pub const DRILL: Drill = Drill {
 
 /// The same drill with more Mirrors, for the benchmark.
 pub fn crowded<const MIRRORS: usize>() -> Drill {
-    Drill { script: |lab| Box::pin(run(lab, MIRRORS)), ..DRILL }
+    Drill { script: |lab| Box::pin(run_to_the_last(lab, MIRRORS)), ..DRILL }
+}
+
+/// Goes on until each copy has had a write, so that every Mirror costs the checker the same.
+async fn run_to_the_last(lab: &Lab, count: usize) -> Outcome {
+    const UNFINISHED: Rule = Rule::new("unfinished", "Is each Mirror reconciled?");
+    const TIME_FOR_EACH: Duration = Duration::from_millis(25);
+    let written = Rc::<RefCell<HashSet<String>>>::default();
+    let names = written.clone();
+    lab.never_write::<ConfigMap>(UNFINISHED, move |write| {
+        names.borrow_mut().insert(write.name.clone());
+        None
+    });
+    run(lab, count).await?;
+    // There are two strays as well.
+    let all = async || unless(written.borrow().len() >= count + 2, "Some copies had had no write");
+    lab.eventually_after(TIME_FOR_EACH * count.try_into()?, UNFINISHED, all).await
 }
 
 const PRUNED_BEFORE_SYNC: Rule = Rule::new(

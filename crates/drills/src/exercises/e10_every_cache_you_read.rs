@@ -9,7 +9,10 @@ use trace::{EventId, Verb};
 use crate::{
     Drill, Topology,
     lab::{Effect, Grant, Lab, Outcome, Progress, Rule, Subject, requests_for, unless},
-    subjects::references::{self, SOURCE_MISSING, phase},
+    subjects::{
+        mirrors,
+        references::{self, SOURCE_MISSING},
+    },
 };
 
 pub const DRILL: Drill = Drill {
@@ -44,7 +47,7 @@ const LIVE_READS: Rule = Rule::new(
 async fn run(lab: &Lab) -> Outcome {
     lab.budget(LIVE_READS, requests_for::<Mirror>().lists(), 2, "lists of Mirrors");
     lab.budget(LIVE_READS, requests_for::<ConfigMap>().lists(), 3, "lists of ConfigMaps");
-    lab.gloss::<Mirror>(|write| phase(write.after.as_ref()?).map(Into::into));
+    mirrors::show_phases(lab);
 
     lab.scene("A first start, with no fault");
     let mirrors = references::with_one_missing(lab, 4).await?;
@@ -77,9 +80,7 @@ async fn start_with_list_held<K: Subject>(lab: &Lab, all: &[Mirror], orphan: &Mi
 
     let list = lab.hold_list::<K>();
     let started = lab.start_probe().await?;
-    list.fired().await?;
-    lab.give_it_time_to_err().await?;
-    let released = list.release();
+    let released = list.outlast().await?;
     lab.eventually(NEVER_SETTLED, async || is_up(lab, started).await).await?;
     lab.allow(budget);
 
@@ -109,7 +110,7 @@ fn no_false_report(lab: &Lab, since: EventId, orphan: &Mirror) -> Outcome {
     let (about, wronged): (Vec<EventId>, Vec<Mirror>) = writes
         .filter(|write| write.effect != Effect::Nothing && write.name != orphan.name_any())
         .filter_map(|write| Some((write.request, write.after?)))
-        .filter(|(_, mirror)| phase(mirror) == Some(SOURCE_MISSING))
+        .filter(|(_, mirror)| mirror.phase() == Some(SOURCE_MISSING))
         .unzip();
     let Some(first) = wronged.first() else { return Ok(()) };
     let message = format!(

@@ -2,7 +2,6 @@
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
-use trace::EventId;
 
 use crate::{
     Drill, Topology,
@@ -72,12 +71,12 @@ async fn run(lab: &Lab) -> Outcome {
     edit_and_follow(lab, b, OTHER_KEY_BLOCKED).await?;
     lab.give_it_time_to_err().await?;
     if let Some((overtaker, _)) = lab.requests(parked + 1, &writes_for_a).first() {
-        answered(lab, *overtaker).await?;
+        lab.landed(*overtaker).await?;
     }
     // A sweep that would make up for a lost change comes after this, whatever its period.
     lab.never_write(POLLING, copies::rewrites(idle));
     gate.release();
-    answered(lab, parked).await?;
+    lab.landed(parked).await?;
 
     let never_went_back = || match copies::step_back(lab, began, &versions) {
         Some((write, message)) => Err(lab.fail(STALE_OVERWRITE, message, &[write])),
@@ -107,12 +106,4 @@ async fn run(lab: &Lab) -> Outcome {
 async fn edit_and_follow(lab: &Lab, input: &ConfigMap, rule: Rule) -> Outcome {
     let edited = roster::edit_input(lab, input).await?;
     lab.eventually(rule, async || copies::are_current(lab, &[&edited]).await).await
-}
-
-/// Only the server can keep a forwarded request waiting, so the probe is not blamed for it.
-async fn answered(lab: &Lab, request: EventId) -> Outcome {
-    while lab.reply_to(request).is_none() {
-        tokio::time::sleep(std::time::Duration::from_millis(4)).await;
-    }
-    Ok(())
 }

@@ -81,9 +81,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.short_pages::<Mirror>(1);
     let list = lab.hold_list::<Mirror>();
     lab.expire_watch::<Mirror>(held).await?;
-    list.fired().await?;
-    lab.give_it_time_to_err().await?;
-    list.release();
+    list.outlast().await?;
     lab.eventually(UPDATE_LOST, async || is_copied(lab, first, a).await).await?;
     lab.give_it_time_to_err().await?;
 

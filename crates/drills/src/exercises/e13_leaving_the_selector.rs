@@ -56,7 +56,7 @@ const LIVE_READS: Rule = Rule::new(
 
 async fn run(lab: &Lab) -> Outcome {
     lab.set_timer("LAB_RETRY_MS", RETRY);
-    lab.gloss::<Mirror>(|write| copies::phase(write.after.as_ref()?).map(Into::into));
+    mirrors::show_phases(lab);
     let source = mirrors::add_source(lab).await?;
     let [ours, blocked] = [(); 2].map(|()| mirrors::new_mirror(lab, &source));
     let copied = async |mirror: &Mirror, rule| {
@@ -92,7 +92,7 @@ async fn run(lab: &Lab) -> Outcome {
             .then(|| format!("At {{at}} your probe {did} {}, which it had not made.", write.name))
     });
     lab.create(blocked.clone()).await?;
-    let reported = async || copies::has_phase(lab, &blocked, "NameTaken").await;
+    let reported = async || mirrors::has_phase(lab, &blocked, "NameTaken").await;
     lab.eventually_after(RETRY, STRANGER_NOT_REPORTED, reported).await?;
     // The report's own echo wakes the probe, and must not be what finds the name free.
     if let Some(report) = lab.get::<Mirror>(&blocked.name_any()).await? {

@@ -6,8 +6,8 @@ use probe::mirror::Mirror;
 
 use crate::{
     Drill, Topology,
-    lab::{Grant, Lab, Outcome, Rule, requests_for},
-    subjects::{chances, followed::Followed, scanner::Scanner},
+    lab::{Grant, Lab, Outcome, Rule, chances, requests_for},
+    subjects::{followed::Followed, scanner::Scanner},
 };
 
 pub const DRILL: Drill = Drill {

@@ -8,11 +8,8 @@ use trace::EventId;
 
 use crate::{
     Drill, Topology,
-    lab::{Grant, Lab, Outcome, Rule, Write, requests_for},
-    subjects::{
-        chances,
-        followed::{Followed, UNMARKED},
-    },
+    lab::{Grant, Lab, Outcome, Rule, Write, chances, requests_for},
+    subjects::followed::{Followed, UNMARKED},
 };
 
 pub const DRILL: Drill = Drill {

@@ -6,10 +6,10 @@ use probe::mirror::Mirror;
 
 use crate::{
     Drill, Topology,
-    lab::{Grant, Lab, Outcome, Rule},
+    lab::{Grant, Lab, Outcome, Rule, chances},
     subjects::{
-        chances,
         followed::{Followed, UNMARKED},
+        mirrors,
     },
 };
 
@@ -35,7 +35,7 @@ const STATUS_STUCK: Rule = Rule::new(
 
 async fn run(lab: &Lab) -> Outcome {
     lab.set_timer("LAB_RETRY_MS", RETRY);
-    lab.gloss::<Mirror>(|write| write.after.as_ref()?.phase().map(Into::into));
+    mirrors::show_phases(lab);
 
     lab.scene("The store keeps up");
     let mirror = Followed::new(lab, "m").await?;

@@ -8,10 +8,10 @@ use probe::mirror::Mirror;
 
 use crate::{
     Drill, Topology,
-    lab::{Effect, Grant, Lab, Outcome, Rule, requests_for},
+    lab::{Effect, Grant, Lab, Outcome, Rule, chances, requests_for},
     subjects::{
-        chances, mirrors,
-        owned_copies::{has_phase, is_copied},
+        mirrors,
+        owned_copies::is_copied,
         successors::{self, is_withdrawn, replace_mirror, settle},
     },
 };
@@ -49,7 +49,7 @@ const STRANGER_TOUCHED: Rule = Rule::new(
 
 async fn run(lab: &Lab) -> Outcome {
     lab.set_timer("LAB_RETRY_MS", RETRY);
-    lab.gloss::<Mirror>(|write| write.after.as_ref()?.phase().map(Into::into));
+    mirrors::show_phases(lab);
     let status_writes = || requests_for::<Mirror>().writes();
     let copied = async |mirror: &Mirror, source: &ConfigMap, rule| {
         lab.eventually_after(BACKOFF, rule, async || is_copied(lab, mirror, source).await).await?;
@@ -123,6 +123,6 @@ async fn run(lab: &Lab) -> Outcome {
     successors::replace_copy(lab, &mirror).await?;
     gate.release();
     chances::to_react(lab, parked).await?;
-    let reported = async || has_phase(lab, &mirror, "SourceMissing").await;
+    let reported = async || mirrors::has_phase(lab, &mirror, "SourceMissing").await;
     lab.eventually_after(RETRY, MIRROR_WRONG, reported).await
 }

@@ -41,7 +41,7 @@ async fn event_before_reply(lab: &Lab, pool: &Scaler<'_>) -> Outcome {
         pool.scale_by(change).await?;
         let complaint = "The Pool had been scaled, and your probe had not acted on it";
         lab.eventually(POOL_STUCK, async || unless(!reply.hits().is_empty(), complaint)).await?;
-        if pool.answered(reply.hits()[0]).await? < 300 {
+        if lab.landed(reply.hits()[0]).await?.succeeded() {
             pool.was_sent(since, event).await?;
         }
         lab.lull().await;

@@ -79,7 +79,7 @@ async fn event_then_not_found(lab: &Lab, pool: &Scaler<'_>) -> Outcome<Duration>
     pool.was_sent(since, "DELETED").await?;
     lab.give_it_time_to_err().await?;
     let released = adoption.release();
-    pool.answered(request).await?;
+    lab.landed(request).await?;
     lab.lull().await;
 
     pool.scale_by(2).await?;

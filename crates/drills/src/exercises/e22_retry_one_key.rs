@@ -70,7 +70,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.scene("One copy cannot be written, and then it can");
     let fault = retries::break_copy(lab, &a, &new).await?;
     fault.fired().await?;
-    lab.eventually(FAILURE_UNREPORTED, async || retries::is_in_phase(lab, &a, "Failing").await)
+    lab.eventually(FAILURE_UNREPORTED, async || mirrors::has_phase(lab, &a, "Failing").await)
         .await?;
     slows_down(lab, &a, &fault).await?;
     fault.release();

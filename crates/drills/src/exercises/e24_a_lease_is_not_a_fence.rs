@@ -100,9 +100,7 @@ async fn only_the_leader_works(lab: &Lab, leader: &str, source: &ConfigMap) -> O
     let mirror = mirrors::new_mirror(lab, source);
     let gate = lab.gate(copy_writes(leader, &mirror), "a write to the new Mirror's copy");
     lab.create(mirror.clone()).await?;
-    gate.fired().await?;
-    lab.give_it_time_to_err().await?;
-    gate.release();
+    gate.outlast().await?;
     lab.eventually(NOT_COPIED, async || is_copied(lab, &mirror, source).await).await
 }
 

@@ -151,6 +151,13 @@ impl Fault<'_> {
         Ok(self.hits()[0])
     }
 
+    /// Waits until it has fired, keeps it up for longer than any sleep of the probe's, and ends it.
+    pub async fn outlast(self) -> Outcome<EventId> {
+        self.fired().await?;
+        self.lab.give_it_time_to_err().await?;
+        Ok(self.release())
+    }
+
     /// The requests that it has hit so far. A watch counts once for each event held.
     pub fn hits(&self) -> Vec<EventId> {
         self.fault.hits()

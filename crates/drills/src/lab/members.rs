@@ -120,13 +120,8 @@ impl Lab {
 
     /// Writes a Member's status, as its health check would. That need not be the truth.
     pub async fn report_ready(&self, name: &str, ready: bool) -> Outcome<Member> {
-        let since = self.now();
         let report = |member: &mut Member| member.status.get_or_insert_default().ready = ready;
-        let member = self.edit_status(name, report).await?;
-        if let Some(edit) = self.find(since, |what| matches!(what, What::Change(_))) {
-            self.caption(edit, if ready { "ready" } else { "not ready" });
-        }
-        Ok(member)
+        self.edit_status_saying(name, if ready { "ready" } else { "not ready" }, report).await
     }
 
     /// Makes a member unreachable for the probe. The drill can still reach it.

@@ -10,8 +10,10 @@
 //! | `rules` | say what must never happen |
 //! | `promises` | mark a probe in parts, each with a fresh start |
 //! | `waiting` | say what must eventually happen, at this probe's pace |
+//! | `chances` | wait for what a correct probe need not do |
 
 mod bursts;
+pub mod chances;
 mod faults;
 mod heartbeat;
 mod history;

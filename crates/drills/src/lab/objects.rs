@@ -110,15 +110,29 @@ impl Place {
         words: &str,
         change: impl Fn(&mut K),
     ) -> Outcome<K> {
-        let about = self.announce::<K>(Verb::Update, name);
-        self.recorder.record(What::Gloss { about, text: words.to_owned() });
-        self.replace(about, name, change).await
+        self.replace(self.announce_edit::<K>(name, words), name, change).await
     }
 
     /// Like [`Place::edit`], through the status subresource.
     pub async fn edit_status<K: Subject>(&self, name: &str, change: impl Fn(&mut K)) -> Outcome<K> {
         self.replace(self.announce::<K>(Verb::Update, name), &format!("{name}/status"), change)
             .await
+    }
+
+    /// Like [`Place::edit_saying`], through the status subresource.
+    pub async fn edit_status_saying<K: Subject>(
+        &self,
+        name: &str,
+        words: &str,
+        change: impl Fn(&mut K),
+    ) -> Outcome<K> {
+        self.replace(self.announce_edit::<K>(name, words), &format!("{name}/status"), change).await
+    }
+
+    fn announce_edit<K: Subject>(&self, name: &str, words: &str) -> EventId {
+        let about = self.announce::<K>(Verb::Update, name);
+        self.recorder.record(What::Gloss { about, text: words.to_owned() });
+        about
     }
 
     async fn replace<K: Subject>(

@@ -41,7 +41,10 @@ impl Lab {
         let kept = !self.record_findings();
         self.mark(promise, kept, true);
         self.proxy.lift_all();
-        self.all_writes_answered().await;
+        // A write that was parked is on its way now, and must not land in the next trial.
+        for (request, _) in self.requests(0, &proxy::Filter::all().writes()) {
+            self.landed(request).await?;
+        }
         Ok(kept)
     }
 
@@ -54,15 +57,6 @@ impl Lab {
         let (code, text, chapters) = (code.to_owned(), text.to_owned(), chapters.to_vec());
         let promise = trace::Promise { code, text, points, chapters, kept, tried };
         self.recorder.record(What::Promise(promise));
-    }
-
-    /// A write that was parked is on its way now, and must not land in the next trial.
-    async fn all_writes_answered(&self) {
-        for (request, _) in self.requests(0, &proxy::Filter::all().writes()) {
-            while self.reply_to(request).is_none() {
-                tokio::time::sleep(std::time::Duration::from_millis(4)).await;
-            }
-        }
     }
 }
 

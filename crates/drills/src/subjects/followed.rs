@@ -5,7 +5,7 @@ use kube::ResourceExt;
 use probe::mirror::{Mirror, MirrorSpec, MirrorStatus, READY};
 use trace::{EventId, What};
 
-use crate::lab::{Ban, Lab, Outcome, Progress, Rule, meta, unless};
+use crate::lab::{Ban, Lab, Outcome, Progress, Rule, unless};
 
 const NOT_WATCHED: Rule = Rule::new(
     "never-watched",
@@ -43,10 +43,7 @@ impl<'a> Followed<'a> {
         if !exists {
             return lab.delete::<ConfigMap>(&name).await;
         }
-        let data = Some([("value".to_owned(), lab.name("v"))].into());
-        let source = ConfigMap { metadata: meta(&name, &[]), data, ..ConfigMap::default() };
-        lab.protect([&lab.create(source).await?]);
-        Ok(())
+        super::mirrors::add_source_named(lab, &name).await.map(drop)
     }
 
     /// Edits the status. The edit's row in the timeline ends with `words`.
@@ -55,13 +52,8 @@ impl<'a> Followed<'a> {
         words: &str,
         change: impl Fn(&mut MirrorStatus),
     ) -> Outcome<Mirror> {
-        let (lab, since) = (self.lab, self.lab.now());
         let edit = |mirror: &mut Mirror| change(mirror.status.get_or_insert_default());
-        let edited = lab.edit_status(&self.name, edit).await?;
-        if let Some(row) = lab.find(since, |what| matches!(what, What::Change(_))) {
-            lab.caption(row, words);
-        }
-        Ok(edited)
+        self.lab.edit_status_saying(&self.name, words, edit).await
     }
 
     /// Waits until the probe has been sent the Mirror as it is stored, and has fallen quiet.

@@ -8,8 +8,13 @@ use crate::lab::{Lab, Outcome, Progress, meta, unless};
 
 /// Creates a ConfigMap for Mirrors to name.
 pub async fn add_source(lab: &Lab) -> Outcome<ConfigMap> {
+    add_source_named(lab, &lab.name("source")).await
+}
+
+/// Creates the ConfigMap that a Mirror names already.
+pub async fn add_source_named(lab: &Lab, name: &str) -> Outcome<ConfigMap> {
     let source = ConfigMap {
-        metadata: meta(&lab.name("source"), &[]),
+        metadata: meta(name, &[]),
         data: Some([("value".to_owned(), lab.name("v"))].into()),
         ..ConfigMap::default()
     };
@@ -55,4 +60,17 @@ pub async fn is_copied(lab: &Lab, mirror: &Mirror, source: &ConfigMap) -> Outcom
     };
     let complaint = format!("The Mirror {name} named {source_name}, and its copy had other data");
     unless(copy.data == source.data, complaint)
+}
+
+/// Whether the status of `mirror` has this phase.
+pub async fn has_phase(lab: &Lab, mirror: &Mirror, wanted: &str) -> Outcome<Progress> {
+    let name = mirror.name_any();
+    let stored = lab.get::<Mirror>(&name).await?;
+    let found = stored.as_ref().and_then(Mirror::phase).unwrap_or("not set");
+    unless(found == wanted, format!("The phase of {name} was {found}, and should be {wanted}"))
+}
+
+/// Makes the timeline say what phase each write left in a Mirror.
+pub fn show_phases(lab: &Lab) {
+    lab.gloss::<Mirror>(|write| write.after.as_ref()?.phase().map(Into::into));
 }

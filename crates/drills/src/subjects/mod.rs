@@ -3,7 +3,6 @@
 pub mod agents;
 pub mod backends;
 pub mod bulletins;
-pub mod chances;
 pub mod far_copies;
 pub mod fleets;
 pub mod followed;

@@ -4,6 +4,7 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use kube::{Resource, ResourceExt};
 use probe::mirror::{COPIES, Mirror, mirror_of};
 
+use super::mirrors::has_phase;
 use crate::lab::{Lab, Outcome, Progress, meta, unless};
 
 /// Takes the label off the copy and spoils its data, in one edit.
@@ -27,17 +28,6 @@ pub async fn plant_stranger(lab: &Lab, mirror: &Mirror) -> Outcome<ConfigMap> {
     stranger.owner_references_mut().extend(owner.owner_ref(&()));
     lab.say("plants a stranger, with no label");
     lab.create(stranger).await
-}
-
-pub fn phase(mirror: &Mirror) -> Option<&str> {
-    mirror.status.as_ref()?.phase.as_deref()
-}
-
-pub async fn has_phase(lab: &Lab, mirror: &Mirror, wanted: &str) -> Outcome<Progress> {
-    let name = mirror.name_any();
-    let stored = lab.get::<Mirror>(&name).await?;
-    let found = stored.as_ref().and_then(phase).unwrap_or("not set");
-    unless(found == wanted, format!("The phase of {name} was {found}, and should be {wanted}"))
 }
 
 /// Whether `mirror` has a copy with its label and the data of `source`, and says so.

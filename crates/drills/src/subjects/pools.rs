@@ -150,17 +150,6 @@ impl<'a> Scaler<'a> {
         Ok(first.unwrap_or_default())
     }
 
-    /// Waits until the server has answered `request`, and returns the status code.
-    pub async fn answered(&self, request: EventId) -> Outcome<u16> {
-        // The probe has no part in this, so a server that never answers ends as inconclusive.
-        loop {
-            match self.lab.reply_to(request) {
-                Some((_, reply)) => return Ok(reply.status),
-                None => tokio::time::sleep(Duration::from_millis(4)).await,
-            }
-        }
-    }
-
     /// Waits until an event of this kind about some Pod has been sent to the probe, from `since` on.
     pub async fn was_sent(&self, since: EventId, event: &str) -> Outcome {
         let complaint = format!("No watch of your probe was sent the Pod's {event} event");

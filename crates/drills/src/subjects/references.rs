@@ -4,7 +4,8 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
 use probe::mirror::{Mirror, MirrorSpec};
 
-use crate::lab::{Lab, Outcome, Progress, meta};
+use super::mirrors::add_source_named;
+use crate::lab::{Lab, Outcome, Progress};
 
 pub const COPIED: &str = "Copied";
 pub const SOURCE_MISSING: &str = "SourceMissing";
@@ -14,29 +15,15 @@ pub async fn with_one_missing(lab: &Lab, count: usize) -> Outcome<Vec<Mirror>> {
     let mirror = |_| Mirror::new(&lab.name("m"), MirrorSpec { source: lab.name("source") });
     let mirrors = lab.create_all((0..count).map(mirror)).await?;
     for mirror in &mirrors[1..] {
-        add_source_of(lab, mirror).await?;
+        add_source_named(lab, &mirror.spec.source).await?;
     }
     Ok(mirrors)
 }
 
 /// Creates the source that `from` lacks, and deletes the source of `to`.
 pub async fn move_the_gap(lab: &Lab, from: &Mirror, to: &Mirror) -> Outcome {
-    add_source_of(lab, from).await?;
+    add_source_named(lab, &from.spec.source).await?;
     lab.delete::<ConfigMap>(&to.spec.source).await
-}
-
-async fn add_source_of(lab: &Lab, mirror: &Mirror) -> Outcome {
-    let source = ConfigMap {
-        metadata: meta(&mirror.spec.source, &[]),
-        data: Some([("value".to_owned(), lab.name("v"))].into()),
-        ..ConfigMap::default()
-    };
-    lab.protect([&lab.create(source).await?]);
-    Ok(())
-}
-
-pub fn phase(mirror: &Mirror) -> Option<&str> {
-    mirror.status.as_ref()?.phase.as_deref()
 }
 
 /// Whether each Mirror tells the truth about its source, and has a copy if there is one to make.
@@ -49,8 +36,8 @@ pub async fn are_settled(lab: &Lab) -> Outcome<Progress> {
             Some(_) => (COPIED, "existed"),
             None => (SOURCE_MISSING, "did not exist"),
         };
-        if phase(&mirror) != Some(wanted) {
-            let said = phase(&mirror).unwrap_or("nothing");
+        if mirror.phase() != Some(wanted) {
+            let said = mirror.phase().unwrap_or("nothing");
             return Ok(Err(format!("The status of {name} said {said}, and {source} {fact}")));
         }
         if wanted == COPIED && data(&mirror.copy_name()) != data(source) {

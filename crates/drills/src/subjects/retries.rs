@@ -7,7 +7,8 @@ use kube::ResourceExt;
 use probe::mirror::Mirror;
 use trace::EventId;
 
-use crate::lab::{Fault, INTERNAL_ERROR, Lab, Outcome, Progress, requests_for, unless};
+use super::mirrors;
+use crate::lab::{Fault, INTERNAL_ERROR, Lab, Outcome, Progress, requests_for};
 
 /// Refuses each write to the copy of `mirror`, and gives the probe a reason to send one.
 pub async fn break_copy<'a>(
@@ -24,18 +25,10 @@ pub async fn break_copy<'a>(
 
 /// Whether `mirror` has a copy of `source`, and says so.
 pub async fn is_copied(lab: &Lab, mirror: &Mirror, source: &ConfigMap) -> Outcome<Progress> {
-    match super::mirrors::is_copied(lab, mirror, source).await? {
-        Ok(()) => is_in_phase(lab, mirror, "Copied").await,
+    match mirrors::is_copied(lab, mirror, source).await? {
+        Ok(()) => mirrors::has_phase(lab, mirror, "Copied").await,
         complaint => Ok(complaint),
     }
-}
-
-/// Whether the status of `mirror` has this phase.
-pub async fn is_in_phase(lab: &Lab, mirror: &Mirror, wanted: &str) -> Outcome<Progress> {
-    let name = mirror.name_any();
-    let phase = lab.get::<Mirror>(&name).await?.and_then(|mirror| mirror.status?.phase);
-    let phase = phase.as_deref().unwrap_or("not set");
-    unless(phase == wanted, format!("The phase of {name} was {phase}, and not {wanted}"))
 }
 
 /// The time from each attempt to the next, and from the last until now.
@@ -46,6 +39,6 @@ pub fn pauses(lab: &Lab, attempts: &[EventId]) -> Vec<Duration> {
 
 /// Shows in the timeline what each write of a Mirror's status says.
 pub fn show_in_timeline(lab: &Lab) {
-    lab.gloss::<Mirror>(|write| write.after.as_ref()?.status.as_ref()?.phase.clone());
+    mirrors::show_phases(lab);
     lab.gloss::<ConfigMap>(|_| Some("accepted".into()));
 }

@@ -49,7 +49,7 @@ pub async fn is_withdrawn(lab: &Lab, mirror: &Mirror) -> Outcome<Progress> {
     if lab.get::<ConfigMap>(&name).await?.is_some() {
         return unless(false, format!("{name} was still there, and its Mirror had no source"));
     }
-    super::owned_copies::has_phase(lab, mirror, "SourceMissing").await
+    super::mirrors::has_phase(lab, mirror, "SourceMissing").await
 }
 
 /// Waits until the probe has been sent `mirror` as it is stored, and has fallen quiet.

@@ -1,10 +1,11 @@
 //! The programs that ship with the exercises, each built and with the verdict that it must get.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, rc::Rc};
 
 use anstream::{print, println};
 use anyhow::{Result, anyhow};
 use clap::ValueEnum;
+use cluster::process::Scratch;
 use drills::Program;
 use trace::{
     Recorder, Trace,
@@ -37,6 +38,9 @@ pub struct Case<'a> {
     pub expect: Expect,
     /// Of the crate that it runs.
     pub digest: String,
+    pub first_seed: u64,
+    /// Holds a link to the binary, which another command may take off the stage's shelf.
+    _folder: Rc<Scratch>,
 }
 
 /// Builds them all before any is run: a compiler beside the drills would take the time that they
@@ -69,20 +73,32 @@ pub async fn build<'a>(
 
     println!("Building {} probes", crates.len());
     builds::stage_all(course, &crates).await?;
-    let mut cases = Vec::new();
+    let (mut cases, folder) = (Vec::new(), Rc::new(Scratch::within(&course.target())?));
     for ((exercise, kind, label, expect), (shelf, sources)) in planned.into_iter().zip(&crates) {
-        let binary = match builds::staged(course, shelf, sources).await? {
-            Built::Binary(binary) => binary,
+        let binary = folder.path().join(format!("{shelf}-{}", cases.len()));
+        match builds::staged(course, shelf, sources).await? {
+            Built::Binary(kept) => std::fs::hard_link(kept, &binary)?,
             Built::Rejected(said) => return Err(anyhow!("{shelf} does not compile:\n{said}")),
-        };
+        }
         let case = |exercise, label, program, expect| {
             let digest = sources.digest();
-            Case { exercise, label, program, expect, digest }
+            Case {
+                exercise,
+                label,
+                program,
+                expect,
+                digest,
+                first_seed: 1,
+                _folder: folder.clone(),
+            }
         };
         if kind == Kind::Cheats {
             let cheats = cheats::all(course, exercise, &binary).await?.into_iter();
             let cheats = cheats.filter(|it| is_named(it.name));
-            cases.extend(cheats.map(|it| case(exercise, it.name.into(), it.program, it.expect)));
+            cases.extend(cheats.map(|it| Case {
+                first_seed: it.first_seed,
+                ..case(exercise, it.name.into(), it.program, it.expect)
+            }));
             continue;
         }
         let program = Program::Binary(binary);

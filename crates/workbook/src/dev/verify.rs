@@ -45,7 +45,8 @@ pub async fn verify(course: &Course, options: &Options) -> Result<Exit> {
     let cases =
         &cases::build(course, &exercises, &options.only, options.variant.as_deref()).await?;
 
-    let seeds = |index| (1..=options.seeds).map(move |seed| (index, seed));
+    let seeds =
+        |index: usize| (0..options.seeds).map(move |turn| (index, cases[index].first_seed + turn));
     let mut runs: Vec<(usize, u64)> = (0..cases.len()).flat_map(seeds).collect();
     cases::spread(&mut runs, |(index, _)| cases[*index].exercise.number);
     let mut runs = futures::stream::iter(runs)

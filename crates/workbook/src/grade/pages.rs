@@ -117,7 +117,7 @@ fn run(out: &Path, mark: &Mark) -> Result<String> {
     let mut section: String = trace.findings().map(html::finding).collect();
     section += &html::promises(&trace);
     let scenes = trace::scenes(&trace.events);
-    let (details, has_run) = (Details::of(&trace.events), !trace.header.cluster.is_empty());
+    let (details, has_run) = (Details::of(&trace.events), trace.header.ran());
     for scene in scenes.iter().filter(|scene| has_run && scene.first_flag().is_some()) {
         section += &format!(
             "<h3>{}</h3>\n{}",

@@ -12,9 +12,9 @@ use trace::{Trace, Verdict, What};
 
 use super::results::{Found, Run};
 use crate::{
+    carried,
     course::{Course, Exercise},
-    files::{entries, file_name, read},
-    init,
+    files::{entries, file_name},
     sources::sha256,
 };
 
@@ -64,10 +64,7 @@ impl Runs {
                 }
             }
         }
-        let lock = read(&course.root.join("Cargo.lock"))?;
-        let sums = lock.lines().filter(|line| line.starts_with("checksum")).map(str::as_bytes);
-        let checker =
-            sha256(&[init::judging_source(|_| true), sums.collect::<Vec<_>>().concat()].concat());
+        let checker = carried::digest(course, carried::judges)?;
         Ok(Self { out: out.to_owned(), checker, known: HashMap::new() })
     }
 
@@ -121,9 +118,7 @@ impl Runs {
         };
         // A stall after a broken promise ends the run as a failure, with the later ones untried.
         let starter = job.starter.as_ref().and_then(|key| self.get(key, seed));
-        if starter.is_some_and(|it| run.promises.len() < it.promises.len())
-            && !trace.header.cluster.is_empty()
-        {
+        if starter.is_some_and(|it| run.promises.len() < it.promises.len()) && trace.header.ran() {
             run.verdict = Verdict::Inconclusive;
         }
         // A starter that earned something else shows trouble with the machine, and is not kept.

@@ -119,8 +119,10 @@ async fn rest(lab: &Lab) -> Outcome {
     lab.start_probe().await?;
     lab.give_it_time_to_err().await?;
     bans.into_iter().for_each(|ban| lab.allow(ban));
-    lab.caption(lab.now(), "wipes its status");
-    lab.edit_status(&site.name_any(), |site: &mut Site| site.status = None).await?;
+    lab.edit_status_saying(&site.name_any(), "wipes its status", |site: &mut Site| {
+        site.status = None
+    })
+    .await?;
     sites::settles(lab, &site, STATUS_UNMENDED).await
 }
 

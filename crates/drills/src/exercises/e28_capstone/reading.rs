@@ -82,9 +82,7 @@ async fn sync(lab: &Lab) -> Outcome {
             Cache::Pages => lab.hold_list_within::<ConfigMap>(lab.elsewhere().namespace()),
         };
         lab.start_probe().await?;
-        list.fired().await?;
-        lab.give_it_time_to_err().await?;
-        list.release();
+        list.outlast().await?;
         sites::settles(lab, &newcomer, NEVER_CAUGHT_UP).await?;
         bans.into_iter().for_each(|ban| lab.allow(ban));
     }

@@ -97,8 +97,7 @@ async fn sharing(lab: &Lab) -> Outcome {
     write.fired().await?;
     let backed_up =
         |site: &mut Site| site.status.get_or_insert_default().conditions.push(their_condition());
-    lab.caption(lab.now(), "adds a condition");
-    lab.edit_status(&name, backed_up).await?;
+    lab.edit_status_saying(&name, "adds a condition", backed_up).await?;
     write.release();
     sites::settles(lab, &site, WRITE_ABANDONED).await?;
 

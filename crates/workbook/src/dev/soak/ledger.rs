@@ -13,7 +13,7 @@ use anyhow::{Context, Result, anyhow};
 use serde::{Deserialize, Serialize};
 use trace::{Trace, Verdict};
 
-use crate::{dev::cases::Case, files::read, init, sources::sha256};
+use crate::{carried, course::Course, dev::cases::Case, files::read, sources::sha256};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Round {
@@ -49,10 +49,12 @@ struct Line {
 pub struct Ledger {
     file: File,
     known: HashMap<(String, Round), Outcome>,
+    /// By exercise.
+    judges: HashMap<u32, String>,
 }
 
 impl Ledger {
-    pub fn open(path: &Path) -> Result<Self> {
+    pub fn open(course: &Course, path: &Path) -> Result<Self> {
         let file = OpenOptions::new().create(true).append(true).open(path);
         let mut file = file.with_context(|| format!("cannot write {}", path.display()))?;
         file.try_lock().map_err(|_| anyhow!("another soak is writing to {}", path.display()))?;
@@ -62,18 +64,31 @@ impl Ledger {
             writeln!(file)?;
         }
         let lines = text.lines().flat_map(serde_json::from_str::<Line>);
-        Ok(Self { file, known: lines.map(|it| ((it.key, it.round), it.outcome)).collect() })
+        let judges =
+            course.exercises.iter().map(|it| Ok((it.number, judge_of(course, it.number)?)));
+        Ok(Self {
+            file,
+            known: lines.map(|it| ((it.key, it.round), it.outcome)).collect(),
+            judges: judges.collect::<Result<_>>()?,
+        })
+    }
+
+    fn key(&self, case: &Case) -> String {
+        let Case { exercise, label, digest, expect, .. } = case;
+        let all = format!("{} {label} {digest} {expect}", self.judges[&exercise.number]);
+        sha256(all.as_bytes())[..16].to_owned()
     }
 
     pub fn get(&self, case: &Case, round: Round) -> Option<Outcome> {
-        self.known.get(&(key(case), round)).copied()
+        self.known.get(&(self.key(case), round)).copied()
     }
 
-    pub fn add(&mut self, case: &Case, round: Round, trace: &Trace) -> Result<()> {
-        let outcome = match trace.header.verdict {
-            Verdict::Inconclusive => Outcome::Inconclusive,
-            _ if case.expect.is_met_by(trace) => Outcome::Right,
-            _ => Outcome::Wrong,
+    /// With no trace, the lab could not even be set up.
+    pub fn add(&mut self, case: &Case, round: Round, trace: Option<&Trace>) -> Result<()> {
+        let outcome = match trace.filter(|it| it.header.verdict != Verdict::Inconclusive) {
+            None => Outcome::Inconclusive,
+            Some(trace) if case.expect.is_met_by(trace) => Outcome::Right,
+            Some(_) => Outcome::Wrong,
         };
         let (exercise, program) = (case.exercise.number, case.label.clone());
         let line = Line {
@@ -81,8 +96,8 @@ impl Ledger {
             program,
             round,
             outcome,
-            seconds: trace.header.seconds,
-            key: key(case),
+            seconds: trace.map_or(0.0, |it| it.header.seconds),
+            key: self.key(case),
         };
         self.file.write_all((serde_json::to_string(&line)? + "\n").as_bytes())?;
         self.known.insert((line.key, round), outcome);
@@ -90,15 +105,19 @@ impl Ledger {
     }
 }
 
-/// Changes with the program, its stated verdict, its own drill, and all that the drills share.
-fn key(case: &Case) -> String {
-    let own = format!("e{:02}_", case.exercise.number);
-    let is_another_drill = |path: &str| {
-        path.split_once("/exercises/").is_some_and(|(_, file)| !file.starts_with(&own))
+/// A digest of all that the verdicts of an exercise rest on. That leaves out the drills of other
+/// exercises, unless its own names them.
+fn judge_of(course: &Course, number: u32) -> Result<String> {
+    let drill_in = |file: &carried::File| {
+        file.path.strip_prefix("crates/drills/src/exercises/")?.split(['.', '/']).next()
     };
-    let judge = init::judging_source(|path| !is_another_drill(path));
-    let program = format!("{} {} {}", case.label, case.digest, case.expect);
-    sha256(&[&judge, program.as_bytes()].concat())[..16].to_owned()
+    let is_own = |drill: &str| drill.starts_with(&format!("e{number:02}_"));
+    let own = carried::FILES.iter().filter(|file| drill_in(file).is_some_and(is_own));
+    let source: String = own.map(|file| String::from_utf8_lossy(file.bytes)).collect();
+    carried::digest(course, |file| match drill_in(file) {
+        Some(drill) => is_own(drill) || source.contains(&format!("{drill}::")),
+        None => carried::judges(file) || file.path.starts_with("crates/cluster/src/"),
+    })
 }
 
 #[derive(Default)]

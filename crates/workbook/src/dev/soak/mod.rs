@@ -10,7 +10,7 @@ use anyhow::Result;
 use clap::Args;
 use cluster::{Backend, process::Group};
 use drills::Topology;
-use futures::{StreamExt, TryStreamExt};
+use futures::StreamExt;
 use trace::terminal::{BOLD, RED};
 
 use self::ledger::{Ledger, Outcome, Round, Tally};
@@ -28,7 +28,7 @@ pub struct Options {
     #[arg(long, default_value_t = 2)]
     busy_seeds: u64,
     /// How many drills run at once
-    #[arg(long, default_value_t = 4, value_parser = clap::value_parser!(u16).range(1..))]
+    #[arg(long, default_value_t = 6, value_parser = clap::value_parser!(u16).range(1..))]
     jobs: u16,
     #[command(flatten)]
     on: On,
@@ -40,7 +40,7 @@ pub async fn soak(course: &Course, options: &Options) -> Result<Exit> {
     let cases = cases::build(course, &exercises, &kinds, None).await?;
     let backend = course.home()?.choose(options.on.cluster);
     let file = course.target().join(format!("soak-{backend}.jsonl"));
-    let mut ledger = Ledger::open(&file)?;
+    let mut ledger = Ledger::open(course, &file)?;
     println!("Verdicts are kept in {}. Remove it to begin again.", report::shown(&file));
 
     // The two sorts take turns, so that a soak which is cut short has some of each.
@@ -92,11 +92,11 @@ async fn play(
     cases::spread(&mut cases, |case| case.exercise.number);
     let (began, count) = (Instant::now(), cases.len());
     let mut runs = futures::stream::iter(cases)
-        .map(async |case| anyhow::Ok((case, case.run(checker, round.seed).await?)))
+        .map(async |case| (case, case.run(checker, round.seed).await))
         .buffer_unordered(jobs.into());
     let mut done = 0_usize;
-    while let Some((case, trace)) = runs.try_next().await? {
-        ledger.add(case, round, &trace)?;
+    while let Some((case, trace)) = runs.next().await {
+        ledger.add(case, round, trace.inspect_err(report::error).ok().as_ref())?;
         done += 1;
         if done.is_multiple_of(50) || done == count {
             println!("{done} of {count}, in {} s", began.elapsed().as_secs());

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use trace::EventId;
 
-use crate::lab::{Lab, Outcome};
+use super::{Lab, Outcome};
 
 const PATIENCE: Duration = Duration::from_secs(2);
 const STEP: Duration = Duration::from_millis(10);
