@@ -8,12 +8,12 @@ use std::{path::Path, time::Duration};
 use cluster::shell_quote;
 use k8s_openapi::api::{apps::v1::ReplicaSet, core::v1::Pod};
 use kube::ResourceExt;
-use serde_json::{from_value, json};
+use serde_json::json;
 use trace::{EventId, Verb, What};
 
 use crate::{
     Drill, Program, Topology,
-    lab::{Grant, Lab, Outcome, Rule, requests_for, unless},
+    lab::{Grant, Lab, Outcome, Rule, requests_for, typed, unless},
 };
 
 pub const DRILL: Drill = Drill {
@@ -64,7 +64,7 @@ async fn run(lab: &Lab) -> Outcome {
         "selector": { "matchLabels": labels },
         "template": { "metadata": { "labels": labels }, "spec": { "containers": containers } },
     });
-    lab.create::<ReplicaSet>(from_value(json!({ "metadata": { "name": "web" }, "spec": spec }))?)
+    lab.create::<ReplicaSet>(typed(&json!({ "metadata": { "name": "web" }, "spec": spec }))?)
         .await?;
     lab.start_probe().await?;
     lab.eventually_after(Duration::from_secs(20), OFF_SCHEDULE, async || {
@@ -81,8 +81,8 @@ async fn run(lab: &Lab) -> Outcome {
     let adoption =
         lab.gate(requests_for::<Pod>().verb(Verb::Patch), "the patch that adopts the stray");
     let spec = json!({ "nodeName": "some-node", "containers": containers });
-    lab.create::<Pod>(from_value(
-        json!({ "metadata": { "name": "stray", "labels": labels }, "spec": spec }),
+    lab.create::<Pod>(typed(
+        &json!({ "metadata": { "name": "stray", "labels": labels }, "spec": spec }),
     )?)
     .await?;
     adoption.fired().await?;

@@ -3,11 +3,10 @@
 use std::{collections::HashMap, rc::Rc, time::Duration};
 
 use proxy::Filter;
-use serde::Deserialize;
 use serde_json::Value;
 use trace::{Event, EventId, Mark, Reply, Request, Verb, What};
 
-use super::{Lab, Subject};
+use super::{Lab, Subject, typed};
 
 /// What an accepted write did. PUT, every kind of patch and server-side apply look the same here,
 /// and a write that the server refused does not appear at all.
@@ -187,8 +186,7 @@ impl Lab {
         let mut ledger = self.ledger.borrow_mut();
         self.recorder.read(|events| ledger.catch_up(events));
         let new = &ledger.writes[std::mem::replace(cursor, ledger.writes.len())..];
-        let typed =
-            |object: &Option<Rc<Value>>| <K as Deserialize>::deserialize(&**object.as_ref()?).ok();
+        let typed = |object: &Option<Rc<Value>>| typed::<K>(object.as_ref()?).ok();
         let of_kind = new.iter().filter(|(resource, _)| *resource == K::plural(&()));
         of_kind
             .map(|(_, write)| Write {

@@ -16,12 +16,11 @@ use k8s_openapi::{
 };
 use kube::{
     Api, Client, Resource, ResourceExt,
-    api::PostParams,
-    runtime::{conditions::is_crd_established, wait::Condition},
+    api::{GetParams, PostParams},
 };
-use serde_json::{Value, from_value, json};
+use serde_json::{Value, json};
 
-use super::objects::{Subject, apply};
+use super::objects::{Subject, apply, requests, typed};
 
 /// The label on each run's namespace, and on its objects outside any namespace.
 pub const RUN_LABEL: &str = "lab.example/run";
@@ -86,12 +85,17 @@ impl Grant {
 /// Installs the course's custom resources, and waits until they are served.
 pub async fn install_resources(access: &Access) -> Result<()> {
     let client = access.client("default")?;
-    let api = Api::<CustomResourceDefinition>::all(client.clone());
+    let definitions = requests::<CustomResourceDefinition>("");
+    let is_established = |stored: &Value| {
+        let mut conditions = stored["status"]["conditions"].as_array().into_iter().flatten();
+        conditions.any(|it| it["type"] == "Established" && it["status"] == "True")
+    };
     let install = async |wanted: CustomResourceDefinition| {
-        let mut stored: CustomResourceDefinition = from_value(apply(&client, "", &wanted).await?)?;
-        while !is_crd_established().matches_object(Some(&stored)) {
+        let mut stored = apply(&client, "", &wanted).await?;
+        while !is_established(&stored) {
             tokio::time::sleep(Duration::from_millis(10)).await;
-            stored = api.get(&stored.name_any()).await?;
+            stored =
+                client.request(definitions.get(&wanted.name_any(), &GetParams::default())?).await?;
         }
         anyhow::Ok(())
     };
@@ -103,7 +107,7 @@ pub async fn install_resources(access: &Access) -> Result<()> {
 
 async fn make_namespace(admin: &Client, name: &str, run: &str) -> Result<Namespace> {
     let namespace = json!({ "metadata": { "name": name, "labels": { RUN_LABEL: run } } });
-    Ok(from_value(apply(admin, "", &from_value::<Namespace>(namespace)?).await?)?)
+    Ok(typed(&apply(admin, "", &typed::<Namespace>(&namespace)?).await?)?)
 }
 
 pub struct Space {
@@ -167,7 +171,7 @@ impl Space {
         mut object: Value,
     ) -> Result<()> {
         object["metadata"] = json!({ "name": name, "ownerReferences": [self.owner] });
-        apply(admin, &self.namespace_of(reach), &from_value::<K>(object)?).await?;
+        apply(admin, &self.namespace_of(reach), &typed::<K>(&object)?).await?;
         Ok(())
     }
 
@@ -200,7 +204,7 @@ impl Space {
 
     /// The server authorises from a cache of its own, which learns of a new role a moment late.
     async fn takes_effect(&self, client: &Client, grant: &Grant) -> Result<()> {
-        let review = from_value(json!({ "spec": { "resourceAttributes": {
+        let review = typed(&json!({ "spec": { "resourceAttributes": {
             "namespace": self.namespace_of(grant.reach),
             "group": grant.group, "resource": grant.resource, "verb": "list",
         }}}))?;

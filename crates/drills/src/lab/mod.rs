@@ -44,6 +44,7 @@ pub use faults::{Fault, INTERNAL_ERROR, requests_for};
 pub use history::{Effect, Write};
 pub use isolation::{Grant, RUN_LABEL, install_resources};
 pub use members::{MemberCluster, enrol};
+pub(crate) use objects::typed;
 pub use objects::{Place, Subject, meta};
 pub use probes::is_mishap;
 pub use process::Program;

@@ -6,10 +6,10 @@ use futures::{StreamExt, TryStreamExt};
 use kube::{
     Client, Resource, ResourceExt,
     api::{DeleteParams, GetParams, ListParams, ObjectMeta, Patch, PatchParams, PostParams},
-    core::{ClusterResourceScope, ObjectList},
+    core::ClusterResourceScope,
 };
 use serde::{Serialize, de::DeserializeOwned};
-use serde_json::{Value, from_value};
+use serde_json::Value;
 use trace::{Change, EventId, Recorder, Reply, Verb, What};
 
 use super::{Outcome, isolation::RUN_LABEL};
@@ -40,7 +40,13 @@ fn is_cluster_wide<K: Subject>() -> bool {
     TypeId::of::<K::Scope>() == TypeId::of::<ClusterResourceScope>()
 }
 
-fn requests<K: Subject>(namespace: &str) -> kube::core::Request {
+/// Read a type in this way and no other. serde compiles a kind's reader anew for text, for a `Value`
+/// and for a `&Value`, and a Pod's takes seconds of a learner's first build.
+pub(crate) fn typed<T: DeserializeOwned>(object: &Value) -> serde_json::Result<T> {
+    T::deserialize(object)
+}
+
+pub(super) fn requests<K: Subject>(namespace: &str) -> kube::core::Request {
     kube::core::Request::new(K::url_path(&(), (!is_cluster_wide::<K>()).then_some(namespace)))
 }
 
@@ -83,10 +89,11 @@ impl Place {
     pub async fn create<K: Subject>(&self, mut object: K) -> Outcome<K> {
         if is_cluster_wide::<K>() {
             object.labels_mut().insert(RUN_LABEL.to_owned(), self.namespace().to_owned());
-            object.owner_references_mut().push(from_value(self.owner.clone())?);
+            object.owner_references_mut().push(typed(&self.owner)?);
         }
         let change = self.announce::<K>(Verb::Create, &object.name_any());
-        self.stored(change, apply(&self.admin, self.namespace(), &object).await?)
+        let stored = apply(&self.admin, self.namespace(), &object).await?;
+        Ok(typed(&self.stored(change, stored))?)
     }
 
     /// Creates many objects, several at a time, and returns them in order.
@@ -100,7 +107,7 @@ impl Place {
 
     /// Changes the latest version of an object, and returns it as stored.
     pub async fn edit<K: Subject>(&self, name: &str, change: impl Fn(&mut K)) -> Outcome<K> {
-        self.replace(self.announce::<K>(Verb::Update, name), name, change).await
+        self.replace(self.announce::<K>(Verb::Update, name), name, &change).await
     }
 
     /// Like [`Place::edit`], and the edit's row in the timeline ends with `words`.
@@ -110,12 +117,12 @@ impl Place {
         words: &str,
         change: impl Fn(&mut K),
     ) -> Outcome<K> {
-        self.replace(self.announce_edit::<K>(name, words), name, change).await
+        self.replace(self.announce_edit::<K>(name, words), name, &change).await
     }
 
     /// Like [`Place::edit`], through the status subresource.
     pub async fn edit_status<K: Subject>(&self, name: &str, change: impl Fn(&mut K)) -> Outcome<K> {
-        self.replace(self.announce::<K>(Verb::Update, name), &format!("{name}/status"), change)
+        self.replace(self.announce::<K>(Verb::Update, name), &format!("{name}/status"), &change)
             .await
     }
 
@@ -126,7 +133,7 @@ impl Place {
         words: &str,
         change: impl Fn(&mut K),
     ) -> Outcome<K> {
-        self.replace(self.announce_edit::<K>(name, words), &format!("{name}/status"), change).await
+        self.replace(self.announce_edit::<K>(name, words), &format!("{name}/status"), &change).await
     }
 
     fn announce_edit<K: Subject>(&self, name: &str, words: &str) -> EventId {
@@ -139,14 +146,15 @@ impl Place {
         &self,
         announced: EventId,
         path: &str,
-        change: impl Fn(&mut K),
+        change: &dyn Fn(&mut K),
     ) -> Outcome<K> {
         let (name, subresource) = path.split_once('/').unzip();
         let name = name.unwrap_or(path);
         let requests = requests::<K>(self.namespace());
         let params = PostParams { field_manager: Some("drill".into()), ..PostParams::default() };
         loop {
-            let mut object = self.admin.request(requests.get(name, &GetParams::default())?).await?;
+            let latest = self.admin.request(requests.get(name, &GetParams::default())?).await?;
+            let mut object = typed(&latest)?;
             change(&mut object);
             let body = serde_json::to_vec(&object)?;
             let request = match subresource {
@@ -156,7 +164,7 @@ impl Place {
             match self.admin.request(request).await {
                 // The probe wrote between our read and our write.
                 Err(kube::Error::Api(status)) if status.is_conflict() => {}
-                stored => return self.stored(announced, stored?),
+                stored => return Ok(typed(&self.stored(announced, stored?))?),
             }
         }
     }
@@ -166,7 +174,7 @@ impl Place {
         let change = self.announce::<K>(Verb::Delete, name);
         let params = DeleteParams::background().grace_period(0);
         let request = requests::<K>(self.namespace()).delete(name, &params)?;
-        self.stored::<Value>(change, self.admin.request(request).await?)?;
+        self.stored(change, self.admin.request(request).await?);
         Ok(())
     }
 
@@ -182,7 +190,7 @@ impl Place {
         let request = requests::<K>(self.namespace()).get(name, &GetParams::default())?;
         match self.admin.request(request).await {
             Err(kube::Error::Api(status)) if status.is_not_found() => Ok(None),
-            found => Ok(Some(found?)),
+            found => Ok(Some(typed(&found?)?)),
         }
     }
 
@@ -193,7 +201,8 @@ impl Place {
             ours.iter().map(String::as_str).chain([selector]).filter(|term| !term.is_empty());
         let params = ListParams::default().labels(&terms.collect::<Vec<_>>().join(","));
         let request = requests::<K>(self.namespace()).list(&params)?;
-        Ok(self.admin.request::<ObjectList<K>>(request).await?.items)
+        let list: Value = self.admin.request(request).await?;
+        Ok(typed(&list["items"])?)
     }
 
     /// The server's latest resourceVersion. Where the server has a watch cache, this also makes
@@ -211,7 +220,7 @@ impl Place {
         self.recorder.record(What::Change(Change { cluster, verb, resource, name }))
     }
 
-    fn stored<T: DeserializeOwned>(&self, change: EventId, object: Value) -> Outcome<T> {
+    fn stored(&self, change: EventId, object: Value) -> Value {
         let resource = self.recorder.read(|events| match &events[change].what {
             What::Change(change) => change.resource.clone(),
             _ => String::new(),
@@ -220,6 +229,6 @@ impl Place {
         let kept = proxy::for_the_trace(&request, object.clone());
         let reply = Reply { request: change, status: 200, object: kept, ..Reply::default() };
         self.recorder.record(What::Reply(reply));
-        Ok(from_value(object)?)
+        object
     }
 }

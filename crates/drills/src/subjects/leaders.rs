@@ -6,10 +6,9 @@ use k8s_openapi::api::{coordination::v1::Lease, core::v1::ConfigMap};
 use kube::ResourceExt;
 use probe::mirror::Mirror;
 use proxy::Filter;
-use serde::Deserialize;
 use trace::{EventId, What};
 
-use crate::lab::{Effect, Lab, Outcome, Progress, Rule, requests_for, unless};
+use crate::lab::{Effect, Lab, Outcome, Progress, Rule, requests_for, typed, unless};
 
 const TWO_LEADERS: Rule = Rule::new(
     "two-leaders",
@@ -39,7 +38,7 @@ pub fn begin(lab: &Lab) {
     lab.never_event(TWO_LEADERS, move |what| match what {
         What::Reply(reply) => {
             let lease = reply.object.as_ref().filter(|object| object["kind"] == "Lease")?;
-            leader = holder(&Lease::deserialize(lease).ok()?).cloned();
+            leader = holder(&typed::<Lease>(lease).ok()?).cloned();
             None
         }
         What::Request(it) if writes.matches(it) && leader.as_ref() != Some(&it.who) => {
