@@ -40,7 +40,7 @@ try() (
     { workbook check 1 || true; } | grep missed-delete
     cp solutions/01-list-then-watch/src/main.rs exercises/01-list-then-watch/src
     make check-exercise 1
-    workbook progress | grep '1 of 28 passed'
+    workbook progress | grep -Ew '1 of [0-9]+ passed'
     echo "Installing from $1 works."
 )
 

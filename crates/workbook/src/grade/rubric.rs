@@ -184,7 +184,7 @@ mod tests {
             ("[exercises]\n1 = 1,5", "line 2: "),
             ("[exercises]\n1 = 1,5", "decimal point"),
             ("\nseeds = [1; 2]", "commas"),
-            ("[exercises]\n1 = 1\n99 = 1", "line 3: there is no exercise `99`"),
+            ("[exercises]\n1 = 1\n999 = 1", "line 3: there is no exercise `999`"),
             ("[exercises]\n1 = 1\n01 = 2", "line 3: exercise 1 is here twice"),
             ("[exercises]\n1 = -1", "line 2: `1` should be from 0"),
             ("[exercises]\n1 = nan", "line 2: `1` should be a number"),

@@ -50,6 +50,9 @@ fn each_chapter_has_its_title_its_headings_and_both_recordings() {
         assert!(chapter.starts_with(&format!("# {title}\n")), "{name}");
         assert!(read("src/SUMMARY.md").contains(&format!("[{title}]({name}.md)")), "{name}");
         assert_eq!(headings(&chapter), HEADINGS, "{name}");
+        for folded in ["Expect", "Wrong turns"] {
+            assert!(chapter.contains(&format!("## {folded}\n\n<details>")), "{name}: {folded}");
+        }
         for probe in ["starter", "solution"] {
             assert!(chapter.contains(&format!("timeline {}-{probe}", &name[..2])), "{name}");
         }

@@ -27,7 +27,8 @@ fn init_writes_every_file_of_the_repository() {
     within("cargo", &["metadata", "--offline", "--locked", "--no-deps"]).ends(0, &["exercise-28"]);
     within("make", &["-n", "check-exercise", "1"]).ends(0, &["workbook check 1"]);
     let workbook = env!("CARGO_BIN_EXE_workbook");
-    within(workbook, &["progress"]).ends(0, &["28 untouched", "0 of 28"]);
+    let none = format!("0 of {}", drills::exercises::ALL.len());
+    within(workbook, &["progress"]).ends(0, &["28 untouched", &none]);
 }
 
 #[test]

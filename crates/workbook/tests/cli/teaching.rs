@@ -62,7 +62,7 @@ fn the_autograder_has_its_scripts_and_a_course_that_knows_it_has_no_solutions() 
     ] {
         workbook(words).ends(2, &["needs the solutions"]);
     }
-    workbook(&["progress"]).ends(0, &["0 of 28"]);
+    workbook(&["progress"]).ends(0, &[&format!("0 of {}", drills::exercises::ALL.len())]);
     fs::write(course.join("rubric.toml"), "choice = 1").unwrap();
     workbook(&["grade", ".", "--rubric", "rubric.toml"]).ends(2, &["needs the solutions"]);
 }

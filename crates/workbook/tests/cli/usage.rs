@@ -10,7 +10,8 @@ fn an_exercise_has_several_names_and_an_unknown_one_lists_the_others() {
     for name in ["8", "08", "N=8", "synced-is-one-moment", "exercises/08-synced-is-one-moment/"] {
         run(&mut desk.workbook(&["hint", name])).ends(0, &["how far the handler has got"]);
     }
-    run(&mut desk.workbook(&["check", "99"])).ends(2, &["no exercise \"99\"", "1 list-then-watch"]);
+    run(&mut desk.workbook(&["check", "999"]))
+        .ends(2, &["no exercise \"999\"", "1 list-then-watch"]);
     run(&mut desk.workbook(&["check", "1", "--cluster", "mine"])).ends(2, &["embedded"]);
 }
 
