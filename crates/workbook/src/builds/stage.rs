@@ -133,6 +133,13 @@ impl<'a> Stage<'a> {
         for key in ["members", "default-members"] {
             section.insert(key.into(), names.clone().into());
         }
+        // Nobody steps through these, and hundreds are built.
+        let packages =
+            ["profile", "dev", "package"].into_iter().try_fold(&mut workspace, |table, key| {
+                table.entry(key).or_insert_with(|| toml::Table::new().into()).as_table_mut()
+            });
+        let lean = |name| (name, toml::Value::from(toml::toml! { debug = false }));
+        packages.context("Cargo.toml has a broken [profile]")?.extend(names.into_iter().map(lean));
         write(&folder.join("Cargo.toml"), &workspace.to_string())?;
         write(&folder.join("Cargo.lock"), &self.lock_file)?;
         // At the same relative path, `probe` is the same package to cargo, and is not built again.
