@@ -120,6 +120,13 @@ async fn shared_list(lab: &Lab, copies: &Copies<'_>) -> Outcome {
     let mut mirror = copies.new_mirror();
     mirror.finalizers_mut().push(BACKUP.into());
     let name = mirror.name_any();
+    // The state is not enough: a second write from a stale cache can put back what the first lost.
+    lab.never_write::<Mirror>(DROPPED_A_FINALIZER, |write| {
+        let (before, after) = (write.before.as_ref()?, write.after.as_ref()?);
+        let has = |mirror: &Mirror, theirs| mirror.finalizers().iter().any(|it| it == theirs);
+        let lost = [BACKUP, AUDIT].into_iter().find(|it| has(before, *it) && !has(after, *it))?;
+        Some(removal(&write.name, lost))
+    });
     let writes = requests_for::<Mirror>().writes().named(&name).and(|it| it.subresource.is_empty());
     let gate = lab.gate_next(writes, &format!("a write that adds its finalizer to {name}"));
     lab.create(mirror.clone()).await?;
@@ -154,6 +161,9 @@ fn last_write<K: Subject>(lab: &Lab, name: &str) -> Option<EventId> {
 }
 
 fn dropped<K: Subject>(lab: &Lab, name: &str, finalizer: &str) -> Stop {
-    let message = format!("Your probe removed {finalizer}, which is not its own, from {name}.");
-    lab.fail(DROPPED_A_FINALIZER, message, last_write::<K>(lab, name).as_slice())
+    lab.fail(DROPPED_A_FINALIZER, removal(name, finalizer), last_write::<K>(lab, name).as_slice())
+}
+
+fn removal(name: &str, finalizer: &str) -> String {
+    format!("Your probe removed {finalizer}, which is not its own, from {name}.")
 }
