@@ -40,7 +40,8 @@ try() (
     { workbook check 1 || true; } | grep missed-delete
     cp solutions/01-list-then-watch/src/main.rs exercises/01-list-then-watch/src
     make check-exercise 1
-    workbook progress | grep -Ew '1 of [0-9]+ passed'
+    all=(exercises/*/exercise.toml)
+    workbook progress | grep -w "1 of ${#all[@]} passed"
     echo "Installing from $1 works."
 )
 

@@ -86,6 +86,7 @@ impl Grant {
 pub async fn install_resources(access: &Access) -> Result<()> {
     let client = access.client("default")?;
     let definitions = requests::<CustomResourceDefinition>("");
+    // kube's `is_crd_established` would have a reader of whole definitions compiled: see `typed`.
     let is_established = |stored: &Value| {
         let mut conditions = stored["status"]["conditions"].as_array().into_iter().flatten();
         conditions.any(|it| it["type"] == "Established" && it["status"] == "True")

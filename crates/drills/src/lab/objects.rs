@@ -202,7 +202,7 @@ impl Place {
         let params = ListParams::default().labels(&terms.collect::<Vec<_>>().join(","));
         let request = requests::<K>(self.namespace()).list(&params)?;
         let list: Value = self.admin.request(request).await?;
-        Ok(typed(&list["items"])?)
+        Ok(typed::<Option<_>>(&list["items"])?.unwrap_or_default())
     }
 
     /// The server's latest resourceVersion. Where the server has a watch cache, this also makes
