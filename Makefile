@@ -10,7 +10,7 @@ WORKBOOK := target/debug/workbook
 # `make check-exercise 8` names two goals, and the second is an argument of the first. Only the
 # words after a target that takes some get a rule that does nothing, so a typo is still an error.
 TAKES_WORDS := watch check-exercise run-exercise progress hint solution reset record \
-	test-variants test-cheats test-full-plane soak bench
+	test-variants test-cheats test-full-plane test-kind-vm soak bench
 ifneq ($(filter $(firstword $(MAKECMDGOALS)),$(TAKES_WORDS)),)
 WORDS := $(filter-out $(firstword $(MAKECMDGOALS)),$(MAKECMDGOALS))
 ifneq ($(WORDS),)
@@ -49,7 +49,8 @@ ANY_WORKBOOK := $(if $(wildcard $(WORKBOOK)),,$(WORKBOOK))
 .PHONY: help demo watch check-exercise run-exercise progress hint solution reset trace page \
 	cluster-up cluster-down book serve fetch doctor test test-unit test-variants test-kind \
 	test-full-plane test-pages test-fetch test-install replay-upstream lint record dist \
-	submit grade handout gradescope test-class test-gradescope test-cheats test-clients soak bench
+	submit grade handout gradescope test-class test-gradescope test-cheats test-clients soak bench \
+	test-kind-vm test-targets
 
 help:
 	@awk -F ' *## *' '/^## /{ print "\n" $$2 } /^[a-z-]+:.*## /{ printf "  make %-24s %s\n", $$2, $$3 }' Makefile
@@ -148,6 +149,12 @@ test-unit: ## test-unit ## the tests that need no cluster
 
 test-kind: $(WORKBOOK) ## test-kind ## every starter and solution, on kind
 	$(VERIFY) --cluster kind --only starters,solutions
+
+test-kind-vm: $(WORKBOOK) ## test-kind-vm [N] ## the same, in an emulated machine; goes on after a stop
+	@scripts/kind-vm/guest.sh scripts/kind-vm/test.sh $(EXERCISES)
+
+test-targets: ## test-targets ## type-check for macOS, and for Linux on Arm
+	@scripts/test-targets.sh
 
 test-full-plane: $(WORKBOOK) ## test-full-plane [N] ## every drill, on a control plane set up as kind's is
 	@test -n "$$ETCD" || scripts/debian-packages.sh target/debian-etcd etcd-server >/dev/null || \

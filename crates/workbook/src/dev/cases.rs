@@ -8,8 +8,8 @@ use clap::ValueEnum;
 use cluster::process::Scratch;
 use drills::Program;
 use trace::{
-    Recorder, Trace,
-    terminal::{GREEN, RED},
+    Recorder, Trace, Verdict,
+    terminal::{GREEN, RED, YELLOW},
 };
 
 use super::cheats;
@@ -140,7 +140,13 @@ impl Case<'_> {
     pub fn show(&self, traces: &[Trace]) {
         let right = traces.iter().filter(|trace| self.expect.is_met_by(trace)).count();
         let slowest = traces.iter().map(|trace| trace.header.seconds).fold(0.0, f64::max);
-        let (word, style) = if right == traces.len() { ("ok   ", GREEN) } else { ("WRONG", RED) };
+        let unjudged =
+            traces.iter().filter(|it| it.header.verdict == Verdict::Inconclusive).count();
+        let (word, style) = match traces.len() - right {
+            0 => ("ok   ", GREEN),
+            missed if missed == unjudged => ("?    ", YELLOW),
+            _ => ("WRONG", RED),
+        };
         let earned = traces.first().filter(|_| right == traces.len()).and_then(Expect::of);
         println!(
             "{style}{word}{style:#} {:>2} {:<30} {:<28} {right}/{}  at most {slowest:.1} s",

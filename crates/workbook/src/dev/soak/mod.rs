@@ -3,7 +3,7 @@
 
 mod ledger;
 
-use std::{process::Stdio, time::Instant};
+use std::{path::PathBuf, process::Stdio, time::Instant};
 
 use anstream::println;
 use anyhow::Result;
@@ -21,6 +21,15 @@ use crate::{Exit, check::Checker, cli::On, course::Course, report};
 pub struct Options {
     /// Numbers or slugs [default: all]
     exercises: Vec<String>,
+    /// Which programs to run
+    #[arg(long, value_delimiter = ',', default_value = "starters,solutions,variants")]
+    only: Vec<Kind>,
+    /// Where the verdicts are kept [default: target/soak-CLUSTER.jsonl]
+    #[arg(long, value_name = "FILE")]
+    ledger: Option<PathBuf>,
+    /// Run again what an earlier soak found inconclusive. A wrong verdict still stands.
+    #[arg(long)]
+    reopen_inconclusive: bool,
     /// How many seeds to run with the machine otherwise idle
     #[arg(long, default_value_t = 5)]
     seeds: u64,
@@ -36,10 +45,10 @@ pub struct Options {
 
 pub async fn soak(course: &Course, options: &Options) -> Result<Exit> {
     let exercises = course.select(&options.exercises)?;
-    let kinds = [Kind::Starters, Kind::Solutions, Kind::Variants];
-    let cases = cases::build(course, &exercises, &kinds, None).await?;
+    let cases = cases::build(course, &exercises, &options.only, None).await?;
     let backend = course.home()?.choose(options.on.cluster);
-    let file = course.target().join(format!("soak-{backend}.jsonl"));
+    let usual = || course.target().join(format!("soak-{backend}.jsonl"));
+    let file = options.ledger.clone().unwrap_or_else(usual);
     let mut ledger = Ledger::open(course, &file)?;
     println!("Verdicts are kept in {}. Remove it to begin again.", report::shown(&file));
 
@@ -49,9 +58,19 @@ pub async fn soak(course: &Course, options: &Options) -> Result<Exit> {
     let mut rounds: Vec<_> = idle.chain(busy).collect();
     rounds.sort_by_key(|(turn, _)| *turn);
     for &(_, round) in &rounds {
-        let open: Vec<_> = cases.iter().filter(|case| ledger.get(case, round).is_none()).collect();
+        let is_open = |case: &&Case| match ledger.get(case, round) {
+            Some(outcome) => outcome == Outcome::Inconclusive && options.reopen_inconclusive,
+            None => true,
+        };
+        let open: Vec<_> = cases.iter().filter(is_open).collect();
         println!("\n{BOLD}{round}{BOLD:#}: {} of {} to run", open.len(), cases.len());
-        play(course, backend, options.jobs, round, open, &mut ledger).await?;
+        // Members come last, so that a machine too small for three clusters can do the rest.
+        let (fleet, single): (Vec<_>, Vec<_>) = open.into_iter().partition(|case| {
+            case.exercise.drill().is_ok_and(|drill| drill.topology == Topology::Fleet)
+        });
+        for cases in [single, fleet] {
+            play(course, backend, options.jobs, round, cases, &mut ledger).await?;
+        }
     }
 
     let (mut idle, mut busy) = (Tally::default(), Tally::default());
@@ -96,8 +115,12 @@ async fn play(
         .buffer_unordered(jobs.into());
     let mut done = 0_usize;
     while let Some((case, trace)) = runs.next().await {
-        ledger.add(case, round, trace.inspect_err(report::error).ok().as_ref())?;
+        let trace = trace.inspect_err(report::error).ok();
+        ledger.add(case, round, trace.as_ref())?;
         done += 1;
+        if let Some(trace) = trace.filter(|_| jobs == 1) {
+            case.show(&[trace]);
+        }
         if done.is_multiple_of(50) || done == count {
             println!("{done} of {count}, in {} s", began.elapsed().as_secs());
         }
