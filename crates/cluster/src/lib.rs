@@ -16,7 +16,7 @@ pub mod tools;
 
 pub use access::{Access, Credentials};
 pub use flags::Profile;
-pub use kind::{STOCK_IMAGE, check_docker};
+pub use kind::{CARRIED_IMAGE, STOCK_IMAGE, check_docker};
 pub use provide::{Backend, Cluster, Home, MEMBERS};
 
 /// `word` as a shell would need it, for commands that a message asks the user to run.

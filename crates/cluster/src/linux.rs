@@ -24,10 +24,14 @@ pub fn inotify_is_low() -> bool {
     })
 }
 
+/// Those limits, as `sysctl` takes them.
+pub fn inotify_settings() -> String {
+    INOTIFY_LIMITS.map(|(name, wanted)| format!("fs.inotify.{name}={wanted}")).join(" ")
+}
+
 /// The command that raises them.
 pub fn raise_inotify() -> String {
-    let limits = INOTIFY_LIMITS.map(|(name, wanted)| format!("fs.inotify.{name}={wanted}"));
-    format!("sudo sysctl {}", limits.join(" "))
+    format!("sudo sysctl {}", inotify_settings())
 }
 
 pub fn available_megabytes() -> Option<u64> {

@@ -43,6 +43,20 @@ fn keeper(script: &str) -> Command {
     command
 }
 
+/// Raises the limit on open files, for this process and its children, as far as is allowed. A Mac
+/// begins with 256, and a controller opens a connection for each request that it has in flight.
+pub fn allow_many_open_files() {
+    use rustix::process::{Resource::Nofile, Rlimit, getrlimit, setrlimit};
+    // The most that macOS grants.
+    const MANY: u64 = 10_240;
+    let limit = getrlimit(Nofile);
+    if limit.current.is_some_and(|current| current < MANY) {
+        let current = Some(limit.maximum.map_or(MANY, |maximum| maximum.min(MANY)));
+        // `doctor` tells of a limit that stays low.
+        let _ = setrlimit(Nofile, Rlimit { current, ..limit });
+    }
+}
+
 /// A process group that is killed when this is dropped or the checker ends.
 pub struct Group {
     keeper: Option<Child>,

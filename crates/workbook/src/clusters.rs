@@ -6,7 +6,7 @@ use anstream::{eprintln, println};
 use anyhow::Result;
 use cluster::{
     Backend, Cluster, MEMBERS, Profile, shell_quote,
-    tools::{KUBECTL, USUAL},
+    tools::{KUBECTL, Tools, USUAL},
 };
 use trace::terminal::DIM;
 
@@ -50,8 +50,22 @@ pub async fn full_plane(course: &Course, etcd: &Path) -> Result<Cluster> {
 pub async fn fetch_tools(course: &Course) -> Result<Exit> {
     let tools = course.tools()?;
     tools.fetch(USUAL).await?;
+    offer_kubectl(&tools).await;
     println!("The tools are in {}", shell_quote(tools.cache()));
     Ok(Exit::Pass)
+}
+
+/// Fetches kubectl if it can. Only the reader uses it, so its want fails no command.
+async fn offer_kubectl(tools: &Tools) {
+    match tools.kubectl().await {
+        Ok(_) if tools.has(&KUBECTL) => {}
+        Ok(theirs) => eprintln!(
+            "kubectl {} could not be fetched. Yours will do: {}",
+            KUBECTL.version,
+            shell_quote(theirs)
+        ),
+        Err(error) => eprintln!("Checks need no kubectl, but the lessons do, and {error:#}\n"),
+    }
 }
 
 pub async fn run(course: &Course, command: ClusterCommand) -> Result<Exit> {
@@ -85,16 +99,19 @@ async fn up(course: &Course, wanted: Option<Backend>, fleet: bool) -> Result<()>
             drills::lab::enrol(&cluster.access, name, &member.access).await?;
         }
     }
-    tools.fetch(&[KUBECTL]).await?;
+    offer_kubectl(&tools).await;
 
     println!(
         "The {} cluster is up, and checks will use it. To point kubectl or a probe at it:\n",
         cluster.backend
     );
     println!("    export KUBECONFIG={}", shell_quote(home.kubeconfig(cluster.backend)));
-    println!("    export PATH={}:\"$PATH\"", shell_quote(tools.folder(&KUBECTL)));
+    if tools.has(&KUBECTL) {
+        println!("    export PATH={}:\"$PATH\"", shell_quote(tools.folder(&KUBECTL)));
+    }
     if ["HTTPS_PROXY", "https_proxy"].iter().any(|name| std::env::var_os(name).is_some()) {
-        println!("    unset HTTPS_PROXY https_proxy  # kube would send even loopback through it");
+        println!("    unset HTTPS_PROXY https_proxy");
+        println!("\nThe last line is for kube, which would send even loopback through the proxy.");
     }
     if fleet {
         println!(

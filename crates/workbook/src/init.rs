@@ -44,8 +44,8 @@ pub fn init(folder: &Path) -> Result<Exit> {
         ),
     }
     println!(
-        "\n    cd {shown}\n    make serve    # the book, at http://127.0.0.1:3000\n    \
-         make watch    # check exercise 1 on each save"
+        "\nTo read the book at http://127.0.0.1:3000:\n\n    cd {shown}\n    make serve\n\n\
+         To check exercise 1 on each save, in another terminal:\n\n    cd {shown}\n    make watch"
     );
     Ok(Exit::Pass)
 }

@@ -47,6 +47,7 @@ pub enum Exit {
 
 #[tokio::main]
 pub async fn main() -> ExitCode {
+    cluster::process::allow_many_open_files();
     let exit = run(Cli::parse().command).await.unwrap_or_else(|error| {
         report::error(&error);
         Exit::Broken

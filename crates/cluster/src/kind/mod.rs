@@ -26,12 +26,17 @@ use crate::{
     Access,
     files::{private_folder, remove_folder, replace},
     process::Group,
+    shell_quote,
     tools::{KIND, Tools, announce, on_path},
 };
 
 /// The image that kind 0.31 publishes for the Kubernetes version of the embedded cluster.
 pub const STOCK_IMAGE: &str =
     "kindest/node:v1.34.3@sha256:08497ee19eace7b4b5348db5c6a1591d7752b164530a36f855cb0f2bdcbadd48";
+
+/// `docker save` and `docker load` drop a digest, so the stock image travels under this tag. No
+/// registry serves it, and it is never pulled.
+pub const CARRIED_IMAGE: &str = "localhost/cache-and-effect-node:08497ee19eac";
 
 const PREFIX: &str = "cache-and-effect-";
 const TIME_TO_BOOT: Duration = Duration::from_secs(90);
@@ -138,10 +143,7 @@ impl Kind<'_> {
 
     async fn create(&self, image: &str, bar: &ProgressBar) -> Result<Access> {
         let mut command = self.command("create").await?;
-        if !docker::has_image(image).await? {
-            announce(bar, "Pulling kind's node image (once). It is large".into());
-            docker::pull(image).await?;
-        }
+        let at_hand = obtain(image, bar).await?;
         let name = format!("{PREFIX}{}", &crate::secret()?[..8]);
         let record = Record { format: 1, name, image: image.to_owned(), complete: false };
         remove_folder(&self.folder)?;
@@ -149,7 +151,7 @@ impl Kind<'_> {
         self.save(&record)?;
 
         let group = Group::new()?;
-        command.args(["--name", &record.name, "--image", image]);
+        command.args(["--name", &record.name, "--image", at_hand]);
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped());
         let mut child = group.spawn(&mut command)?;
         let mut lines = BufReader::new(child.stderr.take().context("no output")?).split(b'\n');
@@ -164,7 +166,14 @@ impl Kind<'_> {
         if !child.wait().await?.success() {
             // kind removes its node when it fails. If even that failed, the record stays for later.
             let _ = self.delete(&record).await;
-            bail!("{}", trouble::of_create(&log, crate::linux::inotify_is_low()));
+            let (trouble, kept) = (
+                trouble::of_create(&log, crate::linux::inotify_is_low()),
+                self.folder.with_extension("log"),
+            );
+            match replace(&kept, &log) {
+                Ok(()) => bail!("{trouble}\nAll that kind said is in {}", shell_quote(kept)),
+                Err(error) => bail!("{trouble}\nIts log is lost: {error:#}"),
+            }
         }
 
         let access = Access::read_kubeconfig(&self.kubeconfig())?;
@@ -209,6 +218,19 @@ impl Kind<'_> {
         command.env("KUBECONFIG", self.kubeconfig()).env_remove("KIND_EXPERIMENTAL_PROVIDER");
         Ok(command)
     }
+}
+
+/// The name by which Docker has `image`, which is pulled if need be.
+async fn obtain<'a>(image: &'a str, bar: &ProgressBar) -> Result<&'a str> {
+    if docker::has_image(image).await? {
+        return Ok(image);
+    }
+    if image == STOCK_IMAGE && docker::has_image(CARRIED_IMAGE).await? {
+        return Ok(CARRIED_IMAGE);
+    }
+    announce(bar, "Pulling kind's node image (once). It is large".into());
+    docker::pull(image).await?;
+    Ok(image)
 }
 
 async fn boots(access: &Access) -> bool {

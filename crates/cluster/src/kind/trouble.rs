@@ -2,7 +2,7 @@
 
 use crate::{
     last_lines,
-    linux::{HAS_SERVERS, raise_inotify},
+    linux::{HAS_SERVERS, inotify_settings, raise_inotify},
 };
 
 fn message(cause: &str, said: &str, cure: &str) -> String {
@@ -21,23 +21,39 @@ pub fn of_engine(said: &str) -> String {
         let cure = "Run `sudo usermod -aG docker \"$USER\"`, log in again, then run this again.";
         return message("you are not permitted to use Docker.", said, cure);
     }
-    let cure =
-        "Start it (open Docker Desktop, or `sudo systemctl start docker`), then run this again.";
+    let cure = "Start it, then run this again. Open Docker Desktop, or run `colima start`, or on \
+                Linux `sudo systemctl start docker`.";
     message("Docker is not running.", said, cure)
 }
 
 pub fn of_pull(image: &str, said: &str) -> String {
-    let cure = "Check Docker's network and proxy settings, or set KIND_IMAGE to a node image that you have.";
+    let cure = "Check Docker's network and proxy settings, or set KIND_IMAGE to a node image that you have.\n\
+                docs/installing.md says how to bring this one from another machine.";
     message(&format!("Docker cannot pull the node image {image}."), said, cure)
 }
 
 pub fn of_create(log: &str, inotify_is_low: bool) -> String {
     // kind follows its error with the output of the command that failed, which has the cause.
     let said = log.rsplit("Command Output:").next().unwrap_or(log);
-    let said: Vec<&str> = said.lines().filter(|line| !line.starts_with("Run 'docker")).collect();
-    let said = said.join("\n");
-    let raise = format!("Run `{}`, then run this again.", raise_inotify());
-    let has = |words: &[&str]| words.iter().any(|words| said.to_lowercase().contains(words));
+    let whole = said.to_lowercase();
+    let has = |words: &[&str]| words.iter().any(|words| whole.contains(words));
+    // kubeadm follows its own with a stack trace.
+    let phase = said.lines().rfind(|line| line.contains("error execution phase"));
+    // A kubelet that cannot watch files shows only as a control plane that never comes.
+    let may_be_inotify = phase.is_none_or(|line| line.contains("wait-control-plane"));
+    let said = match phase {
+        Some(line) => line.to_owned(),
+        None => {
+            said.lines().filter(|it| !it.starts_with("Run 'docker")).collect::<Vec<_>>().join("\n")
+        }
+    };
+    let raise = format!(
+        "Raise the limits, then run this again. On Linux:\n    {}\n\
+         On a Mac they are those of Docker's virtual machine, which forgets them when it stops:\n    \
+         docker run --rm --privileged busybox sysctl -w {}",
+        raise_inotify(),
+        inotify_settings()
+    );
 
     if has(&["unable to apply caps", "privileged mode is", "privileged containers"]) {
         let cause = "this Docker engine cannot run a privileged container, and a kind node is one.";
@@ -50,7 +66,7 @@ pub fn of_create(log: &str, inotify_is_low: bool) -> String {
         message("kind's node ran out of inotify resources.", &said, &raise)
     } else if has(&["no space left"]) {
         message("Docker's disk is full.", &said, "Free some space, then run this again.")
-    } else if inotify_is_low {
+    } else if inotify_is_low && may_be_inotify {
         let cause = "kind could not make its cluster. This machine's inotify limits are low, which is a common cause.";
         message(cause, &said, &raise)
     } else {
@@ -70,5 +86,15 @@ mod tests {
         assert!(!of_create(unexplained, false).contains("inotify"));
         assert!(of_create("Command Output: Too many open files", false).contains("sysctl"));
         assert!(!of_create("Command Output: no space left on device", true).contains("inotify"));
+    }
+
+    #[test]
+    fn the_cause_that_kubeadm_names_is_shown_and_its_stack_is_not() {
+        let cause = "error: error execution phase certs/ca: failure loading ca certificate";
+        let stack =
+            "k8s.io/kubernetes/cmd/kubeadm/app/cmd/phases/workflow.(*Runner).Run\n".repeat(20);
+        let told = of_create(&format!("Command Output: [certs] …\n{cause}\n{stack}"), true);
+        assert!(told.contains(cause) && !told.contains("Runner") && !told.contains("inotify"));
+        assert!(of_create("error execution phase wait-control-plane: …", true).contains("inotify"));
     }
 }

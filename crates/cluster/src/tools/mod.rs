@@ -18,6 +18,8 @@ pub use self::packages::*;
 use crate::{files::lock, process::Scratch};
 
 const TRY_AGAIN: &str = "Nothing of it was kept. Check the network, then run this again.";
+const NO_KUBECTL: &str = "there is no kubectl on the PATH (https://kubernetes.io/docs/tasks/tools/ \
+                          says how to install one), and none could be fetched";
 
 /// The cache folder. A package's folder in it is either absent or complete.
 #[derive(Clone)]
@@ -64,6 +66,15 @@ impl Tools {
     pub async fn program(&self, package: &Package) -> Result<PathBuf> {
         self.fetch(&[*package]).await?;
         Ok(self.folder(package).join(package.programs[0]))
+    }
+
+    /// The pinned kubectl, or else the one on the `PATH`: conda-forge does not build the pinned
+    /// version for every system.
+    pub async fn kubectl(&self) -> Result<PathBuf> {
+        self.program(&KUBECTL).await.or_else(|error| {
+            let found = on_path("kubectl").and_then(|it| std::path::absolute(it).ok());
+            found.ok_or_else(|| error.context(NO_KUBECTL))
+        })
     }
 
     /// Fetches those of `packages` that the cache lacks.

@@ -96,8 +96,8 @@ pub const BUBBLEWRAP: Package = Package {
     },
 };
 
-/// What the exercises and the book need on this system.
+/// What the exercises and the book cannot do without on this system.
 pub const USUAL: &[Package] = match crate::linux::HAS_SERVERS {
-    true => &[ETCD, SERVER, KUBECTL, MDBOOK],
-    false => &[KIND, KUBECTL, MDBOOK],
+    true => &[ETCD, SERVER, MDBOOK],
+    false => &[KIND, MDBOOK],
 };

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::Result;
-use cluster::{shell_quote, tools::KUBECTL};
+use cluster::shell_quote;
 use drills::Program;
 use trace::{Trace, What};
 
@@ -23,9 +23,7 @@ const WAIT_FOR_EVER: &str = "exec sleep 1000";
 
 /// `starter` is the exercise's starter, built.
 pub async fn all(course: &Course, exercise: &Exercise, starter: &Path) -> Result<[Cheat; 3]> {
-    let tools = course.tools()?;
-    tools.fetch(&[KUBECTL]).await?;
-    let kubectl = shell_quote(tools.folder(&KUBECTL).join("kubectl"));
+    let kubectl = shell_quote(course.tools()?.kubectl().await?);
     // A drill begins with the probe's first request. Before that it reads no mark, and a sleep
     // would overlap no hold.
     let connect = format!("{kubectl} get --raw /version >/dev/null");

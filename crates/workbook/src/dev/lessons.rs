@@ -6,7 +6,6 @@ use anyhow::{Context, Result, ensure};
 use cluster::{
     Backend, Cluster,
     process::{Group, Scratch},
-    tools::KUBECTL,
 };
 use tokio::process::Command;
 
@@ -27,7 +26,7 @@ pub fn all(course: &Course) -> Result<Vec<PathBuf>> {
 }
 
 /// Runs one lesson's script in a new namespace, and returns what it printed. The script finds
-/// the lesson's program in `$PROGRAM`, and the pinned kubectl on its `PATH`.
+/// the lesson's program in `$PROGRAM`, and kubectl on its `PATH`.
 pub async fn run(course: &Course, cluster: &Cluster, folder: &std::path::Path) -> Result<String> {
     let name = file_name(folder);
     let program = match builds::staged(course, &format!("lesson-{name}"), &Sources::read(folder)?)
@@ -36,8 +35,7 @@ pub async fn run(course: &Course, cluster: &Cluster, folder: &std::path::Path) -
         Built::Binary(program) => program,
         Built::Rejected(message) => anyhow::bail!("examples/{name} does not compile:\n{message}"),
     };
-    let tools = course.tools()?;
-    tools.fetch(&[KUBECTL]).await?;
+    let kubectl = course.tools()?.kubectl().await?;
     cluster.need_controllers().await?;
 
     let (scratch, namespace) = (Scratch::new()?, format!("lesson-{:04x}", fastrand::u16(..)));
@@ -45,7 +43,7 @@ pub async fn run(course: &Course, cluster: &Cluster, folder: &std::path::Path) -
     cluster.access.write_kubeconfig(&kubeconfig, &namespace)?;
     let path = std::env::var_os("PATH").unwrap_or_default();
     let path = std::env::join_paths(
-        [tools.folder(&KUBECTL)].into_iter().chain(std::env::split_paths(&path)),
+        kubectl.parent().map(PathBuf::from).into_iter().chain(std::env::split_paths(&path)),
     )?;
     let script = r#"kubectl create namespace "$1" >/dev/null && bash "$2" 2>&1; status=$?
         kubectl delete namespace "$1" --wait=false >/dev/null; exit $status"#;

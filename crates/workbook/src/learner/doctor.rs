@@ -129,18 +129,19 @@ fn cache(tools: &Tools) -> Health {
 
 async fn fetched(tools: &Tools) -> Health {
     let (here, missing): (Vec<&_>, Vec<&_>) = USUAL.iter().partition(|it| tools.has(it));
-    // kubectl has no `--version`, and to ask it in any other way would read the user's kubeconfig.
-    for package in here.iter().filter(|package| package.name != KUBECTL.name) {
+    for package in here {
         let (folder, program) = (tools.folder(package), package.programs[0]);
         if version_of(&folder.join(program)).await.is_none() {
             let cure = format!("Run `rm -r {}`, and it is fetched again.", shell_quote(folder));
             return Problem(format!("{program} does not run. {cure}"));
         }
     }
-    let names: Vec<&str> = missing.iter().map(|package| package.name).collect();
+    let mut names: Vec<&str> = missing.iter().map(|package| package.name).collect();
+    // kubectl has no `--version`, and to ask it in any other way would read the user's kubeconfig.
+    names.extend((!tools.has(&KUBECTL) && on_path("kubectl").is_none()).then_some(KUBECTL.name));
     let by = if on_path("micromamba").is_some() { "micromamba" } else { "the workbook" };
     match names.is_empty() {
-        true => Fine("All are in the cache, so no download is needed.".into()),
+        true => Fine("All are here, so no download is needed.".into()),
         false => Note(format!(
             "Not in the cache: {}. Each is fetched by {by} when it is first needed, or now by \
              `make fetch`.",
@@ -173,11 +174,9 @@ fn limits(course: &Course) -> impl Iterator<Item = Health> {
             Problem(format!("{shown} has {free} MB free, and needs {needed}. Free some space."))
         }));
     }
-    all.extend(
-        getrlimit(Resource::Nofile).current.filter(|most| *most < 1024).map(|most| {
-            Note(format!("A process may open only {most} files. Run `ulimit -n 4096`."))
-        }),
-    );
+    all.extend(getrlimit(Resource::Nofile).current.filter(|most| *most < 1024).map(|most| {
+        Note(format!("A process may open only {most} files. Raise the hard limit to 4096."))
+    }));
     all.extend(linux::available_megabytes().filter(|free| *free < 2000).map(|free| {
         Note(format!("Only {free} MB of memory is free. Close something before the first build."))
     }));

@@ -91,3 +91,21 @@ fn each_solution_has_a_variant_that_passes_and_two_that_fail() {
         assert!(!right.is_empty() && wrong.len() >= 2, "{name}");
     }
 }
+
+/// A Mac's shell is zsh, which at its prompt takes a comment for arguments.
+#[test]
+fn no_command_to_paste_has_a_comment() {
+    let pages = ["src", "docs"].into_iter().flat_map(|folder| {
+        names_in(folder).into_iter().map(move |name| format!("{folder}/{name}"))
+    });
+    let mut commands = 0;
+    for page in pages.chain(["README.md".into()]).filter(|page| page.ends_with(".md")) {
+        for block in read(&page).split("```sh\n").skip(1) {
+            for line in block.split("```").next().unwrap().lines().map(str::trim) {
+                assert!(!line.starts_with('#') && !line.contains(" # "), "{page}: {line}");
+                commands += 1;
+            }
+        }
+    }
+    assert!(commands > 100);
+}

@@ -2,13 +2,13 @@
 //!
 //! kind is the real one, so it parses our flags and derives its own Docker calls from them.
 //! `docker` is a script that notes each call and never makes a node. A real node is what
-//! `make test-kind` is for.
+//! `make test-kind-vm` is for.
 
 use std::{fs, os::unix::fs::symlink, process::Command};
 
-use cluster::tools::KIND;
+use cluster::{CARRIED_IMAGE, STOCK_IMAGE, tools::KIND};
 
-use crate::desk::{Desk, Ran, fetched, run};
+use crate::desk::{Desk, Ran, fetched, root, run};
 
 const RECORD: &str = include_str!("../fixtures/kind-cluster-1.json");
 const NAME: &str = "cache-and-effect-0123abcd";
@@ -65,11 +65,12 @@ fn each_trouble_with_docker_has_its_cause_and_cure() {
     for (arms, words) in [
         (
             "*) echo 'Cannot connect to the Docker daemon' >&2; exit 1 ;;",
-            ["not running", "Start it"],
+            ["not running", "`colima start`"],
         ),
         ("*) echo 'connect: permission denied' >&2; exit 1 ;;", ["not permitted", "usermod"]),
         ("image*|pull*) echo 'no such host' >&2; exit 1 ;;", ["no such host", "set KIND_IMAGE"]),
         ("run*) echo 'too many open files' >&2; exit 1 ;;", ["inotify resources", "sudo sysctl"]),
+        ("run*) echo inotify >&2; exit 1 ;;", ["On a Mac", "--privileged busybox sysctl"]),
         ("", ["cannot run a privileged container", "unable to apply caps"]),
     ] {
         let desk = desk_with_docker(arms);
@@ -80,7 +81,7 @@ fn each_trouble_with_docker_has_its_cause_and_cure() {
 
 #[test]
 fn kind_makes_one_node_of_ours_from_the_pinned_image_or_the_one_asked_for() {
-    for (asked, image) in [("", cluster::STOCK_IMAGE), ("mine:1", "mine:1")] {
+    for (asked, image) in [("", STOCK_IMAGE), ("mine:1", "mine:1")] {
         let desk = desk_with_docker("");
         let mut check = workbook(&desk, &["check", "1", "--probe", "true", "--cluster", "kind"]);
         run(check.env("KIND_IMAGE", asked)).ends(2, &["kind: Preparing nodes"]);
@@ -94,6 +95,30 @@ fn kind_makes_one_node_of_ours_from_the_pinned_image_or_the_one_asked_for() {
         assert_eq!(fs::read_to_string(desk.path("kubeconfig")).unwrap(), USERS_KUBECONFIG);
         assert!(!desk.path(".kube").exists());
     }
+}
+
+#[test]
+fn the_pinned_image_is_found_under_the_tag_that_the_docs_give_it() {
+    let desk = desk_with_docker("image*@sha256*|pull*) exit 1 ;;");
+    up(&desk).ends(2, &["kind: Preparing nodes"]);
+    let calls = calls(&desk);
+    assert!(
+        calls.lines().any(|it| it.starts_with("run ") && it.ends_with(CARRIED_IMAGE)),
+        "{calls}"
+    );
+
+    let docs = fs::read_to_string(root().join("docs/installing.md")).unwrap();
+    assert!(docs.contains(STOCK_IMAGE) && docs.contains(CARRIED_IMAGE));
+    assert!(STOCK_IMAGE.contains(&CARRIED_IMAGE[CARRIED_IMAGE.find(':').unwrap()..]));
+}
+
+#[test]
+fn all_that_a_failed_kind_said_is_kept() {
+    let desk = desk_with_docker("run*) printf '%s\\n' first 2 3 4 5 6 last >&2; exit 1 ;;");
+    let ran = up(&desk);
+    ran.ends(2, &["last", "state/kind.log"]);
+    assert!(!ran.stderr.contains("first"));
+    assert!(fs::read_to_string(desk.path("state/kind.log")).unwrap().contains("first"));
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::{fs, os::unix::fs::symlink};
 
-use cluster::tools::{ETCD, SERVER};
+use cluster::tools::{ETCD, MDBOOK, SERVER};
 
 use crate::desk::{Desk, Ran, fetched, run};
 
@@ -68,4 +68,38 @@ fn two_checks_at_once_both_pass_with_a_proxy_in_the_environment() {
     });
     assert_eq!(fs::read_dir(desk.path("state/traces")).unwrap().count(), 2);
     desk.assert_nothing_is_left();
+}
+
+#[test]
+fn a_kubectl_that_cannot_be_fetched_fails_neither_a_cluster_nor_fetch() {
+    let desk = Desk::new();
+    desk.script("bin/micromamba", "echo nothing provides it >&2; exit 1");
+    fs::create_dir(desk.path("cache")).unwrap();
+    for folder in [ETCD, SERVER, MDBOOK].each_ref().map(fetched) {
+        symlink(&folder, desk.path("cache").join(folder.file_name().unwrap())).unwrap();
+    }
+    for tool in ["grep", "mkfifo", "rm"] {
+        symlink(cluster::tools::on_path(tool).unwrap(), desk.path("bin").join(tool)).unwrap();
+    }
+    let both = |words: &str| {
+        for command in [&["fetch"][..], &["cluster", "up"]] {
+            let mut command = desk.workbook(command);
+            command.env("WORKBOOK_CACHE", desk.path("cache")).env("PATH", desk.path("bin"));
+            let ran = run(command.env("HTTPS_PROXY", "http://127.0.0.1:1"));
+            ran.ends(0, &[words]);
+            assert!(!ran.stdout.contains("export PATH") && !ran.stdout.contains(" #"), "{ran:?}");
+        }
+    };
+    both("no kubectl on the PATH");
+    desk.script("bin/kubectl", "exit 1");
+    both("Yours will do");
+}
+
+#[test]
+fn a_probe_may_open_more_files_than_a_mac_allows_at_first() {
+    let check = r#"ulimit -Sn 256; exec "$0" check 1 --probe 'echo "may open $(ulimit -n)"'"#;
+    let desk = Desk::new();
+    let ran = run(&mut desk.command("sh", &["-c", check, env!("CARGO_BIN_EXE_workbook")]));
+    let most = ran.ends(1, &[]).stdout.split("may open ").last().unwrap().split_whitespace().next();
+    assert!(most.unwrap().parse::<u64>().unwrap() >= 1024, "{ran:?}");
 }
