@@ -3,10 +3,8 @@
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-use cluster::{
-    Cluster, Profile,
-    tools::{KUBECTL, Tools},
-};
+use cluster::{Cluster, Profile};
+use host::tools::{KUBECTL, Tools};
 use serde::Deserialize;
 use trace::{Trace, What};
 

@@ -9,7 +9,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use cluster::{last_lines, process::Scratch};
+use host::{last_lines, process::Scratch};
 
 pub const WORKBOOK: &str = "target/debug/workbook";
 

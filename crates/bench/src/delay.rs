@@ -3,8 +3,9 @@
 use std::time::Instant;
 
 use anyhow::{Context, Result};
-use cluster::{Access, Cluster, Profile, tls::Identity, tools::Tools};
+use cluster::{Access, Cluster, Profile, tls::Identity};
 use futures::{StreamExt, TryStreamExt};
+use host::tools::Tools;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::{
     Api,
@@ -22,7 +23,7 @@ pub async fn measure() -> Result<String> {
     let (admin, tls) = (cluster.access.client("default")?, Identity::for_loopback()?);
     let proxy =
         Proxy::start(&tls.certificate, &tls.key, admin.clone(), Recorder::default()).await?;
-    let token = cluster::secret()?;
+    let token = host::secret()?;
     proxy.admit("probe", &token);
     let entrance = Access {
         server: proxy.url(),

@@ -46,7 +46,7 @@ impl Figure {
         let mut all: Vec<Value> = serde_json::from_slice(&stored).unwrap_or_default();
         all.retain(|it| it["name"] != self.name);
         all.push(serde_json::to_value(self)?);
-        cluster::files::replace(file, serde_json::to_string_pretty(&all)? + "\n")
+        host::files::replace(file, serde_json::to_string_pretty(&all)? + "\n")
     }
 
     fn is_met(&self) -> bool {

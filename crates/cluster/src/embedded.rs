@@ -9,18 +9,20 @@ use std::{
 };
 
 use anyhow::{Result, bail};
+use host::{
+    last_lines,
+    process::Group,
+    secret, shell_quote,
+    tools::{ETCD, SERVER, Tools},
+};
 use tokio::process::{Child, Command};
 
 use crate::{
     Access, Credentials,
     access::is_ready,
     flags::{self, Profile},
-    last_lines,
-    process::Group,
     provide::Prepare,
-    secret, shell_quote,
     tls::{Authority, new_key},
-    tools::{ETCD, SERVER, Tools},
 };
 
 const TIME_TO_START: Duration = Duration::from_secs(90);

@@ -6,17 +6,15 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use tokio::sync::OnceCell;
-
-use crate::{
-    Access, Profile,
-    embedded::Embedded,
+use host::{
     files::{lock, private_folder, remove_folder},
-    kind::Kind,
     linux::HAS_SERVERS,
     process::{Group, Scratch, Switch},
     tools::Tools,
 };
+use tokio::sync::OnceCell;
+
+use crate::{Access, Profile, embedded::Embedded, kind::Kind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Backend {

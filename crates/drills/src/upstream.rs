@@ -5,7 +5,7 @@
 
 use std::{path::Path, time::Duration};
 
-use cluster::shell_quote;
+use host::shell_quote;
 use k8s_openapi::api::{apps::v1::ReplicaSet, core::v1::Pod};
 use kube::ResourceExt;
 use serde_json::json;

@@ -1,18 +1,18 @@
 //! How replicas end, and what a run leaves behind, with kubectl as the probe on a real cluster.
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
-use cluster::{
-    Backend, Cluster, Home, Profile,
-    process::Scratch,
-    shell_quote,
-    tools::{KUBECTL, Tools},
-};
+use cluster::{Backend, Cluster, Home, Profile};
 use drills::{
     Drill, Program, Topology, install_resources,
     lab::{Grant, Lab, Outcome, RUN_LABEL, Rule, meta, requests_for, unless},
     subjects::mirrors,
 };
 use futures::future::LocalBoxFuture;
+use host::{
+    process::Scratch,
+    shell_quote,
+    tools::{KUBECTL, Tools},
+};
 use k8s_openapi::api::core::v1::{ConfigMap, Namespace};
 use kube::{Api, ResourceExt, api::ListParams};
 use probe::mirror::Mirror;

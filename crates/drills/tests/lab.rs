@@ -1,16 +1,17 @@
 //! The lab's faults and its reading of effects, with kubectl as the probe on a real cluster.
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
-use cluster::{
-    Cluster, Profile, shell_quote,
-    tools::{KUBECTL, Tools},
-};
+use cluster::{Cluster, Profile};
 use drills::{
     Drill, Program, Topology,
     lab::{Effect, Grant, INTERNAL_ERROR, Lab, Outcome, Rule, requests_for, unless},
     subjects::roster,
 };
 use futures::future::{LocalBoxFuture, join_all};
+use host::{
+    shell_quote,
+    tools::{KUBECTL, Tools},
+};
 use k8s_openapi::api::core::v1::ConfigMap;
 use trace::{Recorder, Verdict, What};
 

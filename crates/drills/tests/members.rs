@@ -1,13 +1,14 @@
 //! A host and two members, with kubectl as the probe.
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
-use cluster::{
-    Cluster, MEMBERS, Profile, shell_quote,
-    tools::{KUBECTL, Tools},
-};
+use cluster::{Cluster, MEMBERS, Profile};
 use drills::{
     Drill, Program, Topology,
     lab::{Grant, Lab, Outcome, Rule},
+};
+use host::{
+    shell_quote,
+    tools::{KUBECTL, Tools},
 };
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use proxy::Outage;

@@ -1,8 +1,9 @@
 //! The files of the course, as this binary was built from them.
 
 use anyhow::Result;
+use host::files::read;
 
-use crate::{course::Course, files::read, sources::sha256};
+use crate::{course::Course, sources::sha256};
 
 pub struct File {
     pub path: &'static str,

@@ -4,8 +4,9 @@ use std::path::Path;
 
 use anstream::{eprintln, println};
 use anyhow::Result;
-use cluster::{
-    Backend, Cluster, MEMBERS, Profile, shell_quote,
+use cluster::{Backend, Cluster, MEMBERS, Profile};
+use host::{
+    shell_quote,
     tools::{KUBECTL, Tools, USUAL},
 };
 use trace::terminal::DIM;

@@ -1,6 +1,8 @@
 //! The book's table of contents, which is also the order of the course and its division into parts.
 
-use crate::{course::Course, files::read};
+use host::files::read;
+
+use crate::course::Course;
 
 pub struct Page {
     pub part: String,

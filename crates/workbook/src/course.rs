@@ -6,11 +6,13 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use cluster::{Home, tools::Tools};
+use cluster::Home;
 use drills::Drill;
+use host::{
+    files::{entries, file_name, files_below, read},
+    tools::Tools,
+};
 use serde::Deserialize;
-
-use crate::files::{entries, file_name, files_below, read};
 
 pub struct Course {
     pub root: PathBuf,

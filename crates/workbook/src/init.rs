@@ -9,7 +9,7 @@ use std::{
 
 use anstream::println;
 use anyhow::{Context, Result, ensure};
-use cluster::shell_quote;
+use host::shell_quote;
 
 use crate::{
     Exit,

@@ -14,7 +14,6 @@ mod course;
 mod course_files;
 mod demo;
 mod dev;
-mod files;
 mod grade;
 mod init;
 mod learner;
@@ -47,7 +46,7 @@ pub enum Exit {
 
 #[tokio::main]
 pub async fn main() -> ExitCode {
-    cluster::process::allow_many_open_files();
+    host::process::allow_many_open_files();
     let exit = run(Cli::parse().command).await.unwrap_or_else(|error| {
         report::error(&error);
         Exit::Broken

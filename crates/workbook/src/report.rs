@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, path::Path};
 
-use cluster::shell_quote;
+use host::shell_quote;
 use serde::Serialize;
 use trace::{
     Finding, Promise, Trace, Verdict,

@@ -3,9 +3,8 @@
 use std::{collections::BTreeMap, fmt, path::Path};
 
 use anyhow::{Context, Result, ensure};
+use host::files::{entries, file_name, files_below, read};
 use trace::{Trace, Verdict};
-
-use crate::files::{entries, file_name, files_below, read};
 
 /// A crate's manifest and sources, by their paths within it.
 #[derive(Clone, Debug, Default, PartialEq, Hash)]

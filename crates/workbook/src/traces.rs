@@ -6,17 +6,14 @@ use std::{
 };
 
 use anyhow::{Context, Result};
+use host::files::{entries, write};
 use trace::Trace;
 
-use crate::{
-    Exit,
-    course::Course,
-    files::{entries, write},
-};
+use crate::{Exit, course::Course};
 
 /// Saves `trace` under a name that no other run has.
 pub fn save(course: &Course, trace: &Trace) -> Result<PathBuf> {
-    cluster::files::private_folder(&course.traces())?;
+    host::files::private_folder(&course.traces())?;
     let now = SystemTime::now().duration_since(UNIX_EPOCH)?.as_secs();
     let name = format!("{:02}-{now}-{:04x}.jsonl", trace.header.exercise, fastrand::u16(..));
     let path = course.traces().join(name);

@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
+use host::process::Group;
 use tokio::process::Command;
 
 use super::trouble;
-use crate::process::Group;
 
 /// `Ok(Err(words))` if Docker ran and refused.
 async fn docker(arguments: &[&str]) -> Result<Result<(), String>> {

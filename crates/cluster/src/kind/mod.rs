@@ -14,6 +14,13 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
+use host::{
+    announce,
+    files::{on_path, private_folder, remove_folder, replace},
+    process::Group,
+    shell_quote,
+    tools::{KIND, Tools},
+};
 use indicatif::ProgressBar;
 use serde::{Deserialize, Serialize};
 use tokio::{
@@ -21,14 +28,9 @@ use tokio::{
     process::Command,
 };
 
+use crate::Access;
+
 pub use self::docker::check as check_docker;
-use crate::{
-    Access,
-    files::{private_folder, remove_folder, replace},
-    process::Group,
-    shell_quote,
-    tools::{KIND, Tools, announce, on_path},
-};
 
 /// The image that kind 0.31 publishes for the Kubernetes version of the embedded cluster.
 pub const STOCK_IMAGE: &str =
@@ -144,7 +146,7 @@ impl Kind<'_> {
     async fn create(&self, image: &str, bar: &ProgressBar) -> Result<Access> {
         let mut command = self.command("create").await?;
         let at_hand = obtain(image, bar).await?;
-        let name = format!("{PREFIX}{}", &crate::secret()?[..8]);
+        let name = format!("{PREFIX}{}", &host::secret()?[..8]);
         let record = Record { format: 1, name, image: image.to_owned(), complete: false };
         remove_folder(&self.folder)?;
         private_folder(&self.folder)?;
@@ -167,7 +169,7 @@ impl Kind<'_> {
             // kind removes its node when it fails. If even that failed, the record stays for later.
             let _ = self.delete(&record).await;
             let (trouble, kept) = (
-                trouble::of_create(&log, crate::linux::inotify_is_low()),
+                trouble::of_create(&log, host::linux::inotify_is_low()),
                 self.folder.with_extension("log"),
             );
             match replace(&kept, &log) {
@@ -198,7 +200,7 @@ impl Kind<'_> {
         let _ = std::fs::remove_file(self.folder.join("kubeconfig.lock"));
         let mut command = self.command("delete").await?;
         let output = Group::new()?.output(command.args(["--name", &record.name])).await?;
-        let said = crate::last_lines(&String::from_utf8_lossy(&output.stderr), 5);
+        let said = host::last_lines(&String::from_utf8_lossy(&output.stderr), 5);
         ensure!(
             output.status.success(),
             "kind could not delete {}. It said:\n{said}\nMend that, then run `make cluster-down`.",

@@ -1,6 +1,6 @@
 //! The cause and the cure for each way in which Docker or kind can let us down.
 
-use crate::{
+use host::{
     last_lines,
     linux::{HAS_SERVERS, inotify_settings, raise_inotify},
 };

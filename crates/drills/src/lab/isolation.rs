@@ -122,7 +122,7 @@ pub struct Space {
 impl Space {
     /// Makes the namespace, and returns it with a client for its service account.
     pub async fn make(cluster: &Cluster, grants: &[Grant]) -> Result<(Self, Client)> {
-        let name = format!("lab-{}", &cluster::secret()?[..8]);
+        let name = format!("lab-{}", &host::secret()?[..8]);
         let grants = grants.iter().filter(|grant| grant.reach != Reach::Members);
         Self::named(name, cluster, &grants.copied().collect::<Vec<_>>()).await
     }

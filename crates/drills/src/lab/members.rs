@@ -52,7 +52,7 @@ pub(super) async fn open(
     recorder.record(What::Members { names: MEMBERS.map(String::from).into() });
     let open = async |(name, cluster): (&'static str, &Cluster)| {
         let (space, as_probe) = home.repeat_in(cluster, grants).await?;
-        let (tls, token) = (Identity::for_loopback()?, cluster::secret()?);
+        let (tls, token) = (Identity::for_loopback()?, host::secret()?);
         let door = proxy.add_member(name, &tls.certificate, &tls.key, as_probe).await?;
         door.admit("probe", &token);
         let credentials = Credentials::Token(token.clone());

@@ -36,9 +36,12 @@ use std::{
 };
 
 use anyhow::Result;
-use cluster::{Access, Cluster, Credentials, process::Scratch, tls::Identity};
+use cluster::{Access, Cluster, Credentials, tls::Identity};
+use host::process::Scratch;
 use proxy::Proxy;
 use trace::{EventId, Recorder, Verdict, What};
+
+use crate::{Drill, Ending, Topology};
 
 pub use faults::{Fault, INTERNAL_ERROR, requests_for};
 pub use history::{Effect, Write};
@@ -51,8 +54,6 @@ pub use process::Program;
 pub use promises::Promise;
 pub use rules::{Ban, Rule};
 pub use waiting::{Progress, unless};
-
-use crate::{Drill, Ending, Topology};
 
 /// Why a drill ended before its last line.
 #[derive(Debug)]

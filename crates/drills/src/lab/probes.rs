@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use cluster::files::private_folder;
+use host::files::private_folder;
 use trace::{EventId, Reply, What};
 
 use super::{
@@ -56,7 +56,7 @@ impl Lab {
     pub async fn start_replica(&self, who: &str) -> Outcome<EventId> {
         let folder = self.folder.path().join(self.now().to_string());
         private_folder(&folder.join("work"))?;
-        let token = cluster::secret()?;
+        let token = host::secret()?;
         self.proxy.admit(who, &token);
         let access = self.entrance.with_token(&token);
         access.write_kubeconfig(&folder.join("kubeconfig"), self.namespace())?;

@@ -13,7 +13,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use cluster::process::Group;
+use host::process::Group;
 use tokio::{
     io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader},
     process::Command,

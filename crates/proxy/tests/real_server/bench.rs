@@ -1,7 +1,8 @@
 use std::{sync::OnceLock, time::Duration};
 
-use cluster::{Access, Cluster, Credentials, tls::Identity, tools::Tools};
+use cluster::{Access, Cluster, Credentials, tls::Identity};
 use futures::{Stream, StreamExt, stream::BoxStream};
+use host::tools::Tools;
 use k8s_openapi::api::core::v1::{ConfigMap, Namespace};
 use kube::{
     Api, ResourceExt,
@@ -37,7 +38,7 @@ pub struct Bench {
 
 impl Bench {
     pub async fn with(names: &[&str]) -> Self {
-        let namespace = format!("test-{}", &cluster::secret().unwrap()[..8]);
+        let namespace = format!("test-{}", &host::secret().unwrap()[..8]);
         let admin = server().client(&namespace).unwrap();
         let object = from_value(json!({ "metadata": { "name": namespace } })).unwrap();
         Api::<Namespace>::all(admin.clone()).create(&Default::default(), &object).await.unwrap();

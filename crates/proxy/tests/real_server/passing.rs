@@ -1,7 +1,7 @@
 //! With no fault in force, all that a client sends gets through, and is recorded.
 
-use cluster::tools::{KUBECTL, Tools};
 use futures::StreamExt;
+use host::tools::{KUBECTL, Tools};
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::{
     Api,
@@ -65,7 +65,7 @@ async fn every_patch_type_passes_and_its_result_is_recorded() {
 #[tokio::test]
 async fn kubectl_works_through_it() {
     let bench = Bench::with(&[]).await;
-    let folder = cluster::process::Scratch::new().unwrap();
+    let folder = host::process::Scratch::new().unwrap();
     let kubeconfig = folder.path().join("kubeconfig");
     bench.access.write_kubeconfig(&kubeconfig, &bench.namespace).unwrap();
     let program = Tools::from_env().unwrap().program(&KUBECTL).await.unwrap();

@@ -3,8 +3,7 @@
 use std::path::Path;
 
 use anyhow::Result;
-
-use crate::files::{file_name, files_below, read};
+use host::files::{file_name, files_below, read};
 
 /// Links to other sites are not followed, because building the book needs no network.
 pub fn problems(book: &Path) -> Result<Vec<String>> {

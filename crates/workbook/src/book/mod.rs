@@ -7,7 +7,7 @@ pub mod parts;
 use std::{env, process::Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
-use cluster::{process::Group, tools::MDBOOK};
+use host::{process::Group, tools::MDBOOK};
 use tokio::process::Command;
 
 use crate::{

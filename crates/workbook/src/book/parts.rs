@@ -3,12 +3,12 @@
 
 use anyhow::{Context, Result};
 use clap::Subcommand;
+use host::files::read;
 use trace::{Details, Trace, html, svg::Layout};
 
 use super::map;
 use crate::{
     course::{Course, Exercise},
-    files::read,
     report,
     sources::{Expect, Sources, Variant},
 };

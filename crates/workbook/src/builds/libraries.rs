@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use cluster::last_lines;
+use host::last_lines;
 
 use super::stage::{CRATE, Stage};
 use crate::{course::Course, sources::Sources};

@@ -9,15 +9,16 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail};
-use cluster::{last_lines, process::Group};
+use host::{last_lines, process::Group};
 use serde_json::Value;
 use tokio::process::Command;
+
+use crate::course::{Course, Exercise};
 
 pub use self::{
     libraries::libraries,
     stage::{stage_all, staged},
 };
-use crate::course::{Course, Exercise};
 
 pub enum Built {
     Binary(PathBuf),

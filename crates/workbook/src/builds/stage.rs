@@ -11,14 +11,10 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use cluster::files::lock;
+use host::files::{entries, lock, read, write};
 
 use super::{Built, Report, cargo, warn_if_cold};
-use crate::{
-    course::Course,
-    files::{entries, read, write},
-    sources::Sources,
-};
+use crate::{course::Course, sources::Sources};
 
 /// The name of the first crate. The others have a number after it.
 pub(super) const CRATE: &str = "staged";

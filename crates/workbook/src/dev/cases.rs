@@ -5,8 +5,8 @@ use std::{collections::HashMap, rc::Rc};
 use anstream::{print, println};
 use anyhow::{Result, anyhow};
 use clap::ValueEnum;
-use cluster::process::Scratch;
 use drills::Program;
+use host::process::Scratch;
 use trace::{
     Recorder, Trace, Verdict,
     terminal::{GREEN, RED, YELLOW},

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use anyhow::Result;
-use cluster::shell_quote;
 use drills::Program;
+use host::shell_quote;
 use trace::{Trace, What};
 
 use crate::{

@@ -2,13 +2,13 @@
 
 use anyhow::{Context, Result, bail};
 use drills::exercises::crowded;
+use host::files::read;
 use trace::{Recorder, Verdict};
 
 use crate::{
     Exit,
     check::{Checker, Probe},
     course::Course,
-    files::read,
     report, traces,
 };
 

@@ -3,8 +3,9 @@
 use std::{path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result, ensure};
-use cluster::{
-    Backend, Cluster,
+use cluster::{Backend, Cluster};
+use host::{
+    files::{entries, file_name},
     process::{Group, Scratch},
 };
 use tokio::process::Command;
@@ -14,7 +15,6 @@ use crate::{
     builds::{self, Built},
     check::Checker,
     course::Course,
-    files::{entries, file_name},
     sources::Sources,
 };
 

@@ -1,16 +1,13 @@
 //! Puts a recorded verdict and its timeline into the README, so that neither is ever typed.
 
 use anyhow::{Context, Result};
+use host::files::{read, write};
 use trace::{
     Details, Trace, html,
     svg::{self, Layout},
 };
 
-use crate::{
-    course::Course,
-    files::{read, write},
-    report,
-};
+use crate::{course::Course, report};
 
 const OPENING: &str = "<!-- `make record` writes this block. -->\n```text\n";
 

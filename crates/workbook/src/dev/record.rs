@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Result, ensure};
+use host::files::{file_name, write};
 use trace::{Recorder, Trace};
 
 use super::{lessons, readme, replay};
@@ -10,7 +11,6 @@ use crate::{
     Exit,
     check::{Checker, Probe},
     course::Course,
-    files::{file_name, write},
     report,
     sources::Expect,
 };

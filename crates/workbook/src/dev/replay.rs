@@ -2,11 +2,9 @@
 
 use anstream::{print, println};
 use anyhow::Result;
-use cluster::{
-    Cluster, Profile,
-    tools::{OLD_CONTROLLERS, SERVER},
-};
+use cluster::{Cluster, Profile};
 use drills::upstream;
+use host::tools::{OLD_CONTROLLERS, SERVER};
 use trace::{Header, Recorder, Trace, Verdict};
 
 use crate::{Exit, course::Course, report, sources::Expect, traces};

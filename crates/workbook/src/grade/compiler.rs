@@ -15,8 +15,8 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail};
-use cluster::{last_lines, process::Group};
 use drills::lab::Program;
+use host::{files::write, last_lines, process::Group};
 use tokio::{
     io::AsyncReadExt,
     sync::{OnceCell, Semaphore},
@@ -26,7 +26,6 @@ use super::sandbox::{Sandbox, TO_BUILD, TO_RUN};
 use crate::{
     builds,
     course::{Course, Exercise},
-    files::write,
     sources::Sources,
 };
 
@@ -92,8 +91,7 @@ impl<'a> Compiler<'a> {
             // Named whole, so that the closure keeps them and not just their paths.
             let (binary, rooms) = (&binary, &rooms);
             let files = [("probe", &*binary.0), ("kubeconfig", kubeconfig), ("doors", doors)];
-            let mut command =
-                sandbox.command(&rooms.0.join(cluster::secret()?), &files, &TO_RUN)?;
+            let mut command = sandbox.command(&rooms.0.join(host::secret()?), &files, &TO_RUN)?;
             command.arg("./probe").env("KUBECONFIG", "kubeconfig");
             Ok(command)
         }))))

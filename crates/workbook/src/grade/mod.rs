@@ -21,7 +21,7 @@ use std::path::PathBuf;
 use anstream::println;
 use anyhow::{Result, ensure};
 use clap::Args;
-use cluster::files::replace;
+use host::files::replace;
 use submissions::Submission;
 use trace::text::printable;
 

@@ -3,13 +3,14 @@
 use std::{collections::HashMap, path::Path};
 
 use anyhow::Result;
+use host::files::write;
 use submissions::Submission;
 
 use super::{
     rubric::Rubric,
     settings::{Entry, File},
 };
-use crate::{course::Course, files::write};
+use crate::course::Course;
 
 const TEMPLATE: &str = r#"# Your own marks. Edit this file and grade again, which runs nothing that has been run.
 format = 1

@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, path::Path};
 
 use anyhow::Result;
+use host::files::{entries, write};
 use trace::{
     Details, Trace,
     html::{self, text},
@@ -13,11 +14,7 @@ use super::{
     results::{Column, Mark, Outcome, Results, Student},
     tables::number,
 };
-use crate::{
-    course::Course,
-    files::{entries, write},
-    learner::notes,
-};
+use crate::{course::Course, learner::notes};
 
 pub fn write_all(
     course: &Course,

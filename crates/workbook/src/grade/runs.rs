@@ -7,14 +7,13 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow};
-use cluster::files::replace;
+use host::files::{entries, file_name, replace};
 use trace::{Trace, Verdict, What};
 
 use super::results::{Found, Run};
 use crate::{
     carried,
     course::{Course, Exercise},
-    files::{entries, file_name},
     sources::sha256,
 };
 

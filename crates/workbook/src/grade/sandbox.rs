@@ -7,10 +7,11 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use cluster::{
+use host::{
+    files::on_path,
     last_lines,
     process::{Group, Scratch},
-    tools::{BUBBLEWRAP, on_path},
+    tools::BUBBLEWRAP,
 };
 use tokio::process::Command;
 
@@ -140,7 +141,7 @@ impl Sandbox {
 
     /// A path in that folder that nobody can guess.
     pub fn new_room(&self) -> Result<PathBuf> {
-        Ok(self.folder().join(cluster::secret()?))
+        Ok(self.folder().join(host::secret()?))
     }
 
     /// A command to which the program and its arguments are still to be added. It starts in a

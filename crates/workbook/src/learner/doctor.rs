@@ -3,24 +3,21 @@
 
 use std::{env, path::Path, time::Duration};
 
+use Health::{Fine, Note, Problem};
 use anstream::println;
 use anyhow::Result;
-use cluster::{
+use host::{
+    files::{entries, file_name, files_below, on_path},
     linux::{self, HAS_SERVERS},
     process::{Group, Scratch},
     shell_quote,
-    tools::{KUBECTL, Tools, USUAL, on_path},
+    tools::{KUBECTL, Tools, USUAL},
 };
 use rustix::process::{Resource, getrlimit};
 use trace::terminal::{GREEN, RED, YELLOW};
 
 use super::progress::Progress;
-use crate::{
-    Exit,
-    course::Course,
-    files::{entries, file_name, files_below},
-    report,
-};
+use crate::{Exit, course::Course, report};
 
 const RUST: &str = env!("CARGO_PKG_RUST_VERSION");
 const MEGABYTE: u64 = 1 << 20;
@@ -31,8 +28,6 @@ enum Health {
     Note(String),
     Problem(String),
 }
-
-use Health::{Fine, Note, Problem};
 
 pub async fn doctor(course: &Course) -> Result<Exit> {
     let mut findings = vec![("Rust", rust().await)];
@@ -95,7 +90,7 @@ fn build_tool(program: &str) -> Health {
 fn whole(course: &Course) -> Health {
     for exercise in &course.exercises {
         let folder = course.root.join(exercise.path());
-        let manifest = crate::files::read(&folder.join("Cargo.toml"));
+        let manifest = host::files::read(&folder.join("Cargo.toml"));
         let trouble = match manifest.is_ok_and(|text| text.parse::<toml::Table>().is_ok()) {
             false => "Cargo.toml is missing or damaged",
             true if !folder.join("src/main.rs").exists() => "src/main.rs is missing",

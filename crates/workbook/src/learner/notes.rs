@@ -1,11 +1,9 @@
 //! Reads a learner's `notes.md`, and marks its fixed-choice question against the solution's.
 
 use anyhow::{Result, ensure};
+use host::files::read;
 
-use crate::{
-    course::{Course, Exercise},
-    files::read,
-};
+use crate::course::{Course, Exercise};
 
 const FORMAT: u32 = 1;
 const QUESTIONS: usize = 3;

@@ -7,13 +7,12 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use cluster::files::{private_folder, replace_for_good};
+use host::files::{private_folder, read, replace_for_good, unused};
 use serde::{Deserialize, Serialize};
 use trace::Verdict;
 
 use crate::{
     course::{Course, Exercise},
-    files::{read, unused},
     report,
     sources::Sources,
 };

@@ -4,12 +4,12 @@ use std::{fs, path::Path};
 
 use anstream::println;
 use anyhow::{Context, Result};
+use host::files::{files_below, read, unused, write};
 
 use super::progress::Progress;
 use crate::{
     Exit,
     course::{Course, Exercise},
-    files::{files_below, read, unused, write},
     report,
     sources::Sources,
 };

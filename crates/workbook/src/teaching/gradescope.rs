@@ -3,9 +3,10 @@
 use std::path::Path;
 
 use anyhow::{Result, ensure};
+use host::files::read;
 
 use super::{Packed, handout::without_solutions, write_zip};
-use crate::{Exit, course::Course, files::read, grade::rubric::Rubric, report};
+use crate::{Exit, course::Course, grade::rubric::Rubric, report};
 
 pub fn gradescope(course: &Course, rubric: Option<&Path>, out: &Path) -> Result<Exit> {
     let checked = Rubric::open(course, rubric)?;

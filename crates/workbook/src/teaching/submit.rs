@@ -4,13 +4,13 @@ use std::path::Path;
 
 use anstream::{print, println};
 use anyhow::{Result, bail, ensure};
+use host::files::read;
 use trace::terminal::{GREEN, RED};
 
 use super::{Packed, write_zip};
 use crate::{
     Exit,
     course::Course,
-    files::read,
     grade::{
         compiler::Compiler,
         sandbox::{Sandbox, Wanted},

@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use cluster::tools::{KUBECTL, Package, Tools};
+use host::tools::{KUBECTL, Package, Tools};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -112,7 +112,7 @@ pub fn fetched(package: &Package) -> PathBuf {
 }
 
 pub fn kubectl() -> String {
-    cluster::shell_quote(fetched(&KUBECTL).join("kubectl"))
+    host::shell_quote(fetched(&KUBECTL).join("kubectl"))
 }
 
 #[derive(Debug)]

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use cluster::tools::ETCD;
+use host::tools::ETCD;
 
 use crate::{
     desk::{Desk, run},

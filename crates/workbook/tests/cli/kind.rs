@@ -6,7 +6,8 @@
 
 use std::{fs, os::unix::fs::symlink, process::Command};
 
-use cluster::{CARRIED_IMAGE, STOCK_IMAGE, tools::KIND};
+use cluster::{CARRIED_IMAGE, STOCK_IMAGE};
+use host::tools::KIND;
 
 use crate::desk::{Desk, Ran, fetched, root, run};
 

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use cluster::shell_quote;
+use host::shell_quote;
 
 use crate::desk::{Desk, kubectl, run};
 

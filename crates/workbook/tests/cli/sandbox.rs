@@ -103,7 +103,7 @@ fn a_build_that_the_machine_lets_down_is_repeated_and_then_gets_no_score() {
     ];
     lay(&desk.path("class"), &files);
     // The build calls `nice`, and with no sandbox takes it from our PATH.
-    let log = cluster::shell_quote(desk.path("tries"));
+    let log = host::shell_quote(desk.path("tries"));
     desk.script(
         "bin/nice",
         &format!(r#"if grep -q unlucky src/main.rs; then echo >> {log}; exit 137; fi; exec "$@""#),

@@ -2,7 +2,7 @@
 
 use std::{fs, os::unix::fs::symlink};
 
-use cluster::tools::{ETCD, MDBOOK, SERVER};
+use host::tools::{ETCD, MDBOOK, SERVER};
 
 use crate::desk::{Desk, Ran, fetched, run};
 
@@ -29,7 +29,7 @@ fn a_download_that_fails_or_is_cut_short_keeps_nothing_and_the_next_works() {
         assert_eq!(kept, ["lock"]);
     }
 
-    let [etcd, server] = [ETCD, SERVER].map(|package| cluster::shell_quote(fetched(&package)));
+    let [etcd, server] = [ETCD, SERVER].map(|package| host::shell_quote(fetched(&package)));
     desk.script("bin/micromamba", &format!(r#"{prefix}; cp {etcd}/* {server}/* "$2/bin""#));
     check(&desk).ends(1, &["Fetching etcd", "probe-exited"]);
     // From here on the network is not needed.
@@ -79,7 +79,7 @@ fn a_kubectl_that_cannot_be_fetched_fails_neither_a_cluster_nor_fetch() {
         symlink(&folder, desk.path("cache").join(folder.file_name().unwrap())).unwrap();
     }
     for tool in ["grep", "mkfifo", "rm"] {
-        symlink(cluster::tools::on_path(tool).unwrap(), desk.path("bin").join(tool)).unwrap();
+        symlink(host::files::on_path(tool).unwrap(), desk.path("bin").join(tool)).unwrap();
     }
     let both = |words: &str| {
         for command in [&["fetch"][..], &["cluster", "up"]] {

@@ -10,10 +10,11 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow};
+use host::files::read;
 use serde::{Deserialize, Serialize};
 use trace::{Trace, Verdict};
 
-use crate::{carried, course::Course, dev::cases::Case, files::read, sources::sha256};
+use crate::{carried, course::Course, dev::cases::Case, sources::sha256};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Round {

@@ -8,9 +8,10 @@ use std::{path::PathBuf, process::Stdio, time::Instant};
 use anstream::println;
 use anyhow::Result;
 use clap::Args;
-use cluster::{Backend, process::Group};
+use cluster::Backend;
 use drills::Topology;
 use futures::StreamExt;
+use host::process::Group;
 use trace::terminal::{BOLD, RED};
 
 use self::ledger::{Ledger, Outcome, Round, Tally};

@@ -9,8 +9,10 @@ use anyhow::{Context, Result, ensure};
 use indicatif::ProgressBar;
 use tokio::process::Command;
 
-use super::{Package, TRY_AGAIN, announce, on_path};
-use crate::{last_lines, linux::HAS_SERVERS, process::Group};
+use super::Package;
+use crate::{announce, files::on_path, last_lines, linux::HAS_SERVERS, process::Group};
+
+pub const TRY_AGAIN: &str = "Nothing of it was kept. Check the network, then run this again.";
 
 /// Where to find the source of `crates/fetch`, and where to build it.
 #[derive(Clone)]

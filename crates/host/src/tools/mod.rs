@@ -5,19 +5,21 @@ mod packages;
 
 use std::{
     env,
-    io::IsTerminal,
     path::{Path, PathBuf},
-    time::Duration,
 };
 
 use anyhow::{Context, Result};
 use indicatif::{ProgressBar, ProgressStyle};
 
-use self::download::{Downloader, FetcherSource};
-pub use self::packages::*;
-use crate::{files::lock, process::Scratch};
+use self::download::{Downloader, FetcherSource, TRY_AGAIN};
+use crate::{
+    announce,
+    files::{lock, on_path},
+    process::Scratch,
+};
 
-const TRY_AGAIN: &str = "Nothing of it was kept. Check the network, then run this again.";
+pub use self::packages::*;
+
 const NO_KUBECTL: &str = "there is no kubectl on the PATH (https://kubernetes.io/docs/tasks/tools/ \
                           says how to install one), and none could be fetched";
 
@@ -122,20 +124,4 @@ impl Tools {
         let _ = std::fs::remove_dir_all(&folder);
         std::fs::rename(whole, &folder).with_context(|| format!("cannot fill {}", folder.display()))
     }
-}
-
-/// Shows `message` on `bar`, or as a plain line where there is no terminal to draw on.
-pub(crate) fn announce(bar: &ProgressBar, message: String) {
-    if std::io::stderr().is_terminal() {
-        bar.enable_steady_tick(Duration::from_millis(120));
-        bar.set_message(message);
-    } else {
-        eprintln!("{message}");
-    }
-}
-
-/// The file that a shell would run for `program`.
-pub fn on_path(program: &str) -> Option<PathBuf> {
-    let path = env::var_os("PATH")?;
-    env::split_paths(&path).map(|folder| folder.join(program)).find(|file| file.is_file())
 }

@@ -1,0 +1,114 @@
+//! Reading, writing and listing files, with errors that name them.
+
+use std::{
+    fs::{self, File},
+    io::Write,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use anyhow::{Context, Result};
+
+/// A text file, without the byte order mark and line ends that an editor on Windows may add.
+pub fn read(path: &Path) -> Result<String> {
+    let text =
+        fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+}
+
+/// Writes a file, and makes its folder if need be.
+pub fn write(path: &Path, text: &str) -> Result<()> {
+    let folder = path.parent().unwrap_or(Path::new("."));
+    let written = fs::create_dir_all(folder).and_then(|()| fs::write(path, text));
+    written.with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// What a folder holds, in order of name.
+pub fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
+    let list = || fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>();
+    let mut paths = list().with_context(|| format!("cannot read {}", folder.display()))?;
+    paths.sort();
+    Ok(paths)
+}
+
+/// Every file below a folder, in order of name.
+pub fn files_below(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for path in entries(folder)? {
+        files.extend(if path.is_dir() { files_below(&path)? } else { vec![path] });
+    }
+    Ok(files)
+}
+
+pub fn file_name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// `path`, or if something has that name, the first of `path.2`, `path.3` and so on that is free.
+pub fn unused(path: &Path) -> PathBuf {
+    let others = (2..).map(|number: u32| path.with_added_extension(number.to_string()));
+    let free =
+        [path.to_owned()].into_iter().chain(others).find(|it| it.symlink_metadata().is_err());
+    free.expect("there is no end to the names")
+}
+
+/// Writes a file so that a reader, or a kill, finds either the old one or the new one.
+pub fn replace(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
+    by_way_of_a_draft(path, |draft| draft.write_all(contents.as_ref()))
+}
+
+/// Like [`replace`], and so does a power cut. It waits for the disk.
+pub fn replace_for_good(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
+    by_way_of_a_draft(path, |draft| {
+        draft.write_all(contents.as_ref())?;
+        draft.sync_all()
+    })
+}
+
+fn by_way_of_a_draft(path: &Path, fill: impl Fn(&mut File) -> std::io::Result<()>) -> Result<()> {
+    let draft = path.with_added_extension("tmp");
+    let write = || {
+        path.parent().map(fs::create_dir_all).transpose()?;
+        fill(&mut File::create(&draft)?)?;
+        fs::rename(&draft, path)
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Makes a folder, and its parents, that only the user can enter.
+pub fn private_folder(path: &Path) -> Result<()> {
+    use std::os::unix::fs::DirBuilderExt;
+    let made = fs::DirBuilder::new().recursive(true).mode(0o700).create(path);
+    made.with_context(|| format!("cannot make the folder {}", path.display()))
+}
+
+/// A folder that is not there counts as removed.
+pub fn remove_folder(path: &Path) -> Result<()> {
+    match fs::remove_dir_all(path) {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(()),
+        removed => removed.with_context(|| format!("cannot remove {}", path.display())),
+    }
+}
+
+/// Waits for the lock on the file at `path`, and holds it until the result is dropped. The
+/// kernel lets go if the holder dies, so a lock is never left behind.
+pub async fn lock(path: &Path) -> Result<File> {
+    let failed = || format!("cannot lock {}", path.display());
+    fs::create_dir_all(path.parent().with_context(failed)?).with_context(failed)?;
+    let file = File::create(path).with_context(failed)?;
+    loop {
+        match file.try_lock() {
+            Ok(()) => return Ok(file),
+            Err(fs::TryLockError::WouldBlock) => {
+                tokio::time::sleep(Duration::from_millis(25)).await;
+            }
+            Err(fs::TryLockError::Error(error)) => return Err(error).with_context(failed),
+        }
+    }
+}
+
+/// The file that a shell would run for `program`.
+pub fn on_path(program: &str) -> Option<PathBuf> {
+    let path = std::env::var_os("PATH")?;
+    std::env::split_paths(&path).map(|folder| folder.join(program)).find(|file| file.is_file())
+}

@@ -1,0 +1,19 @@
+//! Text on its way into a message.
+
+/// `word` as a shell would need it, for commands that a message asks the user to run.
+pub fn shell_quote(word: impl AsRef<std::ffi::OsStr>) -> String {
+    let word = word.as_ref().to_string_lossy();
+    let plain = |c: char| c.is_ascii_alphanumeric() || "/._-=:,+@".contains(c);
+    match !word.is_empty() && word.chars().all(plain) {
+        true => word.into_owned(),
+        false => format!("'{}'", word.replace('\'', r"'\''")),
+    }
+}
+
+/// The last `count` lines of `text`, indented for a message.
+pub fn last_lines(text: &str, count: usize) -> String {
+    let lines: Vec<&str> = text.lines().filter(|line| !line.trim().is_empty()).collect();
+    let last = &lines[lines.len().saturating_sub(count)..];
+    let indent = |line: &&str| format!("    {}", line.chars().take(300).collect::<String>());
+    last.iter().map(indent).collect::<Vec<_>>().join("\n")
+}
