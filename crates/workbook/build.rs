@@ -1,15 +1,15 @@
 //! Lists the files of the course, so that the binary carries them and `workbook init` needs no
 //! checkout.
 
-#[path = "src/course_files.rs"]
-mod course_files;
+#[path = "../course/src/shipped.rs"]
+mod shipped;
 
 use std::{env, fs, io, path::PathBuf};
 
 fn main() -> io::Result<()> {
     let folder = |name| env::var_os(name).map(PathBuf::from).ok_or(io::ErrorKind::NotFound);
     let mut list = String::new();
-    for part in course_files::parts(&folder("CARGO_MANIFEST_DIR")?.join("../.."))? {
+    for part in shipped::parts(&folder("CARGO_MANIFEST_DIR")?.join("../.."))? {
         println!("cargo::rerun-if-changed={}", part.source.display());
         for file in part.files()? {
             let (path, runs, source) = (&file.path, file.runs()?, &file.source);

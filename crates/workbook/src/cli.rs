@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
-use cluster::Backend;
+use course::{On, Probe};
 
 /// The checker of Cache and Effect. It runs your probe against a real Kubernetes API server,
 /// forces the race that the chapter is about, and says what happened.
@@ -94,7 +94,7 @@ pub enum Command {
         anyway: bool,
     },
     /// Grade a class
-    Grade(Box<crate::grade::Options>),
+    Grade(Box<classroom::Options>),
     /// Write a copy of the course that has no solutions, with the book built
     Handout {
         /// A folder that does not exist yet
@@ -112,7 +112,7 @@ pub enum Command {
     },
     /// For those who work on the course itself
     #[command(subcommand)]
-    Dev(crate::dev::Command),
+    Dev(authoring::Command),
 }
 
 #[derive(Subcommand)]
@@ -127,13 +127,6 @@ pub enum ClusterCommand {
     },
     /// Remove the cluster that stayed, and its members
     Down(On),
-}
-
-#[derive(Args, Clone, Copy)]
-pub struct On {
-    /// Which cluster to use
-    #[arg(long, value_name = "embedded|kind")]
-    pub cluster: Option<Backend>,
 }
 
 #[derive(Args)]
@@ -185,4 +178,14 @@ pub struct How {
     pub seed: Option<u64>,
     #[command(flatten)]
     pub on: On,
+}
+
+impl How {
+    pub fn probe(&self) -> Probe<'_> {
+        match &self.probe {
+            Some(command) => Probe::Command(command),
+            None if self.solution => Probe::Solution,
+            None => Probe::Learners,
+        }
+    }
 }

@@ -1,51 +1,15 @@
-//! `cluster up`, `cluster down` and `fetch`, and the cluster that a check gets.
-
-use std::path::Path;
+//! `cluster up`, `cluster down` and `fetch`.
 
 use anstream::{eprintln, println};
 use anyhow::Result;
-use cluster::{Backend, Cluster, MEMBERS, Profile};
+use cluster::{Backend, MEMBERS};
+use course::{Course, Exit};
 use host::{
     shell_quote,
     tools::{KUBECTL, Tools, USUAL},
 };
-use trace::terminal::DIM;
 
-use crate::{Exit, cli::ClusterCommand, course::Course};
-
-pub async fn for_a_check(course: &Course, wanted: Option<Backend>) -> Result<Cluster> {
-    let cluster = course.home()?.for_a_check(wanted, drills::install_resources).await?;
-    match cluster.stays() {
-        true => eprintln!(
-            "{DIM}Using the {} cluster that stays up until `make cluster-down`.{DIM:#}",
-            cluster.backend
-        ),
-        false => eprintln!(
-            "{DIM}Using an embedded cluster that ends with this command. `make cluster-up` keeps one.{DIM:#}"
-        ),
-    }
-    Ok(cluster)
-}
-
-/// Starts the members of `host`, or finds them up.
-pub async fn members(host: &Cluster) -> Result<()> {
-    let how = match host.members().await?.iter().all(Cluster::stays) {
-        true => "that stay up until `make cluster-down`",
-        false => "that end with this command. `make cluster-up FLEET=1` keeps them",
-    };
-    eprintln!("{DIM}Using two members {how}.{DIM:#}");
-    Ok(())
-}
-
-/// A temporary cluster that is set up as kind's is, with all its controllers running.
-pub async fn full_plane(course: &Course, etcd: &Path) -> Result<Cluster> {
-    let profile = Profile::Full { etcd: etcd.to_owned() };
-    let cluster = Cluster::temporary(&course.tools()?, profile).await?;
-    // In kind's order: its controllers are running before the course's resources exist.
-    cluster.need_controllers().await?;
-    drills::install_resources(&cluster.access).await?;
-    Ok(cluster)
-}
+use crate::cli::ClusterCommand;
 
 /// Fills the cache with all that the exercises and the book need.
 pub async fn fetch_tools(course: &Course) -> Result<Exit> {

@@ -3,16 +3,8 @@
 use anstream::{print, println};
 use anyhow::Result;
 use cluster::Backend;
+use course::{Checker, Course, Exit, Probe, random_seed, report, sources::Expect, traces};
 use trace::{Recorder, Verdict};
-
-use crate::{
-    Exit,
-    check::{Checker, Probe, random_seed},
-    course::Course,
-    report,
-    sources::Expect,
-    traces,
-};
 
 pub async fn demo(course: &Course, backend: Option<Backend>) -> Result<Exit> {
     course.need_solutions()?;

@@ -9,13 +9,10 @@ use std::{
 
 use anstream::println;
 use anyhow::{Context, Result, ensure};
+use course::{Course, Exit, carried::File};
 use host::shell_quote;
 
-use crate::{
-    Exit,
-    carried::{FILES, File},
-    course::Course,
-};
+use crate::carried::FILES;
 
 /// In a folder that is a course already, this adds whatever is missing.
 pub fn init(folder: &Path) -> Result<Exit> {

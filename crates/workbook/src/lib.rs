@@ -1,48 +1,30 @@
-//! The checker: builds a probe, runs its drill on a real cluster, and says what happened.
+//! The command line, and the learner's commands.
 //!
 //! No clean-up depends on a signal handler. Whatever it starts is tied to it (see `cluster::process`), so
 //! Ctrl-C and SIGKILL leave as little behind as a normal end.
 
-mod book;
-mod builds;
 mod carried;
 mod check;
 mod cli;
 mod clusters;
-mod contents;
-mod course;
-mod course_files;
 mod demo;
-mod dev;
-mod grade;
 mod init;
 mod learner;
 mod live;
-mod report;
-mod sources;
-mod teaching;
-mod traces;
+mod page;
 
 use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::Result;
+use authoring::book;
 use clap::Parser;
+use course::{Course, Exit, report, traces};
 
 use crate::{
+    carried::FILES,
     cli::{Cli, Command},
-    course::Course,
     learner::{doctor, hints, overview, reset, solution, watch},
 };
-
-/// The exit codes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Exit {
-    Pass = 0,
-    Fail = 1,
-    /// Bad usage or a broken set-up. clap exits with the same.
-    Broken = 2,
-    Inconclusive = 3,
-}
 
 #[tokio::main]
 pub async fn main() -> ExitCode {
@@ -73,7 +55,7 @@ async fn run(command: Command) -> Result<Exit> {
         }
         Command::Reset { exercise } => reset::reset(course()?, course()?.exercise(&exercise)?),
         Command::Trace { file } => live::replay(&or_latest(file)?),
-        Command::Page { file, out } => traces::page(&or_latest(file)?, out.as_deref()),
+        Command::Page { file, out } => page::page(&or_latest(file)?, out.as_deref()),
         Command::Demo(on) => demo::demo(course()?, on.cluster).await,
         Command::Cluster(command) => clusters::run(course()?, command).await,
         Command::Book => book::build(course()?).await,
@@ -81,12 +63,14 @@ async fn run(command: Command) -> Result<Exit> {
         Command::Init { folder } => init::init(&folder),
         Command::Fetch => clusters::fetch_tools(course()?).await,
         Command::Doctor => doctor::doctor(course()?).await,
-        Command::Submit { out, anyway } => teaching::submit(course()?, &out, anyway).await,
-        Command::Grade(options) => grade::grade(course()?, &options).await,
-        Command::Handout { folder } => teaching::handout(course()?, &folder).await,
-        Command::Gradescope { rubric, out } => {
-            teaching::gradescope(course()?, rubric.as_deref(), &out)
+        Command::Submit { out, anyway } => classroom::submit(course()?, &out, anyway).await,
+        Command::Grade(options) => classroom::grade(course()?, FILES, &options).await,
+        Command::Handout { folder } => {
+            classroom::handout(course()?, &folder, book::build(course()?)).await
         }
-        Command::Dev(command) => dev::run(course()?, command).await,
+        Command::Gradescope { rubric, out } => {
+            classroom::gradescope(course()?, rubric.as_deref(), &out)
+        }
+        Command::Dev(command) => authoring::run(course()?, FILES, command).await,
     }
 }

@@ -4,15 +4,10 @@ use std::{collections::HashMap, path::Path, time::Duration};
 
 use anstream::print;
 use anyhow::Result;
+use course::{Checker, Course, Exit, random_seed, report, traces};
 use trace::{Event, EventId, Recorder, Row, Rows, Trace, Verdict, What, terminal, text::printable};
 
-use crate::{
-    Exit,
-    check::{Checker, Probe, random_seed},
-    cli::Run,
-    course::Course,
-    report, traces,
-};
+use crate::cli::Run;
 
 /// A write's row says what the write left behind, which is known only once it has been answered.
 const LAG: Duration = Duration::from_millis(250);
@@ -64,8 +59,7 @@ pub async fn run(course: &Course, options: &Run) -> Result<Exit> {
     let seed = options.how.seed.unwrap_or_else(random_seed);
     let (recorder, mut printer) = (Recorder::default(), Printer::default());
 
-    let mut running =
-        std::pin::pin!(checker.run(exercise, Probe::chosen_by(&options.how), seed, &recorder));
+    let mut running = std::pin::pin!(checker.run(exercise, options.how.probe(), seed, &recorder));
     let trace = loop {
         tokio::select! {
             trace = &mut running => break trace?,

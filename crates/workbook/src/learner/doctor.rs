@@ -6,6 +6,7 @@ use std::{env, path::Path, time::Duration};
 use Health::{Fine, Note, Problem};
 use anstream::println;
 use anyhow::Result;
+use course::{Course, Exit, report};
 use host::{
     files::{entries, file_name, files_below, on_path},
     linux::{self, HAS_SERVERS},
@@ -17,7 +18,6 @@ use rustix::process::{Resource, getrlimit};
 use trace::terminal::{GREEN, RED, YELLOW};
 
 use super::progress::Progress;
-use crate::{Exit, course::Course, report};
 
 const RUST: &str = env!("CARGO_PKG_RUST_VERSION");
 const MEGABYTE: u64 = 1 << 20;

@@ -2,14 +2,10 @@
 
 use anstream::println;
 use anyhow::Result;
+use course::{Course, Exercise, Exit, report};
 use trace::terminal::BOLD;
 
 use super::progress::Progress;
-use crate::{
-    Exit,
-    course::{Course, Exercise},
-    report,
-};
 
 /// Shows the hints given so far, and one more.
 pub fn next(course: &Course, exercise: &Exercise) -> Result<Exit> {

@@ -5,7 +5,6 @@
 pub mod doctor;
 pub mod hints;
 mod keys;
-pub mod notes;
 pub mod overview;
 pub mod progress;
 pub mod reset;

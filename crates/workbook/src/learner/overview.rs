@@ -3,20 +3,17 @@
 use anstream::print;
 use anstyle::Style;
 use anyhow::Result;
+use course::{
+    Course, Exercise, Exit, contents,
+    notes::{self, Choice, Marked},
+    report::{self, paragraph, step},
+};
 use trace::{
     terminal::{BOLD, DIM, GREEN, RED, YELLOW},
     text::clip,
 };
 
-use super::{
-    notes::{self, Choice, Marked},
-    progress::{Progress, Standing},
-};
-use crate::{
-    Exit, contents,
-    course::{Course, Exercise},
-    report::{self, paragraph, step},
-};
+use super::progress::{Progress, Standing};
 
 /// The columns before a title, and those after it.
 const LEFT: usize = 15;

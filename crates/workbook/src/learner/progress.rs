@@ -7,15 +7,10 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
+use course::{Course, Exercise, report, sources::Sources};
 use host::files::{private_folder, read, replace_for_good, unused};
 use serde::{Deserialize, Serialize};
 use trace::Verdict;
-
-use crate::{
-    course::{Course, Exercise},
-    report,
-    sources::Sources,
-};
 
 const FORMAT: u32 = 1;
 

@@ -4,15 +4,10 @@ use std::{fs, path::Path};
 
 use anstream::println;
 use anyhow::{Context, Result};
+use course::{Course, Exercise, Exit, report, sources::Sources};
 use host::files::{files_below, read, unused, write};
 
 use super::progress::Progress;
-use crate::{
-    Exit,
-    course::{Course, Exercise},
-    report,
-    sources::Sources,
-};
 
 pub fn reset(course: &Course, exercise: &Exercise) -> Result<Exit> {
     let (folder, starter) = (course.root.join(exercise.path()), course.starter(exercise));

@@ -5,17 +5,13 @@ use std::{collections::BTreeSet, io::stdin};
 use anstream::{eprint, println};
 use anstyle::{AnsiColor, Style};
 use anyhow::{Result, ensure};
+use course::{Course, Exercise, Exit, sources::Sources};
 use trace::{
     terminal::{BOLD, DIM},
     text::printable,
 };
 
 use super::progress::Progress;
-use crate::{
-    Exit,
-    course::{Course, Exercise},
-    sources::Sources,
-};
 
 pub fn show(course: &Course, exercise: &Exercise, sure: bool) -> Result<Exit> {
     let number = exercise.number;

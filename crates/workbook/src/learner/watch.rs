@@ -8,6 +8,7 @@ use std::{
 
 use anstream::{print, println};
 use anyhow::Result;
+use course::{Checker, Course, Exercise, Exit, report, sources::Sources};
 use trace::terminal::{BOLD, DIM};
 
 use super::{
@@ -17,13 +18,8 @@ use super::{
     progress::Progress,
 };
 use crate::{
-    Exit,
-    check::{self, Checker},
+    check,
     cli::{How, Watch},
-    course::{Course, Exercise},
-    report,
-    sources::Sources,
-    traces,
 };
 
 const LOOK_EVERY: Duration = Duration::from_millis(100);
@@ -97,7 +93,7 @@ async fn turn(
         let shown = match key {
             b'h' => hints::next(course, exercise),
             b'l' => overview::show(course, None),
-            b'o' => traces::latest(course).and_then(|file| traces::page(&file, None)),
+            b'o' => traces::latest(course).and_then(|file| crate::page::page(&file, None)),
             b'n' => return Ok(Turn::Next),
             b'p' => return Ok(Turn::Previous),
             b'r' => return Ok(Turn::Again),

@@ -1,0 +1,94 @@
+//! The map of which chapters rest on which, drawn from each exercise's `rests-on`.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use course::{Course, contents};
+use trace::svg::escape;
+
+const WIDTH: usize = 760;
+const ROW: usize = 78;
+const BOX: (usize, usize) = (152, 42);
+
+type Needs = BTreeMap<u32, BTreeSet<u32>>;
+
+/// Each chapter stands one row below the lowest that it rests on.
+pub fn picture(course: &Course) -> String {
+    let needs = nearest_needs(course);
+    let mut depths: BTreeMap<u32, usize> = BTreeMap::new();
+    for (number, earlier) in &needs {
+        depths.insert(*number, earlier.iter().map(|it| depths[it] + 1).max().unwrap_or(0));
+    }
+    let rows = depths.values().max().map_or(0, |deepest| deepest + 1);
+    let mut places: BTreeMap<u32, (usize, usize)> = BTreeMap::new();
+    for depth in 0..rows {
+        let mut row: Vec<u32> = needs.keys().copied().filter(|it| depths[it] == depth).collect();
+        // Under the middle of what it rests on, so that few lines cross.
+        let middle =
+            |it: &BTreeSet<u32>| it.iter().map(|it| places[it].0).sum::<usize>() / it.len().max(1);
+        row.sort_by_key(|number| middle(&needs[number]));
+        let x = |index: usize| WIDTH * (2 * index + 1) / (2 * row.len());
+        places.extend(row.iter().enumerate().map(|(index, it)| (*it, (x(index), 4 + depth * ROW))));
+    }
+
+    let mut out = format!(
+        "<figure>\n<svg class=\"diagram map\" role=\"img\" viewBox=\"0 0 {WIDTH} {}\">\n\
+         <title>The chapters, each below those that it rests on</title>\n",
+        rows * ROW - 28,
+    );
+    // From the bottom up, so that a box covers the lines that pass behind it.
+    let mut exercises: Vec<_> = course.exercises.iter().collect();
+    exercises.sort_by_key(|exercise| std::cmp::Reverse(depths[&exercise.number]));
+    for exercise in exercises {
+        let (number, (x, y)) = (exercise.number, places[&exercise.number]);
+        out += &format!("<a href=\"{}.html\">", exercise.name);
+        for (from_x, from_y) in needs[&number].iter().map(|earlier| places[earlier]) {
+            let top = from_y + BOX.1;
+            let (first, second) = (top + 24, y - 24);
+            out += &format!(
+                "<path class=\"line edge\" d=\"M{from_x} {top}C{from_x} {first} {x} {second} {x} {y}\"/>"
+            );
+        }
+        out += &format!(
+            "<rect class=\"box\" x=\"{}\" y=\"{y}\" width=\"{}\" height=\"{}\" rx=\"6\"/>\
+             <text x=\"{x}\" y=\"{}\">{number}</text><text class=\"name\" x=\"{x}\" y=\"{}\">{}</text></a>\n",
+            x.saturating_sub(BOX.0 / 2),
+            BOX.0,
+            BOX.1,
+            y + 17,
+            y + 33,
+            escape(&exercise.slug().replace('-', " ")),
+        );
+    }
+    out + "</svg>\n</figure>\n"
+}
+
+/// The earlier chapters that each rests on, without those that it rests on through another.
+fn nearest_needs(course: &Course) -> Needs {
+    let (mut nearest, mut all) = (Needs::new(), Needs::new());
+    for exercise in &course.exercises {
+        let numbers =
+            exercise.about.rests_on.iter().filter_map(|it| it.split('-').next()?.parse().ok());
+        let named: BTreeSet<u32> = numbers.filter(|number| all.contains_key(number)).collect();
+        let indirect: BTreeSet<u32> = named.iter().flat_map(|it| &all[it]).copied().collect();
+        nearest.insert(exercise.number, &named - &indirect);
+        all.insert(exercise.number, &named | &indirect);
+    }
+    nearest
+}
+
+/// The chapters and minutes of each part, as a table.
+pub fn parts(course: &Course) -> String {
+    let pages = contents::pages(course);
+    let mut out = "| Part | Chapters | Time, without lessons |\n|---|---|---|\n".to_owned();
+    for part in pages.chunk_by(|a, b| a.part == b.part) {
+        let within =
+            course.exercises.iter().filter(|it| part.iter().any(|page| page.name == it.name));
+        let (numbers, minutes): (Vec<String>, Vec<u32>) =
+            within.map(|it| (format!("[{}]({}.md)", it.number, it.name), it.about.minutes)).unzip();
+        if !numbers.is_empty() {
+            let hours = f64::from(minutes.iter().sum::<u32>()) / 60.0;
+            out += &format!("| {} | {} | {hours:.0} hours |\n", part[0].part, numbers.join(", "));
+        }
+    }
+    out
+}

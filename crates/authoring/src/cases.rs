@@ -1,0 +1,169 @@
+//! The programs that ship with the exercises, each built and with the verdict that it must get.
+
+use std::{collections::HashMap, rc::Rc};
+
+use anstream::{print, println};
+use anyhow::{Result, anyhow};
+use clap::ValueEnum;
+use course::{
+    Checker, Course, Exercise, Probe,
+    builds::{self, Built},
+    report,
+    sources::{Expect, Sources, Variant},
+    traces,
+};
+use drills::Program;
+use host::process::Scratch;
+use trace::{
+    Recorder, Trace, Verdict,
+    terminal::{GREEN, RED, YELLOW},
+};
+
+use crate::cheats;
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Kind {
+    Starters,
+    Solutions,
+    Variants,
+    Cheats,
+}
+
+pub struct Case<'a> {
+    /// The one whose drill is run.
+    pub exercise: &'a Exercise,
+    pub label: String,
+    pub program: Program,
+    pub expect: Expect,
+    /// Of the crate that it runs.
+    pub digest: String,
+    pub first_seed: u64,
+    /// Holds a link to the binary, which another command may take off the stage's shelf.
+    _folder: Rc<Scratch>,
+}
+
+/// Builds them all before any is run: a compiler beside the drills would take the time that they
+/// measure. With `name`, it keeps just the programs of that name.
+pub async fn build<'a>(
+    course: &'a Course,
+    exercises: &[&'a Exercise],
+    kinds: &[Kind],
+    name: Option<&str>,
+) -> Result<Vec<Case<'a>>> {
+    let is_named = |label: &str| name.is_none_or(|name| name == label);
+    let (mut planned, mut crates): (Vec<_>, Vec<(String, Sources)>) = Default::default();
+    for &exercise in exercises {
+        let variants = Variant::all(&course.solution(exercise)?)?;
+        let earns = Expect::Finding(exercise.about.starter_earns.clone());
+        let all = [
+            (Kind::Starters, Probe::Starter, earns.clone()),
+            (Kind::Cheats, Probe::Starter, earns),
+            (Kind::Solutions, Probe::Solution, Expect::Pass),
+        ];
+        let variants =
+            variants.iter().map(|it| (Kind::Variants, Probe::Variant(it), it.expect.clone()));
+        for (kind, probe, expect) in all.into_iter().chain(variants) {
+            if kinds.contains(&kind) && (kind == Kind::Cheats || is_named(probe.label())) {
+                planned.push((exercise, kind, probe.label().to_owned(), expect));
+                crates.extend(probe.staged(course, exercise)?);
+            }
+        }
+    }
+
+    println!("Building {} probes", crates.len());
+    builds::stage_all(course, &crates).await?;
+    let (mut cases, folder) = (Vec::new(), Rc::new(Scratch::within(&course.target())?));
+    for ((exercise, kind, label, expect), (shelf, sources)) in planned.into_iter().zip(&crates) {
+        let binary = folder.path().join(format!("{shelf}-{}", cases.len()));
+        match builds::staged(course, shelf, sources).await? {
+            Built::Binary(kept) => std::fs::hard_link(kept, &binary)?,
+            Built::Rejected(said) => return Err(anyhow!("{shelf} does not compile:\n{said}")),
+        }
+        let case = |exercise, label, program, expect| {
+            let digest = sources.digest();
+            Case {
+                exercise,
+                label,
+                program,
+                expect,
+                digest,
+                first_seed: 1,
+                _folder: folder.clone(),
+            }
+        };
+        if kind == Kind::Cheats {
+            let cheats = cheats::all(course, exercise, &binary).await?.into_iter();
+            let cheats = cheats.filter(|it| is_named(it.name));
+            cases.extend(cheats.map(|it| Case {
+                first_seed: it.first_seed,
+                ..case(exercise, it.name.into(), it.program, it.expect)
+            }));
+            continue;
+        }
+        let program = Program::Binary(binary);
+        for number in exercise.about.also_passes.iter().filter(|_| kind == Kind::Solutions) {
+            let (other, label) =
+                (course.exercise(&number.to_string())?, format!("solution of {}", exercise.number));
+            cases.push(case(other, label, program.clone(), Expect::Pass));
+        }
+        cases.push(case(exercise, label, program, expect));
+    }
+    Ok(cases)
+}
+
+/// Makes the exercises take turns, and not in order: several drills at once that each write a
+/// hundred objects, as those of 8 and 9 do, would stall the server.
+pub fn spread<T>(runs: &mut [T], exercise_of: impl Fn(&T) -> u32) {
+    let mut turns: HashMap<u32, usize> = HashMap::new();
+    runs.sort_by_cached_key(|run| {
+        let number = exercise_of(run);
+        (*turns.entry(number).and_modify(|turn| *turn += 1).or_default(), number % 4, number)
+    });
+}
+
+impl Case<'_> {
+    /// Any verdict but the stated one is shown in full, and its trace is saved.
+    pub async fn run(&self, checker: &Checker<'_>, seed: u64) -> Result<Trace> {
+        let (built, recorder) = (Ok(self.program.clone()), Recorder::default());
+        let trace = checker.run_built(self.exercise, &self.label, &built, seed, &recorder).await?;
+        if !self.expect.is_met_by(&trace) {
+            let Self { expect, label, .. } = self;
+            println!("\n{RED}Expected {expect}{RED:#} from {label} on seed {seed}, and got:");
+            print!("{}", report::verdict(&trace, report::width()));
+            println!("  trace  {}\n", report::shown(&traces::save(checker.course, &trace)?));
+        }
+        Ok(trace)
+    }
+
+    /// One line for all its runs.
+    pub fn show(&self, traces: &[Trace]) {
+        let right = traces.iter().filter(|trace| self.expect.is_met_by(trace)).count();
+        let slowest = traces.iter().map(|trace| trace.header.seconds).fold(0.0, f64::max);
+        let unjudged =
+            traces.iter().filter(|it| it.header.verdict == Verdict::Inconclusive).count();
+        let (word, style) = match traces.len() - right {
+            0 => ("ok   ", GREEN),
+            missed if missed == unjudged => ("?    ", YELLOW),
+            _ => ("WRONG", RED),
+        };
+        let earned = traces.first().filter(|_| right == traces.len()).and_then(Expect::of);
+        println!(
+            "{style}{word}{style:#} {:>2} {:<30} {:<28} {right}/{}  at most {slowest:.1} s",
+            self.exercise.number,
+            self.label,
+            earned.as_ref().unwrap_or(&self.expect),
+            traces.len(),
+        );
+        // No code was stated, so someone has to read whether the finding makes sense.
+        let finding = traces.first().and_then(|trace| trace.findings().next());
+        if let Some(finding) = finding.filter(|_| self.expect == Expect::SeenThrough) {
+            print!(
+                "{}",
+                report::paragraph(
+                    &format!("{} {}", finding.message, finding.look),
+                    report::width()
+                )
+            );
+        }
+    }
+}

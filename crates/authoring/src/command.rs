@@ -1,0 +1,47 @@
+//! `workbook dev`.
+
+use anyhow::Result;
+use clap::Subcommand;
+use course::{Course, Exit, On, carried::File};
+
+use crate::{book::parts, crowd, lessons, record, replay, soak, verify};
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run starters, solutions and variants, and see that each gets its stated verdict
+    Verify(verify::Options),
+    /// Do so on many seeds, idle and busy, and go on where the last soak left off
+    Soak(soak::Options),
+    /// Check exercise 9 with many Mirrors, and say what that cost the checker
+    Crowd {
+        /// 500 or 5000
+        mirrors: usize,
+    },
+    /// Run each lesson's script, and see that it succeeds
+    Lessons(On),
+    /// Make an old ReplicaSet controller wedge, and a new one recover, under one schedule
+    ReplayUpstream,
+    /// Record again the traces and lesson outputs that the book shows
+    Record {
+        /// Exercises, lessons or `upstream` [default: all]
+        names: Vec<String>,
+    },
+    /// Print a generated part of a page of the book
+    #[command(subcommand)]
+    Part(parts::Part),
+}
+
+pub async fn run(course: &Course, carried: &[File], command: Command) -> Result<Exit> {
+    match command {
+        Command::Verify(options) => verify::verify(course, &options).await,
+        Command::Soak(options) => soak::soak(course, carried, &options).await,
+        Command::Crowd { mirrors } => crowd::crowd(course, mirrors).await,
+        Command::Lessons(on) => lessons::check_all(course, on.cluster).await,
+        Command::ReplayUpstream => replay::replay(course).await,
+        Command::Record { names } => record::record(course, &names).await,
+        Command::Part(part) => {
+            print!("{}", parts::render(course, &part)?);
+            Ok(Exit::Pass)
+        }
+    }
+}

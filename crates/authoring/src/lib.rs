@@ -1,0 +1,16 @@
+//! For those who work on the course: the book, its recordings, the suites and the soak.
+
+pub mod book;
+mod cases;
+mod cheats;
+mod command;
+mod crowd;
+mod lessons;
+mod readme;
+mod record;
+mod replay;
+mod soak;
+mod tally;
+mod verify;
+
+pub use command::{Command, run};

@@ -1,0 +1,30 @@
+//! Puts a recorded verdict and its timeline into the README, so that neither is ever typed.
+
+use anyhow::{Context, Result};
+use course::{Course, report};
+use host::files::{read, write};
+use trace::{
+    Details, Trace, html,
+    svg::{self, Layout},
+};
+
+const OPENING: &str = "<!-- `make record` writes this block. -->\n```text\n";
+
+pub fn refresh(course: &Course) -> Result<()> {
+    let open = |name| Trace::open(&course.root.join(format!("src/recorded/09-{name}.jsonl")));
+    let (file, verdict) = (course.root.join("README.md"), report::verdict(&open("starter")?, 90));
+    let readme = read(&file)?;
+    let (before, rest) = readme.split_once(OPENING).context("the README has no block to fill")?;
+    let (_, after) = rest.split_once("```").context("the README's block has no end")?;
+    let verdict = anstream::adapter::strip_str(&verdict).to_string();
+    write(&file, &format!("{before}{OPENING}{}\n```{after}", verdict.trim_end()))?;
+
+    let solution = open("solution")?;
+    let scene = trace::scenes(&solution.events).into_iter().find(|it| !it.faults.is_empty());
+    let scene = scene.context("the recording has no scene with a fault")?;
+    let picture = svg::scene(&scene, &scene.title, Layout::FULL, &Details::of(&[]));
+    // A file of its own has no page to take colours from, and may be shown on a dark one.
+    let style = format!("{}svg {{ --mono-font: monospace; background: #fff; }}\n", html::STYLE);
+    let picture = picture.replacen("<title>", &format!("<style>\n{style}</style>\n<title>"), 1);
+    write(&course.root.join("docs/timeline.svg"), &picture)
+}

@@ -1,0 +1,60 @@
+//! Records what the book shows, into `src/recorded`.
+
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use course::{Checker, Course, Exit, Probe, report, sources::Expect};
+use host::files::{file_name, write};
+use trace::{Recorder, Trace};
+
+use crate::{lessons, readme, replay};
+
+/// One seed for all, so that recording again changes the times and keeps the names.
+const SEED: u64 = 7;
+
+const UPSTREAM: &str = "upstream";
+
+pub async fn record(course: &Course, names: &[String]) -> Result<Exit> {
+    let mut lessons = lessons::all(course)?;
+    lessons.retain(|folder| names.is_empty() || names.contains(&file_name(folder)));
+    let mut rest = names.to_vec();
+    rest.retain(|name| {
+        name != UPSTREAM && !lessons.iter().any(|folder| file_name(folder) == *name)
+    });
+    let exercises =
+        if rest.is_empty() && !names.is_empty() { Vec::new() } else { course.select(&rest)? };
+
+    let (checker, folder) = (Checker::new(course, None), course.root.join("src/recorded"));
+    std::fs::create_dir_all(&folder)?;
+    for exercise in exercises {
+        let earns = Expect::Finding(exercise.about.starter_earns.clone());
+        for (probe, expect) in [(Probe::Starter, earns), (Probe::Solution, Expect::Pass)] {
+            let trace = checker.run(exercise, probe, SEED, &Recorder::default()).await?;
+            keep(&trace, &expect, &folder)?;
+        }
+    }
+    if names.is_empty() || names.iter().any(|name| name == UPSTREAM) {
+        for (trace, expect) in replay::both_versions(course).await? {
+            keep(&trace, &expect, &folder)?;
+        }
+    }
+    for lesson in lessons {
+        let file = folder.join(format!("{}.txt", file_name(&lesson)));
+        write(&file, &lessons::run(course, checker.cluster().await?, &lesson).await?)?;
+        anstream::println!("Recorded {}", report::shown(&file));
+    }
+    readme::refresh(course)?;
+    Ok(Exit::Pass)
+}
+
+fn keep(trace: &Trace, expect: &Expect, folder: &Path) -> Result<()> {
+    ensure!(
+        expect.is_met_by(trace),
+        "expected {expect}, and got:\n{}",
+        report::verdict(trace, 100)
+    );
+    let file = folder.join(format!("{:02}-{}.jsonl", trace.header.exercise, trace.header.probe));
+    trace.save(&file)?;
+    anstream::println!("Recorded {}", report::shown(&file));
+    Ok(())
+}

@@ -1,0 +1,131 @@
+//! The runs that have been made, as traces in `runs` and as summaries in memory.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    fs::{self, File},
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, anyhow};
+use course::{Course, Exercise, carried, sources::sha256};
+use host::files::{entries, file_name, replace};
+use trace::{Trace, Verdict, What};
+
+use super::results::{Found, Run};
+
+/// One student's sources for one exercise, or the starter's, and the seeds to run them on.
+#[derive(Clone)]
+pub struct Job<'a> {
+    pub exercise: &'a Exercise,
+    pub sources: BTreeMap<String, String>,
+    pub seeds: &'a [u64],
+    pub key: String,
+    /// The key of the starter's job. `None` if this is that job.
+    pub starter: Option<String>,
+}
+
+pub struct Runs {
+    out: PathBuf,
+    /// A digest of the drills and the libraries, so that a change to either grades everybody again.
+    checker: String,
+    known: HashMap<String, Run>,
+}
+
+/// Two graders in one folder would write over each other's files.
+pub fn claim(out: &Path) -> Result<File> {
+    fs::create_dir_all(out.join("runs"))
+        .with_context(|| format!("cannot make {}", out.display()))?;
+    let lock = File::create(out.join("runs/lock"))?;
+    lock.try_lock().map_err(|_| {
+        anyhow!("another grader is writing to {}. Wait for it to end.", out.display())
+    })?;
+    Ok(lock)
+}
+
+fn name(key: &str, seed: u64) -> String {
+    format!("runs/{key}-{seed}.jsonl")
+}
+
+impl Runs {
+    pub fn open(
+        course: &Course,
+        carried: &[carried::File],
+        out: &Path,
+        to_merge: &[PathBuf],
+    ) -> Result<Self> {
+        for other in to_merge {
+            let files = entries(&other.join("runs"));
+            for file in files.with_context(|| format!("{} holds no results", other.display()))? {
+                let ours = out.join("runs").join(file_name(&file));
+                if !Trace::open(&ours).is_ok_and(|it| it.header.verdict != Verdict::Inconclusive)
+                    && file_name(&file).ends_with(".jsonl")
+                {
+                    replace(&ours, fs::read(&file)?)?;
+                }
+            }
+        }
+        let checker = carried::digest(course, carried, carried::judges)?;
+        Ok(Self { out: out.to_owned(), checker, known: HashMap::new() })
+    }
+
+    pub fn key(&self, exercise: &Exercise, sources: &BTreeMap<String, String>) -> String {
+        let all = serde_json::json!([self.checker, sources]).to_string();
+        format!("{:02}-{}", exercise.number, &sha256(all.as_bytes())[..32])
+    }
+
+    /// Takes up what an earlier command saved for `job`. A trace that is damaged is run again.
+    pub fn recall(&mut self, job: &Job) {
+        for seed in job.seeds {
+            if let Ok(trace) = Trace::open(&self.out.join(name(&job.key, *seed))) {
+                self.remember(job, &trace);
+            }
+        }
+    }
+
+    pub fn get(&self, key: &str, seed: u64) -> Option<&Run> {
+        self.known.get(&name(key, seed))
+    }
+
+    /// The seeds on which `job` has no verdict yet.
+    pub fn missing(&self, job: &Job) -> Vec<u64> {
+        let lacks = |seed: &u64| {
+            self.get(&job.key, *seed).is_none_or(|it| it.verdict == Verdict::Inconclusive)
+        };
+        job.seeds.iter().copied().filter(lacks).collect()
+    }
+
+    pub fn save(&mut self, job: &Job, trace: &Trace) -> Result<()> {
+        replace(&self.out.join(name(&job.key, trace.header.seed)), trace.text()?)?;
+        self.remember(job, trace);
+        Ok(())
+    }
+
+    fn remember(&mut self, job: &Job, trace: &Trace) {
+        let seed = trace.header.seed;
+        let found =
+            trace.findings().map(|it| Found { code: it.code.clone(), message: it.message.clone() });
+        let before_the_first =
+            trace.events.iter().take_while(|it| !matches!(it.what, What::Finding(_)));
+        let first_offence = trace.findings().next().and_then(|it| it.about.iter().min().copied());
+        let reached = before_the_first.take(first_offence.unwrap_or(usize::MAX));
+        let mut run = Run {
+            seed,
+            verdict: trace.header.verdict,
+            trace: name(&job.key, seed),
+            findings: found.collect(),
+            promises: trace.promises().cloned().collect(),
+            scene: reached.filter(|it| matches!(it.what, What::Scene { .. })).count(),
+        };
+        // A stall after a broken promise ends the run as a failure, with the later ones untried.
+        let starter = job.starter.as_ref().and_then(|key| self.get(key, seed));
+        if starter.is_some_and(|it| run.promises.len() < it.promises.len()) && trace.header.ran() {
+            run.verdict = Verdict::Inconclusive;
+        }
+        // A starter that earned something else shows trouble with the machine, and is not kept.
+        let earns = &job.exercise.about.starter_earns;
+        if job.starter.is_none() && run.findings.first().is_none_or(|found| found.code != *earns) {
+            run.verdict = Verdict::Inconclusive;
+        }
+        self.known.insert(run.trace.clone(), run);
+    }
+}

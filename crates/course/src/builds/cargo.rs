@@ -1,0 +1,115 @@
+//! Calls cargo, and tells a fault in the code from a fault in the set-up.
+
+use std::{
+    path::{Path, PathBuf},
+    process::Output,
+};
+
+use anyhow::{Context, Result, bail};
+use host::{last_lines, process::Group};
+use serde_json::Value;
+use tokio::process::Command;
+
+use crate::{Course, Exercise};
+
+pub enum Built {
+    Binary(PathBuf),
+    /// The code is at fault, and these are the compiler's own words.
+    Rejected(String),
+}
+
+/// Builds the learner's crate where it stands, so that the compiler names the files they edit.
+pub async fn learners_crate(course: &Course, exercise: &Exercise) -> Result<Built> {
+    let package = format!("exercise-{:02}", exercise.number);
+    warn_if_cold(course);
+    let mut command = cargo(course, &course.root);
+    build(command.args(["build", "--package", &package]), &exercise.path()).await
+}
+
+pub(super) fn warn_if_cold(course: &Course) {
+    if !course.is_built() {
+        anstream::eprintln!("Building a probe's dependencies. The first time takes a few minutes.");
+    }
+}
+
+/// cargo, without the variables that `cargo run` and `cargo test` set for us. Build scripts
+/// watch some of them, and would take the change as a reason to build again.
+pub fn cargo(course: &Course, folder: &Path) -> Command {
+    let mut command = Command::new("cargo");
+    let ours = [
+        "CARGO_PKG_",
+        "CARGO_MANIFEST_",
+        "CARGO_BIN_",
+        "CARGO_CRATE_",
+        "CARGO_PRIMARY_",
+        "OUT_DIR",
+    ];
+    for (name, _) in std::env::vars_os() {
+        if ours.iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
+            command.env_remove(name);
+        }
+    }
+    command.current_dir(folder).env("CARGO_TARGET_DIR", course.target());
+    command
+}
+
+/// Runs a `cargo build`. A failure within `folder` is the code's, and any other is the set-up's.
+pub async fn build(command: &mut Command, folder: &str) -> Result<Built> {
+    Report::of(command.arg("--quiet")).await?.outcome(folder)
+}
+
+/// What one `cargo build` said.
+pub(super) struct Report {
+    pub succeeded: bool,
+    pub messages: Vec<Value>,
+    pub stderr: String,
+}
+
+impl Report {
+    pub async fn of(command: &mut Command) -> Result<Self> {
+        command.args(["--color=never", "--message-format=json"]);
+        let Output { status, stdout, stderr } = Group::new()?
+            .output(command)
+            .await
+            .context("cargo is needed to build a probe. Install Rust from https://rustup.rs")?;
+        Ok(Self {
+            succeeded: status.success(),
+            messages: stdout
+                .split(|byte| *byte == b'\n')
+                .flat_map(serde_json::from_slice)
+                .collect(),
+            stderr: String::from_utf8_lossy(&stderr).into_owned(),
+        })
+    }
+
+    pub fn programs(&self) -> impl Iterator<Item = PathBuf> {
+        self.messages.iter().filter_map(|message| Some(message["executable"].as_str()?.into()))
+    }
+
+    pub fn errors(&self) -> impl Iterator<Item = &Value> {
+        self.messages.iter().filter(|message| message["message"]["level"] == "error")
+    }
+
+    pub fn outcome(&self, folder: &str) -> Result<Built> {
+        if self.succeeded {
+            return Ok(Built::Binary(self.programs().last().context("cargo built no program")?));
+        }
+        let in_folder = |message: &&Value| {
+            message["manifest_path"].as_str().is_some_and(|path| path.contains(folder))
+        };
+        let (theirs, others): (Vec<&Value>, Vec<&Value>) = self.errors().partition(in_folder);
+        let rendered = |errors: Vec<&Value>| -> String {
+            errors.iter().filter_map(|error| error["message"]["rendered"].as_str()).collect()
+        };
+        if !theirs.is_empty() {
+            return Ok(Built::Rejected(rendered(theirs)));
+        }
+        if others.is_empty() && self.stderr.contains(&format!("{folder}/Cargo.toml")) {
+            return Ok(Built::Rejected(self.stderr.clone()));
+        }
+        bail!(
+            "cargo failed, and not over the code in {folder}. It said:\n{}\nMend what it names, then run this again. `make doctor` may say more.",
+            last_lines(&(rendered(others) + &self.stderr), 20)
+        )
+    }
+}

@@ -1,0 +1,65 @@
+//! The program that a check runs, and how each sort is built.
+
+use anyhow::Result;
+use drills::Program;
+
+use crate::{
+    Course, Exercise,
+    builds::{self, Built},
+    sources::{Sources, Variant},
+};
+
+/// Whose program to run.
+#[derive(Clone, Copy)]
+pub enum Probe<'a> {
+    Learners,
+    Starter,
+    Solution,
+    Variant(&'a Variant),
+    Command(&'a str),
+}
+
+impl Probe<'_> {
+    pub fn label(&self) -> &str {
+        match self {
+            Self::Learners => "yours",
+            Self::Starter => "starter",
+            Self::Solution => "solution",
+            Self::Variant(variant) => &variant.name,
+            Self::Command(_) => "command",
+        }
+    }
+
+    /// For a program that ships with the course, its label on the stage and its sources.
+    pub fn staged(
+        &self,
+        course: &Course,
+        exercise: &Exercise,
+    ) -> Result<Option<(String, Sources)>> {
+        let solution = || Sources::read(&course.solution(exercise)?);
+        let sources = match self {
+            Self::Learners | Self::Command(_) => return Ok(None),
+            Self::Starter => Sources::read(&course.starter(exercise))?,
+            Self::Solution => solution()?,
+            Self::Variant(variant) => variant.apply(&solution()?)?,
+        };
+        Ok(Some((format!("{:02}-{}", exercise.number, self.label()), sources)))
+    }
+
+    /// The program, or the compiler's reasons for rejecting it.
+    pub async fn build(
+        &self,
+        course: &Course,
+        exercise: &Exercise,
+    ) -> Result<Result<Program, String>> {
+        let built = match (self, self.staged(course, exercise)?) {
+            (Self::Command(command), _) => return Ok(Ok(Program::Shell((*command).to_owned()))),
+            (_, Some((label, sources))) => builds::staged(course, &label, &sources).await?,
+            (_, None) => builds::learners_crate(course, exercise).await?,
+        };
+        Ok(match built {
+            Built::Binary(path) => Ok(Program::Binary(path)),
+            Built::Rejected(message) => Err(message),
+        })
+    }
+}

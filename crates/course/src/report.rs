@@ -1,0 +1,190 @@
+//! The verdict, for people and for programs.
+
+use std::{collections::HashSet, path::Path};
+
+use host::shell_quote;
+use serde::Serialize;
+use trace::{
+    Finding, Promise, Trace, Verdict,
+    terminal::{self, BOLD, DIM, GREEN, RED, YELLOW},
+    text::printable,
+};
+
+/// The most lines of a compiler's or a probe's output to show.
+const OUTPUT_SHOWN: usize = 60;
+
+/// Of a run with more scenes than this, and no finding, only their titles are shown.
+const SCENES_SHOWN: usize = 10;
+
+/// The columns to fill: the terminal's, up to a width that is still easy to read.
+pub fn width() -> usize {
+    let columns = rustix::termios::tcgetwinsize(std::io::stdout()).map_or(0, |size| size.ws_col);
+    let asked = || std::env::var("COLUMNS").ok().and_then(|text| text.parse().ok());
+    let columns = if columns == 0 { asked().unwrap_or(0) } else { columns };
+    if columns == 0 { 100 } else { usize::from(columns).clamp(40, 110) }
+}
+
+/// `text` wrapped and indented, with a line end.
+pub fn paragraph(text: &str, width: usize) -> String {
+    let options =
+        textwrap::Options::new(width.min(90)).initial_indent("  ").subsequent_indent("  ");
+    // Names have hyphens in them, and should stay in one piece.
+    let options = options.word_splitter(textwrap::WordSplitter::NoHyphenation).break_words(false);
+    textwrap::fill(&printable(text), options) + "\n"
+}
+
+/// What happened, in order, and then where to look.
+pub fn verdict(trace: &Trace, width: usize) -> String {
+    let header = &trace.header;
+    let word = header.verdict.word();
+    let style = match header.verdict {
+        Verdict::Pass => GREEN,
+        Verdict::Fail => RED,
+        Verdict::Inconclusive => YELLOW,
+    };
+    let (number, title) = (header.exercise, printable(&header.title));
+    let ran = header.ran();
+    let time = if ran {
+        format!("   {:.1} s, seed {}", header.seconds, header.seed)
+    } else {
+        String::new()
+    };
+    let mut out = format!("{style}{word}{style:#}  {BOLD}{number}  {title}{BOLD:#}{time}\n\n");
+
+    let mut scenes = if ran { trace::scenes(&trace.events) } else { Vec::new() };
+    match scenes.iter().position(|scene| scene.first_flag().is_some()) {
+        Some(flagged) => scenes = vec![scenes.remove(flagged)],
+        // The list of promises says enough.
+        None if trace.promises().next().is_some() => scenes.clear(),
+        None if scenes.len() > SCENES_SHOWN => {
+            out.extend(scenes.drain(..).map(|scene| format!("  {}\n", scene.title)));
+            out.push('\n');
+        }
+        // A drill opens with a rehearsal, which is of no interest once it has gone well.
+        None if scenes.len() > 1 => drop(scenes.remove(0)),
+        None => {}
+    }
+    for scene in &scenes {
+        out += &(terminal::scene(scene, width) + "\n");
+    }
+    let observations: String = trace.observations().map(|text| paragraph(text, width)).collect();
+    if !observations.is_empty() {
+        out += &(observations + "\n");
+    }
+    // One mistake can break several promises, and is worth telling once.
+    let mut told = HashSet::new();
+    for found in trace.findings().filter(|found| told.insert(&found.code)) {
+        out += &finding(found, width);
+    }
+    out + &promises(trace)
+}
+
+/// The points earned, and the points to be had. `None` unless the drill is marked in parts.
+fn score(trace: &Trace) -> Option<(u32, u32)> {
+    let marks = trace.promises().map(|it| (it.earned(), it.points));
+    let finished = trace.header.verdict != Verdict::Inconclusive;
+    marks.reduce(|a, b| (a.0.saturating_add(b.0), a.1.saturating_add(b.1))).filter(|_| finished)
+}
+
+/// A line for each promise of the contract, and the total.
+fn promises(trace: &Trace) -> String {
+    let Some((earned, most)) = score(trace) else { return String::new() };
+    let line = |promise: &Promise| {
+        let Promise { text, points, chapters, kept, tried, .. } = promise;
+        let (word, earned) = (promise.outcome(), promise.earned());
+        let style = match (kept, tried) {
+            (true, _) => GREEN,
+            (_, true) => RED,
+            _ => DIM,
+        };
+        let chapters: Vec<String> = chapters.iter().map(u32::to_string).collect();
+        let (text, chapters) = (printable(text), chapters.join(", "));
+        let text = if *kept { text } else { format!("{text:<38}{DIM}reread {chapters}{DIM:#}") };
+        format!("  {style}{word:<7}{style:#} {earned:>2}/{points:<2}  {text}\n")
+    };
+    let lines: String = trace.promises().map(line).collect();
+    format!("{lines}\n  {BOLD}{earned} of {most} points{BOLD:#}\n\n")
+}
+
+pub fn finding(finding: &Finding, width: usize) -> String {
+    let mut out = format!("  {RED}{}{RED:#}\n", printable(&finding.code));
+    out += &paragraph(&finding.message, width);
+    out += &paragraph(&finding.look, width);
+    if !finding.output.is_empty() {
+        out.push('\n');
+    }
+    for line in finding.output.iter().take(OUTPUT_SHOWN) {
+        out += &format!("  {DIM}│{DIM:#} {}\n", printable(line));
+    }
+    if finding.output.len() > OUTPUT_SHOWN {
+        out += &format!("  {DIM}│ … {} more lines{DIM:#}\n", finding.output.len() - OUTPUT_SHOWN);
+    }
+    out + "\n"
+}
+
+/// `path` as short as it can be from the current folder, and ready to paste into a shell.
+pub fn shown(path: &Path) -> String {
+    let here = std::env::current_dir().unwrap_or_default();
+    shell_quote(path.strip_prefix(here).unwrap_or(path))
+}
+
+pub fn error(error: &anyhow::Error) {
+    anstream::eprintln!("{RED}error:{RED:#} {error:#}");
+}
+
+/// One line of advice under a verdict. It is never wrapped, so that it can be pasted.
+pub fn step(label: &str, text: &str) -> String {
+    format!("  {DIM}{label:<6}{DIM:#} {text}\n")
+}
+
+pub fn ways_to_look(saved: &Path) -> String {
+    step("trace", &format!("make trace FILE={}", shown(saved))) + &step("page", "make page")
+}
+
+/// One line of `--json`. It may gain fields, and never loses one.
+pub fn json(trace: &Trace, saved: &Path) -> String {
+    #[derive(Serialize)]
+    struct Line<'a> {
+        format: u32,
+        exercise: u32,
+        verdict: Verdict,
+        seed: u64,
+        seconds: f64,
+        cluster: &'a str,
+        trace: String,
+        findings: Vec<Found<'a>>,
+        observations: Vec<&'a str>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        promises: Vec<&'a Promise>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        points: Option<u32>,
+    }
+    #[derive(Serialize)]
+    struct Found<'a> {
+        code: &'a str,
+        message: &'a str,
+        look: &'a str,
+        output: &'a [String],
+    }
+
+    let found = trace.findings().map(|Finding { code, message, look, output, .. }| Found {
+        code,
+        message,
+        look,
+        output,
+    });
+    let line = Line {
+        format: 1,
+        exercise: trace.header.exercise,
+        verdict: trace.header.verdict,
+        seed: trace.header.seed,
+        seconds: trace.header.seconds,
+        cluster: &trace.header.cluster,
+        trace: saved.to_string_lossy().into_owned(),
+        findings: found.collect(),
+        observations: trace.observations().collect(),
+        promises: trace.promises().collect(),
+        points: score(trace).map(|(earned, _)| earned),
+    };
+    serde_json::to_string(&line).expect("plain data always serialises")
+}

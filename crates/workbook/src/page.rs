@@ -1,0 +1,29 @@
+//! `page`: a saved run as one HTML file.
+
+use std::path::Path;
+
+use anyhow::Result;
+use course::Exit;
+use host::files::write;
+use trace::Trace;
+
+/// Writes the page of a run beside its trace, or into `out`.
+pub fn page(file: &Path, out: Option<&Path>) -> Result<Exit> {
+    let html = trace::html::page(&Trace::open(file)?);
+    let beside = || match file.extension().is_some_and(|it| it == "jsonl") {
+        true => file.with_extension("html"),
+        false => file.with_added_extension("html"),
+    };
+    let out = std::path::absolute(out.map_or_else(beside, Path::to_owned))?;
+    write(&out, &html)?;
+    anstream::println!("Open this in a browser: {}", url_of(&out));
+    Ok(Exit::Pass)
+}
+
+fn url_of(file: &Path) -> String {
+    let escape = |byte: &u8| match byte.is_ascii_alphanumeric() || b"/.-_~".contains(byte) {
+        true => char::from(*byte).to_string(),
+        false => format!("%{byte:02X}"),
+    };
+    format!("file://{}", file.as_os_str().as_encoded_bytes().iter().map(escape).collect::<String>())
+}
