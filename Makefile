@@ -32,7 +32,7 @@ NEED_EXERCISE = $(if $(strip $(EXERCISES)),,$(error Which exercise? For example:
 ON = $(call option,--cluster,CLUSTER)
 HOW = $(ON) $(call flag,--solution,SOLUTION) $(call option,--seed,SEED) $(call option,--probe,PROBE)
 TRACE = $(if $(call given,FILE),$(call quote,$(call given,FILE)))
-PACKAGES := $(addprefix --package ,authoring bench classroom cluster course drills host probe proxy submissions trace workbook)
+PACKAGES := $(addprefix --package ,authoring bench classroom cluster course drills host lab probe proxy submissions trace workbook)
 FETCHER := --manifest-path crates/fetch/Cargo.toml
 VERIFY = $(WORKBOOK) dev verify $(call option,--seeds,SEEDS) $(call option,--jobs,JOBS)
 

@@ -12,8 +12,8 @@ use course::{
     sources::{Expect, Sources, Variant},
     traces,
 };
-use drills::Program;
 use host::process::Scratch;
+use lab::Program;
 use trace::{
     Recorder, Trace, Verdict,
     terminal::{GREEN, RED, YELLOW},

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use anyhow::Result;
 use course::{Course, Exercise, sources::Expect};
-use drills::Program;
 use host::shell_quote;
+use lab::Program;
 use trace::{Trace, What};
 
 pub struct Cheat {

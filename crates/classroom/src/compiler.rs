@@ -16,8 +16,8 @@ use std::{
 
 use anyhow::{Context, Result, bail};
 use course::{Course, Exercise, builds, sources::Sources};
-use drills::lab::Program;
 use host::{files::write, last_lines, process::Group};
+use lab::Program;
 use tokio::{
     io::AsyncReadExt,
     sync::{OnceCell, Semaphore},

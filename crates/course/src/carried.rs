@@ -1,6 +1,8 @@
 //! The files of the course, as the binary was built from them, and the digest of those that judge.
 
-use anyhow::Result;
+use std::process::Command;
+
+use anyhow::{Context, Result};
 use host::files::read;
 
 use crate::{Course, sources::sha256};
@@ -13,14 +15,29 @@ pub struct File {
 
 /// Whether the file is part of what decides a verdict.
 pub fn judges(file: &File) -> bool {
-    let folders = ["crates/drills/src/", "crates/probe/src/", "crates/proxy/src/"];
-    folders.iter().any(|folder| file.path.starts_with(folder))
+    let crates = ["cluster", "drills", "host", "lab", "probe", "proxy", "trace"];
+    crates.iter().any(|name| file.path.starts_with(&format!("crates/{name}/src/")))
 }
 
-/// A digest of the chosen files, and of the libraries that the course is built with.
+/// A digest of the chosen files, and of the compiler and the libraries that the course is built with.
 pub fn digest(course: &Course, carried: &[File], chosen: impl Fn(&File) -> bool) -> Result<String> {
     let lock = read(&course.root.join("Cargo.lock"))?;
     let sums = lock.lines().filter(|line| line.starts_with("checksum")).map(str::as_bytes);
     let files = carried.iter().filter(|file| chosen(file)).map(|file| file.bytes);
-    Ok(sha256(&files.chain(sums).collect::<Vec<_>>().concat()))
+    let compiler = Command::new("rustc").arg("--version").current_dir(&course.root).output();
+    let compiler = compiler.context("cannot run rustc. Rust is needed: https://rustup.rs")?.stdout;
+    Ok(sha256(&files.chain(sums).chain([&compiler[..]]).collect::<Vec<_>>().concat()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn all_that_a_drill_runs_on_judges() {
+        let judges = |path| judges(&File { path, runs: false, bytes: &[] });
+        assert!(judges("crates/trace/src/event.rs") && judges("crates/cluster/src/flags.rs"));
+        assert!(judges("crates/lab/src/waiting.rs") && judges("crates/host/src/tools/packages.rs"));
+        assert!(!judges("src/SUMMARY.md") && !judges("crates/classroom/src/grade/pages.rs"));
+    }
 }

@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 use cluster::{Backend, Cluster};
-use drills::{Drill, Program, Topology};
+use drills::Drill;
+use lab::{Program, Topology};
 use tokio::sync::OnceCell;
 use trace::{Finding, Header, Recorder, Trace, Verdict, What};
 

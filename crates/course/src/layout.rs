@@ -171,7 +171,7 @@ impl Exercise {
     }
 
     pub fn drill(&self) -> Result<&'static Drill> {
-        Drill::of(self.number).with_context(|| {
+        drills::exercises::drill_of(self.number).with_context(|| {
             format!("exercise {} has no drill in crates/drills/src/exercises/mod.rs", self.number)
         })
     }

@@ -1,7 +1,7 @@
 //! The program that a check runs, and how each sort is built.
 
 use anyhow::Result;
-use drills::Program;
+use lab::Program;
 
 use crate::{
     Course, Exercise,

@@ -60,7 +60,7 @@ impl Expect {
 
     pub fn is_met_by(&self, trace: &Trace) -> bool {
         match (self, Self::of(trace)) {
-            (Self::SeenThrough, Some(Self::Finding(code))) => !drills::lab::is_mishap(&code),
+            (Self::SeenThrough, Some(Self::Finding(code))) => !lab::is_mishap(&code),
             (_, ended) => ended.as_ref() == Some(self),
         }
     }

@@ -8,20 +8,18 @@ use std::{path::Path, time::Duration};
 use host::shell_quote;
 use k8s_openapi::api::{apps::v1::ReplicaSet, core::v1::Pod};
 use kube::ResourceExt;
+use lab::Program;
 use serde_json::json;
 use trace::{EventId, Verb, What};
 
-use crate::{
-    Drill, Program, Topology,
-    lab::{Grant, Lab, Outcome, Rule, requests_for, typed, unless},
-};
+use crate::story::*;
 
 pub const DRILL: Drill = Drill {
     exercise: 19,
     topology: Topology::One,
     grants: &[
-        Grant::everywhere("", "pods"),
-        Grant::everywhere("apps", "replicasets"),
+        Grant::PODS.everywhere(),
+        Grant::within_namespace("apps", "replicasets").everywhere(),
         Grant::within_namespace("", "events"),
     ],
     marks: &[],
@@ -45,7 +43,7 @@ const TIME_TO_RECOVER: Duration = Duration::from_secs(6);
 pub fn program(path: &Path, more_flags: &str) -> Program {
     Program::Shell(format!(
         "exec {} --kubeconfig \"$KUBECONFIG\" --controllers=replicaset --leader-elect=false \
-         --secure-port=0 --kube-api-content-type=application/json --vmodule=replica_set=4 {more_flags}",
+         --secure-port=0 --vmodule=replica_set=4 {more_flags}",
         shell_quote(path),
     ))
 }

@@ -2,11 +2,7 @@
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
 use cluster::{Backend, Cluster, Home, Profile};
-use drills::{
-    Drill, Program, Topology, install_resources,
-    lab::{Grant, Lab, Outcome, RUN_LABEL, Rule, meta, requests_for, unless},
-    subjects::mirrors,
-};
+use drills::{install_resources, story::*, subjects::mirrors};
 use futures::future::LocalBoxFuture;
 use host::{
     process::Scratch,
@@ -15,6 +11,7 @@ use host::{
 };
 use k8s_openapi::api::core::v1::{ConfigMap, Namespace};
 use kube::{Api, ResourceExt, api::ListParams};
+use lab::Program;
 use probe::mirror::Mirror;
 use trace::{Finding, Recorder, What};
 

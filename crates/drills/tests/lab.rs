@@ -2,17 +2,14 @@
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
 use cluster::{Cluster, Profile};
-use drills::{
-    Drill, Program, Topology,
-    lab::{Effect, Grant, INTERNAL_ERROR, Lab, Outcome, Rule, requests_for, unless},
-    subjects::roster,
-};
+use drills::{story::*, subjects::roster};
 use futures::future::{LocalBoxFuture, join_all};
 use host::{
     shell_quote,
     tools::{KUBECTL, Tools},
 };
 use k8s_openapi::api::core::v1::ConfigMap;
+use lab::Program;
 use trace::{Recorder, Verdict, What};
 
 const RULE: Rule = Rule::new("test-rule", "");
@@ -149,7 +146,7 @@ async fn the_lab_does_what_its_drills_rely_on() {
             let drill = Drill {
                 exercise: 0,
                 topology: Topology::One,
-                grants: &[Grant::CONFIG_MAPS],
+                grants: const { &[Grant::CONFIG_MAPS] },
                 marks: &["READY", "DONE"],
                 script: *script,
             };

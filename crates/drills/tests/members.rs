@@ -2,15 +2,13 @@
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
 use cluster::{Cluster, MEMBERS, Profile};
-use drills::{
-    Drill, Program, Topology,
-    lab::{Grant, Lab, Outcome, Rule},
-};
+use drills::story::*;
 use host::{
     shell_quote,
     tools::{KUBECTL, Tools},
 };
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use lab::Program;
 use proxy::Outage;
 use trace::{Recorder, Verdict};
 

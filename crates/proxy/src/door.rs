@@ -24,10 +24,11 @@ use tokio_rustls::TlsAcceptor;
 use trace::{Request, What};
 
 use crate::{
-    exchange::{Exchange, Response, status},
+    exchange::Exchange,
     faults::locked,
     request::{describe, upstream_headers},
-    server::Shared,
+    response::{Response, status},
+    shared::Shared,
 };
 
 /// A little above the API server's own limit, so that it is the server that refuses.

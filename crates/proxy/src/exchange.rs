@@ -1,27 +1,19 @@
 //! Takes one request to the server, and its reply back.
 
-use std::{
-    io,
-    sync::{Arc, Mutex},
-};
+use std::sync::{Arc, Mutex};
 
-use bytes::Bytes;
-use http::{StatusCode, header};
-use http_body_util::{BodyExt, Full, StreamBody, combinators::BoxBody};
-use serde::{Deserialize, de::IgnoredAny};
-use serde_json::json;
+use http_body_util::{BodyExt, StreamBody};
 use tokio::sync::{mpsc, oneshot};
 use trace::{EventId, Reply, Request, Verb, What, text};
 
 use crate::{
-    Action, Fault, Outage, Refusal,
+    Action, Fault, Interruption, Outage, Refusal,
     faults::locked,
-    request::{for_the_trace, with_short_pages},
-    server::Shared,
+    request::{ask_for_the_whole, with_short_pages},
+    response::{Response, metadata_alone, refusal, respond, status, summarise, whole},
+    shared::Shared,
     watches::{Piece, Watch},
 };
-
-pub type Response = http::Response<BoxBody<Bytes, io::Error>>;
 
 /// It runs in a task of its own, so that a write is seen through and recorded even if the client
 /// has died meanwhile. Dropping `client` unanswered breaks the connection.
@@ -38,16 +30,17 @@ impl Exchange {
         if let Some(gate) = self.claim(|action| *action == Action::Gate) {
             gate.fire(self.id, format!("parks the {}", self.name()));
             gate.lifted().await;
+            self.shared.recorder.record(What::Forwarded { request: self.id });
         }
         if let Some(outage) = self.claim(|action| matches!(action, Action::Unreachable(_))) {
             return self.never_arrives(&outage).await;
         }
         if let Some(fault) = self.claim(|action| matches!(action, Action::Fail(_)))
-            && let Action::Fail(Refusal { code, reason, message }) = *fault.action()
+            && let Action::Fail(Refusal { code, reason, message }) = fault.action()
         {
             fault.fire(self.id, String::new());
-            let reply = Reply { injected: true, ..refusal(self.id, code, message) };
-            return self.answer(reply, status(code, reason, message));
+            let reply = Reply { injected: true, ..refusal(self.id, *code, message) };
+            return self.answer(reply, status(*code, reason, message));
         }
         if let Some(fault) = self.claim(|action| matches!(action, Action::ShortPages(_)))
             && let Action::ShortPages(most) = *fault.action()
@@ -55,6 +48,8 @@ impl Exchange {
             *upstream.uri_mut() = with_short_pages(upstream.uri(), most);
         }
 
+        let wants_metadata =
+            self.request.verb.writes() && ask_for_the_whole(upstream.headers_mut());
         let answer = match self.server.send(upstream).await {
             Ok(answer) => answer,
             Err(error) => return self.server_is_away(&error),
@@ -76,15 +71,22 @@ impl Exchange {
             hold.fire(self.id, format!("holds the {what}: {objects}"));
             hold.lifted().await;
         }
-        let response = respond(&head, whole(body));
-        match self.claim(|action| matches!(action, Action::LoseReply | Action::HoldReply)) {
+        let response =
+            respond(&head, whole(if wants_metadata { metadata_alone(body) } else { body }));
+        let on_the_reply =
+            |action: &Action| matches!(action, Action::LoseReply | Action::HoldReply);
+        match self
+            .shared
+            .faults
+            .claim(on_the_reply, &self.request, || self.shared.effect_of(&reply))
+        {
             Some(fault) => self.withhold(&fault, reply, response).await,
             None => self.answer(reply, response),
         }
     }
 
     fn claim(&self, wanted: impl Fn(&Action) -> bool) -> Option<Fault> {
-        self.shared.faults.claim(wanted, &self.request)
+        self.shared.faults.claim(wanted, &self.request, || None)
     }
 
     fn name(&self) -> String {
@@ -153,10 +155,16 @@ impl Exchange {
         });
 
         let relay = async {
-            while let Some(Ok(frame)) = body.frame().await {
-                locked(&watch).receive(frame.data_ref().map_or(&[], |chunk| chunk));
-            }
-            locked(&watch).server_finished();
+            let ending = loop {
+                match body.frame().await {
+                    Some(Ok(frame)) => {
+                        locked(&watch).receive(frame.data_ref().map_or(&[], |it| it))
+                    }
+                    Some(Err(_)) => break Interruption::Cut,
+                    None => break Interruption::Close,
+                }
+            };
+            locked(&watch).server_finished(ending);
             std::future::pending().await
         };
         tokio::select! {
@@ -164,74 +172,4 @@ impl Exchange {
             _ = &mut gone => locked(&watch).end(),
         }
     }
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Outline {
-    metadata: Metadata,
-    items: Option<Vec<IgnoredAny>>,
-    /// A table, which is what kubectl asks for.
-    rows: Option<Vec<IgnoredAny>>,
-    message: String,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Metadata {
-    resource_version: String,
-    r#continue: String,
-}
-
-fn summarise(id: EventId, request: &Request, status: StatusCode, body: &[u8]) -> Reply {
-    let mut reply = Reply { request: id, status: status.as_u16(), ..Reply::default() };
-    if request.verb == Verb::Other {
-        return reply;
-    }
-    let outline: Outline = serde_json::from_slice(body).unwrap_or_default();
-    reply.version = outline.metadata.resource_version;
-    if !status.is_success() {
-        reply.message = outline.message;
-    } else if request.verb == Verb::List {
-        reply.count = Some(outline.items.or(outline.rows).unwrap_or_default().len());
-        reply.more = !outline.metadata.r#continue.is_empty();
-    } else if request.verb.writes() {
-        reply.object = for_the_trace(request, serde_json::from_slice(body).unwrap_or_default());
-    }
-    reply
-}
-
-fn refusal(request: EventId, status: u16, message: &str) -> Reply {
-    Reply { request, status, message: message.to_owned(), ..Reply::default() }
-}
-
-fn whole(body: Bytes) -> BoxBody<Bytes, io::Error> {
-    Full::new(body).map_err(|never| match never {}).boxed()
-}
-
-fn respond(head: &http::response::Parts, body: BoxBody<Bytes, io::Error>) -> Response {
-    let mut response = Response::new(body);
-    *response.status_mut() = head.status;
-    *response.headers_mut() = head.headers.clone();
-    for hop in [header::CONNECTION, header::CONTENT_LENGTH, header::TRANSFER_ENCODING] {
-        response.headers_mut().remove(hop);
-    }
-    response
-}
-
-/// A refusal in the form that the API server gives its own.
-pub fn status(code: u16, reason: &str, message: &str) -> Response {
-    let mut response =
-        Response::new(whole(status_object(code, reason, message).to_string().into()));
-    *response.status_mut() = StatusCode::from_u16(code).unwrap_or(StatusCode::BAD_GATEWAY);
-    let json = http::HeaderValue::from_static("application/json");
-    response.headers_mut().insert(header::CONTENT_TYPE, json);
-    response
-}
-
-pub fn status_object(code: u16, reason: &str, message: &str) -> serde_json::Value {
-    json!({
-        "kind": "Status", "apiVersion": "v1", "metadata": {}, "status": "Failure",
-        "message": message, "reason": reason, "code": code,
-    })
 }

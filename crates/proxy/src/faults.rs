@@ -1,113 +1,14 @@
 //! The faults that are in force, and which requests they apply to.
 
-use std::{
-    ops::Range,
-    sync::{
-        Arc, Mutex, MutexGuard, PoisonError,
-        atomic::{AtomicUsize, Ordering},
-    },
+use std::sync::{
+    Arc, Mutex, MutexGuard, PoisonError,
+    atomic::{AtomicUsize, Ordering},
 };
 
 use tokio::sync::watch;
-use trace::{EventId, Recorder, Request, Verb, What};
+use trace::{EventId, Recorder, Request, What, history::Effect};
 
-/// A set of requests. It starts wide, and each method narrows it.
-#[derive(Clone)]
-pub struct Filter(Arc<dyn Fn(&Request) -> bool + Send + Sync>);
-
-impl Filter {
-    pub fn all() -> Self {
-        Self(Arc::new(|_| true))
-    }
-
-    /// The requests about a resource, given by its plural.
-    pub fn resource(plural: &str) -> Self {
-        let plural = plural.to_owned();
-        Self::all().and(move |request| request.resource == plural)
-    }
-
-    pub fn and(self, test: impl Fn(&Request) -> bool + Send + Sync + 'static) -> Self {
-        Self(Arc::new(move |request| self.matches(request) && test(request)))
-    }
-
-    pub fn verb(self, verb: Verb) -> Self {
-        self.and(move |request| request.verb == verb)
-    }
-
-    /// The start of a list, be it paged, single or streaming.
-    pub fn lists(self) -> Self {
-        self.and(Request::starts_list)
-    }
-
-    /// Every verb that can change something.
-    pub fn writes(self) -> Self {
-        self.and(|request| request.verb.writes() && !request.dry_run)
-    }
-
-    pub fn within(self, namespace: &str) -> Self {
-        let namespace = namespace.to_owned();
-        self.and(move |request| request.namespace == namespace)
-    }
-
-    pub fn named(self, name: &str) -> Self {
-        let name = name.to_owned();
-        self.and(move |request| request.name == name)
-    }
-
-    /// To one member, or to [`trace::HOST`].
-    pub fn on(self, cluster: &str) -> Self {
-        let cluster = cluster.to_owned();
-        self.and(move |request| request.cluster == cluster)
-    }
-
-    /// From one replica of the probe.
-    pub fn from(self, who: &str) -> Self {
-        let who = who.to_owned();
-        self.and(move |request| request.who == who)
-    }
-
-    pub fn matches(&self, request: &Request) -> bool {
-        self.0(request)
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Action {
-    /// Lets the server take its snapshot, then withholds the end of it: a single list's reply, a
-    /// paged list's last page, or a streaming list's last object and closing bookmark.
-    HoldList,
-    /// Queues the events of a watch.
-    HoldWatch,
-    /// Parks a request, and forwards it when lifted, even if its sender has died since.
-    Gate,
-    /// Refuses a request without forwarding it.
-    Fail(Refusal),
-    /// Lets the server act, then breaks the connection in place of the reply.
-    LoseReply,
-    /// Lets the server act, and withholds the reply.
-    HoldReply,
-    /// Shortens the pages of a list that asks for pages, as a server may.
-    ShortPages(usize),
-    /// Lets no request through, then or later, and ends or silences the open watches.
-    Unreachable(Outage),
-}
-
-/// How a server that cannot be reached looks to its clients.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Outage {
-    /// Every connection breaks at once.
-    Refusing,
-    /// Every connection stays open and says nothing, and breaks when the outage ends.
-    Hanging,
-}
-
-/// A Status, as the API server would refuse with.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Refusal {
-    pub code: u16,
-    pub reason: &'static str,
-    pub message: &'static str,
-}
+use crate::{Action, Filter, Recipe, Trigger};
 
 /// One fault, in force from [`crate::Proxy::inject`] until [`crate::Proxy::lift`].
 #[derive(Clone)]
@@ -115,11 +16,8 @@ pub struct Fault(Arc<Inner>);
 
 struct Inner {
     id: usize,
-    action: Action,
-    filter: Filter,
+    recipe: Recipe,
     recorder: Recorder,
-    /// Of the requests that match, counted from 0, those that it acts on.
-    turns: Range<usize>,
     matched: AtomicUsize,
     hits: Mutex<Vec<EventId>>,
     lifted: watch::Sender<bool>,
@@ -127,11 +25,11 @@ struct Inner {
 
 impl Fault {
     pub fn action(&self) -> &Action {
-        &self.0.action
+        &self.0.recipe.then
     }
 
     pub(crate) fn filter(&self) -> &Filter {
-        &self.0.filter
+        &self.0.recipe.when.requests
     }
 
     /// The requests on which it has taken effect. A watch counts once for each event held.
@@ -147,7 +45,7 @@ impl Fault {
     }
 
     fn applies_to(&self, request: &Request) -> bool {
-        !*self.0.lifted.borrow() && self.0.filter.matches(request)
+        !*self.0.lifted.borrow() && self.filter().matches(request)
     }
 
     pub(crate) async fn lifted(&self) {
@@ -160,20 +58,14 @@ impl Fault {
 pub(crate) struct Faults(Mutex<Vec<Fault>>);
 
 impl Faults {
-    pub fn add(
-        &self,
-        action: Action,
-        filter: Filter,
-        turns: Range<usize>,
-        recorder: &Recorder,
-    ) -> Fault {
+    pub fn add(&self, recipe: Recipe, recorder: &Recorder) -> Fault {
         let mut all = locked(&self.0);
+        let (text, saved) = (recipe.to_string(), serde_json::to_value(&recipe).ok());
+        recorder.record(What::Armed { fault: all.len(), text, recipe: saved });
         let fault = Fault(Arc::new(Inner {
             id: all.len(),
-            action,
-            filter,
+            recipe,
             recorder: recorder.clone(),
-            turns,
             matched: AtomicUsize::new(0),
             hits: Mutex::default(),
             lifted: watch::Sender::new(false),
@@ -200,13 +92,22 @@ impl Faults {
     }
 
     /// Like [`Faults::find`], for faults that count their turns. Ask once for each request.
-    pub fn claim(&self, wanted: impl Fn(&Action) -> bool, request: &Request) -> Option<Fault> {
+    /// `effect` is called only for a fault that waits for one.
+    pub fn claim(
+        &self,
+        wanted: impl Fn(&Action) -> bool,
+        request: &Request,
+        effect: impl Fn() -> Option<Effect>,
+    ) -> Option<Fault> {
+        let is_its_turn = |fault: &&Fault| {
+            let Trigger { effect: awaited, nth, .. } = fault.0.recipe.when;
+            let count = || fault.0.matched.fetch_add(1, Ordering::Relaxed) + 1;
+            (awaited.is_none() || awaited == effect()) && nth.is_none_or(|nth| nth == count())
+        };
         let all = locked(&self.0);
         let mut matching =
             all.iter().filter(|fault| wanted(fault.action()) && fault.applies_to(request));
-        matching
-            .find(|fault| fault.0.turns.contains(&fault.0.matched.fetch_add(1, Ordering::Relaxed)))
-            .cloned()
+        matching.find(is_its_turn).cloned()
     }
 }
 

@@ -1,14 +1,22 @@
 //! Reads an HTTP request as Kubernetes does.
 
 use http::{HeaderMap, HeaderValue, Method, Uri, header};
-use serde_json::Value;
 use trace::{Request, Verb};
+
+use crate::{
+    protobuf,
+    redaction::{for_the_trace, is_secret},
+};
 
 pub fn describe(who: &str, method: &Method, uri: &Uri, body: &[u8]) -> Request {
     let mut request = Request { who: who.to_owned(), ..Request::default() };
     let segments: Vec<&str> = uri.path().split('/').filter(|part| !part.is_empty()).collect();
     let mut path = match segments.as_slice() {
-        ["api", _, rest @ ..] | ["apis", _, _, rest @ ..] if !rest.is_empty() => rest,
+        ["api", _, rest @ ..] if !rest.is_empty() => rest,
+        ["apis", group, _, rest @ ..] if !rest.is_empty() => {
+            request.group = (*group).to_owned();
+            rest
+        }
         _ => return Request { resource: uri.path().to_owned(), ..request },
     };
 
@@ -36,6 +44,7 @@ pub fn describe(who: &str, method: &Method, uri: &Uri, body: &[u8]) -> Request {
             "continue" => request.continues = !value.is_empty(),
             "dryRun" => request.dry_run = !value.is_empty(),
             "labelSelector" => request.selector = value.into_owned(),
+            "fieldSelector" => request.fields = value.into_owned(),
             "resourceVersion" => request.version = value.into_owned(),
             _ => {}
         }
@@ -55,26 +64,23 @@ pub fn describe(who: &str, method: &Method, uri: &Uri, body: &[u8]) -> Request {
     request.streams_list &= request.verb == Verb::Watch;
 
     if request.verb.writes() {
-        let sent: Value = serde_json::from_slice(body).unwrap_or_default();
-        // A delete carries its options in the body.
-        request.dry_run |= request.verb.deletes() && sent["dryRun"][0].is_string();
+        let sent = protobuf::read(body, request.verb.deletes());
+        let sent = sent.unwrap_or_else(|| serde_json::from_slice(body).unwrap_or_default());
+        // The server takes the options of a delete from its body, and then ignores the query.
+        if request.verb.deletes() && !body.is_empty() {
+            request.dry_run = sent["dryRun"][0].is_string();
+        }
         if request.verb == Verb::Create && request.name.is_empty() {
             let named = |key: &str| sent["metadata"][key].as_str();
             let generated = || named("generateName").map(|prefix| format!("{prefix}…"));
             request.name = named("name").map(str::to_owned).or_else(generated).unwrap_or_default();
         }
-        request.body = for_the_trace(&request, sent);
+        // A patch can have any shape, so no part of it is safe to keep.
+        let is_unsafe = is_secret(&request.resource) && request.verb == Verb::Patch;
+        let keeps = !sent.is_null() && !is_unsafe;
+        request.body = keeps.then(|| for_the_trace(&request.resource, sent));
     }
     request
-}
-
-/// What a trace keeps of an object: no secrets, and not the bulk of `managedFields`.
-pub fn for_the_trace(request: &Request, mut object: Value) -> Option<Value> {
-    if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) {
-        metadata.remove("managedFields");
-    }
-    let secret = matches!(request.resource.as_str(), "secrets" | "tokenreviews");
-    (!object.is_null() && !secret && request.subresource != "token").then_some(object)
 }
 
 /// The client's headers as the server should get them. Replies must be plain JSON, or we could
@@ -98,6 +104,18 @@ pub fn upstream_headers(request: &Request, sent: &HeaderMap) -> HeaderMap {
     headers
 }
 
+/// If a client asks for metadata alone, asks for the whole object in its place, and says so. The
+/// trace must show what a write left behind.
+pub fn ask_for_the_whole(headers: &mut HeaderMap) -> bool {
+    let accept = headers.get(header::ACCEPT).and_then(|value| value.to_str().ok());
+    let first = accept.unwrap_or_default().split(',').next().unwrap_or_default();
+    let is_partial = first.contains("as=PartialObjectMetadata");
+    if is_partial {
+        headers.insert(header::ACCEPT, HeaderValue::from_static("application/json"));
+    }
+    is_partial
+}
+
 /// `uri` with its `limit` lowered to `most`. A list that set none takes no pages, and keeps none.
 pub fn with_short_pages(uri: &Uri, most: usize) -> Uri {
     let shorten =
@@ -111,6 +129,8 @@ pub fn with_short_pages(uri: &Uri, most: usize) -> Uri {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
     fn read(method: &str, uri: &str, body: &str) -> Request {
@@ -149,14 +169,25 @@ mod tests {
     fn a_dry_run_is_known_from_the_query_or_the_body() {
         assert!(read("PATCH", "/api/v1/nodes/a?dryRun=All", "{}").dry_run);
         assert!(read("DELETE", "/api/v1/nodes/a", r#"{"dryRun":["All"]}"#).dry_run);
-        assert!(!read("DELETE", "/api/v1/nodes/a", "{}").dry_run);
+        assert!(!read("DELETE", "/api/v1/nodes/a?dryRun=All", "{}").dry_run);
+        assert!(read("DELETE", "/api/v1/nodes/a", "k8s\0\x12\x05\x2a\x03All").dry_run);
     }
 
     #[test]
     fn secrets_stay_out_of_the_trace() {
         let body = r#"{"metadata":{"name":"s"},"data":{"token":"c2VjcmV0"}}"#;
         let request = read("POST", "/api/v1/namespaces/n/secrets", body);
-        assert_eq!((request.name.as_str(), request.body), ("s", None));
+        let kept = json!({ "metadata": { "name": "s" }, "data": { "token": "" } });
+        assert_eq!((request.name.as_str(), request.body), ("s", Some(kept)));
+        let patch = r#"[{"op":"add","path":"/data/token","value":"c2VjcmV0"}]"#;
+        assert_eq!(read("PATCH", "/api/v1/namespaces/n/secrets/s", patch).body, None);
+    }
+
+    #[test]
+    fn a_request_knows_its_group_and_its_field_selector() {
+        let request = read("GET", "/apis/events.k8s.io/v1/events?fieldSelector=type%3DNormal", "");
+        assert_eq!((&*request.group, &*request.fields), ("events.k8s.io", "type=Normal"));
+        assert_eq!(read("GET", "/api/v1/events", "").group, "");
     }
 
     #[test]

@@ -1,12 +1,8 @@
-//! The handle that a drill steers the proxy with, and what all of its doors share.
+//! The handle that a drill steers the proxy with.
 
 use std::{
-    ops::Range,
     path::Path,
-    sync::{
-        Arc, Mutex,
-        atomic::{AtomicUsize, Ordering},
-    },
+    sync::{Arc, Mutex, atomic::Ordering},
 };
 
 use anyhow::Result;
@@ -14,8 +10,7 @@ use tokio::sync::watch;
 use trace::{EventId, HOST, Recorder, Request};
 
 use crate::{
-    Action, Door, Fault, Filter, Interruption, Outage,
-    faults::{Faults, locked},
+    Action, Door, Fault, Filter, Interruption, Recipe, faults::locked, shared::Shared,
     watches::Watch,
 };
 
@@ -25,17 +20,6 @@ pub struct Proxy {
     members: Mutex<Vec<Arc<Door>>>,
     shared: Arc<Shared>,
     _running: watch::Sender<()>,
-}
-
-pub(crate) struct Shared {
-    pub recorder: Recorder,
-    pub faults: Arc<Faults>,
-    /// In the bodies of all requests so far.
-    pub bytes_received: AtomicUsize,
-    watches: Mutex<Vec<Arc<Mutex<Watch>>>>,
-    /// The watches that start in history which is gone.
-    forgotten: Mutex<Vec<Filter>>,
-    running: watch::Receiver<()>,
 }
 
 impl Proxy {
@@ -48,14 +32,7 @@ impl Proxy {
         recorder: Recorder,
     ) -> Result<Self> {
         let (_running, running) = watch::channel(());
-        let shared = Arc::new(Shared {
-            recorder,
-            faults: Arc::default(),
-            bytes_received: AtomicUsize::new(0),
-            watches: Mutex::default(),
-            forgotten: Mutex::default(),
-            running,
-        });
+        let shared = Arc::new(Shared::new(recorder, running));
         let host = Door::open(&shared, HOST, certificate, key, upstream).await?;
         Ok(Self { host, members: Mutex::default(), shared, _running })
     }
@@ -96,27 +73,37 @@ impl Proxy {
         self.host.admit(who, token);
     }
 
-    pub fn inject(&self, action: Action, filter: Filter) -> Fault {
-        self.inject_for(action, filter, 0..usize::MAX)
-    }
-
-    /// Acts only on some of the requests that match: `0..1` is the next one. Holds on lists and
-    /// watches do not count turns.
-    pub fn inject_for(&self, action: Action, filter: Filter, turns: Range<usize>) -> Fault {
-        let fault = self.shared.faults.add(action, filter, turns, &self.shared.recorder);
+    pub fn inject(&self, recipe: Recipe) -> Fault {
+        let fault = self.shared.faults.add(recipe, &self.shared.recorder);
         if let Action::Unreachable(outage) = *fault.action() {
-            self.interrupt(fault.filter(), &onset(outage));
+            self.interrupt(fault.filter(), &outage.onset());
         }
         fault
     }
 
     /// Interrupts the open watches that match, and returns those on which that took effect.
     pub fn interrupt(&self, filter: &Filter, how: &Interruption) -> Vec<EventId> {
-        let interrupt = |watch: &Arc<Mutex<Watch>>| {
+        self.each_watch(filter, |watch| watch.interrupt(how))
+    }
+
+    /// Queues a bookmark on each open watch that matches and takes them, and returns those. Every
+    /// event up to `version` must have come from the server by now.
+    pub fn bookmark(
+        &self,
+        filter: &Filter,
+        api_version: &str,
+        kind: &str,
+        version: u64,
+    ) -> Vec<EventId> {
+        self.each_watch(filter, |watch| watch.bookmark(api_version, kind, version))
+    }
+
+    fn each_watch(&self, filter: &Filter, act: impl Fn(&mut Watch) -> bool) -> Vec<EventId> {
+        let visit = |watch: &Arc<Mutex<Watch>>| {
             let mut watch = locked(watch);
-            (filter.matches(watch.request()) && watch.interrupt(how)).then(|| watch.id())
+            (filter.matches(watch.request()) && act(&mut watch)).then(|| watch.id())
         };
-        locked(&self.shared.watches).iter().filter_map(interrupt).collect()
+        locked(&self.shared.watches).iter().filter_map(visit).collect()
     }
 
     /// From now on, a watch that matches and starts before `version` is told that it is too old,
@@ -150,43 +137,5 @@ impl Proxy {
             watch.flush();
         }
         event
-    }
-}
-
-/// What the start of an outage does to a watch that is open.
-fn onset(outage: Outage) -> Interruption {
-    match outage {
-        Outage::Refusing => Interruption::Cut,
-        Outage::Hanging => Interruption::Silence,
-    }
-}
-
-impl Shared {
-    pub fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
-        let mut running = self.running.clone();
-        tokio::spawn(async move {
-            tokio::select! {
-                () = work => {}
-                _ = running.changed() => {}
-            }
-        });
-    }
-
-    /// Adds `watch` to the open ones. No drill can act on it before `announce` has run.
-    pub fn open_watch(&self, watch: &Arc<Mutex<Watch>>, announce: impl FnOnce()) {
-        let mut open = locked(&self.watches);
-        open.retain(|watch| !locked(watch).is_over());
-        open.push(watch.clone());
-        announce();
-        let mut watch = locked(watch);
-        // Its request may have been forwarded just before an outage began.
-        for outage in [Outage::Refusing, Outage::Hanging] {
-            if self.faults.find(&Action::Unreachable(outage), watch.request()).is_some() {
-                watch.interrupt(&onset(outage));
-            }
-        }
-        if locked(&self.forgotten).iter().any(|filter| filter.matches(watch.request())) {
-            watch.interrupt(&Interruption::Expire);
-        }
     }
 }

@@ -11,33 +11,14 @@ use tokio::sync::mpsc::UnboundedSender;
 use trace::{EventId, Recorder, Request, What, text};
 
 use crate::{
-    Action, Fault,
-    exchange::status_object,
+    Action, Fault, Interruption,
     faults::Faults,
     frames::{Frame, Framer},
+    response::status_object,
 };
 
 /// What the client's connection is given next. An error breaks the connection.
 pub type Piece = io::Result<Bytes>;
-
-/// Something that happens to an open watch at one moment. All but a bookmark discard what is
-/// queued, which is no loss of events, because nothing follows on that stream.
-#[derive(Clone, Debug)]
-pub enum Interruption {
-    /// Ends it in good order, as a server does when its timeout is up.
-    Close,
-    /// Breaks the connection, even one that has gone silent.
-    Cut,
-    /// Sends half of the next queued event, then breaks the connection.
-    CutMidEvent,
-    /// Sends nothing more, ever, and leaves the connection open.
-    Silence,
-    /// Ends it with the error that says its version is too old.
-    Expire,
-    /// Queues a bookmark, if the watch takes them. Every event up to `version` must have come
-    /// from the server by now.
-    Bookmark { api_version: String, kind: String, version: u64 },
-}
 
 struct Queued {
     frame: Frame,
@@ -55,7 +36,8 @@ pub struct Watch {
     /// How many of the queued events the trace already shows as held.
     reported: usize,
     listing: bool,
-    server_done: bool,
+    /// How the server ended the stream, once it has.
+    ending: Option<Interruption>,
     silent: bool,
     /// `None` once the watch is over.
     client: Option<UnboundedSender<Piece>>,
@@ -78,7 +60,7 @@ impl Watch {
             framer: Framer::default(),
             queue: VecDeque::new(),
             reported: 0,
-            server_done: false,
+            ending: None,
             silent: false,
             client: Some(client),
         }
@@ -119,17 +101,19 @@ impl Watch {
                 self.deliver(event("ERROR", &status));
                 self.end();
             }
-            Interruption::Bookmark { .. } if self.listing || !self.request.bookmarks => {
-                return false;
-            }
-            Interruption::Bookmark { api_version, kind, version } => {
-                let metadata = json!({ "resourceVersion": version.to_string() });
-                let object =
-                    json!({ "apiVersion": api_version, "kind": kind, "metadata": metadata });
-                self.queue.push_back(Queued { frame: event("BOOKMARK", &object), initial: false });
-                self.flush();
-            }
         }
+        true
+    }
+
+    /// Queues a bookmark, if the watch takes them, and says whether it does.
+    pub fn bookmark(&mut self, api_version: &str, kind: &str, version: u64) -> bool {
+        if self.is_over() || self.silent || self.listing || !self.request.bookmarks {
+            return false;
+        }
+        let metadata = json!({ "resourceVersion": version.to_string() });
+        let object = json!({ "apiVersion": api_version, "kind": kind, "metadata": metadata });
+        self.queue.push_back(Queued { frame: event("BOOKMARK", &object), initial: false });
+        self.flush();
         true
     }
 
@@ -143,8 +127,8 @@ impl Watch {
     }
 
     /// The end of the stream queues behind held events, like anything else.
-    pub fn server_finished(&mut self) {
-        self.server_done = true;
+    pub fn server_finished(&mut self, how: Interruption) {
+        self.ending = Some(how);
         self.flush();
     }
 
@@ -163,13 +147,32 @@ impl Watch {
             if let Some(fault) = self.hold_on_front() {
                 return self.report(&fault);
             }
+            self.interrupt_at_front();
+            if self.silent || self.is_over() {
+                return self.queue.clear();
+            }
             if let Some(Queued { frame, .. }) = self.queue.pop_front() {
                 self.reported = self.reported.saturating_sub(1);
                 self.deliver(frame);
             }
         }
-        if self.server_done {
-            self.end();
+        if let Some(how) = self.ending.take() {
+            self.interrupt(&how);
+        }
+    }
+
+    /// Gives each fault that interrupts its turn, if a change is about to be delivered.
+    fn interrupt_at_front(&mut self) {
+        let Some(Queued { frame, initial: false }) = self.queue.front() else { return };
+        let interrupts = |action: &Action| matches!(action, Action::Interrupt(_));
+        if frame.kind != "BOOKMARK"
+            && let Some(fault) = self.faults.claim(interrupts, &self.request, || None)
+            && let Action::Interrupt(how) = fault.action()
+        {
+            let noun = text::singular(&self.request.resource);
+            let change = format!("{} {noun} {}", frame.kind, frame.name);
+            fault.fire(self.id, format!("interrupts the watch before {change}"));
+            self.interrupt(how);
         }
     }
 

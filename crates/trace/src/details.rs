@@ -24,6 +24,7 @@ impl Details {
         let mut details: HashMap<EventId, Vec<String>> = HashMap::new();
         // What the last write to each object left, by its UID.
         let mut known = HashMap::new();
+        let mut faults = HashMap::new();
         for (id, event) in events.iter().enumerate() {
             let mut add = |id, lines: Vec<String>| details.entry(id).or_default().extend(lines);
             match &event.what {
@@ -47,6 +48,10 @@ impl Details {
                     let on = request_at(events, *watch).map(asked).unwrap_or_default();
                     let first = format!("An event at version {version}, in answer to:");
                     add(id, [vec![first], on].concat());
+                }
+                What::Armed { fault, text, .. } => drop(faults.insert(fault, text)),
+                What::Fault { fault, .. } => {
+                    add(id, Vec::from_iter(faults.get(fault).map(|it| format!("The fault: {it}"))));
                 }
                 What::Mark(mark) => add(id, vec![format!("The probe printed: {mark}")]),
                 What::Finding(finding) => {
@@ -86,6 +91,7 @@ fn asked(request: &Request) -> Vec<String> {
         ("in the member", &request.cluster),
         ("in the namespace", &request.namespace),
         ("with the labels", &request.selector),
+        ("with the fields", &request.fields),
         ("from version", &request.version),
     ];
     let parts = parts.into_iter().filter(|(_, value)| !value.is_empty());

@@ -5,11 +5,7 @@ use std::{fmt, time::Duration};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-/// An event's position in its trace, from 0.
-pub type EventId = usize;
-
-/// What events call the cluster that is not a member. In most runs it is the only one.
-pub const HOST: &str = "";
+use crate::traffic::{Change, EventId, Reply, Request, Seen, is_default};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Event {
@@ -48,6 +44,10 @@ pub enum What {
     },
     /// A request reached the proxy.
     Request(Request),
+    /// A request that was parked went on its way.
+    Forwarded {
+        request: EventId,
+    },
     /// The answer to a request left the proxy, or would have if a fault had not destroyed it.
     Reply(Reply),
     /// A watch event left the proxy.
@@ -75,9 +75,19 @@ pub enum What {
     },
     /// The drill is about to write to the cluster. A reply with the object follows.
     Change(Change),
+    Seen(Seen),
     /// The drill did something other than write.
     Drill {
         text: String,
+    },
+    /// A fault came into force.
+    Armed {
+        fault: usize,
+        /// The fault in words.
+        text: String,
+        /// The fault as data, unless code picks its requests.
+        #[serde(default, skip_serializing_if = "is_default")]
+        recipe: Option<Value>,
     },
     /// A fault took effect on this request.
     Fault {
@@ -108,132 +118,6 @@ pub enum What {
     Unknown,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Verb {
-    Get,
-    List,
-    Watch,
-    Create,
-    Update,
-    Patch,
-    Delete,
-    DeleteCollection,
-    /// Anything that is not about a resource, such as discovery.
-    #[default]
-    Other,
-}
-
-impl Verb {
-    pub fn writes(self) -> bool {
-        matches!(self, Self::Create | Self::Update | Self::Patch) || self.deletes()
-    }
-
-    pub fn deletes(self) -> bool {
-        matches!(self, Self::Delete | Self::DeleteCollection)
-    }
-}
-
-impl fmt::Display for Verb {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Get | Self::Other => "GET",
-            Self::List => "LIST",
-            Self::Watch => "WATCH",
-            Self::Create => "CREATE",
-            Self::Update => "UPDATE",
-            Self::Patch => "PATCH",
-            Self::Delete | Self::DeleteCollection => "DELETE",
-        })
-    }
-}
-
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
-}
-
-/// A request in Kubernetes' terms. A string is empty where the request has no such part.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Request {
-    pub who: String,
-    /// The member that it was sent to, or [`HOST`].
-    #[serde(skip_serializing_if = "is_default")]
-    pub cluster: String,
-    pub verb: Verb,
-    /// The plural, such as `configmaps`. For [`Verb::Other`], the path.
-    pub resource: String,
-    #[serde(skip_serializing_if = "is_default")]
-    pub subresource: String,
-    #[serde(skip_serializing_if = "is_default")]
-    pub namespace: String,
-    /// From the path, or for a create from the body.
-    #[serde(skip_serializing_if = "is_default")]
-    pub name: String,
-    /// The label selector.
-    #[serde(skip_serializing_if = "is_default")]
-    pub selector: String,
-    /// The `resourceVersion` parameter.
-    #[serde(skip_serializing_if = "is_default")]
-    pub version: String,
-    /// A later page of a list.
-    #[serde(skip_serializing_if = "is_default")]
-    pub continues: bool,
-    /// A streaming list: a watch that begins with the initial state and marks its end.
-    #[serde(skip_serializing_if = "is_default")]
-    pub streams_list: bool,
-    /// A watch that accepts bookmarks.
-    #[serde(skip_serializing_if = "is_default")]
-    pub bookmarks: bool,
-    #[serde(skip_serializing_if = "is_default")]
-    pub dry_run: bool,
-    /// What a write sent, if that was JSON.
-    #[serde(skip_serializing_if = "is_default")]
-    pub body: Option<Value>,
-}
-
-impl Request {
-    /// Whether this begins a list, be it paged, single or streaming.
-    pub fn starts_list(&self) -> bool {
-        self.streams_list || (self.verb == Verb::List && !self.continues)
-    }
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Reply {
-    pub request: EventId,
-    /// 0 if the connection was broken in place of an answer.
-    pub status: u16,
-    /// The server's words for a refusal.
-    #[serde(skip_serializing_if = "is_default")]
-    pub message: String,
-    /// The number of objects in a list.
-    #[serde(skip_serializing_if = "is_default")]
-    pub count: Option<usize>,
-    /// A page that is not the last.
-    #[serde(skip_serializing_if = "is_default")]
-    pub more: bool,
-    /// The resourceVersion of the list or object.
-    #[serde(skip_serializing_if = "is_default")]
-    pub version: String,
-    /// What a write returned.
-    #[serde(skip_serializing_if = "is_default")]
-    pub object: Option<Value>,
-    /// A fault made this reply: the request never reached the server.
-    #[serde(skip_serializing_if = "is_default")]
-    pub injected: bool,
-    /// A fault destroyed this reply: the client never saw it.
-    #[serde(skip_serializing_if = "is_default")]
-    pub lost: bool,
-}
-
-impl Reply {
-    pub fn succeeded(&self) -> bool {
-        (200..300).contains(&self.status)
-    }
-}
-
 /// One clause of a contract, and whether the probe kept it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Promise {
@@ -261,17 +145,6 @@ impl Promise {
     pub fn earned(&self) -> u32 {
         if self.kept { self.points } else { 0 }
     }
-}
-
-/// One write by the drill.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Change {
-    /// The member that it went to, or [`HOST`].
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub cluster: String,
-    pub verb: Verb,
-    pub resource: String,
-    pub name: String,
 }
 
 /// A claim by the probe: one line of its standard output.

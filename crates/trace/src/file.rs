@@ -10,6 +10,9 @@ use crate::{Event, Finding, Promise, What};
 /// The version of the trace format that this release writes.
 pub const FORMAT: u32 = 1;
 
+/// The code of the finding that says why a run has no verdict.
+pub const INCONCLUSIVE: &str = "inconclusive";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
@@ -59,9 +62,11 @@ pub struct Trace {
 }
 
 impl Trace {
+    /// An inconclusive run has only the one that says why, whatever its earlier trials found.
     pub fn findings(&self) -> impl Iterator<Item = &Finding> {
-        self.events.iter().filter_map(|event| match &event.what {
-            What::Finding(finding) => Some(finding),
+        let is_judged = self.header.verdict != Verdict::Inconclusive;
+        self.events.iter().filter_map(move |event| match &event.what {
+            What::Finding(it) if is_judged || it.code == INCONCLUSIVE => Some(it),
             _ => None,
         })
     }

@@ -2,21 +2,36 @@
 //!
 //! The proxy, the probe's output and the drill all append [`Event`]s to one [`Recorder`]. A
 //! finished [`Trace`] holds the verdict and the findings too, so it renders without a cluster.
+//! [`history`] works out from the events what became of each object, and who did it.
+//!
+//! ```
+//! use trace::{Recorder, Request, Rows, Verb, What};
+//!
+//! let recorder = Recorder::default();
+//! let (who, resource) = ("probe".to_owned(), "pods".to_owned());
+//! let list = Request { who, verb: Verb::List, resource, ..Request::default() };
+//! let id = recorder.record(What::Request(list));
+//! let row = recorder.read(|events| Rows::default().next(events, id));
+//! assert_eq!(row.unwrap().text, "LIST pods");
+//! ```
 
 mod details;
 mod event;
 mod file;
 mod fold;
+pub mod history;
 pub mod html;
 mod recorder;
 mod rows;
 pub mod svg;
 pub mod terminal;
 pub mod text;
+mod traffic;
 
 pub use details::Details;
-pub use event::{Change, Event, EventId, Finding, HOST, Mark, Promise, Reply, Request, Verb, What};
-pub use file::{FORMAT, Header, Trace, Verdict};
+pub use event::{Event, Finding, Mark, Promise, What};
+pub use file::{FORMAT, Header, INCONCLUSIVE, Trace, Verdict};
 pub use fold::{Line, Scene, scenes, summarise_set_up, whole_scenes};
 pub use recorder::Recorder;
 pub use rows::{Lane, Row, Rows, time_in_scene};
+pub use traffic::{Change, EventId, HOST, Reply, Request, Seen, Verb};

@@ -134,7 +134,7 @@ impl Rows {
                 row(Lane::Probe, who, format!("log: {line}"), Some(format!("{who} logs")))
             }
             What::Asked { line, .. } => drill(format!("asks {line}")),
-            What::Change(Change { verb, resource, name, .. }) => {
+            What::Change(Change { verb, resource, name, quiet: false, .. }) => {
                 let does = match verb {
                     Verb::Create => "creates",
                     Verb::Delete => "deletes",

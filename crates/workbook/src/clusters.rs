@@ -61,7 +61,7 @@ async fn up(course: &Course, wanted: Option<Backend>, fleet: bool) -> Result<()>
     let cluster = home.up(wanted, drills::install_resources).await?;
     if fleet {
         for (name, member) in MEMBERS.iter().zip(home.members_up(cluster.backend).await?) {
-            drills::lab::enrol(&cluster.access, name, &member.access).await?;
+            drills::story::enrol(&cluster.access, name, &member.access).await?;
         }
     }
     offer_kubectl(&tools).await;

@@ -120,7 +120,7 @@ fn judge_of(course: &Course, carried: &[carried::File], number: u32) -> Result<S
     let source: String = own.map(|file| String::from_utf8_lossy(file.bytes)).collect();
     carried::digest(course, carried, |file| match drill_in(file) {
         Some(drill) => is_own(drill) || source.contains(&format!("{drill}::")),
-        None => carried::judges(file) || file.path.starts_with("crates/cluster/src/"),
+        None => carried::judges(file),
     })
 }
 

@@ -10,9 +10,9 @@ use anyhow::Result;
 use clap::Args;
 use cluster::Backend;
 use course::{Checker, Course, Exit, On, carried::File, report};
-use drills::Topology;
 use futures::StreamExt;
 use host::process::Group;
+use lab::Topology;
 use trace::terminal::{BOLD, RED};
 
 use self::ledger::{Ledger, Outcome, Round, Tally};

@@ -116,11 +116,6 @@ impl Runs {
             promises: trace.promises().cloned().collect(),
             scene: reached.filter(|it| matches!(it.what, What::Scene { .. })).count(),
         };
-        // A stall after a broken promise ends the run as a failure, with the later ones untried.
-        let starter = job.starter.as_ref().and_then(|key| self.get(key, seed));
-        if starter.is_some_and(|it| run.promises.len() < it.promises.len()) && trace.header.ran() {
-            run.verdict = Verdict::Inconclusive;
-        }
         // A starter that earned something else shows trouble with the machine, and is not kept.
         let earns = &job.exercise.about.starter_earns;
         if job.starter.is_none() && run.findings.first().is_none_or(|found| found.code != *earns) {

@@ -5,8 +5,7 @@ use kube::ResourceExt;
 use trace::Verb;
 
 use crate::{
-    Drill, Topology,
-    lab::{Grant, Lab, Outcome, Rule, requests_for},
+    story::*,
     subjects::roster::{self, ROSTER_WRONG},
 };
 

@@ -4,11 +4,7 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
 use trace::{Verb, What};
 
-use crate::{
-    Drill, Topology,
-    lab::{Fault, Grant, Lab, Outcome, Rule},
-    subjects::roster,
-};
+use crate::{story::*, subjects::roster};
 
 pub const DRILL: Drill = Drill {
     exercise: 3,

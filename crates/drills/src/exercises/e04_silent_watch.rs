@@ -6,11 +6,7 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
 use trace::{EventId, Verb, text};
 
-use crate::{
-    Drill, Topology,
-    lab::{Grant, Lab, Outcome, Rule, requests_for},
-    subjects::roster,
-};
+use crate::{story::*, subjects::roster};
 
 pub const DRILL: Drill = Drill {
     exercise: 4,

@@ -6,8 +6,7 @@
 use k8s_openapi::api::core::v1::ConfigMap;
 
 use crate::{
-    Drill, Topology,
-    lab::{Grant, INTERNAL_ERROR, Lab, Outcome, Rule, requests_for},
+    story::*,
     subjects::{pauses, roster},
 };
 

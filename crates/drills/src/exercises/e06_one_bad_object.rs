@@ -4,8 +4,7 @@
 use std::time::Duration;
 
 use crate::{
-    Drill, Topology,
-    lab::{Grant, Lab, Outcome, Rule, requests_for},
+    story::*,
     subjects::backends::{self, Backend},
 };
 

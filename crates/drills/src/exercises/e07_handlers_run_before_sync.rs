@@ -6,8 +6,7 @@ use kube::ResourceExt;
 use trace::{EventId, Verb};
 
 use crate::{
-    Drill, Topology,
-    lab::{Effect, Grant, Lab, Outcome, Rule, requests_for},
+    story::*,
     subjects::nodes::{self, ADDRESSES},
 };
 

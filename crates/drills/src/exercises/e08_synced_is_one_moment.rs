@@ -7,11 +7,7 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
 use trace::{EventId, Mark, Verb, text::ms};
 
-use crate::{
-    Drill, Topology,
-    lab::{Grant, Lab, Outcome, Rule, requests_for, unless},
-    subjects::{roster, some_of},
-};
+use crate::{story::*, subjects::roster};
 
 pub const DRILL: Drill = Drill {
     exercise: 8,

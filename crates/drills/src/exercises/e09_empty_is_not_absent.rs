@@ -7,16 +7,12 @@ use kube::ResourceExt;
 use probe::mirror::{COPIES, Mirror, mirror_of};
 use trace::Verb;
 
-use crate::{
-    Drill, Topology,
-    lab::{Effect, Grant, Lab, Outcome, Rule, Write, requests_for, unless},
-    subjects::mirrors,
-};
+use crate::{story::*, subjects::mirrors};
 
 pub const DRILL: Drill = Drill {
     exercise: 9,
     topology: Topology::One,
-    grants: &[Grant::CONFIG_MAPS, Grant::MIRRORS],
+    grants: &[Grant::CONFIG_MAPS, MIRRORS],
     marks: &[],
     script: |lab| Box::pin(run(lab, 50)),
 };

@@ -7,8 +7,7 @@ use probe::mirror::Mirror;
 use trace::{EventId, Verb};
 
 use crate::{
-    Drill, Topology,
-    lab::{Effect, Grant, Lab, Outcome, Progress, Rule, Subject, requests_for, unless},
+    story::*,
     subjects::{
         mirrors,
         references::{self, SOURCE_MISSING},
@@ -18,7 +17,7 @@ use crate::{
 pub const DRILL: Drill = Drill {
     exercise: 10,
     topology: Topology::One,
-    grants: &[Grant::CONFIG_MAPS, Grant::MIRRORS],
+    grants: &[Grant::CONFIG_MAPS, MIRRORS],
     marks: &["READY"],
     script: |lab| Box::pin(run(lab)),
 };

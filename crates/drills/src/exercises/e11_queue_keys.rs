@@ -4,8 +4,7 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
 
 use crate::{
-    Drill, Topology,
-    lab::{Grant, Lab, Outcome, Rule, requests_for},
+    story::*,
     subjects::{input_copies as copies, roster},
 };
 

@@ -13,8 +13,7 @@ use probe::mirror::Mirror;
 use trace::{Verb, What};
 
 use crate::{
-    Drill, Topology,
-    lab::{Grant, Lab, Outcome, Rule, requests_for},
+    story::*,
     subjects::{
         followed::UNMARKED,
         mirrors::is_copied,
@@ -25,7 +24,7 @@ use crate::{
 pub const DRILL: Drill = Drill {
     exercise: 12,
     topology: Topology::One,
-    grants: &[Grant::CONFIG_MAPS, Grant::MIRRORS],
+    grants: &[Grant::CONFIG_MAPS, MIRRORS],
     marks: &["RECONCILE"],
     script: |lab| Box::pin(run(lab)),
 };

@@ -9,15 +9,14 @@ use probe::mirror::Mirror;
 use trace::Verb;
 
 use crate::{
-    Drill, Topology,
-    lab::{Effect, Grant, Lab, Outcome, Rule, requests_for},
+    story::*,
     subjects::{mirrors, owned_copies as copies},
 };
 
 pub const DRILL: Drill = Drill {
     exercise: 13,
     topology: Topology::One,
-    grants: &[Grant::CONFIG_MAPS, Grant::MIRRORS],
+    grants: &[Grant::CONFIG_MAPS, MIRRORS],
     marks: &[],
     script: |lab| Box::pin(run(lab)),
 };

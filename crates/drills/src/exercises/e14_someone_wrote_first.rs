@@ -5,15 +5,14 @@ use std::time::Duration;
 use probe::mirror::Mirror;
 
 use crate::{
-    Drill, Topology,
-    lab::{Grant, Lab, Outcome, Rule, chances, requests_for},
+    story::*,
     subjects::{followed::Followed, scanner::Scanner},
 };
 
 pub const DRILL: Drill = Drill {
     exercise: 14,
     topology: Topology::One,
-    grants: &[Grant::CONFIG_MAPS, Grant::MIRRORS],
+    grants: &[Grant::CONFIG_MAPS, MIRRORS],
     marks: &[],
     script: |lab| Box::pin(run(lab)),
 };

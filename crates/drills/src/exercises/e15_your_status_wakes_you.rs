@@ -7,15 +7,14 @@ use probe::mirror::{Mirror, MirrorStatus, READY};
 use trace::EventId;
 
 use crate::{
-    Drill, Topology,
-    lab::{Grant, Lab, Outcome, Rule, Write, chances, requests_for},
+    story::*,
     subjects::followed::{Followed, UNMARKED},
 };
 
 pub const DRILL: Drill = Drill {
     exercise: 15,
     topology: Topology::One,
-    grants: &[Grant::CONFIG_MAPS, Grant::MIRRORS],
+    grants: &[Grant::CONFIG_MAPS, MIRRORS],
     marks: &["RECONCILE"],
     script: |lab| Box::pin(run(lab)),
 };

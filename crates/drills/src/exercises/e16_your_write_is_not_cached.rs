@@ -5,8 +5,7 @@ use std::time::Duration;
 use probe::mirror::Mirror;
 
 use crate::{
-    Drill, Topology,
-    lab::{Grant, Lab, Outcome, Rule, chances},
+    story::*,
     subjects::{
         followed::{Followed, UNMARKED},
         mirrors,
@@ -16,7 +15,7 @@ use crate::{
 pub const DRILL: Drill = Drill {
     exercise: 16,
     topology: Topology::One,
-    grants: &[Grant::CONFIG_MAPS, Grant::MIRRORS],
+    grants: &[Grant::CONFIG_MAPS, MIRRORS],
     marks: &["RECONCILE"],
     script: |lab| Box::pin(run(lab)),
 };

@@ -7,8 +7,7 @@ use kube::ResourceExt;
 use probe::mirror::Mirror;
 
 use crate::{
-    Drill, Topology,
-    lab::{Effect, Grant, Lab, Outcome, Rule, chances, requests_for},
+    story::*,
     subjects::{
         mirrors,
         owned_copies::is_copied,
@@ -19,7 +18,7 @@ use crate::{
 pub const DRILL: Drill = Drill {
     exercise: 17,
     topology: Topology::One,
-    grants: &[Grant::CONFIG_MAPS, Grant::MIRRORS],
+    grants: &[Grant::CONFIG_MAPS, MIRRORS],
     marks: &[],
     script: |lab| Box::pin(run(lab)),
 };

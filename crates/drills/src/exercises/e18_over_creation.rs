@@ -6,8 +6,7 @@ use k8s_openapi::api::core::v1::Pod;
 use probe::pool::Pool;
 
 use crate::{
-    Drill, Topology,
-    lab::{Grant, Lab, Outcome, unless},
+    story::*,
     subjects::pools::{POOL_STUCK, Scaler},
 };
 

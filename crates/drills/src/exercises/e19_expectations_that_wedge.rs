@@ -8,8 +8,7 @@ use proxy::Refusal;
 
 use super::e18_over_creation;
 use crate::{
-    Drill,
-    lab::{INTERNAL_ERROR, Lab, Outcome, Rule, requests_for},
+    story::*,
     subjects::pools::{self, POOL_STUCK, Scaler},
 };
 
@@ -29,7 +28,7 @@ const WEDGED_BY_GAP: Rule = Rule::new(
     "A Pod came and went, and no event or list will ever show it. What ends the wait for it, and what runs reconcile then?",
 );
 
-const OVER_QUOTA: Refusal = Refusal { code: 403, reason: "Forbidden", message: "exceeded quota" };
+const OVER_QUOTA: Refusal = Refusal::new(403, "Forbidden", "exceeded quota");
 const LONG: Duration = Duration::from_secs(300);
 /// Longer than the pause that kube takes before it lists again.
 const SHORT: Duration = Duration::from_secs(2);

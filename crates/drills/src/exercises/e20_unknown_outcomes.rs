@@ -7,11 +7,7 @@ use probe::bulletin::Bulletin;
 use proxy::Filter;
 use trace::EventId;
 
-use crate::{
-    Drill, Topology,
-    lab::{Effect, Grant, INTERNAL_ERROR, Lab, Outcome, Rule, requests_for},
-    subjects::bulletins::Editor,
-};
+use crate::{story::*, subjects::bulletins::Editor};
 
 pub const DRILL: Drill = Drill {
     exercise: 20,

@@ -6,15 +6,14 @@ use probe::{far, mirror::Mirror};
 use trace::EventId;
 
 use crate::{
-    Drill, Topology,
-    lab::{Grant, INTERNAL_ERROR, Lab, Outcome, Rule, Stop, Subject, requests_for, unless},
+    story::*,
     subjects::far_copies::{Copies, DELETION_STUCK, NOT_COPIED, RETRY},
 };
 
 pub const DRILL: Drill = Drill {
     exercise: 21,
     topology: Topology::WithCollector,
-    grants: &[Grant::CONFIG_MAPS, Grant::MIRRORS, Grant::CONFIG_MAPS.elsewhere()],
+    grants: &[Grant::CONFIG_MAPS, MIRRORS, Grant::CONFIG_MAPS.elsewhere()],
     marks: &[],
     script: |lab| Box::pin(run(lab)),
 };

@@ -6,15 +6,14 @@ use probe::mirror::Mirror;
 use trace::text;
 
 use crate::{
-    Drill, Topology,
-    lab::{Fault, Grant, Lab, Outcome, Rule, unless},
+    story::*,
     subjects::{mirrors, retries},
 };
 
 pub const DRILL: Drill = Drill {
     exercise: 22,
     topology: Topology::One,
-    grants: &[Grant::CONFIG_MAPS, Grant::MIRRORS],
+    grants: &[Grant::CONFIG_MAPS, MIRRORS],
     marks: &[],
     script: |lab| Box::pin(run(lab)),
 };

@@ -8,8 +8,7 @@ use probe::agent::Agent;
 use trace::{EventId, text};
 
 use crate::{
-    Drill, Topology,
-    lab::{Lab, Outcome, Progress, Rule, unless},
+    story::*,
     subjects::agents::{self, AVAILABLE, DEGRADED, PROGRESSING},
 };
 

@@ -4,8 +4,7 @@ use k8s_openapi::api::{coordination::v1::Lease, core::v1::ConfigMap};
 use probe::mirror::Mirror;
 
 use crate::{
-    Drill, Topology,
-    lab::{Effect, Grant, INTERNAL_ERROR, Lab, Outcome, Rule, Write, requests_for},
+    story::*,
     subjects::{
         leaders::{self, LEASE, RENEW_DEADLINE, RENEW_EVERY, copy_writes},
         mirrors::{self, is_copied},
@@ -17,7 +16,7 @@ pub const DRILL: Drill = Drill {
     topology: Topology::One,
     grants: &[
         Grant::CONFIG_MAPS,
-        Grant::MIRRORS,
+        MIRRORS,
         Grant::within_namespace("coordination.k8s.io", "leases"),
     ],
     marks: &[],

@@ -7,8 +7,7 @@ use probe::fleet::{Fleet, Override, State};
 use serde_json::{Value, json};
 
 use crate::{
-    Drill, Topology,
-    lab::{Lab, Outcome, Rule},
+    story::*,
     subjects::fleets::{self, BOTH, EAST, NOT_SYNCED, WEST, placement},
 };
 

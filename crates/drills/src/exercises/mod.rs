@@ -61,3 +61,7 @@ pub const ALL: &[&crate::Drill] = &[
     &e27_cascading_delete::DRILL,
     &e28_capstone::DRILL,
 ];
+
+pub fn drill_of(exercise: u32) -> Option<&'static crate::Drill> {
+    ALL.iter().copied().find(|drill| drill.exercise == exercise)
+}

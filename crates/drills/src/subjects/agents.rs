@@ -6,7 +6,7 @@ use probe::agent::{Agent, AgentSpec, image_of};
 use proxy::{Filter, Refusal};
 use trace::EventId;
 
-use crate::lab::{Fault, Grant, Lab, Outcome, Progress, Write, requests_for};
+use crate::story::*;
 
 pub const GRANTS: &[Grant] = &[
     Grant::within_namespace("lab.example", "agents"),
@@ -19,7 +19,7 @@ pub const DEGRADED: &str = "Degraded";
 
 /// What OpenShift's quota admission answers while its own informers are filling.
 const NOT_SYNCHRONIZED: Refusal =
-    Refusal { code: 403, reason: "Forbidden", message: "forbidden: caches not synchronized" };
+    Refusal::new(403, "Forbidden", "forbidden: caches not synchronized");
 
 /// Creates an Agent, which has no DaemonSet yet.
 pub async fn add(lab: &Lab) -> Outcome<Agent> {

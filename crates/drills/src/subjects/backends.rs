@@ -7,7 +7,7 @@ use kube::{CustomResource, ResourceExt};
 use probe::roster::NAME;
 use serde::{Deserialize, Serialize};
 
-use crate::lab::{Effect, Grant, Lab, Outcome, Progress, Write, unless};
+use crate::story::*;
 
 pub const GRANT: Grant = Grant::within_namespace("lab.example", "backends");
 

@@ -7,8 +7,8 @@ use kube::ResourceExt;
 use probe::bulletin::{Bulletin, BulletinSpec};
 use trace::EventId;
 
-use super::{mirrors, some_of};
-use crate::lab::{Effect, Lab, Outcome, Progress, Rule, unless};
+use super::mirrors;
+use crate::story::*;
 
 const PUBLISHED_TWICE: Rule = Rule::new(
     "published-twice",

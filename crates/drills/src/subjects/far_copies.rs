@@ -9,7 +9,7 @@ use proxy::Filter;
 use trace::EventId;
 
 use super::mirrors;
-use crate::lab::{Lab, Outcome, Place, Progress, Rule, Stop, requests_for, unless};
+use crate::story::*;
 
 pub const NOT_COPIED: Rule = Rule::new(
     "not-copied",

@@ -9,7 +9,7 @@ use probe::fleet::{COPIES, Fleet, FleetSpec, Member, Placement, PropagatedVersio
 use proxy::Filter;
 use serde_json::{Value, json};
 
-use crate::lab::{Ban, Effect, Grant, Lab, Outcome, Progress, Rule, Subject, Write, meta, unless};
+use crate::story::*;
 
 pub const EAST: &str = MEMBERS[0];
 pub const WEST: &str = MEMBERS[1];

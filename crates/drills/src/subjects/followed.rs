@@ -5,7 +5,7 @@ use kube::ResourceExt;
 use probe::mirror::{Mirror, MirrorSpec, MirrorStatus, READY};
 use trace::{EventId, What};
 
-use crate::lab::{Ban, Lab, Outcome, Progress, Rule, unless};
+use crate::story::*;
 
 const NOT_WATCHED: Rule = Rule::new(
     "never-watched",

@@ -5,7 +5,7 @@ use kube::ResourceExt;
 use probe::roster::{INPUTS, VALUE};
 use trace::EventId;
 
-use crate::lab::{Effect, Lab, Outcome, Progress, Write, meta, unless};
+use crate::story::*;
 
 /// How a value begins if it is replaced at once.
 const FLEETING: &str = "fleeting";

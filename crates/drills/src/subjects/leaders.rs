@@ -8,7 +8,7 @@ use probe::mirror::Mirror;
 use proxy::Filter;
 use trace::{EventId, What};
 
-use crate::lab::{Effect, Lab, Outcome, Progress, Rule, requests_for, typed, unless};
+use crate::story::*;
 
 const TWO_LEADERS: Rule = Rule::new(
     "two-leaders",

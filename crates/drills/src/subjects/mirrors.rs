@@ -4,7 +4,7 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
 use probe::mirror::{Mirror, MirrorSpec};
 
-use crate::lab::{Lab, Outcome, Progress, meta, unless};
+use crate::story::*;
 
 /// Creates a ConfigMap for Mirrors to name.
 pub async fn add_source(lab: &Lab) -> Outcome<ConfigMap> {

@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use k8s_openapi::api::core::v1::{ConfigMap, Node, NodeAddress, NodeSpec, NodeStatus};
 use kube::ResourceExt;
 
-use super::some_of;
-use crate::lab::{Lab, Outcome, Progress, RUN_LABEL, Write, meta, unless};
+use crate::story::*;
 
 /// The label of the Nodes whose addresses are wanted.
 const EDGE: &str = "lab.example/edge";

@@ -5,7 +5,7 @@ use kube::{Resource, ResourceExt};
 use probe::mirror::{COPIES, Mirror, mirror_of};
 
 use super::mirrors::has_phase;
-use crate::lab::{Lab, Outcome, Progress, meta, unless};
+use crate::story::*;
 
 /// Takes the label off the copy and spoils its data, in one edit.
 pub async fn strip_label(lab: &Lab, mirror: &Mirror) -> Outcome {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use k8s_openapi::api::core::v1::ConfigMap;
 use trace::{EventId, Verb, text::ms};
 
-use crate::lab::{Fault, Lab, Outcome, Rule, Stop, requests_for, unless};
+use crate::story::*;
 
 pub const SHORTEST: Duration = Duration::from_millis(50);
 pub const LONGEST: Duration = Duration::from_millis(800);

@@ -8,7 +8,7 @@ use probe::pool::{COST, PODS, Pool, PoolSpec};
 use proxy::Filter;
 use trace::{EventId, Verb, What, text::count};
 
-use crate::lab::{Ban, Effect, Fault, Lab, Outcome, Progress, Rule, requests_for, unless};
+use crate::story::*;
 
 pub const POOL_STUCK: Rule = Rule::new(
     "pool-stuck",

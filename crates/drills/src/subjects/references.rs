@@ -5,7 +5,7 @@ use kube::ResourceExt;
 use probe::mirror::{Mirror, MirrorSpec};
 
 use super::mirrors::add_source_named;
-use crate::lab::{Lab, Outcome, Progress};
+use crate::story::*;
 
 pub const COPIED: &str = "Copied";
 pub const SOURCE_MISSING: &str = "SourceMissing";

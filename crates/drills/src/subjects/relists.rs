@@ -5,7 +5,7 @@ use kube::ResourceExt;
 use probe::mirror::Mirror;
 
 use super::mirrors;
-use crate::lab::{Effect, Lab, Outcome};
+use crate::story::*;
 
 pub struct Stage {
     /// In the order of a list, so that with pages of one each has a page to itself.

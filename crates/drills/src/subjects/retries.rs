@@ -8,7 +8,7 @@ use probe::mirror::Mirror;
 use trace::EventId;
 
 use super::mirrors;
-use crate::lab::{Fault, INTERNAL_ERROR, Lab, Outcome, Progress, requests_for};
+use crate::story::*;
 
 /// Refuses each write to the copy of `mirror`, and gives the probe a reason to send one.
 pub async fn break_copy<'a>(

@@ -10,8 +10,7 @@ use kube::ResourceExt;
 use probe::roster::{INPUTS, NAME, VALUE, entries};
 use trace::{Verb, What};
 
-use super::some_of;
-use crate::lab::{Lab, Outcome, Progress, Rule, Write, meta, requests_for, unless};
+use crate::story::*;
 
 pub const ROSTER_WRONG: Rule = Rule::new(
     "roster-wrong",

@@ -10,7 +10,7 @@ use kube::ResourceExt;
 use probe::mirror::{Mirror, READY};
 
 use super::followed::Followed;
-use crate::lab::{Lab, Outcome, Rule};
+use crate::story::*;
 
 pub struct Scanner<'a> {
     mirror: &'a Followed<'a>,

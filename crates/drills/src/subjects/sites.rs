@@ -7,7 +7,7 @@ use kube::ResourceExt;
 use probe::site::{LABEL, Site, SiteSpec};
 use proxy::Filter;
 
-use crate::lab::{Lab, Outcome, Progress, Rule, meta, requests_for, unless};
+use crate::story::*;
 
 /// The cap on a probe's backoff, as `LAB_RETRY_MAX_MS`.
 pub const RETRY_MAX: Duration = Duration::from_millis(400);

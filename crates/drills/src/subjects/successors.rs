@@ -4,7 +4,7 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
 use probe::mirror::{Mirror, MirrorSpec};
 
-use crate::lab::{Lab, Outcome, Progress, Rule, Subject, meta, unless};
+use crate::story::*;
 
 const NOT_GONE: Rule =
     Rule::new("not-gone", "This exercise needs no finalizer. Has your probe put one there?");

@@ -5,7 +5,7 @@ use proptest::{prelude::*, test_runner::RngSeed};
 use tokio::sync::mpsc;
 
 use super::*;
-use crate::Filter;
+use crate::{Filter, Recipe};
 
 #[derive(Clone, Debug)]
 enum Step {
@@ -70,19 +70,19 @@ proptest! {
                     arrived = sent.len().min(from + count);
                     watch.receive(&sent[from..arrived]);
                 }
-                Step::Hold(action) => holds.push_back(faults.add(action, Filter::all(), 0..1, &recorder)),
+                Step::Hold(action) => holds.push_back(faults.add(Recipe::new(action, Filter::all()), &recorder)),
                 Step::Lift => {
                     holds.pop_front().map(|hold| faults.lift(&hold, String::new()));
                     watch.flush();
                 }
                 Step::Bookmark => {
                     let version = lines_in(&sent[..arrived]) as u64;
-                    watch.interrupt(&Interruption::Bookmark { api_version: "v1".into(), kind: "K".into(), version });
+                    watch.bookmark("v1", "K", version);
                 }
                 Step::Stop(how) => stopped |= watch.interrupt(&how),
             }
         }
-        watch.server_finished();
+        watch.server_finished(Interruption::Close);
 
         let got: Vec<u8> = std::iter::from_fn(|| pieces.try_recv().ok()).flatten().flatten().collect();
         let (mut relayed, mut expired) = (Vec::new(), false);

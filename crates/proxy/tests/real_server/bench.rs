@@ -8,12 +8,12 @@ use kube::{
     Api, ResourceExt,
     api::{ListParams, WatchEvent, WatchParams},
 };
-use proxy::{Action, Fault, Filter, Proxy};
+use proxy::{Action, Fault, Filter, Proxy, Recipe};
 use serde_json::{from_value, json};
 use trace::{Recorder, What};
 
 /// One server for all the tests. It is never dropped: its keeper ends it with the process.
-fn server() -> &'static Access {
+pub fn server() -> &'static Access {
     static CLUSTER: OnceLock<Cluster> = OnceLock::new();
     let start = || {
         let runtime = tokio::runtime::Runtime::new().unwrap();
@@ -38,13 +38,19 @@ pub struct Bench {
 
 impl Bench {
     pub async fn with(names: &[&str]) -> Self {
+        Self::by_way_of(server(), names).await
+    }
+
+    /// The proxy reaches the server at `upstream`.
+    pub async fn by_way_of(upstream: &Access, names: &[&str]) -> Self {
         let namespace = format!("test-{}", &host::secret().unwrap()[..8]);
         let admin = server().client(&namespace).unwrap();
         let object = from_value(json!({ "metadata": { "name": namespace } })).unwrap();
         Api::<Namespace>::all(admin.clone()).create(&Default::default(), &object).await.unwrap();
 
         let (tls, recorder) = (Identity::for_loopback().unwrap(), Recorder::default());
-        let proxy = Proxy::start(&tls.certificate, &tls.key, admin.clone(), recorder.clone());
+        let upstream = upstream.client(&namespace).unwrap();
+        let proxy = Proxy::start(&tls.certificate, &tls.key, upstream, recorder.clone());
         let proxy = proxy.await.unwrap();
         proxy.admit("probe", "sesame");
         let credentials = Credentials::Token("sesame".into());
@@ -75,7 +81,7 @@ impl Bench {
     }
 
     pub fn inject(&self, action: Action) -> Fault {
-        self.proxy.inject(action, Filter::resource("configmaps"))
+        self.proxy.inject(Recipe::new(action, Filter::resource("", "configmaps")))
     }
 
     pub fn lift(&self, fault: &Fault) {

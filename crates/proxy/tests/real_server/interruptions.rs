@@ -2,7 +2,7 @@
 
 use futures::{AsyncReadExt, StreamExt};
 use kube::api::WatchParams;
-use proxy::{Action, Filter, Interruption};
+use proxy::{Action, Filter, Interruption, Recipe};
 
 use crate::bench::{Bench, next};
 
@@ -80,9 +80,19 @@ async fn a_bookmark_queues_behind_held_events_and_goes_only_to_who_asked() {
     bench.create("a").await;
     bench.until(|| hold.hits().len() == 2).await;
     let version = bench.version().await.parse().unwrap();
-    let bookmark =
-        Interruption::Bookmark { api_version: "v1".into(), kind: "ConfigMap".into(), version };
-    assert_eq!(interrupt(&bench, bookmark), 1);
+    assert_eq!(bench.proxy.bookmark(&Filter::all(), "v1", "ConfigMap", version).len(), 1);
     bench.lift(&hold);
     assert_eq!([next(&mut events).await, next(&mut events).await], ["ADDED a", "BOOKMARK"]);
+}
+
+#[tokio::test]
+async fn a_fault_interrupts_a_watch_at_the_change_that_it_names() {
+    let bench = Bench::with(&[]).await;
+    let mut events = bench.watch().await;
+    bench.proxy.inject(Recipe::new(Action::Interrupt(Interruption::Expire), Filter::all()).nth(2));
+    bench.create("a").await;
+    bench.create("b").await;
+    for expected in ["ADDED a", "ERROR 410", "ended"] {
+        assert_eq!(next(&mut events).await, expected);
+    }
 }

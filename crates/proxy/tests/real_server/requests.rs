@@ -1,7 +1,9 @@
 //! The faults that act on one request.
 
-use kube::api::{ListParams, PostParams};
-use proxy::{Action, Filter, Refusal};
+use kube::api::{ListParams, Patch, PatchParams, PostParams};
+use proxy::{Action, Filter, Recipe, Refusal};
+use serde_json::json;
+use trace::history::Effect;
 
 use crate::bench::{Bench, config_map};
 
@@ -29,7 +31,7 @@ async fn a_gated_write_meets_the_world_as_it_is_on_release() {
 #[tokio::test]
 async fn a_gated_write_is_overtaken_and_still_lands_after_its_sender_has_gone() {
     let bench = Bench::with(&[]).await;
-    let gate = bench.proxy.inject_for(Action::Gate, Filter::all(), 0..1);
+    let gate = bench.proxy.inject(Recipe::new(Action::Gate, Filter::all()).nth(1));
     tokio::select! {
         _ = create(&bench, "late") => panic!("it got through"),
         () = bench.until(|| gate.hits().len() == 1) => {}
@@ -44,8 +46,9 @@ async fn a_gated_write_is_overtaken_and_still_lands_after_its_sender_has_gone() 
 #[tokio::test]
 async fn a_refused_write_never_reaches_the_server_and_others_pass() {
     let bench = Bench::with(&[]).await;
-    let refusal = Refusal { code: 403, reason: "Forbidden", message: "not today" };
-    let fault = bench.proxy.inject(Action::Fail(refusal), Filter::all().writes().named("a"));
+    let refusal = Refusal::new(403, "Forbidden", "not today");
+    let fault =
+        bench.proxy.inject(Recipe::new(Action::Fail(refusal), Filter::all().writes().named("a")));
     let Err(kube::Error::Api(status)) = create(&bench, "a").await else { panic!("it passed") };
     assert_eq!((status.code, status.message.as_str()), (403, "not today"));
     assert!(bench.replies()[0].injected && !exists(&bench, "a").await);
@@ -57,7 +60,7 @@ async fn a_refused_write_never_reaches_the_server_and_others_pass() {
 #[tokio::test]
 async fn a_lost_reply_is_an_error_for_a_write_that_happened() {
     let bench = Bench::with(&[]).await;
-    bench.proxy.inject_for(Action::LoseReply, Filter::all(), 1..2);
+    bench.proxy.inject(Recipe::new(Action::LoseReply, Filter::all()).nth(2));
     create(&bench, "a").await.unwrap();
     assert!(!matches!(create(&bench, "b").await, Ok(()) | Err(kube::Error::Api(_))));
     create(&bench, "c").await.unwrap();
@@ -88,5 +91,18 @@ async fn pages_are_shortened_only_for_a_client_that_takes_pages() {
     bench.inject(Action::ShortPages(2));
     for (params, count) in [(ListParams::default().limit(500), 2), (ListParams::default(), 3)] {
         assert_eq!(bench.through.list(&params).await.unwrap().items.len(), count);
+    }
+}
+
+#[tokio::test]
+async fn a_fault_that_waits_for_an_effect_counts_no_other_write() {
+    let bench = Bench::with(&[]).await;
+    let recipe = Recipe::new(Action::LoseReply, Filter::all()).with_effect(Effect::Changed);
+    bench.proxy.inject(recipe.nth(2));
+    create(&bench, "a").await.unwrap();
+    for (value, is_answered) in [("0", true), ("1", true), ("1", true), ("2", false), ("3", true)] {
+        let patch = Patch::Merge(json!({ "data": { "k": value } }));
+        let reply = bench.through.patch("a", &PatchParams::default(), &patch).await;
+        assert_eq!(reply.is_ok(), is_answered, "{value}");
     }
 }

@@ -8,7 +8,7 @@ use std::{
 
 use anstream::{print, println};
 use anyhow::Result;
-use course::{Checker, Course, Exercise, Exit, report, sources::Sources};
+use course::{Checker, Course, Exercise, Exit, report, sources::Sources, traces};
 use trace::terminal::{BOLD, DIM};
 
 use super::{

@@ -7,8 +7,7 @@ use probe::fleet::{Fleet, Member, PropagatedVersion, State};
 use proxy::Outage;
 
 use crate::{
-    Drill, Topology,
-    lab::{Lab, Outcome, Rule, Subject},
+    story::*,
     subjects::fleets::{self, BOTH, EAST, NOT_SYNCED, TIMER, WEST},
 };
 

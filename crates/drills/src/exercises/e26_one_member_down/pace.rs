@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use trace::{EventId, text};
 
 use crate::{
-    lab::{Lab, Outcome, Rule, requests_for, unless},
+    story::*,
     subjects::fleets::{self, BOTH, EAST, NOT_SYNCED, WEST},
 };
 

@@ -5,7 +5,7 @@ use kube::ResourceExt;
 use probe::fleet::{COPIES, Fleet, Member, ORPHAN};
 
 use crate::{
-    lab::{Effect, Lab, Outcome, Progress, Rule, Subject, unless},
+    story::*,
     subjects::fleets::{self, BOTH, NOT_SYNCED, WEST},
 };
 

@@ -8,7 +8,7 @@ use trace::Verb;
 
 use super::checks::{self, COPY_KEPT, Guard};
 use crate::{
-    lab::{Effect, INTERNAL_ERROR, Lab, Outcome, Progress, Rule, requests_for, unless},
+    story::*,
     subjects::fleets::{self, BOTH, EAST, NOT_SYNCED, TIMER, WEST},
 };
 

@@ -9,8 +9,7 @@ use probe::fleet::{Fleet, PropagatedVersion};
 use proxy::Outage;
 
 use crate::{
-    Drill, Topology,
-    lab::{Lab, Outcome, Rule, requests_for},
+    story::*,
     subjects::fleets::{self, BOTH, EAST, NOT_SYNCED, WEST},
 };
 use checks::{COPY_KEPT, Guard};

@@ -4,9 +4,9 @@ use k8s_openapi::api::core::v1::{ConfigMap, Pod};
 use kube::ResourceExt;
 use probe::site::Site;
 
-use super::Clause;
+use super::clause::Clause;
 use crate::{
-    lab::{Lab, Outcome, Promise, Rule},
+    story::*,
     subjects::sites::{self, RETRY_MAX},
 };
 

@@ -1,20 +1,17 @@
 //! Puts each promise of the Site's contract to a trial of its own.
 
 mod basics;
+mod clause;
 mod operating;
 mod reading;
 mod weather;
 mod writing;
 
-use futures::future::LocalBoxFuture;
+use clause::Clause;
 use k8s_openapi::api::core::v1::{ConfigMap, Pod};
 use probe::site::Site;
 
-use crate::{
-    Drill, Topology,
-    lab::{Grant, Lab, Outcome, Promise},
-    subjects::sites,
-};
+use crate::{story::*, subjects::sites};
 
 pub const DRILL: Drill = Drill {
     exercise: 28,
@@ -28,8 +25,6 @@ pub const DRILL: Drill = Drill {
     marks: &[],
     script: |lab| Box::pin(run(lab)),
 };
-
-struct Clause(Promise, fn(&Lab) -> LocalBoxFuture<'_, Outcome>);
 
 /// These have no fault in play. The others all begin with a Site that has settled, so they are
 /// tried only if these are kept.

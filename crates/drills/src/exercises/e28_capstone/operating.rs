@@ -8,9 +8,9 @@ use probe::site::Site;
 use proxy::{Filter, Refusal};
 use trace::{EventId, Verb, text};
 
-use super::{Clause, weather::settled_site};
+use super::{clause::Clause, weather::settled_site};
 use crate::{
-    lab::{Ban, Effect, INTERNAL_ERROR, Lab, Outcome, Promise, Rule, Subject, unless},
+    story::*,
     subjects::sites::{self, RETRY_MAX},
 };
 
@@ -67,8 +67,7 @@ pub const INERTIA: Duration = Duration::from_secs(3);
 const ROUNDING: Duration = Duration::from_secs(1);
 /// Over a second, so that a timestamp written after it differs from one written before.
 const QUIET: Duration = Duration::from_millis(1500);
-const REFUSALS: [Refusal; 2] =
-    [INTERNAL_ERROR, Refusal { code: 403, reason: "Forbidden", message: "exceeded quota" }];
+const REFUSALS: [Refusal; 2] = [INTERNAL_ERROR, Refusal::new(403, "Forbidden", "exceeded quota")];
 
 async fn retries(lab: &Lab) -> Outcome {
     let (failing, other) = (sites::add(lab).await?, sites::add(lab).await?);
@@ -76,7 +75,7 @@ async fn retries(lab: &Lab) -> Outcome {
     for site in [&failing, &other] {
         sites::settles(lab, site, HELD_UP).await?;
     }
-    let refusal = *lab.pick(&REFUSALS);
+    let refusal = lab.pick(&REFUSALS).clone();
     let fault = if *lab.pick(&[true, false]) {
         let what = format!("new Pods for {}", failing.name_any());
         let fault = lab.refuse(sites::pod_creates(lab, &failing).await?, refusal, &what);
@@ -136,7 +135,7 @@ fn no_change<K: Subject>(lab: &Lab) -> Ban {
 async fn degraded(lab: &Lab) -> Outcome {
     let site = settled_site(lab).await?;
     let (began, what) = (lab.now(), format!("writes to {}", site.page_name()));
-    let fault = lab.refuse(sites::page_writes(&site), *lab.pick(&REFUSALS), &what);
+    let fault = lab.refuse(sites::page_writes(&site), lab.pick(&REFUSALS).clone(), &what);
     sites::rewrite_content(lab, &site).await?;
     lab.eventually_after(INERTIA * 2, NEVER_DEGRADED, async || {
         let degraded = sites::says(lab, &site, ("Degraded", "True"), None).await?;

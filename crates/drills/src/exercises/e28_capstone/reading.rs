@@ -6,9 +6,9 @@ use k8s_openapi::api::core::v1::{ConfigMap, Pod};
 use kube::ResourceExt;
 use probe::site::Site;
 
-use super::{Clause, weather::settled_site};
+use super::{clause::Clause, weather::settled_site};
 use crate::{
-    lab::{Ban, Effect, Lab, Outcome, Promise, Rule, Write, unless},
+    story::*,
     subjects::sites::{self, RETRY_MAX},
 };
 

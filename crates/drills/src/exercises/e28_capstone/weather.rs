@@ -4,10 +4,7 @@ use k8s_openapi::api::core::v1::{ConfigMap, Pod};
 use probe::site::Site;
 use proxy::Filter;
 
-use crate::{
-    lab::{INTERNAL_ERROR, Lab, Outcome, Rule},
-    subjects::sites,
-};
+use crate::{story::*, subjects::sites};
 
 const NOT_RECOVERED: Rule = Rule::new(
     "not-recovered",

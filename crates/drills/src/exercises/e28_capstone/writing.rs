@@ -8,9 +8,9 @@ use k8s_openapi::{
 use kube::ResourceExt;
 use probe::site::{FINALIZER, Site};
 
-use super::{Clause, weather::settled_site};
+use super::{clause::Clause, weather::settled_site};
 use crate::{
-    lab::{Effect, Lab, Outcome, Progress, Promise, Rule, requests_for, unless},
+    story::*,
     subjects::sites::{self, RETRY_MAX},
 };
 

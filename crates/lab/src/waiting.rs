@@ -6,7 +6,7 @@ use proxy::Filter;
 use tokio::time::{sleep, timeout};
 use trace::{EventId, Mark, What, text};
 
-use super::{Lab, Outcome, Rule, Stop};
+use crate::{Lab, Outcome, Progress, Rule, Stop, unless};
 
 const TOO_SLOW: Rule = Rule::new(
     "too-slow",
@@ -25,15 +25,6 @@ const TICK: Duration = Duration::from_millis(50);
 /// So long without an event is a lull.
 const LULL: Duration = Duration::from_millis(150);
 
-/// `Ok(())` once the state is as wanted. Until then, what is wrong with it, as a sentence in the
-/// past tense with no full stop: "The Roster still listed input-k3f".
-pub type Progress = Result<(), String>;
-
-/// The answer of a check that has one complaint.
-pub fn unless(done: bool, complaint: impl Into<String>) -> Outcome<Progress> {
-    Ok(if done { Ok(()) } else { Err(complaint.into()) })
-}
-
 impl Lab {
     /// An "eventually" with no fault in play, which also measures the probe's pace: the time from
     /// its first request after `started` until `check` is content.
@@ -43,9 +34,9 @@ impl Lab {
         rule: Rule,
         check: impl AsyncFnMut() -> Outcome<Progress>,
     ) -> Outcome {
-        self.wait(rule, SLOWEST_PACE + PATIENCE, check).await?;
+        let content = self.wait(rule, SLOWEST_PACE + PATIENCE, check).await?;
         let first = self.find(started, |what| matches!(what, What::Request(_))).unwrap_or(started);
-        let pace = self.since(first);
+        let pace = self.since(first).saturating_sub(self.recorder.now() - content);
         if pace > SLOWEST_PACE {
             self.blame_stall_since(first)?;
             let (took, most) = (text::ms(pace), text::ms(SLOWEST_PACE));
@@ -100,7 +91,7 @@ impl Lab {
         rule: Rule,
         check: impl AsyncFnMut() -> Outcome<Progress>,
     ) -> Outcome {
-        self.wait(rule, timer + PATIENCE + self.pace.get() * OUTLAST, check).await
+        self.wait(rule, timer + PATIENCE + self.pace.get() * OUTLAST, check).await.map(drop)
     }
 
     /// Waits for a mark from `since` on that begins with these words.
@@ -121,23 +112,28 @@ impl Lab {
         Ok(found.expect("the wait ends well only with a mark"))
     }
 
-    /// A probe fails only by missing a whole deadline during which nothing stalled.
-    pub(super) async fn wait(
+    /// A probe fails only by missing a whole deadline during which nothing stalled. Returns the
+    /// time at which `check` was content.
+    pub(crate) async fn wait(
         &self,
         rule: Rule,
         patience: Duration,
         mut check: impl AsyncFnMut() -> Outcome<Progress>,
-    ) -> Outcome {
+    ) -> Outcome<Duration> {
         let began = self.recorder.now();
         loop {
             // Read before the check, so that the last check is one that began after the deadline.
             let (seen, now) = (self.now(), self.recorder.now());
-            let progress = timeout(patience * 3, check()).await.map_err(|_| stalled())??;
+            let progress = timeout(patience * 3, check()).await.map_err(|_| Stop::STALLED)??;
+            let checked = self.recorder.now();
+            if progress.is_ok() {
+                self.settle().await;
+            }
             if self.rule_is_broken() {
                 return Err(Stop::Failed);
             }
             self.check_probes()?;
-            let Err(complaint) = progress else { return Ok(()) };
+            let Err(complaint) = progress else { return Ok(checked) };
             if now > began.max(self.heartbeat.steady_since()) + patience {
                 self.check_for_panic()?;
                 let waited = patience.as_secs_f64();
@@ -145,7 +141,7 @@ impl Lab {
                 return Err(self.fail_with_last_words(rule, message, &[]));
             }
             if now > began + patience * 3 {
-                return Err(stalled());
+                return Err(Stop::STALLED);
             }
             let _ = timeout(TICK, self.recorder.wait_for(seen)).await;
             // A check may read the server, so a burst of events should not cause a burst of them.
@@ -156,7 +152,7 @@ impl Lab {
     /// Call this before failing a probe for being late: after a stall, lateness proves nothing.
     pub fn blame_stall_since(&self, event: EventId) -> Outcome {
         let at = self.recorder.read(|events| events[event].at());
-        if self.heartbeat.steady_since() > at { Err(stalled()) } else { Ok(()) }
+        if self.heartbeat.steady_since() > at { Err(Stop::STALLED) } else { Ok(()) }
     }
 
     /// Waits for a pause in the events, but no longer than two seconds. Never judge by it.
@@ -177,7 +173,7 @@ impl Lab {
     }
 
     /// Waits until each write that the proxy has forwarded is answered.
-    pub(super) async fn writes_landed(&self) -> Outcome {
+    pub(crate) async fn writes_landed(&self) -> Outcome {
         let began = self.recorder.now();
         for (request, _) in self.requests(0, &Filter::all().writes()) {
             let settles = |what: &What| match what {
@@ -187,15 +183,11 @@ impl Lab {
             };
             while self.find(request, settles).is_none() {
                 if self.recorder.now() > began + PATIENCE * 3 {
-                    return Err(stalled());
+                    return Err(Stop::STALLED);
                 }
                 sleep(Duration::from_millis(4)).await;
             }
         }
         Ok(())
     }
-}
-
-fn stalled() -> Stop {
-    Stop::Inconclusive("the checker or the API server stalled".into())
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use host::files::private_folder;
 use trace::{EventId, Reply, What};
 
-use super::{
+use crate::{
     Lab, Outcome, Rule, Stop,
     process::{Listener, MOST_LINES, Running},
     unless,
@@ -123,7 +123,7 @@ impl Lab {
                 };
             }
         };
-        let silent = |_| Stop::Inconclusive("the API server did not answer a write".into());
+        let silent = |_| Stop::Stalled("the API server did not answer a write");
         tokio::time::timeout(TIME_TO_ANSWER, answered).await.map_err(silent)
     }
 
@@ -135,12 +135,12 @@ impl Lab {
     }
 
     /// Fails if a probe has ended by itself or run wild.
-    pub(super) fn check_probes(&self) -> Outcome {
+    pub(crate) fn check_probes(&self) -> Outcome {
         if self.output.is_spent() {
             let message = format!("Your probe printed more than {MOST_LINES} lines.");
             return Err(self.fail_with_last_words(OUTPUT_FLOOD, message, &[]));
         }
-        if self.now() > MOST_EVENTS {
+        if self.now() > MOST_EVENTS + self.witness.events() {
             let message = format!("Your probe caused more than {MOST_EVENTS} requests and events.");
             return Err(self.fail(REQUEST_FLOOD, message, &[]));
         }
@@ -167,7 +167,7 @@ impl Lab {
     }
 
     /// A panic in a spawned task leaves the process running, and explains whatever it then omits.
-    pub(super) fn check_for_panic(&self) -> Outcome {
+    pub(crate) fn check_for_panic(&self) -> Outcome {
         let logs = self.logs();
         let is_panic = |line: &str| line.starts_with("thread '") && line.contains(" panicked at ");
         let Some(first) = logs.iter().position(|(_, line)| is_panic(line)) else { return Ok(()) };
@@ -177,7 +177,7 @@ impl Lab {
         Err(self.fail_with_output(PROBE_PANICKED, message, &[logs[first].0], lines.collect()))
     }
 
-    pub(super) fn fail_with_last_words(
+    pub(crate) fn fail_with_last_words(
         &self,
         rule: Rule,
         message: String,

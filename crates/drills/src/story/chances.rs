@@ -2,9 +2,8 @@
 
 use std::time::Duration;
 
+use lab::{Lab, Outcome};
 use trace::EventId;
-
-use super::{Lab, Outcome};
 
 const PATIENCE: Duration = Duration::from_secs(2);
 const STEP: Duration = Duration::from_millis(10);

@@ -1,0 +1,40 @@
+//! The course's custom resources.
+
+use anyhow::{Context, Result};
+use cluster::Access;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube::CustomResourceExt;
+use lab::Kind;
+
+/// What every cluster gets installed.
+pub fn custom_resources() -> Vec<CustomResourceDefinition> {
+    vec![
+        probe::agent::Agent::crd(),
+        probe::backend::Backend::crd(),
+        probe::bulletin::Bulletin::crd(),
+        probe::fleet::Fleet::crd(),
+        probe::fleet::Member::crd(),
+        probe::fleet::PropagatedVersion::crd(),
+        probe::mirror::Mirror::crd(),
+        probe::pool::Pool::crd(),
+        probe::site::Site::crd(),
+    ]
+}
+
+/// Installs them, and waits until they are served.
+pub async fn install_resources(access: &Access) -> Result<()> {
+    let definitions = custom_resources().into_iter().map(serde_json::to_value);
+    let definitions: Vec<_> = definitions.collect::<Result<_, _>>()?;
+    lab::install(access, &definitions).await.context("cannot install the course's custom resources")
+}
+
+/// The kinds on which a probe may leave a finalizer.
+pub(crate) fn finalized() -> Vec<Kind> {
+    let ours = custom_resources().into_iter().map(|CustomResourceDefinition { spec, .. }| Kind {
+        group: spec.group.into(),
+        version: spec.versions[0].name.clone().into(),
+        plural: spec.names.plural.into(),
+        namespaced: true,
+    });
+    ours.chain([Kind::v1("", "configmaps")]).collect()
+}

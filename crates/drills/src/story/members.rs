@@ -1,0 +1,81 @@
+//! How the host describes the members of a fleet, and the faults that cut one off.
+
+use anyhow::Result;
+use cluster::Access;
+use k8s_openapi::{ByteString, api::core::v1::Secret};
+use lab::{Fault, Lab, Outcome, Place, Rule};
+use probe::fleet::{KUBECONFIG, Member, MemberSpec};
+use proxy::{Action, Filter, Outage, Recipe};
+use serde_json::{Value, json, to_value};
+
+use super::{
+    faults::Faults,
+    objects::Typed,
+    subject::{Subject, meta, requests_for},
+};
+
+const NEVER_ASKED: Rule = Rule::new(
+    "never-sent",
+    "The chapter says what your probe should do in that member. What is it waiting for?",
+);
+
+fn description(name: &str, kubeconfig: &str) -> (Secret, Member) {
+    let secret = format!("{name}-kubeconfig");
+    let data = [(KUBECONFIG.to_owned(), ByteString(kubeconfig.into()))].into();
+    let credentials =
+        Secret { metadata: meta(&secret, &[]), data: Some(data), ..Secret::default() };
+    (credentials, Member::new(name, MemberSpec { secret }))
+}
+
+/// Makes `member` a ready Member in the host's `default` namespace, for work by hand.
+pub async fn enrol(host: &Access, name: &str, member: &Access) -> Result<()> {
+    let place = Place::outside_a_run(host.client("default")?, "default");
+    let (secret, member) = description(name, &member.kubeconfig("default"));
+    place.all::<Secret>().create(to_value(secret)?).await?;
+    place.all::<Member>().create(to_value(member)?).await?;
+    let ready = |latest: &Value| {
+        let mut member = latest.clone();
+        member["status"]["ready"] = json!(true);
+        Ok(member)
+    };
+    place.all::<Member>().edit(&format!("{name}/status"), &ready).await.map(drop)
+}
+
+impl Members for Lab {}
+
+pub trait Members: Faults {
+    /// Describes a member on the host, with a Secret that leads to it, and reports it ready.
+    async fn join(&self, name: &str) -> Outcome<Member> {
+        let (secret, member) = description(name, &self.lab().member(name).kubeconfig);
+        self.lab().create(secret).await?;
+        self.lab().create(member).await?;
+        self.report_ready(name, true).await
+    }
+
+    /// Writes a Member's status, as its health check would. That need not be the truth.
+    async fn report_ready(&self, name: &str, ready: bool) -> Outcome<Member> {
+        let report = |member: &mut Member| member.status.get_or_insert_default().ready = ready;
+        self.lab().edit_status_saying(name, if ready { "ready" } else { "not ready" }, report).await
+    }
+
+    /// Makes a member unreachable for the probe. The drill can still reach it.
+    fn cut_off(&self, name: &str, outage: Outage) -> Fault<'_> {
+        self.lab().say(match outage {
+            Outage::Refusing => format!("cuts off {name}: every connection breaks"),
+            Outage::Hanging => format!("cuts off {name}: every connection hangs"),
+        });
+        self.lab()
+            .inject(Recipe::new(Action::Unreachable(outage), Filter::all().on(name)))
+            .or_earn(NEVER_ASKED, format!("Your probe had sent nothing to {name}"))
+            .lifted_as(format!("makes {name} reachable again"))
+    }
+
+    /// Like [`Faults::hold_list`], in one member alone.
+    fn hold_list_in<K: Subject>(&self, name: &str) -> Fault<'_> {
+        let plural = K::plural(&());
+        self.lab()
+            .inject(Recipe::new(Action::HoldList, requests_for::<K>().on(name)))
+            .or_earn(NEVER_ASKED, format!("Your probe had not listed {plural} in {name}"))
+            .lifted_as(format!("releases the list of {plural} in {name}"))
+    }
+}

@@ -1,0 +1,39 @@
+//! The words that a drill is written in: the [`lab`]'s own, and typed calls on top of them.
+//!
+//! A drill imports them all, with `use crate::story::*`.
+//!
+//! | trait or module | a drill uses it to |
+//! |---|---|
+//! | [`Typed`] | create, edit, delete and read objects, past the proxy |
+//! | [`Writes`] | see what the probe wrote, and say what it must never write |
+//! | [`Faults`], [`Watches`] | interfere with the probe's requests, and with its watches |
+//! | [`Members`] | describe the members of a fleet, and cut the probe off from them |
+//! | [`chances`] | wait for what a correct probe need not do |
+#![expect(async_fn_in_trait, reason = "a drill stays on one thread")]
+
+pub mod chances;
+mod faults;
+mod members;
+mod objects;
+mod subject;
+mod watches;
+mod words;
+mod writes;
+
+pub use faults::{Faults, INTERNAL_ERROR};
+pub use lab::{
+    Ban, Fault, Grant, Lab, Outcome, Place, Progress, Promise, RUN_LABEL, Rule, Stop, Topology,
+    unless,
+};
+pub use members::{Members, enrol};
+pub use objects::Typed;
+pub(crate) use subject::typed;
+pub use subject::{Subject, kind_of, meta, requests_for};
+pub use trace::history::{Effect, Write};
+pub use watches::Watches;
+pub use words::some_of;
+pub use writes::Writes;
+
+pub use crate::drill::Drill;
+
+pub const MIRRORS: Grant = Grant::within_namespace("lab.example", "mirrors");

@@ -1,0 +1,100 @@
+//! The drill's own reads and writes, by type. [`lab::Objects`] says what each does.
+
+use futures::{StreamExt, TryStreamExt};
+use lab::{Objects, Outcome, Place};
+use serde_json::{Value, to_value};
+
+use super::subject::{Subject, kind_of, typed};
+
+impl Typed for Place {
+    fn all<K: Subject>(&self) -> Objects<'_> {
+        self.objects(kind_of::<K>())
+    }
+}
+
+/// A `Lab` and a member deref to a [`Place`], so they have these too.
+pub trait Typed {
+    fn all<K: Subject>(&self) -> Objects<'_>;
+
+    /// Creates `object`, and returns it as stored.
+    async fn create<K: Subject>(&self, object: K) -> Outcome<K> {
+        Ok(typed(&self.all::<K>().create(to_value(object)?).await?)?)
+    }
+
+    /// Creates many objects, several at a time, and returns them in order.
+    async fn create_all<K: Subject>(
+        &self,
+        objects: impl IntoIterator<Item = K>,
+    ) -> Outcome<Vec<K>> {
+        let creates = objects.into_iter().map(|object| self.create(object));
+        futures::stream::iter(creates).buffered(16).try_collect().await
+    }
+
+    /// Changes the latest version of an object, and returns it as stored.
+    async fn edit<K: Subject>(&self, name: &str, change: impl Fn(&mut K)) -> Outcome<K> {
+        edit(self.all::<K>(), name, &change).await
+    }
+
+    /// Like [`Typed::edit`], and the edit's row in the timeline ends with `words`.
+    async fn edit_saying<K: Subject>(
+        &self,
+        name: &str,
+        words: &str,
+        change: impl Fn(&mut K),
+    ) -> Outcome<K> {
+        edit(self.all::<K>().saying(words), name, &change).await
+    }
+
+    /// Like [`Typed::edit`], through the status subresource.
+    async fn edit_status<K: Subject>(&self, name: &str, change: impl Fn(&mut K)) -> Outcome<K> {
+        self.edit(&format!("{name}/status"), change).await
+    }
+
+    /// Like [`Typed::edit_saying`], through the status subresource.
+    async fn edit_status_saying<K: Subject>(
+        &self,
+        name: &str,
+        words: &str,
+        change: impl Fn(&mut K),
+    ) -> Outcome<K> {
+        self.edit_saying(&format!("{name}/status"), words, change).await
+    }
+
+    async fn delete<K: Subject>(&self, name: &str) -> Outcome {
+        Ok(self.all::<K>().delete(name).await?)
+    }
+
+    /// Like [`Typed::delete`], for an object that the probe may have deleted first.
+    async fn delete_if_there<K: Subject>(&self, name: &str) -> Outcome {
+        match self.delete::<K>(name).await {
+            Err(_) if self.all::<K>().get(name).await?.is_none() => Ok(()),
+            deleted => deleted,
+        }
+    }
+
+    /// Removes every `K`, whatever its finalizers, with no rows in the timeline.
+    async fn clear<K: Subject>(&self) -> Outcome {
+        Ok(self.all::<K>().quietly().clear().await?)
+    }
+
+    async fn get<K: Subject>(&self, name: &str) -> Outcome<Option<K>> {
+        Ok(self.all::<K>().get(name).await?.as_ref().map(typed).transpose()?)
+    }
+
+    async fn list<K: Subject>(&self, selector: &str) -> Outcome<Vec<K>> {
+        Ok(self.all::<K>().list(selector).await?.iter().map(typed).collect::<Result<_, _>>()?)
+    }
+
+    async fn latest_version<K: Subject>(&self) -> Outcome<u64> {
+        Ok(self.all::<K>().latest_version().await?)
+    }
+}
+
+async fn edit<K: Subject>(all: Objects<'_>, path: &str, change: &dyn Fn(&mut K)) -> Outcome<K> {
+    let change = |latest: &Value| {
+        let mut object = typed(latest)?;
+        change(&mut object);
+        Ok(to_value(object)?)
+    };
+    Ok(typed(&all.edit(path, &change).await?)?)
+}

@@ -1,0 +1,128 @@
+//! The faults that a drill can put in the way of the probe's watches.
+
+use kube::ResourceExt;
+use lab::{Fault, Lab, Outcome, Rule, unless};
+use proxy::{Action, Filter, Interruption, Recipe};
+use trace::{EventId, What};
+
+use super::{
+    faults::Faults,
+    objects::Typed,
+    subject::{Subject, requests_for},
+};
+
+const NEVER_WATCHED: Rule = Rule::new(
+    "never-watched",
+    "Changes arrive through a watch. Is one open, with the right selector, and is it polled?",
+);
+
+impl Watches for Lab {}
+
+pub trait Watches: Faults {
+    /// Waits until the probe has a watch open on `K`, and returns the latest request for one.
+    async fn watching<K: Subject>(&self) -> Outcome<EventId> {
+        let complaint = format!("Your probe had no watch open on {}", K::plural(&()));
+        let mut open = None;
+        self.lab()
+            .eventually(NEVER_WATCHED, async || {
+                open = self.open_watches::<K>().pop();
+                unless(open.is_some(), &complaint)
+            })
+            .await?;
+        Ok(open.unwrap_or_default())
+    }
+
+    /// The requests for the watches on `K` that are open now, oldest first.
+    fn open_watches<K: Subject>(&self) -> Vec<EventId> {
+        self.lab().watches_open(requests_for::<K>())
+    }
+
+    /// Waits until the proxy has sent the probe this version of `object` on a watch. The probe
+    /// may not have read it yet.
+    async fn delivered<K: Subject>(&self, object: &K) -> Outcome {
+        let wanted = (object.name_any(), object.resource_version().unwrap_or_default());
+        let is_it = |what: &What| matches!(what, What::Delivered { name, version, .. } if (name, version) == (&wanted.0, &wanted.1));
+        let complaint = format!("No watch of your probe was sent the change to {}", wanted.0);
+        self.lab()
+            .eventually(NEVER_WATCHED, async || {
+                unless(self.lab().find(0, is_it).is_some(), &complaint)
+            })
+            .await
+    }
+
+    /// Queues the events of each watch on `K`, new watches too. It fires when it holds one back.
+    fn hold_watch<K: Subject>(&self) -> Fault<'_> {
+        hold_watches::<K>(self.lab(), requests_for::<K>())
+    }
+
+    /// Like [`Watches::hold_watch`], for one namespace alone.
+    fn hold_watch_within<K: Subject>(&self, namespace: &str) -> Fault<'_> {
+        hold_watches::<K>(self.lab(), requests_for::<K>().within(namespace))
+    }
+
+    /// Ends `held` by discarding its events, and all history until now. Each watch on `K` gets
+    /// a 410, and so does any that tries to resume, so only a new list shows what happened.
+    async fn expire_watch<K: Subject>(&self, held: Fault<'_>) -> Outcome<EventId> {
+        self.forget_history::<K>().await?;
+        let event = interrupt::<K>(self.lab(), "expires", &Interruption::Expire);
+        held.release_quietly();
+        Ok(event)
+    }
+
+    /// From now on, a watch on `K` that starts in the past gets a 410. Open ones carry on.
+    async fn forget_history<K: Subject>(&self) -> Outcome<u64> {
+        let version = self.lab().latest_version::<K>().await?;
+        self.lab().proxy().forget_before(requests_for::<K>().on(trace::HOST), version);
+        Ok(version)
+    }
+
+    /// Ends each watch on `K` in good order.
+    fn close_watch<K: Subject>(&self) -> EventId {
+        interrupt::<K>(self.lab(), "closes", &Interruption::Close)
+    }
+
+    /// Ends `held`, which must have fired, by breaking the connection halfway through an event.
+    fn cut_watch<K: Subject>(&self, held: Fault<'_>) -> EventId {
+        let event = interrupt::<K>(self.lab(), "cuts, in mid-event,", &Interruption::CutMidEvent);
+        held.release_quietly();
+        event
+    }
+
+    /// Each watch now open on `K` stays open and never says another word. New ones work.
+    /// A probe may be between two watches at any moment, so this waits until it catches one.
+    async fn silence_watch<K: Subject>(&self) -> Outcome<EventId> {
+        let plural = K::plural(&());
+        self.lab()
+            .eventually(NEVER_WATCHED, async || {
+                let caught =
+                    self.lab().proxy().interrupt(&requests_for::<K>(), &Interruption::Silence);
+                unless(!caught.is_empty(), format!("Your probe had no watch open on {plural}"))
+            })
+            .await?;
+        Ok(self.lab().say(format!("silences the watch on {plural}")))
+    }
+
+    /// Sends a bookmark on each watch on `K` that takes them, and says whether there was one.
+    /// See first that the probe has been sent every event up to `version`.
+    fn bookmark<K: Subject>(&self, version: u64) -> bool {
+        let (api_version, kind) = (K::api_version(&()), K::kind(&()));
+        !self.lab().proxy().bookmark(&requests_for::<K>(), &api_version, &kind, version).is_empty()
+    }
+}
+
+fn hold_watches<K: Subject>(lab: &Lab, filter: Filter) -> Fault<'_> {
+    let plural = K::plural(&());
+    lab.say(format!("holds the watch on {plural}"));
+    lab.inject(Recipe::new(Action::HoldWatch, filter))
+        .or_earn(
+            NEVER_WATCHED,
+            format!("No watch of your probe was sent the change to the {plural}"),
+        )
+        .lifted_as(format!("releases the watch on {plural}"))
+}
+
+fn interrupt<K: Subject>(lab: &Lab, does: &str, how: &Interruption) -> EventId {
+    let event = lab.say(format!("{does} the watch on {}", K::plural(&())));
+    lab.proxy().interrupt(&requests_for::<K>(), how);
+    event
+}

@@ -1,0 +1,81 @@
+//! Writes by type: the probe's, which are read and forbidden, and a burst of the drill's.
+
+use std::collections::HashSet;
+
+use kube::ResourceExt;
+use lab::{Ban, Lab, Never, Outcome, Rule};
+use trace::{
+    EventId,
+    history::{Effect, Write},
+};
+
+use super::subject::{Subject, kind_of, typed};
+
+const CHANGED_AN_INPUT: Rule = Rule::new(
+    "changed-an-input",
+    "A probe writes only what its chapter asks for. Which of your writes picked this object?",
+);
+
+pub trait Writes {
+    /// The probe's accepted writes to objects of kind `K` that were sent from `since` on.
+    fn writes<K: Subject>(&self, since: EventId) -> Vec<Write<K>>;
+
+    /// Forbids each write to a `K`, sent from now on and accepted, for which `offence` has a
+    /// sentence.
+    fn never_write<K: Subject>(
+        &self,
+        rule: Rule,
+        offence: impl FnMut(&Write<K>) -> Option<String> + 'static,
+    ) -> Ban;
+
+    /// From now on, the timeline shows after each write to a `K` what `words` makes of it.
+    fn gloss<K: Subject>(&self, words: impl Fn(&Write<K>) -> Option<String> + 'static);
+
+    /// Says `words`, and then applies each of `versions` in turn, with no rows of their own.
+    async fn burst<K: Subject>(&self, words: String, versions: &[K]) -> Outcome;
+
+    /// Forbids the probe to change or delete these objects, which the drill relies on.
+    fn protect<'a, K: Subject>(&self, objects: impl IntoIterator<Item = &'a K>) {
+        let uids: HashSet<String> = objects.into_iter().filter_map(K::uid).collect();
+        self.never_write::<K>(CHANGED_AN_INPUT, move |write| {
+            let did = write.did();
+            (write.effect != Effect::Nothing && uids.contains(&write.uid)).then(|| {
+                format!("At {{at}} your probe {did} {}, which it should only read.", write.name)
+            })
+        });
+    }
+}
+
+impl Writes for Lab {
+    fn writes<K: Subject>(&self, since: EventId) -> Vec<Write<K>> {
+        self.history(|history| {
+            let sent = history.writes(0..history.accepted()).filter(|it| it.request >= since);
+            sent.filter_map(|write| as_write_to(&write)).collect()
+        })
+    }
+
+    fn never_write<K: Subject>(
+        &self,
+        rule: Rule,
+        mut offence: impl FnMut(&Write<K>) -> Option<String> + 'static,
+    ) -> Ban {
+        self.forbid(Never::write(rule, move |write| offence(&as_write_to(write)?)))
+    }
+
+    fn gloss<K: Subject>(&self, words: impl Fn(&Write<K>) -> Option<String> + 'static) {
+        self.gloss_writes(move |write| words(&as_write_to(write)?));
+    }
+
+    async fn burst<K: Subject>(&self, words: String, versions: &[K]) -> Outcome {
+        self.say(words);
+        for version in versions {
+            self.objects(kind_of::<K>()).quietly().create(serde_json::to_value(version)?).await?;
+        }
+        Ok(())
+    }
+}
+
+fn as_write_to<K: Subject>(write: &Write) -> Option<Write<K>> {
+    let is_of_kind = write.resource == K::plural(&()) && write.group == K::group(&());
+    is_of_kind.then(|| write.read_as(|object| typed(object).ok()))
+}

@@ -1,0 +1,162 @@
+//! What is recorded and concluded must not depend on the shape of a client, or on our own stalls.
+#![cfg(all(target_os = "linux", target_arch = "x86_64"))]
+
+use std::{sync::OnceLock, time::Duration};
+
+use cluster::{Access, Cluster, Profile};
+use drills::story::*;
+use futures::future::LocalBoxFuture;
+use host::{
+    shell_quote,
+    tools::{KUBECTL, Tools},
+};
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use kube::{
+    Api, Client, ResourceExt,
+    api::{Patch, PatchParams},
+};
+use lab::Program;
+use serde_json::{Value, json};
+use trace::{Recorder, Verb, Verdict};
+
+const RULE: Rule = Rule::new("test-rule", "");
+
+/// One server for all the tests. It is never dropped: its keeper ends it with the process.
+fn server() -> &'static Cluster {
+    static CLUSTER: OnceLock<Cluster> = OnceLock::new();
+    let start = || {
+        let runtime = tokio::runtime::Runtime::new().unwrap();
+        runtime.block_on(Cluster::temporary(&Tools::from_env().unwrap(), Profile::Lean)).unwrap()
+    };
+    CLUSTER.get_or_init(|| std::thread::spawn(start).join().unwrap())
+}
+
+/// The probe runs kubectl with each line that it is asked.
+async fn verdict(script: fn(&Lab) -> LocalBoxFuture<'_, Outcome>) -> Verdict {
+    const GRANTS: &[Grant] = &[Grant::CONFIG_MAPS, Grant::within_namespace("", "secrets")];
+    let cluster = server();
+    let kubectl = shell_quote(Tools::from_env().unwrap().program(&KUBECTL).await.unwrap());
+    let program = Program::Shell(format!(
+        r#"{kubectl} get --raw /version >&2; echo "READY $KUBECONFIG"
+        while read -r words; do {kubectl} $words; echo DONE; done"#
+    ));
+    let marks = &["READY", "DONE"];
+    let drill = Drill { exercise: 0, topology: Topology::One, grants: GRANTS, marks, script };
+    drill.run(cluster, &program, 1, &Recorder::default()).await.unwrap().verdict
+}
+
+/// Starts the probe, and returns a client that has its credentials.
+async fn as_probe(lab: &Lab) -> Outcome<Client> {
+    let (_, ready) = lab.expect_mark(RULE, lab.start_probe().await?, &["READY"]).await?;
+    Ok(Access::read_kubeconfig(ready.field(0).as_ref())?.client(lab.namespace())?)
+}
+
+fn config_map(name: &str) -> ConfigMap {
+    let data = Some([("k".to_owned(), "v".to_owned())].into());
+    ConfigMap { metadata: meta(name, &[]), data, ..ConfigMap::default() }
+}
+
+macro_rules! ends {
+    ($verdict:ident: $name:ident($lab:ident) $body:block) => {
+        #[tokio::test(flavor = "multi_thread")]
+        async fn $name() {
+            async fn script($lab: &Lab) -> Outcome $body
+            assert_eq!(verdict(|lab| Box::pin(script(lab))).await, Verdict::$verdict);
+        }
+    };
+}
+
+ends!(Pass: removing_the_last_finalizer_is_a_change(lab) {
+    let mut held = config_map("x");
+    held.finalizers_mut().push("test.example/held".into());
+    lab.create(held).await?;
+    lab.delete::<ConfigMap>("x").await?;
+    let api = Api::<ConfigMap>::default_namespaced(as_probe(lab).await?);
+    let none = Patch::Merge(json!({ "metadata": { "finalizers": null } }));
+    api.patch("x", &PatchParams::default(), &none).await?;
+
+    let write = lab.writes::<ConfigMap>(0).remove(0);
+    assert_eq!(write.effect, Effect::Changed);
+    assert_eq!([write.before, write.after].map(|it| it.unwrap().finalizers().len()), [1, 0]);
+    Ok(())
+});
+
+ends!(Pass: a_write_that_asks_for_metadata_is_recorded_whole(lab) {
+    lab.create(config_map("x")).await?;
+    let label = Patch::Merge(json!({ "metadata": { "labels": { "a": "b" } } }));
+    let path = format!("/api/v1/namespaces/{}/configmaps", lab.namespace());
+    let request = kube::core::Request::new(path).patch_metadata("x", &PatchParams::default(), &label)?;
+    let got: Value = as_probe(lab).await?.request(request).await?;
+    assert_eq!((&got["kind"], &got["data"]), (&json!("PartialObjectMetadata"), &Value::Null));
+    assert_eq!(got["metadata"]["labels"]["a"], "b");
+
+    let write = lab.writes::<ConfigMap>(0).remove(0);
+    assert_eq!(write.effect, Effect::Changed);
+    assert_eq!(write.after.map(|it| it.data), Some(config_map("x").data));
+    Ok(())
+});
+
+ends!(Pass: a_delete_with_a_body_is_a_dry_run_only_if_the_body_says_so(lab) {
+    let client = as_probe(lab).await?;
+    for (name, body, deletes) in [("x", "", false), ("y", "{}", true)] {
+        lab.create(config_map(name)).await?;
+        let path = format!("/api/v1/namespaces/{}/configmaps/{name}?dryRun=All", lab.namespace());
+        client.request_text(http::Request::delete(path).body(body.into())?).await?;
+        assert_eq!(lab.get::<ConfigMap>(name).await?.is_none(), deletes);
+        assert_eq!(lab.writes::<ConfigMap>(0).len(), usize::from(deletes));
+    }
+    Ok(())
+});
+
+// kubectl's `create` goes through client-go's typed clients, which send protobuf.
+ends!(Pass: a_create_in_protobuf_has_its_name(lab) {
+    lab.start_probe().await?;
+    lab.expect_mark(RULE, lab.ask("create configmap x"), &["DONE"]).await?;
+    let (_, create) = lab.requests(0, &requests_for::<ConfigMap>().verb(Verb::Create)).remove(0);
+    assert_eq!(create.name, "x");
+    Ok(())
+});
+
+ends!(Pass: a_secret_is_in_the_history_and_its_contents_are_not(lab) {
+    lab.start_probe().await?;
+    let create = "create secret generic s --save-config --from-literal=k=sesame";
+    let asked = lab.ask(create);
+    lab.expect_mark(RULE, asked, &["DONE"]).await?;
+    let patch = r#"patch secret s --patch {"stringData":{"k":"sesame2"}}"#;
+    lab.expect_mark(RULE, lab.ask(patch), &["DONE"]).await?;
+
+    let effects: Vec<Effect> = lab.writes::<Secret>(0).iter().map(|it| it.effect).collect();
+    assert_eq!(effects, [Effect::Created, Effect::Changed]);
+    let not_asked = |what: &trace::What| !matches!(what, trace::What::Asked { .. });
+    let trace = json!(lab.collect(0, |what| not_asked(what).then(|| what.clone()))).to_string();
+    assert!(!trace.contains("sesame") && !trace.contains("c2VzYW1l"), "{trace}");
+    Ok(())
+});
+
+const PROMISE: Promise = Promise { code: "test", text: "", points: 1, chapters: &[] };
+
+ends!(Inconclusive: a_broken_promise_is_no_verdict_if_the_next_cannot_be_tried(lab) {
+    lab.put_to_trial(PROMISE, async { Err(lab.fail(RULE, String::new(), &[])) }).await?;
+    let away = async { Err(Stop::Inconclusive("the server is away".into())) };
+    lab.put_to_trial(PROMISE, away).await.map(drop)
+});
+
+ends!(Inconclusive: a_stall_of_the_drills_own_thread_is_seen(lab) {
+    let before = lab.say("blocks its thread");
+    std::thread::sleep(Duration::from_secs(1));
+    lab.blame_stall_since(before)
+});
+
+ends!(Inconclusive: a_stall_outranks_a_broken_rule(lab) {
+    lab.never_event(RULE, |_| Some(String::new()));
+    let before = lab.say("blocks its thread");
+    std::thread::sleep(Duration::from_secs(1));
+    lab.blame_stall_since(before)
+});
+
+ends!(Fail: a_probe_that_destroys_what_the_drill_needs_is_to_blame(lab) {
+    lab.protect([&lab.create(config_map("x")).await?]);
+    let api = Api::<ConfigMap>::default_namespaced(as_probe(lab).await?);
+    api.delete("x", &Default::default()).await?;
+    lab.edit("x", |it: &mut ConfigMap| it.data = None).await.map(drop)
+});

@@ -1,0 +1,65 @@
+//! What the probe's service account may touch.
+
+use serde_json::{Value, json};
+
+use crate::Kind;
+
+/// A resource that the probe may use. The history has every change to it, whoever makes it.
+#[derive(Clone)]
+pub struct Grant {
+    pub(crate) kind: Kind,
+    pub(crate) reach: Reach,
+    /// It may only read, because the objects belong to other runs too.
+    pub(crate) is_shared: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Reach {
+    Home,
+    Elsewhere,
+    Cluster,
+    Members,
+}
+
+impl Grant {
+    pub const CONFIG_MAPS: Self = Self::within_namespace("", "configmaps");
+    pub const NODES: Self = Self::to(Kind::v1("", "nodes").cluster_wide());
+    pub const PODS: Self = Self::within_namespace("", "pods");
+
+    /// Every verb, on the resource and its subresources, in the run's namespace. A resource that
+    /// has no namespace is shared with other runs, and can only be read.
+    pub const fn to(kind: Kind) -> Self {
+        let reach = if kind.namespaced { Reach::Home } else { Reach::Cluster };
+        Self { is_shared: !kind.namespaced, kind, reach }
+    }
+
+    /// Short for a grant [`to`](Self::to) a [`Kind::v1`].
+    pub const fn within_namespace(group: &'static str, plural: &'static str) -> Self {
+        Self::to(Kind::v1(group, plural))
+    }
+
+    /// The same right in a second namespace, which the run then gets as well.
+    pub const fn elsewhere(mut self) -> Self {
+        self.reach = Reach::Elsewhere;
+        self
+    }
+
+    /// The same right in the run's namespace of each member, and not of the host.
+    pub const fn in_members(mut self) -> Self {
+        self.reach = Reach::Members;
+        self
+    }
+
+    /// Every verb on every object. Only for a run that has a cluster to itself.
+    pub const fn everywhere(mut self) -> Self {
+        (self.reach, self.is_shared) = (Reach::Cluster, false);
+        self
+    }
+
+    pub(crate) fn rule(&self) -> Value {
+        let resources =
+            ["", "/status", "/finalizers"].map(|part| format!("{}{part}", self.kind.plural));
+        let verbs = if self.is_shared { &["get", "list", "watch"][..] } else { &["*"] };
+        json!({ "apiGroups": [self.kind.group], "resources": resources, "verbs": verbs })
+    }
+}

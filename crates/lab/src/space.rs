@@ -1,0 +1,145 @@
+//! Gives each run a namespace, and a service account that can do no more than its grants allow.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use cluster::Cluster;
+use futures::future::try_join_all;
+use kube::{Client, api::PostParams};
+use serde_json::{Value, json};
+
+use crate::{
+    grant::{Grant, Reach},
+    kind::{Kind, version_of},
+};
+
+/// The label on each run's namespace, and on its objects outside any namespace.
+pub const RUN_LABEL: &str = "lab.example/run";
+
+const ACCOUNT: &str = "probe";
+const RBAC: &str = "rbac.authorization.k8s.io";
+const ACCOUNTS: (&str, Kind) = ("ServiceAccount", Kind::v1("", "serviceaccounts"));
+const ROLES: [(&str, Kind); 2] =
+    [("Role", Kind::v1(RBAC, "roles")), ("RoleBinding", Kind::v1(RBAC, "rolebindings"))];
+const CLUSTER_ROLES: [(&str, Kind); 2] = [
+    ("ClusterRole", Kind::v1(RBAC, "clusterroles")),
+    ("ClusterRoleBinding", Kind::v1(RBAC, "clusterrolebindings")),
+];
+const REVIEWS: Kind = Kind::v1("authorization.k8s.io", "selfsubjectaccessreviews");
+
+async fn make_namespace(admin: &Client, name: &str, run: &str) -> Result<Value> {
+    let metadata = json!({ "name": name, "labels": { RUN_LABEL: run } });
+    let namespace = json!({ "apiVersion": "v1", "kind": "Namespace", "metadata": metadata });
+    Kind::NAMESPACES.apply(admin, "", &namespace).await
+}
+
+/// A run's share of one cluster.
+pub struct Space {
+    pub name: String,
+    pub admin: Client,
+    /// Makes an object outside the namespace go when the namespace does.
+    pub owner: Value,
+    /// The resourceVersion at which it began.
+    pub began: String,
+    pub grants: Vec<Grant>,
+    /// A cluster that ends with the command needs no tidying.
+    pub needs_tidying: bool,
+}
+
+impl Space {
+    /// Makes the namespace, and returns it with a client for its service account.
+    pub async fn make(cluster: &Cluster, grants: &[Grant]) -> Result<(Self, Client)> {
+        let name = format!("lab-{}", &host::secret()?[..8]);
+        let grants = grants.iter().filter(|grant| grant.reach != Reach::Members);
+        Self::named(name, cluster, grants.cloned().collect()).await
+    }
+
+    /// Makes a namespace of the same name in `member`, as [`Space::make`] does.
+    pub async fn repeat_in(&self, member: &Cluster, grants: &[Grant]) -> Result<(Self, Client)> {
+        let grants = grants.iter().filter(|grant| grant.reach == Reach::Members);
+        let grants = grants.map(|grant| Grant::to(grant.kind.clone()));
+        Self::named(self.name.clone(), member, grants.collect()).await
+    }
+
+    async fn named(name: String, cluster: &Cluster, grants: Vec<Grant>) -> Result<(Self, Client)> {
+        let admin = cluster.access.client(&name)?;
+        let made = make_namespace(&admin, &name, &name).await?;
+        let uid = &made["metadata"]["uid"];
+        let owner = json!({ "apiVersion": "v1", "kind": "Namespace", "name": name, "uid": uid });
+        let began = version_of(&made).to_owned();
+        let space = Self { name, admin, owner, began, grants, needs_tidying: cluster.stays() };
+
+        // Pods are refused until `default` exists, and no controller may be there to make it.
+        let account = |name| space.put(ACCOUNTS, Reach::Home, name, json!({}));
+        futures::try_join!(account("default"), account(ACCOUNT), space.grant())?;
+        let (accounts, params) = (ACCOUNTS.1.requests(&space.name), PostParams::default());
+        let request = accounts.create_subresource("token", ACCOUNT, &params, "{}".into())?;
+        let issued: Value = space.admin.request(request).await?;
+        let token = issued["status"]["token"].as_str().context("the server issued no token")?;
+        let client = cluster.access.with_token(token).client(&space.name)?;
+        try_join_all(space.grants.iter().map(|grant| space.takes_effect(&client, grant))).await?;
+        Ok((space, client))
+    }
+
+    /// The name of the run's second namespace.
+    pub fn elsewhere(&self) -> String {
+        format!("{}-far", self.name)
+    }
+
+    pub fn namespace_of(&self, reach: Reach) -> String {
+        match reach {
+            Reach::Home | Reach::Members => self.name.clone(),
+            Reach::Elsewhere => self.elsewhere(),
+            Reach::Cluster => String::new(),
+        }
+    }
+
+    async fn put(
+        &self,
+        (called, kind): (&str, Kind),
+        reach: Reach,
+        name: &str,
+        mut object: Value,
+    ) -> Result<()> {
+        (object["apiVersion"], object["kind"]) = (kind.api_version().into(), called.into());
+        object["metadata"] = json!({ "name": name, "ownerReferences": [self.owner] });
+        kind.apply(&self.admin, &self.namespace_of(reach), &object).await.map(drop)
+    }
+
+    async fn grant(&self) -> Result<()> {
+        for reach in [Reach::Home, Reach::Elsewhere, Reach::Cluster] {
+            let grants = self.grants.iter().filter(|grant| grant.reach == reach);
+            let rules: Vec<Value> = grants.map(Grant::rule).collect();
+            if rules.is_empty() {
+                continue;
+            }
+            if reach == Reach::Elsewhere {
+                make_namespace(&self.admin, &self.elsewhere(), &self.name).await?;
+            }
+            let [roles, bindings] = if reach == Reach::Cluster { CLUSTER_ROLES } else { ROLES };
+            let binding = json!({
+                "roleRef": { "apiGroup": RBAC, "kind": roles.0, "name": self.name },
+                "subjects": [{ "kind": "ServiceAccount", "name": ACCOUNT, "namespace": self.name }],
+            });
+            self.put(roles, reach, &self.name, json!({ "rules": rules })).await?;
+            self.put(bindings, reach, &self.name, binding).await?;
+        }
+        Ok(())
+    }
+
+    /// The server authorises from a cache of its own, which learns of a new role a moment late.
+    async fn takes_effect(&self, client: &Client, grant: &Grant) -> Result<()> {
+        let review = json!({ "spec": { "resourceAttributes": {
+            "namespace": self.namespace_of(grant.reach),
+            "group": grant.kind.group, "resource": grant.kind.plural, "verb": "list",
+        }}});
+        loop {
+            let ask =
+                REVIEWS.requests("").create(&PostParams::default(), review.to_string().into());
+            if client.request::<Value>(ask?).await?["status"]["allowed"] == true {
+                return Ok(());
+            }
+            tokio::time::sleep(Duration::from_millis(5)).await;
+        }
+    }
+}

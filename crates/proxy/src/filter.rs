@@ -1,0 +1,149 @@
+//! Sets of requests.
+
+use std::{fmt, sync::Arc};
+
+use serde::{Deserialize, Serialize, Serializer, ser::Error};
+use trace::{HOST, Request, Verb};
+
+type Test = Arc<dyn Fn(&Request) -> bool + Send + Sync>;
+
+/// A set of requests. It starts wide, and each method settles one thing about them. It is data,
+/// and can be saved, unless [`Filter::and`] has put code into it.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Filter {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    only: Option<Class>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    verb: Option<Verb>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    group: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    resource: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    subresource: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    name: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    namespace: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cluster: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    who: Option<String>,
+    #[serde(skip_deserializing, skip_serializing_if = "Vec::is_empty", serialize_with = "refuse")]
+    code: Vec<Test>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Class {
+    Lists,
+    Writes,
+}
+
+/// Saved without its code, a filter would come back wider than it was.
+fn refuse<S: Serializer>(_: &[Test], _: S) -> Result<S::Ok, S::Error> {
+    Err(S::Error::custom("a filter with code in it cannot be saved"))
+}
+
+impl Filter {
+    pub fn all() -> Self {
+        Self::default()
+    }
+
+    /// The requests about a resource, given by its API group and its plural.
+    pub fn resource(group: &str, plural: &str) -> Self {
+        Self { group: Some(group.to_owned()), resource: Some(plural.to_owned()), ..Self::all() }
+    }
+
+    pub fn and(mut self, test: impl Fn(&Request) -> bool + Send + Sync + 'static) -> Self {
+        self.code.push(Arc::new(test));
+        self
+    }
+
+    pub fn verb(self, verb: Verb) -> Self {
+        Self { verb: Some(verb), ..self }
+    }
+
+    /// The start of a list, be it paged, single or streaming.
+    pub fn lists(self) -> Self {
+        Self { only: Some(Class::Lists), ..self }
+    }
+
+    /// Every verb that can change something.
+    pub fn writes(self) -> Self {
+        Self { only: Some(Class::Writes), ..self }
+    }
+
+    /// To one subresource, or with `""` to the object itself.
+    pub fn part(self, subresource: &str) -> Self {
+        Self { subresource: Some(subresource.to_owned()), ..self }
+    }
+
+    pub fn within(self, namespace: &str) -> Self {
+        Self { namespace: Some(namespace.to_owned()), ..self }
+    }
+
+    pub fn named(self, name: &str) -> Self {
+        Self { name: Some(name.to_owned()), ..self }
+    }
+
+    /// To one member, or to [`trace::HOST`].
+    pub fn on(self, cluster: &str) -> Self {
+        Self { cluster: Some(cluster.to_owned()), ..self }
+    }
+
+    /// From one replica of the program.
+    pub fn from(self, who: &str) -> Self {
+        Self { who: Some(who.to_owned()), ..self }
+    }
+
+    pub fn matches(&self, request: &Request) -> bool {
+        let parts = [
+            (&self.resource, &request.resource),
+            (&self.group, &request.group),
+            (&self.subresource, &request.subresource),
+            (&self.name, &request.name),
+            (&self.namespace, &request.namespace),
+            (&self.cluster, &request.cluster),
+            (&self.who, &request.who),
+        ];
+        let is_of = |class| match class {
+            Class::Lists => request.starts_list(),
+            Class::Writes => request.verb.writes() && !request.dry_run,
+        };
+        parts.iter().all(|(wanted, part)| wanted.as_ref().is_none_or(|wanted| wanted == *part))
+            && self.verb.is_none_or(|verb| verb == request.verb)
+            && self.only.is_none_or(is_of)
+            && self.code.iter().all(|test| test(request))
+    }
+}
+
+/// As in `writes for pools.lab.example/status named web`.
+impl fmt::Display for Filter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.verb, self.only) {
+            (Some(verb), _) => write!(f, "{verb} requests")?,
+            (_, Some(Class::Lists)) => f.write_str("lists")?,
+            (_, Some(Class::Writes)) => f.write_str("writes")?,
+            _ => f.write_str("requests")?,
+        }
+        let cluster = self.cluster.as_deref().map(|it| if it == HOST { "the host" } else { it });
+        let parts = [
+            (" for ", self.resource.as_deref()),
+            (".", self.group.as_deref()),
+            ("/", self.subresource.as_deref()),
+            (" named ", self.name.as_deref()),
+            (" in ", self.namespace.as_deref()),
+            (" on ", cluster),
+            (" from ", self.who.as_deref()),
+            (" that ", (!self.code.is_empty()).then_some("the drill picks out")),
+        ];
+        for (before, part) in parts {
+            if let Some(part) = part.filter(|part| !part.is_empty()) {
+                write!(f, "{before}{part}")?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,78 @@
+//! What all the doors of one proxy share.
+
+use std::sync::{Arc, Mutex, atomic::AtomicUsize};
+
+use tokio::sync::watch;
+use trace::{
+    Recorder, Reply,
+    history::{Effect, History},
+};
+
+use crate::{
+    Action, Filter, Interruption, Outage,
+    faults::{Faults, locked},
+    watches::Watch,
+};
+
+pub(crate) struct Shared {
+    pub recorder: Recorder,
+    pub faults: Arc<Faults>,
+    /// In the bodies of all requests so far.
+    pub bytes_received: AtomicUsize,
+    pub watches: Mutex<Vec<Arc<Mutex<Watch>>>>,
+    /// The watches that start in history which is gone.
+    pub forgotten: Mutex<Vec<Filter>>,
+    /// It is brought up to date only for a fault that waits for an effect.
+    history: Mutex<History>,
+    running: watch::Receiver<()>,
+}
+
+impl Shared {
+    /// All that it spawns ends when the sender of `running` is dropped.
+    pub fn new(recorder: Recorder, running: watch::Receiver<()>) -> Self {
+        Self {
+            recorder,
+            faults: Arc::default(),
+            bytes_received: AtomicUsize::new(0),
+            watches: Mutex::default(),
+            forgotten: Mutex::default(),
+            history: Mutex::default(),
+            running,
+        }
+    }
+
+    /// The effect of the write that `reply`, which is not yet in the trace, answers.
+    pub fn effect_of(&self, reply: &Reply) -> Option<Effect> {
+        let mut history = locked(&self.history);
+        self.recorder.read(|events| history.catch_up(events));
+        history.foresee(reply)
+    }
+
+    pub fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
+        let mut running = self.running.clone();
+        tokio::spawn(async move {
+            tokio::select! {
+                () = work => {}
+                _ = running.changed() => {}
+            }
+        });
+    }
+
+    /// Adds `watch` to the open ones. No drill can act on it before `announce` has run.
+    pub fn open_watch(&self, watch: &Arc<Mutex<Watch>>, announce: impl FnOnce()) {
+        let mut open = locked(&self.watches);
+        open.retain(|watch| !locked(watch).is_over());
+        open.push(watch.clone());
+        announce();
+        let mut watch = locked(watch);
+        // Its request may have been forwarded just before an outage began.
+        for outage in [Outage::Refusing, Outage::Hanging] {
+            if self.faults.find(&Action::Unreachable(outage), watch.request()).is_some() {
+                watch.interrupt(&outage.onset());
+            }
+        }
+        if locked(&self.forgotten).iter().any(|filter| filter.matches(watch.request())) {
+            watch.interrupt(&Interruption::Expire);
+        }
+    }
+}

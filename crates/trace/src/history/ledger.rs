@@ -1,0 +1,237 @@
+//! Reads events, and keeps what they show of each object and of each write.
+
+use std::{collections::HashMap, ops::Range, sync::Arc};
+
+use serde_json::Value;
+
+use super::{
+    Author, Effect, Revision, Write,
+    life::{Claim, Life, Store, text, version_of, was_removed},
+};
+use crate::{Event, EventId, Reply, Verb, What, rows::request_at};
+
+/// A write on its way to the server.
+#[derive(Clone)]
+struct Sent {
+    store: Store,
+    verb: Verb,
+    /// `None` if the server is to choose the object, or its name.
+    name: Option<String>,
+    author: Author,
+    forwarded: EventId,
+    /// No version up to this one can be its work.
+    horizon: u64,
+    /// A fault keeps it from the server.
+    is_held: bool,
+}
+
+/// One object in the reply to a write of the program's.
+struct Answer {
+    request: EventId,
+    sent: Sent,
+    creates: bool,
+    object: Arc<Value>,
+    /// The other writes that were under way, and so may yet claim this version or an earlier one.
+    rivals: Vec<EventId>,
+}
+
+#[derive(Default)]
+pub struct History {
+    read: usize,
+    /// The newest version that is known to exist.
+    horizons: HashMap<Store, u64>,
+    /// By namespace, the newest version that the lab's own watch has been sent.
+    seen: HashMap<(Store, String), u64>,
+    unanswered: HashMap<EventId, Sent>,
+    /// By UID.
+    lives: HashMap<String, Life>,
+    answers: Vec<Answer>,
+}
+
+fn store_of(what: &What) -> Option<Store> {
+    let (cluster, group, resource) = match what {
+        What::Request(it) => (&it.cluster, &it.group, &it.resource),
+        What::Change(it) => (&it.cluster, &it.group, &it.resource),
+        What::Seen(it) => (&it.cluster, &it.group, &it.resource),
+        _ => return None,
+    };
+    Some(Store { cluster: cluster.clone(), group: group.clone(), resource: resource.clone() })
+}
+
+/// Taking in events.
+impl History {
+    pub fn of(events: &[Event]) -> Self {
+        let mut history = Self::default();
+        history.catch_up(events);
+        history
+    }
+
+    /// Reads what has been added to `events` since the last call.
+    pub fn catch_up(&mut self, events: &[Event]) {
+        for (id, Event { what, .. }) in events.iter().enumerate().skip(self.read) {
+            let store_at = |id: EventId| store_of(&events.get(id)?.what);
+            match what {
+                What::Request(_) | What::Change(_) => self.send(events, id, id),
+                What::Forwarded { request } => self.send(events, *request, id),
+                What::Fault { request, .. } => {
+                    self.unanswered.entry(*request).and_modify(|sent| sent.is_held = true);
+                }
+                What::Reply(reply) => {
+                    self.answer(id, reply);
+                    self.learn(store_at(reply.request), reply.version.parse().ok());
+                }
+                What::Delivered { watch, version, .. } => {
+                    self.learn(store_at(*watch), version.parse().ok());
+                }
+                What::Seen(seen) => {
+                    let (store, version) = (store_of(what), version_of(&seen.object));
+                    let Some((store, version)) = store.zip(version) else { continue };
+                    self.life(&store, &seen.object).add(
+                        id,
+                        &seen.object.clone().into(),
+                        seen.gone,
+                        None,
+                    );
+                    let place = (store.clone(), text(&seen.object, "namespace").to_owned());
+                    let newest = self.seen.entry(place).or_default();
+                    *newest = version.max(*newest);
+                    self.learn(Some(store), Some(version));
+                }
+                _ => {}
+            }
+        }
+        self.read = events.len();
+    }
+
+    fn learn(&mut self, store: Option<Store>, version: Option<u64>) {
+        if let Some((store, version)) = store.zip(version) {
+            let horizon = self.horizons.entry(store).or_default();
+            *horizon = version.max(*horizon);
+        }
+    }
+
+    fn life(&mut self, store: &Store, object: &Value) -> &mut Life {
+        self.lives.entry(text(object, "uid").to_owned()).or_insert_with(|| Life::within(store))
+    }
+
+    fn send(&mut self, events: &[Event], write: EventId, forwarded: EventId) {
+        let Some(Event { what, .. }) = events.get(write) else { return };
+        let (verb, name, author) = match what {
+            What::Request(it) if !it.dry_run => {
+                (it.verb, &it.name, Author::Program(it.who.clone()))
+            }
+            What::Change(it) => (it.verb, &it.name, Author::Drill),
+            _ => return,
+        };
+        let Some(store) = store_of(what).filter(|_| verb.writes()) else { return };
+        let known = self.horizons.get(&store).copied();
+        let body = request_at(events, write).and_then(|request| request.body.as_ref());
+        let horizon = known.max(body.and_then(version_of)).unwrap_or_default();
+        let name = (!name.is_empty() && !name.ends_with('…')).then(|| name.clone());
+        let sent = Sent { store, verb, name, author, forwarded, horizon, is_held: false };
+        self.unanswered.insert(write, sent);
+    }
+
+    fn answer(&mut self, id: EventId, reply: &Reply) {
+        let Some(sent) = self.unanswered.remove(&reply.request) else { return };
+        let objects = match (&reply.object, sent.verb) {
+            (Some(list), Verb::DeleteCollection) => {
+                list["items"].as_array().map_or(&[][..], |it| it)
+            }
+            (object, _) => object.as_slice(),
+        };
+        let (creates, deletes) = (reply.status == 201, sent.verb.deletes());
+        for object in objects.iter().cloned().map(Arc::new) {
+            let (author, forwarded) = (sent.author.clone(), sent.forwarded);
+            let claim = Claim { write: reply.request, author, creates, deletes, forwarded };
+            if was_removed(&object, deletes) {
+                self.life(&sent.store, &object).end(claim);
+            } else {
+                let is_new = creates || version_of(&object) > Some(sent.horizon);
+                self.life(&sent.store, &object).add(id, &object, false, is_new.then_some(claim));
+            }
+            self.learn(Some(sent.store.clone()), version_of(&object));
+            if sent.author != Author::Drill {
+                let is_rival = |other: &Sent| {
+                    let same = other.name.as_ref().is_none_or(|it| it == text(&object, "name"));
+                    same && other.store == sent.store && !other.is_held
+                };
+                let rivals = self.unanswered.iter().filter(|(_, other)| is_rival(other));
+                let rivals = rivals.map(|(write, _)| *write).collect();
+                let (request, sent) = (reply.request, sent.clone());
+                self.answers.push(Answer { request, sent, creates, object, rivals });
+            }
+        }
+    }
+}
+
+/// Asking about them.
+impl History {
+    /// How many writes of the program the server has accepted.
+    pub fn accepted(&self) -> usize {
+        self.answers.len()
+    }
+
+    /// Some of those writes, which count from 0 in the order of their replies.
+    pub fn writes(&self, which: Range<usize>) -> impl Iterator<Item = Write> {
+        self.answers[which].iter().map(|answer| self.write(answer))
+    }
+
+    /// The first write, from `first` on, about which a later event may still tell us more.
+    pub fn settled_up_to(&self, first: usize) -> usize {
+        let is_settled = |Answer { sent, object, rivals, .. }: &&Answer| {
+            let under_way = |write| self.unanswered.get(write).is_some_and(|it| !it.is_held);
+            let seen = self.seen.get(&(sent.store.clone(), text(object, "namespace").to_owned()));
+            !rivals.iter().any(under_way) && seen.is_none_or(|it| Some(*it) >= version_of(object))
+        };
+        first + self.answers[first..].iter().take_while(is_settled).count()
+    }
+
+    fn write(&self, Answer { request, sent, creates, object, .. }: &Answer) -> Write {
+        let (uid, version) = (text(object, "uid"), version_of(object).unwrap_or(u64::MAX));
+        let life = &self.lives[uid];
+        let is_maker = life.maker(version).is_some_and(|claim| claim.write == *request);
+        let effect = effect(sent, *creates, object, is_maker);
+        let Store { cluster, group, resource } = sent.store.clone();
+        Write {
+            request: *request,
+            who: if let Author::Program(who) = &sent.author { who.clone() } else { String::new() },
+            cluster,
+            group,
+            resource,
+            name: text(object, "name").to_owned(),
+            uid: uid.to_owned(),
+            effect,
+            before: life.before(*request, version).filter(|_| !creates),
+            after: (effect != Effect::Deleted).then(|| object.clone()),
+        }
+    }
+
+    /// The effect of the write that `reply` is about to answer, as far as can be told yet.
+    pub fn foresee(&self, reply: &Reply) -> Option<Effect> {
+        let (sent, object) = self.unanswered.get(&reply.request).zip(reply.object.as_ref())?;
+        let version = version_of(object).unwrap_or_default();
+        let claimed = self.lives.get(text(object, "uid")).and_then(|life| life.maker(version));
+        Some(effect(sent, reply.status == 201, object, version > sent.horizon && claimed.is_none()))
+    }
+
+    /// Every known version of every object, in the order in which each cluster stored them. A
+    /// removal is among them only if the lab's own watch saw it.
+    pub fn revisions(&self) -> Vec<Revision> {
+        let mut all: Vec<Revision> = self.lives.values().flat_map(Life::revisions).collect();
+        all.sort_by(|a, b| (&a.cluster, a.version).cmp(&(&b.cluster, b.version)));
+        all
+    }
+}
+
+fn effect(sent: &Sent, creates: bool, returned: &Value, made_that_version: bool) -> Effect {
+    if sent.verb.deletes() {
+        Effect::Deleted
+    } else if creates {
+        Effect::Created
+    } else if made_that_version || was_removed(returned, false) {
+        Effect::Changed
+    } else {
+        Effect::Nothing
+    }
+}
