@@ -22,7 +22,8 @@ pub fn refresh(course: &Course) -> Result<()> {
     let solution = open("solution")?;
     let scene = trace::scenes(&solution.events).into_iter().find(|it| !it.faults.is_empty());
     let scene = scene.context("the recording has no scene with a fault")?;
-    let picture = svg::scene(&scene, &scene.title, Layout::FULL, &Details::of(&[]));
+    let picture =
+        svg::scene(&scene, &scene.title, Layout::FULL, &Details::of(&[])).into_string() + "\n";
     // A file of its own has no page to take colours from, and may be shown on a dark one.
     let style = format!("{}svg {{ --mono-font: monospace; background: #fff; }}\n", html::STYLE);
     let picture = picture.replacen("<title>", &format!("<style>\n{style}</style>\n<title>"), 1);

@@ -146,7 +146,7 @@ mod tests {
     fn outline(text: &str) -> Result<String> {
         let course = Course::open(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../.."))?;
         let rubric =
-            Rubric::read(&course, &File::new("r".into(), submissions::decode(text.as_bytes())))?;
+            Rubric::read(&course, &File::new("r".into(), host::files::decode(text.as_bytes())))?;
         let item = |it: &Item| {
             format!(
                 "{}:{}+{}{:?}{} ",

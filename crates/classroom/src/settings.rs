@@ -1,8 +1,11 @@
 //! Reads the TOML that an instructor types, so that each complaint can name its line.
+//!
+//! The `toml` crate parses it. serde would do worse with the rest: it cannot take a key in any
+//! letter case, and a complaint about a value's meaning, made after parsing, would have no line.
 
 use std::path::Path;
 
-use anyhow::{Context, Error, Result, anyhow};
+use anyhow::{Error, Result, anyhow};
 use toml::{
     Spanned,
     de::{DeTable, DeValue},
@@ -26,9 +29,7 @@ pub struct Entry<'a> {
 
 impl File {
     pub fn open(path: &Path) -> Result<Self> {
-        let bytes =
-            std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-        Ok(Self::new(path.display().to_string(), submissions::decode(&bytes)))
+        Ok(Self::new(path.display().to_string(), host::files::read(path)?))
     }
 
     pub fn new(name: String, text: String) -> Self {

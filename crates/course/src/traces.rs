@@ -1,7 +1,7 @@
 //! The saved runs: where they go, and which is the latest.
 
 use std::{
-    path::PathBuf,
+    path::{Path, PathBuf},
     time::{SystemTime, UNIX_EPOCH},
 };
 
@@ -25,4 +25,10 @@ pub fn latest(course: &Course) -> Result<PathBuf> {
     let all = all.filter(|path| path.extension().is_some_and(|it| it == "jsonl"));
     let latest = all.max_by_key(|path| path.metadata().and_then(|it| it.modified()).ok());
     latest.context("no run has been saved yet. `make check-exercise 1` saves one.")
+}
+
+/// Opens a trace that a user names, which may have been through a mail program or an editor.
+pub fn open(path: &Path) -> Result<Trace> {
+    let open = || Trace::parse(&host::files::decode(&std::fs::read(path)?));
+    open().with_context(|| format!("cannot read the trace {}", path.display()))
 }

@@ -8,12 +8,20 @@ use std::{
 };
 
 use anyhow::{Context, Result};
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 
-/// A text file, without the byte order mark and line ends that an editor on Windows may add.
+/// Text as an editor or a spreadsheet may have saved it, in any encoding, without a byte order mark
+/// and with plain line ends.
+pub fn decode(bytes: &[u8]) -> String {
+    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+    detector.feed(bytes, true);
+    let (text, ..) = detector.guess(None, Utf8Detection::Allow).decode(bytes);
+    text.replace("\r\n", "\n").replace('\r', "\n")
+}
+
+/// A text file, as [`decode`] gives it.
 pub fn read(path: &Path) -> Result<String> {
-    let text =
-        fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
-    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+    Ok(decode(&fs::read(path).with_context(|| format!("cannot read {}", path.display()))?))
 }
 
 /// Writes a file, and makes its folder if need be.
@@ -111,4 +119,30 @@ pub async fn lock(path: &Path) -> Result<File> {
 pub fn on_path(program: &str) -> Option<PathBuf> {
     let path = std::env::var_os("PATH")?;
     std::env::split_paths(&path).map(|folder| folder.join(program)).find(|file| file.is_file())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::decode;
+
+    #[test]
+    fn text_is_the_same_however_it_was_saved() {
+        let text = "Name,Note\nMüller,très bien\n";
+        let marked = format!("\u{feff}{}", text.replace('\n', "\r\n"));
+        let wide = |unit: fn(u16) -> [u8; 2]| marked.encode_utf16().flat_map(unit).collect();
+        let latin = text.chars().map(|letter| letter as u8).collect();
+        let old_mac = text.replace('\n', "\r").into();
+        let saved: [Vec<u8>; 6] = [
+            text.into(),
+            old_mac,
+            latin,
+            wide(u16::to_le_bytes),
+            wide(u16::to_be_bytes),
+            marked.clone().into(),
+        ];
+        for bytes in saved {
+            assert_eq!(decode(&bytes), text);
+        }
+        assert_eq!(decode(b"\x93It\x92s late\x94 \x96 5 \x80"), "“It’s late” – 5 €");
+    }
 }

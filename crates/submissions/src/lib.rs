@@ -154,18 +154,3 @@ fn one(student: names::Student, uploads: &[Vec<Item>], exercises: &[&str]) -> Su
     let nothing = "it has no folder such as exercises/01-list-then-watch/src";
     Submission { problem: submission.work.is_empty().then(|| nothing.into()), ..submission }
 }
-
-/// Text as an editor or a spreadsheet may have saved it: in UTF-8, UTF-16 or Latin-1, with a byte
-/// order mark or without, and with any line ends.
-pub fn decode(bytes: &[u8]) -> String {
-    let wide = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&rest.as_chunks().0.iter().map(|it| unit(*it)).collect::<Vec<_>>())
-    };
-    let text = match bytes {
-        [0xff, 0xfe, rest @ ..] => wide(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => wide(rest, u16::from_be_bytes),
-        _ => String::from_utf8(bytes.into())
-            .unwrap_or_else(|_| bytes.iter().map(|it| char::from(*it)).collect()),
-    };
-    text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
-}

@@ -277,7 +277,7 @@ impl Walk<'_> {
         let read = open()?.take(LARGEST_SOURCE + 1).read_to_end(&mut bytes);
         self.budget.kept = self.budget.kept.saturating_sub(bytes.len() as u64);
         ensure!(read.context("is damaged")? as u64 <= LARGEST_SOURCE, "is larger than 1 MB");
-        Ok(Content::Text(crate::decode(&bytes)))
+        Ok(Content::Text(host::files::decode(&bytes)))
     }
 }
 

@@ -99,6 +99,7 @@ impl Trace {
         saved.with_context(|| format!("cannot save the trace as {}", path.display()))
     }
 
+    /// Opens a file as [`Trace::save`] wrote it.
     pub fn open(path: &Path) -> Result<Self> {
         let read = || Self::parse(&std::fs::read_to_string(path)?);
         read().with_context(|| format!("cannot read the trace {}", path.display()))
@@ -110,7 +111,7 @@ impl Trace {
             format: u32,
         }
 
-        let lines = text.trim_start_matches('\u{feff}').lines().zip(1..);
+        let lines = text.lines().zip(1..);
         let mut lines = lines.filter(|(line, _)| !line.trim().is_empty());
         let (first, _) = lines.next().context("the file is empty")?;
         let not_a_header = "its first line is not a trace header";

@@ -4,6 +4,8 @@
 //! Rows are evenly spaced, because the order is the point. Colours come from the `timeline`
 //! classes of the page's style sheet, so the picture follows the book's theme.
 
+use maud::{Markup, PreEscaped, html};
+
 use crate::{
     Details, EventId, Lane, Line, Row, Scene,
     text::{clip, ms},
@@ -45,9 +47,9 @@ impl Layout {
         if count == 0 { server } else { probe + (drill - probe) * (index + 1) / (count + 1) }
     }
 
-    fn label(&self, class: &str, y: usize, text: &str) -> String {
-        let text = escape(&clip(text, (self.width - self.labels) * 10 / CHARACTER));
-        format!("<text class=\"{class}\" x=\"{}\" y=\"{}\">{text}</text>", self.labels, y + 4)
+    fn label(&self, class: &str, y: usize, words: &str) -> Markup {
+        let words = clip(words, (self.width - self.labels) * 10 / CHARACTER);
+        html! { text class=(class) x=(self.labels) y=(y + 4) { (words) } }
     }
 }
 
@@ -59,13 +61,8 @@ fn name_of(lane: Lane) -> &'static str {
     }
 }
 
-pub fn escape(text: &str) -> String {
-    let text = text.replace('&', "&amp;").replace('"', "&quot;");
-    text.replace('<', "&lt;").replace('>', "&gt;")
-}
-
 /// One scene as an `<svg>` element. It has no blank line, so Markdown takes it as one block.
-pub fn scene(scene: &Scene, title: &str, layout: Layout, details: &Details) -> String {
+pub fn scene(scene: &Scene, title: &str, layout: Layout, details: &Details) -> Markup {
     let width = layout.width;
     let mut tops = vec![TOP];
     for line in &scene.lines {
@@ -75,48 +72,41 @@ pub fn scene(scene: &Scene, title: &str, layout: Layout, details: &Details) -> S
     }
     let bottom = tops[scene.lines.len()];
 
-    let mut out = format!(
-        "<svg class=\"timeline\" role=\"img\" viewBox=\"0 0 {width} {}\" \
-         xmlns=\"http://www.w3.org/2000/svg\">\n<title>{}</title>\n",
-        bottom + 6,
-        escape(title),
-    );
     let top_of = |event: EventId| {
         let reached = |line: &Line| matches!(line, Line::Row(row) if row.event >= event);
         tops[scene.lines.iter().position(reached).unwrap_or(scene.lines.len())]
     };
-    for (fired, lifted) in &scene.faults {
-        let from = top_of(*fired);
-        let to = lifted.map_or(bottom, |lifted| (top_of(lifted) + STEP).min(bottom));
-        out += &format!(
-            "<rect class=\"band\" x=\"0\" y=\"{from}\" width=\"{width}\" height=\"{}\" rx=\"4\"/>\n",
-            to.saturating_sub(from),
-        );
-    }
     let (only, clusters) = ([name_of(Lane::Server).to_owned()], scene.clusters());
     let servers = if clusters.is_empty() { &only } else { clusters }.iter().enumerate();
     let servers = servers
         .map(|(index, name)| (Lane::Server, layout.x_of_cluster(index, clusters.len()), &**name));
     let [probe, drill] = [Lane::Probe, Lane::Drill].map(|it| (it, layout.x_of(it), name_of(it)));
-    for (lane, x, heading) in [probe].into_iter().chain(servers).chain([drill]) {
-        let (name, heading) =
-            (name_of(lane), escape(heading.get(..layout.heading).unwrap_or(heading)));
-        out += &format!(
-            "<text class=\"head {name}\" x=\"{x}\" y=\"18\" text-anchor=\"middle\">{heading}</text>\
-             <path class=\"lane\" d=\"M{x} 26V{bottom}\"/>\n"
-        );
-    }
-    for (line, top) in scene.lines.iter().zip(&tops) {
-        let y = top + STEP / 2;
-        out += &match line {
-            Line::Row(shown) => row(shown, y, layout, details),
-            Line::Folded(hidden) => {
-                layout.label("fold", y, &format!("… {hidden} more like the above"))
+    let size = format!("0 0 {width} {}", bottom + 6);
+    html! {
+        svg.timeline role="img" viewBox=(size) xmlns="http://www.w3.org/2000/svg" {
+            title { (title) }
+            @for (fired, lifted) in &scene.faults {
+                @let from = top_of(*fired);
+                @let to = lifted.map_or(bottom, |lifted| (top_of(lifted) + STEP).min(bottom));
+                rect.band x="0" y=(from) width=(width) height=(to.saturating_sub(from)) rx="4" {}
             }
-        };
-        out.push('\n');
+            @for (lane, x, heading) in [probe].into_iter().chain(servers).chain([drill]) {
+                text.head.(name_of(lane)) x=(x) y="18" text-anchor="middle" {
+                    (heading.get(..layout.heading).unwrap_or(heading))
+                }
+                path.lane d={ "M" (x) " 26V" (bottom) } {}
+            }
+            @for (line, y) in scene.lines.iter().zip(tops.iter().map(|top| top + STEP / 2)) {
+                "\n"
+                @match line {
+                    Line::Row(shown) => (row(shown, y, layout, details)),
+                    Line::Folded(hidden) => {
+                        (layout.label("fold", y, &format!("… {hidden} more like the above")))
+                    }
+                }
+            }
+        }
     }
-    out + "</svg>\n"
 }
 
 fn height(row: &Row) -> usize {
@@ -124,45 +114,38 @@ fn height(row: &Row) -> usize {
 }
 
 /// The row in full, which its label may be too short for, and then what lies behind it.
-fn detail(row: &Row, details: &Details) -> String {
-    let time = row.at.map_or("Set-up".into(), ms);
-    let lines = [format!("{time}, {}: {}", row.who, row.text)].into_iter();
-    let lines = lines.chain(details.lines(row.event)).map(|line| escape(&line));
-    lines.collect::<Vec<_>>().join("&#10;")
+fn detail(row: &Row, details: &Details) -> Markup {
+    html! {
+        (row.at.map_or("Set-up".into(), ms)) ", " (row.who) ": " (row.text)
+        @for line in details.lines(row.event) { (PreEscaped("&#10;")) (line) }
+    }
 }
 
-fn row(row: &Row, y: usize, layout: Layout, details: &Details) -> String {
+fn row(row: &Row, y: usize, layout: Layout, details: &Details) -> Markup {
     let server = layout.x_of_cluster(row.cluster.unwrap_or_default(), row.clusters.len());
     let x = if row.lane == Lane::Server { server } else { layout.x_of(row.lane) };
     let class = if row.flag.is_some() { "flag" } else { name_of(row.lane) };
-    let mut out = format!(
-        "<g class=\"row {class}\" data-detail=\"{}\">\
-         <rect class=\"strip\" x=\"1\" y=\"{}\" width=\"{}\" height=\"{}\" rx=\"4\"/>\
-         <text class=\"time\" x=\"{}\" y=\"{}\" text-anchor=\"end\">{}</text>\
-         <circle cx=\"{x}\" cy=\"{y}\" r=\"3.5\"/>",
-        detail(row, details),
-        y - STEP / 2,
-        layout.width - 2,
-        height(row),
-        layout.times,
-        y + 4,
-        row.at.map(ms).unwrap_or_default(),
-    );
-    if row.travels || row.cluster.is_some() {
-        let (to, back) = match row.lane {
-            Lane::Probe => (server - 2, -7),
-            Lane::Server => (layout.x_of(Lane::Probe) + 2, 7),
-            Lane::Drill => (server + 2, 7),
-        };
-        let head = format!("m{back} -4L{to} {y}l{back} 4");
-        out += &format!("<path class=\"arrow\" d=\"M{x} {y}H{to}{head}\"/>");
-    }
-    out += &match row.who == name_of(row.lane) {
-        true => layout.label("what", y, &row.text),
-        false => layout.label("what", y, &format!("[{}] {}", row.who, row.text)),
+    let (to, back) = match row.lane {
+        Lane::Probe => (server - 2, -7),
+        Lane::Server => (layout.x_of(Lane::Probe) + 2, 7),
+        Lane::Drill => (server + 2, 7),
     };
-    if let Some(code) = &row.flag {
-        out += &layout.label("code", y + 16, &format!("▲ {code}"));
+    let words = match row.who == name_of(row.lane) {
+        true => row.text.clone(),
+        false => format!("[{}] {}", row.who, row.text),
+    };
+    html! {
+        g.row.(class) data-detail=(detail(row, details)) {
+            rect.strip x="1" y=(y - STEP / 2) width=(layout.width - 2) height=(height(row)) rx="4" {}
+            text.time x=(layout.times) y=(y + 4) text-anchor="end" {
+                (row.at.map(ms).unwrap_or_default())
+            }
+            circle cx=(x) cy=(y) r="3.5" {}
+            @if row.travels || row.cluster.is_some() {
+                path.arrow d=(format!("M{x} {y}H{to}m{back} -4L{to} {y}l{back} 4")) {}
+            }
+            (layout.label("what", y, &words))
+            @if let Some(code) = &row.flag { (layout.label("code", y + 16, &format!("▲ {code}"))) }
+        }
     }
-    out + "</g>"
 }

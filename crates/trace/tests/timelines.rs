@@ -73,7 +73,7 @@ fn folding_keeps_the_edges_of_a_run_and_what_a_finding_points_at() {
 fn a_probes_words_stay_text() {
     let scene = &recording_of(["POP <script>\u{1b}[2J&".into()]).read(scenes)[0];
     assert!(!terminal::scene(scene, 100).contains("\u{1b}[2J"));
-    let picture = svg::scene(scene, &scene.title, svg::Layout::FULL, &Details::of(&[]));
+    let picture = svg::scene(scene, &scene.title, svg::Layout::FULL, &Details::of(&[])).0;
     assert!(picture.contains("POP &lt;script&gt;\u{fffd}[2J&amp;"));
     assert!(picture.contains("<title>&lt;b&gt;</title>"));
 }
@@ -99,7 +99,7 @@ fn each_cluster_has_a_lane_and_is_never_folded_into_another() {
     for lanes in ["host  │    │   LIST", " │   east  │   LIST", " │    │   west LIST"] {
         assert!(text.contains(lanes), "{text}");
     }
-    let picture = svg::scene(scene, "", svg::Layout::FULL, &Details::of(&[]));
+    let picture = svg::scene(scene, "", svg::Layout::FULL, &Details::of(&[])).0;
     for (name, x, arrows) in [("host", 142, 1), ("east", 192, 4), ("west", 242, 1)] {
         assert!(picture.contains(&format!(r#"x="{x}" y="18" text-anchor="middle">{name}<"#)));
         assert_eq!(picture.matches(&format!("H{}m", x - 2)).count(), arrows, "{picture}");

@@ -5,7 +5,7 @@ use std::{collections::HashMap, path::Path, time::Duration};
 use anstream::print;
 use anyhow::Result;
 use course::{Checker, Course, Exit, random_seed, report, traces};
-use trace::{Event, EventId, Recorder, Row, Rows, Trace, Verdict, What, terminal, text::printable};
+use trace::{Event, EventId, Recorder, Row, Rows, Verdict, What, terminal, text::printable};
 
 use crate::cli::Run;
 
@@ -88,7 +88,7 @@ pub async fn run(course: &Course, options: &Run) -> Result<Exit> {
 }
 
 pub fn replay(file: &Path) -> Result<Exit> {
-    let trace = Trace::open(file)?;
+    let trace = course::traces::open(file)?;
     anstream::println!("{}", Printer::default().catch_up(&trace.events, Duration::MAX));
     trace.findings().for_each(|finding| print!("{}", report::finding(finding, report::width())));
     Ok(Exit::Pass)

@@ -5,11 +5,10 @@ use std::path::Path;
 use anyhow::Result;
 use course::Exit;
 use host::files::write;
-use trace::Trace;
 
 /// Writes the page of a run beside its trace, or into `out`.
 pub fn page(file: &Path, out: Option<&Path>) -> Result<Exit> {
-    let html = trace::html::page(&Trace::open(file)?);
+    let html = trace::html::page(&course::traces::open(file)?);
     let beside = || match file.extension().is_some_and(|it| it == "jsonl") {
         true => file.with_extension("html"),
         false => file.with_added_extension("html"),

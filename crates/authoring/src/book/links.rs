@@ -1,9 +1,9 @@
 //! Finds what mdBook lets through: links that lead nowhere, and includes that included nothing.
 
-use std::path::Path;
+use std::{fs::read_to_string, path::Path};
 
 use anyhow::Result;
-use host::files::{file_name, files_below, read};
+use host::files::{file_name, files_below};
 
 /// Links to other sites are not followed, because building the book needs no network.
 pub fn problems(book: &Path) -> Result<Vec<String>> {
@@ -14,7 +14,7 @@ pub fn problems(book: &Path) -> Result<Vec<String>> {
         if !name.ends_with(".html") || ["print.html", "404.html"].contains(&name.as_str()) {
             continue;
         }
-        let html = read(&page)?;
+        let html = read_to_string(&page)?;
         for link in values(&html, "href").chain(values(&html, "src")) {
             if !leads_somewhere(&page, &html, link) {
                 problems.push(format!("{name}: the link to {link} leads nowhere"));
@@ -50,7 +50,7 @@ fn leads_somewhere(page: &Path, html: &str, link: &str) -> bool {
     let inside = !file.starts_with('/') && !file.starts_with("../");
     inside
         && target.is_file()
-        && (fragment.is_empty() || read(&target).is_ok_and(|html| has_fragment(&html)))
+        && (fragment.is_empty() || read_to_string(&target).is_ok_and(|html| has_fragment(&html)))
 }
 
 #[cfg(test)]

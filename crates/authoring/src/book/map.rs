@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use course::{Course, contents};
-use trace::svg::escape;
+use maud::html;
 
 const WIDTH: usize = 760;
 const ROW: usize = 78;
@@ -30,36 +30,33 @@ pub fn picture(course: &Course) -> String {
         places.extend(row.iter().enumerate().map(|(index, it)| (*it, (x(index), 4 + depth * ROW))));
     }
 
-    let mut out = format!(
-        "<figure>\n<svg class=\"diagram map\" role=\"img\" viewBox=\"0 0 {WIDTH} {}\">\n\
-         <title>The chapters, each below those that it rests on</title>\n",
-        rows * ROW - 28,
-    );
     // From the bottom up, so that a box covers the lines that pass behind it.
     let mut exercises: Vec<_> = course.exercises.iter().collect();
     exercises.sort_by_key(|exercise| std::cmp::Reverse(depths[&exercise.number]));
-    for exercise in exercises {
-        let (number, (x, y)) = (exercise.number, places[&exercise.number]);
-        out += &format!("<a href=\"{}.html\">", exercise.name);
-        for (from_x, from_y) in needs[&number].iter().map(|earlier| places[earlier]) {
-            let top = from_y + BOX.1;
-            let (first, second) = (top + 24, y - 24);
-            out += &format!(
-                "<path class=\"line edge\" d=\"M{from_x} {top}C{from_x} {first} {x} {second} {x} {y}\"/>"
-            );
+    let curve = |(from_x, from_y): (usize, usize), (x, y): (usize, usize)| {
+        let top = from_y + BOX.1;
+        format!("M{from_x} {top}C{from_x} {} {x} {} {x} {y}", top + 24, y - 24)
+    };
+    let map = html! {
+        figure {
+            svg.diagram.map role="img" viewBox={ "0 0 " (WIDTH) " " (rows * ROW - 28) } {
+                title { "The chapters, each below those that it rests on" }
+                @for exercise in exercises {
+                    @let (x, y) = places[&exercise.number];
+                    a href={ (exercise.name) ".html" } {
+                        @for earlier in &needs[&exercise.number] {
+                            path.line.edge d=(curve(places[earlier], (x, y))) {}
+                        }
+                        @let left = x.saturating_sub(BOX.0 / 2);
+                        rect class="box" x=(left) y=(y) width=(BOX.0) height=(BOX.1) rx="6" {}
+                        text x=(x) y=(y + 17) { (exercise.number) }
+                        text.name x=(x) y=(y + 33) { (exercise.slug().replace('-', " ")) }
+                    }
+                }
+            }
         }
-        out += &format!(
-            "<rect class=\"box\" x=\"{}\" y=\"{y}\" width=\"{}\" height=\"{}\" rx=\"6\"/>\
-             <text x=\"{x}\" y=\"{}\">{number}</text><text class=\"name\" x=\"{x}\" y=\"{}\">{}</text></a>\n",
-            x.saturating_sub(BOX.0 / 2),
-            BOX.0,
-            BOX.1,
-            y + 17,
-            y + 33,
-            escape(&exercise.slug().replace('-', " ")),
-        );
-    }
-    out + "</svg>\n</figure>\n"
+    };
+    map.into_string() + "\n"
 }
 
 /// The earlier chapters that each rests on, without those that it rests on through another.

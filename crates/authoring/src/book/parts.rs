@@ -116,7 +116,7 @@ fn timeline(trace: &Trace, words: &[String], layout: Layout) -> Result<String> {
         format!("no scene begins with {title:?}. There are {titles:?}")
     })?;
     let caption = format!("{} ({})", scene.title, trace.header.probe);
-    Ok(html::figure(scene, &caption, layout, &Details::of(&trace.events)))
+    Ok(html::figure(scene, &caption, layout, &Details::of(&trace.events)).into_string() + "\n")
 }
 
 /// In the notes each question is a heading, and the first has choices to tick.

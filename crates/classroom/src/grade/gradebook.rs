@@ -52,7 +52,7 @@ impl Gradebook {
 
     fn read(bytes: &[u8], column: Option<&str>) -> Result<Self> {
         ensure!(!bytes.starts_with(b"PK"), "it is a spreadsheet. Export it as CSV");
-        let text = submissions::decode(bytes);
+        let text = host::files::decode(bytes);
         let mut preamble =
             if bytes.starts_with("\u{feff}".as_bytes()) { "\u{feff}" } else { "" }.to_owned();
         let mut text = text.trim_start_matches(['\n', ' ']);

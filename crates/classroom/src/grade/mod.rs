@@ -3,8 +3,11 @@
 //! The only state is the traces in `runs`, each named by a digest of all that its verdict rests
 //! on. Every output is worked out afresh from those, so resuming, regrading and merging are one thing.
 
+mod class_page;
+mod feedback;
 mod gradebook;
 mod marks;
+mod markup;
 mod overrides;
 mod pages;
 mod results;

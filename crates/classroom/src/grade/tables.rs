@@ -1,8 +1,9 @@
 //! The results for other programs: CSV, JUnit XML, and Gradescope's JSON.
 
 use anyhow::Result;
+use maud::{PreEscaped, html};
 use serde_json::json;
-use trace::{html::text, text::printable};
+use trace::text::printable;
 
 use super::results::{Column, Mark, Outcome, Results, Student};
 
@@ -43,41 +44,45 @@ fn element_for(outcome: Outcome) -> Option<&'static str> {
     }
 }
 
+/// It is a template, and not quick-junit, whose dependencies every learner's first build would wait
+/// for: see `docs/architecture.md`.
 pub fn junit(results: &Results) -> String {
-    let properties = |points, most| {
-        let points = number(points);
-        format!(
-            "<properties><property name=\"points\" value=\"{points}\"/><property name=\"most\" value=\"{most}\"/></properties>"
-        )
-    };
-    let mut out =
-        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"Cache and Effect\">\n"
-            .to_owned();
-    for student in &results.students {
-        let elements = || student.exercises.iter().map(|mark| element_for(mark.outcome));
-        let [failures, errors, skipped] = ["failure", "error", "skipped"]
-            .map(|name| elements().filter(|it| *it == Some(name)).count());
-        out += &format!(
-            "  <testsuite name=\"{}\" tests=\"{}\" failures=\"{failures}\" errors=\"{errors}\" skipped=\"{skipped}\">\n    {}\n",
-            text(&student.title()),
-            student.exercises.len(),
-            properties(student.total, results.most),
-        );
-        for (mark, column) in student.exercises.iter().zip(&results.exercises) {
-            let message = text(&explanation(student, mark));
-            let element =
-                element_for(mark.outcome).map(|name| format!("<{name} message=\"{message}\"/>"));
-            out += &format!(
-                "    <testcase classname=\"{}\" name=\"{}\">{}{}</testcase>\n",
-                text(&student.id),
-                column.name,
-                properties(mark.points, column.most),
-                element.unwrap_or_default(),
-            );
+    let properties = |points, most: f64| {
+        html! {
+            properties {
+                property name="points" value=(number(points)) {}
+                property name="most" value=(most.to_string()) {}
+            }
         }
-        out += "  </testsuite>\n";
-    }
-    out + "</testsuites>\n"
+    };
+    let report = html! {
+        (PreEscaped("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"))
+        testsuites name="Cache and Effect" {
+            @for student in &results.students {
+                @let elements = || student.exercises.iter().map(|mark| element_for(mark.outcome));
+                @let count = |name| elements().filter(|it| *it == Some(name)).count();
+                "\n"
+                testsuite name=(printable(&student.title())) tests=(student.exercises.len())
+                    failures=(count("failure")) errors=(count("error")) skipped=(count("skipped")) {
+                    (properties(student.total, results.most))
+                    @for (mark, column) in student.exercises.iter().zip(&results.exercises) {
+                        @let message = printable(&explanation(student, mark));
+                        "\n"
+                        testcase classname=(printable(&student.id)) name=(column.name) {
+                            (properties(mark.points, column.most))
+                            @match element_for(mark.outcome) {
+                                None => {}
+                                Some("failure") => failure message=(message) {}
+                                Some("skipped") => skipped message=(message) {}
+                                Some(_) => error message=(message) {}
+                            }
+                        }
+                    }
+                }
+            }
+        }
+    };
+    report.into_string() + "\n"
 }
 
 fn explanation(student: &Student, mark: &Mark) -> String {
