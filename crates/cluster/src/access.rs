@@ -35,6 +35,11 @@ impl From<&crate::tls::Identity> for Credentials {
     }
 }
 
+/// What a course does to each cluster before anything else uses it.
+pub trait Prepare: AsyncFn(&Access) -> Result<()> {}
+
+impl<F: AsyncFn(&Access) -> Result<()>> Prepare for F {}
+
 impl Access {
     /// The same server, as whoever holds `token`.
     pub fn with_token(&self, token: &str) -> Self {

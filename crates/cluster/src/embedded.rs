@@ -19,9 +19,8 @@ use tokio::process::{Child, Command};
 
 use crate::{
     Access, Credentials,
-    access::is_ready,
+    access::{Prepare, is_ready},
     flags::{self, Profile},
-    provide::Prepare,
     tls::{Authority, new_key},
 };
 

@@ -14,7 +14,7 @@ use host::{
 };
 use tokio::sync::OnceCell;
 
-use crate::{Access, Profile, embedded::Embedded, kind::Kind};
+use crate::{Access, Profile, access::Prepare, embedded::Embedded, kind::Kind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Backend {
@@ -135,11 +135,6 @@ fn ensure_embedded_exists() -> Result<()> {
     ensure!(HAS_SERVERS, "the embedded cluster exists only for Linux on x86-64. Use CLUSTER=kind.");
     Ok(())
 }
-
-/// What a course does to each cluster before anything else uses it.
-pub trait Prepare: AsyncFn(&Access) -> Result<()> {}
-
-impl<F: AsyncFn(&Access) -> Result<()>> Prepare for F {}
 
 /// The folder in which a course remembers its clusters.
 #[derive(Clone)]

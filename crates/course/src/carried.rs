@@ -19,14 +19,23 @@ pub fn judges(file: &File) -> bool {
     crates.iter().any(|name| file.path.starts_with(&format!("crates/{name}/src/")))
 }
 
-/// A digest of the chosen files, and of the compiler and the libraries that the course is built with.
-pub fn digest(course: &Course, carried: &[File], chosen: impl Fn(&File) -> bool) -> Result<String> {
+/// The version of the compiler that builds the course's programs.
+pub fn compiler(course: &Course) -> Result<String> {
+    let said = Command::new("rustc").arg("--version").current_dir(&course.root).output();
+    Ok(String::from_utf8(said.context("Rust is needed: https://rustup.rs")?.stdout)?)
+}
+
+/// A digest of the chosen files, the compiler, and the libraries that the course is built with.
+pub fn digest(
+    course: &Course,
+    carried: &[File],
+    compiler: &str,
+    chosen: impl Fn(&File) -> bool,
+) -> Result<String> {
     let lock = read(&course.root.join("Cargo.lock"))?;
     let sums = lock.lines().filter(|line| line.starts_with("checksum")).map(str::as_bytes);
     let files = carried.iter().filter(|file| chosen(file)).map(|file| file.bytes);
-    let compiler = Command::new("rustc").arg("--version").current_dir(&course.root).output();
-    let compiler = compiler.context("cannot run rustc. Rust is needed: https://rustup.rs")?.stdout;
-    Ok(sha256(&files.chain(sums).chain([&compiler[..]]).collect::<Vec<_>>().concat()))
+    Ok(sha256(&files.chain(sums).chain([compiler.as_bytes()]).collect::<Vec<_>>().concat()))
 }
 
 #[cfg(test)]

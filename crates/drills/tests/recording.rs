@@ -38,7 +38,7 @@ async fn verdict(script: fn(&Lab) -> LocalBoxFuture<'_, Outcome>) -> Verdict {
     let kubectl = shell_quote(Tools::from_env().unwrap().program(&KUBECTL).await.unwrap());
     let program = Program::Shell(format!(
         r#"{kubectl} get --raw /version >&2; echo "READY $KUBECONFIG"
-        while read -r words; do {kubectl} $words; echo DONE; done"#
+        while read -r words; do {kubectl} $words 2>/dev/null; echo DONE; done"#
     ));
     let marks = &["READY", "DONE"];
     let drill = Drill { exercise: 0, topology: Topology::One, grants: GRANTS, marks, script };
@@ -124,6 +124,8 @@ ends!(Pass: a_secret_is_in_the_history_and_its_contents_are_not(lab) {
     lab.expect_mark(RULE, asked, &["DONE"]).await?;
     let patch = r#"patch secret s --patch {"stringData":{"k":"sesame2"}}"#;
     lab.expect_mark(RULE, lab.ask(patch), &["DONE"]).await?;
+    let refused = r#"patch secret s --type merge --patch {"immutable":"no"}"#;
+    lab.expect_mark(RULE, lab.ask(refused), &["DONE"]).await?;
 
     let effects: Vec<Effect> = lab.writes::<Secret>(0).iter().map(|it| it.effect).collect();
     assert_eq!(effects, [Effect::Created, Effect::Changed]);

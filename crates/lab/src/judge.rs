@@ -37,23 +37,20 @@ impl Judge {
         &self.history
     }
 
-    /// How many writes have a certain effect, or have been judged without one.
-    pub fn settled(&mut self, recorder: &Recorder) -> usize {
-        let first = self.writes_seen;
-        self.history(recorder).settled_up_to(first)
-    }
-
     /// Shows the "nevers" the new events, and the settled writes, but no fewer than `writes`.
-    pub fn catch_up(&mut self, recorder: &Recorder, writes: usize) {
+    /// Returns how many writes they have seen in all.
+    pub fn catch_up(&mut self, recorder: &Recorder, writes: usize) -> usize {
         recorder.read(|events| {
             let first = std::mem::replace(&mut self.events_seen, events.len());
             self.nevers.values_mut().for_each(|never| never.see_events(events, first));
         });
         // Outside the recorder's lock, because a gloss records.
-        let end = self.settled(recorder).max(writes);
-        let new = Vec::from_iter(self.history.writes(self.writes_seen..end));
+        let first = self.writes_seen;
+        let end = self.history(recorder).settled_up_to(first).max(writes);
+        let new = Vec::from_iter(self.history.writes(first..end));
         self.writes_seen = end;
         self.nevers.values_mut().for_each(|never| never.see_writes(&new));
+        end
     }
 
     pub fn rule_is_broken(&self) -> bool {

@@ -68,7 +68,7 @@ impl Lab {
         let accepted = self.history(|history| history.accepted());
         let settled = async {
             let mut seen = self.now();
-            while self.judge.borrow_mut().settled(&self.recorder) < accepted {
+            while self.judge.borrow_mut().catch_up(&self.recorder, 0) < accepted {
                 self.recorder.wait_for(seen).await;
                 seen = self.now();
             }

@@ -75,8 +75,9 @@ pub fn describe(who: &str, method: &Method, uri: &Uri, body: &[u8]) -> Request {
             let generated = || named("generateName").map(|prefix| format!("{prefix}…"));
             request.name = named("name").map(str::to_owned).or_else(generated).unwrap_or_default();
         }
-        // A patch can have any shape, so no part of it is safe to keep.
-        let is_unsafe = is_secret(&request.resource) && request.verb == Verb::Patch;
+        // A patch can have any shape, and so can a mistake, so no part of either is safe to keep.
+        let is_object = sent["metadata"].is_object() && sent["kind"] != "Status";
+        let is_unsafe = is_secret(&request.resource) && (request.verb == Verb::Patch || !is_object);
         let keeps = !sent.is_null() && !is_unsafe;
         request.body = keeps.then(|| for_the_trace(&request.resource, sent));
     }
@@ -181,6 +182,8 @@ mod tests {
         assert_eq!((request.name.as_str(), request.body), ("s", Some(kept)));
         let patch = r#"[{"op":"add","path":"/data/token","value":"c2VjcmV0"}]"#;
         assert_eq!(read("PATCH", "/api/v1/namespaces/n/secrets/s", patch).body, None);
+        let encoded_twice = json!(body).to_string();
+        assert_eq!(read("POST", "/api/v1/namespaces/n/secrets", &encoded_twice).body, None);
     }
 
     #[test]

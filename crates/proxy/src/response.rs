@@ -9,7 +9,7 @@ use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json};
 use trace::{EventId, Reply, Request, Verb};
 
-use crate::for_the_trace;
+use crate::redaction::{for_the_trace, is_secret};
 
 pub type Response = http::Response<BoxBody<Bytes, io::Error>>;
 
@@ -38,7 +38,11 @@ pub fn summarise(id: EventId, request: &Request, status: StatusCode, body: &[u8]
     let outline: Outline = serde_json::from_slice(body).unwrap_or_default();
     reply.version = outline.metadata.resource_version;
     if !status.is_success() {
-        reply.message = outline.message;
+        // The server may quote all of what it refuses to store.
+        reply.message = match request.verb.writes() && is_secret(&request.resource) {
+            true => status.canonical_reason().unwrap_or_default().to_owned(),
+            false => outline.message,
+        };
     } else if request.verb == Verb::List {
         reply.count = Some(outline.items.or(outline.rows).unwrap_or_default().len());
         reply.more = !outline.metadata.r#continue.is_empty();

@@ -3,41 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
-    Work,
+    paths::place,
     walk::{Content, Item},
 };
 
 const MOST_SOURCES: usize = 200;
 
-/// Where a file of an exercise lies.
-pub struct Place<'a> {
-    /// The course's own folder.
-    pub root: &'a [String],
-    /// False if the exercise's folder was handed in without `exercises` round it.
-    pub is_in_course: bool,
-    pub exercise: &'a str,
-    pub within: String,
-}
-
-/// `None` unless `path` is a source or the notes of an exercise.
-pub fn place<'a>(path: &'a [String], exercises: &[&'a str]) -> Option<Place<'a>> {
-    (0..path.len()).find_map(|at| {
-        let exercise = exercises.iter().find(|name| name.eq_ignore_ascii_case(&path[at]))?;
-        let within = match &path[at + 1..] {
-            [file] if file.eq_ignore_ascii_case("notes.md") => "notes.md".to_owned(),
-            [folder, _, ..] if folder == "src" => path[at + 1..].join("/"),
-            _ => return None,
-        };
-        let parent = path[..at].last().map(|folder| folder.to_lowercase());
-        let is_in_course = parent.as_deref() == Some("exercises");
-        let root = &path[..at - usize::from(is_in_course)];
-        (parent.as_deref() != Some("solutions")).then_some(Place {
-            root,
-            is_in_course,
-            exercise,
-            within,
-        })
-    })
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Work {
+    /// By path, such as `src/main.rs`.
+    pub sources: BTreeMap<String, String>,
+    pub notes: Option<String>,
 }
 
 /// The folders that hold a copy of the course.

@@ -15,6 +15,7 @@ use std::{
 
 use anyhow::{Result, ensure};
 
+pub use crate::copies::Work;
 use crate::walk::{Content, Item};
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -27,13 +28,6 @@ pub struct Submission {
     pub work: BTreeMap<String, Work>,
     /// Why it cannot be graded until a person has looked at it.
     pub problem: Option<String>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Work {
-    /// By path, such as `src/main.rs`.
-    pub sources: BTreeMap<String, String>,
-    pub notes: Option<String>,
 }
 
 pub struct Class {

@@ -1,4 +1,4 @@
-//! What the name of a file says: whether it is an archive, litter, or a way out of its upload.
+//! What the name of a file says: whether it is an archive, litter, part of an exercise, or a way out of its upload.
 
 use anyhow::{Result, ensure};
 use unicode_normalization::UnicodeNormalization;
@@ -62,4 +62,35 @@ pub fn inner_path(name: &str) -> Result<Option<Vec<String>>> {
     ensure!(parts.len() <= DEEPEST_PATH, "is more than {DEEPEST_PATH} folders deep");
     ensure!(name.len() <= 4096, "has a name that is too long: {shown}");
     Ok(Some(parts))
+}
+
+/// Where a file of an exercise lies.
+pub struct Place<'a> {
+    /// The course's own folder.
+    pub root: &'a [String],
+    /// False if the exercise's folder was handed in without `exercises` round it.
+    pub is_in_course: bool,
+    pub exercise: &'a str,
+    pub within: String,
+}
+
+/// `None` unless `path` is a source or the notes of an exercise.
+pub fn place<'a>(path: &'a [String], exercises: &[&'a str]) -> Option<Place<'a>> {
+    (0..path.len()).find_map(|at| {
+        let exercise = exercises.iter().find(|name| name.eq_ignore_ascii_case(&path[at]))?;
+        let within = match &path[at + 1..] {
+            [file] if file.eq_ignore_ascii_case("notes.md") => "notes.md".to_owned(),
+            [folder, _, ..] if folder == "src" => path[at + 1..].join("/"),
+            _ => return None,
+        };
+        let parent = path[..at].last().map(|folder| folder.to_lowercase());
+        let is_in_course = parent.as_deref() == Some("exercises");
+        let root = &path[..at - usize::from(is_in_course)];
+        (parent.as_deref() != Some("solutions")).then_some(Place {
+            root,
+            is_in_course,
+            exercise,
+            within,
+        })
+    })
 }

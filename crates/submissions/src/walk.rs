@@ -11,10 +11,7 @@ use std::{
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use unicode_normalization::UnicodeNormalization;
 
-use crate::{
-    copies,
-    paths::{DEEPEST_PATH, Kind, archive, inner_path, is_litter},
-};
+use crate::paths::{DEEPEST_PATH, Kind, archive, inner_path, is_litter, place};
 
 const MEGABYTE: u64 = 1 << 20;
 const LARGEST_SOURCE: u64 = MEGABYTE;
@@ -267,7 +264,7 @@ impl Walk<'_> {
         path: &[String],
         open: impl FnOnce() -> Result<R>,
     ) -> Result<Content> {
-        if copies::place(path, self.exercises).is_none() {
+        if place(path, self.exercises).is_none() {
             return Ok(Content::Other);
         }
         // Before reading, so that a great many large files cost no more than a few.

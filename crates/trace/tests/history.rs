@@ -111,3 +111,19 @@ fn revisions_are_in_the_servers_order_and_each_has_its_author() {
         assert_eq!(all, expected);
     }
 }
+
+#[test]
+fn a_second_delete_takes_no_credit_for_a_change_beside_it() {
+    let delete =
+        || What::Change(Change { verb: Verb::Delete, name: "x".into(), ..Change::default() });
+    let going = |request, version| {
+        let mut object = object(version);
+        object["metadata"]["deletionTimestamp"] = "now".into();
+        object["metadata"]["finalizers"] = json!(["held"]);
+        What::Reply(Reply { request, status: 200, object: Some(object), ..Reply::default() })
+    };
+    for order in orders(&[going(2, 5), going(3, 5)]) {
+        let all = [vec![delete(), going(0, 4), delete(), patch()], order].concat();
+        assert_eq!(as_rules_see(&all)[0].1, Effect::Changed);
+    }
+}

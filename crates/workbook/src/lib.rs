@@ -1,6 +1,6 @@
 //! The command line, and the learner's commands.
 //!
-//! No clean-up depends on a signal handler. Whatever it starts is tied to it (see `cluster::process`), so
+//! No clean-up depends on a signal handler. Whatever it starts is tied to it (see `host::process`), so
 //! Ctrl-C and SIGKILL leave as little behind as a normal end.
 
 mod carried;

@@ -118,7 +118,7 @@ fn judge_of(course: &Course, carried: &[carried::File], number: u32) -> Result<S
     let is_own = |drill: &str| drill.starts_with(&format!("e{number:02}_"));
     let own = carried.iter().filter(|file| drill_in(file).is_some_and(is_own));
     let source: String = own.map(|file| String::from_utf8_lossy(file.bytes)).collect();
-    carried::digest(course, carried, |file| match drill_in(file) {
+    carried::digest(course, carried, &carried::compiler(course)?, |file| match drill_in(file) {
         Some(drill) => is_own(drill) || source.contains(&format!("{drill}::")),
         None => carried::judges(file),
     })

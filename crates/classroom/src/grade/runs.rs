@@ -8,10 +8,13 @@ use std::{
 
 use anyhow::{Context, Result, anyhow};
 use course::{Course, Exercise, carried, sources::sha256};
-use host::files::{entries, file_name, replace};
+use host::files::{entries, file_name, read, replace};
 use trace::{Trace, Verdict, What};
 
 use super::results::{Found, Run};
+
+/// In a folder of results, the version of the compiler that was last used for it.
+const COMPILER: &str = ".compiler";
 
 /// One student's sources for one exercise, or the starter's, and the seeds to run them on.
 #[derive(Clone)]
@@ -64,7 +67,12 @@ impl Runs {
                 }
             }
         }
-        let checker = carried::digest(course, carried, carried::judges)?;
+        // With no Rust nothing can be run, but results can be merged and marked again.
+        let folders = || [out].into_iter().chain(to_merge.iter().map(PathBuf::as_path));
+        let noted = || folders().find_map(|folder| read(&folder.join(COMPILER)).ok());
+        let compiler = carried::compiler(course).ok().or_else(noted).unwrap_or_default();
+        replace(&out.join(COMPILER), &compiler)?;
+        let checker = carried::digest(course, carried, &compiler, carried::judges)?;
         Ok(Self { out: out.to_owned(), checker, known: HashMap::new() })
     }
 

@@ -143,10 +143,9 @@ mod tests {
         }
         assert_eq!(totals, ["1.5,graded", "late", ",inconclusive: exercise 1"]);
         assert!(junit(&results).contains("<failure message=\"missed-delete: "));
-        assert!(
-            junit(&results)
-                .contains("value=\"\"/><property name=\"most\" value=\"2\"/></properties><error ")
-        );
+        assert!(junit(&results).contains(
+            "\"\"></property><property name=\"most\" value=\"2\"></property></properties><error "
+        ));
         assert_eq!(gradescope(&results).matches("NO GRADE").count(), 1);
     }
 }

@@ -22,8 +22,8 @@ mod writes;
 
 pub use faults::{Faults, INTERNAL_ERROR};
 pub use lab::{
-    Ban, Fault, Grant, Lab, Outcome, Place, Progress, Promise, RUN_LABEL, Rule, Stop, Topology,
-    unless,
+    Ban, Fault, Grant, Lab, Never, Outcome, Place, Progress, Promise, RUN_LABEL, Rule, Stop,
+    Topology, unless,
 };
 pub use members::{Members, enrol};
 pub use objects::Typed;

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use indicatif::ProgressBar;
 use tokio::process::Command;
 
-use super::Package;
+use super::packages::Package;
 use crate::{announce, files::on_path, last_lines, linux::HAS_SERVERS, process::Group};
 
 pub const TRY_AGAIN: &str = "Nothing of it was kept. Check the network, then run this again.";

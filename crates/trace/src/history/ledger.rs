@@ -1,6 +1,10 @@
 //! Reads events, and keeps what they show of each object and of each write.
 
-use std::{collections::HashMap, ops::Range, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashMap},
+    ops::Range,
+    sync::Arc,
+};
 
 use serde_json::Value;
 
@@ -21,18 +25,15 @@ struct Sent {
     forwarded: EventId,
     /// No version up to this one can be its work.
     horizon: u64,
-    /// A fault keeps it from the server.
-    is_held: bool,
 }
 
 /// One object in the reply to a write of the program's.
 struct Answer {
     request: EventId,
+    reply: EventId,
     sent: Sent,
     creates: bool,
     object: Arc<Value>,
-    /// The other writes that were under way, and so may yet claim this version or an earlier one.
-    rivals: Vec<EventId>,
 }
 
 #[derive(Default)]
@@ -43,6 +44,8 @@ pub struct History {
     /// By namespace, the newest version that the lab's own watch has been sent.
     seen: HashMap<(Store, String), u64>,
     unanswered: HashMap<EventId, Sent>,
+    /// When each of those was forwarded, by the name that it gives, unless a fault holds it back.
+    under_way: HashMap<(Store, Option<String>), BTreeSet<EventId>>,
     /// By UID.
     lives: HashMap<String, Life>,
     answers: Vec<Answer>,
@@ -73,9 +76,7 @@ impl History {
             match what {
                 What::Request(_) | What::Change(_) => self.send(events, id, id),
                 What::Forwarded { request } => self.send(events, *request, id),
-                What::Fault { request, .. } => {
-                    self.unanswered.entry(*request).and_modify(|sent| sent.is_held = true);
-                }
+                What::Fault { request, .. } => self.halt(*request),
                 What::Reply(reply) => {
                     self.answer(id, reply);
                     self.learn(store_at(reply.request), reply.version.parse().ok());
@@ -128,11 +129,22 @@ impl History {
         let body = request_at(events, write).and_then(|request| request.body.as_ref());
         let horizon = known.max(body.and_then(version_of)).unwrap_or_default();
         let name = (!name.is_empty() && !name.ends_with('…')).then(|| name.clone());
-        let sent = Sent { store, verb, name, author, forwarded, horizon, is_held: false };
+        let sent = Sent { store, verb, name, author, forwarded, horizon };
+        self.under_way
+            .entry((sent.store.clone(), sent.name.clone()))
+            .or_default()
+            .insert(forwarded);
         self.unanswered.insert(write, sent);
     }
 
+    fn halt(&mut self, write: EventId) {
+        if let Some(Sent { store, name, forwarded, .. }) = self.unanswered.get(&write) {
+            self.under_way.entry((store.clone(), name.clone())).or_default().remove(forwarded);
+        }
+    }
+
     fn answer(&mut self, id: EventId, reply: &Reply) {
+        self.halt(reply.request);
         let Some(sent) = self.unanswered.remove(&reply.request) else { return };
         let objects = match (&reply.object, sent.verb) {
             (Some(list), Verb::DeleteCollection) => {
@@ -152,14 +164,8 @@ impl History {
             }
             self.learn(Some(sent.store.clone()), version_of(&object));
             if sent.author != Author::Drill {
-                let is_rival = |other: &Sent| {
-                    let same = other.name.as_ref().is_none_or(|it| it == text(&object, "name"));
-                    same && other.store == sent.store && !other.is_held
-                };
-                let rivals = self.unanswered.iter().filter(|(_, other)| is_rival(other));
-                let rivals = rivals.map(|(write, _)| *write).collect();
                 let (request, sent) = (reply.request, sent.clone());
-                self.answers.push(Answer { request, sent, creates, object, rivals });
+                self.answers.push(Answer { request, reply: id, sent, creates, object });
             }
         }
     }
@@ -179,10 +185,14 @@ impl History {
 
     /// The first write, from `first` on, about which a later event may still tell us more.
     pub fn settled_up_to(&self, first: usize) -> usize {
-        let is_settled = |Answer { sent, object, rivals, .. }: &&Answer| {
-            let under_way = |write| self.unanswered.get(write).is_some_and(|it| !it.is_held);
+        let is_settled = |Answer { sent, object, reply, .. }: &&Answer| {
+            // A write that was under way at the reply may yet claim this version or an earlier one.
+            let has_rival = [None, Some(text(object, "name").to_owned())].into_iter().any(|name| {
+                let writes = self.under_way.get(&(sent.store.clone(), name));
+                writes.and_then(BTreeSet::first).is_some_and(|forwarded| forwarded < reply)
+            });
             let seen = self.seen.get(&(sent.store.clone(), text(object, "namespace").to_owned()));
-            !rivals.iter().any(under_way) && seen.is_none_or(|it| Some(*it) >= version_of(object))
+            !has_rival && seen.is_none_or(|it| Some(*it) >= version_of(object))
         };
         first + self.answers[first..].iter().take_while(is_settled).count()
     }

@@ -79,6 +79,8 @@ impl Life {
 
     pub fn add(&mut self, event: EventId, object: &Arc<Value>, gone: bool, claim: Option<Claim>) {
         let Some(number) = version_of(object) else { return };
+        // A delete that leaves the object there has made a version only if it has marked it.
+        let claim = claim.filter(|it| !it.deletes || self.is_first_marked(number, object));
         let new = || Version { object: object.clone(), first_seen: event, gone, claim: None };
         let version = self.versions.entry(number).or_insert_with(new);
         if let Some(claim) = claim {
@@ -90,13 +92,14 @@ impl Life {
         claim.contest(&mut self.end);
     }
 
+    fn is_first_marked(&self, number: u64, object: &Value) -> bool {
+        is_marked(object) && !self.versions.range(..number).any(|(_, it)| is_marked(&it.object))
+    }
+
     pub fn maker(&self, number: u64) -> Option<&Claim> {
         let version = self.versions.get(&number)?;
         // One delete of a Pod first marks it, in a version that no reply shows, and then removes it.
-        let marks = || {
-            let mut earlier = self.versions.range(..number);
-            is_marked(&version.object) && !earlier.any(|(_, it)| is_marked(&it.object))
-        };
+        let marks = || self.is_first_marked(number, &version.object);
         let end = || self.end.as_ref().filter(|end| version.gone || (end.deletes && marks()));
         version.claim.as_ref().or_else(end)
     }

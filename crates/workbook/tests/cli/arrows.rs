@@ -42,6 +42,7 @@ fn a_crate_depends_only_on_those_below_it() {
 
 #[test]
 fn the_modules_of_a_crate_form_no_circle() {
+    let mut circles = BTreeMap::new();
     for folder in entries(&root().join("crates")).unwrap() {
         let source = folder.join("src");
         let files = files_below(&source).unwrap().into_iter();
@@ -50,8 +51,10 @@ fn the_modules_of_a_crate_form_no_circle() {
             (path, fs::read_to_string(file).unwrap())
         };
         let files = files.filter(|file| file.extension().is_some_and(|it| it == "rs"));
-        assert_eq!(in_circles(files.map(|file| read(&file))), [""; 0], "in {}", folder.display());
+        circles.insert(file_name(&folder), in_circles(files.map(|file| read(&file))));
     }
+    circles.retain(|_, modules| !modules.is_empty());
+    assert_eq!(circles, BTreeMap::new());
 }
 
 #[test]

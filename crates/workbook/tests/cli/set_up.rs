@@ -100,6 +100,7 @@ fn a_probe_may_open_more_files_than_a_mac_allows_at_first() {
     let check = r#"ulimit -Sn 256; exec "$0" check 1 --probe 'echo "may open $(ulimit -n)"'"#;
     let desk = Desk::new();
     let ran = run(&mut desk.command("sh", &["-c", check, env!("CARGO_BIN_EXE_workbook")]));
-    let most = ran.ends(1, &[]).stdout.split("may open ").last().unwrap().split_whitespace().next();
+    let most =
+        ran.ends(1, &[]).stdout.split("│ may open ").last().unwrap().split_whitespace().next();
     assert!(most.unwrap().parse::<u64>().unwrap() >= 1024, "{ran:?}");
 }
