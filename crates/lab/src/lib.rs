@@ -49,6 +49,7 @@ mod grant;
 mod heartbeat;
 mod judge;
 mod kind;
+mod lag;
 mod member;
 mod never;
 mod objects;

@@ -1,11 +1,11 @@
 //! Questions about what has happened so far. Positions in the trace are [`EventId`]s.
 
-use std::time::Duration;
+use std::{ops::Range, time::Duration};
 
 use proxy::Filter;
 use trace::{Event, EventId, Mark, Reply, Request, Verb, What, history::History};
 
-use crate::Lab;
+use crate::{Lab, lag};
 
 impl Lab {
     /// The present position in the trace.
@@ -21,6 +21,17 @@ impl Lab {
     /// The time from one event to another, or zero if they came the other way round.
     pub fn between(&self, first: EventId, second: EventId) -> Duration {
         self.recorder.read(|events| events[second].at().saturating_sub(events[first].at()))
+    }
+
+    /// Like [`Lab::between`], without the time in which the probe waited for the server. Judge
+    /// lateness by this.
+    pub fn own_time(&self, first: EventId, second: EventId) -> Duration {
+        let span = self.recorder.read(|events| events[first].at()..events[second].at());
+        self.between(first, second).saturating_sub(self.lag(span, Duration::ZERO))
+    }
+
+    pub(crate) fn lag(&self, span: Range<Duration>, grace: Duration) -> Duration {
+        self.recorder.read(|events| lag::within(events, span, grace))
     }
 
     /// The time that has passed since `event`.

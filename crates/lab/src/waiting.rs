@@ -20,6 +20,8 @@ const SHORTEST_HOLD: Duration = Duration::from_millis(600);
 const SLOWEST_PACE: Duration = Duration::from_secs(3);
 /// What every "eventually" gets, on top of the probe's own pace.
 const PATIENCE: Duration = Duration::from_secs(3);
+/// A deadline is put off by whatever the server takes over a reply beyond this.
+const PROMPT_REPLY: Duration = Duration::from_millis(100);
 /// How often to look again when the probe does nothing, in case the cluster does.
 const TICK: Duration = Duration::from_millis(50);
 /// So long without an event is a lull.
@@ -36,10 +38,12 @@ impl Lab {
     ) -> Outcome {
         let content = self.wait(rule, SLOWEST_PACE + PATIENCE, check).await?;
         let first = self.find(started, |what| matches!(what, What::Request(_))).unwrap_or(started);
-        let pace = self.since(first).saturating_sub(self.recorder.now() - content);
-        if pace > SLOWEST_PACE {
+        let began = self.recorder.read(|events| events[first].at());
+        let pace = content.saturating_sub(began);
+        let own = pace.saturating_sub(self.lag(began..content, Duration::ZERO));
+        if own > SLOWEST_PACE {
             self.blame_stall_since(first)?;
-            let (took, most) = (text::ms(pace), text::ms(SLOWEST_PACE));
+            let (took, most) = (text::ms(own), text::ms(SLOWEST_PACE));
             let message = format!(
                 "With no fault in its way your probe took {took} to act. The limit is {most}."
             );
@@ -134,7 +138,9 @@ impl Lab {
             }
             self.check_probes()?;
             let Err(complaint) = progress else { return Ok(checked) };
-            if now > began.max(self.heartbeat.steady_since()) + patience {
+            let steady = began.max(self.heartbeat.steady_since());
+            let is_over = |lag| now > steady + patience + lag;
+            if is_over(Duration::ZERO) && is_over(self.lag(steady..now, PROMPT_REPLY)) {
                 self.check_for_panic()?;
                 let waited = patience.as_secs_f64();
                 let message = format!("{complaint}. The drill waited {waited:.1} s.");

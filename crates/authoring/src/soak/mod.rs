@@ -28,7 +28,7 @@ pub struct Options {
     /// Where the verdicts are kept [default: target/soak-CLUSTER.jsonl]
     #[arg(long, value_name = "FILE")]
     ledger: Option<PathBuf>,
-    /// Run again what an earlier soak found inconclusive. A wrong verdict still stands.
+    /// Give a program that has no verdict up to three more runs. A wrong verdict still stands.
     #[arg(long)]
     reopen_inconclusive: bool,
     /// How many seeds to run with the machine otherwise idle
@@ -59,18 +59,21 @@ pub async fn soak(course: &Course, carried: &[File], options: &Options) -> Resul
     let mut rounds: Vec<_> = idle.chain(busy).collect();
     rounds.sort_by_key(|(turn, _)| *turn);
     for &(_, round) in &rounds {
-        let is_open = |case: &&Case| match ledger.get(case, round) {
+        let is_open = |ledger: &Ledger, case: &Case| match ledger.get(case, round) {
             Some(outcome) => outcome == Outcome::Inconclusive && options.reopen_inconclusive,
             None => true,
         };
-        let open: Vec<_> = cases.iter().filter(is_open).collect();
+        let open: Vec<_> = cases.iter().filter(|case| is_open(&ledger, case)).collect();
         println!("\n{BOLD}{round}{BOLD:#}: {} of {} to run", open.len(), cases.len());
         // Members come last, so that a machine too small for three clusters can do the rest.
         let (fleet, single): (Vec<_>, Vec<_>) = open.into_iter().partition(|case| {
             case.exercise.drill().is_ok_and(|drill| drill.topology == Topology::Fleet)
         });
-        for cases in [single, fleet] {
-            play(course, backend, options.jobs, round, cases, &mut ledger).await?;
+        for mut cases in [single, fleet] {
+            for _ in 0..3 {
+                play(course, backend, options.jobs, round, cases.clone(), &mut ledger).await?;
+                cases.retain(|case| is_open(&ledger, case));
+            }
         }
     }
 

@@ -120,7 +120,7 @@ async fn starts_afresh(lab: &Lab, mirror: &Mirror, fault: &Fault<'_>, rule: Rule
     .await?;
     let attempts = fault.hits();
     let pauses = retries::pauses(lab, &attempts);
-    if pauses[1].min(pauses[2]) <= PROMPT {
+    if attempts[1..4].windows(2).any(|pair| lab.own_time(pair[0], pair[1]) <= PROMPT) {
         return Ok(());
     }
     lab.blame_stall_since(attempts[1])?;
