@@ -41,7 +41,7 @@ pub const STOCK_IMAGE: &str =
 pub const CARRIED_IMAGE: &str = "localhost/cache-and-effect-node:08497ee19eac";
 
 const PREFIX: &str = "cache-and-effect-";
-const TIME_TO_BOOT: Duration = Duration::from_secs(90);
+const TIME_TO_BOOT: Duration = Duration::from_secs(300);
 
 /// The stored format of `cluster.json`.
 #[derive(Serialize, Deserialize)]
