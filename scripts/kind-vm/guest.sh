@@ -30,11 +30,13 @@ unset DOCKER_CONTEXT DOCKER_TLS_VERIFY {HTTP,HTTPS}_PROXY {http,https}_proxy
 mkfifo "$GUEST_MONITOR"
 
 echo "Booting the guest. Its console is in target/kind-vm/run/console."
+# Without nokmem, the first container has the kernel patch its allocator while the other CPU runs
+# it, which QEMU can get wrong.
 (cd "$GUEST_BUILD" && TMPDIR=$run exec setpriv --pdeathsig KILL qemu-system-x86_64 \
     -accel tcg,tb-size=1024 -cpu Westmere -smp 2 -m 8G -nodefaults -display none -no-reboot \
     -kernel kernel -initrd initrd -drive file=disk,format=raw,if=virtio,snapshot=on \
     -append 'root=/dev/vda init=/init console=ttyS0 quiet panic=-1 net.ifnames=0 mitigations=off
-        highres=off psi=0 cgroup_disable=hugetlb tsc=reliable' \
+        highres=off psi=0 cgroup_disable=hugetlb tsc=reliable cgroup.memory=nokmem,nosocket' \
     -nic "user,model=virtio-net-pci,restrict=on,hostfwd=tcp:127.0.0.1:$port-:2375" \
     -device virtio-rng-pci -serial file:/dev/fd/4 -monitor stdio) \
     <>"$GUEST_MONITOR" >"$run/monitor.log" 4>"$run/console" &
