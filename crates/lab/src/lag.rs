@@ -18,6 +18,10 @@ pub fn within(events: &[Event], span: Range<Duration>, grace: Duration) -> Durat
         };
         waits.extend(over.map(|since| (since + grace, event.at().min(span.end))));
     }
+    // A read whose client has left gets no reply in the trace, but a write always does.
+    let is_write = |id: usize| matches!(&events[id].what, What::Request(it) if it.verb.writes());
+    let open = sent.into_iter().filter(|(id, _)| is_write(*id));
+    waits.extend(open.map(|(_, since)| (since + grace, span.end)));
     waits.sort();
     let (mut total, mut counted_to) = (Duration::ZERO, span.start);
     for (from, to) in waits {
@@ -29,7 +33,7 @@ pub fn within(events: &[Event], span: Range<Duration>, grace: Duration) -> Durat
 
 #[cfg(test)]
 mod tests {
-    use trace::{Reply, Request};
+    use trace::{Reply, Request, Verb};
 
     use super::*;
 
@@ -53,5 +57,15 @@ mod tests {
         assert_eq!(within(&events, ms(0)..ms(9000), ms(0)), ms(420));
         assert_eq!(within(&events, ms(0)..ms(9000), ms(100)), ms(300));
         assert_eq!(within(&events, ms(250)..ms(5010), ms(0)), ms(160));
+    }
+
+    #[test]
+    fn a_write_that_the_server_still_has_counts_and_an_abandoned_read_does_not() {
+        let ms = Duration::from_millis;
+        let lag = |verb| {
+            let what = What::Request(Request { verb, ..Request::default() });
+            within(&[Event { us: 1_000_000, what }], ms(0)..ms(4000), ms(100))
+        };
+        assert_eq!((lag(Verb::Patch), lag(Verb::List)), (ms(2900), ms(0)));
     }
 }
