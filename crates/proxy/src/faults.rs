@@ -105,13 +105,30 @@ impl Faults {
             (awaited.is_none() || awaited == effect()) && nth.is_none_or(|nth| nth == count())
         };
         let all = locked(&self.0);
-        let mut matching =
+        let matching =
             all.iter().filter(|fault| wanted(fault.action()) && fault.applies_to(request));
-        matching.find(is_its_turn).cloned()
+        // Every one of them counts the request, though only the oldest acts.
+        matching.filter(is_its_turn).reduce(|oldest, _| oldest).cloned()
     }
 }
 
 /// A panic under one of these locks has already failed the run, and leaves nothing half done.
 pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_fault_counts_a_request_that_another_takes() {
+        let (faults, recorder) = (Faults::default(), Recorder::default());
+        for nth in [1, 2] {
+            let when = Trigger { requests: Filter::all(), effect: None, nth: Some(nth) };
+            faults.add(Recipe { when, then: Action::Gate }, &recorder);
+        }
+        let taker = || faults.claim(|_| true, &Request::default(), || None).map(|it| it.0.id);
+        assert_eq!([taker(), taker(), taker()], [Some(0), Some(1), None]);
+    }
 }
