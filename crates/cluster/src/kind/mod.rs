@@ -169,7 +169,10 @@ impl Kind<'_> {
             // kind removes its node when it fails. If even that failed, the record stays for later.
             let _ = self.delete(&record).await;
             let (trouble, kept) = (
-                trouble::of_create(&log, host::linux::inotify_is_low()),
+                trouble::of_create(
+                    &log,
+                    cfg!(target_os = "linux").then(host::linux::inotify_is_low),
+                ),
                 self.folder.with_extension("log"),
             );
             match replace(&kept, &log) {

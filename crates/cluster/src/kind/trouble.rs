@@ -32,7 +32,8 @@ pub fn of_pull(image: &str, said: &str) -> String {
     message(&format!("Docker cannot pull the node image {image}."), said, cure)
 }
 
-pub fn of_create(log: &str, inotify_is_low: bool) -> String {
+/// `inotify_is_low` is `None` where the node's kernel is not this machine's, as on a Mac.
+pub fn of_create(log: &str, inotify_is_low: Option<bool>) -> String {
     // kind follows its error with the output of the command that failed, which has the cause.
     let said = log.rsplit("Command Output:").next().unwrap_or(log);
     let whole = said.to_lowercase();
@@ -66,7 +67,10 @@ pub fn of_create(log: &str, inotify_is_low: bool) -> String {
         message("kind's node ran out of inotify resources.", &said, &raise)
     } else if has(&["no space left"]) {
         message("Docker's disk is full.", &said, "Free some space, then run this again.")
-    } else if inotify_is_low && may_be_inotify {
+    } else if inotify_is_low.is_none() && may_be_inotify {
+        let cause = "kind could not make its cluster. Low inotify limits are a common cause.";
+        message(cause, &said, &raise)
+    } else if inotify_is_low == Some(true) && may_be_inotify {
         let cause = "kind could not make its cluster. This machine's inotify limits are low, which is a common cause.";
         message(cause, &said, &raise)
     } else {
@@ -82,10 +86,16 @@ mod tests {
     #[test]
     fn low_inotify_limits_are_blamed_only_when_nothing_else_is() {
         let unexplained = "ERROR: could not find a log line that matches";
-        assert!(of_create(unexplained, true).contains("sysctl fs.inotify.max_user_watches=524288"));
-        assert!(!of_create(unexplained, false).contains("inotify"));
-        assert!(of_create("Command Output: Too many open files", false).contains("sysctl"));
-        assert!(!of_create("Command Output: no space left on device", true).contains("inotify"));
+        assert!(
+            of_create(unexplained, Some(true))
+                .contains("sysctl fs.inotify.max_user_watches=524288")
+        );
+        assert!(of_create(unexplained, None).contains("busybox sysctl"));
+        assert!(!of_create(unexplained, Some(false)).contains("inotify"));
+        assert!(of_create("Command Output: Too many open files", Some(false)).contains("sysctl"));
+        assert!(
+            !of_create("Command Output: no space left on device", Some(true)).contains("inotify")
+        );
     }
 
     #[test]
@@ -93,8 +103,11 @@ mod tests {
         let cause = "error: error execution phase certs/ca: failure loading ca certificate";
         let stack =
             "k8s.io/kubernetes/cmd/kubeadm/app/cmd/phases/workflow.(*Runner).Run\n".repeat(20);
-        let told = of_create(&format!("Command Output: [certs] …\n{cause}\n{stack}"), true);
+        let told = of_create(&format!("Command Output: [certs] …\n{cause}\n{stack}"), Some(true));
         assert!(told.contains(cause) && !told.contains("Runner") && !told.contains("inotify"));
-        assert!(of_create("error execution phase wait-control-plane: …", true).contains("inotify"));
+        assert!(
+            of_create("error execution phase wait-control-plane: …", Some(true))
+                .contains("inotify")
+        );
     }
 }
