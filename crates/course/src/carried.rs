@@ -16,12 +16,21 @@ pub struct File {
 /// Whether the file is part of what decides a verdict.
 pub fn judges(file: &File) -> bool {
     let crates = ["cluster", "drills", "host", "lab", "probe", "proxy", "trace"];
-    crates.iter().any(|name| file.path.starts_with(&format!("crates/{name}/src/")))
+    let of_course = ["builds/", "checker.rs", "clusters.rs", "probe.rs"];
+    let paths = crates.iter().map(|name| format!("crates/{name}/src/"));
+    let mut paths = paths.chain(of_course.map(|part| format!("crates/course/src/{part}")));
+    paths.any(|path| file.path.starts_with(&path))
 }
 
 /// The version of the compiler that builds the course's programs.
 pub fn compiler(course: &Course) -> Result<String> {
-    let said = Command::new("rustc").arg("--version").current_dir(&course.root).output();
+    version_of(Command::new("rustc").current_dir(&course.root))
+}
+
+fn version_of(rustc: &mut Command) -> Result<String> {
+    let said = rustc.arg("--version").output();
+    // rustup has a `rustc` even where it has no toolchain.
+    let said = said.ok().filter(|said| said.status.success());
     Ok(String::from_utf8(said.context("Rust is needed: https://rustup.rs")?.stdout)?)
 }
 
@@ -43,10 +52,17 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_compiler_that_fails_has_no_version() {
+        assert!(version_of(&mut Command::new("false")).is_err());
+        assert!(version_of(&mut Command::new("rustc")).unwrap().starts_with("rustc 1."));
+    }
+
+    #[test]
     fn all_that_a_drill_runs_on_judges() {
         let judges = |path| judges(&File { path, runs: false, bytes: &[] });
         assert!(judges("crates/trace/src/event.rs") && judges("crates/cluster/src/flags.rs"));
         assert!(judges("crates/lab/src/waiting.rs") && judges("crates/host/src/tools/packages.rs"));
+        assert!(judges("crates/course/src/checker.rs") && !judges("crates/course/src/notes.rs"));
         assert!(!judges("src/SUMMARY.md") && !judges("crates/classroom/src/grade/pages.rs"));
     }
 }
