@@ -16,7 +16,7 @@ pub fn decode(bytes: &[u8]) -> String {
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
     detector.feed(bytes, true);
     let (text, ..) = detector.guess(None, Utf8Detection::Allow).decode(bytes);
-    text.replace("\r\n", "\n").replace('\r', "\n")
+    text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
 }
 
 /// A text file, as [`decode`] gives it.
@@ -132,7 +132,8 @@ mod tests {
         let wide = |unit: fn(u16) -> [u8; 2]| marked.encode_utf16().flat_map(unit).collect();
         let latin = text.chars().map(|letter| letter as u8).collect();
         let old_mac = text.replace('\n', "\r").into();
-        let saved: [Vec<u8>; 6] = [
+        let saved: [Vec<u8>; 7] = [
+            format!("\u{feff}{marked}").into(),
             text.into(),
             old_mac,
             latin,
