@@ -28,7 +28,7 @@ pub async fn install_resources(access: &Access) -> Result<()> {
     lab::install(access, &definitions).await.context("cannot install the course's custom resources")
 }
 
-/// The kinds on which a probe may leave a finalizer.
+/// The kinds on which a run may leave a finalizer.
 pub(crate) fn finalized() -> Vec<Kind> {
     let ours = custom_resources().into_iter().map(|CustomResourceDefinition { spec, .. }| Kind {
         group: spec.group.into(),
@@ -36,5 +36,5 @@ pub(crate) fn finalized() -> Vec<Kind> {
         plural: spec.names.plural.into(),
         namespaced: true,
     });
-    ours.chain([Kind::v1("", "configmaps")]).collect()
+    ours.chain([Kind::v1("", "configmaps"), Kind::v1("", "pods")]).collect()
 }

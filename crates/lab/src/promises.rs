@@ -17,7 +17,8 @@ pub struct Promise {
 
 impl Lab {
     /// Runs `trial`, records its findings and its mark, and says whether the promise was kept.
-    /// Afterwards no probe runs, and no fault or "never" is in force.
+    /// Afterwards no probe runs, and no fault or "never" is in force. A promise may have several
+    /// trials, and then earns its points only if it is kept in all.
     pub async fn put_to_trial(
         &self,
         promise: Promise,

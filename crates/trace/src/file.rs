@@ -71,11 +71,18 @@ impl Trace {
         })
     }
 
+    /// Each promise once, in the order of its first trial. It is kept if it was in every trial.
     pub fn promises(&self) -> impl Iterator<Item = &Promise> {
-        self.events.iter().filter_map(|event| match &event.what {
-            What::Promise(promise) => Some(promise),
-            _ => None,
-        })
+        let mut marks: Vec<&Promise> = Vec::new();
+        for event in &self.events {
+            let What::Promise(promise) = &event.what else { continue };
+            match marks.iter_mut().find(|mark| mark.code == promise.code) {
+                Some(mark) if mark.kept => *mark = promise,
+                Some(_) => {}
+                None => marks.push(promise),
+            }
+        }
+        marks.into_iter()
     }
 
     pub fn observations(&self) -> impl Iterator<Item = &str> {

@@ -32,6 +32,22 @@ fn an_event_from_a_later_release_is_passed_over() {
     assert_eq!(trace.events.last().unwrap().what, What::Unknown);
 }
 
+#[test]
+fn a_promise_with_two_trials_counts_once_and_only_if_both_are_kept() {
+    let marks = |trials: &[(&str, bool)]| {
+        let mut trace = Trace::parse(FORMAT_1).unwrap();
+        trace.events.extend(trials.iter().map(|&(code, kept)| {
+            let (code, text, chapters) = (code.into(), String::new(), Vec::new());
+            let promise = trace::Promise { code, text, points: 1, chapters, kept, tried: true };
+            trace::Event { us: 0, what: What::Promise(promise) }
+        }));
+        trace.promises().map(|it| it.kept).collect::<Vec<_>>()
+    };
+    assert_eq!(marks(&[("a", true), ("b", true), ("a", false)]), [false, true]);
+    assert_eq!(marks(&[("a", false), ("a", true)]), [false]);
+    assert_eq!(marks(&[("a", true), ("a", true)]), [true]);
+}
+
 fn recording_of(marks: impl IntoIterator<Item = String>) -> Recorder {
     let recorder = Recorder::default();
     recorder.record(What::Scene { title: "<b>".into(), fresh: true });

@@ -30,6 +30,7 @@ use page::Page;
 struct Context {
     sites: Api<Site>,
     pods: Cache<Pod>,
+    pod_names: pods::Names,
     contents: Cache<ConfigMap>,
     pages: Cache<ConfigMap>,
     failures: Failures,
@@ -44,6 +45,7 @@ async fn main() -> Result<()> {
     let context = Arc::new(Context {
         sites: sites.api,
         pods: Cache::follow(&client, home, &changed),
+        pod_names: pods::Names::default(),
         contents: Cache::follow(&client, home, &changed),
         pages: Cache::follow(&client, &public, &changed),
         failures: Failures::from_settings()?,
@@ -59,7 +61,10 @@ async fn main() -> Result<()> {
         .run(reconcile, error_policy, context.clone())
         .for_each(async |outcome| match outcome {
             Ok(_) => {}
-            Err(controller::Error::ObjectNotFound(key)) => context.failures.forget(&key.name),
+            Err(controller::Error::ObjectNotFound(key)) => {
+                context.failures.forget(&key.name);
+                context.pod_names.forget(&key.name);
+            }
             Err(error) => probe::log::error(error),
         })
         .await;
@@ -86,7 +91,7 @@ async fn reconcile(site: Arc<Site>, context: Arc<Context>) -> kube::Result<Actio
 async fn keep(site: &Site, context: &Context) -> kube::Result<Page> {
     set_finalizer(site, true, &context.sites).await?;
     // Trouble with one is no reason to neglect the other.
-    let pods = pods::keep(site, &context.pods).await;
+    let pods = pods::keep(site, &context.pods, &context.pod_names).await;
     let page = page::keep(site, &context.contents, &context.pages).await;
     pods.and(page)
 }

@@ -1,4 +1,7 @@
-//! A Site's Pods. They have fixed names, so a create that is sent twice makes one Pod.
+//! A Site's Pods. A name is chosen once and asked for until the store shows it, so a create that
+//! is sent twice makes one Pod.
+
+use std::{collections::HashMap, sync::Mutex};
 
 use k8s_openapi::api::core::v1::Pod;
 use kube::{
@@ -9,21 +12,49 @@ use probe::site::Site;
 
 use crate::cache::Cache;
 
-pub async fn keep(site: &Site, pods: &Cache<Pod>) -> kube::Result<()> {
-    let present = pods.store.state_filter(|pod| {
+/// For each Site, the names that were chosen for new Pods and that no pass has seen in the store.
+#[derive(Default)]
+pub struct Names(Mutex<HashMap<String, Vec<String>>>);
+
+impl Names {
+    // ANCHOR: choose
+    /// Names for the Pods that `site` lacks: those chosen before, and then the lowest free ones.
+    fn choose(&self, site: &str, lacking: usize, taken: &[String]) -> Vec<String> {
+        let mut all = self.0.lock().unwrap();
+        let chosen = all.entry(site.to_owned()).or_default();
+        chosen.retain(|name| !taken.contains(name));
+        let numbered = (0..).map(|index| format!("{site}-{index}"));
+        let free = numbered.filter(|name| !taken.contains(name) && !chosen.contains(name));
+        let more: Vec<String> = free.take(lacking.saturating_sub(chosen.len())).collect();
+        chosen.extend(more);
+        chosen[..lacking].to_vec()
+    }
+    // ANCHOR_END: choose
+
+    pub fn forget(&self, site: &str) {
+        self.0.lock().unwrap().remove(site);
+    }
+}
+
+pub async fn keep(site: &Site, pods: &Cache<Pod>, names: &Names) -> kube::Result<()> {
+    // The store is read once, so that the count and the names are of the same moment.
+    let mut present = pods.store.state();
+    // A Pod that is being deleted does not count, but it still has its name.
+    let taken: Vec<String> = present.iter().map(|pod| pod.name_any()).collect();
+    present.retain(|pod| {
         let is_ours =
             pod.owner_references().iter().any(|it| Some(&it.uid) == site.metadata.uid.as_ref());
         is_ours && pod.metadata.deletion_timestamp.is_none()
     });
-    let name_of = |index| format!("{}-{index}", site.name_any());
-    let wanted: Vec<String> = (0..site.spec.replicas).map(name_of).collect();
+    let wanted = usize::from(site.spec.replicas);
 
-    for name in &wanted {
-        if !present.iter().any(|pod| pod.name_any() == *name) {
-            pods.api.create(&PostParams::default(), &site.pod(name)).await?;
-        }
+    let lacking = wanted.saturating_sub(present.len());
+    for name in names.choose(&site.name_any(), lacking, &taken) {
+        pods.api.create(&PostParams::default(), &site.pod(&name)).await?;
     }
-    for pod in present.iter().filter(|pod| !wanted.contains(&pod.name_any())) {
+    // The highest numbers go, so a pass with a stale view picks the same Pods again.
+    present.sort_by_key(|pod| (pod.name_any().len(), pod.name_any()));
+    for pod in present.iter().skip(wanted) {
         let this_one = Preconditions { uid: pod.uid(), resource_version: None };
         match pods
             .api

@@ -12,6 +12,8 @@ use crate::story::*;
 /// The cap on a probe's backoff, as `LAB_RETRY_MAX_MS`.
 pub const RETRY_MAX: Duration = Duration::from_millis(400);
 
+pub const THEIR_FINALIZER: &str = "backup.example/keep";
+
 /// A Site and its content, neither of which is in the cluster yet.
 pub fn draw(lab: &Lab, prefix: &str) -> (Site, ConfigMap) {
     let content = config_map(lab, &lab.name("content"));

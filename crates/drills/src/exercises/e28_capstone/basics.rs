@@ -7,13 +7,15 @@ use probe::site::Site;
 use super::clause::Clause;
 use crate::{
     story::*,
-    subjects::sites::{self, RETRY_MAX},
+    subjects::sites::{self, RETRY_MAX, THEIR_FINALIZER},
 };
 
 pub const PODS: Clause = Clause(
     Promise { code: "pods", text: "A Site has its Pods", points: 10, chapters: &[18] },
     |lab| Box::pin(pods(lab)),
 );
+/// A second trial of the same promise.
+pub const SLOW_POD: Clause = Clause(PODS.0, |lab| Box::pin(slow_pod(lab)));
 pub const PAGE: Clause = Clause(
     Promise { code: "page", text: "The page follows the content", points: 10, chapters: &[10] },
     |lab| Box::pin(page(lab)),
@@ -26,6 +28,10 @@ pub const READY: Clause = Clause(
 const PODS_WRONG: Rule = Rule::new(
     "pods-wrong",
     "Nothing was in your probe's way. What wakes a Site, and what does it count?",
+);
+const POD_NOT_REPLACED: Rule = Rule::new(
+    "pod-not-replaced",
+    "A Pod that is being deleted does not count, and keeps its name for as long as it takes to stop. Does your probe count it, or wait for its name?",
 );
 const PAGE_WRONG: Rule = Rule::new(
     "page-wrong",
@@ -49,6 +55,27 @@ async fn pods(lab: &Lab) -> Outcome {
     if let Some(pod) = sites::pods(lab, &site).await?.first() {
         lab.delete_if_there::<Pod>(&pod.name_any()).await?;
     }
+    lab.eventually_after(RETRY_MAX, PODS_WRONG, is_right).await
+}
+
+async fn slow_pod(lab: &Lab) -> Outcome {
+    let site = sites::add(lab).await?;
+    let is_right = async || sites::has_its_pods(lab, &site).await;
+    lab.start_probe().await?;
+    lab.eventually_after(RETRY_MAX, PODS_WRONG, is_right).await?;
+    lab.lull().await;
+    let pods = sites::pods(lab, &site).await?;
+    let Some(kept) = pods.first().map(Pod::name_any) else {
+        return Err(lab.fail(PODS_WRONG, format!("{} lost its Pods.", site.name_any()), &[]));
+    };
+    let keep = |pod: &mut Pod| pod.finalizers_mut().push(THEIR_FINALIZER.into());
+    lab.edit_saying(&kept, "adds a finalizer", keep).await?;
+    lab.delete::<Pod>(&kept).await?;
+    lab.eventually_after(RETRY_MAX, POD_NOT_REPLACED, is_right).await?;
+
+    let let_go = |pod: &mut Pod| pod.finalizers_mut().clear();
+    lab.edit_saying(&kept, "removes its finalizer", let_go).await?;
+    lab.lull().await;
     lab.eventually_after(RETRY_MAX, PODS_WRONG, is_right).await
 }
 

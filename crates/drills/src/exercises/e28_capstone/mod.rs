@@ -26,10 +26,7 @@ pub const DRILL: Drill = Drill {
     script: |lab| Box::pin(run(lab)),
 };
 
-/// These have no fault in play. The others all begin with a Site that has settled, so they are
-/// tried only if these are kept.
-const BASICS: [Clause; 3] = [basics::PODS, basics::PAGE, basics::READY];
-
+/// These all begin with a Site that has settled, so they are tried only if the basics are kept.
 /// Retries come first, because every later trial begins with a write that goes wrong.
 const UNDER_FAULTS: [Clause; 9] = [
     operating::RETRIES,
@@ -49,8 +46,9 @@ async fn run(lab: &Lab) -> Outcome {
     lab.set_timer("LAB_RETRY_MAX_MS", sites::RETRY_MAX);
     lab.set_timer("LAB_DEGRADED_AFTER_MS", operating::INERTIA);
 
-    let mut works = true;
-    for clause in BASICS {
+    let has_pods = is_kept(lab, basics::PODS).await?;
+    let mut works = has_pods;
+    for clause in [basics::PAGE, basics::READY] {
         works &= is_kept(lab, clause).await?;
     }
     for clause in UNDER_FAULTS {
@@ -58,6 +56,10 @@ async fn run(lab: &Lab) -> Outcome {
             true => _ = is_kept(lab, clause).await?,
             false => lab.forfeit(clause.0),
         }
+    }
+    // No other trial has a Pod that is slow to stop, so failing this one forfeits none.
+    if has_pods {
+        is_kept(lab, basics::SLOW_POD).await?;
     }
     Ok(())
 }

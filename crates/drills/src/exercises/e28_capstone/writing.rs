@@ -11,7 +11,7 @@ use probe::site::{FINALIZER, Site};
 use super::{clause::Clause, weather::settled_site};
 use crate::{
     story::*,
-    subjects::sites::{self, RETRY_MAX},
+    subjects::sites::{self, RETRY_MAX, THEIR_FINALIZER},
 };
 
 pub const SHARING: Clause = Clause(
@@ -59,7 +59,6 @@ const SITE_STUCK: Rule = Rule::new(
     "Nothing was in your probe's way by then. What is its cleanup waiting for, and what would wake it?",
 );
 
-const THEIR_FINALIZER: &str = "backup.example/keep";
 const THEIR_CONDITION: &str = "BackedUp";
 
 async fn sharing(lab: &Lab) -> Outcome {
