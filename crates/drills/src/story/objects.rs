@@ -45,6 +45,19 @@ pub trait Typed {
         edit(self.all::<K>().saying(words), name, &change).await
     }
 
+    /// Like [`Typed::edit_saying`], for an object that may have gone. Says whether it was there.
+    async fn edit_if_there<K: Subject>(
+        &self,
+        name: &str,
+        words: &str,
+        change: impl Fn(&mut K),
+    ) -> Outcome<bool> {
+        match self.edit_saying(name, words, change).await {
+            Err(_) if self.all::<K>().get(name).await?.is_none() => Ok(false),
+            edited => edited.map(|_| true),
+        }
+    }
+
     /// Like [`Typed::edit`], through the status subresource.
     async fn edit_status<K: Subject>(&self, name: &str, change: impl Fn(&mut K)) -> Outcome<K> {
         self.edit(&format!("{name}/status"), change).await

@@ -64,17 +64,17 @@ async fn slow_pod(lab: &Lab) -> Outcome {
     lab.start_probe().await?;
     lab.eventually_after(RETRY_MAX, PODS_WRONG, is_right).await?;
     lab.lull().await;
-    let pods = sites::pods(lab, &site).await?;
-    let Some(kept) = pods.first().map(Pod::name_any) else {
-        return Err(lab.fail(PODS_WRONG, format!("{} lost its Pods.", site.name_any()), &[]));
-    };
+    // The probe may delete a Pod that it has too many, and may take our finalizer off.
     let keep = |pod: &mut Pod| pod.finalizers_mut().push(THEIR_FINALIZER.into());
-    lab.edit_saying(&kept, "adds a finalizer", keep).await?;
-    lab.delete::<Pod>(&kept).await?;
-    lab.eventually_after(RETRY_MAX, POD_NOT_REPLACED, is_right).await?;
-
     let let_go = |pod: &mut Pod| pod.finalizers_mut().clear();
-    lab.edit_saying(&kept, "removes its finalizer", let_go).await?;
+    for name in sites::pods(lab, &site).await?.iter().map(Pod::name_any) {
+        if lab.edit_if_there(&name, "adds a finalizer", keep).await? {
+            lab.delete_if_there::<Pod>(&name).await?;
+            lab.eventually_after(RETRY_MAX, POD_NOT_REPLACED, is_right).await?;
+            lab.edit_if_there(&name, "removes its finalizer", let_go).await?;
+            break;
+        }
+    }
     lab.lull().await;
     lab.eventually_after(RETRY_MAX, PODS_WRONG, is_right).await
 }
