@@ -117,10 +117,12 @@ impl Embedded {
         Ok(())
     }
 
-    /// Starts the profile's controllers, of which the garbage collector is always one.
-    pub async fn start_controllers(&self) -> Result<()> {
+    /// Starts the profile's controllers, of which the garbage collector is always one. `more` are
+    /// flags for their manager.
+    pub async fn start_controllers(&self, more: &[&str]) -> Result<()> {
         self.access.write_kubeconfig(&self.folder.join("controllers.kubeconfig"), "default")?;
-        let mut manager = self.spawn("kube-controller-manager", &self.profile.controllers())?;
+        let own = [&self.profile.controllers(), more].concat();
+        let mut manager = self.spawn("kube-controller-manager", &own)?;
         let mut scheduler = match self.profile {
             Profile::Full { .. } => Some(self.spawn("kube-scheduler", flags::CLIENT)?),
             Profile::Lean => None,

@@ -72,6 +72,7 @@ impl Profile {
 
     pub fn controllers(&self) -> Vec<&'static str> {
         let own: &[&str] = match self {
+            // Each further `--controllers` adds to these.
             Self::Lean => &["--controllers=garbagecollector,namespace,serviceaccount"],
             Self::Full { .. } => &[
                 "--controllers=*,bootstrapsigner,tokencleaner",

@@ -82,6 +82,15 @@ impl Cluster {
         Ok(Self { backend: Backend::Embedded, access, own: Some(own), origin, members })
     }
 
+    /// Makes a kind cluster that is deleted when the folder that comes with it is dropped, or the
+    /// checker ends. Until then it counts as one that stays.
+    pub async fn temporary_kind(tools: &Tools) -> Result<(Self, Scratch)> {
+        let folder = Kind::scratch(tools).await?;
+        let kind = Kind::within(folder.path(), tools);
+        let access = Kind { log: tools.cache().join("kind.log"), ..kind }.up().await?;
+        Ok((Self::staying(&Home::new(folder.path(), tools), Backend::Kind, access), folder))
+    }
+
     fn staying(home: &Home, backend: Backend, access: Access) -> Self {
         let (origin, members) = (Origin::Kept(home.clone()), OnceCell::new());
         Self { backend, access, own: None, origin, members }
@@ -110,8 +119,13 @@ impl Cluster {
 
     /// Makes sure that the garbage collector runs. In a cluster that stays, it always does.
     pub async fn need_controllers(&self) -> Result<()> {
+        self.need_controllers_with(&[]).await
+    }
+
+    /// Like [`Cluster::need_controllers`], with more flags for a controller manager that it starts.
+    pub async fn need_controllers_with(&self, flags: &[&str]) -> Result<()> {
         if let Some(own) = &self.own {
-            own.controllers.get_or_try_init(|| own.plane.start_controllers()).await?;
+            own.controllers.get_or_try_init(|| own.plane.start_controllers(flags)).await?;
         }
         Ok(())
     }
@@ -172,7 +186,7 @@ impl Home {
     }
 
     fn kind(&self) -> Kind<'_> {
-        Kind { folder: self.folder_of(Backend::Kind), tools: &self.tools }
+        Kind::within(&self.folder, &self.tools)
     }
 
     async fn lock(&self) -> Result<std::fs::File> {
@@ -244,7 +258,7 @@ impl Home {
         let group = Group::with_switch(&self.switch())?;
         let plane = Embedded::start(&self.tools, &folder, group, Profile::Lean, prepare).await?;
         // After `prepare`, because the garbage collector looks for new kinds only twice a minute.
-        plane.start_controllers().await?;
+        plane.start_controllers(&[]).await?;
         plane.access.write_kubeconfig(&self.kubeconfig(Backend::Embedded), "default")?;
         plane.group.stay()?;
         Ok(Cluster::staying(self, Backend::Embedded, plane.access))

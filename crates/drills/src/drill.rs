@@ -29,7 +29,8 @@ impl Drill {
         recorder: &Recorder,
     ) -> Result<Ending> {
         let Self { topology, grants, marks, script, .. } = *self;
-        let setup = Setup { topology, grants, marks, finalized: &finalized() };
+        let finalized = &finalized();
+        let setup = Setup { topology, grants, marks, finalized, ..Setup::default() };
         let lab = Lab::open(&setup, cluster, program, seed, recorder).await?;
         Ok(lab.run(async |lab| script(lab).await).await)
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures::future::join_all;
 use trace::{INCONCLUSIVE, Verdict, What};
 
-use crate::{Lab, Outcome, Rule, Stop, run::LONGEST_STEP, tidying};
+use crate::{Lab, Outcome, Rule, Stop, tidying};
 
 const NO_VERDICT: Rule = Rule::new(
     INCONCLUSIVE,
@@ -23,7 +23,7 @@ impl Lab {
     /// Runs `script`, ends the probe, records the findings, and tidies the cluster.
     pub async fn run(self, script: impl AsyncFnOnce(&Self) -> Outcome) -> Ending {
         let hangs = async {
-            while self.recorder.now() < self.scene_began.get() + LONGEST_STEP {
+            while self.recorder.now() < self.scene_began.get() + self.longest_scene {
                 self.heartbeat.beat_here().await;
             }
         };

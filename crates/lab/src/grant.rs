@@ -11,6 +11,7 @@ pub struct Grant {
     pub(crate) reach: Reach,
     /// It may only read, because the objects belong to other runs too.
     pub(crate) is_shared: bool,
+    pub(crate) gives_rights: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -30,7 +31,13 @@ impl Grant {
     /// has no namespace is shared with other runs, and can only be read.
     pub const fn to(kind: Kind) -> Self {
         let reach = if kind.namespaced { Reach::Home } else { Reach::Cluster };
-        Self { is_shared: !kind.namespaced, kind, reach }
+        Self { is_shared: !kind.namespaced, kind, reach, gives_rights: true }
+    }
+
+    /// No right at all, but a place in the history. Rights can come from [`crate::Setup::rules`].
+    pub const fn only_to_watch(mut self) -> Self {
+        self.gives_rights = false;
+        self
     }
 
     /// Short for a grant [`to`](Self::to) a [`Kind::v1`].
@@ -61,5 +68,28 @@ impl Grant {
             ["", "/status", "/finalizers"].map(|part| format!("{}{part}", self.kind.plural));
         let verbs = if self.is_shared { &["get", "list", "watch"][..] } else { &["*"] };
         json!({ "apiGroups": [self.kind.group], "resources": resources, "verbs": verbs })
+    }
+}
+
+/// Rights beyond the grants, as the `rules` of a Role and of a ClusterRole have them.
+#[derive(Clone, Default)]
+pub struct Rules {
+    pub in_the_namespace: Vec<Value>,
+    pub everywhere: Vec<Value>,
+}
+
+impl Rules {
+    pub fn allow_all() -> Self {
+        let resources = json!({ "apiGroups": ["*"], "resources": ["*"], "verbs": ["*"] });
+        let paths = json!({ "nonResourceURLs": ["*"], "verbs": ["*"] });
+        Self { everywhere: vec![resources, paths], ..Self::default() }
+    }
+
+    pub(crate) fn of(&self, reach: Reach) -> &[Value] {
+        match reach {
+            Reach::Home => &self.in_the_namespace,
+            Reach::Cluster => &self.everywhere,
+            Reach::Elsewhere | Reach::Members => &[],
+        }
     }
 }

@@ -22,7 +22,7 @@ pub struct Kind {
 }
 
 impl Kind {
-    pub(crate) const NAMESPACES: Self = Self::v1("", "namespaces").cluster_wide();
+    pub const NAMESPACES: Self = Self::v1("", "namespaces").cluster_wide();
 
     /// A kind whose objects have a namespace, in version 1 of its group.
     pub const fn v1(group: &'static str, plural: &'static str) -> Self {
@@ -45,7 +45,7 @@ impl Kind {
     }
 
     /// An empty `namespace` means all of them.
-    pub(crate) fn requests(&self, namespace: &str) -> Request {
+    pub fn requests(&self, namespace: &str) -> Request {
         let root = if self.group.is_empty() { "api" } else { "apis" };
         let within = match self.namespaced && !namespace.is_empty() {
             true => format!("namespaces/{namespace}/"),
@@ -69,15 +69,15 @@ impl Kind {
     }
 }
 
-pub(crate) fn name_of(object: &Value) -> &str {
+pub fn name_of(object: &Value) -> &str {
     object["metadata"]["name"].as_str().unwrap_or_default()
 }
 
-pub(crate) fn version_of(object: &Value) -> &str {
+pub fn version_of(object: &Value) -> &str {
     object["metadata"]["resourceVersion"].as_str().unwrap_or_default()
 }
 
 /// An empty list may have `null` for its items.
-pub(crate) fn items_of(mut list: Value) -> Vec<Value> {
+pub fn items_of(mut list: Value) -> Vec<Value> {
     list["items"].as_array_mut().map(std::mem::take).unwrap_or_default()
 }

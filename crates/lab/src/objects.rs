@@ -39,6 +39,12 @@ impl Place {
         Self { admin, cluster: HOST, namespace, owner: Value::Null, recorder }
     }
 
+    /// Any `namespace`, or all if it is empty. Objects that have none are taken as they come, and
+    /// not only the run's own.
+    pub fn anywhere(&self, namespace: &str) -> Self {
+        Self { namespace: namespace.to_owned(), owner: Value::Null, ..self.clone() }
+    }
+
     /// The name is unique, so it also serves as the value of the run's label.
     pub fn namespace(&self) -> &str {
         &self.namespace
@@ -105,6 +111,21 @@ impl<'a> Objects<'a> {
         Ok(pending.stored(self.kind.apply(admin, namespace, &object).await?))
     }
 
+    /// Creates `object` as it is, or merges it into the one of that name.
+    pub async fn create_or_merge(&self, object: &Value) -> Result<Value> {
+        let name = name_of(object);
+        let (verb, request) = match !name.is_empty() && self.get(name).await?.is_some() {
+            true => {
+                let params =
+                    PatchParams { field_manager: Some("drill".into()), ..Default::default() };
+                (Verb::Patch, self.requests.patch(name, &params, &Patch::Merge(object))?)
+            }
+            false => (Verb::Create, self.requests.create(&as_drill(), object.to_string().into())?),
+        };
+        let pending = self.announce(verb, name);
+        Ok(pending.stored(self.send(request).await?))
+    }
+
     /// Replaces the latest version of an object by what `change` makes of it, and returns that as
     /// stored. `path` is its name, or its name and a subresource, as in `web/status`.
     pub async fn edit(
@@ -114,7 +135,7 @@ impl<'a> Objects<'a> {
     ) -> Result<Value> {
         let name = path.split('/').next().unwrap_or_default();
         let mut pending = self.announce(Verb::Update, name);
-        let params = PostParams { field_manager: Some("drill".into()), ..PostParams::default() };
+        let params = as_drill();
         loop {
             let latest = self.send(self.requests.get(name, &GetParams::default())?).await?;
             let body = change(&latest)?.to_string().into_bytes();
@@ -140,6 +161,13 @@ impl<'a> Objects<'a> {
         let pending = self.announce(Verb::Delete, name);
         pending.stored(self.send(self.requests.delete(name, &at_once())?).await?);
         Ok(())
+    }
+
+    /// Deletes an object as `params` say, and says whether it was there.
+    pub async fn delete_with(&self, name: &str, params: &DeleteParams) -> Result<bool> {
+        let pending = self.announce(Verb::Delete, name);
+        let answer = found(self.send(self.requests.delete(name, params)?).await)?;
+        Ok(answer.map(|object| pending.stored(object)).is_some())
     }
 
     /// Removes them all, whatever their finalizers.
@@ -182,7 +210,8 @@ impl<'a> Objects<'a> {
     }
 
     fn matching(&self, selector: &str) -> ListParams {
-        let ours = (!self.kind.namespaced).then(|| format!("{RUN_LABEL}={}", self.place.namespace));
+        let is_labelled = !self.kind.namespaced && !self.place.owner.is_null();
+        let ours = is_labelled.then(|| format!("{RUN_LABEL}={}", self.place.namespace));
         let terms =
             ours.iter().map(String::as_str).chain([selector]).filter(|term| !term.is_empty());
         ListParams::default().labels(&terms.collect::<Vec<_>>().join(","))
@@ -208,6 +237,10 @@ impl<'a> Objects<'a> {
         }
         Pending { objects: self, reply: Reply { request: about, ..Reply::default() } }
     }
+}
+
+fn as_drill() -> PostParams {
+    PostParams { field_manager: Some("drill".into()), ..PostParams::default() }
 }
 
 fn at_once() -> DeleteParams {

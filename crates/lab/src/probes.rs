@@ -37,9 +37,9 @@ const MOST_MEGABYTES: usize = 64;
 const LAST_WORDS: usize = 6;
 
 impl Lab {
-    /// Sets a `LAB_*` variable for each later start of the probe.
-    pub fn set(&self, name: &'static str, value: impl ToString) {
-        self.settings.borrow_mut().insert(name, value.to_string());
+    /// Sets a variable for each later start of the probe.
+    pub fn set(&self, name: &str, value: impl ToString) {
+        self.settings.borrow_mut().insert(name.to_owned(), value.to_string());
     }
 
     /// Sets a `LAB_*_MS` variable.
@@ -54,6 +54,17 @@ impl Lab {
 
     /// Like [`Lab::start_probe`], for one of several copies, which the trace calls `who`.
     pub async fn start_replica(&self, who: &str) -> Outcome<EventId> {
+        let started = self.launch(who)?;
+        let connected = async || {
+            let first = self.find(started, |what| matches!(what, What::Request(r) if r.who == who));
+            unless(first.is_some(), "Your probe had sent no request to the API server")
+        };
+        self.wait(NEVER_CONNECTED, TIME_TO_CONNECT, connected).await?;
+        Ok(started)
+    }
+
+    /// Like [`Lab::start_replica`], and does not wait.
+    pub fn launch(&self, who: &str) -> Outcome<EventId> {
         let folder = self.folder.path().join(self.now().to_string());
         private_folder(&folder.join("work"))?;
         let token = host::secret()?;
@@ -71,13 +82,12 @@ impl Lab {
         let probe = Running::start(&self.program, &folder, &self.settings.borrow(), listener)?;
         let started = probe.started;
         self.running.borrow_mut().push(probe);
-
-        let connected = async || {
-            let first = self.find(started, |what| matches!(what, What::Request(r) if r.who == who));
-            unless(first.is_some(), "Your probe had sent no request to the API server")
-        };
-        self.wait(NEVER_CONNECTED, TIME_TO_CONNECT, connected).await?;
         Ok(started)
+    }
+
+    /// Whether the replica `who` has ended by itself, and has not been killed since.
+    pub fn has_exited(&self, who: &str) -> bool {
+        self.running.borrow().iter().any(|probe| probe.who == who && probe.has_ended())
     }
 
     /// Ends the probe with SIGKILL, and waits until the writes that it had sent have landed.
@@ -135,7 +145,7 @@ impl Lab {
     }
 
     /// Fails if a probe has ended by itself or run wild.
-    pub(crate) fn check_probes(&self) -> Outcome {
+    pub fn check_probes(&self) -> Outcome {
         if self.output.is_spent() {
             let message = format!("Your probe printed more than {MOST_LINES} lines.");
             return Err(self.fail_with_last_words(OUTPUT_FLOOD, message, &[]));

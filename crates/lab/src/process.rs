@@ -96,7 +96,7 @@ impl Running {
     pub fn start(
         program: &Program,
         folder: &Path,
-        settings: &BTreeMap<&str, String>,
+        settings: &BTreeMap<String, String>,
         listener: Listener,
     ) -> Result<Self> {
         let mut command = command(program, folder)?;
@@ -128,7 +128,8 @@ impl Running {
             let _ = child.start_kill();
             let _ = tokio::task::spawn_blocking(|| drop(group)).await;
             // With every writer dead the pipes end at once, unless a flood has parked a reader.
-            let _ = tokio::time::timeout(Duration::from_millis(500), pipes.join_all()).await;
+            let drained = async { while pipes.join_next().await.is_some() {} };
+            let _ = tokio::time::timeout(Duration::from_millis(500), drained).await;
             if let Some(exit) = exit {
                 recorder.record(What::Exited { who, status: describe(exit) });
             }

@@ -14,13 +14,13 @@ use proxy::Proxy;
 use trace::{EventId, HOST, Recorder, What};
 
 use crate::{
-    Grant, Kind, MemberCluster, Place, Program, heartbeat::Heartbeat, judge::Judge, member,
+    Grant, Kind, MemberCluster, Place, Program, Rules, heartbeat::Heartbeat, judge::Judge, member,
     process, space::Space, witness::Witness,
 };
 
 /// For the set-up, and for each scene. Every wait has a deadline of its own, so this one only
 /// catches a server that hangs.
-pub const LONGEST_STEP: Duration = Duration::from_secs(180);
+const LONGEST_STEP: Duration = Duration::from_secs(180);
 
 /// What a run needs to be running.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -40,6 +40,9 @@ pub struct Setup<'a> {
     pub topology: Topology,
     /// What the probe's service account may touch.
     pub grants: &'a [Grant],
+    pub rules: Rules,
+    /// What a scene may take beyond three minutes.
+    pub more_time: Duration,
     /// The words that make a line of the probe's output a mark.
     pub marks: &'static [&'static str],
     /// The kinds on which this run, or an abandoned one, may leave a finalizer.
@@ -61,7 +64,7 @@ pub struct Lab {
 
     pub(crate) program: Program,
     pub(crate) marks: &'static [&'static str],
-    pub(crate) settings: RefCell<BTreeMap<&'static str, String>>,
+    pub(crate) settings: RefCell<BTreeMap<String, String>>,
     pub(crate) running: RefCell<Vec<process::Running>>,
     pub(crate) output: process::Allowance,
     pub(crate) folder: Scratch,
@@ -70,6 +73,7 @@ pub struct Lab {
     /// How long this probe takes to act when nothing is in its way.
     pub(crate) pace: Cell<Duration>,
     pub(crate) scene_began: Cell<Duration>,
+    pub(crate) longest_scene: Duration,
     random: RefCell<fastrand::Rng>,
     names: RefCell<HashSet<String>>,
 }
@@ -110,7 +114,7 @@ impl Lab {
         if setup.topology == Topology::WithCollector {
             cluster.need_controllers().await?;
         }
-        let (space, as_probe) = Space::make(cluster, setup.grants).await?;
+        let (space, as_probe) = Space::make(cluster, setup.grants, &setup.rules).await?;
         let tls = Identity::for_loopback()?;
         let proxy = Proxy::start(&tls.certificate, &tls.key, as_probe, recorder.clone()).await?;
         let members = match setup.topology {
@@ -153,6 +157,7 @@ impl Lab {
             judge: RefCell::default(),
             pace: Cell::default(),
             scene_began: Cell::new(recorder.now()),
+            longest_scene: LONGEST_STEP + setup.more_time,
             random: RefCell::new(fastrand::Rng::with_seed(seed)),
             names: RefCell::default(),
         })

@@ -9,13 +9,14 @@ use kube::{Client, api::PostParams};
 use serde_json::{Value, json};
 
 use crate::{
-    grant::{Grant, Reach},
+    grant::{Grant, Reach, Rules},
     kind::{Kind, version_of},
 };
 
 /// The label on each run's namespace, and on its objects outside any namespace.
 pub const RUN_LABEL: &str = "lab.example/run";
 
+const REACHES: [Reach; 3] = [Reach::Home, Reach::Elsewhere, Reach::Cluster];
 const ACCOUNT: &str = "probe";
 const RBAC: &str = "rbac.authorization.k8s.io";
 const ACCOUNTS: (&str, Kind) = ("ServiceAccount", Kind::v1("", "serviceaccounts"));
@@ -48,20 +49,29 @@ pub struct Space {
 
 impl Space {
     /// Makes the namespace, and returns it with a client for its service account.
-    pub async fn make(cluster: &Cluster, grants: &[Grant]) -> Result<(Self, Client)> {
+    pub async fn make(
+        cluster: &Cluster,
+        grants: &[Grant],
+        rules: &Rules,
+    ) -> Result<(Self, Client)> {
         let name = format!("lab-{}", &host::secret()?[..8]);
         let grants = grants.iter().filter(|grant| grant.reach != Reach::Members);
-        Self::named(name, cluster, grants.cloned().collect()).await
+        Self::named(name, cluster, grants.cloned().collect(), rules).await
     }
 
     /// Makes a namespace of the same name in `member`, as [`Space::make`] does.
     pub async fn repeat_in(&self, member: &Cluster, grants: &[Grant]) -> Result<(Self, Client)> {
         let grants = grants.iter().filter(|grant| grant.reach == Reach::Members);
         let grants = grants.map(|grant| Grant::to(grant.kind.clone()));
-        Self::named(self.name.clone(), member, grants.collect()).await
+        Self::named(self.name.clone(), member, grants.collect(), &Rules::default()).await
     }
 
-    async fn named(name: String, cluster: &Cluster, grants: Vec<Grant>) -> Result<(Self, Client)> {
+    async fn named(
+        name: String,
+        cluster: &Cluster,
+        grants: Vec<Grant>,
+        rules: &Rules,
+    ) -> Result<(Self, Client)> {
         let admin = cluster.access.client(&name)?;
         let made = make_namespace(&admin, &name, &name).await?;
         let uid = &made["metadata"]["uid"];
@@ -71,13 +81,21 @@ impl Space {
 
         // Pods are refused until `default` exists, and no controller may be there to make it.
         let account = |name| space.put(ACCOUNTS, Reach::Home, name, json!({}));
-        futures::try_join!(account("default"), account(ACCOUNT), space.grant())?;
+        futures::try_join!(account("default"), account(ACCOUNT), space.grant(rules))?;
         let (accounts, params) = (ACCOUNTS.1.requests(&space.name), PostParams::default());
         let request = accounts.create_subresource("token", ACCOUNT, &params, "{}".into())?;
         let issued: Value = space.admin.request(request).await?;
         let token = issued["status"]["token"].as_str().context("the server issued no token")?;
         let client = cluster.access.with_token(token).client(&space.name)?;
-        try_join_all(space.grants.iter().map(|grant| space.takes_effect(&client, grant))).await?;
+        let roles = REACHES.into_iter().map(|reach| (reach, space.role(reach, rules)));
+        let takes_effect = async |(reach, rules): (Reach, Vec<Value>)| match rules
+            .iter()
+            .find(|rule| rule["resources"].is_array())
+        {
+            Some(rule) => space.takes_effect(&client, reach, rule).await,
+            None => Ok(()),
+        };
+        try_join_all(roles.map(takes_effect)).await?;
         Ok((space, client))
     }
 
@@ -106,10 +124,14 @@ impl Space {
         kind.apply(&self.admin, &self.namespace_of(reach), &object).await.map(drop)
     }
 
-    async fn grant(&self) -> Result<()> {
-        for reach in [Reach::Home, Reach::Elsewhere, Reach::Cluster] {
-            let grants = self.grants.iter().filter(|grant| grant.reach == reach);
-            let rules: Vec<Value> = grants.map(Grant::rule).collect();
+    fn role(&self, reach: Reach, more: &Rules) -> Vec<Value> {
+        let grants = self.grants.iter().filter(|it| it.reach == reach && it.gives_rights);
+        grants.map(Grant::rule).chain(more.of(reach).iter().cloned()).collect()
+    }
+
+    async fn grant(&self, more: &Rules) -> Result<()> {
+        for reach in REACHES {
+            let rules = self.role(reach, more);
             if rules.is_empty() {
                 continue;
             }
@@ -128,10 +150,10 @@ impl Space {
     }
 
     /// The server authorises from a cache of its own, which learns of a new role a moment late.
-    async fn takes_effect(&self, client: &Client, grant: &Grant) -> Result<()> {
+    async fn takes_effect(&self, client: &Client, reach: Reach, rule: &Value) -> Result<()> {
         let review = json!({ "spec": { "resourceAttributes": {
-            "namespace": self.namespace_of(grant.reach),
-            "group": grant.kind.group, "resource": grant.kind.plural, "verb": "list",
+            "namespace": self.namespace_of(reach), "name": rule["resourceNames"][0],
+            "group": rule["apiGroups"][0], "resource": rule["resources"][0], "verb": rule["verbs"][0],
         }}});
         loop {
             let ask =

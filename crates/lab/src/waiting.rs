@@ -161,6 +161,11 @@ impl Lab {
         if self.heartbeat.steady_since() > at { Err(Stop::STALLED) } else { Ok(()) }
     }
 
+    /// The time, on the trace's clock, since which neither we nor the cluster have stalled.
+    pub fn steady_since(&self) -> Duration {
+        self.heartbeat.steady_since()
+    }
+
     /// Waits for a pause in the events, but no longer than two seconds. Never judge by it.
     pub async fn lull(&self) {
         let quiet =

@@ -17,6 +17,9 @@ pub enum Action {
     Fail(Refusal),
     /// Shortens the pages of a list that asks for pages, as a server may.
     ShortPages(usize),
+    /// Answers a list with the server's own snapshot at this resourceVersion, as a server that is
+    /// behind may answer one that asked for version 0.
+    OldSnapshot(u64),
     /// Lets the server take its snapshot, then withholds the end of it: a single list's reply, a
     /// paged list's last page, or a streaming list's last object and closing bookmark.
     HoldList,
@@ -24,6 +27,8 @@ pub enum Action {
     LoseReply,
     /// Lets the server act, and withholds the reply. It shares its stage with `LoseReply`.
     HoldReply,
+    /// Like `HoldReply`, and from that instant drops every new request, as if the client had died.
+    Sever,
     /// Queues the events of a watch.
     HoldWatch,
     /// Interrupts a watch just before it would deliver a change. Its turns count changes.
@@ -90,6 +95,8 @@ impl fmt::Display for Action {
             Self::Unreachable(Outage::Hanging) => "leave unanswered",
             Self::Fail(refusal) => return write!(f, "give a {} to", refusal.code),
             Self::ShortPages(most) => return write!(f, "give pages of at most {most} to"),
+            Self::OldSnapshot(version) => return write!(f, "give the state at {version} to"),
+            Self::Sever => "cut the client off at",
             Self::HoldList => "hold the end of each list in",
             Self::LoseReply => "destroy the reply to",
             Self::HoldReply => "hold the reply to",

@@ -21,12 +21,12 @@ use tokio::{
     sync::oneshot,
 };
 use tokio_rustls::TlsAcceptor;
-use trace::{Request, What};
+use trace::{Request, Verb, What};
 
 use crate::{
     exchange::Exchange,
     faults::locked,
-    request::{describe, upstream_headers},
+    request::{describe, upstream_headers, within},
     response::{Response, status},
     shared::Shared,
 };
@@ -146,6 +146,13 @@ impl Door {
         // The path and query alone: a client does not get to name the host.
         *upstream.uri_mut() =
             head.uri.path_and_query().cloned().map(Into::into).unwrap_or_default();
+        if let Some((namespace, requests)) = self.shared.narrowed.get()
+            && matches!(request.verb, Verb::List | Verb::Watch)
+            && request.namespace.is_empty()
+            && requests.iter().any(|filter| filter.matches(&request))
+        {
+            *upstream.uri_mut() = within(upstream.uri(), namespace);
+        }
 
         let id = self.shared.recorder.record(What::Request(request.clone()));
         let (client, response) = oneshot::channel();

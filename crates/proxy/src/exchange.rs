@@ -9,7 +9,7 @@ use trace::{EventId, Reply, Request, Verb, What, text};
 use crate::{
     Action, Fault, Interruption, Outage, Refusal,
     faults::locked,
-    request::{ask_for_the_whole, with_short_pages},
+    request::{ask_for_the_whole, at_version, with_short_pages},
     response::{Response, metadata_alone, refusal, respond, status, summarise, whole},
     shared::Shared,
     watches::{Piece, Watch},
@@ -27,6 +27,10 @@ pub struct Exchange {
 
 impl Exchange {
     pub async fn run(self, mut upstream: http::Request<kube::client::Body>) {
+        if let Some(fault) = self.shared.faults.severed() {
+            fault.fire(self.id, String::new());
+            return fault.lifted().await;
+        }
         if let Some(gate) = self.claim(|action| *action == Action::Gate) {
             gate.fire(self.id, format!("parks the {}", self.name()));
             gate.lifted().await;
@@ -46,6 +50,12 @@ impl Exchange {
             && let Action::ShortPages(most) = *fault.action()
         {
             *upstream.uri_mut() = with_short_pages(upstream.uri(), most);
+        }
+        if let Some(fault) = self.claim(|action| matches!(action, Action::OldSnapshot(_)))
+            && let Action::OldSnapshot(version) = *fault.action()
+        {
+            fault.fire(self.id, format!("gives it the old state at version {version}"));
+            *upstream.uri_mut() = at_version(upstream.uri(), version);
         }
 
         let wants_metadata =
@@ -73,8 +83,9 @@ impl Exchange {
         }
         let response =
             respond(&head, whole(if wants_metadata { metadata_alone(body) } else { body }));
-        let on_the_reply =
-            |action: &Action| matches!(action, Action::LoseReply | Action::HoldReply);
+        let on_the_reply = |action: &Action| {
+            matches!(action, Action::LoseReply | Action::HoldReply | Action::Sever)
+        };
         match self
             .shared
             .faults

@@ -85,6 +85,12 @@ impl Faults {
         locked(&self.0).iter().filter(|fault| !*fault.0.lifted.borrow()).cloned().collect()
     }
 
+    /// An [`Action::Sever`] that has acted, and is still in force.
+    pub fn severed(&self) -> Option<Fault> {
+        let has_cut = |it: &&Fault| *it.action() == Action::Sever && !locked(&it.0.hits).is_empty();
+        locked(&self.0).iter().filter(has_cut).find(|it| !*it.0.lifted.borrow()).cloned()
+    }
+
     /// The oldest hold in force that has this action and applies to `request`.
     pub fn find(&self, action: &Action, request: &Request) -> Option<Fault> {
         let all = locked(&self.0);

@@ -27,6 +27,10 @@ pub struct Filter {
     #[serde(skip_serializing_if = "Option::is_none")]
     namespace: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    selector: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    version: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     cluster: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     who: Option<String>,
@@ -88,6 +92,16 @@ impl Filter {
         Self { name: Some(name.to_owned()), ..self }
     }
 
+    /// With exactly this label selector.
+    pub fn selecting(self, selector: &str) -> Self {
+        Self { selector: Some(selector.to_owned()), ..self }
+    }
+
+    /// That ask for exactly this resourceVersion.
+    pub fn at_version(self, version: &str) -> Self {
+        Self { version: Some(version.to_owned()), ..self }
+    }
+
     /// To one member, or to [`trace::HOST`].
     pub fn on(self, cluster: &str) -> Self {
         Self { cluster: Some(cluster.to_owned()), ..self }
@@ -105,6 +119,8 @@ impl Filter {
             (&self.subresource, &request.subresource),
             (&self.name, &request.name),
             (&self.namespace, &request.namespace),
+            (&self.selector, &request.selector),
+            (&self.version, &request.version),
             (&self.cluster, &request.cluster),
             (&self.who, &request.who),
         ];
@@ -135,6 +151,8 @@ impl fmt::Display for Filter {
             ("/", self.subresource.as_deref()),
             (" named ", self.name.as_deref()),
             (" in ", self.namespace.as_deref()),
+            (" that select ", self.selector.as_deref()),
+            (" at version ", self.version.as_deref()),
             (" on ", cluster),
             (" from ", self.who.as_deref()),
             (" that ", (!self.code.is_empty()).then_some("the drill picks out")),

@@ -128,6 +128,23 @@ pub fn with_short_pages(uri: &Uri, most: usize) -> Uri {
     format!("{}?{}", uri.path(), query.join("&")).parse().unwrap_or_else(|_| uri.clone())
 }
 
+/// The `uri` of a list, asking for exactly `version` in place of whatever it asked for.
+pub fn at_version(uri: &Uri, version: u64) -> Uri {
+    let pairs = uri.query().unwrap_or_default().split('&');
+    let others = pairs.filter(|pair| !pair.starts_with("resourceVersion"));
+    let others: String = others.flat_map(|pair| ["&", pair]).collect();
+    let exact = format!("resourceVersion={version}&resourceVersionMatch=Exact");
+    format!("{}?{exact}{others}", uri.path()).parse().unwrap_or_else(|_| uri.clone())
+}
+
+/// The `uri` of a collection in all namespaces, for `namespace` alone.
+pub fn within(uri: &Uri, namespace: &str) -> Uri {
+    let (root, resource) = uri.path().trim_end_matches('/').rsplit_once('/').unwrap_or_default();
+    let query = uri.query().unwrap_or_default();
+    let narrow = format!("{root}/namespaces/{namespace}/{resource}?{query}");
+    narrow.parse().unwrap_or_else(|_| uri.clone())
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;

@@ -73,6 +73,12 @@ impl Proxy {
         self.host.admit(who, token);
     }
 
+    /// Makes each list and watch of these `resources` in all namespaces see `namespace` alone, so
+    /// that runs of a program which watches the whole cluster can share one. Call it once.
+    pub fn narrow(&self, namespace: &str, resources: Vec<Filter>) {
+        self.shared.narrowed.get_or_init(|| (namespace.to_owned(), resources));
+    }
+
     pub fn inject(&self, recipe: Recipe) -> Fault {
         let fault = self.shared.faults.add(recipe, &self.shared.recorder);
         if let Action::Unreachable(outage) = *fault.action() {

@@ -1,6 +1,6 @@
 //! What all the doors of one proxy share.
 
-use std::sync::{Arc, Mutex, atomic::AtomicUsize};
+use std::sync::{Arc, Mutex, OnceLock, atomic::AtomicUsize};
 
 use tokio::sync::watch;
 use trace::{
@@ -22,6 +22,8 @@ pub(crate) struct Shared {
     pub watches: Mutex<Vec<Arc<Mutex<Watch>>>>,
     /// The watches that start in history which is gone.
     pub forgotten: Mutex<Vec<Filter>>,
+    /// The namespace that stands in for all of them, and in which lists and watches.
+    pub narrowed: OnceLock<(String, Vec<Filter>)>,
     /// It is brought up to date only for a fault that waits for an effect.
     history: Mutex<History>,
     running: watch::Receiver<()>,
@@ -36,6 +38,7 @@ impl Shared {
             bytes_received: AtomicUsize::new(0),
             watches: Mutex::default(),
             forgotten: Mutex::default(),
+            narrowed: OnceLock::new(),
             history: Mutex::default(),
             running,
         }

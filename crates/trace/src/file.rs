@@ -36,6 +36,7 @@ impl Verdict {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Header {
     pub format: u32,
+    /// 0 for a run of a hunt.
     pub exercise: u32,
     pub title: String,
     /// Whose program ran, such as `starter` or `solution`.
@@ -49,6 +50,14 @@ pub struct Header {
 }
 
 impl Header {
+    /// The title, after the exercise's number if there is one.
+    pub fn heading(&self) -> String {
+        match self.exercise {
+            0 => self.title.clone(),
+            number => format!("{number}. {}", self.title),
+        }
+    }
+
     /// Whether there was a drill. There is none for a probe that does not compile.
     pub fn ran(&self) -> bool {
         !self.cluster.is_empty()

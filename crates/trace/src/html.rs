@@ -30,7 +30,7 @@ pub fn figure(scene: &Scene, caption: &str, layout: Layout, details: &Details) -
 
 pub fn page(trace: &Trace) -> String {
     let header = &trace.header;
-    let (word, title) = (header.verdict.word(), format!("{}. {}", header.exercise, header.title));
+    let (word, title) = (header.verdict.word(), header.heading());
     let (details, scenes) = (Details::of(&trace.events), whole_scenes(&trace.events));
     let any_flag = scenes.iter().any(|scene| scene.first_flag().is_some());
     let about = format!("Probe: {}. Seed {}. {:.1} s.", header.probe, header.seed, header.seconds);

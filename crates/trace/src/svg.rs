@@ -36,6 +36,8 @@ impl Layout {
     /// For two timelines side by side.
     pub const HALF: Self =
         Self { width: 420, times: 60, lanes: [70, 96, 112], labels: 124, heading: 1 };
+    /// For two side by side, on a page that holds nothing else.
+    pub const PAIR: Self = Self { width: 640, ..Self::HALF };
 
     fn x_of(&self, lane: Lane) -> usize {
         self.lanes[lane as usize]

@@ -8,7 +8,7 @@ mod trouble;
 
 use std::{
     env,
-    path::PathBuf,
+    path::{Path, PathBuf},
     process::Stdio,
     time::{Duration, Instant},
 };
@@ -17,7 +17,7 @@ use anyhow::{Context, Result, bail, ensure};
 use host::{
     announce,
     files::{on_path, private_folder, remove_folder, replace},
-    process::Group,
+    process::{Group, Scratch},
     shell_quote,
     tools::{KIND, Tools},
 };
@@ -55,10 +55,35 @@ struct Record {
 
 pub struct Kind<'a> {
     pub folder: PathBuf,
+    /// Where all that kind said is kept, if it fails to make the cluster.
+    pub log: PathBuf,
     pub tools: &'a Tools,
 }
 
-impl Kind<'_> {
+impl<'a> Kind<'a> {
+    pub fn within(home: &Path, tools: &'a Tools) -> Self {
+        Self { folder: home.join("kind"), log: home.join("kind.log"), tools }
+    }
+
+    /// A home that deletes the cluster recorded in it before it goes, however the checker ends.
+    pub async fn scratch(tools: &Tools) -> Result<Scratch> {
+        docker::check().await?;
+        let delete = Kind::within(Path::new("."), tools).command("delete").await?;
+        let delete = delete.as_std();
+        let words = [delete.get_program()].into_iter().chain(delete.get_args()).map(shell_quote);
+        // The keeper has no environment, and Docker's client finds its engine by these.
+        let is_dockers = |name: &str| name == "HOME" || name.starts_with("DOCKER_");
+        let kept = env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_dockers));
+        let set = delete.get_envs().filter_map(|(name, to)| Some((name.into(), to?.into())));
+        let variables =
+            kept.chain(set).map(|(name, to)| format!("{}={}", name.display(), shell_quote(to)));
+        let line = variables.chain(words).collect::<Vec<_>>().join(" ");
+        let script = format!(
+            "name=$(grep -o '{PREFIX}[0-9a-f]*' kind/cluster.json) && {line} --name \"$name\""
+        );
+        Scratch::ending_with(&env::temp_dir(), &script)
+    }
+
     fn kubeconfig(&self) -> PathBuf {
         self.folder.join("kubeconfig")
     }
@@ -173,9 +198,9 @@ impl Kind<'_> {
                     &log,
                     cfg!(target_os = "linux").then(host::linux::inotify_is_low),
                 ),
-                self.folder.with_extension("log"),
+                &self.log,
             );
-            match replace(&kept, &log) {
+            match replace(kept, &log) {
                 Ok(()) => bail!("{trouble}\nAll that kind said is in {}", shell_quote(kept)),
                 Err(error) => bail!("{trouble}\nIts log is lost: {error:#}"),
             }

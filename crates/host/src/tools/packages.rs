@@ -51,6 +51,18 @@ pub const OLD_CONTROLLERS: Package = Package {
     },
 };
 
+/// With the bug in the Job controller that a hunt must find.
+pub const OLD_JOB_CONTROLLER: Package = Package {
+    name: "kubernetes-server",
+    version: "1.32.2",
+    programs: &["kube-controller-manager"],
+    pin: Pin {
+        build: "h6d84b8b_0",
+        extension: "conda",
+        sha256: "bbed8b69ea99bac5f6c0319de9db88ba70c9de3bfecae2224e2b1b0c4ee24c43",
+    },
+};
+
 pub const KUBECTL: Package = Package {
     name: "kubernetes-client",
     version: "1.34.3",
