@@ -9,8 +9,8 @@ WORKBOOK := target/debug/workbook
 
 # `make check-exercise 8` names two goals, and the second is an argument of the first. Only the
 # words after a target that takes some get a rule that does nothing, so a typo is still an error.
-TAKES_WORDS := watch check-exercise run-exercise progress hint solution reset record \
-	test-variants test-cheats test-full-plane test-kind-vm soak bench
+TAKES_WORDS := watch check-exercise run-exercise progress hint solution reset record hunt \
+	test-hunt test-variants test-cheats test-full-plane test-kind-vm soak bench
 ifneq ($(filter $(firstword $(MAKECMDGOALS)),$(TAKES_WORDS)),)
 WORDS := $(filter-out $(firstword $(MAKECMDGOALS)),$(MAKECMDGOALS))
 ifneq ($(WORDS),)
@@ -25,14 +25,14 @@ given = $(if $(filter command line,$(origin $1)),$(value $1))
 quote = '$(subst ','\'',$1)'
 option = $(if $(call given,$2),$1=$(call quote,$(call given,$2)))
 flag = $(if $(filter-out 0 no false,$(call given,$2)),$1)
-unexport PROBE FILE SUBMISSIONS OUT RUBRIC GRADEBOOK COLUMN
+unexport PROBE FILE SUBMISSIONS OUT RUBRIC GRADEBOOK COLUMN SCENARIO PLAN KINDS BUDGET
 
 EXERCISES = $(WORDS) $(call given,N)
 NEED_EXERCISE = $(if $(strip $(EXERCISES)),,$(error Which exercise? For example: make $@ 1))
 ON = $(call option,--cluster,CLUSTER)
 HOW = $(ON) $(call flag,--solution,SOLUTION) $(call option,--seed,SEED) $(call option,--probe,PROBE)
 TRACE = $(if $(call given,FILE),$(call quote,$(call given,FILE)))
-PACKAGES := $(addprefix --package ,authoring bench classroom cluster course drills host lab probe proxy submissions trace workbook)
+PACKAGES := $(addprefix --package ,authoring bench classroom cluster course drills host hunt lab probe proxy submissions trace workbook)
 FETCHER := --manifest-path crates/fetch/Cargo.toml
 VERIFY = $(WORKBOOK) dev verify $(call option,--seeds,SEEDS) $(call option,--jobs,JOBS)
 
@@ -50,7 +50,7 @@ ANY_WORKBOOK := $(if $(wildcard $(WORKBOOK)),,$(WORKBOOK))
 	cluster-up cluster-down book serve fetch doctor test test-unit test-variants test-kind \
 	test-full-plane test-pages test-fetch test-install replay-upstream lint record dist \
 	submit grade handout gradescope test-class test-gradescope test-cheats test-clients soak bench \
-	test-kind-vm test-targets
+	test-kind-vm test-targets hunt test-hunt
 
 help:
 	@awk -F ' *## *' '/^## /{ print "\n" $$2 } /^[a-z-]+:.*## /{ printf "  make %-24s %s\n", $$2, $$3 }' Makefile
@@ -112,6 +112,15 @@ doctor: $(ANY_WORKBOOK) ## doctor ## see what this machine lacks, and how to men
 submit: $(WORKBOOK) ## submit ## pack your work for an instructor
 	@$(WORKBOOK) submit $(call flag,--anyway,ANYWAY)
 
+## Hunting
+
+hunt: $(WORKBOOK) ## hunt N ## find races in exercise N, or by SCENARIO=DIR PROBE='COMMAND'
+	@$(if $(strip $(EXERCISES) $(call given,SCENARIO)),,$(error Where? For example: make hunt 28, or make hunt SCENARIO=DIR PROBE='COMMAND'))
+	@$(WORKBOOK) hunt $(HOW) $(call option,--kinds,KINDS) $(call option,--plan,PLAN) \
+		$(call option,--budget,BUDGET) $(call option,--jobs,JOBS) $(call option,--shard,SHARD) \
+		$(call option,--out,OUT) $(call flag,--json,JSON) \
+		-- $(EXERCISES) $(if $(call given,SCENARIO),$(call quote,$(call given,SCENARIO)))
+
 ## Teaching
 
 grade: $(WORKBOOK) ## grade SUBMISSIONS=PATH ## grade a class, into grades/ or OUT=DIR
@@ -143,6 +152,9 @@ test-cheats: $(WORKBOOK) ## test-cheats [N] ## every drill sees through three wa
 
 test-clients: $(WORKBOOK) ## test-clients ## the answers in Python and Go, with their guards and without
 	SEEDS=$(or $(call given,SEEDS),1) scripts/test-clients.sh
+
+test-hunt: $(WORKBOOK) ## test-hunt [NAME] ## hunts find known bugs, and raise no false alarm (QUICK=1)
+	@scripts/test-hunt.sh $(call flag,--quick,QUICK) $(WORDS)
 
 test-unit: ## test-unit ## the tests that need no cluster
 	cargo test --lib --bins $(PACKAGES)
@@ -187,7 +199,7 @@ lint: ## lint ## rustfmt, clippy, shellcheck, and that no starter is edited
 	cargo clippy $(FETCHER) --target-dir target/fetch --locked --all-targets -- --deny warnings
 	git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck --external-sources
 	@for starter in exercises/*/.starter; do \
-		diff -r -x .starter -x exercise.toml "$$starter" "$$starter/.." || exit 1; \
+		diff -r -x .starter -x exercise.toml -x scenario "$$starter" "$$starter/.." || exit 1; \
 	done
 
 soak: $(WORKBOOK) ## soak [N] ## every program on seven seeds, idle and busy; goes on after a stop

@@ -1,8 +1,6 @@
 #!/usr/bin/env bash
 # Runs the answers that use the official Python client and client-go. Each must pass, and without its
 # line that ends in "the guard" it must earn what the Rust starter earns.
-#
-# Python's client goes into target/python. Go and client-go are Debian's, and go into target/debian-go.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -10,13 +8,9 @@ work=$(mktemp -d)
 export WORKBOOK_STATE=$PWD/target/clients-state
 trap 'target/debug/workbook cluster down >/dev/null; rm -rf "$work"' EXIT
 
-if [ ! -x target/python/bin/mypy ]; then
-    python3 -m venv target/python
-    target/python/bin/pip install --quiet --disable-pip-version-check 'kubernetes~=34.1' 'mypy~=1.15'
-fi
+source scripts/clients.sh
 for answer in solutions/*/python/probe.py; do
-    # The client has no types of its own.
-    target/python/bin/mypy --strict --ignore-missing-imports --cache-dir target/mypy "$answer"
+    check_types "$answer"
 done
 
 # Prints the command that runs the source $1.
@@ -28,17 +22,9 @@ command_for() {
 }
 
 answers=(solutions/*/python/probe.py)
-if grep -qsx ID=debian /etc/os-release; then
-    debian=$(scripts/debian-packages.sh target/debian-go golang-go golang-k8s-client-go-dev)
-    export GOROOT=$debian/usr/lib/go GOPATH=$debian/usr/share/gocode GOCACHE=$PWD/target/debian-go/cache
-    export GO111MODULE=off GOENV=off GOTOOLCHAIN=local CGO_ENABLED=0
-    PATH=$GOROOT/bin:$PATH
-    # Go would keep its usage counters in the user's own folder.
-    go() { XDG_CONFIG_HOME=$work command go "$@"; }
+if find_go; then
     answers+=(solutions/*/go/main.go)
     diff /dev/null <(gofmt -d solutions/*/go)
-else
-    echo "Leaving out client-go, whose packages come from Debian."
 fi
 
 target/debug/workbook cluster up >/dev/null

@@ -42,4 +42,6 @@ $workbook dev soak --cluster kind --only starters,solutions --seeds 1 --busy-see
 step "cluster-down leaves no node"
 $workbook cluster down
 [ -z "$(nodes)" ] || fail "these are left: $(nodes)"
+
+scripts/kind-vm/hunt.sh
 exit $verdicts

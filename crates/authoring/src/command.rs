@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::Subcommand;
 use course::{Course, Exit, On, carried::File};
 
-use crate::{book::parts, crowd, lessons, record, replay, soak, verify};
+use crate::{book::parts, crowd, hunts, lessons, record, replay, soak, verify};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -17,13 +17,15 @@ pub enum Command {
         /// 500 or 5000
         mirrors: usize,
     },
+    /// Hunt in programs with known bugs and in correct ones. `make test-hunt` makes some of them
+    Hunts(hunts::Options),
     /// Run each lesson's script, and see that it succeeds
     Lessons(On),
     /// Make an old ReplicaSet controller wedge, and a new one recover, under one schedule
     ReplayUpstream,
     /// Record again the traces and lesson outputs that the book shows
     Record {
-        /// Exercises, lessons or `upstream` [default: all]
+        /// Exercises, lessons, `upstream` or `hunting` [default: all]
         names: Vec<String>,
     },
     /// Print a generated part of a page of the book
@@ -36,6 +38,7 @@ pub async fn run(course: &Course, carried: &[File], command: Command) -> Result<
         Command::Verify(options) => verify::verify(course, &options).await,
         Command::Soak(options) => soak::soak(course, carried, &options).await,
         Command::Crowd { mirrors } => crowd::crowd(course, mirrors).await,
+        Command::Hunts(options) => hunts::test(course, &options).await,
         Command::Lessons(on) => lessons::check_all(course, on.cluster).await,
         Command::ReplayUpstream => replay::replay(course).await,
         Command::Record { names } => record::record(course, &names).await,

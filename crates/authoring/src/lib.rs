@@ -1,10 +1,12 @@
 //! For those who work on the course: the book, its recordings, the suites and the soak.
 
 pub mod book;
+mod busy;
 mod cases;
 mod cheats;
 mod command;
 mod crowd;
+mod hunts;
 mod lessons;
 mod readme;
 mod record;

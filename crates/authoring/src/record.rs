@@ -7,19 +7,22 @@ use course::{Checker, Course, Exit, Probe, report, sources::Expect};
 use host::files::{file_name, write};
 use trace::{Recorder, Trace};
 
-use crate::{lessons, readme, replay};
+use crate::{hunts, lessons, readme, replay};
 
 /// One seed for all, so that recording again changes the times and keeps the names.
 const SEED: u64 = 7;
 
 const UPSTREAM: &str = "upstream";
+const HUNTING: &str = "hunting";
 
 pub async fn record(course: &Course, names: &[String]) -> Result<Exit> {
     let mut lessons = lessons::all(course)?;
     lessons.retain(|folder| names.is_empty() || names.contains(&file_name(folder)));
     let mut rest = names.to_vec();
     rest.retain(|name| {
-        name != UPSTREAM && !lessons.iter().any(|folder| file_name(folder) == *name)
+        name != UPSTREAM
+            && name != HUNTING
+            && !lessons.iter().any(|folder| file_name(folder) == *name)
     });
     let exercises =
         if rest.is_empty() && !names.is_empty() { Vec::new() } else { course.select(&rest)? };
@@ -37,6 +40,9 @@ pub async fn record(course: &Course, names: &[String]) -> Result<Exit> {
         for (trace, expect) in replay::both_versions(course).await? {
             keep(&trace, &expect, &folder)?;
         }
+    }
+    if names.is_empty() || names.iter().any(|name| name == HUNTING) {
+        hunts::record(course, &folder).await?;
     }
     for lesson in lessons {
         let file = folder.join(format!("{}.txt", file_name(&lesson)));

@@ -13,7 +13,10 @@ pub struct Page {
 
 /// Empty if the book is missing, since nothing but wording depends on it.
 pub fn pages(course: &Course) -> Vec<Page> {
-    let summary = read(&course.root.join("src/SUMMARY.md")).unwrap_or_default();
+    parse(&read(&course.root.join("src/SUMMARY.md")).unwrap_or_default())
+}
+
+pub fn parse(summary: &str) -> Vec<Page> {
     let (mut pages, mut part) = (Vec::new(), "");
     for line in summary.lines() {
         part = line.strip_prefix("# ").unwrap_or(part);

@@ -12,6 +12,7 @@ use host::{
     files::{entries, file_name, files_below, read},
     tools::Tools,
 };
+use hunt::Scenario;
 use serde::Deserialize;
 
 pub struct Course {
@@ -140,6 +141,25 @@ impl Course {
 
     pub fn starter(&self, exercise: &Exercise) -> PathBuf {
         self.root.join(exercise.path()).join(".starter")
+    }
+
+    pub fn has_scenario(&self, exercise: &Exercise) -> bool {
+        self.root.join(exercise.path()).join("scenario").is_dir()
+    }
+
+    /// What `hunt N` plays, with the course's custom resources.
+    pub fn scenario(&self, exercise: &Exercise) -> Result<Scenario> {
+        let others = self.exercises.iter().filter(|it| self.has_scenario(it));
+        ensure!(
+            self.has_scenario(exercise),
+            "exercise {} has no scenario to hunt in. These have one: {}.",
+            exercise.number,
+            others.map(|it| it.number.to_string()).collect::<Vec<_>>().join(", ")
+        );
+        let mut scenario = Scenario::open(&self.root.join(exercise.path()).join("scenario"))?;
+        scenario.name.clone_from(&exercise.name);
+        scenario.definitions.extend(drills::definitions()?);
+        Ok(scenario)
     }
 
     pub fn solution(&self, exercise: &Exercise) -> Result<PathBuf> {

@@ -19,7 +19,12 @@ pub enum Probe<'a> {
     Command(&'a str),
 }
 
-impl Probe<'_> {
+impl<'a> Probe<'a> {
+    /// The one that `--probe` and `--solution` ask for.
+    pub fn choose(command: Option<&'a str>, solution: bool) -> Self {
+        command.map_or(if solution { Self::Solution } else { Self::Learners }, Self::Command)
+    }
+
     pub fn label(&self) -> &str {
         match self {
             Self::Learners => "yours",

@@ -33,23 +33,23 @@ pub fn paragraph(text: &str, width: usize) -> String {
     textwrap::fill(&printable(text), options) + "\n"
 }
 
-/// What happened, in order, and then where to look.
-pub fn verdict(trace: &Trace, width: usize) -> String {
-    let header = &trace.header;
-    let word = header.verdict.word();
-    let style = match header.verdict {
+/// The first line of a report, and an empty one.
+pub fn heading(verdict: Verdict, title: &str, after: &str) -> String {
+    let style = match verdict {
         Verdict::Pass => GREEN,
         Verdict::Fail => RED,
         Verdict::Inconclusive => YELLOW,
     };
-    let (number, title) = (header.exercise, printable(&header.title));
-    let ran = header.ran();
-    let time = if ran {
-        format!("   {:.1} s, seed {}", header.seconds, header.seed)
-    } else {
-        String::new()
-    };
-    let mut out = format!("{style}{word}{style:#}  {BOLD}{number}  {title}{BOLD:#}{time}\n\n");
+    format!("{style}{}{style:#}  {BOLD}{}{BOLD:#}{after}\n\n", verdict.word(), printable(title))
+}
+
+/// What happened, in order, and then where to look.
+pub fn verdict(trace: &Trace, width: usize) -> String {
+    let (header, ran) = (&trace.header, trace.header.ran());
+    let time = ran.then(|| format!("   {:.1} s, seed {}", header.seconds, header.seed));
+    let title = format!("{}  {}", header.exercise, header.title);
+    let mut out =
+        heading(header.verdict, title.trim_start_matches("0  "), &time.unwrap_or_default());
 
     let mut scenes = if ran { trace::scenes(&trace.events) } else { Vec::new() };
     match scenes.iter().position(|scene| scene.first_flag().is_some()) {

@@ -44,9 +44,11 @@ pub fn parts(root: &Path) -> io::Result<Vec<Part>> {
     for name in names_in(&root.join("exercises"))?.iter().filter(|name| !name.contains([' ', '.']))
     {
         // From `.starter`, since the exercise itself may have been solved, or broken.
-        let [own, starter, about] =
-            ["", "/.starter", "/exercise.toml"].map(|rest| format!("exercises/{name}{rest}"));
-        parts.extend([part(&own, &starter), part(&starter, &starter), part(&about, &about)]);
+        let path = |rest: &str| format!("exercises/{name}{rest}");
+        parts.push(part(&path(""), &path("/.starter")));
+        parts.extend(
+            ["/.starter", "/exercise.toml", "/scenario"].map(path).map(|it| part(&it, &it)),
+        );
     }
     parts.retain(|part| part.source.exists());
     Ok(parts)

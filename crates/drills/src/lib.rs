@@ -10,4 +10,4 @@ pub mod subjects;
 pub mod upstream;
 
 pub use drill::Drill;
-pub use resources::{custom_resources, install_resources};
+pub use resources::{custom_resources, definitions, install_resources};

@@ -21,11 +21,16 @@ pub fn custom_resources() -> Vec<CustomResourceDefinition> {
     ]
 }
 
+/// The same, as JSON.
+pub fn definitions() -> Result<Vec<serde_json::Value>> {
+    Ok(custom_resources().into_iter().map(serde_json::to_value).collect::<Result<_, _>>()?)
+}
+
 /// Installs them, and waits until they are served.
 pub async fn install_resources(access: &Access) -> Result<()> {
-    let definitions = custom_resources().into_iter().map(serde_json::to_value);
-    let definitions: Vec<_> = definitions.collect::<Result<_, _>>()?;
-    lab::install(access, &definitions).await.context("cannot install the course's custom resources")
+    lab::install(access, &definitions()?)
+        .await
+        .context("cannot install the course's custom resources")
 }
 
 /// The kinds on which a run may leave a finalizer.

@@ -25,4 +25,4 @@ pub mod tools;
 
 pub use progress::announce;
 pub use secret::secret;
-pub use text::{last_lines, shell_quote};
+pub use text::{last_lines, shard, shell_quote};

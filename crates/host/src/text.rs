@@ -1,4 +1,4 @@
-//! Text on its way into a message.
+//! Text on its way from a command line, or into a message.
 
 /// `word` as a shell would need it, for commands that a message asks the user to run.
 pub fn shell_quote(word: impl AsRef<std::ffi::OsStr>) -> String {
@@ -16,4 +16,10 @@ pub fn last_lines(text: &str, count: usize) -> String {
     let last = &lines[lines.len().saturating_sub(count)..];
     let indent = |line: &&str| format!("    {}", line.chars().take(300).collect::<String>());
     last.iter().map(indent).collect::<Vec<_>>().join("\n")
+}
+
+/// Reads `K/N`.
+pub fn shard(text: &str) -> Result<(usize, usize), &'static str> {
+    let numbers = text.split_once('/').and_then(|(k, n)| Some((k.parse().ok()?, n.parse().ok()?)));
+    numbers.filter(|(k, n)| (1..=*n).contains(k)).ok_or("write it as 2/4, with K from 1 to N")
 }

@@ -1,6 +1,6 @@
 //! The command line.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, time::Duration};
 
 use clap::{Args, Parser, Subcommand};
 use course::{On, Probe};
@@ -65,6 +65,8 @@ pub enum Command {
         #[arg(long, value_name = "FILE")]
         out: Option<PathBuf>,
     },
+    /// Find races in any controller, by spoiling each step of a scenario in turn
+    Hunt(Box<Hunt>),
     /// Show exercise 9's starter failing, then its solution passing
     Demo(On),
     /// Keep a cluster, for kubectl and for faster checks
@@ -166,6 +168,45 @@ pub struct Run {
 }
 
 #[derive(Args)]
+pub struct Hunt {
+    /// A kuttl test case, or the number of an exercise that has a scenario
+    #[arg(value_name = "DIR|N")]
+    pub scenario: String,
+    /// The shell command that runs the controller. It gets KUBECONFIG and NAMESPACE
+    #[arg(long, value_name = "COMMAND", conflicts_with = "solution")]
+    pub probe: Option<String>,
+    /// Hunt in the exercise's reference solution in place of your crate
+    #[arg(long)]
+    pub solution: bool,
+    /// Try only these kinds of plan [default: those of hunt.toml, or all]
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    pub kinds: Vec<hunt::Kind>,
+    /// Replay this one saved plan
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["kinds", "shard"])]
+    pub plan: Option<PathBuf>,
+    /// Stop after this long, such as 10m. The likeliest plans go first
+    #[arg(long, value_name = "TIME", value_parser = hunt::duration)]
+    pub budget: Option<Duration>,
+    /// How many runs at once [default: two for each core]
+    #[arg(long, value_parser = clap::value_parser!(u16).range(1..=64))]
+    pub jobs: Option<u16>,
+    /// Try only the Kth of N shares of the plans
+    #[arg(long, value_name = "K/N", value_parser = host::shard)]
+    pub shard: Option<(usize, usize)>,
+    /// Where pages, plans, traces and JUnit go [default: hunts/NAME]
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    /// Order equally likely plans by this number [default: a random one]
+    #[arg(long)]
+    pub seed: Option<u64>,
+    /// Print one line of JSON
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub on: On,
+}
+
+#[derive(Args)]
 pub struct How {
     /// Run the reference solution in place of your crate
     #[arg(long)]
@@ -182,10 +223,6 @@ pub struct How {
 
 impl How {
     pub fn probe(&self) -> Probe<'_> {
-        match &self.probe {
-            Some(command) => Probe::Command(command),
-            None if self.solution => Probe::Solution,
-            None => Probe::Learners,
-        }
+        Probe::choose(self.probe.as_deref(), self.solution)
     }
 }

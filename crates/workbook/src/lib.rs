@@ -8,6 +8,7 @@ mod check;
 mod cli;
 mod clusters;
 mod demo;
+mod hunting;
 mod init;
 mod learner;
 mod live;
@@ -56,6 +57,7 @@ async fn run(command: Command) -> Result<Exit> {
         Command::Reset { exercise } => reset::reset(course()?, course()?.exercise(&exercise)?),
         Command::Trace { file } => live::replay(&or_latest(file)?),
         Command::Page { file, out } => page::page(&or_latest(file)?, out.as_deref()),
+        Command::Hunt(options) => hunting::hunt(course(), &options).await,
         Command::Demo(on) => demo::demo(course()?, on.cluster).await,
         Command::Cluster(command) => clusters::run(course()?, command).await,
         Command::Book => book::build(course()?).await,

@@ -19,7 +19,7 @@ pub fn page(file: &Path, out: Option<&Path>) -> Result<Exit> {
     Ok(Exit::Pass)
 }
 
-fn url_of(file: &Path) -> String {
+pub fn url_of(file: &Path) -> String {
     let escape = |byte: &u8| match byte.is_ascii_alphanumeric() || b"/.-_~".contains(byte) {
         true => char::from(*byte).to_string(),
         false => format!("%{byte:02X}"),

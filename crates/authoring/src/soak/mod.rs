@@ -3,7 +3,7 @@
 
 mod ledger;
 
-use std::{path::PathBuf, process::Stdio, time::Instant};
+use std::{path::PathBuf, time::Instant};
 
 use anstream::println;
 use anyhow::Result;
@@ -11,7 +11,6 @@ use clap::Args;
 use cluster::Backend;
 use course::{Checker, Course, Exit, On, carried::File, report};
 use futures::StreamExt;
-use host::process::Group;
 use lab::Topology;
 use trace::terminal::{BOLD, RED};
 
@@ -111,7 +110,7 @@ async fn play(
             cluster.need_controllers().await?;
         }
     }
-    let _load = round.busy.then(keep_every_core_busy).transpose()?;
+    let _load = round.busy.then(crate::busy::keep_every_core_busy).transpose()?;
     cases::spread(&mut cases, |case| case.exercise.number);
     let (began, count) = (Instant::now(), cases.len());
     let mut runs = futures::stream::iter(cases)
@@ -130,13 +129,4 @@ async fn play(
         }
     }
     Ok(())
-}
-
-fn keep_every_core_busy() -> Result<Group> {
-    let group = Group::new()?;
-    for _ in 0..std::thread::available_parallelism()?.get() {
-        let mut spin = tokio::process::Command::new("/bin/sh");
-        group.spawn(spin.args(["-c", "while :; do :; done"]).stdin(Stdio::null()))?;
-    }
-    Ok(group)
 }

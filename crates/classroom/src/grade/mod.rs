@@ -55,7 +55,7 @@ pub struct Options {
     #[arg(long, value_parser = clap::value_parser!(u16).range(1..))]
     jobs: Option<u16>,
     /// Grade only every Nth student, beginning with the Kth
-    #[arg(long, value_name = "K/N", value_parser = shard)]
+    #[arg(long, value_name = "K/N", value_parser = host::shard)]
     shard: Option<(usize, usize)>,
     /// Take over the runs in these folders of results, such as the shards'
     #[arg(long, value_name = "DIR", num_args = 1..)]
@@ -71,11 +71,6 @@ pub struct Options {
     gradescope: Option<PathBuf>,
     #[command(flatten)]
     on: On,
-}
-
-fn shard(text: &str) -> Result<(usize, usize), &'static str> {
-    let numbers = text.split_once('/').and_then(|(k, n)| Some((k.parse().ok()?, n.parse().ok()?)));
-    numbers.filter(|(k, n)| (1..=*n).contains(k)).ok_or("write it as 2/4, with K from 1 to N")
 }
 
 pub async fn grade(course: &Course, carried: &[File], options: &Options) -> Result<Exit> {

@@ -17,8 +17,9 @@ const ROWS: &[&[&str]] = &[
     &["classroom", "authoring"],
     &["course", "submissions"],
     &["drills"],
-    // Being in one row, the lab cannot know the exercises' library, and neither can what is below.
-    &["lab", "probe"],
+    // The hunt knows no exercise, so it is below the drills and beside their library.
+    &["hunt", "probe"],
+    &["lab"],
     &["proxy", "cluster"],
     &["trace", "host"],
 ];

@@ -10,6 +10,7 @@ mod desk;
 mod doctor;
 mod fleet;
 mod grading;
+mod hunting;
 mod install;
 mod kind;
 mod learning;

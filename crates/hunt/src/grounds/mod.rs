@@ -1,0 +1,153 @@
+//! The clusters of a hunt, and whose turn it is on each.
+//!
+//! Runs that keep to their own namespace share one cluster. Any other run has a cluster to itself,
+//! which is swept after it. Every cluster is the hunt's own, and ends with it.
+
+mod sweep;
+
+use std::{cell::RefCell, collections::HashSet};
+
+use anyhow::{Context, Result};
+use cluster::{Backend, Cluster, Profile};
+use futures::future::try_join_all;
+use host::{process::Scratch, tools::Tools};
+use kube::Client;
+use lab::Kind;
+use serde_json::Value;
+use tokio::sync::{Semaphore, SemaphorePermit};
+
+use crate::catalog::Catalog;
+
+/// How each cluster is to be set up.
+pub struct Blueprint<'a> {
+    pub tools: &'a Tools,
+    pub backend: Backend,
+    pub definitions: Vec<Value>,
+    /// The built-in controllers to run, beyond those that every cluster has.
+    pub controllers: &'a [String],
+}
+
+pub struct Ground {
+    pub cluster: Cluster,
+    admin: Client,
+    /// The UIDs of all that was there before any run.
+    furniture: HashSet<String>,
+    _home: Option<Scratch>,
+}
+
+impl Ground {
+    pub async fn make(blueprint: &Blueprint<'_>) -> Result<(Self, Catalog)> {
+        let (cluster, _home) = match blueprint.backend {
+            Backend::Embedded => (Cluster::temporary(blueprint.tools, Profile::Lean).await?, None),
+            Backend::Kind => {
+                Cluster::temporary_kind(blueprint.tools).await.map(|it| (it.0, Some(it.1)))?
+            }
+        };
+        // First, because the garbage collector looks for new kinds only twice a minute.
+        let installed = lab::install(&cluster.access, &blueprint.definitions).await;
+        installed.context("cannot install the scenario's custom resources")?;
+        let admin = cluster.access.client("default")?;
+        let catalog = Catalog::with(admin.clone(), &blueprint.definitions).await?;
+
+        let more = blueprint.controllers.iter().map(String::as_str);
+        let controllers = Vec::from_iter(["pvc-protection"].into_iter().chain(more)).join(",");
+        // One manager serves all the runs that share its cluster.
+        let flags =
+            [&format!("--controllers={controllers}"), "--kube-api-qps=500", "--kube-api-burst=500"];
+        let started = cluster.need_controllers_with(&flags).await;
+        started
+            .context("cannot start the built-in controllers. Check `controllers` in hunt.toml")?;
+        let furniture = sweep::census(&admin, &catalog.all()).await?;
+        Ok((Self { cluster, admin, furniture, _home }, catalog))
+    }
+
+    /// The CustomResourceDefinitions that a run has added, as they could be installed elsewhere.
+    pub async fn new_definitions(&self) -> Result<Vec<Value>> {
+        let kind = Kind::v1("apiextensions.k8s.io", "customresourcedefinitions").cluster_wide();
+        let all =
+            lab::items_of(self.admin.request(kind.requests("").list(&Default::default())?).await?);
+        let bare = |stored: Value| {
+            serde_json::json!({
+                "apiVersion": kind.api_version(), "kind": "CustomResourceDefinition",
+                "metadata": { "name": lab::name_of(&stored), "annotations": stored["metadata"]["annotations"] },
+                "spec": stored["spec"],
+            })
+        };
+        Ok(all
+            .into_iter()
+            .filter(|it| !self.furniture.contains(sweep::uid_of(it)))
+            .map(bare)
+            .collect())
+    }
+
+    /// Removes every object of these kinds, and every namespace, that runs have left.
+    pub async fn sweep(&self, kinds: &[Kind]) -> Result<()> {
+        let on_kind = self.cluster.backend == Backend::Kind;
+        let swept = sweep::sweep(&self.admin, &self.furniture, kinds, on_kind).await;
+        swept.context("cannot clear the cluster for the next run")
+    }
+}
+
+pub struct Grounds {
+    all: Vec<Ground>,
+    free: RefCell<Vec<usize>>,
+    turns: Semaphore,
+    pub is_shared: bool,
+}
+
+/// One run's hold on a cluster.
+pub struct Turn<'a> {
+    grounds: &'a Grounds,
+    index: usize,
+    permit: RefCell<Option<SemaphorePermit<'a>>>,
+}
+
+impl Grounds {
+    pub fn shared(ground: Ground, jobs: usize) -> Self {
+        Self {
+            all: vec![ground],
+            free: RefCell::default(),
+            turns: Semaphore::new(jobs),
+            is_shared: true,
+        }
+    }
+
+    /// `first`, and as many more as make one for each job.
+    pub async fn one_for_each(
+        first: Ground,
+        jobs: usize,
+        blueprint: &Blueprint<'_>,
+    ) -> Result<Self> {
+        let more = try_join_all((1..jobs).map(|_| Ground::make(blueprint))).await?;
+        let all = Vec::from_iter([first].into_iter().chain(more.into_iter().map(|it| it.0)));
+        let (free, turns) = (RefCell::new((0..all.len()).collect()), Semaphore::new(all.len()));
+        Ok(Self { all, free, turns, is_shared: false })
+    }
+
+    pub async fn turn(&self) -> Turn<'_> {
+        let permit = self.turns.acquire().await.expect("it is never closed");
+        let index = self.free.borrow_mut().pop().unwrap_or_default();
+        Turn { grounds: self, index, permit: Some(permit).into() }
+    }
+}
+
+impl Turn<'_> {
+    pub fn ground(&self) -> &Ground {
+        &self.grounds.all[self.index]
+    }
+
+    /// Lets another run begin beside one that is only waiting, if they can share a cluster.
+    pub fn make_way(&self) {
+        if self.grounds.is_shared {
+            self.permit.take();
+        }
+    }
+}
+
+impl Drop for Turn<'_> {
+    fn drop(&mut self) {
+        if !self.grounds.is_shared {
+            self.grounds.free.borrow_mut().push(self.index);
+        }
+    }
+}

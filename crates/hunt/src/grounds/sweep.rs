@@ -1,0 +1,97 @@
+//! Puts a cluster back as it was, far sooner than its namespace controller would.
+
+use std::collections::HashSet;
+
+use anyhow::{Result, bail};
+use futures::future::try_join_all;
+use kube::{
+    Client,
+    api::{DeleteParams, ListParams, Patch, PatchParams, PostParams},
+};
+use lab::{Kind, items_of, name_of};
+use serde_json::{Value, json};
+
+use crate::state::is_kinds_own;
+
+/// A built-in controller may make a child again until it has heard that the owner is gone.
+const MOST_ROUNDS: usize = 100;
+
+pub fn uid_of(object: &Value) -> &str {
+    object["metadata"]["uid"].as_str().unwrap_or_default()
+}
+
+fn namespace_of(object: &Value) -> &str {
+    object["metadata"]["namespace"].as_str().unwrap_or_default()
+}
+
+async fn list(admin: &Client, kind: &Kind) -> Result<Vec<Value>> {
+    Ok(items_of(admin.request(kind.requests("").list_metadata(&ListParams::default())?).await?))
+}
+
+pub async fn census(admin: &Client, kinds: &[Kind]) -> Result<HashSet<String>> {
+    let mut uids = HashSet::new();
+    for kind in kinds {
+        uids.extend(list(admin, kind).await?.iter().map(|it| uid_of(it).to_owned()));
+    }
+    Ok(uids)
+}
+
+fn unless_gone(answer: kube::Result<Value>) -> Result<()> {
+    match answer {
+        Err(kube::Error::Api(status)) if matches!(status.code, 404 | 409) => Ok(()),
+        answer => Ok(answer.map(drop)?),
+    }
+}
+
+async fn remove(admin: &Client, kind: &Kind, object: &Value) -> Result<()> {
+    let (requests, name) = (kind.requests(namespace_of(object)), name_of(object));
+    if object["metadata"]["finalizers"][0].is_string() {
+        let none = Patch::Merge(json!({ "metadata": { "finalizers": null } }));
+        unless_gone(admin.request(requests.patch(name, &PatchParams::default(), &none)?).await)?;
+    }
+    let at_once = DeleteParams::background().grace_period(0);
+    unless_gone(admin.request(requests.delete(name, &at_once)?).await)
+}
+
+/// With its finalizer off first, the namespace controller leaves it alone. That controller acts
+/// five seconds late, when the next run may have made a namespace of the same name.
+async fn close(admin: &Client, namespace: &Value) -> Result<()> {
+    let (kind, name) = (Kind::NAMESPACES, name_of(namespace));
+    let mut whole: Value = admin.request(kind.requests("").get(name, &Default::default())?).await?;
+    (whole["spec"], whole["metadata"]["resourceVersion"]) = (json!({}), Value::Null);
+    let body = whole.to_string().into();
+    let finalize =
+        kind.requests("").replace_subresource("finalize", name, &PostParams::default(), body)?;
+    unless_gone(admin.request(finalize).await)?;
+    remove(admin, &kind, namespace).await
+}
+
+pub async fn sweep(
+    admin: &Client,
+    furniture: &HashSet<String>,
+    kinds: &[Kind],
+    on_kind: bool,
+) -> Result<()> {
+    let left_of = async |kind: &Kind| {
+        let mut objects = list(admin, kind).await?;
+        let is_spared =
+            |it: &Value| on_kind && kind.plural != "leases" && is_kinds_own(namespace_of(it));
+        objects.retain(|it| !furniture.contains(uid_of(it)) && !is_spared(it));
+        anyhow::Ok(objects)
+    };
+    let clear = async |kind: &Kind| {
+        let left = left_of(kind).await?;
+        try_join_all(left.iter().map(|it| remove(admin, kind, it))).await?;
+        anyhow::Ok(left.len())
+    };
+    let namespaces = Kind::NAMESPACES;
+    try_join_all(left_of(&namespaces).await?.iter().map(|it| close(admin, it))).await?;
+    for _ in 0..MOST_ROUNDS {
+        let inner = kinds.iter().filter(|it| **it != namespaces);
+        let removed: usize = try_join_all(inner.map(&clear)).await?.iter().sum();
+        if removed == 0 && clear(&namespaces).await? == 0 {
+            return Ok(());
+        }
+    }
+    bail!("its objects keep coming back")
+}

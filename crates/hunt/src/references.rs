@@ -1,0 +1,312 @@
+//! The runs with no fault: a scout, which shows what the program touches, and then the references.
+
+use std::{collections::BTreeSet, path::PathBuf, time::Duration};
+
+use anyhow::{Context, Result, bail, ensure};
+use cluster::Backend;
+use futures::future::try_join_all;
+use host::last_lines;
+use lab::{Kind, Program};
+use trace::{Verb, Verdict, What, text::clip};
+
+use crate::{
+    catalog::{Catalog, is_bookkeeping},
+    derive,
+    grounds::{Blueprint, Ground, Grounds},
+    judge::{Code, Norm},
+    plan::{Plan, Target},
+    run::{self, Cast, Role, Run, Venue},
+    scenario::{NO_WEBHOOKS, Scenario},
+    state::{Ignored, Lens},
+};
+
+const REFERENCES: usize = 3;
+/// A fault is held for twice the program's longest pause, within these bounds.
+const HOLD: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(8)];
+
+/// What is to be hunted in, and where.
+pub struct Quarry<'a> {
+    pub scenario: &'a Scenario,
+    pub program: &'a Program,
+    pub label: &'a str,
+    pub blueprint: Blueprint<'a>,
+    pub seed: u64,
+    /// How many runs can share a cluster, and how many clusters there can be if they cannot.
+    pub jobs: [usize; 2],
+    /// Where the trace of a run goes that fails with no fault.
+    pub failure: PathBuf,
+}
+
+/// All that it takes to play a run and judge it.
+pub struct Field<'a> {
+    quarry: Quarry<'a>,
+    catalog: Catalog,
+    kubectl: Option<PathBuf>,
+    witnessed: Vec<Kind>,
+    pub grounds: Grounds,
+    pub norm: Norm,
+    pub references: Vec<Run>,
+    pub notes: Vec<String>,
+}
+
+impl<'a> Field<'a> {
+    pub async fn survey(mut quarry: Quarry<'a>, say: impl Fn(&str)) -> Result<Self> {
+        let scenario = quarry.scenario;
+        let has_commands = scenario.steps.iter().any(|it| it.commands.len() + it.checks.len() > 0);
+        let kubectl = match has_commands {
+            true => Some(quarry.blueprint.tools.kubectl().await?),
+            false => None,
+        };
+        let unlearnt =
+            || Norm { lens: Lens::new(Ignored::new(&scenario.settings.ignore)), ..Norm::default() };
+        let (mut notes, quiet) = (scenario.notes.clone(), scenario.settings.quiet);
+        let (ground, catalog, scout) = loop {
+            say("Starting a cluster");
+            let (ground, catalog) = Ground::make(&quarry.blueprint).await?;
+            say("Playing the scenario with no fault");
+            let (program, label, seed) = (quarry.program, quarry.label, quarry.seed);
+            let cast = Cast {
+                scenario,
+                program,
+                label,
+                catalog: &catalog,
+                kubectl: kubectl.as_deref(),
+                seed,
+            };
+            let mut witnessed = catalog.all();
+            witnessed.retain(|it| !is_bookkeeping(&it.group, &it.plural));
+            let venue = Venue {
+                cluster: &ground.cluster,
+                witnessed: &witnessed,
+                is_shared: false,
+                make_way: &|| {},
+            };
+            let scout = run::play(cast, venue, &unlearnt(), Role::Reference(quiet * 2)).await?;
+            // The garbage collector would not know them for half a minute, nor other clusters at all.
+            let new = ground.new_definitions().await?;
+            if new.is_empty() || quarry.blueprint.definitions.len() > scenario.definitions.len() {
+                break (ground, catalog, scout);
+            }
+            notes.push("The first run installed custom resources. With them in crds/, a hunt starts sooner.".into());
+            quarry.blueprint.definitions.extend(new);
+        };
+        vet(&quarry, &scout)?;
+        ensure!(
+            !derive::effective_writes(&scout).is_empty(),
+            "the controller changed nothing in this scenario, so there is nothing to spoil. Does it \
+             watch the namespace in $NAMESPACE, and do the steps give it work?{}",
+            last_words(&scout)
+        );
+
+        let (mut witnessed, [sharing, mut apart]) = (kinds_in(&scout, &catalog), quarry.jobs);
+        let grounds = match reason_to_keep_apart(&scout) {
+            None => {
+                witnessed.retain(|it| it.namespaced);
+                Grounds::shared(ground, sharing)
+            }
+            Some(reason) => {
+                if quarry.blueprint.backend == Backend::Kind {
+                    apart = 1;
+                }
+                say(&format!(
+                    "Each run needs a cluster to itself, for {reason}. Runs at once: {apart}"
+                ));
+                ground.sweep(&leavings(&scout, &witnessed, &catalog)).await?;
+                Grounds::one_for_each(ground, apart, &quarry.blueprint).await?
+            }
+        };
+        let references = Vec::new();
+        let mut field = Self {
+            quarry,
+            catalog,
+            kubectl,
+            witnessed,
+            grounds,
+            norm: unlearnt(),
+            references,
+            notes,
+        };
+        say("Recording the references");
+        let role =
+            Role::Reference(quiet.max(longest_silence([&scout]).mul_f64(1.3).min(quiet * 2)));
+        field.references = try_join_all([(); REFERENCES].map(|()| field.play(role))).await?;
+        field.learn()?;
+        Ok(field)
+    }
+
+    fn learn(&mut self) -> Result<()> {
+        let runs = &self.references;
+        runs.iter().try_for_each(|run| vet(&self.quarry, run))?;
+        let worlds =
+            Vec::from_iter(runs.iter().map(|run| run.phases.iter().map(|it| &*it.world).collect()));
+        let lens = std::mem::take(&mut self.norm.lens).learn(&worlds);
+        let (mut pictures, mut took) = (Vec::new(), Vec::new());
+        for phase in 0..runs[0].phases.len() {
+            let phases = runs.iter().map(|run| &run.phases[phase]);
+            pictures.extend(
+                phases
+                    .clone()
+                    .map(|it| lens.view(&it.world))
+                    .reduce(|a, b| a.with_the_tallies_of(b)),
+            );
+            took.extend(phases.map(|it| it.took).max());
+        }
+        if let spots @ [_, ..] = &lens.blind_spots()[..] {
+            let spots = clip(&spots.join(", "), 600);
+            self.notes.push(format!(
+                "The references differ in these, so they are not compared: {spots}."
+            ));
+        }
+        self.notes.extend(refusals(&runs[0]));
+        let hold = (longest_silence(runs) * 2).clamp(HOLD[0], HOLD[1]);
+        self.norm = Norm { lens, pictures, took, hold, watches: derive::watches(runs) };
+        Ok(())
+    }
+
+    pub fn phase_of(&self, plan: &Plan) -> Option<usize> {
+        self.quarry.scenario.phase_of(plan.step)
+    }
+
+    /// Waits for a turn, and plays one run. A run that a stall ends proves nothing about anything,
+    /// and is played once more.
+    pub async fn play(&self, role: Role<'_>) -> Result<Run> {
+        let run = self.play_once(role).await?;
+        if run.trace.header.verdict == Verdict::Inconclusive {
+            self.play_once(role).await
+        } else {
+            Ok(run)
+        }
+    }
+
+    async fn play_once(&self, role: Role<'_>) -> Result<Run> {
+        let (Quarry { scenario, program, label, seed, .. }, turn) =
+            (&self.quarry, self.grounds.turn().await);
+        let (catalog, kubectl) = (&self.catalog, self.kubectl.as_deref());
+        let cast = Cast { scenario, program, label, catalog, kubectl, seed: *seed };
+        let (cluster, is_shared) = (&turn.ground().cluster, self.grounds.is_shared);
+        let venue =
+            Venue { cluster, witnessed: &self.witnessed, is_shared, make_way: &|| turn.make_way() };
+        let run = run::play(cast, venue, &self.norm, role).await?;
+        if !is_shared {
+            turn.ground().sweep(&leavings(&run, &self.witnessed, catalog)).await?;
+        }
+        Ok(run)
+    }
+}
+
+fn longest_silence<'r>(runs: impl IntoIterator<Item = &'r Run>) -> Duration {
+    let steps = runs.into_iter().flat_map(|run| run.phases.iter().skip(1));
+    steps.map(|it| it.longest_silence).max().unwrap_or_default()
+}
+
+/// The kinds of which an object changed, and those that the program asked about.
+fn kinds_in(run: &Run, catalog: &Catalog) -> Vec<Kind> {
+    let changed = run.world.lives().into_iter().map(|it| (&*it.group, &*it.resource));
+    let asked = derive::requests(run).map(|(_, it)| (&*it.group, &*it.resource));
+    let named = BTreeSet::from_iter(changed.chain(asked).chain([("", "pods")]));
+    catalog.all().into_iter().filter(|it| named.contains(&(&it.group, &it.plural))).collect()
+}
+
+/// The kinds of which `run` may have left objects behind.
+fn leavings(run: &Run, witnessed: &[Kind], catalog: &Catalog) -> Vec<Kind> {
+    let mut kinds =
+        [witnessed, &kinds_in(run, catalog), &[Kind::v1("coordination.k8s.io", "leases")]].concat();
+    kinds.sort_by(|a, b| (&a.group, &a.plural).cmp(&(&b.group, &b.plural)));
+    kinds.dedup();
+    kinds
+}
+
+/// What the run touched outside its own namespace, if anything.
+fn reason_to_keep_apart(run: &Run) -> Option<String> {
+    let home = &run.world.namespace;
+    let changed = run.world.lives().into_iter().find(|it| it.text("namespace") != home);
+    let asked = run.trace.events.iter().find_map(|event| match &event.what {
+        What::Request(it) if !["", home].contains(&&*it.namespace) && it.resource != "events" => {
+            Some(format!("the {} in the namespace {}", it.resource, it.namespace))
+        }
+        _ => None,
+    });
+    changed.map(|it| format!("the {} {}", it.kind(), it.name())).or(asked)
+}
+
+fn last_words(run: &Run) -> String {
+    let lines = run.trace.events.iter().filter_map(|event| match &event.what {
+        What::Log { line, .. } => Some(line.as_str()),
+        _ => None,
+    });
+    let mut lines = Vec::from_iter(lines);
+    lines.dedup();
+    match last_lines(&lines.join("\n"), 8) {
+        none if none.is_empty() => none,
+        lines => format!("\nThe controller's last lines:\n{lines}"),
+    }
+}
+
+/// References that are broken alike would agree with each other.
+fn refusals(run: &Run) -> Option<String> {
+    let events = &run.trace.events;
+    let refused = events.iter().filter_map(|event| match &event.what {
+        What::Reply(reply) if matches!(reply.status, 400 | 403 | 405 | 415 | 422) => {
+            match &events[reply.request].what {
+                What::Request(it) if it.verb != Verb::Other => Some((it, reply)),
+                _ => None,
+            }
+        }
+        _ => None,
+    });
+    let (request, reply) = refused.min_by_key(|(request, _)| !request.verb.writes())?;
+    let (verb, resource, reason) =
+        (request.verb, Target::resource_of(request), clip(&reply.message, 300));
+    Some(format!(
+        "With no fault, the server refused the controller's {verb} of {resource}: {} {reason}",
+        reply.status
+    ))
+}
+
+/// Fails, with what the user needs to know, unless `run` passed.
+fn vet(quarry: &Quarry<'_>, run: &Run) -> Result<()> {
+    let registers = derive::requests(run)
+        .any(|(_, it)| it.verb.writes() && it.resource.ends_with("webhookconfigurations"))
+        || run.world.lives().iter().any(|it| it.resource.ends_with("webhookconfigurations"));
+    ensure!(!registers, "the run registered a webhook. {NO_WEBHOOKS}");
+    let Some(finding) = run.trace.findings().next() else { return Ok(()) };
+
+    let said = last_words(run);
+    let mut message = format!("the scenario fails with no fault. {}", finding.message);
+    let lacks = |kind: &str, controller: &str| {
+        let is_run =
+            quarry.scenario.settings.controllers.iter().any(|it| it.starts_with(controller));
+        let is_made = |it: &&crate::state::Life| {
+            it.kind() == kind && it.object["status"]["observedGeneration"].is_null()
+        };
+        !is_run
+            && quarry.blueprint.backend == Backend::Embedded
+            && run.world.lives().iter().any(is_made)
+    };
+    match run.wrong.as_ref().map(|it| (it.code, it.differences.first())) {
+        _ if said.contains("serving-certs") => {
+            message += &format!("\nIt looks for a webhook's certificate. {NO_WEBHOOKS}")
+        }
+        Some((Code::NeverRests, Some(first))) => {
+            message += &format!(
+                "\nIf {} is meant to keep changing, put it under `ignore` in hunt.toml.",
+                first.path
+            );
+        }
+        Some((Code::AssertFails, _)) => {
+            let needs =
+                [("Deployment", "deployment\", \"replicaset"), ("StatefulSet", "statefulset")];
+            for (kind, names) in
+                needs.into_iter().filter(|(kind, _)| lacks(kind, &kind.to_lowercase()))
+            {
+                message += &format!(
+                    "\nNothing looks after its {kind}. hunt.toml may need: controllers = [\"{names}\"]"
+                );
+            }
+        }
+        _ => {}
+    }
+    message.extend(refusals(run).map(|it| format!("\n{it}")));
+    host::files::replace(&quarry.failure, run.trace.text()?).context(message.clone())?;
+    bail!("{message}{said}\nThe whole run: workbook trace {}", host::shell_quote(&quarry.failure))
+}

@@ -1,0 +1,150 @@
+//! The faults that strike while a step is under way.
+
+use std::time::Duration;
+
+use lab::Outcome;
+use proxy::{Action, Interruption, Refusal};
+use trace::{EventId, Verb};
+
+use super::{keeper, rival, stage::Stage};
+use crate::plan::{Fault, Plan, Target};
+
+const REFUSAL: Refusal = Refusal::new(500, "InternalError", "Internal error occurred");
+/// The shortest spell of refusals. Most clients try again several times within it.
+const SPELL: Duration = Duration::from_secs(1);
+
+/// Plays `step` under the plan's fault.
+pub async fn spoil(stage: &Stage<'_>, plan: &Plan, step: impl Future<Output = Outcome>) -> Outcome {
+    let fault = async {
+        strike(stage, &plan.fault).await?;
+        stage.is_busy.set(false);
+        stage.stir();
+        std::future::pending().await
+    };
+    // In this order, so the fault is in force before the step begins, and is tended first.
+    let outcome = tokio::select! {
+        biased;
+        outcome = fault => outcome,
+        outcome = step => outcome,
+    };
+    stage.lab.proxy().lift_all();
+    outcome
+}
+
+/// Waits for the first request that `fault` hits, however long that takes. From then on the step
+/// cannot end.
+async fn first_hit(stage: &Stage<'_>, fault: &lab::Fault<'_>) -> EventId {
+    loop {
+        let seen = stage.lab.now();
+        if let Some(hit) = fault.hits().first() {
+            stage.is_busy.set(true);
+            return *hit;
+        }
+        stage.recorder.wait_for(seen).await;
+    }
+}
+
+async fn strike(stage: &Stage<'_>, fault: &Fault) -> Outcome {
+    let inject = |action, target| stage.lab.inject(stage.recipe(action, target));
+    let fire = async |action, target| {
+        let fault = inject(action, target);
+        first_hit(stage, &fault).await;
+        stage.fired.set(true);
+        fault
+    };
+    match fault {
+        Fault::Kill { write } => {
+            let severed = fire(Action::Sever, write).await;
+            keeper::kill(stage).await?;
+            severed.release_quietly();
+            keeper::start(stage).await?;
+        }
+        Fault::LoseReply { write } => _ = fire(Action::LoseReply, write).await.release_quietly(),
+        Fault::Refuse { request, spell: false } => {
+            fire(Action::Fail(REFUSAL), request).await.release_quietly();
+        }
+        Fault::Refuse { request, spell: true } => {
+            let refusal = inject(Action::Fail(REFUSAL), request);
+            if !stage.lab.proxy().interrupt(&stage.filter(request), &Interruption::Close).is_empty()
+            {
+                stage.lab.say(format!("closes each {request}"));
+                // The step may well be over before the program has asked for another.
+                stage.is_busy.set(true);
+                stage.until(keeper::time_to_start(stage), || !refusal.hits().is_empty()).await?;
+                stage.is_busy.set(false);
+            }
+            first_hit(stage, &refusal).await;
+            stage.fired.set(true);
+            stage.lab.let_time_pass(SPELL.max(stage.norm.hold)).await?;
+            refusal.lifted_as("ends the refusals").release();
+        }
+        Fault::Lag { write: None, watch } => {
+            let lag = fire(Action::HoldWatch, watch).await;
+            stage.give_it_time().await?;
+            lag.lifted_as(CATCHES_UP).release();
+        }
+        Fault::Lag { write: Some(write), watch } => {
+            let gate = inject(Action::Gate, write);
+            first_hit(stage, &gate).await;
+            let lag = inject(Action::HoldWatch, watch);
+            gate.lifted_as(format!("lets it go, and holds the watch of {watch}")).release();
+            stage.is_busy.set(false);
+            first_hit(stage, &lag).await;
+            stage.fired.set(true);
+            stage.give_it_time().await?;
+            lag.lifted_as(CATCHES_UP).release();
+        }
+        Fault::Gap { watch } => {
+            let gap = fire(Action::HoldWatch, watch).await;
+            stage.give_it_time().await?;
+            expire(stage, watch).await?;
+            gap.release_quietly();
+        }
+        Fault::RivalEdit { entry, lag, write } => {
+            let gate = inject(Action::Gate, write);
+            let request = first_hit(stage, &gate).await;
+            let watch = Target {
+                resource: write.resource.split('/').take(1).collect(),
+                ..Target::default()
+            };
+            let lag = lag.then(|| inject(Action::HoldWatch, &watch));
+            let added = rival::add(stage, *entry, request).await?;
+            stage.fired.set(added.is_some());
+            gate.release_quietly();
+            if let Some(lag) = lag {
+                stage.give_it_time().await?;
+                lag.lifted_as(CATCHES_UP).release();
+            }
+            if let Some(added) = added {
+                rival::see_it_out(stage, added, true).await?;
+            }
+        }
+        Fault::RivalDelete { write } => {
+            let gate = inject(Action::Gate, write);
+            let request = first_hit(stage, &gate).await;
+            stage.fired.set(rival::delete(stage, request).await?);
+            // So that the program has heard of it by the time that its write is answered.
+            stage.lab.lull().await;
+            gate.release_quietly();
+        }
+        _ => unreachable!("the others come at rest"),
+    }
+    Ok(())
+}
+
+const CATCHES_UP: &str = "lets the watch catch up";
+
+/// Ends the watches with a 410, and gives one to any that starts from before now. Then waits for
+/// the program to watch again.
+pub async fn expire(stage: &Stage<'_>, watch: &Target) -> Outcome {
+    let ((group, plural, _), filter) = (watch.parts(), stage.filter(watch));
+    // This resource's own latest version, which a list from a watch cache is sure to have reached.
+    let of_it = |it: &&crate::state::Life| it.group == group && it.resource == plural;
+    let versions =
+        Vec::from_iter(stage.world().lives().into_iter().filter(of_it).map(|it| it.version()));
+    stage.lab.proxy().forget_before(filter.clone(), versions.into_iter().max().unwrap_or_default());
+    let since = stage.lab.say(format!("expires the watch of {watch}"));
+    stage.lab.proxy().interrupt(&filter, &Interruption::Expire);
+    let has_asked = || !stage.lab.requests(since, &filter.clone().verb(Verb::Watch)).is_empty();
+    stage.until(keeper::time_to_start(stage), has_asked).await.map(drop)
+}

@@ -1,0 +1,50 @@
+//! Files of YAML, as the objects in them.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use host::files::{entries, file_name, read};
+use serde_json::Value;
+
+/// More than the API server takes for one object, several times over.
+const MOST_MEGABYTES: u64 = 16;
+
+pub fn is_yaml(path: &Path) -> bool {
+    let name = file_name(path).to_lowercase();
+    !name.starts_with('.') && [".yaml", ".yml", ".json"].iter().any(|it| name.ends_with(it))
+}
+
+/// The objects in a file, or in the YAML files of a folder. Each comes with its file's path from
+/// `scenario`.
+pub fn at(path: &Path, scenario: &Path) -> Result<Vec<(String, Value)>> {
+    let files = match path.is_dir() {
+        true => entries(path)?.into_iter().filter(|it| is_yaml(it)).collect(),
+        false => vec![path.to_owned()],
+    };
+    let mut objects = Vec::new();
+    for file in files {
+        let shown = file.strip_prefix(scenario).unwrap_or(&file).display().to_string();
+        let found = within(&file).context(shown.clone())?;
+        objects.extend(found.into_iter().map(|object| (shown.clone(), object)));
+    }
+    Ok(objects)
+}
+
+fn within(file: &Path) -> Result<Vec<Value>> {
+    let size = file.metadata().map_or(0, |it| it.len());
+    ensure!(size <= MOST_MEGABYTES << 20, "it is larger than {MOST_MEGABYTES} MB");
+    let documents: Vec<Value> =
+        serde_saphyr::from_multiple(&read(file)?).map_err(|error| anyhow!("{error}"))?;
+    let mut objects = Vec::new();
+    for (mut document, number) in documents.into_iter().zip(1..).filter(|it| !it.0.is_null()) {
+        if document["kind"] == "List" {
+            objects.extend(lab::items_of(document.take()));
+            continue;
+        }
+        let is_typed = document["kind"].is_string() && document["apiVersion"].is_string();
+        let is_kustomization = file_name(file).starts_with("kustomization.");
+        ensure!(is_typed || is_kustomization, "document {number} lacks `apiVersion` or `kind`");
+        objects.extend(is_typed.then_some(document));
+    }
+    Ok(objects)
+}

@@ -1,0 +1,136 @@
+//! A scenario: a kuttl test case, the custom resources that it needs, and its `hunt.toml`.
+
+mod documents;
+mod settings;
+mod steps;
+mod subset;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use host::files::file_name;
+use lab::Rules;
+use serde_json::Value;
+
+pub use self::{
+    settings::{Settings, duration},
+    steps::{Command, Doomed, Expectation, Step, expand},
+    subset::mismatch,
+};
+
+/// Follows a sentence that says what needs a webhook.
+pub const NO_WEBHOOKS: &str = "A hunt cannot serve webhooks: the API server has no way to call \
+    your controller. Start it with its webhooks off (in a Kubebuilder project, \
+    ENABLE_WEBHOOKS=false), leave their configurations out, and write into the steps what they \
+    would have defaulted.";
+
+pub struct Scenario {
+    pub name: String,
+    pub(crate) folder: PathBuf,
+    pub(crate) settings: Settings,
+    /// The CustomResourceDefinitions to install first.
+    pub definitions: Vec<Value>,
+    pub(crate) rules: Rules,
+    pub(crate) steps: Vec<Step>,
+    /// What the user should know of files that are no part of it.
+    pub(crate) notes: Vec<String>,
+}
+
+impl Scenario {
+    pub fn open(folder: &Path) -> Result<Self> {
+        ensure!(folder.is_dir(), "the scenario {} is not a folder", folder.display());
+        let read = Self::read(folder.canonicalize()?);
+        read.with_context(|| format!("cannot use the scenario {}", folder.display()))
+    }
+
+    fn read(folder: PathBuf) -> Result<Self> {
+        let settings = Settings::open(&folder.join("hunt.toml"))?;
+        let (steps, notes) = steps::read(&folder)?;
+
+        let own = Some(folder.join("crds")).filter(|it| it.exists());
+        let mut definitions = Vec::new();
+        for path in own.into_iter().chain(settings.crds.iter().map(|it| folder.join(it))) {
+            for (file, object) in documents::at(&path, &folder)? {
+                refuse_webhooks(&object).context(file.clone())?;
+                ensure!(
+                    is_definition(&object) || object["kind"] == "Kustomization",
+                    "{file} has a {}, and only CustomResourceDefinitions belong there. Apply it \
+                     in a step.",
+                    object["kind"].as_str().unwrap_or_default()
+                );
+                definitions.extend(is_definition(&object).then_some(object));
+            }
+        }
+        for step in &steps {
+            for object in &step.apply {
+                refuse_webhooks(object).with_context(|| step.title())?;
+                let is_new = !definitions.iter().any(|it| lab::name_of(it) == lab::name_of(object));
+                definitions.extend((is_definition(object) && is_new).then(|| object.clone()));
+            }
+        }
+        let rules = rules(&folder, &settings.rbac)?;
+        Ok(Self { name: file_name(&folder), folder, settings, definitions, rules, steps, notes })
+    }
+
+    /// A run has a phase for the program's start, and then one for each step.
+    pub(crate) fn phase_of(&self, step: Option<u32>) -> Option<usize> {
+        let Some(number) = step else { return Some(0) };
+        self.steps.iter().position(|step| step.number == number).map(|index| index + 1)
+    }
+
+    pub(crate) fn step_in(&self, phase: usize) -> Option<&Step> {
+        self.steps.get(phase.checked_sub(1)?)
+    }
+
+    pub(crate) fn title_of(&self, phase: usize) -> String {
+        self.step_in(phase).map_or("the start".into(), Step::title)
+    }
+
+    /// What the steps up to `phase` have made of an object, as one manifest.
+    pub(crate) fn manifest(&self, phase: usize, kind: &str, name: &str) -> Option<Value> {
+        let mut merged: Option<Value> = None;
+        for step in &self.steps[..phase] {
+            if step.delete.iter().any(|it| it.kind == kind && it.name == name) {
+                merged = None;
+            }
+            let applied = step.apply.iter();
+            for object in applied.filter(|it| it["kind"] == kind && lab::name_of(it) == name) {
+                json_patch::merge(merged.get_or_insert_default(), object);
+            }
+        }
+        merged
+    }
+}
+
+fn is_definition(object: &Value) -> bool {
+    object["kind"] == "CustomResourceDefinition"
+}
+
+fn refuse_webhooks(object: &Value) -> Result<()> {
+    let (kind, name) = (object["kind"].as_str().unwrap_or_default(), lab::name_of(object));
+    let converts = is_definition(object) && object["spec"]["conversion"]["strategy"] == "Webhook";
+    let admits = matches!(kind, "MutatingWebhookConfiguration" | "ValidatingWebhookConfiguration");
+    ensure!(!converts && !admits, "the {kind} {name} calls a webhook. {NO_WEBHOOKS}");
+    Ok(())
+}
+
+fn rules(folder: &Path, files: &[PathBuf]) -> Result<Rules> {
+    if files.is_empty() {
+        return Ok(Rules::allow_all());
+    }
+    let mut rules = Rules::default();
+    for path in files {
+        for (_, object) in documents::at(&folder.join(path), folder)? {
+            let into = match object["kind"].as_str() {
+                Some("Role") => &mut rules.in_the_namespace,
+                Some("ClusterRole") => &mut rules.everywhere,
+                _ => continue,
+            };
+            into.extend(object["rules"].as_array().into_iter().flatten().cloned());
+        }
+    }
+    if rules.everywhere.is_empty() && rules.in_the_namespace.is_empty() {
+        bail!("the files under `rbac` in hunt.toml have no Role or ClusterRole with rules");
+    }
+    Ok(rules)
+}

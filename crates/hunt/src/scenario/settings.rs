@@ -1,0 +1,149 @@
+//! `hunt.toml`.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use anyhow::{Context, Result, ensure};
+use k8s_openapi::jiff::SignedDuration;
+use serde::{Deserialize, Deserializer, de::Error};
+
+use crate::Kind;
+
+const FORMAT: u32 = 1;
+const LONGEST: Duration = Duration::from_secs(3600);
+
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    format: u32,
+    pub kinds: Vec<Kind>,
+    pub ignore: Vec<String>,
+    /// How long a program may take to recover.
+    #[serde(deserialize_with = "time")]
+    pub patience: Duration,
+    /// So long with no change ends a step of a reference.
+    #[serde(deserialize_with = "time")]
+    pub quiet: Duration,
+    pub controllers: Vec<String>,
+    pub kubelet: bool,
+    pub crds: Vec<PathBuf>,
+    pub rbac: Vec<PathBuf>,
+    #[serde(deserialize_with = "variables")]
+    pub env: BTreeMap<String, String>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            format: FORMAT,
+            kinds: Kind::ALL.into(),
+            ignore: Vec::new(),
+            // kopf tries a failed handler again after a minute.
+            patience: Duration::from_secs(75),
+            // The Job controller gathers events for a second before it acts.
+            quiet: Duration::from_millis(1200),
+            controllers: Vec::new(),
+            kubelet: true,
+            crds: Vec::new(),
+            rbac: Vec::new(),
+            env: BTreeMap::new(),
+        }
+    }
+}
+
+impl Settings {
+    pub fn open(file: &Path) -> Result<Self> {
+        if !file.exists() {
+            return Ok(Self::default());
+        }
+        Self::parse(&host::files::read(file)?).context("hunt.toml")
+    }
+
+    fn parse(text: &str) -> Result<Self> {
+        let format = text.parse::<toml::Table>()?.get("format").and_then(toml::Value::as_integer);
+        ensure!(
+            format.is_none_or(|it| it <= FORMAT.into()),
+            "it has a later format than this workbook reads: update the workbook"
+        );
+        let settings: Self = toml::from_str(text)?;
+        ensure!(!settings.kinds.is_empty(), "`kinds` is empty. Leave it out for all of them.");
+        ensure!(settings.patience > settings.quiet, "`patience` must be longer than `quiet`");
+        ensure!(settings.patience <= LONGEST, "`patience` can be an hour at most");
+        ensure!(
+            settings.ignore.iter().all(|it| !it.trim().is_empty()),
+            "`ignore` has an empty entry"
+        );
+        for ours in ["KUBECONFIG", "NAMESPACE"] {
+            ensure!(!settings.env.contains_key(ours), "`env` sets {ours}, which the hunt must set");
+        }
+        Ok(settings)
+    }
+}
+
+/// Reads `90s`, `10m`, `1h 30m` or `250ms`. A bare number is seconds.
+pub fn duration(text: &str) -> Result<Duration, String> {
+    let text = text.trim().to_lowercase();
+    let bare = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    let time = bare.or_else(|| text.parse::<SignedDuration>().ok()?.try_into().ok());
+    let time = time.filter(|it| !it.is_zero() && it.as_secs() < u32::MAX.into());
+    time.ok_or(format!("{text:?} is not a time, such as 90s or 10m"))
+}
+
+fn as_text<E: Error>(value: toml::Value) -> Result<String, E> {
+    match value {
+        toml::Value::String(text) => Ok(text),
+        toml::Value::Array(_) | toml::Value::Table(_) => Err(E::custom("expected one value")),
+        other => Ok(other.to_string()),
+    }
+}
+
+fn time<'de, D: Deserializer<'de>>(from: D) -> Result<Duration, D::Error> {
+    duration(&as_text(toml::Value::deserialize(from)?)?).map_err(D::Error::custom)
+}
+
+fn variables<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeMap<String, String>, D::Error> {
+    let table = toml::Table::deserialize(from)?.into_iter();
+    table.map(|(name, value)| Ok((name, as_text(value)?))).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_time_can_be_written_as_people_write_it() {
+        for text in ["90", "90s", "1m30s", "1m 30s", "1.5m", " 90 seconds", "90S"] {
+            assert_eq!(duration(text), Ok(Duration::from_secs(90)), "{text}");
+        }
+        for text in ["", "0", "-5s", "soon", "1e30", "nan"] {
+            assert!(duration(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn the_first_format_opens_whole() {
+        let settings = Settings::parse(include_str!("../../tests/fixtures/hunt-1.toml")).unwrap();
+        assert_eq!(settings.kinds, [Kind::Kill, Kind::LoseReply]);
+        assert_eq!((settings.patience.as_secs(), settings.quiet.as_millis()), (20, 500));
+        assert_eq!((&*settings.env["WORKERS"], &*settings.env["WATCH"]), ("2", "$NAMESPACE"));
+        assert_eq!((settings.ignore.len(), settings.crds.len(), settings.rbac.len()), (2, 1, 1));
+        assert!(!settings.kubelet && settings.controllers == ["deployment", "replicaset"]);
+    }
+
+    #[test]
+    fn a_mistake_is_named() {
+        for (text, named) in [
+            ("patince = 5", "patince"),
+            ("kinds = ['lagg']", "lagg"),
+            ("quiet = 'soon'", "soon"),
+            ("format = 2\nnew = 1", "update the workbook"),
+            ("env.KUBECONFIG = 'mine'", "KUBECONFIG"),
+        ] {
+            let error = format!("{:#}", Settings::parse(text).err().unwrap());
+            assert!(error.contains(named), "{error}");
+        }
+    }
+}

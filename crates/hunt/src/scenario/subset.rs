@@ -1,0 +1,49 @@
+//! How kuttl matches an assert against an object.
+
+use serde_json::Value;
+
+use crate::state::Difference;
+
+/// The first place where `found` lacks what `wanted` has. A map may have more keys. A list must
+/// have the same length, and match item by item.
+pub fn mismatch(wanted: &Value, found: &Value) -> Option<Difference> {
+    let within = |part: String, mut inner: Difference| {
+        let dot = if inner.path.is_empty() || inner.path.starts_with('[') { "" } else { "." };
+        inner.path = format!("{part}{dot}{}", inner.path);
+        inner
+    };
+    let shown = |value: &Value| match value {
+        Value::Null => None,
+        Value::Array(items) => Some(format!("a list of {}", items.len())),
+        other => Some(other.to_string()),
+    };
+    match (wanted, found) {
+        (Value::Object(wanted), Value::Object(_)) => wanted
+            .iter()
+            .find_map(|(key, wanted)| Some(within(key.clone(), mismatch(wanted, &found[key])?))),
+        (Value::Array(wanted), Value::Array(found)) if wanted.len() == found.len() => {
+            let mut pairs = wanted.iter().zip(found).zip(0..);
+            pairs.find_map(|((a, b), i)| Some(within(format!("[{i}]"), mismatch(a, b)?)))
+        }
+        (Value::Number(a), Value::Number(b)) if a.as_f64() == b.as_f64() => None,
+        _ if wanted == found => None,
+        _ => Some(Difference { wanted: shown(wanted), found: shown(found), ..Default::default() }),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn maps_may_have_more_and_lists_may_not() {
+        let found = json!({ "a": 1, "list": [{ "x": 1, "y": 2 }, { "x": 3 }] });
+        let path = |wanted| mismatch(&wanted, &found).map(|it| it.path);
+        assert_eq!(path(json!({ "a": 1.0, "list": [{ "y": 2 }, {}] })), None);
+        assert_eq!(path(json!({ "list": [{ "x": 1 }] })).unwrap(), "list");
+        assert_eq!(path(json!({ "list": [{}, { "x": "3" }] })).unwrap(), "list[1].x");
+        assert_eq!(path(json!({ "b": { "c": false } })).unwrap(), "b");
+    }
+}

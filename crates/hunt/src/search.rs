@@ -1,0 +1,139 @@
+//! A whole hunt: which plans are tried, for how long, and what is kept of them.
+
+use std::{
+    cell::{Cell, RefCell},
+    path::{Path, PathBuf},
+    time::{Duration, Instant},
+};
+
+use anyhow::{Result, ensure};
+use cluster::Backend;
+use futures::{StreamExt, TryStreamExt};
+use host::tools::Tools;
+use lab::Program;
+
+use crate::{
+    derive,
+    grounds::Blueprint,
+    plan::{Kind, Plan},
+    progress::Progress,
+    references::{Field, Quarry},
+    report::{Ending, Report},
+    scenario::Scenario,
+    trial::Trials,
+};
+
+/// A cluster costs five seconds of CPU and half a gigabyte.
+const MOST_CLUSTERS: usize = 4;
+/// For each run that is at work in a shared cluster, so many may be under way and only waiting.
+const WAITING: usize = 4;
+
+pub struct Options<'a> {
+    pub program: &'a Program,
+    /// Whose program it is, for the traces.
+    pub label: &'a str,
+    pub tools: &'a Tools,
+    pub backend: Backend,
+    /// Empty for those of `hunt.toml`.
+    pub kinds: &'a [Kind],
+    /// The one plan to try, in place of those that the references give.
+    pub plan: Option<Plan>,
+    /// From the start of the hunt.
+    pub budget: Option<Duration>,
+    pub jobs: Option<usize>,
+    /// K and N.
+    pub shard: Option<(usize, usize)>,
+    pub out: PathBuf,
+    pub seed: u64,
+    /// Whether to keep its progress to itself.
+    pub is_silent: bool,
+    /// The command that tries the plan in this file again.
+    pub replay: &'a dyn Fn(&Path) -> String,
+    /// The title of a chapter, if the book has it.
+    pub chapter: &'a dyn Fn(u32) -> Option<String>,
+}
+
+/// Hunts until the plans or the budget run out, or `interrupt` comes. An error means that the
+/// scenario or the set-up is broken. The results are saved as they come.
+pub async fn hunt(
+    scenario: &Scenario,
+    options: &Options<'_>,
+    interrupt: impl Future<Output = ()>,
+) -> Result<Report> {
+    if let Some(plan) = &options.plan {
+        ensure!(
+            scenario.phase_of(plan.step).is_some(),
+            "the plan is for step {}, and this scenario has none of that number",
+            plan.step.unwrap_or_default()
+        );
+    }
+    let (began, progress) = (Instant::now(), Progress::new(options.is_silent));
+    let report = RefCell::new(Report::new(&scenario.name, &options.out, options.seed)?);
+    let deadline = options.budget.map(|budget| began + budget);
+    let ending = tokio::select! {
+        ending = search(scenario, options, deadline, &report, &progress) => ending?,
+        () = interrupt => Ending::Interrupted,
+    };
+    let mut report = report.into_inner();
+    report.close(ending, began.elapsed())?;
+    Ok(report)
+}
+
+async fn search(
+    scenario: &Scenario,
+    options: &Options<'_>,
+    deadline: Option<Instant>,
+    report: &RefCell<Report>,
+    progress: &Progress,
+) -> Result<Ending> {
+    let usual = std::thread::available_parallelism().map_or(1, usize::from) * 2;
+    let clusters = if options.plan.is_some() { 2 } else { usual.min(MOST_CLUSTERS) };
+    let jobs = options.jobs.map_or([usual, clusters], |jobs| [jobs; 2]);
+    let Options { program, label, tools, backend, seed, .. } = *options;
+    let (definitions, controllers) = (scenario.definitions.clone(), &scenario.settings.controllers);
+    let blueprint = Blueprint { tools, backend, definitions, controllers };
+    let failure = options.out.join("traces/no-fault.jsonl");
+    let quarry = Quarry { scenario, program, label, blueprint, seed, jobs, failure };
+    let field = Field::survey(quarry, |doing| progress.say(doing)).await?;
+
+    let kinds = if options.kinds.is_empty() { &scenario.settings.kinds } else { options.kinds };
+    let derive = || derive::plans(scenario, &field.references, kinds, seed);
+    let mut plans = options.plan.clone().map_or_else(derive, |plan| vec![plan]);
+    report.borrow_mut().begin(&plans, &field.notes, &field.references[0].trace)?;
+    if let Some((k, n)) = options.shard {
+        plans.retain(|plan| plan.number() as usize % n == k - 1);
+    }
+    progress.begin(plans.len());
+
+    let (trials, is_cut_short) = (Trials::new(&field), Cell::new(false));
+    let try_out = async |plan: &Plan| {
+        let has_failed = Cell::new(false);
+        // A plan that has failed once is seen through, whatever the budget.
+        let time_is_up = async {
+            match deadline {
+                Some(deadline) => tokio::time::sleep_until(deadline.into()).await,
+                None => std::future::pending().await,
+            }
+            if has_failed.get() {
+                std::future::pending::<()>().await;
+            }
+        };
+        let outcome = tokio::select! {
+            biased;
+            () = time_is_up => {
+                is_cut_short.set(true);
+                return Ok(());
+            }
+            outcome = trials.try_out(plan, || has_failed.set(true)) => outcome?,
+        };
+        let mut report = report.borrow_mut();
+        if let Some(finding) = report.add(plan, outcome, options.replay, options.chapter)? {
+            progress.tell(&format!("Found {}: {}", finding.code, finding.message));
+        }
+        progress.advance(report.findings.len(), deadline);
+        anyhow::Ok(())
+    };
+    let at_once = if field.grounds.is_shared { jobs[0] * WAITING } else { jobs[1] };
+    futures::stream::iter(&plans).map(Ok).try_for_each_concurrent(at_once, try_out).await?;
+    Ok(if is_cut_short.get() { Ending::OutOfTime } else { Ending::Complete })
+}

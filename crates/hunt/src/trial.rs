@@ -1,0 +1,125 @@
+//! Tries one plan, and makes sure that what it finds is the fault's doing and comes again.
+
+use std::{cell::RefCell, collections::HashMap, rc::Rc, time::Duration};
+
+use anyhow::Result;
+use tokio::sync::{Mutex, OnceCell};
+use trace::{Trace, Verdict};
+
+use crate::{
+    judge::{Code, Control, Wrong},
+    plan::{Kind, Plan},
+    references::Field,
+    run::{Role, Run},
+};
+
+pub enum Outcome {
+    /// The program came right, this long after the fault had ended.
+    Survived(Duration),
+    NeverFired,
+    /// It failed twice alike. The traces are of the second run, and of one with no race.
+    Found(Wrong, Box<[Trace; 2]>),
+    /// It failed with a symptom that another plan has been found to give.
+    Again(Wrong),
+    /// It failed, and then did not fail in the same way.
+    Unrepeated(Wrong),
+    /// The run says nothing about the fault, for this reason.
+    Void(String),
+}
+
+/// A control, and its trace. `None` if the change could not be made, or all never came to rest.
+type Controlled = Option<(Control, Trace)>;
+
+pub struct Trials<'a> {
+    field: &'a Field<'a>,
+    controls: RefCell<HashMap<String, Rc<OnceCell<Controlled>>>>,
+    /// By symptom, whether it has been found. Its lock is held while a plan is played again.
+    symptoms: RefCell<HashMap<String, Rc<Mutex<bool>>>>,
+}
+
+impl<'a> Trials<'a> {
+    pub fn new(field: &'a Field<'a>) -> Self {
+        Self { field, controls: RefCell::default(), symptoms: RefCell::default() }
+    }
+
+    /// `has_failed` is called when the plan has failed once.
+    pub async fn try_out(&self, plan: &Plan, has_failed: impl Fn()) -> Result<Outcome> {
+        let calm = plan.without_the_race();
+        let cell =
+            calm.as_ref().map(|it| self.controls.borrow_mut().entry(it.id()).or_default().clone());
+        let control = async || match calm.as_ref().zip(cell.as_ref()) {
+            Some((calm, cell)) => {
+                anyhow::Ok(cell.get_or_try_init(|| self.control(calm)).await?.as_ref())
+            }
+            None => Ok(None),
+        };
+        // An entry that is taken back seldom alters the outcome, so its control can wait.
+        let early = if plan.kind() == Kind::RivalEdit { None } else { control().await? };
+        if calm.is_some() && plan.kind() != Kind::RivalEdit && early.is_none() {
+            return Ok(Outcome::NeverFired);
+        }
+        let mut run = self.field.play(Role::Spoiled(plan, early.map(|it| &it.0))).await?;
+        let first = match outcome_of(&run) {
+            Ok(wrong) => wrong,
+            Err(outcome) => return Ok(outcome),
+        };
+        has_failed();
+
+        let is_found = self.symptoms.borrow_mut().entry(first.symptom()).or_default().clone();
+        let mut is_found = is_found.lock().await;
+        if *is_found {
+            return Ok(Outcome::Again(first));
+        }
+        let control = control().await?;
+        let role = Role::Spoiled(plan, control.map(|it| &it.0));
+        // A step that is given this long may change with no fault, which references are too short to show.
+        let idle = Role::Idle(run.phases.len(), run.last_took);
+        let (again, idle) = tokio::try_join!(self.field.play(role), self.field.play(idle))?;
+        run = again;
+        if idle.wrong.is_some_and(|it| it.symptom() == first.symptom()) {
+            return Ok(Outcome::Void(format!(
+                "this happens in time with no fault too. {}",
+                first.message
+            )));
+        }
+        Ok(match outcome_of(&run) {
+            Ok(wrong) if wrong.symptom() == first.symptom() => {
+                *is_found = true;
+                let calm = control.map_or(&self.field.references[0].trace, |it| &it.1);
+                Outcome::Found(wrong, Box::new([run.trace, calm.clone()]))
+            }
+            Err(survived @ Outcome::Survived(_)) if control.is_some() && early.is_none() => {
+                survived
+            }
+            _ => Outcome::Unrepeated(first),
+        })
+    }
+
+    async fn control(&self, calm: &Plan) -> Result<Controlled> {
+        let run = self.field.play(Role::Control(calm)).await?;
+        let view = |it: &crate::run::Phase| (self.field.norm.lens.view(&it.world), it.asserts_hold);
+        let control = Control {
+            phases: run.phases.iter().map(view).collect(),
+            ends_the_scenario: run.rival.ends_the_scenario,
+            drops_the_entry: run.rival.entry_was_dropped,
+        };
+        // A later step that cannot be played without the object is left out of both runs.
+        let is_whole = self.field.phase_of(calm).is_some_and(|phase| phase < run.phases.len());
+        Ok((run.fired && is_whole).then_some((control, run.trace)))
+    }
+}
+
+/// What is wrong with the run by its fault's doing, or else how it came out.
+fn outcome_of(run: &Run) -> Result<Wrong, Outcome> {
+    let Some(finding) = run.trace.findings().next() else {
+        return Err(if run.fired { Outcome::Survived(run.recovery) } else { Outcome::NeverFired });
+    };
+    if run.trace.header.verdict == Verdict::Inconclusive {
+        return Err(Outcome::Void(finding.message.replace("The drill", "the run")));
+    }
+    if !run.fired {
+        return Err(Outcome::Void(format!("it went wrong before the fault. {}", finding.message)));
+    }
+    // The lab's own findings here are floods.
+    Ok(run.wrong.clone().unwrap_or_else(|| Wrong::new(Code::NeverRests, finding.message.clone())))
+}

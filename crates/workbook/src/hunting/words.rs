@@ -1,0 +1,55 @@
+//! The results of a hunt, for a terminal.
+
+use course::report::{heading, paragraph, shown, step};
+use hunt::{Finding, Report};
+use trace::{
+    terminal::{DIM, RED},
+    text::{clip, count, printable},
+};
+
+use crate::page::url_of;
+
+const DIFFERENCES_SHOWN: usize = 6;
+
+pub fn of(report: &Report, width: usize) -> String {
+    let title = format!("A hunt in {}", report.scenario);
+    let mut out = heading(
+        report.verdict,
+        &title,
+        &format!("   {:.0} s, seed {}", report.seconds, report.seed),
+    );
+    out += &(paragraph(&report.summary(), width) + "\n");
+    out.extend(report.findings.iter().map(|it| finding(it, width)));
+    out.extend(report.observations.iter().map(|it| paragraph(it, width) + "\n"));
+    out + &step("all", &url_of(&report.page))
+}
+
+fn finding(finding: &Finding, width: usize) -> String {
+    let plans = count(finding.also.len() + 1, "plans");
+    let mut out = format!(
+        "  {RED}{}{RED:#}  {DIM}{}, {plans} in all{DIM:#}\n",
+        finding.code,
+        finding.kind.name()
+    );
+    out += &(paragraph(&finding.message, width)
+        + &paragraph(&format!("The fault: {}", finding.cause), width)
+        + "\n");
+    for difference in finding.differences.iter().take(DIFFERENCES_SHOWN) {
+        let [wanted, found] = difference.sides().map(|it| clip(it, 50));
+        let line =
+            format!("{}  {}: wanted {wanted}, found {found}", difference.object, difference.path);
+        out += &format!("  {DIM}│{DIM:#} {}\n", printable(&line));
+    }
+    match finding.differences.len() {
+        0 => {}
+        all if all > DIFFERENCES_SHOWN => {
+            out += &format!("  {DIM}│ … {} more{DIM:#}\n\n", all - DIFFERENCES_SHOWN)
+        }
+        _ => out.push('\n'),
+    }
+    if let Some((number, title)) = finding.chapter.zip(finding.chapter_title.as_ref()) {
+        out += &step("read", &format!("chapter {number}, {title}"));
+    }
+    out += &(step("page", &url_of(&finding.page)) + &step("plan", &shown(&finding.plan)));
+    out + &step("again", &finding.replay) + "\n"
+}

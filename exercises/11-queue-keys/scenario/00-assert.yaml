@@ -1,0 +1,13 @@
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: a-copy
+data:
+  value: one
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: b-copy
+data:
+  value: one

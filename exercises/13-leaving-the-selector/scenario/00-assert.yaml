@@ -1,0 +1,15 @@
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: menu-copy
+  labels:
+    lab.example/mirror: menu
+data:
+  text: soup
+---
+apiVersion: lab.example/v1
+kind: Mirror
+metadata:
+  name: menu
+status:
+  phase: Copied

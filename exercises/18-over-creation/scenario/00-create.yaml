@@ -1,0 +1,6 @@
+apiVersion: lab.example/v1
+kind: Pool
+metadata:
+  name: web
+spec:
+  replicas: 2

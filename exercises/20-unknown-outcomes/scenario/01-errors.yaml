@@ -1,0 +1,7 @@
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  labels:
+    lab.example/bulletin: news
+data:
+  text: rain

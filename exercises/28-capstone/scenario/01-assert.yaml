@@ -1,0 +1,7 @@
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: blog-page
+  namespace: public
+data:
+  text: goodbye

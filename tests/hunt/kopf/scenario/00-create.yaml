@@ -1,0 +1,6 @@
+apiVersion: hunt.example/v1
+kind: Errand
+metadata:
+  name: shop
+spec:
+  image: shop
