@@ -46,7 +46,8 @@ pub fn plans(scenario: &Scenario, references: &[Run], kinds: &[Kind], seed: u64)
 
 /// The watches that the program opened at its start, in every reference.
 pub fn watches(references: &[Run]) -> Vec<Target> {
-    let of = |run| Reading::of(run, &HashSet::new()).sources(0, |it| it.verb == Verb::Watch);
+    let steady = steady_names(references);
+    let of = |run| Reading::of(run, &steady).sources(0, |it| it.verb == Verb::Watch);
     let all = Vec::from_iter(references.iter().map(of));
     all[0].iter().filter(|watch| all.iter().all(|run| run.contains(watch))).cloned().collect()
 }
@@ -73,11 +74,13 @@ pub fn effective_writes(run: &Run) -> HashMap<EventId, Write> {
     history.writes(0..history.accepted()).filter(counts).map(|it| (it.request, it)).collect()
 }
 
+/// The names and the label selectors that are the same in every reference.
 fn steady_names(references: &[Run]) -> HashSet<String> {
-    let names = |run| {
+    let names = |run: &Run| {
+        let selector = |it: &Request| it.selector.replace(&run.world.namespace, NAMESPACE);
+        let texts = requests(run).flat_map(|(_, it)| [it.name.clone(), selector(it)]);
         // A generated name is recorded as its prefix and an ellipsis.
-        let named = requests(run).filter(|(_, it)| !it.name.ends_with('…'));
-        named.map(|(_, it)| it.name.clone()).collect::<HashSet<_>>()
+        texts.filter(|it| !it.ends_with('…')).collect::<HashSet<_>>()
     };
     references.iter().map(names).reduce(|all, next| &all & &next).unwrap_or_default()
 }
@@ -120,8 +123,10 @@ impl<'a> Reading<'a> {
         // The empty selector is told apart only where there is another.
         let has_another = requests(self.run)
             .any(|(_, it)| it.resource == request.resource && !it.selector.is_empty());
-        let (namespace, selector) =
-            (namespace.filter(|it| !it.is_empty()), selector.filter(|_| has_another));
+        let (namespace, selector) = (
+            namespace.filter(|it| !it.is_empty()),
+            selector.filter(|it| has_another && self.steady.contains(it)),
+        );
         Target { resource: Target::resource_of(request), namespace, selector, ..Target::default() }
     }
 
@@ -135,6 +140,18 @@ impl<'a> Reading<'a> {
             }
         }
         sources
+    }
+
+    /// The lists that a restart after `phase` will bring: those of the start, and those of the
+    /// watches that were opened only when they were first needed.
+    fn lists_by(&self, phase: usize, wanted: impl Fn(&Request) -> bool) -> Vec<Target> {
+        let mut lists = self.sources(0, &wanted);
+        for later in 1..=phase {
+            let watches = self.sources(later, |it| it.verb == Verb::Watch);
+            lists
+                .extend(self.sources(later, &wanted).into_iter().filter(|it| watches.contains(it)));
+        }
+        lists
     }
 
     /// What picks out the request `id` in another run: the occurrence among its like in the phase,
@@ -247,7 +264,7 @@ impl<'a> Reading<'a> {
     fn at_rest(&self, scenario: &Scenario, phase: usize) -> Weighed {
         let mut faults = vec![(Fault::Restart {}, 4.0)];
         faults.extend(
-            self.sources(0, Request::starts_list)
+            self.lists_by(phase, Request::starts_list)
                 .into_iter()
                 .map(|list| (Fault::LateList { list }, 6.0)),
         );
@@ -274,7 +291,7 @@ impl<'a> Reading<'a> {
             }
         }
 
-        for list in self.sources(0, |it| it.verb == Verb::List && it.version == "0") {
+        for list in self.lists_by(phase, |it| it.verb == Verb::List && it.version == "0") {
             let mut go_back = |phase: usize, terminating, weight| {
                 let back_to = scenario.steps[phase - 1].number;
                 faults
@@ -301,14 +318,17 @@ fn by_rivals(request: &Request, write: &Write, target: &Target) -> Weighed {
         return Weighed::new();
     };
     let is_going = before["metadata"]["deletionTimestamp"].is_string();
-    let conditions = |object: &serde_json::Value| object["status"]["conditions"].clone();
+    let conditions =
+        |object: &serde_json::Value| object["status"]["conditions"].as_array().cloned();
     let sets_conditions =
         write.after.as_ref().is_some_and(|it| conditions(it) != conditions(before));
     let is_whole = request.subresource.is_empty();
+    // The history has no annotations of a Secret, so it could not show that one was kept.
+    let can_annotate = write.effect == Effect::Changed && request.resource != "secrets";
     let entries = [
         (Entry::Condition, sets_conditions),
         (Entry::Finalizer, is_whole && !is_going),
-        (Entry::Annotation, write.effect == Effect::Changed && (is_whole || !sets_conditions)),
+        (Entry::Annotation, can_annotate && (is_whole || !sets_conditions)),
     ];
     let mut faults = Weighed::new();
     for (entry, _) in entries.into_iter().filter(|(_, applies)| *applies) {

@@ -20,6 +20,7 @@ mod scenario;
 mod search;
 mod state;
 mod trial;
+mod vetting;
 
 pub use plan::{Kind, Plan};
 pub use report::{Finding, Report};

@@ -2,22 +2,22 @@
 
 use std::{collections::BTreeSet, path::PathBuf, time::Duration};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, ensure};
 use cluster::Backend;
 use futures::future::try_join_all;
-use host::last_lines;
 use lab::{Kind, Program};
-use trace::{Verb, Verdict, What, text::clip};
+use trace::{Verdict, What, text::clip};
 
 use crate::{
     catalog::{Catalog, is_bookkeeping},
     derive,
     grounds::{Blueprint, Ground, Grounds},
-    judge::{Code, Norm},
-    plan::{Plan, Target},
+    judge::Norm,
+    plan::Plan,
     run::{self, Cast, Role, Run, Venue},
-    scenario::{NO_WEBHOOKS, Scenario},
-    state::{Ignored, Lens},
+    scenario::Scenario,
+    state::{Ignored, Lens, Life},
+    vetting::{last_words, refusals, vet},
 };
 
 const REFERENCES: usize = 3;
@@ -33,6 +33,8 @@ pub struct Quarry<'a> {
     pub seed: u64,
     /// How many runs can share a cluster, and how many clusters there can be if they cannot.
     pub jobs: [usize; 2],
+    /// Whether runs that are only waiting may be more than that.
+    pub may_crowd: bool,
     /// Where the trace of a run goes that fails with no fault.
     pub failure: PathBuf,
 }
@@ -90,7 +92,7 @@ impl<'a> Field<'a> {
             notes.push("The first run installed custom resources. With them in crds/, a hunt starts sooner.".into());
             quarry.blueprint.definitions.extend(new);
         };
-        vet(&quarry, &scout)?;
+        vet(scenario, &scout, &quarry.failure)?;
         ensure!(
             !derive::effective_writes(&scout).is_empty(),
             "the controller changed nothing in this scenario, so there is nothing to spoil. Does it \
@@ -111,7 +113,6 @@ impl<'a> Field<'a> {
                 say(&format!(
                     "Each run needs a cluster to itself, for {reason}. Runs at once: {apart}"
                 ));
-                ground.sweep(&leavings(&scout, &witnessed, &catalog)).await?;
                 Grounds::one_for_each(ground, apart, &quarry.blueprint).await?
             }
         };
@@ -136,7 +137,7 @@ impl<'a> Field<'a> {
 
     fn learn(&mut self) -> Result<()> {
         let runs = &self.references;
-        runs.iter().try_for_each(|run| vet(&self.quarry, run))?;
+        runs.iter().try_for_each(|run| vet(self.quarry.scenario, run, &self.quarry.failure))?;
         let worlds =
             Vec::from_iter(runs.iter().map(|run| run.phases.iter().map(|it| &*it.world).collect()));
         let lens = std::mem::take(&mut self.norm.lens).learn(&worlds);
@@ -184,12 +185,23 @@ impl<'a> Field<'a> {
         let (catalog, kubectl) = (&self.catalog, self.kubectl.as_deref());
         let cast = Cast { scenario, program, label, catalog, kubectl, seed: *seed };
         let (cluster, is_shared) = (&turn.ground().cluster, self.grounds.is_shared);
-        let venue =
-            Venue { cluster, witnessed: &self.witnessed, is_shared, make_way: &|| turn.make_way() };
-        let run = run::play(cast, venue, &self.norm, role).await?;
+        let venue = Venue {
+            cluster,
+            witnessed: &self.witnessed,
+            is_shared,
+            make_way: &|| {
+                if self.quarry.may_crowd {
+                    turn.make_way()
+                }
+            },
+        };
         if !is_shared {
-            turn.ground().sweep(&leavings(&run, &self.witnessed, catalog)).await?;
+            let leases = Kind::v1("coordination.k8s.io", "leases");
+            turn.ground().expect_litter(self.witnessed.iter().cloned().chain([leases]));
+            turn.ground().sweep().await?;
         }
+        let run = run::play(cast, venue, &self.norm, role).await?;
+        turn.ground().expect_litter(kinds_in(&run, catalog));
         Ok(run)
     }
 }
@@ -207,19 +219,14 @@ fn kinds_in(run: &Run, catalog: &Catalog) -> Vec<Kind> {
     catalog.all().into_iter().filter(|it| named.contains(&(&it.group, &it.plural))).collect()
 }
 
-/// The kinds of which `run` may have left objects behind.
-fn leavings(run: &Run, witnessed: &[Kind], catalog: &Catalog) -> Vec<Kind> {
-    let mut kinds =
-        [witnessed, &kinds_in(run, catalog), &[Kind::v1("coordination.k8s.io", "leases")]].concat();
-    kinds.sort_by(|a, b| (&a.group, &a.plural).cmp(&(&b.group, &b.plural)));
-    kinds.dedup();
-    kinds
-}
-
 /// What the run touched outside its own namespace, if anything.
 fn reason_to_keep_apart(run: &Run) -> Option<String> {
     let home = &run.world.namespace;
-    let changed = run.world.lives().into_iter().find(|it| it.text("namespace") != home);
+    // A node port can be had by one Service at a time.
+    let is_outside = |it: &&Life| {
+        it.text("namespace") != home || it.object["spec"]["ports"][0]["nodePort"].is_u64()
+    };
+    let changed = run.world.lives().into_iter().find(is_outside);
     let asked = run.trace.events.iter().find_map(|event| match &event.what {
         What::Request(it) if !["", home].contains(&&*it.namespace) && it.resource != "events" => {
             Some(format!("the {} in the namespace {}", it.resource, it.namespace))
@@ -227,86 +234,4 @@ fn reason_to_keep_apart(run: &Run) -> Option<String> {
         _ => None,
     });
     changed.map(|it| format!("the {} {}", it.kind(), it.name())).or(asked)
-}
-
-fn last_words(run: &Run) -> String {
-    let lines = run.trace.events.iter().filter_map(|event| match &event.what {
-        What::Log { line, .. } => Some(line.as_str()),
-        _ => None,
-    });
-    let mut lines = Vec::from_iter(lines);
-    lines.dedup();
-    match last_lines(&lines.join("\n"), 8) {
-        none if none.is_empty() => none,
-        lines => format!("\nThe controller's last lines:\n{lines}"),
-    }
-}
-
-/// References that are broken alike would agree with each other.
-fn refusals(run: &Run) -> Option<String> {
-    let events = &run.trace.events;
-    let refused = events.iter().filter_map(|event| match &event.what {
-        What::Reply(reply) if matches!(reply.status, 400 | 403 | 405 | 415 | 422) => {
-            match &events[reply.request].what {
-                What::Request(it) if it.verb != Verb::Other => Some((it, reply)),
-                _ => None,
-            }
-        }
-        _ => None,
-    });
-    let (request, reply) = refused.min_by_key(|(request, _)| !request.verb.writes())?;
-    let (verb, resource, reason) =
-        (request.verb, Target::resource_of(request), clip(&reply.message, 300));
-    Some(format!(
-        "With no fault, the server refused the controller's {verb} of {resource}: {} {reason}",
-        reply.status
-    ))
-}
-
-/// Fails, with what the user needs to know, unless `run` passed.
-fn vet(quarry: &Quarry<'_>, run: &Run) -> Result<()> {
-    let registers = derive::requests(run)
-        .any(|(_, it)| it.verb.writes() && it.resource.ends_with("webhookconfigurations"))
-        || run.world.lives().iter().any(|it| it.resource.ends_with("webhookconfigurations"));
-    ensure!(!registers, "the run registered a webhook. {NO_WEBHOOKS}");
-    let Some(finding) = run.trace.findings().next() else { return Ok(()) };
-
-    let said = last_words(run);
-    let mut message = format!("the scenario fails with no fault. {}", finding.message);
-    let lacks = |kind: &str, controller: &str| {
-        let is_run =
-            quarry.scenario.settings.controllers.iter().any(|it| it.starts_with(controller));
-        let is_made = |it: &&crate::state::Life| {
-            it.kind() == kind && it.object["status"]["observedGeneration"].is_null()
-        };
-        !is_run
-            && quarry.blueprint.backend == Backend::Embedded
-            && run.world.lives().iter().any(is_made)
-    };
-    match run.wrong.as_ref().map(|it| (it.code, it.differences.first())) {
-        _ if said.contains("serving-certs") => {
-            message += &format!("\nIt looks for a webhook's certificate. {NO_WEBHOOKS}")
-        }
-        Some((Code::NeverRests, Some(first))) => {
-            message += &format!(
-                "\nIf {} is meant to keep changing, put it under `ignore` in hunt.toml.",
-                first.path
-            );
-        }
-        Some((Code::AssertFails, _)) => {
-            let needs =
-                [("Deployment", "deployment\", \"replicaset"), ("StatefulSet", "statefulset")];
-            for (kind, names) in
-                needs.into_iter().filter(|(kind, _)| lacks(kind, &kind.to_lowercase()))
-            {
-                message += &format!(
-                    "\nNothing looks after its {kind}. hunt.toml may need: controllers = [\"{names}\"]"
-                );
-            }
-        }
-        _ => {}
-    }
-    message.extend(refusals(run).map(|it| format!("\n{it}")));
-    host::files::replace(&quarry.failure, run.trace.text()?).context(message.clone())?;
-    bail!("{message}{said}\nThe whole run: workbook trace {}", host::shell_quote(&quarry.failure))
 }

@@ -93,7 +93,8 @@ async fn search(
     let (definitions, controllers) = (scenario.definitions.clone(), &scenario.settings.controllers);
     let blueprint = Blueprint { tools, backend, definitions, controllers };
     let failure = options.out.join("traces/no-fault.jsonl");
-    let quarry = Quarry { scenario, program, label, blueprint, seed, jobs, failure };
+    let may_crowd = options.jobs.is_none();
+    let quarry = Quarry { scenario, program, label, blueprint, seed, jobs, may_crowd, failure };
     let field = Field::survey(quarry, |doing| progress.say(doing)).await?;
 
     let kinds = if options.kinds.is_empty() { &scenario.settings.kinds } else { options.kinds };
@@ -133,7 +134,7 @@ async fn search(
         progress.advance(report.findings.len(), deadline);
         anyhow::Ok(())
     };
-    let at_once = if field.grounds.is_shared { jobs[0] * WAITING } else { jobs[1] };
+    let at_once = if field.grounds.is_shared && may_crowd { jobs[0] * WAITING } else { jobs[1] };
     futures::stream::iter(&plans).map(Ok).try_for_each_concurrent(at_once, try_out).await?;
     Ok(if is_cut_short.get() { Ending::OutOfTime } else { Ending::Complete })
 }

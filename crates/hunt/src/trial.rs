@@ -47,18 +47,16 @@ impl<'a> Trials<'a> {
         let calm = plan.without_the_race();
         let cell =
             calm.as_ref().map(|it| self.controls.borrow_mut().entry(it.id()).or_default().clone());
-        let control = async || match calm.as_ref().zip(cell.as_ref()) {
+        let at_rest = match calm.as_ref().zip(cell.as_ref()) {
             Some((calm, cell)) => {
-                anyhow::Ok(cell.get_or_try_init(|| self.control(calm)).await?.as_ref())
+                cell.get_or_try_init(|| self.control(calm, Role::Control(calm))).await?.as_ref()
             }
-            None => Ok(None),
+            None => None,
         };
-        // An entry that is taken back seldom alters the outcome, so its control can wait.
-        let early = if plan.kind() == Kind::RivalEdit { None } else { control().await? };
-        if calm.is_some() && plan.kind() != Kind::RivalEdit && early.is_none() {
+        if calm.is_some() && at_rest.is_none() {
             return Ok(Outcome::NeverFired);
         }
-        let mut run = self.field.play(Role::Spoiled(plan, early.map(|it| &it.0))).await?;
+        let run = self.field.play(Role::Spoiled(plan, at_rest.map(|it| &it.0))).await?;
         let first = match outcome_of(&run) {
             Ok(wrong) => wrong,
             Err(outcome) => return Ok(outcome),
@@ -70,12 +68,22 @@ impl<'a> Trials<'a> {
         if *is_found {
             return Ok(Outcome::Again(first));
         }
-        let control = control().await?;
+        // When a rival strikes can matter too. That seldom shows, so this control is played only now.
+        let informed = match plan.kind() {
+            Kind::RivalEdit | Kind::RivalDelete => self.control(plan, Role::Informed(plan)).await?,
+            _ => None,
+        };
+        if let Some((control, _)) = &informed
+            && let Err(survived @ Outcome::Survived(_)) =
+                outcome_of(&self.field.play(Role::Spoiled(plan, Some(control))).await?)
+        {
+            return Ok(survived);
+        }
+        let control = at_rest.or(informed.as_ref());
         let role = Role::Spoiled(plan, control.map(|it| &it.0));
         // A step that is given this long may change with no fault, which references are too short to show.
         let idle = Role::Idle(run.phases.len(), run.last_took);
-        let (again, idle) = tokio::try_join!(self.field.play(role), self.field.play(idle))?;
-        run = again;
+        let (run, idle) = tokio::try_join!(self.field.play(role), self.field.play(idle))?;
         if idle.wrong.is_some_and(|it| it.symptom() == first.symptom()) {
             return Ok(Outcome::Void(format!(
                 "this happens in time with no fault too. {}",
@@ -88,15 +96,12 @@ impl<'a> Trials<'a> {
                 let calm = control.map_or(&self.field.references[0].trace, |it| &it.1);
                 Outcome::Found(wrong, Box::new([run.trace, calm.clone()]))
             }
-            Err(survived @ Outcome::Survived(_)) if control.is_some() && early.is_none() => {
-                survived
-            }
             _ => Outcome::Unrepeated(first),
         })
     }
 
-    async fn control(&self, calm: &Plan) -> Result<Controlled> {
-        let run = self.field.play(Role::Control(calm)).await?;
+    async fn control(&self, calm: &Plan, role: Role<'_>) -> Result<Controlled> {
+        let run = self.field.play(role).await?;
         let view = |it: &crate::run::Phase| (self.field.norm.lens.view(&it.world), it.asserts_hold);
         let control = Control {
             phases: run.phases.iter().map(view).collect(),

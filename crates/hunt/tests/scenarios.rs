@@ -31,10 +31,11 @@ fn all_that_is_not_supported_is_named_at_once() {
         ("05-short.yml", OBJECT),
         ("06-untyped.yaml", "metadata: {name: a}"),
         ("07-broken.yaml", "a: [1"),
+        ("08-name.yaml", &OBJECT.replace("name: a", "name:a")),
         ("chainsaw-test.yaml", OBJECT),
     ]);
     let named = "00-step.yaml: `kubeconfig`|`background`|00-assert.yaml: `collectors`|`assertAll`|no URL|comands|\
-        TestFile|templates|05-short.yml|06-untyped.yaml: document 1|07-broken.yaml|chainsaw-test.yaml";
+        TestFile|templates|05-short.yml|06-untyped.yaml: document 1|07-broken.yaml|not a map|chainsaw-test.yaml";
     named.split('|').for_each(|words| assert!(said.contains(words), "no {words:?} in {said}"));
 }
 

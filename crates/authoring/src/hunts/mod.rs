@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use clap::Args;
 use cluster::Backend;
 use course::{Course, Exit, report};
-use hunt::{Kind, Report};
+use hunt::Report;
 
 use self::quarries::{Quarry, Wanted};
 pub use self::recording::record;
@@ -49,11 +49,7 @@ pub async fn test(course: &Course, options: &Options) -> Result<Exit> {
     }
     if options.names.is_empty() && !options.quick {
         let _loops = keep_every_core_busy()?;
-        for quarry in all
-            .iter()
-            .rev()
-            .filter(|it| matches!(it.wanted, Wanted::Nothing | Wanted::OnlyByTimeTravel))
-        {
+        for quarry in all.iter().rev().filter(|it| matches!(it.wanted, Wanted::Nothing)) {
             if busy.plans < BUSY_PLANS {
                 verdicts.push(one(course, quarry, "-busy", &mut busy).await?);
             }
@@ -104,14 +100,14 @@ async fn one(course: &Course, quarry: &Quarry, ending: &str, alarms: &mut Alarms
 }
 
 fn judge(wanted: &Wanted, found: &Report, alarms: &mut Alarms) -> bool {
-    let may_travel = match wanted {
+    let real = match wanted {
         Wanted::Found(code) => return found.findings.iter().any(|it| it.code == code),
         Wanted::Broken => return false,
-        Wanted::Nothing => false,
-        Wanted::OnlyByTimeTravel => true,
+        Wanted::Nothing => None,
+        Wanted::NothingBut(real) => Some(real),
     };
     let false_ones =
-        found.failed().filter(|it| !may_travel || it.kind() != Kind::TimeTravel).count();
+        found.failed().filter(|it| real.is_none_or(|real| !it.id().starts_with(real))).count();
     alarms.plans += found.plans.fired;
     alarms.false_ones += false_ones;
     false_ones == 0 && found.plans.fired > 0

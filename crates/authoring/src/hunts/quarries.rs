@@ -24,8 +24,8 @@ pub const NIGHTLY: &str = "examples/hunting/nightly";
 pub enum Wanted {
     /// The program is correct.
     Nothing,
-    /// Nothing, but for what an old list leads to. That is kubernetes/kubernetes#59848.
-    OnlyByTimeTravel,
+    /// It has a real bug, which the plans whose ids begin so may show.
+    NothingBut(&'static str),
     /// A finding with this code.
     Found(String),
     /// Its bug needs no fault to show, so the scenario fails by itself.
@@ -143,9 +143,15 @@ pub fn all(course: &Course) -> Result<Vec<Quarry>> {
         all.push(
             Quarry::new("job", job, Source::BuiltIn(SERVER, "job"), Wanted::Nothing).quick(&[Lag]),
         );
-        for name in ["replicaset", "statefulset", "deployment"] {
+        // In a rollout, the Deployment controller drops the error from scaling down the old ReplicaSet.
+        let stalls = Wanted::NothingBut("refuse-step1-update-replicasets-");
+        for (name, wanted) in [
+            ("replicaset", Wanted::Nothing),
+            ("statefulset", Wanted::Nothing),
+            ("deployment", stalls),
+        ] {
             let (scenario, source) = (format!("tests/hunt/{name}"), Source::BuiltIn(SERVER, name));
-            all.push(Quarry::new(name, &scenario, source, Wanted::OnlyByTimeTravel));
+            all.push(Quarry::new(name, &scenario, source, wanted));
         }
     }
 

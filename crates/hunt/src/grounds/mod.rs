@@ -1,7 +1,7 @@
 //! The clusters of a hunt, and whose turn it is on each.
 //!
 //! Runs that keep to their own namespace share one cluster. Any other run has a cluster to itself,
-//! which is swept after it. Every cluster is the hunt's own, and ends with it.
+//! which is swept before it. Every cluster is the hunt's own, and ends with it.
 
 mod sweep;
 
@@ -32,6 +32,8 @@ pub struct Ground {
     admin: Client,
     /// The UIDs of all that was there before any run.
     furniture: HashSet<String>,
+    /// The kinds that runs may have left behind. A run that is cut short cannot clear up.
+    litter: RefCell<Vec<Kind>>,
     _home: Option<Scratch>,
 }
 
@@ -58,7 +60,7 @@ impl Ground {
         started
             .context("cannot start the built-in controllers. Check `controllers` in hunt.toml")?;
         let furniture = sweep::census(&admin, &catalog.all()).await?;
-        Ok((Self { cluster, admin, furniture, _home }, catalog))
+        Ok((Self { cluster, admin, furniture, litter: RefCell::default(), _home }, catalog))
     }
 
     /// The CustomResourceDefinitions that a run has added, as they could be installed elsewhere.
@@ -80,8 +82,19 @@ impl Ground {
             .collect())
     }
 
-    /// Removes every object of these kinds, and every namespace, that runs have left.
-    pub async fn sweep(&self, kinds: &[Kind]) -> Result<()> {
+    /// Adds to the kinds that each sweep looks at.
+    pub fn expect_litter(&self, kinds: impl IntoIterator<Item = Kind>) {
+        let mut litter = self.litter.borrow_mut();
+        for kind in kinds {
+            if !litter.contains(&kind) {
+                litter.push(kind);
+            }
+        }
+    }
+
+    /// Removes every object of those kinds, and every namespace, that runs have left.
+    pub async fn sweep(&self) -> Result<()> {
+        let kinds = &self.litter.borrow().clone();
         let on_kind = self.cluster.backend == Backend::Kind;
         let swept = sweep::sweep(&self.admin, &self.furniture, kinds, on_kind).await;
         swept.context("cannot clear the cluster for the next run")

@@ -8,8 +8,7 @@ use crate::state::World;
 fn picture(story: &str) -> Picture {
     let mut world = World::new("lab-1");
     for (event, word) in story.split_whitespace().enumerate() {
-        let metadata =
-            json!({ "name": "web", "uid": word[1..], "resourceVersion": event.to_string() });
+        let metadata = json!({ "name": "web-bcdfg", "generateName": "web-", "uid": word[1..], "resourceVersion": event.to_string() });
         let object = json!({ "kind": "Pod", "metadata": metadata });
         world.see(event, &Seen { gone: word.starts_with('-'), object, ..Seen::default() });
     }

@@ -3,7 +3,7 @@
 use maud::{PreEscaped, html};
 use trace::text::printable;
 
-use super::{Report, State};
+use super::results::{Report, State};
 
 pub fn of(report: &Report) -> String {
     let count =

@@ -10,7 +10,7 @@ use trace::{
     text::{clip, printable},
 };
 
-use super::{Finding, Report, State};
+use super::results::{Finding, Report, State};
 use crate::plan::Plan;
 
 const MOST_DIFFERENCES: usize = 50;

@@ -93,7 +93,9 @@ async fn succeed(stage: &Stage<'_>, object: &Target) -> Outcome {
     let blind = stage.lab.inject(Recipe::new(Action::HoldWatch, Filter::all()));
     stage.lab.say("holds every watch");
     stage.fired.set(rival::replace(stage, object, async || Ok(())).await?);
+    // Or the outcome would depend on how quick the garbage collector is.
     stage.lab.lull().await;
+    stage.until(keeper::time_to_start(stage), || !stage.world().has_orphans()).await?;
     // The others stay held until it has seen the successor, so that the order is always the same.
     expire(stage, &Target { resource: object.resource.clone(), ..Target::default() }).await?;
     blind.lifted_as("lets the other watches catch up").release();

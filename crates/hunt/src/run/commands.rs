@@ -10,8 +10,11 @@ use super::stage::Stage;
 use crate::scenario::{Command, expand};
 
 impl Command {
-    /// Its first line.
+    /// Its first line, unless it is to be kept out of logs.
     pub fn shown(&self) -> String {
+        if self.skip_log_output {
+            return "a command".into();
+        }
         let text = if self.script.is_empty() { &self.command } else { &self.script };
         let is_news =
             |line: &&str| !line.is_empty() && !line.starts_with('#') && !line.starts_with("set -");
@@ -42,10 +45,12 @@ pub async fn run(stage: &Stage<'_>, command: &Command) -> Result<()> {
     for name in ["HOME", "PATH"] {
         variables.entry(name.into()).or_insert_with(|| env::var(name).unwrap_or_default());
     }
+    // kuttl too looks in the `bin` of the folder that it is run in.
+    let here = env::current_dir()?;
     if let Some(kubectl) = stage.cast.kubectl.and_then(Path::parent) {
-        variables
-            .entry("PATH".into())
-            .and_modify(|path| *path = format!("{}:{path}", kubectl.display()));
+        variables.entry("PATH".into()).and_modify(|path| {
+            *path = format!("{}:{}/bin:{path}", kubectl.display(), here.display())
+        });
     }
     // Or kubectl would fill the user's own `.kube` folder.
     for (name, path) in [("KUBECONFIG", kubeconfig), ("KUBECACHEDIR", folder.path().join("cache"))]
@@ -62,6 +67,9 @@ pub async fn run(stage: &Stage<'_>, command: &Command) -> Result<()> {
     let own = Duration::from_secs(command.timeout.try_into().unwrap_or(u32::MAX.into()));
     let limit = own.max(stage.patience());
     let output = tokio::time::timeout(limit, Group::new()?.output(&mut process)).await;
+    if command.ignore_failure {
+        return Ok(());
+    }
     let output =
         output.ok().with_context(|| format!("it took more than {} s", limit.as_secs()))??;
     let said = [output.stdout, output.stderr].concat();
@@ -69,10 +77,6 @@ pub async fn run(stage: &Stage<'_>, command: &Command) -> Result<()> {
     let last = said.lines().rfind(|line| !line.trim().is_empty());
     let last =
         last.map(|line| format!(", and said: {}", clip(line.trim(), 300))).unwrap_or_default();
-    ensure!(
-        output.status.success() || command.ignore_failure,
-        "it ended with {}{last}",
-        output.status
-    );
+    ensure!(output.status.success(), "it ended with {}{last}", output.status);
     Ok(())
 }

@@ -3,20 +3,24 @@
 use std::time::Duration;
 
 use lab::Outcome;
-use proxy::{Action, Interruption, Refusal};
+use proxy::{Action, Interruption, Outage, Refusal};
 use trace::{EventId, Verb};
 
 use super::{keeper, rival, stage::Stage};
-use crate::plan::{Fault, Plan, Target};
+use crate::plan::{Fault, Target};
 
 const REFUSAL: Refusal = Refusal::new(500, "InternalError", "Internal error occurred");
 /// The shortest spell of refusals. Most clients try again several times within it.
 const SPELL: Duration = Duration::from_secs(1);
 
-/// Plays `step` under the plan's fault.
-pub async fn spoil(stage: &Stage<'_>, plan: &Plan, step: impl Future<Output = Outcome>) -> Outcome {
+/// Plays `step` while `fault` waits for its moment, and strikes.
+pub async fn under(
+    stage: &Stage<'_>,
+    fault: impl Future<Output = Outcome>,
+    step: impl Future<Output = Outcome>,
+) -> Outcome {
     let fault = async {
-        strike(stage, &plan.fault).await?;
+        fault.await?;
         stage.is_busy.set(false);
         stage.stir();
         std::future::pending().await
@@ -44,7 +48,7 @@ async fn first_hit(stage: &Stage<'_>, fault: &lab::Fault<'_>) -> EventId {
     }
 }
 
-async fn strike(stage: &Stage<'_>, fault: &Fault) -> Outcome {
+pub async fn strike(stage: &Stage<'_>, fault: &Fault) -> Outcome {
     let inject = |action, target| stage.lab.inject(stage.recipe(action, target));
     let fire = async |action, target| {
         let fault = inject(action, target);
@@ -130,6 +134,31 @@ async fn strike(stage: &Stage<'_>, fault: &Fault) -> Outcome {
         _ => unreachable!("the others come at rest"),
     }
     Ok(())
+}
+
+/// Makes a rival's change with no race, by taking the write and its sender away first.
+pub async fn inform(stage: &Stage<'_>, fault: &Fault) -> Outcome {
+    let (Fault::RivalEdit { write, .. } | Fault::RivalDelete { write }) = fault else {
+        unreachable!("no other plan has a rival")
+    };
+    let lost = stage.lab.inject(stage.recipe(Action::Unreachable(Outage::Hanging), write));
+    let request = first_hit(stage, &lost).await;
+    keeper::kill(stage).await?;
+    lost.release_quietly();
+    let added = match fault {
+        Fault::RivalEdit { entry, .. } => rival::add(stage, *entry, request).await?,
+        _ => None,
+    };
+    stage.fired.set(
+        added.is_some()
+            || (matches!(fault, Fault::RivalDelete { .. })
+                && rival::delete(stage, request).await?),
+    );
+    keeper::start(stage).await?;
+    match added {
+        Some(added) => rival::see_it_out(stage, added, false).await,
+        None => Ok(()),
+    }
 }
 
 const CATCHES_UP: &str = "lets the watch catch up";

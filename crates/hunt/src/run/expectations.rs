@@ -54,6 +54,10 @@ async fn check(stage: &Stage<'_>, expectation: &Expectation) -> Outcome<Option<W
         // `kubectl create -o yaml` writes it as null.
         metadata.remove("creationTimestamp");
     }
+    // The picture still shows whether the status is of the latest generation.
+    if stage.rival.get().moved_the_generation {
+        leave_out_generations(&mut wanted);
+    }
     let (objects, name) = (place.objects(kind), name_of(&wanted));
     let mut found = match name {
         "" => objects.list(&selector_of(&wanted["metadata"]["labels"])).await?,
@@ -79,9 +83,9 @@ async fn check(stage: &Stage<'_>, expectation: &Expectation) -> Outcome<Option<W
         (None, true, Some(it)) => {
             let mut difference =
                 Difference { object: named(it), ..mismatch(&wanted, it).unwrap_or_default() };
-            if called == "Secret" && difference.found.is_some() {
+            if called == "Secret" {
                 (difference.wanted, difference.found) =
-                    (Some("one value".into()), Some("another".into()));
+                    (Some("one value".into()), difference.found.map(|_| "another".into()));
             }
             let [wanted, found] = difference.sides().map(|it| clip(it, 60));
             (
@@ -94,4 +98,15 @@ async fn check(stage: &Stage<'_>, expectation: &Expectation) -> Outcome<Option<W
         }
     };
     Ok(Some(Wrong { differences: vec![difference], ..fails(reason) }))
+}
+
+fn leave_out_generations(value: &mut Value) {
+    match value {
+        Value::Object(map) => {
+            map.retain(|key, _| key != "generation" && key != "observedGeneration");
+            map.values_mut().for_each(leave_out_generations);
+        }
+        Value::Array(items) => items.iter_mut().for_each(leave_out_generations),
+        _ => {}
+    }
 }

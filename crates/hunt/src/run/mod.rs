@@ -33,6 +33,9 @@ pub enum Role<'a> {
     Spoiled(&'a Plan, Option<&'a Control>),
     /// The plan's change, made when all is at rest.
     Control(&'a Plan),
+    /// The rival's change, made at the plan's moment. The program is killed before its write, and
+    /// so comes to that write again knowing of the change.
+    Informed(&'a Plan),
     /// No fault, and a wait after this phase, to see what time alone does.
     Idle(usize, Duration),
 }
@@ -131,7 +134,7 @@ async fn script<'a>(stage: &Stage<'a>, role: Role<'a>, phases: &mut Vec<Phase>) 
     let scenario = stage.cast.scenario;
     let (plan, control) = match role {
         Role::Spoiled(plan, control) => (Some(plan), control),
-        Role::Control(plan) => (Some(plan), None),
+        Role::Control(plan) | Role::Informed(plan) => (Some(plan), None),
         _ => (None, None),
     };
     let spoiled_phase = plan.and_then(|plan| scenario.phase_of(plan.step));
@@ -156,9 +159,17 @@ async fn script<'a>(stage: &Stage<'a>, role: Role<'a>, phases: &mut Vec<Phase>) 
                     perform().await?;
                     resting::as_the_norm(stage, true).await
                 };
-                during::spoil(stage, plan, settle).await?;
+                during::under(stage, during::strike(stage, &plan.fault), settle).await?;
             }
-            (Role::Control(_), None) if stage.fired.get() => {
+            (Role::Informed(_), Some(plan)) => {
+                let settle = async {
+                    perform().await?;
+                    asserts_hold = resting::as_a_control(stage).await?;
+                    Ok(())
+                };
+                during::under(stage, during::inform(stage, &plan.fault), settle).await?;
+            }
+            (Role::Control(_) | Role::Informed(_), None) if stage.fired.get() => {
                 perform().await?;
                 asserts_hold = resting::as_a_control(stage).await?;
             }

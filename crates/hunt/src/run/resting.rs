@@ -48,12 +48,14 @@ impl Easel {
 /// Until the state is that of the reference, or of the control. If the program `may_yet_err`, it
 /// must stay so for longer than the program has been seen to pause.
 pub async fn as_the_norm(stage: &Stage<'_>, may_yet_err: bool) -> Outcome {
-    let (mut easel, mut tried_at) = (Easel::default(), None);
+    let (mut easel, mut tried_at, mut right_since) = (Easel::default(), None, None);
     loop {
         let (silence, judge) = (stage.silence(), stage.judge());
-        let quiet = if may_yet_err && stage.fired.get() { stage.norm.hold } else { MOMENT };
-        let is_overdue = stage.is_overdue(stage.patience() + quiet)?;
-        if silence >= MOMENT || is_overdue {
+        let hold = if may_yet_err && stage.fired.get() { stage.norm.hold } else { MOMENT };
+        // A program that stamps a status now and then is silent for no longer than in a reference.
+        let quiet = hold.min(stage.cast.scenario.settings.quiet);
+        let is_overdue = stage.is_overdue(stage.patience() + hold)?;
+        if silence >= MOMENT.min(quiet) || is_overdue {
             let picture = easel.picture(stage);
             // A loop of creates and deletes is better told as what it is.
             if let Some(wrong) =
@@ -61,10 +63,13 @@ pub async fn as_the_norm(stage: &Stage<'_>, may_yet_err: bool) -> Outcome {
             {
                 return Err(stage.went_wrong(wrong));
             }
-            let may_end = silence >= quiet && !stage.is_busy.get() && keeper::is_up(stage);
+            let (accepted, now) = (judge.accepts(picture), stage.recorder.now());
+            let is_right = accepted.is_some() && !stage.is_busy.get() && keeper::is_up(stage);
+            right_since = right_since.or(Some(now - silence)).filter(|_| is_right);
+            let may_end = silence >= quiet && right_since.is_some_and(|since| now >= since + hold);
             let is_time_to_try = tried_at.is_none_or(|at| stage.recorder.now() > at + AGAIN);
             let mut wrong = None;
-            match judge.accepts(picture) {
+            match accepted {
                 Some(false) if may_end => return Ok(()),
                 Some(true) if (may_end && is_time_to_try) || is_overdue => {
                     wrong = unmet(stage).await?;
@@ -95,12 +100,13 @@ pub async fn as_the_norm(stage: &Stage<'_>, may_yet_err: bool) -> Outcome {
 /// Until the state is that of the reference, or has stayed another for a fifth of the patience.
 /// Says whether the asserts hold.
 pub async fn as_a_control(stage: &Stage<'_>) -> Outcome<bool> {
-    let (mut easel, hold) = (Easel::default(), stage.norm.hold);
-    let long = (stage.cast.scenario.settings.patience / 5).max(hold * 2);
+    let (mut easel, hold) =
+        (Easel::default(), stage.norm.hold.min(stage.cast.scenario.settings.quiet));
+    let long = (stage.cast.scenario.settings.patience / 5).max(stage.norm.hold * 2);
     loop {
         let silence = stage.silence();
         let is_usual = silence >= hold && stage.judge().accepts(easel.picture(stage)).is_some();
-        if is_usual || silence >= long {
+        if !stage.is_busy.get() && (is_usual || silence >= long) {
             return Ok(unmet(stage).await?.is_none());
         }
         if stage.is_overdue(stage.patience() + long)? {
@@ -122,12 +128,14 @@ fn give_up(stage: &Stage<'_>, wrong: Option<Wrong>) -> Stop {
 
 /// Whether the state has been changing all through the second half of the program's time.
 fn restless(stage: &Stage<'_>) -> Option<Wrong> {
-    let (now, eighth) = (stage.recorder.now(), stage.patience() / 8);
-    let changes = stage.changes();
-    let had_one = |ago: u32| {
-        changes.iter().any(|(_, at)| (eighth * ago..eighth * (ago + 1)).contains(&(now - *at)))
-    };
-    if !(0..4).all(had_one) {
+    let (now, changes) = (stage.recorder.now(), stage.changes());
+    let since = now.saturating_sub(stage.patience() / 2);
+    let times = Vec::from_iter(
+        [since].into_iter().chain(changes.iter().map(|it| it.1.max(since))).chain([now]),
+    );
+    // With pauses as long as those that end a reference, it is at rest.
+    let pause = (stage.cast.scenario.settings.quiet * 2).min(stage.patience() / 4);
+    if times.windows(2).any(|pair| pair[1].saturating_sub(pair[0]) > pause) {
         return None;
     }
     let object_in = |id: EventId| {

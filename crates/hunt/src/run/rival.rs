@@ -1,5 +1,7 @@
 //! What someone else does to the program's objects: in a race, or for a control with none.
 
+use std::cell::Cell;
+
 use k8s_openapi::jiff::Timestamp;
 use kube::api::DeleteParams;
 use lab::{Outcome, version_of};
@@ -96,7 +98,15 @@ async fn edit(
 /// Adds `entry` to the object that the request at `write` is about.
 pub async fn add(stage: &Stage<'_>, entry: Entry, write: EventId) -> Outcome<Option<Added>> {
     let request = request_at(stage, write);
-    let stored = edit(stage, (entry, &request), "adds its", |it| entry.put_on(it)).await?;
+    let before = Cell::new(None);
+    let put_on = |latest: Value| {
+        before.set(latest["metadata"]["generation"].as_i64());
+        entry.put_on(latest)
+    };
+    let stored = edit(stage, (entry, &request), "adds its", put_on).await?;
+    let moved_the_generation =
+        stored.as_ref().is_some_and(|it| it["metadata"]["generation"].as_i64() != before.get());
+    stage.rival.set(Aftermath { moved_the_generation, ..stage.rival.get() });
     // A schema may prune it.
     Ok(stored.filter(|it| entry.is_on(it)).map(|stored| Added { entry, request, stored }))
 }
@@ -185,25 +195,15 @@ pub async fn replace(
 
 /// Makes the plan's change now that its step, which began at `since`, is over.
 pub async fn with_no_race(stage: &Stage<'_>, plan: &Plan, since: EventId) -> Outcome {
-    let write_of = |target: &Target| {
-        let writes = stage.lab.requests(since, &stage.filter(target));
-        writes.get(target.nth.unwrap_or(1) - 1).map(|(id, _)| *id)
-    };
     let is_made = match &plan.fault {
         Fault::Successor { object } => {
             replace(stage, object, async || stage.give_it_time().await).await?
         }
-        Fault::RivalEdit { write, .. } | Fault::RivalDelete { write } => {
-            let Some(write) = write_of(write) else { return Ok(()) };
+        Fault::RivalDelete { write } => {
+            let writes = stage.lab.requests(since, &stage.filter(write));
+            let Some((write, _)) = writes.get(write.nth.unwrap_or(1) - 1) else { return Ok(()) };
             // If the object has gone by now, the plain outcome is the control's.
-            match plan.fault {
-                Fault::RivalEdit { entry, .. } => {
-                    if let Some(added) = add(stage, entry, write).await? {
-                        see_it_out(stage, added, false).await?;
-                    }
-                }
-                _ => drop(delete(stage, write).await?),
-            }
+            delete(stage, *write).await?;
             true
         }
         _ => unreachable!("no other plan has a control"),

@@ -46,6 +46,8 @@ pub struct Cast<'a> {
 pub struct Aftermath {
     pub ends_the_scenario: bool,
     pub entry_was_dropped: bool,
+    /// As an annotation does to a Deployment.
+    pub moved_the_generation: bool,
 }
 
 #[derive(Default)]
@@ -267,7 +269,7 @@ impl<'a> Stage<'a> {
             None => self
                 .step()
                 .and_then(|it| it.timeout)
-                .unwrap_or(patience.min(Duration::from_secs(30))),
+                .unwrap_or(self.cast.scenario.settings.time_for_a_step()),
         }
     }
 

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::{commands, expectations::selector_of, stage::Stage};
 use crate::{
     judge::{Code, Wrong},
-    scenario::{Doomed, Step},
+    scenario::{Command, Doomed, Step},
     state::Difference,
 };
 
@@ -25,7 +25,7 @@ pub async fn perform(stage: &Stage<'_>, step: &Step) -> Outcome {
     wait_until_gone(stage, &going).await?;
     for command in &step.commands {
         stage.lab.say(format!("runs {}", command.shown()));
-        let done = commands::run(stage, command).await;
+        let done = run_with_patience(stage, command).await;
         done.with_context(|| format!("`{}` failed", command.shown())).map_err(fails)?;
     }
     for object in &step.apply {
@@ -40,9 +40,26 @@ pub async fn perform(stage: &Stage<'_>, step: &Step) -> Outcome {
     Ok(())
 }
 
+/// A command may be waiting for the program, whose recovery from a fault is allowed to be slow.
+async fn run_with_patience(stage: &Stage<'_>, command: &Command) -> anyhow::Result<()> {
+    let (first, end) =
+        (commands::run(stage, command).await, stage.recorder.now() + stage.patience());
+    while first.is_err() && stage.fired.get() && stage.recorder.now() < end {
+        tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+        if commands::run(stage, command).await.is_ok() {
+            return Ok(());
+        }
+    }
+    first
+}
+
 /// The server's own words, which kube's error has twice over.
 fn plainly(error: anyhow::Error) -> anyhow::Error {
     match error.downcast_ref() {
+        // It may quote all of what it refuses to store.
+        Some(kube::Error::Api(status)) if status.message.contains("Secret") => {
+            anyhow::anyhow!("{} {}", status.code, status.reason)
+        }
         Some(kube::Error::Api(status)) => anyhow::anyhow!("{}", status.message),
         _ => error,
     }

@@ -35,15 +35,23 @@ fn within(file: &Path) -> Result<Vec<Value>> {
     ensure!(size <= MOST_MEGABYTES << 20, "it is larger than {MOST_MEGABYTES} MB");
     let documents: Vec<Value> =
         serde_saphyr::from_multiple(&read(file)?).map_err(|error| anyhow!("{error}"))?;
+    let unwrap = |(document, number): (Value, usize)| {
+        let items =
+            if document["kind"] == "List" { lab::items_of(document) } else { vec![document] };
+        items.into_iter().map(move |item| (item, number))
+    };
     let mut objects = Vec::new();
-    for (mut document, number) in documents.into_iter().zip(1..).filter(|it| !it.0.is_null()) {
-        if document["kind"] == "List" {
-            objects.extend(lab::items_of(document.take()));
-            continue;
-        }
+    for (document, number) in
+        documents.into_iter().zip(1..).flat_map(unwrap).filter(|it| !it.0.is_null())
+    {
         let is_typed = document["kind"].is_string() && document["apiVersion"].is_string();
         let is_kustomization = file_name(file).starts_with("kustomization.");
         ensure!(is_typed || is_kustomization, "document {number} lacks `apiVersion` or `kind`");
+        let metadata = &document["metadata"];
+        ensure!(
+            metadata.is_object() || metadata.is_null(),
+            "the `metadata` of document {number} is not a map"
+        );
         objects.extend(is_typed.then_some(document));
     }
     Ok(objects)

@@ -4,6 +4,7 @@ mod documents;
 mod settings;
 mod steps;
 mod subset;
+mod variables;
 
 use std::path::{Path, PathBuf};
 
@@ -14,8 +15,9 @@ use serde_json::Value;
 
 pub use self::{
     settings::{Settings, duration},
-    steps::{Command, Doomed, Expectation, Step, expand},
+    steps::{Command, Doomed, Expectation, Step},
     subset::mismatch,
+    variables::expand,
 };
 
 /// Follows a sentence that says what needs a webhook.
@@ -133,4 +135,31 @@ fn rules(folder: &Path, files: &[PathBuf]) -> Result<Rules> {
         bail!("the files under `rbac` in hunt.toml have no Role or ClusterRole with rules");
     }
     Ok(rules)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_step_is_put_together_as_kuttl_does_it() {
+        let folder = tempfile::tempdir().unwrap();
+        let object = |name| format!("apiVersion: v1\nkind: Pod\nmetadata: {{name: {name}}}\n");
+        let step = "apiVersion: kuttl.dev/v1beta1\nkind: TestStep\napply: [named.yaml]\n---\n";
+        for (file, text) in [
+            ("10-last.yaml", format!("{step}{}", object("inline"))),
+            ("named.yaml", object("named")),
+            ("2-folder/a.yaml", object("applied")),
+            ("2-folder/assert.yaml", object("wanted")),
+            ("2-folder/02-Errors-more.yaml", object("unwanted")),
+        ] {
+            host::files::write(&folder.path().join(file), &text).unwrap();
+        }
+        let steps = Scenario::open(folder.path()).unwrap().steps;
+        let applied = steps.iter().map(|step| Vec::from_iter(step.apply.iter().map(lab::name_of)));
+        assert_eq!(Vec::from_iter(applied), [vec!["applied"], vec!["inline", "named"]]);
+        let expected =
+            steps[0].expectations.iter().map(|it| (lab::name_of(&it.object), it.must_match));
+        assert_eq!(Vec::from_iter(expected), [("unwanted", false), ("wanted", true)]);
+    }
 }

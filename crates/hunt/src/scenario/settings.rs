@@ -62,6 +62,15 @@ impl Settings {
         Self::parse(&host::files::read(file)?).context("hunt.toml")
     }
 
+    /// How long a step may take with no fault, unless it says: as in kuttl, or the user's patience.
+    pub fn time_for_a_step(&self) -> Duration {
+        if self.patience == Self::default().patience {
+            Duration::from_secs(30)
+        } else {
+            self.patience
+        }
+    }
+
     fn parse(text: &str) -> Result<Self> {
         let format = text.parse::<toml::Table>()?.get("format").and_then(toml::Value::as_integer);
         ensure!(

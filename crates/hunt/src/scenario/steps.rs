@@ -9,7 +9,7 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 use host::files::{entries, file_name, read as read_text};
-use regex::{Captures, Regex};
+use regex::Regex;
 use serde::{
     Deserialize,
     de::{DeserializeOwned, IgnoredAny},
@@ -44,6 +44,8 @@ pub struct Step {
     /// Commands that must come to succeed.
     pub checks: Vec<Command>,
     pub timeout: Option<Duration>,
+    /// The objects of the files that a TestStep names, which are applied after the others.
+    named: Vec<Value>,
     notes: Vec<&'static str>,
 }
 
@@ -180,14 +182,19 @@ impl Step {
                             objects.iter().all(|(_, it)| it["kind"] != "TestStep"),
                             "{path} has a TestStep of its own"
                         );
+                        let inline = self.apply.len();
                         self.add(role, &folder.join(path), folder, refused);
+                        self.named.extend(self.apply.drain(inline..));
                     }
                 }
             }
             ("TestAssert", Role::Assert | Role::Errors) => {
                 let TestAssert { timeout, commands } = fields(object, refused)?;
                 self.timeout = (timeout > 0).then(|| Duration::from_secs(timeout.into()));
-                self.checks.extend(valid(commands)?);
+                // As in kuttl, an assert cannot be told to ignore its failure.
+                self.checks.extend(
+                    valid(commands)?.into_iter().map(|it| Command { ignore_failure: false, ..it }),
+                );
             }
             ("TestStep", _) => bail!("a TestStep does not belong in a file of asserts"),
             ("TestAssert", _) => bail!("a TestAssert belongs in {:02}-assert.yaml", self.number),
@@ -249,15 +256,19 @@ pub fn read(folder: &Path) -> Result<(Vec<Step>, Vec<String>)> {
         };
         let number = parts[1].parse().with_context(|| format!("{name} has too large a number"))?;
         let step = steps.entry(number).or_insert_with(|| Step { number, ..Step::default() });
-        let role = match parts[2].to_lowercase().as_str() {
-            "assert" => Role::Assert,
-            "errors" => Role::Errors,
-            _ => Role::Apply,
-        };
+        let role = role_of(&name);
         if role == Role::Apply && step.name.is_empty() {
             step.name = parts[2].to_owned() + parts.get(3).map_or("", |it| it.as_str());
         }
-        step.add(role, path, folder, &mut refused);
+        // In a numbered folder, too, each file's own name says what it is.
+        let files = if path.is_dir() { entries(path)? } else { vec![path.clone()] };
+        for file in files.iter().filter(|it| it == &path || documents::is_yaml(it)) {
+            step.add(role_of(&file_name(file)), file, folder, &mut refused);
+        }
+    }
+    for step in steps.values_mut() {
+        let named = std::mem::take(&mut step.named);
+        step.apply.extend(named);
     }
 
     let notes = BTreeSet::from_iter(steps.values().flat_map(|step| &step.notes));
@@ -282,6 +293,15 @@ pub fn read(folder: &Path) -> Result<(Vec<Step>, Vec<String>)> {
     Ok((steps.into_values().collect(), notes))
 }
 
+fn role_of(name: &str) -> Role {
+    let mut words = name.split(['-', '.']).skip_while(|word| word.parse::<u64>().is_ok());
+    match words.next().unwrap_or_default().to_lowercase().as_str() {
+        "assert" => Role::Assert,
+        "errors" => Role::Errors,
+        _ => Role::Apply,
+    }
+}
+
 fn cases_among(paths: &[PathBuf]) -> String {
     let has_steps = |path: &&PathBuf| {
         entries(path).unwrap_or_default().iter().any(|it| STEP_FILE.is_match(&file_name(it)))
@@ -290,15 +310,4 @@ fn cases_among(paths: &[PathBuf]) -> String {
         none if none.is_empty() => none,
         cases => format!(" A hunt takes one test case. Name one of its folders: {cases}."),
     }
-}
-
-/// `text` with each `$NAME` and `${NAME}` replaced, as kuttl does. `$$` is a dollar sign.
-pub fn expand(text: &str, variables: &BTreeMap<String, String>) -> String {
-    static VARIABLE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\$(\$|[A-Za-z0-9_]+|\{[^}]*\})").expect("it is valid"));
-    let value = |found: &Captures| match found[1].trim_matches(['{', '}']) {
-        "$" => "$".to_owned(),
-        name => variables.get(name).cloned().unwrap_or_default(),
-    };
-    VARIABLE.replace_all(text, value).into_owned()
 }

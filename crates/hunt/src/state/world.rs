@@ -107,6 +107,12 @@ impl World {
         self.lives().into_iter().filter(|it| it.gone.is_none())
     }
 
+    /// Whether the garbage collector has work left.
+    pub fn has_orphans(&self) -> bool {
+        let is_gone = |uid| self.get(uid).is_some_and(|owner| owner.gone.is_some());
+        self.living().any(|it| it.doomed.is_none() && it.owners().any(is_gone))
+    }
+
     /// Whether it was made for an owner that had already gone. No cache can rule that out, and
     /// the garbage collector is there to put it right.
     pub fn was_born_an_orphan(&self, life: &Life) -> bool {

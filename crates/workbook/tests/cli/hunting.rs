@@ -13,12 +13,12 @@ const ORDER: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: order\n
 
 /// It makes a receipt and then marks the order, so a kill between the two makes a second receipt.
 /// It watches all namespaces, and ends when a request fails.
-const CLERK: &str = r#"set -e
+const CLERK: &str = r#"
 k get configmaps --all-namespaces --selector '!done' --field-selector metadata.name=order --watch --output name |
 while read -r order; do
     [ -z "$(k get "$order" --output 'jsonpath={.metadata.labels.done}')" ] || continue
-    echo '{"apiVersion":"v1","kind":"Secret","metadata":{"generateName":"receipt-"}}' | k create --validate=false -f -
-    k label "$order" done=yes
+    echo '{"apiVersion":"v1","kind":"Secret","metadata":{"generateName":"receipt-"}}' | k create --validate=false -f - || kill $$
+    k label "$order" done=yes || kill $$
 done"#;
 
 /// The workbook is a copy, since from `target` it would find the course.

@@ -67,7 +67,8 @@ impl Wrong {
             let kind = first.object.split(' ').next().unwrap_or_default();
             format!("{kind} {}", first.path)
         });
-        format!("{} {}", self.code.words().0, place.unwrap_or_default())
+        let what_failed = || self.message.split(':').take(1).collect();
+        format!("{} {}", self.code.words().0, place.unwrap_or_else(what_failed))
     }
 }
 
@@ -149,8 +150,10 @@ impl Judge<'_> {
         let made_by =
             |phase: usize| self.norm.pictures[phase].tallies.get(key).map_or(0, |it| it.made.len());
         match &plan.fault {
-            // Nobody can know whether that create happened.
-            Fault::LoseReply { write } if write.effect == Some(Effect::Created) => [1, 1],
+            // Nobody can know whether that create happened. Only a drawn name can be a surplus.
+            Fault::LoseReply { write } if write.effect == Some(Effect::Created) => {
+                [usize::from(key.name.contains('*')); 2]
+            }
             // What the step had made when its work was pulled away, it may have to make again.
             Fault::RivalDelete { .. } | Fault::Successor { .. } => {
                 [1 + made_by(phase).saturating_sub(made_by(phase.saturating_sub(1))); 2]

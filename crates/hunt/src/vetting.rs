@@ -1,0 +1,100 @@
+//! Explains a run that goes wrong with no fault.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use cluster::Backend;
+use host::last_lines;
+use trace::{Verb, What, text::clip};
+
+use crate::{
+    derive,
+    judge::Code,
+    plan::Target,
+    run::Run,
+    scenario::{NO_WEBHOOKS, Scenario},
+    state::Life,
+};
+
+pub fn last_words(run: &Run) -> String {
+    let lines = run.trace.events.iter().filter_map(|event| match &event.what {
+        What::Log { line, .. } => Some(line.as_str()),
+        _ => None,
+    });
+    let mut lines = Vec::from_iter(lines);
+    lines.dedup();
+    match last_lines(&lines.join("\n"), 8) {
+        none if none.is_empty() => none,
+        lines => format!("\nThe controller's last lines:\n{lines}"),
+    }
+}
+
+/// References that are broken alike would agree with each other.
+pub fn refusals(run: &Run) -> Option<String> {
+    let events = &run.trace.events;
+    let refused = events.iter().filter_map(|event| match &event.what {
+        What::Reply(reply) if matches!(reply.status, 400 | 403 | 405 | 415 | 422) => {
+            match &events[reply.request].what {
+                What::Request(it) if it.verb != Verb::Other => Some((it, reply)),
+                _ => None,
+            }
+        }
+        _ => None,
+    });
+    let (request, reply) = refused.min_by_key(|(request, _)| !request.verb.writes())?;
+    let (verb, resource, reason) =
+        (request.verb, Target::resource_of(request), clip(&reply.message, 300));
+    Some(format!(
+        "With no fault, the server refused the controller's {verb} of {resource}: {} {reason}",
+        reply.status
+    ))
+}
+
+/// Fails, with what the user needs to know, unless `run` passed. Its trace then goes to `failure`.
+pub fn vet(scenario: &Scenario, run: &Run, failure: &Path) -> Result<()> {
+    let registers = derive::requests(run)
+        .any(|(_, it)| it.verb.writes() && it.resource.ends_with("webhookconfigurations"))
+        || run.world.lives().iter().any(|it| it.resource.ends_with("webhookconfigurations"));
+    ensure!(!registers, "the run registered a webhook. {NO_WEBHOOKS}");
+    let Some(finding) = run.trace.findings().next() else { return Ok(()) };
+
+    let said = last_words(run);
+    let mut message = format!("the scenario fails with no fault. {}", finding.message);
+    let lacks = |kind: &str, controller: &str| {
+        let is_run = scenario.settings.controllers.iter().any(|it| it.starts_with(controller));
+        let is_made =
+            |it: &&Life| it.kind() == kind && it.object["status"]["observedGeneration"].is_null();
+        !is_run
+            && run.trace.header.cluster == Backend::Embedded.to_string()
+            && run.world.lives().iter().any(is_made)
+    };
+    match run.wrong.as_ref().map(|it| (it.code, it.differences.first())) {
+        _ if said.contains("serving-certs") => {
+            message += &format!("\nIt looks for a webhook's certificate. {NO_WEBHOOKS}")
+        }
+        _ if said.to_lowercase().contains("address already in use") => {
+            message += "\nSeveral copies of the controller run at once. Turn its ports off, or give --jobs 1.";
+        }
+        Some((Code::NeverRests, Some(first))) => {
+            message += &format!(
+                "\nIf {} is meant to keep changing, put it under `ignore` in hunt.toml.",
+                first.path
+            );
+        }
+        Some((Code::AssertFails, _)) => {
+            let needs =
+                [("Deployment", "deployment\", \"replicaset"), ("StatefulSet", "statefulset")];
+            for (kind, names) in
+                needs.into_iter().filter(|(kind, _)| lacks(kind, &kind.to_lowercase()))
+            {
+                message += &format!(
+                    "\nNothing looks after its {kind}. hunt.toml may need: controllers = [\"{names}\"]"
+                );
+            }
+        }
+        _ => {}
+    }
+    message.extend(refusals(run).map(|it| format!("\n{it}")));
+    host::files::replace(failure, run.trace.text()?).context(message.clone())?;
+    bail!("{message}{said}\nThe whole run: workbook trace {}", host::shell_quote(failure))
+}
