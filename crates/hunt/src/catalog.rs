@@ -13,6 +13,8 @@ pub fn is_bookkeeping(group: &str, plural: &str) -> bool {
         (group, plural),
         ("" | "events.k8s.io", "events")
             | ("coordination.k8s.io", "leases")
+ // The server makes one for each Service.
+ | ("networking.k8s.io", "ipaddresses")
             | ("apiextensions.k8s.io" | "authentication.k8s.io" | "authorization.k8s.io", _)
             | ("kopf.dev" | "zalando.org", "kopfpeerings" | "clusterkopfpeerings")
     )

@@ -205,7 +205,7 @@ pub fn all(course: &Course) -> Result<Vec<Quarry>> {
             solution
         });
     }
-    for variant in Variant::all(&course.root.join("tests/hunt/capstone"))? {
+    for variant in Variant::all(&course.root.join("solutions/28-capstone/hunt"))? {
         let (name, Expect::Finding(code)) =
             (format!("28-{}", variant.name), variant.expect.clone())
         else {

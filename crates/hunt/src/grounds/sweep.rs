@@ -1,6 +1,9 @@
 //! Puts a cluster back as it was, far sooner than its namespace controller would.
 
-use std::collections::HashSet;
+use std::{
+    collections::HashSet,
+    time::{Duration, Instant},
+};
 
 use anyhow::{Result, bail};
 use futures::future::try_join_all;
@@ -15,6 +18,7 @@ use crate::state::is_kinds_own;
 
 /// A built-in controller may make a child again until it has heard that the owner is gone.
 const MOST_ROUNDS: usize = 100;
+const TIME_TO_FILL: Duration = Duration::from_secs(60);
 
 pub fn uid_of(object: &Value) -> &str {
     object["metadata"]["uid"].as_str().unwrap_or_default()
@@ -24,8 +28,19 @@ fn namespace_of(object: &Value) -> &str {
     object["metadata"]["namespace"].as_str().unwrap_or_default()
 }
 
+/// A server with a watch cache turns a list away while it fills the cache for a new kind.
 async fn list(admin: &Client, kind: &Kind) -> Result<Vec<Value>> {
-    Ok(items_of(admin.request(kind.requests("").list_metadata(&ListParams::default())?).await?))
+    let began = Instant::now();
+    loop {
+        match admin.request(kind.requests("").list_metadata(&ListParams::default())?).await {
+            Err(kube::Error::Api(status))
+                if status.code == 429 && began.elapsed() < TIME_TO_FILL =>
+            {
+                tokio::time::sleep(Duration::from_millis(200)).await;
+            }
+            answer => return Ok(items_of(answer?)),
+        }
+    }
 }
 
 pub async fn census(admin: &Client, kinds: &[Kind]) -> Result<HashSet<String>> {

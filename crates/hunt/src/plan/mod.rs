@@ -97,7 +97,8 @@ impl Plan {
 
     fn parse(text: &str) -> Result<Self> {
         let mut table: toml::Table = text.parse()?;
-        let format: u32 = table.remove("format").context("it has no `format`")?.try_into()?;
+        let format: u32 =
+            table.remove("format").context("it has no `format`")?.try_into().context("`format`")?;
         ensure!(
             format <= FORMAT,
             "it has format {format}, and this workbook reads up to {FORMAT}: update the workbook"
