@@ -172,12 +172,15 @@ impl Scratch {
         Self::ending_with(parent, "")
     }
 
-    /// One in which the shell runs `script` just before it is removed.
+    /// One in which the shell runs `script`, with our environment, just before it is removed.
     pub fn ending_with(parent: &Path, script: &str) -> Result<Self> {
         let path =
             std::path::absolute(parent)?.join(format!("workbook-{}", &crate::secret()?[..16]));
-        let keeper =
-            keeper(FOLDER_KEEPER).arg(&path).arg(script).spawn().context("cannot start /bin/sh")?;
+        let mut keeper = keeper(FOLDER_KEEPER);
+        if !script.is_empty() {
+            keeper.envs(std::env::vars_os().filter(|(name, _)| name != TAG));
+        }
+        let keeper = keeper.arg(&path).arg(script).spawn().context("cannot start /bin/sh")?;
         let scratch = Self { path, keeper };
         private_folder(&scratch.path)?;
         Ok(scratch)

@@ -8,6 +8,7 @@ mod trouble;
 
 use std::{
     env,
+    ffi::OsStr,
     path::{Path, PathBuf},
     process::Stdio,
     time::{Duration, Instant},
@@ -71,15 +72,14 @@ impl<'a> Kind<'a> {
         let delete = Kind::within(Path::new("."), tools).command("delete").await?;
         let delete = delete.as_std();
         let words = [delete.get_program()].into_iter().chain(delete.get_args()).map(shell_quote);
-        // The keeper has no environment, and Docker's client finds its engine by these.
-        let is_dockers = |name: &str| name == "HOME" || name.starts_with("DOCKER_");
-        let kept = env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_dockers));
-        let set = delete.get_envs().filter_map(|(name, to)| Some((name.into(), to?.into())));
-        let variables =
-            kept.chain(set).map(|(name, to)| format!("{}={}", name.display(), shell_quote(to)));
-        let line = variables.chain(words).collect::<Vec<_>>().join(" ");
+        let set = |(name, to): (&OsStr, Option<&OsStr>)| match to {
+            Some(to) => format!("export {}={}; ", name.display(), shell_quote(to)),
+            None => format!("unset {}; ", name.display()),
+        };
+        let line =
+            delete.get_envs().map(set).collect::<String>() + &Vec::from_iter(words).join(" ");
         let script = format!(
-            "name=$(grep -o '{PREFIX}[0-9a-f]*' kind/cluster.json) && {line} --name \"$name\""
+            "name=$(grep -o '{PREFIX}[0-9a-f]*' kind/cluster.json) && ({line} --name \"$name\")"
         );
         Scratch::ending_with(&env::temp_dir(), &script)
     }
