@@ -9,21 +9,19 @@ use std::{
 use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
 use trace::text::count;
 
-/// With no terminal to draw on, a line comes no more often than this.
+/// With no terminal to draw on, a line comes this often.
 const BETWEEN_LINES: Duration = Duration::from_secs(10);
 
 pub struct Progress {
     bar: ProgressBar,
     is_silent: bool,
     began: Cell<Instant>,
-    last_line: Cell<Instant>,
 }
 
 impl Progress {
     pub fn new(is_silent: bool) -> Self {
-        let now = Cell::new(Instant::now());
         let bar = if is_silent { ProgressBar::hidden() } else { ProgressBar::new_spinner() };
-        Self { bar, is_silent, began: now.clone(), last_line: now }
+        Self { bar, is_silent, began: Cell::new(Instant::now()) }
     }
 
     /// What is going on now.
@@ -48,21 +46,49 @@ impl Progress {
         self.say(&format!("Trying {}", count(plans, "plans")));
     }
 
-    pub fn advance(&self, findings: usize, deadline: Option<Instant>) {
+    pub fn advance(&self) {
         self.bar.inc(1);
-        let (done, all) = (self.bar.position(), self.bar.length().unwrap_or_default());
-        let left =
-            self.began.get().elapsed().mul_f64(all.saturating_sub(done) as f64 / done as f64);
-        let left =
-            deadline.map_or(left, |it| left.min(it.saturating_duration_since(Instant::now())));
-        if done < all
-            && (std::io::stderr().is_terminal() || self.last_line.get().elapsed() > BETWEEN_LINES)
-        {
-            self.last_line.set(Instant::now());
-            let findings = count(findings, "findings");
+    }
+
+    /// Keeps the user up to date, and never ends. `state` gives the numbers of findings, and of
+    /// plans that have failed once.
+    pub async fn keep_up(
+        &self,
+        deadline: Option<Instant>,
+        patience: Duration,
+        state: impl Fn() -> (usize, usize),
+    ) {
+        let pause = if std::io::stderr().is_terminal() {
+            Duration::from_millis(500)
+        } else {
+            BETWEEN_LINES
+        };
+        let (mut done, mut moved) = (0, Instant::now());
+        loop {
+            tokio::time::sleep(pause).await;
+            if std::mem::replace(&mut done, self.bar.position()) != done {
+                moved = Instant::now();
+            }
+            let (all, (findings, suspects)) = (self.bar.length().unwrap_or_default(), state());
+            let left = self
+                .began
+                .get()
+                .elapsed()
+                .mul_f64(all.saturating_sub(done) as f64 / done.max(1) as f64);
+            let left =
+                deadline.map_or(left, |it| left.min(it.saturating_duration_since(Instant::now())));
+            let outlook = match done == 0 || left < pause || moved.elapsed() >= BETWEEN_LINES {
+                true => format!(
+                    "waiting: a run may take {} s to recover (`patience`)",
+                    patience.as_secs()
+                ),
+                false => format!("about {} left", HumanDuration(left)),
+            };
+            let suspects =
+                if suspects > 0 { format!(", {suspects} to confirm") } else { String::new() };
             self.say(&format!(
-                "{done} of {all} plans, {findings}, about {} left",
-                HumanDuration(left)
+                "{done} of {all} plans, {}{suspects}, {outlook}",
+                count(findings, "findings")
             ));
         }
     }

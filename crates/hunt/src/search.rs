@@ -15,6 +15,7 @@ use lab::Program;
 use crate::{
     derive,
     grounds::Blueprint,
+    judge::Wrong,
     plan::{Kind, Plan},
     progress::Progress,
     references::{Field, Quarry},
@@ -106,7 +107,7 @@ async fn search(
     }
     progress.begin(plans.len());
 
-    let (trials, is_cut_short) = (Trials::new(&field), Cell::new(false));
+    let (trials, is_cut_short) = (Trials::new(&field, options.plan.is_some()), Cell::new(false));
     let try_out = async |plan: &Plan| {
         let has_failed = Cell::new(false);
         // A plan that has failed once is seen through, whatever the budget.
@@ -119,22 +120,32 @@ async fn search(
                 std::future::pending::<()>().await;
             }
         };
+        let suspect = |wrong: &Wrong| {
+            has_failed.set(true);
+            report.borrow_mut().suspect(plan, wrong);
+        };
         let outcome = tokio::select! {
             biased;
             () = time_is_up => {
                 is_cut_short.set(true);
                 return Ok(());
             }
-            outcome = trials.try_out(plan, || has_failed.set(true)) => outcome?,
+            outcome = trials.try_out(plan, suspect) => outcome?,
         };
         let mut report = report.borrow_mut();
         if let Some(finding) = report.add(plan, outcome, options.replay, options.chapter)? {
             progress.tell(&format!("Found {}: {}", finding.code, finding.message));
+            progress.tell(&format!("  {}", finding.cause));
+            progress.tell(&format!("  To see it again: {}", finding.replay));
         }
-        progress.advance(report.findings.len(), deadline);
+        progress.advance();
         anyhow::Ok(())
     };
     let at_once = if field.grounds.is_shared && may_crowd { jobs[0] * WAITING } else { jobs[1] };
-    futures::stream::iter(&plans).map(Ok).try_for_each_concurrent(at_once, try_out).await?;
+    let state = || (report.borrow().findings.len(), report.borrow().suspects());
+    tokio::select! {
+        done = futures::stream::iter(&plans).map(Ok).try_for_each_concurrent(at_once, try_out) => done?,
+        () = progress.keep_up(deadline, scenario.settings.patience, state) => {}
+    }
     Ok(if is_cut_short.get() { Ending::OutOfTime } else { Ending::Complete })
 }

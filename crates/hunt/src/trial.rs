@@ -17,7 +17,7 @@ pub enum Outcome {
     /// The program came right, this long after the fault had ended.
     Survived(Duration),
     NeverFired,
-    /// It failed twice alike. The traces are of the second run, and of one with no race.
+    /// It has failed again. The traces are of that run, and of one with no race.
     Found(Wrong, Box<[Trace; 2]>),
     /// It failed with a symptom that another plan has been found to give.
     Again(Wrong),
@@ -32,18 +32,20 @@ type Controlled = Option<(Control, Trace)>;
 
 pub struct Trials<'a> {
     field: &'a Field<'a>,
+    /// The plan is a saved one, whose failure was confirmed when it was found.
+    is_a_replay: bool,
     controls: RefCell<HashMap<String, Rc<OnceCell<Controlled>>>>,
     /// By symptom, whether it has been found. Its lock is held while a plan is played again.
     symptoms: RefCell<HashMap<String, Rc<Mutex<bool>>>>,
 }
 
 impl<'a> Trials<'a> {
-    pub fn new(field: &'a Field<'a>) -> Self {
-        Self { field, controls: RefCell::default(), symptoms: RefCell::default() }
+    pub fn new(field: &'a Field<'a>, is_a_replay: bool) -> Self {
+        Self { field, is_a_replay, controls: RefCell::default(), symptoms: RefCell::default() }
     }
 
     /// `has_failed` is called when the plan has failed once.
-    pub async fn try_out(&self, plan: &Plan, has_failed: impl Fn()) -> Result<Outcome> {
+    pub async fn try_out(&self, plan: &Plan, has_failed: impl Fn(&Wrong)) -> Result<Outcome> {
         let calm = plan.without_the_race();
         let cell =
             calm.as_ref().map(|it| self.controls.borrow_mut().entry(it.id()).or_default().clone());
@@ -61,7 +63,7 @@ impl<'a> Trials<'a> {
             Ok(wrong) => wrong,
             Err(outcome) => return Ok(outcome),
         };
-        has_failed();
+        has_failed(&first);
 
         let is_found = self.symptoms.borrow_mut().entry(first.symptom()).or_default().clone();
         let mut is_found = is_found.lock().await;
@@ -80,6 +82,10 @@ impl<'a> Trials<'a> {
             return Ok(survived);
         }
         let control = at_rest.or(informed.as_ref());
+        let calm = control.map_or(&self.field.references[0].trace, |it| &it.1);
+        if self.is_a_replay {
+            return Ok(Outcome::Found(first, Box::new([run.trace, calm.clone()])));
+        }
         let role = Role::Spoiled(plan, control.map(|it| &it.0));
         // A step that is given this long may change with no fault, which references are too short to show.
         let idle = Role::Idle(run.phases.len(), run.last_took);
@@ -93,7 +99,6 @@ impl<'a> Trials<'a> {
         Ok(match outcome_of(&run) {
             Ok(wrong) if wrong.symptom() == first.symptom() => {
                 *is_found = true;
-                let calm = control.map_or(&self.field.references[0].trace, |it| &it.1);
                 Outcome::Found(wrong, Box::new([run.trace, calm.clone()]))
             }
             _ => Outcome::Unrepeated(first),

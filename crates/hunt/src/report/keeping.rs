@@ -37,6 +37,7 @@ impl Report {
             out,
             cases: Vec::new(),
             slow: Vec::new(),
+            suspects: Vec::new(),
         };
         // Now, so that a folder which cannot be written costs no hunt, and no old verdict stands.
         report.save()?;
@@ -54,6 +55,14 @@ impl Report {
         replace(&self.out.join("traces/reference.jsonl"), reference.text()?)
     }
 
+    pub(crate) fn suspect(&mut self, plan: &Plan, wrong: &Wrong) {
+        self.suspects.push((plan.clone(), wrong.clone()));
+    }
+
+    pub(crate) fn suspects(&self) -> usize {
+        self.suspects.len()
+    }
+
     /// Returns the finding, if it is a new one.
     pub(crate) fn add(
         &mut self,
@@ -67,6 +76,7 @@ impl Report {
         };
         let (saved, known) = (file("plans", "toml"), self.findings.len());
         replace(&saved, plan.text()?)?;
+        self.suspects.retain(|(suspect, _)| suspect != plan);
         let (state, words) = match outcome {
             Outcome::Survived(took) => {
                 self.slow.extend((took > SLOW).then(|| (took, plan.clone())));
@@ -117,6 +127,14 @@ impl Report {
 
     pub(crate) fn close(&mut self, ending: Ending, took: Duration) -> Result<()> {
         (self.ending, self.seconds) = (ending, (took.as_secs_f64() * 10.0).round() / 10.0);
+        for (plan, wrong) in std::mem::take(&mut self.suspects) {
+            let saved = self.out.join("plans").join(plan.id()).with_added_extension("toml");
+            replace(&saved, plan.text()?)?;
+            let (message, saved) = (wrong.message, saved.display());
+            self.observations.push(format!(
+                "This failed once, and was not yet confirmed. {plan} {message} Its plan is {saved}"
+            ));
+        }
         let is_in = |state| self.cases.iter().filter(move |it| it.state == state);
         let (once, void) = (is_in(State::Unrepeated).count(), is_in(State::Void).count());
         if let Some(Case { plan, words, .. }) = is_in(State::Unrepeated).next() {

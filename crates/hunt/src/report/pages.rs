@@ -4,7 +4,7 @@ use anyhow::Result;
 use host::files::file_name;
 use maud::{Markup, html};
 use trace::{
-    Details, Scene, Trace,
+    Details, Scene, Trace, What,
     html::{document, figure},
     svg::Layout,
     text::{clip, printable},
@@ -14,6 +14,7 @@ use super::results::{Finding, Report, State};
 use crate::plan::Plan;
 
 const MOST_DIFFERENCES: usize = 50;
+const MOST_LINES: usize = 300;
 
 fn about(finding: &Finding) -> Markup {
     html! {
@@ -35,6 +36,10 @@ pub fn finding(finding: &Finding, plan: &Plan, traces: &[Trace; 2]) -> Result<St
     let side = |heading: &str, scene: Option<&Scene>, details| {
         html! { div { h3 { (heading) } @if let Some(scene) = scene { (figure(scene, heading, Layout::PAIR, details)) } } }
     };
+    let printed = Vec::from_iter(traces[0].events.iter().filter_map(|event| match &event.what {
+        What::Log { line, .. } => Some(line.as_str()),
+        _ => None,
+    }));
     let has_news = |scene: &Scene| !scene.faults.is_empty() || scene.first_flag().is_some();
     let body = html! {
         p { a href="../index.html" { "All of this hunt" } }
@@ -61,6 +66,12 @@ pub fn finding(finding: &Finding, plan: &Plan, traces: &[Trace; 2]) -> Result<St
                     (side("With no race", calm.0.iter().find(|it| it.title == scene.title), &calm.1))
                     (side("With the fault", Some(scene), &spoiled.1))
                 }
+            }
+        }
+        @if !printed.is_empty() {
+            details {
+                summary { "What the controller printed, with the fault" }
+                pre { (printed[printed.len().saturating_sub(MOST_LINES)..].join("\n")) }
             }
         }
         h2 { "To see it again" }

@@ -7,6 +7,7 @@ use serde::Serialize;
 use trace::{Verdict, text::count};
 
 use crate::{
+    judge::Wrong,
     plan::{Kind, Plan},
     state::Difference,
 };
@@ -98,6 +99,9 @@ pub struct Report {
     pub(super) cases: Vec<Case>,
     #[serde(skip)]
     pub(super) slow: Vec<(Duration, Plan)>,
+    /// The plans that have failed once, and are not yet through.
+    #[serde(skip)]
+    pub(super) suspects: Vec<(Plan, Wrong)>,
 }
 
 impl Report {

@@ -98,6 +98,7 @@ async fn succeed(stage: &Stage<'_>, object: &Target) -> Outcome {
     stage.until(keeper::time_to_start(stage), || !stage.world().has_orphans()).await?;
     // The others stay held until it has seen the successor, so that the order is always the same.
     expire(stage, &Target { resource: object.resource.clone(), ..Target::default() }).await?;
+    stage.give_it_time().await?;
     blind.lifted_as("lets the other watches catch up").release();
     Ok(())
 }

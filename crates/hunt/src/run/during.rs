@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use lab::Outcome;
 use proxy::{Action, Interruption, Outage, Refusal};
-use trace::{EventId, Verb};
+use trace::{EventId, Verb, What};
 
 use super::{keeper, rival, stage::Stage};
 use crate::plan::{Fault, Target};
@@ -164,7 +164,7 @@ pub async fn inform(stage: &Stage<'_>, fault: &Fault) -> Outcome {
 const CATCHES_UP: &str = "lets the watch catch up";
 
 /// Ends the watches with a 410, and gives one to any that starts from before now. Then waits for
-/// the program to watch again.
+/// the program to have listed again.
 pub async fn expire(stage: &Stage<'_>, watch: &Target) -> Outcome {
     let ((group, plural, _), filter) = (watch.parts(), stage.filter(watch));
     // This resource's own latest version, which a list from a watch cache is sure to have reached.
@@ -174,6 +174,13 @@ pub async fn expire(stage: &Stage<'_>, watch: &Target) -> Outcome {
     stage.lab.proxy().forget_before(filter.clone(), versions.into_iter().max().unwrap_or_default());
     let since = stage.lab.say(format!("expires the watch of {watch}"));
     stage.lab.proxy().interrupt(&filter, &Interruption::Expire);
-    let has_asked = || !stage.lab.requests(since, &filter.clone().verb(Verb::Watch)).is_empty();
-    stage.until(keeper::time_to_start(stage), has_asked).await.map(drop)
+    let has_listed = || {
+        let watches = stage.lab.requests(since, &filter.clone().verb(Verb::Watch));
+        // A streaming list is a watch from the start, and has ended only at its bookmark.
+        watches.iter().any(|(id, request)| {
+            let ends_it = |it: &What| matches!(it, What::Delivered { watch, kind, .. } if watch == id && kind == "BOOKMARK");
+            !request.streams_list || stage.lab.find(*id, ends_it).is_some()
+        })
+    };
+    stage.until(keeper::time_to_start(stage), has_listed).await.map(drop)
 }

@@ -199,7 +199,9 @@ impl<'a> Stage<'a> {
         tracker.read = end;
         for (id, at, seen) in seen {
             let namespace = seen.object["metadata"]["namespace"].as_str().unwrap_or_default();
-            let is_foreign = self.on_kind && (is_kinds_own(namespace) || seen.resource == "nodes");
+            let is_of_the_node =
+                ["nodes", "csinodes", "certificatesigningrequests"].contains(&&*seen.resource);
+            let is_foreign = self.on_kind && (is_kinds_own(namespace) || is_of_the_node);
             if is_foreign
                 || World::is_furniture(&seen.object)
                 || is_bookkeeping(&seen.group, &seen.resource)

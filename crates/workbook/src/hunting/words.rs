@@ -25,12 +25,12 @@ pub fn of(report: &Report, width: usize) -> String {
 }
 
 fn finding(finding: &Finding, width: usize) -> String {
-    let plans = count(finding.also.len() + 1, "plans");
-    let mut out = format!(
-        "  {RED}{}{RED:#}  {DIM}{}, {plans} in all{DIM:#}\n",
-        finding.code,
-        finding.kind.name()
-    );
+    let more = match finding.also.len() {
+        0 => String::new(),
+        more => format!(", and {}", count(more, "other plans")),
+    };
+    let mut out =
+        format!("  {RED}{}{RED:#}  {DIM}by {}{more}{DIM:#}\n", finding.code, finding.kind.name());
     out += &(paragraph(&finding.message, width)
         + &paragraph(&format!("The fault: {}", finding.cause), width)
         + "\n");
