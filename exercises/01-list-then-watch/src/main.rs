@@ -11,6 +11,8 @@ use kube::{
 };
 use probe::roster;
 
+// TODO: The Roster must come to match the inputs, whenever they change: even while this program is
+// starting.
 #[tokio::main]
 async fn main() -> Result<()> {
     let api = Api::<ConfigMap>::default_namespaced(Client::try_default().await?);
@@ -21,8 +23,6 @@ async fn main() -> Result<()> {
         list.items.into_iter().map(|input| (input.name_any(), input)).collect();
     roster::publish(&api, cache.values()).await?;
 
-    // TODO: The second argument says where in the cluster's history the watch begins, and the
-    // empty string leaves that to the server. Make it begin where the list left off.
     let params = WatchParams::default().labels(roster::INPUTS);
     let mut events = api.watch(&params, "").await?.boxed();
     // ANCHOR_END: list

@@ -11,6 +11,8 @@ use kube::{
 };
 use probe::roster;
 
+// TODO: Keep the Roster right for as long as the program runs, however its watches end. It may not
+// miss a change, go back to an old value, or cost a second list.
 #[tokio::main]
 async fn main() -> Result<()> {
     let api = Api::<ConfigMap>::default_namespaced(Client::try_default().await?);
@@ -22,7 +24,6 @@ async fn main() -> Result<()> {
     roster::publish(&api, cache.values()).await?;
 
     // ANCHOR: watch
-    // TODO: Keep track of how far the cache has got, which is `version` only until the first event.
     let params = WatchParams::default().labels(roster::INPUTS);
     let mut events = api.watch(&params, &version).await?.boxed();
 
@@ -39,7 +40,6 @@ async fn main() -> Result<()> {
         }
         roster::publish(&api, cache.values()).await?;
     }
-    // TODO: Every watch ends, in good order or with an error. Carry on from where this one stopped.
     bail!("the server closed the watch")
     // ANCHOR_END: watch
 }

@@ -12,6 +12,8 @@ use kube::{
 };
 use probe::{roster, settings};
 
+// TODO: Spare a server that keeps failing, and come back promptly after a mere hiccup. The pauses
+// between tries must run from `shortest` to `longest`.
 #[tokio::main]
 async fn main() -> Result<()> {
     let shortest = settings::millis("LAB_BACKOFF_MIN_MS", 800)?;
@@ -23,8 +25,6 @@ async fn main() -> Result<()> {
     let (store, writer) = reflector::store();
 
     // ANCHOR: loop
-    // TODO: put pauses of your own in place of `default_backoff`. They should start at `shortest`,
-    // double with each failure up to `longest`, and start again only after real progress.
     let events = watcher::watcher(api.clone(), config).default_backoff();
     let mut events = reflector::reflector(writer, events).boxed();
     while let Some(item) = events.next().await {

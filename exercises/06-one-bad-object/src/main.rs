@@ -1,5 +1,8 @@
 //! Keeps a Roster of the Backends, for a load balancer to read.
 
+// TODO: The Roster must list every Backend that exists, whatever the server holds. The entry for
+// one that cannot be read is "UID unreadable".
+
 use std::collections::BTreeMap;
 
 use anyhow::Result;
@@ -17,13 +20,11 @@ use probe::{backend::Backend, roster, settings};
 
 // ANCHOR: entry
 /// What each object from the server is decoded as.
-// TODO: The server may hold objects that this type rejects.
 type Watched = Backend;
 
 /// What the Roster says of one Backend.
 fn entry(watched: &Watched) -> String {
     let uid = watched.uid().unwrap_or_default();
-    // TODO: The entry for a Backend that cannot be read is "UID unreadable".
     format!("{uid} {}", watched.spec.address)
 }
 // ANCHOR_END: entry

@@ -1,5 +1,8 @@
 //! Keeps a copy for each Mirror, and prunes the copies whose Mirror is gone.
 
+// TODO: Every stray must be deleted, and a copy whose Mirror exists must never be, however slow the
+// server is.
+
 use std::{sync::Arc, time::Duration};
 
 use anyhow::Result;
@@ -44,8 +47,6 @@ async fn main() -> Result<()> {
 // ANCHOR: keep_pruning
 async fn keep_pruning(mirrors: Store<Mirror>, config_maps: &Api<ConfigMap>) -> Result<()> {
     let period = settings::millis("LAB_PRUNE_EVERY_MS", 10_000)?;
-    // TODO: `prune` takes "not in the store" to mean "not in the cluster". Let it run only when
-    // that is a fair conclusion.
     loop {
         match prune(&mirrors, config_maps).await {
             Ok(count) => println!("pruned {count} stray copies, all is well"),

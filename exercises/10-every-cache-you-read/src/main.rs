@@ -1,5 +1,8 @@
 //! Keeps a copy for each Mirror, and reports the Mirrors whose source does not exist.
 
+// TODO 1: A Mirror whose source has been there all along must never be told that it is missing.
+// TODO 2: READY must mean that this controller knows enough to make its decisions.
+
 mod sources;
 
 use std::{sync::Arc, time::Duration};
@@ -37,10 +40,6 @@ async fn main() -> Result<()> {
     let controller =
         Controller::new(mirrors.clone(), watcher::Config::default()).reconcile_all_on(changes);
 
-    // TODO 1: `reconcile` takes "not in `sources`" to mean "not in the cluster". Let it run only
-    // when that is a fair conclusion.
-
-    // TODO 2: Say this only when every store that `reconcile` depends on has synced.
     mark!("READY");
 
     let context = Arc::new(Context { mirrors, config_maps, sources });

@@ -14,6 +14,8 @@ use tokio::time::sleep;
 
 type Cache = BTreeMap<String, ConfigMap>;
 
+// TODO: Keep the Roster right even when the server has discarded the history that a watch needs. It
+// may not keep an input that has gone, or drop one that exists, even for a moment.
 #[tokio::main]
 async fn main() -> Result<()> {
     let api = Api::<ConfigMap>::default_namespaced(Client::try_default().await?);
@@ -25,7 +27,6 @@ async fn main() -> Result<()> {
     roster::publish(&api, cache.values()).await?;
 
     // ANCHOR: resume
-    // TODO: When the history that it needs is gone, bring the cache up to date another way.
     loop {
         match follow(&api, &mut cache, &mut version).await {
             Ok(()) => eprintln!("the watch ended at version {version}"),
@@ -54,7 +55,6 @@ async fn follow(api: &Api<ConfigMap>, cache: &mut Cache, version: &mut String) -
                 *version = bookmark.metadata.resource_version;
                 continue;
             }
-            // TODO: One error says that no watch from `version` will ever work again.
             WatchEvent::Error(status) => bail!("the server said {status}"),
         };
         roster::publish(api, cache.values()).await?;

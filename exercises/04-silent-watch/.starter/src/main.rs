@@ -1,5 +1,8 @@
 //! Keeps a cache of the input ConfigMaps through closed watches and lost history.
 
+// TODO: A connection can die without a word. The Roster must then catch up within a bounded time,
+// and a watch that is merely quiet must be left alone.
+
 use std::{collections::BTreeMap, time::Duration};
 
 use anyhow::{Context, Result, bail};
@@ -76,7 +79,6 @@ async fn follow(api: &Api<ConfigMap>, cache: &mut Cache, version: &mut String) -
     // ANCHOR: open
     let seconds: u32 = settings::get("LAB_WATCH_SECONDS", 290)?;
     let params = WatchParams::default().labels(roster::INPUTS).timeout(seconds);
-    // TODO: If the connection dies without a word, how long can the next two lines wait?
     let mut events = api.watch(&params, version).await?.boxed();
     while let Some(event) = events.try_next().await? {
         // ANCHOR_END: open

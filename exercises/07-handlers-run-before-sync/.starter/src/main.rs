@@ -1,5 +1,8 @@
 //! Publishes the addresses of the Nodes that match a selector.
 
+// TODO: The load balancer must never be given a list that leaves out a Node which was there all
+// along, even at a restart. And a slow write must not hold up the cache.
+
 mod addresses;
 
 use std::time::Duration;
@@ -27,11 +30,9 @@ async fn main() -> Result<()> {
     let (nodes, writer) = reflector::store::<Node>();
     let events = reflector::reflector(writer, watcher::watcher(Api::all(client), config)).boxed();
 
-    // TODO 3: Make a queue, and run the handler and the worker side by side.
     handle(events, &nodes, &config_maps).await
 }
 
-// TODO 1: Let the handler do no more than put a key into a queue.
 // ANCHOR: handle
 async fn handle(mut events: Events, nodes: &Store<Node>, api: &Api<ConfigMap>) -> Result<()> {
     while let Some(event) = events.next().await {
@@ -43,8 +44,6 @@ async fn handle(mut events: Events, nodes: &Store<Node>, api: &Api<ConfigMap>) -
     Ok(())
 }
 // ANCHOR_END: handle
-
-// TODO 2: Write a worker that takes keys from the queue and publishes, once that is safe.
 
 /// A fixed pause keeps this program short. Chapter 5 has the real thing.
 async fn pause_after(error: watcher::Error) {

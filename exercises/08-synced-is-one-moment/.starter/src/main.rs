@@ -1,6 +1,10 @@
 //! Marks each step that an object takes from the watcher to a slow handler, to show where among
 //! them "synced" falls.
 
+// TODO 1: HANDLERS_DONE must be true when it is marked, in both shapes.
+// TODO 2: Each POP must say where its object came from: `initial` or `live`.
+// TODO 3: Each STORE must say what the store holds, whatever the server would say.
+
 use std::time::Duration;
 
 use anyhow::{Result, bail};
@@ -77,7 +81,6 @@ async fn consume(api: Api<ConfigMap>, writer: Writer<ConfigMap>, handler: Handle
     let mut events = reflector::reflector(writer, watcher::watcher(api, config)).boxed();
     while let Some(event) = events.try_next().await? {
         match event {
-            // TODO 2: Not every object comes from the first list. Mark the others `live`.
             Event::InitApply(object) | Event::Apply(object) => {
                 mark!("POP {} initial", name_and_uid(&object));
                 handler.give(Work::Object(Box::new(object))).await?;
@@ -93,8 +96,6 @@ async fn consume(api: Api<ConfigMap>, writer: Writer<ConfigMap>, handler: Handle
 async fn announce(store: Store<ConfigMap>) {
     if store.wait_until_ready().await.is_ok() {
         mark!("SYNCED");
-        // TODO 1: This takes "synced" to mean that the handler has been through the first list.
-        // Mark HANDLERS_DONE where that is known.
         mark!("HANDLERS_DONE");
     }
 }
@@ -106,7 +107,6 @@ async fn answer(api: Api<ConfigMap>) -> Result<()> {
     let mut questions = probe::marks::questions();
     loop {
         let name = questions.next("READ").await;
-        // TODO 3: This asks the server, as if a synced store would say the same. Ask the store.
         match api.get_opt(&name).await? {
             Some(object) => mark!("STORE {}", name_and_uid(&object)),
             None => mark!("STORE {name} absent"),

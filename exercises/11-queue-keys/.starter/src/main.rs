@@ -24,30 +24,29 @@ const RETRY: Duration = Duration::from_secs(1);
 
 type Key = ObjectRef<ConfigMap>;
 
+// TODO: Keep a work queue's three promises: one worker for each key, no change lost, and changes
+// merged.
 // ANCHOR: keys
 #[derive(Default)]
 struct Keys {
     /// The keys that a worker may take, oldest first.
     waiting: VecDeque<Key>,
-    // TODO: What else must the queue remember, to keep its three promises?
 }
 
 impl Keys {
     /// The object with this key has changed.
     fn add(&mut self, key: Key) {
-        // TODO: The key may be waiting already, or a worker may have it.
         self.waiting.push_back(key);
     }
 
     /// A worker is free. Returns the key that it should work on, if there is one.
     fn take(&mut self) -> Option<Key> {
-        // TODO: From here until `done`, the key belongs to that worker.
         self.waiting.pop_front()
     }
 
     /// The worker that took this key has finished with it.
     fn done(&mut self, _key: Key) {
-        // TODO: The object may have changed while the worker had it.
+        // A plain line of keys has no use for this news.
     }
 }
 // ANCHOR_END: keys

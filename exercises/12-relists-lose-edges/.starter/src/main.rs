@@ -1,5 +1,8 @@
 //! Keeps a copy for each Mirror, and repairs a copy that is changed or deleted.
 
+// TODO: A change that is made while a watch is down must still reach the copy, with no further
+// prompting. While nothing happens, the controller must not keep itself busy.
+
 use std::{sync::Arc, time::Duration};
 
 use anyhow::Result;
@@ -36,8 +39,6 @@ async fn main() -> Result<()> {
 fn controller(mirrors: Api<Mirror>, config_maps: Api<ConfigMap>) -> Controller<Mirror> {
     let all = watcher::Config::default();
     let only_copies = watcher::Config::default().labels(mirror::COPIES);
-    // TODO: This wakes a Mirror for each object that a watcher mentions. After a relist, of either
-    // kind, that is not enough.
     Controller::new(mirrors, all).owns(config_maps, only_copies)
 }
 // ANCHOR_END: controller

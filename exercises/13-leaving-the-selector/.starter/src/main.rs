@@ -1,5 +1,9 @@
 //! Keeps a copy for each Mirror, and caches only the ConfigMaps that are labelled as copies.
 
+// TODO 1: A copy that has lost its label must be mended, and never deleted.
+// TODO 2: Somebody else's ConfigMap must never be touched. A Mirror whose copy's name is taken has
+// the phase `NameTaken`, and gets its copy once the name is free.
+
 mod context;
 
 use std::{fmt::Debug, sync::Arc, time::Duration};
@@ -29,10 +33,8 @@ async fn reconcile(mirror: Arc<Mirror>, context: Arc<Context>) -> kube::Result<A
     let wanted = context.wanted(&mirror).await?;
     let found = match context.cached(&mirror).await {
         Some(copy) => copy,
-        // TODO: The store knows only the ConfigMaps that have our label.
         None => context.config_maps.create(&PostParams::default(), &wanted).await?,
     };
-    // TODO: Is this object ours to mend?
     context.mend(&found, &wanted).await?;
     context.report(&mirror, "Copied").await?;
     Ok(Action::requeue(Duration::from_secs(300)))
