@@ -1,5 +1,8 @@
 //! Keeps a copy for each Mirror, and one condition in a list that others write to as well.
 
+// TODO: No write of ours may add, change or remove another author's condition, whenever that author
+// writes.
+
 mod ready;
 
 use std::{sync::Arc, time::Duration};
@@ -42,7 +45,6 @@ async fn reconcile(mirror: Arc<Mirror>, context: Arc<Context>) -> kube::Result<A
 // ANCHOR: report
 /// Sets our condition, and keeps everyone else's.
 async fn report(mirrors: &Api<Mirror>, mirror: &Mirror, ready: Condition) -> kube::Result<()> {
-    // TODO: `mirror` is from the store. Keep the others' conditions also if they have changed since.
     let patch = json!({ "status": { "conditions": mirror.conditions_with(ready) } });
     mirrors.patch_status(&mirror.name_any(), &PatchParams::default(), &Patch::Merge(patch)).await?;
     Ok(())

@@ -1,5 +1,8 @@
 //! Keeps a copy for each Mirror, and says in a condition whether it is ready, and since when.
 
+// TODO: While the world holds still, a Mirror must come to rest, with a condition that is true in
+// every field.
+
 use std::{sync::Arc, time::Duration};
 
 use anyhow::Result;
@@ -37,7 +40,6 @@ async fn reconcile(mirror: Arc<Mirror>, context: Arc<Context>) -> kube::Result<A
     mark!("RECONCILE {}", mirror.name_any());
     let copied = mirror.refresh_copy(&context.config_maps).await?;
     let ready = ready(&mirror, copied);
-    // TODO: This write wakes us again. See that the pass which it causes changes nothing.
     report(&context.mirrors, &mirror, ready).await?;
     Ok(Action::requeue(Duration::from_secs(300)))
 }

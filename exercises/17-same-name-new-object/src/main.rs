@@ -1,5 +1,8 @@
 //! Takes one copy for each generation of a Mirror, and withdraws it if the source is missing.
 
+// TODO: Any object may be replaced by a namesake at any moment. Nothing that we have learnt or
+// decided about the old one may take effect on the new one.
+
 use std::{
     collections::HashMap,
     sync::{Arc, Mutex, MutexGuard},
@@ -45,7 +48,6 @@ impl Context {
 type Key = String;
 
 fn key(mirror: &Mirror) -> Key {
-    // TODO: What we remember of one Mirror must never be taken to be about another.
     mirror.name_any()
 }
 // ANCHOR_END: key
@@ -72,7 +74,6 @@ async fn report(mirrors: &Api<Mirror>, mirror: &Mirror, phase: &str) -> kube::Re
         phase: Some(phase.to_owned()),
         ..MirrorStatus::default()
     };
-    // TODO: This status is about `mirror`, and must land on no other.
     let patch = Patch::Merge(json!({ "status": status }));
     mirrors.patch_status(&mirror.name_any(), &PatchParams::default(), &patch).await?;
     Ok(())
@@ -84,7 +85,6 @@ async fn report(mirrors: &Api<Mirror>, mirror: &Mirror, phase: &str) -> kube::Re
 async fn withdraw(config_maps: &Api<ConfigMap>, mirror: &Mirror) -> kube::Result<()> {
     let Some(copy) = config_maps.get_opt(&mirror.copy_name()).await? else { return Ok(()) };
     if mirror::mirror_of(&copy) == Some(&mirror.name_any()) {
-        // TODO: We have looked at `copy`, and may delete no other.
         let params = DeleteParams::default();
         config_maps.delete(&copy.name_any(), &params).await?;
     }

@@ -1,5 +1,8 @@
 //! Keeps as many Pods as each Pool asks for.
 
+// TODO: Create and delete no more Pods than a Pool needs, however late the store hears of our own
+// writes, and whether a write's event comes before its reply or after.
+
 // The gaps leave some things unused. Remove this line when you have filled them.
 #![allow(unused)]
 
@@ -27,14 +30,13 @@ async fn main() -> anyhow::Result<()> {
 // ANCHOR: handler
 /// Called for each event about a Pod, after the store has taken it in and before a Pool is woken.
 fn on_pod_event(event: &Event<Pod>, context: &Context) {
-    // TODO: Tell the expectations what the store now shows.
+    // TODO: No Pool may go on waiting for a change that the store shows.
 }
 // ANCHOR_END: handler
 
 // ANCHOR: reconcile
 async fn reconcile(pool: Arc<Pool>, context: Arc<Context>) -> kube::Result<Action> {
     context.store.wait_until_ready().await.expect("the watcher runs as long as the controller");
-    // TODO: This count may lack our own latest writes. Scale only when it does not.
     let pods = cached_pods(&pool, &context);
     scale(&pool, &pods, &context).await?;
     report(&pool, pods.len(), &context).await?;
@@ -57,13 +59,11 @@ async fn scale(pool: &Pool, pods: &[Arc<Pod>], context: &Context) -> kube::Resul
 
 // ANCHOR: writes
 async fn create(pool: &Pool, name: &str, context: &Context) -> kube::Result<()> {
-    // TODO: The store will hear of this write later. Expect that.
     context.pods.create(&PostParams::default(), &pool.pod(name)).await?;
     Ok(())
 }
 
 async fn delete(pool: &Pool, name: &str, context: &Context) -> kube::Result<()> {
-    // TODO: And of this one.
     match context.pods.delete(name, &DeleteParams::default()).await {
         // It is gone, which is what we wanted.
         Err(kube::Error::Api(status)) if status.is_not_found() => Ok(()),

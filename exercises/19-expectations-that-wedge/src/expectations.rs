@@ -1,5 +1,7 @@
 //! The writes that the controller has sent, and that its store does not show yet.
 
+// TODO: No wait may last for ever, and none may be given up just because the watch is slow.
+
 use std::{
     collections::{HashMap, HashSet},
     sync::{Mutex, MutexGuard},
@@ -28,7 +30,7 @@ pub struct Expectations {
     /// By the name of the Pod.
     open: Mutex<HashMap<String, Expectation>>,
     /// The longest that a working watch is taken to lag.
-    #[allow(dead_code)] // TODO: Nothing reads this, so a wait can last for ever.
+    #[allow(dead_code)]
     timeout: Duration,
 }
 

@@ -1,5 +1,8 @@
 //! Publishes an edition for each generation of a Bulletin, announces it, and retires the old one.
 
+// TODO: Any write may take effect and still return an error, and the process may die after any of
+// them. A Bulletin must end as it does in a clean run, and no generation may ever get two editions.
+
 use std::{sync::Arc, time::Duration};
 
 use anyhow::Result;
@@ -47,7 +50,6 @@ fn retry(_: Arc<Bulletin>, _: &kube::Error, context: Arc<Context>) -> Action {
 
 // ANCHOR: reconcile
 async fn reconcile(bulletin: Arc<Bulletin>, context: Arc<Context>) -> kube::Result<Action> {
-    // TODO: the process may die after any of these three writes. See that the next one finishes.
     if !bulletin.is_observed() {
         let edition = publish(&bulletin, &context).await?;
         announce(&bulletin, &edition, &context).await?;
@@ -61,7 +63,6 @@ async fn reconcile(bulletin: Arc<Bulletin>, context: Arc<Context>) -> kube::Resu
 /// Creates the edition for this generation, and returns its name.
 async fn publish(bulletin: &Bulletin, context: &Context) -> kube::Result<String> {
     let mut edition = bulletin.edition_of(&context.config_maps.get(&bulletin.spec.source).await?);
-    // TODO: this may run again after a create that succeeded.
     edition.metadata.generate_name = Some(format!("{}-", bulletin.name_any()));
     Ok(context.config_maps.create(&PostParams::default(), &edition).await?.name_any())
 }

@@ -1,5 +1,8 @@
 //! Keeps two copies for each Mirror: a near one beside it, and a far one in another namespace.
 
+// TODO: A Mirror may not be gone while its far copy exists, nor stay once there is nothing to wait
+// for. That holds even if it is deleted while this process is down.
+
 mod error;
 
 use std::{sync::Arc, time::Duration};
@@ -60,7 +63,6 @@ fn retry<E>(_: Arc<Mirror>, _: &E, context: Arc<Context>) -> Action {
 
 // ANCHOR: reconcile
 async fn reconcile(mirror: Arc<Mirror>, context: Arc<Context>) -> Result<Action, Error> {
-    // TODO: see that no Mirror can go without a call to `clean_up`.
     if mirror.metadata.deletion_timestamp.is_some() {
         clean_up(&mirror, &context).await
     } else {
@@ -70,7 +72,6 @@ async fn reconcile(mirror: Arc<Mirror>, context: Arc<Context>) -> Result<Action,
 
 /// The garbage collector sees to the near copy.
 async fn clean_up(mirror: &Mirror, context: &Context) -> Result<Action, Error> {
-    // TODO: succeed when the far copy is gone, and only then.
     context.far.delete(&far::name(mirror), &DeleteParams::default()).await?;
     Ok(Action::await_change())
 }

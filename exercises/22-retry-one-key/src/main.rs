@@ -1,5 +1,8 @@
 //! Keeps a copy for each Mirror, and says in its status whether that worked.
 
+// TODO: A Mirror whose pass fails must be tried again with no prompting, at a pace that suits its
+// present trouble and no other.
+
 mod backoff;
 
 use std::{sync::Arc, time::Duration};
@@ -55,12 +58,10 @@ async fn reconcile(mirror: Arc<Mirror>, context: Arc<Context>) -> kube::Result<A
     let outcome = copy(&mirror, &context.config_maps).await;
     report(&mirror, &outcome, &context.mirrors).await?;
     outcome?;
-    // TODO: What should a success do to the delay of this Mirror?
     Ok(Action::requeue(Duration::from_secs(300)))
 }
 
 fn error_policy(_mirror: Arc<Mirror>, _: &kube::Error, _context: Arc<Context>) -> Action {
-    // TODO: Make sure that this Mirror is tried again, when `context.backoff` says so.
     Action::await_change()
 }
 // ANCHOR_END: reconcile

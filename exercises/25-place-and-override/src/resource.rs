@@ -1,5 +1,8 @@
 //! What a Fleet asks of each member. Nothing here talks to a cluster.
 
+// TODO: These answers are right only for the simplest of Fleets. Make them right for any placements
+// and overrides that a Fleet may have, bad ones included.
+
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
@@ -12,7 +15,6 @@ use probe::fleet::{COPIES, Fleet, Member, Version, digest};
 // ANCHOR: placement
 /// The members that should have a copy.
 pub fn placement(fleet: &Fleet, joined: &BTreeMap<String, Arc<Member>>) -> BTreeSet<String> {
-    // TODO: a Fleet may have several placements.
     let named = fleet.spec.placements.first().into_iter().flat_map(|placement| &placement.members);
     named.filter(|name| joined.contains_key(*name)).cloned().collect()
 }
@@ -22,8 +24,6 @@ pub fn placement(fleet: &Fleet, joined: &BTreeMap<String, Arc<Member>>) -> BTree
 /// The copy that one member should have.
 pub fn copy_for(fleet: &Fleet, _member: &str) -> Result<DynamicObject> {
     let mut copy = fleet.template()?;
-    // TODO: apply this member's overrides, in order. Fail if one cannot be applied, or if the
-    // result has another name, namespace or kind.
     copy.labels_mut().insert(COPIES.to_owned(), fleet.name_any());
     Ok(copy)
 }
@@ -34,7 +34,6 @@ pub fn copy_for(fleet: &Fleet, _member: &str) -> Result<DynamicObject> {
 pub fn version(fleet: &Fleet, _member: &str, copy: &DynamicObject) -> Version {
     Version {
         template: digest(&fleet.spec.template),
-        // TODO: the template is not all that goes into a copy.
         overrides: String::new(),
         copy: copy.resource_version().unwrap_or_default(),
     }

@@ -1,5 +1,8 @@
 //! One pass over one Fleet.
 
+// TODO: A member that is down, in any of the three ways, must hold up no other member, nor keep a
+// pass from ending. The status must say that we do not know how it stands.
+
 use std::{collections::BTreeMap, sync::Arc};
 
 use kube::{ResourceExt, api::PostParams, runtime::controller::Action};
@@ -26,7 +29,6 @@ pub async fn reconcile(fleet: Arc<Fleet>, context: Arc<Context>) -> kube::Result
 
     // ANCHOR: visits
     let mut reports = BTreeMap::new();
-    // TODO: no member may wait for another.
     for (name, member) in &members {
         if let Some(report) = visit(&fleet, member, placed.contains(name), &context).await {
             reports.insert(name.clone(), report);
@@ -49,7 +51,6 @@ async fn visit(fleet: &Fleet, member: &Member, placed: bool, context: &Context) 
             false => dispatch::remove(&link, &fleet.name_any()).await,
         }
     };
-    // TODO: a member that is not ready, or takes longer than `member_timeout`, is `Unknown`.
     work.await.unwrap_or_else(|error| Some(dispatch::failure(error)))
 }
 // ANCHOR_END: visit

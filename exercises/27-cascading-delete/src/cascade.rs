@@ -23,9 +23,9 @@ enum Wait {
 
 // ANCHOR: reconcile
 pub async fn reconcile(_member: Arc<Member>, _context: Arc<Context>) -> kube::Result<Action> {
-    // TODO: give a Member that is not being deleted the `CASCADING_DELETE` finalizer.
-    // TODO: let one that is being deleted go: at once, or if `member.cascades()`, when it is known
-    // to have no copies. Until then `announce` why not, and try again after `settings.retry`.
+    // TODO: No Member may go before it is settled what becomes of the copies in it. One that asks
+    // for a cascade stays until it is known to have none, and its events say why it is waiting. Any
+    // other goes at once.
     Ok(Action::await_change())
 }
 // ANCHOR_END: reconcile

@@ -1,5 +1,8 @@
 //! The end of a Fleet: its copies go first, then its record, then its finalizer.
 
+// TODO: A Fleet must leave nothing stranded, in a member or on the host, and must wait for no
+// member that it was never in. One that asks for it leaves its copies as orphans.
+
 use kube::{ResourceExt, runtime::controller::Action};
 use probe::fleet::{Fleet, SYNC_CONTROLLER};
 
@@ -11,8 +14,6 @@ pub async fn finish(fleet: &Fleet, context: &Context) -> kube::Result<Action> {
         return Ok(Action::await_change());
     }
     let name = fleet.name_any();
-    // TODO: keep the finalizer until each member that may have a copy is known to have none.
-    // TODO: if `fleet.orphans()`, take our label off each copy, and do not delete it.
     for member in context.members.joined().values() {
         let work = async { dispatch::remove(&*context.members.link(member).await?, &name).await };
         if let Err(report) = dispatch::attempt(member, context.settings.member_timeout, work).await
@@ -20,7 +21,6 @@ pub async fn finish(fleet: &Fleet, context: &Context) -> kube::Result<Action> {
             eprintln!("skipping {}: {}", member.name_any(), report.message);
         }
     }
-    // TODO: the Fleet's recorded versions must go too.
     finalizers::remove(&context.api, fleet, SYNC_CONTROLLER).await?;
     Ok(Action::await_change())
 }

@@ -1,5 +1,8 @@
 //! Keeps a copy for each Mirror, and writes its phase only when that has changed.
 
+// TODO: The phase must come right with no further help, however late our own writes reach the
+// store.
+
 use std::{sync::Arc, time::Duration};
 
 use anyhow::Result;
@@ -30,8 +33,6 @@ async fn reconcile(mirror: Arc<Mirror>, context: Arc<Context>) -> kube::Result<A
     mark!("RECONCILE {}", mirror.name_any());
     let copied = mirror.refresh_copy(&context.config_maps).await?;
     let phase = if copied { "Copied" } else { "SourceMissing" };
-    // TODO: This may skip a write that is needed. See that the phase comes right all the same. The
-    // change can go here, or in `controller`.
     if mirror.phase() != Some(phase) {
         report(&context.mirrors, &mirror, phase).await?;
     }
@@ -50,7 +51,6 @@ async fn report(mirrors: &Api<Mirror>, mirror: &Mirror, phase: &str) -> kube::Re
 fn controller(context: &Context) -> Controller<Mirror> {
     let (store, writer) = reflector::store();
     let events = watcher(context.mirrors.clone(), watcher::Config::default()).reflect(writer);
-    // Only we write the status, so its echoes seem to be of no interest.
     let changes =
         events.applied_objects().predicate_filter(predicates::generation, Default::default());
     Controller::for_stream(changes, store.clone()).watches(

@@ -25,17 +25,17 @@ pub struct Expectations(Mutex<HashMap<String, Expectation>>);
 impl Expectations {
     /// Notes that `pool` is waiting for this change to `pod`.
     pub fn expect(&self, pool: &str, pod: &str, change: Change) {
-        // TODO
+        // TODO: Keep the promise above.
     }
 
     /// Notes that the store shows this change to `pod`, which may be one that nobody expected.
     pub fn observe(&self, pod: &str, change: Change) {
-        // TODO
+        // TODO: Keep the promise above.
     }
 
     /// Whether `pool` is waiting for nothing.
     pub fn are_met(&self, pool: &str) -> bool {
-        // TODO
+        // TODO: Answer truly.
         true
     }
 

@@ -1,5 +1,8 @@
 //! Keeps as many Pods as each Pool asks for, and waits to see its own writes.
 
+// TODO: However a write ends, its Pool must get going again with no further edit, as soon as that
+// is safe.
+
 mod expectations;
 mod wiring;
 
@@ -47,7 +50,6 @@ async fn reconcile(pool: Arc<Pool>, context: Arc<Context>) -> kube::Result<Actio
         scale(&pool, &pods, &context).await?;
     }
     report(&pool, pods.len(), &context).await?;
-    // TODO: If the event that we are waiting for never comes, what runs this function again?
     Ok(Action::await_change())
 }
 // ANCHOR_END: reconcile
@@ -69,14 +71,12 @@ async fn scale(pool: &Pool, pods: &[Arc<Pod>], context: &Context) -> kube::Resul
 async fn create(pool: &Pool, name: &str, context: &Context) -> kube::Result<()> {
     // Before the request, because the event may come before the reply.
     context.expectations.expect(&pool.name_any(), name, Change::Appear);
-    // TODO: This request can end in more ways than one. Does an event follow each?
     context.pods.create(&PostParams::default(), &pool.pod(name)).await?;
     Ok(())
 }
 
 async fn delete(pool: &Pool, name: &str, context: &Context) -> kube::Result<()> {
     context.expectations.expect(&pool.name_any(), name, Change::Go);
-    // TODO: And this one.
     match context.pods.delete(name, &DeleteParams::default()).await {
         // It is gone, which is what we wanted.
         Err(kube::Error::Api(status)) if status.is_not_found() => Ok(()),

@@ -13,7 +13,6 @@ pub type Key = ObjectRef<DynamicObject>;
 pub struct Backoff {
     min: Duration,
     max: Duration,
-    // TODO: What must be remembered between calls? The methods get only `&self`.
 }
 
 impl Backoff {
@@ -27,12 +26,12 @@ impl Backoff {
     /// Notes a failure, and says how long this key should wait.
     #[allow(dead_code, reason = "it is for the gaps")]
     pub fn failed(&self, _key: Key) -> Duration {
-        // TODO: Start at `min`, and double with each failure of this key, up to `max`.
+        // TODO: Passing trouble must cost a key little time, and lasting trouble few attempts.
         self.min
     }
 
     /// Lets this key's next failure count as its first.
     pub fn forget(&self, _key: &Key) {
-        // TODO: Drop what `failed` remembered of this key.
+        // TODO: Keep the promise above.
     }
 }

@@ -1,5 +1,9 @@
 //! Keeps a DaemonSet for each Agent, and reports Available, Progressing and Degraded.
 
+// TODO: Each condition must mean what the chapter's table says: no alarm for a passing fault, and
+// one for a lasting fault until it ends.
+// TODO: An Agent that needs nothing done must be out of reach of a server that refuses writes.
+
 mod backoff;
 mod conditions;
 
@@ -69,7 +73,6 @@ async fn reconcile(agent: Arc<Agent>, context: Arc<Context>) -> kube::Result<Act
     let namespace = agent.namespace().unwrap_or_default();
     let found = context.store.get(&ObjectRef::new(&agent.name_any()).within(&namespace));
 
-    // TODO: Send this only if there is something to change.
     let outcome = apply(&agent, &context.daemon_sets).await;
 
     let judgement = judge(&agent, found.is_some(), &outcome, &context);
@@ -88,8 +91,6 @@ fn judge(
     if outcome.is_ok() {
         return Judgement { available: true, progressing: false, degraded: false };
     }
-    // TODO: One failed update is all that this knows of. Say that work is under way, and keep
-    // Degraded for failures that have gone on for `context.degraded_after`.
     Judgement { available: exists, progressing: false, degraded: true }
 }
 // ANCHOR_END: reconcile

@@ -1,5 +1,9 @@
 //! Keeps a copy for each Mirror, in whichever of several replicas holds the Lease.
 
+// TODO: A leader must have stopped work before a standby can take over, whatever becomes of its
+// requests for the Lease.
+// TODO: A write that a former leader has already sent must do no harm, however late it arrives.
+
 mod lease;
 
 use std::{sync::Arc, time::Duration};
@@ -37,7 +41,6 @@ async fn main() -> Result<()> {
 
 // ANCHOR: keep_renewing
 async fn keep_renewing(mut leadership: Leadership) -> Result<()> {
-    // TODO: return once `LAB_RENEW_DEADLINE_MS` has passed with no successful renewal.
     loop {
         if let Err(error) = leadership.renew().await {
             eprintln!("last renewed {:.1?} ago: {error}", leadership.renewed_at.elapsed());
@@ -75,7 +78,6 @@ async fn reconcile(mirror: Arc<Mirror>, context: Arc<Context>) -> kube::Result<A
 }
 
 async fn write_copy(wanted: ConfigMap, context: &Context) -> kube::Result<()> {
-    // TODO: this write may arrive after the next leader's. Have the server refuse it then.
     let params = PatchParams::apply(probe::MANAGER).force();
     context.config_maps.patch(&wanted.name_any(), &params, &Patch::Apply(&wanted)).await?;
     Ok(())

@@ -17,11 +17,10 @@ pub async fn place(
     member: &str,
     versions: &Versions,
 ) -> Result<Report> {
+    // TODO: Send no write that is not needed, even after a restart, and miss none that is.
+    // TODO: A member whose overrides are bad gets no write, and a report that says so.
     let name = fleet.name_any();
-    // TODO: report overrides that cannot be applied as `BadOverride`. Trying again will not help.
     let mut wanted = resource::copy_for(fleet, member)?;
-    // TODO: write nothing if the copy is the one that was recorded, and nothing that went into
-    // it has changed. `link.cached` can tell you so without a request.
     let written = match link.api.get_opt(&name).await? {
         Some(found) if !is_ours(&found) => return Ok(State::NotOurs.into()),
         Some(found) => {
@@ -40,7 +39,7 @@ pub async fn place(
 // ANCHOR: remove
 /// Deletes our copy, if the member has one. `None` means that it has none any more.
 pub async fn remove(_link: &Link, _name: &str) -> Result<Option<Report>> {
-    // TODO: delete it, and answer `Removing` for as long as it is still there.
+    // TODO: Our copy must go, and nothing else. The member stays in the status until it has.
     Ok(None)
 }
 // ANCHOR_END: remove

@@ -1,5 +1,8 @@
 //! A sync controller: keeps a copy of each Fleet's template in the members that it is placed on.
 
+// TODO: `READY` must be true when it is marked, and must come whatever the state of any member.
+// TODO: No more Fleets may be in progress at once than the settings allow.
+
 #![allow(dead_code, reason = "some of what is supplied is used only once the gaps are filled")]
 
 mod dispatch;
@@ -46,7 +49,6 @@ async fn main() -> Result<()> {
     // ANCHOR: synced
     let versions = Versions::load(host).await?;
     members.store.wait_until_ready().await?;
-    // TODO: wait for all that every decision needs, and for nothing that only one member can give.
     for member in members.joined().values() {
         members.link(member).await?.copies.wait_until_ready().await?;
     }
@@ -54,7 +56,6 @@ async fn main() -> Result<()> {
     // ANCHOR_END: synced
 
     let context = Arc::new(Context { settings, api, members, versions });
-    // TODO: reconcile no more than `settings.workers` Fleets at once.
     // The controller needs no stream of its own, because every wake-up comes through the queue.
     Controller::for_stream(stream::pending(), fleets)
         .reconcile_on(due)

@@ -1,5 +1,8 @@
 //! The Members that have joined, and a client and a cache of copies for each.
 
+// TODO: A member that flaps, or a copy that keeps changing, must cost few passes, and every Fleet
+// must still catch up. The chapter gives the three delays.
+
 use std::{
     collections::{BTreeMap, HashMap},
     sync::{Arc, Mutex},
@@ -53,7 +56,6 @@ impl Members {
 
     /// `_which` names the Member that has changed, or is `All` after a list.
     fn revisit_fleets(&self, _which: &Wake) {
-        // TODO: do this after the available or the unavailable delay.
         self.queue.now(Wake::All);
     }
 
@@ -83,7 +85,6 @@ impl Members {
     fn open(&self, api: Api<DynamicObject>) -> Link {
         let writer = Writer::new(fleet::copy_kind());
         let (copies, queue) = (writer.as_reader(), self.queue.clone());
-        // TODO: do this after the copy delay.
         let changed = move |wake| queue.now(wake);
         let ours = watcher::Config::default().labels(COPIES);
         let watch = wake::follow(api.clone(), ours, writer, changed);

@@ -1,5 +1,8 @@
 //! Turns watch events, from the host and from every member, into one queue of Fleets to visit.
 
+// TODO: A burst of wake-ups that can wait must cost one pass for each delay, and not one for each
+// wake-up. None may be lost.
+
 use std::{fmt::Debug, hash::Hash};
 
 use futures::{Stream, StreamExt, TryStreamExt, channel::mpsc, future::ready, stream};
@@ -31,9 +34,6 @@ impl Queue {
         // This fails only if the controller has gone, and then there is nobody to wake.
         let _ = self.0.unbounded_send(wake);
     }
-
-    // TODO: add a way to wake after a delay. Many requests for the same wake-up within the delay
-    // must become one.
 }
 
 /// The queue, and the keys that come out of it.

@@ -1,5 +1,8 @@
 //! One pass over one Fleet.
 
+// TODO: No write of a pass may strand a copy in a member that is joining or leaving, not even one
+// that is under way when a cascade begins. Such a member is `Pending` or `Leaving`.
+
 use std::{collections::BTreeMap, sync::Arc};
 
 use futures::future::join_all;
@@ -46,8 +49,6 @@ async fn visit(fleet: &Fleet, member: &Member, placed: bool, context: &Context) 
     let name = member.name_any();
     let work = async {
         let link = context.members.link(member).await?;
-        // TODO: write nothing to a Member that lacks its finalizer (`Pending`) or is being deleted
-        // (`Leaving`). The cascade must be able to outwait a write that is under way.
         match placed {
             true => dispatch::place(&link, fleet, &name, &context.versions).await.map(Some),
             false => dispatch::remove(&link, &fleet.name_any()).await,
