@@ -25,7 +25,7 @@ given = $(if $(filter command line,$(origin $1)),$(value $1))
 quote = '$(subst ','\'',$1)'
 option = $(if $(call given,$2),$1=$(call quote,$(call given,$2)))
 flag = $(if $(filter-out 0 no false,$(call given,$2)),$1)
-unexport PROBE FILE SUBMISSIONS OUT RUBRIC GRADEBOOK COLUMN SCENARIO PLAN KINDS BUDGET
+unexport PROBE FILE SUBMISSIONS OUT RUBRIC GRADEBOOK COLUMN SCENARIO PLAN KINDS BUDGET SCENE OBJECT KIND ACTOR
 
 EXERCISES = $(WORDS) $(call given,N)
 NEED_EXERCISE = $(if $(strip $(EXERCISES)),,$(error Which exercise? For example: make $@ 1))
@@ -83,11 +83,13 @@ hint: $(ANY_WORKBOOK) ## hint N ## the next of three hints
 solution: $(ANY_WORKBOOK) ## solution N ## how the solution differs from your code
 	@$(NEED_EXERCISE)$(WORKBOOK) solution $(EXERCISES) $(call flag,--yes,YES)
 
-reset: $(ANY_WORKBOOK) ## reset N ## start an exercise again, and keep a backup
-	@$(NEED_EXERCISE)$(WORKBOOK) reset $(EXERCISES)
+reset: $(ANY_WORKBOOK) ## reset N ## start again, with a backup. BLANK=1 is harder, and SEED=2 deals a case
+	@$(NEED_EXERCISE)$(WORKBOOK) reset $(EXERCISES) $(call option,--seed,SEED) $(call flag,--blank,BLANK)
 
-trace: $(ANY_WORKBOOK) ## trace [FILE=PATH] ## every row of the latest run, or of another
-	@$(WORKBOOK) trace $(TRACE)
+trace: $(ANY_WORKBOOK) ## trace [FILE=PATH] ## the rows of a run. Also SCENE, OBJECT, KIND, ACTOR, CHANGES=1, CACHE=1
+	@$(WORKBOOK) trace $(call option,--scene,SCENE) $(call option,--object,OBJECT) \
+		$(call option,--kind,KIND) $(call option,--actor,ACTOR) $(call flag,--changes,CHANGES) \
+		$(call flag,--cache,CACHE) $(TRACE)
 
 page: $(ANY_WORKBOOK) ## page [FILE=PATH] ## the same run, as a page to step through
 	@$(WORKBOOK) page $(TRACE)
@@ -145,8 +147,8 @@ test: $(WORKBOOK) ## test ## unit tests, lessons, starters and solutions (SEEDS=
 	$(WORKBOOK) dev lessons $(ON)
 	$(VERIFY) $(ON) --only starters,solutions
 
-test-variants: $(WORKBOOK) ## test-variants [N] ## every variant gets its stated verdict
-	$(VERIFY) $(ON) --only variants $(EXERCISES)
+test-variants: $(WORKBOOK) ## test-variants [N] ## every variant, deal and blank gets its stated verdict
+	$(VERIFY) $(ON) --only variants,deals,blanks $(EXERCISES)
 
 # Most of them only wait, so more run at once.
 test-cheats: $(WORKBOOK) ## test-cheats [N] ## every drill sees through three ways to dodge it

@@ -39,3 +39,21 @@ def test_what_a_probe_prints_stays_text(visit, tmp_path):
     expect(page.locator(".detail").last).to_contain_text(HOSTILE)
     expect(page.locator("img")).to_have_count(0)
     assert page.title().startswith("PASS")
+
+
+def test_the_filters_keep_some_rows_and_a_write_shows_what_was_known(visit, tmp_path):
+    page = visit(page_of(ROOT / "src/recorded/38-starter.jsonl", tmp_path))
+    figure = page.locator("details[open] figure").first
+    rows, height = figure.locator(".row:visible").count(), figure.bounding_box()["height"]
+    page.select_option("select[name=actor]", "probe")
+    page.select_option("select[name=kind]", "configmaps")
+    expect(figure.locator(".row.server:visible")).to_have_count(0)
+    expect(figure.locator(".row:visible", has_text="LIST routes")).to_have_count(0)
+    assert figure.bounding_box()["height"] < height / 2
+
+    figure.locator(".row.flag").first.click()
+    expect(figure.locator(".detail")).to_contain_text("backends: no list was complete")
+    expect(figure.locator(".added", has_text='"none"')).to_have_count(1)
+    for name in ["actor", "kind"]:
+        page.select_option(f"select[name={name}]", "")
+    expect(figure.locator(".row:visible")).to_have_count(rows)

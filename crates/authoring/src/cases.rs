@@ -6,8 +6,9 @@ use anstream::{print, println};
 use anyhow::{Result, anyhow};
 use clap::ValueEnum;
 use course::{
-    Checker, Course, Exercise, Probe,
+    Checker, Course, Exercise, blanks,
     builds::{self, Built},
+    deals::{self, Pool},
     report,
     sources::{Expect, Sources, Variant},
     traces,
@@ -27,6 +28,10 @@ pub enum Kind {
     Solutions,
     Variants,
     Cheats,
+    /// Each bug of a case alone, and each pair
+    Deals,
+    /// The harder starts, which must compile and fail
+    Blanks,
 }
 
 pub struct Case<'a> {
@@ -55,21 +60,11 @@ pub async fn build<'a>(
     let (mut planned, mut crates): (Vec<_>, Vec<(String, Sources)>) = Default::default();
     let mut turns = (1..=n).cycle();
     for &exercise in exercises {
-        let variants = Variant::all(&course.solution(exercise)?)?;
-        let earns = Expect::Finding(exercise.about.starter_earns.clone());
-        let all = [
-            (Kind::Starters, Probe::Starter, earns.clone()),
-            (Kind::Cheats, Probe::Starter, earns),
-            (Kind::Solutions, Probe::Solution, Expect::Pass),
-        ];
-        let variants =
-            variants.iter().map(|it| (Kind::Variants, Probe::Variant(it), it.expect.clone()));
-        for (kind, probe, expect) in all.into_iter().chain(variants) {
-            let is_wanted =
-                kinds.contains(&kind) && (kind == Kind::Cheats || is_named(probe.label()));
+        for (kind, label, expect, sources) in programs(course, exercise)? {
+            let is_wanted = kinds.contains(&kind) && (kind == Kind::Cheats || is_named(&label));
             if is_wanted && turns.next() == Some(k) {
-                planned.push((exercise, kind, probe.label().to_owned(), expect));
-                crates.extend(probe.staged(course, exercise)?);
+                crates.push((format!("{:02}-{label}", exercise.number), sources));
+                planned.push((exercise, kind, label, expect));
             }
         }
     }
@@ -115,6 +110,41 @@ pub async fn build<'a>(
     Ok(cases)
 }
 
+fn programs(course: &Course, exercise: &Exercise) -> Result<Vec<(Kind, String, Expect, Sources)>> {
+    let (folder, starter) = (course.solution(exercise)?, Sources::read(&course.starter(exercise))?);
+    let (solution, earns) =
+        (Sources::read(&folder)?, Expect::Finding(exercise.about.starter_earns.clone()));
+    let mut all = vec![
+        (Kind::Starters, "starter".to_owned(), earns.clone(), starter.clone()),
+        (Kind::Cheats, "starter".to_owned(), earns, starter),
+        (Kind::Solutions, "solution".to_owned(), Expect::Pass, solution.clone()),
+    ];
+    for variant in Variant::all(&folder)? {
+        let sources = variant.apply(&solution)?;
+        all.push((Kind::Variants, variant.name, variant.expect, sources));
+    }
+    if !exercise.about.blank.is_empty() {
+        let sources = with_no_warning(blanks::blank(course, exercise)?);
+        all.push((Kind::Blanks, "blank".into(), Expect::Each(Vec::new()), sources));
+    }
+    if exercise.is_case() {
+        let pool = Pool::of(course, exercise)?;
+        let alone = pool.bugs.iter().map(|bug| vec![bug]);
+        for bugs in alone.chain(pool.pairs().into_iter().map(Vec::from)) {
+            let names: Vec<&str> = bugs.iter().map(|bug| bug.name.as_str()).collect();
+            let sources = with_no_warning(pool.plant(&bugs)?);
+            all.push((Kind::Deals, names.join("+"), deals::symptoms(&bugs), sources));
+        }
+    }
+    Ok(all)
+}
+
+/// A warning would give a bug away, or bury a blank's own errors.
+fn with_no_warning(mut sources: Sources) -> Sources {
+    sources.0.entry("src/main.rs".into()).or_default().insert_str(0, "#![deny(warnings)]\n");
+    sources
+}
+
 /// Makes the exercises take turns, and not in order: several drills at once that each write a
 /// hundred objects, as those of 8 and 9 do, would stall the server.
 pub fn spread<T>(runs: &mut [T], exercise_of: impl Fn(&T) -> u32) {
@@ -128,12 +158,11 @@ pub fn spread<T>(runs: &mut [T], exercise_of: impl Fn(&T) -> u32) {
 impl Case<'_> {
     /// Any verdict but the stated one is shown in full, and its trace is saved.
     pub async fn run(&self, checker: &Checker<'_>, seed: u64) -> Result<Trace> {
-        // It runs several trials at once, and so is load enough by itself.
-        static CAPSTONE: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
-        let _turn = match self.exercise.slug() {
-            "capstone" => Some(CAPSTONE.lock().await),
-            _ => None,
-        };
+        // These run several trials at once, and so are load enough by themselves.
+        static SEVERAL: tokio::sync::Semaphore = tokio::sync::Semaphore::const_new(2);
+        let turns =
+            if self.exercise.slug() == "capstone" { 2 } else { self.exercise.is_case().into() };
+        let _turns = SEVERAL.acquire_many(turns).await?;
         let (built, recorder) = (Ok(self.program.clone()), Recorder::default());
         let trace = checker.run_built(self.exercise, &self.label, &built, seed, &recorder).await?;
         if !self.expect.is_met_by(&trace) {
@@ -156,7 +185,13 @@ impl Case<'_> {
             missed if missed == unjudged => ("?    ", YELLOW),
             _ => ("WRONG", RED),
         };
-        let earned = traces.first().filter(|_| right == traces.len()).and_then(Expect::of);
+        let earned =
+            traces.first().filter(|_| right == traces.len()).and_then(|trace| match self.expect {
+                Expect::Each(_) => {
+                    Some(Expect::Each(report::findings(trace).map(|it| it.code.clone()).collect()))
+                }
+                _ => Expect::of(trace),
+            });
         println!(
             "{style}{word}{style:#} {:>2} {:<30} {:<28} {right}/{}  at most {slowest:.1} s",
             self.exercise.number,

@@ -13,7 +13,7 @@ pub struct Options {
     /// Numbers or slugs [default: all]
     exercises: Vec<String>,
     /// Which programs to run
-    #[arg(long, value_delimiter = ',', default_value = "starters,solutions,variants")]
+    #[arg(long, value_delimiter = ',', default_value = "starters,solutions,variants,deals")]
     only: Vec<Kind>,
     /// Of the variants and cheats, run just the one with this name
     #[arg(long)]

@@ -9,7 +9,7 @@ use crate::settings::{Entry, File};
 
 const MOST_POINTS: f64 = 10_000.0;
 /// The exercises that the course has gained since its first release, a part at a time.
-const LATER_PARTS: [RangeInclusive<u32>; 1] = [29..=36];
+const LATER_PARTS: [RangeInclusive<u32>; 2] = [29..=36, 37..=40];
 
 pub struct Rubric<'a> {
     /// In order of number.
@@ -202,7 +202,7 @@ mod tests {
         };
         let (first, all): (Vec<u32>, Vec<u32>) = ((1..=28).collect(), (1..=36).collect());
         assert_eq!([most("", &first), most("seeds = [2]", &first), most("", &[1, 9])], [37.0; 3]);
-        assert_eq!([most("", &[]), most("", &all)], [45.0; 2]);
+        assert_eq!([most("", &[]), most("", &all)], [49.0, 45.0]);
         assert_eq!(most("[exercises]\n9 = 1\n30 = 2", &first), 3.0);
     }
 

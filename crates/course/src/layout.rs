@@ -1,6 +1,7 @@
 //! The course on disk: where it is, and which exercises it has.
 
 use std::{
+    collections::BTreeMap,
     env, fs,
     path::{Path, PathBuf},
 };
@@ -43,6 +44,9 @@ pub struct About {
     #[serde(default)]
     pub also_passes: Vec<u32>,
     pub hints: [String; 3],
+    /// What is wanted of each `FILE:FUNCTION` that the blank start leaves empty.
+    #[serde(default)]
+    pub blank: BTreeMap<String, String>,
 }
 
 impl Course {
@@ -99,6 +103,19 @@ impl Course {
         }
     }
 
+    /// The order in which to work: by number, with each case after the last chapter that it rests on.
+    pub fn in_order(&self) -> Vec<&Exercise> {
+        let mut all: Vec<&Exercise> = self.exercises.iter().collect();
+        all.sort_by_key(|exercise| {
+            let earlier = exercise.about.rests_on.iter().filter_map(|it| it.get(..2)?.parse().ok());
+            (
+                earlier.max().filter(|_| exercise.is_case()).unwrap_or(exercise.number),
+                exercise.number,
+            )
+        });
+        all
+    }
+
     /// Where the checker keeps traces, progress and the cluster that stays.
     pub fn state(&self) -> PathBuf {
         self.folder_from_env("WORKBOOK_STATE", ".workbook")
@@ -134,7 +151,8 @@ impl Course {
     /// The files in which the starter has its gaps: the first by its path, and any others by name.
     pub fn files_to_edit(&self, exercise: &Exercise) -> String {
         let files = files_below(&self.starter(exercise).join("src")).unwrap_or_default();
-        let gaps = files.iter().filter(|file| read(file).is_ok_and(|text| text.contains("TODO")));
+        let has_gap = |file: &&PathBuf| read(file).is_ok_and(|text| text.contains("TODO"));
+        let gaps = files.iter().filter(|file| exercise.is_case() || has_gap(file));
         let names: Vec<String> = gaps.map(|file| file_name(file)).collect();
         format!("{}/src/{}", exercise.path(), names.join(", "))
     }
@@ -164,7 +182,16 @@ impl Course {
 
     pub fn solution(&self, exercise: &Exercise) -> Result<PathBuf> {
         self.need_solutions()?;
+        ensure!(
+            self.has_solution(exercise),
+            "the solution of exercise {} is still sealed.",
+            exercise.number
+        );
         Ok(self.root.join("solutions").join(&exercise.name))
+    }
+
+    pub fn has_solution(&self, exercise: &Exercise) -> bool {
+        self.root.join("solutions").join(&exercise.name).is_dir()
     }
 
     pub fn has_solutions(&self) -> bool {
@@ -183,6 +210,11 @@ impl Course {
 impl Exercise {
     pub fn slug(&self) -> &str {
         self.name.split_once('-').map_or("", |(_, slug)| slug)
+    }
+
+    /// A case has no gap to fill, and bugs to find.
+    pub fn is_case(&self) -> bool {
+        self.slug().starts_with("case-")
     }
 
     /// The learner's crate, from the course's root.

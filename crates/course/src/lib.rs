@@ -2,11 +2,13 @@
 //!
 //! The learner's commands, grading and the suites all reach a verdict through one [`Checker`].
 
+pub mod blanks;
 pub mod builds;
 pub mod carried;
 mod checker;
 pub mod clusters;
 pub mod contents;
+pub mod deals;
 mod exit;
 mod layout;
 pub mod notes;

@@ -6,7 +6,7 @@ use lab::Program;
 use crate::{
     Course, Exercise,
     builds::{self, Built},
-    sources::{Sources, Variant},
+    sources::Sources,
 };
 
 /// Whose program to run.
@@ -15,7 +15,6 @@ pub enum Probe<'a> {
     Learners,
     Starter,
     Solution,
-    Variant(&'a Variant),
     Command(&'a str),
 }
 
@@ -30,7 +29,6 @@ impl<'a> Probe<'a> {
             Self::Learners => "yours",
             Self::Starter => "starter",
             Self::Solution => "solution",
-            Self::Variant(variant) => &variant.name,
             Self::Command(_) => "command",
         }
     }
@@ -41,12 +39,10 @@ impl<'a> Probe<'a> {
         course: &Course,
         exercise: &Exercise,
     ) -> Result<Option<(String, Sources)>> {
-        let solution = || Sources::read(&course.solution(exercise)?);
         let sources = match self {
             Self::Learners | Self::Command(_) => return Ok(None),
             Self::Starter => Sources::read(&course.starter(exercise))?,
-            Self::Solution => solution()?,
-            Self::Variant(variant) => variant.apply(&solution()?)?,
+            Self::Solution => Sources::read(&course.solution(exercise)?)?,
         };
         Ok(Some((format!("{:02}-{}", exercise.number, self.label()), sources)))
     }

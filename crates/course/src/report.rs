@@ -45,12 +45,26 @@ pub fn heading(verdict: Verdict, title: &str, after: &str) -> String {
 
 /// What happened, in order, and then where to look.
 pub fn verdict(trace: &Trace, width: usize) -> String {
-    let (header, ran) = (&trace.header, trace.header.ran());
-    let time = ran.then(|| format!("   {:.1} s, seed {}", header.seconds, header.seed));
-    let title = format!("{}  {}", header.exercise, header.title);
-    let mut out =
-        heading(header.verdict, title.trim_start_matches("0  "), &time.unwrap_or_default());
+    let findings: String = findings(trace).map(|found| finding(found, width)).collect();
+    headline(trace) + &story(trace, width) + &findings + &promises(trace)
+}
 
+pub fn headline(trace: &Trace) -> String {
+    let header = &trace.header;
+    let time = header.ran().then(|| format!("   {:.1} s, seed {}", header.seconds, header.seed));
+    let title = format!("{}  {}", header.exercise, header.title);
+    heading(header.verdict, title.trim_start_matches("0  "), &time.unwrap_or_default())
+}
+
+/// One mistake can break several promises, and is worth telling once.
+pub fn findings(trace: &Trace) -> impl Iterator<Item = &Finding> {
+    let mut told = HashSet::new();
+    trace.findings().filter(move |found| told.insert(&found.code))
+}
+
+/// The timeline that matters, and the measurements.
+pub fn story(trace: &Trace, width: usize) -> String {
+    let (mut out, ran) = (String::new(), trace.header.ran());
     let mut scenes = if ran { trace::scenes(&trace.events) } else { Vec::new() };
     match scenes.iter().position(|scene| scene.first_flag().is_some()) {
         Some(flagged) => scenes = vec![scenes.remove(flagged)],
@@ -71,12 +85,7 @@ pub fn verdict(trace: &Trace, width: usize) -> String {
     if !observations.is_empty() {
         out += &(observations + "\n");
     }
-    // One mistake can break several promises, and is worth telling once.
-    let mut told = HashSet::new();
-    for found in trace.findings().filter(|found| told.insert(&found.code)) {
-        out += &finding(found, width);
-    }
-    out + &promises(trace)
+    out
 }
 
 /// The points earned, and the points to be had. `None` unless the drill is marked in parts.
@@ -87,7 +96,7 @@ fn score(trace: &Trace) -> Option<(u32, u32)> {
 }
 
 /// A line for each promise of the contract, and the total.
-fn promises(trace: &Trace) -> String {
+pub fn promises(trace: &Trace) -> String {
     let Some((earned, most)) = score(trace) else { return String::new() };
     let line = |promise: &Promise| {
         let Promise { text, points, chapters, kept, tried, .. } = promise;
@@ -99,7 +108,11 @@ fn promises(trace: &Trace) -> String {
         };
         let chapters: Vec<String> = chapters.iter().map(u32::to_string).collect();
         let (text, chapters) = (printable(text), chapters.join(", "));
-        let text = if *kept { text } else { format!("{text:<38}{DIM}reread {chapters}{DIM:#}") };
+        let text = if *kept || chapters.is_empty() {
+            text
+        } else {
+            format!("{text:<38}{DIM}reread {chapters}{DIM:#}")
+        };
         format!("  {style}{word:<7}{style:#} {earned:>2}/{points:<2}  {text}\n")
     };
     let lines: String = trace.promises().map(line).collect();
@@ -142,7 +155,7 @@ pub fn ways_to_look(saved: &Path) -> String {
 }
 
 /// One line of `--json`. It may gain fields, and never loses one.
-pub fn json(trace: &Trace, saved: &Path) -> String {
+pub fn json(trace: &Trace, saved: Option<&Path>) -> String {
     #[derive(Serialize)]
     struct Line<'a> {
         format: u32,
@@ -180,7 +193,7 @@ pub fn json(trace: &Trace, saved: &Path) -> String {
         seed: trace.header.seed,
         seconds: trace.header.seconds,
         cluster: &trace.header.cluster,
-        trace: saved.to_string_lossy().into_owned(),
+        trace: saved.map(|it| it.to_string_lossy().into_owned()).unwrap_or_default(),
         findings: found.collect(),
         observations: trace.observations().collect(),
         promises: trace.promises().collect(),

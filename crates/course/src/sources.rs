@@ -46,6 +46,8 @@ pub enum Expect {
     Finding(String),
     /// A failure on the drill's own terms, and not by a mishap that any probe can have.
     SeenThrough,
+    /// A failure that has a finding with each of these codes. With none, any failure.
+    Each(Vec<String>),
 }
 
 impl Expect {
@@ -61,6 +63,9 @@ impl Expect {
     pub fn is_met_by(&self, trace: &Trace) -> bool {
         match (self, Self::of(trace)) {
             (Self::SeenThrough, Some(Self::Finding(code))) => !lab::is_mishap(&code),
+            (Self::Each(codes), Some(Self::Finding(_))) => {
+                codes.iter().all(|code| trace.findings().any(|found| found.code == *code))
+            }
             (_, ended) => ended.as_ref() == Some(self),
         }
     }
@@ -72,6 +77,8 @@ impl fmt::Display for Expect {
             Self::Pass => "pass",
             Self::Finding(code) => code,
             Self::SeenThrough => "a finding of the drill's",
+            Self::Each(codes) if codes.is_empty() => "a failure",
+            Self::Each(codes) => return f.pad(&codes.join(" and ")),
         })
     }
 }
@@ -82,6 +89,8 @@ pub struct Variant {
     pub name: String,
     pub description: String,
     pub expect: Expect,
+    /// For a bug of a case, how it looked to whoever was on call.
+    pub report: String,
     /// For each file, its path within the crate and a unified diff.
     pub diffs: Vec<(String, String)>,
 }
@@ -89,8 +98,12 @@ pub struct Variant {
 impl Variant {
     /// The variants of the solution in `folder`.
     pub fn all(folder: &Path) -> Result<Vec<Self>> {
+        Self::all_in(&folder.join("variants"))
+    }
+
+    pub(crate) fn all_in(folder: &Path) -> Result<Vec<Self>> {
         let mut variants = Vec::new();
-        for path in entries(&folder.join("variants"))? {
+        for path in entries(folder)? {
             if let Some(name) = file_name(&path).strip_suffix(".patch") {
                 let variant = Self::parse(name, &read(&path)?);
                 variants.push(variant.with_context(|| path.display().to_string())?);
@@ -104,8 +117,11 @@ impl Variant {
         let head = parts.next().unwrap_or_default().lines();
         let head =
             head.filter(|line| !line.starts_with("diff --git") && !line.starts_with("index "));
-        let (expect, description): (Vec<&str>, Vec<&str>) =
-            head.partition(|line| line.starts_with("expect:"));
+        let report: Vec<&str> =
+            head.clone().filter_map(|line| line.strip_prefix("report: ")).collect();
+        let (expect, description): (Vec<&str>, Vec<&str>) = head
+            .filter(|line| !line.starts_with("report: "))
+            .partition(|line| line.starts_with("expect:"));
         let expect =
             match expect.first().context("it has no `expect:` line")?["expect:".len()..].trim() {
                 "pass" => Expect::Pass,
@@ -119,7 +135,7 @@ impl Variant {
         let diffs: Vec<_> = parts.map(diff).collect();
         ensure!(!diffs.is_empty(), "it has no line that begins `--- a/`");
         let description = description.join(" ").trim().to_owned();
-        Ok(Self { name: name.to_owned(), description, expect, diffs })
+        Ok(Self { name: name.to_owned(), description, expect, report: report.join("\n"), diffs })
     }
 
     pub fn apply(&self, solution: &Sources) -> Result<Sources> {

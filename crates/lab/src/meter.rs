@@ -29,6 +29,11 @@ pub struct Meter {
 }
 
 impl Meter {
+    /// For the events of a trial, which had a meter of its own.
+    pub fn pass_over(&mut self, up_to: EventId) {
+        self.read = up_to;
+    }
+
     pub fn catch_up(&mut self, events: &[Event]) {
         let first = std::mem::replace(&mut self.read, events.len());
         for (id, event) in (first..).zip(&events[first..]) {

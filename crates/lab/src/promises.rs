@@ -59,6 +59,7 @@ impl Lab {
         while let Some(played) = playing.next().await {
             let (promise, recording, kept) = played?;
             self.recorder.append(&recording);
+            self.meter.iter().for_each(|meter| meter.borrow_mut().pass_over(self.now()));
             let kept = kept?;
             self.mark(promise, kept, true);
             marks.push(kept);

@@ -78,6 +78,7 @@ pub struct Lab {
     /// When the garbage collector was up. `None` while it is starting.
     pub(crate) collecting_since: Rc<Cell<Option<Duration>>>,
     pub(crate) meter: Option<RefCell<Meter>>,
+    narrows: bool,
 
     pub(crate) program: Program,
     pub(crate) marks: &'static [&'static str],
@@ -127,6 +128,7 @@ impl Lab {
             grants,
             marks,
             finalized,
+            narrows: self.narrows,
             stops_floods: self.meter.is_some(),
             ..Setup::default()
         };
@@ -191,6 +193,7 @@ impl Lab {
             witness,
             collecting_since: Rc::new(Cell::new(Some(Duration::ZERO))),
             meter: setup.stops_floods.then(RefCell::default),
+            narrows: setup.narrows,
             ground,
             as_probe,
             home: Place::new(&space, HOST, recorder),

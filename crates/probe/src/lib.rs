@@ -7,6 +7,7 @@
 pub mod agent;
 pub mod backend;
 pub mod bulletin;
+pub mod cases;
 pub mod far;
 pub mod fleet;
 pub mod kinds;

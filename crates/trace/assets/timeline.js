@@ -17,7 +17,7 @@
 
     /** @param {HTMLElement} figure */
     function enhance(figure) {
-        const rows = [...figure.querySelectorAll(".row")];
+        let rows = [...figure.querySelectorAll(".row")];
         const [stepper, status, detail] = [make("div", "stepper"), make("span", "status", HELP), make("div", "detail")];
         let current = -1;
 
@@ -50,7 +50,11 @@
         stepper.append(status, detail);
         figure.append(stepper);
 
-        rows.forEach((row, index) => row.addEventListener("click", () => show(index)));
+        rows.forEach((row) => row.addEventListener("click", () => show(rows.indexOf(row))));
+        figure.addEventListener("sifted", () => {
+            whole();
+            rows = [...figure.querySelectorAll(".row:not(.sifted)")];
+        });
         /** @type {Record<string, () => void>} */
         const keys = {
             ArrowUp: back, ArrowLeft: back, ArrowDown: next, ArrowRight: next, Escape: whole,
@@ -79,6 +83,55 @@
     /** @type {NodeListOf<HTMLElement>} */
     const figures = document.querySelectorAll("figure.run");
     figures.forEach(enhance);
+
+    /**
+     * Hides the rows that `keeps` does not, and closes the gaps.
+     * @param {HTMLElement} figure
+     * @param {(about: DOMStringMap) => boolean} keeps
+     */
+    function sift(figure, keeps) {
+        /** The attribute as the picture was drawn. @type {(element: Element, name: string) => string} */
+        const drawn = (element, name) => {
+            const kept = element.getAttribute(`data-${name}`) ?? element.getAttribute(name) ?? "";
+            element.setAttribute(`data-${name}`, kept);
+            return kept;
+        };
+        /** @type {[number, number][]} */
+        const gaps = [];
+        /** @type {(y: number) => number} */
+        const moved = (y) => gaps.reduce((sum, [top, height]) => sum - (top < y ? height : 0), y);
+        for (const line of figure.querySelectorAll(".row, .fold")) {
+            const strip = line.querySelector(".strip");
+            const top = Number(drawn(strip ?? line, "y"));
+            line.setAttribute("transform", `translate(0 ${moved(top) - top})`);
+            const isHidden = line instanceof SVGElement && strip !== null && !keeps(line.dataset);
+            if (line.classList.toggle("sifted", isHidden) && strip) gaps.push([top, Number(drawn(strip, "height"))]);
+        }
+        for (const band of figure.querySelectorAll(".band")) {
+            const [top, height] = ["y", "height"].map((name) => Number(drawn(band, name)));
+            band.setAttribute("y", `${moved(top)}`);
+            band.setAttribute("height", `${moved(top + height) - moved(top)}`);
+        }
+        for (const picture of figure.querySelectorAll("svg")) {
+            const [, , width, height] = drawn(picture, "viewBox").split(" ").map(Number);
+            picture.setAttribute("viewBox", `0 0 ${width} ${moved(height)}`);
+        }
+        figure.dispatchEvent(new Event("sifted"));
+    }
+
+    const sieve = document.querySelector("form.sieve");
+    if (sieve instanceof HTMLFormElement) {
+        sieve.hidden = false;
+        sieve.addEventListener("change", () => {
+            const [object, kind, actor] = [...new FormData(sieve).values()].map(String);
+            /** @type {(about: DOMStringMap) => boolean} */
+            const keeps = (about) =>
+                (!about.object || about.object.includes(object)) &&
+                (!kind || !about.kind || about.kind === kind) &&
+                (!actor || about.actor === actor);
+            figures.forEach((figure) => sift(figure, keeps));
+        });
+    }
 
     // On paper a fold cannot be opened.
     addEventListener("beforeprint", () => {

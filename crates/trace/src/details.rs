@@ -1,48 +1,66 @@
-//! What lies behind a row: the whole request, its answer, and how it changed the object.
+//! What lies behind a row: the whole request, its answer, how it changed the object, and what the
+//! probe could have known.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::HashMap;
 
 use serde_json::Value;
 
 use crate::{
-    Change, Event, EventId, Reply, Request, Verb, What,
+    Change, Event, EventId, Reply, Request, Topic, Verb, What,
+    fields::{differences, fields},
+    history::{store_of, text, version_of, was_removed},
+    knowledge::Knowledge,
     rows::request_at,
     text::{clip, printable},
+    versions::{Versions, name_of},
 };
 
 const LINES_SHOWN: usize = 40;
 const COLUMNS_SHOWN: usize = 400;
 
-/// An object as the value at each path, such as `data.value`.
-type Fields = BTreeMap<String, String>;
+type Lines = HashMap<EventId, Vec<String>>;
 
-/// Plain text for each event that has more to say than its row.
-pub struct Details(HashMap<EventId, Vec<String>>);
+/// Plain text for each event that has more to say than its row. It is safe for a terminal, and still
+/// to be escaped for markup.
+#[derive(Default)]
+pub struct Details {
+    said: Lines,
+    changes: Lines,
+    knowledge: Lines,
+    sent: Lines,
+    topics: Vec<Topic>,
+}
 
 impl Details {
     pub fn of(events: &[Event]) -> Self {
-        let mut details: HashMap<EventId, Vec<String>> = HashMap::new();
-        // What the last write to each object left, by its UID.
-        let mut known = HashMap::new();
-        let mut faults = HashMap::new();
+        let (mut all, mut faults) = (Self::default(), HashMap::new());
+        let mut knowledge = Knowledge::of_trial(events, 0);
         for (id, event) in events.iter().enumerate() {
-            let mut add = |id, lines: Vec<String>| details.entry(id).or_default().extend(lines);
+            all.topics.push(Topic::of(events, id));
+            let mut add = |id, lines: Vec<String>| all.said.entry(id).or_default().extend(lines);
             match &event.what {
-                What::Request(request) => add(id, asked(request)),
-                What::Reply(reply) => {
-                    let answer = answered(reply);
-                    let verb = match events.get(reply.request).map(|it| &it.what) {
-                        Some(What::Change(Change { verb, .. })) => *verb,
-                        Some(What::Request(request)) => {
-                            add(id, [asked(request), answer.clone()].concat());
-                            add(reply.request, answer);
-                            request.verb
-                        }
-                        _ => continue,
-                    };
-                    if let Some(object) = reply.object.as_ref().filter(|_| reply.succeeded()) {
-                        add(reply.request, changed(verb, object, &mut known));
+                What::Request(request) => {
+                    add(id, asked(request));
+                    if request.verb.writes() {
+                        all.knowledge.insert(id, knowledge.lines(Some(&request.who), id));
                     }
+                    let sent = request.body.iter().flat_map(fields);
+                    let sent = at_most(sent.map(|(path, value)| format!("  {path}: {value}")));
+                    let heading = (!sent.is_empty()).then(|| "What was sent:".to_owned());
+                    all.sent.insert(id, heading.into_iter().chain(sent).collect());
+                }
+                What::Reply(reply) => {
+                    if let Some(request) = request_at(events, reply.request) {
+                        add(id, [asked(request), answered(reply)].concat());
+                        add(reply.request, answered(reply));
+                    }
+                    let change = changed(events, reply, &knowledge.versions).unwrap_or_default();
+                    if let Some(topic) =
+                        all.topics.get_mut(reply.request).filter(|it| it.name.is_some())
+                    {
+                        topic.words = change.iter().skip(1).map(String::as_str).collect();
+                    }
+                    all.changes.insert(reply.request, change);
                 }
                 What::Delivered { watch, version, .. } if !version.is_empty() => {
                     let on = request_at(events, *watch).map(asked).unwrap_or_default();
@@ -53,33 +71,49 @@ impl Details {
                 What::Fault { fault, .. } => {
                     add(id, Vec::from_iter(faults.get(fault).map(|it| format!("The fault: {it}"))));
                 }
-                What::Mark(mark) => add(id, vec![format!("The probe printed: {mark}")]),
+                What::Mark(mark) => {
+                    add(id, vec![format!("The probe printed: {mark}")]);
+                    all.knowledge.insert(id, knowledge.lines(Some(&mark.who), id));
+                }
                 What::Finding(finding) => {
                     let own_row = finding.about.is_empty().then_some(&id);
+                    all.knowledge.extend(own_row.map(|_| (id, knowledge.lines(None, id))));
                     for about in finding.about.iter().chain(own_row) {
                         let said = [finding.message.clone(), finding.look.clone(), String::new()];
-                        details.entry(*about).or_default().splice(0..0, said);
+                        all.said.entry(*about).or_default().splice(0..0, said);
                     }
                 }
+                What::Promise(_) => knowledge = Knowledge::of_trial(events, id + 1),
                 _ => {}
             }
+            knowledge.take_in(id);
         }
-        // Last, because it is long, and the change says most of it.
-        for (id, request) in (0..events.len()).filter_map(|id| Some((id, request_at(events, id)?)))
-        {
-            let sent = request.body.iter().flat_map(fields);
-            let sent = at_most(sent.map(|(path, value)| format!("  {path}: {value}")));
-            let heading = (!sent.is_empty()).then(|| "What was sent:".to_owned());
-            details.entry(id).or_default().extend(heading.into_iter().chain(sent));
-        }
-        Self(details)
+        all
     }
 
-    /// Lines that are safe for a terminal, and still to be escaped for markup.
+    /// What was sent comes last, because it is long, and the change says most of it.
     pub fn lines(&self, event: EventId) -> Vec<String> {
-        let lines = self.0.get(&event).into_iter().flatten();
-        lines.map(|line| printable(&clip(line, COLUMNS_SHOWN))).collect()
+        [&self.said, &self.changes, &self.knowledge, &self.sent].map(|it| shown(it, event)).concat()
     }
+
+    /// What a write did to its object.
+    pub fn changes(&self, event: EventId) -> Vec<String> {
+        shown(&self.changes, event)
+    }
+
+    /// Where the probe's caches were behind, at a write, a mark or the end of a wait.
+    pub fn knowledge(&self, event: EventId) -> Vec<String> {
+        shown(&self.knowledge, event)
+    }
+
+    pub fn topic(&self, event: EventId) -> Topic {
+        self.topics.get(event).cloned().unwrap_or_default()
+    }
+}
+
+fn shown(all: &Lines, event: EventId) -> Vec<String> {
+    let lines = all.get(&event).into_iter().flatten();
+    lines.map(|line| printable(&clip(line, COLUMNS_SHOWN))).collect()
 }
 
 fn asked(request: &Request) -> Vec<String> {
@@ -112,50 +146,39 @@ fn answered(reply: &Reply) -> Vec<String> {
     vec![line]
 }
 
-/// How `object`, as a write returned it, differs from what the last write to it left.
-fn changed(verb: Verb, object: &Value, known: &mut HashMap<String, Fields>) -> Vec<String> {
-    let lingers = object["metadata"]["finalizers"].as_array().is_some_and(|all| !all.is_empty());
-    if verb.deletes() && !lingers {
-        return vec!["The object is deleted.".into()];
+/// How the object that a write returned differs from the version before it.
+fn changed<'a>(
+    events: &'a [Event],
+    reply: &'a Reply,
+    versions: &Versions<'a>,
+) -> Option<Vec<String>> {
+    let write = &events.get(reply.request)?.what;
+    let (What::Change(Change { verb, .. }) | What::Request(Request { verb, .. })) = write else {
+        return None;
+    };
+    let object = reply.object.as_ref().filter(|_| reply.succeeded())?;
+    if was_removed(object, verb.deletes()) || *verb == Verb::DeleteCollection {
+        return Some(vec!["The object is deleted.".into()]);
     }
-    let Some(uid) = object["metadata"]["uid"].as_str() else { return Vec::new() };
-    let after = fields(object);
-    let before = known.insert(uid.to_owned(), after.clone());
-    let heading = if before.is_some() { "The change:" } else { "The object:" };
-    let before = before.unwrap_or_default();
-    let paths: BTreeSet<&String> = before.keys().chain(after.keys()).collect();
-    let paths = paths.into_iter().filter(|path| before.get(*path) != after.get(*path));
-    let lines = paths.flat_map(|path| {
-        let side = |sign, fields: &Fields| Some(format!("{sign} {path}: {}", fields.get(path)?));
-        [side('-', &before), side('+', &after)]
+    let (store, number) = (store_of(write)?, version_of(object)?);
+    let before = versions.latest(&store, name_of(object), |it| {
+        it.number < number || (it.number == number && it.since < reply.request)
     });
-    match at_most(lines.flatten()) {
-        lines if lines.is_empty() => vec!["The object is unchanged.".into()],
-        lines => [vec![heading.to_owned()], lines].concat(),
-    }
-}
-
-fn fields(value: &Value) -> Fields {
-    fn walk(value: &Value, path: String, fields: &mut Fields) {
-        match value {
-            Value::Object(map) if !map.is_empty() => {
-                for (key, value) in map.iter().filter(|(key, _)| *key != "managedFields") {
-                    let dot = if path.is_empty() { "" } else { "." };
-                    walk(value, format!("{path}{dot}{key}"), fields);
-                }
-            }
-            Value::Array(items) if !items.is_empty() => {
-                for (index, value) in items.iter().enumerate() {
-                    walk(value, format!("{path}[{index}]"), fields);
-                }
-            }
-            _ if path.is_empty() => {}
-            _ => drop(fields.insert(path, value.to_string())),
-        }
-    }
-    let mut fields = Fields::new();
-    walk(value, String::new(), &mut fields);
-    fields
+    let before = before.map(|it| it.object).filter(|it| text(it, "uid") == text(object, "uid"));
+    let sides = |(path, values): (String, [Option<String>; 2])| {
+        ['-', '+']
+            .into_iter()
+            .zip(values)
+            .filter_map(move |(sign, it)| Some(format!("{sign} {path}: {}", it?)))
+    };
+    let lines =
+        at_most(differences(before.unwrap_or(&Value::Null), object).into_iter().flat_map(sides));
+    let heading = match (lines.is_empty(), before) {
+        (true, _) => "The object is unchanged.",
+        (_, Some(_)) => "The change:",
+        (_, None) => "The object:",
+    };
+    Some([vec![heading.to_owned()], lines].concat())
 }
 
 fn at_most(mut lines: impl Iterator<Item = String>) -> Vec<String> {

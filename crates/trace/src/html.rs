@@ -1,9 +1,11 @@
 //! A run as one page that needs no other file, and a scene as a figure for any page.
 
+use std::collections::BTreeSet;
+
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use crate::{
-    Details, Finding, Scene, Trace,
+    Details, Finding, Line, Scene, Topic, Trace,
     svg::{self, Layout},
     text::printable,
     whole_scenes,
@@ -40,6 +42,7 @@ pub fn page(trace: &Trace) -> String {
         @for found in trace.findings() { (finding(found)) }
         @for observation in trace.observations() { p { (printable(observation)) } }
         (promises(trace))
+        @if header.ran() { (sieve(&scenes, &details)) }
         @for scene in scenes.iter().filter(|_| header.ran()) {
             details open[!any_flag || scene.first_flag().is_some()] {
                 summary { (printable(&scene.title)) }
@@ -48,6 +51,28 @@ pub fn page(trace: &Trace) -> String {
         }
     };
     document(&format!("{word} {title}"), &body)
+}
+
+/// The controls that keep just some rows. `timeline.js` shows them, and makes them work.
+fn sieve(scenes: &[Scene], details: &Details) -> Markup {
+    let mut choices: [BTreeSet<String>; 3] = Default::default();
+    for line in scenes.iter().flat_map(|scene| &scene.lines) {
+        let Line::Row(row) = line else { continue };
+        let Topic { name, kind, .. } = details.topic(row.event);
+        for (all, choice) in choices.iter_mut().zip([name, kind, Some(row.who.clone())]) {
+            all.extend(choice.as_deref().map(printable));
+        }
+    }
+    html! {
+        form.sieve hidden {
+            @for (name, all) in ["object", "kind", "actor"].into_iter().zip(choices) {
+                label {
+                    "Only the " (name) " "
+                    select name=(name) { option value="" { "(any)" } @for choice in all { option { (choice) } } }
+                }
+            }
+        }
+    }
 }
 
 /// A page that needs no other file.

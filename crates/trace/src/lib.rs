@@ -17,17 +17,21 @@
 
 mod details;
 mod event;
+mod fields;
 mod file;
 mod fold;
 pub mod history;
 pub mod html;
+mod knowledge;
 mod recorder;
 mod rows;
 mod schedules;
 pub mod svg;
 pub mod terminal;
 pub mod text;
+mod topic;
 mod traffic;
+mod versions;
 
 pub use details::Details;
 pub use event::{Event, Finding, Mark, Promise, What};
@@ -35,4 +39,5 @@ pub use file::{FORMAT, Header, INCONCLUSIVE, Trace, Verdict};
 pub use fold::{Line, Scene, scenes, summarise_set_up, whole_scenes};
 pub use recorder::Recorder;
 pub use rows::{Lane, Row, Rows, request_at, time_in_scene};
+pub use topic::{Sieve, Topic};
 pub use traffic::{Change, EventId, HOST, Reply, Request, Seen, Verb};

@@ -8,7 +8,7 @@ use maud::{Markup, PreEscaped, html};
 
 use crate::{
     Details, EventId, Lane, Line, Row, Scene,
-    text::{clip, ms},
+    text::{clip, ms, printable},
 };
 
 const TOP: usize = 34;
@@ -137,7 +137,9 @@ fn row(row: &Row, y: usize, layout: Layout, details: &Details) -> Markup {
         false => format!("[{}] {}", row.who, row.text),
     };
     html! {
-        g.row.(class) data-detail=(detail(row, details)) {
+        @let topic = details.topic(row.event);
+        g.row.(class) data-detail=(detail(row, details)) data-actor=(row.who)
+            data-kind=[topic.kind.as_deref().map(printable)] data-object=(printable(&topic.mentions())) {
             rect.strip x="1" y=(y - STEP / 2) width=(layout.width - 2) height=(height(row)) rx="4" {}
             text.time x=(layout.times) y=(y + 4) text-anchor="end" {
                 (row.at.map(ms).unwrap_or_default())

@@ -42,6 +42,16 @@ pub fn row(row: &Row, width: usize) -> String {
     format!("{time:>10}  {style}{:<8} {lanes}{text}{style:#}{flag}\n", row.who)
 }
 
+/// A line of a row's details.
+pub fn under_a_row(line: &str) -> String {
+    let style = match line.get(..2) {
+        Some("+ ") => AnsiColor::Green.on_default(),
+        Some("- ") => AnsiColor::Red.on_default(),
+        _ => Style::new(),
+    };
+    format!("{:14}{DIM}│{DIM:#} {style}{line}{style:#}\n", "")
+}
+
 /// A column for each cluster: its name where the row is about it, and else a line.
 fn lanes(clusters: &[String], about: Option<usize>) -> String {
     let column = |(index, name): (usize, &String)| {

@@ -1,6 +1,6 @@
 //! `check`: runs a probe, saves its trace, notes the learner's progress, and prints the verdict.
 
-use std::path::Path;
+use std::path::PathBuf;
 
 use anyhow::Result;
 use course::{
@@ -21,7 +21,12 @@ pub async fn check(course: &Course, options: &Check) -> Result<Exit> {
     let checker = Checker::new(course, options.how.on.cluster);
     let mut verdicts = Vec::new();
     for exercise in exercises {
-        verdicts.push(one(&checker, exercise, &options.how, options.json).await?);
+        let Checked { trace, saved, advice } = one(&checker, exercise, &options.how).await?;
+        match options.json {
+            true => anstream::println!("{}", report::json(&trace, saved.as_deref())),
+            false => anstream::print!("\n{}{advice}", report::verdict(&trace, report::width())),
+        }
+        verdicts.push(trace.header.verdict);
     }
     Ok(match (verdicts.contains(&Verdict::Fail), verdicts.contains(&Verdict::Inconclusive)) {
         (true, _) => Exit::Fail,
@@ -30,50 +35,54 @@ pub async fn check(course: &Course, options: &Check) -> Result<Exit> {
     })
 }
 
-/// Checks one exercise, saves its trace, notes the learner's progress, and prints the verdict.
-pub async fn one(
-    checker: &Checker<'_>,
-    exercise: &Exercise,
-    how: &How,
-    json: bool,
-) -> Result<Verdict> {
+pub struct Checked {
+    pub trace: Trace,
+    pub saved: Option<PathBuf>,
+    /// What to do next.
+    pub advice: String,
+}
+
+/// Checks one exercise, saves its trace, and notes the learner's progress. Trouble with either file is
+/// told, and does not cost them their verdict.
+pub async fn one(checker: &Checker<'_>, exercise: &Exercise, how: &How) -> Result<Checked> {
     let (course, probe) = (checker.course, how.probe());
     let digest = matches!(probe, Probe::Learners).then(|| progress::digest(course, exercise));
     let seed = how.seed.unwrap_or_else(random_seed);
     let trace = checker.run(exercise, probe, seed, &Recorder::default()).await?;
-    let (saved, verdict) = (traces::save(course, &trace)?, trace.header.verdict);
+    let saved = traces::save(course, &trace).inspect_err(report::error).ok();
+    let verdict = trace.header.verdict;
     let is_theirs =
         digest.map(|digest| progress::record(course, exercise, digest, verdict)).is_some();
-    if json {
-        anstream::println!("{}", report::json(&trace, &saved));
-        return Ok(verdict);
-    }
 
-    let width = report::width();
-    let advice = match verdict {
+    let mut advice = match verdict {
         Verdict::Pass if is_theirs => {
-            overview::marks(course, exercise, width) + &overview::onwards(course, exercise)
+            overview::marks(course, exercise, report::width())
+                + &overview::onwards(course, exercise)
         }
         Verdict::Fail if is_theirs => step("edit", &course.files_to_edit(exercise)),
         _ => String::new(),
     };
-    let steps = next_steps(&trace, &saved, how);
-    anstream::print!("\n{}{advice}{steps}", report::verdict(&trace, width));
-    Ok(verdict)
+    advice += &next_steps(&trace, how);
+    if let Some(saved) = saved.as_ref().filter(|_| trace.header.ran()) {
+        let days = trace.promises().filter(|day| exercise.is_case() && !day.kept);
+        advice.extend(
+            days.map(|day| step("look", &format!("make trace SCENE={} CACHE=1", day.text))),
+        );
+        advice += &report::ways_to_look(saved);
+    }
+    Ok(Checked { trace, saved, advice })
 }
 
-fn next_steps(trace: &Trace, saved: &Path, how: &How) -> String {
+fn next_steps(trace: &Trace, how: &How) -> String {
     let number = trace.header.exercise;
     let mut again = format!("make check-exercise {number} SEED={}", trace.header.seed);
     again.extend(how.solution.then_some(" SOLUTION=1"));
     again.extend(how.on.cluster.map(|cluster| format!(" CLUSTER={cluster}")));
     again.extend(how.probe.as_ref().map(|command| format!(" PROBE={}", shell_quote(command))));
 
-    let verdict = trace.header.verdict;
-    let steps = [
-        (verdict == Verdict::Fail, step("hint", &format!("make hint {number}"))),
-        (verdict != Verdict::Pass, step("again", &again)),
-        (trace.header.ran(), report::ways_to_look(saved)),
-    ];
-    steps.into_iter().filter_map(|(applies, step)| applies.then_some(step)).collect()
+    match trace.header.verdict {
+        Verdict::Pass => String::new(),
+        Verdict::Fail => step("hint", &format!("make hint {number}")) + &step("again", &again),
+        Verdict::Inconclusive => step("again", &again),
+    }
 }

@@ -47,16 +47,9 @@ pub enum Command {
         yes: bool,
     },
     /// Put an exercise's code back as it shipped, and keep a backup of yours
-    Reset {
-        /// A number or a slug
-        #[arg(value_name = "N")]
-        exercise: String,
-    },
-    /// Show every row of a saved run, with the probe's logs
-    Trace {
-        /// A trace [default: the latest]
-        file: Option<PathBuf>,
-    },
+    Reset(Reset),
+    /// Show the rows of a saved run, with the probe's logs
+    Trace(Look),
     /// Write a saved run as one HTML page, to step through in a browser
     Page {
         /// A trace [default: the latest]
@@ -156,6 +149,43 @@ pub struct Watch {
     pub seed: Option<u64>,
     #[command(flatten)]
     pub on: On,
+}
+
+#[derive(Args)]
+pub struct Reset {
+    /// A number or a slug
+    #[arg(value_name = "N")]
+    pub exercise: String,
+    /// Of a case: plant the two bugs of this deal [default: those of your deal]
+    #[arg(long)]
+    pub seed: Option<u64>,
+    /// A harder start, with the bodies of the main functions left to write
+    #[arg(long, conflicts_with = "seed")]
+    pub blank: bool,
+}
+
+#[derive(Args, Default)]
+pub struct Look {
+    /// A trace [default: the latest]
+    pub file: Option<PathBuf>,
+    /// Only the scenes whose titles have these words
+    #[arg(long, value_name = "WORDS")]
+    pub scene: Option<String>,
+    /// Only the rows that name these objects, or bear on all
+    #[arg(long, value_name = "NAME,…", value_delimiter = ',')]
+    pub object: Vec<String>,
+    /// Only the rows about these kinds, such as pods
+    #[arg(long, value_name = "KIND,…", value_delimiter = ',')]
+    pub kind: Vec<String>,
+    /// Only the rows of these: probe, server, drill, or a replica's name
+    #[arg(long, value_name = "WHO,…", value_delimiter = ',')]
+    pub actor: Vec<String>,
+    /// Show what each write changed
+    #[arg(long)]
+    pub changes: bool,
+    /// At each write, show what the probe's caches could have known, beside what was true
+    #[arg(long)]
+    pub cache: bool,
 }
 
 #[derive(Args)]

@@ -12,7 +12,9 @@ mod hunting;
 mod init;
 mod learner;
 mod live;
+mod looking;
 mod page;
+mod printer;
 
 use std::{path::PathBuf, process::ExitCode};
 
@@ -54,8 +56,8 @@ async fn run(command: Command) -> Result<Exit> {
         Command::Solution { exercise, yes } => {
             solution::show(course()?, course()?.exercise(&exercise)?, yes)
         }
-        Command::Reset { exercise } => reset::reset(course()?, course()?.exercise(&exercise)?),
-        Command::Trace { file } => live::replay(&or_latest(file)?),
+        Command::Reset(options) => reset::reset(course()?, &options),
+        Command::Trace(look) => looking::trace(&or_latest(look.file.clone())?, &look),
         Command::Page { file, out } => page::page(&or_latest(file)?, out.as_deref()),
         Command::Hunt(options) => hunting::hunt(course(), &options).await,
         Command::Demo(on) => demo::demo(course()?, on.cluster).await,

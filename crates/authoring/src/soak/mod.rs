@@ -22,7 +22,7 @@ pub struct Options {
     /// Numbers or slugs [default: all]
     exercises: Vec<String>,
     /// Which programs to run
-    #[arg(long, value_delimiter = ',', default_value = "starters,solutions,variants")]
+    #[arg(long, value_delimiter = ',', default_value = "starters,solutions,variants,deals")]
     only: Vec<Kind>,
     /// Where the verdicts are kept [default: target/soak-CLUSTER.jsonl]
     #[arg(long, value_name = "FILE")]

@@ -36,6 +36,10 @@ mod e33_stopping;
 mod e34_a_childs_status_is_old;
 mod e35_fields_you_do_not_know;
 mod e36_any_kind;
+mod e37_case_the_inventory;
+mod e38_case_the_gateway;
+mod e39_case_the_backups;
+mod e40_case_the_night_shift;
 
 pub use e09_empty_is_not_absent::crowded;
 
@@ -76,6 +80,10 @@ pub const ALL: &[&crate::Drill] = &[
     &e34_a_childs_status_is_old::DRILL,
     &e35_fields_you_do_not_know::DRILL,
     &e36_any_kind::DRILL,
+    &e37_case_the_inventory::DRILL,
+    &e38_case_the_gateway::DRILL,
+    &e39_case_the_backups::DRILL,
+    &e40_case_the_night_shift::DRILL,
 ];
 
 pub fn drill_of(exercise: u32) -> Option<&'static crate::Drill> {

@@ -20,3 +20,4 @@ pub mod roster;
 pub mod scanner;
 pub mod sites;
 pub mod successors;
+pub mod week;

@@ -59,18 +59,26 @@ pub fn show_in_timeline(lab: &Lab) {
     lab.gloss::<ConfigMap>(|_| Some("accepted".into()));
 }
 
-/// Waits for a long pause in the attempts. A slow machine can only make that come sooner.
+/// [`pauses_grow`], for the writes to the copy of `mirror`.
 pub async fn slows_down(lab: &Lab, mirror: &Mirror, fault: &Fault<'_>) -> Outcome {
-    let (copy, grown, most) = (mirror.copy_name(), text::ms(GROWN), MOST_ATTEMPTS as usize);
-    lab.eventually_after(GROWN * MOST_ATTEMPTS, RETRIED_TOO_FAST, async || {
+    pauses_grow(lab, fault, RETRIED_TOO_FAST, &format!("write {}", mirror.copy_name())).await
+}
+
+/// Waits for a long pause in the attempts to `act`. A slow machine can only make that come sooner.
+pub async fn pauses_grow(lab: &Lab, fault: &Fault<'_>, rule: Rule, act: &str) -> Outcome {
+    let (grown, most) = (text::ms(GROWN), MOST_ATTEMPTS as usize);
+    lab.eventually_after(GROWN * MOST_ATTEMPTS, rule, async || {
         let attempts = fault.hits();
         let paused = pauses(lab, &attempts).iter().take(most).any(|pause| *pause >= GROWN);
         if !paused && attempts.len() > most {
             let took = text::ms(lab.between(attempts[0], attempts[most]));
-            let message = format!("Your probe tried to write {copy} {} times in {took}, with no pause as long as {grown}.", most + 1);
-            return Err(lab.fail(RETRIED_TOO_FAST, message, &[attempts[most]]));
+            let message = format!(
+                "Your probe tried to {act} {} times in {took}, with no pause as long as {grown}.",
+                most + 1
+            );
+            return Err(lab.fail(rule, message, &[attempts[most]]));
         }
-        unless(paused, format!("Your probe had not paused for {grown} between writes to {copy}"))
+        unless(paused, format!("Your probe had not paused for {grown} between attempts to {act}"))
     })
     .await
 }

@@ -51,7 +51,7 @@ pub struct History {
     answers: Vec<Answer>,
 }
 
-fn store_of(what: &What) -> Option<Store> {
+pub fn store_of(what: &What) -> Option<Store> {
     let (cluster, group, resource) = match what {
         What::Request(it) => (&it.cluster, &it.group, &it.resource),
         What::Change(it) => (&it.cluster, &it.group, &it.resource),

@@ -14,4 +14,6 @@ mod life;
 mod outcomes;
 
 pub use ledger::History;
+pub(crate) use ledger::store_of;
+pub(crate) use life::{Store, text, version_of, was_removed};
 pub use outcomes::{Author, Effect, Revision, Write};

@@ -20,7 +20,7 @@ pub fn next(course: &Course, exercise: &Exercise) -> Result<Exit> {
     }
     match given < hints.len() {
         true => println!("`make hint {number}` again gives the next."),
-        false if !course.has_solutions() => println!("That was the last."),
+        false if !course.has_solution(exercise) => println!("That was the last."),
         false => println!("That was the last. `make solution {number}` shows the answer."),
     }
     Ok(Exit::Pass)

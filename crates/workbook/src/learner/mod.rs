@@ -3,6 +3,7 @@
 //! Only `watch` calls cargo, so the rest work while a manifest is broken.
 
 pub mod doctor;
+mod footer;
 pub mod hints;
 mod keys;
 pub mod overview;

@@ -145,14 +145,16 @@ impl Progress {
 
     /// The first exercise after `number` that is still to do, going round to the start if need be.
     pub fn next_after<'a>(&self, course: &'a Course, number: u32) -> Option<&'a Exercise> {
-        let to_do = course.exercises.iter().filter(|it| it.number != number);
-        let to_do = to_do.filter(|it| self.standing(course, it) != Standing::Passed);
-        to_do.min_by_key(|it| (it.number < number, it.number))
+        let all = course.in_order();
+        let (before, after) = all.split_at(all.iter().position(|it| it.number == number)?);
+        let mut others = after[1..].iter().chain(before).copied();
+        others.find(|it| self.standing(course, it) != Standing::Passed)
     }
 
     /// Where to carry on: at what is begun, or else after the furthest pass.
     pub fn current<'a>(&self, course: &'a Course) -> Option<&'a Exercise> {
-        let mut touched = course.exercises.iter().rev().map(|it| (it, self.standing(course, it)));
+        let mut touched =
+            course.in_order().into_iter().rev().map(|it| (it, self.standing(course, it)));
         match touched.find(|(_, standing)| *standing != Standing::Untouched) {
             Some((furthest, Standing::Passed)) => self.next_after(course, furthest.number),
             Some((furthest, _)) => Some(furthest),

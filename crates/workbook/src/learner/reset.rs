@@ -1,24 +1,45 @@
-//! `reset`: puts an exercise's code back as it shipped, and keeps what was there.
+//! `reset`: puts an exercise's code back as it shipped, or deals or blanks it, and keeps what was there.
 
 use std::{fs, path::Path};
 
 use anstream::println;
 use anyhow::{Context, Result};
-use course::{Course, Exercise, Exit, report, sources::Sources};
+use course::{
+    Course, Exit, blanks,
+    deals::{self, Pool, REPORT},
+    report,
+    sources::Sources,
+};
 use host::files::{files_below, read, unused, write};
 
 use super::progress::Progress;
+use crate::cli::Reset;
 
-pub fn reset(course: &Course, exercise: &Exercise) -> Result<Exit> {
+pub fn reset(course: &Course, asked: &Reset) -> Result<Exit> {
+    let exercise = course.exercise(&asked.exercise)?;
     let (folder, starter) = (course.root.join(exercise.path()), course.starter(exercise));
+    let deal_in = |folder: &Path| deals::seed_of(&read(&folder.join(REPORT)).ok()?);
+    let own = deal_in(&folder)
+        .filter(|own| Some(*own) != deal_in(&starter) && course.has_solution(exercise));
     // Before anything is removed, in case the starter itself has gone.
-    let sources = Sources::read(&starter)?;
+    let (sources, handover, state) = match asked.seed.or(own) {
+        _ if asked.blank => (blanks::blank(course, exercise)?, None, "blank".to_owned()),
+        Some(seed) => {
+            let pool = Pool::of(course, exercise)?;
+            let deal = pool.deal(seed)?;
+            (deal.sources, Some(deal.report), format!("as deal {seed} begins"))
+        }
+        None => {
+            (Sources::read(&starter)?, read(&starter.join(REPORT)).ok(), "as it shipped".into())
+        }
+    };
     if !folder.join("notes.md").exists() {
         write(&folder.join("notes.md"), &read(&starter.join("notes.md"))?)?;
     }
     Progress::update(course, |progress| progress.forget_checks(exercise))?;
-    if Sources::read(&folder).is_ok_and(|theirs| theirs == sources) {
-        println!("Exercise {} is as it shipped already.", exercise.number);
+    let is_so = Sources::read(&folder).is_ok_and(|theirs| theirs == sources);
+    if is_so && read(&folder.join(REPORT)).ok() == handover {
+        println!("Exercise {} is {state} already.", exercise.number);
         return Ok(Exit::Pass);
     }
 
@@ -32,7 +53,11 @@ pub fn reset(course: &Course, exercise: &Exercise) -> Result<Exit> {
     for (path, text) in &sources.0 {
         write(&folder.join(path), text)?;
     }
-    println!("Exercise {} is as it shipped. Your notes are untouched.", exercise.number);
+    println!("Exercise {} is {state}. Your notes are untouched.", exercise.number);
+    if let Some(handover) = handover {
+        write(&folder.join(REPORT), &handover)?;
+        println!("The report is in {}", report::shown(&folder.join(REPORT)));
+    }
     if kept > 0 {
         println!("Your code is in {}", report::shown(&backup));
     }
@@ -43,7 +68,7 @@ pub fn reset(course: &Course, exercise: &Exercise) -> Result<Exit> {
 fn back_up(folder: &Path, backup: &Path) -> Result<usize> {
     let sources = folder.join("src");
     let mut files = if sources.exists() { files_below(&sources)? } else { Vec::new() };
-    files.push(folder.join("Cargo.toml"));
+    files.extend(["Cargo.toml", REPORT].map(|name| folder.join(name)));
     files.retain(|file| file.exists());
     for file in &files {
         let copy = backup.join(file.strip_prefix(folder)?);

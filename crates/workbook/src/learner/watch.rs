@@ -1,6 +1,7 @@
 //! `watch`: checks one exercise on each save, on a cluster that lasts as long as the command.
 
 use std::{
+    cell::RefCell,
     io::{IsTerminal, stdout},
     path::{Path, PathBuf},
     time::{Duration, SystemTime},
@@ -9,10 +10,10 @@ use std::{
 use anstream::{print, println};
 use anyhow::Result;
 use course::{Checker, Course, Exercise, Exit, report, sources::Sources, traces};
-use trace::terminal::{BOLD, DIM};
+use trace::terminal::BOLD;
 
 use super::{
-    hints,
+    footer, hints,
     keys::{Keys, QUIT},
     overview,
     progress::Progress,
@@ -40,11 +41,12 @@ pub async fn watch(course: &Course, options: &Watch) -> Result<Exit> {
     let how = How { solution: false, probe: None, seed: options.seed, on: options.on };
     let (checker, mut keys) = (Checker::new(course, options.on.cluster), Keys::listen()?);
     loop {
-        let (all, number) = (&course.exercises, exercise.number);
+        let all = course.in_order();
+        let at = all.iter().position(|it| it.number == exercise.number).unwrap_or(0);
         let other = match turn(&checker, exercise, &how, &mut keys).await? {
             Turn::Again => None,
-            Turn::Next => all.iter().find(|it| it.number > number),
-            Turn::Previous => all.iter().rfind(|it| it.number < number),
+            Turn::Next => all.get(at + 1).copied(),
+            Turn::Previous => all[..at].last().copied(),
             Turn::Quit => return Ok(Exit::Pass),
         };
         exercise = other.unwrap_or(exercise);
@@ -66,18 +68,22 @@ async fn turn(
     }
     println!("{BOLD}Checking {}: {}{BOLD:#}", exercise.number, exercise.about.title);
 
-    let folder = course.root.join(exercise.path());
+    let (folder, foot) = (course.root.join(exercise.path()), RefCell::new(footer::keys()));
     let work = async {
         // A save does not interrupt this part, since the cluster would only start again.
         checker.cluster_for(exercise.drill()?).await?;
         let mut saved = std::pin::pin!(change_from(code(&folder), || code(&folder)));
         tokio::select! {
             () = &mut saved => return anyhow::Ok(()),
-            checked = check::one(checker, exercise, how, false) => tell(checked),
+            checked = check::one(checker, exercise, how) => tell(checked.map(|checked| {
+                let (body, last) = footer::split(&checked.trace, &checked.advice);
+                print!("\n{body}");
+                foot.replace(last);
+            })),
         }
-        show_keys(width);
         let notes = || modified(&folder.join("notes.md"));
         loop {
+            print!("\n{}", foot.borrow());
             tokio::select! {
                 () = &mut saved => return Ok(()),
                 () = change_from(notes(), notes) => print!("\n{}", overview::marks(course, exercise, width)),
@@ -101,7 +107,7 @@ async fn turn(
             _ => continue,
         };
         tell(shown);
-        show_keys(width);
+        print!("\n{}", foot.borrow());
     }
 }
 
@@ -110,14 +116,6 @@ fn tell<T>(outcome: Result<T>) {
     if let Err(error) = outcome {
         report::error(&error);
     }
-}
-
-fn show_keys(width: usize) {
-    let keys = "h:hint  n:next  p:previous  l:list  o:page  r:rerun  q:quit";
-    println!(
-        "\n{DIM}{}{DIM:#}",
-        report::paragraph(&format!("Save to check again.  {keys}"), width)
-    );
 }
 
 fn modified(file: &Path) -> Option<SystemTime> {

@@ -63,12 +63,8 @@ fn each_chapter_has_its_title_its_headings_and_both_recordings() {
 fn each_starter_marks_its_gaps_and_asks_what_its_solution_answers() {
     for name in names_in("solutions") {
         let sources = format!("exercises/{name}/.starter/src");
-        assert!(
-            names_in(&sources)
-                .iter()
-                .any(|file| read(&format!("{sources}/{file}")).contains("TODO")),
-            "{name}"
-        );
+        let has_a_gap = |file: &String| read(&format!("{sources}/{file}")).contains("TODO");
+        assert_eq!(names_in(&sources).iter().any(has_a_gap), !name.contains("-case-"), "{name}");
         let asked = read(&format!("exercises/{name}/.starter/notes.md"));
         let answered = read(&format!("solutions/{name}/notes.md"));
         assert!(asked.starts_with("<!-- notes format 1 -->\n"), "{name}");

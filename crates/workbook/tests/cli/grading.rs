@@ -118,7 +118,7 @@ fn a_folder_from_the_first_release_is_not_graded_on_later_exercises() {
     let class = hand_in(&desk, &class, Shape::Folder);
     fs::create_dir(desk.path("old")).unwrap();
     fs::write(desk.path("old/results.json"), include_str!("../fixtures/results-1.json")).unwrap();
-    for (out, words) in [("old", "of 37."), ("old", "29 to 36 do not count"), ("new", "of 45.")] {
+    for (out, words) in [("old", "of 37."), ("old", "29 to 36 do not count"), ("new", "of 49.")] {
         run(desk.workbook(&["grade"]).arg(&class).arg("--out").arg(desk.path(out)))
             .ends(0, &[words]);
     }

@@ -4,6 +4,7 @@
 mod accidents;
 mod arrows;
 mod builds;
+mod cases;
 mod class;
 mod course;
 mod desk;
@@ -14,6 +15,7 @@ mod hunting;
 mod install;
 mod kind;
 mod learning;
+mod looking;
 mod probes;
 mod sandbox;
 mod set_up;

@@ -9,7 +9,7 @@ use std::{
 
 use rustix::{
     pty::{self, OpenptFlags},
-    termios::{LocalModes, tcgetattr},
+    termios::{LocalModes, Winsize, tcgetattr, tcsetwinsize},
 };
 
 use crate::{
@@ -30,6 +30,8 @@ impl Terminal {
             pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap(),
         );
         pty::unlockpt(&keyboard).unwrap();
+        tcsetwinsize(&keyboard, Winsize { ws_row: 24, ws_col: 80, ws_xpixel: 0, ws_ypixel: 0 })
+            .unwrap();
         let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
         let end = || pty::ioctl_tiocgptpeer(&keyboard, flags).unwrap();
         let child =
@@ -53,6 +55,17 @@ impl Terminal {
             let taken: Vec<u8> = screen.drain(..at + words.len()).collect();
             Some(String::from_utf8_lossy(&taken).into_owned())
         })
+    }
+
+    /// Waits for the keys, and returns what the 24 rows then show.
+    fn settled(&self) -> String {
+        let printed = self.expect("q:quit");
+        let rows = printed.lines().flat_map(|line| {
+            let letters: Vec<char> = line.trim_end().chars().chain([' ']).collect();
+            letters.chunks(81).map(String::from_iter).collect::<Vec<_>>()
+        });
+        let rows: Vec<String> = rows.collect();
+        rows[rows.len().saturating_sub(23)..].concat()
     }
 
     fn press(&mut self, key: &str) {
@@ -83,22 +96,28 @@ fn a_learner_solves_exercise_1_on_one_cluster() {
     let course = SmallCourse::new(&desk, 6);
     let mut terminal = Terminal::run(course.workbook(&["watch"]));
     terminal.expect("Checking 1:");
-    terminal.expect("missed-delete");
-    terminal.expect("q:quit");
+    let screen = terminal.settled();
+    assert!(screen.contains("FAIL  1") && screen.contains("The Roster still listed"), "{screen}");
     let server = desk.wait_for_process("kube-apiserver");
     assert!(!terminal.echoes());
     for (key, shows) in [("h", "Hint 1 of 3"), ("l", "1 failed"), ("o", "file://")] {
         terminal.press(key);
-        terminal.expect(shows);
+        let screen = terminal.settled();
+        assert!(screen.contains(shows) && screen.contains("FAIL  1"), "{screen}");
     }
+    course.save("src/main.rs", &format!("fn main() {{\n{}}}", "let _: u8 = \"\";\n".repeat(9)));
+    let screen = terminal.settled();
+    assert!(screen.contains("FAIL  1") && screen.contains("main.rs:2:"), "{screen}");
 
     // This would keep the drill waiting, and then earn `never-connected`.
     course.save("src/main.rs", "fn main() { std::thread::park(); main() }");
     let stuck = desk.wait_for_process("exercise-01");
     course.solve();
-    assert!(!terminal.expect("PASS").contains("FAIL"));
-    terminal.expect("Chapter 2:");
-    terminal.expect("q:quit");
+    let screen = terminal.settled();
+    assert!(
+        screen.contains("PASS  1") && screen.contains("Chapter 2:") && !screen.contains("FAIL"),
+        "{screen}"
+    );
     assert!(desk.processes().iter().all(|(id, _)| *id != stuck));
     assert_eq!(desk.wait_for_process("kube-apiserver"), server);
 

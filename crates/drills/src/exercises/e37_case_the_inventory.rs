@@ -1,0 +1,178 @@
+//! A week of Devices that come, move and go, while lists and watches meet the mishaps of part I.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::ResourceExt;
+use probe::cases::{Device, DeviceSpec, INVENTORY};
+use serde_json::json;
+
+use crate::{
+    story::*,
+    subjects::{
+        retries::{self, RETRY_MAX, RETRY_MIN},
+        week::{self, symptom},
+    },
+};
+
+pub const DRILL: Drill = Drill {
+    exercise: 37,
+    topology: Topology::One,
+    grants: &[Grant::CONFIG_MAPS, Grant::within_namespace("lab.example", "devices")],
+    marks: &[],
+    script: |lab| Box::pin(week::play(lab, DAYS, prepare)),
+};
+
+const DAYS: &[lab::Script] = &[
+    |lab| Box::pin(monday(lab)),
+    |lab| Box::pin(tuesday(lab)),
+    |lab| Box::pin(wednesday(lab)),
+    |lab| Box::pin(thursday(lab)),
+    |lab| Box::pin(friday(lab)),
+    |lab| Box::pin(saturday(lab)),
+    |lab| Box::pin(sunday(lab)),
+];
+
+const WRONG: Rule = symptom("inventory-wrong");
+
+fn prepare(lab: &Lab) {
+    lab.set_timer("LAB_RETRY_MIN_MS", RETRY_MIN);
+    lab.set_timer("LAB_RETRY_MAX_MS", RETRY_MAX);
+    lab.set("LAB_SAVE_EVERY_MS", 50);
+    lab.set("LAB_PAGE_SIZE", 3);
+    lab.gloss::<ConfigMap>(|write| {
+        Some(trace::text::count(write.after.as_ref()?.data.as_ref()?.len(), "lines"))
+    });
+}
+
+async fn monday(lab: &Lab) -> Outcome {
+    let devices = morning(lab).await?;
+    rack(lab, &lab.name("d")).await?;
+    lab.delete::<Device>(&devices[1]).await?;
+    comes_right(lab, WRONG).await?;
+    week::rests(lab).await
+}
+
+async fn tuesday(lab: &Lab) -> Outcome {
+    const NEEDLESS: Rule = symptom("needless-lists");
+    let devices = morning(lab).await?;
+    lab.kill_probe().await?;
+    lab.delete::<Device>(&devices[1]).await?;
+    lab.forget_history::<Device>().await?;
+    lab.say("compacts the server's history");
+    lab.budget(NEEDLESS, requests_for::<Device>().lists(), 2, "lists of Devices");
+    lab.start_probe().await?;
+    comes_right(lab, WRONG).await?;
+    lab.let_time_pass(lab.hold_time() * 3).await?;
+    relocate(lab, &devices[2]).await?;
+    comes_right(lab, WRONG).await
+}
+
+async fn wednesday(lab: &Lab) -> Outcome {
+    let devices = morning(lab).await?;
+    let writes = requests_for::<ConfigMap>().writes();
+    let refusal = lab.refuse_next(writes, INTERNAL_ERROR, "a write of the inventory");
+    relocate(lab, &devices[2]).await?;
+    refusal.fired().await?;
+    lab.close_watch::<Device>();
+    comes_right(lab, symptom("stale-line")).await
+}
+
+async fn thursday(lab: &Lab) -> Outcome {
+    let devices = morning(lab).await?;
+    let held = lab.hold_watch::<Device>();
+    for doomed in lab.shuffled([&devices[0], &devices[1]]) {
+        lab.delete::<Device>(doomed).await?;
+    }
+    // The last Device of the next list is newer than the gap, as on any day but Tuesday.
+    let list = lab.gate(requests_for::<Device>().lists(), "another list");
+    lab.expire_watch::<Device>(held).await?;
+    lab.touch::<Device>(&devices[4]).await?;
+    list.release_quietly();
+    comes_right(lab, symptom("ghost-line")).await
+}
+
+async fn friday(lab: &Lab) -> Outcome {
+    let devices = morning(lab).await?;
+    lab.kill_probe().await?;
+    relocate(lab, &devices[1]).await?;
+    lab.short_pages::<Device>(2);
+    lab.never_write::<ConfigMap>(symptom("line-dropped"), move |write| {
+        let lines = write.after.clone().and_then(|it| it.data).unwrap_or_default();
+        let dropped: Vec<_> = devices.iter().filter(|it| !lines.contains_key(*it)).collect();
+        (!dropped.is_empty()).then(|| {
+            format!("At {{at}} your probe took {} out of the inventory.", some_of(&dropped))
+        })
+    });
+    lab.start_probe().await?;
+    comes_right(lab, WRONG).await
+}
+
+async fn saturday(lab: &Lab) -> Outcome {
+    let (lifetime, margin) = (Duration::from_secs(1), Duration::from_millis(500));
+    lab.set("LAB_WATCH_SECONDS", lifetime.as_secs());
+    lab.set_timer("LAB_MARGIN_MS", margin);
+    let devices = morning(lab).await?;
+    lab.silence_watch::<Device>().await?;
+    relocate(lab, &devices[2]).await?;
+    let is_right = async || is_right(lab).await;
+    lab.eventually_after(lifetime + margin, symptom("inventory-frozen"), is_right).await
+}
+
+async fn sunday(lab: &Lab) -> Outcome {
+    let devices = morning(lab).await?;
+    lab.kill_probe().await?;
+    relocate(lab, &devices[1]).await?;
+    let later_pages = requests_for::<Device>().and(|request| request.continues);
+    let spoilt = match lab.requests(0, &later_pages).is_empty() {
+        true => requests_for::<Device>().lists(),
+        false => later_pages,
+    };
+    let outage = lab.refuse(spoilt, INTERNAL_ERROR, "some requests");
+    lab.start_probe().await?;
+    outage.fired().await?;
+    retries::pauses_grow(lab, &outage, symptom("list-storm"), "list the Devices").await?;
+    outage.release();
+    lab.eventually_after(RETRY_MAX * 2, WRONG, async || is_right(lab).await).await
+}
+
+/// Starts the probe on five Devices, of which the first is then moved. Returns their names.
+async fn morning(lab: &Lab) -> Outcome<Vec<String>> {
+    let names = week::names(lab, "d", 5);
+    for name in &names {
+        rack(lab, name).await?;
+    }
+    let started = lab.start_probe().await?;
+    lab.rehearse(started, WRONG, async || is_right(lab).await).await?;
+    lab.watching::<Device>().await?;
+    relocate(lab, &names[0]).await?;
+    comes_right(lab, WRONG).await?;
+    lab.close_watch::<Device>();
+    week::calm(lab).await?;
+    lab.watching::<Device>().await?;
+    Ok(names)
+}
+
+async fn rack(lab: &Lab, name: &str) -> Outcome {
+    let spec = DeviceSpec { rack: lab.name("rack"), watts: lab.number(200..=900).try_into()? };
+    lab.protect([&lab.create(Device::new(name, spec)).await?]);
+    Ok(())
+}
+
+async fn relocate(lab: &Lab, name: &str) -> Outcome {
+    let rack = lab.name("rack");
+    lab.edit_saying(name, &rack, |it: &mut Device| it.spec.rack = rack.clone()).await.map(drop)
+}
+
+async fn comes_right(lab: &Lab, rule: Rule) -> Outcome {
+    lab.eventually(rule, async || is_right(lab).await).await
+}
+
+async fn is_right(lab: &Lab) -> Outcome<Progress> {
+    let Some(inventory) = lab.get::<ConfigMap>(INVENTORY).await? else {
+        return unless(false, "There was no inventory");
+    };
+    let devices = lab.list::<Device>("").await?;
+    let wanted: BTreeMap<_, _> = devices.iter().map(|it| (it.name_any(), it.line())).collect();
+    Ok(has_data("The inventory", &json!(inventory.data), &json!(wanted)))
+}

@@ -1,0 +1,185 @@
+//! A week of Routes and Backends, while three caches meet the mishaps of part II.
+
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::ResourceExt;
+use probe::{
+    backend::{Backend, BackendSpec},
+    cases::{PUBLIC, Route, RouteSpec, VHOSTS},
+};
+use serde_json::json;
+use trace::What;
+
+use crate::{
+    story::*,
+    subjects::{
+        backends,
+        week::{self, symptom},
+    },
+};
+
+pub const DRILL: Drill = Drill {
+    exercise: 38,
+    topology: Topology::One,
+    grants: &[
+        Grant::CONFIG_MAPS,
+        backends::GRANT,
+        Grant::within_namespace("lab.example", "routes"),
+    ],
+    marks: &[],
+    script: |lab| Box::pin(week::play(lab, DAYS, prepare)),
+};
+
+const DAYS: &[lab::Script] = &[
+    |lab| Box::pin(monday(lab)),
+    |lab| Box::pin(tuesday(lab)),
+    |lab| Box::pin(wednesday(lab)),
+    |lab| Box::pin(thursday(lab)),
+    |lab| Box::pin(friday(lab)),
+    |lab| Box::pin(saturday(lab)),
+];
+
+const WRONG: Rule = symptom("vhost-wrong");
+
+fn prepare(lab: &Lab) {
+    lab.set("LAB_RETRY_MS", 100);
+    lab.gloss::<ConfigMap>(|write| {
+        let data = write.after.as_ref()?.data.as_ref()?;
+        Some(format!("{} to {}", data.get("host")?, data.get("upstream")?))
+    });
+}
+
+async fn monday(lab: &Lab) -> Outcome {
+    let [(route, _), (other, _)] = morning(lab).await?;
+    rename(lab, &route).await?;
+    lab.delete::<Route>(&other).await?;
+    comes_right(lab, WRONG).await?;
+    week::calm(lab).await?;
+    lab.delete::<ConfigMap>(&vhost_of(&route)).await?;
+    comes_right(lab, WRONG).await?;
+    week::rests(lab).await
+}
+
+async fn tuesday(lab: &Lab) -> Outcome {
+    let [(route, _), _] = morning(lab).await?;
+    lab.kill_probe().await?;
+    rename(lab, &route).await?;
+    lab.never_write::<ConfigMap>(symptom("taken-offline"), |write| {
+        let upstream = write.after.as_ref().and_then(|it| it.data.as_ref()?.get("upstream"));
+        upstream.is_none_or(|it| it == "none").then(|| {
+            format!(
+                "At {{at}} your probe took {} offline, though its Backend was public.",
+                write.name
+            )
+        })
+    });
+    let list = lab.hold_list::<Backend>();
+    let started = lab.start_probe().await?;
+    list.fired().await?;
+    // A probe that fills its caches in turn has no watch to expire yet.
+    let watches_since = |since| lab.open_watches::<Route>().iter().any(|watch| *watch > since);
+    chances::wait_for(lab, || watches_since(started)).await?;
+    let expired = lab.expire_watch::<Route>(lab.hold_watch::<Route>()).await?;
+    chances::wait_for(lab, || watches_since(expired)).await?;
+    list.outlast().await?;
+    comes_right(lab, WRONG).await
+}
+
+async fn wednesday(lab: &Lab) -> Outcome {
+    let [(route, _), (other, _)] = morning(lab).await?;
+    let held = lab.hold_watch::<Route>();
+    lab.delete::<Route>(&other).await?;
+    rename(lab, &route).await?;
+    lab.expire_watch::<Route>(held).await?;
+    comes_right(lab, symptom("still-served")).await
+}
+
+async fn thursday(lab: &Lab) -> Outcome {
+    let [(route, _), _] = morning(lab).await?;
+    let vhost = vhost_of(&route);
+    let reply = lab.hold_reply(requests_for::<ConfigMap>().writes().named(&vhost), 0, "a write");
+    rename(lab, &route).await?;
+    let write = reply.fired().await?;
+    let is_echo = |what: &What| matches!(what, What::Delivered { name, .. } if *name == vhost);
+    chances::wait_for(lab, || lab.find(write, is_echo).is_some()).await?;
+    lab.delivered(&rename(lab, &route).await?).await?;
+    reply.outlast().await?;
+    comes_right(lab, symptom("old-host")).await
+}
+
+async fn friday(lab: &Lab) -> Outcome {
+    let [(route, _), (_, backend)] = morning(lab).await?;
+    lab.edit_saying(&backend, "not public", |it: &mut Backend| it.labels_mut().clear()).await?;
+    rename(lab, &route).await?;
+    comes_right(lab, symptom("private-backend-served")).await
+}
+
+async fn saturday(lab: &Lab) -> Outcome {
+    let [(route, _), _] = morning(lab).await?;
+    let labels = [("team".to_owned(), lab.name("team"))];
+    let relabel = |vhost: &mut ConfigMap| vhost.metadata.labels = Some(labels.clone().into());
+    lab.edit(&vhost_of(&route), relabel).await?;
+    lab.give_it_time_to_err().await?;
+    week::calm(lab).await?;
+    rename(lab, &route).await?;
+    comes_right(lab, symptom("vhost-stuck")).await
+}
+
+/// Starts the probe on two Routes, and moves a Backend. Returns each Route's name and its Backend's.
+async fn morning(lab: &Lab) -> Outcome<[(String, String); 2]> {
+    let pairs = [(); 2].map(|()| (lab.name("r"), lab.name("b")));
+    let address = |port: usize| format!("10.0.0.{}:{port}", lab.number(1..=254)).parse();
+    for (route, backend) in &pairs {
+        let spec = BackendSpec { address: address(80)? };
+        let public = Backend { metadata: meta(backend, &[(PUBLIC, "true")]), spec };
+        lab.protect([&lab.create(public).await?]);
+        let spec = RouteSpec { host: host(lab), backend: backend.clone() };
+        lab.protect([&lab.create(Route::new(route, spec)).await?]);
+    }
+    let started = lab.start_probe().await?;
+    lab.rehearse(started, WRONG, async || is_right(lab).await).await?;
+    week::calm(lab).await?;
+    let moved = address(8080)?;
+    let change = |backend: &mut Backend| backend.spec.address = moved;
+    lab.edit_saying(&pairs[1].1, &moved.to_string(), change).await?;
+    comes_right(lab, WRONG).await?;
+    week::calm(lab).await?;
+    Ok(pairs)
+}
+
+fn host(lab: &Lab) -> String {
+    lab.name("www") + ".example"
+}
+
+fn vhost_of(route: &str) -> String {
+    format!("{route}-vhost")
+}
+
+async fn rename(lab: &Lab, route: &str) -> Outcome<Route> {
+    let host = host(lab);
+    lab.edit_saying(route, &host, |it: &mut Route| it.spec.host = host.clone()).await
+}
+
+async fn comes_right(lab: &Lab, rule: Rule) -> Outcome {
+    lab.eventually(rule, async || is_right(lab).await).await
+}
+
+async fn is_right(lab: &Lab) -> Outcome<Progress> {
+    let (mut vhosts, public) =
+        (lab.list::<ConfigMap>("").await?, lab.list::<Backend>(PUBLIC).await?);
+    for route in lab.list::<Route>("").await? {
+        let name = vhost_of(&route.name_any());
+        let Some(vhost) = vhosts.extract_if(.., |it| it.name_any() == name).next() else {
+            return unless(false, format!("{} had no vhost", route.name_any()));
+        };
+        let backend = public.iter().find(|it| it.name_any() == route.spec.backend);
+        let upstream = backend.map_or("none".into(), |it| it.spec.address.to_string());
+        let wanted = json!({ "host": route.spec.host, "upstream": upstream });
+        let label = vhost.labels().get(VHOSTS).cloned();
+        let labelled = has_field(&name, "its label", label, route.name_any());
+        if let Err(complaint) = has_data(&name, &json!(vhost.data), &wanted).and(labelled) {
+            return unless(false, complaint);
+        }
+    }
+    let stray = vhosts.iter().find(|it| it.labels().contains_key(VHOSTS));
+    Ok(stray.map_or(Ok(()), |it| Err(format!("{} was there, with no Route", it.name_any()))))
+}

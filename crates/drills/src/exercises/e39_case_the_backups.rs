@@ -1,0 +1,221 @@
+//! A week of Backups, whose controller writes from a stale view in each of the ways of part III.
+
+use std::collections::BTreeSet;
+
+use k8s_openapi::api::core::v1::{ConfigMap, Pod};
+use kube::ResourceExt;
+use probe::cases::{BACKUPS, Backup, BackupSpec, CATALOG, RUNNERS, args_of};
+
+use crate::{
+    story::*,
+    subjects::week::{self, symptom},
+};
+
+pub const DRILL: Drill = Drill {
+    exercise: 39,
+    topology: Topology::One,
+    grants: &[Grant::CONFIG_MAPS, Grant::PODS, Grant::within_namespace("lab.example", "backups")],
+    marks: &[],
+    script: |lab| Box::pin(week::play(lab, DAYS, prepare)),
+};
+
+const DAYS: &[lab::Script] = &[
+    |lab| Box::pin(monday(lab)),
+    |lab| Box::pin(tuesday(lab)),
+    |lab| Box::pin(wednesday(lab)),
+    |lab| Box::pin(thursday(lab)),
+    |lab| Box::pin(friday(lab)),
+    |lab| Box::pin(saturday(lab)),
+];
+
+const WRONG: Rule = symptom("backup-wrong");
+
+fn prepare(lab: &Lab) {
+    lab.set("LAB_RETRY_MS", 200);
+    lab.gloss::<Backup>(|write| write.after.as_ref()?.phase().map(Into::into));
+    lab.gloss::<ConfigMap>(|write| {
+        Some(trace::text::count(lines_of(write.after.as_ref()?).len(), "lines"))
+    });
+}
+
+async fn monday(lab: &Lab) -> Outcome {
+    let first = morning(lab).await?;
+    let (backup, volume) = (order(lab, 1).await?, lab.name("vol"));
+    runs(lab, &backup).await?;
+    let change = |it: &mut Backup| it.spec.volumes = vec![volume.clone(); 2];
+    runs(lab, &lab.edit_saying(&backup.name_any(), &volume, change).await?).await?;
+    finish(lab, &backup).await?;
+    remove(lab, &first, WRONG).await?;
+    week::rests(lab).await
+}
+
+async fn tuesday(lab: &Lab) -> Outcome {
+    morning(lab).await?;
+    lab.never_write::<Pod>(symptom("pod-replaced"), |write| {
+        (write.effect == Effect::Deleted).then(|| {
+            format!("At {{at}} your probe deleted {}, whose Backup nobody had edited.", write.name)
+        })
+    });
+    let backup = order(lab, 10).await?;
+    runs(lab, &backup).await?;
+    lab.kill_probe().await?;
+    lab.start_probe().await?;
+    lab.give_it_time_to_err().await?;
+    lab.judge_so_far().await?;
+    finish(lab, &backup).await
+}
+
+async fn wednesday(lab: &Lab) -> Outcome {
+    morning(lab).await?;
+    let mut created = 0;
+    lab.never_write::<Pod>(symptom("ran-twice"), move |write| {
+        created += usize::from(write.effect == Effect::Created);
+        (write.effect == Effect::Created && created > 1).then(|| {
+            format!("At {{at}} your probe made {}, for a Backup that had a Pod.", write.name)
+        })
+    });
+    let held = lab.hold_watch::<Pod>();
+    let backup = order(lab, 1).await?;
+    held.fired().await?;
+    lab.touch::<Backup>(&backup.name_any()).await?;
+    held.outlast().await?;
+    runs(lab, &backup).await?;
+    finish(lab, &backup).await
+}
+
+async fn thursday(lab: &Lab) -> Outcome {
+    morning(lab).await?;
+    lab.never_write::<ConfigMap>(symptom("line-lost"), |write| {
+        let (before, after) = (lines_of(write.before.as_ref()?), lines_of(write.after.as_ref()?));
+        let lost = before.difference(&after).next()?;
+        Some(format!("After your write at {{at}}, the catalog lacked {lost}."))
+    });
+    let write = lab.gate_next(requests_for::<ConfigMap>().writes(), "a write to the catalog");
+    let (backup, theirs) = (order(lab, 1).await?, lab.name("far"));
+    write.fired().await?;
+    let enter = |catalog: &mut ConfigMap| {
+        *catalog.data.get_or_insert_default().entry(BACKUPS.into()).or_default() +=
+            &format!("{theirs}\n");
+    };
+    lab.edit_saying(CATALOG, &format!("enters {theirs}"), enter).await?;
+    write.release();
+    runs(lab, &backup).await
+}
+
+async fn friday(lab: &Lab) -> Outcome {
+    morning(lab).await?;
+    let write = lab.gate_next(requests_for::<Backup>().writes().part(""), "a write to the Backup");
+    let (since, name) = (lab.now(), order(lab, 1).await?.name_any());
+    write.fired().await?;
+    chances::wait_for(lab, || !lab.writes::<ConfigMap>(since).is_empty()).await?;
+    lab.delete::<Backup>(&name).await?;
+    write.release();
+    week::calm(lab).await?;
+    lab.eventually(symptom("line-left-behind"), async || is_gone(lab, &name).await).await
+}
+
+async fn saturday(lab: &Lab) -> Outcome {
+    let old = morning(lab).await?;
+    let held = lab.hold_watch::<Pod>();
+    remove(lab, &old, WRONG).await?;
+    let never_ran = lab.never_write::<Backup>(symptom("done-and-never-ran"), |write| {
+        (write.after.as_ref()?.phase() == Some("Done")).then(|| {
+            format!("At {{at}} your probe said Done of {}, whose Pod had not run.", write.name)
+        })
+    });
+    let new = lab.create(Backup::new(&old.name_any(), old.spec.clone())).await?;
+    lab.delivered(&new).await?;
+    lab.give_it_time_to_err().await?;
+    held.release();
+    runs(lab, &new).await?;
+    lab.allow(never_ran);
+    finish(lab, &new).await
+}
+
+/// Starts the probe, and sees one Backup through.
+async fn morning(lab: &Lab) -> Outcome<Backup> {
+    let data = [(BACKUPS.to_owned(), format!("{}\n", lab.name("far")))].into();
+    lab.create(ConfigMap {
+        metadata: meta(CATALOG, &[]),
+        data: Some(data),
+        ..ConfigMap::default()
+    })
+    .await?;
+    let backup = order(lab, 1).await?;
+    let started = lab.start_probe().await?;
+    lab.rehearse(started, WRONG, async || is_running(lab, &backup).await).await?;
+    finish(lab, &backup).await?;
+    Ok(backup)
+}
+
+async fn order(lab: &Lab, volumes: usize) -> Outcome<Backup> {
+    let volumes = (0..volumes).map(|_| lab.name("vol")).collect();
+    lab.create(Backup::new(&lab.name("b"), BackupSpec { volumes })).await
+}
+
+async fn runs(lab: &Lab, backup: &Backup) -> Outcome {
+    lab.eventually(WRONG, async || is_running(lab, backup).await).await?;
+    week::calm(lab).await
+}
+
+/// Plays the kubelet.
+async fn finish(lab: &Lab, backup: &Backup) -> Outcome {
+    week::calm(lab).await?;
+    for pod in pods_of(lab, backup).await? {
+        let succeed =
+            |pod: &mut Pod| pod.status.get_or_insert_default().phase = Some("Succeeded".into());
+        lab.edit_status_saying(&pod.name_any(), "Succeeded", succeed).await?;
+    }
+    lab.eventually(WRONG, async || has_phase(lab, backup, "Done").await).await?;
+    week::calm(lab).await
+}
+
+async fn remove(lab: &Lab, backup: &Backup, rule: Rule) -> Outcome {
+    lab.delete::<Backup>(&backup.name_any()).await?;
+    lab.eventually(rule, async || is_gone(lab, &backup.name_any()).await).await
+}
+
+async fn pods_of(lab: &Lab, backup: &Backup) -> Outcome<Vec<Pod>> {
+    let mut pods = lab.list::<Pod>(&format!("{RUNNERS}={}", backup.name_any())).await?;
+    pods.retain(|pod| pod.owner_references().iter().any(|it| Some(it.uid.clone()) == backup.uid()));
+    Ok(pods)
+}
+
+async fn is_running(lab: &Lab, backup: &Backup) -> Outcome<Progress> {
+    let (name, pods) = (backup.name_any(), pods_of(lab, backup).await?);
+    let wanted: BTreeSet<_> =
+        backup.spec.volumes.iter().map(|it| format!("--volume={it}")).collect();
+    let saves_them = |pod: &Pod| {
+        args_of(pod).len() == wanted.len() && args_of(pod).iter().all(|arg| wanted.contains(arg))
+    };
+    let has_pod = !pods.is_empty() && pods.iter().all(saves_them);
+    Ok(unless(has_pod, format!("{name} had no Pod, or one that was saving other volumes"))?
+        .and(unless(is_entered(lab, &name).await?, format!("The catalog lacked {name}"))?)
+        .and(has_phase(lab, backup, "Running").await?))
+}
+
+async fn has_phase(lab: &Lab, backup: &Backup, wanted: &str) -> Outcome<Progress> {
+    let stored = lab.get::<Backup>(&backup.name_any()).await?;
+    Ok(has_field(
+        &backup.name_any(),
+        "status.phase",
+        stored.as_ref().and_then(Backup::phase),
+        wanted,
+    ))
+}
+
+async fn is_gone(lab: &Lab, name: &str) -> Outcome<Progress> {
+    let has_gone = lab.get::<Backup>(name).await?.is_none();
+    let complaint = format!("The catalog named {name}, which did not exist");
+    Ok(unless(has_gone, format!("{name} was still being deleted"))?
+        .and(unless(!is_entered(lab, name).await?, complaint)?))
+}
+
+async fn is_entered(lab: &Lab, name: &str) -> Outcome<bool> {
+    Ok(lab.get::<ConfigMap>(CATALOG).await?.is_some_and(|it| lines_of(&it).contains(name)))
+}
+
+fn lines_of(catalog: &ConfigMap) -> BTreeSet<String> {
+    let text = catalog.data.iter().filter_map(|data| data.get(BACKUPS));
+    text.flat_map(|text| text.lines().map(Into::into)).collect()
+}

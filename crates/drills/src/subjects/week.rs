@@ -1,0 +1,66 @@
+//! What the cases share. Each is a week in the life of a cluster, with a trial for each day.
+//!
+//! Monday is uneventful. Each other day brings out one bug of the pool, and must pass with any of
+//! the others. Titles, codes and messages give symptoms, and never causes.
+
+use std::time::Duration;
+
+use proxy::Filter;
+use trace::Verb;
+
+use crate::story::*;
+
+const DAYS: [(&str, &str); 7] = [
+    ("monday", "Monday"),
+    ("tuesday", "Tuesday"),
+    ("wednesday", "Wednesday"),
+    ("thursday", "Thursday"),
+    ("friday", "Friday"),
+    ("saturday", "Saturday"),
+    ("sunday", "Sunday"),
+];
+
+const RESTLESS: Rule =
+    symptom("restless").if_many("It sent {n} such requests, while nothing changed.");
+/// Longer than any other day waits, so that no timer which hides a bug goes unseen.
+const REST: Duration = Duration::from_secs(5);
+
+pub const fn symptom(code: &'static str) -> Rule {
+    Rule::new(code, "Go back from there, through what your probe was told and what it sent.")
+}
+
+/// Plays `days`, from Monday on. Monday has the points that do not divide evenly.
+pub async fn play(lab: &Lab, days: &[lab::Script], prepare: fn(&Lab)) -> Outcome {
+    let count = u32::try_from(days.len())?;
+    let trial = |(&script, (code, text))| {
+        let points = 100 / count + if code == DAYS[0].0 { 100 % count } else { 0 };
+        Trial(Promise { code, text, points, chapters: &[] }, script)
+    };
+    let trials: Vec<Trial> = days.iter().zip(DAYS).map(trial).collect();
+    lab.put_to_trials(&trials, prepare).await.map(drop)
+}
+
+/// Lets the probe finish what it has begun, so that the next change finds it idle.
+pub async fn calm(lab: &Lab) -> Outcome {
+    chances::to_fall_quiet(lab, 0).await?;
+    lab.lull().await;
+    Ok(())
+}
+
+/// While nothing changes, the probe may send nothing but watches.
+pub async fn rests(lab: &Lab) -> Outcome {
+    calm(lab).await?;
+    lab.give_it_time_to_err().await?;
+    lab.say("changes nothing for a while");
+    let requests = Filter::all().and(|it| it.verb != Verb::Watch || it.starts_list());
+    lab.budget(RESTLESS, requests, 0, "requests at rest");
+    lab.let_time_pass(REST).await?;
+    lab.judge_so_far().await
+}
+
+/// `count` names, in the order of a list.
+pub fn names(lab: &Lab, prefix: &str, count: usize) -> Vec<String> {
+    let mut names: Vec<String> = (0..count).map(|_| lab.name(prefix)).collect();
+    names.sort();
+    names
+}

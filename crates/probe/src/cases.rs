@@ -1,0 +1,99 @@
+//! The custom resources of the four cases.
+
+use k8s_openapi::api::core::v1::Pod;
+use kube::{CustomResource, Resource, ResourceExt, api::ObjectMeta};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// The ConfigMap that has a line for each [`Device`].
+pub const INVENTORY: &str = "inventory";
+
+/// A machine that draws power.
+#[derive(CustomResource, Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[kube(group = "lab.example", version = "v1", kind = "Device", namespaced)]
+pub struct DeviceSpec {
+    pub rack: String,
+    pub watts: u16,
+}
+
+impl Device {
+    /// Its line in the inventory.
+    pub fn line(&self) -> String {
+        format!("{} {} W", self.spec.rack, self.spec.watts)
+    }
+}
+
+/// The label of a Backend that may be sent traffic.
+pub const PUBLIC: &str = "lab.example/public";
+
+/// The label of a vhost: the ConfigMap from which a proxy serves one [`Route`], which it names.
+pub const VHOSTS: &str = "lab.example/route";
+
+/// Sends the requests for one host name to one Backend.
+#[derive(CustomResource, Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[kube(group = "lab.example", version = "v1", kind = "Route", namespaced)]
+pub struct RouteSpec {
+    pub host: String,
+    /// The name of a Backend in the Route's own namespace.
+    pub backend: String,
+}
+
+/// The ConfigMap whose key [`BACKUPS`] names each [`Backup`], one to a line.
+pub const CATALOG: &str = "catalog";
+pub const BACKUPS: &str = "backups";
+
+/// The label of a Pod that carries out a [`Backup`], which it names.
+pub const RUNNERS: &str = "lab.example/backup";
+
+/// Asks for some volumes to be saved, once.
+#[derive(CustomResource, Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[kube(group = "lab.example", version = "v1", kind = "Backup", namespaced)]
+#[kube(status = "CaseStatus")]
+pub struct BackupSpec {
+    pub volumes: Vec<String>,
+}
+
+impl Backup {
+    /// A Pod with this Backup's label and owner reference. No scheduler takes it up.
+    pub fn runner(&self, name: String, args: Vec<String>) -> Pod {
+        let mut pod = crate::pool::idle_pod(ObjectMeta {
+            name: Some(name),
+            labels: Some([(RUNNERS.to_owned(), self.name_any())].into()),
+            owner_references: self.controller_owner_ref(&()).map(|owner| vec![owner]),
+            ..ObjectMeta::default()
+        });
+        pod.spec.get_or_insert_default().containers[0].args = Some(args);
+        pod
+    }
+
+    /// The phase in the status, if there is one.
+    pub fn phase(&self) -> Option<&str> {
+        self.status.as_ref().map(|status| status.phase.as_str())
+    }
+}
+
+/// The arguments of a Pod that [`Backup::runner`] has made.
+pub fn args_of(pod: &Pod) -> &[String] {
+    let args = pod.spec.as_ref().and_then(|spec| spec.containers.first()?.args.as_deref());
+    args.unwrap_or_default()
+}
+
+/// Empties a Pool for the night, and fills it again in the morning.
+#[derive(CustomResource, Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[kube(group = "lab.example", version = "v1", kind = "Curfew", namespaced)]
+#[kube(status = "CaseStatus")]
+pub struct CurfewSpec {
+    /// The name of a Pool in the Curfew's own namespace.
+    pub pool: String,
+    /// A clock sets this each evening, and clears it each morning.
+    pub night: bool,
+}
+
+/// What a controller last made of a Backup or a Curfew.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct CaseStatus {
+    pub phase: String,
+    /// The `metadata.generation` that this status describes.
+    pub observed_generation: i64,
+}

@@ -1,0 +1,79 @@
+//! Deals and blank starts. `make test-variants` runs them.
+
+use std::{collections::BTreeSet, fs};
+
+use course::{
+    Course,
+    deals::{Pool, SHIPPED},
+    sources::Sources,
+};
+
+use crate::desk::{Desk, root, run};
+
+#[test]
+fn each_starter_is_a_deal_and_no_deal_stands_out() {
+    let (course, desk) = (Course::open(&root()).unwrap(), Desk::new());
+    let cases: Vec<_> = course.exercises.iter().filter(|it| it.is_case()).collect();
+    assert!(cases.len() >= 4);
+    for case in cases {
+        let (pool, starter) = (Pool::of(&course, case).unwrap(), course.starter(case));
+        let shipped = pool.deal(SHIPPED).unwrap();
+        assert_eq!(shipped.sources, Sources::read(&starter).unwrap(), "{}", case.name);
+        assert_eq!(shipped.report, fs::read_to_string(starter.join("report.md")).unwrap());
+
+        let comments = |sources: &Sources| -> Vec<String> {
+            let lines = sources.0.values().flat_map(|text| text.lines());
+            lines.filter_map(|line| Some(line.split_once("//")?.1.to_owned())).collect()
+        };
+        let deals: Vec<_> =
+            (1..=pool.pairs().len()).map(|seed| pool.deal(seed as u64).unwrap()).collect();
+        let different: BTreeSet<_> = deals.iter().map(|deal| deal.sources.digest()).collect();
+        assert!(pool.bugs.len() >= 5 && different.len() == deals.len());
+        for deal in deals {
+            assert_eq!(comments(&deal.sources), comments(&pool.plant(&[]).unwrap()));
+            for (path, text) in &deal.sources.0 {
+                host::files::write(&desk.path(path), text).unwrap();
+            }
+            let mut rustfmt =
+                desk.command("rustfmt", &["--check", "--edition=2024", "--config-path=."]);
+            run(rustfmt.arg(desk.path("src/main.rs"))).ends(0, &[]);
+        }
+    }
+}
+
+#[test]
+fn reset_deals_again_keeps_the_deal_and_blanks() {
+    let desk = Desk::new();
+    let course = desk.path("course");
+    run(desk.workbook(&["init"]).arg(&course)).ends(0, &[]);
+    let reset = |words: &[&str]| run(desk.workbook(&["reset"]).args(words).current_dir(&course));
+    let case = course.join("exercises/37-case-the-inventory");
+    let state =
+        || (Sources::read(&case).unwrap(), fs::read_to_string(case.join("report.md")).unwrap());
+
+    let shipped = state();
+    reset(&["37", "--seed=2"]).ends(0, &["as deal 2 begins", "report.md"]);
+    let second = state();
+    assert!(second.0 != shipped.0 && second.1 != shipped.1);
+    fs::write(case.join("src/main.rs"), "mine").unwrap();
+    reset(&["37"]).ends(0, &["as deal 2 begins", "backups"]);
+    assert_eq!(state(), second);
+    reset(&["37", "--seed=1"]).ends(0, &[]);
+    assert_eq!(state(), shipped);
+
+    reset(&["9", "--seed=2"]).ends(2, &["not a case"]);
+    reset(&["37", "--blank"]).ends(2, &["no blank start", "1, 2, 3"]);
+    reset(&["9", "--blank"]).ends(0, &["is blank"]);
+    let blank =
+        fs::read_to_string(course.join("exercises/09-empty-is-not-absent/src/main.rs")).unwrap();
+    assert!(blank.contains("todo!()") && !blank.contains("ANCHOR"));
+}
+
+#[test]
+fn a_case_comes_after_its_part() {
+    let course = Course::open(&root()).unwrap();
+    let numbers: Vec<u32> = course.in_order().iter().map(|it| it.number).collect();
+    for three in [[6, 37, 7], [13, 38, 14], [21, 39, 22], [24, 40, 25]] {
+        assert!(numbers.windows(3).any(|it| it == three), "{numbers:?}");
+    }
+}

@@ -1,0 +1,69 @@
+//! What is known of the Devices, and how far that knowledge reaches.
+
+use std::collections::BTreeMap;
+
+use kube::ResourceExt;
+use probe::cases::Device;
+
+struct Line {
+    text: String,
+    /// The round in which the Device was last heard of.
+    round: u64,
+}
+
+/// Each list is a round, and what is not heard of in a round is struck out at its end.
+#[derive(Default)]
+pub struct Ledger {
+    lines: BTreeMap<String, Line>,
+    round: u64,
+    version: String,
+    is_whole: bool,
+    is_saved: bool,
+}
+
+impl Ledger {
+    pub fn begin_round(&mut self) {
+        self.round += 1;
+        self.is_whole = false;
+    }
+
+    pub fn end_round(&mut self) {
+        let before = self.lines.len();
+        self.lines.retain(|_, line| line.round == self.round);
+        self.is_saved &= self.lines.len() == before;
+        self.is_whole = true;
+    }
+
+    pub fn enter(&mut self, device: &Device) {
+        let line = Line { text: device.line(), round: self.round };
+        let old = self.lines.insert(device.name_any(), line);
+        self.is_saved &= old.is_some_and(|old| old.text == device.line());
+        self.reach(device.resource_version());
+    }
+
+    pub fn strike(&mut self, device: &Device) {
+        self.is_saved &= self.lines.remove(&device.name_any()).is_none();
+        self.reach(device.resource_version());
+    }
+
+    pub fn reach(&mut self, version: Option<String>) {
+        if let Some(version) = version {
+            self.version = version;
+        }
+    }
+
+    /// Where a watch should start.
+    pub fn version(&self) -> &str {
+        &self.version
+    }
+
+    /// The lines, if the inventory lacks any of them.
+    pub fn unsaved(&self) -> Option<BTreeMap<&String, &String>> {
+        let lines = self.lines.iter().map(|(name, line)| (name, &line.text));
+        (self.is_whole && !self.is_saved).then(|| lines.collect())
+    }
+
+    pub fn mark_saved(&mut self) {
+        self.is_saved = true;
+    }
+}
