@@ -9,7 +9,7 @@ WORKBOOK := target/debug/workbook
 
 # `make check-exercise 8` names two goals, and the second is an argument of the first. Only the
 # words after a target that takes some get a rule that does nothing, so a typo is still an error.
-TAKES_WORDS := watch check-exercise run-exercise progress hint solution reset record hunt \
+TAKES_WORDS := watch check-exercise run-exercise progress hint solution reset record hunt mark \
 	test-hunt test-variants test-cheats test-full-plane test-kind-vm soak bench
 ifneq ($(filter $(firstword $(MAKECMDGOALS)),$(TAKES_WORDS)),)
 WORDS := $(filter-out $(firstword $(MAKECMDGOALS)),$(MAKECMDGOALS))
@@ -25,14 +25,15 @@ given = $(if $(filter command line,$(origin $1)),$(value $1))
 quote = '$(subst ','\'',$1)'
 option = $(if $(call given,$2),$1=$(call quote,$(call given,$2)))
 flag = $(if $(filter-out 0 no false,$(call given,$2)),$1)
-unexport PROBE FILE SUBMISSIONS OUT RUBRIC GRADEBOOK COLUMN SCENARIO PLAN KINDS BUDGET SCENE OBJECT KIND ACTOR
+unexport PROBE FILE SUBMISSIONS OUT RUBRIC GRADEBOOK COLUMN SCENARIO PLAN KINDS BUDGET SCENE OBJECT KIND ACTOR \
+	ROSTER PART MINUTES FROM
 
 EXERCISES = $(WORDS) $(call given,N)
 NEED_EXERCISE = $(if $(strip $(EXERCISES)),,$(error Which exercise? For example: make $@ 1))
 ON = $(call option,--cluster,CLUSTER)
 HOW = $(ON) $(call flag,--solution,SOLUTION) $(call option,--seed,SEED) $(call option,--probe,PROBE)
 TRACE = $(if $(call given,FILE),$(call quote,$(call given,FILE)))
-PACKAGES := $(addprefix --package ,authoring bench classroom cluster course drills host hunt lab probe proxy submissions trace workbook)
+PACKAGES := $(addprefix --package ,authoring bench classroom cluster course drills editions host hunt lab probe proxy submissions trace workbook)
 FETCHER := --manifest-path crates/fetch/Cargo.toml
 SHIP_IT := --manifest-path examples/ship-it/Cargo.toml
 VERIFY = $(WORKBOOK) dev verify $(call option,--seeds,SEEDS) $(call option,--jobs,JOBS) \
@@ -52,7 +53,7 @@ ANY_WORKBOOK := $(if $(wildcard $(WORKBOOK)),,$(WORKBOOK))
 	cluster-up cluster-down book serve fetch doctor test test-unit test-variants test-kind \
 	test-full-plane test-pages test-fetch test-install replay-upstream lint record dist \
 	submit grade handout gradescope test-class test-gradescope test-cheats test-clients soak bench \
-	test-kind-vm test-ship-it test-targets hunt test-hunt
+	test-kind-vm test-ship-it test-targets hunt test-hunt mark deals unseal update clean test-term
 
 help:
 	@awk -F ' *## *' '/^## /{ print "\n" $$2 } /^[a-z-]+:.*## /{ printf "  make %-24s %s\n", $$2, $$3 }' Makefile
@@ -131,14 +132,27 @@ grade: $(WORKBOOK) ## grade SUBMISSIONS=PATH ## grade a class, into grades/ or O
 	@$(if $(call given,SUBMISSIONS),,$(error Whose work? For example: make grade SUBMISSIONS=class.zip))
 	@$(WORKBOOK) grade $(call option,--out,OUT) $(call option,--rubric,RUBRIC) $(ON) \
 		$(call option,--gradebook,GRADEBOOK) $(call option,--column,COLUMN) $(call option,--jobs,JOBS) \
+		$(call option,--roster,ROSTER) $(call option,--minutes,MINUTES) \
 		$(call option,--shard,SHARD) $(call flag,--no-sandbox,NO_SANDBOX) \
 		-- $(call quote,$(call given,SUBMISSIONS))
 
-handout: $(WORKBOOK) ## handout ## a copy with no solutions, in handout/ or OUT=DIR
-	@$(WORKBOOK) handout $(if $(call given,OUT),-- $(call quote,$(call given,OUT)))
+mark: $(WORKBOOK) ## mark N.Q ## mark question Q of exercise N across the class
+	@$(if $(strip $(EXERCISES)),,$(error Which question? For example: make mark 9.2))
+	@$(WORKBOOK) mark $(EXERCISES) $(call option,--out,OUT)
+
+handout: $(WORKBOOK) ## handout [SEALED=1] ## a copy with no solutions, in handout/ or OUT=DIR
+	@$(WORKBOOK) handout $(call flag,--sealed,SEALED) $(if $(call given,OUT),-- $(call quote,$(call given,OUT)))
+
+unseal: $(WORKBOOK) ## unseal PART=II ## put the answers to a part into a sealed handout
+	@$(if $(call given,PART),,$(error Which part? For example: make unseal PART=I))
+	@$(WORKBOOK) unseal $(call option,--out,OUT) -- $(call quote,$(call given,PART))
+
+deals: $(WORKBOOK) ## deals ROSTER=FILE ## each student's own deal of the cases, in deals/
+	@$(if $(call given,ROSTER),,$(error For whom? For example: make deals ROSTER=roster.csv))
+	@$(WORKBOOK) deals $(call option,--out,OUT) -- $(call quote,$(call given,ROSTER))
 
 gradescope: $(WORKBOOK) ## gradescope ## an autograder zip, by RUBRIC=FILE
-	@$(WORKBOOK) gradescope $(call option,--rubric,RUBRIC) $(call option,--out,OUT)
+	@$(WORKBOOK) gradescope $(call option,--rubric,RUBRIC) $(call option,--minutes,MINUTES) $(call option,--out,OUT)
 
 ## Working on the course
 

@@ -1,24 +1,20 @@
-//! `handout`: the course on disk, without its solutions.
+//! `handout` and `unseal`: the course on disk, without what a class should not have yet.
 
-use std::{fs, os::unix::fs::PermissionsExt, path::Path};
+use std::{collections::BTreeSet, path::Path};
 
+use anstream::println;
 use anyhow::{Context, Result, ensure};
-use course::{
-    Course, Exit, report,
-    shipped::{self, Part},
-};
+use course::{Course, Exit, contents, report};
+use editions::{Edition, Record, Tree, cut, update};
 
-use crate::packing::Packed;
-
-const NOTICE: &str = "> This is a handout, with no solutions. Open `book/index.html` to read it, run `make watch` to\n\
-    > work, and `make submit` to hand in. `make demo`, `make serve` and `make test` need the full course.\n\n";
-
-/// `build_the_book` is awaited once `folder` is known to be free.
+/// `render` builds the book of the course in a folder.
 pub async fn handout(
     course: &Course,
     folder: &Path,
-    build_the_book: impl Future<Output = Result<Exit>>,
+    is_sealed: bool,
+    render: impl AsyncFn(&Path) -> Result<()>,
 ) -> Result<Exit> {
+    course.need_solutions()?;
     let is_free =
         folder.read_dir().map_or(!folder.exists(), |mut entries| entries.next().is_none());
     ensure!(
@@ -26,54 +22,61 @@ pub async fn handout(
         "{} is in the way. Remove it, or choose another folder.",
         report::shown(folder)
     );
-    build_the_book.await?;
-    let mut files = without_solutions(course)?;
-    let book = Part { path: "book".into(), source: course.root.join("book") };
-    files.extend(book.files()?.iter().map(pack).collect::<Result<Vec<_>>>()?);
-
-    for Packed { path, bytes, runs } in files {
-        let path = folder.join(path);
-        fs::create_dir_all(path.parent().unwrap_or(folder))?;
-        fs::write(&path, bytes).with_context(|| format!("cannot write {}", path.display()))?;
-        if runs {
-            fs::set_permissions(&path, fs::Permissions::from_mode(0o755))?;
-        }
-    }
-    anstream::println!(
-        "The handout is in {}\nIts book still shows parts of each solution, under Expect and Wrong turns.",
-        report::shown(folder)
-    );
+    let edition = if is_sealed { Edition::Sealed } else { Edition::Handout };
+    let mut tree = cut(Tree::shipped_from(&course.root)?, edition, &BTreeSet::new())?;
+    let remark = if is_sealed {
+        tree.write_into(folder)?;
+        render(folder).await?;
+        "Once a part is due, `make unseal PART=I` puts its answers in."
+    } else {
+        render(&course.root).await?;
+        tree.add_folder(&course.root, "book")?;
+        tree.write_into(folder)?;
+        "Its book still shows parts of each solution. With SEALED=1 it would not."
+    };
+    println!("The handout is in {}\n{remark}", report::shown(folder));
     Ok(Exit::Pass)
 }
 
-fn pack(file: &Part) -> Result<Packed> {
-    Ok(Packed { path: file.path.clone(), bytes: fs::read(&file.source)?, runs: file.runs()? })
-}
-
-pub fn without_solutions(course: &Course) -> Result<Vec<Packed>> {
-    let mut files = Vec::new();
-    let left_out = ["solutions", ".ci", ".github"];
-    for part in
-        shipped::parts(&course.root)?.into_iter().filter(|it| !left_out.contains(&&*it.path))
-    {
-        for file in part.files()? {
-            let packed = pack(&file)?;
-            let text = String::from_utf8_lossy(&packed.bytes);
-            let without = |separator: &str, unwanted: &str| {
-                text.split_inclusive(separator)
-                    .filter(|it| !it.contains(unwanted))
-                    .collect::<String>()
-            };
-            files.push(match file.path.as_str() {
-                "Cargo.toml" => Packed::text(&file.path, without("\n", "\"solutions/")),
-                "Cargo.lock" => Packed::text(&file.path, without("\n\n", "name = \"solution-")),
-                ".gitignore" => Packed::text(&file.path, without("\n", "/book")),
-                "README.md" => {
-                    Packed::text(&file.path, text.replacen("\n\n", &format!("\n\n{NOTICE}"), 1))
-                }
-                _ => packed,
-            });
+/// Each of `due` is a part's Roman numeral, or an exercise.
+pub async fn unseal(
+    course: &Course,
+    folder: &Path,
+    due: &[String],
+    render: impl AsyncFn(&Path) -> Result<()>,
+) -> Result<Exit> {
+    let shown = report::shown(folder);
+    let record = Record::at(folder).ok().filter(|it| it.edition == Edition::Sealed);
+    let mut unsealed = record
+        .with_context(|| format!("{shown} is not a sealed handout. Name one with OUT=DIR."))?
+        .unsealed;
+    let pages = contents::pages(course);
+    for word in due {
+        let numeral = format!("{}. ", word.trim().to_uppercase());
+        let part = pages.iter().filter(|page| page.part.starts_with(&numeral));
+        let mut exercises: Vec<_> =
+            part.filter_map(|page| course.exercise(&page.name).ok()).collect();
+        if exercises.is_empty() {
+            exercises.push(course.exercise(word).ok().with_context(|| {
+                format!("{word:?} is neither a part, such as II, nor an exercise, such as 9.")
+            })?);
+        }
+        for exercise in exercises {
+            course.solution(exercise)?;
+            unsealed.insert(exercise.number);
         }
     }
-    Ok(files)
+
+    update(
+        folder,
+        &course.state(),
+        cut(Tree::shipped_from(&course.root)?, Edition::Sealed, &unsealed)?,
+    )?;
+    render(folder).await?;
+    let numbers: Vec<String> = unsealed.iter().map(u32::to_string).collect();
+    println!(
+        "{shown} has the answers to {}.\nHand it out again. Students take it up with `make update FROM=DIR`, or in a clone with `make update`.",
+        numbers.join(", ")
+    );
+    Ok(Exit::Pass)
 }

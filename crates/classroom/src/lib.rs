@@ -3,16 +3,20 @@
 //! A student's code is built and run only in the `sandbox`. `docs/grading.md` is the manual.
 
 mod compiler;
+mod deals;
 mod grade;
 mod gradescope;
 mod handout;
 mod packing;
+mod roster;
 mod rubric;
 mod sandbox;
 mod settings;
+mod sheet;
 mod submit;
 
-pub use grade::{Options, grade};
+pub use deals::deals;
+pub use grade::{Options, grade, mark};
 pub use gradescope::gradescope;
-pub use handout::handout;
+pub use handout::{handout, unseal};
 pub use submit::submit;

@@ -16,8 +16,25 @@ pub struct Rubric<'a> {
     pub items: Vec<Item<'a>>,
     /// The percentage of a late student's total that is taken off.
     pub late_penalty: f64,
+    pub scale: Scale,
     /// Whether the instructor named the exercises.
     is_listed: bool,
+}
+
+/// What totals are scaled to, on their way into a grade book.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Scale {
+    #[default]
+    No,
+    /// The most that the grade book's column allows.
+    ToTheColumn,
+    To(f64),
+}
+
+impl Scale {
+    pub fn points(self) -> Option<f64> {
+        if let Self::To(points) = self { Some(points) } else { None }
+    }
 }
 
 #[derive(Clone)]
@@ -26,6 +43,8 @@ pub struct Item<'a> {
     pub points: f64,
     /// Further points, for the fixed-choice question.
     pub choice: f64,
+    /// And for questions 2 and 3, which the instructor marks.
+    pub written: [f64; 2],
     pub seeds: Vec<u64>,
     /// Whether scenes that the starter does not get through earn a share of the points.
     pub partial: bool,
@@ -34,7 +53,11 @@ pub struct Item<'a> {
 impl<'a> Item<'a> {
     fn usual(exercise: &'a Exercise) -> Self {
         let points = if exercise.slug() == "capstone" { 10.0 } else { 1.0 };
-        Self { exercise, points, choice: 0.0, seeds: vec![1], partial: false }
+        Self { exercise, points, choice: 0.0, written: [0.0; 2], seeds: vec![1], partial: false }
+    }
+
+    pub fn most(&self) -> f64 {
+        self.points + self.choice + self.written[0] + self.written[1]
     }
 
     /// Says whether `entry` is one of those that can be set both for all and for one.
@@ -42,10 +65,29 @@ impl<'a> Item<'a> {
         match entry.word().as_str() {
             "choice" => self.choice = entry.number_up_to(MOST_POINTS)?,
             "partial" => self.partial = entry.yes_or_no()?,
+            "written" => self.written = written(entry)?,
             "seeds" => self.seeds = seeds(entry)?,
             _ => return Ok(false),
         }
         Ok(true)
+    }
+}
+
+fn written(entry: Entry) -> Result<[f64; 2]> {
+    match entry.list()[..] {
+        [each] => Ok([each.number_up_to(MOST_POINTS)?; 2]),
+        [second, third] => {
+            Ok([second.number_up_to(MOST_POINTS)?, third.number_up_to(MOST_POINTS)?])
+        }
+        _ => Err(entry.wrong("give the points of questions 2 and 3, as in written = [1, 2]")),
+    }
+}
+
+fn scale(entry: Entry) -> Result<Scale> {
+    match (entry.yes_or_no(), entry.number_up_to(MOST_POINTS)) {
+        (Ok(is_wanted), _) => Ok(if is_wanted { Scale::ToTheColumn } else { Scale::No }),
+        (_, Ok(points)) if points > 0.0 => Ok(Scale::To(points)),
+        _ => Err(entry.wrong("give the assignment's points, or true for those in the grade book")),
     }
 }
 
@@ -71,17 +113,18 @@ impl<'a> Rubric<'a> {
 
     fn read(course: &'a Course, file: &File) -> Result<Self> {
         let mut all: Vec<Item> = course.exercises.iter().map(Item::usual).collect();
-        let (mut late_penalty, mut is_listed) = (0.0, false);
+        let (mut late_penalty, mut scale, mut is_listed) = (0.0, Scale::No, false);
         // Twice, so that what is set for all is known before the exercises, wherever it stands.
         file.each(|entry| {
             match entry.word().as_str() {
                 "exercises" => is_listed = true,
-                "late-penalty" => late_penalty = penalty(entry)?,
+                "scale" => scale = self::scale(entry)?,
+"late-penalty" => late_penalty = penalty(entry)?,
                 _ => {
                     for item in &mut all {
                         if !item.take(entry)? {
                             return Err(entry
-                                .unknown("seeds, late-penalty, partial, choice and [exercises]"));
+                                .unknown("seeds, late-penalty, scale, partial, choice, written and [exercises]"));
                         }
                     }
                 }
@@ -104,7 +147,7 @@ impl<'a> Rubric<'a> {
         items.sort_by_key(|item| item.exercise.number);
         match items.is_empty() {
             true => Err(file.wrong("[exercises] is empty. Add a line for each, as in 9 = 2")),
-            false => Ok(Self { items, late_penalty, is_listed }),
+            false => Ok(Self { items, late_penalty, scale, is_listed }),
         }
     }
 
@@ -119,7 +162,7 @@ impl<'a> Rubric<'a> {
     }
 
     pub fn most(&self) -> f64 {
-        self.items.iter().map(|item| item.points + item.choice).sum()
+        self.items.iter().map(Item::most).sum()
     }
 }
 
@@ -145,7 +188,7 @@ fn item<'a>(course: &Course, all: &[Item<'a>], entry: Entry) -> Result<Item<'a>>
         if setting.word() == "points" {
             item.points = setting.number_up_to(MOST_POINTS)?;
         } else if !item.take(setting)? {
-            return Err(setting.unknown("points, seeds, partial and choice"));
+            return Err(setting.unknown("points, seeds, partial, choice and written"));
         }
     }
     Ok(item)
@@ -223,6 +266,8 @@ mod tests {
             ("late-penalty = 0.1", "percentage"),
             ("exercises = [1, 9]", "should be a table"),
             ("[exercises]", "is empty"),
+            ("written = [1, 2, 3]", "questions 2 and 3"),
+            ("scale = 0", "the assignment's points"),
             ("format = 2\nnew = 1", "later workbook"),
         ] {
             let said = outline(text).unwrap_err().to_string();

@@ -125,6 +125,15 @@ impl<'a> Entry<'a> {
         self.value.get_ref().as_str().ok_or_else(wrong)
     }
 
+    /// Text, or a number as it was typed.
+    pub fn words(&self) -> Result<&'a str> {
+        match self.value.get_ref() {
+            DeValue::Integer(number) => Ok(number.as_str()),
+            DeValue::Float(number) => Ok(number.as_str()),
+            _ => self.text().map(str::trim),
+        }
+    }
+
     /// Also takes `"1,5"` and `"10%"`.
     pub fn number(&self) -> Result<f64> {
         let text = match self.value.get_ref() {

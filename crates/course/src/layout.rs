@@ -157,6 +157,17 @@ impl Course {
         format!("{}/src/{}", exercise.path(), names.join(", "))
     }
 
+    /// The crates that `manifest` depends on and the starter does not. A grader will not have them.
+    pub fn added_crates(&self, exercise: &Exercise, manifest: &str) -> Vec<String> {
+        let crates = |text: &str| -> Vec<String> {
+            let manifest: toml::Table = text.parse().unwrap_or_default();
+            let all = manifest.get("dependencies").and_then(toml::Value::as_table);
+            all.into_iter().flat_map(toml::Table::keys).cloned().collect()
+        };
+        let ours = crates(&read(&self.starter(exercise).join("Cargo.toml")).unwrap_or_default());
+        crates(manifest).into_iter().filter(|name| !ours.contains(name)).collect()
+    }
+
     pub fn starter(&self, exercise: &Exercise) -> PathBuf {
         self.root.join(exercise.path()).join(".starter")
     }

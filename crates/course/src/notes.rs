@@ -1,12 +1,12 @@
 //! Reads a learner's `notes.md`, and marks its fixed-choice question against the solution's.
 
-use anyhow::{Result, ensure};
+mod reading;
+
+use anyhow::Result;
 use host::files::read;
 
+use self::reading::{Notes, QUESTIONS, parse};
 use crate::{Course, Exercise};
-
-const FORMAT: u32 = 1;
-const QUESTIONS: usize = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Choice {
@@ -27,13 +27,8 @@ pub struct Marked {
     pub empty: Vec<usize>,
     /// For each question, what was ticked or written.
     pub answers: Vec<String>,
-}
-
-#[derive(Debug, Default, PartialEq)]
-struct Question {
-    /// Each with whether it is ticked.
-    choices: Vec<(bool, String)>,
-    prose: String,
+    /// The first line that looks like an answer, and was taken for none.
+    pub unread: Option<String>,
 }
 
 /// Notes that are missing have no answers, which is not an error.
@@ -45,7 +40,14 @@ pub fn mark(course: &Course, exercise: &Exercise) -> Result<Marked> {
 
 pub fn mark_text(course: &Course, exercise: &Exercise, theirs: &str) -> Result<Marked> {
     let key = course.solution(exercise).and_then(|folder| read(&folder.join("notes.md")));
-    compare(theirs, &key.unwrap_or_default())
+    let asked = read(&course.starter(exercise).join("notes.md"));
+    compare(theirs, &key.unwrap_or_default(), &asked.unwrap_or_default())
+}
+
+/// The solution's answers, if the course has them.
+pub fn ours(course: &Course, exercise: &Exercise) -> Option<Vec<String>> {
+    let key = read(&course.solution(exercise).ok()?.join("notes.md")).ok()?;
+    mark_text(course, exercise, &key).ok().map(|marked| marked.answers)
 }
 
 /// The text of each question, with its number.
@@ -54,8 +56,9 @@ pub fn questions(course: &Course, exercise: &Exercise) -> Result<Vec<String>> {
     Ok(asked.lines().filter_map(|line| line.strip_prefix("## ")).map(str::to_owned).collect())
 }
 
-fn compare(theirs: &str, key: &str) -> Result<Marked> {
-    let (theirs, [key, ..]) = (parse(theirs)?, parse(key)?);
+fn compare(theirs: &str, key: &str, asked: &str) -> Result<Marked> {
+    let (Notes { questions: theirs, stray }, [key, ..]) =
+        (parse(theirs, asked)?, parse(key, asked)?.questions);
     let right = key.choices.iter().position(|(ticked, _)| *ticked);
     // By its words, since the learner may have deleted the others. Failing that, by its place.
     let place = |(index, words): (usize, &String)| {
@@ -71,53 +74,24 @@ fn compare(theirs: &str, key: &str) -> Result<Marked> {
         _ => Choice::Several,
     };
     let ticked = theirs[0].choices.iter().filter(|(ticked, _)| *ticked).map(|(_, words)| &**words);
-    let written = theirs[1..].iter().map(|question| question.prose.trim().to_owned());
+    let written = theirs[1..]
+        .iter()
+        .map(|question| question.prose.trim_start_matches('\n').trim_end().to_owned());
     let answers: Vec<String> =
         [ticked.collect::<Vec<_>>().join("\n")].into_iter().chain(written).collect();
+    let empty: Vec<usize> =
+        (1..=QUESTIONS).filter(|number| answers[number - 1].is_empty()).collect();
+    // Words under the choices are a reason, unless an answer is missing which they might be.
+    let under_the_choices =
+        theirs[0].prose.lines().find(|line| !line.is_empty() && !empty.is_empty());
     Ok(Marked {
+        unread: stray.filter(|_| !empty.is_empty()).or(under_the_choices.map(str::to_owned)),
         choice,
         answer: right.map(|right| key.choices[right].1.clone()).unwrap_or_default(),
         reason: key.prose.split_whitespace().collect::<Vec<_>>().join(" "),
-        empty: (1..=QUESTIONS).filter(|number| answers[number - 1].is_empty()).collect(),
+        empty,
         answers,
     })
-}
-
-fn parse(text: &str) -> Result<[Question; QUESTIONS]> {
-    let format = text.trim_start().strip_prefix("<!-- notes format ");
-    let format = format.and_then(|rest| rest.split(' ').next()?.parse::<u32>().ok());
-    ensure!(format <= Some(FORMAT), "these notes are from a later workbook: update this one");
-
-    let mut questions: [Question; QUESTIONS] = Default::default();
-    let mut current = None;
-    for line in without_comments(text).lines() {
-        let line = line.split_whitespace().collect::<Vec<_>>().join(" ");
-        // Any other heading is part of an answer.
-        let number = line.strip_prefix("## ").and_then(|rest| rest.split('.').next()?.parse().ok());
-        if let Some(number @ 1..=QUESTIONS) = number {
-            current = Some(number - 1);
-        } else if let Some(question) = current.map(|index| &mut questions[index]) {
-            match choice(&line).filter(|_| current == Some(0)) {
-                Some(choice) => question.choices.push(choice),
-                None => question.prose += &(line + "\n"),
-            }
-        }
-    }
-    Ok(questions)
-}
-
-/// Takes any one sign for a tick, with spaces round it or without.
-fn choice(line: &str) -> Option<(bool, String)> {
-    let item = line.strip_prefix(['-', '*', '+'])?.trim_start();
-    let (tick, words) = item.strip_prefix('[')?.split_once(']')?;
-    let signs = tick.trim().trim_end_matches('\u{fe0f}').chars().count();
-    (signs <= 1).then(|| (signs == 1, words.trim().to_owned()))
-}
-
-fn without_comments(text: &str) -> String {
-    let mut parts = text.split("<!--");
-    let first = parts.next().into_iter();
-    first.chain(parts.map(|part| part.split_once("-->").map_or(part, |(_, rest)| rest))).collect()
 }
 
 #[cfg(test)]
@@ -128,12 +102,12 @@ mod tests {
     const KEY: &str = "## 1. Which?\n\n- [ ] Red.\n- [x] Green.\n- [ ] Blue.\n\nIt is\ngrass.\n";
 
     fn choice_of(list: &str) -> Choice {
-        compare(&format!("## 1. Which?\n{list}"), KEY).unwrap().choice
+        compare(&format!("## 1. Which?\n{list}"), KEY, KEY).unwrap().choice
     }
 
     #[test]
     fn format_1_notes_open_whole() {
-        let marked = compare(FORMAT_1, KEY).unwrap();
+        let marked = compare(FORMAT_1, KEY, KEY).unwrap();
         assert_eq!((marked.choice, marked.empty), (Choice::Right, vec![3]));
         assert_eq!([marked.answer, marked.reason], ["Green.", "It is grass."]);
         assert_eq!(
@@ -152,12 +126,52 @@ mod tests {
     }
 
     #[test]
+    fn a_heading_counts_however_it_is_retyped() {
+        let asked = "## 1. Which?\n## 2. Why is it so, in `spring`?\n## 3. And then?\n";
+        for two in [
+            "## 2)",
+            "### 2.",
+            "##2",
+            "## Question 2: why",
+            "**2.** Why?",
+            "Q2:",
+            "2. Why is it so, in spring?",
+            "# Why is it so, in `spring`?",
+        ] {
+            let marked = compare(
+                &format!("## 1)\n- [x] Green.\n{two}\nSun.\n### 1. First\n#### 3\nRain."),
+                KEY,
+                asked,
+            )
+            .unwrap();
+            assert_eq!(marked.answers, ["Green.", "Sun.\n### 1. First", "Rain."], "{two}");
+            assert_eq!(marked.unread, None);
+        }
+    }
+
+    #[test]
+    fn code_keeps_its_shape() {
+        let code = "    indented\n```rust\nif a {\n    // <!-- b -->\n### 3\n}\n```";
+        assert_eq!(compare(&format!("## 2.\n\n{code}\n"), KEY, KEY).unwrap().answers[1], code);
+    }
+
+    #[test]
+    fn words_that_were_taken_for_no_answer_are_told() {
+        let asked = "<!-- notes format 1 -->\n# 1. Title\n## 1. Which?\n<!-- Your answer. -->\n";
+        let unread = |text: &str| compare(text, KEY, asked).unwrap().unread;
+        assert_eq!(unread(asked), None);
+        assert_eq!(unread("1. green\n2. because").unwrap(), "1. green");
+        assert_eq!(unread("## 1. Which?\nThe second.").unwrap(), "The second.");
+        assert_eq!(unread("## 2. Why?\n<!-- Because. -->").unwrap(), "Because.");
+    }
+
+    #[test]
     fn other_ticks_and_none_are_told_apart() {
         assert_eq!(choice_of("- [ ] Red.\n- [x] Blue."), Choice::Wrong);
         assert_eq!(choice_of("- [x] Red.\n- [x] Green."), Choice::Several);
         assert_eq!(choice_of("- [ ] Green.\n<!-- Tick one:\n- [x] -->"), Choice::Unticked);
-        assert_eq!(compare("", KEY).unwrap().empty, [1, 2, 3]);
-        assert!(compare("<!-- notes format 2 -->", KEY).is_err());
+        assert_eq!(compare("", KEY, KEY).unwrap().empty, [1, 2, 3]);
+        assert!(compare("<!-- notes format 2 -->", KEY, KEY).is_err());
     }
 }
 

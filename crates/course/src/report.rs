@@ -141,6 +141,14 @@ pub fn shown(path: &Path) -> String {
     shell_quote(path.strip_prefix(here).unwrap_or(path))
 }
 
+pub fn url_of(file: &Path) -> String {
+    let escape = |byte: &u8| match byte.is_ascii_alphanumeric() || b"/.-_~".contains(byte) {
+        true => char::from(*byte).to_string(),
+        false => format!("%{byte:02X}"),
+    };
+    format!("file://{}", file.as_os_str().as_encoded_bytes().iter().map(escape).collect::<String>())
+}
+
 pub fn error(error: &anyhow::Error) {
     anstream::eprintln!("{RED}error:{RED:#} {error:#}");
 }

@@ -1,7 +1,7 @@
 //! Reads what a class has handed in: a folder, or a download from Canvas or Moodle.
 //!
 //! Nothing is unpacked onto the disk, and only sources and notes are kept. What is wrong with one
-//! student's files is that student's `problem`, and no error.
+//! student's files is the `problem` of that student's attempt, and no error.
 
 mod copies;
 mod names;
@@ -15,19 +15,20 @@ use std::{
 
 use anyhow::{Result, ensure};
 
-pub use crate::copies::Work;
 use crate::walk::{Content, Item};
+pub use crate::{
+    copies::{Attempt, Stray, Work},
+    names::System,
+};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Submission {
-    /// The system's number for the student, or else the name of their folder or archive.
+    /// The system's number for the student or their group, or else the name of their folder or archive.
     pub id: String,
     pub name: String,
-    pub late: bool,
-    /// By the exercise's name. Empty if there is a problem.
-    pub work: BTreeMap<String, Work>,
-    /// Why it cannot be graded until a person has looked at it.
-    pub problem: Option<String>,
+    pub system: System,
+    /// The latest first.
+    pub attempts: Vec<Attempt>,
 }
 
 pub struct Class {
@@ -43,7 +44,8 @@ pub fn read(path: &Path, exercises: &[&str]) -> Result<Class> {
         return read(&download, exercises);
     }
     let mut items = walk::everything(path, exercises)?;
-    let mut passed_over = unwrap(&mut items, exercises);
+    let loose = unwrap(&mut items, exercises);
+    let mut passed_over: Vec<String> = loose.iter().flat_map(|it| it.path.clone()).collect();
     let roots = copies::roots(&items, exercises);
     let is_course = roots.contains(&[][..]);
     ensure!(
@@ -57,8 +59,9 @@ pub fn read(path: &Path, exercises: &[&str]) -> Result<Class> {
     if is_course || (path.is_file() && is_one_course) {
         let student =
             names::plain(&path.canonicalize()?.file_name().unwrap_or_default().to_string_lossy());
+        items.extend(loose);
         return Ok(Class {
-            students: vec![one(student, &[items], exercises)],
+            students: vec![one(student, &[items], exercises, false)],
             passed_over: Vec::new(),
         });
     }
@@ -69,7 +72,7 @@ pub fn read(path: &Path, exercises: &[&str]) -> Result<Class> {
     }
     let students = names::students(uploads).into_iter();
     let students: Vec<_> =
-        students.map(|(student, files)| one(student, &files, exercises)).collect();
+        students.map(|(student, files)| one(student, &files, exercises, true)).collect();
     ensure!(
         !students.is_empty(),
         "{} holds no submissions. It should have a folder or an archive for each student.",
@@ -81,7 +84,7 @@ pub fn read(path: &Path, exercises: &[&str]) -> Result<Class> {
 
 /// All that is at `path`, as one student's.
 pub fn read_one(path: &Path, exercises: &[&str]) -> Result<Submission> {
-    Ok(one(names::plain("submission"), &[walk::everything(path, exercises)?], exercises))
+    Ok(one(names::plain("submission"), &[walk::everything(path, exercises)?], exercises, false))
 }
 
 /// The download, if `folder` is merely where it was saved. It would else have one student's limits.
@@ -105,11 +108,11 @@ fn share_a_top(items: &[Item]) -> bool {
 
 /// Takes off folders that only hold the class, as unpacking a download or zipping a folder adds,
 /// and returns the loose files that lay beside them or beside the uploads.
-fn unwrap(items: &mut Vec<Item>, exercises: &[&str]) -> Vec<String> {
+fn unwrap(items: &mut Vec<Item>, exercises: &[&str]) -> Vec<Item> {
     let mut loose = Vec::new();
     loop {
-        let is_loose = |item: &mut Item| matches!((&item.path[..], &item.content), ([name], Content::Other) if !names::names_a_student(name));
-        loose.extend(items.extract_if(.., is_loose).flat_map(|item| item.path));
+        let is_loose = |item: &mut Item| matches!((&item.path[..], &item.content), ([name], Content::Other | Content::Text(_)) if !names::names_a_student(name));
+        loose.extend(items.extract_if(.., is_loose));
         if !share_a_top(items) {
             return loose;
         }
@@ -126,25 +129,16 @@ fn unwrap(items: &mut Vec<Item>, exercises: &[&str]) -> Vec<String> {
     }
 }
 
-/// Each exercise comes from the latest upload that has it, which is the first. An earlier one
-/// that cannot be read has been made good by a later.
-fn one(student: names::Student, uploads: &[Vec<Item>], exercises: &[&str]) -> Submission {
-    let names::Student { id, name, late } = student;
-    let mut submission = Submission { id, name, late: late[0], ..Submission::default() };
-    for (items, late) in uploads.iter().zip(late) {
-        match copies::work(items, exercises) {
-            Ok(work) => {
-                if submission.work.is_empty() && !work.is_empty() {
-                    submission.late = late;
-                }
-                submission.work = work.into_iter().chain(submission.work).collect();
-            }
-            Err(why) if submission.work.is_empty() => {
-                return Submission { problem: Some(why), ..submission };
-            }
-            Err(_) => {}
-        }
-    }
-    let nothing = "it has no folder such as exercises/01-list-then-watch/src";
-    Submission { problem: submission.work.is_empty().then(|| nothing.into()), ..submission }
+fn one(
+    student: names::Student,
+    uploads: &[Vec<Item>],
+    exercises: &[&str],
+    has_owner: bool,
+) -> Submission {
+    let names::Student { id, name, late, system } = student;
+    let attempt = |(items, late): (&Vec<Item>, bool)| {
+        let refused = |why| Attempt { problem: Some(why), ..Attempt::default() };
+        Attempt { late, ..copies::attempt(items, exercises, has_owner).unwrap_or_else(refused) }
+    };
+    Submission { id, name, system, attempts: uploads.iter().zip(late).map(attempt).collect() }
 }

@@ -38,10 +38,14 @@ pub fn archive_stem(name: &str) -> Option<&str> {
     archive(name).map(|(stem, _)| stem)
 }
 
-/// Build output, version control, the shipped starter, and what editors and systems leave about.
+/// Build output, installed packages, version control, the shipped starter, and what editors and systems leave about.
 pub fn is_litter(name: &str) -> bool {
-    let names = ["target", "__MACOSX", "Thumbs.db", "desktop.ini"];
-    name.starts_with('.') || name.ends_with('~') || names.contains(&name)
+    let of_tools = ["target", "venv", "site-packages", "node_modules", "__pycache__"];
+    let of_systems = ["__MACOSX", "Thumbs.db", "desktop.ini"];
+    name.starts_with('.')
+        || name.ends_with('~')
+        || of_tools.contains(&name)
+        || of_systems.contains(&name)
 }
 
 /// The parts of an entry's name, or `None` if it is litter.
@@ -74,12 +78,22 @@ pub struct Place<'a> {
     pub within: String,
 }
 
-/// `None` unless `path` is a source or the notes of an exercise.
+/// Whether a file that has no [`place`] might be given one, and so is worth reading.
+pub fn may_be_work(path: &[String]) -> bool {
+    let name = path.last().map(|name| name.to_lowercase()).unwrap_or_default();
+    let is_the_courses =
+        |folder: &String| ["book", "crates", "docs", "examples", "solutions"].contains(&&**folder);
+    let is_notes = name.contains("notes") && (name.ends_with(".md") || name.ends_with(".txt"));
+    (name.ends_with(".rs") || is_notes) && !path.iter().any(is_the_courses)
+}
+
+/// `None` unless `path` is a source of an exercise, its notes, its manifest or its report.
 pub fn place<'a>(path: &'a [String], exercises: &[&'a str]) -> Option<Place<'a>> {
     (0..path.len()).find_map(|at| {
         let exercise = exercises.iter().find(|name| name.eq_ignore_ascii_case(&path[at]))?;
         let within = match &path[at + 1..] {
             [file] if file.eq_ignore_ascii_case("notes.md") => "notes.md".to_owned(),
+            [file] if file == "Cargo.toml" || file == "report.md" => file.clone(),
             [folder, _, ..] if folder == "src" => path[at + 1..].join("/"),
             _ => return None,
         };

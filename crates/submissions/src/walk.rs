@@ -11,7 +11,7 @@ use std::{
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use unicode_normalization::UnicodeNormalization;
 
-use crate::paths::{DEEPEST_PATH, Kind, archive, inner_path, is_litter, place};
+use crate::paths::{DEEPEST_PATH, Kind, archive, inner_path, is_litter, may_be_work, place};
 
 const MEGABYTE: u64 = 1 << 20;
 const LARGEST_SOURCE: u64 = MEGABYTE;
@@ -43,6 +43,8 @@ pub enum Content {
     Text(String),
     /// A file that is not needed, or an empty folder.
     Other,
+    /// It is never followed.
+    Link,
     /// The rest of a sentence that begins with the path.
     Refused(String),
 }
@@ -138,9 +140,7 @@ impl Walk<'_> {
                     }
                 }
                 (Ok(about), _) if about.is_dir() => self.folder(&file, &path)?,
-                (Ok(about), _) if about.is_symlink() => {
-                    self.add(path, Err(anyhow!("is a link, and links are not followed")))
-                }
+                (Ok(about), _) if about.is_symlink() => self.add(path, Ok(Content::Link)),
                 (Ok(about), Some((_, kind))) if about.is_file() => self
                     .guarded(path, |walk, path| {
                         walk.unpack(kind, BufReader::new(File::open(&file)?), path)
@@ -189,9 +189,7 @@ impl Walk<'_> {
             drop(entry);
             let Some(inner) = inner_path(&name)? else { continue };
             if is_link {
-                let mut target = String::new();
-                zip.by_index(index)?.take(4096).read_to_string(&mut target)?;
-                self.link(at, inner, &target)?;
+                self.add([at, &inner].concat(), Ok(Content::Link));
             } else if is_folder {
                 self.note_folder([at, &inner].concat());
             } else {
@@ -215,29 +213,14 @@ impl Walk<'_> {
                 continue;
             };
             let kind = entry.header().entry_type();
-            if let Some(target) =
-                entry.link_name_bytes().filter(|_| kind.is_symlink() || kind.is_hard_link())
-            {
-                self.link(at, inner, &String::from_utf8_lossy(&target))?;
+            if kind.is_symlink() || kind.is_hard_link() {
+                self.add([at, &inner].concat(), Ok(Content::Link));
             } else if kind.is_dir() {
                 self.note_folder([at, &inner].concat());
             } else if kind.is_file() {
                 self.file([at, &inner].concat(), entry.size(), || Ok(entry));
             }
         }
-        Ok(())
-    }
-
-    fn link(&mut self, at: &[String], inner: Vec<String>, target: &str) -> Result<()> {
-        let climbs = target.split(['/', '\\']).filter(|part| *part == "..").count();
-        let leads_outside = target.starts_with('/') || climbs >= inner.len();
-        // In a class's download, that is one student's doing.
-        ensure!(
-            !leads_outside || self.depth == 1,
-            "has a link that leads outside it: {}",
-            inner.join("/")
-        );
-        self.add([at, &inner].concat(), Err(anyhow!("is a link, and links are not followed")));
         Ok(())
     }
 
@@ -264,9 +247,17 @@ impl Walk<'_> {
         path: &[String],
         open: impl FnOnce() -> Result<R>,
     ) -> Result<Content> {
-        if place(path, self.exercises).is_none() {
-            return Ok(Content::Other);
+        match place(path, self.exercises) {
+            Some(_) => self.read(open),
+            // These may use only the first half of the budget, so that they never cost a student their work.
+            None if may_be_work(path) && self.budget.kept > AN_UPLOAD.kept / 2 => {
+                Ok(self.read(open).unwrap_or(Content::Other))
+            }
+            None => Ok(Content::Other),
         }
+    }
+
+    fn read<R: Read>(&mut self, open: impl FnOnce() -> Result<R>) -> Result<Content> {
         // Before reading, so that a great many large files cost no more than a few.
         let limit = || format!("takes the sources past {} MB", AN_UPLOAD.kept / MEGABYTE);
         ensure!(self.budget.kept > 0, limit());

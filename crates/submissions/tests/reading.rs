@@ -4,7 +4,7 @@ use std::{
     os::unix::fs::symlink,
 };
 
-use submissions::Submission;
+use submissions::{Attempt, Submission};
 use zip::write::SimpleFileOptions;
 
 const MAIN: &str = "exercises/01-a/src/main.rs";
@@ -73,8 +73,19 @@ fn read(files: &Files, what: &str) -> anyhow::Result<Vec<Submission>> {
 
 fn outline(class: Vec<Submission>) -> Vec<String> {
     let line = |it: Submission| {
-        let what = it.problem.unwrap_or_else(|| it.work["01-a"].sources["src/main.rs"].clone());
-        format!("{} {}{}: {what}", it.id, it.name, if it.late { " late" } else { "" })
+        let tell = |attempt: &Attempt| {
+            let code = attempt.work.get("01-a").map(|work| work.sources["src/main.rs"].clone());
+            let strays = attempt.strays.iter().map(|it| format!("stray {}", it.path.join("/")));
+            let all: Vec<String> =
+                attempt.problem.iter().cloned().chain(code).chain(strays).collect();
+            format!("{}{}", if attempt.late { "late " } else { "" }, all.join(", "))
+        };
+        format!(
+            "{} {}: {}",
+            it.id,
+            it.name,
+            it.attempts.iter().map(tell).collect::<Vec<_>>().join("; ")
+        )
     };
     class.into_iter().map(line).collect()
 }
@@ -86,6 +97,7 @@ fn every_way_of_packing_gives_the_work_of_a_clean_submission() {
         ("c/target/exercises/01-a/src/main.rs", b"built"),
         ("__MACOSX/c/exercises/01-a/src/._main.rs", b"\0"),
         ("c/.git/config", b""),
+        ("c/env/bin/python3", b"-> /usr/bin/python3"),
         ("c/.workbook/backups/01-a/src/main.rs", b"old"),
         ("c/solutions/01-a/src/main.rs", b"ours"),
         ("c/exercises/01-a/.starter/src/main.rs", b"starter"),
@@ -119,14 +131,17 @@ fn every_way_of_packing_gives_the_work_of_a_clean_submission() {
         let class = read(&all, what).unwrap();
         let ids: Vec<&str> = class.iter().map(|it| it.id.as_str()).collect();
         assert_eq!(ids, ["Zoë", "bare", "clean", "messy", "tarred", "twice", "windows", "wrapped"]);
-        class.iter().for_each(|it| {
-            assert_eq!((&it.problem, &it.work), (&None, &class[2].work), "{}", it.id)
-        });
+        let work = |it: &Submission| {
+            let work = it.attempts[0].work.iter();
+            work.map(|(name, it)| (name.clone(), it.sources.clone(), it.notes.clone()))
+                .collect::<Vec<_>>()
+        };
+        class.iter().for_each(|it| assert_eq!(work(it), work(&class[2]), "{}", it.id));
     }
 }
 
 #[test]
-fn in_a_canvas_download_the_latest_attempt_counts() {
+fn in_a_canvas_download_the_latest_attempt_comes_first() {
     let download = files([
         ("one_7_99_w.zip", &zip(&course("", "first"))),
         ("one_LATE_7_100_w.tar-1.gz", &tar_gz(&course("", "second"), None)),
@@ -135,9 +150,9 @@ fn in_a_canvas_download_the_latest_attempt_counts() {
         ("three_9_text.html", b""),
     ]);
     let expected = [
-        "7 one late: second",
+        "7 one: late stray apology.pdf; late second; first",
         "8 two: only",
-        "9 three: it has no folder such as exercises/01-list-then-watch/src",
+        "9 three: stray three_9_text.html",
     ];
     let zipped = files([("in/submissions.zip", &zip(&download))]);
     for (all, what) in
@@ -156,7 +171,7 @@ fn a_moodle_download_has_three_shapes() {
     ]);
     let download = zip(&[archives, course("Three_3_assignsubmission_file_/", "3")].concat());
     let class = read(&files([("all.zip", &download)]), "all.zip").unwrap();
-    assert_eq!(outline(class), ["1 É One: 1", "2 Two: 2", "3 Three: 3"]);
+    assert_eq!(outline(class), ["1 É One: 1, stray onlinetext.html", "2 Two: 2", "3 Three: 3"]);
 }
 
 #[test]
@@ -195,14 +210,6 @@ fn nobody_is_lost_among_the_instructors_own_files() {
 }
 
 #[test]
-fn a_canvas_student_may_hand_in_each_exercise_by_itself() {
-    let (first, second) = (zip(&course("", "1")), zip(&files([("02-b/src/main.rs", b"2")])));
-    let download =
-        files([("a_7_1_one.zip", &first), ("a_7_2_two.zip", &second), ("b_8_3_one.zip", &first)]);
-    assert_eq!(read(&download, "").unwrap()[0].work.len(), 2);
-}
-
-#[test]
 fn each_guard_refuses_its_upload_and_no_other() {
     let with = |path: &str, bytes: &[u8]| [course("", "a"), files([(path, bytes)])].concat();
     let nested = (0..3).fold(zip(&course("", "a")), |inner, _| zip(&files([("in.zip", &inner)])));
@@ -216,8 +223,8 @@ fn each_guard_refuses_its_upload_and_no_other() {
         ("a.zip", zip(&with("../out", b"")), "path that leads outside"),
         ("b.zip", zip(&with("C:\\out", b"")), "path that leads outside"),
         ("c.tgz", tar_gz(&with("/out", b""), None), "path that leads outside"),
-        ("d.zip", zip(&with("x/l", b"-> ../../out")), "link that leads outside"),
-        ("e.tgz", tar_gz(&with("l", b"-> /out"), None), "link that leads outside"),
+        ("d.zip", zip(&with("exercises/02-b", b"-> ../../out")), "is a link"),
+        ("e.tgz", tar_gz(&with("exercises/02-b/src", b"-> /out"), None), "is a link"),
         (
             "f/exercises/01-a/src/main.rs",
             b"-> ../../../../good/exercises/01-a/src/main.rs".into(),
@@ -237,7 +244,6 @@ fn each_guard_refuses_its_upload_and_no_other() {
             zip(&[course("x/", "a"), course("y/", "b")].concat()),
             "p.zip/x and p.zip/y, which differ in 01-a",
         ),
-        ("q.zip", zip(&Vec::new()), "no folder such as"),
         ("r.tar", long_name.into_inner().unwrap(), "header is too long"),
     ];
     let uploads = cases.iter().map(|(name, bytes, _)| (name.to_string(), bytes.clone()));

@@ -103,7 +103,16 @@ impl Trace {
 
     /// What its file holds.
     pub fn text(&self) -> Result<String> {
-        let mut text = serde_json::to_string(&self.header)? + "\n";
+        #[derive(Serialize)]
+        struct Counted<'a> {
+            #[serde(flatten)]
+            header: &'a Header,
+            events: usize,
+        }
+
+        let mut text =
+            serde_json::to_string(&Counted { header: &self.header, events: self.events.len() })?
+                + "\n";
         for event in &self.events {
             text += &(serde_json::to_string(event)? + "\n");
         }
@@ -111,7 +120,8 @@ impl Trace {
     }
 
     pub fn save(&self, path: &Path) -> Result<()> {
-        let saved = std::fs::write(path, self.text()?);
+        let saved =
+            std::fs::write(path, self.text()?).inspect_err(|_| drop(std::fs::remove_file(path)));
         saved.with_context(|| format!("cannot save the trace as {}", path.display()))
     }
 
@@ -125,13 +135,16 @@ impl Trace {
         #[derive(Deserialize)]
         struct Versioned {
             format: u32,
+            #[serde(default)]
+            events: usize,
         }
 
         let lines = text.lines().zip(1..);
         let mut lines = lines.filter(|(line, _)| !line.trim().is_empty());
         let (first, _) = lines.next().context("the file is empty")?;
         let not_a_header = "its first line is not a trace header";
-        let Versioned { format } = serde_json::from_str(first).context(not_a_header)?;
+        let Versioned { format, events: count } =
+            serde_json::from_str(first).context(not_a_header)?;
         ensure!(
             format <= FORMAT,
             "it has format {format}, and this workbook reads up to {FORMAT}: update the workbook"
@@ -139,9 +152,8 @@ impl Trace {
         let event = |(line, number): (&str, usize)| {
             serde_json::from_str(line).with_context(|| format!("line {number} is not an event"))
         };
-        Ok(Self {
-            header: serde_json::from_str(first).context(not_a_header)?,
-            events: lines.map(event).collect::<Result<_>>()?,
-        })
+        let events: Vec<Event> = lines.map(event).collect::<Result<_>>()?;
+        ensure!(events.len() >= count, "it is cut short, after {} of {count} events", events.len());
+        Ok(Self { header: serde_json::from_str(first).context(not_a_header)?, events })
     }
 }

@@ -24,6 +24,8 @@ fn a_trace_that_cannot_be_read_says_why() {
     assert!(why("").contains("empty"));
     assert!(why(r#"{"format":2}"#).contains("update the workbook"));
     assert!(why(&FORMAT_1[..FORMAT_1.len() - 9]).contains("is not an event"));
+    let saved = Trace::parse(FORMAT_1).unwrap().text().unwrap();
+    assert!(why(saved.trim_end().rsplit_once('\n').unwrap().0).contains("cut short"));
 }
 
 #[test]

@@ -62,6 +62,15 @@ pub async fn one(checker: &Checker<'_>, exercise: &Exercise, how: &How) -> Resul
         Verdict::Fail if is_theirs => step("edit", &course.files_to_edit(exercise)),
         _ => String::new(),
     };
+    let manifest = host::files::read(&course.root.join(exercise.path()).join("Cargo.toml"));
+    let added = course.added_crates(exercise, &manifest.unwrap_or_default());
+    if is_theirs && !added.is_empty() {
+        let words = format!(
+            "Your Cargo.toml adds {}. That is fine here, but if you hand this in, the grader will build it without.",
+            added.join(", ")
+        );
+        advice.insert_str(0, &(report::paragraph(&words, report::width()) + "\n"));
+    }
     advice += &next_steps(&trace, how);
     if let Some(saved) = saved.as_ref().filter(|_| trace.header.ran()) {
         let days = trace.promises().filter(|day| exercise.is_case() && !day.kept);

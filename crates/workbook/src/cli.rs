@@ -95,12 +95,43 @@ pub enum Command {
         /// A folder that does not exist yet
         #[arg(value_name = "DIR", default_value = "handout")]
         folder: PathBuf,
+        /// Also leave the answers out of the book, and the instructor's guide
+        #[arg(long)]
+        sealed: bool,
+    },
+    /// Put the answers to parts that are due into a sealed handout
+    Unseal {
+        /// Parts, such as II, or exercises
+        #[arg(value_name = "PART", required = true, value_delimiter = ',')]
+        due: Vec<String>,
+        /// The handout
+        #[arg(long, value_name = "DIR", default_value = "handout")]
+        out: PathBuf,
+    },
+    /// Write for each student a deal of their own of every case
+    Deals {
+        /// A CSV with a column `id`, such as a grade book
+        roster: PathBuf,
+        /// Where the zips go
+        #[arg(long, value_name = "DIR", default_value = "deals")]
+        out: PathBuf,
+    },
+    /// Mark one written question across the class
+    Mark {
+        /// Such as 9.2, for question 2 of exercise 9
+        question: String,
+        /// The folder of results
+        #[arg(long, value_name = "DIR", default_value = "grades")]
+        out: PathBuf,
     },
     /// Write an autograder for Gradescope
     Gradescope {
         /// Exercises, points and seeds [default: every exercise]
         #[arg(long, value_name = "FILE")]
         rubric: Option<PathBuf>,
+        /// The timeout that you will set in Gradescope
+        #[arg(long, default_value_t = 40, value_parser = clap::value_parser!(u32).range(5..=40))]
+        minutes: u32,
         /// The zip to write
         #[arg(long, value_name = "FILE", default_value = "autograder.zip")]
         out: PathBuf,

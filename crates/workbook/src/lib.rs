@@ -16,7 +16,10 @@ mod looking;
 mod page;
 mod printer;
 
-use std::{path::PathBuf, process::ExitCode};
+use std::{
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
 
 use anyhow::Result;
 use authoring::book;
@@ -44,6 +47,7 @@ async fn run(command: Command) -> Result<Exit> {
     let found = Course::find();
     let course = || found.as_ref().map_err(|error| anyhow::anyhow!("{error:#}"));
     let or_latest = |file: Option<PathBuf>| file.map_or_else(|| traces::latest(course()?), Ok);
+    let render = async |root: &Path| book::render(course()?, root).await;
     match command {
         Command::Watch(options) => watch::watch(course()?, &options).await,
         Command::Check(options) => check::check(course()?, &options).await,
@@ -69,11 +73,14 @@ async fn run(command: Command) -> Result<Exit> {
         Command::Doctor => doctor::doctor(course()?).await,
         Command::Submit { out, anyway } => classroom::submit(course()?, &out, anyway).await,
         Command::Grade(options) => classroom::grade(course()?, FILES, &options).await,
-        Command::Handout { folder } => {
-            classroom::handout(course()?, &folder, book::build(course()?)).await
+        Command::Handout { folder, sealed } => {
+            classroom::handout(course()?, &folder, sealed, render).await
         }
-        Command::Gradescope { rubric, out } => {
-            classroom::gradescope(course()?, rubric.as_deref(), &out)
+        Command::Unseal { due, out } => classroom::unseal(course()?, &out, &due, render).await,
+        Command::Deals { roster, out } => classroom::deals(course()?, &roster, &out),
+        Command::Mark { question, out } => classroom::mark(course()?, &question, &out),
+        Command::Gradescope { rubric, minutes, out } => {
+            classroom::gradescope(course()?, rubric.as_deref(), minutes, &out)
         }
         Command::Dev(command) => authoring::run(course()?, FILES, command).await,
     }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::Result;
-use course::Exit;
+use course::{Exit, report::url_of};
 use host::files::write;
 
 /// Writes the page of a run beside its trace, or into `out`.
@@ -17,12 +17,4 @@ pub fn page(file: &Path, out: Option<&Path>) -> Result<Exit> {
     write(&out, &html)?;
     anstream::println!("Open this in a browser: {}", url_of(&out));
     Ok(Exit::Pass)
-}
-
-pub fn url_of(file: &Path) -> String {
-    let escape = |byte: &u8| match byte.is_ascii_alphanumeric() || b"/.-_~".contains(byte) {
-        true => char::from(*byte).to_string(),
-        false => format!("%{byte:02X}"),
-    };
-    format!("file://{}", file.as_os_str().as_encoded_bytes().iter().map(escape).collect::<String>())
 }

@@ -4,7 +4,7 @@ mod links;
 mod map;
 pub mod parts;
 
-use std::{env, process::Stdio};
+use std::{env, path::Path, process::Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
 use course::{
@@ -12,13 +12,14 @@ use course::{
     builds::{self, Built},
     report,
 };
+use editions::{Edition, Record};
 use host::{process::Group, tools::MDBOOK};
 use tokio::process::Command;
 
 /// mdBook, with its preprocessor and this program on the `PATH` for the pages to call.
-async fn mdbook(course: &Course) -> Result<Command> {
+async fn mdbook(course: &Course, root: &Path) -> Result<Command> {
     ensure!(
-        course.has_solutions(),
+        Record::at(root)?.edition != Edition::Handout,
         "building the book needs the solutions, and this copy of the course has none.\n\
          It came with the book built: open book/index.html in a browser."
     );
@@ -36,13 +37,20 @@ async fn mdbook(course: &Course) -> Result<Command> {
     });
     let path = env::var_os("PATH").unwrap_or_default();
     let mut command = Command::new(program);
-    command.current_dir(&course.root);
+    command.current_dir(root);
     command.env("PATH", env::join_paths(ours.into_iter().chain(env::split_paths(&path)))?);
     Ok(command)
 }
 
 pub async fn build(course: &Course) -> Result<Exit> {
-    let mut mdbook = mdbook(course).await?;
+    render(course, &course.root).await?;
+    anstream::println!("The book is in {}", report::shown(&course.root.join("book/index.html")));
+    Ok(Exit::Pass)
+}
+
+/// Builds the book of the course at `root`, with the tools of `course`.
+pub async fn render(course: &Course, root: &Path) -> Result<()> {
+    let mut mdbook = mdbook(course, root).await?;
     // mdBook only warns of a missing include or an unclosed tag, and then exits with 0.
     let output = Group::new()?.output(mdbook.arg("build").env("MDBOOK_LOG", "warn")).await?;
     let complaints = String::from_utf8_lossy(&output.stderr);
@@ -51,15 +59,13 @@ pub async fn build(course: &Course) -> Result<Exit> {
         "the book did not build:\n{complaints}"
     );
 
-    let folder = course.root.join("book");
-    let problems = links::problems(&folder)?;
+    let problems = links::problems(&root.join("book"))?;
     ensure!(problems.is_empty(), "the book has mistakes:\n  {}", problems.join("\n  "));
-    anstream::println!("The book is in {}", report::shown(&folder.join("index.html")));
-    Ok(Exit::Pass)
+    Ok(())
 }
 
 pub async fn serve(course: &Course) -> Result<Exit> {
-    let (mut mdbook, group) = (mdbook(course).await?, Group::new()?);
+    let (mut mdbook, group) = (mdbook(course, &course.root).await?, Group::new()?);
     mdbook.args(["serve", "--hostname", "127.0.0.1"]).stdin(Stdio::null());
     let status = group.spawn(&mut mdbook)?.wait().await.context("mdBook was lost")?;
     ensure!(status.success(), "mdBook stopped. Is port 3000 taken? `make book` needs none.");

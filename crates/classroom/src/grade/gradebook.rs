@@ -1,19 +1,19 @@
 //! Fills one column of the instructor's own export from Canvas or Moodle, and keeps every other cell.
 
-use std::path::Path;
-
 use anyhow::{Context, Result, bail, ensure};
 
-use super::results::Results;
+use super::results::{Results, Status, Student};
+use crate::{
+    roster::Person,
+    sheet::{Sheet, id_in, plain},
+};
 
 const USUAL_TITLE: &str = "Cache and Effect";
 
+#[derive(Clone)]
 pub struct Gradebook {
-    rows: Vec<Vec<String>>,
-    /// What stood before the header, such as a byte order mark.
-    preamble: String,
-    delimiter: u8,
-    has_crlf: bool,
+    sheet: Sheet,
+    pub is_moodles: bool,
     id_column: usize,
     grade_column: usize,
     /// The row and column of the most points that the system allows.
@@ -21,21 +21,8 @@ pub struct Gradebook {
     is_new_column: bool,
 }
 
-fn same(cell: &str, title: &str) -> bool {
-    let plain = |text: &str| text.to_lowercase().replace([' ', '_', '\u{a0}'], "");
-    plain(cell) == plain(title)
-}
-
 fn number(cell: &str) -> Option<f64> {
     cell.trim().replace(',', ".").parse().ok().filter(|number: &f64| number.is_finite())
-}
-
-/// The number in `Participant 12`, in any language, or in `12` or `12.0`.
-fn id_in(cell: &str) -> &str {
-    let cell = cell.trim();
-    let cell =
-        [".0", ",0", ".00", ",00"].iter().find_map(|it| cell.strip_suffix(it)).unwrap_or(cell);
-    cell[cell.trim_end_matches(|c: char| c.is_ascii_digit()).len()..].trim_start_matches('0')
 }
 
 /// `Lab 1` of Canvas's `Lab 1 (4711)`.
@@ -45,54 +32,11 @@ fn assignment(title: &str) -> Option<&str> {
 }
 
 impl Gradebook {
-    pub fn open(path: &Path, column: Option<&str>) -> Result<Self> {
-        let read = || Self::read(&std::fs::read(path)?, column);
-        read().with_context(|| format!("cannot use the grade book {}", path.display()))
-    }
-
-    fn read(bytes: &[u8], column: Option<&str>) -> Result<Self> {
-        ensure!(!bytes.starts_with(b"PK"), "it is a spreadsheet. Export it as CSV");
-        let text = host::files::decode(bytes);
-        let mut preamble =
-            if bytes.starts_with("\u{feff}".as_bytes()) { "\u{feff}" } else { "" }.to_owned();
-        let mut text = text.trim_start_matches(['\n', ' ']);
-        if let Some((line, rest)) =
-            text.split_once('\n').filter(|(line, _)| line.to_lowercase().starts_with("sep="))
-        {
-            (preamble, text) = (format!("{preamble}{line}\n"), rest);
-        }
-        let header = text.lines().next().unwrap_or_default();
-        let delimiters = [b'\t', b';', b','].into_iter();
-        let delimiter = delimiters
-            .max_by_key(|it| header.bytes().filter(|byte| byte == it).count())
-            .unwrap_or(b',');
-        let mut reader = csv::ReaderBuilder::new();
-        let reader = reader
-            .has_headers(false)
-            .flexible(true)
-            .delimiter(delimiter)
-            .from_reader(text.as_bytes());
-        let rows = reader.into_records().map(|row| Ok(row?.iter().map(str::to_owned).collect()));
-        let mut rows: Vec<Vec<String>> = rows.collect::<Result<_>>()?;
-        rows.retain(|row| row.iter().any(|cell| !cell.trim().is_empty()));
-        ensure!(rows.len() > 1, "it has no students");
-        let width = rows[0].len();
-        for row in &mut rows {
-            let is_shifted = row.iter().skip(width).any(|cell| !cell.trim().is_empty());
-            ensure!(
-                !is_shifted,
-                "the row of {:?} has more cells than the first, which should be the header",
-                row[0]
-            );
-            row.resize(width, String::new());
-        }
-
-        let has_crlf = bytes.windows(2).any(|pair| pair == b"\r\n");
+    pub fn read(bytes: &[u8], column: Option<&str>) -> Result<Self> {
+        let sheet = Sheet::read(bytes)?;
         let mut book = Self {
-            rows,
-            preamble,
-            delimiter,
-            has_crlf,
+            sheet,
+            is_moodles: false,
             id_column: 0,
             grade_column: 0,
             maximum: None,
@@ -103,7 +47,7 @@ impl Gradebook {
         // Some languages call Moodle's first column ID too. Canvas's first is the name.
         match (book.column("Identifier"), book.column("ID")) {
             (Some(ids), _) => book.find_in_moodle(ids, column)?,
-            (_, None | Some(0)) if book.rows[1..].iter().all(is_participant) => {
+            (_, None | Some(0)) if book.sheet.rows[1..].iter().all(is_participant) => {
                 book.find_in_moodle(0, column)?
             }
             (_, Some(ids)) => book.find_in_canvas(ids, column)?,
@@ -115,17 +59,18 @@ impl Gradebook {
     }
 
     fn column(&self, title: &str) -> Option<usize> {
-        self.rows[0].iter().position(|cell| {
-            same(cell, title) || assignment(cell).is_some_and(|it| same(it, title))
+        self.sheet.rows[0].iter().position(|cell| {
+            [cell.as_str()].into_iter().chain(assignment(cell)).any(|it| plain(it) == plain(title))
         })
     }
 
     fn find_in_canvas(&mut self, ids: usize, wanted: Option<&str>) -> Result<()> {
         let is_student = |row: &&Vec<String>| !id_in(&row[ids]).is_empty();
-        let assignments: Vec<usize> =
-            (0..self.rows[0].len()).filter(|at| assignment(&self.rows[0][*at]).is_some()).collect();
+        let assignments: Vec<usize> = (0..self.sheet.rows[0].len())
+            .filter(|at| assignment(&self.sheet.rows[0][*at]).is_some())
+            .collect();
         let is_empty = |at: &usize| {
-            self.rows[1..].iter().filter(is_student).all(|row| row[*at].trim().is_empty())
+            self.sheet.rows[1..].iter().filter(is_student).all(|row| row[*at].trim().is_empty())
         };
         // Any other may hold the grades of other work.
         let obvious = assignments
@@ -138,14 +83,17 @@ impl Gradebook {
             wanted.is_some() || found.as_ref().is_none_or(is_empty),
             "its column \"{title}\" has grades already. Name that or another with --column (COLUMN=TITLE)"
         );
-        (self.id_column, self.grade_column) = (ids, found.unwrap_or(self.rows[0].len()));
+        (self.id_column, self.grade_column) = (ids, found.unwrap_or(self.sheet.rows[0].len()));
         if found.is_none() {
             self.is_new_column = true;
-            self.rows.iter_mut().for_each(|row| row.push(String::new()));
-            self.rows[0][self.grade_column] = title.to_owned();
+            self.sheet.rows.iter_mut().for_each(|row| row.push(String::new()));
+            self.sheet.rows[0][self.grade_column] = title.to_owned();
         }
-        let possible =
-            self.rows.iter().position(|row| row.iter().any(|cell| same(cell, "Points Possible")));
+        let possible = self
+            .sheet
+            .rows
+            .iter()
+            .position(|row| row.iter().any(|cell| plain(cell) == "pointspossible"));
         self.maximum = possible.map(|row| (row, self.grade_column));
         Ok(())
     }
@@ -153,52 +101,92 @@ impl Gradebook {
     /// In another language, the grade is known by standing before a column that is all one number.
     fn find_in_moodle(&mut self, ids: usize, wanted: Option<&str>) -> Result<()> {
         let is_constant = |at: &usize| {
-            let first = number(&self.rows[1][*at]).filter(|first| *first > 0.0);
-            first.is_some() && self.rows[1..].iter().all(|row| number(&row[*at]) == first)
+            let first = number(&self.sheet.rows[1][*at]).filter(|first| *first > 0.0);
+            first.is_some() && self.sheet.rows[1..].iter().all(|row| number(&row[*at]) == first)
         };
-        let maximum = self.column("Maximum Grade").or((2..self.rows[0].len()).rfind(is_constant));
+        let maximum =
+            self.column("Maximum Grade").or((2..self.sheet.rows[0].len()).rfind(is_constant));
         let found = match wanted {
             Some(title) => self.column(title),
             None => self.column("Grade").or(maximum.and_then(|at| at.checked_sub(1))),
         };
-        let titles = self.rows[0].join(", ");
+        let titles = self.sheet.rows[0].join(", ");
         self.grade_column = found
             .with_context(|| format!("say with --column which of these is the grade: {titles}"))?;
-        (self.id_column, self.maximum) = (ids, maximum.map(|column| (1, column)));
+        (self.is_moodles, self.id_column, self.maximum) =
+            (true, ids, maximum.map(|column| (1, column)));
         Ok(())
+    }
+
+    pub fn maximum(&self) -> Option<f64> {
+        self.maximum.and_then(|(row, column)| number(&self.sheet.rows[row][column]))
+    }
+
+    /// In another language, Moodle's column of groups is known by having one of `uploads` in it.
+    pub fn people(&self, uploads: &[&str]) -> Vec<Person> {
+        let (rows, names) = (&self.sheet.rows[1..], usize::from(self.id_column == 0));
+        let names_an_upload = |at: &usize| {
+            rows.iter().any(|row| uploads.iter().any(|it| plain(it) == plain(&row[*at])))
+        };
+        let groups = self
+            .column("Group")
+            .or((2..self.grade_column).find(names_an_upload))
+            .filter(|_| self.is_moodles);
+        let status = self.column("Status").filter(|_| self.is_moodles);
+        let person = |row: &Vec<String>| Person {
+            id: id_in(&row[self.id_column]).to_owned(),
+            name: row[names].trim().to_owned(),
+            group: groups.map(|at| row[at].trim().to_owned()).unwrap_or_default(),
+            late: status.is_some_and(|at| {
+                row[at]
+                    .to_lowercase()
+                    .split(" - ")
+                    .any(|part| part.trim_end_matches([' ', '-']).ends_with(" late"))
+            }),
+            ..Person::default()
+        };
+        rows.iter().map(person).filter(|person| !person.id.is_empty()).collect()
     }
 
     /// The file to import, and what the instructor should know before doing so.
     pub fn filled(mut self, results: &Results) -> Result<(String, Vec<String>)> {
         let has = |mark| {
-            self.rows[1..]
+            self.sheet.rows[1..]
                 .iter()
                 .flatten()
                 .any(|cell| cell.contains(mark) && number(cell).is_some())
         };
-        let point = if has(',') || (self.delimiter == b';' && !has('.')) { "," } else { "." };
+        let point = if has(',') || (self.sheet.delimiter == b';' && !has('.')) { "," } else { "." };
         let written = |points: f64| points.to_string().replace('.', point);
-        let title = self.rows[0][self.grade_column].clone();
+        let title = self.sheet.rows[0][self.grade_column].clone();
         let mut remarks = vec![match self.is_new_column {
             true => format!(
                 "The grades are in a new column, \"{title}\". To fill another, name it with --column."
             ),
             false => format!("The grades are in the column \"{title}\"."),
         }];
+        let most = results.scaled(results.most);
         if let Some((row, column)) = self.maximum.filter(|_| self.is_new_column) {
-            self.rows[row][column] = written(results.most);
+            self.sheet.rows[row][column] = written(most);
         }
-        let maximum = self.maximum.and_then(|(row, column)| number(&self.rows[row][column]));
-        remarks.extend(maximum.filter(|it| *it != results.most).map(|maximum| {
-            format!(
-                "That column is out of {maximum}, and the rubric out of {}. Nothing was scaled.",
-                results.most
-            )
+        let maximum = self.maximum();
+        remarks.extend(
+            results
+                .scale
+                .map(|_| format!("They are scaled from {} points to {most}.", results.most)),
+        );
+        remarks.extend(maximum.filter(|it| *it != most).map(|maximum| {
+            format!("That column is out of {maximum}, and the grades out of {most}. `scale = true` in the rubric makes them fit.")
         }));
+        // A total that may be too low waits for the instructor.
+        let grade_of = |student: &Student| {
+            let is_final = |total: &f64| student.status != Status::Review || *total >= results.most;
+            student.total.filter(is_final).map(|total| results.scaled(total))
+        };
 
         let (mut absent, mut unscored, mut above, mut matched) =
             (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-        for row in self.rows[1..].iter_mut() {
+        for row in self.sheet.rows[1..].iter_mut() {
             let id = id_in(&row[self.id_column]).to_owned();
             match results.students.iter().find(|it| it.id.trim_start_matches('0') == id) {
                 _ if id.is_empty() => {}
@@ -208,9 +196,9 @@ impl Gradebook {
                 Some(student) => {
                     matched.push(&student.id);
                     above.extend(
-                        (maximum.is_some() && student.total > maximum).then(|| student.title()),
+                        (maximum.is_some() && grade_of(student) > maximum).then(|| student.title()),
                     );
-                    match student.total {
+                    match grade_of(student) {
                         Some(total) => row[self.grade_column] = written(total),
                         None => unscored.push(student.title()),
                     }
@@ -228,10 +216,7 @@ impl Gradebook {
             remarks.extend((!names.is_empty()).then(|| format!("{what}: {}.", names.join("; "))));
         }
 
-        let mut table = csv::WriterBuilder::new().delimiter(self.delimiter).from_writer(Vec::new());
-        self.rows.iter().try_for_each(|row| table.write_record(row))?;
-        let text = self.preamble + &String::from_utf8(table.into_inner()?)?;
-        Ok((if self.has_crlf { text.replace('\n', "\r\n") } else { text }, remarks))
+        Ok((self.sheet.text()?, remarks))
     }
 }
 
@@ -294,6 +279,12 @@ mod tests {
             assert_eq!(fill(save(MOODLE), None).0, save(&filled));
         }
         assert_eq!(fill(MOODLE.replace('\n', "\n\n,,,,\n"), None).0, filled);
+        for title in ["Lab 1, autumn\n", "Lab 1,,,,\nExported today,by me,,,\n"] {
+            assert_eq!(fill(format!("{title}{MOODLE}"), None).0, filled);
+        }
+        let (before, after) = MOODLE.split_once("Two").unwrap();
+        let old = [before.as_bytes(), b"\x8Aimon d\x92Or", after.as_bytes()].concat();
+        assert_eq!(fill(old, None).0, filled.replace("Two", "Šimon d’Or"));
         let wide: Vec<u8> =
             format!("\u{feff}{MOODLE}").encode_utf16().flat_map(u16::to_le_bytes).collect();
         assert_eq!(fill(wide, None).0, filled);

@@ -1,6 +1,6 @@
-//! From runs, the rubric and the overrides to each student's points.
+//! From runs, the rubric, the written marks and the overrides to each student's points.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use anyhow::{Result, ensure};
 use course::{
@@ -8,70 +8,97 @@ use course::{
     notes::{self, Choice},
     sources::{Sources, sha256},
 };
-use submissions::Submission;
-use trace::{Trace, Verdict, What};
+use trace::Verdict;
 
 use super::{
-    overrides::Overrides,
-    results::{Column, FORMAT, Mark, Outcome, Results, Run, Status, Student},
+    code, credit,
+    handed_in::HandIn,
+    overrides::{Override, Overrides},
+    results::{Column, Mark, Outcome, Run, Status, Student, rounded},
     runs::{Job, Runs},
+    seats::Seat,
+    written::Marks,
 };
-use crate::rubric::{Item, Rubric};
+use crate::{
+    rubric::{Item, Rubric},
+    sheet::file_stem,
+};
 
 pub struct Marker<'a> {
     rubric: &'a Rubric<'a>,
+    uploads: &'a [HandIn],
     overrides: &'a Overrides,
+    marks: &'a Marks,
     /// For each item of the rubric: its starter, and how many scenes its drill has.
     starters: Vec<(Job<'a>, usize)>,
-    students: Vec<(&'a Submission, Vec<Attempt<'a>>)>,
+    /// By the place of an upload, or `None` for no upload.
+    attempts: BTreeMap<Option<usize>, Vec<Attempt<'a>>>,
 }
 
-/// What one student handed in for one exercise.
+/// What one upload has for one exercise.
 struct Attempt<'a> {
     /// What to run, or why there is nothing.
     job: Result<Job<'a>, Outcome>,
+    digest: String,
+    added_crates: Vec<String>,
     choice: Option<bool>,
     answers: Vec<String>,
 }
 
-pub fn rounded(points: f64) -> f64 {
-    // Adding zero turns a negative zero into a plain one.
-    (points * 100.0).round() / 100.0 + 0.0
+pub fn columns(rubric: &Rubric) -> Vec<Column> {
+    let column = |item: &Item| Column {
+        exercise: item.exercise.number,
+        name: item.exercise.name.clone(),
+        title: item.exercise.about.title.clone(),
+        most: rounded(item.most()),
+        seeds: item.seeds.clone(),
+        written: item.written,
+    };
+    rubric.items.iter().map(column).collect()
 }
 
 impl<'a> Marker<'a> {
     pub fn new(
         course: &Course,
         rubric: &'a Rubric,
-        overrides: &'a Overrides,
-        class: &'a [Submission],
+        uploads: &'a [HandIn],
+        (overrides, marks): (&'a Overrides, &'a Marks),
         runs: &Runs,
     ) -> Result<Self> {
         let mut starters = Vec::new();
         for Item { exercise, seeds, partial, choice, .. } in &rubric.items {
             ensure!(
-                *choice == 0.0 || !notes::mark_text(course, exercise, "")?.answer.is_empty(),
+                *choice == 0.0 || notes::ours(course, exercise).is_some(),
                 "the rubric gives points for the fixed choice of exercise {}. That needs the solutions' notes, \
                  and this copy of the course has none.",
                 exercise.number
             );
-            let mut sources = Sources::read(&course.starter(exercise))?.0;
-            sources.remove("Cargo.toml");
+            let sources = code::of(Sources::read(&course.starter(exercise))?);
             // Apart from any student's, whose run must never stand in for this one.
             let key = format!("{}-starter", runs.key(exercise, &sources));
-            let scenes = if *partial { scenes_of(course, exercise.number)? } else { 0 };
-            starters.push((Job { exercise, sources, seeds, key, starter: None }, scenes));
+            let scenes = if *partial { credit::scenes_of(course, exercise.number)? } else { 0 };
+            starters.push((
+                Job { exercise, sources, seeds, key, starter: None, is_waived: false },
+                scenes,
+            ));
         }
-        let attempt = |student: &Submission, starter: &Job<'a>| {
-            let work = student.work.get(&starter.exercise.name).cloned().unwrap_or_default();
-            let notes =
-                notes::mark_text(course, starter.exercise, &work.notes.unwrap_or_default()).ok();
+        let attempt = |upload: &HandIn, starter: &Job<'a>| {
+            let (exercise, work) = (starter.exercise, upload.work.get(&starter.exercise.number));
+            let work = work.filter(|_| upload.problem.is_none()).cloned().unwrap_or_default();
+            let notes = notes::mark_text(course, exercise, &work.notes.unwrap_or_default()).ok();
+            let digest = sha256(format!("{:?}", work.sources).as_bytes())[..16].to_owned();
             let job = match work.sources {
-                _ if student.problem.is_some() => Err(Outcome::Unreadable),
+                _ if upload.problem.is_some() => Err(Outcome::Unreadable),
                 sources if sources.is_empty() => Err(Outcome::Absent),
                 sources if sources == starter.sources => Err(Outcome::Untouched),
+                sources
+                    if exercise.is_case()
+                        && sources == code::start(course, exercise, work.report.as_ref())?.0 =>
+                {
+                    Err(Outcome::Untouched)
+                }
                 sources => {
-                    let key = runs.key(starter.exercise, &sources);
+                    let key = runs.key(exercise, &sources);
                     Ok(Job { sources, key, starter: Some(starter.key.clone()), ..*starter })
                 }
             };
@@ -79,81 +106,112 @@ impl<'a> Marker<'a> {
                 Choice::Unticked | Choice::Unmarked => None,
                 choice => Some(choice == Choice::Right),
             });
-            Attempt { job, choice, answers: notes.map(|notes| notes.answers).unwrap_or_default() }
+            let added_crates = course.added_crates(exercise, &work.manifest.unwrap_or_default());
+            Ok(Attempt {
+                job,
+                digest,
+                added_crates,
+                choice,
+                answers: notes.map(|it| it.answers).unwrap_or_default(),
+            })
         };
-        let attempts =
-            |student| starters.iter().map(|(starter, _)| attempt(student, starter)).collect();
-        let students = class.iter().map(|student| (student, attempts(student))).collect();
-        Ok(Self { rubric, overrides, starters, students })
+        let (mut attempts, nothing) = (BTreeMap::new(), HandIn::default());
+        for (at, upload) in (0..).map(Some).zip(uploads).chain([(None, &nothing)]) {
+            let all = starters.iter().map(|(starter, _)| attempt(upload, starter));
+            attempts.insert(at, all.collect::<Result<_>>()?);
+        }
+        Ok(Self { rubric, uploads, overrides, marks, starters, attempts })
     }
 
     /// The starters that are needed, and then each different program once, student by student.
-    pub fn jobs(&self) -> Vec<Job<'a>> {
-        let attempts = self.students.iter().flat_map(|(_, attempts)| attempts);
-        let (mut seen, theirs) = (HashSet::new(), attempts.flat_map(|attempt| &attempt.job));
-        let theirs: Vec<&Job> = theirs.filter(|job| seen.insert(&job.key)).collect();
-        let starters = self.starters.iter().map(|(starter, _)| starter);
-        let is_needed =
-            |starter: &&Job| theirs.iter().any(|job| job.starter.as_ref() == Some(&starter.key));
-        starters.filter(is_needed).chain(theirs.iter().copied()).cloned().collect()
-    }
-
-    pub fn results(&self, runs: &Runs) -> Results {
-        let column = |item: &Item| Column {
-            exercise: item.exercise.number,
-            name: item.exercise.name.clone(),
-            title: item.exercise.about.title.clone(),
-            most: rounded(item.points + item.choice),
-            seeds: item.seeds.clone(),
-        };
-        Results {
-            format: FORMAT,
-            most: rounded(self.rubric.most()),
-            late_penalty: self.rubric.late_penalty,
-            exercises: self.rubric.items.iter().map(column).collect(),
-            students: self
-                .students
-                .iter()
-                .map(|(it, attempts)| self.student(it, attempts, runs))
-                .collect(),
-        }
-    }
-
-    fn student(&self, submission: &Submission, attempts: &[Attempt], runs: &Runs) -> Student {
-        let own = self.overrides.of(&submission.id);
-        let mut exercises: Vec<Mark> =
-            (0..attempts.len()).map(|at| self.mark(at, &attempts[at], runs)).collect();
-        for mark in &mut exercises {
-            if let Some(points) = own.points.get(&mark.exercise) {
-                (mark.points, mark.overridden) = (Some(*points), true);
+    pub fn jobs(&self, seats: &[Seat]) -> Vec<Job<'a>> {
+        let (mut theirs, mut needed) = (Vec::<Job>::new(), HashSet::new());
+        for seat in seats {
+            let own = self.overrides.of(seat);
+            for job in self.attempts[&seat.upload].iter().flat_map(|attempt| &attempt.job) {
+                if own.total.is_none() && !own.points.contains_key(&job.exercise.number) {
+                    needed.insert(&job.key);
+                }
+                theirs.extend(theirs.iter().all(|it| it.key != job.key).then(|| job.clone()));
             }
         }
-        let late = own.late.unwrap_or(submission.late);
+        theirs.iter_mut().for_each(|job| job.is_waived = !needed.contains(&job.key));
+        let is_needed =
+            |starter: &&Job| theirs.iter().any(|job| job.starter.as_ref() == Some(&starter.key));
+        let starters: Vec<Job> =
+            self.starters.iter().map(|(starter, _)| starter).filter(is_needed).cloned().collect();
+        [starters, theirs].concat()
+    }
+
+    pub fn student(&self, seat: &Seat, runs: &Runs) -> Student {
+        let (own, attempts, nothing) =
+            (self.overrides.of(seat), &self.attempts[&seat.upload], HandIn::default());
+        let upload = seat.upload.map_or(&nothing, |at| &self.uploads[at]);
+        let mut exercises: Vec<Mark> =
+            (0..attempts.len()).map(|at| self.mark(seat, at, &attempts[at], runs)).collect();
+        let mut unused = [&seat.doubts[..], &upload.unused].concat();
+        for (mark, Attempt { added_crates, .. }) in exercises.iter().zip(attempts) {
+            unused.extend((mark.outcome == Outcome::Failed && !added_crates.is_empty()).then(|| {
+                format!(
+                    "The Cargo.toml of exercise {} adds {}, and was not used: the grader builds with the course's own.",
+                    mark.exercise,
+                    added_crates.join(", ")
+                )
+            }));
+        }
+
+        let late = own.late.unwrap_or(seat.late);
+        let mut overrides = set_points(&mut exercises, &own);
         let kept = if late { 1.0 - self.rubric.late_penalty / 100.0 } else { 1.0 };
         let sum: Option<f64> = exercises.iter().map(|mark| mark.points).sum();
+        let total = sum.map(|sum| rounded((sum + own.extra).max(0.0) * kept));
+        overrides.extend(
+            (own.extra != 0.0)
+                .then(|| format!("The total has {:+} of the instructor's own.", own.extra)),
+        );
+        overrides.extend(
+            (late != seat.late)
+                .then(|| format!("It counts as {}.", if late { "late" } else { "on time" })),
+        );
+        overrides.extend(
+            own.total.map(|set| format!("The total is {set}, in place of {}.", or_none(total))),
+        );
+
         let waits_for =
             |outcome| exercises.iter().any(|it| it.points.is_none() && it.outcome == outcome);
         Student {
-            id: submission.id.clone(),
-            name: submission.name.clone(),
+            id: seat.id.clone(),
+            name: seat.name.clone(),
             late,
             status: match sum {
                 _ if own.total.is_some() => Status::Overridden,
-                Some(_) => Status::Graded,
                 None if waits_for(Outcome::Unreadable) => Status::Unreadable,
                 None if waits_for(Outcome::Pending) => Status::Pending,
-                None => Status::Inconclusive,
+                None if waits_for(Outcome::Inconclusive) => Status::Inconclusive,
+                _ if !unused.is_empty() && !own.is_reviewed => Status::Review,
+                None => Status::Unmarked,
+                Some(_) => Status::Graded,
             },
-            problem: submission.problem.clone(),
-            total: own.total.or(sum.map(|sum| rounded((sum + own.extra).max(0.0) * kept))),
+            problem: upload.problem.clone(),
+            total: own.total.or(total),
             extra: own.extra,
+            reason: if own.reason.is_empty() && !overrides.is_empty() {
+                own.comment.clone()
+            } else {
+                own.reason
+            },
             comment: own.comment,
-            feedback: format!("feedback/{}.html", file_stem(&submission.id)),
+            feedback: format!("feedback/{}.html", file_stem(&seat.id)),
             exercises,
+            group: seat.group.clone(),
+            upload: if upload.id == seat.id { String::new() } else { upload.id.clone() },
+            unused,
+            remarks: upload.remarks.clone(),
+            overrides,
         }
     }
 
-    fn mark(&self, at: usize, attempt: &Attempt, runs: &Runs) -> Mark {
+    fn mark(&self, seat: &Seat, at: usize, attempt: &Attempt, runs: &Runs) -> Mark {
         let (item, (starter, scenes)) = (&self.rubric.items[at], &self.starters[at]);
         let runs_of = |job: &Job| -> Vec<Run> {
             item.seeds.iter().filter_map(|seed| runs.get(&job.key, *seed)).cloned().collect()
@@ -166,104 +224,53 @@ impl<'a> Marker<'a> {
             Err(outcome) => (outcome, Some(0.0)),
             Ok(_) if theirs.len().min(ours.len()) < item.seeds.len() => (Outcome::Pending, None),
             Ok(_) if any(Verdict::Inconclusive) => (Outcome::Inconclusive, None),
-            Ok(_) if any(Verdict::Fail) => (Outcome::Failed, Some(share(&theirs, &ours, *scenes))),
-            Ok(_) => (Outcome::Passed, Some(1.0)),
+            Ok(_) if !any(Verdict::Fail) => (Outcome::Passed, Some(1.0)),
+            Ok(_) if item.exercise.is_case() => {
+                (Outcome::Failed, Some(credit::share_of_a_case(&theirs, &ours)))
+            }
+            Ok(_) => (Outcome::Failed, Some(credit::share(&theirs, &ours, *scenes))),
         };
+
+        let names: Vec<&str> = seat.keys().map(String::as_str).collect();
+        let answer = |nth: usize| attempt.answers.get(nth - 1).map_or("", String::as_str);
+        let written =
+            [2, 3].map(|nth| self.marks.of(&names, (item.exercise.number, nth), answer(nth)));
+        let earned = [0, 1].into_iter().map(|at| {
+            let needs_no_mark = item.written[at] == 0.0 || answer(at + 2).is_empty();
+            written[at].as_ref().map(|it| it.points).or(needs_no_mark.then_some(0.0))
+        });
         let for_choice = if attempt.choice == Some(true) { item.choice } else { 0.0 };
         Mark {
             exercise: item.exercise.number,
             outcome,
-            points: share.map(|share| rounded(share * item.points + for_choice)),
+            points: share
+                .zip(earned.sum::<Option<f64>>())
+                .map(|(share, earned)| rounded(share * item.points + for_choice + earned)),
             overridden: false,
             choice: attempt.choice,
             answers: attempt.answers.clone(),
             runs: theirs,
+            code: attempt.digest.clone(),
+            share,
+            written,
         }
     }
 }
 
-/// The part of what the starter lacks that a failing probe has, on every seed. With no `scenes`,
-/// only promises count.
-fn share(theirs: &[Run], starter: &[Run], scenes: usize) -> f64 {
-    let keeps = |run: &Run, code: &str| run.promises.iter().any(|it| it.code == code && it.kept);
-    let open =
-        starter[0].promises.iter().filter(|it| !starter.iter().any(|run| keeps(run, &it.code)));
-    let weigh = |it: &trace::Promise| {
-        (it.points * u32::from(theirs.iter().all(|run| keeps(run, &it.code))), it.points)
+/// Returns a sentence for each.
+fn set_points(exercises: &mut [Mark], own: &Override) -> Vec<String> {
+    let set = |mark: &mut Mark| {
+        let points = *own.points.get(&mark.exercise)?;
+        let before = or_none(mark.points.replace(points));
+        mark.overridden = true;
+        Some(format!(
+            "The points for exercise {} are {points}, in place of {before}.",
+            mark.exercise
+        ))
     };
-    if let Some((earned, most)) = open.map(weigh).reduce(|a, b| (a.0 + b.0, a.1 + b.1)) {
-        return f64::from(earned) / f64::from(most.max(1));
-    }
-    let Some(start) = starter.iter().map(|run| run.scene).max().filter(|start| *start <= scenes)
-    else {
-        return 0.0;
-    };
-    let failures = theirs.iter().filter(|run| run.verdict == Verdict::Fail);
-    let reached = failures.map(|run| run.scene.min(scenes)).min().unwrap_or(0);
-    reached.saturating_sub(start) as f64 / (scenes - start + 1) as f64
+    exercises.iter_mut().filter_map(set).collect()
 }
 
-/// By the solution's run that the book shows, since a run that fails stops early.
-fn scenes_of(course: &Course, number: u32) -> Result<usize> {
-    let trace = Trace::open(&course.root.join(format!("src/recorded/{number:02}-solution.jsonl")))?;
-    Ok(trace.events.iter().filter(|event| matches!(event.what, What::Scene { .. })).count())
-}
-
-/// Safe on any file system, and different for ids that differ only in letter case.
-fn file_stem(id: &str) -> String {
-    let plain = |c: char| if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { '-' };
-    let stem: String = id.chars().take(60).map(plain).collect();
-    if stem == id && !id.is_empty() {
-        stem
-    } else {
-        format!("{stem}_{}", &sha256(id.as_bytes())[..8])
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn run(scene: usize, kept: &[bool]) -> Run {
-        let promise = |(kept, points): (&bool, u32)| trace::Promise {
-            code: points.to_string(),
-            text: String::new(),
-            points,
-            chapters: Vec::new(),
-            kept: *kept,
-            tried: true,
-        };
-        let promises = kept.iter().zip([10, 20, 30, 50]).map(promise).collect();
-        Run {
-            seed: 1,
-            verdict: Verdict::Fail,
-            trace: String::new(),
-            findings: Vec::new(),
-            promises,
-            scene,
-        }
-    }
-
-    #[test]
-    fn a_promise_counts_if_it_is_kept_on_every_seed_and_the_starter_breaks_it() {
-        let starter = [run(1, &[true, false, false, false])];
-        let theirs = [run(1, &[true, true, true, false]), run(1, &[true, true, false, true])];
-        assert_eq!(share(&theirs, &starter, 0), 0.2);
-        assert_eq!(share(&starter, &starter, 0), 0.0);
-        assert_eq!(share(&[run(0, &[])], &starter, 0), 0.0);
-    }
-
-    #[test]
-    fn a_scene_counts_only_by_the_rubric_and_beyond_the_starters() {
-        let share_at = |scene, scenes| share(&[run(scene, &[])], &[run(2, &[])], scenes);
-        assert_eq!([0, 2, 3, 5, 9].map(|scene| share_at(scene, 5)), [0.0, 0.0, 0.25, 0.75, 0.75]);
-        assert_eq!(share_at(5, 0), 0.0);
-    }
-
-    #[test]
-    fn no_two_ids_share_a_page() {
-        let stems = ["ab", "Ab", "a/b", "a-b", "../"].map(file_stem);
-        assert_eq!(stems.iter().collect::<HashSet<_>>().len(), 5);
-        assert!(stems[0] == "ab" && !stems.concat().contains(['/', '.']));
-    }
+fn or_none(points: Option<f64>) -> String {
+    points.map_or("none".into(), |points| points.to_string())
 }

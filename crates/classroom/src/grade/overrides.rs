@@ -5,8 +5,8 @@ use std::{collections::HashMap, path::Path};
 use anyhow::Result;
 use course::Course;
 use host::files::write;
-use submissions::Submission;
 
+use super::seats::Seat;
 use crate::{
     rubric::Rubric,
     settings::{Entry, File},
@@ -15,11 +15,13 @@ use crate::{
 const TEMPLATE: &str = r#"# Your own marks. Edit this file and grade again, which runs nothing that has been run.
 format = 1
 
-# [students."ID"]    # as in the first column of grades.csv
+# [students."ID"]    # as in the first column of grades.csv, or a group's name
 # 9 = 0.5            # the points for one exercise, in place of the checker's
-# extra = 2          # added to the total, as for written answers
+# extra = 2          # added to the total
 # late = false
 # total = 12         # in place of all the rest, and of the late penalty
+# reviewed = true    # you have seen to what the grader could not use
+# reason = "This is shown wherever these points are."
 # comment = "This is shown on the student's page."
 "#;
 
@@ -31,6 +33,8 @@ pub struct Override {
     pub late: Option<bool>,
     pub total: Option<f64>,
     pub comment: String,
+    pub reason: String,
+    pub is_reviewed: bool,
 }
 
 pub struct Overrides(HashMap<String, Override>);
@@ -40,7 +44,7 @@ impl Overrides {
         path: &Path,
         course: &Course,
         rubric: &Rubric,
-        class: &[Submission],
+        is_known: impl Fn(&str) -> bool,
     ) -> Result<Self> {
         if !path.exists() {
             write(path, TEMPLATE)?;
@@ -51,8 +55,11 @@ impl Overrides {
                 return Err(top.unknown("only tables such as [students.\"1001\"]"));
             }
             for entry in top.table()? {
-                if !class.iter().any(|student| student.id == entry.key) {
-                    return Err(entry.wrong(&format!("no submission has the id `{}`", entry.key)));
+                if !is_known(entry.key) {
+                    return Err(entry.wrong(&format!(
+                        "no submission has the id `{}`, and no roster or grade book does",
+                        entry.key
+                    )));
                 }
                 all.insert(entry.key.to_owned(), read(course, rubric, entry)?);
             }
@@ -61,8 +68,25 @@ impl Overrides {
         Ok(Self(all))
     }
 
-    pub fn of(&self, id: &str) -> Override {
-        self.0.get(id).cloned().unwrap_or_default()
+    pub fn has(&self, id: &str) -> bool {
+        self.0.contains_key(id)
+    }
+
+    /// What is set for the student, and failing that for their group.
+    pub fn of(&self, seat: &Seat) -> Override {
+        let or = |own: String, other| if own.is_empty() { other } else { own };
+        seat.keys().filter_map(|key| self.0.get(key)).cloned().fold(
+            Override::default(),
+            |group, own| Override {
+                points: group.points.into_iter().chain(own.points).collect(),
+                extra: if own.extra == 0.0 { group.extra } else { own.extra },
+                late: own.late.or(group.late),
+                total: own.total.or(group.total),
+                comment: or(own.comment, group.comment),
+                reason: or(own.reason, group.reason),
+                is_reviewed: own.is_reviewed || group.is_reviewed,
+            },
+        )
     }
 }
 
@@ -73,14 +97,15 @@ fn read(course: &Course, rubric: &Rubric, student: Entry) -> Result<Override> {
             "extra" => own.extra = entry.number()?,
             "late" => own.late = Some(entry.yes_or_no()?),
             "total" => own.total = Some(entry.number_up_to(1e6)?),
+            "reviewed" => own.is_reviewed = entry.yes_or_no()?,
+            "reason" => own.reason = entry.text()?.to_owned(),
             "comment" => own.comment = entry.text()?.to_owned(),
             _ => {
                 let number = course.exercise(entry.key).map(|exercise| exercise.number).ok();
                 let item = rubric.items.iter().find(|item| Some(item.exercise.number) == number);
-                let known = "extra, late, total, comment, and the exercises of the rubric";
+                let known = "extra, late, total, reviewed, reason, comment, and the exercises of the rubric";
                 let item = item.ok_or_else(|| entry.unknown(known))?;
-                own.points
-                    .insert(item.exercise.number, entry.number_up_to(item.points + item.choice)?);
+                own.points.insert(item.exercise.number, entry.number_up_to(item.most())?);
             }
         }
     }

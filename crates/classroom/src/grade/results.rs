@@ -12,6 +12,16 @@ pub struct Results {
     pub late_penalty: f64,
     pub exercises: Vec<Column>,
     pub students: Vec<Student>,
+    /// What the totals are scaled to in the grade book.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub scale: Option<f64>,
+    /// A digest of the program that graded.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub grader: String,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 #[derive(Serialize, Deserialize)]
@@ -21,6 +31,9 @@ pub struct Column {
     pub title: String,
     pub most: f64,
     pub seeds: Vec<u64>,
+    /// The most points for questions 2 and 3.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub written: [f64; 2],
 }
 
 #[derive(Serialize, Deserialize)]
@@ -37,6 +50,22 @@ pub struct Student {
     pub feedback: String,
     /// In the order of [`Results::exercises`].
     pub exercises: Vec<Mark>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub group: String,
+    /// The id of their upload, if that is not their own.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub upload: String,
+    /// A sentence for each thing that looks like work, and was not used.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unused: Vec<String>,
+    /// A sentence for each thing that was used, though it was not where it should be.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub remarks: Vec<String>,
+    /// A sentence for each thing that the instructor has set, and their reason.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub overrides: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reason: String,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -48,6 +77,10 @@ pub enum Status {
     Pending,
     Inconclusive,
     Unreadable,
+    /// Something was not used, so the total may be too low.
+    Review,
+    /// A written answer is waiting for its mark.
+    Unmarked,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -60,6 +93,63 @@ pub struct Mark {
     pub choice: Option<bool>,
     pub answers: Vec<String>,
     pub runs: Vec<Run>,
+    /// A digest of the code that was handed in.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub code: String,
+    /// The part of the code's points that it has earned.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub share: Option<f64>,
+    /// For questions 2 and 3.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub written: [Option<Written>; 2],
+}
+
+/// The instructor's mark for one written answer.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Written {
+    pub points: f64,
+    pub comment: String,
+}
+
+pub fn rounded(points: f64) -> f64 {
+    // Adding zero turns a negative zero into a plain one.
+    (points * 100.0).round() / 100.0 + 0.0
+}
+
+impl Results {
+    pub fn open(file: &std::path::Path) -> Option<Self> {
+        serde_json::from_slice(&std::fs::read(file).ok()?).ok()
+    }
+
+    /// A total as the grade book gets it.
+    pub fn scaled(&self, total: f64) -> f64 {
+        self.scale
+            .filter(|_| self.most > 0.0)
+            .map_or(total, |scale| rounded(total * scale / self.most))
+    }
+
+    /// Each question, such as `9.2`, that has answers which are waiting for a mark, and how many.
+    pub fn unmarked(&self) -> Vec<(String, usize)> {
+        let questions =
+            self.exercises.iter().enumerate().flat_map(|column| [(column, 0), (column, 1)]);
+        let count = |((at, column), nth): ((usize, &Column), usize)| {
+            let waits = |mark: &&Mark| {
+                mark.written[nth].is_none()
+                    && !mark.overridden
+                    && mark.answers.get(nth + 1).is_some_and(|it| !it.is_empty())
+            };
+            let count = self.authors().map(|student| &student.exercises[at]).filter(waits).count();
+            (column.written[nth] > 0.0 && count > 0)
+                .then(|| (format!("{}.{}", column.exercise, nth + 2), count))
+        };
+        questions.filter_map(count).collect()
+    }
+
+    /// One student for each upload, since the members of a group share theirs.
+    pub fn authors(&self) -> impl Iterator<Item = &Student> + Clone {
+        let mut seen = std::collections::HashSet::new();
+        self.students.iter().filter(move |student| seen.insert(student.author()))
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -97,6 +187,16 @@ impl Student {
         if self.name == self.id { self.id.clone() } else { format!("{} ({})", self.name, self.id) }
     }
 
+    /// Whose answers these are: the group's name, or the student's id.
+    pub fn author(&self) -> &str {
+        if self.group.is_empty() { &self.id } else { &self.group }
+    }
+
+    /// The instructor's page about them, from the folder of results.
+    pub fn page(&self) -> String {
+        self.feedback.replacen("feedback/", "students/", 1)
+    }
+
     /// The status, with its reason.
     pub fn standing(&self) -> String {
         let unscored = self.exercises.iter().filter(|mark| mark.points.is_none());
@@ -105,6 +205,8 @@ impl Student {
             Status::Graded => "graded".into(),
             Status::Overridden => "overridden".into(),
             Status::Pending => "pending".into(),
+            Status::Review => format!("review: {}", self.unused.join(" ")),
+            Status::Unmarked => format!("unmarked: exercise {}", unscored.join(", ")),
             Status::Inconclusive => format!("inconclusive: exercise {}", unscored.join(", ")),
             Status::Unreadable => {
                 format!("unreadable: {}", self.problem.as_deref().unwrap_or_default())

@@ -25,12 +25,16 @@ pub struct Job<'a> {
     pub key: String,
     /// The key of the starter's job. `None` if this is that job.
     pub starter: Option<String>,
+    /// The instructor has set the points of all who handed it in, so no verdict is waited for.
+    pub is_waived: bool,
 }
 
 pub struct Runs {
     out: PathBuf,
     /// A digest of the drills and the libraries, so that a change to either grades everybody again.
     checker: String,
+    /// The same of all the checker's source, to tell an upgrade by.
+    pub grader: String,
     known: HashMap<String, Run>,
 }
 
@@ -73,7 +77,14 @@ impl Runs {
         let compiler = carried::compiler(course).ok().or_else(noted).unwrap_or_default();
         replace(&out.join(COMPILER), &compiler)?;
         let checker = carried::digest(course, carried, &compiler, carried::judges)?;
-        Ok(Self { out: out.to_owned(), checker, known: HashMap::new() })
+        let grader =
+            carried::digest(course, carried, &compiler, |file| file.path.starts_with("crates/"))?;
+        Ok(Self {
+            out: out.to_owned(),
+            checker,
+            grader: grader[..16].to_owned(),
+            known: HashMap::new(),
+        })
     }
 
     pub fn key(&self, exercise: &Exercise, sources: &BTreeMap<String, String>) -> String {
@@ -84,7 +95,11 @@ impl Runs {
     /// Takes up what an earlier command saved for `job`. A trace that is damaged is run again.
     pub fn recall(&mut self, job: &Job) {
         for seed in job.seeds {
-            if let Ok(trace) = Trace::open(&self.out.join(name(&job.key, *seed))) {
+            let has_its_reason =
+                |it: &Trace| it.header.verdict == Verdict::Pass || it.findings().next().is_some();
+            if let Some(trace) =
+                Trace::open(&self.out.join(name(&job.key, *seed))).ok().filter(has_its_reason)
+            {
                 self.remember(job, &trace);
             }
         }
@@ -97,7 +112,8 @@ impl Runs {
     /// The seeds on which `job` has no verdict yet.
     pub fn missing(&self, job: &Job) -> Vec<u64> {
         let lacks = |seed: &u64| {
-            self.get(&job.key, *seed).is_none_or(|it| it.verdict == Verdict::Inconclusive)
+            self.get(&job.key, *seed)
+                .is_none_or(|it| it.verdict == Verdict::Inconclusive && !job.is_waived)
         };
         job.seeds.iter().copied().filter(lacks).collect()
     }

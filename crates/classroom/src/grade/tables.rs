@@ -5,33 +5,31 @@ use maud::{PreEscaped, html};
 use serde_json::json;
 use trace::text::printable;
 
-use super::results::{Column, Mark, Outcome, Results, Student};
+use super::results::{Column, Mark, Outcome, Results, Student, rounded};
+use crate::sheet::{cell, csv_of};
 
 pub fn number(points: Option<f64>) -> String {
     points.map(|points| points.to_string()).unwrap_or_default()
 }
 
-/// A spreadsheet would take these first characters for a formula.
-fn cell(words: &str) -> String {
-    let quote = if words.trim_start().starts_with(['=', '+', '-', '@']) { "'" } else { "" };
-    format!("{quote}{}", printable(words))
-}
-
 pub fn csv(results: &Results) -> Result<String> {
-    let mut table = csv::Writer::from_writer(Vec::new());
     let columns = results.exercises.iter().map(|column| column.name.as_str());
-    table.write_record(
-        ["id", "name"].into_iter().chain(columns).chain(["late", "total", "status"]),
-    )?;
-    for student in &results.students {
+    let titles = ["id", "name"].into_iter().chain(columns).chain(["late", "total", "status"]);
+    let titles = titles.chain(results.scale.map(|_| "scaled")).map(str::to_owned).collect();
+    let row = |student: &Student| {
         let points = student.exercises.iter().map(|mark| number(mark.points));
         let late = if student.late { "yes" } else { "no" };
         let last = [late.to_owned(), number(student.total), cell(&student.standing())];
-        table.write_record(
-            [cell(&student.id), cell(&student.name)].into_iter().chain(points).chain(last),
-        )?;
-    }
-    Ok(String::from_utf8(table.into_inner()?)?)
+        let scaled =
+            results.scale.map(|_| number(student.total.map(|total| results.scaled(total))));
+        [cell(&student.id), cell(&student.name)]
+            .into_iter()
+            .chain(points)
+            .chain(last)
+            .chain(scaled)
+            .collect()
+    };
+    csv_of([titles].into_iter().chain(results.students.iter().map(row)))
 }
 
 /// A `failure` is the student's, an `error` is ours or needs a person, and `skipped` was not attempted.
@@ -87,7 +85,9 @@ pub fn junit(results: &Results) -> String {
 
 fn explanation(student: &Student, mark: &Mark) -> String {
     let why = student.problem.as_ref().map(|problem| format!(" The reason: {problem}."));
-    mark.explanation() + &why.unwrap_or_default()
+    let set =
+        mark.overridden.then(|| format!(" The instructor has set the points. {}", student.reason));
+    mark.explanation() + &why.unwrap_or_default() + set.unwrap_or_default().trim_end()
 }
 
 /// Gradescope has no way to give no score, so the output says when a zero is not the student's.
@@ -118,7 +118,23 @@ pub fn gradescope(results: &Results) -> String {
             .zip(&results.exercises)
             .map(move |(mark, column)| test(student, mark, column))
     });
-    json!({ "tests": tests.collect::<Vec<_>>() }).to_string()
+    let mut whole = json!({ "tests": tests.collect::<Vec<_>>() });
+    if let Some(student) = results.students.first() {
+        let is_penalised = student.late && results.late_penalty > 0.0;
+        let late = is_penalised
+            .then(|| format!("It was late, so {}% has been taken off.", results.late_penalty));
+        let said =
+            late.iter().chain(&student.unused).chain(&student.remarks).map(|it| printable(it));
+        whole["output"] = said.collect::<Vec<_>>().join("\n").into();
+        whole["output_format"] = "text".into();
+        // It takes the place of the tests' sum.
+        if is_penalised || results.scale.is_some() {
+            let earned: f64 = student.exercises.iter().filter_map(|mark| mark.points).sum();
+            let kept = if is_penalised { 1.0 - results.late_penalty / 100.0 } else { 1.0 };
+            whole["score"] = results.scaled(rounded(earned * kept)).into();
+        }
+    }
+    whole.to_string()
 }
 
 #[cfg(test)]

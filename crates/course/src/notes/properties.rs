@@ -38,7 +38,7 @@ proptest! {
         let answers = answers.map(|lines| lines.join("\n"));
         text += &format!("## 2. Why?{end}{}{end}## 3. And?{end}{comment}{}", answers[0], answers[1]);
 
-        let marked = compare(&text, &key(right)).unwrap();
+        let marked = compare(&text, &key(right), "").unwrap();
         let ticked: Vec<usize> = kept.into_iter().filter(|at| ticks[*at].is_some()).collect();
         let choice = match ticked[..] {
             [] => Choice::Unticked,
@@ -53,7 +53,7 @@ proptest! {
 
     #[test]
     fn any_text_is_marked_and_none_is_right_without_a_box(text in NOISE) {
-        let marked = compare(&text, &key(0)).unwrap();
+        let marked = compare(&text, &key(0), "").unwrap();
         prop_assert_eq!(marked.answers.len(), QUESTIONS);
         prop_assert!(text.contains('[') || marked.choice == Choice::Unticked);
     }

@@ -1,13 +1,11 @@
 //! The results of a hunt, for a terminal.
 
-use course::report::{heading, paragraph, shown, step};
+use course::report::{heading, paragraph, shown, step, url_of};
 use hunt::{Finding, Report};
 use trace::{
     terminal::{DIM, RED},
     text::{clip, count, printable},
 };
-
-use crate::page::url_of;
 
 const DIFFERENCES_SHOWN: usize = 6;
 

@@ -122,6 +122,10 @@ fn with_reminder(exercise: &Exercise, notes: &Result<Marked>, width: usize) -> S
         [one, other] => format!(" (questions {one} and {other} are unanswered)"),
         _ => " (nothing is written down yet)".into(),
     };
+    let unread = notes.as_ref().ok().and_then(|marked| marked.unread.as_ref()).map(|words| {
+        paragraph(&format!("\"{}\" is in your notes, and counts as no answer. Tick a box, and write under each heading, outside its comment.", clip(words, 40)), width)
+    });
+    let choice = choice + &unread.unwrap_or_default();
     let gap = if choice.is_empty() { "" } else { "\n" };
     format!("{choice}{gap}{}", step("notes", &format!("{}/notes.md{open}", exercise.path())))
 }

@@ -15,6 +15,7 @@ use crate::desk::root;
 const ROWS: &[&[&str]] = &[
     &["workbook", "bench"],
     &["classroom", "authoring"],
+    &["editions"],
     &["course", "submissions"],
     &["drills"],
     // The hunt knows no exercise, so it is below the drills and beside their library.

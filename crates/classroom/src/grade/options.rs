@@ -1,0 +1,51 @@
+//! The options of `grade`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use course::On;
+
+#[derive(Args)]
+pub struct Options {
+    /// A folder with a folder or an archive for each student, or a download from Canvas or Moodle
+    #[arg(value_name = "PATH")]
+    pub submissions: PathBuf,
+    /// Where the results go. With the same folder, only what has changed is run again.
+    #[arg(long, value_name = "DIR", default_value = "grades")]
+    pub out: PathBuf,
+    /// Exercises, points, seeds and the late penalty [default: one point each, and ten for the capstone]
+    #[arg(long, value_name = "FILE")]
+    pub rubric: Option<PathBuf>,
+    /// Your export from Canvas or Moodle, to be filled in as DIR/gradebook.csv
+    #[arg(long, value_name = "FILE")]
+    pub gradebook: Option<PathBuf>,
+    /// The grade book's column to fill, if that is not clear
+    #[arg(long, value_name = "TITLE", requires = "gradebook")]
+    pub column: Option<String>,
+    /// A CSV with each student's id, and their upload's name or their group
+    #[arg(long, value_name = "FILE")]
+    pub roster: Option<PathBuf>,
+    /// Stop running programs after this long, and keep the grades so far
+    #[arg(long)]
+    pub minutes: Option<f64>,
+    /// How many submissions run at once [default: two for each core, up to eight]
+    #[arg(long, value_parser = clap::value_parser!(u16).range(1..))]
+    pub jobs: Option<u16>,
+    /// Grade only every Nth student, beginning with the Kth
+    #[arg(long, value_name = "K/N", value_parser = host::shard)]
+    pub shard: Option<(usize, usize)>,
+    /// Take over the runs in these folders of results, such as the shards'
+    #[arg(long, value_name = "DIR", num_args = 1..)]
+    pub merge: Vec<PathBuf>,
+    /// Let students' code run with your own rights
+    #[arg(long)]
+    pub no_sandbox: bool,
+    /// With no sandbox, and as root: run students' code as this user
+    #[arg(long, value_name = "NAME", requires = "no_sandbox")]
+    pub as_user: Option<String>,
+    /// Take all of PATH for one student's, and also write Gradescope's results to this file
+    #[arg(long, value_name = "FILE")]
+    pub gradescope: Option<PathBuf>,
+    #[command(flatten)]
+    pub on: On,
+}

@@ -1,0 +1,63 @@
+//! What `grade` says when it has finished.
+
+use std::path::Path;
+
+use anstream::{print, println};
+use course::report::{self, paragraph, step};
+
+use super::{
+    pages::MOODLE_ZIP,
+    results::{Results, Status, rounded},
+    upgrade,
+};
+
+pub fn print(
+    out: &Path,
+    results: &Results,
+    before_the_upgrade: Option<&Results>,
+    remarks: &[String],
+) {
+    let totals: Vec<f64> = results.students.iter().filter_map(|student| student.total).collect();
+    let mean = rounded(totals.iter().sum::<f64>() / totals.len().max(1) as f64);
+    let (count, all) = (totals.len(), results.students.len());
+    println!("\n{count} of {all} have a grade. Their mean is {mean} of {}.\n", results.most);
+
+    let say = |words: &str| println!("{}", paragraph(words, report::width()));
+    for student in &results.students {
+        match student.status {
+            Status::Graded | Status::Overridden | Status::Unmarked => {}
+            Status::Review => {
+                say(&format!("Look at {}: {}", student.title(), student.unused.join(" ")))
+            }
+            _ => say(&format!("No grade for {}: {}", student.title(), student.standing())),
+        }
+    }
+    let changes = before_the_upgrade.map_or(0, |before| upgrade::changes(before, results).len());
+    if changes > 0 {
+        say(&format!(
+            "Marks that an upgrade of the checker has changed: {changes}. The class page says whose, and why."
+        ));
+    }
+    for (question, count) in results.unmarked() {
+        print!(
+            "{}",
+            step(
+                &format!("mark {count}"),
+                &format!("make mark {question} OUT={}", report::shown(out))
+            )
+        );
+    }
+    let files = [
+        ("grades", "grades.csv"),
+        ("class", "class.html"),
+        ("yours", "overrides.toml"),
+        ("import", "gradebook.csv"),
+        ("return", MOODLE_ZIP),
+    ];
+    for (label, file) in
+        files.map(|(label, name)| (label, out.join(name))).iter().filter(|(_, file)| file.exists())
+    {
+        print!("{}", step(label, &report::shown(file)));
+    }
+    remarks.iter().for_each(|remark| print!("\n{}", paragraph(remark, report::width())));
+}
