@@ -41,7 +41,7 @@ impl Pool {
         })
     }
 
-    /// Every pair, shuffled once and for all.
+    /// Every pair, in an order that is fixed, and that puts off meeting a bug again.
     pub fn pairs(&self) -> Vec<[&Variant; 2]> {
         let bugs = self.bugs.iter().enumerate();
         let mut pairs: Vec<_> = bugs
@@ -50,6 +50,16 @@ impl Pool {
         pairs.sort_by_cached_key(|[one, other]| {
             sha256(format!("{} {}", one.name, other.name).as_bytes())
         });
+        pairs.rotate_left(1);
+        for next in 1..pairs.len() {
+            let last_met = |bug: &Variant| {
+                pairs[..next].iter().rposition(|pair| pair.iter().any(|it| it.name == bug.name))
+            };
+            let stalest =
+                (next..pairs.len()).min_by_key(|at| pairs[*at].map(last_met).into_iter().max());
+            pairs.swap(next, stalest.unwrap_or(next));
+        }
+        pairs.rotate_right(1);
         pairs
     }
 

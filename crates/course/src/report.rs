@@ -5,7 +5,7 @@ use std::{collections::HashSet, path::Path};
 use host::shell_quote;
 use serde::Serialize;
 use trace::{
-    Finding, Promise, Trace, Verdict,
+    Event, Finding, Promise, Trace, Verdict, What,
     terminal::{self, BOLD, DIM, GREEN, RED, YELLOW},
     text::printable,
 };
@@ -45,8 +45,26 @@ pub fn heading(verdict: Verdict, title: &str, after: &str) -> String {
 
 /// What happened, in order, and then where to look.
 pub fn verdict(trace: &Trace, width: usize) -> String {
-    let findings: String = findings(trace).map(|found| finding(found, width)).collect();
+    let tell = |it: &Finding| {
+        let heading = trial_of(trace, it)
+            .map(|it| format!("  {DIM}And in another trial: {}{DIM:#}\n", printable(it)));
+        heading.unwrap_or_default() + &finding(it, width)
+    };
+    let findings: String = findings(trace).map(tell).collect();
     headline(trace) + &story(trace, width) + &findings + &promises(trace)
+}
+
+/// The promise whose trial met `finding`, unless that is the trial whose timeline is shown.
+fn trial_of<'a>(trace: &'a Trace, finding: &Finding) -> Option<&'a str> {
+    let promise_after = |found: &Finding| {
+        let is_before =
+            |event: &&Event| !matches!(&event.what, What::Finding(it) if std::ptr::eq(it, found));
+        trace.events.iter().skip_while(is_before).find_map(|event| match &event.what {
+            What::Promise(promise) => Some(promise.text.as_str()),
+            _ => None,
+        })
+    };
+    promise_after(finding).filter(|it| Some(*it) != trace.findings().next().and_then(promise_after))
 }
 
 pub fn headline(trace: &Trace) -> String {

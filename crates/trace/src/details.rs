@@ -28,6 +28,7 @@ pub struct Details {
     changes: Lines,
     knowledge: Lines,
     sent: Lines,
+    refused: Lines,
     topics: Vec<Topic>,
 }
 
@@ -60,6 +61,9 @@ impl Details {
                     {
                         topic.words = change.iter().skip(1).map(String::as_str).collect();
                     }
+                    let is_refused = change.is_empty() && !reply.succeeded();
+                    let sent = all.sent.get(&reply.request).filter(|_| is_refused).cloned();
+                    all.refused.extend(sent.map(|lines| (reply.request, lines)));
                     all.changes.insert(reply.request, change);
                 }
                 What::Delivered { watch, version, .. } if !version.is_empty() => {
@@ -96,9 +100,9 @@ impl Details {
         [&self.said, &self.changes, &self.knowledge, &self.sent].map(|it| shown(it, event)).concat()
     }
 
-    /// What a write did to its object.
+    /// What a write did to its object, or what it asked for if it was refused.
     pub fn changes(&self, event: EventId) -> Vec<String> {
-        shown(&self.changes, event)
+        [&self.changes, &self.refused].map(|it| shown(it, event)).concat()
     }
 
     /// Where the probe's caches were behind, at a write, a mark or the end of a wait.

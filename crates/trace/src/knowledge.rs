@@ -149,11 +149,34 @@ impl<'a> Knowledge<'a> {
             let more = cache.doubtful.len().saturating_sub(OBJECTS_SHOWN);
             lines.extend((more > 0).then(|| format!("  … and {more} more {resource}")));
         }
-        match (has_any && self.is_witnessed, lines.is_empty()) {
-            (false, _) => Vec::new(),
-            (_, true) => vec!["Its caches had been sent all that was true.".into()],
-            _ => [vec!["Its caches were behind:".into()], lines].concat(),
-        }
+        let heading = match (has_any && self.is_witnessed, lines.is_empty()) {
+            (false, _) => return Vec::new(),
+            (_, true) => "Its caches had been sent all that was true.",
+            _ => "Its caches were behind:",
+        };
+        [heading.to_owned()].into_iter().chain(lines).chain(self.out_of_sight(now)).collect()
+    }
+
+    /// Says so if the event `now` writes to an object that exists, and that no cache would hold.
+    fn out_of_sight(&self, now: EventId) -> Option<String> {
+        let (request, store) = (request_at(self.events, now)?, store_of(&self.events[now].what)?);
+        let sent = request.body.as_ref().map_or("", |body| name_of(body).1);
+        let name = if request.name.is_empty() { sent } else { &request.name };
+        let key =
+            self.versions.names(&store).find(|it| *it == (request.namespace.as_str(), name))?;
+        let truth = self.versions.latest(&store, key, |it| it.since < now).filter(|it| !it.gone)?;
+        let mut caches = self
+            .caches
+            .iter()
+            .filter(|it| it.store == store && it.request.who == request.who)
+            .peekable();
+        let why = if caches.peek().is_some() {
+            "exists, outside their selectors"
+        } else {
+            "is of a kind that none of them holds"
+        };
+        (!caches.any(|it| is_selected(it.request, truth.object)))
+            .then(|| format!("But {name} {why}."))
     }
 }
 

@@ -75,7 +75,9 @@ pub async fn one(checker: &Checker<'_>, exercise: &Exercise, how: &How) -> Resul
     if let Some(saved) = saved.as_ref().filter(|_| trace.header.ran()) {
         let days = trace.promises().filter(|day| exercise.is_case() && !day.kept);
         advice.extend(
-            days.map(|day| step("look", &format!("make trace SCENE={} CACHE=1", day.text))),
+            days.map(|day| {
+                step("look", &format!("make trace SCENE={} CACHE=1 CHANGES=1", day.text))
+            }),
         );
         advice += &report::ways_to_look(saved);
     }

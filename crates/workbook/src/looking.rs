@@ -35,15 +35,15 @@ pub fn trace(file: &Path, look: &Look) -> Result<Exit> {
 
 /// A slip of the finger would otherwise look like a run in which nothing happened to that object.
 fn refuse_what_matches_nothing(events: &[Event], details: &Details, look: &Look) -> Result<()> {
-    let (mut all, mut rows) = (<[BTreeSet<String>; 4]>::default(), Rows::default());
+    let (mut all, mut rows) = (<[Vec<String>; 4]>::default(), Rows::default());
     for (id, event) in events.iter().enumerate() {
         if let What::Scene { title, .. } = &event.what {
-            all[0].insert(title.clone());
+            all[0].push(title.clone());
         } else if let Some(row) = rows.next(events, id) {
             let topic = details.topic(id);
             all[1].extend(topic.name);
             all[2].extend(topic.kind);
-            all[3].insert(row.who);
+            all[3].push(row.who);
         }
     }
     let has_part: fn(&str, &str) -> bool = |it, word| it.to_lowercase().contains(word);
@@ -53,7 +53,9 @@ fn refuse_what_matches_nothing(events: &[Event], details: &Details, look: &Look)
         ("kind", &look.kind, |it, word| it == word || singular(it) == word),
         ("actor", &look.actor, |it, word| it == word),
     ];
-    for ((what, words, matches), all) in asked.into_iter().zip(all) {
+    for ((what, words, matches), mut all) in asked.into_iter().zip(all) {
+        let mut met = BTreeSet::new();
+        all.retain(|it| met.insert(it.clone()));
         let is_unknown =
             |word: &&String| !all.iter().any(|it| matches(it, &word.trim().to_lowercase()));
         if let Some(word) = words.iter().find(is_unknown) {

@@ -28,7 +28,6 @@ struct Clerk {
     patience: Duration,
     /// Changes come in bursts, so they are saved in batches.
     saves: Interval,
-    failures: u32,
 }
 
 enum Next {
@@ -52,7 +51,6 @@ impl Clerk {
             }
         }
         self.ledger.end_round();
-        self.failures = 0;
         Ok(Next::Watch)
     }
 
@@ -86,7 +84,6 @@ impl Clerk {
             Some(WatchEvent::Error(status)) => bail!("the server said {status}"),
             None => return Ok(Some(Next::Watch)),
         }
-        self.failures = 0;
         Ok(None)
     }
 
@@ -118,7 +115,6 @@ async fn main() -> Result<()> {
         watch_seconds,
         patience: Duration::from_secs(watch_seconds.into()) + margin,
         saves: time::interval(settings::millis("LAB_SAVE_EVERY_MS", 2000)?),
-        failures: 0,
     };
     clerk.saves.set_missed_tick_behavior(MissedTickBehavior::Delay);
 
@@ -132,9 +128,9 @@ async fn main() -> Result<()> {
             Ok(step) => next = step,
             Err(error) => {
                 probe::log::error(error);
-                clerk.failures += 1;
+                clerk.ledger.set_back();
             }
         }
-        time::sleep((shortest * 2u32.pow(clerk.failures.min(16))).min(longest)).await;
+        time::sleep((shortest * 2u32.pow(clerk.ledger.setbacks().min(16))).min(longest)).await;
     }
 }

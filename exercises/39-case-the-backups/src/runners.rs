@@ -1,7 +1,6 @@
 //! The Pod that carries out a Backup.
 
 use std::{
-    collections::BTreeSet,
     hash::{DefaultHasher, Hash, Hasher},
     sync::Arc,
 };
@@ -13,6 +12,8 @@ use kube::{
     runtime::reflector::Store,
 };
 use probe::cases::{Backup, args_of};
+
+use crate::catalog::Names;
 
 pub struct Runners {
     pub api: Api<Pod>,
@@ -64,7 +65,7 @@ impl Runners {
 
 /// A volume that is named twice is saved once.
 fn args(backup: &Backup) -> Vec<String> {
-    let volumes: BTreeSet<&String> = backup.spec.volumes.iter().collect();
+    let volumes: Names = backup.spec.volumes.iter().cloned().collect();
     volumes.into_iter().map(|volume| format!("--volume={volume}")).collect()
 }
 

@@ -79,27 +79,34 @@ impl Gateway {
 
     async fn create(&self, route: &Route) -> kube::Result<()> {
         let vhost = self.filled(route, ConfigMap::default());
-        match self.config_maps.create(&PostParams::default(), &vhost).await {
+        match settle(self.config_maps.create(&PostParams::default(), &vhost).await) {
             Err(kube::Error::Api(status)) if status.is_already_exists() => {
                 self.update(route, &self.config_maps.get(&vhost.name_any()).await?).await
             }
-            outcome => outcome.map(drop),
+            outcome => outcome,
         }
     }
 
     async fn update(&self, route: &Route, found: &ConfigMap) -> kube::Result<()> {
         let vhost = self.filled(route, found.clone());
         if vhost != *found {
-            self.config_maps.replace(&vhost.name_any(), &PostParams::default(), &vhost).await?;
+            settle(
+                self.config_maps.replace(&vhost.name_any(), &PostParams::default(), &vhost).await,
+            )?;
         }
         Ok(())
     }
 
     async fn remove(&self, vhost: &ConfigMap) -> kube::Result<()> {
-        match self.config_maps.delete(&vhost.name_any(), &DeleteParams::default()).await {
-            Err(kube::Error::Api(status)) if status.is_not_found() => Ok(()),
-            outcome => outcome.map(drop),
-        }
+        settle(self.config_maps.delete(&vhost.name_any(), &DeleteParams::default()).await)
+    }
+}
+
+/// Where somebody else has got there first, the cache will bring the news.
+fn settle<T>(outcome: kube::Result<T>) -> kube::Result<()> {
+    match outcome {
+        Err(kube::Error::Api(status)) if status.is_not_found() || status.is_conflict() => Ok(()),
+        outcome => outcome.map(drop),
     }
 }
 

@@ -115,6 +115,7 @@ async fn friday(lab: &Lab) -> Outcome {
 async fn saturday(lab: &Lab) -> Outcome {
     const LONGEST: Duration = Duration::from_millis(200);
     lab.set_timer("LAB_RETRY_MAX_MS", LONGEST);
+    lab.say(format!("sets LAB_RETRY_MAX_MS to {} for today", LONGEST.as_millis()));
     let [team, _] = evening(lab).await?;
     let outage = lab.refuse(requests_for::<Pool>().lists(), INTERNAL_ERROR, "lists of pools");
     lab.expire_watch::<Pool>(lab.hold_watch::<Pool>()).await?;

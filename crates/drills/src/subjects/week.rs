@@ -26,7 +26,10 @@ const RESTLESS: Rule =
 const REST: Duration = Duration::from_secs(5);
 
 pub const fn symptom(code: &'static str) -> Rule {
-    Rule::new(code, "Go back from there, through what your probe was told and what it sent.")
+    Rule::new(
+        code,
+        "Read that day's rows from the end, for what your probe was told and what it sent.",
+    )
 }
 
 /// Plays `days`, from Monday on. Monday has the points that do not divide evenly.

@@ -29,8 +29,11 @@ fn submit_packs_what_the_grader_reads_once_it_builds() {
     course.solve();
     course.save("notes.md", &solution("notes.md"));
     submit(&[]).ends(0, &["1 builds, with 3 of 3"]);
-    let packed =
-        submissions::read_one(&zip, &["01-list-then-watch", "02-watches-end"]).unwrap().work;
+    let packed = submissions::read_one(&zip, &["01-list-then-watch", "02-watches-end"])
+        .unwrap()
+        .attempts
+        .remove(0)
+        .work;
     let [work] = &packed.values().collect::<Vec<_>>()[..] else { panic!("{packed:?}") };
     assert_eq!(
         (&work.sources["src/main.rs"], &work.notes),
@@ -53,13 +56,9 @@ fn the_autograder_has_its_scripts_and_a_course_that_knows_it_has_no_solutions() 
     let tree = ["tree", "--offline", "--locked", "--package=exercise-28", "--depth=0"];
     run(desk.command("cargo", &tree).current_dir(&course)).ends(0, &[]);
     let workbook = |words: &[&str]| run(desk.workbook(words).current_dir(&course));
-    for words in [
-        &["solution", "1"][..],
-        &["demo"],
-        &["book"],
-        &["check", "1", "--solution"],
-        &["dev", "verify"],
-    ] {
+    for words in
+        [&["solution", "1"][..], &["demo"], &["check", "1", "--solution"], &["dev", "verify"]]
+    {
         workbook(words).ends(2, &["needs the solutions"]);
     }
     workbook(&["progress"]).ends(0, &[&format!("0 of {}", drills::exercises::ALL.len())]);

@@ -19,6 +19,7 @@ pub struct Ledger {
     version: String,
     is_whole: bool,
     is_saved: bool,
+    setbacks: u32,
 }
 
 impl Ledger {
@@ -28,6 +29,7 @@ impl Ledger {
     }
 
     pub fn end_round(&mut self) {
+        self.setbacks = 0;
         let before = self.lines.len();
         self.lines.retain(|_, line| line.round == self.round);
         self.is_saved &= self.lines.len() == before;
@@ -50,6 +52,18 @@ impl Ledger {
         if let Some(version) = version {
             self.version = version;
         }
+        if self.is_whole {
+            self.setbacks = 0;
+        }
+    }
+
+    pub fn set_back(&mut self) {
+        self.setbacks += 1;
+    }
+
+    /// The failures since it last got anywhere.
+    pub fn setbacks(&self) -> u32 {
+        self.setbacks
     }
 
     /// Where a watch should start.

@@ -6,6 +6,9 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use kube::{Api, api::PostParams};
 use probe::cases::{BACKUPS, CATALOG};
 
+/// Each name once.
+pub type Names = BTreeSet<String>;
+
 pub struct Catalog(pub Api<ConfigMap>);
 
 impl Catalog {
@@ -17,7 +20,7 @@ impl Catalog {
         self.edit(|lines| _ = lines.remove(name)).await
     }
 
-    async fn edit(&self, change: impl Fn(&mut BTreeSet<String>)) -> kube::Result<()> {
+    async fn edit(&self, change: impl Fn(&mut Names)) -> kube::Result<()> {
         let mut catalog = self.0.get(CATALOG).await?;
         let mut lines = lines_of(&catalog);
         loop {
@@ -37,7 +40,7 @@ impl Catalog {
     }
 }
 
-fn lines_of(catalog: &ConfigMap) -> BTreeSet<String> {
+fn lines_of(catalog: &ConfigMap) -> Names {
     let text = catalog.data.as_ref().and_then(|data| data.get(BACKUPS));
     text.into_iter().flat_map(|text| text.lines()).map(str::to_owned).collect()
 }

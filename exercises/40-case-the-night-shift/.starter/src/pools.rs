@@ -40,13 +40,13 @@ impl Pools {
         self.store.wait_until_ready().await.ok().and(self.store.get(&key))
     }
 
-    pub async fn take(&self, steps: &[Step], pool: &Pool) -> kube::Result<()> {
-        let mut pool = pool.clone();
+    pub async fn take(&self, steps: &[Step], pool: &Pool) -> kube::Result<bool> {
+        let (first, mut pool) = (pool.resource_version(), pool.clone());
         for step in steps {
             let patch = Patch::Merge(patch_for(step, &pool));
             pool = self.api.patch(&pool.name_any(), &PatchParams::default(), &patch).await?;
         }
-        Ok(())
+        Ok(pool.resource_version() != first)
     }
 }
 
