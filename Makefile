@@ -6,6 +6,8 @@ MAKEFLAGS += --no-print-directory
 
 export CARGO_TARGET_DIR := $(CURDIR)/target
 WORKBOOK := target/debug/workbook
+# The learner's commands alone, which are much quicker to build.
+LEARNER := target/debug/learners-workbook
 
 # `make check-exercise 8` names two goals, and the second is an argument of the first. Only the
 # words after a target that takes some get a rule that does nothing, so a typo is still an error.
@@ -33,21 +35,35 @@ NEED_EXERCISE = $(if $(strip $(EXERCISES)),,$(error Which exercise? For example:
 ON = $(call option,--cluster,CLUSTER)
 HOW = $(ON) $(call flag,--solution,SOLUTION) $(call option,--seed,SEED) $(call option,--probe,PROBE)
 TRACE = $(if $(call given,FILE),$(call quote,$(call given,FILE)))
-PACKAGES := $(addprefix --package ,authoring bench classroom cluster course drills editions host hunt lab probe proxy submissions trace workbook)
+PACKAGES := $(addprefix --package ,authoring bench classroom cluster course drills editions host hunt lab learner probe proxy submissions trace workbook)
 FETCHER := --manifest-path crates/fetch/Cargo.toml
 SHIP_IT := --manifest-path examples/ship-it/Cargo.toml
 VERIFY = $(WORKBOOK) dev verify $(call option,--seeds,SEEDS) $(call option,--jobs,JOBS) \
 	$(call option,--shard,SHARD)
 
 # cargo is called only when the checker's own source has changed.
-$(WORKBOOK): Cargo.toml Cargo.lock $(shell find crates -name '*.rs' -o -name Cargo.toml)
-	@command -v cargo >/dev/null || { echo "Rust is needed: https://rustup.rs" >&2; exit 2; }
-	@test -x $@ || echo "Building the checker. The first time takes a few minutes." >&2
-	@cargo build --package workbook
-	@touch $@
+SOURCES := Cargo.toml Cargo.lock $(shell find crates -name '*.rs' -o -name Cargo.toml)
+define build
+@command -v cargo >/dev/null || { echo "Rust is needed: https://rustup.rs" >&2; exit 2; }
+@test -x $@ || echo "Building the checker. The first time takes a few minutes." >&2
+@cargo build --package $1
+@touch $@
+endef
 
-# What a learner turns to when a manifest is broken must not need cargo, so any build will do.
-ANY_WORKBOOK := $(if $(wildcard $(WORKBOOK)),,$(WORKBOOK))
+# Until the whole is built, the learner's program answers to its name.
+$(LEARNER): $(SOURCES)
+	$(call build,learner)
+	@test -e $(WORKBOOK) || ln -sf $(@F) $(WORKBOOK)
+
+.PHONY: $(shell test -L $(WORKBOOK) && echo $(WORKBOOK))
+$(WORKBOOK): $(SOURCES)
+	@test ! -L $@ || rm $@
+	$(call build,workbook)
+
+# What a learner turns to when a manifest is broken, or the disk is full, must not need cargo. So any
+# build will do.
+ANY := $(firstword $(shell ls -t $(LEARNER) $(WORKBOOK) 2>/dev/null) $(LEARNER))
+ANY_BUILD := $(if $(wildcard $(ANY)),,$(ANY))
 
 .PHONY: help demo watch check-exercise run-exercise progress hint solution reset trace page \
 	cluster-up cluster-down book serve fetch doctor test test-unit test-variants test-kind \
@@ -63,43 +79,43 @@ help:
 
 ## Learning
 
-demo: $(WORKBOOK) ## demo ## see a race lost, and then won
-	@$(WORKBOOK) demo $(ON)
+demo: $(LEARNER) ## demo ## see a race lost, and then won
+	@$(LEARNER) demo $(ON)
 
-watch: $(WORKBOOK) ## watch [N] ## check on each save, from where you left off
-	@$(WORKBOOK) watch $(EXERCISES) $(ON) $(call option,--seed,SEED)
+watch: $(LEARNER) ## watch [N] ## check on each save, from where you left off
+	@$(LEARNER) watch $(EXERCISES) $(ON) $(call option,--seed,SEED)
 
-check-exercise: $(WORKBOOK) ## check-exercise N ## build your probe, run its drill, give a verdict
-	@$(NEED_EXERCISE)$(WORKBOOK) check $(EXERCISES) $(HOW) $(call flag,--json,JSON)
+check-exercise: $(LEARNER) ## check-exercise N ## build your probe, run its drill, give a verdict
+	@$(NEED_EXERCISE)$(LEARNER) check $(EXERCISES) $(HOW) $(call flag,--json,JSON)
 
-run-exercise: $(WORKBOOK) ## run-exercise N ## the same drill, shown live, with no verdict
-	@$(NEED_EXERCISE)$(WORKBOOK) run $(EXERCISES) $(HOW)
+run-exercise: $(LEARNER) ## run-exercise N ## the same drill, shown live, with no verdict
+	@$(NEED_EXERCISE)$(LEARNER) run $(EXERCISES) $(HOW)
 
-progress: $(ANY_WORKBOOK) ## progress [N] ## where you stand, and the marks for your notes
-	@$(WORKBOOK) progress $(EXERCISES)
+progress: $(ANY_BUILD) ## progress [N] ## where you stand, and the marks for your notes
+	@$(ANY) progress $(EXERCISES)
 
-hint: $(ANY_WORKBOOK) ## hint N ## the next of three hints
-	@$(NEED_EXERCISE)$(WORKBOOK) hint $(EXERCISES)
+hint: $(ANY_BUILD) ## hint N ## the next of three hints
+	@$(NEED_EXERCISE)$(ANY) hint $(EXERCISES)
 
-solution: $(ANY_WORKBOOK) ## solution N ## how the solution differs from your code
-	@$(NEED_EXERCISE)$(WORKBOOK) solution $(EXERCISES) $(call flag,--yes,YES)
+solution: $(ANY_BUILD) ## solution N ## how the solution differs from your code
+	@$(NEED_EXERCISE)$(ANY) solution $(EXERCISES) $(call flag,--yes,YES)
 
-reset: $(ANY_WORKBOOK) ## reset N ## start again, with a backup. BLANK=1 is harder, and SEED=2 deals a case
-	@$(NEED_EXERCISE)$(WORKBOOK) reset $(EXERCISES) $(call option,--seed,SEED) $(call flag,--blank,BLANK)
+reset: $(ANY_BUILD) ## reset N ## start again, with a backup. BLANK=1 is harder, and SEED=2 deals a case
+	@$(NEED_EXERCISE)$(ANY) reset $(EXERCISES) $(call option,--seed,SEED) $(call flag,--blank,BLANK)
 
-trace: $(ANY_WORKBOOK) ## trace [FILE=PATH] ## the rows of a run. Also SCENE, OBJECT, KIND, ACTOR, CHANGES=1, CACHE=1
-	@$(WORKBOOK) trace $(call option,--scene,SCENE) $(call option,--object,OBJECT) \
+trace: $(ANY_BUILD) ## trace [FILE=PATH] ## the rows of a run. Also SCENE, OBJECT, KIND, ACTOR, CHANGES=1, CACHE=1
+	@$(ANY) trace $(call option,--scene,SCENE) $(call option,--object,OBJECT) \
 		$(call option,--kind,KIND) $(call option,--actor,ACTOR) $(call flag,--changes,CHANGES) \
 		$(call flag,--cache,CACHE) $(TRACE)
 
-page: $(ANY_WORKBOOK) ## page [FILE=PATH] ## the same run, as a page to step through
-	@$(WORKBOOK) page $(TRACE)
+page: $(ANY_BUILD) ## page [FILE=PATH] ## the same run, as a page to step through
+	@$(ANY) page $(TRACE)
 
-cluster-up: $(WORKBOOK) ## cluster-up [FLEET=1] ## keep a cluster, for kubectl and for faster checks
-	@$(WORKBOOK) cluster up $(ON) $(call flag,--fleet,FLEET)
+cluster-up: $(LEARNER) ## cluster-up [FLEET=1] ## keep a cluster, for kubectl and for faster checks
+	@$(LEARNER) cluster up $(ON) $(call flag,--fleet,FLEET)
 
-cluster-down: $(ANY_WORKBOOK) ## cluster-down ## remove it
-	@$(WORKBOOK) cluster down $(ON)
+cluster-down: $(ANY_BUILD) ## cluster-down ## remove it
+	@$(ANY) cluster down $(ON)
 
 book: $(WORKBOOK) ## book ## build the book into book/
 	@$(WORKBOOK) book
@@ -107,12 +123,18 @@ book: $(WORKBOOK) ## book ## build the book into book/
 serve: $(WORKBOOK) ## serve ## read the book at http://127.0.0.1:3000
 	@$(WORKBOOK) serve
 
-fetch: $(WORKBOOK) ## fetch ## download all that is needed to work with no network
+fetch: $(LEARNER) ## fetch ## download all that is needed to work with no network
 	@cargo fetch --quiet
-	@$(WORKBOOK) fetch
+	@$(LEARNER) fetch
 
-doctor: $(ANY_WORKBOOK) ## doctor ## see what this machine lacks, and how to mend it
-	@$(WORKBOOK) doctor
+doctor: $(ANY_BUILD) ## doctor ## see what this machine lacks, and how to mend it
+	@$(ANY) doctor
+
+clean: $(ANY_BUILD) ## clean ## free the space of old traces, hunts and the compiler's caches
+	@$(ANY) clean
+
+update: ## update [FROM=DIR] ## take up a later release, and keep your work
+	@sh scripts/update.sh $(if $(call given,FROM),$(call quote,$(call given,FROM)))
 
 submit: $(WORKBOOK) ## submit ## pack your work for an instructor
 	@$(WORKBOOK) submit $(call flag,--anyway,ANYWAY)
@@ -207,6 +229,9 @@ test-install: dist ## test-install ## install both ways into an empty home, and 
 test-class: ## test-class ## grade a made-up class of 30 in each input shape
 	cargo test $(PACKAGES) --test cli -- --ignored --nocapture a_class_of_30
 
+test-term: $(WORKBOOK) ## test-term ## take a made-up class of 60 through a term, into target/term
+	cargo test $(PACKAGES) --test cli -- --ignored --nocapture a_class_of_60
+
 test-gradescope: $(WORKBOOK) ## test-gradescope ## run the autograder's two scripts, as root
 	scripts/test-gradescope.sh
 
@@ -229,9 +254,9 @@ soak: $(WORKBOOK) ## soak [N] ## every program on seven seeds, idle and busy; go
 	@$(WORKBOOK) dev soak $(call option,--seeds,SEEDS) $(call option,--busy-seeds,BUSY_SEEDS) \
 		$(call option,--jobs,JOBS) $(ON) $(EXERCISES)
 
-bench: fetch ## bench [NAME] ## how long a verdict takes, as ratios, into target/bench.json
+bench: fetch ## bench [NAME] ## how long a verdict takes, as ratios, into target/bench.json (STRICT=1)
 	@cargo build --quiet --package workbook
-	@cargo run --quiet --package bench -- $(WORDS)
+	@cargo run --quiet --package bench -- $(call flag,--strict,STRICT) $(WORDS)
 
 record: $(WORKBOOK) ## record [N] ## record again the runs that the book shows
 	@$(WORKBOOK) dev record $(EXERCISES)

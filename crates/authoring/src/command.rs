@@ -17,6 +17,11 @@ pub enum Command {
         /// 500 or 5000
         mirrors: usize,
     },
+    /// Time the drill of a solution with its trials one after another
+    InTurn {
+        /// A number or a slug
+        exercise: String,
+    },
     /// Hunt in programs with known bugs and in correct ones. `make test-hunt` makes some of them
     Hunts(hunts::Options),
     /// Run each lesson's script, and see that it succeeds
@@ -38,6 +43,7 @@ pub async fn run(course: &Course, carried: &[File], command: Command) -> Result<
         Command::Verify(options) => verify::verify(course, &options).await,
         Command::Soak(options) => soak::soak(course, carried, &options).await,
         Command::Crowd { mirrors } => crowd::crowd(course, mirrors).await,
+        Command::InTurn { exercise } => crowd::in_turn(course, &exercise).await,
         Command::Hunts(options) => hunts::test(course, &options).await,
         Command::Lessons(on) => lessons::check_all(course, on.cluster).await,
         Command::ReplayUpstream => replay::replay(course).await,

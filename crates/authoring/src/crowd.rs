@@ -1,12 +1,12 @@
-//! A check of exercise 9 with far more Mirrors, to see how the checker's own cost grows. Linux only.
+//! Unusual checks, for the benchmark.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use course::{Checker, Course, Exit, Probe, report, traces};
 use drills::exercises::crowded;
-use host::files::read;
 use trace::{Recorder, Verdict};
 
-/// Prints the verdict, and then the seconds of CPU and the peak megabytes of this process alone.
+/// Checks exercise 9 with far more Mirrors. Prints the verdict,
+/// and then the seconds of CPU and the peak megabytes of this process alone.
 pub async fn crowd(course: &Course, mirrors: usize) -> Result<Exit> {
     let drill = match mirrors {
         500 => crowded::<500>(),
@@ -19,16 +19,18 @@ pub async fn crowd(course: &Course, mirrors: usize) -> Result<Exit> {
     traces::save(course, &trace)?;
     anstream::print!("{}", report::verdict(&trace, report::width()));
 
-    let status = read("/proc/self/status".as_ref())?;
-    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
-    let megabytes = peak.context("no peak memory")?.trim().parse::<f64>()? / 1024.0;
-    // User and system time, in hundredths of a second, are the 12th and 13th fields after the name.
-    let stat = read("/proc/self/stat".as_ref())?;
-    let fields = stat.rsplit(')').next().unwrap_or_default().split_whitespace();
-    let ticks: f64 = fields.skip(11).take(2).map(str::parse::<f64>).sum::<Result<_, _>>()?;
-    anstream::println!(
-        "{}",
-        serde_json::json!({ "seconds": ticks / 100.0, "megabytes": megabytes })
-    );
+    let (seconds, megabytes) =
+        host::linux::cost_of(std::process::id()).context("this needs Linux")?;
+    anstream::println!("{}", serde_json::json!({ "seconds": seconds, "megabytes": megabytes }));
     Ok(if trace.header.verdict == Verdict::Pass { Exit::Pass } else { Exit::Fail })
+}
+
+/// Prints the seconds that a solution's drill takes with its trials one after another.
+pub async fn in_turn(course: &Course, exercise: &str) -> Result<Exit> {
+    lab::give_up_spare_turns();
+    let (exercise, checker) = (course.exercise(exercise)?, Checker::new(course, None));
+    let trace = checker.run(exercise, Probe::choose(None, true), 1, &Recorder::default()).await?;
+    ensure!(trace.header.verdict == Verdict::Pass, "{}", report::verdict(&trace, report::width()));
+    anstream::println!("{}", trace.header.seconds);
+    Ok(Exit::Pass)
 }

@@ -16,3 +16,4 @@ mod tally;
 mod verify;
 
 pub use command::{Command, run};
+pub use hunts::scenario_of;

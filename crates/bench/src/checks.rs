@@ -9,7 +9,7 @@ use serde::Deserialize;
 use trace::{Trace, What};
 
 use crate::{
-    course::{Course, run},
+    course::{Course, WORKBOOK, run},
     figure::{Figure, REPEATS, repeated},
 };
 
@@ -67,6 +67,17 @@ pub async fn cold(course: &Course) -> Result<Figure> {
         pairs.push(Figure::new("cold-check", 1.25, whole, build.max(start) + drill, parts));
     }
     Ok(Figure::median_of(pairs))
+}
+
+pub fn capstone(course: &Course) -> Result<Figure> {
+    course.cluster_up()?;
+    let ours = || check(course, &["28", "SOLUTION=1", "SEED=1"]);
+    // The first builds the solution.
+    ours()?;
+    let Check { whole, drill, .. } = ours()?;
+    let in_turn =
+        run(&mut course.command(WORKBOOK, &["dev", "in-turn", "28"]))?.stdout.trim().parse()?;
+    Ok(Figure::new("capstone", 0.4, whole, in_turn, format!("once; drill {drill:.2}")))
 }
 
 pub fn by_hand(course: &Course) -> Result<Figure> {

@@ -45,7 +45,7 @@ impl Course {
         if built {
             fs::create_dir(course.root.join("target"))?;
             run(course.command("cp", &["-a"]).arg(original.join("target/debug")).arg("target"))?;
-            course.make(&[WORKBOOK])?;
+            course.make(&["target/debug/learners-workbook"])?;
         }
         Ok(course)
     }

@@ -49,7 +49,7 @@ impl Figure {
         host::files::replace(file, serde_json::to_string_pretty(&all)? + "\n")
     }
 
-    fn is_met(&self) -> bool {
+    pub fn is_met(&self) -> bool {
         self.ratio <= self.at_most
     }
 }

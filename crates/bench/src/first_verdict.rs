@@ -21,7 +21,7 @@ pub fn measure(course: &Course) -> Result<Figure> {
     // The starter fails, as it does for a learner.
     let ours = run_to(2, &mut course.command("make", &["check-exercise", "1"]))?;
     ensure!(ours.stdout.contains("missed-delete"), "there was no verdict:\n{}", ours.stdout);
-    Ok(Figure::new("first-verdict", 1.6, ours.seconds, bare.seconds, "once".into()))
+    Ok(Figure::new("first-verdict", 1.45, ours.seconds, bare.seconds, "once".into()))
 }
 
 /// Exercise 1 and `probe`, with our versions and our profile, and with no crate and no feature of

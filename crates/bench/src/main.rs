@@ -9,15 +9,19 @@ mod course;
 mod delay;
 mod figure;
 mod first_verdict;
+mod hunts;
 mod memory;
 
 use std::{path::Path, time::Instant};
 
 use anyhow::{Result, ensure};
 
-use crate::{course::Course, figure::Figure};
+use crate::{
+    course::{Course, WORKBOOK},
+    figure::Figure,
+};
 
-const NAMES: [&str; 8] = [
+const NAMES: [&str; 11] = [
     "first-verdict",
     "cold-check",
     "memory",
@@ -25,12 +29,16 @@ const NAMES: [&str; 8] = [
     "proxy-delay",
     "warm-check",
     "by-hand",
+    "capstone",
     "grade-class",
+    "hunt",
+    "hunt-tenfold",
 ];
 
 #[tokio::main]
 async fn main() -> Result<()> {
-    let chosen: Vec<String> = std::env::args().skip(1).collect();
+    let (flags, chosen): (Vec<String>, Vec<String>) =
+        std::env::args().skip(1).partition(|it| it == "--strict");
     for name in &chosen {
         ensure!(NAMES.contains(&name.as_str()), "there is no {name}. Choose from {NAMES:?}");
     }
@@ -42,12 +50,18 @@ async fn main() -> Result<()> {
     let (mut figures, file): (Vec<Figure>, _) = (Vec::new(), root.join("target/bench.json"));
     for name in NAMES.into_iter().filter(is_chosen) {
         println!("{:>5} s  {name}", began.elapsed().as_secs());
+        if name != "first-verdict" {
+            course.make(&[WORKBOOK])?;
+        }
         let figure = match name {
             "first-verdict" => first_verdict::measure(&course)?,
             "cold-check" => checks::cold(&course).await?,
             "tenfold" => memory::tenfold(&course)?,
             "warm-check" => checks::warm(&course)?,
             "by-hand" => checks::by_hand(&course)?,
+            "capstone" => checks::capstone(&course)?,
+            "hunt" => hunts::whole(&course)?,
+            "hunt-tenfold" => hunts::tenfold(&course)?,
             "grade-class" => class::measure(&course)?,
             // These two have no target, and so no row.
             _ => {
@@ -64,5 +78,6 @@ async fn main() -> Result<()> {
     }
     println!("\n{}", figure::table(&figures));
     println!("That took {} s. The ratios are in target/bench.json.", began.elapsed().as_secs());
+    ensure!(flags.is_empty() || figures.iter().all(Figure::is_met), "a target was missed");
     Ok(())
 }

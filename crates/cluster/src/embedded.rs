@@ -8,7 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use host::{
     last_lines,
     process::Group,
@@ -63,7 +63,7 @@ impl Embedded {
             ("accounts.pub", accounts.public_key_pem()),
             ("tokens.csv", format!("{token},admin,admin,system:masters\n")),
         ] {
-            std::fs::write(folder.join(name), contents)?;
+            host::files::write(&folder.join(name), &contents)?;
         }
         let (credentials, etcd) = match &profile {
             Profile::Lean => (Credentials::Token(token), tools.folder(&ETCD).join("etcd")),
@@ -156,7 +156,8 @@ impl Embedded {
     }
 
     fn spawn_program(&self, program: &Path, name: &'static str, flags: &[&str]) -> Result<Server> {
-        let log = File::create(self.folder.join(format!("{name}.log")))?;
+        let log = self.folder.join(format!("{name}.log"));
+        let log = File::create(&log).with_context(|| format!("cannot write {}", log.display()))?;
         let mut command = Command::new(program);
         // etcd takes settings from the environment, and Go's clients would obey `HTTPS_PROXY`.
         command.args(flags).current_dir(&self.folder).env_clear();
@@ -180,6 +181,12 @@ impl Embedded {
             None if Instant::now() > deadline => format!("was not ready after {TIME_TO_START:?}"),
             None => return Ok(()),
         };
+        let is_full = host::disk::megabytes_free(&self.folder) == Some(0);
+        if is_full
+            || ["etcd", server.name].iter().any(|name| host::disk::is_the_cause(&self.log(name)))
+        {
+            bail!("{} has no space left in {}.", server.name, shell_quote(&self.folder));
+        }
         let last = last_lines(&self.log(server.name), 8);
         bail!("{} {trouble}. Its last lines:\n{last}\n{}", server.name, self.cure())
     }

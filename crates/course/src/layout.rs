@@ -13,7 +13,6 @@ use host::{
     files::{entries, file_name, files_below, read},
     tools::Tools,
 };
-use hunt::Scenario;
 use serde::Deserialize;
 
 pub struct Course {
@@ -52,12 +51,16 @@ pub struct About {
 impl Course {
     /// The course that holds the current folder, or else the one that holds this program.
     pub fn find() -> Result<Self> {
+        Self::open(&Self::root()?)
+    }
+
+    pub fn root() -> Result<PathBuf> {
         let starts = [env::current_dir(), env::current_exe()];
         let root =
             starts.iter().flatten().find_map(|start| start.ancestors().find(|it| Self::is_at(it)));
-        Self::open(root.context(
+        root.map(Path::to_owned).context(
             "this is not the course's folder. Change to it, or make one with `workbook init DIR`.",
-        )?)
+        )
     }
 
     pub fn is_at(folder: &Path) -> bool {
@@ -174,21 +177,6 @@ impl Course {
 
     pub fn has_scenario(&self, exercise: &Exercise) -> bool {
         self.root.join(exercise.path()).join("scenario").is_dir()
-    }
-
-    /// What `hunt N` plays, with the course's custom resources.
-    pub fn scenario(&self, exercise: &Exercise) -> Result<Scenario> {
-        let others = self.exercises.iter().filter(|it| self.has_scenario(it));
-        ensure!(
-            self.has_scenario(exercise),
-            "exercise {} has no scenario to hunt in. These have one: {}.",
-            exercise.number,
-            others.map(|it| it.number.to_string()).collect::<Vec<_>>().join(", ")
-        );
-        let mut scenario = Scenario::open(&self.root.join(exercise.path()).join("scenario"))?;
-        scenario.name.clone_from(&exercise.name);
-        scenario.definitions.extend(drills::definitions()?);
-        Ok(scenario)
     }
 
     pub fn solution(&self, exercise: &Exercise) -> Result<PathBuf> {

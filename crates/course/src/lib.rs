@@ -16,6 +16,7 @@ mod probe;
 pub mod report;
 pub mod shipped;
 pub mod sources;
+pub mod space;
 pub mod traces;
 
 pub use checker::{Checker, random_seed};

@@ -53,6 +53,10 @@ pub fn update(root: &Path, state: &Path, source: Tree) -> Result<Updated> {
         old.edition != Edition::Whole || theirs.edition == Edition::Whole,
         "this course has its solutions, and would lose them to a handout. Nothing was changed."
     );
+    ensure!(
+        theirs.edition != Edition::Sealed || theirs.unsealed.is_superset(&old.unsealed),
+        "this course has answers unsealed, and would lose them to an earlier handout. Nothing was changed."
+    );
     let edition = old.edition.max(theirs.edition);
     let unsealed = if theirs.edition == Edition::Sealed { theirs.unsealed } else { old.unsealed };
     let new = cut(source, edition, &unsealed)?;

@@ -15,6 +15,7 @@
 //! # Ok(()) }
 //! ```
 
+pub mod disk;
 pub mod files;
 pub mod linux;
 pub mod process;

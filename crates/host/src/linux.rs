@@ -55,3 +55,14 @@ pub fn innermost(id: i32) -> i32 {
         _ => id,
     }
 }
+
+/// The seconds of CPU and the peak megabytes of a living process, without its children's.
+pub fn cost_of(id: u32) -> Option<(f64, f64)> {
+    let read = |name| std::fs::read_to_string(format!("/proc/{id}/{name}")).ok();
+    let (status, stat) = (read("status")?, read("stat")?);
+    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"))?;
+    // User and system time, in hundredths of a second, are the 12th and 13th fields after the name.
+    let fields = stat.rsplit(')').next()?.split_whitespace();
+    let ticks: f64 = fields.skip(11).take(2).map(|it| it.parse::<f64>().ok()).sum::<Option<_>>()?;
+    Some((ticks / 100.0, peak.trim().parse::<f64>().ok()? / 1024.0))
+}

@@ -70,9 +70,8 @@ pub async fn hunt(
     }
     let (began, progress) = (Instant::now(), Progress::new(options.is_silent));
     let report = RefCell::new(Report::new(&scenario.name, &options.out, options.seed)?);
-    let deadline = options.budget.map(|budget| began + budget);
     let ending = tokio::select! {
-        ending = search(scenario, options, deadline, &report, &progress) => ending?,
+        ending = search(scenario, options, began, &report, &progress) => ending?,
         () = interrupt => Ending::Interrupted,
     };
     let mut report = report.into_inner();
@@ -83,10 +82,11 @@ pub async fn hunt(
 async fn search(
     scenario: &Scenario,
     options: &Options<'_>,
-    deadline: Option<Instant>,
+    began: Instant,
     report: &RefCell<Report>,
     progress: &Progress,
 ) -> Result<Ending> {
+    let deadline = options.budget.map(|budget| began + budget);
     let usual = std::thread::available_parallelism().map_or(1, usize::from) * 2;
     let clusters = if options.plan.is_some() { 2 } else { usual.min(MOST_CLUSTERS) };
     let jobs = options.jobs.map_or([usual, clusters], |jobs| [jobs; 2]);
@@ -137,6 +137,7 @@ async fn search(
             progress.tell(&format!("Found {}: {}", finding.code, finding.message));
             progress.tell(&format!("  {}", finding.cause));
             progress.tell(&format!("  To see it again: {}", finding.replay));
+            report.first_finding.get_or_insert(began.elapsed());
         }
         progress.advance();
         anyhow::Ok(())

@@ -80,6 +80,6 @@ pub use objects::{Objects, Place};
 pub use outcome::{Outcome, Progress, Stop, unless};
 pub use probes::is_mishap;
 pub use process::Program;
-pub use promises::{Promise, Script, Trial};
+pub use promises::{Promise, Script, Trial, give_up_spare_turns};
 pub use run::{Lab, Setup, Topology};
 pub use space::RUN_LABEL;

@@ -31,6 +31,11 @@ static SPARE_TURNS: LazyLock<Semaphore> = LazyLock::new(|| {
     Semaphore::new(2 * std::thread::available_parallelism().map_or(1, usize::from).min(4))
 });
 
+/// From now on, the trials of a run go one after another.
+pub fn give_up_spare_turns() {
+    SPARE_TURNS.forget_permits(usize::MAX);
+}
+
 impl Lab {
     /// Runs `trials` side by side, each after `prepare`, and says which were kept. The trace has
     /// them one after another, each with its findings and its mark.

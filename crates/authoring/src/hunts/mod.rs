@@ -2,6 +2,7 @@
 
 mod quarries;
 mod recording;
+mod scenarios;
 
 use anstream::println;
 use anyhow::{Result, ensure};
@@ -11,7 +12,7 @@ use course::{Course, Exit, report};
 use hunt::Report;
 
 use self::quarries::{Quarry, Wanted};
-pub use self::recording::record;
+pub use self::{recording::record, scenarios::scenario_of};
 use crate::{busy::keep_every_core_busy, tally::tally};
 
 /// So many plans are tried on correct programs while the machine is busy.
@@ -116,5 +117,7 @@ fn judge(wanted: &Wanted, found: &Report, alarms: &mut Alarms) -> bool {
 fn describe(found: &Report) -> String {
     let (run, fired, seconds) = (found.plans.run, found.plans.fired, found.seconds);
     let findings = found.findings.iter().map(|it| format!("  {} by {}", it.code, it.kind.name()));
-    format!("{run:>3} plans, {fired:>3} fired, {seconds:>3.0} s{}", findings.collect::<String>())
+    let first = found.first_finding.map(|it| format!(", the first after {} s", it.as_secs()));
+    let findings: String = findings.chain(first).collect();
+    format!("{run:>3} plans, {fired:>3} fired, {seconds:>3.0} s{findings}")
 }

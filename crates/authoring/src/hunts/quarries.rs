@@ -70,7 +70,7 @@ impl Quarry {
 
     pub fn scenario(&self, course: &Course) -> Result<Scenario> {
         match course.exercise(&self.scenario).ok().filter(|_| !self.scenario.contains('/')) {
-            Some(exercise) => course.scenario(exercise),
+            Some(exercise) => super::scenario_of(course, exercise),
             None => Scenario::open(&course.root.join(&self.scenario)),
         }
     }

@@ -6,7 +6,7 @@ use std::{
     process::Output,
 };
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use host::{
     files::{entries, file_name, files_below, read, remove_folder, write},
     last_lines,
@@ -130,6 +130,14 @@ impl Report {
         if self.succeeded {
             return Ok(Built::Binary(self.programs().last().context("cargo built no program")?));
         }
+        let said = self.errors().map(Value::to_string).collect::<String>() + &self.stderr;
+        // The code that an error quotes may have such words too, so only the system's own count.
+        ensure!(
+            !["(os error 28)", "(os error 122)", ": No space left on device"]
+                .iter()
+                .any(|it| said.contains(it)),
+            "cargo has no space left for its build."
+        );
         let in_folder = |message: &&Value| {
             message["manifest_path"].as_str().is_some_and(|path| path.contains(folder))
         };

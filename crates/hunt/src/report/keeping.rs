@@ -33,6 +33,7 @@ impl Report {
             ending: Ending::Interrupted,
             seed,
             seconds: 0.0,
+            first_finding: None,
             page: out.join("index.html"),
             out,
             cases: Vec::new(),

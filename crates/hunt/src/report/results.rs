@@ -93,6 +93,9 @@ pub struct Report {
     pub seconds: f64,
     /// The page that lists it all.
     pub page: PathBuf,
+    /// From the start of the hunt.
+    #[serde(skip)]
+    pub first_finding: Option<Duration>,
     #[serde(skip)]
     pub(super) out: PathBuf,
     #[serde(skip)]

@@ -21,7 +21,7 @@ pub async fn hunt(course: Result<&Course>, asked: &Hunt) -> Result<Exit> {
     let tools = course.as_ref().map_or_else(|_| tools_with_no_course(), |it| it.tools())?;
     let exercise = exercise_in(course, asked)?;
     let scenario = match exercise {
-        Some((course, exercise)) => course.scenario(exercise)?,
+        Some((course, exercise)) => authoring::scenario_of(course, exercise)?,
         None => Scenario::open(Path::new(&asked.scenario))?,
     };
     let probe = Probe::choose(asked.probe.as_deref(), asked.solution);

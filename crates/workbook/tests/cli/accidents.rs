@@ -30,7 +30,10 @@ fn ctrl_c_or_sigkill_at_any_moment_leaves_nothing_and_the_next_check_works() {
         (&check[..], "tail", "KILL"),
         (&["cluster", "up"][..], "kube-apiserver", "KILL"),
     ] {
-        let mut checker = start(&mut desk.workbook(words));
+        // A background job of a script inherits an ignored SIGINT, which no program at a prompt has.
+        let mut at_a_prompt =
+            desk.command("env", &["--default-signal=INT", env!("CARGO_BIN_EXE_workbook")]);
+        let mut checker = start(at_a_prompt.args(words));
         desk.wait_for_process(once_running);
         // Ctrl-C goes to the whole group. SIGKILL goes to the checker alone.
         signal(name, &format!("{}{}", if name == "INT" { "-" } else { "" }, checker.id()));

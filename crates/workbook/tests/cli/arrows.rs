@@ -14,7 +14,7 @@ use crate::desk::root;
 /// Top first. A crate may depend only on crates in the rows below its own.
 const ROWS: &[&[&str]] = &[
     &["workbook", "bench"],
-    &["classroom", "authoring"],
+    &["learner", "classroom", "authoring"],
     &["editions"],
     &["course", "submissions"],
     &["drills"],

@@ -56,7 +56,12 @@ fn solutions_and_the_checker_resolve_the_same_features() {
         let tree = run(tree.args(["--no-dedupe", "--format={p} {f}"]).args(selection));
         tree.ends(0, &[]).stdout.lines().map(str::to_owned).collect()
     };
-    let checker = features(&["--package=workbook"]);
+    let checker = features(&["--package=learner"]);
+    assert_eq!(
+        &checker - &features(&["--package=workbook"]),
+        BTreeSet::new(),
+        "the whole would build these again"
+    );
     // One needs no more than `probe` does, and all together no more than the checker has.
     for selection in ["--package=probe", "--package=solution-*"] {
         let mut differing = &features(&[selection]) - &checker;

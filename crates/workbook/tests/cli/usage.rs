@@ -19,8 +19,11 @@ fn an_exercise_has_several_names_and_an_unknown_one_lists_the_others() {
 fn make_passes_its_words_on_and_swallows_no_typo() {
     let desk = Desk::new();
     // `-o`: whatever the times of the files, the checker is not to be rebuilt under the tests.
-    let make =
-        |words: &[&str]| run(desk.command("make", &["-o", "target/debug/workbook"]).args(words));
+    let make = |words: &[&str]| {
+        run(desk
+            .command("make", &["LEARNER=target/debug/workbook", "-o", "target/debug/workbook"])
+            .args(words))
+    };
     make(&["chek-exercise", "8"]).ends(2, &["No rule to make target 'chek-exercise'"]);
     make(&["help", "clustr-up"]).ends(2, &["No rule to make target 'clustr-up'"]);
     make(&["check-exercise", "8", "clustr-up"]).ends(2, &["no exercise \"clustr-up\""]);

@@ -13,7 +13,7 @@ use trace::{
     text::clip,
 };
 
-use super::progress::{Progress, Standing};
+use crate::progress::{Progress, Standing};
 
 /// The columns before a title, and those after it.
 const LEFT: usize = 15;

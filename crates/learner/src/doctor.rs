@@ -6,9 +6,10 @@ use std::{env, path::Path, time::Duration};
 use Health::{Fine, Note, Problem};
 use anstream::println;
 use anyhow::Result;
-use course::{Course, Exit, report};
+use course::{Course, Exit, report, space};
 use host::{
-    files::{entries, file_name, files_below, on_path},
+    disk::{existing, megabytes_free},
+    files::{entries, file_name, on_path},
     linux::{self, HAS_SERVERS},
     process::{Group, Scratch},
     shell_quote,
@@ -17,10 +18,9 @@ use host::{
 use rustix::process::{Resource, getrlimit};
 use trace::terminal::{GREEN, RED, YELLOW};
 
-use super::progress::Progress;
+use crate::progress::Progress;
 
 const RUST: &str = env!("CARGO_PKG_RUST_VERSION");
-const MEGABYTE: u64 = 1 << 20;
 
 enum Health {
     Fine(String),
@@ -39,6 +39,7 @@ pub async fn doctor(course: &Course) -> Result<Exit> {
     }
     findings.push(("Docker", docker().await));
     findings.extend(limits(course).map(|health| ("limits", health)));
+    findings.extend(space::uses(course).into_iter().map(|line| ("space", Fine(line))));
     findings.extend(leftovers(course).map(|health| ("leftovers", health)));
 
     let width = report::width().saturating_sub(16).max(24);
@@ -105,11 +106,6 @@ fn whole(course: &Course) -> Health {
     }
 }
 
-/// The folder itself, or the nearest above it that exists.
-fn existing(folder: &Path) -> &Path {
-    folder.ancestors().find(|it| it.exists()).unwrap_or(folder)
-}
-
 fn cache(tools: &Tools) -> Health {
     let shown = shell_quote(tools.cache());
     let cure = "Set WORKBOOK_CACHE to a folder of your own.";
@@ -162,11 +158,10 @@ fn limits(course: &Course) -> impl Iterator<Item = Health> {
     }
     let build = if course.is_built() { 500 } else { 3000 };
     for (folder, needed) in [(course.target(), build), (temporary, 500)] {
-        let disk = rustix::fs::statvfs(existing(&folder)).ok();
-        let free = disk.map(|disk| disk.f_bavail.saturating_mul(disk.f_frsize) / MEGABYTE);
+        let free = megabytes_free(&folder);
         all.extend(free.filter(|free| *free < needed).map(|free| {
             let shown = shell_quote(&folder);
-            Problem(format!("{shown} has {free} MB free, and needs {needed}. Free some space."))
+            Problem(format!("{shown} has {free} MB free, and needs {needed}. The lines on space say what can go."))
         }));
     }
     all.extend(getrlimit(Resource::Nofile).current.filter(|most| *most < 1024).map(|most| {
@@ -195,12 +190,6 @@ fn leftovers(course: &Course) -> impl Iterator<Item = Health> {
             "Temporary folders of the workbook: {count}. If no check or watch is running, a crash \
              of the machine left them, and `rm -r {pattern}` removes them."
         ))
-    }));
-    let traces = course.traces();
-    let files = files_below(&traces).unwrap_or_default();
-    let size = files.iter().flat_map(|it| it.metadata()).map(|it| it.len()).sum::<u64>() / MEGABYTE;
-    all.extend((size >= 500).then(|| {
-        Note(format!("Traces take {size} MB. `rm -r {}` removes them.", report::shown(&traces)))
     }));
     or_else(all, "None.")
 }

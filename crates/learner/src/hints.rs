@@ -5,7 +5,7 @@ use anyhow::Result;
 use course::{Course, Exercise, Exit, report};
 use trace::terminal::BOLD;
 
-use super::progress::Progress;
+use crate::progress::Progress;
 
 /// Shows the hints given so far, and one more.
 pub fn next(course: &Course, exercise: &Exercise) -> Result<Exit> {

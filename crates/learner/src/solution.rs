@@ -11,7 +11,7 @@ use trace::{
     text::printable,
 };
 
-use super::progress::Progress;
+use crate::progress::Progress;
 
 pub fn show(course: &Course, exercise: &Exercise, sure: bool) -> Result<Exit> {
     let number = exercise.number;

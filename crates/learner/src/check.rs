@@ -6,14 +6,14 @@ use anyhow::Result;
 use course::{
     Checker, Course, Exercise, Exit, Probe, random_seed,
     report::{self, step},
-    traces,
+    space, traces,
 };
 use host::shell_quote;
 use trace::{Recorder, Trace, Verdict};
 
 use crate::{
     cli::{Check, How},
-    learner::{overview, progress},
+    overview, progress,
 };
 
 pub async fn check(course: &Course, options: &Check) -> Result<Exit> {
@@ -49,8 +49,17 @@ pub async fn one(checker: &Checker<'_>, exercise: &Exercise, how: &How) -> Resul
     let digest = matches!(probe, Probe::Learners).then(|| progress::digest(course, exercise));
     let seed = how.seed.unwrap_or_else(random_seed);
     let trace = checker.run(exercise, probe, seed, &Recorder::default()).await?;
-    let saved = traces::save(course, &trace).inspect_err(report::error).ok();
     let verdict = trace.header.verdict;
+    match verdict {
+        Verdict::Fail if !trace.header.ran() => space::rule_out(course.target())?,
+        Verdict::Inconclusive => space::rule_out(std::env::temp_dir())?,
+        _ => {}
+    }
+    let saved = traces::save(course, &trace).inspect_err(report::error);
+    if saved.as_ref().is_err_and(|error| host::disk::is_the_cause(&format!("{error:#}"))) {
+        anstream::eprint!("{}", space::advice(Some(course)));
+    }
+    let saved = saved.ok();
     let is_theirs =
         digest.map(|digest| progress::record(course, exercise, digest, verdict)).is_some();
 

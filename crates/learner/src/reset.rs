@@ -12,8 +12,8 @@ use course::{
 };
 use host::files::{files_below, read, unused, write};
 
-use super::progress::Progress;
 use crate::cli::Reset;
+use crate::progress::Progress;
 
 pub fn reset(course: &Course, asked: &Reset) -> Result<Exit> {
     let exercise = course.exercise(&asked.exercise)?;

@@ -1,0 +1,20 @@
+//! The scenarios that come with exercises.
+
+use anyhow::{Result, ensure};
+use course::{Course, Exercise};
+use hunt::Scenario;
+
+/// What `hunt N` plays, with the course's custom resources.
+pub fn scenario_of(course: &Course, exercise: &Exercise) -> Result<Scenario> {
+    let others = course.exercises.iter().filter(|it| course.has_scenario(it));
+    ensure!(
+        course.has_scenario(exercise),
+        "exercise {} has no scenario to hunt in. These have one: {}.",
+        exercise.number,
+        others.map(|it| it.number.to_string()).collect::<Vec<_>>().join(", ")
+    );
+    let mut scenario = Scenario::open(&course.root.join(exercise.path()).join("scenario"))?;
+    scenario.name.clone_from(&exercise.name);
+    scenario.definitions.extend(drills::definitions()?);
+    Ok(scenario)
+}

@@ -1,0 +1,34 @@
+//! `clean`: frees what can be made again. It needs no room of its own.
+
+use std::{collections::HashSet, fs};
+
+use anyhow::{Context, Result};
+use course::{Course, Exit, space};
+use host::{
+    disk::megabytes_in,
+    files::{entries, file_name, remove_folder},
+};
+
+pub fn clean(course: &Course) -> Result<Exit> {
+    let folders = [course.state().join("hunts"), course.target().join("debug/incremental")];
+    let size = || folders.iter().chain([&course.traces()]).map(|it| megabytes_in(it)).sum::<u64>();
+    let before = size();
+    folders.iter().try_for_each(|folder| remove_folder(folder))?;
+
+    let mut files = entries(&course.traces()).unwrap_or_default();
+    files.sort_by_cached_key(|file| {
+        std::cmp::Reverse(file.metadata().and_then(|it| it.modified()).ok())
+    });
+    let mut exercises = HashSet::new();
+    for file in files {
+        let name = file_name(&file);
+        // A trace begins with its exercise's number, and so does its page. Other files are not ours.
+        let Some(Ok(number)) = name.split('-').next().map(str::parse::<u32>) else { continue };
+        if name.ends_with(".html") || (name.ends_with(".jsonl") && !exercises.insert(number)) {
+            fs::remove_file(&file).with_context(|| format!("cannot remove {}", file.display()))?;
+        }
+    }
+    anstream::println!("Freed {} MB. This is left:", before.saturating_sub(size()));
+    space::uses(course).iter().for_each(|line| anstream::println!("  {line}"));
+    Ok(Exit::Pass)
+}

@@ -1,0 +1,168 @@
+//! The learner's part of the command line.
+
+use std::path::PathBuf;
+
+use clap::{Args, Subcommand};
+use course::{On, Probe};
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Check an exercise each time that it is saved
+    Watch(Watch),
+    /// Build a probe, run its drill, and give a verdict
+    Check(Check),
+    /// Run a drill with its timeline shown live, and give no verdict
+    Run(Run),
+    /// Show where you stand in each exercise, and mark your notes
+    Progress {
+        /// Show just this one, with the reason for its fixed-choice answer
+        #[arg(value_name = "N")]
+        exercise: Option<String>,
+    },
+    /// Show the next of an exercise's three hints
+    Hint {
+        /// A number or a slug
+        #[arg(value_name = "N")]
+        exercise: String,
+    },
+    /// Show how the solution differs from your code
+    Solution {
+        /// A number or a slug
+        #[arg(value_name = "N")]
+        exercise: String,
+        /// Do not ask first, even if you have not passed
+        #[arg(long, short)]
+        yes: bool,
+    },
+    /// Put an exercise's code back as it shipped, and keep a backup of yours
+    Reset(Reset),
+    /// Show the rows of a saved run, with the probe's logs
+    Trace(Look),
+    /// Write a saved run as one HTML page, to step through in a browser
+    Page {
+        /// A trace [default: the latest]
+        file: Option<PathBuf>,
+        /// Where to write it [default: beside the trace]
+        #[arg(long, value_name = "FILE")]
+        out: Option<PathBuf>,
+    },
+    /// Show exercise 9's starter failing, then its solution passing
+    Demo(On),
+    /// Keep a cluster, for kubectl and for faster checks
+    #[command(subcommand)]
+    Cluster(ClusterCommand),
+    /// Download all the tools now, for work with no network
+    Fetch,
+    /// See whether this machine has all that a check needs
+    Doctor,
+    /// Free the space that old traces, hunts and the compiler's caches take
+    Clean,
+}
+
+#[derive(Subcommand)]
+pub enum ClusterCommand {
+    /// Start a cluster that stays, and say how to point kubectl at it
+    Up {
+        /// Keep two member clusters as well, for exercises 25 to 27
+        #[arg(long)]
+        fleet: bool,
+        #[command(flatten)]
+        on: On,
+    },
+    /// Remove the cluster that stayed, and its members
+    Down(On),
+}
+
+#[derive(Args)]
+pub struct Check {
+    /// Numbers or slugs, such as 8, 08 or synced-is-one-moment
+    #[arg(value_name = "N", required_unless_present = "all")]
+    pub exercises: Vec<String>,
+    /// Check every exercise
+    #[arg(long, conflicts_with = "exercises")]
+    pub all: bool,
+    /// Print one line of JSON for each exercise
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub how: How,
+}
+
+#[derive(Args)]
+pub struct Watch {
+    /// A number or a slug [default: where you left off]
+    #[arg(value_name = "N")]
+    pub exercise: Option<String>,
+    /// Use this seed for every check [default: a new one each time]
+    #[arg(long)]
+    pub seed: Option<u64>,
+    #[command(flatten)]
+    pub on: On,
+}
+
+#[derive(Args)]
+pub struct Reset {
+    /// A number or a slug
+    #[arg(value_name = "N")]
+    pub exercise: String,
+    /// Of a case: plant the two bugs of this deal [default: those of your deal]
+    #[arg(long)]
+    pub seed: Option<u64>,
+    /// A harder start, with the bodies of the main functions left to write
+    #[arg(long, conflicts_with = "seed")]
+    pub blank: bool,
+}
+
+#[derive(Args, Default)]
+pub struct Look {
+    /// A trace [default: the latest]
+    pub file: Option<PathBuf>,
+    /// Only the scenes whose titles have these words
+    #[arg(long, value_name = "WORDS")]
+    pub scene: Option<String>,
+    /// Only the rows that name these objects, or bear on all
+    #[arg(long, value_name = "NAME,…", value_delimiter = ',')]
+    pub object: Vec<String>,
+    /// Only the rows about these kinds, such as pods
+    #[arg(long, value_name = "KIND,…", value_delimiter = ',')]
+    pub kind: Vec<String>,
+    /// Only the rows of these: probe, server, drill, or a replica's name
+    #[arg(long, value_name = "WHO,…", value_delimiter = ',')]
+    pub actor: Vec<String>,
+    /// Show what each write changed
+    #[arg(long)]
+    pub changes: bool,
+    /// At each write, show what the probe's caches could have known, beside what was true
+    #[arg(long)]
+    pub cache: bool,
+}
+
+#[derive(Args)]
+pub struct Run {
+    /// A number or a slug
+    #[arg(value_name = "N")]
+    pub exercise: String,
+    #[command(flatten)]
+    pub how: How,
+}
+
+#[derive(Args)]
+pub struct How {
+    /// Run the reference solution in place of your crate
+    #[arg(long)]
+    pub solution: bool,
+    /// Run this shell command in place of your crate
+    #[arg(long, value_name = "COMMAND", conflicts_with = "solution")]
+    pub probe: Option<String>,
+    /// Draw names, values and counts from this number [default: a random one]
+    #[arg(long)]
+    pub seed: Option<u64>,
+    #[command(flatten)]
+    pub on: On,
+}
+
+impl How {
+    pub fn probe(&self) -> Probe<'_> {
+        Probe::choose(self.probe.as_deref(), self.solution)
+    }
+}
