@@ -223,8 +223,8 @@ test-pages: book ## test-pages ## the book and the page of a run, in headless Ch
 test-fetch: ## test-fetch ## the fetcher that stands in for micromamba
 	cargo test $(FETCHER) --target-dir target/fetch --locked
 
-test-install: dist ## test-install ## install both ways into an empty home, and solve exercise 1
-	scripts/test-install.sh
+test-install: $(if $(filter git,$(call given,WAY)),,dist) ## test-install [WAY=git|archive] ## install into an empty home, and solve exercise 1
+	scripts/test-install.sh $(call given,WAY)
 
 test-class: ## test-class ## grade a made-up class of 30 in each input shape
 	cargo test $(PACKAGES) --test cli -- --ignored --nocapture a_class_of_30

@@ -1,5 +1,7 @@
 """The handout, which has the rendered book, and the grader's pages."""
 
+import html
+import re
 import shutil
 import subprocess
 import xml.etree.ElementTree as tree
@@ -20,6 +22,43 @@ def test_the_handout_has_the_book_and_no_solutions(visit, tmp_path):
     assert again.returncode == 2 and "in the way" in again.stderr
 
 
+def squeezed(text):
+    return re.sub(r"\s+", "", text)
+
+
+def lines_only_in_solutions():
+    """Each long line of a solution's code or answers, unless a starter or the `probe` crate has it too."""
+    given = [*ROOT.glob("exercises/*/.starter/**/*.*"), *ROOT.glob("crates/probe/src/*.rs")]
+    given = "".join(squeezed(file.read_text()) for file in given if file.is_file())
+    files = [*ROOT.glob("solutions/*/src/*.rs"), *ROOT.glob("solutions/*/notes.md")]
+    lines = {squeezed(line) for file in files for line in file.read_text().splitlines()}
+    return {line for line in lines if len(line) >= 30 and line not in given and not line.startswith(("use", "-[x]"))}
+
+
+def given_away(lines, folder):
+    files = [file for file in folder.rglob("*") if file.is_file()]
+    texts = {file: file.read_text(errors="ignore") for file in files}
+    plain = {file: html.unescape(re.sub("<[^>]*>", "", text)) if file.suffix == ".html" else text for file, text in texts.items()}
+    found = {}
+    for file, text in plain.items():
+        theirs = {squeezed(line).lstrip("+-") for line in text.splitlines()}
+        whole = squeezed(text) if file.suffix in (".html", ".md") else ""
+        if shared := {line for line in lines if line in theirs or line in whole}:
+            found[str(file.relative_to(folder))] = shared
+    return found
+
+
+def test_a_sealed_handout_has_timelines_and_no_line_of_a_solution(visit, tmp_path):
+    subprocess.run([WORKBOOK, "handout", "--sealed", tmp_path], cwd=ROOT, check=True)
+    lines = lines_only_in_solutions()
+    assert len(given_away(lines, ROOT / "book")) > 30
+    assert given_away(lines, tmp_path) == {}
+    assert "What students believe" not in (tmp_path / "book/print.html").read_text()
+    assert not list(tmp_path.rglob("*.patch"))
+    page = visit((tmp_path / "book/09-empty-is-not-absent.html").as_uri())
+    assert page.locator("svg.timeline").count() >= 2
+
+
 def test_the_class_page_leads_to_a_timeline_and_a_students_words_stay_text(visit, tmp_path):
     work = tmp_path / "class" / HOSTILE / "exercises/14-someone-wrote-first"
     shutil.copytree(ROOT / "exercises/14-someone-wrote-first/.starter", work)
@@ -33,6 +72,7 @@ def test_the_class_page_leads_to_a_timeline_and_a_students_words_stay_text(visit
     page.locator("details:has(blockquote) summary").click()
     expect(page.locator("blockquote")).to_have_text(HOSTILE)
     page.get_by_role("link", name=HOSTILE).first.click()
+    expect(page.locator("main")).to_contain_text("// Begun.")
     page.locator(".row.flag").click()
     expect(page.locator(".detail")).to_contain_text("Request: PATCH")
     expect(page.locator("img")).to_have_count(0)

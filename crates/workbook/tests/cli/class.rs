@@ -34,7 +34,7 @@ pub enum Shape {
     Moodle,
 }
 
-type Files = Vec<(String, Vec<u8>)>;
+pub type Files = Vec<(String, Vec<u8>)>;
 
 pub struct Student {
     pub id: usize,
@@ -66,7 +66,7 @@ pub fn lay(folder: &Path, files: &Files) {
     }
 }
 
-fn read(path: String) -> String {
+pub fn read(path: String) -> String {
     fs::read_to_string(root().join(path)).unwrap()
 }
 

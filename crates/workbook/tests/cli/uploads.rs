@@ -1,0 +1,130 @@
+//! Whatever looks like work is graded, or put before the instructor.
+
+use std::fs;
+
+use crate::{
+    class::{lay, read, zip},
+    desk::run,
+    office::{ONE, Office, file, starter, upload},
+    small_course::solution,
+};
+
+#[test]
+fn work_that_is_out_of_place_is_graded_or_listed() {
+    let (right, bare, notes) =
+        (solution("src/main.rs"), starter("src/main.rs"), solution("notes.md"));
+    let in_one = |name: &str, text: &str| [file(format!("{ONE}/{name}"), text)];
+    let retyped = notes.replace("## 1.", "## 1)").replace("## 2.", "### 2.");
+    let manifest =
+        starter("Cargo.toml").replace("[dependencies]", "[dependencies]\nitertools = \"0.14\"");
+    let download = vec![
+        file("a_11_501_submission.zip", upload(&bare, &[])),
+        file("a_11_601_main.rs", &*right),
+        file("b_12_502_work.zip", zip(&vec![file("exercises/01/src/main.rs", &*right)])),
+        file("c_13_503_work.zip", upload(&bare, &in_one("probe.py", "print('SYNCED')"))),
+        file("d_14_504_work.zip", upload(&right, &[])),
+        file("d_14_604_notes.md", &*notes),
+        file("e_15_505_work.zip", upload(&right, &in_one("notes.txt", &notes))),
+        file("f_16_506_work.zip", upload(&right, &in_one("notes.md", &retyped))),
+        file(
+            "g_17_507_work.zip",
+            upload(&format!("{right}use itertools as _;\n"), &in_one("Cargo.toml", &manifest)),
+        ),
+        // A later upload of the whole course still has the starter here.
+        file("h_18_508_work.zip", upload(&right, &[])),
+        file("h_18_608_work-1.zip", upload(&bare, &in_one("notes.md", &notes))),
+    ];
+    let office = Office::with("[exercises]\n1 = { points = 2, choice = 1 }", &download);
+    office.grade("").ends(0, &["Look at c (13)", "probe.py", "adds itertools"]);
+    let rows = [
+        "11 2.0 graded",
+        "12 2.0 graded",
+        "13 0.0 review",
+        "14 3.0 graded",
+        "15 3.0 graded",
+        "16 3.0 graded",
+        "17 0.0 review",
+        "18 3.0 graded",
+    ];
+    assert_eq!(office.rows("out"), rows);
+    let class = office.read("out/class.html");
+    for (id, words) in [(13, "probe.py was not used"), (17, "adds itertools")] {
+        assert!(office.read(&format!("out/feedback/{id}.html")).contains(words), "{id}");
+        assert!(class.find(words).unwrap() < class.find("students/11.html").unwrap(), "{id}");
+    }
+
+    // With two exercises, a bare `main.rs` might be either's.
+    office.write("rubric.toml", "[exercises]\n1 = 2\n2 = 1");
+    office.write("out/overrides.toml", "[students.13]\nreviewed = true");
+    office.grade("").ends(0, &["main.rs was not used"]);
+    assert_eq!(office.rows("out")[..3], ["11 0.0 review", "12 2.0 graded", "13 0.0 graded"]);
+}
+
+#[test]
+fn a_link_beside_the_work_is_passed_over_and_a_cut_trace_is_run_again() {
+    let office = Office::with("[exercises]\n1 = 1", &Vec::new());
+    let work = office.0.path("work");
+    lay(
+        &work,
+        &vec![file(format!("{ONE}/src/main.rs"), starter("src/main.rs") + "fn _begun() {}\n")],
+    );
+    fs::create_dir_all(work.join("venv/bin")).unwrap();
+    std::os::unix::fs::symlink("/usr/bin/python3", work.join("venv/bin/python3")).unwrap();
+    let packed =
+        office.0.command("tar", &["czf", "-", "."]).current_dir(work).output().unwrap().stdout;
+    office.write("download.zip", zip(&vec![file("a_11_501_work.tar.gz", packed)]));
+    office.grade("").ends(0, &[]);
+    assert_eq!(office.rows("out"), ["11 0.0 graded"]);
+
+    for trace in host::files::entries(&office.0.path("out/runs")).unwrap() {
+        let text = fs::read_to_string(&trace).unwrap();
+        if text.contains("missed-delete") && !host::files::file_name(&trace).contains("starter") {
+            fs::write(trace, text.split_inclusive('\n').take(5).collect::<String>()).unwrap();
+        }
+    }
+    office.grade("").ends(0, &["Programs to run: 1"]);
+    assert!(office.read("out/feedback/11.html").contains("missed-delete"));
+}
+
+#[test]
+fn probes_that_flood_the_server_fail_and_nobody_is_run_again() {
+    let nine = "09-empty-is-not-absent";
+    let (right, patch) = (
+        read(format!("solutions/{nine}/src/main.rs")),
+        read(format!("solutions/{nine}/variants/hot-loop.patch")),
+    );
+    let patch = diffy::Patch::from_str(&patch[patch.find("--- a/").unwrap()..]).unwrap();
+    let sorts = [diffy::apply(&right, &patch).unwrap(), right];
+    let student = |id: usize| {
+        file(format!("{id}/exercises/{nine}/src/main.rs"), format!("{}// {id}\n", sorts[id % 2]))
+    };
+    let office = Office::with("[exercises]\n9 = 1", &(0..4).map(student).collect());
+    office.grade("").ends(0, &[]);
+    assert_eq!(
+        office.rows("out"),
+        ["0 0.0 graded", "1 1.0 graded", "2 0.0 graded", "3 1.0 graded"]
+    );
+    assert!(office.read("out/feedback/0.html").contains("request-flood"));
+}
+
+#[test]
+fn gradescope_gets_the_late_penalty_and_what_was_earned_when_time_runs_out() {
+    let office = Office::with("late-penalty = 50\n[exercises]\n1 = 2\n2 = 2", &Vec::new());
+    office.write(&format!("submission/{ONE}/src/main.rs"), solution("src/main.rs"));
+    let metadata = r#"{"created_at": "2026-07-02T00:00:00Z", "assignment": {"due_date": "2026-07-01T14:00:00-07:00"}}"#;
+    office.write("submission_metadata.json", metadata);
+    let score = |more: &str, code| {
+        let line = format!(
+            "grade ./submission --rubric ./rubric.toml --out ./out --gradescope ./score.json {more}"
+        );
+        run(&mut office.command(&line)).ends(code, &[]);
+        serde_json::from_str::<serde_json::Value>(&office.read("score.json")).unwrap()["score"]
+            .as_f64()
+    };
+    assert_eq!(score("", 0), Some(1.0));
+    office.write(
+        "submission/exercises/02-watches-end/src/main.rs",
+        read("solutions/02-watches-end/src/main.rs".into()),
+    );
+    assert_eq!(score("--minutes 0", 3), Some(1.0));
+}
