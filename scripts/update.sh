@@ -11,20 +11,22 @@ update() {
     later=$CARGO_TARGET_DIR/later-course
     rm -rf "$later"
     mkdir -p "$later"
-    trap 'rm -rf "$later"' EXIT
+    trap 'rm -rf "$later" "$later.tar"' EXIT
 
-    # With -m the files get new times, or cargo would take its old build for theirs.
     if [ $# != 0 ]; then
         [ -f "$1/course.toml" ] || { echo "$1 is not the folder of a later course." >&2; exit 2; }
-        tar -C "$1" --exclude=./target --exclude=./.git --exclude=./.workbook -cf - . | tar -C "$later" -xmf -
+        tar -C "$1" --exclude=./target --exclude=./.git --exclude=./.workbook -cf "$later.tar" .
     elif [ -e .git ] && git rev-parse '@{upstream}' >/dev/null 2>&1; then
         git fetch --quiet
-        git archive '@{upstream}' | tar -C "$later" -xmf -
+        git archive --output "$later.tar" '@{upstream}'
     else
         echo "This course follows no branch of a repository. Name a later copy, with make update FROM=DIR," >&2
         echo "or install a later workbook, and run: workbook update" >&2
         exit 2
     fi
+
+    # With -m the files get new times, or cargo would take its old build for theirs.
+    tar -C "$later" -xmf "$later.tar"
 
     echo "Building the later checker. That takes a minute or two." >&2
     cargo run --quiet --manifest-path "$later/Cargo.toml" --package workbook -- update --from "$later"

@@ -34,7 +34,7 @@ pub fn carry_over(new: &mut Tree, old: &Tree, theirs: &[String], root: &Path) ->
         .iter()
         .cloned()
         .chain(more)
-        .flat_map(|it| crates(&it.parse().unwrap_or_default()))
+        .flat_map(|it| all_crates(&it.parse().unwrap_or_default()))
         .collect();
 
     let mut needed = crates(&before);
@@ -52,6 +52,18 @@ pub fn carry_over(new: &mut Tree, old: &Tree, theirs: &[String], root: &Path) ->
         new.edit("Cargo.lock", |lock| with_pins(lock, &pins));
     }
     Ok(())
+}
+
+/// Those for tests, build scripts and single targets too.
+fn all_crates(manifest: &Table) -> Table {
+    let tables = manifest.iter().filter_map(|(key, value)| Some((key, value.as_table()?)));
+    tables
+        .flat_map(
+            |(key, table)| {
+                if key.ends_with("dependencies") { table.clone() } else { all_crates(table) }
+            },
+        )
+        .collect()
 }
 
 /// Adds each package of `old` that `lock` has no version of. cargo keeps the versions of those that

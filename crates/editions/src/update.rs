@@ -9,7 +9,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use course::deals::{REPORT, seed_of};
 use host::files::{decode, unused};
 
@@ -109,7 +109,15 @@ impl Update<'_> {
         let ours = self.before(&OURS)?.0.into_keys();
         let ours = ours
             .filter(|path| !is_private(path) && (told.has_new_book || !path.starts_with("book/")));
-        self.gone.extend(ours.filter(|path| !self.new.0.contains_key(path)));
+        // What lies behind a link is outside the course.
+        let is_linked = |path: &String| {
+            Path::new(path)
+                .ancestors()
+                .any(|it| it != Path::new("") && self.root.join(it).is_symlink())
+        };
+        let gone: Vec<String> =
+            ours.filter(|path| !self.new.0.contains_key(path) && !is_linked(path)).collect();
+        self.gone.extend(gone);
         Ok(())
     }
 
@@ -176,8 +184,12 @@ impl Update<'_> {
         for (path, file) in writes.chain(self.gone.iter().map(|path| (path.clone(), None))) {
             match Packed::at(&self.root.join(&path))? {
                 found if found == file => continue,
-                Some(found) if !self.backup.join(&path).exists() => {
-                    found.put(&self.backup.join(&path))?
+                // It may have been edited since an earlier try saved it.
+                Some(found)
+                    if Packed::at(&self.backup.join(&path))?
+                        .is_none_or(|it| it.bytes != found.bytes) =>
+                {
+                    found.put(&unused(&self.backup.join(&path)))?
                 }
                 Some(_) => {}
                 None => added += &format!("{path}\n"),
@@ -195,13 +207,17 @@ impl Update<'_> {
         for (path, file) in changed {
             match file {
                 Some(file) => file.put(&self.root.join(path))?,
-                None => fs::remove_file(self.root.join(path))?,
+                None => remove(&self.root.join(path))?,
             }
         }
         let kept = unused(&self.backup.with_file_name("before-update"));
         fs::rename(&self.backup, &kept)?;
         Ok(Some(kept))
     }
+}
+
+fn remove(path: &Path) -> Result<()> {
+    fs::remove_file(path).with_context(|| format!("cannot remove {}", path.display()))
 }
 
 /// In the backup, the list of files that were not there before.

@@ -63,7 +63,7 @@ pub enum Command {
 pub enum ClusterCommand {
     /// Start a cluster that stays, and say how to point kubectl at it
     Up {
-        /// Keep two member clusters as well, for exercises 25 to 27
+        /// Keep two member clusters as well, for exercises 25 to 27 and 36
         #[arg(long)]
         fleet: bool,
         #[command(flatten)]

@@ -130,7 +130,8 @@ fn a_write_shows_what_it_sent_and_what_it_changed() {
     let write = |value: &str, status| {
         let (verb, body) = (trace::Verb::Patch, Some(serde_json::json!({"data": {"k": value}})));
         let request = recorder.record(What::Request(Request { verb, body, ..Request::default() }));
-        let object = Some(serde_json::json!({"metadata": {"uid": "u"}, "data": {"k": value}}));
+        let metadata = serde_json::json!({"uid": "u", "resourceVersion": if value == "a" { "1" } else { "2" }});
+        let object = Some(serde_json::json!({"metadata": metadata, "data": {"k": value}}));
         recorder.record(What::Reply(trace::Reply {
             request,
             status,
@@ -144,6 +145,10 @@ fn a_write_shows_what_it_sent_and_what_it_changed() {
         writes.map(|id| recorder.read(Details::of).lines(id).join("\n"));
     assert!(first.contains("Reply: 200\nThe object:"), "{first}");
     assert!(refused.ends_with("Reply: 409\nWhat was sent:\n  data.k: \"refused\""), "{refused}");
+    assert_eq!(
+        recorder.read(Details::of).changes(writes[1]),
+        ["What was sent:", "  data.k: \"refused\""]
+    );
     assert!(second.contains("The change:\n- data.k: \"a\"\n+ data.k: \"b\""), "{second}");
     assert!(again.contains("unchanged."), "{again}");
 }

@@ -104,6 +104,8 @@ impl<'a> Reader<'a> {
                 || (!new.sources.is_empty() && !self.is_begun(exercise, &kept.sources))
             {
                 *kept = Work { notes: kept.notes.take(), ..new.clone() };
+            } else if !new.sources.is_empty() {
+                hand_in.remarks.push(format!("Exercise {} is from an earlier upload, since a later one has only its starter.", exercise.number));
             }
             if self.has_answers(exercise, new.notes.as_ref()) || kept.notes.is_none() {
                 kept.notes.clone_from(&new.notes);

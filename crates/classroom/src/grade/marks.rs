@@ -136,10 +136,12 @@ impl<'a> Marker<'a> {
             }
         }
         theirs.iter_mut().for_each(|job| job.is_waived = !needed.contains(&job.key));
-        let is_needed =
-            |starter: &&Job| theirs.iter().any(|job| job.starter.as_ref() == Some(&starter.key));
-        let starters: Vec<Job> =
-            self.starters.iter().map(|(starter, _)| starter).filter(is_needed).cloned().collect();
+        let starter = |(starter, _): &(Job<'a>, usize)| {
+            let its = theirs.iter().filter(|job| job.starter.as_ref() == Some(&starter.key));
+            let is_waived = its.map(|job| job.is_waived).min()?;
+            Some(Job { is_waived, ..starter.clone() })
+        };
+        let starters: Vec<Job> = self.starters.iter().filter_map(starter).collect();
         [starters, theirs].concat()
     }
 

@@ -112,8 +112,8 @@ impl Runs {
     /// The seeds on which `job` has no verdict yet.
     pub fn missing(&self, job: &Job) -> Vec<u64> {
         let lacks = |seed: &u64| {
-            self.get(&job.key, *seed)
-                .is_none_or(|it| it.verdict == Verdict::Inconclusive && !job.is_waived)
+            !job.is_waived
+                && self.get(&job.key, *seed).is_none_or(|it| it.verdict == Verdict::Inconclusive)
         };
         job.seeds.iter().copied().filter(lacks).collect()
     }

@@ -73,7 +73,7 @@ fn reset_deals_again_keeps_the_deal_and_blanks() {
 fn a_case_comes_after_its_part() {
     let course = Course::open(&root()).unwrap();
     let numbers: Vec<u32> = course.in_order().iter().map(|it| it.number).collect();
-    for three in [[6, 37, 7], [13, 38, 14], [21, 39, 22], [24, 40, 25]] {
+    for three in [[5, 37, 6], [13, 38, 14], [21, 39, 22], [24, 40, 25]] {
         assert!(numbers.windows(3).any(|it| it == three), "{numbers:?}");
     }
 }

@@ -127,7 +127,13 @@ impl Student {
     fn upload(&self, shape: Shape) -> Files {
         let (id, late) = (self.id, if self.is_late(shape) { "_LATE" } else { "" });
         let files = self.course(self.did.unwrap_or([Did::Solution; 3]));
-        let spoil = |did| if did == Did::Nothing { did } else { Did::Typo };
+        let spoil = |did| {
+            if matches!(did, Did::Nothing | Did::Starter | Did::EditedStarter) {
+                did
+            } else {
+                Did::Typo
+            }
+        };
         let first_try = self.did.map_or([Did::Typo; 3], |did| did.map(spoil));
         let mut archive = zip(&files);
         archive.truncate(if self.did.is_some() { archive.len() } else { 100 });

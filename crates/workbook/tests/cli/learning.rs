@@ -100,7 +100,7 @@ fn the_solution_is_shown_to_one_who_has_not_passed_only_if_they_insist() {
     let course = SmallCourse::new(&desk, 4);
     answering("Yes\n").ends(0, &["anyway?", "solutions/01-list-then-watch/notes.md"]);
     let shown = run(&mut course.workbook(&["solution", "1", "--yes"]));
-    shown.ends(0, &["+++ solutions/01-list-then-watch/src/main.rs", "- // TODO"]);
+    shown.ends(0, &["+++ solutions/01-list-then-watch/src/main.rs", "-// TODO"]);
     assert!(!shown.stdout.contains("ANCHOR") && !shown.stdout.contains("solution-01"));
 }
 

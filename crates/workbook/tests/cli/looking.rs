@@ -20,7 +20,7 @@ fn each_filter_keeps_its_own_rows() {
         let some = rows(&words);
         assert!(all.contains(dropped) && some.contains(kept) && !some.contains(dropped), "{some}");
     }
-    look("16-starter", &["--kind", "pods"]).ends(2, &["no kind \"pods\"", "configmaps mirrors"]);
+    look("16-starter", &["--kind", "pods"]).ends(2, &["no kind \"pods\"", "mirrors configmaps"]);
 }
 
 #[test]

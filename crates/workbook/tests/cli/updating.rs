@@ -50,10 +50,16 @@ fn work_is_kept_starters_are_renewed_and_there_is_no_way_back() {
     let desk = Desk::new();
     let Some(course) = halfway(&desk, "course") else { return };
     let read = |path: &str| fs::read_to_string(course.join(path)).unwrap();
+    host::files::write(&desk.path("operator/lib.rs"), "// Mine.").unwrap();
+    std::os::unix::fs::symlink(desk.path("operator"), course.join("crates/mine")).unwrap();
+    let tested = read(&format!("{NINE}/Cargo.toml")).replace("either.workspace = true\n", "")
+        + "[dev-dependencies]\neither.workspace = true\n";
+    fs::write(course.join(NINE).join("Cargo.toml"), tested).unwrap();
     let said =
         ["up from 1", "New: 29, 30", "starter of 09-empty-is-not-absent has changed", ".diff"];
     run(&mut update(&desk, &course)).ends(0, &said);
     WORK.iter().for_each(|(path, text)| assert_eq!(read(path), *text));
+    assert_eq!(read("crates/mine/lib.rs"), "// Mine.");
     let ours = Tree::shipped_from(&root()).unwrap();
     for path in [
         "exercises/02-watches-end/src/main.rs",
