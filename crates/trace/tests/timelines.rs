@@ -131,7 +131,8 @@ fn a_write_shows_what_it_sent_and_what_it_changed() {
         let (verb, body) = (trace::Verb::Patch, Some(serde_json::json!({"data": {"k": value}})));
         let request = recorder.record(What::Request(Request { verb, body, ..Request::default() }));
         let metadata = serde_json::json!({"uid": "u", "resourceVersion": if value == "a" { "1" } else { "2" }});
-        let object = Some(serde_json::json!({"metadata": metadata, "data": {"k": value}}));
+        let object = (status == 200)
+            .then(|| serde_json::json!({"metadata": metadata, "data": {"k": value}}));
         recorder.record(What::Reply(trace::Reply {
             request,
             status,
