@@ -22,6 +22,8 @@ jobs:
           - { name: macOS, os: macos-15, command: cargo build && make test-unit }
     steps:
       - uses: actions/checkout@v5
+        with:
+          fetch-depth: 0 # The tests of `update` begin at the first release.
       - uses: mamba-org/setup-micromamba@v2
         with:
           micromamba-binary-path: ${{ runner.temp }}/bin/micromamba

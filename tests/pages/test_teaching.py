@@ -32,7 +32,8 @@ def lines_only_in_solutions():
     given = "".join(squeezed(file.read_text()) for file in given if file.is_file())
     files = [*ROOT.glob("solutions/*/src/*.rs"), *ROOT.glob("solutions/*/notes.md")]
     lines = {squeezed(line) for file in files for line in file.read_text().splitlines()}
-    return {line for line in lines if len(line) >= 30 and line not in given and not line.startswith(("use", "-[x]"))}
+    import_or_tick = re.compile(r"use|-\[x]|[a-z_:]+::\{")
+    return {line for line in lines if len(line) >= 30 and line not in given and not import_or_tick.match(line)}
 
 
 def given_away(lines, folder):

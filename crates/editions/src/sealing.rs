@@ -5,6 +5,8 @@ use std::collections::BTreeSet;
 use crate::Tree;
 
 const SEALED: &str = "*What stands here is sealed until the exercise is due.*";
+/// It is built on the capstone's solution, and so is sealed with that.
+const SHIP_IT: (&str, &str) = ("examples/ship-it/src/", "28");
 const GUIDE: &str = "# The instructor's guide\n\nThis handout does not have it.\n";
 
 /// The `9` of `09-empty-is-not-absent`.
@@ -17,6 +19,7 @@ pub fn seal(tree: &mut Tree, unsealed: &BTreeSet<u32>) {
     tree.0.retain(|path, _| !path.split('/').take(3).any(|folder| folder == "tests"));
     tree.set_text("src/instructors-guide.md", GUIDE);
     let is_sealed = |name: &str| number_in(name).is_some_and(|it| !unsealed.contains(&it));
+    tree.0.retain(|path, _| !(path.starts_with(SHIP_IT.0) && is_sealed(SHIP_IT.1)));
     let pages =
         tree.0.keys().filter_map(|path| path.strip_prefix("src/").filter(|it| it.ends_with(".md")));
     for name in pages.map(str::to_owned).collect::<Vec<_>>() {
@@ -38,7 +41,8 @@ fn page(text: &str, is_a_sealed_chapter: bool, is_sealed: &dyn Fn(&str) -> bool)
         is_hidden |=
             section == "Wrong turns" || (section == "Expect" && block.contains("solution"));
         is_answer |= block == "<!-- answer -->";
-        let quotes_one = block.split("#include ../solutions/").skip(1).any(is_sealed);
+        let quotes_one = block.split("#include ../solutions/").skip(1).any(is_sealed)
+            || (block.contains(&format!("#include ../{}", SHIP_IT.0)) && is_sealed(SHIP_IT.1));
         let is_cut = quotes_one
             || (is_a_sealed_chapter && (is_answer || (is_hidden && !is_frame && !is_a_run)));
         is_answer &= block != "<!-- /answer -->";

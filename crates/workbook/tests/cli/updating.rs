@@ -22,9 +22,12 @@ const WORK: [(&str, &str); 4] = [
     (".workbook/progress.toml", include_str!("../fixtures/progress-1.toml")),
 ];
 
-/// `None` in a course that has no history, such as one that `init` made.
+/// `None` in a course that has no history, such as a shallow clone, or one that `init` made.
 fn halfway(desk: &Desk, name: &str) -> Option<PathBuf> {
-    root().join(".git").exists().then_some(())?;
+    desk.command("git", &["cat-file", "-e", FIRST_RELEASE])
+        .status()
+        .ok()
+        .filter(|it| it.success())?;
     let course = desk.path(name);
     let unpack = format!(r#"mkdir "$0" && git archive {FIRST_RELEASE} | tar -C "$0" -xf -"#);
     run(desk.command("sh", &["-ec", &unpack]).arg(&course)).ends(0, &[]);
