@@ -186,6 +186,7 @@ impl Gradebook {
 
         let (mut absent, mut unscored, mut above, mut matched) =
             (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let mut unmarked = 0;
         for row in self.sheet.rows[1..].iter_mut() {
             let id = id_in(&row[self.id_column]).to_owned();
             match results.students.iter().find(|it| it.id.trim_start_matches('0') == id) {
@@ -200,11 +201,16 @@ impl Gradebook {
                     );
                     match grade_of(student) {
                         Some(total) => row[self.grade_column] = written(total),
+                        None if student.status == Status::Unmarked => unmarked += 1,
                         None => unscored.push(student.title()),
                     }
                 }
             }
         }
+        remarks.extend(
+            (unmarked > 0)
+                .then(|| format!("Waiting for your marks, and left as they were: {unmarked}.")),
+        );
         let strangers =
             results.students.iter().filter(|it| !matched.contains(&&it.id)).map(|it| it.title());
         for (what, names) in [

@@ -75,6 +75,7 @@ impl<'a> Reader<'a> {
                 .problem
                 .get_or_insert("it has no folder such as exercises/01-list-then-watch/src".into());
         }
+        self.supply_modules(&mut hand_in);
         self.look_over(&mut hand_in);
         if hand_in.unused.len() > MOST_LISTED {
             let more = hand_in.unused.drain(MOST_LISTED..).count();
@@ -238,6 +239,25 @@ impl<'a> Reader<'a> {
         let slots: Vec<Slot> =
             candidates.into_iter().filter_map(|it| Some((it, within(it)?))).collect();
         <[Slot; 1]>::try_from(slots).ok().map(|[only]| only)
+    }
+
+    /// Some hand in only the file that they edited.
+    fn supply_modules(&self, hand_in: &mut HandIn) {
+        for (number, work) in &mut hand_in.work {
+            for (path, text) in &self.starters[number] {
+                let line =
+                    format!("mod {};", path.trim_start_matches("src/").trim_end_matches(".rs"));
+                let is_theirs = |it: &String| it == path || *it == path.replace(".rs", "/mod.rs");
+                if !work.sources.keys().any(is_theirs)
+                    && work.sources.get("src/main.rs").is_some_and(|it| it.contains(&line))
+                {
+                    work.sources.insert(path.clone(), text.clone());
+                    hand_in.remarks.push(format!(
+                        "Exercise {number} came without {path}, so the starter's was used."
+                    ));
+                }
+            }
+        }
     }
 
     /// Lists what is in its place, and will not count all the same.

@@ -38,14 +38,8 @@ pub fn print(
             "Marks that an upgrade of the checker has changed: {changes}. The class page says whose, and why."
         ));
     }
-    for (question, count) in results.unmarked() {
-        print!(
-            "{}",
-            step(
-                &format!("mark {count}"),
-                &format!("make mark {question} OUT={}", report::shown(out))
-            )
-        );
+    for (question, _) in results.unmarked() {
+        print!("{}", step("mark", &format!("make mark {question} OUT={}", report::shown(out))));
     }
     let files = [
         ("grades", "grades.csv"),
