@@ -154,7 +154,8 @@ impl<'a> Knowledge<'a> {
             (_, true) => "Its caches had been sent all that was true.",
             _ => "Its caches were behind:",
         };
-        [heading.to_owned()].into_iter().chain(lines).chain(self.out_of_sight(now)).collect()
+        let but = self.out_of_sight(now).filter(|_| lines.is_empty());
+        [heading.to_owned()].into_iter().chain(lines).chain(but).collect()
     }
 
     /// Says so if the event `now` writes to an object that exists, and that no cache would hold.
