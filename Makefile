@@ -141,12 +141,15 @@ submit: $(WORKBOOK) ## submit ## pack your work for an instructor
 
 ## Hunting
 
+# In `make bench hunt` it is a figure's name.
+ifeq ($(filter hunt,$(WORDS)),)
 hunt: $(WORKBOOK) ## hunt N ## find races in exercise N, or by SCENARIO=DIR PROBE='COMMAND'
 	@$(if $(strip $(EXERCISES) $(call given,SCENARIO)),,$(error Where? For example: make hunt 28, or make hunt SCENARIO=DIR PROBE='COMMAND'))
 	@$(WORKBOOK) hunt $(HOW) $(call option,--kinds,KINDS) $(call option,--plan,PLAN) \
 		$(call option,--budget,BUDGET) $(call option,--jobs,JOBS) $(call option,--shard,SHARD) \
 		$(call option,--out,OUT) $(call flag,--json,JSON) \
 		-- $(EXERCISES) $(if $(call given,SCENARIO),$(call quote,$(call given,SCENARIO)))
+endif
 
 ## Teaching
 
