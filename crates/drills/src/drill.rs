@@ -34,7 +34,8 @@ impl Drill {
             grants,
             marks,
             finalized,
-            narrows: true,
+            // The capstone's contract says which namespaces it may read.
+            narrows: self.exercise != 28,
             stops_floods: true,
             ..Setup::default()
         };
