@@ -55,7 +55,7 @@ def test_a_sealed_handout_has_timelines_and_no_line_of_a_solution(visit, tmp_pat
     assert len(given_away(lines, ROOT / "book")) > 30
     assert given_away(lines, tmp_path) == {}
     assert "What students believe" not in (tmp_path / "book/print.html").read_text()
-    assert not list(tmp_path.rglob("*.patch"))
+    assert not (tmp_path / "solutions").exists() and not list(tmp_path.rglob("bugs"))
     page = visit((tmp_path / "book/09-empty-is-not-absent.html").as_uri())
     assert page.locator("svg.timeline").count() >= 2
 
