@@ -38,8 +38,16 @@ fn folders(course: Option<&Course>) -> Vec<PathBuf> {
     ours.chain(tools).chain([env::temp_dir()]).collect()
 }
 
+/// Prints `error`, with advice if a full disk is its cause.
+pub fn complain(error: &anyhow::Error) {
+    report::error(error);
+    if host::disk::is_the_cause(&format!("{error:#}")) {
+        anstream::eprint!("{}", advice(Course::find().ok().as_ref()));
+    }
+}
+
 /// Where the disk is full, and what can be removed.
-pub fn advice(course: Option<&Course>) -> String {
+fn advice(course: Option<&Course>) -> String {
     let low = folders(course).into_iter().filter_map(|folder| {
         let free = megabytes_free(&folder).filter(|free| *free < LITTLE_MEGABYTES)?;
         let cure = if folder == env::temp_dir() {

@@ -55,11 +55,7 @@ pub async fn one(checker: &Checker<'_>, exercise: &Exercise, how: &How) -> Resul
         Verdict::Inconclusive => space::rule_out(std::env::temp_dir())?,
         _ => {}
     }
-    let saved = traces::save(course, &trace).inspect_err(report::error);
-    if saved.as_ref().is_err_and(|error| host::disk::is_the_cause(&format!("{error:#}"))) {
-        anstream::eprint!("{}", space::advice(Some(course)));
-    }
-    let saved = saved.ok();
+    let saved = traces::save(course, &trace).inspect_err(space::complain).ok();
     let is_theirs =
         digest.map(|digest| progress::record(course, exercise, digest, verdict)).is_some();
 

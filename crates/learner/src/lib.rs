@@ -29,17 +29,14 @@ use std::{ffi::OsString, os::unix::process::CommandExt, path::PathBuf, process::
 use anyhow::Result;
 use clap::Parser;
 pub use cli::Command;
-use course::{Course, Exit, report, space, traces};
+use course::{Course, Exit, space, traces};
 
 /// Runs one command as the whole of a program.
 #[tokio::main]
 pub async fn finish(command: impl Future<Output = Result<Exit>>) -> ExitCode {
     host::process::allow_many_open_files();
     let exit = command.await.unwrap_or_else(|error| {
-        report::error(&error);
-        if host::disk::is_the_cause(&format!("{error:#}")) {
-            anstream::eprint!("{}", space::advice(Course::find().ok().as_ref()));
-        }
+        space::complain(&error);
         Exit::Broken
     });
     ExitCode::from(exit as u8)
