@@ -19,13 +19,16 @@ pub struct Packed {
 pub struct Tree(pub BTreeMap<String, Packed>);
 
 impl Packed {
+    pub fn text(text: impl Into<String>) -> Self {
+        Self { bytes: text.into().into_bytes(), runs: false }
+    }
+
     /// A kill leaves the old file or the new one.
     pub fn put(&self, path: &Path) -> Result<()> {
-        host::files::replace(path, &self.bytes)?;
-        if self.runs {
-            fs::set_permissions(path, fs::Permissions::from_mode(0o755))?;
+        match self.runs {
+            true => host::files::replace_executable(path, &self.bytes),
+            false => host::files::replace(path, &self.bytes),
         }
-        Ok(())
     }
 
     /// `None` if there is no such file.
@@ -76,7 +79,7 @@ impl Tree {
     }
 
     pub fn set_text(&mut self, path: impl Into<String>, text: impl Into<String>) {
-        self.0.insert(path.into(), Packed { bytes: text.into().into_bytes(), runs: false });
+        self.0.insert(path.into(), Packed::text(text));
     }
 
     pub fn edit(&mut self, path: &str, change: impl FnOnce(&str) -> String) {

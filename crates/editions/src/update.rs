@@ -37,11 +37,40 @@ struct Update<'a> {
     backup: PathBuf,
     new: Tree,
     gone: BTreeSet<String>,
+    steps: Vec<Step>,
+}
+
+/// One change to the disk. A kill leaves it either done or not done.
+enum Step {
+    Write(PathBuf, Packed),
+    Remove(PathBuf),
+    Rename { from: PathBuf, to: PathBuf },
+}
+
+impl Step {
+    fn apply(&self) -> Result<()> {
+        match self {
+            Self::Write(path, file) => file.put(path),
+            Self::Remove(path) => {
+                fs::remove_file(path).with_context(|| format!("cannot remove {}", path.display()))
+            }
+            Self::Rename { from, to } => {
+                fs::rename(from, to).with_context(|| format!("cannot rename {}", from.display()))
+            }
+        }
+    }
 }
 
 /// `state` is the course's folder for backups. The course stays the edition that it is, but takes
 /// on what a sealed `source` has unsealed.
 pub fn update(root: &Path, state: &Path, source: Tree) -> Result<Updated> {
+    let (told, steps) = prepare(root, state, source)?;
+    steps.iter().try_for_each(Step::apply)?;
+    Ok(told)
+}
+
+/// Works out what is left to do, and changes nothing.
+fn prepare(root: &Path, state: &Path, source: Tree) -> Result<(Updated, Vec<Step>)> {
     let (old, theirs) = (Record::at(root)?, Record::of(&source)?);
     ensure!(
         theirs.revision >= old.revision,
@@ -65,10 +94,10 @@ pub fn update(root: &Path, state: &Path, source: Tree) -> Result<Updated> {
     let revisions = [old.revision, theirs.revision];
     let mut told = Updated { revisions, edition, has_new_book, ..Updated::default() };
     let backup = state.join("backups/updating");
-    let mut update = Update { root, backup, new, gone: BTreeSet::new() };
+    let mut update = Update { root, backup, new, gone: BTreeSet::new(), steps: Vec::new() };
     update.plan(&mut told)?;
-    told.backup = update.carry_out()?;
-    Ok(told)
+    told.backup = update.add_steps()?;
+    Ok((told, update.steps))
 }
 
 impl Update<'_> {
@@ -169,7 +198,10 @@ impl Update<'_> {
                 options.create_patch(&was, &is).to_string()
             };
             let diffs: String = changed.iter().map(diff).collect();
-            host::files::replace(&self.backup.join(format!("{name}.diff")), diffs)?;
+            let (path, file) = (self.backup.join(format!("{name}.diff")), Packed::text(diffs));
+            if Packed::at(&path)?.as_ref() != Some(&file) {
+                self.steps.push(Step::Write(path, file));
+            }
             told.kept.push((name.to_owned(), changed.into_iter().cloned().collect()));
         } else {
             told.replaced.push(name.to_owned());
@@ -177,7 +209,8 @@ impl Update<'_> {
         Ok(theirs.text("Cargo.toml").filter(|_| is_kept))
     }
 
-    fn carry_out(mut self) -> Result<Option<PathBuf>> {
+    /// Adds the steps that back up and then change the files. Returns where the backup ends up.
+    fn add_steps(&mut self) -> Result<Option<PathBuf>> {
         let (mut added, mut changed) = (String::new(), Vec::new());
         let writes =
             std::mem::take(&mut self.new.0).into_iter().map(|(path, file)| (path, Some(file)));
@@ -189,7 +222,7 @@ impl Update<'_> {
                     if Packed::at(&self.backup.join(&path))?
                         .is_none_or(|it| it.bytes != found.bytes) =>
                 {
-                    found.put(&unused(&self.backup.join(&path)))?
+                    self.steps.push(Step::Write(unused(&self.backup.join(&path)), found))
                 }
                 Some(_) => {}
                 None => added += &format!("{path}\n"),
@@ -200,24 +233,20 @@ impl Update<'_> {
             return Ok(None);
         }
         if !self.backup.join(ADDED).exists() {
-            host::files::replace(&self.backup.join(ADDED), added)?;
+            self.steps.push(Step::Write(self.backup.join(ADDED), Packed::text(added)));
         }
         // What goes is first, since a folder may take a file's place.
         changed.sort_by_key(|(path, file)| (file.is_some(), path == FILE));
         for (path, file) in changed {
-            match file {
-                Some(file) => file.put(&self.root.join(path))?,
-                None => remove(&self.root.join(path))?,
-            }
+            self.steps.push(match file {
+                Some(file) => Step::Write(self.root.join(path), file),
+                None => Step::Remove(self.root.join(path)),
+            });
         }
         let kept = unused(&self.backup.with_file_name("before-update"));
-        fs::rename(&self.backup, &kept)?;
+        self.steps.push(Step::Rename { from: self.backup.clone(), to: kept.clone() });
         Ok(Some(kept))
     }
-}
-
-fn remove(path: &Path) -> Result<()> {
-    fs::remove_file(path).with_context(|| format!("cannot remove {}", path.display()))
 }
 
 /// In the backup, the list of files that were not there before.
@@ -229,9 +258,9 @@ fn code(tree: &Tree, folder: &str) -> Tree {
         .0
         .iter()
         .filter_map(|(path, file)| Some((path.strip_prefix(folder)?.to_owned(), file.clone())));
-    let is_code = |path: &str| {
-        (path.starts_with("src/") && !path.ends_with(".tmp"))
-            || ["Cargo.toml", REPORT].contains(&path)
-    };
+    let is_code = |path: &str| path.starts_with("src/") || ["Cargo.toml", REPORT].contains(&path);
     Tree(within.filter(|(path, _)| is_code(path)).collect())
 }
+
+#[cfg(test)]
+mod tests;

@@ -3,6 +3,7 @@
 use std::{
     fs::{self, File},
     io::Write,
+    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -73,8 +74,22 @@ pub fn replace_for_good(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
     })
 }
 
+/// Like [`replace`], for a file that must be executable as soon as it exists.
+pub fn replace_executable(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
+    by_way_of_a_draft(path, |draft| {
+        draft.write_all(contents.as_ref())?;
+        draft.set_permissions(fs::Permissions::from_mode(0o755))
+    })
+}
+
+/// The temporary file through which `path` is replaced. No user would choose this name, and it is
+/// always the same, so the next attempt reuses the file that a killed one left.
+pub fn draft_of(path: &Path) -> PathBuf {
+    path.with_file_name(format!(".{}.workbook-draft", file_name(path)))
+}
+
 fn by_way_of_a_draft(path: &Path, fill: impl Fn(&mut File) -> std::io::Result<()>) -> Result<()> {
-    let draft = path.with_added_extension("tmp");
+    let draft = draft_of(path);
     let write = || {
         path.parent().map(fs::create_dir_all).transpose()?;
         fill(&mut File::create(&draft)?)?;

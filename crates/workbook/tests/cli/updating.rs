@@ -3,8 +3,6 @@
 use std::{
     fs,
     path::{Path, PathBuf},
-    process::Stdio,
-    time::Duration,
 };
 
 use editions::Tree;
@@ -15,7 +13,8 @@ const FIRST_RELEASE: &str = "d2eb5d6";
 const NINE: &str = "exercises/09-empty-is-not-absent";
 
 /// What a learner has written, as a Windows editor saves it.
-const WORK: [(&str, &str); 4] = [
+const WORK: [(&str, &str); 5] = [
+    ("README.md.tmp", "A draft of mine.\r\n"),
     ("exercises/09-empty-is-not-absent/src/main.rs", "\u{feff}mod mine;\r\nfn main() {}\r\n"),
     ("exercises/09-empty-is-not-absent/src/mine.rs", "// Mine.\r\n"),
     ("exercises/02-watches-end/notes.md", "## 2. Because.\r\n"),
@@ -78,26 +77,6 @@ fn work_is_kept_starters_are_renewed_and_there_is_no_way_back() {
 
     let old = halfway(&desk, "old").unwrap();
     run(update(&desk, &course).arg("--from").arg(old)).ends(2, &["would go back to 1"]);
-}
-
-#[test]
-fn an_update_that_is_killed_again_and_again_ends_as_one_that_is_not() {
-    let desk = Desk::new();
-    let Some((calm, killed)) = halfway(&desk, "calm").zip(halfway(&desk, "killed")) else { return };
-    let said = run(&mut update(&desk, &calm)).stdout;
-    let (mut kills_midway, mut pause) = (0, Duration::ZERO);
-    while !killed.join(".workbook/backups/before-update").exists() {
-        let mut child = update(&desk, &killed).stdout(Stdio::null()).spawn().unwrap();
-        pause += pause / 8 + Duration::from_millis(10);
-        std::thread::sleep(pause);
-        child.kill().unwrap();
-        assert!(child.wait().unwrap().code().is_none_or(|code| code == 0));
-        kills_midway += usize::from(killed.join(".workbook/backups/updating").exists());
-    }
-    assert!(kills_midway > 0 && said.contains("up from 1"));
-    let differences =
-        run(desk.command("diff", &["-rq", "-x", "*.tmp", "-x", "added.txt"]).args([calm, killed]));
-    differences.ends(0, &[]);
 }
 
 #[test]
