@@ -14,7 +14,7 @@ pub async fn crowd(course: &Course, mirrors: usize) -> Result<Exit> {
         _ => bail!("choose 500 or 5000 Mirrors"),
     };
     let (exercise, checker) = (course.exercise("9")?, Checker::new(course, None));
-    let built = Probe::Learners.build(course, exercise).await?;
+    let built = Probe::Learners.build(course, exercise).await?.program;
     let trace = checker.play(&drill, exercise, "yours", &built, 1, &Recorder::default()).await?;
     traces::save(course, &trace)?;
     anstream::print!("{}", report::verdict(&trace, report::width()));

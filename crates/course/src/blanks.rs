@@ -4,8 +4,9 @@ use anyhow::{Context, Result, ensure};
 
 use crate::{Course, Exercise, sources::Sources};
 
-const ALLOWANCE: &str =
-    "#![allow(unused, reason = \"the bodies that use these are yours to write\")]";
+/// Not all of `unused`, which would hide an unused `Result` or a future that is never awaited.
+const ALLOWANCE: &str = "// The bodies that use these are yours to write. Remove this line when you have written them.\n\
+    #![allow(dead_code, unused_imports, unused_mut, unused_variables)]";
 
 pub fn blank(course: &Course, exercise: &Exercise) -> Result<Sources> {
     let others = course.exercises.iter().filter(|it| !it.about.blank.is_empty());

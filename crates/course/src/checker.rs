@@ -61,11 +61,12 @@ impl<'a> Checker<'a> {
             () = &mut starting => building.await?,
         };
 
-        if built.is_ok() {
+        if built.program.is_ok() {
             starting.as_mut().await;
             starting.take_output().expect("it has just been awaited")?;
         }
-        self.run_built(exercise, probe.label(), &built, seed, recorder).await
+        built.warnings.into_iter().for_each(|it| _ = recorder.record(What::Warning(it)));
+        self.run_built(exercise, probe.label(), &built.program, seed, recorder).await
     }
 
     /// Runs a program, or records the compiler's reasons for rejecting it.

@@ -2,12 +2,19 @@
 
 use anyhow::Result;
 use lab::Program;
+use trace::Warning;
 
 use crate::{
     Course, Exercise,
     builds::{self, Built},
     sources::Sources,
 };
+
+pub struct Build {
+    /// The program, or the compiler's reasons for rejecting it.
+    pub program: Result<Program, String>,
+    pub warnings: Vec<Warning>,
+}
 
 /// Whose program to run.
 #[derive(Clone, Copy)]
@@ -47,20 +54,21 @@ impl<'a> Probe<'a> {
         Ok(Some((format!("{:02}-{}", exercise.number, self.label()), sources)))
     }
 
-    /// The program, or the compiler's reasons for rejecting it.
-    pub async fn build(
-        &self,
-        course: &Course,
-        exercise: &Exercise,
-    ) -> Result<Result<Program, String>> {
-        let built = match (self, self.staged(course, exercise)?) {
-            (Self::Command(command), _) => return Ok(Ok(Program::Shell((*command).to_owned()))),
-            (_, Some((label, sources))) => builds::staged(course, &label, &sources).await?,
+    pub async fn build(&self, course: &Course, exercise: &Exercise) -> Result<Build> {
+        let (built, warnings) = match (self, self.staged(course, exercise)?) {
+            (Self::Command(command), _) => {
+                let program = Ok(Program::Shell((*command).to_owned()));
+                return Ok(Build { program, warnings: Vec::new() });
+            }
+            (_, Some((label, sources))) => {
+                (builds::staged(course, &label, &sources).await?, Vec::new())
+            }
             (_, None) => builds::learners_crate(course, exercise).await?,
         };
-        Ok(match built {
+        let program = match built {
             Built::Binary(path) => Ok(Program::Binary(path)),
             Built::Rejected(message) => Err(message),
-        })
+        };
+        Ok(Build { program, warnings })
     }
 }

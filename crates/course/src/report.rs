@@ -5,16 +5,18 @@ use std::{collections::HashSet, path::Path};
 use host::shell_quote;
 use serde::Serialize;
 use trace::{
-    Event, Finding, Promise, Trace, Verdict, What,
+    Event, Finding, Promise, Scene, Trace, Verdict, Warning, What,
     terminal::{self, BOLD, DIM, GREEN, RED, YELLOW},
-    text::printable,
+    text::{clip, count, printable},
 };
 
 /// The most lines of a compiler's or a probe's output to show.
 const OUTPUT_SHOWN: usize = 60;
 
-/// Of a run with more scenes than this, and no finding, only their titles are shown.
-const SCENES_SHOWN: usize = 10;
+/// The most titles of scenes that a pass lists.
+const SCENES_SHOWN: usize = 5;
+/// The most warnings of the compiler's to show.
+const WARNINGS_SHOWN: usize = 3;
 
 /// The columns to fill: the terminal's, up to a width that is still easy to read.
 pub fn width() -> usize {
@@ -80,30 +82,52 @@ pub fn findings(trace: &Trace) -> impl Iterator<Item = &Finding> {
     trace.findings().filter(move |found| told.insert(&found.code))
 }
 
-/// The timeline that matters, and the measurements.
+/// The timeline of what went wrong, or else what was tried. Then the measurements and the warnings.
 pub fn story(trace: &Trace, width: usize) -> String {
-    let (mut out, ran) = (String::new(), trace.header.ran());
-    let mut scenes = if ran { trace::scenes(&trace.events) } else { Vec::new() };
-    match scenes.iter().position(|scene| scene.first_flag().is_some()) {
-        Some(flagged) => scenes = vec![scenes.remove(flagged)],
+    let scenes = if trace.header.ran() { trace::scenes(&trace.events) } else { Vec::new() };
+    let mut out = match scenes.iter().find(|scene| scene.first_flag().is_some()) {
+        Some(flagged) => terminal::scene(flagged, width) + "\n",
         // The list of promises says enough.
-        None if trace.promises().next().is_some() => scenes.clear(),
-        None if scenes.len() > SCENES_SHOWN => {
-            out.extend(scenes.drain(..).map(|scene| format!("  {}\n", scene.title)));
-            out.push('\n');
-        }
-        // A drill opens with a rehearsal, which is of no interest once it has gone well.
-        None if scenes.len() > 1 => drop(scenes.remove(0)),
-        None => {}
-    }
-    for scene in &scenes {
-        out += &(terminal::scene(scene, width) + "\n");
-    }
+        None if scenes.is_empty() || trace.promises().next().is_some() => String::new(),
+        None => tried(trace, &scenes, width),
+    };
     let observations: String = trace.observations().map(|text| paragraph(text, width)).collect();
     if !observations.is_empty() {
         out += &(observations + "\n");
     }
-    out
+    out + &warnings(trace)
+}
+
+fn tried(trace: &Trace, scenes: &[Scene], width: usize) -> String {
+    let faults = count(scenes.iter().map(|scene| scene.faults.len()).sum(), "faults");
+    let mut out = format!("  Tried {}, with {faults}", count(scenes.len(), "scenes"));
+    match trace.events.iter().filter(|it| matches!(it.what, What::Schedule { .. })).count() {
+        0 => out += ":\n",
+        schedules => out += &format!(" and {}:\n", count(schedules, "schedules")),
+    }
+    let shown = if scenes.len() > SCENES_SHOWN { SCENES_SHOWN - 1 } else { SCENES_SHOWN };
+    for scene in scenes.iter().take(shown) {
+        out += &format!("    {}\n", clip(&scene.title, width - 4));
+    }
+    if scenes.len() > shown {
+        out += &format!("    {DIM}and {} more{DIM:#}\n", scenes.len() - shown);
+    }
+    out + "\n"
+}
+
+/// The compiler's warnings: in full where they may explain a failure, and else one line each.
+pub fn warnings(trace: &Trace) -> String {
+    let mut out = String::new();
+    for warning in trace.warnings().take(WARNINGS_SHOWN) {
+        out += &match trace.header.verdict {
+            Verdict::Fail => quoted(&warning.output) + "\n",
+            _ => format!("  {YELLOW}warning{YELLOW:#} {}\n", printable(&warning.summary)),
+        };
+    }
+    if let more @ 1.. = trace.warnings().count().saturating_sub(WARNINGS_SHOWN) {
+        out += &format!("  {DIM}`make page` has {}.{DIM:#}\n", count(more, "more warnings"));
+    }
+    if out.is_empty() { out } else { format!("{}\n\n", out.trim_end()) }
 }
 
 /// The points earned, and the points to be had. `None` unless the drill is marked in parts.
@@ -144,13 +168,19 @@ pub fn finding(finding: &Finding, width: usize) -> String {
     if !finding.output.is_empty() {
         out.push('\n');
     }
-    for line in finding.output.iter().take(OUTPUT_SHOWN) {
+    out + &quoted(&finding.output) + "\n"
+}
+
+/// Lines that the compiler or the probe printed.
+fn quoted(output: &[String]) -> String {
+    let mut out = String::new();
+    for line in output.iter().take(OUTPUT_SHOWN) {
         out += &format!("  {DIM}│{DIM:#} {}\n", printable(line));
     }
-    if finding.output.len() > OUTPUT_SHOWN {
-        out += &format!("  {DIM}│ … {} more lines{DIM:#}\n", finding.output.len() - OUTPUT_SHOWN);
+    if output.len() > OUTPUT_SHOWN {
+        out += &format!("  {DIM}│ … {} more lines{DIM:#}\n", output.len() - OUTPUT_SHOWN);
     }
-    out + "\n"
+    out
 }
 
 /// `path` as short as it can be from the current folder, and ready to paste into a shell.
@@ -193,6 +223,7 @@ pub fn json(trace: &Trace, saved: Option<&Path>) -> String {
         trace: String,
         findings: Vec<Found<'a>>,
         observations: Vec<&'a str>,
+        warnings: Vec<&'a Warning>,
         #[serde(skip_serializing_if = "Vec::is_empty")]
         promises: Vec<&'a Promise>,
         #[serde(skip_serializing_if = "Option::is_none")]
@@ -222,6 +253,7 @@ pub fn json(trace: &Trace, saved: Option<&Path>) -> String {
         trace: saved.map(|it| it.to_string_lossy().into_owned()).unwrap_or_default(),
         findings: found.collect(),
         observations: trace.observations().collect(),
+        warnings: trace.warnings().collect(),
         promises: trace.promises().collect(),
         points: score(trace).map(|(earned, _)| earned),
     };

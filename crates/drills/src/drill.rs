@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use cluster::Cluster;
-use lab::{Ending, Grant, Lab, Program, Script, Setup, Topology};
+use lab::{Ending, Grant, Lab, Program, Rules, Script, Setup, Topology};
 use trace::Recorder;
 
 use crate::resources::FINALIZED;
@@ -34,6 +34,7 @@ impl Drill {
             grants,
             marks,
             finalized,
+            rules: Rules::allow_events(),
             // The capstone's contract says which namespaces it may read.
             narrows: self.exercise != 28,
             stops_floods: true,

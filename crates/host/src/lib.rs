@@ -18,6 +18,7 @@
 pub mod disk;
 pub mod files;
 pub mod linux;
+pub mod output;
 pub mod process;
 mod progress;
 mod secret;

@@ -1,5 +1,8 @@
 //! Text on its way from a command line, or into a message.
 
+/// In bytes. A message leaves out the middle of a longer line.
+const LONGEST_LINE: usize = 4_000;
+
 /// `word` as a shell would need it, for commands that a message asks the user to run.
 pub fn shell_quote(word: impl AsRef<std::ffi::OsStr>) -> String {
     let word = word.as_ref().to_string_lossy();
@@ -14,7 +17,15 @@ pub fn shell_quote(word: impl AsRef<std::ffi::OsStr>) -> String {
 pub fn last_lines(text: &str, count: usize) -> String {
     let lines: Vec<&str> = text.lines().filter(|line| !line.trim().is_empty()).collect();
     let last = &lines[lines.len().saturating_sub(count)..];
-    let indent = |line: &&str| format!("    {}", line.chars().take(300).collect::<String>());
+    let indent = |line: &&str| match line.len() > LONGEST_LINE {
+        // A structured log line has its message near the start, and its error at the end.
+        true => {
+            let ends = [LONGEST_LINE / 2, line.len() - LONGEST_LINE / 2];
+            let [head, tail] = ends.map(|at| line.floor_char_boundary(at));
+            format!("    {}…{}", &line[..head], &line[tail..])
+        }
+        false => format!("    {line}"),
+    };
     last.iter().map(indent).collect::<Vec<_>>().join("\n")
 }
 

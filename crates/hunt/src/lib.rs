@@ -18,6 +18,7 @@ mod report;
 mod run;
 mod scenario;
 mod search;
+mod secrets;
 mod state;
 mod trial;
 mod vetting;

@@ -11,13 +11,14 @@ use trace::{Verdict, What, text::clip};
 use crate::{
     catalog::{Catalog, is_bookkeeping},
     derive,
-    grounds::{Blueprint, Ground, Grounds},
+    grounds::{Blueprint, Ground, Grounds, ObjectKey, Turn},
     judge::Norm,
     plan::Plan,
     run::{self, Cast, Role, Run, Venue},
     scenario::Scenario,
+    secrets::Secrets,
     state::{Ignored, Lens, Life},
-    vetting::{last_words, refusals, vet},
+    vetting::{SaveTrace, last_words, refusals, vet},
 };
 
 const REFERENCES: usize = 3;
@@ -35,8 +36,9 @@ pub struct Quarry<'a> {
     pub jobs: [usize; 2],
     /// Whether runs that are only waiting may be more than that.
     pub may_crowd: bool,
-    /// Where the trace of a run goes that fails with no fault.
-    pub failure: PathBuf,
+    pub secrets: &'a Secrets,
+    /// Saves the trace of a run that fails with no fault.
+    pub save_failure: &'a SaveTrace<'a>,
 }
 
 /// All that it takes to play a run and judge it.
@@ -45,6 +47,9 @@ pub struct Field<'a> {
     catalog: Catalog,
     kubectl: Option<PathBuf>,
     witnessed: Vec<Kind>,
+    /// The objects that the scout touched. Those that were there before it are part of the state of
+    /// each run from the start, so that a missing change is not taken for a missing object.
+    touched: Vec<ObjectKey>,
     pub grounds: Grounds,
     pub norm: Norm,
     pub references: Vec<Run>,
@@ -74,6 +79,8 @@ impl<'a> Field<'a> {
                 catalog: &catalog,
                 kubectl: kubectl.as_deref(),
                 seed,
+                secrets: quarry.secrets,
+                existing: &[],
             };
             let mut witnessed = catalog.all();
             witnessed.retain(|it| !is_bookkeeping(&it.group, &it.plural));
@@ -92,12 +99,12 @@ impl<'a> Field<'a> {
             notes.push("The first run installed custom resources. With them in crds/, a hunt starts sooner.".into());
             quarry.blueprint.definitions.extend(new);
         };
-        vet(scenario, &scout, &quarry.failure)?;
+        vet(scenario, &scout, quarry.secrets, quarry.save_failure)?;
         ensure!(
             !derive::effective_writes(&scout).is_empty(),
             "the controller changed nothing in this scenario, so there is nothing to spoil. Does it \
              watch the namespace in $NAMESPACE, and do the steps give it work?{}",
-            last_words(&scout)
+            last_words(&quarry.secrets.redactor().trace(&scout.trace)?)
         );
 
         let (mut witnessed, [sharing, mut apart]) = (kinds_in(&scout, &catalog), quarry.jobs);
@@ -122,6 +129,7 @@ impl<'a> Field<'a> {
             catalog,
             kubectl,
             witnessed,
+            touched: scout.world.lives().into_iter().map(key_of).collect(),
             grounds,
             norm: unlearnt(),
             references,
@@ -137,7 +145,8 @@ impl<'a> Field<'a> {
 
     fn learn(&mut self) -> Result<()> {
         let runs = &self.references;
-        runs.iter().try_for_each(|run| vet(self.quarry.scenario, run, &self.quarry.failure))?;
+        let Quarry { scenario, secrets, save_failure, .. } = self.quarry;
+        runs.iter().try_for_each(|run| vet(scenario, run, secrets, save_failure))?;
         let worlds =
             Vec::from_iter(runs.iter().map(|run| run.phases.iter().map(|it| &*it.world).collect()));
         let lens = std::mem::take(&mut self.norm.lens).learn(&worlds);
@@ -179,12 +188,25 @@ impl<'a> Field<'a> {
         }
     }
 
+    /// A cluster that cannot be cleared, or in which a run cannot be set up, is replaced.
     async fn play_once(&self, role: Role<'_>) -> Result<Run> {
-        let (Quarry { scenario, program, label, seed, .. }, turn) =
-            (&self.quarry, self.grounds.turn().await);
+        let turn = self.grounds.turn().await;
+        let ground = turn.ground().await;
+        match self.play_on(&ground, &turn, role).await {
+            Ok(run) => Ok(run),
+            Err(_) => {
+                turn.replace(ground, &self.quarry.blueprint).await?;
+                self.play_on(&*turn.ground().await, &turn, role).await
+            }
+        }
+    }
+
+    async fn play_on(&self, ground: &Ground, turn: &Turn<'_>, role: Role<'_>) -> Result<Run> {
+        let Quarry { scenario, program, label, seed, secrets, .. } = self.quarry;
         let (catalog, kubectl) = (&self.catalog, self.kubectl.as_deref());
-        let cast = Cast { scenario, program, label, catalog, kubectl, seed: *seed };
-        let (cluster, is_shared) = (&turn.ground().cluster, self.grounds.is_shared);
+        let existing = &ground.originals_of(&self.touched);
+        let cast = Cast { scenario, program, label, catalog, kubectl, seed, secrets, existing };
+        let (cluster, is_shared) = (&ground.cluster, self.grounds.is_shared);
         let venue = Venue {
             cluster,
             witnessed: &self.witnessed,
@@ -197,12 +219,22 @@ impl<'a> Field<'a> {
         };
         if !is_shared {
             let leases = Kind::v1("coordination.k8s.io", "leases");
-            turn.ground().expect_litter(self.witnessed.iter().cloned().chain([leases]));
-            turn.ground().sweep().await?;
+            ground.expect_litter(self.witnessed.iter().cloned().chain([leases]));
+            ground.sweep().await?;
         }
         let run = run::play(cast, venue, &self.norm, role).await?;
-        turn.ground().expect_litter(kinds_in(&run, catalog));
+        ground.expect_litter(kinds_in(&run, catalog));
         Ok(run)
+    }
+}
+
+fn key_of(life: &Life) -> ObjectKey {
+    ObjectKey {
+        kind: life.kind().to_owned(),
+        group: life.group.clone(),
+        resource: life.resource.clone(),
+        namespace: life.text("namespace").to_owned(),
+        name: life.name().to_owned(),
     }
 }
 

@@ -2,15 +2,15 @@
 
 use std::{
     cell::{Cell, RefCell},
-    path::{Path, PathBuf},
     time::{Duration, Instant},
 };
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use cluster::Backend;
 use futures::{StreamExt, TryStreamExt};
 use host::tools::Tools;
 use lab::Program;
+use trace::Trace;
 
 use crate::{
     derive,
@@ -19,9 +19,9 @@ use crate::{
     plan::{Kind, Plan},
     progress::Progress,
     references::{Field, Quarry},
-    report::{Ending, Report},
+    report::{Ending, Replay, Report},
     scenario::Scenario,
-    trial::Trials,
+    trial::{Outcome, Trials},
 };
 
 /// A cluster costs five seconds of CPU and half a gigabyte.
@@ -44,23 +44,22 @@ pub struct Options<'a> {
     pub jobs: Option<usize>,
     /// K and N.
     pub shard: Option<(usize, usize)>,
-    pub out: PathBuf,
     pub seed: u64,
     /// Whether to keep its progress to itself.
     pub is_silent: bool,
-    /// The command that tries the plan in this file again.
-    pub replay: &'a dyn Fn(&Path) -> String,
+    pub replay: &'a Replay<'a>,
     /// The title of a chapter, if the book has it.
     pub chapter: &'a dyn Fn(u32) -> Option<String>,
 }
 
 /// Hunts until the plans or the budget run out, or `interrupt` comes. An error means that the
-/// scenario or the set-up is broken. The results are saved as they come.
+/// scenario or the set-up is broken. The results are saved in `report` as they come.
 pub async fn hunt(
     scenario: &Scenario,
     options: &Options<'_>,
+    report: &mut Report,
     interrupt: impl Future<Output = ()>,
-) -> Result<Report> {
+) -> Result<()> {
     if let Some(plan) = &options.plan {
         ensure!(
             scenario.phase_of(plan.step).is_some(),
@@ -69,21 +68,25 @@ pub async fn hunt(
         );
     }
     let (began, progress) = (Instant::now(), Progress::new(options.is_silent));
-    let report = RefCell::new(Report::new(&scenario.name, &options.out, options.seed)?);
+    let secrets = report.secrets.clone();
+    secrets.add_scenario(scenario);
+    if let Program::Shell(command) = options.program {
+        secrets.add_command(command);
+    }
+    let report = RefCell::new(report);
     let ending = tokio::select! {
-        ending = search(scenario, options, began, &report, &progress) => ending?,
-        () = interrupt => Ending::Interrupted,
+        ending = search(scenario, options, began, &report, &progress) => ending,
+        () = interrupt => Ok(Ending::Interrupted),
     };
-    let mut report = report.into_inner();
-    report.close(ending, began.elapsed())?;
-    Ok(report)
+    let ending = ending.map_err(|error| anyhow!(secrets.redactor().text(&format!("{error:#}"))))?;
+    report.into_inner().close(ending, began.elapsed())
 }
 
 async fn search(
     scenario: &Scenario,
     options: &Options<'_>,
     began: Instant,
-    report: &RefCell<Report>,
+    report: &RefCell<&mut Report>,
     progress: &Progress,
 ) -> Result<Ending> {
     let deadline = options.budget.map(|budget| began + budget);
@@ -93,18 +96,31 @@ async fn search(
     let Options { program, label, tools, backend, seed, .. } = *options;
     let (definitions, controllers) = (scenario.definitions.clone(), &scenario.settings.controllers);
     let blueprint = Blueprint { tools, backend, definitions, controllers };
-    let failure = options.out.join("traces/no-fault.jsonl");
+    let secrets = &*report.borrow().secrets.clone();
+    let save_failure = &|trace: &Trace| report.borrow().save_trace("no-fault.jsonl", trace);
     let may_crowd = options.jobs.is_none();
-    let quarry = Quarry { scenario, program, label, blueprint, seed, jobs, may_crowd, failure };
+    let quarry = Quarry {
+        scenario,
+        program,
+        label,
+        blueprint,
+        seed,
+        jobs,
+        may_crowd,
+        secrets,
+        save_failure,
+    };
     let field = Field::survey(quarry, |doing| progress.say(doing)).await?;
 
     let kinds = if options.kinds.is_empty() { &scenario.settings.kinds } else { options.kinds };
     let derive = || derive::plans(scenario, &field.references, kinds, seed);
     let mut plans = options.plan.clone().map_or_else(derive, |plan| vec![plan]);
-    report.borrow_mut().begin(&plans, &field.notes, &field.references[0].trace)?;
+    let derived = plans.len();
     if let Some((k, n)) = options.shard {
         plans.retain(|plan| plan.number() as usize % n == k - 1);
     }
+    report.borrow_mut().begin(derived, &plans, &field.notes)?;
+    report.borrow().save_trace("reference.jsonl", &field.references[0].trace)?;
     progress.begin(plans.len());
 
     let (trials, is_cut_short) = (Trials::new(&field, options.plan.is_some()), Cell::new(false));
@@ -130,7 +146,10 @@ async fn search(
                 is_cut_short.set(true);
                 return Ok(());
             }
-            outcome = trials.try_out(plan, suspect) => outcome?,
+            // Trouble with one plan's cluster is no reason to give up the others.
+            outcome = trials.try_out(plan, suspect) => {
+                outcome.unwrap_or_else(|error| Outcome::Void(format!("{error:#}")))
+            }
         };
         let mut report = report.borrow_mut();
         if let Some(finding) = report.add(plan, outcome, options.replay, options.chapter)? {

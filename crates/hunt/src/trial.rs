@@ -2,7 +2,7 @@
 
 use std::{cell::RefCell, collections::HashMap, rc::Rc, time::Duration};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use tokio::sync::{Mutex, OnceCell};
 use trace::{Trace, Verdict};
 
@@ -12,6 +12,12 @@ use crate::{
     references::Field,
     run::{Role, Run},
 };
+
+/// A plan that has failed is run again up to this many times. A bug that shows in four runs of five
+/// then escapes confirmation less than once in 600 hunts.
+pub const CONFIRMATIONS: usize = 4;
+/// A saved plan passes only if it survives this many runs.
+const REPLAYS: usize = 3;
 
 pub enum Outcome {
     /// The program came right, this long after the fault had ended.
@@ -58,7 +64,8 @@ impl<'a> Trials<'a> {
         if calm.is_some() && at_rest.is_none() {
             return Ok(Outcome::NeverFired);
         }
-        let run = self.field.play(Role::Spoiled(plan, at_rest.map(|it| &it.0))).await?;
+        let role = Role::Spoiled(plan, at_rest.map(|it| &it.0));
+        let run = self.until_it_fails(role, if self.is_a_replay { REPLAYS } else { 1 }).await?;
         let first = match outcome_of(&run) {
             Ok(wrong) => wrong,
             Err(outcome) => return Ok(outcome),
@@ -76,8 +83,9 @@ impl<'a> Trials<'a> {
             _ => None,
         };
         if let Some((control, _)) = &informed
-            && let Err(survived @ Outcome::Survived(_)) =
-                outcome_of(&self.field.play(Role::Spoiled(plan, Some(control))).await?)
+            && let Err(survived @ Outcome::Survived(_)) = outcome_of(
+                &self.until_it_fails(Role::Spoiled(plan, Some(control)), CONFIRMATIONS).await?,
+            )
         {
             return Ok(survived);
         }
@@ -89,24 +97,53 @@ impl<'a> Trials<'a> {
         let role = Role::Spoiled(plan, control.map(|it| &it.0));
         // A step that is given this long may change with no fault, which references are too short to show.
         let idle = Role::Idle(run.phases.len(), run.last_took);
-        let (run, idle) = tokio::try_join!(self.field.play(role), self.field.play(idle))?;
+        let (again, idle) = tokio::try_join!(self.confirm(role, &first), self.field.play(idle))?;
         if idle.wrong.is_some_and(|it| it.symptom() == first.symptom()) {
             return Ok(Outcome::Void(format!(
                 "this happens in time with no fault too. {}",
                 first.message
             )));
         }
-        Ok(match outcome_of(&run) {
-            Ok(wrong) if wrong.symptom() == first.symptom() => {
-                *is_found = true;
-                Outcome::Found(wrong, Box::new([run.trace, calm.clone()]))
+        let Some((wrong, run)) = again else { return Ok(Outcome::Unrepeated(first)) };
+        *is_found = true;
+        Ok(Outcome::Found(wrong, Box::new([run.trace, calm.clone()])))
+    }
+
+    /// The first of up to `tries` runs that fails. Otherwise one that survived, if any did.
+    async fn until_it_fails(&self, role: Role<'_>, tries: usize) -> Result<Run> {
+        let mut kept = self.field.play(role).await?;
+        for _ in 1..tries {
+            if outcome_of(&kept).is_ok() {
+                break;
             }
-            _ => Outcome::Unrepeated(first),
-        })
+            let run = self.field.play(role).await?;
+            if matches!(outcome_of(&run), Ok(_) | Err(Outcome::Survived(_))) {
+                kept = run;
+            }
+        }
+        Ok(kept)
+    }
+
+    /// A further run that fails in the same way as the `first`.
+    async fn confirm(&self, role: Role<'_>, first: &Wrong) -> Result<Option<(Wrong, Run)>> {
+        for _ in 0..CONFIRMATIONS {
+            let run = self.field.play(role).await?;
+            if let Ok(wrong) = outcome_of(&run)
+                && wrong.symptom() == first.symptom()
+            {
+                return Ok(Some((wrong, run)));
+            }
+        }
+        Ok(None)
     }
 
     async fn control(&self, calm: &Plan, role: Role<'_>) -> Result<Controlled> {
         let run = self.field.play(role).await?;
+        if let Err(Outcome::Void(reason)) = outcome_of(&run)
+            && run.trace.header.verdict == Verdict::Inconclusive
+        {
+            bail!("its control has no verdict: {reason}");
+        }
         let view = |it: &crate::run::Phase| (self.field.norm.lens.view(&it.world), it.asserts_hold);
         let control = Control {
             phases: run.phases.iter().map(view).collect(),

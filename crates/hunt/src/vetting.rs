@@ -1,11 +1,11 @@
 //! Explains a run that goes wrong with no fault.
 
-use std::path::Path;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use cluster::Backend;
 use host::last_lines;
-use trace::{Verb, What, text::clip};
+use trace::{Trace, Verb, What};
 
 use crate::{
     derive,
@@ -13,20 +13,38 @@ use crate::{
     plan::Target,
     run::Run,
     scenario::{NO_WEBHOOKS, Scenario},
+    secrets::Secrets,
     state::Life,
 };
 
-pub fn last_words(run: &Run) -> String {
-    let lines = run.trace.events.iter().filter_map(|event| match &event.what {
-        What::Log { line, .. } => Some(line.as_str()),
+/// Returns the path of the file.
+pub type SaveTrace<'a> = dyn Fn(&Trace) -> Result<PathBuf> + 'a;
+
+const LAST_LINES: usize = 8;
+
+/// The end of the controller's output. `trace` must be redacted, because lines are left out here.
+pub fn last_words(trace: &Trace) -> String {
+    let lines = trace.events.iter().filter_map(|event| match &event.what {
+        What::Log { line, .. } if !line.trim().is_empty() => Some(line.as_str()),
         _ => None,
     });
     let mut lines = Vec::from_iter(lines);
     lines.dedup();
-    match last_lines(&lines.join("\n"), 8) {
-        none if none.is_empty() => none,
-        lines => format!("\nThe controller's last lines:\n{lines}"),
+    if lines.is_empty() {
+        return String::new();
     }
+    let (earlier, last) = lines.split_at(lines.len().saturating_sub(LAST_LINES));
+    // A stack trace or a usage text can push the error out of the last lines.
+    let is_an_error = |line: &&&str| {
+        let is_indented = line.starts_with(char::is_whitespace);
+        let line = line.to_lowercase();
+        !is_indented
+            && ["error", "panic:", "panicked", "fatal"].iter().any(|word| line.contains(word))
+    };
+    let error =
+        earlier.iter().rfind(is_an_error).filter(|_| !last.iter().any(|it| is_an_error(&it)));
+    let shown = [error.map_or(Vec::new(), |error| vec![*error, "…"]), last.to_vec()].concat();
+    format!("\nThe controller's last lines:\n{}", last_lines(&shown.join("\n"), shown.len()))
 }
 
 /// References that are broken alike would agree with each other.
@@ -42,23 +60,22 @@ pub fn refusals(run: &Run) -> Option<String> {
         _ => None,
     });
     let (request, reply) = refused.min_by_key(|(request, _)| !request.verb.writes())?;
-    let (verb, resource, reason) =
-        (request.verb, Target::resource_of(request), clip(&reply.message, 300));
+    let (verb, resource, reason) = (request.verb, Target::resource_of(request), &reply.message);
     Some(format!(
         "With no fault, the server refused the controller's {verb} of {resource}: {} {reason}",
         reply.status
     ))
 }
 
-/// Fails, with what the user needs to know, unless `run` passed. Its trace then goes to `failure`.
-pub fn vet(scenario: &Scenario, run: &Run, failure: &Path) -> Result<()> {
+/// Fails, with what the user needs to know, unless `run` passed. Its trace is then saved.
+pub fn vet(scenario: &Scenario, run: &Run, secrets: &Secrets, save: &SaveTrace<'_>) -> Result<()> {
     let registers = derive::requests(run)
         .any(|(_, it)| it.verb.writes() && it.resource.ends_with("webhookconfigurations"))
         || run.world.lives().iter().any(|it| it.resource.ends_with("webhookconfigurations"));
     ensure!(!registers, "the run registered a webhook. {NO_WEBHOOKS}");
     let Some(finding) = run.trace.findings().next() else { return Ok(()) };
 
-    let said = last_words(run);
+    let said = last_words(&secrets.redactor().trace(&run.trace)?);
     let mut message = format!("the scenario fails with no fault. {}", finding.message);
     let lacks = |kind: &str, controller: &str| {
         let is_run = scenario.settings.controllers.iter().any(|it| it.starts_with(controller));
@@ -95,6 +112,6 @@ pub fn vet(scenario: &Scenario, run: &Run, failure: &Path) -> Result<()> {
         _ => {}
     }
     message.extend(refusals(run).map(|it| format!("\n{it}")));
-    host::files::replace(failure, run.trace.text()?).context(message.clone())?;
+    let failure = save(&run.trace).context(message.clone())?;
     bail!("{message}{said}\nThe whole run: workbook trace {}", host::shell_quote(failure))
 }

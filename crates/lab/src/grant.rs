@@ -104,6 +104,13 @@ impl Rules {
         Self { everywhere: vec![resources, paths], ..Self::default() }
     }
 
+    /// The right to send Events. Those about a cluster-scoped object go to another namespace.
+    pub fn allow_events() -> Self {
+        let (groups, verbs) = (["", "events.k8s.io"], ["create", "patch", "update"]);
+        let rule = json!({ "apiGroups": groups, "resources": ["events"], "verbs": verbs });
+        Self { everywhere: vec![rule], ..Self::default() }
+    }
+
     /// Adds the right to list and watch, in all namespaces, each kind that is granted in two.
     pub(crate) fn for_sifting(mut self, grants: &[Grant]) -> Self {
         for Grant { kind, .. } in

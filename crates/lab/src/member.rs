@@ -10,7 +10,7 @@ use proxy::Proxy;
 use serde_json::json;
 use trace::{Recorder, What};
 
-use crate::{Grant, Place, space::Space};
+use crate::{Grant, Place, Rules, space::Space};
 
 /// The run's namespace in one member, which has the same name as on the host.
 pub struct MemberCluster {
@@ -32,12 +32,13 @@ pub async fn open(
     host: &Cluster,
     home: &Space,
     grants: &[Grant],
+    rules: &Rules,
     proxy: &Proxy,
     recorder: &Recorder,
 ) -> Result<Vec<MemberCluster>> {
     recorder.record(What::Members { names: MEMBERS.map(String::from).into() });
     let open = async |(name, cluster): (&'static str, &Cluster)| {
-        let (space, as_probe) = home.repeat_in(cluster, grants).await?;
+        let (space, as_probe) = home.repeat_in(cluster, grants, rules).await?;
         let (tls, token) = (Identity::for_loopback()?, host::secret()?);
         let door = proxy.add_member(name, &tls.certificate, &tls.key, as_probe).await?;
         door.admit("probe", &token);

@@ -36,11 +36,14 @@ impl Meter {
 
     pub fn catch_up(&mut self, events: &[Event]) {
         let first = std::mem::replace(&mut self.read, events.len());
+        // A correct probe may send an Event in each reconcile.
+        let counts = |request: &Request| !request.is_about_events();
         for (id, event) in (first..).zip(&events[first..]) {
             let flood = match &event.what {
-                What::Request(request) => self.send(request, event.at()),
+                What::Request(request) if counts(request) => self.send(request, event.at()),
                 What::Reply(reply)
-                    if reply.status == 201 && request_at(events, reply.request).is_some() =>
+                    if reply.status == 201
+                        && request_at(events, reply.request).is_some_and(counts) =>
                 {
                     self.created += 1;
                     (self.created > MOST_CREATED + CREATED_FOR_A_CHANGE * self.changes).then(|| {

@@ -22,6 +22,8 @@ use tokio::{
 };
 use trace::{EventId, Mark, Recorder, What, text};
 
+use crate::isolation::{home_in, user_command};
+
 /// The folder of sockets, beside the folder of each start.
 pub const DOORS: &str = "doors";
 pub const MOST_LINES: usize = 20_000;
@@ -33,7 +35,7 @@ const LONGEST_LINE: u64 = 2_000;
 pub enum Program {
     /// Runs in an empty folder, with nothing of the caller's environment.
     Binary(PathBuf),
-    /// Runs through `sh -c` in the caller's folder, with `PATH` and `HOME` kept.
+    /// Runs through `sh -c` in the caller's folder, as [`user_command`] describes.
     Shell(String),
     /// Runs where the loopback may not be ours. The function is given the kubeconfig, and a folder
     /// with a socket for each of the proxy's ports, named by its number. It sets `KUBECONFIG`.
@@ -100,8 +102,7 @@ impl Running {
         settings: &BTreeMap<String, String>,
         listener: Listener,
     ) -> Result<Self> {
-        let mut command = command(program, folder)?;
-        command.envs(settings);
+        let mut command = command(program, folder, settings)?;
         let group = Group::new()?;
         let (who, recorder) = (listener.who.clone(), listener.recorder.clone());
         let started = recorder.record(What::Started { who: who.clone() });
@@ -161,25 +162,33 @@ impl Running {
     }
 }
 
-fn command(program: &Program, folder: &Path) -> Result<Command> {
+fn command(
+    program: &Program,
+    folder: &Path,
+    settings: &BTreeMap<String, String>,
+) -> Result<Command> {
     let kubeconfig = folder.join("kubeconfig");
     let mut command = match program {
         Program::Binary(path) => {
             let mut command = Command::new(path);
-            command.env_clear().env("KUBECONFIG", kubeconfig).current_dir(folder.join("work"));
+            command.env_clear().envs(settings).current_dir(folder.join("work"));
+            command.env("HOME", home_in(folder)?).env("KUBECONFIG", kubeconfig);
             command
         }
         Program::Shell(script) => {
-            let mut command = Command::new("/bin/sh");
-            let kept = ["PATH", "HOME"].map(|name| Some((name, std::env::var_os(name)?)));
-            command.args(["-c", script]).env_clear().envs(kept.into_iter().flatten());
+            let mut command = user_command("/bin/sh", folder, settings)?;
+            command.args(["-c", script]);
             // Python's client leaves temporary files behind when it is killed.
-            command.env("TMPDIR", folder.join("work"));
-            // Or kubectl would fill the user's own `.kube` folder.
-            command.env("KUBECACHEDIR", folder.join("kubectl")).env("KUBECONFIG", kubeconfig);
+            if !settings.contains_key("TMPDIR") {
+                command.env("TMPDIR", folder.join("work"));
+            }
             command
         }
-        Program::Confined(confine) => confine(&kubeconfig, &folder.with_file_name(DOORS))?,
+        Program::Confined(confine) => {
+            let mut command = confine(&kubeconfig, &folder.with_file_name(DOORS))?;
+            command.envs(settings);
+            command
+        }
     };
     command.env("PYTHONUNBUFFERED", "1");
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());

@@ -79,6 +79,7 @@ pub struct Lab {
     pub(crate) collecting_since: Rc<Cell<Option<Duration>>>,
     pub(crate) meter: Option<RefCell<Meter>>,
     narrows: bool,
+    rules: Rules,
 
     pub(crate) program: Program,
     pub(crate) marks: &'static [&'static str],
@@ -114,6 +115,9 @@ impl Lab {
         seed: u64,
         recorder: &Recorder,
     ) -> Result<Self> {
+        if let Program::Shell(_) = program {
+            crate::isolation::check_isolation().await?;
+        }
         if setup.topology != Topology::One {
             cluster.need_controllers().await?;
         }
@@ -129,6 +133,7 @@ impl Lab {
             marks,
             finalized,
             narrows: self.narrows,
+            rules: self.rules.clone(),
             stops_floods: self.meter.is_some(),
             ..Setup::default()
         };
@@ -173,7 +178,9 @@ impl Lab {
             proxy.narrow(local.into_iter().map(|(kind, it)| (kind.filter(), it)).collect());
         }
         let members = match fleet {
-            Some(host) => member::open(host, &space, setup.grants, &proxy, recorder).await?,
+            Some(host) => {
+                member::open(host, &space, setup.grants, &setup.rules, &proxy, recorder).await?
+            }
             None => Vec::new(),
         };
         let folder = Scratch::new()?;
@@ -194,6 +201,7 @@ impl Lab {
             collecting_since: Rc::new(Cell::new(Some(Duration::ZERO))),
             meter: setup.stops_floods.then(RefCell::default),
             narrows: setup.narrows,
+            rules: setup.rules.clone(),
             ground,
             as_probe,
             home: Place::new(&space, HOST, recorder),
@@ -224,7 +232,8 @@ impl Lab {
     /// Gives the probe a ClusterRole with these `rules`, for real. The script must keep it out of
     /// other runs' namespaces.
     pub async fn grant_everywhere(&self, rules: Vec<serde_json::Value>) -> Result<()> {
-        let rules = Rules { everywhere: rules, ..Rules::default() };
+        let everywhere = [rules, self.rules.everywhere.clone()].concat();
+        let rules = Rules { everywhere, ..Rules::default() };
         self.space.grant(&rules).await?;
         self.space.await_rights(&self.as_probe, &rules).await
     }

@@ -69,11 +69,16 @@ impl Space {
     }
 
     /// Makes a namespace of the same name in `member`, as [`Space::make`] does.
-    pub async fn repeat_in(&self, member: &Cluster, grants: &[Grant]) -> Result<(Self, Client)> {
+    pub async fn repeat_in(
+        &self,
+        member: &Cluster,
+        grants: &[Grant],
+        rules: &Rules,
+    ) -> Result<(Self, Client)> {
         let grants = grants.iter().filter(|grant| grant.reach == Reach::Members);
         let grants = grants
             .map(|grant| Grant { may_write: grant.may_write, ..Grant::to(grant.kind.clone()) });
-        Self::named(self.name.clone(), &member.into(), grants.collect(), &Rules::default()).await
+        Self::named(self.name.clone(), &member.into(), grants.collect(), rules).await
     }
 
     async fn named(

@@ -95,6 +95,9 @@ impl Watch {
                 WatchEvent::Error(status) => return Err(kube::Error::Api(status).into()),
             };
             self.from = version_of(&object).to_owned();
+            if proxy::is_secret(&self.about.resource) {
+                self.recorder.note_confidential(object.clone());
+            }
             let object = proxy::for_the_trace(&self.about.resource, object);
             self.recorder.record(What::Seen(Seen { gone, object, ..self.about.clone() }));
             self.seen.fetch_add(1, Ordering::Relaxed);

@@ -3,17 +3,20 @@
 use std::{collections::HashSet, fs};
 
 use anyhow::{Context, Result};
-use course::{Course, Exit, space};
+use course::{Course, Exit, space, traces};
 use host::{
     disk::megabytes_in,
     files::{entries, file_name, remove_folder},
+    output::remove_generated,
 };
 
 pub fn clean(course: &Course) -> Result<Exit> {
     let folders = [course.state().join("hunts"), course.target().join("debug/incremental")];
     let size = || folders.iter().chain([&course.traces()]).map(|it| megabytes_in(it)).sum::<u64>();
     let before = size();
-    folders.iter().try_for_each(|folder| remove_folder(folder))?;
+    let [hunts, incremental] = &folders;
+    remove_generated(hunts)?;
+    remove_folder(incremental)?;
 
     let mut files = entries(&course.traces()).unwrap_or_default();
     files.sort_by_cached_key(|file| {
@@ -21,9 +24,8 @@ pub fn clean(course: &Course) -> Result<Exit> {
     });
     let mut exercises = HashSet::new();
     for file in files {
+        let Some(number) = traces::exercise_of(&file) else { continue };
         let name = file_name(&file);
-        // A trace begins with its exercise's number, and so does its page. Other files are not ours.
-        let Some(Ok(number)) = name.split('-').next().map(str::parse::<u32>) else { continue };
         if name.ends_with(".html") || (name.ends_with(".jsonl") && !exercises.insert(number)) {
             fs::remove_file(&file).with_context(|| format!("cannot remove {}", file.display()))?;
         }

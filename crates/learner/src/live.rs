@@ -32,6 +32,7 @@ pub async fn run(course: &Course, options: &Run) -> Result<Exit> {
     };
     anstream::println!("{}", printer.catch_up(&trace.events, Duration::MAX));
 
+    print!("{}", report::warnings(&trace));
     let saved = traces::save(course, &trace)?;
     let never_ran = !trace.header.ran();
     if never_ran || trace.header.verdict == Verdict::Inconclusive {

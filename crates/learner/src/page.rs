@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use course::{Exit, report::url_of};
-use host::files::write;
+use host::files::{read, write};
 
 /// Writes the page of a run beside its trace, or into `out`.
 pub fn page(file: &Path, out: Option<&Path>) -> Result<Exit> {
@@ -13,7 +13,13 @@ pub fn page(file: &Path, out: Option<&Path>) -> Result<Exit> {
         true => file.with_extension("html"),
         false => file.with_added_extension("html"),
     };
+    let is_named = out.is_some();
     let out = std::path::absolute(out.map_or_else(beside, Path::to_owned))?;
+    ensure!(
+        is_named || !out.exists() || trace::html::is_document(&read(&out)?),
+        "{} exists, and the workbook did not write it. Move it, or name another file with --out.",
+        out.display()
+    );
     write(&out, &html)?;
     anstream::println!("Open this in a browser: {}", url_of(&out));
     Ok(Exit::Pass)

@@ -26,6 +26,7 @@ use trace::{Request, What};
 use crate::{
     exchange::Exchange,
     faults::locked,
+    redaction::note_confidential,
     request::{describe, upstream_headers, within},
     response::{Response, status},
     shared::Shared,
@@ -139,6 +140,8 @@ impl Door {
         self.shared.bytes_received.fetch_add(body.len(), Ordering::Relaxed);
         let request = describe(&who, &head.method, &head.uri, &body);
         let request = Request { cluster: self.cluster.clone(), ..request };
+
+        note_confidential(&self.shared.recorder, &request, &body);
 
         let mut upstream = http::Request::new(body.into());
         *upstream.headers_mut() = upstream_headers(&request, &head.headers);

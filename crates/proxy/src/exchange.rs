@@ -10,6 +10,7 @@ use crate::{
     Action, Fault, Interruption, Outage, Refusal,
     faults::locked,
     narrowing::sift,
+    redaction::note_confidential,
     request::{ask_for_the_whole, at_version, is_exact, with_short_pages},
     response::{Response, metadata_alone, refusal, respond, status, summarise, whole},
     shared::Shared,
@@ -94,6 +95,7 @@ impl Exchange {
             Err(error) => return self.server_is_away(&error),
         };
 
+        note_confidential(&self.shared.recorder, &self.request, &body);
         let reply = summarise(self.id, &self.request, head.status, &body);
         let ends_list = self.request.verb == Verb::List && reply.succeeded() && !reply.more;
         if ends_list && let Some(hold) = self.shared.faults.find(&Action::HoldList, &self.request) {

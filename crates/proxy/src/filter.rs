@@ -9,6 +9,9 @@ type Test = Arc<dyn Fn(&Request) -> bool + Send + Sync>;
 
 /// A set of requests. It starts wide, and each method settles one thing about them. It is data,
 /// and can be saved, unless [`Filter::and`] has put code into it.
+///
+/// Events are best-effort reports, and no part of a controller's work. So a filter that picks
+/// requests by class or by code leaves them out, unless it names that resource.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Filter {
@@ -139,6 +142,10 @@ impl Filter {
             Class::Lists => is_list,
             Class::Writes => request.verb.writes() && !request.dry_run,
         };
+        let picks_some = self.only.is_some() || !self.code.is_empty();
+        if request.is_about_events() && picks_some && self.resource.is_none() {
+            return false;
+        }
         parts.iter().all(|(wanted, part)| wanted.as_ref().is_none_or(|wanted| wanted == *part))
             && self.name.as_ref().is_none_or(|name| *name == request.name || is_of_any_name)
             && self.verb.is_none_or(|verb| verb == request.verb)

@@ -37,5 +37,5 @@ pub use door::Door;
 pub use faults::Fault;
 pub use filter::Filter;
 pub use recipe::{Recipe, Trigger};
-pub use redaction::for_the_trace;
+pub use redaction::{for_the_trace, is_secret};
 pub use server::Proxy;

@@ -1,9 +1,20 @@
 //! What a trace keeps of an object.
 
 use serde_json::Value;
+use trace::{Recorder, Request};
 
 pub fn is_secret(resource: &str) -> bool {
     matches!(resource, "secrets" | "tokenreviews")
+}
+
+/// Tells the recorder of the body of a write, or of its reply, if that holds a Secret or a token.
+pub fn note_confidential(recorder: &Recorder, request: &Request, body: &[u8]) {
+    if request.verb.writes()
+        && (is_secret(&request.resource) || request.subresource == "token")
+        && let Ok(object) = serde_json::from_slice(body)
+    {
+        recorder.note_confidential(object);
+    }
 }
 
 /// An object, or a list of them, without the bulk of `managedFields`. A Secret keeps its keys, and

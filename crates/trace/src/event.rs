@@ -118,6 +118,7 @@ pub enum What {
     Observation {
         text: String,
     },
+    Warning(Warning),
     Finding(Finding),
     /// The mark for one part of a drill that is marked in parts. It follows that part's findings.
     Promise(Promise),
@@ -208,6 +209,15 @@ impl fmt::Display for Mark {
         f.write_str(&self.word)?;
         self.fields.iter().try_for_each(|field| write!(f, " {field}"))
     }
+}
+
+/// A warning from the compiler about the learner's code. It is not judged.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Warning {
+    /// The file, the line and the message.
+    pub summary: String,
+    /// The lines that the compiler prints.
+    pub output: Vec<String>,
 }
 
 /// One named thing that went wrong.

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use crate::{Event, Finding, Promise, What};
+use crate::{Event, Finding, Promise, Warning, What};
 
 /// The version of the trace format that this release writes.
 pub const FORMAT: u32 = 1;
@@ -97,6 +97,13 @@ impl Trace {
     pub fn observations(&self) -> impl Iterator<Item = &str> {
         self.events.iter().filter_map(|event| match &event.what {
             What::Observation { text } => Some(text.as_str()),
+            _ => None,
+        })
+    }
+
+    pub fn warnings(&self) -> impl Iterator<Item = &Warning> {
+        self.events.iter().filter_map(|event| match &event.what {
+            What::Warning(warning) => Some(warning),
             _ => None,
         })
     }

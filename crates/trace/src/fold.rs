@@ -12,8 +12,18 @@ const MOST_ROWS: usize = 1000;
 #[derive(Clone, Debug, PartialEq)]
 pub enum Line {
     Row(Row),
-    /// This many rows are left out, each like one that stands above.
-    Folded(usize),
+    Folded(Fold),
+}
+
+/// Rows of one shape that are left out. Where rows of several shapes alternate, each shape has a
+/// fold of its own, and those folds are adjacent.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Fold {
+    pub who: String,
+    /// Such as `24 × GET configmap`.
+    pub text: String,
+    /// The code of the finding that points at each of these rows.
+    pub flag: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -91,7 +101,7 @@ fn cut(events: &[Event], with_logs: bool, lines_of: fn(Vec<Row>) -> Vec<Line>) -
         if let Some(gloss) = glosses.get(&id) {
             row.text = format!("{}: {}", row.text, printable(gloss));
             // Writes that leave different things behind are different news.
-            row.shape = row.shape.map(|shape| shape + gloss);
+            row.shape = row.shape.map(|shape| format!("{shape}: {}", printable(gloss)));
         }
         row.flag = flags.get(&id).map(|code| printable(code)).or(row.flag);
         rows.push(row);
@@ -122,7 +132,7 @@ fn fold_repeats(run: Vec<Row>) -> Vec<Line> {
     for stretch in run.chunk_by(stays_with) {
         let mut positions: HashMap<_, Vec<usize>> = HashMap::new();
         for (position, row) in stretch.iter().enumerate() {
-            positions.entry((&row.shape, &row.flag)).or_default().push(position);
+            positions.entry(fold_key(row)).or_default().push(position);
         }
         let repeated = positions.values().filter(|all| all.len() > REPEATS_SHOWN);
         let hidden: HashSet<usize> =
@@ -130,13 +140,37 @@ fn fold_repeats(run: Vec<Row>) -> Vec<Line> {
         let marked: Vec<(bool, &Row)> =
             (0..).zip(stretch).map(|(i, row)| (hidden.contains(&i), row)).collect();
         for part in marked.chunk_by(|a, b| a.0 == b.0) {
-            match part {
-                [(true, _), _, ..] => lines.push(Line::Folded(part.len())),
-                _ => lines.extend(part.iter().map(|(_, row)| Line::Row((*row).clone()))),
+            let (is_hidden, rows) = (part[0].0, part.iter().map(|(_, row)| *row));
+            match folds_of(rows.clone()) {
+                folds if is_hidden && folds.len() < part.len() => lines.extend(folds),
+                _ => lines.extend(rows.cloned().map(Line::Row)),
             }
         }
     }
     lines
+}
+
+/// Rows that agree in this can share a fold.
+fn fold_key(row: &Row) -> (&str, Option<&str>, Option<&str>) {
+    (&row.who, row.shape.as_deref(), row.flag.as_deref())
+}
+
+/// One fold for each shape among `rows`, in order of first appearance.
+fn folds_of<'a>(rows: impl Iterator<Item = &'a Row>) -> Vec<Line> {
+    let mut counts: Vec<(&Row, usize)> = Vec::new();
+    for row in rows {
+        match counts.iter_mut().find(|(first, _)| fold_key(first) == fold_key(row)) {
+            Some((_, count)) => *count += 1,
+            None => counts.push((row, 1)),
+        }
+    }
+    let fold = |(index, (row, count)): (usize, (&Row, usize))| {
+        let (and, what) =
+            (if index == 0 { "" } else { "and " }, row.shape.as_ref().unwrap_or(&row.text));
+        let text = format!("{and}{count} × {what}");
+        Line::Folded(Fold { who: row.who.clone(), text, flag: row.flag.clone() })
+    };
+    counts.into_iter().enumerate().map(fold).collect()
 }
 
 /// Makes one row of each long run of like writes before the probe starts: "creates 50 mirrors".

@@ -40,6 +40,9 @@ pub fn page(trace: &Trace) -> String {
         h1 { span class=(word.to_lowercase()) { (word) } " " (printable(&title)) }
         p { (printable(&about)) }
         @for found in trace.findings() { (finding(found)) }
+        @for warning in trace.warnings() {
+            pre { @for line in &warning.output { (printable(line)) "\n" } }
+        }
         @for observation in trace.observations() { p { (printable(observation)) } }
         (promises(trace))
         @if header.ran() { (sieve(&scenes, &details)) }
@@ -90,6 +93,11 @@ pub fn document(title: &str, body: &Markup) -> String {
         }
     };
     page.into_string() + "\n"
+}
+
+/// Whether [`document`] made this page.
+pub fn is_document(page: &str) -> bool {
+    page.starts_with(DOCTYPE.0) && page.contains(&format!("content=\"{POLICY}\""))
 }
 
 pub fn finding(Finding { code, message, look, output, .. }: &Finding) -> Markup {

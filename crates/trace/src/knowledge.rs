@@ -5,13 +5,12 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use serde_json::Value;
-
 use crate::{
     Event, EventId, Request, Verb, What,
     fields::differences,
     history::{Store, store_of},
     request_at,
+    selectors::is_selected,
     text::{clip, singular},
     versions::{Name, Version, Versions, name_of, shown_by},
 };
@@ -195,22 +194,4 @@ fn compared(known: Option<Version>, truth: Option<Version>) -> Vec<String> {
         lines.extend(fields.into_iter().take(FIELDS_SHOWN).map(|(path, sides)| line(&path, sides)));
     }
     lines
-}
-
-/// It reads the plain terms of selectors. Any other term lets everything through.
-fn is_selected(request: &Request, object: &Value) -> bool {
-    let holds = |term: &str, value_of: &dyn Fn(&str) -> Option<Value>| match term.split_once('=') {
-        Some((key, value)) => match key.strip_suffix('!') {
-            Some(key) => value_of(key).is_none_or(|it| it != value),
-            None => value_of(key).is_some_and(|it| it == value.trim_start_matches('=')),
-        },
-        None if term.is_empty() || term.contains([' ', ')']) => true,
-        None => value_of(term.trim_start_matches('!')).is_some() != term.starts_with('!'),
-    };
-    let label = |key: &str| object["metadata"]["labels"].get(key).cloned();
-    let field = |path: &str| object.pointer(&format!("/{}", path.replace('.', "/"))).cloned();
-    ["", name_of(object).0].contains(&request.namespace.as_str())
-        && (request.selector.contains('(')
-            || request.selector.split(',').all(|it| holds(it, &label)))
-        && request.fields.split(',').all(|term| holds(term, &field))
 }

@@ -5,6 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use serde_json::Value;
 use tokio::sync::watch;
 
 use crate::{Event, EventId, What};
@@ -15,11 +16,13 @@ pub struct Recorder {
     began: Instant,
     events: Arc<watch::Sender<Vec<Event>>>,
     secrets: Arc<Mutex<Vec<String>>>,
+    confidential: Arc<Mutex<Vec<Value>>>,
 }
 
 impl Default for Recorder {
     fn default() -> Self {
-        Self { began: Instant::now(), events: Arc::default(), secrets: Arc::default() }
+        let (events, secrets, confidential) = Default::default();
+        Self { began: Instant::now(), events, secrets, confidential }
     }
 }
 
@@ -27,6 +30,16 @@ impl Recorder {
     /// From now on, strikes `secret` out of whatever a probe prints.
     pub fn conceal(&self, secret: &str) {
         self.secrets.lock().unwrap_or_else(PoisonError::into_inner).push(secret.to_owned());
+    }
+
+    /// Keeps a Secret or a token beside the events, so that its values can be redacted from
+    /// wherever else they turn up.
+    pub fn note_confidential(&self, object: Value) {
+        self.confidential.lock().unwrap_or_else(PoisonError::into_inner).push(object);
+    }
+
+    pub fn take_confidential(&self) -> Vec<Value> {
+        std::mem::take(&mut self.confidential.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
     fn strike_out(&self, text: &mut String) {

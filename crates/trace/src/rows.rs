@@ -31,7 +31,8 @@ pub struct Row {
     pub flag: Option<String>,
     /// Whether this is something on the wire, as opposed to a mark or a remark.
     pub travels: bool,
-    /// Rows of one shape are alike, and a run of them may be folded. `None` is a landmark.
+    /// The text without names and versions, such as `GET configmap`. A run of rows with one shape
+    /// may be folded, and the fold shows it. `None` is a landmark.
     pub(crate) shape: Option<String>,
 }
 
@@ -100,7 +101,7 @@ impl Rows {
                 event.what,
                 What::Request(_) | What::Reply(_) | What::Delivered { .. }
             ),
-            shape: shape.map(|shape| shape + &within),
+            shape: shape.map(|shape| printable(&shape) + &within),
         };
         let drill = |text: String| row(Lane::Drill, "drill", text, None);
         Some(match &event.what {
@@ -112,7 +113,8 @@ impl Rows {
             }
             What::Reply(reply) => {
                 let request = request_at(events, reply.request)?;
-                let shape = format!("{} {}", reply.status, request_shape(request));
+                let source = if reply.injected { " (injected)" } else { "" };
+                let shape = format!("{}{source} to {}", reply.status, request_shape(request));
                 row(Lane::Server, "server", reply_text(request, reply)?, Some(shape))
             }
             What::Delivered { watch, kind, name, version } => {
@@ -122,16 +124,15 @@ impl Rows {
                     "ERROR" => format!("ERROR {name}"),
                     _ => format!("{kind} {} {name}", singular(resource)),
                 };
-                row(Lane::Server, "server", text, Some(format!("{kind} {resource}")))
+                row(Lane::Server, "server", text, Some(format!("{kind} {}", singular(resource))))
             }
             What::Mark(mark) => {
                 let fields = mark.fields.iter().map(|field| short_uid(field));
                 let words: Vec<&str> = [mark.word.as_str()].into_iter().chain(fields).collect();
-                let shape = format!("{} says {}", mark.who, mark.word);
-                row(Lane::Probe, &mark.who, words.join(" "), Some(shape))
+                row(Lane::Probe, &mark.who, words.join(" "), Some(mark.word.clone()))
             }
             What::Log { who, line } => {
-                row(Lane::Probe, who, format!("log: {line}"), Some(format!("{who} logs")))
+                row(Lane::Probe, who, format!("log: {line}"), Some("log line".into()))
             }
             What::Schedule { key, title } => drill(format!("gives {key} a schedule: {title}")),
             What::Asked { line, .. } => drill(format!("asks {line}")),
@@ -142,7 +143,7 @@ impl Rows {
                     _ => "edits",
                 };
                 let text = format!("{does} {} {name}", singular(resource));
-                row(Lane::Drill, "drill", text, Some(printable(&format!("{does} {resource}"))))
+                row(Lane::Drill, "drill", text, Some(format!("{does} {resource}")))
             }
             What::Drill { text } | What::Fault { text, .. } | What::Lifted { text, .. }
                 if !text.is_empty() =>
@@ -178,8 +179,12 @@ fn cluster_of<'a>(events: &'a [Event], what: &'a What) -> Option<&'a str> {
 }
 
 fn request_shape(request: &Request) -> String {
-    let Request { who, verb, resource, subresource, .. } = request;
-    format!("{who} {verb} {resource}/{subresource}")
+    let Request { verb, resource, subresource, .. } = request;
+    match verb {
+        Verb::List | Verb::Watch | Verb::DeleteCollection => format!("{verb} {resource}"),
+        _ if subresource.is_empty() => format!("{verb} {}", singular(resource)),
+        _ => format!("{verb} {}/{subresource}", singular(resource)),
+    }
 }
 
 fn request_text(request: &Request) -> String {

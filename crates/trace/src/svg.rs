@@ -7,7 +7,7 @@
 use maud::{Markup, PreEscaped, html};
 
 use crate::{
-    Details, EventId, Lane, Line, Row, Scene,
+    Details, EventId, Fold, Lane, Line, Row, Scene,
     text::{clip, ms, printable},
 };
 
@@ -102,13 +102,18 @@ pub fn scene(scene: &Scene, title: &str, layout: Layout, details: &Details) -> M
                 "\n"
                 @match line {
                     Line::Row(shown) => (row(shown, y, layout, details)),
-                    Line::Folded(hidden) => {
-                        (layout.label("fold", y, &format!("… {hidden} more like the above")))
-                    }
+                    Line::Folded(fold) => (layout.label("fold", y, &fold_label(fold))),
                 }
             }
         }
     }
+}
+
+fn fold_label(Fold { who, text, flag }: &Fold) -> String {
+    let has_lane = [Lane::Probe, Lane::Server, Lane::Drill].map(name_of).contains(&who.as_str());
+    let replica = if has_lane { String::new() } else { format!("[{who}] ") };
+    let flag = flag.as_ref().map_or(String::new(), |code| format!(" ▲ {code}"));
+    format!("… {replica}{text}{flag}")
 }
 
 fn height(row: &Row) -> usize {

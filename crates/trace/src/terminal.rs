@@ -3,7 +3,7 @@
 use anstyle::{AnsiColor, Style};
 
 use crate::{
-    Lane, Line, Row, Scene,
+    Fold, Lane, Line, Row, Scene,
     text::{clip, ms},
 };
 
@@ -61,8 +61,8 @@ fn lanes(clusters: &[String], about: Option<usize>) -> String {
     clusters.iter().enumerate().map(column).collect()
 }
 
-fn gap(scene: &Scene, text: &str) -> String {
-    format!("{DIM}{:>13}{:8}{}{text}{DIM:#}\n", "…", "", lanes(scene.clusters(), None))
+fn gap(scene: &Scene, who: &str, text: &str) -> String {
+    format!("{DIM}{:>10}  {who:<8} {}{text}{DIM:#}\n", "…", lanes(scene.clusters(), None))
 }
 
 /// One scene. A long one is cut to the lines around its first finding, or else to its end.
@@ -74,16 +74,19 @@ pub fn scene(scene: &Scene, width: usize) -> String {
 
     let mut out = heading(&scene.title);
     if start > 0 {
-        out += &gap(scene, "earlier rows are in the trace");
+        out += &gap(scene, "", "earlier rows are in the trace");
     }
     for line in &scene.lines[start..end] {
         out += &match line {
             Line::Row(shown) => row(shown, width),
-            Line::Folded(hidden) => gap(scene, &format!("{hidden} more like the above")),
+            Line::Folded(Fold { who, text, flag: None }) => gap(scene, who, text),
+            Line::Folded(Fold { who, text, flag: Some(code) }) => {
+                gap(scene, who, &format!("{text}  ◄ {code}"))
+            }
         };
     }
     if end < all {
-        out += &gap(scene, "later rows are in the trace");
+        out += &gap(scene, "", "later rows are in the trace");
     }
     out
 }

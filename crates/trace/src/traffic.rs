@@ -107,6 +107,10 @@ pub struct Request {
 }
 
 impl Request {
+    pub fn is_about_events(&self) -> bool {
+        self.resource == "events" && matches!(self.group.as_str(), "" | "events.k8s.io")
+    }
+
     /// Whether `name` is part of the name that it asks for, of its selector, or of a label that it
     /// writes.
     pub fn mentions(&self, name: &str) -> bool {

@@ -63,7 +63,7 @@ fn recording_of(marks: impl IntoIterator<Item = String>) -> Recorder {
 fn outline(recorder: &Recorder) -> Vec<String> {
     let words = |line: &Line| match line {
         Line::Row(row) => format!("{}{}", row.text, if row.flag.is_some() { "!" } else { "" }),
-        Line::Folded(count) => format!("({count})"),
+        Line::Folded(fold) => format!("({})", fold.text),
     };
     recorder.read(scenes)[0].lines.iter().map(words).collect()
 }
@@ -71,7 +71,7 @@ fn outline(recorder: &Recorder) -> Vec<String> {
 #[test]
 fn folding_keeps_the_edges_of_a_run_and_what_a_finding_points_at() {
     let recorder = recording_of((1..=20).map(|n| format!("POP {n}")).chain(["SYNCED".into()]));
-    assert_eq!(outline(&recorder), ["starts", "POP 1", "(18)", "POP 20", "SYNCED"]);
+    assert_eq!(outline(&recorder), ["starts", "POP 1", "(18 × POP)", "POP 20", "SYNCED"]);
 
     let [code, message, look] = ["code", "", ""].map(String::from);
     recorder.record(What::Finding(Finding {
@@ -83,7 +83,16 @@ fn folding_keeps_the_edges_of_a_run_and_what_a_finding_points_at() {
     }));
     assert_eq!(
         outline(&recorder),
-        ["starts", "POP 1", "(8)", "POP 10!", "(9)", "POP 20", "SYNCED"]
+        ["starts", "POP 1", "(8 × POP)", "POP 10!", "(9 × POP)", "POP 20", "SYNCED"]
+    );
+}
+
+#[test]
+fn a_fold_names_each_shape_that_it_holds() {
+    let marks = |n| [format!("POP {n}"), format!("SYNCED {n}")];
+    assert_eq!(
+        outline(&recording_of((1..=6).flat_map(marks))),
+        ["starts", "POP 1", "SYNCED 1", "(4 × POP)", "(and 4 × SYNCED)", "POP 6", "SYNCED 6"]
     );
 }
 

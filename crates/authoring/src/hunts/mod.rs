@@ -10,6 +10,7 @@ use clap::Args;
 use cluster::Backend;
 use course::{Course, Exit, report};
 use hunt::Report;
+use trace::Verdict;
 
 use self::quarries::{Quarry, Wanted};
 pub use self::{recording::record, scenarios::scenario_of};
@@ -78,14 +79,16 @@ async fn one(course: &Course, quarry: &Quarry, ending: &str, alarms: &mut Alarms
         budget: None,
         jobs: None,
         shard: None,
-        out: course.target().join("hunts").join(&name),
         seed: 1,
         is_silent: true,
-        replay: &|_| format!("make test-hunt {}", quarry.name),
+        replay: &|_, _| format!("make test-hunt {}", quarry.name),
         chapter: &|_| None,
     };
-    let (is_right, words) = match hunt::hunt(&scenario, &options, std::future::pending()).await {
-        Ok(found) => (judge(&quarry.wanted, &found, alarms), describe(&found)),
+    let out = course.target().join("hunts").join(&name);
+    let mut found = Report::open(&scenario.name, &out, options.seed)?;
+    let hunted = hunt::hunt(&scenario, &options, &mut found, std::future::pending()).await;
+    let (is_right, words) = match hunted {
+        Ok(()) => (judge(&quarry.wanted, &found, alarms), describe(&found)),
         Err(error) => {
             let error = format!("{error:#}");
             let is_right =
@@ -95,7 +98,7 @@ async fn one(course: &Course, quarry: &Quarry, ending: &str, alarms: &mut Alarms
     };
     println!("{:<5} {name:<27} {words}", if is_right { "ok" } else { "WRONG" });
     if !is_right {
-        println!("      {}", report::shown(&options.out.join("index.html")));
+        println!("      {}", report::shown(&found.page));
     }
     Ok(is_right)
 }
@@ -118,6 +121,8 @@ fn describe(found: &Report) -> String {
     let (run, fired, seconds) = (found.plans.run, found.plans.fired, found.seconds);
     let findings = found.findings.iter().map(|it| format!("  {} by {}", it.code, it.kind.name()));
     let first = found.first_finding.map(|it| format!(", the first after {} s", it.as_secs()));
-    let findings: String = findings.chain(first).collect();
+    let incomplete =
+        (found.verdict == Verdict::Inconclusive).then(|| format!("  {}", found.summary()));
+    let findings: String = findings.chain(first).chain(incomplete).collect();
     format!("{run:>3} plans, {fired:>3} fired, {seconds:>3.0} s{findings}")
 }

@@ -82,6 +82,7 @@ impl Quarry {
                 probe
                     .build(course, course.exercise(&number.to_string())?)
                     .await?
+                    .program
                     .map_err(anyhow::Error::msg)?
             }
             Source::Crate(folder, variant) => {

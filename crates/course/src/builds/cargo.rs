@@ -14,6 +14,7 @@ use host::{
 };
 use serde_json::Value;
 use tokio::process::Command;
+use trace::Warning;
 
 use crate::{Course, Exercise};
 
@@ -24,7 +25,7 @@ pub enum Built {
 }
 
 /// Builds the learner's crate where it stands, so that the compiler names the files they edit.
-pub async fn learners_crate(course: &Course, exercise: &Exercise) -> Result<Built> {
+pub async fn learners_crate(course: &Course, exercise: &Exercise) -> Result<(Built, Vec<Warning>)> {
     let package = format!("exercise-{:02}", exercise.number);
     warn_if_cold(course);
     let mut command = cargo(course, &course.root);
@@ -44,11 +45,13 @@ pub async fn learners_crate(course: &Course, exercise: &Exercise) -> Result<Buil
             }
         }
     }
-    let built = build(command.args(["build", "--package", &package]), &exercise.path()).await?;
-    if let Built::Binary(_) = built {
-        write(&receipt, &as_built())?;
+    let report = Report::of(command.args(["build", "--quiet", "--package", &package])).await?;
+    let built = report.outcome(&exercise.path())?;
+    if let Built::Rejected(_) = built {
+        return Ok((built, Vec::new()));
     }
-    Ok(built)
+    write(&receipt, &as_built())?;
+    Ok((built, report.warnings(&exercise.path())))
 }
 
 /// A hash of all that the compiler might read in a crate's folder.
@@ -126,6 +129,28 @@ impl Report {
         self.messages.iter().filter(|message| message["message"]["level"] == "error")
     }
 
+    /// An unused `Result` or future comes first, because it is the likeliest to be a bug.
+    fn warnings(&self, folder: &str) -> Vec<Warning> {
+        let messages = self.messages.iter().filter(|it| is_about(it, folder));
+        let mut messages: Vec<&Value> =
+            messages.map(|it| &it["message"]).filter(|it| it["level"] == "warning").collect();
+        messages.sort_by_key(|it| it["code"]["code"] != "unused_must_use");
+        let warning = |message: &Value| {
+            let span = message["spans"].as_array()?.iter().find(|it| it["is_primary"] == true)?;
+            let file = file_name(Path::new(span["file_name"].as_str()?));
+            Some(Warning {
+                summary: format!("{file}:{}: {}", span["line_start"], message["message"].as_str()?),
+                output: message["rendered"]
+                    .as_str()?
+                    .trim_end()
+                    .lines()
+                    .map(String::from)
+                    .collect(),
+            })
+        };
+        messages.into_iter().filter_map(warning).collect()
+    }
+
     pub fn outcome(&self, folder: &str) -> Result<Built> {
         if self.succeeded {
             return Ok(Built::Binary(self.programs().last().context("cargo built no program")?));
@@ -138,10 +163,8 @@ impl Report {
                 .any(|it| said.contains(it)),
             "cargo has no space left for its build."
         );
-        let in_folder = |message: &&Value| {
-            message["manifest_path"].as_str().is_some_and(|path| path.contains(folder))
-        };
-        let (theirs, others): (Vec<&Value>, Vec<&Value>) = self.errors().partition(in_folder);
+        let (theirs, others): (Vec<&Value>, Vec<&Value>) =
+            self.errors().partition(|message| is_about(message, folder));
         let rendered = |errors: Vec<&Value>| -> String {
             errors.iter().filter_map(|error| error["message"]["rendered"].as_str()).collect()
         };
@@ -156,4 +179,9 @@ impl Report {
             last_lines(&(rendered(others) + &self.stderr), 20)
         )
     }
+}
+
+/// Whether a message of cargo's is about the crate in `folder`.
+fn is_about(message: &Value, folder: &str) -> bool {
+    message["manifest_path"].as_str().is_some_and(|path| path.contains(folder))
 }

@@ -1,11 +1,12 @@
 //! The clusters of a hunt, and whose turn it is on each.
 //!
 //! Runs that keep to their own namespace share one cluster. Any other run has a cluster to itself,
-//! which is swept before it. Every cluster is the hunt's own, and ends with it.
+//! which is restored before it. One that cannot be restored is replaced. Every cluster is the hunt's own, and ends with it.
 
+mod restore;
 mod sweep;
 
-use std::{cell::RefCell, collections::HashSet};
+use std::{cell::RefCell, rc::Rc, time::Duration};
 
 use anyhow::{Context, Result};
 use cluster::{Backend, Cluster, Profile};
@@ -14,9 +15,14 @@ use host::{process::Scratch, tools::Tools};
 use kube::Client;
 use lab::Kind;
 use serde_json::Value;
-use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::sync::{Mutex, Semaphore, SemaphorePermit};
+use trace::Seen;
 
+pub use self::restore::ObjectKey;
+use self::restore::Originals;
 use crate::catalog::Catalog;
+
+const TIME_TO_RESTORE: Duration = Duration::from_secs(120);
 
 /// How each cluster is to be set up.
 pub struct Blueprint<'a> {
@@ -30,8 +36,7 @@ pub struct Blueprint<'a> {
 pub struct Ground {
     pub cluster: Cluster,
     admin: Client,
-    /// The UIDs of all that was there before any run.
-    furniture: HashSet<String>,
+    originals: Originals,
     /// The kinds that runs may have left behind. A run that is cut short cannot clear up.
     litter: RefCell<Vec<Kind>>,
     _home: Option<Scratch>,
@@ -59,8 +64,8 @@ impl Ground {
         let started = cluster.need_controllers_with(&flags).await;
         started
             .context("cannot start the built-in controllers. Check `controllers` in hunt.toml")?;
-        let furniture = sweep::census(&admin, &catalog.all()).await?;
-        Ok((Self { cluster, admin, furniture, litter: RefCell::default(), _home }, catalog))
+        let originals = Originals::of(&admin, &catalog.all(), blueprint.backend).await?;
+        Ok((Self { cluster, admin, originals, litter: RefCell::default(), _home }, catalog))
     }
 
     /// The CustomResourceDefinitions that a run has added, as they could be installed elsewhere.
@@ -75,11 +80,7 @@ impl Ground {
                 "spec": stored["spec"],
             })
         };
-        Ok(all
-            .into_iter()
-            .filter(|it| !self.furniture.contains(sweep::uid_of(it)))
-            .map(bare)
-            .collect())
+        Ok(all.into_iter().filter(|it| !self.originals.has(it)).map(bare).collect())
     }
 
     /// Adds to the kinds that each sweep looks at.
@@ -92,17 +93,26 @@ impl Ground {
         }
     }
 
-    /// Removes every object of those kinds, and every namespace, that runs have left.
+    /// The original versions of those `objects` that were there before any run.
+    pub fn originals_of(&self, objects: &[ObjectKey]) -> Vec<Seen> {
+        objects.iter().filter_map(|key| self.originals.get(key)).collect()
+    }
+
+    /// Removes every object of those kinds, and every namespace, that runs have left, and undoes
+    /// their changes to the objects that were there before.
     pub async fn sweep(&self) -> Result<()> {
         let kinds = &self.litter.borrow().clone();
         let on_kind = self.cluster.backend == Backend::Kind;
-        let swept = sweep::sweep(&self.admin, &self.furniture, kinds, on_kind).await;
-        swept.context("cannot clear the cluster for the next run")
+        let swept = tokio::time::timeout(TIME_TO_RESTORE, async {
+            sweep::sweep(&self.admin, |it| self.originals.has(it), kinds, on_kind).await?;
+            self.originals.restore(&self.admin, kinds).await
+        });
+        swept.await?.context("cannot clear the cluster for the next run")
     }
 }
 
 pub struct Grounds {
-    all: Vec<Ground>,
+    all: Vec<Mutex<Rc<Ground>>>,
     free: RefCell<Vec<usize>>,
     turns: Semaphore,
     pub is_shared: bool,
@@ -118,7 +128,7 @@ pub struct Turn<'a> {
 impl Grounds {
     pub fn shared(ground: Ground, jobs: usize) -> Self {
         Self {
-            all: vec![ground],
+            all: vec![Mutex::new(ground.into())],
             free: RefCell::default(),
             turns: Semaphore::new(jobs),
             is_shared: true,
@@ -132,7 +142,8 @@ impl Grounds {
         blueprint: &Blueprint<'_>,
     ) -> Result<Self> {
         let more = try_join_all((1..jobs).map(|_| Ground::make(blueprint))).await?;
-        let all = Vec::from_iter([first].into_iter().chain(more.into_iter().map(|it| it.0)));
+        let all = [first].into_iter().chain(more.into_iter().map(|it| it.0));
+        let all = Vec::from_iter(all.map(|ground| Mutex::new(ground.into())));
         let (free, turns) = (RefCell::new((0..all.len()).collect()), Semaphore::new(all.len()));
         Ok(Self { all, free, turns, is_shared: false })
     }
@@ -145,8 +156,17 @@ impl Grounds {
 }
 
 impl Turn<'_> {
-    pub fn ground(&self) -> &Ground {
-        &self.grounds.all[self.index]
+    pub async fn ground(&self) -> Rc<Ground> {
+        self.grounds.all[self.index].lock().await.clone()
+    }
+
+    /// Starts a cluster in place of the `broken` one, unless another run has already done so.
+    pub async fn replace(&self, broken: Rc<Ground>, blueprint: &Blueprint<'_>) -> Result<()> {
+        let mut current = self.grounds.all[self.index].lock().await;
+        if Rc::ptr_eq(&current, &broken) {
+            *current = Ground::make(blueprint).await?.0.into();
+        }
+        Ok(())
     }
 
     /// Lets another run begin beside one that is only waiting, if they can share a cluster.

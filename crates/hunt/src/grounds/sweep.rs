@@ -1,9 +1,6 @@
-//! Puts a cluster back as it was, far sooner than its namespace controller would.
+//! Removes what runs have left in a cluster, far sooner than its namespace controller would.
 
-use std::{
-    collections::HashSet,
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use futures::future::try_join_all;
@@ -24,15 +21,15 @@ pub fn uid_of(object: &Value) -> &str {
     object["metadata"]["uid"].as_str().unwrap_or_default()
 }
 
-fn namespace_of(object: &Value) -> &str {
+pub fn namespace_of(object: &Value) -> &str {
     object["metadata"]["namespace"].as_str().unwrap_or_default()
 }
 
 /// A server with a watch cache turns a list away while it fills the cache for a new kind.
-async fn list(admin: &Client, kind: &Kind) -> Result<Vec<Value>> {
+pub async fn list(admin: &Client, kind: &Kind) -> Result<Vec<Value>> {
     let began = Instant::now();
     loop {
-        match admin.request(kind.requests("").list_metadata(&ListParams::default())?).await {
+        match admin.request(kind.requests("").list(&ListParams::default())?).await {
             Err(kube::Error::Api(status))
                 if status.code == 429 && began.elapsed() < TIME_TO_FILL =>
             {
@@ -41,14 +38,6 @@ async fn list(admin: &Client, kind: &Kind) -> Result<Vec<Value>> {
             answer => return Ok(items_of(answer?)),
         }
     }
-}
-
-pub async fn census(admin: &Client, kinds: &[Kind]) -> Result<HashSet<String>> {
-    let mut uids = HashSet::new();
-    for kind in kinds {
-        uids.extend(list(admin, kind).await?.iter().map(|it| uid_of(it).to_owned()));
-    }
-    Ok(uids)
 }
 
 fn unless_gone(answer: kube::Result<Value>) -> Result<()> {
@@ -83,7 +72,7 @@ async fn close(admin: &Client, namespace: &Value) -> Result<()> {
 
 pub async fn sweep(
     admin: &Client,
-    furniture: &HashSet<String>,
+    is_original: impl Fn(&Value) -> bool,
     kinds: &[Kind],
     on_kind: bool,
 ) -> Result<()> {
@@ -91,7 +80,7 @@ pub async fn sweep(
         let mut objects = list(admin, kind).await?;
         let is_spared =
             |it: &Value| on_kind && kind.plural != "leases" && is_kinds_own(namespace_of(it));
-        objects.retain(|it| !furniture.contains(uid_of(it)) && !is_spared(it));
+        objects.retain(|it| !is_original(it) && !is_spared(it));
         anyhow::Ok(objects)
     };
     let clear = async |kind: &Kind| {

@@ -1,12 +1,16 @@
 //! Takes in how each plan came out, and saves it at once.
 
-use std::{path::Path, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    rc::Rc,
+    time::Duration,
+};
 
 use anyhow::Result;
-use host::files::replace;
 use trace::{Trace, Verb, Verdict, text::count};
 
 use super::{
+    folder::{self, INDEX, JUNIT, PAGES, PLANS, RESULTS, TRACES},
     junit, pages,
     results::{Case, Counts, Ending, Finding, Report, State},
 };
@@ -14,46 +18,75 @@ use crate::{
     judge::{Code, Wrong},
     plan::{Entry, Fault, Plan},
     state::Difference,
-    trial::Outcome,
+    trial::{CONFIRMATIONS, Outcome},
 };
+
+/// Gives the command that tries the plan in a file again. The second argument redacts secrets, for
+/// the part of that command which the user wrote.
+pub type Replay<'a> = dyn Fn(&Path, &dyn Fn(&str) -> String) -> String + 'a;
 
 /// A recovery that takes longer than this is worth a word.
 const SLOW: Duration = Duration::from_secs(10);
 
 impl Report {
-    pub(crate) fn new(scenario: &str, out: &Path, seed: u64) -> Result<Self> {
-        let out = std::path::absolute(out)?;
+    /// Starts the results in the folder `out`. Call it before anything that can fail, so that the
+    /// verdict of an earlier hunt is never taken for this one's.
+    pub fn open(scenario: &str, out: &Path, seed: u64) -> Result<Self> {
+        let (folder, earlier) = folder::open(out)?;
         let report = Self {
             format: 1,
             verdict: Verdict::Inconclusive,
             plans: Counts::default(),
             findings: Vec::new(),
-            observations: Vec::new(),
+            observations: Vec::from_iter(earlier),
             scenario: scenario.to_owned(),
             ending: Ending::Interrupted,
             seed,
             seconds: 0.0,
             first_finding: None,
-            page: out.join("index.html"),
-            out,
+            page: folder.path().join(INDEX),
+            folder,
+            secrets: Rc::default(),
             cases: Vec::new(),
             slow: Vec::new(),
             suspects: Vec::new(),
         };
-        // Now, so that a folder which cannot be written costs no hunt, and no old verdict stands.
         report.save()?;
         Ok(report)
     }
 
+    /// `selected` are the plans of this shard, out of all that were `derived`.
     pub(crate) fn begin(
         &mut self,
-        plans: &[Plan],
+        derived: usize,
+        selected: &[Plan],
         notes: &[String],
-        reference: &Trace,
     ) -> Result<()> {
-        self.plans.derived = plans.len();
-        self.observations.extend_from_slice(notes);
-        replace(&self.out.join("traces/reference.jsonl"), reference.text()?)
+        (self.plans.derived, self.plans.selected) = (derived, selected.len());
+        let redactor = self.secrets.redactor();
+        self.observations.extend(notes.iter().map(|note| redactor.text(note)));
+        for plan in selected {
+            // The user may have added a comment to the one that is there.
+            if !Plan::open(&self.path_of(plan)).is_ok_and(|saved| saved == *plan) {
+                self.folder.write(name_of(plan, PLANS, "toml"), plan.text()?)?;
+            }
+            self.cases.push(Case {
+                plan: plan.clone(),
+                state: State::NotRun,
+                words: String::new(),
+            });
+        }
+        self.save()
+    }
+
+    fn path_of(&self, plan: &Plan) -> PathBuf {
+        self.folder.path().join(name_of(plan, PLANS, "toml"))
+    }
+
+    /// Saves a run with no fault, and returns its path.
+    pub(crate) fn save_trace(&self, name: &str, trace: &Trace) -> Result<PathBuf> {
+        let text = self.secrets.redactor().trace(trace)?.text()?;
+        self.folder.write(Path::new(TRACES).join(name), text)
     }
 
     pub(crate) fn suspect(&mut self, plan: &Plan, wrong: &Wrong) {
@@ -69,14 +102,10 @@ impl Report {
         &mut self,
         plan: &Plan,
         outcome: Outcome,
-        replay: &dyn Fn(&Path) -> String,
+        replay: &Replay<'_>,
         chapter_title: &dyn Fn(u32) -> Option<String>,
     ) -> Result<Option<&Finding>> {
-        let file = |folder: &str, ending| {
-            self.out.join(folder).join(plan.id()).with_added_extension(ending)
-        };
-        let (saved, known) = (file("plans", "toml"), self.findings.len());
-        replace(&saved, plan.text()?)?;
+        let (saved, known) = (self.path_of(plan), self.findings.len());
         self.suspects.retain(|(suspect, _)| suspect != plan);
         let (state, words) = match outcome {
             Outcome::Survived(took) => {
@@ -92,7 +121,10 @@ impl Report {
                 (State::Failed, wrong.message)
             }
             Outcome::Found(wrong, traces) => {
-                let chapter = chapter_for(plan, &wrong);
+                let (chapter, symptom) = (chapter_for(plan, &wrong), wrong.symptom());
+                let redactor = self.secrets.redactor();
+                let traces = [redactor.trace(&traces[0])?, redactor.trace(&traces[1])?];
+                let (wrong, page) = (redactor.wrong(wrong), name_of(plan, PAGES, "html"));
                 let (chapter_title, (code, look)) = (chapter_title(chapter), wrong.code.words());
                 let finding = Finding {
                     code,
@@ -101,17 +133,16 @@ impl Report {
                     cause: plan.to_string(),
                     chapter: chapter_title.is_some().then_some(chapter),
                     chapter_title,
-                    trace: file("traces", "jsonl"),
-                    page: file("pages", "html"),
-                    replay: replay(&saved),
+                    trace: self.folder.write(name_of(plan, TRACES, "jsonl"), traces[0].text()?)?,
+                    page: self.folder.path().join(&page),
+                    replay: replay(&saved, &|text| redactor.text(text)),
                     plan: saved,
                     also: Vec::new(),
-                    symptom: wrong.symptom(),
+                    symptom,
                     message: wrong.message.clone(),
                     differences: wrong.differences,
                 };
-                replace(&finding.trace, traces[0].text()?)?;
-                replace(&finding.page, pages::finding(&finding, plan, &traces)?)?;
+                self.folder.write(page, pages::finding(&finding, plan, &traces)?)?;
                 self.findings.push(finding);
                 self.verdict = Verdict::Fail;
                 (State::Failed, wrong.message)
@@ -119,51 +150,68 @@ impl Report {
         };
         self.plans.run += 1;
         self.plans.fired += usize::from(!matches!(state, State::NeverFired | State::Void));
-        self.cases.push(Case { plan: plan.clone(), state, words });
+        self.set(plan, state, &words);
         if state == State::Failed {
             self.save()?;
         }
         Ok(self.findings.get(known))
     }
 
+    fn set(&mut self, plan: &Plan, state: State, words: &str) {
+        let words =
+            if words.is_empty() { String::new() } else { self.secrets.redactor().text(words) };
+        if let Some(case) = self.cases.iter_mut().find(|it| it.plan == *plan) {
+            (case.state, case.words) = (state, words);
+        }
+    }
+
+    /// Records that the hunt could not start or go on. The findings so far stay.
+    pub fn record_error(&mut self, error: &anyhow::Error) -> Result<()> {
+        self.ending = Ending::Error;
+        self.observations.push(format!("{error:#}"));
+        self.save()
+    }
+
     pub(crate) fn close(&mut self, ending: Ending, took: Duration) -> Result<()> {
         (self.ending, self.seconds) = (ending, (took.as_secs_f64() * 10.0).round() / 10.0);
         for (plan, wrong) in std::mem::take(&mut self.suspects) {
-            let saved = self.out.join("plans").join(plan.id()).with_added_extension("toml");
-            replace(&saved, plan.text()?)?;
-            let (message, saved) = (wrong.message, saved.display());
+            let (message, saved) =
+                (self.secrets.redactor().text(&wrong.message), self.path_of(&plan));
             self.observations.push(format!(
-                "This failed once, and was not yet confirmed. {plan} {message} Its plan is {saved}"
+                "This failed once, and was not yet confirmed. {plan} {message} Its plan is {}",
+                saved.display()
             ));
         }
-        let is_in = |state| self.cases.iter().filter(move |it| it.state == state);
-        let (once, void) = (is_in(State::Unrepeated).count(), is_in(State::Void).count());
-        if let Some(Case { plan, words, .. }) = is_in(State::Unrepeated).next() {
-            let plans = count(once, "plans");
+        let first = |state| self.cases.iter().find(|it| it.state == state);
+        if let Some(Case { plan, words, .. }) = first(State::Unrepeated) {
             self.observations.push(format!(
-                "{plans} failed once and not again, which is no finding. The first: {plan} {words}"
+                "This failed once, and not in {CONFIRMATIONS} more runs. {plan} {words} Its plan is {}",
+                self.path_of(plan).display()
             ));
         }
-        if let Some(Case { words, .. }) = is_in(State::Void).next() {
-            self.observations
-                .push(format!("{} could not be judged. The first: {words}", count(void, "plans")));
+        if let Some(Case { words, .. }) = first(State::Void) {
+            self.observations.push(format!("The first plan that could not be judged: {words}"));
         }
         if let Some((took, plan)) = self.slow.iter().max_by_key(|(took, _)| *took) {
             let (plans, took) = (count(self.slow.len(), "plans"), took.as_secs());
             self.observations
                 .push(format!("Recovery was slow in {plans}. The slowest took {took} s: {plan}"));
         }
-        if self.findings.is_empty() && self.plans.fired > 0 && ending != Ending::Interrupted {
+        if self.findings.is_empty() && self.shortfall().is_none() {
             self.verdict = Verdict::Pass;
         }
         self.save()
     }
 
     fn save(&self) -> Result<()> {
-        replace(&self.out.join("hunt.json"), self.json()? + "\n")?;
-        replace(&self.out.join("junit.xml"), junit::of(self))?;
-        replace(&self.page, pages::index(self))
+        self.folder.write(RESULTS, self.json()? + "\n")?;
+        self.folder.write(JUNIT, junit::of(self))?;
+        self.folder.write(INDEX, pages::index(self)).map(drop)
     }
+}
+
+fn name_of(plan: &Plan, within: &str, extension: &str) -> PathBuf {
+    Path::new(within).join(plan.id()).with_added_extension(extension)
 }
 
 /// The chapter that teaches the bug, which the book may not have.

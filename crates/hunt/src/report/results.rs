@@ -1,14 +1,16 @@
 //! What a hunt has found.
 
-use std::{path::PathBuf, time::Duration};
+use std::{path::PathBuf, rc::Rc, time::Duration};
 
 use anyhow::Result;
+use host::output::OutputFolder;
 use serde::Serialize;
 use trace::{Verdict, text::count};
 
 use crate::{
     judge::Wrong,
     plan::{Kind, Plan},
+    secrets::Secrets,
     state::Difference,
 };
 
@@ -38,6 +40,8 @@ pub struct Finding {
 #[derive(Default, Serialize)]
 pub struct Counts {
     pub derived: usize,
+    /// Those of this shard.
+    pub selected: usize,
     pub run: usize,
     pub fired: usize,
 }
@@ -48,6 +52,7 @@ pub enum Ending {
     Complete,
     OutOfTime,
     Interrupted,
+    Error,
 }
 
 /// How one plan came out.
@@ -65,6 +70,7 @@ pub enum State {
     Unrepeated,
     NeverFired,
     Void,
+    NotRun,
 }
 
 impl State {
@@ -75,6 +81,7 @@ impl State {
             Self::Unrepeated => "failed only once",
             Self::NeverFired => "never fired",
             Self::Void => "not judged",
+            Self::NotRun => "not run",
         }
     }
 }
@@ -97,7 +104,10 @@ pub struct Report {
     #[serde(skip)]
     pub first_finding: Option<Duration>,
     #[serde(skip)]
-    pub(super) out: PathBuf,
+    pub(super) folder: OutputFolder,
+    #[serde(skip)]
+    pub(crate) secrets: Rc<Secrets>,
+    /// One for each plan of this shard.
     #[serde(skip)]
     pub(super) cases: Vec<Case>,
     #[serde(skip)]
@@ -108,21 +118,54 @@ pub struct Report {
 }
 
 impl Report {
+    pub(super) fn count(&self, state: State) -> usize {
+        self.cases.iter().filter(|it| it.state == state).count()
+    }
+
+    fn is_an_empty_shard(&self) -> bool {
+        self.plans.derived > 0 && self.plans.selected == 0
+    }
+
+    /// Why the absence of a finding would show nothing. `None` if the hunt is complete.
+    pub(super) fn shortfall(&self) -> Option<String> {
+        let Counts { derived, selected, run, fired } = self.plans;
+        let [once, void] = [State::Unrepeated, State::Void].map(|it| self.count(it));
+        let left = match selected - run {
+            0 => String::new(),
+            left => format!(", with {} still to run", count(left, "plans")),
+        };
+        Some(match self.ending {
+            Ending::Error => "The hunt ended with an error.".into(),
+            Ending::Interrupted => format!("The hunt was interrupted{left}."),
+            Ending::OutOfTime => format!("The budget ran out{left}."),
+            _ if self.is_an_empty_shard() => return None,
+            _ if derived == 0 => {
+                "The controller does nothing that these kinds of plan apply to.".into()
+            }
+            _ if void > 0 => format!("{} could not be judged.", count(void, "plans")),
+            _ if once > 0 => {
+                format!("{} failed, and the failure did not repeat.", count(once, "plans"))
+            }
+            _ if fired == 0 => {
+                "No fault met the request that it waits for, so nothing was shown.".into()
+            }
+            _ if fired * 2 < run => "Most faults never met the request that they wait for.".into(),
+            Ending::Complete => return None,
+        })
+    }
+
     /// The counts, and why they fall short if they do.
     pub fn summary(&self) -> String {
-        let Counts { derived, run, fired } = self.plans;
-        let why = match self.ending {
-            Ending::Interrupted => " The hunt was interrupted.",
-            Ending::OutOfTime => " The budget ran out.",
-            Ending::Complete if derived == 0 => {
-                " The controller does nothing that these kinds of plan can spoil."
-            }
-            Ending::Complete if fired == 0 => {
-                " No fault met the request that it waits for, so nothing was shown."
-            }
-            Ending::Complete => "",
-        };
-        let (plans, findings) = (count(derived, "plans"), count(self.findings.len(), "findings"));
+        let Counts { derived, selected, run, fired } = self.plans;
+        let (mut plans, findings) =
+            (count(derived, "plans"), count(self.findings.len(), "findings"));
+        if self.is_an_empty_shard() {
+            return format!("{plans}, and this shard has none of them. There was nothing to run.");
+        }
+        if selected < derived {
+            plans += &format!(", {selected} in this shard");
+        }
+        let why = self.shortfall().map_or(String::new(), |why| format!(" {why}"));
         format!("{plans}, {run} run, {fired} fired, {findings}.{why}")
     }
 

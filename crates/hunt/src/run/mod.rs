@@ -112,6 +112,7 @@ pub async fn play(cast: Cast<'_>, venue: Venue<'_>, norm: &Norm, role: Role<'_>)
         outcome
     };
     let ending = lab.run(script).await;
+    recorder.take_confidential().iter().for_each(|object| cast.secrets.add_object(object));
     let header = Header {
         format: trace::FORMAT,
         exercise: 0,

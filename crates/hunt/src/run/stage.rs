@@ -12,13 +12,14 @@ use cluster::{Access, Backend, Cluster};
 use lab::{Kind, Lab, Objects, Outcome, Place, Program, Stop};
 use proxy::{Action, Filter, Recipe};
 use serde_json::Value;
-use trace::{EventId, Recorder, What};
+use trace::{EventId, Recorder, Seen, What};
 
 use crate::{
     catalog::{Catalog, is_bookkeeping},
     judge::{Control, Judge, Norm, Wrong},
     plan::{Plan, Target},
     scenario::{Scenario, Step, expand},
+    secrets::Secrets,
     state::{Picture, World, is_kinds_own},
 };
 
@@ -39,6 +40,9 @@ pub struct Cast<'a> {
     /// For the scenario's commands.
     pub kubectl: Option<&'a Path>,
     pub seed: u64,
+    pub secrets: &'a Secrets,
+    /// The objects that were there before the run, and that the program is known to change.
+    pub existing: &'a [Seen],
 }
 
 /// What came of a rival's change.
@@ -106,7 +110,9 @@ impl<'a> Stage<'a> {
         cluster: &'a Cluster,
         make_way: &'a dyn Fn(),
     ) -> Self {
-        let tracker = Tracker { world: World::new(lab.namespace()).into(), ..Tracker::default() };
+        let mut world = World::new(lab.namespace());
+        cast.existing.iter().for_each(|seen| _ = world.see(0, seen));
+        let tracker = Tracker { world: world.into(), ..Tracker::default() };
         let stage = Self {
             lab,
             recorder,
@@ -128,7 +134,12 @@ impl<'a> Stage<'a> {
             is_busy: Cell::default(),
             rival: Cell::default(),
         };
-        stage.variables().iter().for_each(|(name, value)| lab.set(name, value));
+        for (name, value) in stage.variables() {
+            if value != lab.namespace() {
+                cast.secrets.add_variable(&name, &value);
+            }
+            lab.set(&name, value);
+        }
         stage
     }
 

@@ -4,11 +4,16 @@ mod words;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Result, anyhow, ensure};
 use cluster::Backend;
 use course::{Course, Exercise, Exit, Probe, contents, random_seed, report};
-use host::{files::replace, linux::HAS_SERVERS, shell_quote, tools::Tools};
-use hunt::{Options, Plan, Scenario};
+use host::{
+    files::{file_name, replace},
+    linux::HAS_SERVERS,
+    shell_quote,
+    tools::Tools,
+};
+use hunt::{Options, Plan, Report, Scenario};
 use lab::Program;
 use tokio::signal::unix::{SignalKind, signal};
 use trace::Verdict;
@@ -17,9 +22,46 @@ use crate::{carried::FILES, cli::Hunt};
 
 /// `course` is needed only for an exercise.
 pub async fn hunt(course: Result<&Course>, asked: &Hunt) -> Result<Exit> {
+    let exercise = exercise_in(course.as_ref().copied(), asked);
+    let (name, parent) = match exercise {
+        Ok(Some((course, exercise))) => (exercise.name.clone(), course.state().join("hunts")),
+        _ => {
+            let folder = Path::new(&asked.scenario);
+            (file_name(&folder.canonicalize().unwrap_or(folder.into())), "hunts".into())
+        }
+    };
+    // A replay should not take the place of the hunt that it comes from.
+    let usual = parent.join(&name).join(if asked.plan.is_some() { "replay" } else { "" });
+    let out = asked.out.clone().unwrap_or(usual);
+    // A mistyped scenario gets no folder, but must not leave an earlier verdict standing in one.
+    let exercise = if out.exists() { exercise } else { Ok(exercise?) };
+
+    let mut found = Report::open(&name, &out, asked.seed.unwrap_or_else(random_seed))?;
+    let hunted =
+        async { search(course.as_ref().ok().copied(), exercise?, asked, &mut found).await };
+    if let Err(error) = hunted.await {
+        found.record_error(&error).unwrap_or_else(|unsaved| report::error(&unsaved));
+        return Err(error);
+    }
+    match asked.json {
+        true => println!("{}", found.json()?),
+        false => anstream::print!("\n{}", words::of(&found, report::width())),
+    }
+    Ok(match found.verdict {
+        Verdict::Pass => Exit::Pass,
+        Verdict::Fail => Exit::Fail,
+        Verdict::Inconclusive => Exit::Inconclusive,
+    })
+}
+
+async fn search(
+    course: Option<&Course>,
+    exercise: Option<(&Course, &Exercise)>,
+    asked: &Hunt,
+    found: &mut Report,
+) -> Result<()> {
     let plan = asked.plan.as_deref().map(Plan::open).transpose()?;
-    let tools = course.as_ref().map_or_else(|_| tools_with_no_course(), |it| it.tools())?;
-    let exercise = exercise_in(course, asked)?;
+    let tools = course.map_or_else(tools_with_no_course, Course::tools)?;
     let scenario = match exercise {
         Some((course, exercise)) => authoring::scenario_of(course, exercise)?,
         None => Scenario::open(Path::new(&asked.scenario))?,
@@ -27,10 +69,11 @@ pub async fn hunt(course: Result<&Course>, asked: &Hunt) -> Result<Exit> {
     let probe = Probe::choose(asked.probe.as_deref(), asked.solution);
     let program = match (exercise, &asked.probe) {
         (_, Some(command)) => Program::Shell(command.clone()),
-        (Some((course, exercise)), _) => probe
-            .build(course, exercise)
-            .await?
-            .map_err(|said| anyhow!("it does not compile.\n{said}"))?,
+        (Some((course, exercise)), _) => {
+            let built = probe.build(course, exercise).await?;
+            built.warnings.iter().for_each(|it| eprintln!("{}\n", it.output.join("\n")));
+            built.program.map_err(|said| anyhow!("it does not compile.\n{said}"))?
+        }
         _ => {
             return Err(anyhow!(
                 "which controller? Add --probe 'COMMAND', or for make, PROBE='COMMAND'."
@@ -38,12 +81,6 @@ pub async fn hunt(course: Result<&Course>, asked: &Hunt) -> Result<Exit> {
         }
     };
 
-    let usual = match exercise {
-        Some((course, _)) => course.state().join("hunts").join(&scenario.name),
-        None => Path::new("hunts").join(&scenario.name),
-    };
-    // A replay should not take the place of the hunt that it comes from.
-    let usual = if plan.is_some() { usual.join("replay") } else { usual };
     let options = Options {
         program: &program,
         label: probe.label(),
@@ -58,10 +95,9 @@ pub async fn hunt(course: Result<&Course>, asked: &Hunt) -> Result<Exit> {
         budget: asked.budget,
         jobs: asked.jobs.map(usize::from),
         shard: asked.shard,
-        out: asked.out.clone().unwrap_or(usual),
-        seed: asked.seed.unwrap_or_else(random_seed),
+        seed: found.seed,
         is_silent: false,
-        replay: &|plan| replay(asked, plan),
+        replay: &|plan, redact| replay(asked, plan, redact),
         chapter: &chapter_title,
     };
     let (mut interrupt, mut terminate) =
@@ -72,21 +108,12 @@ pub async fn hunt(course: Result<&Course>, asked: &Hunt) -> Result<Exit> {
             _ = terminate.recv() => {}
         }
     };
-    let found = hunt::hunt(&scenario, &options, told_to_stop).await?;
-    match asked.json {
-        true => println!("{}", found.json()?),
-        false => anstream::print!("\n{}", words::of(&found, report::width())),
-    }
-    Ok(match found.verdict {
-        Verdict::Pass => Exit::Pass,
-        Verdict::Fail => Exit::Fail,
-        Verdict::Inconclusive => Exit::Inconclusive,
-    })
+    hunt::hunt(&scenario, &options, found, told_to_stop).await
 }
 
 /// The exercise that is named, or whose folder or scenario is. `None` for any other folder.
 fn exercise_in<'a>(
-    course: Result<&'a Course>,
+    course: Result<&'a Course, &anyhow::Error>,
     asked: &Hunt,
 ) -> Result<Option<(&'a Course, &'a Exercise)>> {
     let (name, folder) = (&asked.scenario, Path::new(&asked.scenario).canonicalize());
@@ -105,7 +132,7 @@ fn exercise_in<'a>(
         return Ok(found);
     }
     let missing = || format!("there is no folder {}", shell_quote(name));
-    let course = course.with_context(missing)?;
+    let course = course.map_err(|error| anyhow!("{}: {error:#}", missing()))?;
     let is_a_number = name.trim().trim_start_matches("N=").parse::<u32>().is_ok();
     match course.exercise(name) {
         Err(_) if !is_a_number => Err(anyhow!("{}, and no exercise of that name", missing())),
@@ -135,11 +162,12 @@ fn chapter_title(number: u32) -> Option<String> {
 }
 
 /// It names this program as the user did, so that it can be pasted.
-fn replay(asked: &Hunt, plan: &Path) -> String {
+fn replay(asked: &Hunt, plan: &Path, redact: &dyn Fn(&str) -> String) -> String {
     let workbook = shell_quote(std::env::args_os().next().unwrap_or_default());
     let mut line = format!("{workbook} hunt {}", shell_quote(&asked.scenario));
     line.extend(asked.solution.then_some(" --solution"));
-    line.extend(asked.probe.as_ref().map(|it| format!(" --probe {}", shell_quote(it))));
+    line.extend(asked.probe.as_ref().map(|it| format!(" --probe {}", shell_quote(redact(it)))));
+    line.extend(asked.jobs.map(|it| format!(" --jobs {it}")));
     line.extend(asked.on.cluster.map(|it| format!(" --cluster {it}")));
     format!("{line} --plan {}", report::shown(plan))
 }

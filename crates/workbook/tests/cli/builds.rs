@@ -27,10 +27,17 @@ fn a_learner_breaks_and_mends_an_exercise_and_nothing_else_is_compiled() {
     fs::write(&main, "fn main() { let n: u8 = \"one\"; }").unwrap();
     workbook(&["check", "1"])
         .ends(1, &["error[E0308]: mismatched types", &format!("{CRATE}/src/main.rs:1")]);
+    fs::write(&main, "async fn run() {}\nfn main() { let spare = 1; run(); }").unwrap();
+    // The second check compiles nothing, and must still show the warning.
+    workbook(&["check", "1"]).ends(1, &["futures do nothing unless you `.await`", "`spare`"]);
+    let line = workbook(&["check", "1", "--json"]).json();
+    assert!(line["warnings"][0]["summary"].as_str().unwrap().starts_with("main.rs:2: unused impl"));
     fs::copy(root().join(CRATE).join(".starter/src/main.rs"), &main).unwrap();
     workbook(&["check", "1"]).ends(1, &["missed-delete", "make hint 1"]);
     fs::copy(root().join("solutions/01-list-then-watch/src/main.rs"), &main).unwrap();
-    workbook(&["check", "1"]).ends(0, &["PASS", "notes.md"]);
+    let pass = workbook(&["check", "1"]);
+    pass.ends(0, &["PASS", "Tried", "notes.md"]);
+    assert!(pass.stdout.lines().count() <= 20 && !pass.stdout.contains("warning"), "{pass:?}");
     for (folder, code) in
         [(format!("{CRATE}/.starter"), 1), ("solutions/01-list-then-watch".into(), 0)]
     {

@@ -31,22 +31,29 @@ fn a_verdict_is_printed_though_its_trace_cannot_be_saved() {
 fn doctor_shows_the_traces_and_clean_keeps_the_latest_of_each_exercise() {
     let desk = Desk::new();
     let traces = desk.path("state/traces");
-    for (age, name) in [
-        (1, "01-1-a.jsonl"),
-        (1, "01-1-a.html"),
-        (2, "01-2-b.jsonl"),
-        (1, "09-1-c.jsonl"),
-        (1, "mine.jsonl"),
-    ] {
+    let [old, page, latest, only] = [
+        "01-1700000001-00aa.jsonl",
+        "01-1700000001-00aa.html",
+        "01-1700000002-00bb.jsonl",
+        "09-1700000001-00cc.jsonl",
+    ];
+    let users = ["01-for-my-report.html", "01-mine.jsonl"];
+    for (age, name) in [(1, old), (1, page), (2, latest), (1, only), (1, users[0]), (1, users[1])] {
         host::files::replace(&traces.join(name), vec![0; 1 << 20]).unwrap();
         let time = std::time::UNIX_EPOCH + std::time::Duration::from_secs(age);
         fs::File::open(traces.join(name)).unwrap().set_modified(time).unwrap();
     }
+    let hunt = host::output::OutputFolder::open(&desk.path("state/hunts/09")).unwrap();
+    let users_plan = hunt.write("plans/derived.toml", "").unwrap().with_file_name("mine.toml");
+    fs::write(&users_plan, "").unwrap();
+    drop(hunt);
+
     let workbook = |word| run(desk.workbook(&[word]).env("CARGO_TARGET_DIR", desk.path("target")));
-    assert!(workbook("doctor").stdout.contains("Traces take 5 MB"));
-    workbook("clean").ends(0, &["Freed 2 MB", "Traces take 3 MB"]);
+    assert!(workbook("doctor").stdout.contains("Traces take 6 MB"));
+    workbook("clean").ends(0, &["Freed", "Traces take 4 MB"]);
     assert_eq!(
         host::files::entries(&traces).unwrap(),
-        ["01-2-b.jsonl", "09-1-c.jsonl", "mine.jsonl"].map(|it| traces.join(it))
+        [latest, users[0], users[1], only].map(|it| traces.join(it))
     );
+    assert_eq!(host::files::files_below(&desk.path("state/hunts")).unwrap(), [users_plan]);
 }

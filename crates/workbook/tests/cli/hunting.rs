@@ -22,7 +22,7 @@ while read -r order; do
 done"#;
 
 /// The workbook is a copy, since from `target` it would find the course.
-fn office() -> Desk {
+pub fn office() -> Desk {
     let desk = Desk::new();
     let copied =
         Command::new("cp").arg(env!("CARGO_BIN_EXE_workbook")).arg(desk.path("workbook")).status();
@@ -34,32 +34,37 @@ fn office() -> Desk {
     desk
 }
 
-fn write(desk: &Desk, name: &str, text: &str) {
+pub fn write(desk: &Desk, name: &str, text: &str) {
     host::files::write(&desk.path("my case").join(name), text).unwrap();
 }
 
-fn shell(desk: &Desk, line: &str) -> Command {
+pub fn shell(desk: &Desk, line: &str) -> Command {
     let mut command = desk.command("sh", &["-c", line]);
     command.current_dir(desk.path(""));
     command
 }
 
-fn hunt(desk: &Desk, options: &str) -> Ran {
+pub fn hunt(desk: &Desk, options: &str) -> Ran {
     run(&mut shell(desk, &format!("./workbook hunt 'my case' {options}")))
 }
 
 #[test]
 fn a_finding_is_saved_and_replayed_and_its_plan_passes_once_the_bug_is_mended() {
     let desk = office();
-    let results = hunt(&desk, "--probe ./clerk --json").ends(1, &[]).json();
+    // The bug does not show in the first attempt to confirm it.
+    let clerk = fs::read_to_string(desk.path("clerk")).unwrap();
+    let careful = r#"[ -z "$(k get secrets --output name)" ] || mkdir first || ! mkdir second || { k label "$order" done=yes; continue; }"#;
+    desk.script("clerk", &clerk.replace("    echo '{", &format!("    {careful}\n    echo '{{")));
+    let results = hunt(&desk, "--probe ./clerk --json --jobs 3").ends(1, &[]).json();
     assert_eq!((&results["format"], &results["verdict"]), (&json!(1), &json!("fail")));
-    assert_eq!(results["plans"], json!({ "derived": 2, "run": 2, "fired": 2 }));
+    assert_eq!(results["plans"], json!({ "derived": 2, "selected": 2, "run": 2, "fired": 2 }));
     let [finding] = &results["findings"].as_array().unwrap()[..] else { panic!("{results}") };
     assert_eq!(
         json!([finding["code"], finding["kind"], finding["chapter"]]),
         json!(["extra-create", "kill", 20])
     );
     let text = |field: &str| finding[field].as_str().unwrap();
+    assert!(desk.path("second").exists() && text("replay").contains(" --jobs 3 "));
     assert!(fs::read_to_string(text("page")).unwrap().contains("With no race"));
     run(&mut desk.workbook(&["trace", text("trace")])).ends(0, &["kills probe"]);
     let junit = fs::read_to_string(desk.path("hunts/my case/junit.xml")).unwrap();
@@ -67,7 +72,6 @@ fn a_finding_is_saved_and_replayed_and_its_plan_passes_once_the_bug_is_mended() 
 
     run(&mut shell(&desk, text("replay")))
         .ends(1, &["Secret receipt-* was created twice", "1 plan, 1 run"]);
-    let clerk = fs::read_to_string(desk.path("clerk")).unwrap();
     desk.script(
         "clerk",
         &clerk
@@ -75,9 +79,16 @@ fn a_finding_is_saved_and_replayed_and_its_plan_passes_once_the_bug_is_mended() 
             .replace("k create", "k apply"),
     );
     run(&mut shell(&desk, text("replay"))).ends(0, &["PASS", "1 fired"]);
-    let kept: Value =
-        serde_json::from_slice(&fs::read(desk.path("hunts/my case/hunt.json")).unwrap()).unwrap();
-    assert_eq!(kept, results);
+    let saved = |name: &str| -> Value {
+        serde_json::from_slice(&fs::read(desk.path("hunts/my case").join(name)).unwrap()).unwrap()
+    };
+    assert_eq!(saved("hunt.json"), results);
+    assert_eq!(saved("replay/earlier/1/hunt.json")["verdict"], "fail");
+
+    write(&desk, "00-order.yaml", "kind: [");
+    run(&mut shell(&desk, text("replay"))).ends(2, &["00-order.yaml"]);
+    let after_an_error = saved("replay/hunt.json");
+    assert_eq!([&after_an_error["verdict"], &after_an_error["ending"]], ["inconclusive", "error"]);
     desk.assert_nothing_is_left();
 }
 
@@ -130,8 +141,8 @@ fn an_interrupt_keeps_what_was_found_and_leaves_nothing_running() {
 fn a_hunt_that_shows_nothing_does_not_pass() {
     let desk = office();
     hunt(&desk, "--probe ./clerk --budget 1s").ends(3, &["0 run", "The budget ran out"]);
-    hunt(&desk, "--probe 'echo no such flag; exit 9'")
-        .ends(2, &["exited with status 9", "no such flag"]);
+    desk.script("crash", r#"printf '{"msg":"%0500d","error":"no such flag"}\n' 0; seq 20; exit 9"#);
+    hunt(&desk, "--probe ./crash").ends(2, &["exited with status 9", "no such flag"]);
     let assert = "apiVersion: kuttl.dev/v1beta1\nkind: TestAssert\ntimeout: 1\n---\n";
     write(&desk, "00-assert.yaml", &format!("{assert}{ORDER}  labels:\n    done: twice\n"));
     hunt(&desk, "--probe ./clerk")

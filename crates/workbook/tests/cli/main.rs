@@ -13,6 +13,7 @@ mod fleet;
 mod full_disk;
 mod grade_books;
 mod grading;
+mod hunt_safety;
 mod hunting;
 mod install;
 mod kind;

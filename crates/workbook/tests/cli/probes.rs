@@ -42,8 +42,44 @@ fn each_kind_of_bad_probe_gets_its_finding_and_leaves_nothing_behind() {
     assert!(trace.contains(r#"\"token\": \"[token]\""#) && trace.contains("PYTHONUNBUFFERED=1"));
     assert!(!trace.contains("SOME_SECRET"));
 
+    finds_only_the_labs_cluster(&desk);
+    may_send_events(&desk);
+
     run(&mut desk.workbook(&["cluster", "down"])).ends(0, &[]);
     desk.assert_nothing_is_left();
+}
+
+/// In a Pod whose user also has a kubeconfig. Both lead nowhere.
+fn finds_only_the_labs_cluster(desk: &Desk) {
+    host::files::write(&desk.path("home/.kube/config"), "the user's own").unwrap();
+    host::files::write(&desk.path("home/.settings"), "kept for the probe").unwrap();
+    let account = "/var/run/secrets/kubernetes.io/serviceaccount";
+    let probe = format!(
+        "unset KUBECONFIG; {} create configmap reached; cat ~/.settings {account}/token",
+        kubectl()
+    );
+    let pod = format!(
+        r#"mount -t tmpfs none /var/run && mkdir -p {account} && echo "the Pod's own" > {account}/token &&
+        exec "$0" check 1 --probe "$1""#
+    );
+    let words = ["--map-root-user", "--mount", "sh", "-c", &pod, env!("CARGO_BIN_EXE_workbook")];
+    let mut in_a_pod =
+        desk.command(host::files::on_path("unshare").unwrap().to_str().unwrap(), &words);
+    let tools = host::tools::Tools::from_env().unwrap();
+    in_a_pod.arg(&probe).env("HOME", desk.path("home")).env("WORKBOOK_CACHE", tools.cache());
+    run(&mut in_a_pod)
+        .ends(1, &["configmap/reached created", "kept for the probe", "token: No such file"]);
+
+    desk.script("bin/unshare", "echo not permitted >&2; exit 1");
+    let path = format!("{}:{}", desk.path("bin").display(), std::env::var("PATH").unwrap());
+    run(in_a_pod.env("PATH", path)).ends(2, &["automountServiceAccountToken", "not permitted"]);
+}
+
+fn may_send_events(desk: &Desk) {
+    let event = r#"{"apiVersion":"v1","kind":"Event","metadata":{"name":"hello"},"involvedObject":{"kind":"Node"}}"#;
+    let probe = format!("echo '{event}' | {} create --validate=false -n default -f -", kubectl());
+    let ran = run(&mut desk.workbook(&["check", "1", "--probe", &probe]));
+    assert!(!ran.ends(1, &["event/hello created"]).stdout.contains("forbidden"));
 }
 
 #[test]

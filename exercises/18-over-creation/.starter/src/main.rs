@@ -4,7 +4,7 @@
 // writes, and whether a write's event comes before its reply or after.
 
 // The gaps leave some things unused. Remove this line when you have filled them.
-#![allow(unused)]
+#![allow(dead_code, unused_imports, unused_mut, unused_variables)]
 
 mod expectations;
 mod wiring;

@@ -104,12 +104,13 @@ fn rights_of(rule: &Value) -> Vec<Right> {
     rights
 }
 
-/// A rule for both groups and both resources also names two pairs that do not exist.
+/// A rule for several groups and resources also names pairs that do not exist.
 fn could_be_needed([group, resource, verb]: &Right) -> bool {
     let (reads, writes) = (READS.contains(&verb.as_str()), WRITES.contains(&verb.as_str()));
-    ["", "lab.example"].contains(&group.as_str())
+    ["", "lab.example", "events.k8s.io"].contains(&group.as_str())
         && match resource.as_str() {
             "mirrors" => reads,
+            "events" => writes,
             "configmaps" => reads || writes,
             _ => false,
         }
@@ -131,6 +132,7 @@ mod tests {
             rights_of(&json!({ "apiGroups": [groups], "resources": [resources], "verbs": ["list", verbs] })).iter().all(could_be_needed)
         };
         assert!(is_fine("", "configmaps", "patch") && is_fine("lab.example", "mirrors", "watch"));
+        assert!(could_be_needed(&["events.k8s.io", "events", "create"].map(String::from)));
         for (group, resource, verb) in [
             ("*", "configmaps", "get"),
             ("", "*", "get"),

@@ -1,0 +1,97 @@
+use std::{fs, path::Path, time::Duration};
+
+use trace::{Trace, Verdict};
+
+use super::*;
+use crate::{
+    judge::{Code, Wrong},
+    plan::{Fault, Plan},
+    trial::Outcome,
+};
+
+fn wrong() -> Wrong {
+    Wrong::new(Code::StateDiffers, "It stayed wrong.".into())
+}
+
+fn survived() -> Outcome {
+    Outcome::Survived(Duration::ZERO)
+}
+
+fn found() -> Outcome {
+    let trace = Trace::parse(include_str!("../../../trace/tests/fixtures/format-1.jsonl")).unwrap();
+    Outcome::Found(wrong(), Box::new([trace.clone(), trace]))
+}
+
+/// The results of a hunt with three plans, of which the first `selected` are in its shard.
+fn report(out: &Path, selected: u32, outcomes: Vec<Outcome>, ending: Ending) -> Report {
+    let plans = Vec::from_iter(
+        (0..selected).map(|step| Plan { step: Some(step), fault: Fault::Restart {} }),
+    );
+    let mut report = Report::open("case", out, 1).unwrap();
+    report.begin(3, &plans, &[]).unwrap();
+    for (plan, outcome) in plans.iter().zip(outcomes) {
+        report.add(plan, outcome, &|_, _| String::new(), &|_| None).unwrap();
+    }
+    report.close(ending, Duration::ZERO).unwrap();
+    report
+}
+
+#[test]
+fn only_a_complete_hunt_passes() {
+    use {Ending::*, Outcome::*, Verdict::*};
+    for (selected, outcomes, ending, verdict, words) in [
+        (3, vec![survived(), survived(), NeverFired], Complete, Pass, "3 run, 2 fired"),
+        (0, vec![], Complete, Pass, "this shard has none of them"),
+        (3, vec![survived()], OutOfTime, Inconclusive, "2 plans still to run"),
+        (3, vec![found()], OutOfTime, Fail, "The budget ran out"),
+        (
+            2,
+            vec![survived(), Void("it stalled".into())],
+            Complete,
+            Inconclusive,
+            "could not be judged",
+        ),
+        (2, vec![survived(), Unrepeated(wrong())], Complete, Inconclusive, "did not repeat"),
+        (3, vec![survived(), NeverFired, NeverFired], Complete, Inconclusive, "Most faults never"),
+    ] {
+        let (out, not_run) = (tempfile::tempdir().unwrap(), selected as usize - outcomes.len());
+        let report = report(out.path(), selected, outcomes, ending);
+        assert_eq!(report.verdict, verdict, "{words}");
+        assert!(report.summary().contains(words), "{}", report.summary());
+        let junit = fs::read_to_string(out.path().join("junit.xml")).unwrap();
+        assert_eq!(junit.matches(r#"<skipped message="not run""#).count(), not_run, "{junit}");
+        assert_eq!(junit.contains("<error "), verdict == Inconclusive, "{junit}");
+    }
+}
+
+#[test]
+fn a_later_hunt_keeps_the_findings_of_an_earlier_one() {
+    let out = tempfile::tempdir().unwrap();
+    let first = report(out.path(), 1, vec![found()], Ending::Complete);
+    let busy = Report::open("case", out.path(), 1).err().unwrap();
+    assert!(format!("{busy:#}").contains("another workbook command"), "{busy:#}");
+    let (plan, page) = (first.findings[0].plan.clone(), fs::read(&first.findings[0].page).unwrap());
+    drop(first);
+
+    let second = report(out.path(), 1, vec![survived()], Ending::Complete);
+    assert!(second.observations[0].contains("had 1 finding") && plan.exists());
+    let kept = fs::read(out.path().join("earlier/1/hunt.json")).unwrap();
+    let kept: serde_json::Value = serde_json::from_slice(&kept).unwrap();
+    let kept = Path::new(kept["findings"][0]["page"].as_str().unwrap());
+    assert!(kept.starts_with(out.path().join("earlier/1")) && fs::read(kept).unwrap() == page);
+}
+
+#[test]
+fn a_users_own_file_is_never_replaced() {
+    for name in ["index.html", "junit.xml", "hunt.json", "traces/reference.jsonl"] {
+        let out = tempfile::tempdir().unwrap();
+        // Another tool may write its own results over those of an earlier hunt.
+        if !name.contains('/') {
+            report(out.path(), 1, vec![survived()], Ending::Complete);
+        }
+        host::files::write(&out.path().join(name), "mine").unwrap();
+        let error = Report::open("case", out.path(), 1).err().unwrap();
+        assert!(error.to_string().contains("no hunt wrote it"), "{error}");
+        assert_eq!(fs::read_to_string(out.path().join(name)).unwrap(), "mine");
+    }
+}

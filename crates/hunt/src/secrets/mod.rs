@@ -1,0 +1,131 @@
+//! The values that a hunt knows to be secret, which are redacted from all that it prints or saves.
+//!
+//! Runs are judged on the real values. Redaction comes last, because a controller may print a
+//! password before it stores it, and because a finding quotes values from other runs.
+
+mod redactor;
+#[cfg(test)]
+mod tests;
+
+use std::{cell::RefCell, collections::BTreeMap, sync::LazyLock};
+
+use base64::{Engine, engine::general_purpose::STANDARD as BASE64};
+use regex::Regex;
+use serde_json::Value;
+
+pub use self::redactor::Redactor;
+use crate::scenario::Scenario;
+
+/// Usual values of settings. To redact them would hide nothing, and would garble every object.
+const COMMON: [&str; 11] = [
+    "true", "false", "enabled", "disabled", "default", "none", "trace", "debug", "info", "warn",
+    "error",
+];
+
+#[derive(Default)]
+pub struct Secrets {
+    /// From each value to the text that replaces it.
+    values: RefCell<BTreeMap<Vec<u8>, String>>,
+    /// The names of the scenario and of its objects and kinds. A value that is part of one, such as
+    /// the user name `postgres`, is public.
+    public: RefCell<String>,
+}
+
+impl Secrets {
+    /// Adds what the scenario's files give away, whether or not a run gets as far as to use it.
+    pub fn add_scenario(&self, scenario: &Scenario) {
+        let objects = Vec::from_iter(scenario.steps.iter().flat_map(|step| {
+            step.apply.iter().chain(step.expectations.iter().map(|it| &it.object))
+        }));
+        let names = objects.iter().copied().chain(&scenario.definitions);
+        let names = names.flat_map(|it| [&it["apiVersion"], &it["kind"], &it["metadata"]["name"]]);
+        let names = names.filter_map(Value::as_str).chain([scenario.name.as_str()]);
+        self.public.replace(Vec::from_iter(names).join("\n"));
+
+        objects.iter().filter(|it| it["kind"] == "Secret").for_each(|it| self.add_object(it));
+        for command in scenario.steps.iter().flat_map(|it| it.commands.iter().chain(&it.checks)) {
+            self.add_command(&command.command);
+            self.add_command(&command.script);
+        }
+        // A variable of the user's may be only a part of a value, as a password is of a URL.
+        for (name, value) in std::env::vars_os() {
+            let name = name.to_string_lossy();
+            let is_used = |it: &String| {
+                it.contains(&format!("${name}")) || it.contains(&format!("${{{name}}}"))
+            };
+            if scenario.settings.env.values().any(is_used) {
+                self.add_variable(&name, &value.to_string_lossy());
+            }
+        }
+    }
+
+    pub fn add_variable(&self, name: &str, value: &str) {
+        if !["NAMESPACE", "PATH", "HOME"].contains(&name) {
+            self.add(value.as_bytes(), format!("[redacted ${name}]"));
+        }
+    }
+
+    /// Adds the values of the options by which kubectl and helm take a secret.
+    pub fn add_command(&self, command: &str) {
+        static OPTION: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r#"--(from-literal|[a-z-]*password|[a-z-]*token)[= ]+((?:'[^']*'|"[^"]*"|[^\s;|&)])+)"#)
+                .expect("it is valid")
+        });
+        for found in OPTION.captures_iter(command) {
+            let word = shlex::split(&found[2]).map_or(found[2].to_owned(), |it| it.concat());
+            match (&found[1], word.split_once('=')) {
+                ("from-literal", Some((key, value))) if command.contains("secret") => {
+                    self.add(value.as_bytes(), format!("[redacted {key}]"));
+                }
+                ("from-literal", _) => {}
+                (option, _) => self.add(word.as_bytes(), format!("[redacted {option}]")),
+            }
+        }
+    }
+
+    /// Adds the values in a Secret, a patch of one, a TokenRequest or a TokenReview.
+    pub fn add_object(&self, object: &Value) {
+        for field in ["data", "stringData"] {
+            for (key, value) in object[field].as_object().into_iter().flatten() {
+                self.add_entry(key, value, field == "data");
+            }
+        }
+        for field in ["spec", "status"] {
+            self.add_entry("token", &object[field]["token"], false);
+        }
+        for operation in object.as_array().into_iter().flatten() {
+            let path = operation["path"].as_str().and_then(|it| it.strip_prefix('/'));
+            let value = &operation["value"];
+            match path.map(|path| (path, path.split_once('/'))) {
+                Some((_, Some((field, key)))) => {
+                    self.add_object(&serde_json::json!({ field: { key: value } }))
+                }
+                Some((field, None)) => self.add_object(&serde_json::json!({ field: value })),
+                None => {}
+            }
+        }
+    }
+
+    fn add_entry(&self, key: &str, value: &Value, is_encoded: bool) {
+        let text = match value {
+            Value::Null => return,
+            Value::String(text) => text.clone(),
+            other => other.to_string(),
+        };
+        // A value that the user forgot to encode is secret too.
+        let decoded = BASE64.decode(text.trim()).ok().filter(|_| is_encoded);
+        self.add(&decoded.unwrap_or(text.into_bytes()), format!("[redacted {key}]"));
+    }
+
+    fn add(&self, value: &[u8], replacement: String) {
+        let text = String::from_utf8_lossy(value);
+        if !COMMON.contains(&&*text.to_lowercase()) && !self.public.borrow().contains(&*text) {
+            self.values.borrow_mut().entry(value.to_owned()).or_insert(replacement);
+        }
+    }
+
+    /// For the values that are known now.
+    pub fn redactor(&self) -> Redactor {
+        Redactor::new(&self.values.borrow())
+    }
+}

@@ -1,0 +1,176 @@
+//! Finds secret values in text, in the forms in which programs print them, and replaces them.
+
+use std::{collections::BTreeMap, ops::Range};
+
+use anyhow::Result;
+use base64::{Engine, engine::general_purpose::STANDARD as BASE64};
+use serde_json::Value;
+use trace::{Event, Trace, What};
+
+use crate::judge::Wrong;
+
+/// A shorter value would match all over ordinary text.
+const SHORTEST: usize = 4;
+/// A shorter value is redacted only where it is a whole word. It is also the shortest line or JSON
+/// string within a value that counts as a secret by itself.
+const SHORTEST_ANYWHERE: usize = 8;
+
+struct Pattern {
+    bytes: Vec<u8>,
+    is_a_word: bool,
+    replacement: String,
+}
+
+pub struct Redactor {
+    /// Indexed by a pattern's first two bytes, since every byte of a trace is looked up.
+    patterns: Vec<Vec<Pattern>>,
+}
+
+fn index_of(bytes: &[u8]) -> usize {
+    usize::from(bytes[0]) << 8 | usize::from(bytes[1])
+}
+
+impl Redactor {
+    pub(super) fn new(values: &BTreeMap<Vec<u8>, String>) -> Self {
+        let mut patterns = Vec::from_iter((0..=u16::MAX).map(|_| Vec::new()));
+        for (value, replacement) in values.iter().filter(|it| it.0.len() >= SHORTEST) {
+            for form in forms_of(value).into_iter().filter(|it| it.len() >= SHORTEST) {
+                let is_a_word = form.len() < SHORTEST_ANYWHERE;
+                let (bytes, replacement) = (form.into_bytes(), replacement.clone());
+                patterns[index_of(&bytes)].push(Pattern { bytes, is_a_word, replacement });
+            }
+        }
+        Self { patterns }
+    }
+
+    /// Where secrets stand in `text`, in order. The start of one counts if an ellipsis cuts it off.
+    fn find(&self, text: &str) -> Vec<(Range<usize>, &str)> {
+        let (bytes, mut found) = (text.as_bytes(), Vec::<(Range<usize>, &str)>::new());
+        let is_letter = |at: Option<usize>| {
+            at.and_then(|at| bytes.get(at)).is_some_and(u8::is_ascii_alphanumeric)
+        };
+        for start in 0..bytes.len().saturating_sub(SHORTEST - 1) {
+            for pattern in &self.patterns[index_of(&bytes[start..])] {
+                let same = pattern.bytes.iter().zip(&bytes[start..]).take_while(|(a, b)| a == b);
+                let end = text.floor_char_boundary(start + same.count());
+                let is_whole = end - start == pattern.bytes.len();
+                let is_clipped = end - start >= SHORTEST && text[end..].starts_with('…');
+                let is_inside_a_word = is_letter(start.checked_sub(1)) || is_letter(Some(end));
+                if !(is_whole || is_clipped) || (pattern.is_a_word && is_inside_a_word) {
+                    continue;
+                }
+                match found.last_mut() {
+                    Some((last, _)) if start < last.end => last.end = last.end.max(end),
+                    _ => found.push((start..end, &pattern.replacement)),
+                }
+            }
+        }
+        found
+    }
+
+    pub fn text(&self, text: &str) -> String {
+        replace_within(text, 0..text.len(), &self.find(text))
+    }
+
+    pub fn wrong(&self, mut wrong: Wrong) -> Wrong {
+        let fields = wrong.differences.iter_mut().flat_map(|it| {
+            [&mut it.object, &mut it.path].into_iter().chain(&mut it.wanted).chain(&mut it.found)
+        });
+        fields.chain([&mut wrong.message]).for_each(|text| *text = self.text(text));
+        wrong
+    }
+
+    pub fn trace(&self, trace: &Trace) -> Result<Trace> {
+        let mut events = trace.events.clone();
+        if self.patterns.iter().any(|it| !it.is_empty()) {
+            self.across_lines(&mut events);
+            for event in &mut events {
+                let mut value = serde_json::to_value(&*event)?;
+                for (field, value) in value.as_object_mut().into_iter().flatten() {
+                    // These two are enums.
+                    if field != "event" && field != "verb" {
+                        self.value(value);
+                    }
+                }
+                *event = serde_json::from_value(value)?;
+            }
+        }
+        Ok(Trace { header: trace.header.clone(), events })
+    }
+
+    /// A long line is recorded in pieces, and base64 is often wrapped, so a secret can span lines.
+    fn across_lines(&self, events: &mut [Event]) {
+        let lines = Vec::from_iter(events.iter_mut().filter_map(|event| match &mut event.what {
+            What::Log { line, .. } => Some(line),
+            _ => None,
+        }));
+        let joined = String::from_iter(lines.iter().map(|line| line.as_str()));
+        let (found, mut start) = (self.find(&joined), 0);
+        for line in lines {
+            let range = start..start + line.len();
+            start = range.end;
+            *line = replace_within(&joined, range, &found);
+        }
+    }
+
+    fn value(&self, value: &mut Value) {
+        match value {
+            Value::String(text) => *text = self.text(text),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.value(item)),
+            Value::Object(map) => {
+                map.values_mut().for_each(|item| self.value(item));
+                *map = std::mem::take(map).into_iter().map(|it| (self.text(&it.0), it.1)).collect();
+            }
+            _ => {}
+        }
+    }
+}
+
+/// The part of `text` in `range`, with each secret that reaches into it replaced.
+fn replace_within(text: &str, range: Range<usize>, found: &[(Range<usize>, &str)]) -> String {
+    let (mut out, mut from) = (String::new(), range.start);
+    let later = &found[found.partition_point(|(it, _)| it.end <= range.start)..];
+    for (secret, replacement) in later.iter().take_while(|(it, _)| it.start < range.end) {
+        out.extend([&text[from..secret.start.max(from)], replacement]);
+        from = secret.end.min(range.end);
+    }
+    out + &text[from..range.end]
+}
+
+fn forms_of(value: &[u8]) -> Vec<String> {
+    let numbers = Vec::from_iter(value.iter().map(u8::to_string));
+    // Go and Rust print the bytes of a Secret as numbers.
+    let mut forms = vec![BASE64.encode(value), numbers.join(" "), numbers.join(", ")];
+    // Within a longer base64 text, the encoding depends on the offset. The characters at its ends
+    // also depend on the neighbouring bytes, and are left out.
+    for offset in 0..3 {
+        let encoded = BASE64.encode([&[0; 2][..offset], value].concat());
+        let middle = &encoded[(offset * 4).div_ceil(3)..(offset + value.len()) * 4 / 3];
+        forms.extend((middle.len() >= SHORTEST_ANYWHERE).then(|| middle.to_owned()));
+    }
+    if let Ok(text) = str::from_utf8(value) {
+        let mut parts = Vec::from_iter(text.lines().map(|line| line.trim().to_owned()));
+        parts.extend(serde_json::from_str(text).map_or(Vec::new(), strings_in));
+        parts.retain(|part| part.len() >= SHORTEST_ANYWHERE);
+        for part in parts.into_iter().chain([text.trim().to_owned()]) {
+            let quoted = Value::from(part.as_str()).to_string();
+            let escaped = &quoted[1..quoted.len() - 1];
+            // Go's JSON escapes these three as well.
+            let by_go =
+                escaped.replace('<', r"\u003c").replace('>', r"\u003e").replace('&', r"\u0026");
+            forms.extend([escaped.to_owned(), by_go, trace::text::printable(&part), part]);
+        }
+    }
+    forms.sort();
+    forms.dedup();
+    forms
+}
+
+fn strings_in(value: Value) -> Vec<String> {
+    match value {
+        Value::String(text) => vec![text],
+        Value::Array(items) => items.into_iter().flat_map(strings_in).collect(),
+        Value::Object(map) => map.into_values().flat_map(strings_in).collect(),
+        _ => Vec::new(),
+    }
+}
