@@ -4,20 +4,26 @@
 //! waits on a pipe from us. However we end, the kernel closes the pipe and the keeper wakes.
 
 use std::{
+    collections::VecDeque,
     fs::{File, OpenOptions},
     io::Write,
     os::unix::{fs::OpenOptionsExt, process::CommandExt},
     path::{Path, PathBuf},
-    process::{Child, Command, Stdio},
+    process::{Child, Command, Output, Stdio},
     time::{Duration, Instant},
 };
 
 use anyhow::{Context, Result, bail};
+use tokio::io::{AsyncRead, AsyncReadExt};
 
 use crate::files::private_folder;
 
 /// The variable by which a member's descendants are found if they leave its process group.
 const TAG: &str = "LAB_PROCESS_GROUP";
+
+/// How much [`Group::output`] keeps of each stream. cargo's messages, the longest that are read
+/// whole, are far shorter, unless a build script or a macro floods them.
+const MAX_OUTPUT_BYTES: usize = 64 << 20;
 
 /// Leads the process group and kills it, itself included. The word `stay` moves its attention
 /// from our pipe to the named one that is its standard output.
@@ -99,13 +105,23 @@ impl Group {
         child.with_context(|| format!("cannot start {}", program.display()))
     }
 
-    /// Runs `command` as a member, with no input, and collects its output.
-    pub async fn output(
+    /// Runs `command` as a member, with no input, and collects the last 64 MB of each output.
+    pub async fn output(&self, command: &mut tokio::process::Command) -> Result<Output> {
+        self.output_tail(command, MAX_OUTPUT_BYTES).await
+    }
+
+    /// Like [`Group::output`], but keeps the last `bytes` of each output.
+    pub async fn output_tail(
         &self,
         command: &mut tokio::process::Command,
-    ) -> Result<std::process::Output> {
+        bytes: usize,
+    ) -> Result<Output> {
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        Ok(self.spawn(command)?.wait_with_output().await?)
+        let mut child = self.spawn(command)?;
+        let (stdout, stderr) = child.stdout.take().zip(child.stderr.take()).context("no output")?;
+        let (status, stdout, stderr) =
+            tokio::try_join!(child.wait(), tail(stdout, bytes), tail(stderr, bytes))?;
+        Ok(Output { status, stdout, stderr })
     }
 
     /// Lets the members run on after the checker has ended.
@@ -123,6 +139,19 @@ impl Drop for Group {
             // Waiting closes the pipe first, and the keeper dies with the members.
             let _ = keeper.wait();
         }
+    }
+}
+
+/// Reads `stream` to its end, and returns the last `bytes` of it.
+async fn tail(mut stream: impl AsyncRead + Unpin, bytes: usize) -> std::io::Result<Vec<u8>> {
+    let (mut kept, mut chunk) = (VecDeque::new(), vec![0; 64 << 10]);
+    loop {
+        let read = stream.read(&mut chunk).await?;
+        if read == 0 {
+            return Ok(kept.into());
+        }
+        kept.extend(&chunk[..read]);
+        kept.drain(..kept.len().saturating_sub(bytes));
     }
 }
 
@@ -203,5 +232,22 @@ impl Scratch {
 impl Drop for Scratch {
     fn drop(&mut self) {
         let _ = self.keeper.wait();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn only_the_tail_of_a_long_output_is_kept() {
+        let mut shell = tokio::process::Command::new("/bin/sh");
+        shell.args(["-c", "head -c 70000000 /dev/zero; echo out; echo error >&2; exit 3"]);
+        let group = Group::new().unwrap();
+        let Output { status, stdout, stderr } = group.output(&mut shell).await.unwrap();
+        assert_eq!((status.code(), stdout.len(), &*stderr), (Some(3), 64 << 20, &b"error\n"[..]));
+        assert!(stdout.ends_with(b"\0out\n"));
+        let Output { stdout, stderr, .. } = group.output_tail(&mut shell, 5).await.unwrap();
+        assert_eq!([stdout, stderr], [b"\0out\n", b"rror\n"]);
     }
 }
