@@ -38,11 +38,15 @@ const SERVER: &[&str] = &[
     "--service-cluster-ip-range=10.96.0.0/16",
     "--tls-cert-file=server.crt",
     "--tls-private-key-file=server.key",
-    "--service-account-issuer=https://kubernetes.default.svc",
     "--service-account-key-file=accounts.pub",
     "--service-account-signing-key-file=accounts.key",
     "--anonymous-auth=false",
     "--profiling=false",
+    // These decide what the server accepts, and have the values that kubeadm gives them in kind.
+    "--allow-privileged=true",
+    "--authorization-mode=Node,RBAC",
+    "--enable-admission-plugins=NodeRestriction",
+    "--service-account-issuer=https://kubernetes.default.svc.cluster.local",
 ];
 
 /// For the controller manager and the scheduler alike.
@@ -54,18 +58,12 @@ impl Profile {
         let own: &[&str] = match self {
             Self::Lean => &[
                 "--token-auth-file=tokens.csv",
-                "--authorization-mode=RBAC",
                 // With conda-forge's etcd and the watch cache, streaming lists fail.
                 "--watch-cache=false",
                 // Its queues would add waits that no drill asked for.
                 "--enable-priority-and-fairness=false",
             ],
-            Self::Full { .. } => &[
-                "--client-ca-file=authority.crt",
-                "--authorization-mode=Node,RBAC",
-                "--enable-admission-plugins=NodeRestriction",
-                "--allow-privileged=true",
-            ],
+            Self::Full { .. } => &["--client-ca-file=authority.crt"],
         };
         [SERVER, own].concat()
     }
