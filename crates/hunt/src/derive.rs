@@ -313,8 +313,10 @@ impl<'a> Reading<'a> {
 }
 
 fn by_rivals(request: &Request, write: &Write, target: &Target) -> Weighed {
-    let Some(before) = write.before.as_ref().filter(|_| request.verb != Verb::DeleteCollection)
-    else {
+    // A rival finds the object by the request's path, which for `bindings` does not lead to it.
+    let names_the_object =
+        request.verb != Verb::DeleteCollection && request.resource == write.resource;
+    let Some(before) = write.before.as_ref().filter(|_| names_the_object) else {
         return Weighed::new();
     };
     let is_going = before["metadata"]["deletionTimestamp"].is_string();
@@ -330,8 +332,10 @@ fn by_rivals(request: &Request, write: &Write, target: &Target) -> Weighed {
         (Entry::Finalizer, is_whole && !is_going),
         (Entry::Annotation, can_annotate && (is_whole || !sets_conditions)),
     ];
+    // An eviction or a binding sends no part of the Pod, so it cannot overwrite a rival's edit.
+    let can_overwrite = request.pod_action().is_none();
     let mut faults = Weighed::new();
-    for (entry, _) in entries.into_iter().filter(|(_, applies)| *applies) {
+    for (entry, _) in entries.into_iter().filter(|(_, applies)| *applies && can_overwrite) {
         let weight = if entry == Entry::Annotation { 2.5 } else { 4.5 };
         let edit = |lag| Fault::RivalEdit { entry, lag, write: target.clone() };
         faults.extend([(edit(true), weight), (edit(false), weight - 1.0)]);

@@ -74,7 +74,7 @@ impl Meter {
 
     fn send(&mut self, request: &Request, at: Duration) -> Option<String> {
         let Request { verb, resource, subresource, name, selector, cluster, .. } = request;
-        let name = if *verb == Verb::Create { "" } else { name };
+        let name = if *verb == Verb::Create && subresource.is_empty() { "" } else { name };
         let times = self
             .sent
             .entry(format!("{verb} {resource} {subresource} {name} {selector} {cluster}"))

@@ -72,7 +72,7 @@ impl Exchange {
             if self.request.streams_list {
                 match snapshot::as_events(&self.server, &mut upstream, version).await {
                     Ok(events) => preface = events,
-                    Err(error) => return self.server_is_away(&error),
+                    Err(error) => return self.pass_on(&error),
                 }
             } else {
                 *upstream.uri_mut() = at_version(upstream.uri(), version);
@@ -157,6 +157,15 @@ impl Exchange {
             self.shared.recorder.record(What::Reply(reply));
             let _ = self.client.send(response);
         }
+    }
+
+    /// Answers with the failure of a request that the proxy made on the client's behalf.
+    fn pass_on(self, error: &anyhow::Error) {
+        let Some(kube::Error::Api(refused)) = error.downcast_ref() else {
+            return self.server_is_away(error);
+        };
+        let reply = refusal(self.id, refused.code, &refused.message);
+        self.answer(reply, status(refused.code, &refused.reason, &refused.message));
     }
 
     fn server_is_away(self, error: &dyn std::fmt::Display) {

@@ -140,7 +140,7 @@ impl Filter {
         let is_of_any_name = request.verb == Verb::DeleteCollection && request.name.is_empty();
         let is_of = |class| match class {
             Class::Lists => is_list,
-            Class::Writes => request.verb.writes() && !request.dry_run,
+            Class::Writes => request.writes(),
         };
         let picks_some = self.only.is_some() || !self.code.is_empty();
         if request.is_about_events() && picks_some && self.resource.is_none() {

@@ -32,6 +32,12 @@ pub fn read(body: &[u8], is_delete: bool) -> Option<Value> {
     Some(json!({ "metadata": read }))
 }
 
+/// Whether `body`, which is an Eviction, has `deleteOptions` that ask for a dry run.
+pub fn is_dry_eviction(body: &[u8]) -> bool {
+    let message = fields(body.strip_prefix(MAGIC).unwrap_or_default(), 2);
+    message.flat_map(|it| fields(it, 2)).flat_map(|options| fields(options, 5)).next().is_some()
+}
+
 fn text(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).into_owned()
 }

@@ -1,7 +1,7 @@
 //! Reads an HTTP request as Kubernetes does.
 
 use http::{HeaderMap, HeaderValue, Method, Uri, header};
-use trace::{Request, Verb};
+use trace::{PodAction, Request, Verb};
 
 use crate::{
     protobuf,
@@ -81,6 +81,10 @@ pub fn describe(who: &str, method: &Method, uri: &Uri, body: &[u8]) -> Request {
         if request.verb.deletes() && !body.is_empty() {
             request.dry_run = sent["dryRun"][0].is_string();
         }
+        if request.pod_action() == Some(PodAction::Eviction) {
+            request.dry_run |=
+                sent["deleteOptions"]["dryRun"][0].is_string() || protobuf::is_dry_eviction(body);
+        }
         if request.verb == Verb::Create && request.name.is_empty() {
             let named = |key: &str| sent["metadata"][key].as_str();
             let generated = || named("generateName").map(|prefix| format!("{prefix}…"));
@@ -98,7 +102,7 @@ pub fn describe(who: &str, method: &Method, uri: &Uri, body: &[u8]) -> Request {
 /// The client's headers as the server should get them. Replies must be plain JSON, or we could
 /// not find the edges of events. Every client takes JSON, even one that prefers protobuf.
 pub fn upstream_headers(request: &Request, sent: &HeaderMap) -> HeaderMap {
-    let mut headers = HeaderMap::new();
+    let mut headers = impersonation(sent);
     for name in [header::ACCEPT, header::CONTENT_TYPE, header::USER_AGENT] {
         headers.extend(sent.get(&name).map(|value| (name.clone(), value.clone())));
     }
@@ -114,6 +118,13 @@ pub fn upstream_headers(request: &Request, sent: &HeaderMap) -> HeaderMap {
         }
     }
     headers
+}
+
+/// The headers by which a client asks to act as someone else. The server allows that only if the
+/// run's service account has the right to `impersonate`.
+pub fn impersonation(sent: &HeaderMap) -> HeaderMap {
+    let headers = sent.iter().filter(|(name, _)| name.as_str().starts_with("impersonate-"));
+    headers.map(|(name, value)| (name.clone(), value.clone())).collect()
 }
 
 /// If a client asks for metadata alone, asks for the whole object in its place, and says so. The
@@ -234,6 +245,11 @@ mod tests {
         assert!(read("DELETE", "/api/v1/nodes/a", r#"{"dryRun":["All"]}"#).dry_run);
         assert!(!read("DELETE", "/api/v1/nodes/a?dryRun=All", "{}").dry_run);
         assert!(read("DELETE", "/api/v1/nodes/a", "k8s\0\x12\x05\x2a\x03All").dry_run);
+
+        let evicts_dry = |body| read("POST", "/api/v1/namespaces/n/pods/a/eviction", body).dry_run;
+        assert!(evicts_dry(r#"{"deleteOptions":{"dryRun":["All"]}}"#));
+        assert!(evicts_dry("k8s\0\x12\x07\x12\x05\x2a\x03All"));
+        assert!(!evicts_dry("{}") && !evicts_dry("k8s\0\x12\x02\x12\x00"));
     }
 
     #[test]
@@ -261,7 +277,7 @@ mod tests {
         let accept = "application/vnd.kubernetes.protobuf;as=PartialObjectMetadata;v=v1";
         sent.insert(header::ACCEPT, accept.parse().unwrap());
         sent.insert(header::ACCEPT_ENCODING, "gzip".parse().unwrap());
-        sent.insert("impersonate-user", "admin".parse().unwrap());
+        sent.insert(header::AUTHORIZATION, "Bearer theirs".parse().unwrap());
         let headers = upstream_headers(&read("GET", "/api/v1/pods", ""), &sent);
         assert_eq!(headers[header::ACCEPT], "application/json;as=PartialObjectMetadata;v=v1");
         assert_eq!(headers.len(), 1);

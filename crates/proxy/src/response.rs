@@ -38,9 +38,8 @@ pub fn summarise(id: EventId, request: &Request, status: StatusCode, body: &[u8]
     let outline: Outline = serde_json::from_slice(body).unwrap_or_default();
     reply.version = outline.metadata.resource_version;
     if !status.is_success() {
-        // The server may quote all of what it refuses to store.
-        reply.message = match request.verb.writes() && is_secret(&request.resource) {
-            true => status.canonical_reason().unwrap_or_default().to_owned(),
+        reply.message = match may_quote_a_secret(request, status, &outline.message) {
+            true => "(the server's message is left out, because it may quote the Secret)".into(),
             false => outline.message,
         };
     } else if request.verb == Verb::List {
@@ -55,6 +54,18 @@ pub fn summarise(id: EventId, request: &Request, status: StatusCode, body: &[u8]
         };
     }
     reply
+}
+
+/// The server quotes the whole result of a patch that it refuses, and the start of a body that it
+/// cannot parse. Its other refusals name fields and keys, and no value.
+fn may_quote_a_secret(request: &Request, status: StatusCode, message: &str) -> bool {
+    let names_no_value = match status.as_u16() {
+        401 | 403 | 404 | 405 | 409 | 413 | 415 | 429 => true,
+        400 => request.verb != Verb::Patch && message.contains("cannot be handled as a"),
+        422 => request.verb != Verb::Patch,
+        _ => false,
+    };
+    request.verb.writes() && is_secret(&request.resource) && !names_no_value
 }
 
 pub fn refusal(request: EventId, status: u16, message: &str) -> Reply {

@@ -5,7 +5,7 @@ use http::{HeaderValue, Uri, header};
 use kube::client::Body;
 use serde_json::{Value, json};
 
-use crate::request::at_version;
+use crate::request::{at_version, impersonation};
 
 /// The server cannot stream an exact version. So this lists at that version, makes `upstream` a
 /// plain watch from there, and returns the list as the events that go before it.
@@ -19,6 +19,7 @@ pub async fn as_events(
     let mut list =
         http::Request::get(at_version(&without(upstream.uri(), &not_for_a_list, "")?, version))
             .body(Vec::new())?;
+    *list.headers_mut() = impersonation(upstream.headers());
     if let Some(accept) = upstream.headers().get(header::ACCEPT) {
         let accept =
             accept.to_str()?.replace("as=PartialObjectMetadata", "as=PartialObjectMetadataList");

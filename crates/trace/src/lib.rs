@@ -41,4 +41,4 @@ pub use fold::{Fold, Line, Scene, scenes, summarise_set_up, whole_scenes};
 pub use recorder::Recorder;
 pub use rows::{Lane, Row, Rows, request_at, time_in_scene};
 pub use topic::{Sieve, Topic};
-pub use traffic::{Change, EventId, HOST, Reply, Request, Seen, Verb};
+pub use traffic::{Change, EventId, HOST, PodAction, Reply, Request, Seen, Verb};

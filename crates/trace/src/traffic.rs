@@ -106,9 +106,37 @@ pub struct Request {
     pub body: Option<Value>,
 }
 
+/// A create that stores no object of its own, and acts on the Pod that it names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PodAction {
+    /// Deletes the Pod.
+    Eviction,
+    /// Assigns the Pod to a Node.
+    Binding,
+}
+
 impl Request {
     pub fn is_about_events(&self) -> bool {
         self.resource == "events" && matches!(self.group.as_str(), "" | "events.k8s.io")
+    }
+
+    /// Whether it asks for a change to a stored object. The verb alone does not say: a review and
+    /// a token are created and not stored, and `proxy` passes any verb on to a Pod or a Node.
+    pub fn writes(&self) -> bool {
+        let is_review = matches!(&*self.group, "authentication.k8s.io" | "authorization.k8s.io");
+        let stores_nothing = self.group.is_empty()
+            && matches!(&*self.subresource, "token" | "proxy" | "exec" | "attach" | "portforward");
+        self.verb.writes() && !self.dry_run && !is_review && !stores_nothing
+    }
+
+    pub fn pod_action(&self) -> Option<PodAction> {
+        match (self.verb, &*self.group, &*self.resource, &*self.subresource) {
+            (Verb::Create, "", "pods", "eviction") => Some(PodAction::Eviction),
+            (Verb::Create, "", "pods", "binding") | (Verb::Create, "", "bindings", "") => {
+                Some(PodAction::Binding)
+            }
+            _ => None,
+        }
     }
 
     /// Whether `name` is part of the name that it asks for, of its selector, or of a label that it

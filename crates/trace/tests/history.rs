@@ -127,3 +127,77 @@ fn a_second_delete_takes_no_credit_for_a_change_beside_it() {
         assert_eq!(as_rules_see(&all)[0].1, Effect::Changed);
     }
 }
+
+fn post(group: &str, resource: &str, subresource: &str) -> What {
+    let [who, group, resource, subresource, name] =
+        ["probe", group, resource, subresource, "x"].map(String::from);
+    let request = Request { who, group, resource, subresource, name, ..Request::default() };
+    What::Request(Request { verb: Verb::Create, ..request })
+}
+
+/// All that the server says to an eviction or a binding.
+fn success(request: usize) -> Reply {
+    let object = Some(json!({ "kind": "Status", "status": "Success" }));
+    Reply { request, status: 201, object, ..Reply::default() }
+}
+
+fn pod(uid: &str, version: u64, node: Option<&str>, gone: bool) -> What {
+    let mut object = object(version);
+    (object["metadata"]["uid"], object["spec"]["nodeName"]) = (uid.into(), node.into());
+    What::Seen(Seen { resource: "pods".into(), object, gone, ..Seen::default() })
+}
+
+/// Plays `watched` with the reply to the last event of `first` at each point in it. Each history
+/// must have one write, to the Pod `uid`, which made `version`.
+fn assert_acts_on_a_pod(first: &[What], watched: &[What], effect: Effect, uid: &str, version: u64) {
+    let reply = success(first.len() - 1);
+    assert_eq!(History::of(&events(first)).foresee(&reply), Some(effect));
+    for at in 0..=watched.len() {
+        let all = [first, &watched[..at], &[What::Reply(reply.clone())], &watched[at..]].concat();
+        let history = History::of(&events(&all));
+        let [write] = &Vec::from_iter(history.writes(0..history.accepted()))[..] else {
+            panic!("{all:?}")
+        };
+        assert_eq!((write.effect, &*write.resource, &*write.uid), (effect, "pods", uid));
+        let made = history.revisions().into_iter().filter(|it| it.author != Author::Cluster);
+        assert_eq!(Vec::from_iter(made.map(|it| it.version)), [version], "{all:?}");
+    }
+}
+
+#[test]
+fn an_eviction_deletes_the_pod_that_had_the_name_at_the_time() {
+    let eviction = post("", "pods", "eviction");
+    let [born, gone] = [pod("old", 1, None, false), pod("old", 2, None, true)];
+    let later = [pod("u", 3, None, false), pod("u", 4, None, true), pod("new", 5, None, false)];
+    // The lab's watch may or may not have shown the Pod when the request is sent.
+    for shown in [0, 1] {
+        let first =
+            [&[born.clone(), gone.clone()], &later[..shown], std::slice::from_ref(&eviction)]
+                .concat();
+        assert_acts_on_a_pod(&first, &later[shown..], Effect::Deleted, "u", 4);
+    }
+}
+
+#[test]
+fn a_binding_changes_its_pod() {
+    let bound = |version| pod("u", version, Some("node"), false);
+    for binding in [post("", "pods", "binding"), post("", "bindings", "")] {
+        let watched = [pod("u", 1, None, false), bound(2), bound(3)];
+        assert_acts_on_a_pod(&[binding], &watched, Effect::Changed, "u", 2);
+    }
+}
+
+#[test]
+fn a_request_that_stores_nothing_is_no_write() {
+    for (request, status) in [
+        (post("authorization.k8s.io", "selfsubjectaccessreviews", ""), 201),
+        (post("authentication.k8s.io", "tokenreviews", ""), 201),
+        (post("", "serviceaccounts", "token"), 201),
+        (post("", "pods", "proxy"), 201),
+        (post("", "pods", "eviction"), 429),
+    ] {
+        let reply = What::Reply(Reply { status, ..success(1) });
+        let all = [pod("u", 1, None, false), request, reply];
+        assert_eq!(History::of(&events(&all)).accepted(), 0, "{all:?}");
+    }
+}

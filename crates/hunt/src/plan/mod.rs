@@ -104,7 +104,10 @@ impl Plan {
             "it has format {format}, and this workbook reads up to {FORMAT}: update the workbook"
         );
         let step = table.remove("step").map(toml::Value::try_into).transpose().context("`step`")?;
-        let plan = Self { step, fault: table.try_into()? };
+        let mut plan = Self { step, fault: table.try_into()? };
+        if let Fault::Kill { write } | Fault::LoseReply { write } = &mut plan.fault {
+            write.migrate_effect();
+        }
         ensure!(plan.targets().iter().all(|it| it.nth != Some(0)), "`nth` counts from 1");
         Ok(plan)
     }

@@ -32,6 +32,15 @@ impl Target {
         format!("{resource}{}{}", part('.', group), part('/', subresource))
     }
 
+    /// A plan saved by 0.1.0 gives an eviction or a binding the effect of a create.
+    pub(super) fn migrate_effect(&mut self) {
+        self.effect = self.effect.map(|effect| match &*self.resource {
+            "pods/eviction" => Effect::Deleted,
+            "pods/binding" | "bindings" => Effect::Changed,
+            _ => effect,
+        });
+    }
+
     /// The group, the plural and the subresource.
     pub fn parts(&self) -> (&str, &str, &str) {
         let (whole, part) = self.resource.split_once('/').unwrap_or((&self.resource, ""));

@@ -44,3 +44,13 @@ fn an_id_is_a_plain_name_of_its_own() {
     assert!(plan("../é a").starts_with("kill-step1-pods-a-"));
     assert_ne!(plan("a.b"), plan("a-b"));
 }
+
+#[test]
+fn a_saved_plan_that_calls_an_eviction_a_create_waits_for_a_delete() {
+    let plan = |effect: &str| {
+        let write = format!("[write]\nresource = 'pods/eviction'\neffect = '{effect}'\n");
+        Plan::parse(&format!("format = 1\nkind = 'kill'\n{write}")).unwrap()
+    };
+    assert_eq!(plan("created"), plan("deleted"));
+    assert!(plan("created").to_string().contains("delete of"));
+}

@@ -3,6 +3,7 @@
 
 mod bench;
 mod holds;
+mod impersonation;
 mod interruptions;
 mod outages;
 mod passing;

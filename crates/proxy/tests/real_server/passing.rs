@@ -7,8 +7,12 @@ use kube::{
     Api,
     api::{ListParams, PartialObjectMeta, Patch, PatchParams, WatchParams},
 };
-use serde_json::{from_value, json};
-use trace::{Verb, What};
+use proxy::{Action, Filter, Recipe};
+use serde_json::{Value, from_value, json};
+use trace::{
+    Verb, What,
+    history::{Effect, History},
+};
 
 use crate::bench::{Bench, next};
 
@@ -110,4 +114,63 @@ async fn a_client_that_hangs_up_ends_its_watch() {
         })
         .await;
     assert_eq!(bench.delivered(), [""; 0]);
+}
+
+#[tokio::test]
+async fn a_refused_secret_keeps_the_servers_message_unless_that_quotes_it() {
+    let bench = Bench::with(&[]).await;
+    let (client, path) = (bench.through.clone().into_client(), &bench.namespace);
+    let secrets = kube::core::Request::new(format!("/api/v1/namespaces/{path}/secrets"));
+    let create = |key: &str, value: &str| {
+        let secret = json!({ "metadata": { "name": "s" }, "data": { key: value } });
+        secrets.create(&Default::default(), secret.to_string().into()).unwrap()
+    };
+    let patch = Patch::Merge(json!({ "immutable": "no" }));
+    let patch = secrets.patch("s", &Default::default(), &patch).unwrap();
+    let mut refusals = Vec::new();
+    for request in
+        [create("k", "sesame!"), create("a b", "c2VzYW1l"), create("k", "c2VzYW1l"), patch]
+    {
+        refusals.extend(client.request_text(request).await.err().map(|it| it.to_string()));
+    }
+    assert!(refusals[2].contains("c2VzYW1l"), "{refusals:?}");
+    let recorded = Vec::from_iter(bench.replies().into_iter().map(|it| it.message));
+    for (message, words) in recorded.iter().zip(["illegal base64", "data[a b]", "", "left out"]) {
+        assert!(message.contains(words), "{message}");
+        assert!(!message.contains("sesame") && !message.contains("c2VzYW1l"), "{message}");
+    }
+}
+
+#[tokio::test]
+async fn an_eviction_and_a_binding_act_on_a_privileged_pod() {
+    let bench = Bench::with(&[]).await;
+    let (client, namespace) = (bench.through.clone().into_client(), &bench.namespace);
+    let post = async |path: &str, mut body: Value| {
+        body["metadata"]["name"] = "default".into();
+        let request = http::Request::post(format!("/api/v1/namespaces/{namespace}/{path}"));
+        client.request::<Value>(request.body(body.to_string().into()).unwrap()).await
+    };
+    let container = json!({ "name": "c", "image": "i", "securityContext": { "privileged": true } });
+    post("serviceaccounts", json!({})).await.unwrap();
+    post("serviceaccounts/default/token", json!({})).await.unwrap();
+    let pod = post("pods", json!({ "spec": { "containers": [container] } })).await.unwrap();
+
+    let lose = |effect| {
+        let recipe = Recipe::new(Action::LoseReply, Filter::all().writes());
+        bench.proxy.inject(recipe.with_effect(effect))
+    };
+    let faults = [Effect::Created, Effect::Changed, Effect::Deleted].map(lose);
+    let hits = || faults.each_ref().map(|fault| fault.hits().len());
+    let eviction = json!({ "apiVersion": "policy/v1", "kind": "Eviction" });
+    let mut dry_run = eviction.clone();
+    dry_run["deleteOptions"]["dryRun"] = json!(["All"]);
+    post("pods/default/eviction", dry_run).await.unwrap();
+    post("pods/default/binding", json!({ "target": { "name": "node" } })).await.unwrap_err();
+    assert_eq!(hits(), [0, 1, 0]);
+    post("pods/default/eviction", eviction).await.unwrap_err();
+    assert_eq!(hits(), [0, 1, 1]);
+
+    let history = bench.recorder.read(History::of);
+    let last = history.writes(0..history.accepted()).last().unwrap();
+    assert_eq!((last.effect, &json!(last.uid)), (Effect::Deleted, &pod["metadata"]["uid"]));
 }

@@ -6,25 +6,41 @@ use std::{
     sync::Arc,
 };
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{
     Author, Effect, Revision, Write,
     life::{Claim, Life, Store, text, version_of, was_removed},
 };
-use crate::{Event, EventId, Reply, Verb, What, rows::request_at};
+use crate::{Event, EventId, PodAction, Reply, Verb, What, rows::request_at};
 
 /// A write on its way to the server.
 #[derive(Clone)]
 struct Sent {
     store: Store,
+    /// What it does to the object: an eviction is a delete, and a binding an update.
     verb: Verb,
+    /// For an eviction or a binding, whose reply does not show the Pod.
+    pod: Option<PodRequest>,
     /// `None` if the server is to choose the object, or its name.
     name: Option<String>,
     author: Author,
     forwarded: EventId,
     /// No version up to this one can be its work.
     horizon: u64,
+}
+
+#[derive(Clone)]
+struct PodRequest {
+    action: PodAction,
+    namespace: String,
+}
+
+/// An eviction or a binding that the server accepted.
+struct Unmatched {
+    request: EventId,
+    reply: EventId,
+    sent: Sent,
 }
 
 /// One object in the reply to a write of the program's.
@@ -49,6 +65,8 @@ pub struct History {
     /// By UID.
     lives: HashMap<String, Life>,
     answers: Vec<Answer>,
+    /// They become answers as soon as the events show their Pods.
+    unmatched: Vec<Unmatched>,
 }
 
 pub fn store_of(what: &What) -> Option<Store> {
@@ -102,6 +120,9 @@ impl History {
                 }
                 _ => {}
             }
+            if matches!(what, What::Reply(_) | What::Seen(_)) {
+                self.match_pods();
+            }
         }
         self.read = events.len();
     }
@@ -120,18 +141,29 @@ impl History {
     fn send(&mut self, events: &[Event], write: EventId, forwarded: EventId) {
         let Some(Event { what, .. }) = events.get(write) else { return };
         let (verb, name, author) = match what {
-            What::Request(it) if !it.dry_run => {
+            What::Request(it) if it.writes() => {
                 (it.verb, &it.name, Author::Program(it.who.clone()))
             }
             What::Change(it) => (it.verb, &it.name, Author::Drill),
             _ => return,
         };
-        let Some(store) = store_of(what).filter(|_| verb.writes()) else { return };
+        let Some(mut store) = store_of(what).filter(|_| verb.writes()) else { return };
+        let request = request_at(events, write);
+        let pod = request.and_then(|it| {
+            Some(PodRequest { action: it.pod_action()?, namespace: it.namespace.clone() })
+        });
+        let verb = pod.as_ref().map_or(verb, |pod| match pod.action {
+            PodAction::Eviction => Verb::Delete,
+            PodAction::Binding => Verb::Update,
+        });
+        if pod.is_some() {
+            store.resource = "pods".into();
+        }
         let known = self.horizons.get(&store).copied();
-        let body = request_at(events, write).and_then(|request| request.body.as_ref());
+        let body = request.and_then(|request| request.body.as_ref());
         let horizon = known.max(body.and_then(version_of)).unwrap_or_default();
         let name = (!name.is_empty() && !name.ends_with('…')).then(|| name.clone());
-        let sent = Sent { store, verb, name, author, forwarded, horizon };
+        let sent = Sent { store, verb, pod, name, author, forwarded, horizon };
         self.under_way
             .entry((sent.store.clone(), sent.name.clone()))
             .or_default()
@@ -148,27 +180,67 @@ impl History {
     fn answer(&mut self, id: EventId, reply: &Reply) {
         self.halt(reply.request);
         let Some(sent) = self.unanswered.remove(&reply.request) else { return };
+        if sent.pod.is_some() {
+            let accepted = Unmatched { request: reply.request, reply: id, sent };
+            return self.unmatched.extend(reply.succeeded().then_some(accepted));
+        }
         let objects = match (&reply.object, sent.verb) {
             (Some(list), Verb::DeleteCollection) => {
                 list["items"].as_array().map_or(&[][..], |it| it)
             }
             (object, _) => object.as_slice(),
         };
-        let (creates, deletes) = (reply.status == 201, sent.verb.deletes());
         for object in objects.iter().cloned().map(Arc::new) {
-            let (author, forwarded) = (sent.author.clone(), sent.forwarded);
-            let claim = Claim { write: reply.request, author, creates, deletes, forwarded };
-            if was_removed(&object, deletes) {
-                self.life(&sent.store, &object).end(claim);
-            } else {
-                let is_new = creates || version_of(&object) > Some(sent.horizon);
-                self.life(&sent.store, &object).add(id, &object, false, is_new.then_some(claim));
+            let (request, sent, creates) = (reply.request, sent.clone(), reply.status == 201);
+            self.accept(Answer { request, reply: id, sent, creates, object });
+        }
+    }
+
+    fn accept(&mut self, answer: Answer) {
+        let Answer { request, reply, ref sent, creates, ref object } = answer;
+        let (author, forwarded, deletes) =
+            (sent.author.clone(), sent.forwarded, sent.verb.deletes());
+        let claim = Claim { write: request, author, creates, deletes, forwarded };
+        if was_removed(object, deletes) {
+            self.life(&sent.store, object).end(claim);
+        } else {
+            let is_new = creates || version_of(object) > Some(sent.horizon);
+            self.life(&sent.store, object).add(reply, object, false, is_new.then_some(claim));
+        }
+        self.learn(Some(sent.store.clone()), version_of(object));
+        if sent.author != Author::Drill {
+            self.answers.push(answer);
+        }
+    }
+
+    fn match_pods(&mut self) {
+        for Unmatched { request, reply, sent } in std::mem::take(&mut self.unmatched) {
+            match self.pod_after(&sent) {
+                Some(object) => {
+                    self.accept(Answer { request, reply, sent, creates: false, object })
+                }
+                None => self.unmatched.push(Unmatched { request, reply, sent }),
             }
-            self.learn(Some(sent.store.clone()), version_of(&object));
-            if sent.author != Author::Drill {
-                let (request, sent) = (reply.request, sent.clone());
-                self.answers.push(Answer { request, reply: id, sent, creates, object });
+        }
+    }
+
+    /// What a plain delete or update of the Pod would have returned, if that is known yet. Of
+    /// several Pods with its name, it is the newest that was known when the request was sent, or
+    /// if that had gone, the next.
+    fn pod_after(&self, sent: &Sent) -> Option<Arc<Value>> {
+        let (PodRequest { action, namespace }, name) = (sent.pod.as_ref()?, sent.name.as_ref()?);
+        let mut pods = Vec::from_iter(
+            self.lives.iter().filter(|(_, life)| life.is_named(&sent.store, namespace, name)),
+        );
+        pods.sort_by_key(|(_, life)| life.first_version());
+        let newest_known = pods.iter().rposition(|(_, life)| life.began_before(sent.forwarded));
+        let mut candidates = pods.into_iter().skip(newest_known.unwrap_or(0));
+        let (uid, life) = candidates.find(|(_, life)| !life.ended_before(sent.forwarded))?;
+        match action {
+            PodAction::Eviction => {
+                Some(json!({ "kind": "Status", "details": { "name": name, "uid": uid } }).into())
             }
+            PodAction::Binding => life.first_where(|pod| pod["spec"]["nodeName"].is_string()),
         }
     }
 }
@@ -222,6 +294,9 @@ impl History {
     /// The effect of the write that `reply` is about to answer, as far as can be told yet.
     pub fn foresee(&self, reply: &Reply) -> Option<Effect> {
         let (sent, object) = self.unanswered.get(&reply.request).zip(reply.object.as_ref())?;
+        if sent.pod.is_some() {
+            return Some(effect(sent, false, object, true));
+        }
         let version = version_of(object).unwrap_or_default();
         let claimed = self.lives.get(text(object, "uid")).and_then(|life| life.maker(version));
         Some(effect(sent, reply.status == 201, object, version > sent.horizon && claimed.is_none()))

@@ -92,6 +92,31 @@ impl Life {
         claim.contest(&mut self.end);
     }
 
+    pub fn is_named(&self, store: &Store, namespace: &str, name: &str) -> bool {
+        let has_the_name = |Version { object, .. }: &Version| {
+            text(object, "name") == name && text(object, "namespace") == namespace
+        };
+        self.store == *store && self.versions.values().next().is_some_and(has_the_name)
+    }
+
+    /// Whether the events before `event` show the object.
+    pub fn began_before(&self, event: EventId) -> bool {
+        self.versions.values().any(|it| it.first_seen < event)
+    }
+
+    /// Whether the events before `event` show that the object was removed.
+    pub fn ended_before(&self, event: EventId) -> bool {
+        self.versions.values().any(|it| it.gone && it.first_seen < event)
+    }
+
+    pub fn first_version(&self) -> Option<u64> {
+        self.versions.keys().next().copied()
+    }
+
+    pub fn first_where(&self, test: impl Fn(&Value) -> bool) -> Option<Arc<Value>> {
+        self.versions.values().map(|it| &it.object).find(|it| test(it)).cloned()
+    }
+
     fn is_first_marked(&self, number: u64, object: &Value) -> bool {
         is_marked(object) && !self.versions.range(..number).any(|(_, it)| is_marked(&it.object))
     }

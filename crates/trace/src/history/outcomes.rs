@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::EventId;
 
 /// What an accepted write did. PUT, every kind of patch and server-side apply look the same here,
-/// and a write that the server refused does not appear at all.
+/// and a write that the server refused does not appear at all. Nor does a review or a token.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Effect {
@@ -17,7 +17,7 @@ pub enum Effect {
     Changed,
     /// The object was like that already.
     Nothing,
-    /// The delete was accepted. A finalizer may still keep the object for a while.
+    /// The delete or the eviction was accepted. A finalizer may still keep the object for a while.
     Deleted,
 }
 
