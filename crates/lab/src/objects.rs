@@ -1,5 +1,7 @@
 //! The script's own reads and writes. They go straight to the server, so no fault touches them.
 
+use std::time::{Duration, Instant};
+
 use anyhow::Result;
 use kube::{
     Client,
@@ -13,6 +15,9 @@ use crate::{
     kind::{Kind, items_of, name_of, version_of},
     space::{RUN_LABEL, Space},
 };
+
+/// For how long [`Objects::create_or_merge`] tries again after it has lost a race.
+const RETRY_FOR: Duration = Duration::from_secs(30);
 
 /// One namespace of one cluster, as that cluster's administrator.
 #[derive(Clone)]
@@ -111,19 +116,34 @@ impl<'a> Objects<'a> {
         Ok(pending.stored(self.kind.apply(admin, namespace, &object).await?))
     }
 
-    /// Creates `object` as it is, or merges it into the one of that name.
+    /// Creates `object` as it is, or merges it into the one of that name. If someone else creates,
+    /// changes or deletes that object at the same moment, it starts again.
     pub async fn create_or_merge(&self, object: &Value) -> Result<Value> {
-        let name = name_of(object);
-        let (verb, request) = match !name.is_empty() && self.get(name).await?.is_some() {
-            true => {
+        let (name, deadline) = (name_of(object), Instant::now() + RETRY_FOR);
+        loop {
+            let exists = !name.is_empty() && self.get(name).await?.is_some();
+            let (verb, request) = if exists {
                 let params =
                     PatchParams { field_manager: Some("drill".into()), ..Default::default() };
-                (Verb::Patch, self.requests.patch(name, &params, &Patch::Merge(object))?)
+                // A manifest that was exported from a cluster has a version that is out of date.
+                let mut patch = object.clone();
+                patch["metadata"].as_object_mut().map(|it| it.remove("resourceVersion"));
+                (Verb::Patch, self.requests.patch(name, &params, &Patch::Merge(patch))?)
+            } else {
+                (Verb::Create, self.requests.create(&as_drill(), object.to_string().into())?)
+            };
+            let pending = self.announce(verb, name);
+            match self.send(request).await {
+                Err(kube::Error::Api(status))
+                    if (status.code == 409 || (exists && status.code == 404))
+                        && Instant::now() < deadline =>
+                {
+                    drop(pending)
+                }
+                stored => return Ok(pending.stored(stored?)),
             }
-            false => (Verb::Create, self.requests.create(&as_drill(), object.to_string().into())?),
-        };
-        let pending = self.announce(verb, name);
-        Ok(pending.stored(self.send(request).await?))
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
     }
 
     /// Replaces the latest version of an object by what `change` makes of it, and returns that as
