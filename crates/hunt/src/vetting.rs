@@ -111,7 +111,7 @@ pub fn vet(scenario: &Scenario, run: &Run, secrets: &Secrets, save: &SaveTrace<'
         }
         _ => {}
     }
-    message.extend(refusals(run).map(|it| format!("\n{it}")));
+    message.extend(refusals(run).iter().chain(&scenario.notes).map(|it| format!("\n{it}")));
     let failure = save(&run.trace).context(message.clone())?;
     bail!("{message}{said}\nThe whole run: workbook trace {}", host::shell_quote(failure))
 }

@@ -1,13 +1,16 @@
 //! Runs a scenario's commands. They are the user's own code, and get the lab's kubeconfig alone.
 
-use std::{collections::BTreeMap, env, path::Path, time::Duration};
+use std::{env, path::Path, process::Output, time::Duration};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, bail, ensure};
 use host::process::{Group, Scratch};
 use trace::text::clip;
 
 use super::stage::Stage;
-use crate::scenario::{Command, expand};
+use crate::scenario::Command;
+
+/// How much is kept of each of a command's two outputs. Only the last line is ever shown.
+const TAIL_BYTES: usize = 64 << 10;
 
 impl Command {
     /// Its first line, unless it is to be kept out of logs.
@@ -20,26 +23,14 @@ impl Command {
             |line: &&str| !line.is_empty() && !line.starts_with('#') && !line.starts_with("set -");
         clip(text.lines().map(str::trim).find(is_news).unwrap_or_default(), 80)
     }
-
-    fn words(&self, variables: &BTreeMap<String, String>) -> Result<Vec<String>> {
-        if !self.script.is_empty() {
-            return Ok(["/bin/sh", "-c", &self.script].map(String::from).into());
-        }
-        let words = shlex::split(&expand(&self.command, variables)).filter(|it| !it.is_empty());
-        let mut words = words.context("it is empty, or leaves a quote open")?;
-        let names_one = |word: &String| word.starts_with("-n") || word.starts_with("--namespace");
-        if self.namespaced && !words.iter().any(names_one) {
-            words.extend(["--namespace".to_owned(), variables["NAMESPACE"].clone()]);
-        }
-        Ok(words)
-    }
 }
 
-/// An error says how it failed.
-pub async fn run(stage: &Stage<'_>, command: &Command) -> Result<()> {
+/// An error says how it failed. `limit` is the time that it has if no fault delays it.
+pub async fn run(stage: &Stage<'_>, command: &Command, limit: Option<Duration>) -> Result<()> {
     let folder = Scratch::new()?;
     let kubeconfig = folder.path().join("kubeconfig");
-    stage.admin.write_kubeconfig(&kubeconfig, stage.lab.namespace())?;
+    // As in kuttl, kubectl uses the run's namespace only if the command asks for it.
+    stage.admin.write_kubeconfig(&kubeconfig, "default")?;
 
     let mut variables = stage.variables();
     for name in ["HOME", "PATH"] {
@@ -63,20 +54,36 @@ pub async fn run(stage: &Stage<'_>, command: &Command) -> Result<()> {
         if words[0].contains('/') { scenario.join(&words[0]) } else { words[0].clone().into() };
     let mut process = tokio::process::Command::new(program);
     process.args(&words[1..]).current_dir(scenario).env_clear().envs(&variables);
-    // A fault may rightly make it wait for longer than its own limit.
-    let own = Duration::from_secs(command.timeout.try_into().unwrap_or(u32::MAX.into()));
-    let limit = own.max(stage.patience());
-    let output = tokio::time::timeout(limit, Group::new()?.output(&mut process)).await;
-    if command.ignore_failure {
-        return Ok(());
-    }
-    let output =
-        output.ok().with_context(|| format!("it took more than {} s", limit.as_secs()))??;
-    let said = [output.stdout, output.stderr].concat();
+    let group = Group::new()?;
+    // As in kuttl, `ignoreFailure` covers a timeout, but not a program that cannot be started.
+    let Output { status, stdout, stderr } = tokio::select! {
+        biased;
+        output = group.output_tail(&mut process, TAIL_BYTES) => output?,
+        took = time_out(stage, limit) => match command.ignore_failure {
+            true => return Ok(()),
+            false => bail!("it took more than {} s", took.as_secs()),
+        },
+    };
+    let said = [stdout, stderr].join(&b'\n');
     let said = String::from_utf8_lossy(if command.skip_log_output { &[] } else { &said });
     let last = said.lines().rfind(|line| !line.trim().is_empty());
     let last =
         last.map(|line| format!(", and said: {}", clip(line.trim(), 300))).unwrap_or_default();
-    ensure!(output.status.success(), "it ended with {}{last}", output.status);
+    ensure!(status.success() || command.ignore_failure, "it ended with {status}{last}");
     Ok(())
+}
+
+/// Whether a fault is active or has fired. A command may then be waiting for a controller that is
+/// held up, or that is allowed to recover slowly.
+pub fn may_be_delayed(stage: &Stage<'_>) -> bool {
+    stage.fired.get() || stage.is_busy.get()
+}
+
+/// Waits until a command's time is over, and returns how long that was.
+async fn time_out(stage: &Stage<'_>, limit: Option<Duration>) -> Duration {
+    let Some(limit) = limit else { return std::future::pending().await };
+    tokio::time::sleep(limit).await;
+    let extended = if may_be_delayed(stage) { limit.max(stage.patience()) } else { limit };
+    tokio::time::sleep(extended - limit).await;
+    extended
 }

@@ -28,7 +28,7 @@ pub async fn unmet(stage: &Stage<'_>) -> Outcome<Option<Wrong>> {
         }
     }
     for command in &step.checks {
-        if let Err(error) = commands::run(stage, command).await {
+        if let Err(error) = commands::run(stage, command, Some(stage.patience())).await {
             let message = format!(
                 "The assert `{}` of {} does not hold: {error:#}.",
                 command.shown(),
@@ -51,8 +51,6 @@ async fn check(stage: &Stage<'_>, expectation: &Expectation) -> Outcome<Option<W
     let mut wanted = wanted.clone();
     if let Some(metadata) = wanted.get_mut("metadata").and_then(Value::as_object_mut) {
         metadata.remove("namespace");
-        // `kubectl create -o yaml` writes it as null.
-        metadata.remove("creationTimestamp");
     }
     // The picture still shows whether the status is of the latest generation.
     if stage.rival.get().moved_the_generation {

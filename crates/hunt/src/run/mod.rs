@@ -87,7 +87,7 @@ pub async fn play(cast: Cast<'_>, venue: Venue<'_>, norm: &Norm, role: Role<'_>)
         rules: cast.scenario.rules.clone(),
         finalized: &Vec::from_iter(witnessed.iter().filter(|it| it.namespaced).cloned()),
         more_time: cast.scenario.settings.patience * 8
-            + cast.scenario.steps.iter().filter_map(|it| it.timeout).sum::<Duration>() * 4,
+            + cast.scenario.steps.iter().map(|it| it.stated_time()).sum::<Duration>() * 4,
         ..Setup::default()
     };
     let recorder = Recorder::default();

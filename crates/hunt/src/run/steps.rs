@@ -1,13 +1,13 @@
 //! Carries out a step as kuttl does: its deletes, then its commands, then its objects.
 
 use anyhow::Context;
-use lab::{Outcome, name_of};
-use serde_json::json;
+use lab::{Kind, Outcome, Place, name_of};
+use serde_json::{Value, json};
 
 use super::{commands, expectations::selector_of, stage::Stage};
 use crate::{
     judge::{Code, Wrong},
-    scenario::{Command, Doomed, Step},
+    scenario::{Command, Doomed, Step, Timeout},
     state::Difference,
 };
 
@@ -18,10 +18,7 @@ pub async fn perform(stage: &Stage<'_>, step: &Step) -> Outcome {
             format!("In {}, {}.", step.title(), format!("{error:#}").trim_end_matches('.'));
         stalled.unwrap_or_else(|| stage.went_wrong(Wrong::new(Code::StepFails, message)))
     };
-    let mut going = Vec::new();
-    for doomed in &step.delete {
-        going.extend(delete(stage, doomed).await.map_err(fails)?);
-    }
+    let going = delete(stage, &step.delete).await.map_err(plainly).map_err(fails)?;
     wait_until_gone(stage, &going).await?;
     for command in &step.commands {
         stage.lab.say(format!("runs {}", command.shown()));
@@ -42,11 +39,16 @@ pub async fn perform(stage: &Stage<'_>, step: &Step) -> Outcome {
 
 /// A command may be waiting for the program, whose recovery from a fault is allowed to be slow.
 async fn run_with_patience(stage: &Stage<'_>, command: &Command) -> anyhow::Result<()> {
+    let limit = match command.timeout {
+        Timeout::Usual => Some(stage.cast.scenario.settings.time_for_a_step()),
+        Timeout::After(time) => Some(time),
+        Timeout::Never => None,
+    };
     let (first, end) =
-        (commands::run(stage, command).await, stage.recorder.now() + stage.patience());
-    while first.is_err() && stage.fired.get() && stage.recorder.now() < end {
+        (commands::run(stage, command, limit).await, stage.recorder.now() + stage.patience());
+    while first.is_err() && commands::may_be_delayed(stage) && stage.recorder.now() < end {
         tokio::time::sleep(std::time::Duration::from_secs(1)).await;
-        if commands::run(stage, command).await.is_ok() {
+        if commands::run(stage, command, limit).await.is_ok() {
             return Ok(());
         }
     }
@@ -56,31 +58,32 @@ async fn run_with_patience(stage: &Stage<'_>, command: &Command) -> anyhow::Resu
 /// The server's own words, which kube's error has twice over.
 fn plainly(error: anyhow::Error) -> anyhow::Error {
     match error.downcast_ref() {
-        // It may quote all of what it refuses to store.
-        Some(kube::Error::Api(status)) if status.message.contains("Secret") => {
-            anyhow::anyhow!("{} {}", status.code, status.reason)
-        }
         Some(kube::Error::Api(status)) => anyhow::anyhow!("{}", status.message),
         _ => error,
     }
 }
 
-/// Returns the UIDs of the objects.
-async fn delete(stage: &Stage<'_>, doomed: &Doomed) -> anyhow::Result<Vec<String>> {
-    let (kind, place) = (
-        stage.cast.catalog.called(&doomed.api_version, &doomed.kind)?,
-        stage.place(&doomed.namespace),
-    );
-    let objects = place.objects(kind);
-    let found = match doomed.name.as_str() {
-        "" => objects.list(&selector_of(&doomed.labels)).await?,
-        name => Vec::from_iter(objects.get(name).await?),
-    };
-    for object in &found {
-        objects.delete_with(name_of(object), &Default::default()).await.map_err(plainly)?;
+/// Returns the UIDs of the objects. As in kuttl, all are looked up before any is deleted, so what
+/// the controller makes in response to one delete is not caught by the next.
+async fn delete(stage: &Stage<'_>, all: &[Doomed]) -> anyhow::Result<Vec<String>> {
+    let mut found = Vec::<(Kind, Place, Value)>::new();
+    for doomed in all {
+        let kind = stage.cast.catalog.called(&doomed.api_version, &doomed.kind)?;
+        let place = stage.place(&doomed.namespace);
+        let objects = match doomed.name.as_str() {
+            "" => place.objects(kind.clone()).list(&selector_of(&doomed.labels)).await?,
+            name => Vec::from_iter(place.objects(kind.clone()).get(name).await?),
+        };
+        found.extend(objects.into_iter().map(|object| (kind.clone(), place.clone(), object)));
     }
-    let ours = found.iter().filter(|it| !crate::state::World::is_furniture(it));
-    Ok(ours.filter_map(|it| it["metadata"]["uid"].as_str().map(String::from)).collect())
+    let mut uids = Vec::new();
+    for (kind, place, object) in found {
+        place.objects(kind).delete_with(name_of(&object), &Default::default()).await?;
+        if !crate::state::World::is_furniture(&object) {
+            uids.extend(object["metadata"]["uid"].as_str().map(String::from));
+        }
+    }
+    Ok(uids)
 }
 
 async fn wait_until_gone(stage: &Stage<'_>, uids: &[String]) -> Outcome {

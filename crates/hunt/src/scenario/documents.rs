@@ -2,9 +2,11 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use host::files::{entries, file_name, read};
 use serde_json::Value;
+
+use super::yaml;
 
 /// More than the API server takes for one object, several times over.
 const MOST_MEGABYTES: u64 = 16;
@@ -12,6 +14,11 @@ const MOST_MEGABYTES: u64 = 16;
 pub fn is_yaml(path: &Path) -> bool {
     let name = file_name(path).to_lowercase();
     !name.starts_with('.') && [".yaml", ".yml", ".json"].iter().any(|it| name.ends_with(it))
+}
+
+/// A file's path from the scenario's folder, for messages.
+pub fn shown(file: &Path, scenario: &Path) -> String {
+    file.strip_prefix(scenario).unwrap_or(file).display().to_string()
 }
 
 /// The objects in a file, or in the YAML files of a folder. Each comes with its file's path from
@@ -23,18 +30,17 @@ pub fn at(path: &Path, scenario: &Path) -> Result<Vec<(String, Value)>> {
     };
     let mut objects = Vec::new();
     for file in files {
-        let shown = file.strip_prefix(scenario).unwrap_or(&file).display().to_string();
+        let shown = shown(&file, scenario);
         let found = within(&file).context(shown.clone())?;
         objects.extend(found.into_iter().map(|object| (shown.clone(), object)));
     }
     Ok(objects)
 }
 
-fn within(file: &Path) -> Result<Vec<Value>> {
+pub fn within(file: &Path) -> Result<Vec<Value>> {
     let size = file.metadata().map_or(0, |it| it.len());
     ensure!(size <= MOST_MEGABYTES << 20, "it is larger than {MOST_MEGABYTES} MB");
-    let documents: Vec<Value> =
-        serde_saphyr::from_multiple(&read(file)?).map_err(|error| anyhow!("{error}"))?;
+    let documents = yaml::documents(&read(file)?)?;
     let unwrap = |(document, number): (Value, usize)| {
         let items =
             if document["kind"] == "List" { lab::items_of(document) } else { vec![document] };

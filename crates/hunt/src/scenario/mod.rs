@@ -1,10 +1,16 @@
 //! A scenario: a kuttl test case, the custom resources that it needs, and its `hunt.toml`.
 
+mod command;
+mod directives;
 mod documents;
+mod layout;
 mod settings;
 mod steps;
 mod subset;
+#[cfg(test)]
+mod tests;
 mod variables;
+mod yaml;
 
 use std::path::{Path, PathBuf};
 
@@ -14,8 +20,10 @@ use lab::Rules;
 use serde_json::Value;
 
 pub use self::{
+    command::{Command, Timeout},
+    directives::Doomed,
     settings::{Settings, duration},
-    steps::{Command, Doomed, Expectation, Step},
+    steps::{Expectation, Step},
     subset::mismatch,
     variables::expand,
 };
@@ -34,7 +42,7 @@ pub struct Scenario {
     pub definitions: Vec<Value>,
     pub(crate) rules: Rules,
     pub(crate) steps: Vec<Step>,
-    /// What the user should know of files that are no part of it.
+    /// What the user should know of the files and fields that are ignored.
     pub(crate) notes: Vec<String>,
 }
 
@@ -47,7 +55,7 @@ impl Scenario {
 
     fn read(folder: PathBuf) -> Result<Self> {
         let settings = Settings::open(&folder.join("hunt.toml"))?;
-        let (steps, notes) = steps::read(&folder)?;
+        let (steps, notes) = steps::read(&folder, &settings.env)?;
 
         let own = Some(folder.join("crds")).filter(|it| it.exists());
         let mut definitions = Vec::new();
@@ -135,31 +143,4 @@ fn rules(folder: &Path, files: &[PathBuf]) -> Result<Rules> {
         bail!("the files under `rbac` in hunt.toml have no Role or ClusterRole with rules");
     }
     Ok(rules)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_step_is_put_together_as_kuttl_does_it() {
-        let folder = tempfile::tempdir().unwrap();
-        let object = |name| format!("apiVersion: v1\nkind: Pod\nmetadata: {{name: {name}}}\n");
-        let step = "apiVersion: kuttl.dev/v1beta1\nkind: TestStep\napply: [named.yaml]\n---\n";
-        for (file, text) in [
-            ("10-last.yaml", format!("{step}{}", object("inline"))),
-            ("named.yaml", object("named")),
-            ("2-folder/a.yaml", object("applied")),
-            ("2-folder/assert.yaml", object("wanted")),
-            ("2-folder/02-Errors-more.yaml", object("unwanted")),
-        ] {
-            host::files::write(&folder.path().join(file), &text).unwrap();
-        }
-        let steps = Scenario::open(folder.path()).unwrap().steps;
-        let applied = steps.iter().map(|step| Vec::from_iter(step.apply.iter().map(lab::name_of)));
-        assert_eq!(Vec::from_iter(applied), [vec!["applied"], vec!["inline", "named"]]);
-        let expected =
-            steps[0].expectations.iter().map(|it| (lab::name_of(&it.object), it.must_match));
-        assert_eq!(Vec::from_iter(expected), [("unwanted", false), ("wanted", true)]);
-    }
 }

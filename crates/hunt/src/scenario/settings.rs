@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use k8s_openapi::jiff::SignedDuration;
 use serde::{Deserialize, Deserializer, de::Error};
 
@@ -72,12 +72,14 @@ impl Settings {
     }
 
     fn parse(text: &str) -> Result<Self> {
-        let format = text.parse::<toml::Table>()?.get("format").and_then(toml::Value::as_integer);
+        let table: toml::Table = text.parse().map_err(|error| without_the_text(&error, text))?;
+        let format = table.get("format").and_then(toml::Value::as_integer);
         ensure!(
             format.is_none_or(|it| it <= FORMAT.into()),
             "it has a later format than this workbook reads: update the workbook"
         );
-        let settings: Self = toml::from_str(text)?;
+        let settings: Self =
+            toml::from_str(text).map_err(|error| without_the_text(&error, text))?;
         ensure!(!settings.kinds.is_empty(), "`kinds` is empty. Leave it out for all of them.");
         ensure!(settings.patience > settings.quiet, "`patience` must be longer than `quiet`");
         ensure!(settings.patience <= LONGEST, "`patience` can be an hour at most");
@@ -90,6 +92,22 @@ impl Settings {
         }
         Ok(settings)
     }
+}
+
+/// The position and the cause of an error. toml's own message quotes the line, and serde's quotes
+/// a value of the wrong type. Either may be a secret from `[env]`.
+fn without_the_text(error: &toml::de::Error, text: &str) -> anyhow::Error {
+    let message = error.message();
+    let quotes_a_value =
+        message.starts_with("invalid type") || message.starts_with("invalid value");
+    let cause = match message.rsplit_once(", expected ").filter(|_| quotes_a_value) {
+        Some((_, expected)) => anyhow!("expected {expected}"),
+        None => anyhow!("{message}"),
+    };
+    let Some(before) = error.span().and_then(|span| text.get(..span.start)) else { return cause };
+    let line = before.matches('\n').count() + 1;
+    let column = before.chars().rev().take_while(|it| *it != '\n').count() + 1;
+    cause.context(format!("line {line}, column {column}"))
 }
 
 /// Reads `90s`, `10m`, `1h 30m` or `250ms`. A bare number is seconds.
@@ -140,6 +158,22 @@ mod tests {
         assert_eq!((&*settings.env["WORKERS"], &*settings.env["WATCH"]), ("2", "$NAMESPACE"));
         assert_eq!((settings.ignore.len(), settings.crds.len(), settings.rbac.len()), (2, 1, 1));
         assert!(!settings.kubelet && settings.controllers == ["deployment", "replicaset"]);
+    }
+
+    #[test]
+    fn an_error_has_a_position_and_a_cause_and_no_value() {
+        for (text, expected) in [
+            ("[env]\nTOKEN = s3cr3t99", "line 2, column 9: string values must be quoted"),
+            ("[env]\nTOKEN = \"s3cr3t99", "line 2, column 18: "),
+            ("[env]\nTOKEN = 'a'\nTOKEN = 's3cr3t99'", "line 3, column 1: duplicate key"),
+            ("[env]\nTOKEN = ['s3cr3t99']", "expected one value"),
+            ("[env]\nTOKEN = 9999999999999999999999", "line 2, column 9: "),
+            ("env = 'TOKEN=s3cr3t99'", "line 1, column 7: expected a map"),
+            ("TOKEN = 's3cr3t99'", "line 1, column 1: unknown field `TOKEN`"),
+        ] {
+            let error = format!("{:#}", Settings::parse(text).err().unwrap());
+            assert!(error.contains(expected) && !error.contains("99"), "{error}");
+        }
     }
 
     #[test]

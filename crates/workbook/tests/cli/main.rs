@@ -22,6 +22,7 @@ mod looking;
 mod office;
 mod probes;
 mod sandbox;
+mod scenarios;
 mod set_up;
 mod small_course;
 mod teaching;

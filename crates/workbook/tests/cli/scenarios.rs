@@ -1,0 +1,64 @@
+//! `hunt` carries out a scenario's steps as kuttl and kubectl do.
+
+use crate::desk::{Desk, Ran, kubectl, run};
+
+const TEST_STEP: &str = "apiVersion: kuttl.dev/v1beta1\nkind: TestStep\n";
+const SAMPLE: &str = include_str!("../../../hunt/tests/fixtures/yaml-1.1.yaml");
+const SAMPLES: &str = "apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: samples.test.example}
+spec:
+  group: test.example
+  scope: Namespaced
+  names: {kind: Sample, plural: samples}
+  versions:
+  - name: v1
+    served: true
+    storage: true
+    schema:
+      openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}
+";
+
+/// Hunts with a controller that only watches. Each scenario here is meant to fail in its last step.
+fn hunt(files: &[(&str, &str)]) -> Ran {
+    let desk = Desk::new();
+    for (name, text) in [("hunt.toml", "quiet = '200ms'\n")].iter().chain(files) {
+        host::files::write(&desk.path("case").join(name), text).unwrap();
+    }
+    let (case, out) = (desk.path("case"), desk.path("out"));
+    let probe = format!("{} get pods --watch", kubectl());
+    let mut command = desk.workbook(&["hunt", "--probe", &probe]);
+    run(command.arg(case).arg("--out").arg(out))
+}
+
+#[test]
+fn steps_mean_what_they_do_to_kuttl_and_a_refusal_has_the_servers_message() {
+    let commands = format!(
+        r#"{TEST_STEP}commands:
+- {{command: kubectl create -f by-kubectl.yaml --validate=false, namespaced: true}}
+- script: |
+    spec() {{ kubectl get sample -n $NAMESPACE $1 -o 'jsonpath={{.spec}}'; }}
+    set -x; [ -n "$(spec sample)" ] && [ "$(spec sample)" = "$(spec by-kubectl)" ]
+- command: kubectl create configmap plain
+- command: kubectl get configmap plain --namespace default
+- {{script: sleep 5; touch finished, timeout: 1, ignoreFailure: true}}
+- command: test ! -e finished
+"#
+    );
+    let secret = "apiVersion: v1\nkind: Secret\nmetadata: {name: s}\ndata: {key: not base64}\n";
+    hunt(&[
+        ("crds/samples.yaml", SAMPLES),
+        ("00-sample.yaml", SAMPLE),
+        ("by-kubectl.yaml", &SAMPLE.replace("name: sample", "name: by-kubectl")),
+        ("01-commands.yaml", &commands),
+        ("02-secret.yaml", secret),
+    ])
+    .ends(2, &["In step 2", "Secret s was refused", "illegal base64 data"]);
+}
+
+#[test]
+fn ignore_failure_does_not_cover_a_missing_program() {
+    let commands = "commands:\n- {command: no-such-program, ignoreFailure: true}\ncomands: []\n";
+    hunt(&[("00-run.yaml", &format!("{TEST_STEP}{commands}"))])
+        .ends(2, &["cannot start no-such-program", "`comands` is ignored"]);
+}
