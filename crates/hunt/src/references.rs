@@ -103,7 +103,8 @@ impl<'a> Field<'a> {
         ensure!(
             !derive::effective_writes(&scout).is_empty(),
             "the controller changed nothing in this scenario, so there is nothing to spoil. Does it \
-             watch the namespace in $NAMESPACE, and do the steps give it work?{}",
+             watch the namespace in $NAMESPACE, and do the steps give it work?{}{}",
+            String::from_iter(scenario.notes.iter().map(|note| format!("\n{note}"))),
             last_words(&quarry.secrets.redactor().trace(&scout.trace)?)
         );
 

@@ -24,17 +24,15 @@ const SERVICE_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 const CACHES: [(&str, &str); 3] =
     [("GOPATH", "go"), ("CARGO_HOME", ".cargo"), ("RUSTUP_HOME", ".rustup")];
 
-/// A command for `program` with `variables`, our `PATH`, and none of our other variables. `folder`
-/// holds the lab's `kubeconfig`, and must be the command's own.
-pub fn user_command(
-    program: impl AsRef<OsStr>,
+/// The variables to set after the user's `given` ones. `folder` holds the lab's `kubeconfig`, and
+/// must be the command's own.
+pub fn isolating_variables(
     folder: &Path,
-    variables: &BTreeMap<String, String>,
-) -> Result<Command> {
-    let mut command = launcher(program);
-    command.env_clear().envs(env::var_os("PATH").map(|path| ("PATH", path)));
-    let users = variables.get("HOME").map(PathBuf::from).or(env::var_os("HOME").map(PathBuf::from));
+    given: &BTreeMap<String, String>,
+) -> Result<Vec<(String, String)>> {
     let home = home_in(folder)?;
+    let mut paths = vec![("HOME", home.clone()), ("KUBECONFIG", folder.join("kubeconfig"))];
+    let users = given.get("HOME").map(PathBuf::from).or(env::var_os("HOME").map(PathBuf::from));
     if let Some(users) = users.filter(|it| it.is_dir()).map(std::path::absolute).transpose()? {
         for entry in entries(&users)? {
             if let Some(name) = entry.file_name().filter(|name| *name != ".kube") {
@@ -42,10 +40,9 @@ pub fn user_command(
             }
         }
         let caches = CACHES.map(|(variable, name)| (variable, users.join(name)));
-        command.envs(caches.into_iter().filter(|(_, path)| path.exists()));
+        paths.extend(caches.into_iter().filter(|it| it.1.exists() && !given.contains_key(it.0)));
     }
-    command.envs(variables).env("HOME", home).env("KUBECONFIG", folder.join("kubeconfig"));
-    Ok(command)
+    Ok(paths.into_iter().map(|(name, path)| (name.into(), path.display().to_string())).collect())
 }
 
 /// Makes a home folder whose `.kube/config` is the `kubeconfig` in `folder`.
@@ -60,23 +57,25 @@ fn is_in_a_pod() -> bool {
     Path::new(SERVICE_ACCOUNT).join("token").exists()
 }
 
-/// In a Pod, `program` gets a mount namespace in which the service account's folder is empty. No
-/// variable would do, because some clients have that path and the server's name built in.
-fn launcher(program: impl AsRef<OsStr>) -> Command {
-    if !is_in_a_pod() {
-        return Command::new(program);
+/// A command with none of our variables but `PATH`. In a Pod, it gets a mount namespace in which the
+/// service account's folder is empty. No variable would do, because some clients have that path and
+/// the server's name built in.
+pub fn isolated_command(program: impl AsRef<OsStr>) -> Command {
+    let mut command = Command::new(&program);
+    if is_in_a_pod() {
+        let script = r#"mount -t tmpfs none "$0" && exec "$@""#;
+        command = Command::new("unshare");
+        command.args(["--map-root-user", "--mount", "/bin/sh", "-c", script, SERVICE_ACCOUNT]);
+        command.arg(program);
     }
-    let mut command = Command::new("unshare");
-    let script = r#"mount -t tmpfs none "$0" && exec "$@""#;
-    command.args(["--map-root-user", "--mount", "/bin/sh", "-c", script, SERVICE_ACCOUNT]);
-    command.arg(program);
+    command.env_clear().envs(env::var_os("PATH").map(|path| ("PATH", path)));
     command
 }
 
 /// Fails in a Pod whose service account cannot be hidden.
 pub async fn check_isolation() -> Result<()> {
     let hide = async {
-        let output = Group::new()?.output(&mut launcher("true")).await?;
+        let output = Group::new()?.output(&mut isolated_command("true")).await?;
         ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr).trim());
         Ok(())
     };

@@ -22,7 +22,7 @@ use tokio::{
 };
 use trace::{EventId, Mark, Recorder, What, text};
 
-use crate::isolation::{home_in, user_command};
+use crate::isolation::{home_in, isolated_command, isolating_variables};
 
 /// The folder of sockets, beside the folder of each start.
 pub const DOORS: &str = "doors";
@@ -35,7 +35,8 @@ const LONGEST_LINE: u64 = 2_000;
 pub enum Program {
     /// Runs in an empty folder, with nothing of the caller's environment.
     Binary(PathBuf),
-    /// Runs through `sh -c` in the caller's folder, as [`user_command`] describes.
+    /// Runs through `sh -c` in the caller's folder, with the caller's `PATH` and a view of their home
+    /// folder that has the lab's kubeconfig.
     Shell(String),
     /// Runs where the loopback may not be ours. The function is given the kubeconfig, and a folder
     /// with a socket for each of the proxy's ports, named by its number. It sets `KUBECONFIG`.
@@ -176,12 +177,10 @@ fn command(
             command
         }
         Program::Shell(script) => {
-            let mut command = user_command("/bin/sh", folder, settings)?;
-            command.args(["-c", script]);
+            let mut command = isolated_command("/bin/sh");
             // Python's client leaves temporary files behind when it is killed.
-            if !settings.contains_key("TMPDIR") {
-                command.env("TMPDIR", folder.join("work"));
-            }
+            command.args(["-c", script]).env("TMPDIR", folder.join("work"));
+            command.envs(settings).envs(isolating_variables(folder, settings)?);
             command
         }
         Program::Confined(confine) => {

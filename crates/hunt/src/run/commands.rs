@@ -33,9 +33,7 @@ pub async fn run(stage: &Stage<'_>, command: &Command, limit: Option<Duration>) 
     stage.admin.write_kubeconfig(&kubeconfig, "default")?;
 
     let mut variables = stage.variables();
-    for name in ["HOME", "PATH"] {
-        variables.entry(name.into()).or_insert_with(|| env::var(name).unwrap_or_default());
-    }
+    variables.entry("PATH".into()).or_insert_with(|| env::var("PATH").unwrap_or_default());
     // kuttl too looks in the `bin` of the folder that it is run in.
     let here = env::current_dir()?;
     if let Some(kubectl) = stage.cast.kubectl.and_then(Path::parent) {
@@ -43,17 +41,13 @@ pub async fn run(stage: &Stage<'_>, command: &Command, limit: Option<Duration>) 
             *path = format!("{}:{}/bin:{path}", kubectl.display(), here.display())
         });
     }
-    // Or kubectl would fill the user's own `.kube` folder.
-    for (name, path) in [("KUBECONFIG", kubeconfig), ("KUBECACHEDIR", folder.path().join("cache"))]
-    {
-        variables.insert(name.into(), path.display().to_string());
-    }
+    variables.extend(lab::isolating_variables(folder.path(), &variables)?);
 
     let (words, scenario) = (command.words(&variables)?, &stage.cast.scenario.folder);
     let program =
         if words[0].contains('/') { scenario.join(&words[0]) } else { words[0].clone().into() };
-    let mut process = tokio::process::Command::new(program);
-    process.args(&words[1..]).current_dir(scenario).env_clear().envs(&variables);
+    let mut process = lab::isolated_command(program);
+    process.args(&words[1..]).current_dir(scenario).envs(&variables);
     let group = Group::new()?;
     // As in kuttl, `ignoreFailure` covers a timeout, but not a program that cannot be started.
     let Output { status, stdout, stderr } = tokio::select! {

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use super::variables;
 
 /// The variables that a hunt sets for every command.
-const ALWAYS_SET: [&str; 5] = ["NAMESPACE", "KUBECONFIG", "KUBECACHEDIR", "HOME", "PATH"];
+const ALWAYS_SET: [&str; 4] = ["NAMESPACE", "KUBECONFIG", "HOME", "PATH"];
 
 #[derive(Default)]
 pub struct Command {

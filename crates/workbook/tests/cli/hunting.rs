@@ -155,7 +155,8 @@ fn a_hunt_that_shows_nothing_does_not_pass() {
 #[test]
 fn a_command_gets_the_labs_kubeconfig_and_nothing_of_the_users() {
     let desk = office();
-    let script = "kubectl get namespace $NAMESPACE && echo $SECRET/$GIVEN/$KUBECONFIG >&2; exit 1";
+    let script =
+        "kubectl get namespace $NAMESPACE && echo ${SECRET:-}/$GIVEN/$KUBECONFIG >&2; exit 1";
     let step =
         format!("apiVersion: kuttl.dev/v1beta1\nkind: TestStep\ncommands:\n- script: {script}\n");
     write(&desk, "00-look.yaml", &step);
