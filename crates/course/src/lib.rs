@@ -17,6 +17,7 @@ pub mod report;
 pub mod shipped;
 pub mod sources;
 pub mod space;
+pub mod starter_edits;
 pub mod traces;
 
 pub use checker::{Checker, random_seed};

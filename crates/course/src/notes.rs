@@ -1,11 +1,17 @@
 //! Reads a learner's `notes.md`, and marks its fixed-choice question against the solution's.
 
+mod choices;
+mod headings;
 mod reading;
 
 use anyhow::Result;
 use host::files::read;
 
-use self::reading::{Notes, QUESTIONS, parse};
+use self::{
+    choices::Tick,
+    headings::QUESTIONS,
+    reading::{Notes, parse},
+};
 use crate::{Course, Exercise};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,13 +65,16 @@ pub fn questions(course: &Course, exercise: &Exercise) -> Result<Vec<String>> {
 fn compare(theirs: &str, key: &str, asked: &str) -> Result<Marked> {
     let (Notes { questions: theirs, stray }, [key, ..]) =
         (parse(theirs, asked)?, parse(key, asked)?.questions);
-    let right = key.choices.iter().position(|(ticked, _)| *ticked);
+    let right = key.choices.iter().position(|it| it.is_ticked());
     // By its words, since the learner may have deleted the others. Failing that, by its place.
     let place = |(index, words): (usize, &String)| {
-        key.choices.iter().position(|(_, it)| it.eq_ignore_ascii_case(words)).unwrap_or(index)
+        key.choices.iter().position(|it| it.words.eq_ignore_ascii_case(words)).unwrap_or(index)
     };
-    let ticks = theirs[0].choices.iter().enumerate().filter(|(_, (ticked, _))| *ticked);
-    let ticks: Vec<usize> = ticks.map(|(index, (_, words))| place((index, words))).collect();
+    let choices = &theirs[0].choices;
+    let has_ticked_box = choices.iter().any(|it| it.tick == Tick::InTheBox);
+    let counts = if has_ticked_box { Tick::InTheBox } else { Tick::Beside };
+    let ticked = choices.iter().enumerate().filter(|(_, it)| it.tick == counts);
+    let ticks: Vec<usize> = ticked.clone().map(|(index, it)| place((index, &it.words))).collect();
     let choice = match ticks[..] {
         [] => Choice::Unticked,
         [_] if right.is_none() => Choice::Unmarked,
@@ -73,7 +82,7 @@ fn compare(theirs: &str, key: &str, asked: &str) -> Result<Marked> {
         [_] => Choice::Wrong,
         _ => Choice::Several,
     };
-    let ticked = theirs[0].choices.iter().filter(|(ticked, _)| *ticked).map(|(_, words)| &**words);
+    let ticked = ticked.map(|(_, it)| it.words.as_str());
     let written = theirs[1..]
         .iter()
         .map(|question| question.prose.trim_start_matches('\n').trim_end().to_owned());
@@ -84,10 +93,14 @@ fn compare(theirs: &str, key: &str, asked: &str) -> Result<Marked> {
     // Words under the choices are a reason, unless an answer is missing which they might be.
     let under_the_choices =
         theirs[0].prose.lines().find(|line| !line.is_empty() && !empty.is_empty());
+    let annotated = choices.iter().find_map(|it| it.annotated.clone()).filter(|_| ticks.is_empty());
     Ok(Marked {
-        unread: stray.filter(|_| !empty.is_empty()).or(under_the_choices.map(str::to_owned)),
+        unread: stray
+            .filter(|_| !empty.is_empty())
+            .or(annotated)
+            .or(under_the_choices.map(str::to_owned)),
         choice,
-        answer: right.map(|right| key.choices[right].1.clone()).unwrap_or_default(),
+        answer: right.map(|right| key.choices[right].words.clone()).unwrap_or_default(),
         reason: key.prose.split_whitespace().collect::<Vec<_>>().join(" "),
         empty,
         answers,
@@ -146,6 +159,84 @@ mod tests {
             .unwrap();
             assert_eq!(marked.answers, ["Green.", "Sun.\n### 1. First", "Rain."], "{two}");
             assert_eq!(marked.unread, None);
+        }
+    }
+
+    const ASKED: &str = "## 1. Which?\n- [ ] Red.\n- [ ] Green.\n- [ ] Blue.\n\
+        ## 2. Why is it so, in `spring`?\n## 3. And then?\n";
+
+    /// The starter's notes with each first text replaced by the second.
+    fn edited(edits: &[(&str, &str)]) -> Marked {
+        let text = edits.iter().fold(ASKED.to_owned(), |text, (old, new)| text.replace(old, new));
+        compare(&text, KEY, ASKED).unwrap()
+    }
+
+    #[test]
+    fn an_answer_on_the_line_of_its_question_is_read() {
+        for line in [
+            "## 2. Why is it so, in `spring`? The `sun`.",
+            "## 2. why is it so in spring: The `sun`.",
+            "## 2. Why so? The `sun`.",
+            "## 2. The `sun`.",
+            "**2.** The `sun`.",
+            "Q2: The `sun`.",
+            "2. Why is it so, in spring? The `sun`.",
+        ] {
+            let marked = edited(&[("## 2. Why is it so, in `spring`?", &format!("{line}\nMore."))]);
+            assert_eq!(marked.answers[1], "The `sun`.\nMore.", "{line}");
+        }
+        assert_eq!(edited(&[("Why is it so, in `spring`?", "Say why it is so.")]).empty, [1, 2, 3]);
+        assert_eq!(edited(&[("Which?", "Which? The second")]).unread.unwrap(), "The second");
+        assert_eq!(edited(&[("And then?", "How did an earlier release ask?")]).empty, [1, 2, 3]);
+    }
+
+    #[test]
+    fn numbered_headings_inside_an_answer_stay_in_it() {
+        for own in ["## 1. Sun\nWarm.\n## 2. Rain\nWet.\n## 3. Soil\nRich.", "### 3) Soil\nRich."] {
+            let (second, third) = (format!("`?\n{own}\n"), format!("then?\n{own}\n"));
+            let marked = edited(&[("[ ] G", "[x] G"), ("`?\n", &second), ("then?\n", &third)]);
+            assert_eq!(marked.answers, ["Green.", own, own]);
+        }
+        let at_the_end = edited(&[("then?\n", "then?\n## 2.\nSun.\n## 3.\nRain.")]);
+        assert_eq!(at_the_end.answers, ["", "Sun.", "Rain."]);
+    }
+
+    #[test]
+    fn a_tick_outside_its_box_counts_and_any_other_sign_is_reported() {
+        for line in [
+            "- [ ] x Green.",
+            "- [ ]xGreen.",
+            "- [] [x] Green.",
+            "- [ ] Green. ✓",
+            "- [ ] Green. (X)",
+            "- x[ ] Green.",
+            "- [xx] Green.",
+            "- x Green.",
+            "2. [x] Green.",
+            "- [ ] x Green, I think.",
+        ] {
+            let marked = edited(&[("- [ ] Green.", line)]);
+            assert_eq!((marked.choice, marked.unread), (Choice::Right, None), "{line}");
+        }
+        assert_eq!(edited(&[("[ ] G", "[x] G"), ("Red.", "Red. x")]).choice, Choice::Right);
+        for line in ["- [ ] Green. <- this one", "- [ ] **Green.**"] {
+            let marked = edited(&[("- [ ] Green.", line)]);
+            assert_eq!((marked.choice, marked.unread.as_deref()), (Choice::Unticked, Some(line)));
+        }
+    }
+
+    #[test]
+    fn every_starter_reads_as_unanswered_and_every_solution_as_answered() {
+        let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+        let course = Course::open(&root).unwrap();
+        for exercise in &course.exercises {
+            let mark = |folder: std::path::PathBuf| {
+                mark_text(&course, exercise, &read(&folder.join("notes.md")).unwrap()).unwrap()
+            };
+            let (blank, key) =
+                (mark(course.starter(exercise)), mark(course.solution(exercise).unwrap()));
+            assert_eq!((blank.empty.len(), blank.unread), (3, None), "{}", exercise.name);
+            assert_eq!((key.empty.len(), key.choice), (0, Choice::Right), "{}", exercise.name);
         }
     }
 

@@ -7,6 +7,7 @@ use course::{
     Course, Exercise, Exit, contents,
     notes::{self, Choice, Marked},
     report::{self, paragraph, step},
+    starter_edits,
 };
 use trace::{
     terminal::{BOLD, DIM, GREEN, RED, YELLOW},
@@ -29,6 +30,11 @@ pub fn show(course: &Course, exercise: Option<&Exercise>) -> Result<Exit> {
             print!("{row}\n{}", with_reminder(exercise, &notes, width));
         }
     }
+    let shown =
+        course.exercises.iter().filter(|it| exercise.is_none_or(|one| one.number == it.number));
+    for warning in shown.flat_map(|it| starter_edits::warnings(course, it)) {
+        print!("\n{}", paragraph(&warning, width));
+    }
     Ok(Exit::Pass)
 }
 
@@ -49,6 +55,9 @@ fn everything(course: &Course, progress: &Progress, width: usize) -> String {
     let mut summary = format!("{passed} of {} passed.", standings.len());
     if standings.contains(&Standing::EditedSincePass) {
         summary += " \"Edited\" means edited since it passed: check it again.";
+    }
+    if marked.iter().any(|(_, notes)| notes.as_ref().is_ok_and(|it| it.unread.is_some())) {
+        summary += " \"Check\" means that some text in the notes counts as no answer: `make progress N` shows it.";
     }
     out += &format!("\n{}\n", paragraph(&summary, width));
 
@@ -79,6 +88,9 @@ fn row(
         Standing::EditedSincePass => ("edited", YELLOW),
     };
     let notes = match notes {
+        Ok(marked) if marked.unread.is_some() => {
+            Some(format!("notes {}/3, check", 3 - marked.empty.len()))
+        }
         Ok(marked) if marked.empty.len() == 3 && !progress.has_ever_passed(exercise) => None,
         Ok(marked) => Some(match (3 - marked.empty.len(), marked.choice) {
             (count, Choice::Right) => format!("notes {count}/3, right"),

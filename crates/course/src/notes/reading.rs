@@ -2,13 +2,16 @@
 
 use anyhow::{Result, ensure};
 
-const FORMAT: u32 = 1;
-pub const QUESTIONS: usize = 3;
+use super::{
+    choices::Item,
+    headings::{Heading, QUESTIONS, Style},
+};
 
-#[derive(Debug, Default, PartialEq)]
+const FORMAT: u32 = 1;
+
+#[derive(Default)]
 pub struct Question {
-    /// Each with whether it is ticked.
-    pub choices: Vec<(bool, String)>,
+    pub choices: Vec<Item>,
     pub prose: String,
 }
 
@@ -19,6 +22,18 @@ pub struct Notes {
     pub stray: Option<String>,
 }
 
+/// Tells the heading of a question from a numbered heading inside an answer.
+#[derive(Default)]
+struct Position {
+    current: Option<usize>,
+    is_code: bool,
+    /// The questions whose original heading is somewhere in the notes.
+    has_original: [bool; QUESTIONS],
+    is_seen: [bool; QUESTIONS],
+    /// Whether the current answer has had a numbered heading of its own.
+    has_subheading: bool,
+}
+
 /// `asked` is the starter's notes.
 pub fn parse(text: &str, asked: &str) -> Result<Notes> {
     let format = text.trim_start().strip_prefix("<!-- notes format ");
@@ -26,32 +41,72 @@ pub fn parse(text: &str, asked: &str) -> Result<Notes> {
     ensure!(format <= Some(FORMAT), "these notes are from a later workbook: update this one");
 
     let headings = asked.lines().filter_map(|line| line.strip_prefix("## ")?.split_once(". "));
-    let wordings: Vec<String> = headings.map(|(_, words)| letters(words)).collect();
-    let (mut notes, mut current, mut is_code) = (Notes::default(), None, false);
-    let mut rest = text;
+    let wordings: Vec<&str> = headings.map(|(_, words)| words).take(QUESTIONS).collect();
+    let offered = asked.lines().filter_map(|line| Item::read(line, &[]));
+    let offered: Vec<String> = offered.map(|item| item.words).collect();
+
+    let (mut notes, mut at, mut rest) = (Notes::default(), Position::default(), text);
     while !rest.is_empty() {
-        let (line, comments) = next_line(&mut rest, is_code);
+        let heading = Heading::read(&next_line(&mut rest, false).0, &wordings);
+        if let Some(original) = heading.filter(|it| it.style == Style::Original) {
+            at.has_original[original.question] = true;
+        }
+    }
+    rest = text;
+    while !rest.is_empty() {
+        let (line, comments) = next_line(&mut rest, at.is_code);
         let own = |words: &&str| {
             !asked.contains(*words) && !words.starts_with('#') && !words.starts_with("notes format")
         };
-        let above = current.is_none().then_some(line.trim());
-        let heading = heading(&line, current, is_code, &wordings);
+        let above = at.current.is_none().then_some(line.trim());
+        let heading = Heading::read(&line, &wordings).filter(|it| at.enter(it, &notes));
         let mut strays =
             comments.iter().map(|it| it.trim()).chain(above.filter(|_| heading.is_none()));
         notes.stray =
             notes.stray.or(strays.find(own).and_then(|it| it.lines().next()).map(str::to_owned));
 
-        if heading.is_some() {
-            (current, is_code) = (heading, false);
-        } else if let Some(question) = current.map(|index| &mut notes.questions[index]) {
-            is_code ^= line.trim_start().starts_with("```") && line.matches("```").count() == 1;
-            match choice(&line).filter(|_| current == Some(0)) {
+        let line = match heading {
+            Some(heading) if heading.answer.is_empty() => continue,
+            Some(heading) => heading.answer,
+            None => line,
+        };
+        if let Some(question) = at.current.map(|index| &mut notes.questions[index]) {
+            at.is_code ^= line.trim_start().starts_with("```") && line.matches("```").count() == 1;
+            match Item::read(&line, &offered).filter(|_| at.current == Some(0)) {
                 Some(choice) => question.choices.push(choice),
                 None => question.prose += &format!("{}\n", line.trim_end()),
             }
         }
     }
     Ok(notes)
+}
+
+impl Position {
+    /// Moves to the question of `heading`, unless the heading is part of an answer.
+    fn enter(&mut self, heading: &Heading, notes: &Notes) -> bool {
+        let index = heading.question;
+        let is_unanswered = match index {
+            0 => {
+                heading.answer.is_empty() && !notes.questions[0].choices.iter().any(Item::is_ticked)
+            }
+            _ => notes.questions[index].prose.trim().is_empty(),
+        };
+        let begins = match heading.style {
+            Style::Original => true,
+            // Some learners leave the questions blank, and answer them all at the end of the file.
+            Style::Numbered if self.is_seen[index] => {
+                is_unanswered && !self.has_subheading && !self.is_code
+            }
+            _ if self.has_original[index] => false,
+            Style::Numbered => true,
+            Style::Other => !self.is_code && Some(index) > self.current,
+        };
+        self.has_subheading = !begins;
+        if begins {
+            (self.current, self.is_code, self.is_seen[index]) = (Some(index), false, true);
+        }
+        begins
+    }
 }
 
 /// Takes a line off `rest`, and the comments out of it, which may run on over other lines.
@@ -72,40 +127,4 @@ fn next_line<'a>(rest: &mut &'a str, is_code: bool) -> (String, Vec<&'a str>) {
             }
         }
     }
-}
-
-fn letters(text: &str) -> String {
-    text.to_lowercase().chars().filter(|it| it.is_alphanumeric()).collect()
-}
-
-/// The question that `line` begins. A heading as we write it always begins one. Any other might be
-/// part of an answer, so it must lead on to a later question, and stand outside code.
-fn heading(
-    line: &str,
-    current: Option<usize>,
-    is_code: bool,
-    wordings: &[String],
-) -> Option<usize> {
-    let line = line.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase();
-    let index =
-        |digits: &str| digits.parse::<usize>().ok()?.checked_sub(1).filter(|it| *it < QUESTIONS);
-    if let Some(ours) = line.strip_prefix("## ").and_then(|rest| index(rest.split('.').next()?)) {
-        return Some(ours);
-    }
-    let bare = line.trim_start_matches(['#', '*', '_', ' ']);
-    let numbered = bare.strip_prefix("question").or(bare.strip_prefix('q'));
-    let is_marked = line.starts_with("##") || line.starts_with("**") || numbered.is_some();
-    let digits = numbered.unwrap_or(bare).trim_start().split(['.', ')', ':', '*', ' ']).next();
-    let by_number = digits.and_then(index).filter(|_| is_marked);
-    let words = letters(bare.trim_start_matches(|it: char| !it.is_alphabetic()));
-    let by_wording = wordings.iter().position(|it| *it == words).filter(|it| *it < QUESTIONS);
-    by_number.or(by_wording).filter(|found| !is_code && Some(*found) > current)
-}
-
-/// Takes any one sign for a tick, with spaces round it or without.
-fn choice(line: &str) -> Option<(bool, String)> {
-    let item = line.trim_start().trim_start_matches(['-', '*', '+']).trim_start();
-    let (tick, words) = item.strip_prefix('[')?.split_once(']')?;
-    let signs = tick.trim().trim_end_matches('\u{fe0f}').chars().count();
-    (signs <= 1).then(|| (signs == 1, words.split_whitespace().collect::<Vec<_>>().join(" ")))
 }
