@@ -12,7 +12,7 @@ use course::{
 use editions::Tree;
 
 use crate::{
-    packing::write_zip,
+    packing::{ensure_not_the_users, ensure_replaceable, write_zip},
     roster,
     sheet::{cell, csv_of, file_stem},
 };
@@ -25,12 +25,19 @@ pub fn deals(course: &Course, roster: &Path, out: &Path) -> Result<Exit> {
 
     let titles =
         ["id", "name", "file", "deal"].into_iter().chain(cases.iter().map(|it| it.name.as_str()));
-    let mut rows = vec![titles.map(str::to_owned).collect()];
+    let mut rows = vec![titles.map(str::to_owned).collect::<Vec<_>>()];
+    let (table, header) = (out.join("deals.csv"), csv_of(rows.clone())?);
+    ensure_not_the_users(
+        &table,
+        host::files::read(&table).is_ok_and(|it| it.starts_with(&header)),
+    )?;
+    let zip_name = |id: &str| file_stem(id) + ".zip";
+    people.iter().try_for_each(|it| ensure_replaceable(&out.join(zip_name(&it.id))))?;
     for person in &people {
         // From who they are, so that a longer roster changes nobody's, and a group shares one.
         let owner = if person.group.is_empty() { &person.id } else { &person.group };
         let seed = 2 + u64::from_str_radix(&sha256(owner.as_bytes())[..4], 16)?;
-        let (mut files, name) = (Tree::default(), file_stem(&person.id) + ".zip");
+        let (mut files, name) = (Tree::default(), zip_name(&person.id));
         let mut row = vec![cell(&person.id), cell(&person.name), name.clone(), seed.to_string()];
         for (case, pool) in cases.iter().zip(&pools) {
             let deal = pool.deal(seed)?;
@@ -43,7 +50,7 @@ pub fn deals(course: &Course, roster: &Path, out: &Path) -> Result<Exit> {
         write_zip(&out.join(name), &files)?;
         rows.push(row);
     }
-    host::files::replace(&out.join("deals.csv"), csv_of(rows)?)?;
+    host::files::replace(&table, csv_of(rows)?)?;
     anstream::println!(
         "{} has a zip for each of {} students, to unpack in their course before they begin a case.\n\
          Keep deals.csv to yourself: it names the bugs.",

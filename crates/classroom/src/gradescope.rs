@@ -2,14 +2,20 @@
 
 use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use course::{Course, Exit, report};
 use editions::{Edition, Packed, Tree, cut};
 
-use crate::{packing::write_zip, rubric::Rubric};
+use crate::{
+    grade::scenes_of,
+    packing::write_zip,
+    rubric::{Rubric, Scale},
+};
 
 /// What the autograder leaves of Gradescope's time limit, to start and to stop in.
 const SPARE_MINUTES: u32 = 2;
+/// The `--jobs` of `run_autograder.sh`.
+const JOBS: f64 = 2.0;
 
 pub fn gradescope(
     course: &Course,
@@ -18,10 +24,7 @@ pub fn gradescope(
     out: &Path,
 ) -> Result<Exit> {
     let checked = Rubric::open(course, rubric)?;
-    ensure!(
-        checked.items.iter().all(|item| item.choice == 0.0 && item.written == [0.0; 2]),
-        "the autograder has no solutions, so it cannot mark the notes. Take `choice` and `written` out of the rubric."
-    );
+    ensure_it_can_work(course, &checked, minutes)?;
     let handout = cut(Tree::shipped_from(&course.root)?, Edition::Handout, &[].into())?;
     let mut files =
         Tree(handout.0.into_iter().map(|(path, file)| (format!("course/{path}"), file)).collect());
@@ -39,5 +42,46 @@ pub fn gradescope(
         report::shown(out),
         checked.scale.points().unwrap_or(checked.most()),
     );
+    if checked.late_penalty > 0.0 {
+        anstream::println!(
+            "Set no late penalty in Gradescope: the autograder applies the rubric's."
+        );
+    }
     Ok(Exit::Pass)
+}
+
+/// Refuses what would otherwise show only when students submit.
+fn ensure_it_can_work(course: &Course, rubric: &Rubric, minutes: u32) -> Result<()> {
+    ensure!(
+        rubric.items.iter().all(|item| item.choice == 0.0 && item.written == [0.0; 2]),
+        "the autograder has no solutions, so it cannot mark the notes. Take `choice` and `written` out of the rubric."
+    );
+    ensure!(
+        rubric.scale != Scale::ToTheColumn,
+        "`scale = true` needs a grade book, and the autograder has none. Write the assignment's points, as in scale = 20."
+    );
+    let mut durations = Vec::new();
+    for item in &rubric.items {
+        let number = item.exercise.number;
+        item.exercise.drill()?;
+        if item.partial {
+            scenes_of(course, number).with_context(|| {
+                format!("`partial` needs a recording of the solution of exercise {number}")
+            })?;
+        }
+        // A private exercise need not have a recording.
+        let recorded = course.root.join(format!("src/recorded/{number:02}-solution.jsonl"));
+        if recorded.exists() {
+            durations.push(trace::Trace::open(&recorded)?.header.seconds * item.seeds.len() as f64);
+        }
+    }
+    // One exercise runs its seeds one after another.
+    let needed =
+        durations.iter().copied().fold(durations.iter().sum::<f64>() / JOBS, f64::max) / 60.0;
+    ensure!(
+        needed <= f64::from(minutes - SPARE_MINUTES),
+        "a correct submission would run for at least {needed:.0} minutes, and the autograder stops after {}. Use fewer seeds or exercises.",
+        minutes - SPARE_MINUTES
+    );
+    Ok(())
 }

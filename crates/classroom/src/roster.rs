@@ -11,7 +11,18 @@ pub struct Person {
     /// Empty where there is none, or it is not known.
     pub group: String,
     pub upload: String,
-    pub late: bool,
+    pub timing: Timing,
+}
+
+/// What a Moodle worksheet says about the time of a student's submission.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Timing {
+    #[default]
+    NotStated,
+    OnTime,
+    Late,
+    NoSubmission,
+    Unclear,
 }
 
 /// It also takes Canvas's export of a group set, and either system's grade book.
@@ -42,7 +53,7 @@ pub fn read(bytes: &[u8]) -> Result<Vec<Person>> {
             .find_map(|it| upload.strip_suffix(it))
             .unwrap_or(upload);
         let [id, name, group, upload] = [id, name, group, upload].map(str::to_owned);
-        let person = Person { id, name, group, upload, late: false };
+        let person = Person { id, name, group, upload, timing: Timing::NotStated };
         ensure!(
             !person.id.is_empty() || person.upload.is_empty(),
             "the row of {:?} has no id",

@@ -111,7 +111,7 @@ impl<'a> Rubric<'a> {
         Self::read(course, &path.map_or_else(none, File::open)?)
     }
 
-    fn read(course: &'a Course, file: &File) -> Result<Self> {
+    pub fn read(course: &'a Course, file: &File) -> Result<Self> {
         let mut all: Vec<Item> = course.exercises.iter().map(Item::usual).collect();
         let (mut late_penalty, mut scale, mut is_listed) = (0.0, Scale::No, false);
         // Twice, so that what is set for all is known before the exercises, wherever it stands.
@@ -119,7 +119,7 @@ impl<'a> Rubric<'a> {
             match entry.word().as_str() {
                 "exercises" => is_listed = true,
                 "scale" => scale = self::scale(entry)?,
-"late-penalty" => late_penalty = penalty(entry)?,
+                "late-penalty" => late_penalty = penalty(entry)?,
                 _ => {
                     for item in &mut all {
                         if !item.take(entry)? {

@@ -62,6 +62,11 @@ impl File {
         entries.into_iter().try_for_each(&mut read)
     }
 
+    /// Whether it has nothing but comments and its `format`.
+    pub fn is_blank(&self) -> bool {
+        self.each(|entry| Err(entry.wrong("an entry"))).is_ok()
+    }
+
     fn entries<'a>(&'a self, table: &'a DeTable<'a>) -> Vec<Entry<'a>> {
         let entry = |(key, value): (&'a Spanned<toml::de::DeString>, _)| Entry {
             file: self,

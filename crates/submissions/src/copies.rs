@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
     names::own_name,
-    paths::{Place, place},
+    paths::{Place, STARTER, place},
     walk::{Content, Item},
 };
 
@@ -32,6 +32,15 @@ pub struct Stray {
     pub text: Option<String>,
     /// It is part of a second copy of the course, inside the first.
     pub is_nested: bool,
+    /// Tells two versions apart where there is no `text`.
+    pub checksum: u32,
+}
+
+impl Stray {
+    /// Whether it lies in an exercise's `.starter` folder.
+    pub fn is_in_starter(&self) -> bool {
+        self.path.iter().any(|folder| folder == STARTER)
+    }
 }
 
 /// One upload, or several that belong together.
@@ -68,6 +77,9 @@ pub fn attempt(items: &[Item], exercises: &[&str], has_owner: bool) -> Result<At
         let is_among_work = place.is_some() || path.iter().any(|folder| folder == "exercises");
         let stands_for_work =
             place.is_some() || ["exercises", "src"].contains(&name) || exercises.contains(&name);
+        if path.iter().any(|folder| folder == STARTER) && !matches!(content, Content::Text(_)) {
+            continue;
+        }
         let text = match (content, place.as_ref().filter(counts).filter(|_| !is_nested)) {
             (Content::Refused(why), _) if root.is_none() || is_among_work => {
                 return Err(format!("{} {why}", path.join("/")));
@@ -88,7 +100,14 @@ pub fn attempt(items: &[Item], exercises: &[&str], has_owner: bool) -> Result<At
         let own =
             owner.iter().filter_map(|it| own_name(it).or(rest.is_empty().then(|| it.clone())));
         let from_root = root.map(|root| path[root..].join("/"));
-        strays.push(Stray { path: own.chain(rest.to_vec()).collect(), from_root, text, is_nested });
+        let checksum = if let Content::Other(checksum) = content { *checksum } else { 0 };
+        strays.push(Stray {
+            path: own.chain(rest.to_vec()).collect(),
+            from_root,
+            text,
+            is_nested,
+            checksum,
+        });
     }
     Ok(Attempt { work: agreed(copies)?, strays, ..Attempt::default() })
 }

@@ -19,6 +19,7 @@ use crate::walk::{Content, Item};
 pub use crate::{
     copies::{Attempt, Stray, Work},
     names::System,
+    paths::is_a_program,
 };
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -111,7 +112,7 @@ fn share_a_top(items: &[Item]) -> bool {
 fn unwrap(items: &mut Vec<Item>, exercises: &[&str]) -> Vec<Item> {
     let mut loose = Vec::new();
     loop {
-        let is_loose = |item: &mut Item| matches!((&item.path[..], &item.content), ([name], Content::Other | Content::Text(_)) if !names::names_a_student(name));
+        let is_loose = |item: &mut Item| matches!((&item.path[..], &item.content), ([name], Content::Other(_) | Content::Text(_)) if !names::names_a_student(name));
         loose.extend(items.extract_if(.., is_loose));
         if !share_a_top(items) {
             return loose;

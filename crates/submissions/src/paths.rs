@@ -38,11 +38,14 @@ pub fn archive_stem(name: &str) -> Option<&str> {
     archive(name).map(|(stem, _)| stem)
 }
 
-/// Build output, installed packages, version control, the shipped starter, and what editors and systems leave about.
+/// The folder in each exercise with the copy that shipped. Some students edit it by mistake.
+pub const STARTER: &str = ".starter";
+
+/// Build output, installed packages, version control, and what editors and systems leave about.
 pub fn is_litter(name: &str) -> bool {
     let of_tools = ["target", "venv", "site-packages", "node_modules", "__pycache__"];
     let of_systems = ["__MACOSX", "Thumbs.db", "desktop.ini"];
-    name.starts_with('.')
+    (name.starts_with('.') && name != STARTER)
         || name.ends_with('~')
         || of_tools.contains(&name)
         || of_systems.contains(&name)
@@ -81,10 +84,19 @@ pub struct Place<'a> {
 /// Whether a file that has no [`place`] might be given one, and so is worth reading.
 pub fn may_be_work(path: &[String]) -> bool {
     let name = path.last().map(|name| name.to_lowercase()).unwrap_or_default();
-    let is_the_courses =
-        |folder: &String| ["book", "crates", "docs", "examples", "solutions"].contains(&&**folder);
     let is_notes = name.contains("notes") && (name.ends_with(".md") || name.ends_with(".txt"));
-    (name.ends_with(".rs") || is_notes) && !path.iter().any(is_the_courses)
+    (name.ends_with(".rs") || is_notes) && !is_the_courses(path)
+}
+
+/// Whether the file is in a folder of the course where students keep no work.
+pub fn is_the_courses(path: &[String]) -> bool {
+    path.iter().any(|it| ["book", "crates", "docs", "examples", "solutions"].contains(&&**it))
+}
+
+/// Whether the name is that of source code, in Rust or another language.
+pub fn is_a_program(name: &str) -> bool {
+    let endings = ["rs", "py", "go", "js", "ts", "java", "kt", "cs", "c", "cpp", "rb", "sh"];
+    name.rsplit_once('.').is_some_and(|(_, ending)| endings.contains(&&*ending.to_lowercase()))
 }
 
 /// `None` unless `path` is a source of an exercise, its notes, its manifest or its report.

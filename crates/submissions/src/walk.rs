@@ -11,7 +11,9 @@ use std::{
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use unicode_normalization::UnicodeNormalization;
 
-use crate::paths::{DEEPEST_PATH, Kind, archive, inner_path, is_litter, may_be_work, place};
+use crate::paths::{
+    DEEPEST_PATH, Kind, archive, inner_path, is_litter, is_the_courses, may_be_work, place,
+};
 
 const MEGABYTE: u64 = 1 << 20;
 const LARGEST_SOURCE: u64 = MEGABYTE;
@@ -27,12 +29,22 @@ struct Budget {
     entries: u64,
     unpacked: u64,
     kept: u64,
+    checksummed: u64,
 }
 
-const AN_UPLOAD: Budget =
-    Budget { entries: 100_000, unpacked: 4096 * MEGABYTE, kept: 16 * MEGABYTE };
+const AN_UPLOAD: Budget = Budget {
+    entries: 100_000,
+    unpacked: 4096 * MEGABYTE,
+    kept: 16 * MEGABYTE,
+    checksummed: 64 * MEGABYTE,
+};
 /// For what a class's folder or download holds outside any upload.
-const A_CLASS: Budget = Budget { entries: 2_000_000, unpacked: 1 << 40, kept: 1024 * MEGABYTE };
+const A_CLASS: Budget = Budget {
+    entries: 2_000_000,
+    unpacked: 1 << 40,
+    kept: 1024 * MEGABYTE,
+    checksummed: 1024 * MEGABYTE,
+};
 
 pub struct Item {
     pub path: Vec<String>,
@@ -41,8 +53,9 @@ pub struct Item {
 
 pub enum Content {
     Text(String),
-    /// A file that is not needed, or an empty folder.
-    Other,
+    /// A file that is not needed, or an empty folder. It has the checksum of its first megabyte, or 0
+    /// if that was not read.
+    Other(u32),
     /// It is never followed.
     Link,
     /// The rest of a sentence that begins with the path.
@@ -92,7 +105,7 @@ impl Walk<'_> {
 
     /// So that a student whose folder is empty still gets a row.
     fn note_folder(&mut self, path: Vec<String>) {
-        self.add([path, vec![String::new()]].concat(), Ok(Content::Other));
+        self.add([path, vec![String::new()]].concat(), Ok(Content::Other(0)));
     }
 
     /// Reads one upload, or a part of one. If that is refused, none of it is kept.
@@ -149,7 +162,7 @@ impl Walk<'_> {
                     let content = self.text(&path, || Ok(File::open(&file)?));
                     self.add(path, content);
                 }
-                (Ok(_), _) => self.add(path, Ok(Content::Other)),
+                (Ok(_), _) => self.add(path, Ok(Content::Other(0))),
                 (Err(error), _) => self.add(path, Err(anyhow!("cannot be read: {error}"))),
             }
         }
@@ -251,10 +264,20 @@ impl Walk<'_> {
             Some(_) => self.read(open),
             // These may use only the first half of the budget, so that they never cost a student their work.
             None if may_be_work(path) && self.budget.kept > AN_UPLOAD.kept / 2 => {
-                Ok(self.read(open).unwrap_or(Content::Other))
+                Ok(self.read(open).unwrap_or(Content::Other(0)))
             }
-            None => Ok(Content::Other),
+            None if is_the_courses(path) => Ok(Content::Other(0)),
+            // A damaged file that is not needed must not make the upload unreadable.
+            None => Ok(Content::Other(self.checksum(open).unwrap_or(0))),
         }
+    }
+
+    fn checksum<R: Read>(&mut self, open: impl FnOnce() -> Result<R>) -> Result<u32> {
+        let most = self.budget.checksummed.min(LARGEST_SOURCE);
+        let mut reader = flate2::CrcReader::new(open()?.take(most));
+        let copied = io::copy(&mut reader, &mut io::sink());
+        self.budget.checksummed -= u64::from(reader.crc().amount());
+        Ok(copied.map(|_| reader.crc().sum())?)
     }
 
     fn read<R: Read>(&mut self, open: impl FnOnce() -> Result<R>) -> Result<Content> {

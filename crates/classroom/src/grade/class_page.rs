@@ -21,6 +21,7 @@ pub struct Class<'a> {
     pub questions: &'a [Vec<String>],
     pub clusters: &'a [Vec<Cluster<'a>>],
     pub passed_over: &'a [String],
+    pub notices: &'a [String],
     pub upgraded: &'a [(&'a Student, String)],
 }
 
@@ -32,6 +33,10 @@ impl Class<'_> {
             h1 { "The class" }
             p { (results.students.len()) " students, graded out of " (results.most.to_string()) "." }
             (self.needs())
+            @if !self.notices.is_empty() {
+                h2 { "Before the grades go out" }
+                (sentences(self.notices))
+            }
             @if !upgraded.is_empty() {
                 h2 { "Changed by an upgrade of the checker" }
                 ul { @for (student, why) in *upgraded { li { (link(student, None)) ": " (printable(why)) } } }
@@ -65,8 +70,10 @@ impl Class<'_> {
             @for student in self.results.students.iter().filter(waits) {
                 li {
                     (link(student, None)) ": "
-                    @if student.status == Status::Review { "not all of the upload was used." } @else { (printable(&student.standing())) }
-                    @if !student.unused.is_empty() { (sentences(&student.unused)) }
+                    @if student.status == Status::Review {
+                        @if student.to_decide.is_empty() { "not all of the upload was used." } @else { "you have something to decide." }
+                    } @else { (printable(&student.standing())) }
+                    @if !student.to_review().is_empty() { (sentences(&student.to_review())) }
                 }
             }
             @if !self.passed_over.is_empty() {
@@ -80,7 +87,7 @@ impl Class<'_> {
             @if !items.0.is_empty() {
                 h2 { "These need you" }
                 ul { (items) }
-                @if self.results.students.iter().any(|it| it.status == Status::Review) {
+                @if self.results.students.iter().any(|it| it.status == Status::Review && !it.unused.is_empty()) {
                     p { "When you have looked at what was not used, give the student " code { "reviewed = true" } " in overrides.toml, with any points." }
                 }
             }

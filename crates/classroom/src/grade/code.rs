@@ -6,7 +6,7 @@ use anyhow::Result;
 use course::{
     Course, Exercise,
     deals::{Pool, seed_of},
-    sources::Sources,
+    sources::{Sources, sha256},
 };
 
 /// By path, such as `src/main.rs`.
@@ -15,6 +15,11 @@ pub type Code = BTreeMap<String, String>;
 pub fn of(Sources(mut files): Sources) -> Code {
     files.remove("Cargo.toml");
     files
+}
+
+/// `results.json` holds these, so the way that it is worked out must not change.
+pub fn digest(code: &Code) -> String {
+    sha256(format!("{code:?}").as_bytes())[..16].to_owned()
 }
 
 /// Without comments, blank lines and spaces.

@@ -33,8 +33,11 @@ pub fn page(
         (!student.group.is_empty())
             .then(|| format!("This is the work of the group {}.", student.group)),
         student.problem.as_ref().map(|why| format!("Your submission could not be read: {why}.")),
-        (student.late && results.late_penalty > 0.0 && !is_set)
+        results
+            .is_penalised(student)
             .then(|| format!("It was late, so {}% has been taken off.", results.late_penalty)),
+        (!student.to_decide.is_empty())
+            .then(|| "Your instructor has yet to confirm this grade.".to_owned()),
         results.scale.zip(student.total).map(|(most, total)| {
             format!("In the grade book that is {} of {most}.", results.scaled(total))
         }),

@@ -1,8 +1,8 @@
-//! Fills one column of the instructor's own export from Canvas or Moodle, and keeps every other cell.
+//! The instructor's own export from Canvas or Moodle: its students, and the column for the grades.
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::results::{Results, Status, Student};
+use super::worksheet::Layout;
 use crate::{
     roster::Person,
     sheet::{Sheet, id_in, plain},
@@ -12,16 +12,16 @@ const USUAL_TITLE: &str = "Cache and Effect";
 
 #[derive(Clone)]
 pub struct Gradebook {
-    sheet: Sheet,
+    pub sheet: Sheet,
     pub is_moodles: bool,
-    id_column: usize,
-    grade_column: usize,
+    pub id_column: usize,
+    pub grade_column: usize,
     /// The row and column of the most points that the system allows.
-    maximum: Option<(usize, usize)>,
-    is_new_column: bool,
+    pub maximum: Option<(usize, usize)>,
+    pub is_new_column: bool,
 }
 
-fn number(cell: &str) -> Option<f64> {
+pub fn number(cell: &str) -> Option<f64> {
     cell.trim().replace(',', ".").parse().ok().filter(|number: &f64| number.is_finite())
 }
 
@@ -64,6 +64,32 @@ impl Gradebook {
         })
     }
 
+    /// By its exact title, or else by Canvas's id in `title`, or else by its letters and digits.
+    fn assignment_called(&self, title: &str) -> Result<Option<usize>> {
+        let id = |title: &str| Some(title.trim()[assignment(title)?.len()..].to_owned());
+        let names =
+            |cell: &str| [Some(cell), assignment(cell)].map(|it| it.map(|it| it.trim().to_owned()));
+        let tests: [&dyn Fn(&str) -> bool; 3] = [
+            &|cell| names(cell).iter().flatten().any(|it| it == title.trim()),
+            &|cell| id(title).is_some() && id(cell) == id(title),
+            &|cell| names(cell).iter().flatten().any(|it| plain(it) == plain(title)),
+        ];
+        let titles = &self.sheet.rows[0];
+        for fits in tests {
+            let found: Vec<usize> = (0..titles.len()).filter(|at| fits(&titles[*at])).collect();
+            let shown: Vec<&str> = found.iter().map(|at| titles[*at].as_str()).collect();
+            ensure!(
+                found.len() < 2,
+                "say with --column which of these is meant: {}",
+                shown.join(", ")
+            );
+            if let [only] = found[..] {
+                return Ok(Some(only));
+            }
+        }
+        Ok(None)
+    }
+
     fn find_in_canvas(&mut self, ids: usize, wanted: Option<&str>) -> Result<()> {
         let is_student = |row: &&Vec<String>| !id_in(&row[ids]).is_empty();
         let assignments: Vec<usize> = (0..self.sheet.rows[0].len())
@@ -78,7 +104,7 @@ impl Gradebook {
             .copied()
             .filter(|at| wanted.is_none() && assignments.len() == 1 && is_empty(at));
         let title = wanted.unwrap_or(USUAL_TITLE);
-        let found = self.column(title).or(obvious);
+        let found = self.assignment_called(title)?.or(obvious);
         ensure!(
             wanted.is_some() || found.as_ref().is_none_or(is_empty),
             "its column \"{title}\" has grades already. Name that or another with --column (COLUMN=TITLE)"
@@ -132,169 +158,41 @@ impl Gradebook {
             .column("Group")
             .or((2..self.grade_column).find(names_an_upload))
             .filter(|_| self.is_moodles);
-        let status = self.column("Status").filter(|_| self.is_moodles);
+        let layout = self.is_moodles.then(|| Layout::of(&self.sheet, self.grade_column, groups));
         let person = |row: &Vec<String>| Person {
             id: id_in(&row[self.id_column]).to_owned(),
             name: row[names].trim().to_owned(),
             group: groups.map(|at| row[at].trim().to_owned()).unwrap_or_default(),
-            late: status.is_some_and(|at| {
-                row[at]
-                    .to_lowercase()
-                    .split(" - ")
-                    .any(|part| part.trim_end_matches([' ', '-']).ends_with(" late"))
-            }),
+            timing: layout.as_ref().map(|it| it.timing(row)).unwrap_or_default(),
             ..Person::default()
         };
         rows.iter().map(person).filter(|person| !person.id.is_empty()).collect()
     }
 
-    /// The file to import, and what the instructor should know before doing so.
-    pub fn filled(mut self, results: &Results) -> Result<(String, Vec<String>)> {
-        let has = |mark| {
-            self.sheet.rows[1..]
-                .iter()
-                .flatten()
-                .any(|cell| cell.contains(mark) && number(cell).is_some())
-        };
-        let point = if has(',') || (self.sheet.delimiter == b';' && !has('.')) { "," } else { "." };
-        let written = |points: f64| points.to_string().replace('.', point);
-        let title = self.sheet.rows[0][self.grade_column].clone();
-        let mut remarks = vec![match self.is_new_column {
-            true => format!(
-                "The grades are in a new column, \"{title}\". To fill another, name it with --column."
-            ),
-            false => format!("The grades are in the column \"{title}\"."),
-        }];
-        let most = results.scaled(results.most);
-        if let Some((row, column)) = self.maximum.filter(|_| self.is_new_column) {
-            self.sheet.rows[row][column] = written(most);
-        }
-        let maximum = self.maximum();
-        remarks.extend(
-            results
-                .scale
-                .map(|_| format!("They are scaled from {} points to {most}.", results.most)),
-        );
-        remarks.extend(maximum.filter(|it| *it != most).map(|maximum| {
-            format!("That column is out of {maximum}, and the grades out of {most}. `scale = true` in the rubric makes them fit.")
-        }));
-        // A total that may be too low waits for the instructor.
-        let grade_of = |student: &Student| {
-            let is_final = |total: &f64| student.status != Status::Review || *total >= results.most;
-            student.total.filter(is_final).map(|total| results.scaled(total))
-        };
+    /// The title of the column for the grades.
+    pub fn title(&self) -> &str {
+        &self.sheet.rows[0][self.grade_column]
+    }
 
-        let (mut absent, mut unscored, mut above, mut matched) =
-            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-        let mut unmarked = 0;
-        for row in self.sheet.rows[1..].iter_mut() {
-            let id = id_in(&row[self.id_column]).to_owned();
-            match results.students.iter().find(|it| it.id.trim_start_matches('0') == id) {
-                _ if id.is_empty() => {}
-                None => {
-                    absent.push(format!("{} ({id})", row[usize::from(self.id_column == 0)].trim()))
-                }
-                Some(student) => {
-                    matched.push(&student.id);
-                    above.extend(
-                        (maximum.is_some() && grade_of(student) > maximum).then(|| student.title()),
-                    );
-                    match grade_of(student) {
-                        Some(total) => row[self.grade_column] = written(total),
-                        None if student.status == Status::Unmarked => unmarked += 1,
-                        None => unscored.push(student.title()),
-                    }
-                }
-            }
+    /// A name for that column that stays the same when Canvas gives it an id, or Moodle translates it.
+    pub fn column_key(&self) -> String {
+        match self.is_moodles {
+            true => "moodle".into(),
+            false => format!("canvas {}", plain(assignment(self.title()).unwrap_or(self.title()))),
         }
-        remarks.extend(
-            (unmarked > 0)
-                .then(|| format!("Waiting for your marks, and left as they were: {unmarked}.")),
-        );
-        let strangers =
-            results.students.iter().filter(|it| !matched.contains(&&it.id)).map(|it| it.title());
-        for (what, names) in [
-            ("Submitted, and not in the grade book", strangers.collect()),
-            ("In the grade book with no submission, and left as they were", absent),
-            ("With no grade yet, and left as they were", unscored),
-            ("Above the column's maximum, which Moodle would skip", above),
-        ] {
-            remarks.extend((!names.is_empty()).then(|| format!("{what}: {}.", names.join("; "))));
-        }
-
-        Ok((self.sheet.text()?, remarks))
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::{super::results::fixture, *};
-
-    const CANVAS: &str = "Student,ID,Section,Quiz (7),Lab (8)\n,,,Manual Posting,\n    Points Possible,,,5.00,2.00\n\
-        \"One, É\",1001,A,4.50,\n\"Three, T\",1003,A,1.00,0.5\n\"Nine, N\",1009,A,,\n";
-    const MOODLE: &str = "Identifier,Full name,Grade,Maximum Grade,Last modified (grade)\n\
-        Participant 1001,One,,2.00,-\nParticipant 1002,Two,,2.00,-\n";
-
-    fn fill(bytes: impl AsRef<[u8]>, column: Option<&str>) -> (String, String) {
-        let (text, remarks) =
-            Gradebook::read(bytes.as_ref(), column).unwrap().filled(&fixture()).unwrap();
-        (text, remarks.join("\n"))
-    }
+    use super::*;
 
     #[test]
-    fn canvas_gets_one_cell_changed_and_the_unmatched_are_listed() {
-        let (text, remarks) = fill(CANVAS, Some("lab"));
-        assert_eq!(text, CANVAS.replace("4.50,", "4.50,1.5"));
-        for words in [
-            "not in the grade book: second (1002)",
-            "they were: Nine, N (1009)",
-            "yet, and left as they were: third",
-        ] {
-            assert!(remarks.contains(words), "{remarks}");
-        }
-    }
-
-    #[test]
-    fn canvas_gets_a_new_column_rather_than_a_guess() {
-        let (text, remarks) = fill(CANVAS, None);
-        assert!(
-            text.contains("(8),Cache and Effect\n")
-                && text.contains("2.00,2\n")
-                && text.contains("4.50,,1.5\n")
-        );
-        assert!(remarks.contains("new column"));
-        assert!(fill("Student,ID,Lab (8)\nOne,1001,\n", None).0.ends_with("(8)\nOne,1001,1.5\n"));
-        assert!(fill("Student,ID,Lab (8)\nOne,1001,9\n", None).0.ends_with("1001,9,1.5\n"));
-    }
-
-    #[test]
-    fn moodle_is_filled_as_it_was_saved() {
-        let filled = MOODLE.replace("One,,", "One,1.5,").replace("Two,,", "Two,0,");
-        let saved: [fn(&str) -> String; 5] = [
-            |text| text.into(),
-            |text| format!("\u{feff}{}", text.replace('\n', "\r\n")),
-            |text| text.replace(',', ";").replace('.', ","),
-            |text| format!("sep=\t\n{}", text.replace(',', "\t").to_uppercase()),
-            |text| {
-                text.replace("Identifier", "ID-Nummer")
-                    .replace("Participant ", "Teilnehmer/in")
-                    .replace("Grade", "Bewertung")
-            },
-        ];
-        for save in saved {
-            assert_eq!(fill(save(MOODLE), None).0, save(&filled));
-        }
-        assert_eq!(fill(MOODLE.replace('\n', "\n\n,,,,\n"), None).0, filled);
-        for title in ["Lab 1, autumn\n", "Lab 1,,,,\nExported today,by me,,,\n"] {
-            assert_eq!(fill(format!("{title}{MOODLE}"), None).0, filled);
-        }
-        let (before, after) = MOODLE.split_once("Two").unwrap();
-        let old = [before.as_bytes(), b"\x8Aimon d\x92Or", after.as_bytes()].concat();
-        assert_eq!(fill(old, None).0, filled.replace("Two", "Šimon d’Or"));
-        let wide: Vec<u8> =
-            format!("\u{feff}{MOODLE}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-        assert_eq!(fill(wide, None).0, filled);
-        assert!(fill(MOODLE.replace("2.00", "1.00"), None).1.contains("would skip: first (1001)"));
+    fn a_title_that_fits_two_assignments_is_refused() {
+        let export = b"Student,ID,Lab 1.1 (7),Lab 11 (8)\nOne,1001,,\n";
+        let title = |wanted| Gradebook::read(export, Some(wanted)).map(|it| it.title().to_owned());
+        assert_eq!(title("Lab 11").unwrap(), "Lab 11 (8)");
+        assert!(title("lab11").unwrap_err().to_string().contains("Lab 1.1 (7), Lab 11 (8)"));
     }
 
     #[test]

@@ -2,13 +2,19 @@
 //!
 //! Whatever looks like work is either given a place, where only one is possible, or is listed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use course::{Course, Exercise, notes, sources::Sources};
+use course::{
+    Course, Exercise, notes,
+    sources::{Sources, sha256},
+};
 use submissions::{Attempt, Stray, Submission, System, Work};
 
-use super::code::{self, Code};
+use super::{
+    code::{self, Code},
+    fingerprint::Fingerprint,
+};
 use crate::rubric::Rubric;
 
 /// Of a folder of strays, so many are named.
@@ -28,6 +34,18 @@ pub struct HandIn {
     pub problem: Option<String>,
     pub unused: Vec<String>,
     pub remarks: Vec<String>,
+    pub fingerprint: Fingerprint,
+    /// A digest of each file that `unused` lists.
+    pub unused_digests: BTreeSet<String>,
+    /// Whether one of those files is a program or notes.
+    pub has_unused_work: bool,
+}
+
+impl HandIn {
+    /// What is graded for an exercise. That is nothing if the upload is unreadable.
+    pub fn work_on(&self, exercise: u32) -> Work {
+        self.work.get(&exercise).filter(|_| self.problem.is_none()).cloned().unwrap_or_default()
+    }
 }
 
 pub struct Reader<'a> {
@@ -52,16 +70,20 @@ impl<'a> Reader<'a> {
     }
 
     pub fn read(&self, Submission { id, name, system, attempts }: Submission) -> HandIn {
-        let late = attempts.first().is_some_and(|it| it.late);
-        let mut hand_in = HandIn { id, name, system, late, ..HandIn::default() };
+        let mut hand_in = HandIn { id, name, system, ..HandIn::default() };
+        let counted: Vec<u32> = self.counted.iter().map(|it| it.number).collect();
+        let mut late = None;
         for attempt in attempts.iter().rev() {
+            let before = self.fingerprint(&hand_in);
             if let Some(why) = &attempt.problem {
                 let earlier = hand_in.problem.replace(why.clone());
                 hand_in.unused.extend(
                     earlier.map(|why| format!("An earlier upload could not be read: {why}.")),
                 );
             } else if self.take(attempt, &mut hand_in) {
-                hand_in.late = attempt.late;
+                // Work that was in on time stays on time when it is uploaded again.
+                let is_repeat = self.fingerprint(&hand_in).is_same(&before, &counted);
+                late = Some(attempt.late && !(is_repeat && late == Some(false)));
                 hand_in.unused.extend(
                     hand_in
                         .problem
@@ -70,18 +92,33 @@ impl<'a> Reader<'a> {
                 );
             }
         }
-        if hand_in.work.is_empty() {
+        hand_in.late = late.unwrap_or(attempts.first().is_some_and(|it| it.late));
+        if hand_in.work.is_empty() && !hand_in.has_unused_work {
             hand_in
                 .problem
                 .get_or_insert("it has no folder such as exercises/01-list-then-watch/src".into());
         }
         self.supply_modules(&mut hand_in);
         self.look_over(&mut hand_in);
+        hand_in.fingerprint = self.fingerprint(&hand_in);
         if hand_in.unused.len() > MOST_LISTED {
             let more = hand_in.unused.drain(MOST_LISTED..).count();
             hand_in.unused.push(format!("There are {more} more such files."));
         }
         hand_in
+    }
+
+    fn fingerprint(&self, hand_in: &HandIn) -> Fingerprint {
+        let mut fingerprint =
+            Fingerprint::of_the_rest(hand_in.problem.as_deref(), &hand_in.unused_digests);
+        for exercise in &self.course.exercises {
+            let Some(work) = hand_in.work.get(&exercise.number) else { continue };
+            let code = self.is_begun(exercise, &work.sources).then_some(&work.sources);
+            let notes =
+                work.notes.as_ref().and_then(|it| notes::mark_text(self.course, exercise, it).ok());
+            fingerprint.add(exercise.number, code, notes.as_ref());
+        }
+        fingerprint
     }
 
     fn is_begun(&self, exercise: &Exercise, sources: &Code) -> bool {
@@ -114,7 +151,12 @@ impl<'a> Reader<'a> {
         }
 
         let strays = attempt.strays.iter().filter(|stray| !self.is_the_courses(stray));
-        let strays: Vec<_> = strays.map(|stray| (stray, self.exercise_of(stray))).collect();
+        let strays = strays.map(|stray| (stray, self.exercise_of(stray)));
+        let strays: Vec<_> = strays
+            .filter(|(stray, exercise)| {
+                !stray.is_in_starter() || self.is_edited_starter(stray, *exercise, attempt)
+            })
+            .collect();
         let slots: Vec<_> =
             strays.iter().map(|(stray, exercise)| self.slot(stray, *exercise)).collect();
         let mut has_work = !attempt.work.is_empty();
@@ -151,6 +193,9 @@ impl<'a> Reader<'a> {
                 slot.as_ref().filter(is_free).zip(stray.text.clone())
             else {
                 hand_in.unused.push(format!("{path} was not used."));
+                let text = stray.text.as_ref().map(|text| sha256(text.as_bytes()));
+                hand_in.unused_digests.insert(text.unwrap_or(stray.checksum.to_string()));
+                hand_in.has_unused_work |= stray.text.is_some() || submissions::is_a_program(&path);
                 continue;
             };
             let kept = hand_in.work.entry(exercise.number).or_default();
@@ -168,6 +213,21 @@ impl<'a> Reader<'a> {
             has_work = true;
         }
         has_work
+    }
+
+    /// Whether a file in `.starter` holds the student's work. If their own copy has been edited, a
+    /// starter that differs from ours is only an earlier release's, or their deal of a case.
+    fn is_edited_starter(
+        &self,
+        stray: &Stray,
+        exercise: Option<&Exercise>,
+        attempt: &Attempt,
+    ) -> bool {
+        let Some(exercise) = exercise else { return false };
+        let placed = attempt.work.get(&exercise.name);
+        let is_code = stray.path.last().is_some_and(|name| name.ends_with(".rs"));
+        let has_own_code = placed.is_some_and(|work| self.is_begun(exercise, &work.sources));
+        !(is_code && has_own_code || self.is_known(stray, Some(exercise), placed))
     }
 
     fn is_the_courses(&self, stray: &Stray) -> bool {
@@ -236,8 +296,15 @@ impl<'a> Reader<'a> {
             }
         };
         let candidates = exercise.map_or_else(|| self.counted.clone(), |it| vec![it]);
-        let slots: Vec<Slot> =
+        let mut slots: Vec<Slot> =
             candidates.into_iter().filter_map(|it| Some((it, within(it)?))).collect();
+        // Most starters open with a comment that no other has.
+        if slots.len() > 1 {
+            slots.retain(|(exercise, path)| {
+                let starter = self.starters[&exercise.number].get(path);
+                starter.is_some_and(|starter| starter.lines().next() == text.lines().next())
+            });
+        }
         <[Slot; 1]>::try_from(slots).ok().map(|[only]| only)
     }
 

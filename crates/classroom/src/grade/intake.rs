@@ -1,13 +1,13 @@
 //! Reads all that the instructor gives, so that every mistake of theirs is found before any work starts.
 
 use anyhow::{Context, Result, ensure};
-use course::Course;
+use course::{Course, sources::sha256};
 use submissions::System;
 use trace::text::printable;
 
 use super::{
     deadline,
-    folder::{self, Remembered},
+    folder::Remembered,
     gradebook::Gradebook,
     handed_in::{HandIn, Reader},
     options::Options,
@@ -25,15 +25,24 @@ pub struct Intake {
     pub seats: Vec<Seat>,
     pub gradebook: Option<Gradebook>,
     pub scale: Option<f64>,
+    /// Empty if there is no grade book.
+    pub export_digest: String,
+    /// The key of the column that the results folder's own copy of the export was filled in at.
+    pub earlier_column: Option<String>,
     files: Vec<Remembered>,
-    column: Option<String>,
 }
 
 impl Intake {
     pub fn read(course: &Course, rubric: &Rubric, options: &Options) -> Result<Self> {
-        let out = &options.out;
-        let export = Remembered::open(options.gradebook.as_deref(), out, Remembered::EXPORT)?;
-        let column = options.column.clone().or_else(|| folder::column_in(out));
+        let export = Remembered::open(options.gradebook.as_deref(), options, Remembered::EXPORT)?;
+        let earlier_title = title_in(Remembered::kept_in(&options.out, Remembered::COLUMN)?);
+        let earlier = Remembered::kept_in(&options.out, Remembered::EXPORT)?
+            .and_then(|file| Gradebook::read(&file.bytes, earlier_title.as_deref()).ok());
+        let column = match &options.column {
+            Some(given) => Some(given.clone()),
+            None => title_in(Remembered::open(None, options, Remembered::COLUMN)?)
+                .or_else(|| same_column(earlier.as_ref()?, export.as_ref()?)),
+        };
         let read = |file: &Remembered| {
             Gradebook::read(&file.bytes, column.as_deref())
                 .with_context(|| format!("cannot use the grade book {}", file.name))
@@ -45,7 +54,7 @@ impl Intake {
             )?),
             scale => scale.points(),
         };
-        let list = Remembered::open(options.roster.as_deref(), out, Remembered::ROSTER)?;
+        let list = Remembered::open(options.roster.as_deref(), options, Remembered::ROSTER)?;
         let read = |file: &Remembered| {
             roster::read(&file.bytes)
                 .with_context(|| format!("cannot use the roster {}", file.name))
@@ -58,13 +67,25 @@ impl Intake {
         let people =
             seats::people(listed, gradebook.iter().flat_map(|it| it.people(&names)).collect());
         let seats = seats::seats(&uploads, &people, list.is_some());
-        let files = export.into_iter().chain(list).collect();
-        Ok(Self { uploads, passed_over, people, seats, gradebook, scale, files, column })
+        let export_digest = export.as_ref().map(|it| sha256(&it.bytes)).unwrap_or_default();
+        let earlier_column = earlier.map(|it| it.column_key());
+        let column = column.map(|title| Remembered::new(title, Remembered::COLUMN));
+        let files = export.into_iter().chain(list).chain(column).collect();
+        Ok(Self {
+            uploads,
+            passed_over,
+            people,
+            seats,
+            gradebook,
+            scale,
+            export_digest,
+            earlier_column,
+            files,
+        })
     }
 
     pub fn remember(&self, out: &std::path::Path) -> Result<()> {
-        self.files.iter().try_for_each(|file| file.keep(out))?;
-        folder::keep_column(out, self.column.as_deref())
+        self.files.iter().try_for_each(|file| file.keep(out))
     }
 
     /// Whether the instructor's own files may speak of `id`.
@@ -72,6 +93,17 @@ impl Intake {
         self.seats.iter().flat_map(Seat::keys).any(|key| key == id)
             || self.people.iter().any(|it| it.id == id)
     }
+}
+
+fn title_in(kept: Option<Remembered>) -> Option<String> {
+    kept.map(|it| host::files::decode(&it.bytes)).filter(|title| !title.is_empty())
+}
+
+/// The title of the Canvas column that was filled in `earlier`, if `export` has it. After an import
+/// it holds our grades, so it would not be chosen again for being empty.
+fn same_column(earlier: &Gradebook, export: &Remembered) -> Option<String> {
+    let book = Gradebook::read(&export.bytes, Some(earlier.title())).ok()?;
+    (!book.is_moodles && !book.is_new_column).then(|| book.title().to_owned())
 }
 
 fn uploads(

@@ -2,7 +2,7 @@
 //!
 //! This only compares sets of lines. Renaming defeats it, which is what the export is for.
 
-use std::{collections::BTreeSet, path::Path};
+use std::collections::BTreeSet;
 
 use anyhow::Result;
 use course::{Course, Exercise, notes, sources::Sources};
@@ -108,8 +108,7 @@ pub fn export(
     course: &Course,
     exercise: &Exercise,
     theirs: &[(&Student, &Code, &[String])],
-    folder: &Path,
-) -> Result<()> {
+) -> Result<Tree> {
     let (mut files, mut rows) =
         (Tree::default(), vec![["filename", "full_name", "id"].map(String::from).to_vec()]);
     let mut add = |jplag: String, dolos: &str, code: &Code| {
@@ -133,5 +132,5 @@ pub fn export(
         rows.push(vec![format!("{stem}.rs"), cell(&name), stem]);
     }
     files.set_text("dolos/info.csv", csv_of(rows)?);
-    files.write_into(folder)
+    Ok(files)
 }

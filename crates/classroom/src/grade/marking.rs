@@ -11,6 +11,7 @@ use trace::{
 };
 
 use super::{
+    history::History,
     results::{Results, Written},
     runs,
     written::{self, Marks},
@@ -39,11 +40,12 @@ pub fn mark(course: &Course, asked: &str, out: &Path) -> Result<Exit> {
         (column.written[nth - 2], (column.exercise, nth), out.join("marks.toml"));
     ensure!(
         most > 0.0,
-        "the rubric gives this question no points. Add such as `written = 1` to it, and grade again."
+        "the rubric gives this question no points. Add such as `written = 1` to it, and grade again with --rubric (RUBRIC=FILE)."
     );
 
-    let (marks, exercise) =
+    let (mut marks, exercise) =
         (Marks::open(&file, &results.exercises, |_| true)?, course.exercise(&column.name)?);
+    marks.tie_to_answers(Some(&results), &mut History::open(out)?.unwrap_or_default().marks);
     let open = results.authors().filter_map(|student| {
         let mark = student.exercises.iter().find(|it| it.exercise == column.exercise)?;
         let answer = mark.answers.get(nth - 1).filter(|it| !it.is_empty())?;

@@ -6,15 +6,15 @@ use anyhow::{Result, ensure};
 use course::{
     Course,
     notes::{self, Choice},
-    sources::{Sources, sha256},
+    sources::Sources,
 };
 use trace::Verdict;
 
 use super::{
     code, credit,
+    decisions::{Standing, Standings},
     handed_in::HandIn,
-    overrides::{Override, Overrides},
-    results::{Column, Mark, Outcome, Run, Status, Student, rounded},
+    results::{Column, Mark, Outcome, Run, Status, Student, Written, rounded},
     runs::{Job, Runs},
     seats::Seat,
     written::Marks,
@@ -27,7 +27,7 @@ use crate::{
 pub struct Marker<'a> {
     rubric: &'a Rubric<'a>,
     uploads: &'a [HandIn],
-    overrides: &'a Overrides,
+    standings: &'a Standings,
     marks: &'a Marks,
     /// For each item of the rubric: its starter, and how many scenes its drill has.
     starters: Vec<(Job<'a>, usize)>,
@@ -62,7 +62,7 @@ impl<'a> Marker<'a> {
         course: &Course,
         rubric: &'a Rubric,
         uploads: &'a [HandIn],
-        (overrides, marks): (&'a Overrides, &'a Marks),
+        (standings, marks): (&'a Standings, &'a Marks),
         runs: &Runs,
     ) -> Result<Self> {
         let mut starters = Vec::new();
@@ -83,10 +83,9 @@ impl<'a> Marker<'a> {
             ));
         }
         let attempt = |upload: &HandIn, starter: &Job<'a>| {
-            let (exercise, work) = (starter.exercise, upload.work.get(&starter.exercise.number));
-            let work = work.filter(|_| upload.problem.is_none()).cloned().unwrap_or_default();
+            let (exercise, work) = (starter.exercise, upload.work_on(starter.exercise.number));
             let notes = notes::mark_text(course, exercise, &work.notes.unwrap_or_default()).ok();
-            let digest = sha256(format!("{:?}", work.sources).as_bytes())[..16].to_owned();
+            let digest = code::digest(&work.sources);
             let job = match work.sources {
                 _ if upload.problem.is_some() => Err(Outcome::Unreadable),
                 sources if sources.is_empty() => Err(Outcome::Absent),
@@ -120,14 +119,14 @@ impl<'a> Marker<'a> {
             let all = starters.iter().map(|(starter, _)| attempt(upload, starter));
             attempts.insert(at, all.collect::<Result<_>>()?);
         }
-        Ok(Self { rubric, uploads, overrides, marks, starters, attempts })
+        Ok(Self { rubric, uploads, standings, marks, starters, attempts })
     }
 
     /// The starters that are needed, and then each different program once, student by student.
     pub fn jobs(&self, seats: &[Seat]) -> Vec<Job<'a>> {
         let (mut theirs, mut needed) = (Vec::<Job>::new(), HashSet::new());
         for seat in seats {
-            let own = self.overrides.of(seat);
+            let own = &self.standings[&seat.id].own;
             for job in self.attempts[&seat.upload].iter().flat_map(|attempt| &attempt.job) {
                 if own.total.is_none() && !own.points.contains_key(&job.exercise.number) {
                     needed.insert(&job.key);
@@ -146,8 +145,9 @@ impl<'a> Marker<'a> {
     }
 
     pub fn student(&self, seat: &Seat, runs: &Runs) -> Student {
+        let standing = &self.standings[&seat.id];
         let (own, attempts, nothing) =
-            (self.overrides.of(seat), &self.attempts[&seat.upload], HandIn::default());
+            (standing.own.clone(), &self.attempts[&seat.upload], HandIn::default());
         let upload = seat.upload.map_or(&nothing, |at| &self.uploads[at]);
         let mut exercises: Vec<Mark> =
             (0..attempts.len()).map(|at| self.mark(seat, at, &attempts[at], runs)).collect();
@@ -162,8 +162,8 @@ impl<'a> Marker<'a> {
             }));
         }
 
-        let late = own.late.unwrap_or(seat.late);
-        let mut overrides = set_points(&mut exercises, &own);
+        let late = own.late.unwrap_or(standing.late);
+        let mut overrides = set_points(&mut exercises, &self.rubric.items, standing);
         let kept = if late { 1.0 - self.rubric.late_penalty / 100.0 } else { 1.0 };
         let sum: Option<f64> = exercises.iter().map(|mark| mark.points).sum();
         let total = sum.map(|sum| rounded((sum + own.extra).max(0.0) * kept));
@@ -172,7 +172,7 @@ impl<'a> Marker<'a> {
                 .then(|| format!("The total has {:+} of the instructor's own.", own.extra)),
         );
         overrides.extend(
-            (late != seat.late)
+            (late != standing.late)
                 .then(|| format!("It counts as {}.", if late { "late" } else { "on time" })),
         );
         overrides.extend(
@@ -180,7 +180,7 @@ impl<'a> Marker<'a> {
         );
 
         let waits_for =
-            |outcome| exercises.iter().any(|it| it.points.is_none() && it.outcome == outcome);
+            |outcome| exercises.iter().any(|it| !it.overridden && it.outcome == outcome);
         Student {
             id: seat.id.clone(),
             name: seat.name.clone(),
@@ -190,6 +190,7 @@ impl<'a> Marker<'a> {
                 None if waits_for(Outcome::Unreadable) => Status::Unreadable,
                 None if waits_for(Outcome::Pending) => Status::Pending,
                 None if waits_for(Outcome::Inconclusive) => Status::Inconclusive,
+                _ if !standing.to_decide.is_empty() => Status::Review,
                 _ if !unused.is_empty() && !own.is_reviewed => Status::Review,
                 None => Status::Unmarked,
                 Some(_) => Status::Graded,
@@ -208,7 +209,8 @@ impl<'a> Marker<'a> {
             group: seat.group.clone(),
             upload: if upload.id == seat.id { String::new() } else { upload.id.clone() },
             unused,
-            remarks: upload.remarks.clone(),
+            to_decide: standing.to_decide.clone(),
+            remarks: [&upload.remarks[..], &standing.remarks].concat(),
             overrides,
         }
     }
@@ -237,16 +239,13 @@ impl<'a> Marker<'a> {
         let answer = |nth: usize| attempt.answers.get(nth - 1).map_or("", String::as_str);
         let written =
             [2, 3].map(|nth| self.marks.of(&names, (item.exercise.number, nth), answer(nth)));
-        let earned = [0, 1].into_iter().map(|at| {
-            let needs_no_mark = item.written[at] == 0.0 || answer(at + 2).is_empty();
-            written[at].as_ref().map(|it| it.points).or(needs_no_mark.then_some(0.0))
-        });
+        let earned = written_points(item, &written, &attempt.answers);
         let for_choice = if attempt.choice == Some(true) { item.choice } else { 0.0 };
         Mark {
             exercise: item.exercise.number,
             outcome,
             points: share
-                .zip(earned.sum::<Option<f64>>())
+                .zip(earned)
                 .map(|(share, earned)| rounded(share * item.points + for_choice + earned)),
             overridden: false,
             choice: attempt.choice,
@@ -259,18 +258,36 @@ impl<'a> Marker<'a> {
     }
 }
 
-/// Returns a sentence for each.
-fn set_points(exercises: &mut [Mark], own: &Override) -> Vec<String> {
-    let set = |mark: &mut Mark| {
-        let points = *own.points.get(&mark.exercise)?;
-        let before = or_none(mark.points.replace(points));
-        mark.overridden = true;
-        Some(format!(
-            "The points for exercise {} are {points}, in place of {before}.",
-            mark.exercise
-        ))
+/// The points for questions 2 and 3. `None` while an answer is waiting for its mark.
+fn written_points(item: &Item, marks: &[Option<Written>; 2], answers: &[String]) -> Option<f64> {
+    let points = |at: usize| {
+        let needs_no_mark =
+            item.written[at] == 0.0 || answers.get(at + 1).is_none_or(String::is_empty);
+        marks[at].as_ref().map(|it| it.points).or(needs_no_mark.then_some(0.0))
     };
-    exercises.iter_mut().filter_map(set).collect()
+    Some(points(0)? + points(1)?)
+}
+
+/// Puts each override in place of the checker's points, and returns a sentence for each.
+fn set_points(exercises: &mut [Mark], items: &[Item], standing: &Standing) -> Vec<String> {
+    let set = |(mark, item): (&mut Mark, &Item)| {
+        let (exercise, set) = (mark.exercise, *standing.own.points.get(&mark.exercise)?);
+        let is_whole = standing.includes_written.contains(&exercise) || set >= item.most();
+        let written = written_points(item, &mark.written, &mark.answers);
+        let before = or_none(mark.points);
+        mark.points = match is_whole {
+            true => Some(set),
+            false => written.map(|written| rounded((set + written).min(item.most()))),
+        };
+        mark.overridden = true;
+        Some(match is_whole || written == Some(0.0) {
+            true => format!("The points for exercise {exercise} are {set}, in place of {before}."),
+            false => format!(
+                "The points for exercise {exercise} are {set} and the written marks, in place of {before} in all."
+            ),
+        })
+    };
+    exercises.iter_mut().zip(items).filter_map(set).collect()
 }
 
 fn or_none(points: Option<f64>) -> String {

@@ -2,23 +2,32 @@
 //!
 //! Its own state is the traces in `runs`, each named by a digest of all that its verdict rests on.
 //! Every output is worked out afresh from those, so resuming, regrading and merging are one thing.
+//! The `history` adds which upload each override was for, and which grades went into the grade book.
 
 mod class_page;
 mod code;
 mod credit;
 mod deadline;
+mod decisions;
 mod feedback;
+mod filling;
+mod fingerprint;
 mod folder;
 mod gradebook;
 mod handed_in;
+mod history;
 mod intake;
+mod lateness;
 mod likeness;
 mod marking;
 mod marks;
 mod markup;
+mod notices;
 mod options;
+mod outputs;
 mod overrides;
 mod pages;
+mod recovery;
 mod results;
 mod runner;
 mod runs;
@@ -27,17 +36,23 @@ mod summary;
 mod tables;
 mod teaching;
 mod upgrade;
+mod worksheet;
 mod written;
 
-use std::{path::PathBuf, time::Duration};
+use std::{cell::RefCell, time::Duration};
 
 use anyhow::{Context, Result};
 use course::{Course, Exit, carried::File};
 use host::files::{replace, unused};
 
+pub use self::{credit::scenes_of, marking::mark, options::Options};
 use self::{
+    decisions::Decider,
+    folder::RubricSource,
+    history::History,
     intake::Intake,
     marks::Marker,
+    outputs::{GRADEBOOK, Outputs},
     overrides::Overrides,
     pages::Pages,
     results::{FORMAT, Results, Status, rounded},
@@ -45,35 +60,53 @@ use self::{
     seats::Seat,
     written::Marks,
 };
-pub use self::{marking::mark, options::Options};
-use crate::{rubric::Rubric, sandbox::Wanted};
+use crate::sandbox::Wanted;
 
 pub async fn grade(course: &Course, carried: &[File], options: &Options) -> Result<Exit> {
     let limit = options.minutes.map(|it| Duration::try_from_secs_f64(it * 60.0)).transpose();
     let limit = limit.context("--minutes is not a length of time")?;
     let (out, time_is_up) = (&options.out, tokio::time::sleep(limit.unwrap_or(Duration::MAX)));
-    let mut rubric = Rubric::open(course, options.rubric.as_deref())?;
-    folder::keep_the_course_as_it_was(
-        options.merge.iter().chain([out]).map(PathBuf::as_path),
-        &mut rubric,
-    );
+    let (rubric, source) = folder::rubric(course, options)?;
     let intake = Intake::read(course, &rubric, options)?;
+    if let RubricSource::Recovered(folder, results) = &source {
+        recovery::ensure_same_work(course, results, &intake.uploads)
+            .with_context(|| folder::no_rubric_in(folder))?;
+    }
+    outputs::ensure_usable(out, folder::results_in(out).is_some())?;
     let _lock = runs::claim(out)?;
-    let earlier = folder::earlier_results(
-        out,
-        [options.gradebook.as_deref(), options.roster.as_deref()],
-        &rubric,
-    )?;
+    let inputs = [options.gradebook.as_deref(), options.roster.as_deref()];
+    let earlier = folder::earlier_results(out, inputs, &rubric)?;
+    let earlier = earlier.as_ref();
     let overrides =
         Overrides::open(&out.join("overrides.toml"), course, &rubric, |id| intake.knows(id))?;
-    let marks =
+    let mut marks =
         Marks::open(&out.join("marks.toml"), &marks::columns(&rubric), |id| intake.knows(id))?;
     let seats = seats_to_grade(&intake, &overrides, options.shard);
+    let groups: Vec<Seat> = seats.iter().filter_map(Seat::as_its_group).collect();
+
+    let mut history = History::open(out)?
+        .unwrap_or_else(|| History::from_results(earlier, intake.earlier_column.as_deref()));
+    marks.tie_to_answers(earlier, &mut history.marks);
+    let decider = Decider { rubric: &rubric, intake: &intake, overrides: &overrides, earlier };
+    let standings = decider.decide(seats.iter().chain(&groups), &mut history);
+    if let RubricSource::Recovered(folder, results) = &source {
+        if folder == out {
+            recovery::ensure_same_overrides(results, |id| Some(&standings.get(id)?.own))
+                .with_context(|| folder::no_rubric_in(folder))?;
+        }
+        anstream::eprintln!(
+            "The rubric was worked out from the earlier results. Give it once with --rubric to have it kept."
+        );
+    }
 
     let mut runs = Runs::open(course, carried, out, &options.merge)?;
-    let marker = Marker::new(course, &rubric, &intake.uploads, (&overrides, &marks), &runs)?;
-    let before_the_upgrade = folder::before_the_upgrade(out, earlier.as_ref(), &runs.grader)?;
+    let marker = Marker::new(course, &rubric, &intake.uploads, (&standings, &marks), &runs)?;
+    let (outputs, history) = (Outputs::open(out, earlier)?, RefCell::new(history));
+    let before_the_upgrade = folder::before_the_upgrade(&outputs, earlier, &runs.grader)?;
     intake.remember(out)?;
+    if let RubricSource::File(file) = &source {
+        file.keep(out)?;
+    }
     let publish = |runs: &Runs| {
         let results = Results {
             format: FORMAT,
@@ -84,7 +117,8 @@ pub async fn grade(course: &Course, carried: &[File], options: &Options) -> Resu
             scale: intake.scale,
             grader: runs.grader.clone(),
         };
-        let remarks = write_tables(options, &intake, &results)?;
+        let remarks =
+            write_tables(options, &intake, &results, &outputs, &mut history.borrow_mut())?;
         anyhow::Ok((results, remarks))
     };
 
@@ -95,17 +129,16 @@ pub async fn grade(course: &Course, carried: &[File], options: &Options) -> Resu
         () = time_is_up => anstream::eprintln!("The time is up. The same command goes on from here."),
     }
     let (results, remarks) = publish(&runs)?;
+    let notices =
+        &[remarks, notices::all(options, &intake, &standings, &results, earlier)].concat();
 
-    let as_one =
-        |seat: &Seat| Seat { id: seat.group.clone(), name: seat.group.clone(), ..seat.clone() };
-    let groups = seats
-        .iter()
-        .filter(|seat| !seat.group.is_empty())
-        .map(|seat| marker.student(&as_one(seat), &runs));
+    let groups: Vec<_> = groups.iter().map(|seat| marker.student(seat, &runs)).collect();
     let uploads = seats.iter().map(|seat| seat.upload.map(|at| &intake.uploads[at])).collect();
-    let pages = Pages { course, out, results: &results, uploads, passed_over: &intake.passed_over };
-    pages.write(&groups.collect::<Vec<_>>(), earlier.as_ref(), before_the_upgrade.as_ref())?;
-    summary::print(out, &results, before_the_upgrade.as_ref(), &remarks);
+    let passed_over = &intake.passed_over;
+    let pages =
+        Pages { course, outputs: &outputs, results: &results, uploads, passed_over, notices };
+    pages.write(&groups, before_the_upgrade.as_ref())?;
+    summary::print(out, &results, before_the_upgrade.as_ref(), notices);
     let is_ours = |status| [Status::Inconclusive, Status::Pending].contains(&status);
     Ok(if results.students.iter().any(|it| is_ours(it.status)) {
         Exit::Inconclusive
@@ -143,24 +176,39 @@ fn plan<'a>(course: &'a Course, options: &'a Options) -> runner::Plan<'a> {
 
 /// They are written together, so that none is older than another. Returns what the instructor should
 /// know about the grade book.
-fn write_tables(options: &Options, intake: &Intake, results: &Results) -> Result<Vec<String>> {
-    let (out, book) = (&options.out, options.out.join("gradebook.csv"));
-    replace(&out.join("grades.csv"), tables::csv(results)?)?;
-    replace(&out.join("results.json"), serde_json::to_string_pretty(results)?)?;
-    replace(&out.join("junit.xml"), tables::junit(results))?;
+fn write_tables(
+    options: &Options,
+    intake: &Intake,
+    results: &Results,
+    outputs: &Outputs,
+    history: &mut History,
+) -> Result<Vec<String>> {
+    let out = &options.out;
+    let filled = intake.gradebook.as_ref().map(|book| {
+        filling::fill(
+            book.clone(),
+            results,
+            history.gradebook.entry(book.column_key()).or_default(),
+        )
+    });
+    let filled = filled.transpose()?;
+    // First, so that a kill leaves no grade or override that the history does not know of.
+    history.save(out)?;
+    outputs.write("grades.csv", tables::csv(results)?)?;
+    outputs.write("results.json", serde_json::to_string_pretty(results)?)?;
+    outputs.write("junit.xml", tables::junit(results))?;
     if let Some(file) = &options.gradescope {
         replace(file, tables::gradescope(results))?;
     }
-    let Some(gradebook) = &intake.gradebook else {
+    let Some(filled) = filled else {
         // The first release kept no copy of the export.
-        if book.exists() {
-            std::fs::rename(&book, unused(&out.join("gradebook-out-of-date.csv")))?;
+        if out.join(GRADEBOOK).exists() {
+            std::fs::rename(out.join(GRADEBOOK), unused(&out.join("gradebook-out-of-date.csv")))?;
             anstream::eprintln!(
                 "gradebook.csv is now gradebook-out-of-date.csv. Give your export again for a new one."
             );
         }
         return Ok(Vec::new());
     };
-    let (text, remarks) = gradebook.clone().filled(results)?;
-    replace(&book, text).map(|()| remarks)
+    outputs.write(GRADEBOOK, filled.text).map(|()| filled.remarks)
 }

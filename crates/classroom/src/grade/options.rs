@@ -13,7 +13,7 @@ pub struct Options {
     /// Where the results go. With the same folder, only what has changed is run again.
     #[arg(long, value_name = "DIR", default_value = "grades")]
     pub out: PathBuf,
-    /// Exercises, points, seeds and the late penalty [default: one point each, and ten for the capstone]
+    /// Exercises, points, seeds and the late penalty [default: the rubric given before, or one point each and ten for the capstone]
     #[arg(long, value_name = "FILE")]
     pub rubric: Option<PathBuf>,
     /// Your export from Canvas or Moodle, to be filled in as DIR/gradebook.csv

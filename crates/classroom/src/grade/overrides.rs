@@ -1,6 +1,9 @@
 //! The instructor's own marks. The grader makes this file once, and never writes to it again.
 
-use std::{collections::HashMap, path::Path};
+use std::{
+    collections::{BTreeMap, HashMap},
+    path::Path,
+};
 
 use anyhow::Result;
 use course::Course;
@@ -16,11 +19,12 @@ const TEMPLATE: &str = r#"# Your own marks. Edit this file and grade again, whic
 format = 1
 
 # [students."ID"]    # as in the first column of grades.csv, or a group's name
-# 9 = 0.5            # the points for one exercise, in place of the checker's
+# 9 = 0.5            # the points for one exercise, in place of the checker's. Written marks are added.
 # extra = 2          # added to the total
 # late = false
 # total = 12         # in place of all the rest, and of the late penalty
 # reviewed = true    # you have seen to what the grader could not use
+# upload = "…"       # from the class page: keeps the lines above for an upload that has changed
 # reason = "This is shown wherever these points are."
 # comment = "This is shown on the student's page."
 "#;
@@ -28,13 +32,15 @@ format = 1
 #[derive(Clone, Default)]
 pub struct Override {
     /// By exercise number.
-    pub points: HashMap<u32, f64>,
+    pub points: BTreeMap<u32, f64>,
     pub extra: f64,
     pub late: Option<bool>,
     pub total: Option<f64>,
     pub comment: String,
     pub reason: String,
     pub is_reviewed: bool,
+    /// The name of the upload that the instructor has confirmed these for.
+    pub upload: String,
 }
 
 pub struct Overrides(HashMap<String, Override>);
@@ -85,6 +91,7 @@ impl Overrides {
                 comment: or(own.comment, group.comment),
                 reason: or(own.reason, group.reason),
                 is_reviewed: own.is_reviewed || group.is_reviewed,
+                upload: or(own.upload, group.upload),
             },
         )
     }
@@ -98,12 +105,13 @@ fn read(course: &Course, rubric: &Rubric, student: Entry) -> Result<Override> {
             "late" => own.late = Some(entry.yes_or_no()?),
             "total" => own.total = Some(entry.number_up_to(1e6)?),
             "reviewed" => own.is_reviewed = entry.yes_or_no()?,
+            "upload" => own.upload = entry.words()?.to_owned(),
             "reason" => own.reason = entry.text()?.to_owned(),
             "comment" => own.comment = entry.text()?.to_owned(),
             _ => {
                 let number = course.exercise(entry.key).map(|exercise| exercise.number).ok();
                 let item = rubric.items.iter().find(|item| Some(item.exercise.number) == number);
-                let known = "extra, late, total, reviewed, reason, comment, and the exercises of the rubric";
+                let known = "extra, late, total, reviewed, upload, reason, comment, and the exercises of the rubric";
                 let item = item.ok_or_else(|| entry.unknown(known))?;
                 own.points.insert(item.exercise.number, entry.number_up_to(item.most())?);
             }

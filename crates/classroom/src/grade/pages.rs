@@ -1,11 +1,8 @@
 //! Keeps the pages in a folder of results up to date, and what is made from them.
 
-use std::path::Path;
-
 use anyhow::Result;
 use course::{Course, notes};
 use editions::Tree;
-use host::files::{entries, remove_folder, write};
 use submissions::System;
 
 use super::{
@@ -14,31 +11,26 @@ use super::{
     feedback,
     handed_in::HandIn,
     likeness,
+    outputs::{MOODLE_ZIP, Outputs},
     results::{Results, Student},
     upgrade,
 };
-use crate::packing::write_zip;
-
-pub const MOODLE_ZIP: &str = "feedback-moodle.zip";
+use crate::packing::zip_of;
 
 pub struct Pages<'a> {
     pub course: &'a Course,
-    pub out: &'a Path,
+    pub outputs: &'a Outputs,
     pub results: &'a Results,
     /// One for each of the results' students.
     pub uploads: Vec<Option<&'a HandIn>>,
     pub passed_over: &'a [String],
+    pub notices: &'a [String],
 }
 
 impl Pages<'_> {
     /// `groups` has each group as if it were one student, without what is set for its members alone.
-    pub fn write(
-        &self,
-        groups: &[Student],
-        earlier: Option<&Results>,
-        before_the_upgrade: Option<&Results>,
-    ) -> Result<()> {
-        let Self { course, out, results, passed_over, .. } = *self;
+    pub fn write(&self, groups: &[Student], before_the_upgrade: Option<&Results>) -> Result<()> {
+        let Self { course, outputs, results, passed_over, notices, .. } = *self;
         let exercises = results
             .exercises
             .iter()
@@ -60,11 +52,11 @@ impl Pages<'_> {
             };
             let (diffs, runs) = (
                 exercises.iter().map(diff).collect::<Result<Vec<_>>>()?,
-                feedback::runs(out, student)?,
+                feedback::runs(&outputs.folder, student)?,
             );
             let page = |student, code| feedback::page(results, student, questions, &runs, code);
-            write(&out.join(student.page()), &page(student, Some(&diffs)))?;
-            write(&out.join(&student.feedback), &page(student, None))?;
+            outputs.write(&student.page(), page(student, Some(&diffs)))?;
+            outputs.write(&student.feedback, page(student, None))?;
             // Moodle copies a team's file to each member. It cuts a name at its first underscore.
             if let Some(HandIn { id, name, .. }) =
                 self.uploads[at].filter(|it| it.system == System::Moodle)
@@ -77,13 +69,10 @@ impl Pages<'_> {
                 );
             }
         }
-        match for_moodle.0.is_empty() {
-            true => _ = std::fs::remove_file(out.join(MOODLE_ZIP)),
-            false => write_zip(&out.join(MOODLE_ZIP), &for_moodle)?,
+        if !for_moodle.0.is_empty() {
+            outputs.write(MOODLE_ZIP, zip_of(&for_moodle)?)?;
         }
-        self.remove_old(earlier)?;
 
-        remove_folder(&out.join("similarity"))?;
         let mut clusters = Vec::new();
         for (column, exercise) in exercises.iter().enumerate() {
             let is_author = |student: &Student| results.authors().any(|it| it.id == student.id);
@@ -96,37 +85,23 @@ impl Pages<'_> {
                 .collect();
             clusters.push(likeness::clusters(course, exercise, &theirs)?);
             if theirs.iter().any(|(_, code, _)| !code.is_empty()) {
-                likeness::export(
-                    course,
-                    exercise,
-                    &theirs,
-                    &out.join("similarity").join(&exercise.name),
-                )?;
+                for (path, file) in likeness::export(course, exercise, &theirs)?.0 {
+                    outputs.write(&format!("similarity/{}/{path}", exercise.name), file.bytes)?;
+                }
             }
         }
         let upgraded =
             &before_the_upgrade.map(|before| upgrade::changes(before, results)).unwrap_or_default();
-        let class =
-            Class { course, results, questions, clusters: &clusters, passed_over, upgraded };
-        write(&out.join("class.html"), &class.page())
-    }
-
-    /// A page from an earlier grading would be sent out with the others.
-    fn remove_old(&self, earlier: Option<&Results>) -> Result<()> {
-        for page in ["feedback", "students"]
-            .iter()
-            .flat_map(|it| entries(&self.out.join(it)).unwrap_or_default())
-        {
-            let is_it = |student: &Student| {
-                [student.page(), student.feedback.clone()]
-                    .iter()
-                    .any(|it| self.out.join(it) == page)
-            };
-            let is_in = |results: &Results| results.students.iter().any(is_it);
-            if earlier.is_some_and(is_in) && !is_in(self.results) {
-                std::fs::remove_file(page)?;
-            }
-        }
-        Ok(())
+        let class = Class {
+            course,
+            results,
+            questions,
+            clusters: &clusters,
+            passed_over,
+            upgraded,
+            notices,
+        };
+        outputs.write("class.html", class.page())?;
+        outputs.remove_outdated()
     }
 }

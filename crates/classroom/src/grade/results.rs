@@ -58,6 +58,9 @@ pub struct Student {
     /// A sentence for each thing that looks like work, and was not used.
     #[serde(default, skip_serializing_if = "is_default")]
     pub unused: Vec<String>,
+    /// A sentence for each thing that the instructor must decide before the total goes into a grade book.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub to_decide: Vec<String>,
     /// A sentence for each thing that was used, though it was not where it should be.
     #[serde(default, skip_serializing_if = "is_default")]
     pub remarks: Vec<String>,
@@ -77,7 +80,7 @@ pub enum Status {
     Pending,
     Inconclusive,
     Unreadable,
-    /// Something was not used, so the total may be too low.
+    /// Something was not used, so the total may be too low. Or the instructor has something to decide.
     Review,
     /// A written answer is waiting for its mark.
     Unmarked,
@@ -128,6 +131,19 @@ impl Results {
             .map_or(total, |scale| rounded(total * scale / self.most))
     }
 
+    /// What the grade book gets. A total that may still change waits for the instructor.
+    pub fn final_grade(&self, student: &Student) -> Option<f64> {
+        let is_final = |total: &f64| {
+            student.to_decide.is_empty()
+                && (student.status != Status::Review || *total >= self.most)
+        };
+        student.total.filter(is_final).map(|total| self.scaled(total))
+    }
+
+    pub fn is_penalised(&self, student: &Student) -> bool {
+        student.late && self.late_penalty > 0.0 && student.status != Status::Overridden
+    }
+
     /// Each question, such as `9.2`, that has answers which are waiting for a mark, and how many.
     pub fn unmarked(&self) -> Vec<(String, usize)> {
         let questions =
@@ -135,7 +151,7 @@ impl Results {
         let count = |((at, column), nth): ((usize, &Column), usize)| {
             let waits = |mark: &&Mark| {
                 mark.written[nth].is_none()
-                    && !mark.overridden
+                    && !(mark.overridden && mark.points.is_some())
                     && mark.answers.get(nth + 1).is_some_and(|it| !it.is_empty())
             };
             let count = self.authors().map(|student| &student.exercises[at]).filter(waits).count();
@@ -197,6 +213,11 @@ impl Student {
         self.feedback.replacen("feedback/", "students/", 1)
     }
 
+    /// Why the instructor should look at them.
+    pub fn to_review(&self) -> Vec<String> {
+        [&self.to_decide[..], &self.unused].concat()
+    }
+
     /// The status, with its reason.
     pub fn standing(&self) -> String {
         let unscored = self.exercises.iter().filter(|mark| mark.points.is_none());
@@ -205,7 +226,7 @@ impl Student {
             Status::Graded => "graded".into(),
             Status::Overridden => "overridden".into(),
             Status::Pending => "pending".into(),
-            Status::Review => format!("review: {}", self.unused.join(" ")),
+            Status::Review => format!("review: {}", self.to_review().join(" ")),
             Status::Unmarked => format!("unmarked: exercise {}", unscored.join(", ")),
             Status::Inconclusive => format!("inconclusive: exercise {}", unscored.join(", ")),
             Status::Unreadable => {

@@ -42,7 +42,7 @@ pub struct Runs {
 pub fn claim(out: &Path) -> Result<File> {
     fs::create_dir_all(out.join("runs"))
         .with_context(|| format!("cannot make {}", out.display()))?;
-    let lock = File::create(out.join("runs/lock"))?;
+    let lock = File::options().create(true).append(true).open(out.join("runs/lock"))?;
     lock.try_lock().map_err(|_| {
         anyhow!("another grader is writing to {}. Wait for it to end.", out.display())
     })?;

@@ -3,7 +3,10 @@
 use submissions::System;
 
 use super::handed_in::HandIn;
-use crate::{roster::Person, sheet::plain};
+use crate::{
+    roster::{Person, Timing},
+    sheet::plain,
+};
 
 /// One row of the grades.
 #[derive(Clone)]
@@ -16,7 +19,7 @@ pub struct Seat {
     pub upload: Option<usize>,
     /// What the instructor's files may call the upload, the weakest first.
     pub aliases: Vec<String>,
-    pub late: bool,
+    pub timing: Timing,
     /// Why the upload may not be the right one.
     pub doubts: Vec<String>,
 }
@@ -34,7 +37,7 @@ pub fn people(roster: Vec<Person>, mut book: Vec<Person>) -> Vec<Person> {
         let known = book.extract_if(.., |it| it.id == person.id).next().unwrap_or_default();
         let or = |own: String, other| if own.is_empty() { other } else { own };
         let (name, group) = (or(person.name, known.name), or(person.group, known.group));
-        book.push(Person { name, group, late: known.late, ..person });
+        book.push(Person { name, group, timing: known.timing, ..person });
     }
     book
 }
@@ -91,7 +94,7 @@ pub fn seats(uploads: &[HandIn], people: &[Person], has_roster: bool) -> Vec<Sea
             group: String::new(),
             upload: Some(at),
             aliases: Vec::new(),
-            late: upload.late,
+            timing: Timing::NotStated,
             doubts: Vec::new(),
         };
         let is_somebodys_id = people.iter().any(|it| it.id == upload.id);
@@ -127,7 +130,7 @@ pub fn seats(uploads: &[HandIn], people: &[Person], has_roster: bool) -> Vec<Sea
                     .chain(group)
                     .cloned()
                     .collect(),
-                late: upload.late || person.late,
+                timing: person.timing,
                 doubts: doubts.clone(),
                 ..alone.clone()
             });
@@ -147,9 +150,15 @@ impl Seat {
             group: String::new(),
             upload: None,
             aliases,
-            late: false,
+            timing: Timing::NotStated,
             doubts,
         }
+    }
+
+    /// The seat's group, as if it were one student.
+    pub fn as_its_group(&self) -> Option<Self> {
+        let (id, name) = (self.group.clone(), self.group.clone());
+        (!id.is_empty()).then(|| Self { id, name, ..self.clone() })
     }
 
     /// All that the instructor's files may call it, the weakest first.

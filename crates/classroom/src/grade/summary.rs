@@ -6,7 +6,7 @@ use anstream::{print, println};
 use course::report::{self, paragraph, step};
 
 use super::{
-    pages::MOODLE_ZIP,
+    outputs::{GRADEBOOK, MOODLE_ZIP},
     results::{Results, Status, rounded},
     upgrade,
 };
@@ -27,7 +27,7 @@ pub fn print(
         match student.status {
             Status::Graded | Status::Overridden | Status::Unmarked => {}
             Status::Review => {
-                say(&format!("Look at {}: {}", student.title(), student.unused.join(" ")))
+                say(&format!("Look at {}: {}", student.title(), student.to_review().join(" ")))
             }
             _ => say(&format!("No grade for {}: {}", student.title(), student.standing())),
         }
@@ -45,7 +45,7 @@ pub fn print(
         ("grades", "grades.csv"),
         ("class", "class.html"),
         ("yours", "overrides.toml"),
-        ("import", "gradebook.csv"),
+        ("import", GRADEBOOK),
         ("return", MOODLE_ZIP),
     ];
     for (label, file) in
@@ -53,5 +53,7 @@ pub fn print(
     {
         print!("{}", step(label, &report::shown(file)));
     }
-    remarks.iter().for_each(|remark| print!("\n{}", paragraph(remark, report::width())));
+    remarks.iter().for_each(|remark| {
+        print!("\n{}", paragraph(&trace::text::printable(remark), report::width()))
+    });
 }

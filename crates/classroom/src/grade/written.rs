@@ -1,11 +1,11 @@
 //! `marks.toml`: the instructor's marks for written answers. We only ever add to its end.
 
-use std::{fs::OpenOptions, io::Write, path::Path};
+use std::{collections::BTreeMap, fs::OpenOptions, io::Write, path::Path};
 
 use anyhow::{Context, Result};
 use course::sources::sha256;
 
-use super::results::{Column, Written};
+use super::results::{Column, Results, Written};
 use crate::settings::{Entry, File};
 
 const TEMPLATE: &str = r#"# Marks for written answers. `make mark` adds to this file, and so can you. Then grade again.
@@ -17,7 +17,7 @@ format = 1
 # question = "9.2"   # question 2 of exercise 9
 # points = 1.5       # at most the rubric's `written`
 # comment = "This is shown on the student's page."
-# answer = "…"       # from `make mark`: with it, an answer that is changed later is marked again
+# answer = "…"       # from `make mark`. With it or without, a changed answer is marked again.
 "#;
 
 struct Line {
@@ -60,6 +60,25 @@ impl Marks {
                 .try_for_each(|mark| line(mark, columns, &is_known).map(|it| lines.push(it)))
         })?;
         Ok(Self(lines))
+    }
+
+    /// Ties each mark that was typed without an `answer` to the answer that the instructor had
+    /// before them, which is the one in `seen`. `ties` has those of earlier gradings.
+    pub fn tie_to_answers(&mut self, seen: Option<&Results>, ties: &mut BTreeMap<String, String>) {
+        let earlier = std::mem::take(ties);
+        for line in self.0.iter_mut().filter(|line| line.answer.is_none()) {
+            let ((exercise, nth), Written { points, comment }) = (line.question, &line.mark);
+            let key = format!("{} {exercise}.{nth} {points} {comment}", line.student);
+            let in_results = || {
+                let mut students = seen?.students.iter();
+                let student =
+                    students.find(|it| [&it.id, &it.group, &it.upload].contains(&&line.student))?;
+                let mark = student.exercises.iter().find(|it| it.exercise == exercise)?;
+                Some(digest(mark.answers.get(nth - 1)?))
+            };
+            line.answer = earlier.get(&key).cloned().or_else(in_results);
+            ties.extend(line.answer.clone().map(|answer| (key, answer)));
+        }
     }
 
     /// `names` are all that its author may be called.

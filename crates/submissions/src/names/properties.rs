@@ -13,7 +13,7 @@ const NOISE: &str =
     r"(.{0,3}|_|_|[0-9]{1,25}|LATE|anon|_assignsubmission_|text\.html|\.zip|\.tar-1\.gz){0,8}";
 
 fn holding_its_name(file: &str) -> (String, Vec<Item>) {
-    (file.to_owned(), vec![Item { path: vec![file.to_owned()], content: Content::Other }])
+    (file.to_owned(), vec![Item { path: vec![file.to_owned()], content: Content::Other(0) }])
 }
 
 proptest! {

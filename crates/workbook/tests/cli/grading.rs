@@ -7,6 +7,8 @@ use std::{
     time::Instant,
 };
 
+use serde_json::json;
+
 use crate::{
     class::{Did::*, RUBRIC, Shape, Student, grades, hand_in},
     desk::{Desk, run, wait_for},
@@ -100,7 +102,7 @@ fn a_small_class_is_graded_resumed_regraded_and_merged() {
         (grades(&out), read("overrides.toml")),
         (rows.map(String::from).into(), overrides.into())
     );
-    assert_eq!(read("gradebook.csv"), "Student;ID;Lab (5)\r\nOne;1001;3,13\r\nNine;1009;\r\n");
+    assert_eq!(read("gradebook.csv"), "Student;ID;Lab (5)\r\nOne;1001;3,13\r\n");
     assert!(read("feedback/1001.html").contains("Good &lt;b&gt;notes"));
 
     run(grade(&desk, &download, "second").args(["--shard", "2/2", "--merge"]).arg(&out))
@@ -117,7 +119,13 @@ fn a_folder_from_the_first_release_is_not_graded_on_later_exercises() {
     let class = [1, 2].map(|id| Student { id, did: Some([Nothing; 3]) });
     let class = hand_in(&desk, &class, Shape::Folder);
     fs::create_dir(desk.path("old")).unwrap();
-    fs::write(desk.path("old/results.json"), include_str!("../fixtures/results-1.json")).unwrap();
+    let column = |number| {
+        let most = if number == 28 { 10 } else { 1 };
+        json!({ "exercise": number, "name": "", "title": "", "most": most, "seeds": [1] })
+    };
+    let exercises: Vec<_> = (1..=28).map(column).collect();
+    let results = json!({ "format": 1, "most": 37, "late_penalty": 0, "exercises": exercises, "students": [] });
+    fs::write(desk.path("old/results.json"), results.to_string()).unwrap();
     for (out, words) in [("old", "of 37."), ("old", "29 to 36 do not count"), ("new", "of 49.")] {
         run(desk.workbook(&["grade"]).arg(&class).arg("--out").arg(desk.path(out)))
             .ends(0, &[words]);

@@ -24,6 +24,13 @@ pub fn upload(main: &str, more: &[(String, Vec<u8>)]) -> Vec<u8> {
     zip(&[&[file(format!("{ONE}/src/main.rs"), main)], more].concat())
 }
 
+/// The notes of exercise 1, with the right choice ticked or none, and an answer to question 2.
+pub fn notes(is_right: bool, answer: &str) -> (String, Vec<u8>) {
+    let key = read("solutions/01-list-then-watch/notes.md".into());
+    let tick = key.lines().find(|line| is_right && line.starts_with("- [x]")).unwrap_or_default();
+    file(format!("{ONE}/notes.md"), format!("## 1.\n{tick}\n## 2.\n{answer}\n"))
+}
+
 pub struct Office(pub Desk);
 
 impl Office {
@@ -53,6 +60,12 @@ impl Office {
     pub fn grade(&self, more: &str) -> Ran {
         run(&mut self
             .command(&format!("grade ./download.zip --rubric ./rubric.toml --out ./out {more}")))
+    }
+
+    /// Puts a new download in place, with a zip of these files under each name.
+    pub fn download(&self, uploads: &[(&str, &[(String, Vec<u8>)])]) {
+        let files = uploads.iter().map(|(name, files)| file(*name, zip(&files.to_vec())));
+        self.write("download.zip", zip(&files.collect()));
     }
 
     /// Such as `1001 2.0 graded`.

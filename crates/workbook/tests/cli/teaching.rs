@@ -1,11 +1,14 @@
 //! `submit` and `gradescope`, and a course with no solutions. `make test-pages` makes the handout,
 //! since that needs the book.
 
-use std::fs::{self, File};
+use std::{
+    fs::{self, File},
+    time::{Duration, SystemTime},
+};
 
 use crate::{
     desk::{Desk, run},
-    small_course::{SmallCourse, solution},
+    small_course::{CRATE, SmallCourse, solution},
 };
 
 #[test]
@@ -28,7 +31,23 @@ fn submit_packs_what_the_grader_reads_once_it_builds() {
 
     course.solve();
     course.save("notes.md", &solution("notes.md"));
-    submit(&[]).ends(0, &["1 builds, with 3 of 3"]);
+    fs::write(course.root.join("probe.py"), "print()").unwrap();
+    course.save("probe.go", "package main");
+    course.save("sketch.png", "");
+    host::files::write(&course.root.join("pruner/main.go"), "package main").unwrap();
+    submit(&[]).ends(
+        0,
+        &[
+            "1 builds, with 3 of 3",
+            "probe.py is packed",
+            "sketch.png is left out",
+            "pruner is left out",
+        ],
+    );
+    let mut archive = zip::ZipArchive::new(File::open(&zip).unwrap()).unwrap();
+    for path in ["probe.py", &format!("{CRATE}/probe.go")] {
+        assert!(archive.by_name(path).is_ok(), "{path}");
+    }
     let packed = submissions::read_one(&zip, &["01-list-then-watch", "02-watches-end"])
         .unwrap()
         .attempts
@@ -39,12 +58,29 @@ fn submit_packs_what_the_grader_reads_once_it_builds() {
         (&work.sources["src/main.rs"], &work.notes),
         (&solution("src/main.rs"), &Some(solution("notes.md")))
     );
+
+    let second = course.root.join("exercises/02-watches-end");
+    let edited = second.join(".starter/src/main.rs");
+    fs::write(&edited, "fn main() {}").unwrap();
+    let later = SystemTime::now() + Duration::from_secs(60);
+    File::options().write(true).open(edited).unwrap().set_modified(later).unwrap();
+    let warning = "02-watches-end/.starter/src/main.rs has been edited";
+    submit(&[]).ends(1, &[warning]);
+    run(&mut course.workbook(&["progress"])).ends(0, &[warning]);
 }
 
 #[test]
 fn the_autograder_has_its_scripts_and_a_course_that_knows_it_has_no_solutions() {
     let desk = Desk::new();
     run(desk.workbook(&["gradescope", "--out"]).arg(desk.path("a.zip"))).ends(0, &["CPUs"]);
+    let seeds = format!("seeds = {:?}", Vec::from_iter(1..=50));
+    for (rubric, words) in [("scale = true", "scale = 20"), (&seeds, "fewer seeds")] {
+        fs::write(desk.path("rubric.toml"), rubric).unwrap();
+        let mut command = desk.workbook(&["gradescope", "--rubric"]);
+        run(command.arg(desk.path("rubric.toml")).arg("--out").arg(desk.path("b.zip")))
+            .ends(2, &[words]);
+        assert!(!desk.path("b.zip").exists());
+    }
     let mut zip = zip::ZipArchive::new(File::open(desk.path("a.zip")).unwrap()).unwrap();
     for script in ["setup.sh", "run_autograder"] {
         assert_eq!(zip.by_name(script).unwrap().unix_mode().unwrap() & 0o777, 0o755);

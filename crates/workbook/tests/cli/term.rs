@@ -90,7 +90,6 @@ fn a_class_of_60_goes_through_a_term() {
         office.write(&format!("{out}/overrides.toml"), appeal);
         println!("{}", grade("").ends(0, &["Programs to run: 0", "60 of 60"]).stdout);
         assert!(office.read(&format!("{out}/class.html")).contains("published"));
-        office.write("export.csv", office.read(&format!("{out}/gradebook.csv")));
     }
     let expected = rows(|id| {
         // A starter takes the place of no answer, so 1022 and 1050 keep their first, which is wrong too.
@@ -99,9 +98,12 @@ fn a_class_of_60_goes_through_a_term() {
             _ if id == 1001 || [0, 3].contains(&(id % 4)) => 10,
             _ => 2,
         } / if id % 10 == 7 { 2 } else { 1 };
-        format!("Student {id},{id},{points},{points}\n")
+        format!("Student {id},{id},{points}\n")
     });
-    assert_eq!(office.read("export.csv").splitn(3, '\n').last().unwrap(), expected);
+    for (lab, id) in [("Lab1", 1), ("Lab2", 2)] {
+        let header = format!("Student,ID,{lab} ({id})\nPoints Possible,,10\n");
+        assert_eq!(office.read(&format!("{lab}/gradebook.csv")), header + &expected);
+    }
 
     workbook("unseal I --out ./handout").ends(0, &["1, 2, 3, 4, 5, 6."]);
     assert!(office.0.path("handout/solutions/01-list-then-watch").exists());

@@ -33,6 +33,19 @@ fn work_that_is_out_of_place_is_graded_or_listed() {
         // A later upload of the whole course still has the starter here.
         file("h_18_508_work.zip", upload(&right, &[])),
         file("h_18_608_work-1.zip", upload(&bare, &in_one("notes.md", &notes))),
+        file(
+            "i_19_509_work.zip",
+            upload(
+                &bare,
+                &[in_one(".starter/src/main.rs", &right), in_one(".starter/notes.md", &notes)]
+                    .concat(),
+            ),
+        ),
+        file("j_20_510_main.rs", &*right),
+        file(
+            "k_21_511_work.zip",
+            upload(&right, &in_one(".starter/src/main.rs", "// An earlier release's.")),
+        ),
     ];
     let office = Office::with("[exercises]\n1 = { points = 2, choice = 1 }", &download);
     office.grade("").ends(0, &["Look at c (13)", "probe.py", "adds itertools"]);
@@ -45,6 +58,9 @@ fn work_that_is_out_of_place_is_graded_or_listed() {
         "16 3.0 graded",
         "17 0.0 review",
         "18 3.0 graded",
+        "19 3.0 graded",
+        "20 2.0 graded",
+        "21 2.0 graded",
     ];
     assert_eq!(office.rows("out"), rows);
     let class = office.read("out/class.html");
@@ -58,6 +74,14 @@ fn work_that_is_out_of_place_is_graded_or_listed() {
     office.write("out/overrides.toml", "[students.13]\nreviewed = true");
     office.grade("").ends(0, &["main.rs was not used"]);
     assert_eq!(office.rows("out")[..3], ["11 0.0 review", "12 2.0 graded", "13 0.0 graded"]);
+    assert_eq!(office.rows("out")[9], "20 0.0 review");
+
+    // Of these two, only exercise 1 has a starter that opens with its comment.
+    office.write("rubric.toml", "[exercises]\n1 = 2\n9 = 1");
+    run(&mut office
+        .command("grade ./download.zip --rubric ./rubric.toml --out ./other --merge ./out"))
+    .ends(0, &["Programs to run: 0", "a merge does not use them"]);
+    assert_eq!(office.rows("other")[9], "20 2.0 graded");
 }
 
 #[test]

@@ -1,0 +1,56 @@
+//! Who is late, by Canvas's file names and Moodle's worksheet. The work is notes, so nothing is run.
+
+use crate::office::{Office, notes};
+
+const RUBRIC: &str = "late-penalty = 50\n[exercises]\n1 = { points = 0, choice = 2 }";
+
+#[test]
+fn the_same_work_is_not_late_when_it_is_uploaded_again() {
+    let office = Office::with(RUBRIC, &Vec::new());
+    let (right, blank) = ([notes(true, "")], [notes(false, "")]);
+    office.download(&[
+        ("a_1_11_work.zip", &right),
+        ("a_LATE_1_21_work-1.zip", &right),
+        ("b_2_12_work.zip", &right),
+        ("c_3_13_work.zip", &blank),
+    ]);
+    office.grade("").ends(0, &[]);
+    assert_eq!(office.rows("out"), ["1 2.0 graded", "2 2.0 graded", "3 0.0 graded"]);
+
+    // Canvas's download has only the latest attempt.
+    office.download(&[("b_LATE_2_22_work-1.zip", &right), ("c_LATE_3_23_work-1.zip", &right)]);
+    let twice = "taken off for c (3). If Canvas's late policy is on";
+    office.grade("").ends(0, &[twice, "not among these submissions: a (1)"]);
+    assert_eq!(office.rows("out"), ["2 2.0 graded", "3 1.0 graded"]);
+    assert!(office.read("out/class.html").contains(twice));
+}
+
+#[test]
+fn lateness_is_read_from_a_german_worksheet_and_never_from_an_old_one() {
+    let office = Office::with(RUBRIC, &Vec::new());
+    let download = |answer| {
+        office.download(&[
+            ("A_1_assignsubmission_file/work.zip", &[notes(true, answer)]),
+            ("B_2_assignsubmission_file/work.zip", &[notes(true, "")]),
+        ]);
+    };
+    let worksheet = |first: &str| {
+        let text = format!(
+            "ID,Vollständiger Name,Status,Bewertung,Bestwertung\n\
+             Teilnehmer/in1,A,Zur Bewertung abgegeben{first},,\"2,00\"\n\
+             Teilnehmer/in2,B,Zur Bewertung abgegeben - 1 Tag 2 Stunden später,,\"2,00\"\n"
+        );
+        office.write("sheet.csv", text);
+        office.grade("--gradebook ./sheet.csv")
+    };
+    download("");
+    office.grade("").ends(0, &["Nobody is known to be late"]);
+    worksheet("").ends(0, &["Upload gradebook.csv first"]);
+    assert_eq!(office.rows("out"), ["1 2.0 graded", "2 1.0 graded"]);
+
+    download("Added after the deadline.");
+    office.grade("").ends(0, &["The worksheet is older than this upload"]);
+    assert!(office.read("out/gradebook.csv").contains("A,Zur Bewertung abgegeben,,"));
+    worksheet(" - 3 Tage später").ends(0, &[]);
+    assert_eq!(office.rows("out"), ["1 1.0 graded", "2 1.0 graded"]);
+}
