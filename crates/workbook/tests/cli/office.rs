@@ -9,6 +9,8 @@ use crate::{
     desk::{Desk, Ran, run},
 };
 
+type File = (String, Vec<u8>);
+
 pub const ONE: &str = "exercises/01-list-then-watch";
 
 pub fn file(path: impl Into<String>, bytes: impl Into<Vec<u8>>) -> (String, Vec<u8>) {
@@ -63,7 +65,7 @@ impl Office {
     }
 
     /// Puts a new download in place, with a zip of these files under each name.
-    pub fn download(&self, uploads: &[(&str, &[(String, Vec<u8>)])]) {
+    pub fn download(&self, uploads: &[(&str, &[File])]) {
         let files = uploads.iter().map(|(name, files)| file(*name, zip(&files.to_vec())));
         self.write("download.zip", zip(&files.collect()));
     }

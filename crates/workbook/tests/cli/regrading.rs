@@ -44,10 +44,10 @@ fn a_folder_keeps_its_rubric_and_its_column_and_so_does_a_merge() {
 fn an_override_holds_only_for_the_upload_that_the_instructor_saw() {
     let office = Office::with("[exercises]\n1 = { points = 1, choice = 2 }", &Vec::new());
     let download = |is_right, program: &str| {
-        let (own, python) = (notes(is_right, ""), file(format!("{ONE}/probe.py"), program));
+        let python = file(format!("{ONE}/probe.py"), program);
         office.download(&[
-            ("a_1_11_w.zip", &[own.clone()]),
-            ("b_2_12_w.zip", &[own]),
+            ("a_1_11_w.zip", &[notes(is_right, "")]),
+            ("b_2_12_w.zip", &[notes(is_right, "")]),
             ("c_3_13_w.zip", &[notes(false, ""), python]),
             ("d_4_14_w.zip", &[notes(false, "")]),
         ]);
