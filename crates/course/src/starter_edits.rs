@@ -23,6 +23,8 @@ pub fn warnings(course: &Course, exercise: &Exercise) -> Vec<String> {
         edited.extend(differing.map(|(path, _)| path.clone()).filter(|path| {
             path.starts_with("src/")
                 && is_later(&starter.join(path), &own.join(path))
+                // An update writes the starters, and then this file.
+                && modified(&starter.join(path)) > modified(&course.root.join("course.toml"))
                 && !is_later(&own.join(path), &own.join("Cargo.toml"))
         }));
     }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use course::{
     Checker, Course, Exercise, Exit, Probe, random_seed,
     report::{self, step},
-    space, traces,
+    space, starter_edits, traces,
 };
 use host::shell_quote;
 use trace::{Recorder, Trace, Verdict};
@@ -75,6 +75,11 @@ pub async fn one(checker: &Checker<'_>, exercise: &Exercise, how: &How) -> Resul
             added.join(", ")
         );
         advice.insert_str(0, &(report::paragraph(&words, report::width()) + "\n"));
+    }
+    if is_theirs {
+        for warning in starter_edits::warnings(course, exercise) {
+            advice.insert_str(0, &(report::paragraph(&warning, report::width()) + "\n"));
+        }
     }
     advice += &next_steps(&trace, how);
     if let Some(saved) = saved.as_ref().filter(|_| trace.header.ran()) {

@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use course::{Course, Exercise, report, sources::Sources, starter_edits};
+use course::{Course, Exercise, report, sources::Sources};
 use host::files::{private_folder, read, replace_for_good, unused};
 use serde::{Deserialize, Serialize};
 use trace::Verdict;
@@ -58,8 +58,7 @@ fn digest_of(folder: &Path) -> String {
     Sources::read(folder).map(|sources| sources.digest()).unwrap_or_default()
 }
 
-/// Trouble with the file is told, and does not cost the learner their verdict. So is work that the
-/// check did not read.
+/// Trouble with the file is told, and does not cost the learner their verdict.
 pub fn record(course: &Course, exercise: &Exercise, digest: String, verdict: Verdict) {
     let recorded = Progress::update(course, |progress| {
         let checks = progress.checks.entry(exercise.number.to_string()).or_default();
@@ -71,9 +70,6 @@ pub fn record(course: &Course, exercise: &Exercise, digest: String, verdict: Ver
     });
     if let Err(error) = recorded {
         anstream::eprintln!("This check was not added to your progress: {error:#}");
-    }
-    for warning in starter_edits::warnings(course, exercise) {
-        anstream::eprint!("\n{}", report::paragraph(&warning, report::width()));
     }
 }
 

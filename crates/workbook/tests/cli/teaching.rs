@@ -67,6 +67,9 @@ fn submit_packs_what_the_grader_reads_once_it_builds() {
     let warning = "02-watches-end/.starter/src/main.rs has been edited";
     submit(&[]).ends(1, &[warning]);
     run(&mut course.workbook(&["progress"])).ends(0, &[warning]);
+    // The same starter, written by an update, is no edit.
+    File::create(course.root.join("course.toml")).unwrap().set_modified(later).unwrap();
+    assert!(!run(&mut course.workbook(&["progress"])).ends(0, &[]).stdout.contains(warning));
 }
 
 #[test]
