@@ -111,7 +111,7 @@ trace: $(ANY_BUILD) ## trace [FILE=PATH] ## the rows of a run. Also SCENE, OBJEC
 page: $(ANY_BUILD) ## page [FILE=PATH] ## the same run, as a page to step through
 	@$(ANY) page $(TRACE)
 
-cluster-up: $(LEARNER) ## cluster-up [FLEET=1] ## keep a cluster, for kubectl and for faster checks
+cluster-up: $(LEARNER) ## cluster-up [FLEET=1] ## keep a cluster, for ./lab kubectl and for faster checks
 	@$(LEARNER) cluster up $(ON) $(call flag,--fleet,FLEET)
 
 cluster-down: $(ANY_BUILD) ## cluster-down ## remove it
@@ -248,7 +248,7 @@ lint: ## lint ## rustfmt, clippy, shellcheck, and that no starter is edited
 	cargo clippy $(FETCHER) --target-dir target/fetch --locked --all-targets -- --deny warnings
 	cargo fmt $(SHIP_IT) --check
 	cargo clippy $(SHIP_IT) --locked --all-targets -- --deny warnings
-	git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck --external-sources
+	git ls-files -z '*.sh' .ci/run lab | xargs -0 shellcheck --external-sources
 	@for starter in exercises/*/.starter; do \
 		diff -r -x .starter -x exercise.toml -x scenario "$$starter" "$$starter/.." || exit 1; \
 	done

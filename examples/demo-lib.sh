@@ -22,12 +22,18 @@ fail() {
 piece() { echo "ANCHOR: $1"; }
 end_piece() { echo "ANCHOR_END: $1"; }
 
-# Stands in for `cargo run -p NAME [-- ARGUMENTS]`, so that a transcript shows what the reader
-# types. Call it in a subshell, which the program then replaces.
-cargo() {
-    while (($#)) && [[ $1 != -- ]]; do shift; done
-    exec "$PROGRAM" "${@:2}"
-}
+# When the checker has built the lesson's program, this `cargo` runs it with the arguments after
+# `--`. A transcript then shows the command that the reader types, without cargo's own output.
+if [[ -n ${PROGRAM:-} ]]; then
+    mkdir "$work/bin"
+    cat >"$work/bin/cargo" <<'END'
+#!/usr/bin/env bash
+while (($#)) && [[ $1 != -- ]]; do shift; done
+exec "$PROGRAM" "${@:2}"
+END
+    chmod +x "$work/bin/cargo"
+    PATH=$work/bin:$PATH
+fi
 
 # run COMMAND [TEXT]: shows a command and its output. It must succeed, and print TEXT.
 run() {
@@ -53,14 +59,14 @@ eventually() {
 }
 
 # has OBJECT JSONPATH VALUE
-has() { [[ $(kubectl get "$1" -o "jsonpath={$2}") == "$3" ]]; }
+has() { [[ $(./lab kubectl get "$1" -o "jsonpath={$2}") == "$3" ]]; }
 
 # start COMMAND: leaves the program running, as in the reader's first terminal.
 start() {
     echo "\$ $1"
     : >"$log"
     shown=0
-    eval "$1" >>"$log" 2>&1 &
+    eval "exec env $1" >>"$log" 2>&1 &
     running=$!
 }
 

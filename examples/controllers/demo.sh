@@ -4,29 +4,29 @@
 # shellcheck source=examples/demo-lib.sh
 source "$(dirname "$0")/../demo-lib.sh"
 
-show="kubectl get configmap motd-copy -o jsonpath='{.data}{\"\\n\"}'"
+show="./lab kubectl get configmap motd-copy -o jsonpath='{.data}{\"\\n\"}'"
 
 piece first
-start 'cargo run -p example-controllers'
-run 'kubectl create configmap greeting --from-literal=text=hello'
-run 'kubectl apply -f examples/controllers/motd.yaml'
+start './lab cargo run -p example-controllers'
+run './lab kubectl create configmap greeting --from-literal=text=hello'
+run './lab kubectl apply -f examples/controllers/motd.yaml'
 prints '^reconciled motd' 2
 run "$show" hello
-run "kubectl get mirror motd -o jsonpath='{.status}{\"\\n\"}'" Copied
+run "./lab kubectl get mirror motd -o jsonpath='{.status}{\"\\n\"}'" Copied
 end_piece first
 
 # The requeue is five minutes away, so only `owns` can bring the copy back in time.
 piece repair
-run 'kubectl delete configmap motd-copy --wait=false'
+run './lab kubectl delete configmap motd-copy --wait=false'
 eventually has configmap/motd-copy .data.text hello
 prints '^reconciled motd' 2
 run "$show" hello
 end_piece repair
 
 piece error
-run "kubectl patch mirror motd --type=merge -p '{\"spec\":{\"source\":\"farewell\"}}'"
+run "./lab kubectl patch mirror motd --type=merge -p '{\"spec\":{\"source\":\"farewell\"}}'"
 prints '^error: .*"farewell" not found'
-run 'kubectl create configmap farewell --from-literal=text=goodbye'
+run './lab kubectl create configmap farewell --from-literal=text=goodbye'
 eventually has mirror/motd .status.observedGeneration 2
 prints '^reconciled motd' 2
 run "$show" goodbye
@@ -34,9 +34,9 @@ end_piece error
 stop
 
 piece requeue
-start 'LAB_REQUEUE_MS=1000 cargo run -p example-controllers'
+start 'LAB_REQUEUE_MS=1000 ./lab cargo run -p example-controllers'
 prints '^reconciled motd' 2
-run "kubectl patch configmap farewell -p '{\"data\":{\"text\":\"adieu\"}}'"
+run "./lab kubectl patch configmap farewell -p '{\"data\":{\"text\":\"adieu\"}}'"
 eventually has configmap/motd-copy .data.text adieu
 prints '^reconciled motd'
 run "$show" adieu
@@ -44,8 +44,8 @@ end_piece requeue
 stop
 
 piece collect
-run 'kubectl delete mirror motd'
+run './lab kubectl delete mirror motd'
 # The garbage collector of a new cluster may not have discovered Mirrors yet.
-PATIENCE=70 eventually kubectl wait --for=delete configmap/motd-copy --timeout=0
-refused 'kubectl get configmap motd-copy' NotFound
+PATIENCE=70 eventually ./lab kubectl wait --for=delete configmap/motd-copy --timeout=0
+refused './lab kubectl get configmap motd-copy' NotFound
 end_piece collect

@@ -7,13 +7,13 @@ source "$(dirname "$0")/../demo-lib.sh"
 for i in $(seq 50); do
     echo "---"
     echo "{apiVersion: v1, kind: ConfigMap, metadata: {name: input-$i, labels: {lab.example/input: 'true'}}}"
-done | kubectl create -f - >/dev/null
+done | ./lab kubectl create -f - >/dev/null
 
 # shape NAME: shows what the program prints for it.
 shape() {
-    timeout 60 "$PROGRAM" "$1" >"$log" 2>&1 || fail "the program failed"
+    timeout 60 ./lab "$PROGRAM" "$1" >"$log" 2>&1 || fail "the program failed"
     piece "$1"
-    echo "\$ target/synced-in-go $1"
+    echo "\$ ./lab target/synced-in-go $1"
     cat "$log"
     end_piece "$1"
 }

@@ -4,23 +4,17 @@
 : "${GUEST_BUILD:?run make test-ship-it}"
 # shellcheck source=examples/demo-lib.sh
 source "$(dirname "$0")/../../examples/demo-lib.sh"
-unset -f cargo
 PATIENCE=180
 
-exports=$(target/debug/workbook cluster up --cluster kind | grep '^    export ')
-[[ $exports == *KUBECONFIG=* ]] || fail "no kubeconfig was printed"
-eval "$exports"
-# The fetched kind lies beside the fetched kubectl.
-tools=$(dirname "$(dirname "$(command -v kubectl)")")
-export PATH=$PATH:$tools/kubernetes-kind-0.31.0 KUBECACHEDIR=$WORKBOOK_STATE/kubectl
+target/debug/workbook cluster up --cluster kind >/dev/null
 # The guest has only Docker's older builder.
 export DOCKER_BUILDKIT=0
 
 # A Pod reaches the API server by a Service's address, and this node has no kube-proxy.
-node=$(kubectl get nodes -o 'jsonpath={.items[0].metadata.name}')
+node=$(./lab kubectl get nodes -o 'jsonpath={.items[0].metadata.name}')
 docker exec "$node" iptables -t nat -A PREROUTING -p tcp --dport 443 -j DNAT \
-    --destination "$(kubectl get service kubernetes -o 'jsonpath={.spec.clusterIP}')" \
-    --to-destination "$(kubectl get nodes -o 'jsonpath={.items[0].status.addresses[0].address}'):6443"
+    --destination "$(./lab kubectl get service kubernetes -o 'jsonpath={.spec.clusterIP}')" \
+    --to-destination "$(./lab kubectl get nodes -o 'jsonpath={.items[0].status.addresses[0].address}'):6443"
 
 # quietly COMMAND: shows a command that must succeed, and its output only if it does not.
 quietly() {
@@ -28,9 +22,9 @@ quietly() {
     eval "$1" >"$work/output" 2>&1 || fail "$1"$'\n'"$(cat "$work/output")"
 }
 # says TEXT ARGUMENTS...: whether kubectl prints TEXT.
-says() { [[ $(kubectl -n sites "${@:2}" 2>&1) == *"$1"* ]]; }
-pods_are() { [[ $(kubectl -n sites get pods -l lab.example/site=one -o name | wc -l) == "$1" ]]; }
-logs="kubectl -n sites logs deployment/site-operator"
+says() { [[ $(./lab kubectl -n sites "${@:2}" 2>&1) == *"$1"* ]]; }
+pods_are() { [[ $(./lab kubectl -n sites get pods -l lab.example/site=one -o name | wc -l) == "$1" ]]; }
+logs="./lab kubectl -n sites logs deployment/site-operator"
 
 # What is in single quotes is shown as the reader types it, and expanded when it runs.
 # shellcheck disable=SC2016
@@ -40,39 +34,38 @@ lesson() {
     -- -C target-feature=+crt-static -C strip=symbols'
     quietly 'mkdir -p target/image && cp target/debug/site-operator target/image'
     quietly 'docker build --tag site-operator:1 --file examples/ship-it/Dockerfile target/image'
-    quietly 'cluster=$(kubectl config current-context)'
-    quietly 'kind load docker-image site-operator:1 --name "${cluster#kind-}"'
+    quietly './lab kind load docker-image site-operator:1'
     end_piece image
 
     piece deploy
-    run 'kubectl apply -f examples/ship-it/manifests/home.yaml'
-    run 'kubectl apply -f examples/ship-it/manifests/deployment.yaml'
+    run './lab kubectl apply -f examples/ship-it/manifests/home.yaml'
+    run './lab kubectl apply -f examples/ship-it/manifests/deployment.yaml'
     eventually says 403 logs deployment/site-operator
     eventually says 'statuscode: 503' events
     eventually says Running get pods
-    run 'kubectl -n sites get pods' 0/1
+    run './lab kubectl -n sites get pods' 0/1
     end_piece deploy
 
     piece unready
-    quietly 'pod=$(kubectl -n sites get pods -l app=site-operator -o name)'
+    quietly 'pod=$(./lab kubectl -n sites get pods -l app=site-operator -o name)'
     quietly 'via=/api/v1/namespaces/sites/pods/${pod#pod/}:8080/proxy'
-    run 'kubectl get --raw $via/livez' alive
-    refused 'kubectl get --raw $via/readyz' ServiceUnavailable
-    refused 'kubectl get --raw $via/readyz -v=8 2>&1 | grep -m1 -o "waiting for .*"' \
+    run './lab kubectl get --raw $via/livez' alive
+    refused './lab kubectl get --raw $via/readyz' ServiceUnavailable
+    refused './lab kubectl get --raw $via/readyz -v=8 2>&1 | grep -m1 -o "waiting for .*"' \
         'waiting for pages'
     run "$logs | grep -o 'ApiError.*: Forbidden' | tail -n 1" 'in the namespace "public"'
     end_piece unready
 
     piece ready
-    run 'kubectl apply -f examples/ship-it/manifests/public.yaml'
-    run 'kubectl -n sites rollout status deployment/site-operator --timeout=3m'
-    run 'kubectl -n sites get pods' 1/1
+    run './lab kubectl apply -f examples/ship-it/manifests/public.yaml'
+    run './lab kubectl -n sites rollout status deployment/site-operator --timeout=3m'
+    run './lab kubectl -n sites get pods' 1/1
     end_piece ready
     says '[0]' get pods -o 'jsonpath=[{.items[0].status.containerStatuses[0].restartCount}]' ||
         fail "the operator was restarted"
 
     piece rights
-    quietly 'can() { kubectl auth can-i --as system:serviceaccount:sites:site-operator "$@"; }'
+    quietly 'can() { ./lab kubectl auth can-i --as system:serviceaccount:sites:site-operator "$@"; }'
     run 'can delete configmaps -n public' yes
     refused 'can delete configmaps -n sites' no
     refused 'can get secrets -n sites' no
@@ -80,13 +73,13 @@ lesson() {
     end_piece rights
 
     piece site
-    run 'kubectl apply -f examples/ship-it/site.yaml'
+    run './lab kubectl apply -f examples/ship-it/site.yaml'
     eventually says ContentMissing events --for site/one
-    run 'kubectl -n sites create configmap hello --from-literal=index.html=Hello'
-    run 'kubectl -n sites wait site/one --for=condition=Ready --timeout=3m'
+    run './lab kubectl -n sites create configmap hello --from-literal=index.html=Hello'
+    run './lab kubectl -n sites wait site/one --for=condition=Ready --timeout=3m'
     eventually pods_are 2
-    run 'kubectl -n sites get pods -l lab.example/site=one'
-    run "kubectl -n public get configmap one-page -o jsonpath='{.data}{\"\\n\"}'" Hello
+    run './lab kubectl -n sites get pods -l lab.example/site=one'
+    run "./lab kubectl -n public get configmap one-page -o jsonpath='{.data}{\"\\n\"}'" Hello
     end_piece site
 
     eventually says Published events --for site/one
@@ -94,38 +87,38 @@ lesson() {
     run "$logs | grep INFO" 'object.ref=Site.v1.lab.example/one.sites'
     end_piece logs
     piece metrics
-    run 'kubectl get --raw $via/metrics' 'site_pass_seconds_count'
+    run './lab kubectl get --raw $via/metrics' 'site_pass_seconds_count'
     end_piece metrics
 
     # With the teardown, these use each verb of the two Roles that has not been used yet.
     piece events
-    run "kubectl -n sites patch site one --type=merge -p '{\"spec\":{\"replicas\":1}}'"
+    run "./lab kubectl -n sites patch site one --type=merge -p '{\"spec\":{\"replicas\":1}}'"
     eventually pods_are 1
-    run "kubectl -n sites patch configmap hello -p '{\"data\":{\"index.html\":\"Hi\"}}'"
+    run "./lab kubectl -n sites patch configmap hello -p '{\"data\":{\"index.html\":\"Hi\"}}'"
     eventually says Hi -n public get configmap one-page -o 'jsonpath={.data}'
-    run 'kubectl -n sites delete configmap hello'
+    run './lab kubectl -n sites delete configmap hello'
     eventually says '(x' events --for site/one --types=Warning
-    run 'kubectl -n sites events --for site/one' Published
+    run './lab kubectl -n sites events --for site/one' Published
     end_piece events
-    kubectl -n sites create configmap hello --from-literal=index.html=Hello >/dev/null
-    kubectl -n sites wait site/one --for=condition=Ready --timeout=3m >/dev/null
+    ./lab kubectl -n sites create configmap hello --from-literal=index.html=Hello >/dev/null
+    ./lab kubectl -n sites wait site/one --for=condition=Ready --timeout=3m >/dev/null
     [[ $($logs | sed -n '/every store is whole/,$p') != *forbidden* ]] || fail "a Role lacks a verb"
 
     # Kubernetes would kill it after 30 s, and then it would have no last words.
-    kubectl -n sites logs --follow --tail=1 "${pod:?}" >"$log" &
+    ./lab kubectl -n sites logs --follow --tail=1 "${pod:?}" >"$log" &
     running=$!
     eventually test -s "$log"
     piece restart
-    run 'kubectl -n sites rollout restart deployment/site-operator'
+    run './lab kubectl -n sites rollout restart deployment/site-operator'
     eventually grep -q 'site_operator: stopped' "$log"
-    run 'kubectl -n sites rollout status deployment/site-operator --timeout=3m'
+    run './lab kubectl -n sites rollout status deployment/site-operator --timeout=3m'
     end_piece restart
     stop
 
     piece teardown
-    run 'kubectl -n sites delete site one --timeout=3m'
-    refused 'kubectl -n public get configmap one-page' NotFound
-    run 'kubectl delete namespace sites public --timeout=3m'
+    run './lab kubectl -n sites delete site one --timeout=3m'
+    refused './lab kubectl -n public get configmap one-page' NotFound
+    run './lab kubectl delete namespace sites public --timeout=3m'
     end_piece teardown
 }
 lesson | tee target/kind-vm/ship-it.txt

@@ -6,14 +6,14 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use cluster::{Backend, Cluster};
+use cluster::{Backend, Cluster, Home};
 use course::{
     Checker, Course, Exit,
     builds::{self, Built},
     sources::Sources,
 };
 use host::{
-    files::{entries, file_name},
+    files::{entries, file_name, private_folder},
     process::{Group, Scratch},
 };
 use tokio::process::Command;
@@ -52,26 +52,28 @@ async fn build(course: &Course, folder: &Path) -> Result<PathBuf> {
 }
 
 /// Runs one lesson's script in a new namespace, and returns what it printed. The script finds
-/// the lesson's program in `$PROGRAM`, and kubectl on its `PATH`.
+/// the lesson's program in `$PROGRAM`. It has a state folder of its own, in which `./lab` finds
+/// `cluster` as the one that stays.
 pub async fn run(course: &Course, cluster: &Cluster, folder: &Path) -> Result<String> {
     let name = file_name(folder);
     let program = build(course, folder).await?;
-    let kubectl = course.tools()?.kubectl().await?;
+    let tools = course.tools()?;
+    // `./lab` fetches nothing.
+    tools.kubectl().await?;
     cluster.need_controllers().await?;
 
     let (scratch, namespace) = (Scratch::new()?, format!("lesson-{:04x}", fastrand::u16(..)));
-    let kubeconfig = scratch.path().join("kubeconfig");
+    let home = Home::new(scratch.path(), &tools);
+    let kubeconfig = home.kubeconfig(home.choose(None));
+    private_folder(kubeconfig.parent().context("the kubeconfig has no folder")?)?;
     cluster.access.write_kubeconfig(&kubeconfig, &namespace)?;
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    let path = std::env::join_paths(
-        kubectl.parent().map(PathBuf::from).into_iter().chain(std::env::split_paths(&path)),
-    )?;
-    let script = r#"kubectl create namespace "$1" >/dev/null && bash "$2" 2>&1; status=$?
-        kubectl delete namespace "$1" --wait=false >/dev/null; exit $status"#;
+    let script = r#"./lab kubectl create namespace "$1" >/dev/null && bash "$2" 2>&1; status=$?
+        ./lab kubectl delete namespace "$1" --wait=false >/dev/null; exit $status"#;
     let mut command = Command::new("/bin/sh");
     command.args(["-c", script, "lesson", &namespace]).arg(folder.join("demo.sh"));
-    command.current_dir(scratch.path()).env_clear().env("HOME", scratch.path()).env("PATH", path);
-    command.env("KUBECONFIG", kubeconfig).env("PROGRAM", program);
+    command.current_dir(&course.root).env_clear().env("HOME", scratch.path());
+    command.env("PATH", std::env::var_os("PATH").unwrap_or_default()).env("PROGRAM", program);
+    command.env("WORKBOOK_STATE", scratch.path()).env("WORKBOOK_CACHE", tools.cache());
 
     let group = Group::new()?;
     let output = tokio::time::timeout(Duration::from_secs(120), group.output(&mut command)).await;

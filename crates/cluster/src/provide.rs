@@ -175,6 +175,19 @@ impl Home {
         self.folder_of(backend).join("kubeconfig")
     }
 
+    /// Whether the server in [`Home::kubeconfig`] is ready. This starts nothing.
+    pub async fn answers(&self, backend: Backend) -> bool {
+        match Access::read_kubeconfig(&self.kubeconfig(backend)) {
+            Ok(access) => access.becomes_ready().await,
+            Err(_) => false,
+        }
+    }
+
+    /// The name by which kind knows the cluster that stays.
+    pub fn kind_name(&self) -> Result<String> {
+        self.kind().name()
+    }
+
     fn folder_of(&self, backend: Backend) -> PathBuf {
         self.folder.join(backend.to_string())
     }

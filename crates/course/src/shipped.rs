@@ -7,7 +7,7 @@ use std::{
 };
 
 const AT_THE_ROOT: &str = ".ci .devcontainer .github .gitignore Cargo.lock Cargo.toml LICENSE \
-    Makefile README.md book.toml course.toml crates docs examples rustfmt.toml scripts solutions src tests theme";
+    Makefile README.md book.toml course.toml crates docs examples lab rustfmt.toml scripts solutions src tests theme";
 
 /// A file or a folder.
 pub struct Part {

@@ -1,8 +1,9 @@
 //! The learner's part of the command line.
 
-use std::path::PathBuf;
+use std::{ffi::OsString, path::PathBuf};
 
 use clap::{Args, Subcommand};
+use cluster::MEMBERS;
 use course::{On, Probe};
 
 #[derive(Subcommand)]
@@ -71,6 +72,21 @@ pub enum ClusterCommand {
     },
     /// Remove the cluster that stayed, and its members
     Down(On),
+    /// Run a command against the cluster that stays, and no other. `./lab` calls this
+    #[command(override_usage = "./lab [OPTIONS] <COMMAND>...")]
+    Exec(Exec),
+}
+
+#[derive(Args)]
+pub struct Exec {
+    /// Use this member of the fleet, and not its host
+    #[arg(long, value_name = "NAME", value_parser = MEMBERS)]
+    pub member: Option<String>,
+    #[command(flatten)]
+    pub on: On,
+    /// A program and its arguments, such as: kubectl get pods
+    #[arg(required = true, trailing_var_arg = true)]
+    pub command: Vec<OsString>,
 }
 
 #[derive(Args)]

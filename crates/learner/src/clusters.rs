@@ -9,7 +9,7 @@ use host::{
     tools::{KUBECTL, Tools, USUAL},
 };
 
-use crate::cli::ClusterCommand;
+use crate::{cli::ClusterCommand, exec::exec};
 
 /// Fills the cache with all that the exercises and the book need.
 pub async fn fetch_tools(course: &Course) -> Result<Exit> {
@@ -37,6 +37,7 @@ pub async fn run(course: &Course, command: ClusterCommand) -> Result<Exit> {
     match command {
         ClusterCommand::Up { fleet, on } => up(course, on.cluster, fleet).await?,
         ClusterCommand::Down(on) => down(course, on.cluster).await?,
+        ClusterCommand::Exec(options) => return exec(course, &options).await,
     }
     Ok(Exit::Pass)
 }
@@ -66,26 +67,36 @@ async fn up(course: &Course, wanted: Option<Backend>, fleet: bool) -> Result<()>
     }
     offer_kubectl(&tools).await;
 
+    let backend = cluster.backend;
+    // With both sorts of cluster up, `./lab` takes the embedded one, as a check does.
+    let lab = match home.choose(None) == backend {
+        true => "./lab".to_owned(),
+        false => format!("./lab --cluster {backend}"),
+    };
+    println!("The {backend} cluster is up, and checks will use it.");
+    println!("To run a command against it, in any terminal, from the course's folder:\n");
+    println!("    {lab} kubectl get configmaps");
+    println!("    {lab} cargo run -p exercise-01");
+    if fleet {
+        println!("    {lab} --member {} kubectl get configmaps", MEMBERS[0]);
+    }
+
     println!(
-        "The {} cluster is up, and checks will use it. To point kubectl or a probe at it:\n",
-        cluster.backend
+        "\nThe book needs nothing more. To point a whole shell at it, for tools of your own:\n"
     );
-    println!("    export KUBECONFIG={}", shell_quote(home.kubeconfig(cluster.backend)));
+    println!("    export KUBECONFIG={}", shell_quote(home.kubeconfig(backend)));
     if tools.has(&KUBECTL) {
         println!("    export PATH={}:\"$PATH\"", shell_quote(tools.folder(&KUBECTL)));
+    }
+    if fleet {
+        for name in MEMBERS {
+            let kubeconfig = home.member(name).kubeconfig(backend);
+            println!("    export {}={}", name.to_uppercase(), shell_quote(kubeconfig));
+        }
     }
     if ["HTTPS_PROXY", "https_proxy"].iter().any(|name| std::env::var_os(name).is_some()) {
         println!("    unset HTTPS_PROXY https_proxy");
         println!("\nThe last line is for kube, which would send even loopback through the proxy.");
-    }
-    if fleet {
-        println!(
-            "\nIt is the host of two members. `kubectl --kubeconfig \"$EAST\"` reaches one:\n"
-        );
-        for name in MEMBERS {
-            let kubeconfig = home.member(name).kubeconfig(cluster.backend);
-            println!("    export {}={}", name.to_uppercase(), shell_quote(kubeconfig));
-        }
     }
     println!("\n`make cluster-down` removes {}.", if fleet { "all three" } else { "it" });
     Ok(())

@@ -11,6 +11,7 @@ mod cli;
 mod clusters;
 mod demo;
 mod doctor;
+mod exec;
 mod footer;
 mod hints;
 mod keys;

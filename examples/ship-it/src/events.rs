@@ -1,4 +1,4 @@
-//! What a Site's owner reads in `kubectl events`.
+//! What a Site's owner reads in its Events.
 
 use kube::{
     Resource,

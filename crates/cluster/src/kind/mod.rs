@@ -106,6 +106,10 @@ impl<'a> Kind<'a> {
         replace(&self.folder.join("cluster.json"), serde_json::to_string(record)?)
     }
 
+    pub fn name(&self) -> Result<String> {
+        Ok(self.record()?.context("no kind cluster is recorded")?.name)
+    }
+
     /// Whether there may be a cluster to remove, even half of one.
     pub fn is_recorded(&self) -> bool {
         matches!(self.record(), Ok(Some(_)))

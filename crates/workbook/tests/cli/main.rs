@@ -3,7 +3,9 @@
 
 mod accidents;
 mod arrows;
+mod book_commands;
 mod builds;
+mod by_hand;
 mod cases;
 mod class;
 mod course;

@@ -1,0 +1,71 @@
+//! `cluster exec`, which `./lab` calls: runs a command against the kept cluster and no other.
+
+use std::{env, os::unix::process::CommandExt, path::PathBuf, process::Command};
+
+use anyhow::{Context, Result, ensure};
+use cluster::Backend;
+use course::{Course, Exit};
+use host::tools::{KIND, KUBECTL, Tools};
+
+use crate::cli::Exec;
+
+/// kube sends even loopback requests through `HTTPS_PROXY`, and other clients read the rest.
+const PROXIES: [&str; 3] = ["HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY"];
+
+/// Replaces this process with the command, so that pipes, signals and the exit code are the
+/// command's own. It returns only with an error.
+pub async fn exec(course: &Course, options: &Exec) -> Result<Exit> {
+    let (program, arguments) = options.command.split_first().context("no command was given")?;
+    let host = course.home()?;
+    let backend = host.choose(options.on.cluster);
+    let home = options.member.as_ref().map_or_else(|| host.clone(), |name| host.member(name));
+    ensure!(home.answers(backend).await, "{}", not_up(options));
+
+    let mut command = Command::new(program);
+    for (name, _) in env::vars_os().filter(|(name, _)| redirects(&name.to_string_lossy())) {
+        command.env_remove(name);
+    }
+    let kubeconfig = home.kubeconfig(backend);
+    let only_ours = env::join_paths([&kubeconfig]).with_context(|| {
+        format!("KUBECONFIG cannot name {}, because the path has a colon", kubeconfig.display())
+    })?;
+    command.env("KUBECONFIG", only_ours);
+    command.env("KUBECACHEDIR", kubeconfig.with_file_name("kubectl-cache"));
+    // A kuberc file can give every kubectl command a `--server` or a `--context`.
+    command.env("KUBERC", "off");
+    command.env("PATH", env::join_paths(path_with(&course.tools()?))?);
+    if program == "kind" {
+        ensure!(
+            backend == Backend::Kind,
+            "the lab's cluster is the embedded one, which kind cannot act on. \
+             Run `make cluster-down`, then `make cluster-up CLUSTER=kind`."
+        );
+        command.env("KIND_CLUSTER_NAME", home.kind_name()?);
+    }
+    let error = command.args(arguments).exec();
+    let advice = if program == "kubectl" { ", which `make cluster-up` fetches" } else { "" };
+    Err(error).with_context(|| format!("cannot run {}{advice}", program.display()))
+}
+
+fn not_up(options: &Exec) -> String {
+    let on = options.on.cluster.map(|backend| format!(" CLUSTER={backend}")).unwrap_or_default();
+    match &options.member {
+        Some(name) => format!("the member {name} is not up. Run `make cluster-up FLEET=1{on}`."),
+        None => format!("the lab's cluster is not up. Run `make cluster-up{on}`."),
+    }
+}
+
+/// Whether the variable `name` can lead a client to another server or account. `KUBE` covers
+/// `KUBERNETES_SERVICE_HOST` and kube's `KUBE_RS_DEBUG_OVERRIDE_URL`, among others.
+fn redirects(name: &str) -> bool {
+    (name.starts_with("KUBE") && name != "KUBE_EDITOR")
+        || name.starts_with("KIND_")
+        || PROXIES.iter().any(|proxy| name.eq_ignore_ascii_case(proxy))
+}
+
+/// The pinned kubectl comes before the user's. The fetched kind comes after theirs, as it does when
+/// the cluster is created.
+fn path_with(tools: &Tools) -> Vec<PathBuf> {
+    let theirs = env::var_os("PATH").map(|path| env::split_paths(&path).collect());
+    [vec![tools.folder(&KUBECTL)], theirs.unwrap_or_default(), vec![tools.folder(&KIND)]].concat()
+}
