@@ -6,6 +6,9 @@ use anstream::println;
 use anyhow::{Context, Result, ensure};
 use course::{Course, Exit, contents, report};
 use editions::{Edition, Record, Tree, cut, update};
+use host::process::Scratch;
+
+use crate::own_files::{self, OwnFiles};
 
 /// `render` builds the book of the course in a folder.
 pub async fn handout(
@@ -22,16 +25,16 @@ pub async fn handout(
         "{} is in the way. Remove it, or choose another folder.",
         report::shown(folder)
     );
+    let whole = Tree::shipped_from(&course.root)?;
     let edition = if is_sealed { Edition::Sealed } else { Edition::Handout };
-    let mut tree = cut(Tree::shipped_from(&course.root)?, edition, &BTreeSet::new())?;
+    let mut tree = cut(whole.clone(), edition, &BTreeSet::new())?;
+    let book = book_of(if is_sealed { &tree } else { &whole }, render).await?;
+    tree.0.extend(book.0);
+    tree.write_into(folder)?;
     let remark = if is_sealed {
-        tree.write_into(folder)?;
-        render(folder).await?;
+        own_files::record(&tree, folder)?;
         "Once a part is due, `make unseal PART=I` puts its answers in."
     } else {
-        render(&course.root).await?;
-        tree.add_folder(&course.root, "book")?;
-        tree.write_into(folder)?;
         "Its book still shows parts of each solution. With SEALED=1 it would not."
     };
     println!("The handout is in {}\n{remark}", report::shown(folder));
@@ -67,16 +70,32 @@ pub async fn unseal(
         }
     }
 
-    update(
-        folder,
-        &course.state(),
-        cut(Tree::shipped_from(&course.root)?, Edition::Sealed, &unsealed)?,
-    )?;
-    render(folder).await?;
+    let seal = |tree| cut(tree, Edition::Sealed, &unsealed);
+    let (own, mut ours) = (OwnFiles::find(folder)?, seal(Tree::shipped_from(&course.root)?)?);
+    let book = book_of(&own.over(&ours, seal)?, render).await?;
+    ours.0.extend(book.0);
+    // Apart from the course's own backups, where an interrupted `make update` would resume from them.
+    let updated = update(folder, &course.state().join("unseal"), own.over(&ours, seal)?)?;
+    own_files::record(&ours, folder)?;
+
+    if let Some(backup) = updated.backup {
+        println!("Each file that was replaced has a copy in {}.", report::shown(&backup));
+    }
     let numbers: Vec<String> = unsealed.iter().map(u32::to_string).collect();
     println!(
         "{shown} has the answers to {}.\nHand it out again. Students take it up with `make update FROM=DIR`, or in a clone with `make update`.",
         numbers.join(", ")
     );
     Ok(Exit::Pass)
+}
+
+/// The `book` folder of the course in `tree`. mdBook empties the folder that it builds into, so it
+/// builds in a temporary one.
+async fn book_of(tree: &Tree, render: impl AsyncFn(&Path) -> Result<()>) -> Result<Tree> {
+    let scratch = Scratch::new()?;
+    tree.write_into(scratch.path())?;
+    render(scratch.path()).await?;
+    let mut book = Tree::default();
+    book.add_folder(scratch.path(), "book")?;
+    Ok(book)
 }

@@ -7,6 +7,7 @@ mod deals;
 mod grade;
 mod gradescope;
 mod handout;
+mod own_files;
 mod packing;
 mod roster;
 mod rubric;

@@ -15,6 +15,9 @@ use host::{
 };
 use serde::Deserialize;
 
+/// What a sealed handout's `exercise.toml` has in place of a hint.
+pub const SEALED_HINT: &str = "This hint is sealed until the exercise is due.";
+
 pub struct Course {
     pub root: PathBuf,
     /// In order of number.

@@ -23,5 +23,5 @@ pub mod traces;
 pub use checker::{Checker, random_seed};
 pub use clusters::On;
 pub use exit::Exit;
-pub use layout::{Course, Exercise};
+pub use layout::{Course, Exercise, SEALED_HINT};
 pub use probe::Probe;

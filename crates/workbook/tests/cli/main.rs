@@ -16,6 +16,7 @@ mod full_disk;
 mod grade_books;
 mod grading;
 mod hunt_safety;
+mod handouts;
 mod hunting;
 mod install;
 mod kind;

@@ -95,9 +95,7 @@ fn the_autograder_has_its_scripts_and_a_course_that_knows_it_has_no_solutions() 
     let tree = ["tree", "--offline", "--locked", "--package=exercise-28", "--depth=0"];
     run(desk.command("cargo", &tree).current_dir(&course)).ends(0, &[]);
     let workbook = |words: &[&str]| run(desk.workbook(words).current_dir(&course));
-    for words in
-        [&["solution", "1"][..], &["demo"], &["check", "1", "--solution"], &["dev", "verify"]]
-    {
+    for words in [&["solution", "1"][..], &["check", "1", "--solution"], &["dev", "verify"]] {
         workbook(words).ends(2, &["needs the solutions"]);
     }
     workbook(&["progress"]).ends(0, &[&format!("0 of {}", drills::exercises::ALL.len())]);

@@ -1,0 +1,120 @@
+//! What a handout holds, and what `handout` and `unseal` do to a user's files.
+//!
+//! `make test-pages` makes handouts with the real mdBook. Here `render` stands in for it.
+
+use std::{fs, os::unix::fs::symlink, path::Path};
+
+use anyhow::Result;
+use course::Course;
+use editions::{Edition, Tree, cut};
+use host::files::{read, remove_folder, write};
+
+use crate::{
+    desk::{Desk, root, run},
+    small_course::target,
+};
+
+const NINE: &str = "09-empty-is-not-absent";
+
+fn whole() -> Tree {
+    Tree::shipped_from(&root()).unwrap()
+}
+
+/// Like mdBook, this empties `book` before it writes there.
+async fn render(course: &Path) -> Result<()> {
+    remove_folder(&course.join("book"))?;
+    write(&course.join("book/index.html"), &read(&course.join(format!("src/{NINE}.md")))?)
+}
+
+fn words(text: &str) -> Vec<String> {
+    let words = text.split(|letter: char| !letter.is_alphanumeric()).filter(|it| !it.is_empty());
+    words.map(str::to_lowercase).collect()
+}
+
+#[test]
+fn a_sealed_handout_has_no_prose_that_explains_an_answer_and_no_later_hint() {
+    let (whole, course) = (whole(), Course::open(&root()).unwrap());
+    let sealed = cut(whole.clone(), Edition::Sealed, &[].into()).unwrap();
+    for exercise in &course.exercises {
+        let paths =
+            [format!("src/{}.md", exercise.name), format!("{}/exercise.toml", exercise.path())];
+        let kept = words(&paths.each_ref().map(|it| sealed.text(it).unwrap()).concat()).join(" ");
+        let has = |text: &str| kept.contains(&words(text).join(" "));
+
+        let [first, second, third] = &exercise.about.hints;
+        assert!(has(first) && !has(second) && !has(third), "the hints of {}", exercise.name);
+        let chapter = whole.text(&paths[0]).unwrap();
+        for heading in ["Expect\n", "Wrong turns\n", "In the wild\n"] {
+            let section = chapter.split("\n## ").find_map(|it| it.strip_prefix(heading)).unwrap();
+            let is_prose = |block: &&str| !block.starts_with(['<', '`']) && words(block).len() > 5;
+            for paragraph in section.trim().split("\n\n").filter(is_prose) {
+                assert!(!has(paragraph), "{} still says: {paragraph}", paths[0]);
+            }
+        }
+        assert!(kept.contains("dev part timeline"), "{} has lost its runs", paths[0]);
+    }
+    assert!(cut(sealed.clone(), Edition::Sealed, &[].into()).unwrap().0 == sealed.0);
+}
+
+#[tokio::test]
+async fn unsealing_brings_back_the_hints_and_keeps_the_instructors_own_files() {
+    let desk = Desk::new();
+    let (home, handout, student) =
+        (desk.path("course"), desk.path("handout"), desk.path("student"));
+    whole().write_into(&home).unwrap();
+    write(&home.join("book/mine.html"), "mine").unwrap();
+    let course = Course::open(&home).unwrap();
+    classroom::handout(&course, &desk.path("open"), false, render).await.unwrap();
+    assert!(home.join("book/mine.html").exists() && desk.path("open/book/index.html").exists());
+    classroom::handout(&course, &handout, true, render).await.unwrap();
+
+    run(desk.command("cp", &["-r"]).arg(&handout).arg(&student)).ends(0, &[]);
+    let as_student = |words: &[&str]| run(desk.workbook(words).current_dir(&student));
+    for _ in 0..3 {
+        let ran = as_student(&["hint", "9"]);
+        ran.ends(0, &["Hint 1 of 3", "sealed until the exercise is due", "`make update`"]);
+        assert!(!ran.stdout.contains("Hint 2") && !ran.stdout.contains("again"), "{ran:?}");
+    }
+
+    let own = ["README.md", "book/syllabus.pdf", "crates/notes.txt", "src/welcome.md"];
+    own.iter().for_each(|path| write(&handout.join(path), "Our\n\nclass\n").unwrap());
+    let unseal =
+        async |due: &str| classroom::unseal(&course, &handout, &[due.into()], render).await;
+    // Unsealing has to change the first of these, and would remove the second.
+    for path in [format!("src/{NINE}.md"), "solutions/10-every-cache-you-read/mine.md".into()] {
+        write(&handout.join(&path), "mine").unwrap();
+        let error = unseal("9").await.err().unwrap().to_string();
+        assert!(error.contains(&path) && error.contains("Nothing was changed"), "{error}");
+        assert_eq!(read(&handout.join(&path)).unwrap(), "mine");
+        assert!(!handout.join("solutions").join(NINE).exists());
+        fs::remove_file(handout.join(&path)).unwrap();
+    }
+    for due in ["9", "I"] {
+        unseal(due).await.unwrap();
+        for path in own {
+            assert_eq!(read(&handout.join(path)).unwrap(), "Our\n\nclass\n", "{path}");
+        }
+    }
+    let chapter = read(&home.join(format!("src/{NINE}.md"))).unwrap();
+    assert_eq!(read(&handout.join("book/index.html")).unwrap(), chapter);
+
+    as_student(&["update", "--from", handout.to_str().unwrap()]).ends(0, &[]);
+    as_student(&["hint", "9"]).ends(0, &["Hint 3 of 3", "wait_until_ready"]);
+    as_student(&["hint", "10"]).ends(0, &["sealed"]);
+    assert!(fs::read(student.join("lab")).unwrap() == fs::read(root().join("lab")).unwrap());
+}
+
+#[test]
+fn the_demo_of_a_handout_runs_the_starter_and_shows_the_recorded_solution() {
+    let desk = Desk::new();
+    let handout = desk.path("handout");
+    fs::create_dir(&handout).unwrap();
+    // Links, so that the starter's build is the one that other tests use.
+    for name in ["Cargo.lock", "Cargo.toml", "crates", "exercises", "src"] {
+        symlink(root().join(name), handout.join(name)).unwrap();
+    }
+    let mut demo = desk.workbook(&["demo"]);
+    let ran = run(demo.current_dir(&handout).env("CARGO_TARGET_DIR", target()));
+    ran.ends(0, &["pruned-before-sync", "is a recording", "PASS", "book/index.html"]);
+    assert_eq!(fs::read_dir(desk.path("state/traces")).unwrap().count(), 1);
+}
