@@ -51,9 +51,14 @@ fn hints_go_on_from_a_format_1_progress_file_and_a_damaged_one_is_set_aside() {
 fn a_kept_cluster_serves_kubectl_and_checks_until_it_is_taken_down() {
     let desk = Desk::new();
     let up = run(&mut desk.workbook(&["cluster", "up"]));
-    let exports: Vec<&str> =
-        up.ends(0, &["is up"]).stdout.lines().filter(|line| line.starts_with("    ")).collect();
-    let by_hand = format!("{}\nkubectl get mirrors --cache-dir=", exports.join("\n"));
+    let exports: Vec<&str> = up
+        .ends(0, &["is up"])
+        .stdout
+        .lines()
+        .filter(|line| line.starts_with("    export "))
+        .collect();
+    let get = r#"kubectl get mirrors --cache-dir "$WORKBOOK_STATE/kubectl""#;
+    let by_hand = format!("{}\n{get}", exports.join("\n"));
     run(&mut desk.command("sh", &["-c", &by_hand])).ends(0, &["No resources found"]);
 
     let checked = run(&mut desk.workbook(&["check", "1", "--solution", "--json", "--seed", "7"]));
