@@ -6,8 +6,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
-const AT_THE_ROOT: &str = ".ci .devcontainer .github .gitignore Cargo.lock Cargo.toml LICENSE \
-    Makefile README.md book.toml course.toml crates docs examples lab rustfmt.toml scripts solutions src tests theme";
+const AT_THE_ROOT: &str = ".ci .devcontainer .github .gitignore CHANGELOG.md Cargo.lock Cargo.toml \
+    LICENSE Makefile README.md book.toml course.toml crates docs examples lab rustfmt.toml scripts solutions src tests theme";
 
 /// A file or a folder.
 pub struct Part {

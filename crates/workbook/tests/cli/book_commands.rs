@@ -20,7 +20,7 @@ const MENTIONS: [&str; 8] = [
 ];
 
 /// What `cargo run` may run with no `./lab`: the checker, and a lesson that has no client.
-const NO_CLIENT: [&str; 3] = ["-p workbook", "-p example-async-rust", "-- grade"];
+const NO_CLIENT: [&str; 2] = ["-p workbook", "-p example-async-rust"];
 
 /// Whether `words` begin with a command that looks for a cluster by itself.
 fn is_a_client(words: &[&str]) -> bool {
