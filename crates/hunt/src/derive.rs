@@ -12,7 +12,7 @@ use crate::{
     plan::{Entry, Fault, Kind, NAMESPACE, Plan, Target},
     run::Run,
     scenario::Scenario,
-    state::Life,
+    state::{Life, World},
 };
 
 /// A program that polls makes the same read for as long as a step lasts.
@@ -201,7 +201,7 @@ impl<'a> Reading<'a> {
             };
             faults.push((Fault::Kill { write: committed.clone() }, weight));
             faults.push((Fault::LoseReply { write: committed }, weight * 0.7));
-            faults.extend(by_rivals(request, write, &target));
+            faults.extend(by_rivals(&self.run.world, request, write, &target));
         }
         faults
     }
@@ -312,7 +312,7 @@ impl<'a> Reading<'a> {
     }
 }
 
-fn by_rivals(request: &Request, write: &Write, target: &Target) -> Weighed {
+fn by_rivals(world: &World, request: &Request, write: &Write, target: &Target) -> Weighed {
     // A rival finds the object by the request's path, which for `bindings` does not lead to it.
     let names_the_object =
         request.verb != Verb::DeleteCollection && request.resource == write.resource;
@@ -340,6 +340,8 @@ fn by_rivals(request: &Request, write: &Write, target: &Target) -> Weighed {
         let edit = |lag| Fault::RivalEdit { entry, lag, write: target.clone() };
         faults.extend([(edit(true), weight), (edit(false), weight - 1.0)]);
     }
-    faults.extend((!is_going).then(|| (Fault::RivalDelete { write: target.clone() }, 3.0)));
+    // The cluster's own objects are not a rival's to delete, and the server protects some of them.
+    let can_delete = !is_going && !world.get(&write.uid).is_some_and(Life::existed);
+    faults.extend(can_delete.then(|| (Fault::RivalDelete { write: target.clone() }, 3.0)));
     faults
 }

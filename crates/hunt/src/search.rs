@@ -2,6 +2,7 @@
 
 use std::{
     cell::{Cell, RefCell},
+    path::Path,
     time::{Duration, Instant},
 };
 
@@ -69,10 +70,12 @@ pub async fn hunt(
     }
     let (began, progress) = (Instant::now(), Progress::new(options.is_silent));
     let secrets = report.secrets.clone();
+    let command = if let Program::Shell(command) = options.program { command } else { "" };
+    // The printed commands would be of no use without their paths.
+    let paths = command.split_whitespace().filter(|word| Path::new(word).exists());
+    paths.chain(report.page.to_str()).for_each(|path| secrets.add_public(path));
     secrets.add_scenario(scenario);
-    if let Program::Shell(command) = options.program {
-        secrets.add_command(command);
-    }
+    secrets.add_command(command);
     let report = RefCell::new(report);
     let ending = tokio::select! {
         ending = search(scenario, options, began, &report, &progress) => ending,

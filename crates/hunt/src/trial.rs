@@ -1,13 +1,18 @@
 //! Tries one plan, and makes sure that what it finds is the fault's doing and comes again.
 
-use std::{cell::RefCell, collections::HashMap, rc::Rc, time::Duration};
+use std::{
+    cell::RefCell,
+    collections::{HashMap, HashSet},
+    rc::Rc,
+    time::Duration,
+};
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use tokio::sync::{Mutex, OnceCell};
 use trace::{Trace, Verdict};
 
 use crate::{
-    judge::{Code, Control, Wrong},
+    judge::{Code, Control, Judge, Wrong},
     plan::{Kind, Plan},
     references::Field,
     run::{Role, Run},
@@ -33,8 +38,16 @@ pub enum Outcome {
     Void(String),
 }
 
-/// A control, and its trace. `None` if the change could not be made, or all never came to rest.
-type Controlled = Option<(Control, Trace)>;
+/// How a run with a plan's change and no race came out.
+enum Controlled {
+    /// The plan makes no change of its own.
+    NotNeeded,
+    Played(Box<(Control, Trace)>),
+    /// The change could not be made.
+    NeverFired,
+    /// For this reason.
+    Failed(String),
+}
 
 pub struct Trials<'a> {
     field: &'a Field<'a>,
@@ -55,17 +68,27 @@ impl<'a> Trials<'a> {
         let calm = plan.without_the_race();
         let cell =
             calm.as_ref().map(|it| self.controls.borrow_mut().entry(it.id()).or_default().clone());
-        let at_rest = match calm.as_ref().zip(cell.as_ref()) {
+        let controlled = match calm.as_ref().zip(cell.as_ref()) {
             Some((calm, cell)) => {
-                cell.get_or_try_init(|| self.control(calm, Role::Control(calm))).await?.as_ref()
+                cell.get_or_try_init(|| self.control(calm, Role::Control(calm))).await?
             }
-            None => None,
+            None => &Controlled::NotNeeded,
         };
-        if calm.is_some() && at_rest.is_none() {
-            return Ok(Outcome::NeverFired);
-        }
+        let at_rest = match controlled {
+            Controlled::NotNeeded => None,
+            Controlled::Played(played) => Some(&**played),
+            Controlled::NeverFired => return Ok(Outcome::NeverFired),
+            Controlled::Failed(reason) => {
+                return Ok(Outcome::Void(format!(
+                    "its change goes wrong with no race too. {reason}"
+                )));
+            }
+        };
         let role = Role::Spoiled(plan, at_rest.map(|it| &it.0));
-        let run = self.until_it_fails(role, if self.is_a_replay { REPLAYS } else { 1 }).await?;
+        let run = match self.is_a_replay {
+            true => self.until_it_survives(role, REPLAYS).await?,
+            false => self.field.play(role).await?,
+        };
         let first = match outcome_of(&run) {
             Ok(wrong) => wrong,
             Err(outcome) => return Ok(outcome),
@@ -79,15 +102,21 @@ impl<'a> Trials<'a> {
         }
         // When a rival strikes can matter too. That seldom shows, so this control is played only now.
         let informed = match plan.kind() {
-            Kind::RivalEdit | Kind::RivalDelete => self.control(plan, Role::Informed(plan)).await?,
+            Kind::RivalEdit | Kind::RivalDelete => {
+                match self.control(plan, Role::Informed(plan)).await? {
+                    Controlled::Played(played) => Some(*played),
+                    _ => None,
+                }
+            }
             _ => None,
         };
         if let Some((control, _)) = &informed
             && let Err(survived @ Outcome::Survived(_)) = outcome_of(
-                &self.until_it_fails(Role::Spoiled(plan, Some(control)), CONFIRMATIONS).await?,
+                &self.until_it_survives(Role::Spoiled(plan, Some(control)), CONFIRMATIONS).await?,
             )
         {
-            return Ok(survived);
+            let is_explained = self.is_explained_by(control, plan, &run, &first);
+            return Ok(if is_explained { survived } else { Outcome::Unrepeated(first) });
         }
         let control = at_rest.or(informed.as_ref());
         let calm = control.map_or(&self.field.references[0].trace, |it| &it.1);
@@ -98,38 +127,57 @@ impl<'a> Trials<'a> {
         // A step that is given this long may change with no fault, which references are too short to show.
         let idle = Role::Idle(run.phases.len(), run.last_took);
         let (again, idle) = tokio::try_join!(self.confirm(role, &first), self.field.play(idle))?;
-        if idle.wrong.is_some_and(|it| it.symptom() == first.symptom()) {
+        let symptom = again.as_ref().map_or(&first, |(wrong, _)| wrong).symptom();
+        if idle.wrong.is_some_and(|it| it.symptom() == symptom) {
             return Ok(Outcome::Void(format!(
                 "this happens in time with no fault too. {}",
                 first.message
             )));
         }
         let Some((wrong, run)) = again else { return Ok(Outcome::Unrepeated(first)) };
-        *is_found = true;
+        *is_found = symptom == first.symptom();
         Ok(Outcome::Found(wrong, Box::new([run.trace, calm.clone()])))
     }
 
-    /// The first of up to `tries` runs that fails. Otherwise one that survived, if any did.
-    async fn until_it_fails(&self, role: Role<'_>, tries: usize) -> Result<Run> {
-        let mut kept = self.field.play(role).await?;
-        for _ in 1..tries {
-            if outcome_of(&kept).is_ok() {
-                break;
-            }
+    /// The run in which the program survives for the `times`th time, or the first that fails. If
+    /// too many runs show neither, one of those.
+    async fn until_it_survives(&self, role: Role<'_>, times: usize) -> Result<Run> {
+        let (mut survived, mut undecided) = (0, 0);
+        loop {
             let run = self.field.play(role).await?;
-            if matches!(outcome_of(&run), Ok(_) | Err(Outcome::Survived(_))) {
-                kept = run;
+            match outcome_of(&run) {
+                Ok(_) => return Ok(run),
+                Err(Outcome::Survived(_)) => survived += 1,
+                Err(_) => undecided += 1,
+            }
+            if survived == times || undecided == times {
+                return Ok(run);
             }
         }
-        Ok(kept)
     }
 
-    /// A further run that fails in the same way as the `first`.
+    /// Whether the `run` that went `wrong` would have been right by `control`, as far as its state shows.
+    fn is_explained_by(&self, control: &Control, plan: &Plan, run: &Run, wrong: &Wrong) -> bool {
+        let (norm, spoiled) = (&self.field.norm, self.field.phase_of(plan).map(|it| (plan, it)));
+        let judge = Judge { norm, phase: run.phases.len(), spoiled, control: Some(control) };
+        let picture = norm.lens.view(&run.world);
+        match wrong.code {
+            // The control ended before the step that went wrong, which then cannot be played.
+            _ if control.phases.len() <= run.phases.len() => true,
+            Code::StateDiffers => judge.accepts(&picture).is_some(),
+            Code::ExtraCreate | Code::ExtraDelete => judge.excess(&picture).is_none(),
+            Code::EntryLost => control.drops_the_entry,
+            _ => true,
+        }
+    }
+
+    /// A further run that fails in the same way as the `first`, or as another of these.
     async fn confirm(&self, role: Role<'_>, first: &Wrong) -> Result<Option<(Wrong, Run)>> {
+        let mut symptoms = HashSet::from([first.symptom()]);
         for _ in 0..CONFIRMATIONS {
             let run = self.field.play(role).await?;
             if let Ok(wrong) = outcome_of(&run)
-                && wrong.symptom() == first.symptom()
+                && !symptoms.insert(wrong.symptom())
             {
                 return Ok(Some((wrong, run)));
             }
@@ -139,11 +187,6 @@ impl<'a> Trials<'a> {
 
     async fn control(&self, calm: &Plan, role: Role<'_>) -> Result<Controlled> {
         let run = self.field.play(role).await?;
-        if let Err(Outcome::Void(reason)) = outcome_of(&run)
-            && run.trace.header.verdict == Verdict::Inconclusive
-        {
-            bail!("its control has no verdict: {reason}");
-        }
         let view = |it: &crate::run::Phase| (self.field.norm.lens.view(&it.world), it.asserts_hold);
         let control = Control {
             phases: run.phases.iter().map(view).collect(),
@@ -152,7 +195,14 @@ impl<'a> Trials<'a> {
         };
         // A later step that cannot be played without the object is left out of both runs.
         let is_whole = self.field.phase_of(calm).is_some_and(|phase| phase < run.phases.len());
-        Ok((run.fired && is_whole).then_some((control, run.trace)))
+        let failure = run.trace.findings().next().map(|it| it.message.clone());
+        Ok(match failure {
+            Some(reason) if !is_whole || run.trace.header.verdict == Verdict::Inconclusive => {
+                Controlled::Failed(reason)
+            }
+            _ if run.fired && is_whole => Controlled::Played(Box::new((control, run.trace))),
+            _ => Controlled::NeverFired,
+        })
     }
 }
 

@@ -20,6 +20,8 @@ use tokio::process::Command;
 
 const SERVICE_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
+const KEPT: [&str; 3] = [".cache", ".config", ".local"];
+
 /// Go and cargo would compile every dependency again if the path of its source changed.
 const CACHES: [(&str, &str); 3] =
     [("GOPATH", "go"), ("CARGO_HOME", ".cargo"), ("RUSTUP_HOME", ".rustup")];
@@ -34,15 +36,26 @@ pub fn isolating_variables(
     let mut paths = vec![("HOME", home.clone()), ("KUBECONFIG", folder.join("kubeconfig"))];
     let users = given.get("HOME").map(PathBuf::from).or(env::var_os("HOME").map(PathBuf::from));
     if let Some(users) = users.filter(|it| it.is_dir()).map(std::path::absolute).transpose()? {
+        // What a tool keeps in these must outlast one command. The home folder may be read-only.
+        KEPT.iter().for_each(|name| _ = private_folder(&users.join(name)));
         for entry in entries(&users)? {
             if let Some(name) = entry.file_name().filter(|name| *name != ".kube") {
                 symlink(&entry, home.join(name))?;
             }
         }
         let caches = CACHES.map(|(variable, name)| (variable, users.join(name)));
-        paths.extend(caches.into_iter().filter(|it| it.1.exists() && !given.contains_key(it.0)));
+        paths.extend(caches.into_iter().filter(|(name, _)| !given.contains_key(*name)));
     }
-    Ok(paths.into_iter().map(|(name, path)| (name.into(), path.display().to_string())).collect())
+    let (theirs, ours) = (usual_kubeconfig(), folder.join("kubeconfig").display().to_string());
+    let redirected = given.iter().filter(|(_, value)| value.contains(&theirs));
+    let redirected = redirected.map(|(name, value)| (name.clone(), value.replace(&theirs, &ours)));
+    let paths = paths.into_iter().map(|(name, path)| (name.into(), path.display().to_string()));
+    Ok(redirected.chain(paths).collect())
+}
+
+/// The path `$HOME/.kube/config`. In a variable for a user's command, the lab's takes its place.
+pub fn usual_kubeconfig() -> String {
+    format!("{}/.kube/config", env::var_os("HOME").unwrap_or_default().display())
 }
 
 /// Makes a home folder whose `.kube/config` is the `kubeconfig` in `folder`.

@@ -73,7 +73,7 @@ pub use definitions::install;
 pub use ending::Ending;
 pub use faults::Fault;
 pub use grant::{Grant, Rules};
-pub use isolation::{isolated_command, isolating_variables};
+pub use isolation::{isolated_command, isolating_variables, usual_kubeconfig};
 pub use judge::Ban;
 pub use kind::{Kind, items_of, name_of, version_of};
 pub use member::MemberCluster;

@@ -79,6 +79,7 @@ fn keep_earlier_findings(folder: &OutputFolder) -> Result<Option<String>> {
             finding[field] = copied.to_string_lossy().into();
         }
     }
+    copy(JUNIT.into())?;
     let (findings, index) = (count(findings.len(), "findings"), copy(INDEX.into())?);
     results["page"] = index.to_string_lossy().into();
     folder.write(archive.join(RESULTS), format!("{results}\n"))?;

@@ -107,6 +107,11 @@ impl Report {
     ) -> Result<Option<&Finding>> {
         let (saved, known) = (self.path_of(plan), self.findings.len());
         self.suspects.retain(|(suspect, _)| suspect != plan);
+        let is_known = |wrong: &Wrong| self.findings.iter().any(|it| it.symptom == wrong.symptom());
+        let outcome = match outcome {
+            Outcome::Found(wrong, _) if is_known(&wrong) => Outcome::Again(wrong),
+            other => other,
+        };
         let (state, words) = match outcome {
             Outcome::Survived(took) => {
                 self.slow.extend((took > SLOW).then(|| (took, plan.clone())));
@@ -185,7 +190,7 @@ impl Report {
         let first = |state| self.cases.iter().find(|it| it.state == state);
         if let Some(Case { plan, words, .. }) = first(State::Unrepeated) {
             self.observations.push(format!(
-                "This failed once, and not in {CONFIRMATIONS} more runs. {plan} {words} Its plan is {}",
+                "This failed, and not in the same way in {CONFIRMATIONS} more runs. {plan} {words} Its plan is {}",
                 self.path_of(plan).display()
             ));
         }

@@ -75,6 +75,8 @@ fn a_later_hunt_keeps_the_findings_of_an_earlier_one() {
 
     let second = report(out.path(), 1, vec![survived()], Ending::Complete);
     assert!(second.observations[0].contains("had 1 finding") && plan.exists());
+    let junit = fs::read_to_string(out.path().join("earlier/1/junit.xml")).unwrap();
+    assert!(junit.contains("<failure"));
     let kept = fs::read(out.path().join("earlier/1/hunt.json")).unwrap();
     let kept: serde_json::Value = serde_json::from_slice(&kept).unwrap();
     let kept = Path::new(kept["findings"][0]["page"].as_str().unwrap());

@@ -110,8 +110,7 @@ impl<'a> Stage<'a> {
         cluster: &'a Cluster,
         make_way: &'a dyn Fn(),
     ) -> Self {
-        let mut world = World::new(lab.namespace());
-        cast.existing.iter().for_each(|seen| _ = world.see(0, seen));
+        let world = World::new(lab.namespace()).with_existing(cast.existing);
         let tracker = Tracker { world: world.into(), ..Tracker::default() };
         let stage = Self {
             lab,
@@ -153,7 +152,9 @@ impl<'a> Stage<'a> {
         let text = |it: std::ffi::OsString| it.to_string_lossy().into_owned();
         let ours = ("NAMESPACE".to_owned(), self.lab.namespace().to_owned());
         let users = std::env::vars_os().map(|(name, value)| (text(name), text(value)));
-        let known = users.filter(|(name, _)| name != "KUBECONFIG").chain([ours.clone()]).collect();
+        // Each start and each command replaces this path with that of its own kubeconfig.
+        let kubeconfig = ("KUBECONFIG".to_owned(), lab::usual_kubeconfig());
+        let known = users.chain([ours.clone(), kubeconfig]).collect();
         let env = self.cast.scenario.settings.env.iter();
         env.map(|(name, value)| (name.clone(), expand(value, &known))).chain([ours]).collect()
     }

@@ -26,7 +26,7 @@ const COMMON: [&str; 11] = [
 pub struct Secrets {
     /// From each value to the text that replaces it.
     values: RefCell<BTreeMap<Vec<u8>, String>>,
-    /// The names of the scenario and of its objects and kinds. A value that is part of one, such as
+    /// The names of the scenario's objects and kinds, and the hunt's paths. A value that is part of one, such as
     /// the user name `postgres`, is public.
     public: RefCell<String>,
 }
@@ -40,7 +40,8 @@ impl Secrets {
         let names = objects.iter().copied().chain(&scenario.definitions);
         let names = names.flat_map(|it| [&it["apiVersion"], &it["kind"], &it["metadata"]["name"]]);
         let names = names.filter_map(Value::as_str).chain([scenario.name.as_str()]);
-        self.public.replace(Vec::from_iter(names).join("\n"));
+        names.for_each(|name| self.add_public(name));
+        self.add_public(&scenario.folder.to_string_lossy());
 
         objects.iter().filter(|it| it["kind"] == "Secret").for_each(|it| self.add_object(it));
         for command in scenario.steps.iter().flat_map(|it| it.commands.iter().chain(&it.checks)) {
@@ -59,6 +60,11 @@ impl Secrets {
         }
     }
 
+    /// Call it before any value that is a part of `text` is added.
+    pub fn add_public(&self, text: &str) {
+        self.public.borrow_mut().extend([text, "\n"]);
+    }
+
     pub fn add_variable(&self, name: &str, value: &str) {
         if !["NAMESPACE", "PATH", "HOME"].contains(&name) {
             self.add(value.as_bytes(), format!("[redacted ${name}]"));
@@ -68,17 +74,28 @@ impl Secrets {
     /// Adds the values of the options by which kubectl and helm take a secret.
     pub fn add_command(&self, command: &str) {
         static OPTION: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r#"--(from-literal|[a-z-]*password|[a-z-]*token)[= ]+((?:'[^']*'|"[^"]*"|[^\s;|&)])+)"#)
+            Regex::new(r#"--(from-literal|[a-z-]*password|[a-z-]*token)[= ]+((?:'[^']*'|"[^"]*"|\\.|[^\s;|&)])+)"#)
                 .expect("it is valid")
         });
+        // A variable, a command substitution, or the next option.
+        static NO_VALUE: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"^(\$[A-Z_][A-Z0-9_]*$|\$\{\w+\}$|\$\(|--)").expect("it is valid")
+        });
+        const QUOTES: [char; 2] = ['"', '\''];
         for found in OPTION.captures_iter(command) {
-            let word = shlex::split(&found[2]).map_or(found[2].to_owned(), |it| it.concat());
-            match (&found[1], word.split_once('=')) {
-                ("from-literal", Some((key, value))) if command.contains("secret") => {
-                    self.add(value.as_bytes(), format!("[redacted {key}]"));
+            let (option, typed) = (&found[1], &found[2]);
+            // The command is shown as it was typed, and the program gets it without quotes and escapes.
+            for word in shlex::split(typed).map(|it| it.concat()).into_iter().chain([typed.into()])
+            {
+                let (name, value) = match (option, word.split_once('=')) {
+                    ("from-literal", Some(entry)) if command.contains("secret") => entry,
+                    ("from-literal", _) => continue,
+                    _ => (option, word.as_str()),
+                };
+                let (name, value) = (name.trim_matches(QUOTES), value.trim_matches(QUOTES));
+                if !NO_VALUE.is_match(value) {
+                    self.add(value.as_bytes(), format!("[redacted {name}]"));
                 }
-                ("from-literal", _) => {}
-                (option, _) => self.add(word.as_bytes(), format!("[redacted {option}]")),
             }
         }
     }

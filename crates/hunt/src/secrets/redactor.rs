@@ -7,7 +7,7 @@ use base64::{Engine, engine::general_purpose::STANDARD as BASE64};
 use serde_json::Value;
 use trace::{Event, Trace, What};
 
-use crate::judge::Wrong;
+use crate::{judge::Wrong, state::unmasked_parts};
 
 /// A shorter value would match all over ordinary text.
 const SHORTEST: usize = 4;
@@ -137,19 +137,15 @@ fn replace_within(text: &str, range: Range<usize>, found: &[(Range<usize>, &str)
     out + &text[from..range.end]
 }
 
+/// `value`, and those parts of it that may turn up by themselves, in each encoding.
 fn forms_of(value: &[u8]) -> Vec<String> {
     let numbers = Vec::from_iter(value.iter().map(u8::to_string));
     // Go and Rust print the bytes of a Secret as numbers.
-    let mut forms = vec![BASE64.encode(value), numbers.join(" "), numbers.join(", ")];
-    // Within a longer base64 text, the encoding depends on the offset. The characters at its ends
-    // also depend on the neighbouring bytes, and are left out.
-    for offset in 0..3 {
-        let encoded = BASE64.encode([&[0; 2][..offset], value].concat());
-        let middle = &encoded[(offset * 4).div_ceil(3)..(offset + value.len()) * 4 / 3];
-        forms.extend((middle.len() >= SHORTEST_ANYWHERE).then(|| middle.to_owned()));
-    }
+    let mut forms = [vec![numbers.join(" "), numbers.join(", ")], in_base64(value)].concat();
     if let Ok(text) = str::from_utf8(value) {
-        let mut parts = Vec::from_iter(text.lines().map(|line| line.trim().to_owned()));
+        // A finding quotes a value with its masks on.
+        let parts = text.lines().chain(unmasked_parts(text)).chain(password_in_url(text));
+        let mut parts = Vec::from_iter(parts.map(|part| part.trim().to_owned()));
         parts.extend(serde_json::from_str(text).map_or(Vec::new(), strings_in));
         parts.retain(|part| part.len() >= SHORTEST_ANYWHERE);
         for part in parts.into_iter().chain([text.trim().to_owned()]) {
@@ -158,12 +154,28 @@ fn forms_of(value: &[u8]) -> Vec<String> {
             // Go's JSON escapes these three as well.
             let by_go =
                 escaped.replace('<', r"\u003c").replace('>', r"\u003e").replace('&', r"\u0026");
+            forms.extend(in_base64(part.as_bytes()));
             forms.extend([escaped.to_owned(), by_go, trace::text::printable(&part), part]);
         }
     }
     forms.sort();
     forms.dedup();
     forms
+}
+
+/// Within a longer base64 text, the encoding depends on the offset. The characters at its ends also
+/// depend on the neighbouring bytes, and are left out.
+fn in_base64(value: &[u8]) -> Vec<String> {
+    let at_offset = |offset: usize| {
+        let encoded = BASE64.encode([&[0; 2][..offset], value].concat());
+        let middle = encoded.get((offset * 4).div_ceil(3)..(offset + value.len()) * 4 / 3)?;
+        (middle.len() >= SHORTEST_ANYWHERE).then(|| middle.to_owned())
+    };
+    (0..3).filter_map(at_offset).chain([BASE64.encode(value)]).collect()
+}
+
+fn password_in_url(text: &str) -> Option<&str> {
+    Some(text.split_once("://")?.1.split_once('@')?.0.split_once(':')?.1)
 }
 
 fn strings_in(value: Value) -> Vec<String> {

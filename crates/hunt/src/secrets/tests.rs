@@ -69,3 +69,26 @@ fn a_value_that_spans_two_log_lines_is_redacted_from_both() {
     let redacted = ["it is [redacted pw]", "[redacted pw] now", "done"].map(log);
     assert_eq!(knowing(PASSWORD).trace(&trace).unwrap().events, redacted);
 }
+
+#[test]
+fn a_value_is_redacted_as_it_was_typed_and_a_variable_is_not() {
+    let redacted = |command: &str| {
+        let secrets = Secrets::default();
+        secrets.add_command(command);
+        secrets.redactor().text(command)
+    };
+    assert_eq!(
+        redacted(r"secret --from-literal=pw=S\!B\ d\$z"),
+        "secret --from-literal=pw=[redacted pw]"
+    );
+    let harmless = "./manager --api-token=$TOKEN --no-token --leader-elect=false";
+    assert_eq!(redacted(harmless), harmless);
+}
+
+#[test]
+fn a_value_is_redacted_after_it_was_trimmed_or_masked() {
+    assert_eq!(knowing("hunter2pw\n").text(&BASE64.encode("hunter2pw")), "[redacted pw]");
+    let url = knowing("db://app:hunter2pw@db.lab-0123abcd.svc?key=opensesame");
+    let masked = url.text("db://app:hunter2pw@db.$NAMESPACE.svc?key=opensesame or hunter2pw");
+    assert_eq!(masked, "[redacted pw]$NAMESPACE[redacted pw] or [redacted pw]");
+}

@@ -25,6 +25,13 @@ static PECULIAR: LazyLock<Regex> = LazyLock::new(|| {
         .expect("it is valid")
 });
 
+/// The parts of `text` that no mask of a namespace, a UID, a time or an address can alter.
+pub fn unmasked_parts(text: &str) -> impl Iterator<Item = &str> {
+    static RUN: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new("lab-[0-9a-f]{8}").expect("it is valid"));
+    PECULIAR.split(text).flat_map(|part| RUN.split(part))
+}
+
 /// The shapes of the names that a program draws for itself, as the references showed them.
 #[derive(Default)]
 pub struct Names {

@@ -9,6 +9,7 @@ mod lens;
 mod picture;
 mod world;
 
+pub use aliases::unmasked_parts;
 pub use fields::{Ignored, RIVAL};
 pub use lens::Lens;
 pub use picture::{Difference, Key, Picture};

@@ -11,6 +11,9 @@ pub fn is_kinds_own(namespace: &str) -> bool {
     namespace.starts_with("kube-") || namespace == "local-path-storage"
 }
 
+/// The event at which a run sees the objects that were there before it.
+const BEFORE_THE_RUN: EventId = 0;
+
 /// When something happened: by the server's count, and in the trace.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Moment {
@@ -30,6 +33,11 @@ pub struct Life {
 }
 
 impl Life {
+    /// Whether it was in the cluster before the run began.
+    pub fn existed(&self) -> bool {
+        self.born.event == BEFORE_THE_RUN
+    }
+
     pub fn kind(&self) -> &str {
         self.object["kind"].as_str().unwrap_or_default()
     }
@@ -63,6 +71,11 @@ pub struct World {
 impl World {
     pub fn new(namespace: &str) -> Self {
         Self { namespace: namespace.to_owned(), ..Self::default() }
+    }
+
+    pub fn with_existing(mut self, objects: &[Seen]) -> Self {
+        objects.iter().for_each(|seen| _ = self.see(BEFORE_THE_RUN, seen));
+        self
     }
 
     /// Whether `object` would be there with any program and any scenario.

@@ -84,3 +84,18 @@ spec: {policyName: keep, validationActions: [Deny]}
     let message = finding["message"].as_str().unwrap();
     assert!(message.contains("labels.seen of Namespace default stayed absent"), "{message}");
 }
+
+/// The controller changes `default` twice, which no rival may delete. Without its order, it writes
+/// for ever, so the one plan that is left has no control to be compared with.
+#[test]
+fn a_plan_whose_control_goes_wrong_is_not_judged() {
+    let desk = office();
+    also_do(&desk, "for n in 1 2; do k label --overwrite namespace default seen=$n; done");
+    let clerk = fs::read_to_string(desk.path("clerk")).unwrap();
+    let spin = "while :; do n=$((n + 1)); k label --overwrite secrets --all n=$n; done";
+    let wait = "while k get \"$order\"; do sleep 0.1; done";
+    desk.script("clerk", &clerk.replace("\ndone", &format!("\n    {wait}; {spin}\ndone")));
+    write(&desk, "hunt.toml", "kinds = ['rival-delete']\nquiet = '1s'\npatience = '3s'\n");
+    hunt(&desk, "--probe ./clerk --jobs 1")
+        .ends(3, &["1 plan, 1 run", "could not be judged", "goes wrong with no race too"]);
+}

@@ -155,12 +155,15 @@ fn a_hunt_that_shows_nothing_does_not_pass() {
 #[test]
 fn a_command_gets_the_labs_kubeconfig_and_nothing_of_the_users() {
     let desk = office();
-    let script =
-        "kubectl get namespace $NAMESPACE && echo ${SECRET:-}/$GIVEN/$KUBECONFIG >&2; exit 1";
+    let script = "cmp \"$MINE\" \"$KUBECONFIG\" && cmp \"$USUAL\" ~/.kube/config && kubectl get namespace $NAMESPACE && echo ${SECRET:-}/$GIVEN/$KUBECONFIG >&2; exit 1";
     let step =
         format!("apiVersion: kuttl.dev/v1beta1\nkind: TestStep\ncommands:\n- script: {script}\n");
     write(&desk, "00-look.yaml", &step);
-    write(&desk, "hunt.toml", "quiet = '200ms'\nenv.GIVEN = '$PASSED'\n");
+    write(
+        &desk,
+        "hunt.toml",
+        "quiet = '200ms'\nenv.GIVEN = '$PASSED'\nenv.MINE = '$KUBECONFIG'\nenv.USUAL = '$HOME/.kube/config'\n",
+    );
     let mut command = shell(&desk, "./workbook hunt 'my case' --probe ./clerk");
     command.envs([("SECRET", "kept"), ("PASSED", "on"), ("KUBECONFIG", "/theirs")]);
     let ran = run(&mut command);
