@@ -12,6 +12,8 @@ pub struct Person {
     pub group: String,
     pub upload: String,
     pub timing: Timing,
+    /// Identifies the submission that `timing` is about.
+    pub submitted: String,
 }
 
 /// What a Moodle worksheet says about the time of a student's submission.
@@ -53,7 +55,7 @@ pub fn read(bytes: &[u8]) -> Result<Vec<Person>> {
             .find_map(|it| upload.strip_suffix(it))
             .unwrap_or(upload);
         let [id, name, group, upload] = [id, name, group, upload].map(str::to_owned);
-        let person = Person { id, name, group, upload, timing: Timing::NotStated };
+        let person = Person { id, name, group, upload, ..Person::default() };
         ensure!(
             !person.id.is_empty() || person.upload.is_empty(),
             "the row of {:?} has no id",

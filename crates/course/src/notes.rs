@@ -33,6 +33,9 @@ pub struct Marked {
     pub empty: Vec<usize>,
     /// For each question, what was ticked or written.
     pub answers: Vec<String>,
+    /// The part of each answer that is where the starter asks for it: in a box, or under the
+    /// question and above any numbered heading.
+    pub plain_answers: Vec<String>,
     /// The first line that looks like an answer, and was taken for none.
     pub unread: Option<String>,
 }
@@ -82,28 +85,33 @@ fn compare(theirs: &str, key: &str, asked: &str) -> Result<Marked> {
         [_] => Choice::Wrong,
         _ => Choice::Several,
     };
-    let ticked = ticked.map(|(_, it)| it.words.as_str());
+    let ticked = ticked.map(|(_, it)| it.words.as_str()).collect::<Vec<_>>().join("\n");
+    let in_a_box = if has_ticked_box { ticked.clone() } else { String::new() };
+    let plain_answers =
+        [in_a_box].into_iter().chain(theirs[1..].iter().map(|it| it.plain_prose.clone())).collect();
     let written = theirs[1..]
         .iter()
         .map(|question| question.prose.trim_start_matches('\n').trim_end().to_owned());
-    let answers: Vec<String> =
-        [ticked.collect::<Vec<_>>().join("\n")].into_iter().chain(written).collect();
+    let answers: Vec<String> = [ticked].into_iter().chain(written).collect();
     let empty: Vec<usize> =
         (1..=QUESTIONS).filter(|number| answers[number - 1].is_empty()).collect();
     // Words under the choices are a reason, unless an answer is missing which they might be.
     let under_the_choices =
         theirs[0].prose.lines().find(|line| !line.is_empty() && !empty.is_empty());
     let annotated = choices.iter().find_map(|it| it.annotated.clone()).filter(|_| ticks.is_empty());
+    let in_a_heading = empty.iter().find_map(|number| theirs[number - 1].possible_answer.clone());
     Ok(Marked {
         unread: stray
             .filter(|_| !empty.is_empty())
             .or(annotated)
-            .or(under_the_choices.map(str::to_owned)),
+            .or(under_the_choices.map(str::to_owned))
+            .or(in_a_heading),
         choice,
         answer: right.map(|right| key.choices[right].words.clone()).unwrap_or_default(),
         reason: key.prose.split_whitespace().collect::<Vec<_>>().join(" "),
         empty,
         answers,
+        plain_answers,
     })
 }
 
@@ -188,6 +196,17 @@ mod tests {
         assert_eq!(edited(&[("Why is it so, in `spring`?", "Say why it is so.")]).empty, [1, 2, 3]);
         assert_eq!(edited(&[("Which?", "Which? The second")]).unread.unwrap(), "The second");
         assert_eq!(edited(&[("And then?", "How did an earlier release ask?")]).empty, [1, 2, 3]);
+    }
+
+    #[test]
+    fn an_answer_that_ends_in_a_question_mark_is_read_or_reported() {
+        let heading = |text| edited(&[("Why is it so, in `spring`?", text)]);
+        assert_eq!(heading("Why? The sun is back, right?").answers[1], "The sun is back, right?");
+        assert_eq!(heading("The sun is back, right?").unread.unwrap(), "The sun is back, right?");
+        for retyped in ["Why is it so? In spring?", "Why so, then?", "What is the cause?\nSun."] {
+            let marked = heading(retyped);
+            assert!(marked.unread.is_none() && !marked.answers[1].contains('?'), "{retyped}");
+        }
     }
 
     #[test]

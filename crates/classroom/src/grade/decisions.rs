@@ -2,21 +2,19 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use course::Course;
+
 use super::{
-    code,
-    fingerprint::Fingerprint,
     handed_in::HandIn,
-    history::{Decision, History, Record},
-    intake::Intake,
+    history::{Decision, History, REVIEWED, Record, Reread, TOTAL},
+    intake::{Intake, moodle_names},
     lateness::{self, Lateness},
+    migration,
     overrides::{Override, Overrides},
-    results::{Results, Student},
+    results::Student,
     seats::Seat,
 };
-use crate::rubric::Rubric;
-
-const TOTAL: &str = "total";
-const REVIEWED: &str = "reviewed";
+use crate::{roster::Person, rubric::Rubric};
 
 /// What holds for one seat in this grading.
 pub struct Standing {
@@ -32,16 +30,18 @@ pub struct Standing {
     pub remarks: Vec<String>,
     /// The line of `overrides.toml` that ties the overrides to the present upload.
     pub confirmation: String,
+    pub reread: Vec<Reread>,
 }
 
 /// By the id of a seat.
 pub type Standings = HashMap<String, Standing>;
 
 pub struct Decider<'a> {
+    pub course: &'a Course,
     pub rubric: &'a Rubric<'a>,
     pub intake: &'a Intake,
     pub overrides: &'a Overrides,
-    pub earlier: Option<&'a Results>,
+    pub is_first_grading: bool,
 }
 
 impl Decider<'_> {
@@ -53,26 +53,43 @@ impl Decider<'_> {
     ) -> Standings {
         let (mut standings, nothing) = (Standings::new(), HandIn::default());
         let before = history.students.clone();
+        let rows: Vec<Person> = self
+            .intake
+            .earlier_export
+            .iter()
+            .flat_map(|it| it.people(&moodle_names(&self.intake.uploads)))
+            .collect();
         for seat in seats {
             let upload = seat.upload.map_or(&nothing, |at| &self.intake.uploads[at]);
             let known = seat.keys().filter_map(|key| before.get(key)).last().cloned();
-            let mut record = known.unwrap_or_else(|| self.first_record(seat, upload));
+            let mut record = known
+                .unwrap_or_else(|| self.first_record(seat, upload, &history.to_migrate, &rows));
             standings.insert(seat.id.clone(), self.standing(seat, upload, &mut record));
             record.graded = upload.fingerprint.clone();
             history.students.insert(seat.id.clone(), record);
         }
+        history.to_migrate.retain(|it| !standings.contains_key(&it.id));
         standings
     }
 
-    fn first_record(&self, seat: &Seat, upload: &HandIn) -> Record {
-        let Some(earlier) = self.earlier else {
+    /// `rows` are those of the export that `to_migrate` were graded with.
+    fn first_record(
+        &self,
+        seat: &Seat,
+        upload: &HandIn,
+        to_migrate: &[Student],
+        rows: &[Person],
+    ) -> Record {
+        if self.is_first_grading {
             return Record { graded: upload.fingerprint.clone(), ..Record::default() };
-        };
+        }
         let with = |is_it: fn(&Student, &String) -> bool| {
-            earlier.students.iter().find(|it| seat.keys().any(|key| is_it(it, key)))
+            to_migrate.iter().find(|it| seat.keys().any(|key| is_it(it, key)))
         };
         let student = with(|it, key| it.id == *key).or_else(|| with(|it, key| it.group == *key));
-        student.map(|student| migrated(student, upload)).unwrap_or_default()
+        let Some(student) = student else { return Record::default() };
+        let row = rows.iter().find(|it| it.id == student.id.trim_start_matches('0'));
+        migration::record(self.course, student, row, upload)
     }
 
     fn standing(&self, seat: &Seat, upload: &HandIn, record: &mut Record) -> Standing {
@@ -105,22 +122,28 @@ impl Decider<'_> {
         {
             outdated.push(format!("`{TOTAL} = {total}`"));
         }
-        let review_is_outdated =
-            own.is_reviewed && !decide(REVIEWED, 1.0).about.is_same(now, &counted);
-        own.is_reviewed &= !review_is_outdated;
-        if review_is_outdated && !upload.unused.is_empty() {
-            outdated.push(format!("`{REVIEWED} = true`"));
+        let review = own.is_reviewed.then(|| decide(REVIEWED, 1.0).about);
+        let old_review = review.filter(|about| !about.is_same(now, &counted));
+        own.is_reviewed &= old_review.is_none();
+        let mut to_decide = Vec::new();
+        match old_review.filter(|_| !upload.unused.is_empty() && own.total.is_none()) {
+            Some(about) if about.has_unrecorded_rest() => to_decide.push(format!(
+                "You set `{REVIEWED} = true` under an earlier release, whose results do not show that the \
+                 unused work was the same. Look at it again, and add `{confirmation}` in overrides.toml."
+            )),
+            Some(_) => outdated.push(format!("`{REVIEWED} = true`")),
+            None => {}
         }
         record.decisions = decisions;
 
-        let mut to_decide = Vec::from_iter((!outdated.is_empty() && own.total.is_none()).then(|| {
+        to_decide.extend((!outdated.is_empty() && own.total.is_none()).then(|| {
             format!(
                 "The upload has changed since you set {}, so that was not applied. In overrides.toml, \
                  remove or change it, or keep it by adding `{confirmation}`.",
                 outdated.join(", ")
             )
         }));
-        let lateness = lateness::of(seat, upload, &self.intake.export_digest, &counted, record);
+        let lateness = lateness::of(seat, upload, &counted, record);
         let matters = self.rubric.late_penalty > 0.0 && own.late.is_none() && own.total.is_none();
         let mut remarks = Vec::new();
         match &lateness {
@@ -132,26 +155,14 @@ impl Decider<'_> {
             _ => {}
         }
         let late = lateness == Lateness::Late;
-        Standing { own, late, includes_written, to_decide, remarks, confirmation }
-    }
-}
-
-/// The record of a student who was graded by a release that kept no history.
-fn migrated(student: &Student, upload: &HandIn) -> Record {
-    let mut graded: Fingerprint = upload.fingerprint.clone();
-    for mark in student.exercises.iter().filter(|mark| !mark.code.is_empty()) {
-        if mark.code != code::digest(&upload.work_on(mark.exercise).sources) {
-            graded.forget_code(mark.exercise);
+        Standing {
+            own,
+            late,
+            includes_written,
+            to_decide,
+            remarks,
+            confirmation,
+            reread: record.reread.clone(),
         }
     }
-    let has_more_unused = upload.unused.len() > student.unused.len();
-    if student.problem.is_some() != upload.problem.is_some() || has_more_unused {
-        graded.forget_the_rest();
-    }
-    let decisions = student.exercises.iter().filter(|mark| mark.overridden).filter_map(|mark| {
-        let decision =
-            Decision { value: mark.points?, about: graded.clone(), includes_written: true };
-        Some((mark.exercise.to_string(), decision))
-    });
-    Record { decisions: decisions.collect(), graded, ..Record::default() }
 }

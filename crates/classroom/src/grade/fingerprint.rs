@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::code::Code;
 
 /// The default stands for no work. File names, packing and untouched exercises play no part.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Fingerprint {
     /// By exercise: the code and the fixed choice, which the checker grades.
     checked: BTreeMap<u32, String>,
@@ -20,6 +20,8 @@ pub struct Fingerprint {
 
 /// Differs from every digest.
 const UNKNOWN: &str = "unknown";
+/// Also differs from every digest, but stands for files that may be the same.
+const UNRECORDED: &str = "unrecorded";
 
 fn digest(value: serde_json::Value) -> String {
     sha256(value.to_string().as_bytes())[..16].to_owned()
@@ -51,9 +53,23 @@ impl Fingerprint {
         self.checked.insert(exercise, UNKNOWN.into());
     }
 
+    /// The same for its written answers.
+    pub fn forget_written(&mut self, exercise: u32) {
+        self.written.insert(exercise, UNKNOWN.into());
+    }
+
     /// The same for the files that were not used.
     pub fn forget_the_rest(&mut self) {
         self.rest = UNKNOWN.into();
+    }
+
+    /// For work of which it is not known whether the unused files were the same.
+    pub fn with_unrecorded_rest(self) -> Self {
+        Self { rest: UNRECORDED.into(), ..self }
+    }
+
+    pub fn has_unrecorded_rest(&self) -> bool {
+        self.rest == UNRECORDED
     }
 
     /// Whether all is the same that could bear on the checker's points for `exercise`.

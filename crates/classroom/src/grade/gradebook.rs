@@ -31,6 +31,16 @@ fn assignment(title: &str) -> Option<&str> {
     id.parse::<u64>().is_ok().then_some(name)
 }
 
+/// The title without Canvas's id.
+pub fn name_in(title: &str) -> &str {
+    assignment(title).unwrap_or(title).trim()
+}
+
+/// `(4711)` of Canvas's `Lab 1 (4711)`.
+fn id(title: &str) -> Option<&str> {
+    Some(&title.trim()[assignment(title)?.len()..])
+}
+
 impl Gradebook {
     pub fn read(bytes: &[u8], column: Option<&str>) -> Result<Self> {
         let sheet = Sheet::read(bytes)?;
@@ -66,7 +76,6 @@ impl Gradebook {
 
     /// By its exact title, or else by Canvas's id in `title`, or else by its letters and digits.
     fn assignment_called(&self, title: &str) -> Result<Option<usize>> {
-        let id = |title: &str| Some(title.trim()[assignment(title)?.len()..].to_owned());
         let names =
             |cell: &str| [Some(cell), assignment(cell)].map(|it| it.map(|it| it.trim().to_owned()));
         let tests: [&dyn Fn(&str) -> bool; 3] = [
@@ -164,6 +173,7 @@ impl Gradebook {
             name: row[names].trim().to_owned(),
             group: groups.map(|at| row[at].trim().to_owned()).unwrap_or_default(),
             timing: layout.as_ref().map(|it| it.timing(row)).unwrap_or_default(),
+            submitted: layout.as_ref().map(|it| it.submitted(row)).unwrap_or_default(),
             ..Person::default()
         };
         rows.iter().map(person).filter(|person| !person.id.is_empty()).collect()
@@ -174,11 +184,17 @@ impl Gradebook {
         &self.sheet.rows[0][self.grade_column]
     }
 
-    /// A name for that column that stays the same when Canvas gives it an id, or Moodle translates it.
+    /// A key for that column that stays the same when it is renamed or translated.
     pub fn column_key(&self) -> String {
+        let id = id(self.title()).filter(|_| !self.is_moodles);
+        id.map_or_else(|| self.column_name_key(), |id| format!("canvas {id}"))
+    }
+
+    /// Its key until Canvas gives it an id.
+    pub fn column_name_key(&self) -> String {
         match self.is_moodles {
             true => "moodle".into(),
-            false => format!("canvas {}", plain(assignment(self.title()).unwrap_or(self.title()))),
+            false => format!("canvas {}", plain(name_in(self.title()))),
         }
     }
 }

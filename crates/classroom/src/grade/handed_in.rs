@@ -39,6 +39,8 @@ pub struct HandIn {
     pub unused_digests: BTreeSet<String>,
     /// Whether one of those files is a program or notes.
     pub has_unused_work: bool,
+    /// The exercises whose notes were taken from `.starter`.
+    pub notes_from_starter: BTreeSet<u32>,
 }
 
 impl HandIn {
@@ -147,6 +149,7 @@ impl<'a> Reader<'a> {
             }
             if self.has_answers(exercise, new.notes.as_ref()) || kept.notes.is_none() {
                 kept.notes.clone_from(&new.notes);
+                hand_in.notes_from_starter.remove(&exercise.number);
             }
         }
 
@@ -201,6 +204,7 @@ impl<'a> Reader<'a> {
             let kept = hand_in.work.entry(exercise.number).or_default();
             if within == "notes.md" {
                 kept.notes = Some(text);
+                hand_in.notes_from_starter.extend(stray.is_in_starter().then_some(exercise.number));
             } else {
                 if kept.sources.is_empty() {
                     kept.sources.clone_from(&self.starters[&exercise.number]);

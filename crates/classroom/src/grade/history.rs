@@ -6,23 +6,36 @@ use anyhow::{Context, Result, ensure};
 use host::files::{read, replace};
 use serde::{Deserialize, Serialize};
 
-use super::{fingerprint::Fingerprint, results::Results};
+use super::{
+    fingerprint::Fingerprint,
+    gradebook::Gradebook,
+    results::{Mark, Outcome, Results, Student},
+};
 
 const FILE: &str = ".history.json";
 const FORMAT: u32 = 1;
 
+/// Keys of [`Record::decisions`].
+pub const TOTAL: &str = "total";
+pub const REVIEWED: &str = "reviewed";
+
 /// By a student's id, the grades that were put into one column of a grade book, oldest first.
 pub type Cells = BTreeMap<String, Vec<f64>>;
+
+/// For each mark that was typed without an `answer`, the digest of the answer that it was for. A mark
+/// that was typed several times has several, in the order of the file.
+pub type Ties = BTreeMap<String, Vec<String>>;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct History {
     format: u32,
     /// By the id of a student, or the name of a group.
     pub students: BTreeMap<String, Record>,
-    /// By the name of the column.
+    /// By [`Gradebook::column_key`].
     pub gradebook: BTreeMap<String, Cells>,
-    /// For each mark that was typed without an `answer`, the digest of the answer that it was for.
-    pub marks: BTreeMap<String, String>,
+    pub marks: Ties,
+    /// From the results of a release that kept no history: those who have not been graded since.
+    pub to_migrate: Vec<Student>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -34,12 +47,23 @@ pub struct Record {
     pub worksheet: Option<Worksheet>,
     /// By their key in `overrides.toml`.
     pub decisions: BTreeMap<String, Decision>,
+    pub reread: Vec<Reread>,
 }
 
-/// A Moodle worksheet, and the work that it was first used with.
+/// An answer as an earlier release read it, and as this one reads the same notes.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Reread {
+    pub exercise: u32,
+    /// Counted from 1.
+    pub question: usize,
+    pub before: String,
+    pub now: String,
+}
+
+/// The time of a submission in a Moodle worksheet, and the work that it was first used with.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Worksheet {
-    pub digest: String,
+    pub submitted: String,
     pub about: Fingerprint,
 }
 
@@ -75,7 +99,27 @@ impl History {
             });
             (column.to_owned(), cells.collect())
         });
-        Self { gradebook: gradebook.into_iter().collect(), ..Self::default() }
+        let to_migrate = earlier.map(|it| it.students.clone()).unwrap_or_default();
+        Self { gradebook: gradebook.into_iter().collect(), to_migrate, ..Self::default() }
+    }
+
+    /// Whether work of the student with this id, without leading zeros, has been graded in this folder.
+    pub fn has_work_of(&self, id: &str) -> bool {
+        let is_theirs = |other: &String| other.trim_start_matches('0') == id;
+        let shows_work = |student: &Student| {
+            let has_work = |mark: &Mark| {
+                mark.outcome != Outcome::Absent || mark.answers.iter().any(|it| !it.is_empty())
+            };
+            student.late || !student.unused.is_empty() || student.exercises.iter().any(has_work)
+        };
+        self.students.iter().any(|(key, it)| is_theirs(key) && it.graded != Fingerprint::default())
+            || self.to_migrate.iter().any(|it| is_theirs(&it.id) && shows_work(it))
+    }
+
+    /// The grades written into the column of `book`, including those from before Canvas gave it an id.
+    pub fn cells(&mut self, book: &Gradebook) -> &mut Cells {
+        let without_id = self.gradebook.remove(&book.column_name_key());
+        self.gradebook.entry(book.column_key()).or_insert(without_id.unwrap_or_default())
     }
 
     pub fn save(&mut self, out: &Path) -> Result<()> {

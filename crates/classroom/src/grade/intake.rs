@@ -1,14 +1,14 @@
 //! Reads all that the instructor gives, so that every mistake of theirs is found before any work starts.
 
 use anyhow::{Context, Result, ensure};
-use course::{Course, sources::sha256};
+use course::Course;
 use submissions::System;
 use trace::text::printable;
 
 use super::{
     deadline,
     folder::Remembered,
-    gradebook::Gradebook,
+    gradebook::{Gradebook, name_in},
     handed_in::{HandIn, Reader},
     options::Options,
     seats::{self, Seat},
@@ -25,10 +25,8 @@ pub struct Intake {
     pub seats: Vec<Seat>,
     pub gradebook: Option<Gradebook>,
     pub scale: Option<f64>,
-    /// Empty if there is no grade book.
-    pub export_digest: String,
-    /// The key of the column that the results folder's own copy of the export was filled in at.
-    pub earlier_column: Option<String>,
+    /// The results folder's own copy of the export, from the grading before this one.
+    pub earlier_export: Option<Gradebook>,
     files: Vec<Remembered>,
 }
 
@@ -38,11 +36,16 @@ impl Intake {
         let earlier_title = title_in(Remembered::kept_in(&options.out, Remembered::COLUMN)?);
         let earlier = Remembered::kept_in(&options.out, Remembered::EXPORT)?
             .and_then(|file| Gradebook::read(&file.bytes, earlier_title.as_deref()).ok());
-        let column = match &options.column {
-            Some(given) => Some(given.clone()),
-            None => title_in(Remembered::open(None, options, Remembered::COLUMN)?)
-                .or_else(|| same_column(earlier.as_ref()?, export.as_ref()?)),
+        let remembered = match options.column {
+            Some(_) => earlier_title,
+            None => title_in(Remembered::open(None, options, Remembered::COLUMN)?),
         };
+        let column = column(
+            options.column.as_deref(),
+            remembered.as_deref(),
+            earlier.as_ref(),
+            export.as_ref(),
+        );
         let read = |file: &Remembered| {
             Gradebook::read(&file.bytes, column.as_deref())
                 .with_context(|| format!("cannot use the grade book {}", file.name))
@@ -62,13 +65,10 @@ impl Intake {
         let listed = list.as_ref().map(read).transpose()?.unwrap_or_default();
 
         let (uploads, passed_over) = uploads(course, rubric, options)?;
-        let of_moodle = uploads.iter().filter(|it| it.system == System::Moodle);
-        let names: Vec<&str> = of_moodle.map(|it| it.name.as_str()).collect();
+        let names = moodle_names(&uploads);
         let people =
             seats::people(listed, gradebook.iter().flat_map(|it| it.people(&names)).collect());
         let seats = seats::seats(&uploads, &people, list.is_some());
-        let export_digest = export.as_ref().map(|it| sha256(&it.bytes)).unwrap_or_default();
-        let earlier_column = earlier.map(|it| it.column_key());
         let column = column.map(|title| Remembered::new(title, Remembered::COLUMN));
         let files = export.into_iter().chain(list).chain(column).collect();
         Ok(Self {
@@ -78,8 +78,7 @@ impl Intake {
             seats,
             gradebook,
             scale,
-            export_digest,
-            earlier_column,
+            earlier_export: earlier,
             files,
         })
     }
@@ -95,15 +94,36 @@ impl Intake {
     }
 }
 
+pub fn moodle_names(uploads: &[HandIn]) -> Vec<&str> {
+    uploads.iter().filter(|it| it.system == System::Moodle).map(|it| it.name.as_str()).collect()
+}
+
 fn title_in(kept: Option<Remembered>) -> Option<String> {
     kept.map(|it| host::files::decode(&it.bytes)).filter(|title| !title.is_empty())
 }
 
-/// The title of the Canvas column that was filled in `earlier`, if `export` has it. After an import
-/// it holds our grades, so it would not be chosen again for being empty.
-fn same_column(earlier: &Gradebook, export: &Remembered) -> Option<String> {
-    let book = Gradebook::read(&export.bytes, Some(earlier.title())).ok()?;
-    (!book.is_moodles && !book.is_new_column).then(|| book.title().to_owned())
+/// The title to look for in `export`. Unless another is `given`, that is the Canvas column that was
+/// filled in `earlier`. It is found by its id, since the assignment may have been renamed.
+fn column(
+    given: Option<&str>,
+    remembered: Option<&str>,
+    earlier: Option<&Gradebook>,
+    export: Option<&Remembered>,
+) -> Option<String> {
+    let find = |title: &str| {
+        let book = Gradebook::read(&export?.bytes, Some(title)).ok()?;
+        (!book.is_moodles && !book.is_new_column).then_some(book.grade_column)
+    };
+    let filled = earlier.map(Gradebook::title).filter(|it| find(it).is_some());
+    let is_former_name = |title: &str| {
+        find(title).is_none() && remembered.into_iter().chain(filled).any(|it| name_in(it) == title)
+    };
+    let title = match (given, filled) {
+        (Some(given), _) if !is_former_name(given) => Some(given),
+        (_, Some(filled)) => remembered.filter(|it| find(it) == find(filled)).or(Some(filled)),
+        (_, None) => given.or(remembered),
+    };
+    title.map(str::to_owned)
 }
 
 fn uploads(

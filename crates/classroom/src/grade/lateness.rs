@@ -26,21 +26,15 @@ const UNREADABLE_STATUS: &str = "The worksheet may say that this was late, in a 
 const CONTRADICTION: &str = "The worksheet says that this is late, but an earlier one said that the \
     same work was on time.";
 
-/// `export` is the digest of the grade book. This also notes in `record` what later gradings need.
-pub fn of(
-    seat: &Seat,
-    upload: &HandIn,
-    export: &str,
-    counted: &[u32],
-    record: &mut Record,
-) -> Lateness {
+/// This also notes in `record` what later gradings need.
+pub fn of(seat: &Seat, upload: &HandIn, counted: &[u32], record: &mut Record) -> Lateness {
     let now = &upload.fingerprint;
     let was_on_time = record.on_time.as_ref().is_some_and(|it| it.is_same(now, counted));
-    let worksheet = record.worksheet.take().filter(|it| it.digest == export);
+    let worksheet = record.worksheet.take().filter(|it| it.submitted == seat.submitted);
     let is_outdated = worksheet.as_ref().is_some_and(|it| !it.about.is_same(now, counted));
     if seat.timing != Timing::NotStated {
         record.worksheet =
-            worksheet.or(Some(Worksheet { digest: export.into(), about: now.clone() }));
+            worksheet.or(Some(Worksheet { submitted: seat.submitted.clone(), about: now.clone() }));
     }
     let lateness = match seat.timing {
         _ if upload.late && was_on_time => Lateness::Repeated,

@@ -237,12 +237,26 @@ impl<'a> Marker<'a> {
 
         let names: Vec<&str> = seat.keys().map(String::as_str).collect();
         let answer = |nth: usize| attempt.answers.get(nth - 1).map_or("", String::as_str);
-        let written =
-            [2, 3].map(|nth| self.marks.of(&names, (item.exercise.number, nth), answer(nth)));
+        let exercise = item.exercise.number;
+        let earlier_reading = |nth: usize| {
+            let mut all = self.standings[&seat.id].reread.iter();
+            all.find(|it| (it.exercise, it.question) == (exercise, nth) && it.now == answer(nth))
+        };
+        let mut reread = Vec::from_iter(earlier_reading(1).map(|it| it.question));
+        let written = [2, 3].map(|nth| {
+            self.marks.of(&names, (exercise, nth), answer(nth)).or_else(|| {
+                let before = &earlier_reading(nth).filter(|_| item.written[nth - 2] > 0.0)?.before;
+                let no_answer =
+                    before.is_empty().then(|| Written { points: 0.0, comment: String::new() });
+                let mark = self.marks.of(&names, (exercise, nth), before).or(no_answer)?;
+                reread.push(nth);
+                Some(mark)
+            })
+        });
         let earned = written_points(item, &written, &attempt.answers);
         let for_choice = if attempt.choice == Some(true) { item.choice } else { 0.0 };
         Mark {
-            exercise: item.exercise.number,
+            exercise,
             outcome,
             points: share
                 .zip(earned)
@@ -254,6 +268,7 @@ impl<'a> Marker<'a> {
             code: attempt.digest.clone(),
             share,
             written,
+            reread,
         }
     }
 }

@@ -22,6 +22,7 @@ mod likeness;
 mod marking;
 mod marks;
 mod markup;
+mod migration;
 mod notices;
 mod options;
 mod outputs;
@@ -49,6 +50,7 @@ pub use self::{credit::scenes_of, marking::mark, options::Options};
 use self::{
     decisions::Decider,
     folder::RubricSource,
+    gradebook::Gradebook,
     history::History,
     intake::Intake,
     marks::Marker,
@@ -81,13 +83,20 @@ pub async fn grade(course: &Course, carried: &[File], options: &Options) -> Resu
         Overrides::open(&out.join("overrides.toml"), course, &rubric, |id| intake.knows(id))?;
     let mut marks =
         Marks::open(&out.join("marks.toml"), &marks::columns(&rubric), |id| intake.knows(id))?;
-    let seats = seats_to_grade(&intake, &overrides, options.shard);
+    let earlier_column = intake.earlier_export.as_ref().map(Gradebook::column_key);
+    let mut history = History::open(out)?
+        .unwrap_or_else(|| History::from_results(earlier, earlier_column.as_deref()));
+    let seats = seats_to_grade(&intake, &overrides, &history, options.shard);
     let groups: Vec<Seat> = seats.iter().filter_map(Seat::as_its_group).collect();
 
-    let mut history = History::open(out)?
-        .unwrap_or_else(|| History::from_results(earlier, intake.earlier_column.as_deref()));
     marks.tie_to_answers(earlier, &mut history.marks);
-    let decider = Decider { rubric: &rubric, intake: &intake, overrides: &overrides, earlier };
+    let decider = Decider {
+        course,
+        rubric: &rubric,
+        intake: &intake,
+        overrides: &overrides,
+        is_first_grading: earlier.is_none(),
+    };
     let standings = decider.decide(seats.iter().chain(&groups), &mut history);
     if let RubricSource::Recovered(folder, results) = &source {
         if folder == out {
@@ -147,15 +156,19 @@ pub async fn grade(course: &Course, carried: &[File], options: &Options) -> Resu
     })
 }
 
-/// Those with an upload, and those for whom the instructor has set something.
+/// Those with an upload, and those who have never had one but were given points. An upload that is
+/// only missing from this download must not be graded as no work.
 fn seats_to_grade(
     intake: &Intake,
     overrides: &Overrides,
+    history: &History,
     shard: Option<(usize, usize)>,
 ) -> Vec<Seat> {
     let has_no_seat =
         |id: &String| intake.seats.iter().all(|seat| seat.id.trim_start_matches('0') != id);
-    let absent = intake.people.iter().filter(|it| overrides.has(&it.id) && has_no_seat(&it.id));
+    let absent = intake.people.iter().filter(|it| {
+        overrides.has_points_for(&it.id) && has_no_seat(&it.id) && !history.has_work_of(&it.id)
+    });
     let mut seats: Vec<Seat> =
         intake.seats.iter().cloned().chain(absent.map(Seat::without_an_upload)).collect();
     seats.sort_by(|a, b| a.id.cmp(&b.id));
@@ -184,13 +197,10 @@ fn write_tables(
     history: &mut History,
 ) -> Result<Vec<String>> {
     let out = &options.out;
-    let filled = intake.gradebook.as_ref().map(|book| {
-        filling::fill(
-            book.clone(),
-            results,
-            history.gradebook.entry(book.column_key()).or_default(),
-        )
-    });
+    let filled = intake
+        .gradebook
+        .as_ref()
+        .map(|book| filling::fill(book.clone(), results, history.cells(book)));
     let filled = filled.transpose()?;
     // First, so that a kill leaves no grade or override that the history does not know of.
     history.save(out)?;

@@ -69,6 +69,18 @@ pub fn all(
             }));
         }
     }
+    for student in results.authors() {
+        let questions = student.exercises.iter().flat_map(|mark| {
+            mark.reread.iter().filter(|it| **it > 1).map(|nth| format!("{}.{nth}", mark.exercise))
+        });
+        notices.extend(questions.map(|question| {
+            format!(
+                "{}: an earlier release did not show you answer {question} as it was written. Its points \
+                 stay until you mark it with `make mark {question}`.",
+                student.title()
+            )
+        }));
+    }
     for folder in options.merge.iter().filter(|it| **it != options.out) {
         for name in ["overrides.toml", "marks.toml"] {
             let has_entries = File::open(&folder.join(name)).is_ok_and(|file| !file.is_blank());

@@ -74,8 +74,11 @@ impl Overrides {
         Ok(Self(all))
     }
 
-    pub fn has(&self, id: &str) -> bool {
-        self.0.contains_key(id)
+    /// Whether the student's own table gives them points, and not only such as a comment.
+    pub fn has_points_for(&self, id: &str) -> bool {
+        self.0
+            .get(id)
+            .is_some_and(|it| it.total.is_some() || !it.points.is_empty() || it.extra != 0.0)
     }
 
     /// What is set for the student, and failing that for their group.

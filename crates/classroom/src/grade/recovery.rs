@@ -5,11 +5,12 @@
 //! totals only for the work that was marked, so the result is used for no other work.
 
 use anyhow::{Context, Result, ensure};
-use course::{Course, notes};
+use course::Course;
 
 use super::{
     code,
     handed_in::HandIn,
+    migration::{self, Answer},
     overrides::Override,
     results::{Column, Mark, Outcome, Results, Status, rounded},
 };
@@ -55,12 +56,8 @@ pub fn rubric<'a>(course: &'a Course, results: &Results) -> Result<Rubric<'a>> {
 pub fn ensure_same_work(course: &Course, results: &Results, uploads: &[HandIn]) -> Result<()> {
     for upload in uploads {
         let is_same = |mark: &Mark| {
-            let work = upload.work_on(mark.exercise);
-            let marked = course.exercise(&mark.exercise.to_string()).and_then(|exercise| {
-                notes::mark_text(course, exercise, &work.notes.unwrap_or_default())
-            });
-            mark.code == code::digest(&work.sources)
-                && mark.answers.first() == marked.as_ref().ok().and_then(|it| it.answers.first())
+            mark.code == code::digest(&upload.work_on(mark.exercise).sources)
+                && !matches!(migration::compare(course, mark, upload, 1), Answer::Changed)
         };
         let is_known = results.students.iter().any(|it| it.exercises.iter().all(is_same));
         ensure!(

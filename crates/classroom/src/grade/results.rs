@@ -36,7 +36,7 @@ pub struct Column {
     pub written: [f64; 2],
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Student {
     pub id: String,
     pub name: String,
@@ -86,7 +86,7 @@ pub enum Status {
     Unmarked,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Mark {
     pub exercise: u32,
     pub outcome: Outcome,
@@ -105,6 +105,10 @@ pub struct Mark {
     /// For questions 2 and 3.
     #[serde(default, skip_serializing_if = "is_default")]
     pub written: [Option<Written>; 2],
+    /// The questions that an earlier release read differently from the same notes. A written answer
+    /// is listed while its mark is the one for that earlier reading.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reread: Vec<usize>,
 }
 
 /// The instructor's mark for one written answer.

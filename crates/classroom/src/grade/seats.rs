@@ -20,6 +20,8 @@ pub struct Seat {
     /// What the instructor's files may call the upload, the weakest first.
     pub aliases: Vec<String>,
     pub timing: Timing,
+    /// Identifies the submission that `timing` is about.
+    pub submitted: String,
     /// Why the upload may not be the right one.
     pub doubts: Vec<String>,
 }
@@ -37,7 +39,13 @@ pub fn people(roster: Vec<Person>, mut book: Vec<Person>) -> Vec<Person> {
         let known = book.extract_if(.., |it| it.id == person.id).next().unwrap_or_default();
         let or = |own: String, other| if own.is_empty() { other } else { own };
         let (name, group) = (or(person.name, known.name), or(person.group, known.group));
-        book.push(Person { name, group, timing: known.timing, ..person });
+        book.push(Person {
+            name,
+            group,
+            timing: known.timing,
+            submitted: known.submitted,
+            ..person
+        });
     }
     book
 }
@@ -95,6 +103,7 @@ pub fn seats(uploads: &[HandIn], people: &[Person], has_roster: bool) -> Vec<Sea
             upload: Some(at),
             aliases: Vec::new(),
             timing: Timing::NotStated,
+            submitted: String::new(),
             doubts: Vec::new(),
         };
         let is_somebodys_id = people.iter().any(|it| it.id == upload.id);
@@ -131,6 +140,7 @@ pub fn seats(uploads: &[HandIn], people: &[Person], has_roster: bool) -> Vec<Sea
                     .cloned()
                     .collect(),
                 timing: person.timing,
+                submitted: person.submitted.clone(),
                 doubts: doubts.clone(),
                 ..alone.clone()
             });
@@ -151,6 +161,7 @@ impl Seat {
             upload: None,
             aliases,
             timing: Timing::NotStated,
+            submitted: String::new(),
             doubts,
         }
     }

@@ -19,7 +19,9 @@ pub fn changes<'a>(before: &Results, now: &'a Results) -> Vec<(&'a Student, Stri
             // Results of the first release have no digest of the code, and no share.
             let is_same_code = old.code.is_empty() || old.code == mark.code;
             let differs = match old.share.zip(mark.share) {
-                Some((old, new)) => old != new,
+                Some((before, now)) => {
+                    before != now || (mark.reread.contains(&1) && old.points != mark.points)
+                }
                 None => {
                     verdict(old) != verdict(mark)
                         || (was.most == column.most

@@ -44,6 +44,14 @@ impl Layout {
         Self { status, rivals, submitted: (times.len() > 1).then(|| times[0]) }
     }
 
+    /// The numbers in the time of the submission, which do not depend on the language of its words.
+    /// Nothing else in a row identifies a submission: the status changes with grading and with time.
+    pub fn submitted(&self, row: &[String]) -> String {
+        let time = self.submitted.map_or("", |at| &row[at]);
+        let numbers = time.split(|it: char| !it.is_numeric()).filter(|it| !it.is_empty());
+        numbers.collect::<Vec<_>>().join(" ")
+    }
+
     pub fn timing(&self, row: &[String]) -> Timing {
         let Some(status) = self.status.map(|at| row[at].trim()) else { return Timing::NotStated };
         let has_no_time = self.submitted.is_some_and(|at| row[at].trim() == "-");

@@ -5,7 +5,10 @@ use std::{collections::BTreeMap, fs::OpenOptions, io::Write, path::Path};
 use anyhow::{Context, Result};
 use course::sources::sha256;
 
-use super::results::{Column, Results, Written};
+use super::{
+    history::Ties,
+    results::{Column, Results, Written},
+};
 use crate::settings::{Entry, File};
 
 const TEMPLATE: &str = r#"# Marks for written answers. `make mark` adds to this file, and so can you. Then grade again.
@@ -64,20 +67,31 @@ impl Marks {
 
     /// Ties each mark that was typed without an `answer` to the answer that the instructor had
     /// before them, which is the one in `seen`. `ties` has those of earlier gradings.
-    pub fn tie_to_answers(&mut self, seen: Option<&Results>, ties: &mut BTreeMap<String, String>) {
-        let earlier = std::mem::take(ties);
+    pub fn tie_to_answers(&mut self, seen: Option<&Results>, ties: &mut Ties) {
+        let mut typed: BTreeMap<String, Vec<&mut Line>> = BTreeMap::new();
         for line in self.0.iter_mut().filter(|line| line.answer.is_none()) {
             let ((exercise, nth), Written { points, comment }) = (line.question, &line.mark);
             let key = format!("{} {exercise}.{nth} {points} {comment}", line.student);
-            let in_results = || {
-                let mut students = seen?.students.iter();
-                let student =
-                    students.find(|it| [&it.id, &it.group, &it.upload].contains(&&line.student))?;
-                let mark = student.exercises.iter().find(|it| it.exercise == exercise)?;
-                Some(digest(mark.answers.get(nth - 1)?))
-            };
-            line.answer = earlier.get(&key).cloned().or_else(in_results);
-            ties.extend(line.answer.clone().map(|answer| (key, answer)));
+            typed.entry(key).or_default().push(line);
+        }
+        let in_results = |line: &Line| {
+            let ((exercise, nth), mut students) = (line.question, seen?.students.iter());
+            let student =
+                students.find(|it| [&it.id, &it.group, &it.upload].contains(&&line.student))?;
+            let mark = student.exercises.iter().find(|it| it.exercise == exercise)?;
+            Some(digest(mark.answers.get(nth - 1)?))
+        };
+        let mut earlier = std::mem::take(ties);
+        for (key, lines) in typed {
+            // Of identical marks, a new one is the last, and a deleted one is the oldest.
+            let known = earlier.remove(&key).unwrap_or_default();
+            let deleted = known.len().saturating_sub(lines.len());
+            let mut known = known.into_iter().skip(deleted);
+            let answers = lines.into_iter().filter_map(|line| {
+                line.answer = known.next().or_else(|| in_results(line));
+                line.answer.clone()
+            });
+            ties.insert(key, answers.collect());
         }
     }
 

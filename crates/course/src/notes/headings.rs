@@ -18,6 +18,8 @@ pub struct Heading {
     pub style: Style,
     /// The text on the line that is not part of the question.
     pub answer: String,
+    /// Text that ends in a question mark, and may be either an answer or the question reworded.
+    pub possible_answer: Option<String>,
 }
 
 impl Heading {
@@ -39,7 +41,7 @@ impl Heading {
             let text = bare.trim_start_matches(|it: char| !it.is_alphabetic());
             return wordings.iter().enumerate().find_map(|(question, wording)| {
                 let answer = after_wording(text, wording)?.to_owned();
-                Some(Self { question, style: Style::Other, answer })
+                Some(Self { question, style: Style::Other, answer, possible_answer: None })
             });
         };
         let wording = wordings.get(question).copied().unwrap_or_default();
@@ -51,8 +53,17 @@ impl Heading {
             (true, None) => Style::Numbered,
             (false, _) => Style::Other,
         };
-        let answer = after.unwrap_or_else(|| own_words(text.trim_start_matches(ends), wording));
-        Some(Self { question, style, answer: answer.to_owned() })
+        let text = text.trim_start_matches(ends);
+        let answer = after.unwrap_or_else(|| own_words(text, wording)).to_owned();
+        let is_possible = after.is_none()
+            && answer.is_empty()
+            && new_words(text, wording) > (words(text).count() / 4).max(1);
+        Some(Self {
+            question,
+            style,
+            answer,
+            possible_answer: is_possible.then(|| text.to_owned()),
+        })
     }
 }
 
@@ -74,20 +85,32 @@ fn after_wording<'a>(text: &'a str, wording: &str) -> Option<&'a str> {
     Some(if rest.contains(char::is_alphanumeric) { rest } else { "" })
 }
 
+fn words(text: &str) -> impl Iterator<Item = String> {
+    let all = text.split(|it: char| !it.is_alphanumeric());
+    all.filter(|word| !word.is_empty()).map(str::to_lowercase)
+}
+
+/// How many words of `text` are not in `wording`.
+fn new_words(text: &str, wording: &str) -> usize {
+    let asked: Vec<String> = words(wording).collect();
+    words(text).filter(|word| !asked.contains(word)).count()
+}
+
 /// The part of a retyped heading that is not the question, shortened or in an earlier wording.
 fn own_words<'a>(text: &'a str, wording: &str) -> &'a str {
-    let words = |text: &str| -> Vec<String> {
-        let all = text.split(|it: char| !it.is_alphanumeric());
-        all.filter(|word| !word.is_empty()).map(str::to_lowercase).collect()
-    };
-    let asked = words(wording);
-    let own = |text: &str| words(text).iter().filter(|word| !asked.contains(word)).count();
-    if own(text) == 0 || text.trim_end_matches(['*', '_']).ends_with('?') {
+    let is_question = |text: &str| new_words(text, wording) * 2 <= words(text).count();
+    let is_answer = |text: &str| new_words(text, wording) * 4 > words(text).count();
+    if new_words(text, wording) == 0 {
         return "";
     }
+    if text.trim_end_matches(['*', '_']).ends_with('?') {
+        let parts =
+            text.split_once('?').filter(|(first, rest)| is_question(first) && is_answer(rest));
+        return parts.map_or("", |(_, answer)| answer.trim());
+    }
     match text.rsplit_once('?') {
-        Some((question, answer)) if own(question) * 2 <= words(question).len() => answer.trim(),
-        None if own(text) * 4 <= words(text).len() => "",
+        Some((question, answer)) if is_question(question) => answer.trim(),
+        None if !is_answer(text) => "",
         _ => text,
     }
 }

@@ -13,6 +13,10 @@ const FORMAT: u32 = 1;
 pub struct Question {
     pub choices: Vec<Item>,
     pub prose: String,
+    /// The lines of `prose` that are under the question's heading, and above any numbered heading.
+    pub plain_prose: String,
+    /// See [`Heading::possible_answer`].
+    pub possible_answer: Option<String>,
 }
 
 #[derive(Default)]
@@ -53,6 +57,7 @@ pub fn parse(text: &str, asked: &str) -> Result<Notes> {
         }
     }
     rest = text;
+    let mut has_plain_heading = true;
     while !rest.is_empty() {
         let (line, comments) = next_line(&mut rest, at.is_code);
         let own = |words: &&str| {
@@ -65,6 +70,11 @@ pub fn parse(text: &str, asked: &str) -> Result<Notes> {
         notes.stray =
             notes.stray.or(strays.find(own).and_then(|it| it.lines().next()).map(str::to_owned));
 
+        if let Some(heading) = &heading {
+            has_plain_heading = heading.style != Style::Other || heading.answer.is_empty();
+            notes.questions[heading.question].possible_answer.clone_from(&heading.possible_answer);
+        }
+        let is_plain = has_plain_heading && heading.is_none() && !at.has_subheading;
         let line = match heading {
             Some(heading) if heading.answer.is_empty() => continue,
             Some(heading) => heading.answer,
@@ -74,7 +84,11 @@ pub fn parse(text: &str, asked: &str) -> Result<Notes> {
             at.is_code ^= line.trim_start().starts_with("```") && line.matches("```").count() == 1;
             match Item::read(&line, &offered).filter(|_| at.current == Some(0)) {
                 Some(choice) => question.choices.push(choice),
-                None => question.prose += &format!("{}\n", line.trim_end()),
+                None => {
+                    let line = format!("{}\n", line.trim_end());
+                    question.prose += &line;
+                    question.plain_prose.extend(is_plain.then_some(line));
+                }
             }
         }
     }

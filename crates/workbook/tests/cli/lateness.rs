@@ -54,3 +54,27 @@ fn lateness_is_read_from_a_german_worksheet_and_never_from_an_old_one() {
     worksheet(" - 3 Tage später").ends(0, &[]);
     assert_eq!(office.rows("out"), ["1 1.0 graded", "2 1.0 graded"]);
 }
+
+#[test]
+fn only_a_new_time_in_their_own_row_makes_a_worksheet_newer_than_an_upload() {
+    for has_history in [true, false] {
+        let office = Office::with(RUBRIC, &Vec::new());
+        let grade = |is_right, status: &str, time: &str, other: &str| {
+            office.download(&[("A_1_assignsubmission_file/work.zip", &[notes(is_right, "")])]);
+            let text = format!(
+                "Identifier,Full name,Status,Grade,Maximum Grade,Last modified (submission),Last modified (grade)\n\
+                 Participant 1,A,Submitted for grading{status},,2.00,{time},-\n\
+                 Participant 2,B,No submission - Assignment is overdue by: {other},,2.00,-,-\n"
+            );
+            office.write("sheet.csv", text);
+            office.grade("--gradebook ./sheet.csv").ends(0, &[]);
+            office.rows("out")
+        };
+        assert_eq!(grade(false, "", "1 June 2026 10:00", "1 hour"), ["1 0.0 graded"]);
+        if !has_history {
+            std::fs::remove_file(office.0.path("out/.history.json")).unwrap();
+        }
+        assert_eq!(grade(true, " - Graded", "1 June 2026 10:00", "2 hours"), ["1 2.0 review"]);
+        assert_eq!(grade(true, "", "1 June 2026 11:30", "2 hours"), ["1 2.0 graded"]);
+    }
+}

@@ -23,6 +23,7 @@ mod kind;
 mod lateness;
 mod learning;
 mod looking;
+mod migration;
 mod office;
 mod probes;
 mod regrading;

@@ -12,6 +12,14 @@ fn without_a_rubric(office: &Office, more: &str) -> Ran {
     run(&mut office.command(&format!("grade ./download.zip {more}")))
 }
 
+pub fn office_from(fixture: &str) -> Office {
+    let office = Office::with("", &Vec::new());
+    let files = files_in(root().join("crates/workbook/tests/fixtures").join(fixture));
+    let files = files.into_iter().map(|(path, bytes)| file(path.to_str().unwrap(), bytes));
+    lay(&office.0.path(""), &files.collect());
+    office
+}
+
 fn files_in(folder: PathBuf) -> BTreeMap<PathBuf, Vec<u8>> {
     let files = host::files::files_below(&folder).unwrap().into_iter();
     files
@@ -90,15 +98,57 @@ fn written_marks_are_added_to_an_override_and_hold_only_for_their_answer() {
     assert_eq!(download("Because."), ["1 2.5 graded"]);
     assert_eq!(download("A better answer."), ["1 null unmarked"]);
     run(&mut office.command("mark 1.2 --out ./out")).ends(0, &["A better answer."]);
+
+    let mark = office.read("out/marks.toml") + "\n";
+    for copies in [2, 1] {
+        office.write("out/marks.toml", mark.repeat(copies));
+        assert_eq!(download("A better answer."), ["1 2.5 graded"]);
+    }
+}
+
+#[test]
+fn a_student_who_is_missing_from_a_download_keeps_their_grade() {
+    let office = Office::with("[exercises]\n1 = { points = 0, choice = 10 }", &Vec::new());
+    let right = [notes(true, "")];
+    office.download(&[("a_1_11_w.zip", &right), ("b_2_12_w.zip", &right)]);
+    office.write("export.csv", "Student,ID,Lab (8)\nA,1,\nB,2,\nC,3,\nD,4,\nE,5,\n");
+    office.write(
+        "out/overrides.toml",
+        "[students]\n1.comment = \"Good.\"\n2.extra = -1\n4.late = false\n5.total = 3",
+    );
+    office.grade("--gradebook ./export.csv").ends(0, &[]);
+    assert_eq!(office.rows("out"), ["1 10.0 graded", "2 9.0 graded", "5 3.0 overridden"]);
+
+    office.download(&[("c_LATE_3_13_w.zip", &right)]);
+    office.write("export.csv", "Student,ID,Lab (8)\nA,1,10\nB,2,9\nC,3,\nD,4,\nE,5,3\n");
+    for _ in 0..2 {
+        office.grade("--gradebook ./export.csv").ends(0, &["left as they were: A (1); B (2)"]);
+        assert_eq!(office.read("out/gradebook.csv"), "Student,ID,Lab (8)\nC,3,10\nE,5,3\n");
+    }
+}
+
+#[test]
+fn a_canvas_column_is_followed_when_it_gets_an_id_and_when_it_is_renamed() {
+    let office = Office::with("", &Vec::new());
+    office.download(&[("a_1_11_w.zip", &[notes(true, "")]), ("b_2_12_w.zip", &[notes(true, "")])]);
+    office.write("export.csv", "Student,ID\nA,1\nB,2\n");
+    office.write("rubric.toml", "[exercises]\n1 = { points = 0, choice = 1 }");
+    office.grade("--gradebook ./export.csv --column Lab").ends(0, &["a new column"]);
+    let steps = [("Lab", ""), ("Watch", ""), ("List", "--column Lab"), ("List", "--column List")];
+    for ((name, more), points) in steps.into_iter().zip(2..) {
+        let header = format!("Student,ID,{name} (8)");
+        office.write("export.csv", format!("{header}\nA,1,{}\nB,2,EX\n", points - 1));
+        office
+            .write("rubric.toml", format!("[exercises]\n1 = {{ points = 0, choice = {points} }}"));
+        office.grade(&format!("--gradebook ./export.csv {more}")).ends(0, &["has EX"]);
+        assert_eq!(office.read("out/gradebook.csv"), format!("{header}\nA,1,{points}\n"));
+    }
 }
 
 /// The release before the rubric was kept wrote the fixture's `out` from its other files.
 #[test]
 fn a_folder_that_kept_no_rubric_gives_the_same_totals_or_is_left_alone() {
-    let office = Office::with("", &Vec::new());
-    let fixture = files_in(root().join("crates/workbook/tests/fixtures/folder-1"));
-    let fixture = fixture.into_iter().map(|(path, bytes)| file(path.to_str().unwrap(), bytes));
-    lay(&office.0.path(""), &fixture.collect());
+    let office = office_from("folder-1");
     let grade = |more: &str| run(&mut office.command(&format!("grade ./class --out ./out {more}")));
     let totals = office.rows("out");
     assert_eq!(totals, ["1 2.5 graded", "2 2.0 graded", "3 1.0 graded", "4 4.0 overridden"]);
