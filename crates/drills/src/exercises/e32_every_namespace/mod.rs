@@ -125,7 +125,7 @@ async fn run(lab: &Lab) -> Outcome {
 
 /// A success in `blue` must leave the long delay of `red` as it is.
 async fn stays_slow(red: &Team<'_>, blue: &Team<'_>, fault: &Fault<'_>) -> Outcome {
-    let lab = red.lab;
+    let (lab, before) = (red.lab, fault.hits().len());
     blue.write_source().await?;
     lab.eventually_after(RETRY_MAX, NEVER_RETRIED, async || blue.is_copied().await).await?;
     lab.lull().await;
@@ -133,7 +133,10 @@ async fn stays_slow(red: &Team<'_>, blue: &Team<'_>, fault: &Fault<'_>) -> Outco
     let tried = async || unless(fault.hits().len() > settled, "Your probe had not tried red again");
     lab.eventually_after(RETRY_MAX, NEVER_RETRIED, tried).await?;
     lab.let_time_pass(retries::PROMPT).await?;
-    let Some(over) = fault.hits().get(settled + 3).copied() else { return Ok(()) };
+    // If red's retry was due just then, the short pauses were over before the probe had settled. The
+    // changes in blue may rightly have woken red too, so that earlier count allows two more writes.
+    let limit = (settled + 3).min(before + 5);
+    let Some(over) = fault.hits().get(limit).copied() else { return Ok(()) };
     let message = format!(
         "Your probe was back to short pauses between writes to {} in red.",
         red.mirror.copy_name()
