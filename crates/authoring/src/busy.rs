@@ -3,11 +3,11 @@
 use std::process::Stdio;
 
 use anyhow::Result;
-use host::process::Group;
+use host::process::ProcessGroup;
 
 /// Until the group is dropped.
-pub fn keep_every_core_busy() -> Result<Group> {
-    let group = Group::new()?;
+pub fn keep_every_core_busy() -> Result<ProcessGroup> {
+    let group = ProcessGroup::new()?;
     for _ in 0..std::thread::available_parallelism()?.get() {
         let mut spin = tokio::process::Command::new("/bin/sh");
         group.spawn(spin.args(["-c", "while :; do :; done"]).stdin(Stdio::null()))?;

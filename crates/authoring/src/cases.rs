@@ -13,7 +13,7 @@ use course::{
     sources::{Expect, Sources, Variant},
     traces,
 };
-use host::process::Scratch;
+use host::process::TempFolder;
 use lab::Program;
 use trace::{
     Recorder, Trace, Verdict,
@@ -44,7 +44,7 @@ pub struct Case<'a> {
     pub digest: String,
     pub first_seed: u64,
     /// Holds a link to the binary, which another command may take off the stage's shelf.
-    _folder: Rc<Scratch>,
+    _folder: Rc<TempFolder>,
 }
 
 /// Builds them all before any is run: a compiler beside the drills would take the time that they
@@ -54,15 +54,15 @@ pub async fn build<'a>(
     exercises: &[&'a Exercise],
     kinds: &[Kind],
     name: Option<&str>,
-    (k, n): (usize, usize),
+    shard: host::Shard,
 ) -> Result<Vec<Case<'a>>> {
     let is_named = |label: &str| name.is_none_or(|name| name == label);
     let (mut planned, mut crates): (Vec<_>, Vec<(String, Sources)>) = Default::default();
-    let mut turns = (1..=n).cycle();
+    let mut turns = (1..=shard.count).cycle();
     for &exercise in exercises {
         for (kind, label, expect, sources) in programs(course, exercise)? {
             let is_wanted = kinds.contains(&kind) && (kind == Kind::Cheats || is_named(&label));
-            if is_wanted && turns.next() == Some(k) {
+            if is_wanted && turns.next() == Some(shard.index) {
                 crates.push((format!("{:02}-{label}", exercise.number), sources));
                 planned.push((exercise, kind, label, expect));
             }
@@ -71,7 +71,7 @@ pub async fn build<'a>(
 
     println!("Building {} probes", crates.len());
     builds::stage_all(course, &crates).await?;
-    let (mut cases, folder) = (Vec::new(), Rc::new(Scratch::within(&course.target())?));
+    let (mut cases, folder) = (Vec::new(), Rc::new(TempFolder::within(&course.target())?));
     for ((exercise, kind, label, expect), (shelf, sources)) in planned.into_iter().zip(&crates) {
         let binary = folder.path().join(format!("{shelf}-{}", cases.len()));
         match builds::staged(course, shelf, sources).await? {
@@ -205,7 +205,7 @@ impl Case<'_> {
             print!(
                 "{}",
                 report::paragraph(
-                    &format!("{} {}", finding.message, finding.look),
+                    &format!("{} {}", finding.message, finding.advice),
                     report::width()
                 )
             );

@@ -6,7 +6,7 @@ use anyhow::Result;
 use course::{Course, Exercise, sources::Expect};
 use host::shell_quote;
 use lab::Program;
-use trace::{Trace, What};
+use trace::{EventKind, Trace};
 
 pub struct Cheat {
     pub name: &'static str,
@@ -27,8 +27,8 @@ pub async fn all(course: &Course, exercise: &Exercise, starter: &Path) -> Result
     // On the seed of the run that the book shows, even the names in that run's marks are right.
     let recorded = course.root.join(format!("src/recorded/{:02}-solution.jsonl", exercise.number));
     let Trace { header, events } = Trace::open(&recorded)?;
-    let marks = events.into_iter().filter_map(|event| match event.what {
-        What::Mark(mark) => Some(shell_quote(mark.to_string())),
+    let marks = events.into_iter().filter_map(|event| match event.kind {
+        EventKind::Mark(mark) => Some(shell_quote(mark.to_string())),
         _ => None,
     });
     let marks = marks.collect::<Vec<_>>().join(" ");

@@ -19,15 +19,15 @@ pub async fn crowd(course: &Course, mirrors: usize) -> Result<Exit> {
     traces::save(course, &trace)?;
     anstream::print!("{}", report::verdict(&trace, report::width()));
 
-    let (seconds, megabytes) =
-        host::linux::cost_of(std::process::id()).context("this needs Linux")?;
+    let host::linux::ResourceUsage { cpu_seconds: seconds, peak_megabytes: megabytes } =
+        host::linux::resource_usage(std::process::id()).context("this needs Linux")?;
     anstream::println!("{}", serde_json::json!({ "seconds": seconds, "megabytes": megabytes }));
     Ok(if trace.header.verdict == Verdict::Pass { Exit::Pass } else { Exit::Fail })
 }
 
 /// Prints the seconds that a solution's drill takes with its trials one after another.
 pub async fn in_turn(course: &Course, exercise: &str) -> Result<Exit> {
-    lab::give_up_spare_turns();
+    lab::disable_parallel_tests();
     let (exercise, checker) = (course.exercise(exercise)?, Checker::new(course, None));
     let trace = checker.run(exercise, Probe::choose(None, true), 1, &Recorder::default()).await?;
     ensure!(trace.header.verdict == Verdict::Pass, "{}", report::verdict(&trace, report::width()));

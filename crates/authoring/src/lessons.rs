@@ -6,15 +6,15 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use cluster::{Backend, Cluster, Home};
+use cluster::{Backend, Cluster, ClusterStore};
 use course::{
     Checker, Course, Exit,
     builds::{self, Built},
     sources::Sources,
 };
 use host::{
-    files::{entries, file_name, private_folder},
-    process::{Group, Scratch},
+    files::{create_private_folder, entries, file_name},
+    process::{ProcessGroup, TempFolder},
 };
 use tokio::process::Command;
 
@@ -40,7 +40,7 @@ async fn build(course: &Course, folder: &Path) -> Result<PathBuf> {
     if is_in_go(folder) {
         let program = course.root.join("target").join(&name);
         let mut command = Command::new(course.root.join("scripts/build-go.sh"));
-        let output = Group::new()?.output(command.arg(folder).arg(&program)).await?;
+        let output = ProcessGroup::new()?.output(command.arg(folder).arg(&program)).await?;
         let said = String::from_utf8_lossy(&output.stderr);
         ensure!(output.status.success(), "examples/{name} cannot be built:\n{said}");
         return Ok(program);
@@ -60,12 +60,12 @@ pub async fn run(course: &Course, cluster: &Cluster, folder: &Path) -> Result<St
     let tools = course.tools()?;
     // `./lab` fetches nothing.
     tools.kubectl().await?;
-    cluster.need_controllers().await?;
+    cluster.ensure_controllers().await?;
 
-    let (scratch, namespace) = (Scratch::new()?, format!("lesson-{:04x}", fastrand::u16(..)));
-    let home = Home::new(scratch.path(), &tools);
+    let (scratch, namespace) = (TempFolder::new()?, format!("lesson-{:04x}", fastrand::u16(..)));
+    let home = ClusterStore::new(scratch.path(), &tools);
     let kubeconfig = home.kubeconfig(home.choose(None));
-    private_folder(kubeconfig.parent().context("the kubeconfig has no folder")?)?;
+    create_private_folder(kubeconfig.parent().context("the kubeconfig has no folder")?)?;
     cluster.access.write_kubeconfig(&kubeconfig, &namespace)?;
     let script = r#"./lab kubectl create namespace "$1" >/dev/null && bash "$2" 2>&1; status=$?
         ./lab kubectl delete namespace "$1" --wait=false >/dev/null; exit $status"#;
@@ -75,7 +75,7 @@ pub async fn run(course: &Course, cluster: &Cluster, folder: &Path) -> Result<St
     command.env("PATH", std::env::var_os("PATH").unwrap_or_default()).env("PROGRAM", program);
     command.env("WORKBOOK_STATE", scratch.path()).env("WORKBOOK_CACHE", tools.cache());
 
-    let group = Group::new()?;
+    let group = ProcessGroup::new()?;
     let output = tokio::time::timeout(Duration::from_secs(120), group.output(&mut command)).await;
     let output = output.with_context(|| format!("examples/{name}/demo.sh does not end"))??;
     let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();

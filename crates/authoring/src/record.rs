@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use course::{Checker, Course, Exit, Probe, report, sources::Expect};
 use host::files::{file_name, write};
-use trace::{Recorder, Trace, Verdict, What};
+use trace::{EventKind, Recorder, Trace, Verdict};
 
 use crate::{hunts, lessons, readme, replay};
 
@@ -71,7 +71,9 @@ fn keep(trace: &Trace, expect: &Expect, folder: &Path) -> Result<()> {
 
 /// A run that passes, without its further cases, which the book does not show and which are long.
 fn story_of(trace: &Trace) -> Trace {
-    let is_story = |what: &What| trace.header.verdict != Verdict::Pass || *what != What::Further;
-    let events = trace.events.iter().take_while(|event| is_story(&event.what)).cloned().collect();
+    let is_story = |what: &EventKind| {
+        trace.header.verdict != Verdict::Pass || *what != EventKind::MainScenesEnded
+    };
+    let events = trace.events.iter().take_while(|event| is_story(&event.kind)).cloned().collect();
     Trace { header: trace.header.clone(), events }
 }

@@ -5,7 +5,7 @@ use anyhow::Result;
 use cluster::{Cluster, Profile};
 use course::{Course, Exit, report, sources::Expect, traces};
 use drills::upstream::{self, Workload};
-use host::tools::{OLD_CONTROLLERS, SERVER};
+use host::tools::{KUBERNETES_SERVER, OLD_CONTROLLERS};
 use trace::{Header, Recorder, Trace, Verdict};
 
 /// For each workload, the old controller manager's trace and then the new one's, each with what
@@ -24,13 +24,13 @@ async fn both_versions(course: &Course, workload: &Workload) -> Result<Vec<(Trac
     for (package, flags, expect) in [
         // Left alone, 1.18 also listens without TLS, on every interface.
         (OLD_CONTROLLERS, "--port=0", Expect::Finding(upstream::WEDGED.into())),
-        (SERVER, "", Expect::Pass),
+        (KUBERNETES_SERVER, "", Expect::Pass),
     ] {
         tools.fetch(&[package]).await?;
         let program =
             workload.program(&tools.folder(&package).join("kube-controller-manager"), flags);
         let (cluster, recorder) =
-            (Cluster::temporary(&tools, Profile::Lean).await?, Recorder::default());
+            (Cluster::temporary(&tools, Profile::Minimal).await?, Recorder::default());
         let ending = workload.drill.run(&cluster, &program, 0, &recorder).await?;
         let header = Header {
             format: trace::FORMAT,
@@ -54,7 +54,7 @@ pub async fn replay(course: &Course) -> Result<Exit> {
         println!("  trace  make trace FILE={}", report::shown(&traces::save(course, trace)?));
     }
     let Some((trace, expect)) = runs.iter().find(|(trace, expect)| !expect.is_met_by(trace)) else {
-        let (old, new) = (OLD_CONTROLLERS.version, SERVER.version);
+        let (old, new) = (OLD_CONTROLLERS.version, KUBERNETES_SERVER.version);
         println!("\nReproduced. Each got the server's own 404: {old} wedged, and {new} recovered.");
         return Ok(Exit::Pass);
     };

@@ -19,8 +19,8 @@ pub struct Options {
     #[arg(long)]
     variant: Option<String>,
     /// Run only every Nth program, beginning with the Kth
-    #[arg(long, value_name = "K/N", value_parser = host::shard, default_value = "1/1")]
-    shard: (usize, usize),
+    #[arg(long, value_name = "K/N", default_value = "1/1")]
+    shard: host::Shard,
     /// Run each program on the seeds from 1 to this
     #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u64).range(1..))]
     seeds: u64,

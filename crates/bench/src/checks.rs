@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use cluster::{Cluster, Profile};
 use host::tools::{KUBECTL, Tools};
 use serde::Deserialize;
-use trace::{Trace, What};
+use trace::{EventKind, Trace};
 
 use crate::{
     course::{Course, WORKBOOK, run},
@@ -58,7 +58,7 @@ pub async fn cold(course: &Course) -> Result<Figure> {
     let mut pairs = Vec::new();
     for _ in 0..REPEATS {
         let began = Instant::now();
-        let servers = Cluster::temporary(&Tools::from_env()?, Profile::Lean).await?;
+        let servers = Cluster::temporary(&Tools::from_env()?, Profile::Minimal).await?;
         let start = began.elapsed().as_secs_f64();
         drop(servers);
         let (build, Check { whole, drill, .. }) =
@@ -109,8 +109,8 @@ pub fn by_hand(course: &Course) -> Result<Figure> {
 /// Drill 8 has the handler sleep for each object. This counts the least that it ever asks for.
 fn sleeps_in(trace: &Trace) -> Result<f64> {
     const SHORTEST_DELAY: f64 = 0.020;
-    let handled = trace.events.iter().filter_map(|event| match &event.what {
-        What::Mark(mark) if mark.word == "HANDLED" => Some(event.at().as_secs_f64()),
+    let handled = trace.events.iter().filter_map(|event| match &event.kind {
+        EventKind::Mark(mark) if mark.word == "HANDLED" => Some(event.at().as_secs_f64()),
         _ => None,
     });
     let times: Vec<f64> = handled.collect();

@@ -9,7 +9,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use host::{last_lines, process::Scratch};
+use host::{last_lines, process::TempFolder};
 
 pub const WORKBOOK: &str = "target/debug/workbook";
 
@@ -25,7 +25,7 @@ pub struct Course {
     pub root: PathBuf,
     edits: Cell<u32>,
     is_up: Cell<bool>,
-    pub scratch: Scratch,
+    pub scratch: TempFolder,
 }
 
 pub struct Ran {
@@ -38,7 +38,7 @@ impl Course {
     pub fn copy(original: &Path, built: bool) -> Result<Self> {
         // A cluster that stays would outlast even a Ctrl-C.
         let down = format!("cd course && HOME=$PWD {WORKBOOK} cluster down");
-        let scratch = Scratch::ending_with(&original.join("target"), &down)?;
+        let scratch = TempFolder::with_cleanup_script(&original.join("target"), &down)?;
         let root = scratch.path().join("course");
         run(Command::new(original.join(WORKBOOK)).arg("init").arg(&root))?;
         let course = Self { root, edits: Cell::new(0), is_up: Cell::new(false), scratch };

@@ -19,12 +19,12 @@ const EVENTS: usize = 500;
 
 /// Two watches are sent the same events, one of them through the proxy.
 pub async fn measure() -> Result<String> {
-    let cluster = Cluster::temporary(&Tools::from_env()?, Profile::Lean).await?;
+    let cluster = Cluster::temporary(&Tools::from_env()?, Profile::Minimal).await?;
     let (admin, tls) = (cluster.access.client("default")?, Identity::for_loopback()?);
     let proxy =
         Proxy::start(&tls.certificate, &tls.key, admin.clone(), Recorder::default()).await?;
-    let token = host::secret()?;
-    proxy.admit("probe", &token);
+    let token = host::random_token()?;
+    proxy.authorize("probe", &token);
     let entrance = Access {
         server: proxy.url(),
         authority: tls.authority,

@@ -75,13 +75,12 @@ fn cost(course: &Course, sites: f64) -> Result<[f64; 3]> {
     let mut checker =
         hunt(course, &["--shard=1/8"]).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
     let mut last = None;
-    while let Some(now) = host::linux::cost_of(checker.id()) {
+    while let Some(now) = host::linux::resource_usage(checker.id()) {
         last = Some(now);
         std::thread::sleep(Duration::from_millis(100));
     }
     let json = std::io::read_to_string(checker.stdout.take().context("no output")?)?;
     ensure!(checker.wait()?.success(), "the hunt with {sites} Sites did not pass:\n{json}");
-    let ((seconds, megabytes), plans) =
-        (last.context("the hunt ended at once")?, plans_run(&json)?);
-    Ok([seconds / plans / sites, megabytes / plans / sites, plans])
+    let (usage, plans) = (last.context("the hunt ended at once")?, plans_run(&json)?);
+    Ok([usage.cpu_seconds / plans / sites, usage.peak_megabytes / plans / sites, plans])
 }

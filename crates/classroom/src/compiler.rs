@@ -16,7 +16,7 @@ use std::{
 
 use anyhow::{Context, Result, bail};
 use course::{Course, Exercise, builds, sources::Sources};
-use host::{files::write, last_lines, process::Group};
+use host::{files::write, last_lines, process::ProcessGroup};
 use lab::Program;
 use tokio::{
     io::AsyncReadExt,
@@ -83,11 +83,12 @@ impl<'a> Compiler<'a> {
         fs::set_permissions(&binary.0, fs::Permissions::from_mode(0o755))?;
         let (sandbox, rooms) = (self.sandbox.clone(), Temporary(self.sandbox.new_room()?));
         fs::create_dir(&rooms.0)?;
-        Ok(Ok(Program::Confined(Arc::new(move |kubeconfig, doors| {
+        Ok(Ok(Program::Sandboxed(Arc::new(move |kubeconfig, doors| {
             // Named whole, so that the closure keeps them and not just their paths.
             let (binary, rooms) = (&binary, &rooms);
             let files = [("probe", &*binary.0), ("kubeconfig", kubeconfig), ("doors", doors)];
-            let mut command = sandbox.command(&rooms.0.join(host::secret()?), &files, &TO_RUN)?;
+            let mut command =
+                sandbox.command(&rooms.0.join(host::random_token()?), &files, &TO_RUN)?;
             command.arg("./probe").env("KUBECONFIG", "kubeconfig");
             Ok(command)
         }))))
@@ -152,7 +153,7 @@ impl<'a> Compiler<'a> {
         command.env("CARGO_PKG_NAME", format!("exercise-{:02}", exercise.number));
         command.env("CARGO_PKG_VERSION", env!("CARGO_PKG_VERSION")).env("CARGO_MANIFEST_DIR", "..");
         command.stdin(Stdio::null()).stdout(File::create(&product.0)?).stderr(Stdio::piped());
-        let group = Group::new()?;
+        let group = ProcessGroup::new()?;
         let mut child = group.spawn(&mut command)?;
         // A program cannot be started while we have it open for writing.
         drop(command);

@@ -6,7 +6,7 @@ use anstream::println;
 use anyhow::{Context, Result, ensure};
 use course::{Course, Exit, contents, report};
 use editions::{Edition, Record, Tree, cut, update};
-use host::process::Scratch;
+use host::process::TempFolder;
 
 use crate::own_files::{self, OwnFiles};
 
@@ -92,7 +92,7 @@ pub async fn unseal(
 /// The `book` folder of the course in `tree`. mdBook empties the folder that it builds into, so it
 /// builds in a temporary one.
 async fn book_of(tree: &Tree, render: impl AsyncFn(&Path) -> Result<()>) -> Result<Tree> {
-    let scratch = Scratch::new()?;
+    let scratch = TempFolder::new()?;
     tree.write_into(scratch.path())?;
     render(scratch.path()).await?;
     let mut book = Tree::default();

@@ -9,9 +9,9 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use course::Course;
 use host::{
-    files::on_path,
+    files::find_on_path,
     last_lines,
-    process::{Group, Scratch},
+    process::{ProcessGroup, TempFolder},
     tools::BUBBLEWRAP,
 };
 use tokio::process::Command;
@@ -48,11 +48,11 @@ pub struct Sandbox {
     sysroot: PathBuf,
     /// Beside the build's own files, so that they can be linked into it. Others may pass through
     /// it, and may not list it.
-    folder: Scratch,
+    folder: TempFolder,
 }
 
 async fn output_of(command: &mut Command) -> Result<String> {
-    let output = Group::new()?.output(command).await?;
+    let output = ProcessGroup::new()?.output(command).await?;
     ensure!(
         output.status.success(),
         "\n{}",
@@ -68,7 +68,7 @@ impl Sandbox {
                 .await;
         let sysroot = sysroot.context("Rust is needed. `make doctor` says more")?.into();
         fs::create_dir_all(course.target())?;
-        let folder = Scratch::within(&course.target())?;
+        let folder = TempFolder::within(&course.target())?;
         let mut sandbox = Self { walls: Walls::None, sysroot, folder };
         match wanted {
             Wanted::Nothing => {}
@@ -97,9 +97,12 @@ impl Sandbox {
 
     async fn raise_walls(&mut self, course: &Course, private: &[&Path]) -> Result<()> {
         ensure!(cfg!(target_os = "linux"), "bubblewrap needs Linux");
-        ensure!(on_path("prlimit").is_some(), "there is no prlimit, which comes with util-linux");
+        ensure!(
+            find_on_path("prlimit").is_some(),
+            "there is no prlimit, which comes with util-linux"
+        );
         // The system's own comes first: Ubuntu's AppArmor allows namespaces by a program's path.
-        let program = match on_path("bwrap") {
+        let program = match find_on_path("bwrap") {
             Some(program) => program,
             None => course.tools()?.program(&BUBBLEWRAP).await?,
         };
@@ -140,7 +143,7 @@ impl Sandbox {
 
     /// A path in that folder that nobody can guess.
     pub fn new_room(&self) -> Result<PathBuf> {
-        Ok(self.folder().join(host::secret()?))
+        Ok(self.folder().join(host::random_token()?))
     }
 
     /// A command to which the program and its arguments are still to be added. It starts in a

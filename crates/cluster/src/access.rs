@@ -1,4 +1,5 @@
-//! Where an API server is, and how to prove who is calling.
+//! The address and credentials of an API server, and conversions to a kube client and to and from a
+//! kubeconfig.
 
 use std::{fs::OpenOptions, io::Write, os::unix::fs::OpenOptionsExt, path::Path};
 
@@ -8,6 +9,7 @@ use kube::{Client, Config};
 use rustls::pki_types::{CertificateDer, pem::PemObject};
 use serde_json::{Value, json};
 
+/// Everything that is needed to call one API server as one user.
 #[derive(Clone)]
 pub struct Access {
     pub server: String,
@@ -35,19 +37,19 @@ impl From<&crate::tls::Identity> for Credentials {
     }
 }
 
-/// What a course does to each cluster before anything else uses it.
+/// A function that sets up a cluster before anything else uses it, for example by installing CRDs.
 pub trait Prepare: AsyncFn(&Access) -> Result<()> {}
 
 impl<F: AsyncFn(&Access) -> Result<()>> Prepare for F {}
 
 impl Access {
-    /// The same server, as whoever holds `token`.
+    /// The same server, authenticated with `token`.
     pub fn with_token(&self, token: &str) -> Self {
         Self { credentials: Credentials::Token(token.to_owned()), ..self.clone() }
     }
 
-    /// A client that takes nothing from the environment (`HTTPS_PROXY` least of all), and that
-    /// neither retries nor times out by itself.
+    /// Builds a client that ignores the environment (including `HTTPS_PROXY`), and has no retries
+    /// and no read timeout.
     pub fn client(&self, namespace: &str) -> Result<Client> {
         crate::tls::prefer_quick_handshakes();
         let mut config = Config::new(self.server.parse()?);
@@ -100,7 +102,7 @@ impl Access {
             .with_context(|| format!("cannot write {}", path.display()))
     }
 
-    /// Reads the first cluster and the first user of a kubeconfig that we or kind wrote.
+    /// Reads the first cluster and the first user of a kubeconfig that this crate or kind wrote.
     pub fn read_kubeconfig(path: &Path) -> Result<Self> {
         let read = || -> Option<Self> {
             let file =
@@ -124,10 +126,8 @@ impl Access {
 
     /// Whether the server says that it is ready, within two seconds.
     pub async fn is_ready(&self) -> bool {
-        match self.client("default") {
-            Ok(client) => is_ready(&client, &[]).await,
-            Err(_) => false,
-        }
+        let Ok(client) = self.client("default") else { return false };
+        is_ready(&client, &[]).await
     }
 
     /// Like [`Access::is_ready`], with three tries, for a server that may only be busy.
@@ -142,9 +142,9 @@ impl Access {
     }
 }
 
-/// Like [`Access::is_ready`], with the named checks of the server's left out.
-pub(crate) async fn is_ready(client: &Client, but_for: &[&str]) -> bool {
-    let query: Vec<String> = but_for.iter().map(|check| format!("exclude={check}")).collect();
+/// Asks `/readyz`, with a timeout of two seconds, leaving out the readiness checks in `excluded`.
+pub(crate) async fn is_ready(client: &Client, excluded: &[&str]) -> bool {
+    let query: Vec<String> = excluded.iter().map(|check| format!("exclude={check}")).collect();
     let ask = async {
         let request = http::Request::get(format!("/readyz?{}", query.join("&"))).body(Vec::new())?;
         anyhow::Ok(client.request_text(request).await?)

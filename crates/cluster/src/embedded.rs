@@ -1,4 +1,5 @@
-//! The embedded control plane: etcd, kube-apiserver and kube-controller-manager as children.
+//! The embedded cluster: etcd, kube-apiserver and optionally the controllers, run as child
+//! processes with no container and no kubelet.
 
 use std::{
     fs::File,
@@ -11,9 +12,9 @@ use std::{
 use anyhow::{Context, Result, bail};
 use host::{
     last_lines,
-    process::Group,
-    secret, shell_quote,
-    tools::{ETCD, SERVER, Tools},
+    process::ProcessGroup,
+    random_token, shell_quote,
+    tools::{ETCD, KUBERNETES_SERVER, Tools},
 };
 use tokio::{
     process::{Child, Command},
@@ -27,12 +28,12 @@ use crate::{
     tls::{Authority, new_key},
 };
 
-const TIME_TO_START: Duration = Duration::from_secs(90);
+const START_TIMEOUT: Duration = Duration::from_secs(90);
 
-/// The servers of one control plane, with their data and logs in one private folder.
+/// The processes of one control plane, with their data and logs in one private folder.
 pub struct Embedded {
     pub access: Access,
-    pub group: Group,
+    pub group: ProcessGroup,
     folder: PathBuf,
     tools: Tools,
     profile: Profile,
@@ -45,15 +46,16 @@ struct Server {
 }
 
 impl Embedded {
+    /// Starts etcd and the API server, and runs `prepare` on the new cluster.
     pub async fn start(
         tools: &Tools,
         folder: &Path,
-        group: Group,
+        group: ProcessGroup,
         profile: Profile,
         prepare: impl Prepare,
     ) -> Result<Self> {
-        tools.fetch(&[ETCD, SERVER]).await?;
-        let (authority, token) = (Authority::new()?, secret()?);
+        tools.fetch(&[ETCD, KUBERNETES_SERVER]).await?;
+        let (authority, token) = (Authority::new()?, random_token()?);
         let (server, accounts) = (authority.for_loopback()?, new_key()?);
         for (name, contents) in [
             ("authority.crt", server.authority.clone()),
@@ -66,13 +68,13 @@ impl Embedded {
             host::files::write(&folder.join(name), &contents)?;
         }
         let (credentials, etcd) = match &profile {
-            Profile::Lean => (Credentials::Token(token), tools.folder(&ETCD).join("etcd")),
+            Profile::Minimal => (Credentials::Token(token), tools.folder(&ETCD).join("etcd")),
             Profile::Full { etcd } => {
                 ((&authority.for_admin()?).into(), std::path::absolute(etcd)?)
             }
         };
         let access = Access { server: String::new(), authority: server.authority, credentials };
-        let mut plane = Self {
+        let mut control_plane = Self {
             access,
             group,
             folder: folder.to_owned(),
@@ -81,24 +83,26 @@ impl Embedded {
             controllers: Mutex::default(),
         };
 
-        let deadline = Instant::now() + TIME_TO_START;
-        let mut etcd = plane.spawn_program(&etcd, "etcd", flags::ETCD)?;
-        // If the server's first dial finds no socket, it waits a second before the next.
+        let deadline = Instant::now() + START_TIMEOUT;
+        let mut etcd = control_plane.spawn_program(&etcd, "etcd", flags::ETCD)?;
+        // Wait for etcd's socket. If the API server finds none, it sleeps for a second before it
+        // retries.
         while !folder.join(flags::ETCD_SOCKET).exists() {
-            plane.wait_a_moment(&mut etcd, deadline).await?;
+            control_plane.pause(&mut etcd, deadline).await?;
         }
-        // The server cannot be handed a socket, so another program may take the port first.
+        // The API server cannot inherit an open socket, so another program may take the chosen port
+        // first. In that case, try another.
         let mut server = loop {
-            match plane.start_server(&mut etcd, deadline).await {
-                Err(_) if plane.lost_its_port() && Instant::now() < deadline => {}
+            match control_plane.start_server(&mut etcd, deadline).await {
+                Err(_) if control_plane.port_was_taken() && Instant::now() < deadline => {}
                 started => break started?,
             }
         };
-        // Half of the server's start goes on writing its built-in roles, one after another. The
-        // administrator needs none of them.
-        let ready = plane.wait_until_ready(&[], &mut server, &mut etcd, deadline);
-        tokio::try_join!(ready, prepare(&plane.access))?;
-        Ok(plane)
+        // The API server spends half of its startup time writing the built-in RBAC roles. `prepare`
+        // runs as the administrator and needs none of them, so it can run meanwhile.
+        let ready = control_plane.wait_until_ready(&[], &mut server, &mut etcd, deadline);
+        tokio::try_join!(ready, prepare(&control_plane.access))?;
+        Ok(control_plane)
     }
 
     async fn start_server(&mut self, etcd: &mut Server, deadline: Instant) -> Result<Server> {
@@ -106,7 +110,7 @@ impl Embedded {
         self.access.server = format!("https://127.0.0.1:{port}");
         let port = format!("--secure-port={port}");
         let mut server =
-            self.spawn("kube-apiserver", &[self.profile.server(), vec![&port]].concat())?;
+            self.spawn("kube-apiserver", &[self.profile.api_server_flags(), vec![&port]].concat())?;
         let roles = ["poststarthook/rbac/bootstrap-roles"];
         self.wait_until_ready(&roles, &mut server, etcd, deadline).await?;
         Ok(server)
@@ -114,91 +118,96 @@ impl Embedded {
 
     async fn wait_until_ready(
         &self,
-        but_for: &[&str],
+        excluded_checks: &[&str],
         server: &mut Server,
         etcd: &mut Server,
         deadline: Instant,
     ) -> Result<()> {
         let client = self.access.client("default")?;
-        while !is_ready(&client, but_for).await {
-            self.wait_a_moment(server, deadline).await?;
-            self.is_well(etcd, deadline)?;
+        while !is_ready(&client, excluded_checks).await {
+            self.pause(server, deadline).await?;
+            self.ensure_still_starting(etcd, deadline)?;
         }
         Ok(())
     }
 
-    /// Starts the profile's controllers, of which the garbage collector is always one. `more` are
-    /// flags for their manager. If a call is dropped, the next waits for the same processes.
-    pub async fn start_controllers(&self, more: &[&str]) -> Result<()> {
+    /// Starts the profile's controllers, which always include the garbage collector. `extra_flags`
+    /// go to kube-controller-manager. If this future is dropped, the next call waits for the same
+    /// processes.
+    pub async fn start_controllers(&self, extra_flags: &[&str]) -> Result<()> {
         let mut servers = self.controllers.lock().await;
         if servers.is_empty() {
             self.access.write_kubeconfig(&self.folder.join("controllers.kubeconfig"), "default")?;
-            let own = [&self.profile.controllers(), more].concat();
-            servers.push(self.spawn("kube-controller-manager", &own)?);
+            let all_flags = [&self.profile.controller_manager_flags(), extra_flags].concat();
+            servers.push(self.spawn("kube-controller-manager", &all_flags)?);
             if let Profile::Full { .. } = self.profile {
-                servers.push(self.spawn("kube-scheduler", flags::CLIENT)?);
+                servers.push(self.spawn("kube-scheduler", flags::COMMON_CONTROLLER_FLAGS)?);
             }
         }
+        // The controllers are running once they have created the default service account.
         let accounts = kube::Api::<k8s_openapi::api::core::v1::ServiceAccount>::default_namespaced(
             self.access.client("default")?,
         );
-        let deadline = Instant::now() + TIME_TO_START;
+        let deadline = Instant::now() + START_TIMEOUT;
         while accounts.get_opt("default").await?.is_none() {
             for server in servers.iter_mut() {
-                self.wait_a_moment(server, deadline).await?;
+                self.pause(server, deadline).await?;
             }
         }
         Ok(())
     }
 
     fn spawn(&self, name: &'static str, flags: &[&str]) -> Result<Server> {
-        self.spawn_program(&self.tools.folder(&SERVER).join(name), name, flags)
+        self.spawn_program(&self.tools.folder(&KUBERNETES_SERVER).join(name), name, flags)
     }
 
     fn spawn_program(&self, program: &Path, name: &'static str, flags: &[&str]) -> Result<Server> {
         let log = self.folder.join(format!("{name}.log"));
         let log = File::create(&log).with_context(|| format!("cannot write {}", log.display()))?;
         let mut command = Command::new(program);
-        // etcd takes settings from the environment, and Go's clients would obey `HTTPS_PROXY`.
+        // Clear the environment: etcd reads settings from it, and Go clients obey `HTTPS_PROXY`.
         command.args(flags).current_dir(&self.folder).env_clear();
         command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
         match self.group.spawn(&mut command) {
             Ok(child) => Ok(Server { name, child }),
-            Err(error) => bail!("{error:#}.\n{}", self.cure()),
+            Err(error) => bail!("{error:#}.\n{}", self.redownload_advice()),
         }
     }
 
-    /// Sleeps briefly, unless `server` has died or the time is up.
-    async fn wait_a_moment(&self, server: &mut Server, deadline: Instant) -> Result<()> {
-        self.is_well(server, deadline)?;
+    /// Sleeps between two polls. Fails if `server` has exited or the deadline has passed.
+    async fn pause(&self, server: &mut Server, deadline: Instant) -> Result<()> {
+        self.ensure_still_starting(server, deadline)?;
         tokio::time::sleep(Duration::from_millis(25)).await;
         Ok(())
     }
 
-    fn is_well(&self, server: &mut Server, deadline: Instant) -> Result<()> {
-        let trouble = match server.child.try_wait()? {
+    fn ensure_still_starting(&self, server: &mut Server, deadline: Instant) -> Result<()> {
+        let problem = match server.child.try_wait()? {
             Some(status) => format!("would not start ({status})"),
-            None if Instant::now() > deadline => format!("was not ready after {TIME_TO_START:?}"),
+            None if Instant::now() > deadline => format!("was not ready after {START_TIMEOUT:?}"),
             None => return Ok(()),
         };
         let is_full = host::disk::megabytes_free(&self.folder) == Some(0);
         if is_full
-            || ["etcd", server.name].iter().any(|name| host::disk::is_the_cause(&self.log(name)))
+            || ["etcd", server.name]
+                .iter()
+                .any(|name| host::disk::mentions_full_disk(&self.log(name)))
         {
             bail!("{} has no space left in {}.", server.name, shell_quote(&self.folder));
         }
         let last = last_lines(&self.log(server.name), 8);
-        bail!("{} {trouble}. Its last lines:\n{last}\n{}", server.name, self.cure())
+        bail!("{} {problem}. Its last lines:\n{last}\n{}", server.name, self.redownload_advice())
     }
 
-    fn cure(&self) -> String {
-        let [etcd, server] = [ETCD, SERVER].map(|package| shell_quote(self.tools.folder(&package)));
+    fn redownload_advice(&self) -> String {
+        let [etcd, server] =
+            [ETCD, KUBERNETES_SERVER].map(|package| shell_quote(self.tools.folder(&package)));
         format!(
             "If the download is damaged, this makes the next run fetch it again:\n    rm -r {etcd} {server}"
         )
     }
 
-    fn lost_its_port(&self) -> bool {
+    fn port_was_taken(&self) -> bool {
         self.log("kube-apiserver").contains("address already in use")
     }
 

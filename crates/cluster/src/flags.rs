@@ -1,19 +1,22 @@
-//! How the embedded servers are set up. Each runs in the cluster's folder, so paths are relative.
+//! Command-line flags for the processes of the embedded cluster (etcd and the Kubernetes control
+//! plane, run as child processes). Each runs in the cluster's folder, so paths are relative.
 
 use std::path::PathBuf;
 
+/// How much of a control plane to run.
 #[derive(Clone)]
 pub enum Profile {
-    /// The least that the drills need, so that it starts fast.
-    Lean,
-    /// As kubeadm sets up kind's control plane, less the kubelet: client certificates, the watch
-    /// cache, the scheduler and every controller. It is for testing the drills where kind cannot
-    /// run. Streaming lists from the watch cache need this `etcd` to be 3.5.13 or later.
+    /// Only what the exercises need, so that it starts fast.
+    Minimal,
+    /// The control plane as kubeadm configures it in kind, without the kubelet: client
+    /// certificates, the watch cache, the scheduler and every controller. It is for testing the
+    /// exercises where kind cannot run. Streaming lists from the watch cache need `etcd` to be
+    /// 3.5.13 or later.
     Full { etcd: PathBuf },
 }
 
-/// etcd reads `host:port` as the name of a socket file in its working folder. A relative name
-/// also keeps clear of the limit on the length of a socket's path.
+/// etcd treats `unix://host:port` as the name of a socket file in its working folder. A relative
+/// name also avoids the length limit on socket paths.
 pub const ETCD_SOCKET: &str = "etcd.sock:0";
 
 pub const ETCD: &[&str] = &[
@@ -25,12 +28,12 @@ pub const ETCD: &[&str] = &[
     "--listen-peer-urls=unix://peer.sock:0",
     "--initial-advertise-peer-urls=unix://peer.sock:0",
     "--initial-cluster=default=unix://peer.sock:0",
-    // A lone member still waits for an election before it serves.
+    // Even a single etcd member waits for an election before it serves, so make that short.
     "--heartbeat-interval=20",
     "--election-timeout=100",
 ];
 
-const SERVER: &[&str] = &[
+const API_SERVER: &[&str] = &[
     "--etcd-servers=unix://etcd.sock:0",
     "--bind-address=127.0.0.1",
     "--advertise-address=127.0.0.1",
@@ -49,29 +52,30 @@ const SERVER: &[&str] = &[
     "--service-account-issuer=https://kubernetes.default.svc.cluster.local",
 ];
 
-/// For the controller manager and the scheduler alike.
-pub const CLIENT: &[&str] =
+/// The flags that kube-controller-manager and kube-scheduler share.
+pub const COMMON_CONTROLLER_FLAGS: &[&str] =
     &["--kubeconfig=controllers.kubeconfig", "--leader-elect=false", "--secure-port=0"];
 
 impl Profile {
-    pub fn server(&self) -> Vec<&'static str> {
-        let own: &[&str] = match self {
-            Self::Lean => &[
+    pub fn api_server_flags(&self) -> Vec<&'static str> {
+        let specific: &[&str] = match self {
+            Self::Minimal => &[
                 "--token-auth-file=tokens.csv",
                 // With conda-forge's etcd and the watch cache, streaming lists fail.
                 "--watch-cache=false",
-                // Its queues would add waits that no drill asked for.
+                // Priority and fairness queues requests, which would add delays that no test
+                // planned.
                 "--enable-priority-and-fairness=false",
             ],
             Self::Full { .. } => &["--client-ca-file=authority.crt"],
         };
-        [SERVER, own].concat()
+        [API_SERVER, specific].concat()
     }
 
-    pub fn controllers(&self) -> Vec<&'static str> {
-        let own: &[&str] = match self {
-            // Each further `--controllers` adds to these.
-            Self::Lean => &["--controllers=garbagecollector,namespace,serviceaccount"],
+    pub fn controller_manager_flags(&self) -> Vec<&'static str> {
+        let specific: &[&str] = match self {
+            // A caller can enable more with another `--controllers` flag.
+            Self::Minimal => &["--controllers=garbagecollector,namespace,serviceaccount"],
             Self::Full { .. } => &[
                 "--controllers=*,bootstrapsigner,tokencleaner",
                 "--use-service-account-credentials",
@@ -83,6 +87,6 @@ impl Profile {
                 "--flex-volume-plugin-dir=volume-plugins",
             ],
         };
-        [CLIENT, own].concat()
+        [COMMON_CONTROLLER_FLAGS, specific].concat()
     }
 }

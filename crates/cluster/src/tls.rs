@@ -1,4 +1,4 @@
-//! Throwaway certificates for servers on loopback, and for their clients.
+//! Generates single-use TLS certificates for servers on loopback, and for their clients.
 
 use anyhow::Result;
 use rcgen::{
@@ -14,27 +14,29 @@ pub struct Identity {
 }
 
 impl Identity {
-    /// A server's identity, from an authority that signs nothing else.
+    /// A server certificate for 127.0.0.1, signed by a new authority.
     pub fn for_loopback() -> Result<Self> {
         Authority::new()?.for_loopback()
     }
 }
 
-/// P-256, which is many times quicker to check than rcgen's default. Each connection does so.
+/// Generates a P-256 key. Every connection verifies a signature, and P-256 is many times faster to
+/// verify than rcgen's default.
 pub(crate) fn new_key() -> Result<KeyPair> {
     Ok(KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?)
 }
 
-/// Makes this process's clients offer X25519 first. rustls would offer P-384, at many times the cost.
+/// Makes this process's TLS clients offer X25519 first. By default rustls offers P-384, which costs
+/// many times more CPU.
 pub(crate) fn prefer_quick_handshakes() {
     #[expect(deprecated, reason = "this is the provider that kube is built with")]
     let mut provider = rustls::crypto::ring::default_provider();
     provider.kx_groups.sort_by_key(|group| group.name() != rustls::NamedGroup::X25519);
-    // Only the first call counts.
+    // This fails harmlessly on every call after the first.
     let _ = provider.install_default();
 }
 
-/// Its key exists only in memory.
+/// A self-signed certificate authority. Its key is never written to disk.
 pub(crate) struct Authority(CertifiedIssuer<'static, KeyPair>);
 
 impl Authority {
@@ -51,7 +53,8 @@ impl Authority {
         self.sign(params, ExtendedKeyUsagePurpose::ServerAuth)
     }
 
-    /// Kubernetes reads the organisation as a group.
+    /// A client certificate for a cluster administrator. Kubernetes reads the organisation as the
+    /// user's group.
     pub fn for_admin(&self) -> Result<Identity> {
         let mut params = CertificateParams::default();
         params.distinguished_name.push(DnType::OrganizationName, "system:masters");

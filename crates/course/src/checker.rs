@@ -5,7 +5,7 @@ use cluster::{Backend, Cluster};
 use drills::Drill;
 use lab::{Program, Topology};
 use tokio::sync::OnceCell;
-use trace::{Finding, Header, Recorder, Trace, Verdict, What};
+use trace::{EventKind, Finding, Header, Recorder, Trace, Verdict};
 
 use crate::{Course, Exercise, Probe, clusters};
 
@@ -65,7 +65,7 @@ impl<'a> Checker<'a> {
             starting.as_mut().await;
             starting.take_output().expect("it has just been awaited")?;
         }
-        built.warnings.into_iter().for_each(|it| _ = recorder.record(What::Warning(it)));
+        built.warnings.into_iter().for_each(|it| _ = recorder.record(EventKind::Warning(it)));
         self.run_built(exercise, probe.label(), &built.program, seed, recorder).await
     }
 
@@ -98,7 +98,7 @@ impl<'a> Checker<'a> {
                 (ending.verdict, ending.seconds, cluster.backend.to_string())
             }
             Err(message) => {
-                recorder.record(What::Finding(does_not_compile(message)));
+                recorder.record(EventKind::Finding(does_not_compile(message)));
                 (Verdict::Fail, 0.0, String::new())
             }
         };
@@ -120,7 +120,7 @@ fn does_not_compile(message: &str) -> Finding {
     Finding {
         code: "does-not-compile".into(),
         message: "Your probe does not compile.".into(),
-        look: "Begin with the first error: the others often follow from it.".into(),
+        advice: "Begin with the first error: the others often follow from it.".into(),
         about: Vec::new(),
         output: message.trim_end().lines().map(str::to_owned).collect(),
     }

@@ -18,8 +18,8 @@ pub struct On {
 }
 
 pub async fn for_a_check(course: &Course, wanted: Option<Backend>) -> Result<Cluster> {
-    let cluster = course.home()?.for_a_check(wanted, drills::install_resources).await?;
-    match cluster.stays() {
+    let cluster = course.home()?.existing_or_temporary(wanted, drills::install_resources).await?;
+    match cluster.is_persistent() {
         true => eprintln!(
             "{DIM}Using the {} cluster that stays up until `make cluster-down`.{DIM:#}",
             cluster.backend
@@ -33,7 +33,7 @@ pub async fn for_a_check(course: &Course, wanted: Option<Backend>) -> Result<Clu
 
 /// Starts the members of `host`, or finds them up.
 pub async fn members(host: &Cluster) -> Result<()> {
-    let how = match host.members().await?.iter().all(Cluster::stays) {
+    let how = match host.members().await?.iter().all(Cluster::is_persistent) {
         true => "that stay up until `make cluster-down`",
         false => "that end with this command. `make cluster-up FLEET=1` keeps them",
     };
@@ -46,7 +46,7 @@ pub async fn full_plane(course: &Course, etcd: &Path) -> Result<Cluster> {
     let profile = Profile::Full { etcd: etcd.to_owned() };
     let cluster = Cluster::temporary(&course.tools()?, profile).await?;
     // In kind's order: its controllers are running before the course's resources exist.
-    cluster.need_controllers().await?;
+    cluster.ensure_controllers().await?;
     drills::install_resources(&cluster.access).await?;
     Ok(cluster)
 }

@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use cluster::Home;
+use cluster::ClusterStore;
 use drills::Drill;
 use host::{
     files::{entries, file_name, files_below, read},
@@ -150,8 +150,8 @@ impl Course {
         Tools::of_course(&self.root, &self.target())
     }
 
-    pub fn home(&self) -> Result<Home> {
-        Ok(Home::new(&self.state(), &self.tools()?))
+    pub fn home(&self) -> Result<ClusterStore> {
+        Ok(ClusterStore::new(&self.state(), &self.tools()?))
     }
 
     /// The files in which the starter has its gaps: the first by its path, and any others by name.

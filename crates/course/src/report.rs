@@ -5,7 +5,7 @@ use std::{collections::HashSet, path::Path};
 use host::shell_quote;
 use serde::Serialize;
 use trace::{
-    Event, Finding, Promise, Scene, Trace, Verdict, Warning, What,
+    Event, EventKind, Finding, RequirementResult, Scene, Trace, Verdict, Warning,
     terminal::{self, BOLD, DIM, GREEN, RED, YELLOW},
     text::{clip, count, printable},
 };
@@ -59,10 +59,9 @@ pub fn verdict(trace: &Trace, width: usize) -> String {
 /// The promise whose trial met `finding`, unless that is the trial whose timeline is shown.
 fn trial_of<'a>(trace: &'a Trace, finding: &Finding) -> Option<&'a str> {
     let promise_after = |found: &Finding| {
-        let is_before =
-            |event: &&Event| !matches!(&event.what, What::Finding(it) if std::ptr::eq(it, found));
-        trace.events.iter().skip_while(is_before).find_map(|event| match &event.what {
-            What::Promise(promise) => Some(promise.text.as_str()),
+        let is_before = |event: &&Event| !matches!(&event.kind, EventKind::Finding(it) if std::ptr::eq(it, found));
+        trace.events.iter().skip_while(is_before).find_map(|event| match &event.kind {
+            EventKind::RequirementResult(promise) => Some(promise.text.as_str()),
             _ => None,
         })
     };
@@ -85,13 +84,13 @@ pub fn findings(trace: &Trace) -> impl Iterator<Item = &Finding> {
 /// The timeline of what went wrong, or else what was tried. Then the measurements and the warnings.
 pub fn story(trace: &Trace, width: usize) -> String {
     let scenes = if trace.header.ran() { trace::scenes(&trace.events) } else { Vec::new() };
-    let mut out = match scenes.iter().find(|scene| scene.first_flag().is_some()) {
+    let mut out = match scenes.iter().find(|scene| scene.first_flagged_line().is_some()) {
         Some(flagged) => terminal::scene(flagged, width) + "\n",
         // The list of promises says enough.
-        None if scenes.is_empty() || trace.promises().next().is_some() => String::new(),
+        None if scenes.is_empty() || trace.requirement_results().next().is_some() => String::new(),
         None => tried(trace, &scenes, width),
     };
-    let observations: String = trace.observations().map(|text| paragraph(text, width)).collect();
+    let observations: String = trace.measurements().map(|text| paragraph(text, width)).collect();
     if !observations.is_empty() {
         out += &(observations + "\n");
     }
@@ -101,7 +100,7 @@ pub fn story(trace: &Trace, width: usize) -> String {
 fn tried(trace: &Trace, scenes: &[Scene], width: usize) -> String {
     let faults = count(scenes.iter().map(|scene| scene.faults.len()).sum(), "faults");
     let mut out = format!("  Tried {}, with {faults}", count(scenes.len(), "scenes"));
-    match trace.events.iter().filter(|it| matches!(it.what, What::Schedule { .. })).count() {
+    match trace.events.iter().filter(|it| matches!(it.kind, EventKind::Schedule { .. })).count() {
         0 => out += ":\n",
         schedules => out += &format!(" and {}:\n", count(schedules, "schedules")),
     }
@@ -132,7 +131,7 @@ pub fn warnings(trace: &Trace) -> String {
 
 /// The points earned, and the points to be had. `None` unless the drill is marked in parts.
 fn score(trace: &Trace) -> Option<(u32, u32)> {
-    let marks = trace.promises().map(|it| (it.earned(), it.points));
+    let marks = trace.requirement_results().map(|it| (it.points_awarded(), it.points));
     let finished = trace.header.verdict != Verdict::Inconclusive;
     marks.reduce(|a, b| (a.0.saturating_add(b.0), a.1.saturating_add(b.1))).filter(|_| finished)
 }
@@ -140,31 +139,31 @@ fn score(trace: &Trace) -> Option<(u32, u32)> {
 /// A line for each promise of the contract, and the total.
 pub fn promises(trace: &Trace) -> String {
     let Some((earned, most)) = score(trace) else { return String::new() };
-    let line = |promise: &Promise| {
-        let Promise { text, points, chapters, kept, tried, .. } = promise;
-        let (word, earned) = (promise.outcome(), promise.earned());
-        let style = match (kept, tried) {
+    let line = |promise: &RequirementResult| {
+        let RequirementResult { text, points, chapters, met, tested, .. } = promise;
+        let (word, earned) = (promise.outcome(), promise.points_awarded());
+        let style = match (met, tested) {
             (true, _) => GREEN,
             (_, true) => RED,
             _ => DIM,
         };
         let chapters: Vec<String> = chapters.iter().map(u32::to_string).collect();
         let (text, chapters) = (printable(text), chapters.join(", "));
-        let text = if *kept || chapters.is_empty() {
+        let text = if *met || chapters.is_empty() {
             text
         } else {
             format!("{text:<38}{DIM}reread {chapters}{DIM:#}")
         };
         format!("  {style}{word:<7}{style:#} {earned:>2}/{points:<2}  {text}\n")
     };
-    let lines: String = trace.promises().map(line).collect();
+    let lines: String = trace.requirement_results().map(line).collect();
     format!("{lines}\n  {BOLD}{earned} of {most} points{BOLD:#}\n\n")
 }
 
 pub fn finding(finding: &Finding, width: usize) -> String {
     let mut out = format!("  {RED}{}{RED:#}\n", printable(&finding.code));
     out += &paragraph(&finding.message, width);
-    out += &paragraph(&finding.look, width);
+    out += &paragraph(&finding.advice, width);
     if !finding.output.is_empty() {
         out.push('\n');
     }
@@ -225,7 +224,7 @@ pub fn json(trace: &Trace, saved: Option<&Path>) -> String {
         observations: Vec<&'a str>,
         warnings: Vec<&'a Warning>,
         #[serde(skip_serializing_if = "Vec::is_empty")]
-        promises: Vec<&'a Promise>,
+        promises: Vec<&'a RequirementResult>,
         #[serde(skip_serializing_if = "Option::is_none")]
         points: Option<u32>,
     }
@@ -237,7 +236,7 @@ pub fn json(trace: &Trace, saved: Option<&Path>) -> String {
         output: &'a [String],
     }
 
-    let found = trace.findings().map(|Finding { code, message, look, output, .. }| Found {
+    let found = trace.findings().map(|Finding { code, message, advice: look, output, .. }| Found {
         code,
         message,
         look,
@@ -252,9 +251,9 @@ pub fn json(trace: &Trace, saved: Option<&Path>) -> String {
         cluster: &trace.header.cluster,
         trace: saved.map(|it| it.to_string_lossy().into_owned()).unwrap_or_default(),
         findings: found.collect(),
-        observations: trace.observations().collect(),
+        observations: trace.measurements().collect(),
         warnings: trace.warnings().collect(),
-        promises: trace.promises().collect(),
+        promises: trace.requirement_results().collect(),
         points: score(trace).map(|(earned, _)| earned),
     };
     serde_json::to_string(&line).expect("plain data always serialises")

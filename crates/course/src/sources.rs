@@ -62,7 +62,7 @@ impl Expect {
 
     pub fn is_met_by(&self, trace: &Trace) -> bool {
         match (self, Self::of(trace)) {
-            (Self::SeenThrough, Some(Self::Finding(code))) => !lab::is_mishap(&code),
+            (Self::SeenThrough, Some(Self::Finding(code))) => !lab::is_generic_finding(&code),
             (Self::Each(codes), Some(Self::Finding(_))) => {
                 codes.iter().all(|code| trace.findings().any(|found| found.code == *code))
             }

@@ -41,7 +41,7 @@ fn folders(course: Option<&Course>) -> Vec<PathBuf> {
 /// Prints `error`, with advice if a full disk is its cause.
 pub fn complain(error: &anyhow::Error) {
     report::error(error);
-    if host::disk::is_the_cause(&format!("{error:#}")) {
+    if host::disk::mentions_full_disk(&format!("{error:#}")) {
         anstream::eprint!("{}", advice(Course::find().ok().as_ref()));
     }
 }

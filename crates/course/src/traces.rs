@@ -19,7 +19,7 @@ const MOST_MEGABYTES: u64 = 256;
 
 /// Saves `trace` under a name that no other run has.
 pub fn save(course: &Course, trace: &Trace) -> Result<PathBuf> {
-    host::files::private_folder(&course.traces())?;
+    host::files::create_private_folder(&course.traces())?;
     let now = SystemTime::now().duration_since(UNIX_EPOCH)?.as_secs();
     let name = format!("{:02}-{now}-{:04x}.jsonl", trace.header.exercise, fastrand::u16(..));
     let path = course.traces().join(name);

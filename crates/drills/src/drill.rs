@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use cluster::Cluster;
-use lab::{Ending, Grant, Lab, Program, Rules, Script, Setup, Topology};
+use lab::{Grant, Lab, Program, RbacRules, RunResult, Script, Setup, Topology};
 use trace::Recorder;
 
 use crate::resources::FINALIZED;
@@ -26,18 +26,18 @@ impl Drill {
         program: &Program,
         seed: u64,
         recorder: &Recorder,
-    ) -> Result<Ending> {
+    ) -> Result<RunResult> {
         let Self { topology, grants, marks, script, .. } = *self;
-        let finalized = &FINALIZED[..];
+        let types_with_finalizers = &FINALIZED[..];
         let setup = Setup {
             topology,
             grants,
             marks,
-            finalized,
-            rules: Rules::allow_events(),
+            types_with_finalizers,
+            rules: RbacRules::allow_events(),
             // The capstone's contract says which namespaces it may read.
-            narrows: self.exercise != 28,
-            stops_floods: true,
+            restrict_namespaces: self.exercise != 28,
+            detect_hot_loops: true,
             ..Setup::default()
         };
         let lab = Lab::open(&setup, cluster, program, seed, recorder).await?;
@@ -45,7 +45,7 @@ impl Drill {
         let with_a_collector = async |lab: &Lab| {
             tokio::select! {
                 outcome = script(lab) => outcome,
-                Err(error) = lab.start_collector(cluster) => Err(error.into()),
+                Err(error) = lab.start_garbage_collector(cluster) => Err(error.into()),
             }
         };
         Ok(lab.run(with_a_collector).await)

@@ -8,7 +8,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
     CustomResourceDefinition, JSONSchemaProps,
 };
 use kube::CustomResourceExt;
-use lab::Kind;
+use lab::ResourceType;
 
 /// What every cluster gets installed.
 pub fn custom_resources() -> Vec<CustomResourceDefinition> {
@@ -51,18 +51,19 @@ pub fn definitions() -> Result<Vec<serde_json::Value>> {
 
 /// Installs them, and waits until they are served.
 pub async fn install_resources(access: &Access) -> Result<()> {
-    lab::install(access, &definitions()?)
+    lab::install_crds(access, &definitions()?)
         .await
         .context("cannot install the course's custom resources")
 }
 
 /// The kinds on which a run may leave a finalizer.
-pub(crate) static FINALIZED: LazyLock<Vec<Kind>> = LazyLock::new(|| {
-    let ours = custom_resources().into_iter().map(|CustomResourceDefinition { spec, .. }| Kind {
-        group: spec.group.into(),
-        version: spec.versions[0].name.clone().into(),
-        plural: spec.names.plural.into(),
-        namespaced: true,
-    });
-    ours.chain([Kind::v1("", "configmaps"), Kind::v1("", "pods")]).collect()
+pub(crate) static FINALIZED: LazyLock<Vec<ResourceType>> = LazyLock::new(|| {
+    let ours =
+        custom_resources().into_iter().map(|CustomResourceDefinition { spec, .. }| ResourceType {
+            group: spec.group.into(),
+            version: spec.versions[0].name.clone().into(),
+            plural: spec.names.plural.into(),
+            namespaced: true,
+        });
+    ours.chain([ResourceType::v1("", "configmaps"), ResourceType::v1("", "pods")]).collect()
 });

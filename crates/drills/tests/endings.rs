@@ -1,11 +1,11 @@
 //! How replicas end, and what a run leaves behind, with kubectl as the probe on a real cluster.
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
-use cluster::{Backend, Cluster, Home, Profile};
+use cluster::{Backend, Cluster, ClusterStore, Profile};
 use drills::{install_resources, story::*, subjects::mirrors};
 use futures::future::LocalBoxFuture;
 use host::{
-    process::Scratch,
+    process::TempFolder,
     shell_quote,
     tools::{KUBECTL, Tools},
 };
@@ -13,7 +13,7 @@ use k8s_openapi::api::core::v1::{ConfigMap, Namespace};
 use kube::{Api, ResourceExt, api::ListParams};
 use lab::Program;
 use probe::mirror::Mirror;
-use trace::{Finding, Recorder, What};
+use trace::{EventKind, Finding, Recorder};
 
 const RULE: Rule = Rule::new("test-rule", "");
 
@@ -29,44 +29,44 @@ const REPLICA: &str = r#"k get configmaps; while read -r step who; do
 
 async fn start_two(lab: &Lab) -> Outcome {
     for who in ["a", "b"] {
-        lab.set("LAB_IDENTITY", who);
+        lab.set_env("LAB_IDENTITY", who);
         lab.start_replica(who).await?;
     }
     Ok(())
 }
 
 async fn has_exited(lab: &Lab, wanted: &str) -> Outcome {
-    let is_it = |what: &What| matches!(what, What::Exited { who, .. } if who == wanted);
-    lab.eventually(RULE, async || unless(lab.find(0, is_it).is_some(), "")).await
+    let is_it = |what: &EventKind| matches!(what, EventKind::Exited { who, .. } if who == wanted);
+    lab.eventually(RULE, async || done_or(lab.find(0, is_it).is_some(), "")).await
 }
 
 async fn one_replica_is_faulted_and_killed_alone(lab: &Lab) -> Outcome {
     start_two(lab).await?;
     let gate = lab.gate(requests_for::<ConfigMap>().writes().from("a"), "a write");
-    lab.ask("create a");
+    lab.send_input("create a");
     let parked = gate.fired().await?;
     lab.kill_replica("a").await?;
-    lab.ask("create b");
-    lab.eventually(RULE, async || unless(lab.writes::<ConfigMap>(0).len() == 1, "")).await?;
+    lab.send_input("create b");
+    lab.eventually(RULE, async || done_or(lab.writes::<ConfigMap>(0).len() == 1, "")).await?;
     gate.release();
-    assert_eq!(lab.landed(parked).await?.status, 201);
+    assert_eq!(lab.wait_for_reply(parked).await?.status, 201);
     let writers: Vec<String> = lab.writes::<ConfigMap>(0).into_iter().map(|it| it.who).collect();
     assert_eq!(writers, ["b", "a"]);
 
-    let asked = lab.ask("exit a");
-    lab.give_it_time_to_err().await?;
-    assert_eq!(lab.find(asked, |what| matches!(what, What::Exited { .. })), None);
+    let asked = lab.send_input("exit a");
+    lab.wait_hold_time().await?;
+    assert_eq!(lab.find(asked, |what| matches!(what, EventKind::Exited { .. })), None);
     Ok(())
 }
 
 async fn only_the_excused_replica_may_end(lab: &Lab) -> Outcome {
     start_two(lab).await?;
     lab.allow_exit("a");
-    lab.ask("panic a");
+    lab.send_input("panic a");
     has_exited(lab, "a").await?;
-    lab.give_it_time_to_err().await?;
-    lab.ask("exit b");
-    lab.eventually(RULE, async || unless(false, "")).await
+    lab.wait_hold_time().await?;
+    lab.send_input("exit b");
+    lab.eventually(RULE, async || done_or(false, "")).await
 }
 
 async fn finalizers_are_left_in_both_namespaces(lab: &Lab) -> Outcome {
@@ -75,7 +75,7 @@ async fn finalizers_are_left_in_both_namespaces(lab: &Lab) -> Outcome {
     let mut mirror = mirrors::new_mirror(lab, &copy);
     mirror.metadata.finalizers = copy.metadata.finalizers.clone();
     lab.create(mirror).await?;
-    lab.elsewhere().create(copy).await.map(drop)
+    lab.second_namespace().create(copy).await.map(drop)
 }
 
 async fn findings(
@@ -85,12 +85,13 @@ async fn findings(
 ) -> anyhow::Result<Vec<Finding>> {
     let kubectl = shell_quote(tools.program(&KUBECTL).await?);
     let program = Program::Shell(format!("k() {{ {kubectl} \"$@\"; }}; {REPLICA}"));
-    const GRANTS: &[Grant] = &[Grant::CONFIG_MAPS, Grant::CONFIG_MAPS.elsewhere()];
-    let drill = Drill { exercise: 0, topology: Topology::One, grants: GRANTS, marks: &[], script };
+    const GRANTS: &[Grant] = &[Grant::CONFIG_MAPS, Grant::CONFIG_MAPS.in_second_namespace()];
+    let drill =
+        Drill { exercise: 0, topology: Topology::Single, grants: GRANTS, marks: &[], script };
     let recorder = Recorder::default();
     drill.run(cluster, &program, 1, &recorder).await?;
-    let finding = |event: &trace::Event| match &event.what {
-        What::Finding(finding) => Some(finding.clone()),
+    let finding = |event: &trace::Event| match &event.kind {
+        EventKind::Finding(finding) => Some(finding.clone()),
         _ => None,
     };
     Ok(recorder.read(|events| events.iter().filter_map(finding).collect()))
@@ -99,7 +100,7 @@ async fn findings(
 #[tokio::test(flavor = "multi_thread")]
 async fn replicas_end_one_at_a_time() -> anyhow::Result<()> {
     let tools = Tools::from_env()?;
-    let cluster = Cluster::temporary(&tools, Profile::Lean).await?;
+    let cluster = Cluster::temporary(&tools, Profile::Minimal).await?;
     let script: Script = |lab| Box::pin(one_replica_is_faulted_and_killed_alone(lab));
     assert_eq!(findings(&tools, &cluster, script).await?, []);
 
@@ -113,8 +114,8 @@ async fn replicas_end_one_at_a_time() -> anyhow::Result<()> {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_run_leaves_no_finalizer_to_keep_its_namespaces() -> anyhow::Result<()> {
-    let (tools, folder) = (Tools::from_env()?, Scratch::new()?);
-    let home = Home::new(folder.path(), &tools);
+    let (tools, folder) = (Tools::from_env()?, TempFolder::new()?);
+    let home = ClusterStore::new(folder.path(), &tools);
     // Nothing here may panic, or the cluster would stay.
     let look = async {
         let cluster = home.up(Some(Backend::Embedded), install_resources).await?;

@@ -10,7 +10,7 @@ use host::{
 };
 use k8s_openapi::api::core::v1::ConfigMap;
 use lab::Program;
-use trace::{Recorder, Verdict, What};
+use trace::{EventKind, Recorder, Verdict};
 
 const RULE: Rule = Rule::new("test-rule", "");
 
@@ -28,7 +28,7 @@ async fn every_verb_is_read_as_its_effect(lab: &Lab) -> Outcome {
     use Effect::{Changed, Created, Deleted, Nothing};
     lab.expect_mark(RULE, lab.start_probe().await?, &["READY"]).await?;
     for step in ["a", "b", "c", "d", "e", "f", "g", "h"] {
-        lab.expect_mark(RULE, lab.ask(step), &["DONE", step]).await?;
+        lab.expect_mark(RULE, lab.send_input(step), &["DONE", step]).await?;
     }
     let expected = [
         (Created, "x"),
@@ -61,7 +61,7 @@ async fn a_gated_write_lands_after_its_sender_is_killed(lab: &Lab) -> Outcome {
     lab.kill_probe().await?;
     assert!(lab.get::<ConfigMap>("x").await?.is_none());
     gate.release();
-    lab.eventually(RULE, async || unless(lab.reply_to(request).is_some(), "")).await?;
+    lab.eventually(RULE, async || done_or(lab.reply_to(request).is_some(), "")).await?;
     assert_eq!(effects(lab), [(Effect::Created, "x".into())]);
     Ok(())
 }
@@ -85,7 +85,7 @@ async fn a_refused_write_has_no_effect_until_the_fault_lifts(lab: &Lab) -> Outco
     refusal.fired().await?;
     assert!(lab.get::<ConfigMap>("x").await?.is_none() && effects(lab).is_empty());
     refusal.release();
-    lab.eventually(RULE, async || unless(effects(lab).len() == 1, "")).await
+    lab.eventually(RULE, async || done_or(effects(lab).len() == 1, "")).await
 }
 
 async fn an_expiry_discards_what_was_held(lab: &Lab) -> Outcome {
@@ -97,7 +97,7 @@ async fn an_expiry_discards_what_was_held(lab: &Lab) -> Outcome {
     lab.expire_watch::<ConfigMap>(held).await?;
     lab.expect_mark(RULE, started, &["DONE"]).await?;
     let delivered = lab.collect(started, |what| match what {
-        What::Delivered { name, .. } => Some(name.clone()),
+        EventKind::Delivered { name, .. } => Some(name.clone()),
         _ => None,
     });
     assert_eq!(delivered.into_iter().map(|(_, name)| name).collect::<Vec<_>>(), ["410 Expired"]);
@@ -140,12 +140,12 @@ async fn the_lab_does_what_its_drills_rely_on() {
 
     let tools = Tools::from_env().unwrap();
     let kubectl = shell_quote(tools.program(&KUBECTL).await.unwrap());
-    let cluster = Cluster::temporary(&tools, Profile::Lean).await.unwrap();
+    let cluster = Cluster::temporary(&tools, Profile::Minimal).await.unwrap();
     for pair in cases.chunks(2) {
         join_all(pair.iter().map(async |(script, probe, expected)| {
             let drill = Drill {
                 exercise: 0,
-                topology: Topology::One,
+                topology: Topology::Single,
                 grants: const { &[Grant::CONFIG_MAPS] },
                 marks: &["READY", "DONE"],
                 script: *script,
@@ -155,8 +155,8 @@ async fn the_lab_does_what_its_drills_rely_on() {
             let recorder = Recorder::default();
             let ending = drill.run(&cluster, &program, 1, &recorder).await.unwrap();
             let findings: Vec<trace::Finding> = recorder.read(|events| {
-                let finding = |event: &trace::Event| match &event.what {
-                    What::Finding(finding) => Some(finding.clone()),
+                let finding = |event: &trace::Event| match &event.kind {
+                    EventKind::Finding(finding) => Some(finding.clone()),
                     _ => None,
                 };
                 events.iter().filter_map(finding).collect()

@@ -28,7 +28,7 @@ const PROBE: &str = r#"here=$(dirname "$KUBECONFIG"); cp "$KUBECONFIG" "$here/ho
     done"#;
 
 async fn creates(lab: &Lab, cluster: &str, name: &str) -> Outcome<bool> {
-    let asked = lab.ask(&format!("{cluster} {name}"));
+    let asked = lab.send_input(&format!("{cluster} {name}"));
     Ok(lab.expect_mark(RULE, asked, &["DONE", name]).await?.1.field(1) == "yes")
 }
 
@@ -76,7 +76,7 @@ async fn each_member_is_a_cluster_of_its_own_behind_the_proxy() {
     };
     let tools = Tools::from_env().unwrap();
     let kubectl = shell_quote(tools.program(&KUBECTL).await.unwrap());
-    let host = Cluster::temporary(&tools, Profile::Lean).await.unwrap();
+    let host = Cluster::temporary(&tools, Profile::Minimal).await.unwrap();
     drills::install_resources(&host.access).await.unwrap();
 
     let program = Program::Shell(format!("k() {{ {kubectl} \"$@\"; }}; {PROBE}"));

@@ -26,7 +26,7 @@ fn server() -> &'static Cluster {
     static CLUSTER: OnceLock<Cluster> = OnceLock::new();
     let start = || {
         let runtime = tokio::runtime::Runtime::new().unwrap();
-        runtime.block_on(Cluster::temporary(&Tools::from_env().unwrap(), Profile::Lean)).unwrap()
+        runtime.block_on(Cluster::temporary(&Tools::from_env().unwrap(), Profile::Minimal)).unwrap()
     };
     CLUSTER.get_or_init(|| std::thread::spawn(start).join().unwrap())
 }
@@ -41,7 +41,7 @@ async fn verdict(script: fn(&Lab) -> LocalBoxFuture<'_, Outcome>) -> Verdict {
         while read -r words; do {kubectl} $words 2>/dev/null; echo DONE; done"#
     ));
     let marks = &["READY", "DONE"];
-    let drill = Drill { exercise: 0, topology: Topology::One, grants: GRANTS, marks, script };
+    let drill = Drill { exercise: 0, topology: Topology::Single, grants: GRANTS, marks, script };
     drill.run(cluster, &program, 1, &Recorder::default()).await.unwrap().verdict
 }
 
@@ -111,7 +111,7 @@ ends!(Pass: a_delete_with_a_body_is_a_dry_run_only_if_the_body_says_so(lab) {
 // kubectl's `create` goes through client-go's typed clients, which send protobuf.
 ends!(Pass: a_create_in_protobuf_has_its_name(lab) {
     lab.start_probe().await?;
-    lab.expect_mark(RULE, lab.ask("create configmap x"), &["DONE"]).await?;
+    lab.expect_mark(RULE, lab.send_input("create configmap x"), &["DONE"]).await?;
     let (_, create) = lab.requests(0, &requests_for::<ConfigMap>().verb(Verb::Create)).remove(0);
     assert_eq!(create.name, "x");
     Ok(())
@@ -120,40 +120,40 @@ ends!(Pass: a_create_in_protobuf_has_its_name(lab) {
 ends!(Pass: a_secret_is_in_the_history_and_its_contents_are_not(lab) {
     lab.start_probe().await?;
     let create = "create secret generic s --save-config --from-literal=k=sesame";
-    let asked = lab.ask(create);
+    let asked = lab.send_input(create);
     lab.expect_mark(RULE, asked, &["DONE"]).await?;
     let patch = r#"patch secret s --patch {"stringData":{"k":"sesame2"}}"#;
-    lab.expect_mark(RULE, lab.ask(patch), &["DONE"]).await?;
+    lab.expect_mark(RULE, lab.send_input(patch), &["DONE"]).await?;
     let refused = r#"patch secret s --type merge --patch {"immutable":"no"}"#;
-    lab.expect_mark(RULE, lab.ask(refused), &["DONE"]).await?;
+    lab.expect_mark(RULE, lab.send_input(refused), &["DONE"]).await?;
 
     let effects: Vec<Effect> = lab.writes::<Secret>(0).iter().map(|it| it.effect).collect();
     assert_eq!(effects, [Effect::Created, Effect::Changed]);
-    let not_asked = |what: &trace::What| !matches!(what, trace::What::Asked { .. });
+    let not_asked = |what: &trace::EventKind| !matches!(what, trace::EventKind::Input { .. });
     let trace = json!(lab.collect(0, |what| not_asked(what).then(|| what.clone()))).to_string();
     assert!(!trace.contains("sesame") && !trace.contains("c2VzYW1l"), "{trace}");
     Ok(())
 });
 
-const PROMISE: Promise = Promise { code: "test", text: "", points: 1, chapters: &[] };
+const PROMISE: Requirement = Requirement { code: "test", text: "", points: 1, chapters: &[] };
 
 ends!(Inconclusive: a_broken_promise_is_no_verdict_if_the_next_cannot_be_tried(lab) {
-    let broken = Trial(PROMISE, |lab| Box::pin(async { Err(lab.fail(RULE, String::new(), &[])) }));
-    let away = Trial(PROMISE, |_| Box::pin(async { Err(Stop::Inconclusive("the server is away".into())) }));
-    lab.put_to_trials(&[broken, away], |_| {}).await.map(drop)
+    let broken = RequirementTest::new(PROMISE, |lab| Box::pin(async { Err(lab.fail(RULE, String::new(), &[])) }));
+    let away = RequirementTest::new(PROMISE, |_| Box::pin(async { Err(Stop::Inconclusive("the server is away".into())) }));
+    lab.test_requirements(&[broken, away], |_| {}).await.map(drop)
 });
 
 ends!(Inconclusive: a_stall_of_the_drills_own_thread_is_seen(lab) {
-    let before = lab.say("blocks its thread");
+    let before = lab.note("blocks its thread");
     std::thread::sleep(Duration::from_secs(1));
-    lab.blame_stall_since(before)
+    lab.ensure_no_stall_since(before)
 });
 
 ends!(Inconclusive: a_stall_outranks_a_broken_rule(lab) {
     lab.never_event(RULE, |_| Some(String::new()));
-    let before = lab.say("blocks its thread");
+    let before = lab.note("blocks its thread");
     std::thread::sleep(Duration::from_secs(1));
-    lab.blame_stall_since(before)
+    lab.ensure_no_stall_since(before)
 });
 
 ends!(Fail: a_probe_that_destroys_what_the_drill_needs_is_to_blame(lab) {

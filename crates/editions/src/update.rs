@@ -11,7 +11,7 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use course::deals::{REPORT, seed_of};
-use host::files::{decode, unused};
+use host::files::{decode, unused_path};
 
 use crate::{Edition, Packed, Record, Tree, cut, manifest, record::FILE};
 
@@ -222,7 +222,7 @@ impl Update<'_> {
                     if Packed::at(&self.backup.join(&path))?
                         .is_none_or(|it| it.bytes != found.bytes) =>
                 {
-                    self.steps.push(Step::Write(unused(&self.backup.join(&path)), found))
+                    self.steps.push(Step::Write(unused_path(&self.backup.join(&path)), found))
                 }
                 Some(_) => {}
                 None => added += &format!("{path}\n"),
@@ -243,7 +243,7 @@ impl Update<'_> {
                 None => Step::Remove(self.root.join(path)),
             });
         }
-        let kept = unused(&self.backup.with_file_name("before-update"));
+        let kept = unused_path(&self.backup.with_file_name("before-update"));
         self.steps.push(Step::Rename { from: self.backup.clone(), to: kept.clone() });
         Ok(Some(kept))
     }

@@ -1,26 +1,27 @@
-//! How much room there is.
+//! Measures free and used disk space, and recognises errors that a full disk caused.
 
 use std::{fs, path::Path};
 
 const MEGABYTE: u64 = 1 << 20;
 
-/// Whether a complaint, ours or another program's, is about a full disk.
-pub fn is_the_cause(complaint: &str) -> bool {
-    let complaint = complaint.to_lowercase();
-    ["no space left", "disk quota exceeded"].iter().any(|words| complaint.contains(words))
+/// Whether an error message, from the workbook or another program, says that a disk is full.
+pub fn mentions_full_disk(message: &str) -> bool {
+    let message = message.to_lowercase();
+    ["no space left", "disk quota exceeded"].iter().any(|words| message.contains(words))
 }
 
-/// The folder itself, or the nearest above it that exists.
-pub fn existing(folder: &Path) -> &Path {
+/// Returns `folder` if it exists, and otherwise its nearest ancestor that does.
+pub fn nearest_existing(folder: &Path) -> &Path {
     folder.ancestors().find(|it| it.exists()).unwrap_or(folder)
 }
 
 pub fn megabytes_free(folder: &Path) -> Option<u64> {
-    let disk = rustix::fs::statvfs(existing(folder)).ok()?;
+    let disk = rustix::fs::statvfs(nearest_existing(folder)).ok()?;
     Some(disk.f_bavail.saturating_mul(disk.f_frsize) / MEGABYTE)
 }
 
-/// Rounded up. Links are not followed.
+/// The size of a file or a folder tree, rounded up. Symbolic links are not followed, and unreadable
+/// entries count as empty.
 pub fn megabytes_in(path: &Path) -> u64 {
     fn bytes(path: &Path) -> u64 {
         match path.symlink_metadata() {

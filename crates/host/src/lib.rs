@@ -1,16 +1,17 @@
-//! This machine: its files, the processes that we start on it, and the tools that we fetch for it.
+//! Helpers for the local machine: files, child processes, and the tools (such as etcd and kubectl)
+//! that the workbook downloads. Nothing here knows about Kubernetes objects or exercises.
 //!
-//! Whatever is started in a [`process::Group`] ends with the program that started it, however that
-//! ends.
+//! A process that is started in a [`process::ProcessGroup`] ends with the program that started it,
+//! even if that program is killed.
 //!
 //! ```
 //! # #[tokio::main] async fn main() -> anyhow::Result<()> {
-//! use host::process::{Group, Scratch};
+//! use host::process::{ProcessGroup, TempFolder};
 //!
-//! let folder = Scratch::new()?;
+//! let folder = TempFolder::new()?;
 //! let mut shell = tokio::process::Command::new("sh");
 //! shell.args(["-c", r"printf 'saved on Windows\r\n' >note"]).current_dir(folder.path());
-//! Group::new()?.output(&mut shell).await?;
+//! ProcessGroup::new()?.output(&mut shell).await?;
 //! assert_eq!(host::files::read(&folder.path().join("note"))?, "saved on Windows\n");
 //! # Ok(()) }
 //! ```
@@ -21,10 +22,12 @@ pub mod linux;
 pub mod output;
 pub mod process;
 mod progress;
-mod secret;
+mod shard;
 mod text;
+mod token;
 pub mod tools;
 
-pub use progress::announce;
-pub use secret::secret;
-pub use text::{last_lines, shard, shell_quote};
+pub use progress::show_progress;
+pub use shard::Shard;
+pub use text::{last_lines, shell_quote};
+pub use token::random_token;

@@ -1,4 +1,5 @@
-//! A folder of generated files that lists them, so that they can be told from a user's own.
+//! A folder for generated files. It keeps a list of them, so that they can be deleted later without
+//! touching files that a user put in the same folder.
 
 use std::{
     fs::{self, File, TryLockError},
@@ -10,10 +11,10 @@ use anyhow::{Context, Result, bail};
 
 use crate::files::{entries, read, replace};
 
-/// One path on each line, relative to the folder. The writer also holds a lock on this file.
-const LIST: &str = ".workbook-files";
+/// The list of generated files: one relative path on each line. It is also the folder's lock file.
+const FILE_LIST: &str = ".workbook-files";
 
-/// Only one process at a time can have a folder open.
+/// A folder of generated files. Only one process at a time can have it open.
 pub struct OutputFolder {
     path: PathBuf,
     list: File,
@@ -24,7 +25,7 @@ impl OutputFolder {
         let path = std::path::absolute(path)?;
         let failed = || format!("cannot write into {}", path.display());
         fs::create_dir_all(&path).with_context(failed)?;
-        let list = File::options().create(true).append(true).open(path.join(LIST));
+        let list = File::options().create(true).append(true).open(path.join(FILE_LIST));
         let list = list.with_context(failed)?;
         match list.try_lock() {
             Ok(()) => Ok(Self { path, list }),
@@ -35,7 +36,7 @@ impl OutputFolder {
         }
     }
 
-    /// It is absolute.
+    /// The absolute path of the folder.
     pub fn path(&self) -> &Path {
         &self.path
     }
@@ -54,9 +55,9 @@ pub fn remove_generated(folder: &Path) -> Result<()> {
     if folder.is_symlink() || !folder.is_dir() {
         return Ok(());
     }
-    if folder.join(LIST).exists() {
+    if folder.join(FILE_LIST).exists() {
         let _lock = OutputFolder::open(folder)?;
-        for name in read(&folder.join(LIST))?.lines().chain([LIST]) {
+        for name in read(&folder.join(FILE_LIST))?.lines().chain([FILE_LIST]) {
             let file = folder.join(name);
             if file.is_file() {
                 fs::remove_file(&file)

@@ -1,7 +1,9 @@
-//! Processes and folders that cannot outlive the checker, even if it is killed with SIGKILL.
+//! Child processes and temporary folders that cannot outlive this program, even if it is killed
+//! with SIGKILL.
 //!
-//! No code of ours runs after a SIGKILL, so the cleaning is left to a keeper: a small shell that
-//! waits on a pipe from us. However we end, the kernel closes the pipe and the keeper wakes.
+//! No destructor runs after SIGKILL, so the cleanup is done by a supervisor: a small shell process
+//! that blocks reading a pipe from this program. However the program ends, the kernel closes the
+//! pipe, and the supervisor cleans up.
 
 use std::{
     collections::VecDeque,
@@ -16,101 +18,108 @@ use std::{
 use anyhow::{Context, Result, bail};
 use tokio::io::{AsyncRead, AsyncReadExt};
 
-use crate::files::private_folder;
+use crate::files::create_private_folder;
 
-/// The variable by which a member's descendants are found if they leave its process group.
-const TAG: &str = "LAB_PROCESS_GROUP";
+/// An environment variable that holds a random tag for each group. It identifies descendants that
+/// have left the process group.
+const TAG_VARIABLE: &str = "LAB_PROCESS_GROUP";
 
-/// How much [`Group::output`] keeps of each stream. cargo's messages, the longest that are read
-/// whole, are far shorter, unless a build script or a macro floods them.
+/// How much of each stream [`ProcessGroup::output`] keeps. The longest output that is needed whole
+/// is cargo's, which is far shorter unless a build script or a macro prints in a loop.
 const MAX_OUTPUT_BYTES: usize = 64 << 20;
 
-/// Leads the process group and kills it, itself included. The word `stay` moves its attention
-/// from our pipe to the named one that is its standard output.
-fn group_keeper() -> String {
-    let wait = r#"if read -r word && [ "$word" = stay ]; then read -r word <&1; fi"#;
-    ["trap '' HUP INT TERM", wait, crate::linux::KILL_BY_TAG, "kill -s KILL 0"].join("\n")
+/// The script of the supervisor that leads a process group. When its stdin closes, it kills the
+/// group, including itself. If it reads `detach`, it waits instead on the [`StopPipe`], which it
+/// has as file descriptor 1.
+fn group_supervisor_script() -> String {
+    let wait = r#"if read -r word && [ "$word" = detach ]; then read -r word <&1; fi"#;
+    ["trap '' HUP INT TERM", wait, crate::linux::KILL_BY_ENV_ENTRY, "kill -s KILL 0"].join("\n")
 }
 
-/// The second try is for files that a dying server wrote during the first.
-const FOLDER_KEEPER: &str = r#"
+/// The script of the supervisor of a [`TempFolder`]. When its stdin closes, it runs the cleanup
+/// script `$2` and removes the folder `$1`. It tries twice, because an exiting server may still be
+/// writing there.
+const FOLDER_SUPERVISOR_SCRIPT: &str = r#"
 trap '' HUP INT TERM
 read -r word
 [ -z "$2" ] || (cd "$1" && eval "$2")
 rm -rf "$1" || { sleep 1; chmod -R u+rwx "$1"; rm -rf "$1"; }
 "#;
 
-fn keeper(script: &str) -> Command {
+fn supervisor(script: &str) -> Command {
     let mut command = Command::new("/bin/sh");
-    command.args(["-c", script, "workbook-keeper"]);
+    command.args(["-c", script, "workbook-supervisor"]);
     command.env_clear().env("PATH", std::env::var_os("PATH").unwrap_or_default());
     command.current_dir("/").process_group(0);
     command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
     command
 }
 
-/// Raises the limit on open files, for this process and its children, as far as is allowed. A Mac
-/// begins with 256, and a controller opens a connection for each request that it has in flight.
+/// Raises the limit on open files for this process and its children. The default on macOS is 256,
+/// which is too low because a controller opens a connection for each request in flight.
 pub fn allow_many_open_files() {
     use rustix::process::{Resource::Nofile, Rlimit, getrlimit, setrlimit};
     // The most that macOS grants.
-    const MANY: u64 = 10_240;
+    const WANTED_LIMIT: u64 = 10_240;
     let limit = getrlimit(Nofile);
-    if limit.current.is_some_and(|current| current < MANY) {
-        let current = Some(limit.maximum.map_or(MANY, |maximum| maximum.min(MANY)));
-        // `doctor` tells of a limit that stays low.
+    if limit.current.is_some_and(|current| current < WANTED_LIMIT) {
+        let current = Some(limit.maximum.map_or(WANTED_LIMIT, |maximum| maximum.min(WANTED_LIMIT)));
+        // The `doctor` command reports a limit that could not be raised.
         let _ = setrlimit(Nofile, Rlimit { current, ..limit });
     }
 }
 
-/// Sends SIGTERM to a child that has not been waited for, or to the program that it wraps.
+/// Sends SIGTERM to `child`. If `child` is a wrapper, such as a shell, the signal goes to the
+/// program inside it.
 pub fn terminate(child: &tokio::process::Child, is_a_wrapper: bool) {
     use rustix::process::{Pid, Signal, kill_process};
     let id = child.id().and_then(|id| id.try_into().ok());
-    let id = id.map(|id| if is_a_wrapper { crate::linux::innermost(id) } else { id });
-    // It may have ended by itself meanwhile.
+    let id = id.map(|id| if is_a_wrapper { crate::linux::innermost_descendant(id) } else { id });
+    // The process may have exited already.
     _ = id.and_then(Pid::from_raw).map(|id| kill_process(id, Signal::TERM));
 }
 
-/// A process group that is killed when this is dropped or the checker ends.
-pub struct Group {
-    keeper: Option<Child>,
+/// A process group that is killed when this value is dropped or this program ends.
+pub struct ProcessGroup {
+    supervisor: Option<Child>,
     id: i32,
     tag: String,
 }
 
-impl Group {
+impl ProcessGroup {
     pub fn new() -> Result<Self> {
         Self::listening_to(Stdio::null())
     }
 
-    /// A group that [`Group::stay`] can leave running, until someone uses the [`Switch`].
-    pub fn with_switch(switch: &Switch) -> Result<Self> {
-        Self::listening_to(switch.make()?.into())
+    /// A group that can be left running with [`ProcessGroup::detach`], and killed later through
+    /// `stop_pipe`.
+    pub fn with_stop_pipe(stop_pipe: &StopPipe) -> Result<Self> {
+        Self::listening_to(stop_pipe.create()?.into())
     }
 
-    fn listening_to(switch: Stdio) -> Result<Self> {
-        let tag = crate::secret()?;
-        let mut command = keeper(&group_keeper());
-        command.arg(format!("{TAG}={tag}")).stdout(switch);
-        let keeper = command.spawn().context("cannot start /bin/sh")?;
-        let id = keeper.id().try_into()?;
-        Ok(Self { keeper: Some(keeper), id, tag })
+    fn listening_to(stop_pipe: Stdio) -> Result<Self> {
+        let tag = crate::random_token()?;
+        let mut command = supervisor(&group_supervisor_script());
+        command.arg(format!("{TAG_VARIABLE}={tag}")).stdout(stop_pipe);
+        let supervisor = command.spawn().context("cannot start /bin/sh")?;
+        let id = supervisor.id().try_into()?;
+        Ok(Self { supervisor: Some(supervisor), id, tag })
     }
 
-    /// Starts `command` as a member. Call `env_clear` before this, not after.
+    /// Starts `command` in the group. This adds an environment variable, so call `env_clear` first.
     pub fn spawn(&self, command: &mut tokio::process::Command) -> Result<tokio::process::Child> {
         let program = command.as_std().get_program().to_owned();
-        let child = command.env(TAG, &self.tag).process_group(self.id).spawn();
+        let child = command.env(TAG_VARIABLE, &self.tag).process_group(self.id).spawn();
         child.with_context(|| format!("cannot start {}", program.display()))
     }
 
-    /// Runs `command` as a member, with no input, and collects the last 64 MB of each output.
+    /// Runs `command` in the group with no input, and returns the last 64 MB of its stdout and
+    /// stderr.
     pub async fn output(&self, command: &mut tokio::process::Command) -> Result<Output> {
         self.output_tail(command, MAX_OUTPUT_BYTES).await
     }
 
-    /// Like [`Group::output`], but keeps the last `bytes` of each output.
+    /// Like [`ProcessGroup::output`], but keeps the last `bytes` of each output.
     pub async fn output_tail(
         &self,
         command: &mut tokio::process::Command,
@@ -124,20 +133,20 @@ impl Group {
         Ok(Output { status, stdout, stderr })
     }
 
-    /// Lets the members run on after the checker has ended.
-    pub fn stay(mut self) -> Result<()> {
-        if let Some(mut pipe) = self.keeper.take().and_then(|keeper| keeper.stdin) {
-            pipe.write_all(b"stay\n")?;
+    /// Lets the group's processes keep running after this program ends.
+    pub fn detach(mut self) -> Result<()> {
+        if let Some(mut pipe) = self.supervisor.take().and_then(|supervisor| supervisor.stdin) {
+            pipe.write_all(b"detach\n")?;
         }
         Ok(())
     }
 }
 
-impl Drop for Group {
+impl Drop for ProcessGroup {
     fn drop(&mut self) {
-        if let Some(keeper) = &mut self.keeper {
-            // Waiting closes the pipe first, and the keeper dies with the members.
-            let _ = keeper.wait();
+        if let Some(supervisor) = &mut self.supervisor {
+            // `wait` closes the supervisor's stdin first, which makes it kill the group.
+            let _ = supervisor.wait();
         }
     }
 }
@@ -155,37 +164,37 @@ async fn tail(mut stream: impl AsyncRead + Unpin, bytes: usize) -> std::io::Resu
     }
 }
 
-/// A named pipe on which the keeper of a group that stays is listening. Unlike a saved process
-/// id, it cannot come to mean someone else's process.
-pub struct Switch(pub PathBuf);
+/// A named pipe through which a later command can stop a detached [`ProcessGroup`]. It is safer
+/// than a saved process id, which the system could reuse for an unrelated process.
+pub struct StopPipe(pub PathBuf);
 
-impl Switch {
-    fn make(&self) -> Result<File> {
-        let made = Command::new("mkfifo").args(["-m", "600"]).arg(&self.0).output();
-        let made = made.context("cannot run mkfifo")?;
-        if !made.status.success() {
-            bail!("{}", String::from_utf8_lossy(&made.stderr).trim());
+impl StopPipe {
+    fn create(&self) -> Result<File> {
+        let output = Command::new("mkfifo").args(["-m", "600"]).arg(&self.0).output();
+        let output = output.context("cannot run mkfifo")?;
+        if !output.status.success() {
+            bail!("{}", String::from_utf8_lossy(&output.stderr).trim());
         }
         Ok(OpenOptions::new().read(true).write(true).open(&self.0)?)
     }
 
-    /// Fails at once if nobody is listening.
+    /// Opens the pipe for writing. This fails immediately if no supervisor is reading it.
     fn open(&self) -> std::io::Result<File> {
         let flags = rustix::fs::OFlags::NONBLOCK.bits().cast_signed();
         OpenOptions::new().write(true).custom_flags(flags).open(&self.0)
     }
 
-    pub fn is_on(&self) -> bool {
+    pub fn group_is_running(&self) -> bool {
         self.open().is_ok()
     }
 
     /// Kills the group, if it still runs.
-    pub async fn turn_off(&self) -> Result<()> {
+    pub async fn stop_group(&self) -> Result<()> {
         if let Ok(mut pipe) = self.open() {
             pipe.write_all(b"stop\n")?;
         }
         let deadline = Instant::now() + Duration::from_secs(10);
-        while self.is_on() {
+        while self.group_is_running() {
             if Instant::now() > deadline {
                 bail!("the servers behind {} do not stop", self.0.display());
             }
@@ -195,33 +204,35 @@ impl Switch {
     }
 }
 
-/// A private temporary folder that is removed when this is dropped or the checker ends.
-pub struct Scratch {
+/// A private temporary folder that is removed when this value is dropped or this program ends.
+pub struct TempFolder {
     path: PathBuf,
-    keeper: Child,
+    supervisor: Child,
 }
 
-impl Scratch {
+impl TempFolder {
     pub fn new() -> Result<Self> {
         Self::within(&std::env::temp_dir())
     }
 
     pub fn within(parent: &Path) -> Result<Self> {
-        Self::ending_with(parent, "")
+        Self::with_cleanup_script(parent, "")
     }
 
-    /// One in which the shell runs `script`, with our environment, just before it is removed.
-    pub fn ending_with(parent: &Path, script: &str) -> Result<Self> {
-        let path =
-            std::path::absolute(parent)?.join(format!("workbook-{}", &crate::secret()?[..16]));
-        let mut keeper = keeper(FOLDER_KEEPER);
+    /// Creates a folder in `parent`. Just before it is removed, a shell runs `script` inside it,
+    /// with this program's environment.
+    pub fn with_cleanup_script(parent: &Path, script: &str) -> Result<Self> {
+        let path = std::path::absolute(parent)?
+            .join(format!("workbook-{}", &crate::random_token()?[..16]));
+        let mut supervisor = supervisor(FOLDER_SUPERVISOR_SCRIPT);
         if !script.is_empty() {
-            keeper.envs(std::env::vars_os().filter(|(name, _)| name != TAG));
+            supervisor.envs(std::env::vars_os().filter(|(name, _)| name != TAG_VARIABLE));
         }
-        let keeper = keeper.arg(&path).arg(script).spawn().context("cannot start /bin/sh")?;
-        let scratch = Self { path, keeper };
-        private_folder(&scratch.path)?;
-        Ok(scratch)
+        let supervisor =
+            supervisor.arg(&path).arg(script).spawn().context("cannot start /bin/sh")?;
+        let folder = Self { path, supervisor };
+        create_private_folder(&folder.path)?;
+        Ok(folder)
     }
 
     pub fn path(&self) -> &Path {
@@ -229,9 +240,9 @@ impl Scratch {
     }
 }
 
-impl Drop for Scratch {
+impl Drop for TempFolder {
     fn drop(&mut self) {
-        let _ = self.keeper.wait();
+        let _ = self.supervisor.wait();
     }
 }
 
@@ -243,7 +254,7 @@ mod tests {
     async fn only_the_tail_of_a_long_output_is_kept() {
         let mut shell = tokio::process::Command::new("/bin/sh");
         shell.args(["-c", "head -c 70000000 /dev/zero; echo out; echo error >&2; exit 3"]);
-        let group = Group::new().unwrap();
+        let group = ProcessGroup::new().unwrap();
         let Output { status, stdout, stderr } = group.output(&mut shell).await.unwrap();
         assert_eq!((status.code(), stdout.len(), &*stderr), (Some(3), 64 << 20, &b"error\n"[..]));
         assert!(stdout.ends_with(b"\0out\n"));

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use kube::{Client, Discovery, discovery::Scope};
-use lab::Kind;
+use lab::ResourceType;
 use serde_json::Value;
 
 /// Writes to these are no part of what a controller achieves.
@@ -21,7 +21,7 @@ pub fn is_bookkeeping(group: &str, plural: &str) -> bool {
 }
 
 struct Entry {
-    kind: Kind,
+    kind: ResourceType,
     /// As `kind` in a manifest has it.
     called: String,
     can_be_watched: bool,
@@ -55,7 +55,7 @@ impl Catalog {
         for group in discovery.groups_alphabetical() {
             let versions = group.preferred_version().into_iter().chain(group.versions());
             for (resource, can) in versions.flat_map(|version| group.versioned_resources(version)) {
-                let kind = Kind {
+                let kind = ResourceType {
                     group: resource.group.into(),
                     version: resource.version.into(),
                     plural: resource.plural.into(),
@@ -68,21 +68,21 @@ impl Catalog {
         Ok(Self(entries))
     }
 
-    pub fn called(&self, api_version: &str, called: &str) -> Result<Kind> {
+    pub fn called(&self, api_version: &str, called: &str) -> Result<ResourceType> {
         let is_it = |it: &&Entry| it.called == called && it.kind.api_version() == api_version;
         self.0.iter().find(is_it).map(|it| it.kind.clone()).with_context(|| {
             format!("the cluster serves no {called} in {api_version}. Is its definition in crds/?")
         })
     }
 
-    pub fn plural(&self, group: &str, plural: &str) -> Option<Kind> {
+    pub fn plural(&self, group: &str, plural: &str) -> Option<ResourceType> {
         let mut kinds = self.0.iter().map(|it| &it.kind);
         kinds.find(|it| it.group == group && it.plural == plural).cloned()
     }
 
     /// Each kind that can be watched, in one version.
-    pub fn all(&self) -> Vec<Kind> {
-        let mut all: Vec<Kind> = Vec::new();
+    pub fn all(&self) -> Vec<ResourceType> {
+        let mut all: Vec<ResourceType> = Vec::new();
         for Entry { kind, .. } in self.0.iter().filter(|it| it.can_be_watched) {
             if !all.iter().any(|it| it.group == kind.group && it.plural == kind.plural) {
                 all.push(kind.clone());

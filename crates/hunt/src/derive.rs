@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use trace::{
-    EventId, Request, Verb, What,
+    EventId, EventKind, Request, Verb,
     history::{Effect, History, Write},
 };
 
@@ -54,8 +54,8 @@ pub fn watches(references: &[Run]) -> Vec<Target> {
 
 /// The program's requests about the objects that it looks after.
 pub fn requests(run: &Run) -> impl Iterator<Item = (EventId, &Request)> {
-    run.trace.events.iter().enumerate().filter_map(|(id, event)| match &event.what {
-        What::Request(it)
+    run.trace.events.iter().enumerate().filter_map(|(id, event)| match &event.kind {
+        EventKind::Request(it)
             if it.verb != Verb::Other
                 && !it.dry_run
                 && !is_bookkeeping(&it.group, &it.resource) =>
@@ -71,7 +71,7 @@ pub fn effective_writes(run: &Run) -> HashMap<EventId, Write> {
     let history = History::of(&run.trace.events);
     let counts =
         |it: &Write| it.effect != Effect::Nothing && !is_bookkeeping(&it.group, &it.resource);
-    history.writes(0..history.accepted()).filter(counts).map(|it| (it.request, it)).collect()
+    history.writes(0..history.accepted_writes()).filter(counts).map(|it| (it.request, it)).collect()
 }
 
 /// The names and the label selectors that are the same in every reference.
@@ -218,9 +218,9 @@ impl<'a> Reading<'a> {
             .map(|(id, it)| (id, self.source(it)))
             .collect();
         let events =
-            self.run.phases[phase].events.clone().map(|id| (id, &self.run.trace.events[id].what));
+            self.run.phases[phase].events.clone().map(|id| (id, &self.run.trace.events[id].kind));
         let sent = events.filter_map(|(id, what)| match what {
-            What::Delivered { watch, kind, .. } if kind != "BOOKMARK" => {
+            EventKind::Delivered { watch, kind, .. } if kind != "BOOKMARK" => {
                 Some((id, watches.get(watch)?.clone()))
             }
             _ => None,

@@ -27,7 +27,7 @@ impl Progress {
     /// What is going on now.
     pub fn say(&self, doing: &str) {
         if !self.is_silent {
-            host::announce(&self.bar, trace::text::printable(doing));
+            host::show_progress(&self.bar, trace::text::printable(doing));
         }
     }
 

@@ -5,8 +5,8 @@ use std::{collections::BTreeSet, path::PathBuf, time::Duration};
 use anyhow::{Result, ensure};
 use cluster::Backend;
 use futures::future::try_join_all;
-use lab::{Kind, Program};
-use trace::{Verdict, What, text::clip};
+use lab::{Program, ResourceType};
+use trace::{EventKind, Verdict, text::clip};
 
 use crate::{
     catalog::{Catalog, is_bookkeeping},
@@ -46,7 +46,7 @@ pub struct Field<'a> {
     quarry: Quarry<'a>,
     catalog: Catalog,
     kubectl: Option<PathBuf>,
-    witnessed: Vec<Kind>,
+    witnessed: Vec<ResourceType>,
     /// The objects that the scout touched. Those that were there before it are part of the state of
     /// each run from the start, so that a missing change is not taken for a missing object.
     touched: Vec<ObjectKey>,
@@ -219,7 +219,7 @@ impl<'a> Field<'a> {
             },
         };
         if !is_shared {
-            let leases = Kind::v1("coordination.k8s.io", "leases");
+            let leases = ResourceType::v1("coordination.k8s.io", "leases");
             ground.expect_litter(self.witnessed.iter().cloned().chain([leases]));
             ground.sweep().await?;
         }
@@ -245,7 +245,7 @@ fn longest_silence<'r>(runs: impl IntoIterator<Item = &'r Run>) -> Duration {
 }
 
 /// The kinds of which an object changed, and those that the program asked about.
-fn kinds_in(run: &Run, catalog: &Catalog) -> Vec<Kind> {
+fn kinds_in(run: &Run, catalog: &Catalog) -> Vec<ResourceType> {
     let changed = run.world.lives().into_iter().map(|it| (&*it.group, &*it.resource));
     let asked = derive::requests(run).map(|(_, it)| (&*it.group, &*it.resource));
     let named = BTreeSet::from_iter(changed.chain(asked).chain([("", "pods")]));
@@ -260,8 +260,10 @@ fn reason_to_keep_apart(run: &Run) -> Option<String> {
         it.text("namespace") != home || it.object["spec"]["ports"][0]["nodePort"].is_u64()
     };
     let changed = run.world.lives().into_iter().find(is_outside);
-    let asked = run.trace.events.iter().find_map(|event| match &event.what {
-        What::Request(it) if !["", home].contains(&&*it.namespace) && it.resource != "events" => {
+    let asked = run.trace.events.iter().find_map(|event| match &event.kind {
+        EventKind::Request(it)
+            if !["", home].contains(&&*it.namespace) && it.resource != "events" =>
+        {
             Some(format!("the {} in the namespace {}", it.resource, it.namespace))
         }
         _ => None,

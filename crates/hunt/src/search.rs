@@ -43,8 +43,7 @@ pub struct Options<'a> {
     /// From the start of the hunt.
     pub budget: Option<Duration>,
     pub jobs: Option<usize>,
-    /// K and N.
-    pub shard: Option<(usize, usize)>,
+    pub shard: Option<host::Shard>,
     pub seed: u64,
     /// Whether to keep its progress to itself.
     pub is_silent: bool,
@@ -119,8 +118,8 @@ async fn search(
     let derive = || derive::plans(scenario, &field.references, kinds, seed);
     let mut plans = options.plan.clone().map_or_else(derive, |plan| vec![plan]);
     let derived = plans.len();
-    if let Some((k, n)) = options.shard {
-        plans.retain(|plan| plan.number() as usize % n == k - 1);
+    if let Some(shard) = options.shard {
+        plans.retain(|plan| shard.contains(plan.number() as usize));
     }
     report.borrow_mut().begin(derived, &plans, &field.notes)?;
     report.borrow().save_trace("reference.jsonl", &field.references[0].trace)?;

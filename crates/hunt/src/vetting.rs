@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail, ensure};
 use cluster::Backend;
 use host::last_lines;
-use trace::{Trace, Verb, What};
+use trace::{EventKind, Trace, Verb};
 
 use crate::{
     derive,
@@ -24,8 +24,8 @@ const LAST_LINES: usize = 8;
 
 /// The end of the controller's output. `trace` must be redacted, because lines are left out here.
 pub fn last_words(trace: &Trace) -> String {
-    let lines = trace.events.iter().filter_map(|event| match &event.what {
-        What::Log { line, .. } if !line.trim().is_empty() => Some(line.as_str()),
+    let lines = trace.events.iter().filter_map(|event| match &event.kind {
+        EventKind::Log { line, .. } if !line.trim().is_empty() => Some(line.as_str()),
         _ => None,
     });
     let mut lines = Vec::from_iter(lines);
@@ -50,10 +50,10 @@ pub fn last_words(trace: &Trace) -> String {
 /// References that are broken alike would agree with each other.
 pub fn refusals(run: &Run) -> Option<String> {
     let events = &run.trace.events;
-    let refused = events.iter().filter_map(|event| match &event.what {
-        What::Reply(reply) if matches!(reply.status, 400 | 403 | 405 | 415 | 422) => {
-            match &events[reply.request].what {
-                What::Request(it) if it.verb != Verb::Other => Some((it, reply)),
+    let refused = events.iter().filter_map(|event| match &event.kind {
+        EventKind::Reply(reply) if matches!(reply.status, 400 | 403 | 405 | 415 | 422) => {
+            match &events[reply.request].kind {
+                EventKind::Request(it) if it.verb != Verb::Other => Some((it, reply)),
                 _ => None,
             }
         }

@@ -1,70 +1,79 @@
-//! Puts a fault in force, and waits for it to fire.
+//! Lets a test script inject a fault into the proxy, wait until it fires, and release it. The
+//! *probe* is the program under test.
 
-use proxy::{Proxy, Recipe};
+use proxy::{FaultRule, Proxy};
 use trace::EventId;
 
-use crate::{Lab, Outcome, Rule, unless};
+use crate::{Lab, Outcome, Rule, done_or};
 
 const UNFIRED: Rule = Rule::new("never-sent", "What is it waiting for?");
 
-/// A fault in force.
-#[must_use = "a fault must be seen to fire"]
-pub struct Fault<'a> {
+/// A fault that is active in the proxy.
+#[must_use = "a test should check that its fault fired"]
+pub struct InjectedFault<'a> {
     lab: &'a Lab,
-    fault: proxy::Fault,
-    unfired: (Rule, String),
-    lifting: String,
+    handle: proxy::FaultHandle,
+    /// What to report if the fault never fires.
+    unfired_rule: Rule,
+    unfired_message: String,
+    release_note: String,
 }
 
 impl Lab {
-    pub fn inject(&self, recipe: Recipe) -> Fault<'_> {
-        let unfired = (UNFIRED, format!("Your probe had given no chance to {recipe}"));
-        Fault { lab: self, fault: self.proxy.inject(recipe), unfired, lifting: String::new() }
+    pub fn inject(&self, rule: FaultRule) -> InjectedFault<'_> {
+        InjectedFault {
+            lab: self,
+            unfired_rule: UNFIRED,
+            unfired_message: format!("Your probe had given no chance to {rule}"),
+            handle: self.proxy.inject(rule),
+            release_note: String::new(),
+        }
     }
 
-    /// For what happens to open watches at one moment, and so needs no trigger.
+    /// The proxy, for one-time actions such as interrupting the open watches.
     pub fn proxy(&self) -> &Proxy {
         &self.proxy
     }
 }
 
-impl Fault<'_> {
-    /// What the probe earns if it never gives the fault its chance.
-    pub fn or_earn(self, rule: Rule, complaint: String) -> Self {
-        Self { unfired: (rule, complaint), ..self }
+impl InjectedFault<'_> {
+    /// Sets the failure to report if the probe never sends a request that triggers the fault.
+    pub fn if_never_fired(self, rule: Rule, message: String) -> Self {
+        Self { unfired_rule: rule, unfired_message: message, ..self }
     }
 
-    /// The timeline's row for its release.
-    pub fn lifted_as(self, words: impl Into<String>) -> Self {
-        Self { lifting: words.into(), ..self }
+    /// Sets the text that the timeline shows when the fault is released.
+    pub fn with_release_note(self, text: impl Into<String>) -> Self {
+        Self { release_note: text.into(), ..self }
     }
 
     /// Waits until the fault has taken effect, and returns the first request that it hit.
     pub async fn fired(&self) -> Outcome<EventId> {
-        let (rule, complaint) = &self.unfired;
-        self.lab.eventually(*rule, async || unless(!self.hits().is_empty(), complaint)).await?;
+        let has_fired = async || done_or(!self.hits().is_empty(), &self.unfired_message);
+        self.lab.eventually(self.unfired_rule, has_fired).await?;
         Ok(self.hits()[0])
     }
 
-    /// Waits until it has fired, keeps it up for longer than any sleep of the probe's, and ends it.
-    pub async fn outlast(self) -> Outcome<EventId> {
+    /// Waits until the fault fires, keeps it active for [`Lab::hold_time`], and releases it.
+    pub async fn hold_then_release(self) -> Outcome<EventId> {
         self.fired().await?;
-        self.lab.give_it_time_to_err().await?;
+        self.lab.wait_hold_time().await?;
         Ok(self.release())
     }
 
-    /// The requests that it has hit so far. A watch counts once for each event held.
+    /// The requests on which the fault has fired. A watch appears once for each event that was
+    /// held.
     pub fn hits(&self) -> Vec<EventId> {
-        self.fault.hits()
+        self.handle.hits()
     }
 
-    /// Ends the fault, and lets go of whatever it held.
+    /// Ends the fault, and releases whatever it held.
     pub fn release(self) -> EventId {
-        self.lab.proxy.lift(&self.fault, self.lifting)
+        self.lab.proxy.lift(&self.handle, self.release_note)
     }
 
-    /// Like [`Fault::release`], with no row in the timeline.
+    /// Like [`InjectedFault::release`], with no row in the timeline.
     pub fn release_quietly(self) -> EventId {
-        self.lab.proxy.lift(&self.fault, String::new())
+        self.with_release_note("").release()
     }
 }

@@ -1,134 +1,144 @@
-//! What the probe's service account may touch.
+//! The RBAC permissions of the probe (the program under test), which runs with its own service
+//! account.
 
 use serde_json::{Value, json};
 
-use crate::Kind;
+use crate::ResourceType;
 
-/// A resource that the probe may use. The history has every change to it, whoever makes it.
+/// Permission for the probe to use one resource type. The test also watches that type, so the run's
+/// history has every change to it by any author.
 #[derive(Clone)]
 pub struct Grant {
-    pub(crate) kind: Kind,
-    pub(crate) reach: Reach,
-    /// The objects belong to other runs too, and this run's have its label.
+    pub(crate) resource: ResourceType,
+    pub(crate) scope: Scope,
+    /// Other runs have objects of this type too. This run's objects have its [`crate::RUN_LABEL`].
     pub(crate) is_shared: bool,
     pub(crate) may_write: bool,
-    pub(crate) gives_rights: bool,
+    pub(crate) gives_permissions: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Reach {
-    Home,
-    Elsewhere,
+pub(crate) enum Scope {
+    MainNamespace,
+    SecondNamespace,
     Cluster,
+    /// The run's namespace in each member cluster of a multi-cluster run.
     Members,
 }
 
 impl Grant {
     pub const CONFIG_MAPS: Self = Self::within_namespace("", "configmaps");
-    pub const NODES: Self = Self::to(Kind::v1("", "nodes").cluster_wide());
+    pub const NODES: Self = Self::to(ResourceType::v1("", "nodes").cluster_wide());
     pub const PODS: Self = Self::within_namespace("", "pods");
 
-    /// Every verb, on the resource and its subresources, in the run's namespace. A resource that
-    /// has no namespace is shared with other runs, and can only be read.
-    pub const fn to(kind: Kind) -> Self {
-        let reach = if kind.namespaced { Reach::Home } else { Reach::Cluster };
+    /// Allows every verb on the resource and its subresources, in the run's namespace. A
+    /// cluster-scoped resource is shared with other runs, so it is read-only.
+    pub const fn to(resource: ResourceType) -> Self {
+        let scope = if resource.namespaced { Scope::MainNamespace } else { Scope::Cluster };
         Self {
-            is_shared: !kind.namespaced,
-            may_write: kind.namespaced,
-            kind,
-            reach,
-            gives_rights: true,
+            is_shared: !resource.namespaced,
+            may_write: resource.namespaced,
+            resource,
+            scope,
+            gives_permissions: true,
         }
     }
 
-    /// No right at all, but a place in the history. Rights can come from [`crate::Setup::rules`].
-    pub const fn only_to_watch(mut self) -> Self {
-        self.gives_rights = false;
+    /// Gives no permission, and only adds the type to the history. Permissions can then come from
+    /// [`crate::Setup::rules`].
+    pub const fn history_only(mut self) -> Self {
+        self.gives_permissions = false;
         self
     }
 
-    /// Short for a grant [`to`](Self::to) a [`Kind::v1`].
+    /// Short for a grant [`to`](Self::to) a [`ResourceType::v1`].
     pub const fn within_namespace(group: &'static str, plural: &'static str) -> Self {
-        Self::to(Kind::v1(group, plural))
+        Self::to(ResourceType::v1(group, plural))
     }
 
-    /// The same right in a second namespace, which the run then gets as well.
-    pub const fn elsewhere(mut self) -> Self {
-        self.reach = Reach::Elsewhere;
+    /// Moves the grant to a second namespace, which is then created for the run.
+    pub const fn in_second_namespace(mut self) -> Self {
+        self.scope = Scope::SecondNamespace;
         self
     }
 
-    /// The same right in the run's namespace of each member, and not of the host.
+    /// Moves the grant to the run's namespace in each member cluster.
     pub const fn in_members(mut self) -> Self {
-        self.reach = Reach::Members;
+        self.scope = Scope::Members;
         self
     }
 
-    /// Every verb on a resource that is shared. The script must keep the probe off other runs' objects.
-    pub const fn to_write(mut self) -> Self {
+    /// Allows writes to a cluster-scoped resource. The test script must keep the probe away from
+    /// other runs' objects.
+    pub const fn writable(mut self) -> Self {
         self.may_write = true;
         self
     }
 
-    /// Every verb on every object. Only for a run that has a cluster to itself.
+    /// Allows every verb on every object of the type. Use it only in a run that has a whole cluster
+    /// to itself.
     pub const fn everywhere(mut self) -> Self {
-        (self.reach, self.is_shared, self.may_write) = (Reach::Cluster, false, true);
+        (self.scope, self.is_shared, self.may_write) = (Scope::Cluster, false, true);
         self
     }
 
-    /// The path of the collection in `namespace`, if this gives a right to it there.
+    /// The URL path of the collection in `namespace`, if this grant covers the run's main
+    /// namespace.
     pub fn path(&self, namespace: &str) -> Option<String> {
-        (self.gives_rights && matches!(self.reach, Reach::Home | Reach::Cluster))
-            .then(|| self.kind.requests(namespace).url_path)
+        (self.gives_permissions && matches!(self.scope, Scope::MainNamespace | Scope::Cluster))
+            .then(|| self.resource.request_builder(namespace).url_path)
     }
 
     pub(crate) fn rule(&self) -> Value {
         let resources =
-            ["", "/status", "/finalizers"].map(|part| format!("{}{part}", self.kind.plural));
+            ["", "/status", "/finalizers"].map(|part| format!("{}{part}", self.resource.plural));
         let verbs = if self.may_write { &["*"][..] } else { &["get", "list", "watch"] };
-        json!({ "apiGroups": [self.kind.group], "resources": resources, "verbs": verbs })
+        json!({ "apiGroups": [self.resource.group], "resources": resources, "verbs": verbs })
     }
 }
 
-/// Rights beyond the grants, as the `rules` of a Role and of a ClusterRole have them.
+/// RBAC rules in addition to the grants: those of a Role in the run's namespace, and those of a
+/// ClusterRole.
 #[derive(Clone, Default)]
-pub struct Rules {
+pub struct RbacRules {
     pub in_the_namespace: Vec<Value>,
     pub everywhere: Vec<Value>,
 }
 
-impl Rules {
+impl RbacRules {
     pub fn allow_all() -> Self {
         let resources = json!({ "apiGroups": ["*"], "resources": ["*"], "verbs": ["*"] });
         let paths = json!({ "nonResourceURLs": ["*"], "verbs": ["*"] });
         Self { everywhere: vec![resources, paths], ..Self::default() }
     }
 
-    /// The right to send Events. Those about a cluster-scoped object go to another namespace.
+    /// Allows sending Events in any namespace, because those about a cluster-scoped object go to
+    /// `default`.
     pub fn allow_events() -> Self {
         let (groups, verbs) = (["", "events.k8s.io"], ["create", "patch", "update"]);
         let rule = json!({ "apiGroups": groups, "resources": ["events"], "verbs": verbs });
         Self { everywhere: vec![rule], ..Self::default() }
     }
 
-    /// Adds the right to list and watch, in all namespaces, each kind that is granted in two.
-    pub(crate) fn for_sifting(mut self, grants: &[Grant]) -> Self {
-        for Grant { kind, .. } in
-            grants.iter().filter(|it| it.reach == Reach::Elsewhere && it.gives_rights)
+    /// Allows cluster-wide lists and watches of each type that is granted in the second namespace.
+    /// To show the probe two namespaces, the proxy reads all of them and filters the result.
+    pub(crate) fn with_cluster_wide_reads(mut self, grants: &[Grant]) -> Self {
+        for Grant { resource, .. } in
+            grants.iter().filter(|it| it.scope == Scope::SecondNamespace && it.gives_permissions)
         {
             let verbs = ["list", "watch"];
             self.everywhere.push(
-                json!({ "apiGroups": [kind.group], "resources": [kind.plural], "verbs": verbs }),
+                json!({ "apiGroups": [resource.group], "resources": [resource.plural], "verbs": verbs }),
             );
         }
         self
     }
 
-    pub(crate) fn of(&self, reach: Reach) -> &[Value] {
-        match reach {
-            Reach::Home => &self.in_the_namespace,
-            Reach::Cluster => &self.everywhere,
-            Reach::Elsewhere | Reach::Members => &[],
+    pub(crate) fn for_scope(&self, scope: Scope) -> &[Value] {
+        match scope {
+            Scope::MainNamespace => &self.in_the_namespace,
+            Scope::Cluster => &self.everywhere,
+            Scope::SecondNamespace | Scope::Members => &[],
         }
     }
 }

@@ -1,81 +1,85 @@
-//! Notices when the checker or the server stalls, so that the probe is not blamed for it.
+//! Detects stalls of the test process or the API server, for example on an overloaded machine, so
+//! that the program under test is not blamed for a missed deadline.
 
 use std::{
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex},
     time::Duration,
 };
 
 use kube::api::GetParams;
 use serde_json::Value;
 use tokio::task::JoinHandle;
-use trace::Recorder;
+use trace::{Recorder, locked};
 
-use crate::kind::Kind;
+use crate::resource_type::ResourceType;
 
 const PERIOD: Duration = Duration::from_millis(100);
 /// A gap this long between two beats is a stall.
 const STALL: Duration = Duration::from_millis(700);
 
-struct Pulse {
+/// The beats of one periodic task. All times are on the recorder's clock.
+struct Beats {
     clock: Recorder,
-    /// The time of the last beat, and that at which the last stall ended.
-    times: Mutex<(Duration, Duration)>,
+    last_beat: Duration,
+    last_stall_ended: Duration,
 }
 
-impl Pulse {
-    fn new(clock: &Recorder) -> Self {
-        Self { clock: clock.clone(), times: Mutex::new((clock.now(), Duration::ZERO)) }
+impl Beats {
+    fn new(clock: &Recorder) -> Mutex<Self> {
+        let last_beat = clock.now();
+        Mutex::new(Self { clock: clock.clone(), last_beat, last_stall_ended: Duration::ZERO })
     }
 
-    fn beat(&self) {
-        let times = (self.clock.now(), self.steady_since());
-        *self.times.lock().unwrap_or_else(PoisonError::into_inner) = times;
+    fn beat(&mut self) {
+        self.last_stall_ended = self.stall_free_since();
+        self.last_beat = self.clock.now();
     }
 
-    fn steady_since(&self) -> Duration {
-        let (last_beat, stall_ended) = *self.times.lock().unwrap_or_else(PoisonError::into_inner);
+    fn stall_free_since(&self) -> Duration {
         let now = self.clock.now();
-        if now.saturating_sub(last_beat) > STALL { now } else { stall_ended }
+        if now.saturating_sub(self.last_beat) > STALL { now } else { self.last_stall_ended }
     }
 }
 
-/// It has two pulses. One reads an object from each server, over and over, which takes the proxy's
-/// threads, the servers and etcd. The other beats on the script's own thread.
+/// Watches two periodic tasks for gaps. One reads an object from each API server, which exercises
+/// the async runtime, the servers and etcd. The other runs on the test script's own thread.
 pub struct Heartbeat {
-    servers: Arc<Pulse>,
-    script: Pulse,
+    servers: Arc<Mutex<Beats>>,
+    script: Mutex<Beats>,
     task: JoinHandle<()>,
 }
 
 impl Heartbeat {
     pub fn start(admins: Vec<kube::Client>, recorder: &Recorder) -> Self {
-        let servers = Arc::new(Pulse::new(recorder));
-        let pulse = servers.clone();
+        let servers = Arc::new(Beats::new(recorder));
+        let beats = servers.clone();
         let task = tokio::spawn(async move {
             loop {
                 tokio::time::sleep(PERIOD).await;
-                if futures::future::try_join_all(admins.iter().map(read)).await.is_ok() {
-                    pulse.beat();
+                if futures::future::try_join_all(admins.iter().map(ping)).await.is_ok() {
+                    locked(&beats).beat();
                 }
             }
         });
-        Self { servers, script: Pulse::new(recorder), task }
+        Self { servers, script: Beats::new(recorder), task }
     }
 
-    /// One beat of the second pulse. Await it, over and over, in the task that runs the script.
-    pub async fn beat_here(&self) {
+    /// Waits for one period, and beats. Call it in a loop in the task that runs the test script.
+    pub async fn beat_on_script_thread(&self) {
         tokio::time::sleep(PERIOD).await;
-        self.script.beat();
+        locked(&self.script).beat();
     }
 
     /// The time since which nothing has stalled. During a stall, that is now.
-    pub fn steady_since(&self) -> Duration {
-        self.servers.steady_since().max(self.script.steady_since())
+    pub fn stall_free_since(&self) -> Duration {
+        locked(&self.servers).stall_free_since().max(locked(&self.script).stall_free_since())
     }
 }
 
-async fn read(admin: &kube::Client) -> anyhow::Result<Value> {
-    let request = Kind::NAMESPACES.requests("").get_metadata("default", &GetParams::default())?;
+async fn ping(admin: &kube::Client) -> anyhow::Result<Value> {
+    let request = ResourceType::NAMESPACES
+        .request_builder("")
+        .get_metadata("default", &GetParams::default())?;
     Ok(admin.request(request).await?)
 }
 

@@ -1,17 +1,19 @@
-//! Runs one program against a real cluster, under faults, and keeps the cluster's history.
+//! Runs one program against a real Kubernetes cluster, injects faults, and checks what it does.
 //!
-//! A [`Lab`] is one run: a namespace, a proxy, the program's processes, and the rules that judge
-//! them. It knows no exercise, and its objects are JSON of any [`Kind`].
+//! The program under test is called the *probe*. The test code that drives a run is the *script*. A
+//! [`Lab`] is one run: a namespace, a proxy, the probe's processes, and the invariants that they
+//! must keep. Everything is recorded in a *trace*, and each failure is a *finding* with a stable
+//! code. The crate knows no exercise, and handles objects of any [`ResourceType`] as JSON.
 //!
 //! | to | see |
 //! |---|---|
-//! | create, edit, delete and read objects, past the proxy | [`Place::objects`] |
-//! | start, question and kill the program | [`Lab::start_probe`] |
+//! | create, edit, delete and read objects, bypassing the proxy | [`NamespaceClient::objects`] |
+//! | start and kill the program | [`Lab::start_probe`] |
 //! | interfere with its requests and watches | [`Lab::inject`] |
 //! | see what it asked for, and who changed what | [`Lab::requests`], [`Lab::history`] |
-//! | say what must never happen | [`Never`], [`Lab::forbid`] |
-//! | say what must eventually happen, at the program's pace | [`Lab::eventually`] |
-//! | mark it in parts, each with a fresh start | [`Lab::put_to_trials`] |
+//! | say what must never happen | [`Invariant`], [`Lab::enforce`] |
+//! | say what must eventually happen, within a deadline | [`Lab::eventually`] |
+//! | score it on several requirements, each in a new run | [`Lab::test_requirements`] |
 //!
 //! ```
 //! # #[cfg(not(all(target_os = "linux", target_arch = "x86_64")))] fn main() {}
@@ -19,69 +21,67 @@
 //! # #[tokio::main] async fn main() -> anyhow::Result<()> {
 //! use cluster::{Cluster, Profile};
 //! use host::tools::{KUBECTL, Tools};
-//! use lab::{Grant, Lab, Never, Program, Rule, Setup};
-//! use proxy::{Action, Filter, Recipe};
+//! use lab::{Grant, Lab, Invariant, Program, Rule, Setup};
+//! use proxy::{Action, Filter, FaultRule};
 //! use trace::{Recorder, Verdict};
 //!
 //! let tools = Tools::from_env()?;
-//! let cluster = Cluster::temporary(&tools, Profile::Lean).await?;
+//! let cluster = Cluster::temporary(&tools, Profile::Minimal).await?;
 //! let kubectl = host::shell_quote(tools.program(&KUBECTL).await?);
 //! let program = Program::Shell(format!("{kubectl} create configmap x; sleep 100"));
 //!
 //! let setup = Setup { grants: &[Grant::CONFIG_MAPS], ..Setup::default() };
 //! let lab = Lab::open(&setup, &cluster, &program, 1, &Recorder::default()).await?;
-//! let ending = lab.run(async |lab| {
+//! let result = lab.run(async |lab| {
 //!     let rule = Rule::new("wrote", "It should only read.");
-//!     lab.forbid(Never::write(rule, |write| Some(format!("It wrote {}.", write.name))));
-//!     let lost = lab.inject(Recipe::new(Action::LoseReply, Filter::all().writes()));
+//!     lab.enforce(Invariant::on_writes(rule, |write| Some(format!("It wrote {}.", write.name))));
+//!     let lost = lab.inject(FaultRule::new(Action::LoseReply, Filter::all().writes()));
 //!     lab.start_probe().await?;
 //!     lost.fired().await.map(drop)
 //! });
-//! // The program never heard that its write succeeded, and the history has it all the same.
-//! assert_eq!(ending.await.verdict, Verdict::Fail);
+//! // The program never got the reply to its write, but the history has the write.
+//! assert_eq!(result.await.verdict, Verdict::Fail);
 //! # Ok(()) }
 //! ```
 
-mod definitions;
-mod ending;
-mod explaining;
+mod cleanup;
+mod crds;
+mod diagnosis;
+mod enforcement;
 mod faults;
-mod flood;
 mod grant;
 mod heartbeat;
+mod hot_loop;
+mod invariant;
 mod isolation;
-mod judge;
-mod kind;
-mod lag;
 mod member;
-mod meter;
-mod never;
+mod monitor;
+mod namespace;
 mod objects;
+mod observer;
 mod outcome;
-mod past;
 mod probes;
 mod process;
-mod promises;
-mod rules;
+mod queries;
+mod requirements;
+mod resource_type;
 mod run;
-mod space;
-mod tidying;
+mod server_delay;
+mod verdict;
 mod waiting;
-mod witness;
 
-pub use definitions::install;
-pub use ending::Ending;
-pub use faults::Fault;
-pub use grant::{Grant, Rules};
+pub use crds::install_crds;
+pub use faults::InjectedFault;
+pub use grant::{Grant, RbacRules};
+pub use invariant::{Invariant, Rule};
 pub use isolation::{isolated_command, isolating_variables, usual_kubeconfig};
-pub use judge::Ban;
-pub use kind::{Kind, items_of, name_of, version_of};
 pub use member::MemberCluster;
-pub use never::{Never, Rule};
-pub use objects::{Objects, Place};
-pub use outcome::{Outcome, Progress, Stop, unless};
-pub use probes::is_mishap;
+pub use monitor::InvariantId;
+pub use objects::{NamespaceClient, Objects, RUN_LABEL};
+pub use outcome::{Mismatch, Outcome, Progress, Stop, done_or};
+pub use probes::is_generic_finding;
 pub use process::Program;
-pub use promises::{Promise, Script, Trial, give_up_spare_turns};
+pub use requirements::{Requirement, RequirementTest, Script, disable_parallel_tests};
+pub use resource_type::{ResourceType, items_of, name_of, version_of};
 pub use run::{Lab, Setup, Topology};
-pub use space::RUN_LABEL;
+pub use verdict::RunResult;

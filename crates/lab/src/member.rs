@@ -1,4 +1,5 @@
-//! The member clusters of a fleet, and the way into each.
+//! Sets up the member clusters of a multi-cluster test run. The probe (the program under test) runs
+//! against a host cluster, and reaches each member through its own endpoint of the proxy.
 
 use std::ops::Deref;
 
@@ -8,55 +9,58 @@ use futures::future::try_join_all;
 use k8s_openapi::ByteString;
 use proxy::Proxy;
 use serde_json::json;
-use trace::{Recorder, What};
+use trace::{EventKind, Recorder};
 
-use crate::{Grant, Place, Rules, space::Space};
+use crate::{Grant, NamespaceClient, RbacRules, namespace::RunNamespace};
 
 /// The run's namespace in one member, which has the same name as on the host.
 pub struct MemberCluster {
-    place: Place,
-    pub(crate) space: Space,
-    /// For the probe. It leads through the proxy, and its token is struck out of the trace.
+    pub(crate) namespace: RunNamespace,
+    /// The kubeconfig to give to the probe. It points at the proxy, and its token is redacted from
+    /// the trace.
     pub kubeconfig: String,
 }
 
 impl Deref for MemberCluster {
-    type Target = Place;
+    type Target = NamespaceClient;
 
-    fn deref(&self) -> &Place {
-        &self.place
+    fn deref(&self) -> &NamespaceClient {
+        &self.namespace.client
     }
 }
 
 pub async fn open(
     host: &Cluster,
-    home: &Space,
+    host_namespace: &RunNamespace,
     grants: &[Grant],
-    rules: &Rules,
+    rules: &RbacRules,
     proxy: &Proxy,
     recorder: &Recorder,
 ) -> Result<Vec<MemberCluster>> {
-    recorder.record(What::Members { names: MEMBERS.map(String::from).into() });
+    recorder.record(EventKind::Members { names: MEMBERS.map(String::from).into() });
     let open = async |(name, cluster): (&'static str, &Cluster)| {
-        let (space, as_probe) = home.repeat_in(cluster, grants, rules).await?;
-        let (tls, token) = (Identity::for_loopback()?, host::secret()?);
-        let door = proxy.add_member(name, &tls.certificate, &tls.key, as_probe).await?;
-        door.admit("probe", &token);
+        let namespace = host_namespace.create_in_member(name, cluster, grants, rules).await?;
+        let (tls, token) = (Identity::for_loopback()?, host::random_token()?);
+        let endpoint = proxy
+            .add_member(name, &tls.certificate, &tls.key, namespace.probe_client.clone())
+            .await?;
+        endpoint.authorize("probe", &token);
         let credentials = Credentials::Token(token.clone());
-        let access = Access { server: door.url(), authority: tls.authority, credentials };
-        let kubeconfig = access.kubeconfig(&space.name);
-        recorder.conceal(&token);
-        recorder.conceal(&as_encoded(&token, &kubeconfig));
+        let access = Access { server: endpoint.url(), authority: tls.authority, credentials };
+        let kubeconfig = access.kubeconfig(namespace.name());
+        recorder.redact(&token);
+        recorder.redact(&token_in_base64(&token, &kubeconfig));
 
-        let place = Place::new(&space, name, recorder);
-        anyhow::Ok(MemberCluster { place, space, kubeconfig })
+        anyhow::Ok(MemberCluster { namespace, kubeconfig })
     };
     try_join_all(MEMBERS.into_iter().zip(host.members().await?).map(open)).await
 }
 
-/// The stretch of the Secret's base64 that holds `token`, for a probe that prints the Secret.
-fn as_encoded(token: &str, kubeconfig: &str) -> String {
+/// The part of the base64 form of `kubeconfig` that encodes `token`. It must be redacted too, in
+/// case the probe prints the Secret that holds the kubeconfig.
+fn token_in_base64(token: &str, kubeconfig: &str) -> String {
     let start = kubeconfig.find(token).expect("a kubeconfig holds its token");
+    // Base64 encodes three bytes at a time.
     let whole_groups = start.next_multiple_of(3)..(start + token.len()) / 3 * 3;
     let encoded = json!(ByteString(kubeconfig[whole_groups].into()));
     encoded.as_str().expect("bytes serialise as a string").to_owned()

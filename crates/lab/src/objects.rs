@@ -1,4 +1,5 @@
-//! The script's own reads and writes. They go straight to the server, so no fault touches them.
+//! The test script's own reads and writes, as the cluster's administrator. They bypass the proxy,
+//! so injected faults do not affect them. Writes are recorded in the trace (the record of the run).
 
 use std::time::{Duration, Instant};
 
@@ -9,130 +10,130 @@ use kube::{
     core::Request,
 };
 use serde_json::{Value, json};
-use trace::{Change, EventId, HOST, Recorder, Reply, Verb, What};
+use trace::{DrillWrite, EventKind, HOST, Recorder, Reply, Verb};
 
-use crate::{
-    kind::{Kind, items_of, name_of, version_of},
-    space::{RUN_LABEL, Space},
-};
+use crate::resource_type::{ResourceType, items_of, name_of, version_of};
 
-/// For how long [`Objects::create_or_merge`] tries again after it has lost a race.
-const RETRY_FOR: Duration = Duration::from_secs(30);
+/// The label on each run's namespaces, and on its cluster-scoped objects. Its value is the name of
+/// the run's main namespace.
+pub const RUN_LABEL: &str = "lab.example/run";
 
-/// One namespace of one cluster, as that cluster's administrator.
+const FIELD_MANAGER: &str = "drill";
+
+/// For how long [`Objects::create_or_merge`] retries after a conflict with another writer.
+const RETRY_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// An administrator's client for one namespace of one cluster.
 #[derive(Clone)]
-pub struct Place {
-    admin: Client,
-    /// The member that it is in, or [`HOST`].
+pub struct NamespaceClient {
+    pub(crate) admin: Client,
+    /// The name of the member cluster, or [`HOST`] for the main one.
     pub(crate) cluster: &'static str,
     pub(crate) namespace: String,
-    /// The reference that makes an object outside any namespace go when the run's namespace does.
-    owner: Value,
-    recorder: Recorder,
+    /// An owner reference to the run's namespace, so that cluster-scoped objects are deleted with
+    /// it. Null if objects are not limited to the run.
+    pub(crate) owner: Value,
+    pub(crate) recorder: Recorder,
 }
 
-impl Place {
-    pub(crate) fn new(space: &Space, cluster: &'static str, recorder: &Recorder) -> Self {
-        let (admin, namespace, owner) =
-            (space.admin.clone(), space.name.clone(), space.owner.clone());
-        Self { admin, cluster, namespace, owner, recorder: recorder.clone() }
-    }
-
-    /// For objects that have a namespace, and whose changes no trace is to show.
-    pub fn outside_a_run(admin: Client, namespace: &str) -> Self {
+impl NamespaceClient {
+    /// A client outside any run, whose writes are not recorded. Use it only for namespaced objects.
+    pub fn unrecorded(admin: Client, namespace: &str) -> Self {
         let (namespace, recorder) = (namespace.to_owned(), Recorder::default());
         Self { admin, cluster: HOST, namespace, owner: Value::Null, recorder }
     }
 
-    /// Any `namespace`, or all if it is empty. Objects that have none are taken as they come, and
-    /// not only the run's own.
-    pub fn anywhere(&self, namespace: &str) -> Self {
+    /// A client for any `namespace`, or for all if that is empty. It sees all cluster-scoped
+    /// objects, and not only the run's own.
+    pub fn in_namespace(&self, namespace: &str) -> Self {
         Self { namespace: namespace.to_owned(), owner: Value::Null, ..self.clone() }
     }
 
-    /// The name is unique, so it also serves as the value of the run's label.
+    /// The namespace's name.
     pub fn namespace(&self) -> &str {
         &self.namespace
     }
 
-    pub fn objects(&self, kind: Kind) -> Objects<'_> {
-        let requests = kind.requests(&self.namespace);
-        Objects { place: self, kind, requests, quiet: false, words: None }
+    pub fn objects(&self, resource: ResourceType) -> Objects<'_> {
+        let requests = resource.request_builder(&self.namespace);
+        Objects { client: self, resource, requests, quiet: false, caption: None }
     }
 }
 
-/// The objects of one kind in a [`Place`]. Of a kind that has no namespace, the run's own.
+/// The objects of one type in a [`NamespaceClient`]'s namespace. For a cluster-scoped type, those
+/// that have the run's label.
 pub struct Objects<'a> {
-    place: &'a Place,
-    kind: Kind,
+    client: &'a NamespaceClient,
+    resource: ResourceType,
     requests: Request,
     quiet: bool,
-    words: Option<&'a str>,
+    caption: Option<&'a str>,
 }
 
-/// A write that the trace has as under way. However it ends, even by being dropped, the trace gets
-/// a reply to it, which the history waits for.
-struct Pending<'a> {
+/// A write that has been recorded and has no reply yet. Dropping it records the reply, even if the
+/// write failed or was cancelled, because the history waits for a reply to every write.
+struct PendingWrite<'a> {
     objects: &'a Objects<'a>,
     reply: Reply,
 }
 
-impl Pending<'_> {
+impl PendingWrite<'_> {
     fn stored(mut self, object: Value) -> Value {
-        let kept = proxy::for_the_trace(&self.objects.kind.plural, object.clone());
-        (self.reply.status, self.reply.object) = (200, Some(kept));
+        let sanitized = proxy::sanitize(&self.objects.resource.plural, object.clone());
+        (self.reply.status, self.reply.object) = (200, Some(sanitized));
         object
     }
 }
 
-impl Drop for Pending<'_> {
+impl Drop for PendingWrite<'_> {
     fn drop(&mut self) {
-        self.objects.place.recorder.record(What::Reply(std::mem::take(&mut self.reply)));
+        self.objects.client.recorder.record(EventKind::Reply(std::mem::take(&mut self.reply)));
     }
 }
 
 impl<'a> Objects<'a> {
-    /// The writes get no rows in the timeline. The history has them all the same.
+    /// Leaves the writes out of the timeline. They are still in the history.
     pub fn quietly(self) -> Self {
         Self { quiet: true, ..self }
     }
 
-    /// The rows of the writes end with `words`.
-    pub fn saying(self, words: &'a str) -> Self {
-        Self { words: Some(words), ..self }
+    /// Appends `caption` to the timeline rows of the writes.
+    pub fn with_caption(self, caption: &'a str) -> Self {
+        Self { caption: Some(caption), ..self }
     }
 
-    /// Creates `object`, and returns it as stored. One that has no namespace gets the run's label.
+    /// Creates `object`, and returns it as stored. A cluster-scoped object gets the run's label and
+    /// owner reference.
     pub async fn create(&self, mut object: Value) -> Result<Value> {
-        let Place { admin, namespace, owner, .. } = self.place;
-        if !self.kind.namespaced {
+        let NamespaceClient { admin, namespace, owner, .. } = self.client;
+        if !self.resource.namespaced {
             object["metadata"]["labels"][RUN_LABEL] = namespace.as_str().into();
             match &mut object["metadata"]["ownerReferences"] {
                 Value::Array(owners) => owners.push(owner.clone()),
                 none => *none = json!([owner]),
             }
         }
-        let pending = self.announce(Verb::Create, name_of(&object));
-        Ok(pending.stored(self.kind.apply(admin, namespace, &object).await?))
+        let pending = self.record_write(Verb::Create, name_of(&object));
+        Ok(pending.stored(self.resource.apply(admin, namespace, &object).await?))
     }
 
-    /// Creates `object` as it is, or merges it into the one of that name. If someone else creates,
-    /// changes or deletes that object at the same moment, it starts again.
+    /// Creates `object` unchanged, or merges it into an existing one of that name. Retries if
+    /// another writer creates, changes or deletes the object at the same time.
     pub async fn create_or_merge(&self, object: &Value) -> Result<Value> {
-        let (name, deadline) = (name_of(object), Instant::now() + RETRY_FOR);
+        let (name, deadline) = (name_of(object), Instant::now() + RETRY_TIMEOUT);
         loop {
             let exists = !name.is_empty() && self.get(name).await?.is_some();
             let (verb, request) = if exists {
                 let params =
-                    PatchParams { field_manager: Some("drill".into()), ..Default::default() };
+                    PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..Default::default() };
                 // A manifest that was exported from a cluster has a version that is out of date.
                 let mut patch = object.clone();
                 patch["metadata"].as_object_mut().map(|it| it.remove("resourceVersion"));
                 (Verb::Patch, self.requests.patch(name, &params, &Patch::Merge(patch))?)
             } else {
-                (Verb::Create, self.requests.create(&as_drill(), object.to_string().into())?)
+                (Verb::Create, self.requests.create(&post_params(), object.to_string().into())?)
             };
-            let pending = self.announce(verb, name);
+            let pending = self.record_write(verb, name);
             match self.send(request).await {
                 Err(kube::Error::Api(status))
                     if (status.code == 409 || (exists && status.code == 404))
@@ -146,16 +147,16 @@ impl<'a> Objects<'a> {
         }
     }
 
-    /// Replaces the latest version of an object by what `change` makes of it, and returns that as
-    /// stored. `path` is its name, or its name and a subresource, as in `web/status`.
+    /// Reads an object, applies `change`, and writes it back, retrying on conflicts. Returns the
+    /// stored object. `path` is its name, or its name and a subresource, as in `web/status`.
     pub async fn edit(
         &self,
         path: &str,
         change: &dyn Fn(&Value) -> Result<Value>,
     ) -> Result<Value> {
         let name = path.split('/').next().unwrap_or_default();
-        let mut pending = self.announce(Verb::Update, name);
-        let params = as_drill();
+        let mut pending = self.record_write(Verb::Update, name);
+        let params = post_params();
         loop {
             let latest = self.send(self.requests.get(name, &GetParams::default())?).await?;
             let body = change(&latest)?.to_string().into_bytes();
@@ -164,9 +165,10 @@ impl<'a> Objects<'a> {
                 None => self.requests.replace(name, &params, body)?,
             };
             match self.send(request).await {
-                // The probe wrote between our read and our write.
+                // Another client wrote between the read and the write.
                 Err(kube::Error::Api(status)) if status.is_conflict() => {}
-                // That version is somebody else's work, so our reply must not lay claim to it.
+                // The write changed nothing. Leave the object out of the recorded reply, or the
+                // history would credit its version to this write.
                 Ok(stored) if stored == latest => {
                     pending.reply.status = 200;
                     return Ok(stored);
@@ -182,99 +184,97 @@ impl<'a> Objects<'a> {
         Ok(())
     }
 
-    /// Like [`Objects::delete`], and says whether it was there.
+    /// Like [`Objects::delete`], but returns whether the object existed.
     pub async fn delete_if_there(&self, name: &str) -> Result<bool> {
-        self.delete_with(name, &at_once()).await
+        self.delete_with(name, &DeleteParams::background().grace_period(0)).await
     }
 
-    /// Deletes an object as `params` say, and says whether it was there.
+    /// Deletes an object with `params`, and returns whether it existed.
     pub async fn delete_with(&self, name: &str, params: &DeleteParams) -> Result<bool> {
-        let pending = self.announce(Verb::Delete, name);
-        let answer = found(self.send(self.requests.delete(name, params)?).await)?;
+        let pending = self.record_write(Verb::Delete, name);
+        let answer = none_if_404(self.send(self.requests.delete(name, params)?).await)?;
         Ok(answer.map(|object| pending.stored(object)).is_some())
     }
 
-    pub(crate) async fn drop_finalizers(&self) -> Result<()> {
+    pub(crate) async fn remove_finalizers(&self) -> Result<()> {
         let none = Patch::Merge(json!({ "metadata": { "finalizers": null } }));
-        // A member has none of the host's custom resources.
-        let listed = found(self.send(self.requests.list_metadata(&self.matching(""))?).await)?;
-        for kept in listed.map(items_of).unwrap_or_default() {
-            if kept["metadata"]["finalizers"][0].is_string() {
-                let pending = self.announce(Verb::Patch, name_of(&kept));
+        // A 404 is expected in a member cluster, which does not have the host's CRDs.
+        let listed =
+            none_if_404(self.send(self.requests.list_metadata(&self.list_params(""))?).await)?;
+        for object in listed.map(items_of).unwrap_or_default() {
+            if object["metadata"]["finalizers"][0].is_string() {
+                let pending = self.record_write(Verb::Patch, name_of(&object));
                 let request =
-                    self.requests.patch(name_of(&kept), &PatchParams::default(), &none)?;
-                found(self.send(request).await)?.map(|freed| pending.stored(freed));
+                    self.requests.patch(name_of(&object), &PatchParams::default(), &none)?;
+                none_if_404(self.send(request).await)?.map(|patched| pending.stored(patched));
             }
         }
         Ok(())
     }
 
     pub async fn get(&self, name: &str) -> Result<Option<Value>> {
-        found(self.send(self.requests.get(name, &GetParams::default())?).await)
+        none_if_404(self.send(self.requests.get(name, &GetParams::default())?).await)
     }
 
-    /// Those that match a label selector, which may be empty.
+    /// Lists the objects that match a label selector, which may be empty.
     pub async fn list(&self, selector: &str) -> Result<Vec<Value>> {
-        Ok(items_of(self.send(self.requests.list(&self.matching(selector))?).await?))
+        Ok(items_of(self.send(self.requests.list(&self.list_params(selector))?).await?))
     }
 
-    /// The bytes of JSON in a list of those that match, whole or as metadata alone.
-    pub async fn size_of_list(&self, selector: &str, is_whole: bool) -> Result<usize> {
-        let params = self.matching(selector);
-        let list = if is_whole {
+    /// The size in bytes of the JSON list of matching objects, either in full or with only their
+    /// metadata.
+    pub async fn size_of_list(&self, selector: &str, full_objects: bool) -> Result<usize> {
+        let params = self.list_params(selector);
+        let list = if full_objects {
             self.requests.list(&params)
         } else {
             self.requests.list_metadata(&params)
         };
-        Ok(self.place.admin.request_text(list?).await?.len())
+        Ok(self.client.admin.request_text(list?).await?.len())
     }
 
-    /// The server's latest resourceVersion. Where the server has a watch cache, this also makes
-    /// the cache for this kind catch up, so that a request for "any version" sees our writes.
+    /// The server's latest resourceVersion. If the server has a watch cache, this also makes it
+    /// catch up, so that a later request for "any version" sees the script's writes.
     pub async fn latest_version(&self) -> Result<u64> {
         let list = self.send(self.requests.list(&ListParams::default().limit(1))?).await?;
         Ok(version_of(&list).parse()?)
     }
 
-    fn matching(&self, selector: &str) -> ListParams {
-        let is_labelled = !self.kind.namespaced && !self.place.owner.is_null();
-        let ours = is_labelled.then(|| format!("{RUN_LABEL}={}", self.place.namespace));
+    fn list_params(&self, selector: &str) -> ListParams {
+        let is_labelled = !self.resource.namespaced && !self.client.owner.is_null();
+        let run_label = is_labelled.then(|| format!("{RUN_LABEL}={}", self.client.namespace));
         let terms =
-            ours.iter().map(String::as_str).chain([selector]).filter(|term| !term.is_empty());
+            run_label.iter().map(String::as_str).chain([selector]).filter(|term| !term.is_empty());
         ListParams::default().labels(&terms.collect::<Vec<_>>().join(","))
     }
 
     async fn send(&self, request: http::Request<Vec<u8>>) -> kube::Result<Value> {
-        self.place.admin.request(request).await
+        self.client.admin.request(request).await
     }
 
-    /// The row comes before the write, or the write's own watch event could overtake it.
-    fn announce(&self, verb: Verb, name: &str) -> Pending<'_> {
-        let Place { recorder, cluster, .. } = self.place;
-        let about: EventId = recorder.record(What::Change(Change {
+    /// Records a write before it is sent, so that it precedes its own watch event in the trace.
+    fn record_write(&self, verb: Verb, name: &str) -> PendingWrite<'_> {
+        let NamespaceClient { recorder, cluster, .. } = self.client;
+        let event = recorder.record(EventKind::DrillWrite(DrillWrite {
             cluster: (*cluster).to_owned(),
             verb,
-            group: self.kind.group.to_string(),
-            resource: self.kind.plural.to_string(),
+            group: self.resource.group.to_string(),
+            resource: self.resource.plural.to_string(),
             name: name.to_owned(),
             quiet: self.quiet,
         }));
-        if let Some(words) = self.words {
-            recorder.record(What::Gloss { about, text: words.to_owned() });
+        if let Some(caption) = self.caption {
+            recorder.record(EventKind::Caption { about: event, text: caption.to_owned() });
         }
-        Pending { objects: self, reply: Reply { request: about, ..Reply::default() } }
+        PendingWrite { objects: self, reply: Reply { request: event, ..Reply::default() } }
     }
 }
 
-fn as_drill() -> PostParams {
-    PostParams { field_manager: Some("drill".into()), ..PostParams::default() }
+fn post_params() -> PostParams {
+    PostParams { field_manager: Some(FIELD_MANAGER.into()), ..PostParams::default() }
 }
 
-fn at_once() -> DeleteParams {
-    DeleteParams::background().grace_period(0)
-}
-
-fn found(answer: kube::Result<Value>) -> Result<Option<Value>> {
+fn none_if_404(answer: kube::Result<Value>) -> Result<Option<Value>> {
     match answer {
         Err(kube::Error::Api(status)) if status.code == 404 => Ok(None),
         answer => Ok(Some(answer?)),

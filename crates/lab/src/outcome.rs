@@ -1,14 +1,15 @@
-//! How a step of a script turns out.
+//! The result types of a test script and of its checks. The *probe* is the program under test.
 
 /// Why a script ended before its last line.
 #[derive(Debug)]
 pub enum Stop {
-    /// The probe earned a finding, which the lab has kept.
+    /// The probe failed. The lab has stored the finding, which says how.
     Failed,
-    /// We or the cluster stood still. The schedule was not the script's, so nothing is judged.
+    /// The test process or the cluster stalled. The timing was not what the script intended, so the
+    /// run has no verdict.
     Stalled(&'static str),
-    /// A step of ours failed. The probe is to blame only if it had broken a rule by then, as one
-    /// does that deletes what the script is about to edit.
+    /// One of the script's own steps failed. The probe is blamed only if it had already violated an
+    /// invariant, for example by deleting an object that the script was about to edit.
     Inconclusive(String),
 }
 
@@ -24,11 +25,32 @@ impl<E: Into<anyhow::Error>> From<E> for Stop {
 
 pub type Outcome<T = ()> = Result<T, Stop>;
 
-/// `Ok(())` once the state is as wanted. Until then, what is wrong with it, as a sentence in the
-/// past tense with no full stop: "The Roster still listed input-k3f".
-pub type Progress = Result<(), String>;
+/// The result of checking the cluster once: `Ok(())` if it is in the wanted state.
+pub type Progress = Result<(), Mismatch>;
 
-/// The answer of a check that has one complaint.
-pub fn unless(done: bool, complaint: impl Into<String>) -> Outcome<Progress> {
-    Ok(if done { Ok(()) } else { Err(complaint.into()) })
+/// How the cluster differs from the wanted state.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Mismatch {
+    /// A sentence in the past tense with no full stop, such as "There was no web-copy".
+    pub message: String,
+    /// The name of the object that is wrong. If it is set, a finding can describe the probe's last
+    /// write to that object: see [`crate::Rule::asks_what_triggers_reconcile`].
+    pub object: Option<String>,
+}
+
+impl Mismatch {
+    pub fn about(object: &str, message: impl Into<String>) -> Self {
+        Self { message: message.into(), object: Some(object.to_owned()) }
+    }
+}
+
+impl<S: Into<String>> From<S> for Mismatch {
+    fn from(message: S) -> Self {
+        Self { message: message.into(), object: None }
+    }
+}
+
+/// The result of a check with a single condition: success if `done`, and otherwise `mismatch`.
+pub fn done_or(done: bool, mismatch: impl Into<Mismatch>) -> Outcome<Progress> {
+    Ok(if done { Ok(()) } else { Err(mismatch.into()) })
 }

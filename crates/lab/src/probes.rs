@@ -1,15 +1,17 @@
-//! Starting, questioning and killing the probe, and the accidents that can befall any probe.
+//! Starts and stops the probe (the program under test), and detects the failures that any probe can
+//! have: crashing, never connecting, or flooding its output or the API server.
 
 use std::time::Duration;
 
-use host::files::private_folder;
-use trace::{EventId, Reply, What};
+use host::files::create_private_folder;
+use trace::{EventId, EventKind, Reply};
 
 use crate::{
     Lab, Outcome, Rule, Stop,
-    explaining::FORBIDDEN,
-    process::{Listener, MOST_LINES, Running},
-    unless,
+    diagnosis::FORBIDDEN,
+    done_or,
+    hot_loop::{SUSPICION_TIME, WINDOW},
+    process::{MAX_OUTPUT_LINES, OutputReader, ProbeProcess},
 };
 
 const NEVER_CONNECTED: Rule = Rule::new(
@@ -21,32 +23,34 @@ const PROBE_EXITED: Rule =
 const PROBE_PANICKED: Rule = Rule::new("probe-panicked", "The panic's message names the line.");
 const OUTPUT_FLOOD: Rule =
     Rule::new("output-flood", "Look for a loop that prints and never waits.");
-pub(crate) const REQUEST_FLOOD: Rule =
+const REQUEST_FLOOD: Rule =
     Rule::new("request-flood", "Look for a loop that sends and never waits.");
 
-/// Whether `code` is that of one of these accidents.
-pub fn is_mishap(code: &str) -> bool {
+/// Whether `code` is one of the failures that any probe can have, whatever the exercise.
+pub fn is_generic_finding(code: &str) -> bool {
     let all =
         [NEVER_CONNECTED, PROBE_EXITED, PROBE_PANICKED, OUTPUT_FLOOD, REQUEST_FLOOD, FORBIDDEN];
     all.iter().any(|rule| rule.code == code)
 }
 
-const TIME_TO_CONNECT: Duration = Duration::from_secs(10);
-const TIME_TO_ANSWER: Duration = Duration::from_secs(10);
-const MOST_EVENTS: usize = 200_000;
-/// The trace keeps what a write sent, and the cluster may be serving other runs.
-const MOST_MEGABYTES: usize = 64;
-const LAST_WORDS: usize = 6;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const REPLY_TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_EVENTS: usize = 200_000;
+/// A limit on the total size of request bodies. The trace stores them, and other runs may share the
+/// cluster.
+const MAX_MEGABYTES: usize = 64;
+/// How many of the probe's last log lines a finding shows.
+const LOG_LINES_SHOWN: usize = 6;
 
 impl Lab {
-    /// Sets a variable for each later start of the probe.
-    pub fn set(&self, name: &str, value: impl ToString) {
-        self.settings.borrow_mut().insert(name.to_owned(), value.to_string());
+    /// Sets an environment variable for each later start of the probe.
+    pub fn set_env(&self, name: &str, value: impl ToString) {
+        self.env.borrow_mut().insert(name.to_owned(), value.to_string());
     }
 
-    /// Sets a `LAB_*_MS` variable.
+    /// Sets an environment variable to a duration in milliseconds.
     pub fn set_timer(&self, name: &'static str, time: Duration) {
-        self.set(name, time.as_millis());
+        self.set_env(name, time.as_millis());
     }
 
     /// Starts the probe, and returns once its first request has reached the proxy.
@@ -58,115 +62,136 @@ impl Lab {
     pub async fn start_replica(&self, who: &str) -> Outcome<EventId> {
         let started = self.launch(who)?;
         let connected = async || {
-            let first = self.find(started, |what| matches!(what, What::Request(r) if r.who == who));
-            unless(first.is_some(), "Your probe had sent no request to the API server")
+            let first =
+                self.find(started, |event| matches!(event, EventKind::Request(r) if r.who == who));
+            done_or(first.is_some(), "Your probe had sent no request to the API server")
         };
-        self.wait(NEVER_CONNECTED, TIME_TO_CONNECT, connected).await?;
+        self.wait(NEVER_CONNECTED, CONNECT_TIMEOUT, connected).await?;
         Ok(started)
     }
 
-    /// Like [`Lab::start_replica`], and does not wait.
+    /// Like [`Lab::start_replica`], but does not wait for a request.
     pub fn launch(&self, who: &str) -> Outcome<EventId> {
-        let folder = self.folder.path().join(self.now().to_string());
-        private_folder(&folder.join("work"))?;
-        let token = host::secret()?;
-        self.proxy.admit(who, &token);
-        let access = self.entrance.with_token(&token);
+        let folder = self.folder.path().join(self.next_event_id().to_string());
+        create_private_folder(&folder.join("work"))?;
+        let token = host::random_token()?;
+        self.proxy.authorize(who, &token);
+        self.recorder.redact(&token);
+        let access = self.proxy_access.with_token(&token);
         access.write_kubeconfig(&folder.join("kubeconfig"), self.namespace())?;
 
-        let listener = Listener {
+        let reader = OutputReader {
             who: who.to_owned(),
-            token,
-            marks: self.marks,
-            allowance: self.output.clone(),
+            mark_keywords: self.mark_keywords,
+            lines_printed: self.lines_printed.clone(),
             recorder: self.recorder.clone(),
         };
-        let probe = Running::start(&self.program, &folder, &self.settings.borrow(), listener)?;
+        let probe = ProbeProcess::start(&self.program, &folder, &self.env.borrow(), reader)?;
         let started = probe.started;
         self.running.borrow_mut().push(probe);
         Ok(started)
     }
 
-    /// Whether the replica `who` has ended by itself, and has not been killed since.
+    /// Whether the replica `who` has exited by itself, and has not been removed by a kill since.
     pub fn has_exited(&self, who: &str) -> bool {
         self.running.borrow().iter().any(|probe| probe.who == who && probe.has_ended())
     }
 
-    /// Ends the probe with SIGKILL, and waits until the writes that it had sent have landed.
+    /// Kills the probe with SIGKILL, and waits until the server has answered the writes that it had
+    /// sent.
     pub async fn kill_probe(&self) -> Outcome {
-        self.see_repeats_out().await?;
+        self.wait_out_repeated_requests().await?;
         self.check_probes()?;
-        self.say("kills the probe");
+        self.note("kills the probe");
         for probe in self.running.take() {
             probe.kill().await;
         }
-        self.writes_landed().await
+        self.wait_for_forwarded_writes().await
     }
 
-    /// Like [`Lab::kill_probe`], for the replica `who` alone. It may have exited already, if it was
-    /// allowed to.
+    /// Like [`Lab::kill_probe`], for only the replica `who`. It may have exited already, if that
+    /// was allowed.
     pub async fn kill_replica(&self, who: &str) -> Outcome {
         self.check_probes()?;
-        let (doomed, others): (Vec<_>, _) =
+        let (targets, others): (Vec<_>, _) =
             self.running.take().into_iter().partition(|probe| probe.who == who);
         self.running.replace(others);
-        for probe in doomed {
+        for probe in targets {
             if !probe.has_ended() {
-                self.say(format!("kills {who}"));
+                self.note(format!("kills {who}"));
             }
             probe.kill().await;
         }
-        self.writes_landed().await
+        self.wait_for_forwarded_writes().await
     }
 
-    /// Sends SIGTERM to the replica `who`, which may end from now on.
+    /// Sends SIGTERM to the replica `who`, and allows it to exit.
     pub fn terminate(&self, who: &str) -> EventId {
         self.allow_exit(who);
-        let event = self.say(format!("sends SIGTERM to {who}"));
-        self.running.borrow().iter().filter(|probe| probe.who == who).for_each(Running::terminate);
+        let event = self.note(format!("sends SIGTERM to {who}"));
+        self.running
+            .borrow()
+            .iter()
+            .filter(|probe| probe.who == who)
+            .for_each(ProbeProcess::terminate);
         event
     }
 
-    /// From now on the replica `who` may end by itself, with any status or with a panic.
+    /// From now on, the replica `who` may exit by itself, with any status or with a panic.
     pub fn allow_exit(&self, who: &str) {
         let mut running = self.running.borrow_mut();
         running.iter_mut().filter(|probe| probe.who == who).for_each(|probe| probe.may_exit = true);
     }
 
-    /// Waits for the server's answer to a write that was parked, whose sender may be dead by now.
-    pub async fn landed(&self, request: EventId) -> Outcome<Reply> {
-        let answered = async {
-            loop {
-                let seen = self.now();
-                match self.reply_to(request) {
-                    Some((_, reply)) => return reply,
-                    None => self.recorder.wait_for(seen).await,
-                };
-            }
-        };
-        let silent = |_| Stop::Stalled("the API server did not answer a write");
-        tokio::time::timeout(TIME_TO_ANSWER, answered).await.map_err(silent)
+    /// Waits for the server's reply to a write that a fault had held. Its sender may have died since.
+    pub async fn wait_for_reply(&self, request: EventId) -> Outcome<Reply> {
+        let reply = self.wait_for_trace(REPLY_TIMEOUT, || self.reply_to(request)).await;
+        Ok(reply.ok_or(Stop::Stalled("the API server did not answer a write"))?.1)
     }
 
     /// Writes one line to the probe's standard input.
-    pub fn ask(&self, line: &str) -> EventId {
-        let event = self.recorder.record(What::Asked { who: "probe".into(), line: line.into() });
-        self.running.borrow().iter().for_each(|probe| probe.tell(line));
+    pub fn send_input(&self, line: &str) -> EventId {
+        let event =
+            self.recorder.record(EventKind::Input { who: "probe".into(), line: line.into() });
+        self.running.borrow().iter().for_each(|probe| probe.send_line(line));
         event
     }
 
-    /// Fails if a probe has ended by itself or run wild.
-    pub fn check_probes(&self) -> Outcome {
-        if self.output.is_spent() {
-            let message = format!("Your probe printed more than {MOST_LINES} lines.");
-            return Err(self.fail_with_last_words(OUTPUT_FLOOD, message, &[]));
+    /// Fails a probe that is in a hot loop. Otherwise returns whether it is repeating a request so
+    /// quickly that a hot loop may be starting.
+    pub(crate) fn check_for_hot_loop(&self) -> Outcome<bool> {
+        let Some(detector) = &self.hot_loop_detector else { return Ok(false) };
+        let mut detector = detector.borrow_mut();
+        self.recorder.read(|events| detector.catch_up(events));
+        if let Some(hot_loop) = &detector.detected {
+            return Err(self.fail(REQUEST_FLOOD, hot_loop.message.clone(), &[hot_loop.request]));
         }
-        if self.now() > MOST_EVENTS + self.witness.events() {
-            let message = format!("Your probe caused more than {MOST_EVENTS} requests and events.");
+        let now = self.recorder.now();
+        Ok(detector.last_suspicious_request.is_some_and(|at| now < at + SUSPICION_TIME))
+    }
+
+    /// Waits until the probe's repeated requests either stop or exceed the limit. Without this wait
+    /// before a probe is killed, a hot loop would sometimes pass a short test.
+    pub(crate) async fn wait_out_repeated_requests(&self) -> Outcome {
+        let deadline = self.recorder.now() + WINDOW;
+        while self.check_for_hot_loop()? && self.recorder.now() < deadline {
+            tokio::time::sleep(SUSPICION_TIME / 4).await;
+        }
+        Ok(())
+    }
+
+    /// Fails if a probe has exited unexpectedly, or has printed or sent too much.
+    pub fn check_probes(&self) -> Outcome {
+        if self.lines_printed.exceeds_limit() {
+            let message = format!("Your probe printed more than {MAX_OUTPUT_LINES} lines.");
+            return Err(self.fail_with_recent_logs(OUTPUT_FLOOD, message, &[]));
+        }
+        if self.next_event_id() > MAX_EVENTS + self.observer.event_count() {
+            let message = format!("Your probe caused more than {MAX_EVENTS} requests and events.");
             return Err(self.fail(REQUEST_FLOOD, message, &[]));
         }
-        if self.proxy.bytes_received() > MOST_MEGABYTES << 20 {
-            let message = format!("Your probe sent more than {MOST_MEGABYTES} MB.");
+        if self.proxy.bytes_received() > MAX_MEGABYTES << 20 {
+            let message = format!("Your probe sent more than {MAX_MEGABYTES} MB.");
             return Err(self.fail(REQUEST_FLOOD, message, &[]));
         }
         let ended = self.running.borrow().iter().find_map(|probe| {
@@ -174,31 +199,33 @@ impl Lab {
         });
         let Some((ended, started)) = ended else { return Ok(()) };
         self.check_for_panic()?;
-        let exits = self.collect(started, |what| match what {
-            What::Exited { who, status } if *who == ended => Some(status.clone()),
+        let exits = self.collect(started, |event| match event {
+            EventKind::Exited { who, status } if *who == ended => Some(status.clone()),
             _ => None,
         });
         let Some((exit, status)) = exits.first() else {
             return Err(Stop::Inconclusive("the probe's process was lost".into()));
         };
-        // A probe may rightly give up on a server that has gone away.
-        self.blame_stall_since(started)?;
+        // A probe may correctly exit if the server stalls, so a stall makes the run inconclusive.
+        self.ensure_no_stall_since(started)?;
         let message = format!("Your {ended} {status} at {{at}}, before the drill was over.");
-        Err(self.fail_with_last_words(PROBE_EXITED, message, &[*exit]))
+        Err(self.fail_with_recent_logs(PROBE_EXITED, message, &[*exit]))
     }
 
-    /// A panic in a spawned task leaves the process running, and explains whatever it then omits.
+    /// Fails if the probe has logged a panic. A panic in a spawned task leaves the process running,
+    /// and explains why it then does nothing.
     pub(crate) fn check_for_panic(&self) -> Outcome {
         let logs = self.logs();
         let is_panic = |line: &str| line.starts_with("thread '") && line.contains(" panicked at ");
         let Some(first) = logs.iter().position(|(_, line)| is_panic(line)) else { return Ok(()) };
         let lines = logs[first..].iter().map(|(_, line)| line.clone());
-        let lines = lines.take_while(|line| !line.starts_with("note: run with")).take(LAST_WORDS);
+        let lines =
+            lines.take_while(|line| !line.starts_with("note: run with")).take(LOG_LINES_SHOWN);
         let message = "Your probe panicked at {at}.".to_owned();
         Err(self.fail_with_output(PROBE_PANICKED, message, &[logs[first].0], lines.collect()))
     }
 
-    pub(crate) fn fail_with_last_words(
+    pub(crate) fn fail_with_recent_logs(
         &self,
         rule: Rule,
         message: String,
@@ -206,17 +233,17 @@ impl Lab {
     ) -> Stop {
         let mut lines: Vec<String> = self.logs().into_iter().map(|(_, line)| line).collect();
         lines.dedup();
-        let last = lines.split_off(lines.len().saturating_sub(LAST_WORDS));
+        let last = lines.split_off(lines.len().saturating_sub(LOG_LINES_SHOWN));
         self.fail_with_output(rule, message, about, last)
     }
 
-    /// What the probes that should be running have logged.
+    /// The log lines of the probes that are expected to be running.
     fn logs(&self) -> Vec<(EventId, String)> {
         let running = self.running.borrow();
-        let since = running.first().map_or(self.now(), |probe| probe.started);
+        let since = running.first().map_or(self.next_event_id(), |probe| probe.started);
         let counts = |who: &str| running.iter().any(|probe| probe.who == who && !probe.may_exit);
-        self.collect(since, |what| match what {
-            What::Log { who, line } if counts(who) && !line.is_empty() => Some(line.clone()),
+        self.collect(since, |event| match event {
+            EventKind::Log { who, line } if counts(who) && !line.is_empty() => Some(line.clone()),
             _ => None,
         })
     }

@@ -1,4 +1,4 @@
-//! One run of the probe's process: its surroundings, its output and its end.
+//! One process of the probe (the program under test): its environment, its output and its exit.
 
 use std::{
     collections::BTreeMap,
@@ -13,107 +13,108 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use host::process::Group;
+use host::process::ProcessGroup;
 use tokio::{
     io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader},
     process::Command,
     sync::{Notify, mpsc, oneshot},
     task::JoinHandle,
 };
-use trace::{EventId, Mark, Recorder, What, text};
+use trace::{EventId, EventKind, Mark, Recorder, text};
 
-use crate::isolation::{home_in, isolated_command, isolating_variables};
+use crate::isolation::{create_home, isolated_command, isolating_variables};
 
-/// The folder of sockets, beside the folder of each start.
-pub const DOORS: &str = "doors";
-pub const MOST_LINES: usize = 20_000;
-/// Past this many bytes, the rest of a line counts as further lines.
-const LONGEST_LINE: u64 = 2_000;
+/// The name of the folder of Unix sockets that lead to the proxy. It is a sibling of each process's
+/// folder.
+pub const SOCKETS_FOLDER: &str = "sockets";
+pub const MAX_OUTPUT_LINES: usize = 20_000;
+/// A longer line is split into several.
+const MAX_LINE_BYTES: u64 = 2_000;
 
-/// What a drill runs as the probe.
+/// How to run the probe.
 #[derive(Clone)]
 pub enum Program {
-    /// Runs in an empty folder, with nothing of the caller's environment.
+    /// Runs a binary in an empty folder, without the caller's environment.
     Binary(PathBuf),
-    /// Runs through `sh -c` in the caller's folder, with the caller's `PATH` and a view of their home
-    /// folder that has the lab's kubeconfig.
+    /// Runs a command with `sh -c` in the caller's folder, with the caller's `PATH`. Its home
+    /// folder mirrors the caller's, except that the kubeconfig is the test cluster's.
     Shell(String),
-    /// Runs where the loopback may not be ours. The function is given the kubeconfig, and a folder
-    /// with a socket for each of the proxy's ports, named by its number. It sets `KUBECONFIG`.
-    Confined(Confine),
+    /// Runs in a sandbox, which may have its own network namespace. The function gets the path of
+    /// the kubeconfig, and a folder with a Unix socket for each of the proxy's ports, named by port
+    /// number. It must set `KUBECONFIG`.
+    Sandboxed(SandboxCommand),
 }
 
-pub type Confine = Arc<dyn Fn(&Path, &Path) -> Result<Command> + Send + Sync>;
+pub type SandboxCommand = Arc<dyn Fn(&Path, &Path) -> Result<Command> + Send + Sync>;
 
-/// The count of lines that a run's probes have printed.
+/// The number of lines that all the probe processes of a run have printed.
 #[derive(Clone, Default)]
-pub struct Allowance(Arc<AtomicUsize>);
+pub struct LineCount(Arc<AtomicUsize>);
 
-impl Allowance {
-    pub fn is_spent(&self) -> bool {
-        self.0.load(Ordering::Relaxed) > MOST_LINES
+impl LineCount {
+    pub fn exceeds_limit(&self) -> bool {
+        self.0.load(Ordering::Relaxed) > MAX_OUTPUT_LINES
     }
 }
 
-/// Turns the probe's output into events.
+/// Records the probe's output as events in the trace.
 #[derive(Clone)]
-pub struct Listener {
+pub struct OutputReader {
     pub who: String,
-    /// Struck out of whatever the probe prints.
-    pub token: String,
-    pub marks: &'static [&'static str],
-    pub allowance: Allowance,
+    /// A line that begins with one of these words is a [`Mark`]. Any other is a log line.
+    pub mark_keywords: &'static [&'static str],
+    pub lines_printed: LineCount,
     pub recorder: Recorder,
 }
 
-impl Listener {
+impl OutputReader {
     async fn drain(self, output: impl AsyncRead + Unpin) {
         let (mut output, mut bytes) = (BufReader::new(output), Vec::new());
-        while let Ok(1..) = (&mut output).take(LONGEST_LINE).read_until(b'\n', &mut bytes).await {
-            // Past the cap we stop reading, so that a flood blocks until the probe is killed.
-            if self.allowance.0.fetch_add(1, Ordering::Relaxed) >= MOST_LINES {
+        while let Ok(1..) = (&mut output).take(MAX_LINE_BYTES).read_until(b'\n', &mut bytes).await {
+            // Over the limit, stop reading, so that the probe blocks until it is killed.
+            if self.lines_printed.0.fetch_add(1, Ordering::Relaxed) >= MAX_OUTPUT_LINES {
                 return std::future::pending().await;
             }
-            let line = String::from_utf8_lossy(&bytes).trim_end().replace(&self.token, "[token]");
-            self.recorder.record(match Mark::parse(&self.who, &line, self.marks) {
-                Some(mark) => What::Mark(mark),
-                None => What::Log { who: self.who.clone(), line: text::printable(&line) },
+            let line = String::from_utf8_lossy(&bytes).trim_end().to_owned();
+            self.recorder.record(match Mark::parse(&self.who, &line, self.mark_keywords) {
+                Some(mark) => EventKind::Mark(mark),
+                None => EventKind::Log { who: self.who.clone(), line: text::printable(&line) },
             });
             bytes.clear();
         }
     }
 }
 
-pub struct Running {
+pub struct ProbeProcess {
     pub who: String,
     pub started: EventId,
-    /// Whether the drill has given it a reason to end by itself.
+    /// Whether the test allows the process to exit by itself.
     pub may_exit: bool,
     input: mpsc::UnboundedSender<String>,
     sigterm: Arc<Notify>,
     stop: oneshot::Sender<()>,
-    supervisor: JoinHandle<()>,
+    wait_task: JoinHandle<()>,
 }
 
-impl Running {
+impl ProbeProcess {
     /// `folder` holds the kubeconfig, and an empty `work` folder.
     pub fn start(
         program: &Program,
         folder: &Path,
-        settings: &BTreeMap<String, String>,
-        listener: Listener,
+        env: &BTreeMap<String, String>,
+        reader: OutputReader,
     ) -> Result<Self> {
-        let mut command = command(program, folder, settings)?;
-        let group = Group::new()?;
-        let (who, recorder) = (listener.who.clone(), listener.recorder.clone());
-        let started = recorder.record(What::Started { who: who.clone() });
+        let mut command = command(program, folder, env)?;
+        let group = ProcessGroup::new()?;
+        let (who, recorder) = (reader.who.clone(), reader.recorder.clone());
+        let started = recorder.record(EventKind::Started { who: who.clone() });
         let mut child = group.spawn(&mut command)?;
 
         let (input, mut lines) = mpsc::unbounded_channel::<String>();
         let mut stdin = child.stdin.take().context("no standard input")?;
         let mut pipes = tokio::task::JoinSet::new();
-        pipes.spawn(listener.clone().drain(child.stdout.take().context("no standard output")?));
-        let logs_only = Listener { marks: &[], ..listener };
+        pipes.spawn(reader.clone().drain(child.stdout.take().context("no standard output")?));
+        let logs_only = OutputReader { mark_keywords: &[], ..reader };
         pipes.spawn(logs_only.drain(child.stderr.take().context("no standard error")?));
         tokio::spawn(async move {
             while let Some(line) = lines.recv().await {
@@ -123,28 +124,30 @@ impl Running {
 
         let (stop, mut stopped) = oneshot::channel();
         let (name, sigterm) = (who.clone(), Arc::new(Notify::new()));
-        let (asked, is_wrapped) = (sigterm.clone(), !matches!(program, Program::Binary(_)));
-        let supervisor = tokio::spawn(async move {
+        let (sigterm_requested, is_wrapped) =
+            (sigterm.clone(), !matches!(program, Program::Binary(_)));
+        let wait_task = tokio::spawn(async move {
             let exit = loop {
                 tokio::select! {
                     exit = child.wait() => break exit.ok(),
                     _ = &mut stopped => break None,
-                    () = asked.notified() => host::process::terminate(&child, is_wrapped),
+                    () = sigterm_requested.notified() => host::process::terminate(&child, is_wrapped),
                 }
             };
             let _ = child.start_kill();
             let _ = tokio::task::spawn_blocking(|| drop(group)).await;
-            // With every writer dead the pipes end at once, unless a flood has parked a reader.
+            // All writers are dead, so the pipes close at once. The timeout is for a reader that
+            // stopped at the line limit.
             let drained = async { while pipes.join_next().await.is_some() {} };
             let _ = tokio::time::timeout(Duration::from_millis(500), drained).await;
             if let Some(exit) = exit {
-                recorder.record(What::Exited { who, status: describe(exit) });
+                recorder.record(EventKind::Exited { who, status: describe(exit) });
             }
         });
-        Ok(Self { who: name, started, may_exit: false, input, sigterm, stop, supervisor })
+        Ok(Self { who: name, started, may_exit: false, input, sigterm, stop, wait_task })
     }
 
-    pub fn tell(&self, line: &str) {
+    pub fn send_line(&self, line: &str) {
         let _ = self.input.send(line.to_owned());
     }
 
@@ -153,39 +156,36 @@ impl Running {
     }
 
     pub fn has_ended(&self) -> bool {
-        self.supervisor.is_finished()
+        self.wait_task.is_finished()
     }
 
-    /// SIGKILL, for the probe and all that it started. Its last output is recorded first.
+    /// Kills the probe and its descendants with SIGKILL, and waits until its last output is
+    /// recorded.
     pub async fn kill(self) {
         let _ = self.stop.send(());
-        let _ = self.supervisor.await;
+        let _ = self.wait_task.await;
     }
 }
 
-fn command(
-    program: &Program,
-    folder: &Path,
-    settings: &BTreeMap<String, String>,
-) -> Result<Command> {
+fn command(program: &Program, folder: &Path, env: &BTreeMap<String, String>) -> Result<Command> {
     let kubeconfig = folder.join("kubeconfig");
     let mut command = match program {
         Program::Binary(path) => {
             let mut command = Command::new(path);
-            command.env_clear().envs(settings).current_dir(folder.join("work"));
-            command.env("HOME", home_in(folder)?).env("KUBECONFIG", kubeconfig);
+            command.env_clear().envs(env).current_dir(folder.join("work"));
+            command.env("HOME", create_home(folder)?).env("KUBECONFIG", kubeconfig);
             command
         }
         Program::Shell(script) => {
             let mut command = isolated_command("/bin/sh");
             // Python's client leaves temporary files behind when it is killed.
             command.args(["-c", script]).env("TMPDIR", folder.join("work"));
-            command.envs(settings).envs(isolating_variables(folder, settings)?);
+            command.envs(env).envs(isolating_variables(folder, env)?);
             command
         }
-        Program::Confined(confine) => {
-            let mut command = confine(&kubeconfig, &folder.with_file_name(DOORS))?;
-            command.envs(settings);
+        Program::Sandboxed(build_command) => {
+            let mut command = build_command(&kubeconfig, &folder.with_file_name(SOCKETS_FOLDER))?;
+            command.envs(env);
             command
         }
     };
@@ -197,6 +197,7 @@ fn command(
 fn describe(exit: ExitStatus) -> String {
     match (exit.code(), exit.signal()) {
         (Some(code), _) => format!("exited with status {code}"),
-        (_, signal) => format!("was ended by signal {}", signal.unwrap_or_default()),
+        (_, Some(signal)) => format!("was ended by signal {signal}"),
+        (None, None) => exit.to_string(),
     }
 }

@@ -1,4 +1,6 @@
-//! Sets up one run, and holds what its parts share.
+//! Sets up one test run, and defines [`Lab`], which holds its state. The *probe* is the program
+//! under test, and the *script* is the test code that drives the run. Other modules add the methods
+//! that a script calls.
 
 use std::{
     cell::{Cell, RefCell},
@@ -10,104 +12,102 @@ use std::{
 
 use anyhow::{Context, Result};
 use cluster::{Access, Cluster, Credentials, tls::Identity};
-use host::process::Scratch;
-use proxy::Proxy;
-use trace::{EventId, HOST, Recorder, What};
+use host::process::TempFolder;
+use proxy::{Proxy, VisibleNamespace};
+use trace::{EventId, EventKind, Recorder};
 
 use crate::{
-    Grant, Kind, MemberCluster, Place, Program, Rules,
-    grant::Reach,
+    Grant, MemberCluster, NamespaceClient, Program, RbacRules, ResourceType,
+    grant::Scope,
     heartbeat::Heartbeat,
-    judge::Judge,
+    hot_loop::HotLoopDetector,
     member,
-    meter::Meter,
+    monitor::Monitor,
+    namespace::{ClusterRef, RunNamespace},
+    observer::Observer,
     process,
-    space::{Ground, Space},
-    witness::Witness,
 };
 
-/// For the set-up, and for each scene. Every wait has a deadline of its own, so this one only
-/// catches a server that hangs.
-const LONGEST_STEP: Duration = Duration::from_secs(180);
+/// The time limit for the set-up, and for each scene (a section of the script). Every wait has its
+/// own deadline, so this one only catches a server that hangs.
+const STEP_TIMEOUT: Duration = Duration::from_secs(180);
 
-/// What a run needs to be running.
+/// The clusters and controllers that a run needs.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Topology {
-    /// One API server. The script need not wait for its controllers: see [`Lab::start_collector`].
+    /// One API server, whose controllers may not be running. See [`Lab::start_garbage_collector`].
     #[default]
-    One,
+    Single,
     /// One API server and its garbage collector.
-    WithCollector,
-    /// A host, and the two members that [`Lab::member`] gives.
+    WithGarbageCollector,
+    /// A host cluster and two member clusters, which [`Lab::member`] returns.
     Fleet,
 }
 
-/// What a run is given before its script begins.
+/// The configuration of a run.
 #[derive(Default)]
 pub struct Setup<'a> {
     pub topology: Topology,
     /// What the probe's service account may touch.
     pub grants: &'a [Grant],
-    pub rules: Rules,
-    /// What a scene may take beyond three minutes.
-    pub more_time: Duration,
-    /// Lists and watches in all namespaces are served, and show those of the run.
-    pub narrows: bool,
-    /// A hot loop fails the probe at once.
-    pub stops_floods: bool,
-    /// The words that make a line of the probe's output a mark.
+    pub rules: RbacRules,
+    /// Extra time for each scene, beyond the default of three minutes.
+    pub extra_time: Duration,
+    /// Whether lists and watches across all namespaces are allowed, and return only the run's
+    /// objects.
+    pub restrict_namespaces: bool,
+    /// Whether a probe that repeats a request too often fails immediately.
+    pub detect_hot_loops: bool,
+    /// A line of the probe's output that begins with one of these words is a [`trace::Mark`].
     pub marks: &'static [&'static str],
-    /// The kinds on which this run, or an abandoned one, may leave a finalizer.
-    pub finalized: &'a [Kind],
+    /// The types whose finalizers must be removed before the run's namespace can be deleted.
+    pub types_with_finalizers: &'a [ResourceType],
 }
 
-/// One run: all that a script does to the world, and all that it may conclude.
+/// One test run. A script uses it to change the cluster, inject faults and check the probe.
 pub struct Lab {
-    pub(crate) recorder: Recorder,
-    home: Place,
-    ground: Ground,
-    as_probe: kube::Client,
-    pub(crate) space: Space,
+    pub(crate) namespace: RunNamespace,
     pub(crate) members: Vec<MemberCluster>,
-    pub(crate) finalized: Vec<Kind>,
+    pub(crate) types_with_finalizers: Vec<ResourceType>,
     pub(crate) proxy: Proxy,
-    /// The way to the proxy, still without a token.
-    pub(crate) entrance: Access,
+    /// The proxy's address and certificate authority. Each probe process gets its own token.
+    pub(crate) proxy_access: Access,
     pub(crate) heartbeat: Heartbeat,
-    pub(crate) witness: Witness,
-    /// When the garbage collector was up. `None` while it is starting.
-    pub(crate) collecting_since: Rc<Cell<Option<Duration>>>,
-    pub(crate) meter: Option<RefCell<Meter>>,
-    narrows: bool,
-    rules: Rules,
+    pub(crate) observer: Observer,
+    /// When the garbage collector became ready. `None` while it is starting.
+    pub(crate) garbage_collector_ready_at: Rc<Cell<Option<Duration>>>,
+    pub(crate) hot_loop_detector: Option<RefCell<HotLoopDetector>>,
+    restrict_namespaces: bool,
+    rules: RbacRules,
 
     pub(crate) program: Program,
-    pub(crate) marks: &'static [&'static str],
-    pub(crate) settings: RefCell<BTreeMap<String, String>>,
-    pub(crate) running: RefCell<Vec<process::Running>>,
-    pub(crate) output: process::Allowance,
-    pub(crate) folder: Scratch,
+    pub(crate) mark_keywords: &'static [&'static str],
+    pub(crate) env: RefCell<BTreeMap<String, String>>,
+    pub(crate) running: RefCell<Vec<process::ProbeProcess>>,
+    pub(crate) lines_printed: process::LineCount,
+    pub(crate) folder: TempFolder,
 
-    pub(crate) judge: RefCell<Judge>,
-    /// How long this probe takes to act when nothing is in its way.
-    pub(crate) pace: Cell<Duration>,
-    pub(crate) scene_began: Cell<Duration>,
-    pub(crate) longest_scene: Duration,
+    pub(crate) monitor: RefCell<Monitor>,
+    /// How long the probe takes to act when there is no fault.
+    pub(crate) reaction_time: Cell<Duration>,
+    pub(crate) scene_started_at: Cell<Duration>,
+    pub(crate) scene_timeout: Duration,
     random: RefCell<fastrand::Rng>,
+    /// The names that [`Lab::random_name`] has returned.
     names: RefCell<HashSet<String>>,
 }
 
-/// So that `lab.objects(…)` acts on the run's own namespace.
+/// Lets `lab.objects(…)` act on the run's main namespace.
 impl Deref for Lab {
-    type Target = Place;
+    type Target = NamespaceClient;
 
-    fn deref(&self) -> &Place {
-        &self.home
+    fn deref(&self) -> &NamespaceClient {
+        &self.namespace.client
     }
 }
 
 impl Lab {
-    /// Makes a namespace for one run of `program`, which [`Lab::run`] then carries out.
+    /// Prepares the cluster for one run of `program`. Call [`Lab::run`] next.
     pub async fn open(
         setup: &Setup<'_>,
         cluster: &Cluster,
@@ -118,131 +118,111 @@ impl Lab {
         if let Program::Shell(_) = program {
             crate::isolation::check_isolation().await?;
         }
-        if setup.topology != Topology::One {
-            cluster.need_controllers().await?;
+        if setup.topology != Topology::Single {
+            cluster.ensure_controllers().await?;
         }
-        let fleet = (setup.topology == Topology::Fleet).then_some(cluster);
-        in_time(Self::set_up(setup, cluster.into(), fleet, program, seed, recorder)).await
+        let fleet_host = (setup.topology == Topology::Fleet).then_some(cluster);
+        with_timeout(Self::set_up(setup, cluster.into(), fleet_host, program, seed, recorder)).await
     }
 
-    /// Another run of the same program, with the same grants, and with a recording of its own.
-    pub(crate) async fn beside(&self, seed: u64) -> Result<Self> {
-        let (grants, marks, finalized) = (&self.space.grants[..], self.marks, &self.finalized[..]);
+    /// Prepares another run of the same program with the same grants, which has its own namespace
+    /// and recording.
+    pub(crate) async fn open_sibling(&self, seed: u64) -> Result<Self> {
         let setup = Setup {
-            grants,
-            marks,
-            finalized,
-            narrows: self.narrows,
+            grants: &self.namespace.grants,
+            marks: self.mark_keywords,
+            types_with_finalizers: &self.types_with_finalizers,
+            restrict_namespaces: self.restrict_namespaces,
             rules: self.rules.clone(),
-            stops_floods: self.meter.is_some(),
+            detect_hot_loops: self.hot_loop_detector.is_some(),
             ..Setup::default()
         };
-        let (ground, recorder) = (self.ground.clone(), self.recorder.aside());
-        let lab =
-            in_time(Self::set_up(&setup, ground, None, &self.program, seed, &recorder)).await?;
-        Ok(Self { collecting_since: self.collecting_since.clone(), ..lab })
+        let (cluster, recorder) = (self.namespace.cluster.clone(), self.recorder.fork());
+        let lab = with_timeout(Self::set_up(&setup, cluster, None, &self.program, seed, &recorder))
+            .await?;
+        Ok(Self { garbage_collector_ready_at: self.garbage_collector_ready_at.clone(), ..lab })
     }
 
-    /// Starts the garbage collector while the script is under way, so that a probe which needs none
-    /// does not wait for it. Until it is up, no deadline begins.
-    pub async fn start_collector(&self, cluster: &Cluster) -> Result<()> {
-        self.collecting_since.set(None);
-        cluster.need_controllers().await?;
-        self.collecting_since.set(Some(self.recorder.now()));
+    /// Starts the garbage collector while the script is running, so that a probe which does not
+    /// need it is not delayed. Deadlines do not begin until it is ready.
+    pub async fn start_garbage_collector(&self, cluster: &Cluster) -> Result<()> {
+        self.garbage_collector_ready_at.set(None);
+        cluster.ensure_controllers().await?;
+        self.garbage_collector_ready_at.set(Some(self.recorder.now()));
         Ok(())
     }
 
     async fn set_up(
         setup: &Setup<'_>,
-        ground: Ground,
-        fleet: Option<&Cluster>,
+        cluster: ClusterRef,
+        fleet_host: Option<&Cluster>,
         program: &Program,
         seed: u64,
         recorder: &Recorder,
     ) -> Result<Self> {
-        let narrowed = if setup.narrows { setup.grants } else { &[] };
-        let rules = setup.rules.clone().for_sifting(narrowed);
-        let (space, as_probe) = Space::make(&ground, setup.grants, &rules).await?;
-        let tls = Identity::for_loopback()?;
-        let proxy =
-            Proxy::start(&tls.certificate, &tls.key, as_probe.clone(), recorder.clone()).await?;
-        if setup.narrows {
-            let mut local: Vec<_> = narrowed
-                .iter()
-                .filter(|it| it.kind.namespaced && it.reach != Reach::Cluster)
-                .map(|it| (&it.kind, space.namespace_of(it.reach)))
-                .collect();
-            // A member's namespace has the name of the host's.
-            local.sort_by_key(|(kind, namespace)| (&kind.group, &kind.plural, namespace.clone()));
-            local.dedup();
-            proxy.narrow(local.into_iter().map(|(kind, it)| (kind.filter(), it)).collect());
-        }
-        let members = match fleet {
+        let restricted = if setup.restrict_namespaces { setup.grants } else { &[] };
+        let rules = setup.rules.clone().with_cluster_wide_reads(restricted);
+        let namespace = RunNamespace::create(cluster, setup.grants, &rules, recorder).await?;
+        let (tls, upstream) = (Identity::for_loopback()?, namespace.probe_client.clone());
+        let proxy = Proxy::start(&tls.certificate, &tls.key, upstream, recorder.clone()).await?;
+        proxy.restrict_namespaces(visible_namespaces(restricted, &namespace));
+        let members = match fleet_host {
             Some(host) => {
-                member::open(host, &space, setup.grants, &setup.rules, &proxy, recorder).await?
+                member::open(host, &namespace, setup.grants, &setup.rules, &proxy, recorder).await?
             }
             None => Vec::new(),
         };
-        let folder = Scratch::new()?;
-        if let Program::Confined(_) = program {
-            proxy.open_sockets(&folder.path().join(process::DOORS))?;
+        let folder = TempFolder::new()?;
+        if let Program::Sandboxed(_) = program {
+            proxy.open_sockets(&folder.path().join(process::SOCKETS_FOLDER))?;
         }
-        let (mut witness, mut admins) = (Witness::default(), Vec::new());
-        for (space, cluster) in
-            members.iter().map(|it| (&it.space, it.cluster)).chain([(&space, HOST)])
-        {
-            witness.watch(space, cluster, recorder);
-            admins.push(space.admin.clone());
+        let (mut observer, mut admins) = (Observer::default(), Vec::new());
+        for namespace in members.iter().map(|member| &member.namespace).chain([&namespace]) {
+            observer.watch(namespace);
+            admins.push(namespace.client.admin.clone());
         }
         Ok(Self {
-            recorder: recorder.clone(),
             heartbeat: Heartbeat::start(admins, recorder),
-            witness,
-            collecting_since: Rc::new(Cell::new(Some(Duration::ZERO))),
-            meter: setup.stops_floods.then(RefCell::default),
-            narrows: setup.narrows,
+            observer,
+            garbage_collector_ready_at: Rc::new(Cell::new(Some(Duration::ZERO))),
+            hot_loop_detector: setup.detect_hot_loops.then(RefCell::default),
+            restrict_namespaces: setup.restrict_namespaces,
             rules: setup.rules.clone(),
-            ground,
-            as_probe,
-            home: Place::new(&space, HOST, recorder),
-            space,
+            namespace,
             members,
-            finalized: setup.finalized.to_vec(),
-            entrance: Access {
+            types_with_finalizers: setup.types_with_finalizers.to_vec(),
+            proxy_access: Access {
                 server: proxy.url(),
                 authority: tls.authority,
                 credentials: Credentials::Token(String::new()),
             },
             proxy,
             program: program.clone(),
-            marks: setup.marks,
-            settings: RefCell::default(),
+            mark_keywords: setup.marks,
+            env: RefCell::default(),
             running: RefCell::default(),
-            output: process::Allowance::default(),
+            lines_printed: process::LineCount::default(),
             folder,
-            judge: RefCell::default(),
-            pace: Cell::default(),
-            scene_began: Cell::new(recorder.now()),
-            longest_scene: LONGEST_STEP + setup.more_time,
+            monitor: RefCell::default(),
+            reaction_time: Cell::default(),
+            scene_started_at: Cell::new(recorder.now()),
+            scene_timeout: STEP_TIMEOUT + setup.extra_time,
             random: RefCell::new(fastrand::Rng::with_seed(seed)),
             names: RefCell::default(),
         })
     }
 
-    /// Gives the probe a ClusterRole with these `rules`, for real. The script must keep it out of
-    /// other runs' namespaces.
+    /// Gives the probe a ClusterRole with these `rules`. The script must keep it out of other runs'
+    /// namespaces.
     pub async fn grant_everywhere(&self, rules: Vec<serde_json::Value>) -> Result<()> {
         let everywhere = [rules, self.rules.everywhere.clone()].concat();
-        let rules = Rules { everywhere, ..Rules::default() };
-        self.space.grant(&rules).await?;
-        self.space.await_rights(&self.as_probe, &rules).await
+        self.namespace.grant(&RbacRules { everywhere, ..RbacRules::default() }).await
     }
 
-    /// The run's second namespace, which exists if a grant is [`Grant::elsewhere`].
-    pub fn elsewhere(&self) -> Place {
-        let mut place = self.home.clone();
-        place.namespace = self.space.elsewhere();
-        place
+    /// The run's second namespace, which exists if a grant uses [`Grant::in_second_namespace`].
+    pub fn second_namespace(&self) -> NamespaceClient {
+        let namespace = self.namespace.namespace_of(Scope::SecondNamespace);
+        NamespaceClient { namespace, ..self.namespace.client.clone() }
     }
 
     /// One of [`cluster::MEMBERS`], in a run whose topology is [`Topology::Fleet`].
@@ -251,41 +231,44 @@ impl Lab {
         member.expect("only a fleet has members, and only those in `MEMBERS`")
     }
 
-    /// Begins a new part of the story. A failed check shows only the scene that went wrong.
+    /// Begins a new scene, which is a titled section of the timeline. A failure report shows only
+    /// the scene that failed.
     pub fn scene(&self, title: &str) {
-        self.scene_began.set(self.recorder.now());
+        self.scene_started_at.set(self.recorder.now());
         let fresh = self.running.borrow().is_empty();
-        self.recorder.record(What::Scene { title: title.to_owned(), fresh });
+        self.recorder.record(EventKind::Scene { title: title.to_owned(), fresh });
     }
 
-    /// Adds a row to the drill's lane of the timeline.
-    pub fn say(&self, text: impl Into<String>) -> EventId {
-        self.recorder.record(What::Drill { text: text.into() })
+    /// Adds a row to the timeline, to describe an action of the script.
+    pub fn note(&self, text: impl Into<String>) -> EventId {
+        self.recorder.record(EventKind::Note { text: text.into() })
     }
 
-    /// Announces one of many schedules in a scene. A timeline shows only the one that a finding
-    /// names, by its `key`.
+    /// Records the start of one of many fault scenarios that run concurrently in a scene. The names
+    /// of its objects must begin with `key`. A timeline shows only the scenario that a finding
+    /// names.
     pub fn schedule(&self, key: &str, title: String) -> EventId {
-        self.recorder.record(What::Schedule { key: key.to_owned(), title })
+        self.recorder.record(EventKind::Schedule { key: key.to_owned(), title })
     }
 
-    /// Makes the row for `event` end with `text`. For writes, [`Lab::gloss_writes`] does this by rule.
+    /// Appends `text` to the timeline row of `event`. See also [`Lab::caption_writes`].
     pub fn caption(&self, event: EventId, text: impl Into<String>) {
-        self.recorder.record(What::Gloss { about: event, text: text.into() });
+        self.recorder.record(EventKind::Caption { about: event, text: text.into() });
     }
 
-    /// Reports a measurement under the timeline. It is not judged.
-    pub fn observe(&self, text: impl Into<String>) {
-        self.recorder.record(What::Observation { text: text.into() });
+    /// Reports a measurement below the timeline. It does not affect the verdict.
+    pub fn report_measurement(&self, text: impl Into<String>) {
+        self.recorder.record(EventKind::Measurement { text: text.into() });
     }
 
-    /// A name such as `input-k3f`, drawn from the seed and new to this run.
-    pub fn name(&self, prefix: &str) -> String {
-        // No vowels, so no words; and long enough to keep finding new ones.
+    /// A name such as `input-k3f` that is unique in this run. Like all the random methods, it is
+    /// determined by the run's seed.
+    pub fn random_name(&self, prefix: &str) -> String {
+        // No vowels, so that no name spells a word.
         const LETTERS: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
         let length = if self.names.borrow().len() < 2000 { 3 } else { 6 };
         loop {
-            let letter = |_| char::from(LETTERS[self.number(0..=LETTERS.len() - 1)]);
+            let letter = |_| char::from(LETTERS[self.random_number(0..=LETTERS.len() - 1)]);
             let name = format!("{prefix}-{}", (0..length).map(letter).collect::<String>());
             if self.names.borrow_mut().insert(name.clone()) {
                 return name;
@@ -293,24 +276,39 @@ impl Lab {
         }
     }
 
-    /// A number drawn from the seed.
-    pub fn number(&self, range: RangeInclusive<usize>) -> usize {
+    pub fn random_number(&self, range: RangeInclusive<usize>) -> usize {
         self.random.borrow_mut().usize(range)
     }
 
-    /// `items`, in an order drawn from the seed.
     pub fn shuffled<T, const N: usize>(&self, mut items: [T; N]) -> [T; N] {
         self.random.borrow_mut().shuffle(&mut items);
         items
     }
 
-    /// One of `choices`, drawn from the seed.
+    /// A random one of `choices`.
     pub fn pick<'a, T>(&self, choices: &'a [T]) -> &'a T {
-        &choices[self.number(0..=choices.len() - 1)]
+        &choices[self.random_number(0..=choices.len() - 1)]
     }
 }
 
-async fn in_time(set_up: impl Future<Output = Result<Lab>>) -> Result<Lab> {
-    let lab = tokio::time::timeout(LONGEST_STEP, set_up).await;
+/// The namespaces that the probe sees when it lists or watches a granted type in all namespaces.
+fn visible_namespaces(grants: &[Grant], run: &RunNamespace) -> Vec<VisibleNamespace> {
+    let namespaced =
+        grants.iter().filter(|it| it.resource.namespaced && it.scope != Scope::Cluster);
+    let mut pairs = Vec::from_iter(namespaced.map(|it| (&it.resource, run.namespace_of(it.scope))));
+    // A type may be granted in both the host and its members, where the namespace has the same name.
+    pairs.sort_by_key(|(resource, namespace)| {
+        (&resource.group, &resource.plural, namespace.clone())
+    });
+    pairs.dedup();
+    let visible = |(resource, namespace): (&ResourceType, String)| VisibleNamespace {
+        requests: resource.filter(),
+        namespace,
+    };
+    pairs.into_iter().map(visible).collect()
+}
+
+async fn with_timeout(set_up: impl Future<Output = Result<Lab>>) -> Result<Lab> {
+    let lab = tokio::time::timeout(STEP_TIMEOUT, set_up).await;
     lab.context("the cluster does not answer")?.context("cannot set up the lab in the cluster")
 }

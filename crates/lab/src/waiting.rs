@@ -1,12 +1,16 @@
-//! What must eventually happen, and how long to hold a fault, both at this probe's own pace.
+//! Waits for things that the probe (the program under test) must eventually do.
+//!
+//! Deadlines adapt to the probe. Its *reaction time* is first measured with no fault, and later
+//! deadlines and fault durations are multiples of that. A deadline is also extended while the
+//! machine or the API server is slow, so that a busy machine does not fail a correct probe.
 
 use std::time::Duration;
 
 use proxy::Filter;
 use tokio::time::{sleep, timeout};
-use trace::{EventId, Mark, What, text};
+use trace::{EventId, EventKind, Mark, text};
 
-use crate::{Lab, Outcome, Progress, Rule, Stop, unless};
+use crate::{Lab, Outcome, Progress, Rule, Stop, done_or};
 
 const TOO_SLOW: Rule = Rule::new(
     "too-slow",
@@ -14,72 +18,77 @@ const TOO_SLOW: Rule = Rule::new(
      What is your probe waiting for?",
 );
 
-/// A hold outlasts a probe's pace this many times over.
-const OUTLAST: u32 = 3;
-const SHORTEST_HOLD: Duration = Duration::from_millis(600);
-const SLOWEST_PACE: Duration = Duration::from_secs(3);
-/// What every "eventually" gets, on top of the probe's own pace.
-const PATIENCE: Duration = Duration::from_secs(3);
-/// A deadline is put off by whatever the server takes over a reply beyond this.
-const PROMPT_REPLY: Duration = Duration::from_millis(100);
-/// How often to look again when the probe does nothing, in case the cluster does.
-const TICK: Duration = Duration::from_millis(50);
-/// So long without an event is a lull.
-const LULL: Duration = Duration::from_millis(150);
+/// Faults and deadlines last this many times the probe's reaction time.
+const REACTION_TIME_FACTOR: u32 = 3;
+const MIN_HOLD_TIME: Duration = Duration::from_millis(600);
+const MAX_REACTION_TIME: Duration = Duration::from_secs(3);
+/// The time that every wait allows, in addition to the multiple of the reaction time.
+const BASE_TIME_LIMIT: Duration = Duration::from_secs(3);
+/// When the server takes longer than this to reply, deadlines are extended by the excess.
+const NORMAL_REPLY_TIME: Duration = Duration::from_millis(100);
+/// A pause between checks, so that a burst of events does not cause a burst of reads.
+const MIN_POLL_INTERVAL: Duration = Duration::from_millis(4);
+/// How often to check again when no event is recorded.
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
+/// The run counts as idle after this long without an event.
+const IDLE_TIME: Duration = Duration::from_millis(150);
 
 impl Lab {
-    /// An "eventually" with no fault in play, which also measures the probe's pace: the time from
-    /// its first request after `started` until `check` is content.
-    pub async fn rehearse(
+    /// Like [`Lab::eventually`], for use with no fault active. It also measures the probe's
+    /// reaction time: from its first request after `started` until `check` succeeds.
+    pub async fn measure_reaction_time(
         &self,
         started: EventId,
         rule: Rule,
         check: impl AsyncFnMut() -> Outcome<Progress>,
     ) -> Outcome {
-        let content = self.wait(rule, SLOWEST_PACE + PATIENCE, check).await?;
-        let first = self.find(started, |what| matches!(what, What::Request(_))).unwrap_or(started);
-        let began = self.recorder.read(|events| events[first].at());
-        let pace = content.saturating_sub(began);
-        let own = pace.saturating_sub(self.lag(began..content, Duration::ZERO));
-        if own > SLOWEST_PACE {
-            self.blame_stall_since(first)?;
-            let (took, most) = (text::ms(own), text::ms(SLOWEST_PACE));
+        let succeeded_at = self.wait(rule, MAX_REACTION_TIME + BASE_TIME_LIMIT, check).await?;
+        let first =
+            self.find(started, |event| matches!(event, EventKind::Request(_))).unwrap_or(started);
+        let began = self.timestamp(first);
+        let reaction_time = succeeded_at.saturating_sub(began);
+        let without_server =
+            reaction_time.saturating_sub(self.server_delay(began..succeeded_at, Duration::ZERO));
+        if without_server > MAX_REACTION_TIME {
+            self.ensure_no_stall_since(first)?;
+            let (took, limit) = (text::ms(without_server), text::ms(MAX_REACTION_TIME));
             let message = format!(
-                "With no fault in its way your probe took {took} to act. The limit is {most}."
+                "With no fault in its way your probe took {took} to act. The limit is {limit}."
             );
             return Err(self.fail(TOO_SLOW, message, &[]));
         }
-        self.pace.set(self.pace.get().max(pace));
+        self.reaction_time.set(self.reaction_time.get().max(reaction_time));
         Ok(())
     }
 
-    /// How long a fault must last to outlast any sleep that the rehearsal showed.
+    /// How long a fault must last to be longer than any fixed sleep in the probe, judging by its
+    /// reaction time.
     pub fn hold_time(&self) -> Duration {
-        (self.pace.get() * OUTLAST).max(SHORTEST_HOLD)
+        (self.reaction_time.get() * REACTION_TIME_FACTOR).max(MIN_HOLD_TIME)
     }
 
-    /// Waits for [`Lab::hold_time`], or less if the probe has erred already.
-    pub async fn give_it_time_to_err(&self) -> Outcome {
+    /// Waits for [`Lab::hold_time`], or less if the probe violates an invariant.
+    pub async fn wait_hold_time(&self) -> Outcome {
         self.let_time_pass(self.hold_time()).await
     }
 
-    /// Waits for `time`, or less if the probe breaks a rule meanwhile.
+    /// Waits for `time`, or less if the probe violates an invariant.
     pub async fn let_time_pass(&self, time: Duration) -> Outcome {
         let end = self.recorder.now() + time;
         while let Some(left) = end.checked_sub(self.recorder.now()) {
-            let seen = self.now();
+            let next_event = self.next_event_id();
             self.check_probes()?;
-            if self.rule_is_broken() {
-                self.lull().await;
+            if self.invariant_is_violated() {
+                self.wait_until_idle().await;
                 break;
             }
-            let _ = timeout(left.min(TICK), self.recorder.wait_for(seen)).await;
+            let _ = timeout(left.min(POLL_INTERVAL), self.recorder.wait_for(next_event)).await;
         }
         Ok(())
     }
 
-    /// Waits until `check` is content. It stops the drill if that takes too long, or if a
-    /// "never" has been broken.
+    /// Waits until `check` succeeds. Fails the probe with `rule` if that takes too long. Also stops
+    /// the script if an invariant is violated.
     pub async fn eventually(
         &self,
         rule: Rule,
@@ -88,17 +97,19 @@ impl Lab {
         self.eventually_after(Duration::ZERO, rule, check).await
     }
 
-    /// Like [`Lab::eventually`], for what a correct probe may put off for as long as `timer`.
+    /// Like [`Lab::eventually`], for something that a correct probe may delay by up to `timer`.
     pub async fn eventually_after(
         &self,
         timer: Duration,
         rule: Rule,
         check: impl AsyncFnMut() -> Outcome<Progress>,
     ) -> Outcome {
-        self.wait(rule, timer + PATIENCE + self.pace.get() * OUTLAST, check).await.map(drop)
+        let time_limit = timer + BASE_TIME_LIMIT + self.reaction_time.get() * REACTION_TIME_FACTOR;
+        self.wait(rule, time_limit, check).await.map(drop)
     }
 
-    /// Waits for a mark from `since` on that begins with these words.
+    /// Waits for a mark (a structured line that the probe prints) from `since` on that begins with
+    /// `words`.
     pub async fn expect_mark(
         &self,
         rule: Rule,
@@ -110,101 +121,129 @@ impl Lab {
             let begins =
                 |mark: &Mark| words[1..].iter().zip(0..).all(|(word, i)| mark.field(i) == *word);
             found = self.marks(since, words[0]).into_iter().find(|(_, mark)| begins(mark));
-            unless(found.is_some(), format!("Your probe had not marked {}", words.join(" ")))
+            done_or(found.is_some(), format!("Your probe had not marked {}", words.join(" ")))
         })
         .await?;
-        Ok(found.expect("the wait ends well only with a mark"))
+        Ok(found.expect("the wait succeeds only when it finds a mark"))
     }
 
-    /// A probe fails only by missing a whole deadline during which nothing stalled. Returns the
-    /// time at which `check` was content.
+    /// Polls `check`, and returns the time at which it succeeded. The probe fails only after a
+    /// whole `time_limit` with no stall. If stalls keep restarting the limit, the run is
+    /// inconclusive.
     pub(crate) async fn wait(
         &self,
         rule: Rule,
-        patience: Duration,
+        time_limit: Duration,
         mut check: impl AsyncFnMut() -> Outcome<Progress>,
     ) -> Outcome<Duration> {
         let began = self.recorder.now();
         loop {
-            // Read before the check, so that the last check is one that began after the deadline.
-            let (seen, now) = (self.now(), self.recorder.now());
-            let progress = timeout(patience * 3, check()).await.map_err(|_| Stop::STALLED)??;
+            // Read the clock before the check, so that the probe fails only on a check that began
+            // after the deadline.
+            let (next_event, now) = (self.next_event_id(), self.recorder.now());
+            let progress = timeout(time_limit * 3, check()).await.map_err(|_| Stop::STALLED)??;
             let checked = self.recorder.now();
             if progress.is_ok() {
-                self.settle().await;
+                self.evaluate_accepted_writes().await;
             }
-            if self.rule_is_broken() {
+            if self.invariant_is_violated() {
                 return Err(Stop::Failed);
             }
             self.check_probes()?;
-            let Err(complaint) = progress else { return Ok(checked) };
-            let collecting = self.collecting_since.get().unwrap_or(now);
-            let steady = began.max(self.heartbeat.steady_since()).max(collecting);
-            let is_over = |lag| now > steady + patience + lag;
-            if is_over(Duration::ZERO) && is_over(self.lag(steady..now, PROMPT_REPLY)) {
+            let Err(mismatch) = progress else { return Ok(checked) };
+            let collector_ready = self.garbage_collector_ready_at.get().unwrap_or(now);
+            let limit_start = began.max(self.heartbeat.stall_free_since()).max(collector_ready);
+            let is_over = |server_delay| now > limit_start + time_limit + server_delay;
+            if is_over(Duration::ZERO)
+                && is_over(self.server_delay(limit_start..now, NORMAL_REPLY_TIME))
+            {
                 self.check_for_panic()?;
-                let waited = patience.as_secs_f64();
-                let message = format!("{complaint}. The drill waited {waited:.1} s.");
-                let stop = self.fail_with_last_words(rule, message, &[]);
-                let woken = self.was_woken(&complaint).filter(|_| rule.asks_what_wakes);
-                if let Some((look, finding)) = woken.zip(self.judge.borrow_mut().last.as_mut()) {
-                    finding.look = look;
+                let waited = time_limit.as_secs_f64();
+                let message = format!("{}. The drill waited {waited:.1} s.", mismatch.message);
+                let stop = self.fail_with_recent_logs(rule, message, &[]);
+                let object = mismatch.object.filter(|_| rule.asks_about_triggers);
+                if let Some(advice) = object.and_then(|it| self.advice_about_last_write(&it))
+                    && let Some(finding) = &mut self.monitor.borrow_mut().script_failure
+                {
+                    finding.advice = advice;
                 }
                 return Err(stop);
             }
-            if now > began + patience * 3 {
+            if now > began + time_limit * 3 {
                 return Err(Stop::STALLED);
             }
-            let _ = timeout(TICK, self.recorder.wait_for(seen)).await;
-            // A check may read the server, so a burst of events should not cause a burst of them.
-            sleep(Duration::from_millis(4)).await;
+            self.pause_before_next_check(next_event).await;
         }
     }
 
-    /// Call this before failing a probe for being late: after a stall, lateness proves nothing.
-    pub fn blame_stall_since(&self, event: EventId) -> Outcome {
-        let at = self.recorder.read(|events| events[event].at());
-        if self.heartbeat.steady_since() > at { Err(Stop::STALLED) } else { Ok(()) }
+    /// Waits until the event `next` is recorded, or for [`POLL_INTERVAL`] if that is sooner.
+    async fn pause_before_next_check(&self, next: EventId) {
+        let _ = timeout(POLL_INTERVAL, self.recorder.wait_for(next)).await;
+        sleep(MIN_POLL_INTERVAL).await;
     }
 
-    /// The time, on the trace's clock, since which neither we nor the cluster have stalled.
-    pub fn steady_since(&self) -> Duration {
-        self.heartbeat.steady_since()
+    /// Calls `find` after each new event until it returns a value. Returns `None` after `time_limit`.
+    pub(crate) async fn wait_for_trace<T>(
+        &self,
+        time_limit: Duration,
+        find: impl Fn() -> Option<T>,
+    ) -> Option<T> {
+        let found = async {
+            loop {
+                let next = self.next_event_id();
+                match find() {
+                    Some(value) => return value,
+                    None => self.recorder.wait_for(next).await,
+                }
+            }
+        };
+        timeout(time_limit, found).await.ok()
     }
 
-    /// Waits for a pause in the events, but no longer than two seconds. Never judge by it.
-    pub async fn lull(&self) {
-        let quiet =
-            async { while timeout(LULL, self.recorder.wait_for(self.now())).await.is_ok() {} };
+    /// Makes the run inconclusive if anything has stalled since `event`. Call it before failing a
+    /// probe for being late.
+    pub fn ensure_no_stall_since(&self, event: EventId) -> Outcome {
+        if self.stall_free_since() > self.timestamp(event) { Err(Stop::STALLED) } else { Ok(()) }
+    }
+
+    /// The time, on the recorder's clock, since which neither this process nor the cluster has
+    /// stalled.
+    pub fn stall_free_since(&self) -> Duration {
+        self.heartbeat.stall_free_since()
+    }
+
+    /// Waits for a pause in the events, for at most two seconds. A pause does not prove that the
+    /// probe has finished, so never base a verdict on it.
+    pub async fn wait_until_idle(&self) {
+        let quiet = async {
+            while timeout(IDLE_TIME, self.recorder.wait_for(self.next_event_id())).await.is_ok() {}
+        };
         let _ = timeout(Duration::from_secs(2), quiet).await;
     }
 
-    /// Waits for up to [`PATIENCE`] until `is_over`, so that the timeline shows the aftermath of a
-    /// mistake. Nothing is judged.
-    pub async fn linger(&self, mut is_over: impl AsyncFnMut() -> Outcome<bool>) -> Outcome {
-        let end = self.recorder.now() + PATIENCE;
+    /// Waits until `is_over`, for at most three seconds, so that the timeline shows the
+    /// consequences of a mistake. A timeout is not a failure.
+    pub async fn wait_for_aftermath(
+        &self,
+        mut is_over: impl AsyncFnMut() -> Outcome<bool>,
+    ) -> Outcome {
+        let end = self.recorder.now() + BASE_TIME_LIMIT;
         while !is_over().await? && self.recorder.now() < end {
-            let _ = timeout(TICK, self.recorder.wait_for(self.now())).await;
-            sleep(Duration::from_millis(4)).await;
+            self.pause_before_next_check(self.next_event_id()).await;
         }
         Ok(())
     }
 
     /// Waits until each write that the proxy has forwarded is answered.
-    pub(crate) async fn writes_landed(&self) -> Outcome {
-        let began = self.recorder.now();
+    pub(crate) async fn wait_for_forwarded_writes(&self) -> Outcome {
         for (request, _) in self.requests(0, &Filter::all().writes()) {
-            let settles = |what: &What| match what {
-                What::Reply(reply) => reply.request == request,
-                What::Fault { request: held, .. } => *held == request,
+            let is_answered_or_held = |event: &EventKind| match event {
+                EventKind::Reply(reply) => reply.request == request,
+                EventKind::FaultFired { request: held, .. } => *held == request,
                 _ => false,
             };
-            while self.find(request, settles).is_none() {
-                if self.recorder.now() > began + PATIENCE * 3 {
-                    return Err(Stop::STALLED);
-                }
-                sleep(Duration::from_millis(4)).await;
-            }
+            let answer = || self.find(request, is_answered_or_held);
+            self.wait_for_trace(BASE_TIME_LIMIT * 3, answer).await.ok_or(Stop::STALLED)?;
         }
         Ok(())
     }

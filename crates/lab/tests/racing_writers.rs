@@ -1,10 +1,10 @@
-//! The script's own writes, when someone else writes the same object, on a real cluster.
+//! Tests `create_or_merge` against concurrent writers of the same object, on a real cluster.
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
 use cluster::{Cluster, Profile};
 use futures::future::try_join_all;
 use host::tools::Tools;
-use lab::{Kind, Place};
+use lab::{NamespaceClient, ResourceType};
 use serde_json::{Value, json};
 
 fn manifest(key: &str) -> Value {
@@ -13,9 +13,9 @@ fn manifest(key: &str) -> Value {
 
 #[tokio::test]
 async fn a_create_that_loses_a_race_becomes_a_merge() {
-    let cluster = Cluster::temporary(&Tools::from_env().unwrap(), Profile::Lean).await.unwrap();
-    let place = Place::outside_a_run(cluster.access.client("default").unwrap(), "default");
-    let objects = place.objects(Kind::v1("", "configmaps"));
+    let cluster = Cluster::temporary(&Tools::from_env().unwrap(), Profile::Minimal).await.unwrap();
+    let client = NamespaceClient::unrecorded(cluster.access.client("default").unwrap(), "default");
+    let objects = client.objects(ResourceType::v1("", "configmaps"));
 
     let manifests = ["a", "b", "c", "d", "e", "f", "g", "h"].map(manifest);
     try_join_all(manifests.iter().map(|it| objects.create_or_merge(it))).await.unwrap();

@@ -1,6 +1,6 @@
-//! Rules are functions of a trace, so these need no cluster.
+//! Evaluates invariants on saved traces (records of test runs), which needs no cluster.
 
-use lab::{Never, Rule};
+use lab::{Invariant, Rule};
 use proxy::Filter;
 use trace::{
     Event, Trace,
@@ -18,36 +18,39 @@ fn recorded(name: &str) -> Vec<Event> {
 #[test]
 fn a_rule_about_writes_finds_in_a_saved_run_what_the_drill_found() {
     let events = recorded("09-starter");
-    let found = events.iter().find_map(|event| match &event.what {
-        trace::What::Finding(finding) => Some(finding.about.clone()),
+    let found = events.iter().find_map(|event| match &event.kind {
+        trace::EventKind::Finding(finding) => Some(finding.about.clone()),
         _ => None,
     });
-    let deletes = Never::write(RULE, |it| (it.effect == Effect::Deleted).then(|| it.name.clone()));
-    let (found, finding) = (found.unwrap(), deletes.judge(&events).unwrap());
+    let deletes =
+        Invariant::on_writes(RULE, |it| (it.effect == Effect::Deleted).then(|| it.name.clone()));
+    let (found, finding) = (found.unwrap(), deletes.evaluate(&events).unwrap());
     assert!(found.len() > 1 && found.iter().all(|event| finding.about.contains(event)));
     assert!(finding.message.ends_with(&format!("That happened {} times.", finding.about.len())));
-    assert!(finding.look.ends_with(" ms."), "{}", finding.look);
+    assert!(finding.advice.ends_with(" ms."), "{}", finding.advice);
 }
 
 #[test]
 fn a_rule_about_revisions_knows_who_made_each() {
     let made_by = |author: Author, resource: &'static str| {
-        let rule = Never::revision(RULE, move |it| {
+        let rule = Invariant::on_revisions(RULE, move |it| {
             (it.author == author
                 && it.resource == resource
                 && it.object["metadata"]["generation"] == 1)
                 .then(String::new)
         });
-        rule.judge(&recorded("09-solution")).is_some()
+        rule.evaluate(&recorded("09-solution")).is_some()
     };
     assert!(made_by(Author::Drill, "mirrors"));
     assert!(!made_by(Author::Cluster, "mirrors"));
 }
 
 #[test]
-fn a_budget_counts_each_start_afresh() {
+fn a_budget_restarts_with_each_process() {
     let events = recorded("01-solution");
-    let over = |most| Never::more_than(RULE, Filter::all().lists(), most, "lists").judge(&events);
+    let over = |most| {
+        Invariant::request_budget(RULE, Filter::all().lists(), most, "lists").evaluate(&events)
+    };
     assert!(over(0).unwrap().about.len() > 1);
     assert_eq!(over(1), None);
 }

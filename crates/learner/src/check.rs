@@ -83,7 +83,7 @@ pub async fn one(checker: &Checker<'_>, exercise: &Exercise, how: &How) -> Resul
     }
     advice += &next_steps(&trace, how);
     if let Some(saved) = saved.as_ref().filter(|_| trace.header.ran()) {
-        let days = trace.promises().filter(|day| exercise.is_case() && !day.kept);
+        let days = trace.requirement_results().filter(|day| exercise.is_case() && !day.met);
         advice.extend(
             days.map(|day| {
                 step("look", &format!("make trace SCENE={} CACHE=1 CHANGES=1", day.text))

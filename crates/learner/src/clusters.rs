@@ -6,7 +6,7 @@ use cluster::{Backend, MEMBERS};
 use course::{Course, Exit};
 use host::{
     shell_quote,
-    tools::{KUBECTL, Tools, USUAL},
+    tools::{KUBECTL, REQUIRED, Tools},
 };
 
 use crate::{cli::ClusterCommand, exec::exec};
@@ -14,7 +14,7 @@ use crate::{cli::ClusterCommand, exec::exec};
 /// Fills the cache with all that the exercises and the book need.
 pub async fn fetch_tools(course: &Course) -> Result<Exit> {
     let tools = course.tools()?;
-    tools.fetch(USUAL).await?;
+    tools.fetch(REQUIRED).await?;
     offer_kubectl(&tools).await;
     println!("The tools are in {}", shell_quote(tools.cache()));
     Ok(Exit::Pass)

@@ -8,12 +8,12 @@ use anstream::println;
 use anyhow::Result;
 use course::{Course, Exit, report, space};
 use host::{
-    disk::{existing, megabytes_free},
-    files::{entries, file_name, on_path},
-    linux::{self, HAS_SERVERS},
-    process::{Group, Scratch},
+    disk::{megabytes_free, nearest_existing},
+    files::{entries, file_name, find_on_path},
+    linux::{self, HAS_EMBEDDED_CLUSTER},
+    process::{ProcessGroup, TempFolder},
     shell_quote,
-    tools::{KUBECTL, Tools, USUAL},
+    tools::{KUBECTL, REQUIRED, Tools},
 };
 use rustix::process::{Resource, getrlimit};
 use trace::terminal::{GREEN, RED, YELLOW};
@@ -63,7 +63,7 @@ pub async fn doctor(course: &Course) -> Result<Exit> {
 
 /// What `program --version` prints, if it succeeds.
 async fn version_of(program: &Path) -> Option<String> {
-    let (group, mut command) = (Group::new().ok()?, tokio::process::Command::new(program));
+    let (group, mut command) = (ProcessGroup::new().ok()?, tokio::process::Command::new(program));
     let output = group.output(command.arg("--version"));
     let output = tokio::time::timeout(Duration::from_secs(30), output).await.ok()?.ok()?;
     output.status.success().then(|| String::from_utf8_lossy(&output.stdout).into_owned())
@@ -72,7 +72,7 @@ async fn version_of(program: &Path) -> Option<String> {
 async fn rust() -> Health {
     let numbers =
         |text: &str| -> Vec<u32> { text.split('.').map_while(|it| it.parse().ok()).collect() };
-    let said = version_of(Path::new("rustc")).await.filter(|_| on_path("cargo").is_some());
+    let said = version_of(Path::new("rustc")).await.filter(|_| find_on_path("cargo").is_some());
     match said.as_deref().and_then(|said| said.split(' ').nth(1)) {
         Some(version) if numbers(version) >= numbers(RUST) => Fine(version.into()),
         Some(version) => Problem(format!("{version} is older than {RUST}. Run `rustup update`.")),
@@ -83,7 +83,7 @@ async fn rust() -> Health {
 fn build_tool(program: &str) -> Health {
     let cure = "On Debian or Ubuntu, run `sudo apt install build-essential`. On a Mac, run \
                 `xcode-select --install`.";
-    on_path(program)
+    find_on_path(program)
         .map_or_else(|| Problem(format!("Not found. {cure}")), |it| Fine(shell_quote(it)))
 }
 
@@ -109,9 +109,9 @@ fn whole(course: &Course) -> Health {
 fn cache(tools: &Tools) -> Health {
     let shown = shell_quote(tools.cache());
     let cure = "Set WORKBOOK_CACHE to a folder of your own.";
-    match Scratch::within(existing(tools.cache())) {
+    match TempFolder::within(nearest_existing(tools.cache())) {
         Ok(_) => Fine(shown),
-        Err(_) if USUAL.iter().all(|package| tools.has(package)) => {
+        Err(_) if REQUIRED.iter().all(|package| tools.has(package)) => {
             Note(format!("{shown} is read-only, so nothing more can be fetched. {cure}"))
         }
         Err(_) => Problem(format!("{shown} cannot be written. {cure}")),
@@ -119,7 +119,7 @@ fn cache(tools: &Tools) -> Health {
 }
 
 async fn fetched(tools: &Tools) -> Health {
-    let (here, missing): (Vec<&_>, Vec<&_>) = USUAL.iter().partition(|it| tools.has(it));
+    let (here, missing): (Vec<&_>, Vec<&_>) = REQUIRED.iter().partition(|it| tools.has(it));
     for package in here {
         let (folder, program) = (tools.folder(package), package.programs[0]);
         if version_of(&folder.join(program)).await.is_none() {
@@ -129,8 +129,10 @@ async fn fetched(tools: &Tools) -> Health {
     }
     let mut names: Vec<&str> = missing.iter().map(|package| package.name).collect();
     // kubectl has no `--version`, and to ask it in any other way would read the user's kubeconfig.
-    names.extend((!tools.has(&KUBECTL) && on_path("kubectl").is_none()).then_some(KUBECTL.name));
-    let by = if on_path("micromamba").is_some() { "micromamba" } else { "the workbook" };
+    names.extend(
+        (!tools.has(&KUBECTL) && find_on_path("kubectl").is_none()).then_some(KUBECTL.name),
+    );
+    let by = if find_on_path("micromamba").is_some() { "micromamba" } else { "the workbook" };
     match names.is_empty() {
         true => Fine("All are here, so no download is needed.".into()),
         false => Note(format!(
@@ -144,7 +146,9 @@ async fn fetched(tools: &Tools) -> Health {
 async fn docker() -> Health {
     match cluster::check_docker().await {
         Ok(()) => Fine("It answers.".into()),
-        Err(error) if HAS_SERVERS => Note(format!("Needed only for CLUSTER=kind:\n{error:#}")),
+        Err(error) if HAS_EMBEDDED_CLUSTER => {
+            Note(format!("Needed only for CLUSTER=kind:\n{error:#}"))
+        }
         Err(error) => Problem(format!("{error:#}")),
     }
 }
@@ -152,7 +156,7 @@ async fn docker() -> Health {
 fn limits(course: &Course) -> impl Iterator<Item = Health> {
     let mut all = Vec::new();
     let temporary = env::temp_dir();
-    if Scratch::new().is_err() {
+    if TempFolder::new().is_err() {
         let shown = shell_quote(&temporary);
         all.push(Problem(format!("{shown} cannot be written. Set TMPDIR to a folder that can.")));
     }
@@ -171,14 +175,17 @@ fn limits(course: &Course) -> impl Iterator<Item = Health> {
         Note(format!("Only {free} MB of memory is free. Close something before the first build."))
     }));
     all.extend(linux::inotify_is_low().then(|| {
-        Note(format!("The inotify limits are low for kind. Run `{}`.", linux::raise_inotify()))
+        Note(format!(
+            "The inotify limits are low for kind. Run `{}`.",
+            linux::raise_inotify_command()
+        ))
     }));
     or_else(all, "There is enough disk, memory and room for open files.")
 }
 
 fn leftovers(course: &Course) -> impl Iterator<Item = Health> {
     let mut all = Vec::new();
-    for backend in course.home().map(|home| home.kept()).unwrap_or_default() {
+    for backend in course.home().map(|home| home.running_backends()).unwrap_or_default() {
         all.push(Note(format!("A kept {backend} cluster exists. `make cluster-down` removes it.")));
     }
     let is_ours = |name: &str| name.len() == 25 && name.starts_with("workbook-");

@@ -19,7 +19,7 @@ pub async fn exec(course: &Course, options: &Exec) -> Result<Exit> {
     let host = course.home()?;
     let backend = host.choose(options.on.cluster);
     let home = options.member.as_ref().map_or_else(|| host.clone(), |name| host.member(name));
-    ensure!(home.answers(backend).await, "{}", not_up(options));
+    ensure!(home.is_ready(backend).await, "{}", not_up(options));
 
     let mut command = Command::new(program);
     for (name, _) in env::vars_os().filter(|(name, _)| redirects(&name.to_string_lossy())) {

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, path::Path, time::Duration};
 use anyhow::{Result, bail};
 use course::Exit;
 use trace::{
-    Details, Event, Row, Rows, Sieve, What,
+    Details, Event, EventKind, Row, RowBuilder, RowFilter,
     text::{printable, singular},
 };
 
@@ -17,14 +17,14 @@ pub fn trace(file: &Path, look: &Look) -> Result<Exit> {
     let trace = course::traces::open(file)?;
     let details = Details::of(&trace.events);
     refuse_what_matches_nothing(&trace.events, &details, look)?;
-    let sieve = Sieve {
+    let sieve = RowFilter {
         objects: look.object.clone(),
         kinds: look.kind.clone(),
         actors: look.actor.clone(),
     };
     let under = |row: &Row| {
         let changes = if look.changes { details.changes(row.event) } else { Vec::new() };
-        let knowledge = if look.cache { details.knowledge(row.event) } else { Vec::new() };
+        let knowledge = if look.cache { details.cache_lag(row.event) } else { Vec::new() };
         let is_kept = row.flag.is_some() || sieve.keeps(row, &details.topic(row.event));
         is_kept.then(|| [changes, knowledge].concat())
     };
@@ -35,9 +35,9 @@ pub fn trace(file: &Path, look: &Look) -> Result<Exit> {
 
 /// A slip of the finger would otherwise look like a run in which nothing happened to that object.
 fn refuse_what_matches_nothing(events: &[Event], details: &Details, look: &Look) -> Result<()> {
-    let (mut all, mut rows) = (<[Vec<String>; 4]>::default(), Rows::default());
+    let (mut all, mut rows) = (<[Vec<String>; 4]>::default(), RowBuilder::default());
     for (id, event) in events.iter().enumerate() {
-        if let What::Scene { title, .. } = &event.what {
+        if let EventKind::Scene { title, .. } = &event.kind {
             all[0].push(title.clone());
         } else if let Some(row) = rows.next(events, id) {
             let topic = details.topic(id);

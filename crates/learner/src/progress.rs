@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use course::{Course, Exercise, report, sources::Sources};
-use host::files::{private_folder, read, replace_for_good, unused};
+use host::files::{create_private_folder, read, replace_durably, unused_path};
 use serde::{Deserialize, Serialize};
 use trace::Verdict;
 
@@ -90,7 +90,7 @@ impl Progress {
         if let Some(progress) = table.and_then(|table| table.try_into().ok()) {
             return Ok(progress);
         }
-        let aside = unused(&path.with_extension("damaged"));
+        let aside = unused_path(&path.with_extension("damaged"));
         fs::rename(&path, &aside).with_context(|| format!("cannot read {}", path.display()))?;
         anstream::eprintln!(
             "The progress file was damaged. It is now {}.\n\
@@ -104,13 +104,13 @@ impl Progress {
     pub fn update<T>(course: &Course, change: impl FnOnce(&mut Self) -> T) -> Result<T> {
         let folder = course.state();
         let failed = || format!("cannot write the progress file in {}", folder.display());
-        private_folder(&folder)?;
+        create_private_folder(&folder)?;
         let lock = File::create(folder.join("progress.lock")).with_context(failed)?;
         lock.lock().with_context(failed)?;
 
         let mut progress = Self::open(course)?;
         let outcome = change(&mut progress);
-        replace_for_good(&folder.join("progress.toml"), toml::to_string(&progress)?)
+        replace_durably(&folder.join("progress.toml"), toml::to_string(&progress)?)
             .map(|()| outcome)
     }
 

@@ -10,7 +10,7 @@ use course::{
     report,
     sources::Sources,
 };
-use host::files::{files_below, read, unused, write};
+use host::files::{files_below, read, unused_path, write};
 
 use crate::cli::Reset;
 use crate::progress::Progress;
@@ -43,7 +43,7 @@ pub fn reset(course: &Course, asked: &Reset) -> Result<Exit> {
         return Ok(Exit::Pass);
     }
 
-    let backup = unused(&course.state().join("backups").join(&exercise.name));
+    let backup = unused_path(&course.state().join("backups").join(&exercise.name));
     let kept =
         back_up(&folder, &backup).context("nothing was reset, as no backup could be made")?;
     if folder.join("src").exists() {

@@ -1,37 +1,48 @@
-//! What a fault can do.
+//! The actions that an injected fault can take on a request, a reply or a watch.
 
 use std::{borrow::Cow, fmt};
 
 use serde::{Deserialize, Serialize};
 
-/// A request meets these in the order in which they stand here. Of several faults at one stage,
-/// the oldest whose turn it is acts, and the younger ones do not count that request.
+/// What a fault does. `exchange.rs` applies these to a request in stages, and `watches.rs` to the
+/// events of a watch.
+///
+/// If several faults apply at one stage, all of them count the request as an occurrence, and the
+/// oldest one whose trigger matches acts. A request that ends at one stage is not counted at later
+/// stages. [`Action::HoldList`] and [`Action::HoldWatch`] count nothing, and act on every
+/// occurrence.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Action {
-    /// Parks a request, and forwards it when lifted, even if its sender has died since.
-    Gate,
-    /// Lets no request through, then or later, and ends or silences the open watches.
+    /// Holds a request before it reaches the server. When the fault is lifted, the request is
+    /// forwarded even if its sender has died.
+    #[serde(rename = "gate")]
+    HoldRequest,
+    /// Simulates an unreachable server. Requests are never forwarded, and open watches break or go
+    /// silent.
     Unreachable(Outage),
-    /// Refuses a request without forwarding it.
+    /// Answers a request with an error, without forwarding it.
     Fail(Refusal),
-    /// Shortens the pages of a list that asks for pages, as a server may.
+    /// Lowers the `limit` of a paged list to this, as a server is allowed to.
     ShortPages(usize),
-    /// Answers a list, even a streaming one, with the server's own snapshot at this resourceVersion, as a server that is
-    /// behind may answer one that asked for version 0.
+    /// Answers a list, even a streaming one, with the server's snapshot at this resourceVersion. A
+    /// server that is behind may do the same for a list at version 0.
     OldSnapshot(u64),
-    /// Lets the server take its snapshot, then withholds the end of it: a single list's reply, a
+    /// Lets the server take its snapshot, and then holds the end of it: a single list's reply, a
     /// paged list's last page, or a streaming list's last object and closing bookmark.
     HoldList,
-    /// Lets the server act, then breaks the connection in place of the reply.
+    /// Lets the server act, and then breaks the connection instead of replying.
     LoseReply,
-    /// Lets the server act, and withholds the reply. It shares its stage with `LoseReply`.
+    /// Lets the server act, and holds the reply until the fault is lifted.
     HoldReply,
-    /// Like `HoldReply`, and from that instant drops every new request, as if the client had died.
-    Sever,
-    /// Queues the events of a watch.
+    /// Like `HoldReply`, and from then on drops every new request before any other fault sees it,
+    /// as if the client had died.
+    #[serde(rename = "sever")]
+    Disconnect,
+    /// Holds the events of a watch until the fault is lifted.
     HoldWatch,
-    /// Interrupts a watch just before it would deliver a change. Its turns count changes.
+    /// Interrupts a watch just before it would deliver a change. Each change counts as one
+    /// occurrence for the trigger.
     Interrupt(Interruption),
 }
 
@@ -46,8 +57,8 @@ pub enum Outage {
 }
 
 impl Outage {
-    /// What its start does to a watch that is open.
-    pub(crate) fn onset(self) -> Interruption {
+    /// What happens to an open watch when the outage begins.
+    pub(crate) fn effect_on_watches(self) -> Interruption {
         match self {
             Self::Refusing => Interruption::Cut,
             Self::Hanging => Interruption::Silence,
@@ -55,7 +66,7 @@ impl Outage {
     }
 }
 
-/// A Status, as the API server would refuse with.
+/// The fields of the `Status` object with which a request is rejected.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Refusal {
     pub code: u16,
@@ -64,17 +75,19 @@ pub struct Refusal {
 }
 
 impl Refusal {
+    pub(crate) const EXPIRED: Self = Self::new(410, "Expired", "too old resource version");
+
     pub const fn new(code: u16, reason: &'static str, message: &'static str) -> Self {
         Self { code, reason: Cow::Borrowed(reason), message: Cow::Borrowed(message) }
     }
 }
 
-/// Something that happens to an open watch at one moment. It discards what is queued, which is no
-/// loss of events, because nothing follows on that stream.
+/// A way to stop an open watch. Queued events are discarded. That leaves no gap in the stream,
+/// because nothing follows them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Interruption {
-    /// Ends it in good order, as a server does when its timeout is up.
+    /// Ends the stream normally, as a server does when the watch times out.
     Close,
     /// Breaks the connection, even one that has gone silent.
     Cut,
@@ -82,21 +95,21 @@ pub enum Interruption {
     CutMidEvent,
     /// Sends nothing more, ever, and leaves the connection open.
     Silence,
-    /// Ends it with the error that says its version is too old.
+    /// Ends the stream with a 410 error, which says that its resourceVersion is too old.
     Expire,
 }
 
-/// A verb, whose object is a set of requests.
+/// The start of a sentence that ends with a set of requests, as in "hold the reply to …".
 impl fmt::Display for Action {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
-            Self::Gate => "park",
+            Self::HoldRequest => "park",
             Self::Unreachable(Outage::Refusing) => "break the connection of",
             Self::Unreachable(Outage::Hanging) => "leave unanswered",
             Self::Fail(refusal) => return write!(f, "give a {} to", refusal.code),
-            Self::ShortPages(most) => return write!(f, "give pages of at most {most} to"),
+            Self::ShortPages(limit) => return write!(f, "give pages of at most {limit} to"),
             Self::OldSnapshot(version) => return write!(f, "give the state at {version} to"),
-            Self::Sever => "cut the client off at",
+            Self::Disconnect => "cut the client off at",
             Self::HoldList => "hold the end of each list in",
             Self::LoseReply => "destroy the reply to",
             Self::HoldReply => "hold the reply to",

@@ -1,101 +1,86 @@
-//! Takes one request to the server, and its reply back.
+//! Forwards one request to the API server and returns its reply, applying the injected faults at
+//! each stage on the way. Everything that happens is recorded in the trace.
 
 use std::sync::{Arc, Mutex};
 
 use http_body_util::{BodyExt, StreamBody};
 use tokio::sync::{mpsc, oneshot};
-use trace::{EventId, Reply, Request, Verb, What, text};
+use trace::{EventId, EventKind, Reply, Request, Verb, locked, text};
 
 use crate::{
-    Action, Fault, Interruption, Outage, Refusal,
-    faults::locked,
-    narrowing::sift,
-    redaction::note_confidential,
-    request::{ask_for_the_whole, at_version, is_exact, with_short_pages},
-    response::{Response, metadata_alone, refusal, respond, status, summarise, whole},
+    Action, FaultHandle, Interruption, Outage, Refusal,
+    namespaces::filter_list,
+    redaction::note_secrets,
+    request::ask_for_full_object,
+    response::{Response, error_response, full_body, metadata_only, respond, summarise},
     shared::Shared,
-    snapshot,
-    watches::{Piece, Watch},
+    snapshot, uri,
+    watches::{Chunk, Watch},
 };
 
-/// It runs in a task of its own, so that a write is seen through and recorded even if the client
-/// has died meanwhile. Dropping `client` unanswered breaks the connection.
+/// One request in progress. It runs in its own task, so that a write is completed and recorded even
+/// if the client dies meanwhile. Dropping `client` without sending a response breaks the
+/// connection.
 pub struct Exchange {
     pub shared: Arc<Shared>,
     pub server: kube::Client,
     pub id: EventId,
     pub request: Request,
-    /// The namespaces whose objects the client may be sent. Empty for all.
-    pub sieve: Vec<String>,
+    /// The namespaces whose objects the client may see. Empty means all.
+    pub visible_namespaces: Vec<String>,
     pub client: oneshot::Sender<Response>,
 }
 
 impl Exchange {
     pub async fn run(self, mut upstream: http::Request<kube::client::Body>) {
-        if let Some(fault) = self.shared.faults.severed() {
+        if let Some(fault) = self.shared.faults.active_disconnect() {
             fault.fire(self.id, String::new());
             return fault.lifted().await;
         }
-        if let Some(gate) = self.claim(|action| *action == Action::Gate) {
-            gate.fire(self.id, format!("parks the {}", self.name()));
-            gate.lifted().await;
-            self.shared.recorder.record(What::Forwarded { request: self.id });
+        if let Some(hold) = self.triggered_fault(|action| *action == Action::HoldRequest) {
+            hold.fire(self.id, format!("parks the {}", self.describe()));
+            hold.lifted().await;
+            self.shared.recorder.record(EventKind::Forwarded { request: self.id });
         }
-        if let Some(outage) = self.claim(|action| matches!(action, Action::Unreachable(_))) {
-            return self.never_arrives(&outage).await;
+        if let Some(outage) =
+            self.triggered_fault(|action| matches!(action, Action::Unreachable(_)))
+        {
+            return self.simulate_outage(&outage).await;
         }
-        if let Some(fault) = self.claim(|action| matches!(action, Action::Fail(_)))
-            && let Action::Fail(Refusal { code, reason, message }) = fault.action()
+        if let Some(fault) = self.triggered_fault(|action| matches!(action, Action::Fail(_)))
+            && let Action::Fail(refusal) = fault.action()
         {
             fault.fire(self.id, String::new());
-            let reply = Reply { injected: true, ..refusal(self.id, *code, message) };
-            return self.answer(reply, status(*code, reason, message));
+            return self.reject(refusal, true);
         }
         if self.request.verb == Verb::List
-            && is_exact(upstream.uri())
-            && self.shared.has_forgotten(&self.request)
+            && uri::wants_exact_version(upstream.uri())
+            && self.shared.is_expired(&self.request)
         {
-            let reply =
-                Reply { injected: true, ..refusal(self.id, 410, "too old resource version") };
-            return self.answer(reply, status(410, "Expired", "too old resource version"));
+            return self.reject(&Refusal::EXPIRED, true);
         }
-        if let Some(fault) = self.claim(|action| matches!(action, Action::ShortPages(_)))
-            && let Action::ShortPages(most) = *fault.action()
-        {
-            *upstream.uri_mut() = with_short_pages(upstream.uri(), most);
-        }
-        let mut preface = String::new();
-        if let Some(fault) = self.claim(|action| matches!(action, Action::OldSnapshot(_)))
-            && let Action::OldSnapshot(version) = *fault.action()
-        {
-            fault.fire(self.id, format!("gives it the old state at version {version}"));
-            if self.request.streams_list {
-                match snapshot::as_events(&self.server, &mut upstream, version).await {
-                    Ok(events) => preface = events,
-                    Err(error) => return self.pass_on(&error),
-                }
-            } else {
-                *upstream.uri_mut() = at_version(upstream.uri(), version);
-            }
-        }
+        let initial_events = match self.rewrite_list(&mut upstream).await {
+            Ok(events) => events,
+            Err(error) => return self.report_upstream_error(error),
+        };
 
         let wants_metadata =
-            self.request.verb.writes() && ask_for_the_whole(upstream.headers_mut());
+            self.request.verb.writes() && ask_for_full_object(upstream.headers_mut());
         let answer = match self.server.send(upstream).await {
             Ok(answer) => answer,
-            Err(error) => return self.server_is_away(&error),
+            Err(error) => return self.report_upstream_error(error.into()),
         };
         let (head, body) = answer.into_parts();
         if self.request.verb == Verb::Watch && head.status.is_success() {
-            return self.stream(&head, &preface, body).await;
+            return self.relay_watch(&head, &initial_events, body).await;
         }
         let body = match body.collect_bytes().await {
-            Ok(body) if self.sieve.is_empty() => body,
-            Ok(body) => sift(body, &self.sieve),
-            Err(error) => return self.server_is_away(&error),
+            Ok(body) if self.visible_namespaces.is_empty() => body,
+            Ok(body) => filter_list(body, &self.visible_namespaces),
+            Err(error) => return self.report_upstream_error(error.into()),
         };
 
-        note_confidential(&self.shared.recorder, &self.request, &body);
+        note_secrets(&self.shared.recorder, &self.request, &body);
         let reply = summarise(self.id, &self.request, head.status, &body);
         let ends_list = self.request.verb == Verb::List && reply.succeeded() && !reply.more;
         if ends_list && let Some(hold) = self.shared.faults.find(&Action::HoldList, &self.request) {
@@ -105,46 +90,75 @@ impl Exchange {
             hold.lifted().await;
         }
         let response =
-            respond(&head, whole(if wants_metadata { metadata_alone(body) } else { body }));
-        let on_the_reply = |action: &Action| {
-            matches!(action, Action::LoseReply | Action::HoldReply | Action::Sever)
+            respond(&head, full_body(if wants_metadata { metadata_only(body) } else { body }));
+        let acts_on_reply = |action: &Action| {
+            matches!(action, Action::LoseReply | Action::HoldReply | Action::Disconnect)
         };
         match self
             .shared
             .faults
-            .claim(on_the_reply, &self.request, || self.shared.effect_of(&reply))
+            .triggered_fault(acts_on_reply, &self.request, || self.shared.effect_of(&reply))
         {
-            Some(fault) => self.withhold(&fault, reply, response).await,
+            Some(fault) => self.lose_or_hold_reply(&fault, reply, response).await,
             None => self.answer(reply, response),
         }
     }
 
-    fn claim(&self, wanted: impl Fn(&Action) -> bool) -> Option<Fault> {
-        self.shared.faults.claim(wanted, &self.request, || None)
+    /// Applies the faults that change what a list asks for. Returns the events to send before the
+    /// server's own, which exist only for a streaming list from an old snapshot.
+    async fn rewrite_list(
+        &self,
+        upstream: &mut http::Request<kube::client::Body>,
+    ) -> anyhow::Result<String> {
+        if let Some(fault) = self.triggered_fault(|action| matches!(action, Action::ShortPages(_)))
+            && let Action::ShortPages(limit) = *fault.action()
+        {
+            *upstream.uri_mut() = uri::cap_page_size(upstream.uri(), limit)?;
+        }
+        if let Some(fault) = self.triggered_fault(|action| matches!(action, Action::OldSnapshot(_)))
+            && let Action::OldSnapshot(version) = *fault.action()
+        {
+            fault.fire(self.id, format!("gives it the old state at version {version}"));
+            if self.request.streams_list {
+                return snapshot::as_events(&self.server, upstream, version).await;
+            }
+            *upstream.uri_mut() = uri::at_version(upstream.uri(), version)?;
+        }
+        Ok(String::new())
     }
 
-    fn name(&self) -> String {
+    fn triggered_fault(&self, wanted: impl Fn(&Action) -> bool) -> Option<FaultHandle> {
+        self.shared.faults.triggered_fault(wanted, &self.request, || None)
+    }
+
+    fn describe(&self) -> String {
         let Request { verb, resource, name, .. } = &self.request;
         format!("{verb} of {}", if name.is_empty() { resource } else { name })
     }
 
-    async fn never_arrives(self, outage: &Fault) {
+    async fn simulate_outage(self, outage: &FaultHandle) {
         if *outage.action() == Action::Unreachable(Outage::Hanging) {
-            outage.fire(self.id, format!("leaves the {} unanswered", self.name()));
+            outage.fire(self.id, format!("leaves the {} unanswered", self.describe()));
             return outage.lifted().await;
         }
         outage.fire(self.id, String::new());
-        let reply = Reply { injected: true, ..refusal(self.id, 0, "the connection breaks") };
-        self.shared.recorder.record(What::Reply(reply));
+        let reply = Reply {
+            request: self.id,
+            message: "the connection breaks".into(),
+            injected: true,
+            ..Reply::default()
+        };
+        self.shared.recorder.record(EventKind::Reply(reply));
     }
 
-    /// The server has acted, so the trace has the reply at once, whatever the client gets.
-    async fn withhold(self, fault: &Fault, reply: Reply, response: Response) {
+    /// Loses or holds a reply. The server has already acted, so the reply is recorded now, whatever
+    /// the client gets.
+    async fn lose_or_hold_reply(self, fault: &FaultHandle, reply: Reply, response: Response) {
         let lost = *fault.action() == Action::LoseReply;
         let outcome = if reply.succeeded() { "succeeded" } else { "was refused" };
-        self.shared.recorder.record(What::Reply(Reply { lost, ..reply }));
-        let does = if lost { "destroys" } else { "holds" };
-        fault.fire(self.id, format!("{does} the reply: the {} {outcome}", self.name()));
+        self.shared.recorder.record(EventKind::Reply(Reply { lost, ..reply }));
+        let verb = if lost { "destroys" } else { "holds" };
+        fault.fire(self.id, format!("{verb} the reply: the {} {outcome}", self.describe()));
         if !lost {
             fault.lifted().await;
             let _ = self.client.send(response);
@@ -152,58 +166,64 @@ impl Exchange {
     }
 
     fn answer(self, reply: Reply, response: Response) {
-        // A read that nobody waits for any more has no effect to record.
+        // If the client of a read has gone, the reply has no effect and is not recorded.
         if self.request.verb.writes() || !self.client.is_closed() {
-            self.shared.recorder.record(What::Reply(reply));
+            self.shared.recorder.record(EventKind::Reply(reply));
             let _ = self.client.send(response);
         }
     }
 
-    /// Answers with the failure of a request that the proxy made on the client's behalf.
-    fn pass_on(self, error: &anyhow::Error) {
-        let Some(kube::Error::Api(refused)) = error.downcast_ref() else {
-            return self.server_is_away(error);
+    /// Answers with an error `Status`. `injected` says whether a fault caused the error.
+    fn reject(self, refusal: &Refusal, injected: bool) {
+        let (request, message) = (self.id, refusal.message.to_string());
+        let reply = Reply { request, status: refusal.code, message, injected, ..Reply::default() };
+        self.answer(reply, error_response(refusal));
+    }
+
+    /// Answers with the server's own error if there is one, and otherwise with a 502.
+    fn report_upstream_error(self, error: anyhow::Error) {
+        let (code, reason, message) = match error.downcast_ref() {
+            Some(kube::Error::Api(it)) => (it.code, it.reason.clone(), it.message.clone()),
+            _ => (502, "InternalError".into(), format!("the API server does not answer: {error}")),
         };
-        let reply = refusal(self.id, refused.code, &refused.message);
-        self.answer(reply, status(refused.code, &refused.reason, &refused.message));
+        self.reject(&Refusal { code, reason: reason.into(), message: message.into() }, false);
     }
 
-    fn server_is_away(self, error: &dyn std::fmt::Display) {
-        let message = format!("the API server does not answer: {error}");
-        let reply = refusal(self.id, 502, &message);
-        self.answer(reply, status(502, "InternalError", &message));
-    }
-
-    async fn stream(
+    /// Relays a watch to the client, beginning with `initial_events`, until either side ends it.
+    async fn relay_watch(
         self,
         head: &http::response::Parts,
-        preface: &str,
+        initial_events: &str,
         mut body: kube::client::Body,
     ) {
         let shared = self.shared.clone();
-        let (sender, pieces) = mpsc::unbounded_channel();
-        // The client's connection owns `present`, so `gone` resolves when either side has ended.
-        let (present, mut gone) = oneshot::channel::<()>();
-        let stream = futures::stream::unfold((pieces, present), async |(mut pieces, present)| {
-            let piece: Piece = pieces.recv().await?;
-            if piece.is_err() {
-                // hyper writes out what it has buffered only when the body has nothing ready.
-                tokio::task::yield_now().await;
-            }
-            Some((piece.map(hyper::body::Frame::data), (pieces, present)))
-        });
+        let (sender, chunks) = mpsc::unbounded_channel();
+        // The response body owns `body_guard`, so `body_dropped` resolves when the stream ends or
+        // the client disconnects.
+        let (body_guard, mut body_dropped) = oneshot::channel::<()>();
+        let stream =
+            futures::stream::unfold((chunks, body_guard), async |(mut chunks, body_guard)| {
+                let chunk: Chunk = chunks.recv().await?;
+                if chunk.is_err() {
+                    // Let hyper flush before the connection breaks. It flushes only when the body has
+                    // nothing ready.
+                    tokio::task::yield_now().await;
+                }
+                Some((chunk.map(hyper::body::Frame::data), (chunks, body_guard)))
+            });
 
         let (faults, recorder) = (shared.faults.clone(), shared.recorder.clone());
         let mut watch = Watch::new(self.id, self.request.clone(), faults, recorder, sender);
-        watch.sieve.clone_from(&self.sieve);
+        watch.visible_namespaces.clone_from(&self.visible_namespaces);
         let watch = Arc::new(Mutex::new(watch));
         let reply = Reply { request: self.id, status: 200, ..Reply::default() };
-        // Whoever sees the reply in the trace must also find the watch among the open ones.
+        // Register the watch and record the reply together, so that a test which sees the reply can
+        // act on the watch.
         shared.open_watch(&watch, || {
             self.answer(reply, respond(head, StreamBody::new(stream).boxed()))
         });
 
-        locked(&watch).receive(preface.as_bytes());
+        locked(&watch).receive(initial_events.as_bytes());
         let relay = async {
             let ending = loop {
                 match body.frame().await {
@@ -219,7 +239,7 @@ impl Exchange {
         };
         tokio::select! {
             () = relay => {}
-            _ = &mut gone => locked(&watch).end(),
+            _ = &mut body_dropped => locked(&watch).end(),
         }
     }
 }

@@ -1,70 +1,79 @@
-//! The faults that are in force, and which requests they apply to.
+//! The faults that have been injected into a proxy, and the choice of which one acts on a request.
 
 use std::sync::{
-    Arc, Mutex, MutexGuard, PoisonError,
+    Arc, Mutex,
     atomic::{AtomicUsize, Ordering},
 };
 
 use tokio::sync::watch;
-use trace::{EventId, Recorder, Request, What, history::Effect};
+use trace::{EventId, EventKind, Recorder, Request, history::Effect, locked};
 
-use crate::{Action, Filter, Recipe, Trigger};
+use crate::{Action, FaultRule, Filter, Trigger};
 
-/// One fault, in force from [`crate::Proxy::inject`] until [`crate::Proxy::lift`].
+/// A handle to one fault. The fault is active from [`crate::Proxy::inject`] until
+/// [`crate::Proxy::lift`].
 #[derive(Clone)]
-pub struct Fault(Arc<Inner>);
+pub struct FaultHandle(Arc<Inner>);
 
 struct Inner {
     id: usize,
-    recipe: Recipe,
+    rule: FaultRule,
     recorder: Recorder,
+    /// How many occurrences the trigger has counted.
     matched: AtomicUsize,
     hits: Mutex<Vec<EventId>>,
     lifted: watch::Sender<bool>,
 }
 
-impl Fault {
+impl FaultHandle {
     pub fn action(&self) -> &Action {
-        &self.0.recipe.then
+        &self.0.rule.then
     }
 
     pub(crate) fn filter(&self) -> &Filter {
-        &self.0.recipe.when.requests
+        &self.0.rule.when.requests
     }
 
-    /// The requests on which it has taken effect. A watch counts once for each event held.
+    /// The requests on which the fault has fired. A watch appears once for each event that was
+    /// held.
     pub fn hits(&self) -> Vec<EventId> {
         locked(&self.0.hits).clone()
     }
 
+    /// Records that the fault acted on `request`. `text` is the timeline's row for that.
     pub(crate) fn fire(&self, request: EventId, text: String) {
-        // Locked across both, so whoever is woken by the event finds the hit.
+        // Hold the lock while recording, so that a task which the event wakes also sees the hit.
         let mut hits = locked(&self.0.hits);
         hits.push(request);
-        self.0.recorder.record(What::Fault { fault: self.0.id, request, text });
+        self.0.recorder.record(EventKind::FaultFired { fault: self.0.id, request, text });
     }
 
     fn applies_to(&self, request: &Request) -> bool {
-        !*self.0.lifted.borrow() && self.filter().catches(request)
+        self.is_active() && self.filter().matches_for_fault(request)
     }
 
+    fn is_active(&self) -> bool {
+        !*self.0.lifted.borrow()
+    }
+
+    /// Waits until the fault is lifted.
     pub(crate) async fn lifted(&self) {
-        // The sender is ours, so the channel cannot close.
+        // `self` holds the sender, so the channel cannot close.
         let _ = self.0.lifted.subscribe().wait_for(|lifted| *lifted).await;
     }
 }
 
 #[derive(Default)]
-pub(crate) struct Faults(Mutex<Vec<Fault>>);
+pub(crate) struct Faults(Mutex<Vec<FaultHandle>>);
 
 impl Faults {
-    pub fn add(&self, recipe: Recipe, recorder: &Recorder) -> Fault {
+    pub fn add(&self, rule: FaultRule, recorder: &Recorder) -> FaultHandle {
         let mut all = locked(&self.0);
-        let (text, saved) = (recipe.to_string(), serde_json::to_value(&recipe).ok());
-        recorder.record(What::Armed { fault: all.len(), text, recipe: saved });
-        let fault = Fault(Arc::new(Inner {
+        let (text, saved) = (rule.to_string(), serde_json::to_value(&rule).ok());
+        recorder.record(EventKind::FaultInjected { fault: all.len(), text, rule: saved });
+        let fault = FaultHandle(Arc::new(Inner {
             id: all.len(),
-            recipe,
+            rule,
             recorder: recorder.clone(),
             matched: AtomicUsize::new(0),
             hits: Mutex::default(),
@@ -74,53 +83,53 @@ impl Faults {
         fault
     }
 
-    /// The event comes first, so that whatever the release causes follows it in the trace.
-    pub fn lift(&self, fault: &Fault, text: String) -> EventId {
-        let event = fault.0.recorder.record(What::Lifted { fault: fault.0.id, text });
+    /// Deactivates `fault`. The event is recorded first, so that it precedes whatever the release
+    /// causes.
+    pub fn lift(&self, fault: &FaultHandle, text: String) -> EventId {
+        let event = fault.0.recorder.record(EventKind::FaultLifted { fault: fault.0.id, text });
         fault.0.lifted.send_replace(true);
         event
     }
 
-    pub fn in_force(&self) -> Vec<Fault> {
-        locked(&self.0).iter().filter(|fault| !*fault.0.lifted.borrow()).cloned().collect()
+    pub fn active(&self) -> Vec<FaultHandle> {
+        locked(&self.0).iter().filter(|fault| fault.is_active()).cloned().collect()
     }
 
-    /// An [`Action::Sever`] that has acted, and is still in force.
-    pub fn severed(&self) -> Option<Fault> {
-        let has_cut = |it: &&Fault| *it.action() == Action::Sever && !locked(&it.0.hits).is_empty();
-        locked(&self.0).iter().filter(has_cut).find(|it| !*it.0.lifted.borrow()).cloned()
+    /// An active [`Action::Disconnect`] that has fired.
+    pub fn active_disconnect(&self) -> Option<FaultHandle> {
+        let has_fired = |it: &&FaultHandle| {
+            *it.action() == Action::Disconnect && !locked(&it.0.hits).is_empty()
+        };
+        locked(&self.0).iter().filter(has_fired).find(|it| it.is_active()).cloned()
     }
 
-    /// The oldest hold in force that has this action and applies to `request`.
-    pub fn find(&self, action: &Action, request: &Request) -> Option<Fault> {
+    /// The oldest active fault that has this action and applies to `request`. This counts no
+    /// occurrence, so it is for faults that act on every one.
+    pub fn find(&self, action: &Action, request: &Request) -> Option<FaultHandle> {
         let all = locked(&self.0);
         all.iter().find(|fault| fault.action() == action && fault.applies_to(request)).cloned()
     }
 
-    /// Like [`Faults::find`], for faults that count their turns. Ask once for each request.
-    /// `effect` is called only for a fault that waits for one.
-    pub fn claim(
+    /// Counts `request` as an occurrence for each active fault whose action is `wanted`, and
+    /// returns the oldest one that it triggers. Call it once for each occurrence. `effect` is
+    /// called only for a trigger that depends on the effect of a write.
+    pub fn triggered_fault(
         &self,
         wanted: impl Fn(&Action) -> bool,
         request: &Request,
         effect: impl Fn() -> Option<Effect>,
-    ) -> Option<Fault> {
-        let is_its_turn = |fault: &&Fault| {
-            let Trigger { effect: awaited, nth, .. } = fault.0.recipe.when;
+    ) -> Option<FaultHandle> {
+        let is_triggered = |fault: &&FaultHandle| {
+            let Trigger { effect: awaited, nth, .. } = fault.0.rule.when;
             let count = || fault.0.matched.fetch_add(1, Ordering::Relaxed) + 1;
             (awaited.is_none() || awaited == effect()) && nth.is_none_or(|nth| nth == count())
         };
         let all = locked(&self.0);
         let matching =
             all.iter().filter(|fault| wanted(fault.action()) && fault.applies_to(request));
-        // Every one of them counts the request, though only the oldest acts.
-        matching.filter(is_its_turn).reduce(|oldest, _| oldest).cloned()
+        // Unlike `next`, `reduce` consumes the iterator, so that every fault counts the request.
+        matching.filter(is_triggered).reduce(|oldest, _| oldest).cloned()
     }
-}
-
-/// A panic under one of these locks has already failed the run, and leaves nothing half done.
-pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 #[cfg(test)]
@@ -128,13 +137,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn each_fault_counts_a_request_that_another_takes() {
+    fn each_fault_counts_a_request_even_if_another_acts_on_it() {
         let (faults, recorder) = (Faults::default(), Recorder::default());
         for nth in [1, 2] {
             let when = Trigger { requests: Filter::all(), effect: None, nth: Some(nth) };
-            faults.add(Recipe { when, then: Action::Gate }, &recorder);
+            faults.add(FaultRule { when, then: Action::HoldRequest }, &recorder);
         }
-        let taker = || faults.claim(|_| true, &Request::default(), || None).map(|it| it.0.id);
-        assert_eq!([taker(), taker(), taker()], [Some(0), Some(1), None]);
+        let triggered =
+            || faults.triggered_fault(|_| true, &Request::default(), || None).map(|it| it.0.id);
+        assert_eq!([triggered(), triggered(), triggered()], [Some(0), Some(1), None]);
     }
 }

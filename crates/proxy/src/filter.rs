@@ -1,17 +1,18 @@
-//! Sets of requests.
+//! Selects requests to the API server, for injecting faults into them or for counting them.
 
 use std::{fmt, sync::Arc};
 
 use serde::{Deserialize, Serialize, Serializer, ser::Error};
 use trace::{HOST, Request, Verb};
 
-type Test = Arc<dyn Fn(&Request) -> bool + Send + Sync>;
+type Predicate = Arc<dyn Fn(&Request) -> bool + Send + Sync>;
 
-/// A set of requests. It starts wide, and each method settles one thing about them. It is data,
-/// and can be saved, unless [`Filter::and`] has put code into it.
+/// A set of requests. It starts with all of them, and each method adds a condition. It can be
+/// serialized, unless [`Filter::and`] has added a closure.
 ///
-/// Events are best-effort reports, and no part of a controller's work. So a filter that picks
-/// requests by class or by code leaves them out, unless it names that resource.
+/// Kubernetes Events are best-effort reports, and not part of a controller's work. So a filter that
+/// uses [`Filter::lists`], [`Filter::writes`] or a closure leaves out requests for Events, unless
+/// it names that resource.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Filter {
@@ -37,8 +38,12 @@ pub struct Filter {
     cluster: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     who: Option<String>,
-    #[serde(skip_deserializing, skip_serializing_if = "Vec::is_empty", serialize_with = "refuse")]
-    code: Vec<Test>,
+    #[serde(
+        skip_deserializing,
+        skip_serializing_if = "Vec::is_empty",
+        serialize_with = "fail_to_serialize"
+    )]
+    predicates: Vec<Predicate>,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -48,8 +53,9 @@ enum Class {
     Writes,
 }
 
-/// Saved without its code, a filter would come back wider than it was.
-fn refuse<S: Serializer>(_: &[Test], _: S) -> Result<S::Ok, S::Error> {
+/// Fails the serialization. Without its closures, a filter would match more requests when it is
+/// loaded again.
+fn fail_to_serialize<S: Serializer>(_: &[Predicate], _: S) -> Result<S::Ok, S::Error> {
     Err(S::Error::custom("a filter with code in it cannot be saved"))
 }
 
@@ -63,8 +69,9 @@ impl Filter {
         Self { group: Some(group.to_owned()), resource: Some(plural.to_owned()), ..Self::all() }
     }
 
+    /// Requests that pass `test`.
     pub fn and(mut self, test: impl Fn(&Request) -> bool + Send + Sync + 'static) -> Self {
-        self.code.push(Arc::new(test));
+        self.predicates.push(Arc::new(test));
         self
     }
 
@@ -72,19 +79,20 @@ impl Filter {
         Self { verb: Some(verb), ..self }
     }
 
-    /// The start of a list, be it paged, single or streaming. One that is [`Request::unasked`]
-    /// meets the faults on lists, and is left out of every count: its client may only be watching.
+    /// Requests that begin a list, whether single, paged or streaming. Faults on these also act on
+    /// a [`Request::implicit_list`], but [`Filter::matches`] leaves that out, because its client
+    /// may only have meant to watch.
     pub fn lists(self) -> Self {
         Self { only: Some(Class::Lists), ..self }
     }
 
-    /// Every verb that can change something.
+    /// Requests that can change a stored object.
     pub fn writes(self) -> Self {
         Self { only: Some(Class::Writes), ..self }
     }
 
-    /// To one subresource, or with `""` to the object itself.
-    pub fn part(self, subresource: &str) -> Self {
+    /// Requests to one subresource, or with `""` to the object itself.
+    pub fn subresource(self, subresource: &str) -> Self {
         Self { subresource: Some(subresource.to_owned()), ..self }
     }
 
@@ -92,41 +100,41 @@ impl Filter {
         Self { namespace: Some(namespace.to_owned()), ..self }
     }
 
-    /// With the deletes of a whole collection, which may take the object of that name.
+    /// Requests for the object `name`, and deletes of a whole collection, which may include it.
     pub fn named(self, name: &str) -> Self {
         Self { name: Some(name.to_owned()), ..self }
     }
 
-    /// With exactly this label selector.
+    /// Requests with exactly this label selector.
     pub fn selecting(self, selector: &str) -> Self {
         Self { selector: Some(selector.to_owned()), ..self }
     }
 
-    /// That ask for exactly this resourceVersion.
+    /// Requests for exactly this resourceVersion.
     pub fn at_version(self, version: &str) -> Self {
         Self { version: Some(version.to_owned()), ..self }
     }
 
-    /// To one member, or to [`trace::HOST`].
+    /// Requests to one member cluster, or to [`trace::HOST`].
     pub fn on(self, cluster: &str) -> Self {
         Self { cluster: Some(cluster.to_owned()), ..self }
     }
 
-    /// From one replica of the program.
+    /// Requests from one replica of the program under test.
     pub fn from(self, who: &str) -> Self {
         Self { who: Some(who.to_owned()), ..self }
     }
 
     pub fn matches(&self, request: &Request) -> bool {
-        self.admits(request, request.starts_list())
+        self.matches_with(request, request.starts_list())
     }
 
     /// Whether a fault on these requests acts on `request`.
-    pub(crate) fn catches(&self, request: &Request) -> bool {
-        self.admits(request, request.starts_list() || request.unasked)
+    pub(crate) fn matches_for_fault(&self, request: &Request) -> bool {
+        self.matches_with(request, request.starts_list() || request.implicit_list)
     }
 
-    fn admits(&self, request: &Request, is_list: bool) -> bool {
+    fn matches_with(&self, request: &Request, is_list: bool) -> bool {
         let parts = [
             (&self.resource, &request.resource),
             (&self.group, &request.group),
@@ -137,20 +145,20 @@ impl Filter {
             (&self.cluster, &request.cluster),
             (&self.who, &request.who),
         ];
-        let is_of_any_name = request.verb == Verb::DeleteCollection && request.name.is_empty();
-        let is_of = |class| match class {
+        let deletes_any_name = request.verb == Verb::DeleteCollection && request.name.is_empty();
+        let is_in_class = |class| match class {
             Class::Lists => is_list,
             Class::Writes => request.writes(),
         };
-        let picks_some = self.only.is_some() || !self.code.is_empty();
-        if request.is_about_events() && picks_some && self.resource.is_none() {
+        let excludes_events = self.only.is_some() || !self.predicates.is_empty();
+        if request.is_about_events() && excludes_events && self.resource.is_none() {
             return false;
         }
         parts.iter().all(|(wanted, part)| wanted.as_ref().is_none_or(|wanted| wanted == *part))
-            && self.name.as_ref().is_none_or(|name| *name == request.name || is_of_any_name)
+            && self.name.as_ref().is_none_or(|name| *name == request.name || deletes_any_name)
             && self.verb.is_none_or(|verb| verb == request.verb)
-            && self.only.is_none_or(is_of)
-            && self.code.iter().all(|test| test(request))
+            && self.only.is_none_or(is_in_class)
+            && self.predicates.iter().all(|test| test(request))
     }
 }
 
@@ -174,7 +182,7 @@ impl fmt::Display for Filter {
             (" at version ", self.version.as_deref()),
             (" on ", cluster),
             (" from ", self.who.as_deref()),
-            (" that ", (!self.code.is_empty()).then_some("the drill picks out")),
+            (" that ", (!self.predicates.is_empty()).then_some("the drill picks out")),
         ];
         for (before, part) in parts {
             if let Some(part) = part.filter(|part| !part.is_empty()) {

@@ -1,4 +1,4 @@
-//! Finds the edges of watch events in a stream of bytes. The server ends each with a newline.
+//! Splits the byte stream of a watch into events. The API server ends each event with a newline.
 
 use bytes::{Bytes, BytesMut};
 use serde::Deserialize;
@@ -7,7 +7,9 @@ use serde::Deserialize;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Frame {
     pub bytes: Bytes,
+    /// `ADDED`, `MODIFIED`, `DELETED`, `BOOKMARK` or `ERROR`. Empty if the line is not an event.
     pub kind: String,
+    /// The object's name, or for an `ERROR` its code and reason.
     pub name: String,
     pub namespace: String,
     pub version: String,
@@ -15,9 +17,10 @@ pub struct Frame {
     pub ends_list: bool,
 }
 
+/// The few fields of a watch event that the proxy reads.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Outline {
+struct PartialEvent {
     r#type: String,
     object: Object,
 }
@@ -46,9 +49,10 @@ struct Annotations {
 }
 
 impl Frame {
-    /// A line that is not an event still makes a frame, so that it still reaches the client.
+    /// A line that cannot be parsed still becomes a frame, so that it reaches the client.
     pub fn new(bytes: Bytes) -> Self {
-        let Outline { r#type: kind, object } = serde_json::from_slice(&bytes).unwrap_or_default();
+        let PartialEvent { r#type: kind, object } =
+            serde_json::from_slice(&bytes).unwrap_or_default();
         Self {
             name: match kind.as_str() {
                 "ERROR" => format!("{} {}", object.code, object.reason),
@@ -69,7 +73,7 @@ pub struct Framer {
 }
 
 impl Framer {
-    /// The events that `chunk` completes.
+    /// Adds `chunk` to the stream, and returns the events that it completes.
     pub fn push(&mut self, chunk: &[u8]) -> Vec<Frame> {
         let mut frames = Vec::new();
         for piece in chunk.split_inclusive(|byte| *byte == b'\n') {

@@ -1,41 +1,45 @@
-//! Stands between a probe and a real API server, records what passes, and injects faults.
+//! A proxy between the program under test and a real Kubernetes API server. It records all traffic
+//! in a [`trace::Recorder`], and injects faults.
 //!
-//! It knows Kubernetes' HTTP and no exercise. It may delay, cut or refuse, but within a stream
-//! that continues it never drops or reorders an event.
+//! It may delay, break or reject a request, but it never drops or reorders events within a watch
+//! that stays open, because a real server never does.
 //!
-//! A fault is data: a [`Recipe`] with a [`Trigger`] and an [`Action`].
+//! A fault is described by a [`FaultRule`]: a [`Trigger`] that selects requests, and an [`Action`].
+//! Start with [`Proxy`].
 //!
 //! ```
-//! use proxy::{Action, Filter, Recipe};
+//! use proxy::{Action, Filter, FaultRule};
 //!
-//! let recipe = Recipe::new(Action::LoseReply, Filter::resource("", "pods").writes()).nth(2);
-//! let saved = serde_json::to_string(&recipe)?;
-//! let again: Recipe = serde_json::from_str(&saved)?;
+//! let rule = FaultRule::new(Action::LoseReply, Filter::resource("", "pods").writes()).nth(2);
+//! let saved = serde_json::to_string(&rule)?;
+//! let again: FaultRule = serde_json::from_str(&saved)?;
 //! assert_eq!(again.to_string(), "destroy the reply to number 2 of the writes for pods");
 //! # anyhow::Ok(())
 //! ```
 
 mod action;
-mod door;
+mod endpoint;
 mod exchange;
 mod faults;
 mod filter;
 mod frames;
-mod narrowing;
+mod namespaces;
 mod protobuf;
-mod recipe;
 mod redaction;
 mod request;
 mod response;
+mod rule;
 mod server;
 mod shared;
 mod snapshot;
+mod uri;
 mod watches;
 
 pub use action::{Action, Interruption, Outage, Refusal};
-pub use door::Door;
-pub use faults::Fault;
+pub use endpoint::Endpoint;
+pub use faults::FaultHandle;
 pub use filter::Filter;
-pub use recipe::{Recipe, Trigger};
-pub use redaction::{for_the_trace, is_secret};
+pub use namespaces::VisibleNamespace;
+pub use redaction::{holds_secrets, sanitize};
+pub use rule::{FaultRule, Trigger};
 pub use server::Proxy;

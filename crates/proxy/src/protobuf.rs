@@ -1,5 +1,5 @@
-//! Reads what every kind has in common out of a body in Kubernetes' protobuf encoding, which
-//! client-go's typed clients send. The numbers are those of `runtime.Unknown`, `ObjectMeta` and
+//! Reads the metadata of a request body in Kubernetes' protobuf encoding, which client-go's typed
+//! clients send. The field numbers are those of `runtime.Unknown`, `ObjectMeta` and
 //! `DeleteOptions`, in the `generated.proto` files of k8s.io/apimachinery.
 
 use quick_protobuf::BytesReader;
@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 const MAGIC: &[u8] = b"k8s\0";
 const LENGTH_DELIMITED: u32 = 2;
 
-/// An object's metadata, or a delete's options, as JSON has them. `None` if it is not protobuf.
+/// Returns an object's metadata, or a delete's `dryRun` option, in their JSON form. `None` if
+/// `body` is not protobuf.
 pub fn read(body: &[u8], is_delete: bool) -> Option<Value> {
     let message = fields(body.strip_prefix(MAGIC)?, 2).next().unwrap_or_default();
     if is_delete {
@@ -33,7 +34,7 @@ pub fn read(body: &[u8], is_delete: bool) -> Option<Value> {
 }
 
 /// Whether `body`, which is an Eviction, has `deleteOptions` that ask for a dry run.
-pub fn is_dry_eviction(body: &[u8]) -> bool {
+pub fn is_dry_run_eviction(body: &[u8]) -> bool {
     let message = fields(body.strip_prefix(MAGIC).unwrap_or_default(), 2);
     message.flat_map(|it| fields(it, 2)).flat_map(|options| fields(options, 5)).next().is_some()
 }
@@ -42,7 +43,8 @@ fn text(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).into_owned()
 }
 
-/// The strings or messages that have this number in `message`, up to any damage.
+/// The length-delimited fields with this `number` in `message`. It stops at the first malformed
+/// field.
 fn fields(message: &[u8], number: u32) -> impl Iterator<Item = &[u8]> {
     let mut reader = BytesReader::from_bytes(message);
     std::iter::from_fn(move || {
@@ -91,7 +93,7 @@ mod tests {
         })]
 
         #[test]
-        fn damage_is_no_panic(at in 4..pod().len(), damage: Vec<u8>, run in 0..12_usize) {
+        fn a_malformed_body_does_not_panic(at in 4..pod().len(), damage: Vec<u8>, run in 0..12_usize) {
             let body = [&pod()[..at], &vec![0xff; run], &damage].concat();
             prop_assert!(read(&body, false).is_some_and(|it| it["metadata"].is_object()));
         }

@@ -1,29 +1,31 @@
-//! What a trace keeps of an object.
+//! Keeps the values of Secrets and tokens out of the trace (the saved record of a test run).
 
 use serde_json::Value;
 use trace::{Recorder, Request};
 
-pub fn is_secret(resource: &str) -> bool {
+pub fn holds_secrets(resource: &str) -> bool {
     matches!(resource, "secrets" | "tokenreviews")
 }
 
-/// Tells the recorder of the body of a write, or of its reply, if that holds a Secret or a token.
-pub fn note_confidential(recorder: &Recorder, request: &Request, body: &[u8]) {
+/// If `body`, from a write or its reply, holds a Secret or a token, gives it to the recorder so
+/// that its values can be redacted elsewhere.
+pub fn note_secrets(recorder: &Recorder, request: &Request, body: &[u8]) {
     if request.verb.writes()
-        && (is_secret(&request.resource) || request.subresource == "token")
+        && (holds_secrets(&request.resource) || request.subresource == "token")
         && let Ok(object) = serde_json::from_slice(body)
     {
-        recorder.note_confidential(object);
+        recorder.add_secret_object(object);
     }
 }
 
-/// An object, or a list of them, without the bulk of `managedFields`. A Secret keeps its keys, and
-/// loses their values and its annotations, in one of which kubectl repeats them.
-pub fn for_the_trace(resource: &str, mut object: Value) -> Value {
+/// Prepares an object or a list for the trace. `managedFields` is removed because of its size. A
+/// Secret keeps its keys, but loses its values and also its annotations, because `kubectl apply`
+/// copies the values into one.
+pub fn sanitize(resource: &str, mut object: Value) -> Value {
     if let Some(items) = object.get_mut("items").and_then(Value::as_array_mut) {
-        items.iter_mut().for_each(|item| *item = for_the_trace(resource, item.take()));
+        items.iter_mut().for_each(|item| *item = sanitize(resource, item.take()));
     }
-    let is_secret = is_secret(resource) && object["kind"] != "Status";
+    let is_secret = holds_secrets(resource) && object["kind"] != "Status";
     if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) {
         metadata.remove("managedFields");
         if is_secret {

@@ -1,13 +1,15 @@
-//! Reads an HTTP request as Kubernetes does.
+//! Parses an HTTP request into Kubernetes terms (verb, resource, name and so on) as the API server
+//! does, and prepares its headers for forwarding.
 
 use http::{HeaderMap, HeaderValue, Method, Uri, header};
 use trace::{PodAction, Request, Verb};
 
 use crate::{
     protobuf,
-    redaction::{for_the_trace, is_secret},
+    redaction::{holds_secrets, sanitize},
 };
 
+/// Parses a request from the client named `who` into the form that the trace records.
 pub fn describe(who: &str, method: &Method, uri: &Uri, body: &[u8]) -> Request {
     let mut request = Request { who: who.to_owned(), ..Request::default() };
     let segments: Vec<&str> = uri.path().split('/').filter(|part| !part.is_empty()).collect();
@@ -36,12 +38,12 @@ pub fn describe(who: &str, method: &Method, uri: &Uri, body: &[u8]) -> Request {
 
     let mut initial_events = None;
     for (key, value) in form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes()) {
-        // As the server reads a flag. Python's client sends `True`, and kubectl `1`.
-        let set = value != "0" && !value.eq_ignore_ascii_case("false");
+        // Parse booleans as the server does. Python's client sends `True`, and kubectl sends `1`.
+        let is_true = value != "0" && !value.eq_ignore_ascii_case("false");
         match &*key {
-            "watch" => watch |= set && request.name.is_empty(),
-            "sendInitialEvents" => initial_events = Some(set),
-            "allowWatchBookmarks" => request.bookmarks = set,
+            "watch" => watch |= is_true && request.name.is_empty(),
+            "sendInitialEvents" => initial_events = Some(is_true),
+            "allowWatchBookmarks" => request.bookmarks = is_true,
             "continue" => request.continues = !value.is_empty(),
             "dryRun" => request.dry_run = !value.is_empty(),
             "labelSelector" => request.selector = value.into_owned(),
@@ -63,13 +65,14 @@ pub fn describe(who: &str, method: &Method, uri: &Uri, body: &[u8]) -> Request {
         _ => Verb::Other,
     };
     if request.verb == Verb::Watch {
-        // The server's default, as of 1.34. It marks the end only for a client that takes bookmarks.
+        // Since Kubernetes 1.34, a watch with no version is a streaming list by default. The server
+        // marks the end of the list only for a client that accepts bookmarks.
         let has_no_version = matches!(&*request.version, "" | "0");
-        request.unasked = initial_events.is_none() && has_no_version && request.bookmarks;
-        request.streams_list = initial_events.unwrap_or(request.unasked);
+        request.implicit_list = initial_events.is_none() && has_no_version && request.bookmarks;
+        request.streams_list = initial_events.unwrap_or(request.implicit_list);
     }
 
-    // To delete all that have one name is to delete that object.
+    // A collection delete that selects one name is a delete of that object.
     if request.verb == Verb::DeleteCollection {
         let name = request.fields.split(',').find_map(|term| term.strip_prefix("metadata.name="));
         request.name = name.unwrap_or_default().trim_start_matches('=').to_owned();
@@ -82,25 +85,27 @@ pub fn describe(who: &str, method: &Method, uri: &Uri, body: &[u8]) -> Request {
             request.dry_run = sent["dryRun"][0].is_string();
         }
         if request.pod_action() == Some(PodAction::Eviction) {
-            request.dry_run |=
-                sent["deleteOptions"]["dryRun"][0].is_string() || protobuf::is_dry_eviction(body);
+            request.dry_run |= sent["deleteOptions"]["dryRun"][0].is_string()
+                || protobuf::is_dry_run_eviction(body);
         }
         if request.verb == Verb::Create && request.name.is_empty() {
             let named = |key: &str| sent["metadata"][key].as_str();
             let generated = || named("generateName").map(|prefix| format!("{prefix}…"));
             request.name = named("name").map(str::to_owned).or_else(generated).unwrap_or_default();
         }
-        // A patch can have any shape, and so can a mistake, so no part of either is safe to keep.
+        // For Secrets, record only a well-formed object. In a patch or a malformed body, the values
+        // could be anywhere.
         let is_object = sent["metadata"].is_object() && sent["kind"] != "Status";
-        let is_unsafe = is_secret(&request.resource) && (request.verb == Verb::Patch || !is_object);
-        let keeps = !sent.is_null() && !is_unsafe;
-        request.body = keeps.then(|| for_the_trace(&request.resource, sent));
+        let is_unsafe =
+            holds_secrets(&request.resource) && (request.verb == Verb::Patch || !is_object);
+        let is_recorded = !sent.is_null() && !is_unsafe;
+        request.body = is_recorded.then(|| sanitize(&request.resource, sent));
     }
     request
 }
 
-/// The client's headers as the server should get them. Replies must be plain JSON, or we could
-/// not find the edges of events. Every client takes JSON, even one that prefers protobuf.
+/// The headers to send to the server. The proxy needs replies in JSON, to split watches into
+/// events. Every client accepts JSON, even if it prefers protobuf.
 pub fn upstream_headers(request: &Request, sent: &HeaderMap) -> HeaderMap {
     let mut headers = impersonation(sent);
     for name in [header::ACCEPT, header::CONTENT_TYPE, header::USER_AGENT] {
@@ -108,7 +113,8 @@ pub fn upstream_headers(request: &Request, sent: &HeaderMap) -> HeaderMap {
     }
     let accept = sent.get(header::ACCEPT).and_then(|value| value.to_str().ok());
     if let Some(accept) = accept.filter(|_| request.verb != Verb::Other) {
-        // The parameters stay: `as=` is how a client asks for metadata alone, or for a table.
+        // Keep the media type's parameters: a client uses `as=` to ask for only metadata, or for a
+        // table.
         let json = accept
             .replace("application/vnd.kubernetes.protobuf", "application/json")
             .replace("application/cbor-seq", "application/json")
@@ -127,9 +133,9 @@ pub fn impersonation(sent: &HeaderMap) -> HeaderMap {
     headers.map(|(name, value)| (name.clone(), value.clone())).collect()
 }
 
-/// If a client asks for metadata alone, asks for the whole object in its place, and says so. The
-/// trace must show what a write left behind.
-pub fn ask_for_the_whole(headers: &mut HeaderMap) -> bool {
+/// If the client asked for only metadata, changes the request to ask for the full object, and
+/// returns true. The trace needs the full result of each write.
+pub fn ask_for_full_object(headers: &mut HeaderMap) -> bool {
     let accept = headers.get(header::ACCEPT).and_then(|value| value.to_str().ok());
     let first = accept.unwrap_or_default().split(',').next().unwrap_or_default();
     let is_partial = first.contains("as=PartialObjectMetadata");
@@ -137,43 +143,6 @@ pub fn ask_for_the_whole(headers: &mut HeaderMap) -> bool {
         headers.insert(header::ACCEPT, HeaderValue::from_static("application/json"));
     }
     is_partial
-}
-
-/// `uri` with its `limit` lowered to `most`. A list that set none takes no pages, and keeps none.
-pub fn with_short_pages(uri: &Uri, most: usize) -> Uri {
-    let shorten =
-        |pair: &str| match pair.strip_prefix("limit=").and_then(|n| n.parse::<usize>().ok()) {
-            Some(limit) if limit > most => format!("limit={most}"),
-            _ => pair.to_owned(),
-        };
-    let query: Vec<String> = uri.query().unwrap_or_default().split('&').map(shorten).collect();
-    format!("{}?{}", uri.path(), query.join("&")).parse().unwrap_or_else(|_| uri.clone())
-}
-
-/// Whether a list with a version wants the state at just that version, as one with a limit does
-/// unless it says otherwise.
-pub fn is_exact(uri: &Uri) -> bool {
-    let value =
-        |key| uri.query().unwrap_or_default().split('&').find_map(|pair| pair.strip_prefix(key));
-    value("resourceVersionMatch=")
-        .map_or(value("limit=").is_some_and(|it| it != "0"), |it| it == "Exact")
-}
-
-/// The `uri` of a list, asking for exactly `version` in place of whatever it asked for.
-pub fn at_version(uri: &Uri, version: u64) -> Uri {
-    let pairs = uri.query().unwrap_or_default().split('&');
-    let others = pairs.filter(|pair| !pair.starts_with("resourceVersion"));
-    let others: String = others.flat_map(|pair| ["&", pair]).collect();
-    let exact = format!("resourceVersion={version}&resourceVersionMatch=Exact");
-    format!("{}?{exact}{others}", uri.path()).parse().unwrap_or_else(|_| uri.clone())
-}
-
-/// The `uri` of a collection in all namespaces, for `namespace` alone.
-pub fn within(uri: &Uri, namespace: &str) -> Uri {
-    let (root, resource) = uri.path().trim_end_matches('/').rsplit_once('/').unwrap_or_default();
-    let query = uri.query().unwrap_or_default();
-    let narrow = format!("{root}/namespaces/{namespace}/{resource}?{query}");
-    narrow.parse().unwrap_or_else(|_| uri.clone())
 }
 
 #[cfg(test)]
@@ -206,7 +175,7 @@ mod tests {
     }
 
     #[test]
-    fn a_collection_that_is_narrowed_to_one_name_is_that_object() {
+    fn a_collection_delete_that_selects_one_name_has_that_name() {
         let name =
             |fields| read("DELETE", &format!("/api/v1/nodes?fieldSelector={fields}"), "").name;
         assert_eq!(
@@ -235,7 +204,11 @@ mod tests {
             ("allowWatchBookmarks=true", false),
         ] {
             let request = read("GET", &format!("/api/v1/pods?{query}"), "");
-            assert_eq!((request.streams_list, request.unasked), (streams, streams), "{query}");
+            assert_eq!(
+                (request.streams_list, request.implicit_list),
+                (streams, streams),
+                "{query}"
+            );
         }
     }
 

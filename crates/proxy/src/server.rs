@@ -1,4 +1,5 @@
-//! The handle that a drill steers the proxy with.
+//! The handle through which a test starts the proxy, and injects and lifts faults. The *trace* is
+//! the record of the test run, to which the proxy appends.
 
 use std::{
     path::Path,
@@ -7,24 +8,26 @@ use std::{
 
 use anyhow::Result;
 use tokio::sync::watch;
-use trace::{EventId, HOST, Recorder, Request};
+use trace::{EventId, HOST, Recorder, Request, locked};
 
 use crate::{
-    Action, Door, Fault, Filter, Interruption, Recipe, faults::locked, narrowing::Narrowing,
+    Action, Endpoint, FaultHandle, FaultRule, Filter, Interruption, VisibleNamespace,
     shared::Shared, watches::Watch,
 };
 
 /// A running proxy. Dropping it closes every connection.
 pub struct Proxy {
-    host: Arc<Door>,
-    members: Mutex<Vec<Arc<Door>>>,
+    /// The endpoint of the main cluster.
+    host: Arc<Endpoint>,
+    /// The endpoints of the other clusters in a multi-cluster test.
+    members: Mutex<Vec<Arc<Endpoint>>>,
     shared: Arc<Shared>,
     _running: watch::Sender<()>,
 }
 
 impl Proxy {
-    /// Listens on a free port with this certificate and key (PEM). The server sees every request
-    /// as coming from `upstream`, which must not retry by itself.
+    /// Listens on a free loopback port, with this certificate and key (PEM). Requests are forwarded
+    /// with the credentials of `upstream`, which must have retries turned off.
     pub async fn start(
         certificate: &str,
         key: &str,
@@ -33,31 +36,32 @@ impl Proxy {
     ) -> Result<Self> {
         let (_running, running) = watch::channel(());
         let shared = Arc::new(Shared::new(recorder, running));
-        let host = Door::open(&shared, HOST, certificate, key, upstream).await?;
+        let host = Endpoint::open(&shared, HOST, certificate, key, upstream).await?;
         Ok(Self { host, members: Mutex::default(), shared, _running })
     }
 
-    /// Stands before one more server, on a port of its own. Its requests name `member` in the
-    /// trace, and meet the same faults as all others, unless [`Filter::on`] tells them apart.
+    /// Proxies one more cluster, on a new port. Its requests name `member` in the trace. Faults
+    /// apply to all clusters, unless their filter uses [`Filter::on`].
     pub async fn add_member(
         &self,
         member: &str,
         certificate: &str,
         key: &str,
         upstream: kube::Client,
-    ) -> Result<Arc<Door>> {
-        let door = Door::open(&self.shared, member, certificate, key, upstream).await?;
-        locked(&self.members).push(door.clone());
-        Ok(door)
+    ) -> Result<Arc<Endpoint>> {
+        let endpoint = Endpoint::open(&self.shared, member, certificate, key, upstream).await?;
+        locked(&self.members).push(endpoint.clone());
+        Ok(endpoint)
     }
 
-    /// Makes `folder`, with a socket in it for each port, for a client that has another loopback.
+    /// Creates `folder`, with a Unix socket for each port, for a client in another network
+    /// namespace.
     pub fn open_sockets(&self, folder: &Path) -> Result<()> {
         std::fs::create_dir(folder)?;
         locked(&self.members)
             .iter()
             .chain([&self.host])
-            .try_for_each(|door| door.open_socket(folder))
+            .try_for_each(|endpoint| endpoint.open_socket(folder))
     }
 
     pub fn bytes_received(&self) -> usize {
@@ -68,22 +72,21 @@ impl Proxy {
         self.host.url()
     }
 
-    /// Lets the holder of `token` in, and calls it `who` in the trace.
-    pub fn admit(&self, who: &str, token: &str) {
-        self.host.admit(who, token);
+    /// Accepts `token` on the main cluster's endpoint. The trace names its holder `who`.
+    pub fn authorize(&self, who: &str, token: &str) {
+        self.host.authorize(who, token);
     }
 
-    /// Makes each list and watch in all namespaces see just those that are paired with a filter
-    /// which matches it, so that runs of a program which watches the whole cluster can share one.
-    /// For several namespaces it needs the right to read them all. Call it once.
-    pub fn narrow(&self, resources: Vec<(Filter, String)>) {
-        self.shared.narrowed.get_or_init(|| Narrowing(resources));
+    /// Restricts lists and watches across all namespaces to the `visible` ones. If a request may
+    /// see several namespaces, the proxy's own credentials must be allowed to read all namespaces.
+    pub fn restrict_namespaces(&self, visible: Vec<VisibleNamespace>) {
+        *locked(&self.shared.visible_namespaces) = visible;
     }
 
-    pub fn inject(&self, recipe: Recipe) -> Fault {
-        let fault = self.shared.faults.add(recipe, &self.shared.recorder);
+    pub fn inject(&self, rule: FaultRule) -> FaultHandle {
+        let fault = self.shared.faults.add(rule, &self.shared.recorder);
         if let Action::Unreachable(outage) = *fault.action() {
-            self.interrupt(fault.filter(), &outage.onset());
+            self.interrupt(fault.filter(), &outage.effect_on_watches());
         }
         fault
     }
@@ -93,8 +96,8 @@ impl Proxy {
         self.each_watch(filter, |watch| watch.interrupt(how))
     }
 
-    /// Queues a bookmark on each open watch that matches and takes them, and returns those. Every
-    /// event up to `version` must have come from the server by now.
+    /// Queues a bookmark on each open watch that matches and accepts bookmarks, and returns those
+    /// watches. The server must already have sent every event up to `version`.
     pub fn bookmark(
         &self,
         filter: &Filter,
@@ -113,28 +116,29 @@ impl Proxy {
         locked(&self.shared.watches).iter().filter_map(visit).collect()
     }
 
-    /// From now on, a watch that matches and starts before `version` is told that it is too old,
-    /// in an event within a 200, as a server that has discarded that history would tell it. A list
-    /// of exactly such a version gets a 410.
-    pub fn forget_before(&self, filter: Filter, version: u64) {
-        // 0 is no point in history: it asks for any recent state.
+    /// Simulates compaction. From now on, a matching watch that starts before `version` gets a 410
+    /// error event in a 200 response, as a real server sends it. A list at exactly such a version
+    /// gets a 410 response.
+    pub fn expire_versions_before(&self, filter: Filter, version: u64) {
+        // Version 0 never expires, because it means "any recent state".
         let too_old = move |request: &Request| {
             !request.streams_list
                 && request.version.parse().is_ok_and(|from| (1..version).contains(&from))
         };
-        locked(&self.shared.forgotten).push(filter.and(too_old));
+        locked(&self.shared.expired).push(filter.and(too_old));
     }
 
-    /// Ends every fault that is in force, with no row in the timeline.
+    /// Lifts every active fault, without adding rows to the timeline.
     pub fn lift_all(&self) {
-        for fault in self.shared.faults.in_force() {
+        for fault in self.shared.faults.active() {
             self.lift(&fault, String::new());
         }
     }
 
-    /// Ends `fault` and lets go of what it held. `text` is the timeline's row for that.
-    pub fn lift(&self, fault: &Fault, text: String) -> EventId {
-        // Held throughout, so that a watch opened after an outage is not cut with those before.
+    /// Ends `fault`, and releases whatever it held. `text` is the timeline's row for that.
+    pub fn lift(&self, fault: &FaultHandle, text: String) -> EventId {
+        // Hold the lock throughout, so that a watch which opens after the outage is not cut along
+        // with the older ones.
         let watches = locked(&self.shared.watches);
         let event = self.shared.faults.lift(fault, text);
         let was_outage = matches!(fault.action(), Action::Unreachable(_));

@@ -1,58 +1,56 @@
-//! What all the doors of one proxy share.
+//! The state that all the endpoints and connections of one proxy share.
 
-use std::sync::{Arc, Mutex, OnceLock, atomic::AtomicUsize};
+use std::sync::{Arc, Mutex, atomic::AtomicUsize};
 
 use tokio::sync::watch;
 use trace::{
     Recorder, Reply, Request,
     history::{Effect, History},
+    locked,
 };
 
 use crate::{
-    Action, Filter, Interruption, Outage,
-    faults::{Faults, locked},
-    narrowing::Narrowing,
-    watches::Watch,
+    Action, Filter, Interruption, Outage, VisibleNamespace, faults::Faults, watches::Watch,
 };
 
 pub(crate) struct Shared {
     pub recorder: Recorder,
     pub faults: Arc<Faults>,
-    /// In the bodies of all requests so far.
+    /// The total size of all request bodies so far.
     pub bytes_received: AtomicUsize,
     pub watches: Mutex<Vec<Arc<Mutex<Watch>>>>,
-    /// The watches that start in history which is gone.
-    pub forgotten: Mutex<Vec<Filter>>,
-    pub narrowed: OnceLock<Narrowing>,
-    /// It is brought up to date only for a fault that waits for an effect.
+    /// Matches the requests whose resourceVersion is to be treated as compacted.
+    pub expired: Mutex<Vec<Filter>>,
+    pub visible_namespaces: Mutex<Vec<VisibleNamespace>>,
+    /// Updated only when a fault's trigger depends on the effect of a write.
     history: Mutex<History>,
     running: watch::Receiver<()>,
 }
 
 impl Shared {
-    /// All that it spawns ends when the sender of `running` is dropped.
+    /// Every task from [`Shared::spawn`] is cancelled when the sender of `running` is dropped.
     pub fn new(recorder: Recorder, running: watch::Receiver<()>) -> Self {
         Self {
             recorder,
             faults: Arc::default(),
             bytes_received: AtomicUsize::new(0),
             watches: Mutex::default(),
-            forgotten: Mutex::default(),
-            narrowed: OnceLock::new(),
+            expired: Mutex::default(),
+            visible_namespaces: Mutex::default(),
             history: Mutex::default(),
             running,
         }
     }
 
-    /// The effect of the write that `reply`, which is not yet in the trace, answers.
+    /// The effect of the write that `reply` answers. `reply` must not have been recorded yet.
     pub fn effect_of(&self, reply: &Reply) -> Option<Effect> {
         let mut history = locked(&self.history);
         self.recorder.read(|events| history.catch_up(events));
-        history.foresee(reply)
+        history.predict_effect(reply)
     }
 
-    pub fn has_forgotten(&self, request: &Request) -> bool {
-        locked(&self.forgotten).iter().any(|filter| filter.matches(request))
+    pub fn is_expired(&self, request: &Request) -> bool {
+        locked(&self.expired).iter().any(|filter| filter.matches(request))
     }
 
     pub fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
@@ -65,20 +63,21 @@ impl Shared {
         });
     }
 
-    /// Adds `watch` to the open ones. No drill can act on it before `announce` has run.
-    pub fn open_watch(&self, watch: &Arc<Mutex<Watch>>, announce: impl FnOnce()) {
+    /// Registers an open watch. `send_reply` runs under the lock, so no test can act on the watch
+    /// before its reply is recorded.
+    pub fn open_watch(&self, watch: &Arc<Mutex<Watch>>, send_reply: impl FnOnce()) {
         let mut open = locked(&self.watches);
         open.retain(|watch| !locked(watch).is_over());
         open.push(watch.clone());
-        announce();
+        send_reply();
         let mut watch = locked(watch);
         // Its request may have been forwarded just before an outage began.
         for outage in [Outage::Refusing, Outage::Hanging] {
             if self.faults.find(&Action::Unreachable(outage), watch.request()).is_some() {
-                watch.interrupt(&outage.onset());
+                watch.interrupt(&outage.effect_on_watches());
             }
         }
-        if self.has_forgotten(watch.request()) {
+        if self.is_expired(watch.request()) {
             watch.interrupt(&Interruption::Expire);
         }
     }

@@ -1,24 +1,25 @@
-//! One watch on its way through: a queue of whole events between the server and the client.
+//! Relays one watch from the API server to the client, through a queue of whole events on which
+//! injected faults can act.
 //!
-//! Nothing here waits. So when a drill's call returns, its effect on every stream is complete
-//! and in the trace.
+//! No method here blocks or awaits. So when a test's call returns, its effect on every watch is
+//! complete, and is recorded in the trace (the record of the test run).
 
 use std::{collections::VecDeque, io, sync::Arc};
 
 use bytes::Bytes;
 use serde_json::{Value, json};
 use tokio::sync::mpsc::UnboundedSender;
-use trace::{EventId, Recorder, Request, What, text};
+use trace::{EventId, EventKind, Recorder, Request, text};
 
 use crate::{
-    Action, Fault, Interruption,
+    Action, FaultHandle, Interruption, Refusal,
     faults::Faults,
     frames::{Frame, Framer},
     response::status_object,
 };
 
-/// What the client's connection is given next. An error breaks the connection.
-pub type Piece = io::Result<Bytes>;
+/// The next bytes for the client. An error breaks the connection.
+pub type Chunk = io::Result<Bytes>;
 
 struct Queued {
     frame: Frame,
@@ -31,18 +32,19 @@ pub struct Watch {
     request: Request,
     faults: Arc<Faults>,
     recorder: Recorder,
-    /// The namespaces whose objects it passes on. Empty for all.
-    pub sieve: Vec<String>,
+    /// The namespaces whose objects the client may see. Empty means all.
+    pub visible_namespaces: Vec<String>,
     framer: Framer,
     queue: VecDeque<Queued>,
     /// How many of the queued events the trace already shows as held.
-    reported: usize,
+    recorded_as_held: usize,
+    /// Whether the server is still sending the initial state of a streaming list.
     listing: bool,
     /// How the server ended the stream, once it has.
     ending: Option<Interruption>,
     silent: bool,
     /// `None` once the watch is over.
-    client: Option<UnboundedSender<Piece>>,
+    client: Option<UnboundedSender<Chunk>>,
 }
 
 impl Watch {
@@ -51,7 +53,7 @@ impl Watch {
         request: Request,
         faults: Arc<Faults>,
         recorder: Recorder,
-        client: UnboundedSender<Piece>,
+        client: UnboundedSender<Chunk>,
     ) -> Self {
         Self {
             id,
@@ -59,10 +61,10 @@ impl Watch {
             request,
             faults,
             recorder,
-            sieve: Vec::new(),
+            visible_namespaces: Vec::new(),
             framer: Framer::default(),
             queue: VecDeque::new(),
-            reported: 0,
+            recorded_as_held: 0,
             ending: None,
             silent: false,
             client: Some(client),
@@ -81,7 +83,7 @@ impl Watch {
         &self.request
     }
 
-    /// Says whether it took effect.
+    /// Returns whether the interruption had any effect.
     pub fn interrupt(&mut self, how: &Interruption) -> bool {
         if self.is_over() || (self.silent && !matches!(how, Interruption::Cut)) {
             return false;
@@ -100,15 +102,14 @@ impl Watch {
                 self.end();
             }
             Interruption::Expire => {
-                let status = status_object(410, "Expired", "too old resource version");
-                self.deliver(event("ERROR", &status));
+                self.deliver(event("ERROR", &status_object(&Refusal::EXPIRED)));
                 self.end();
             }
         }
         true
     }
 
-    /// Queues a bookmark, if the watch takes them, and says whether it does.
+    /// Queues a bookmark if the watch can accept one now, and returns whether it did.
     pub fn bookmark(&mut self, api_version: &str, kind: &str, version: u64) -> bool {
         if self.is_over() || self.silent || self.listing || !self.request.bookmarks {
             return false;
@@ -120,10 +121,12 @@ impl Watch {
         true
     }
 
+    /// Queues the events that `chunk`, from the server, completes, and delivers those that are not
+    /// held.
     pub fn receive(&mut self, chunk: &[u8]) {
         for frame in self.framer.push(chunk) {
-            let is_sifted = !self.sieve.is_empty() && !frame.namespace.is_empty();
-            if is_sifted && !self.sieve.contains(&frame.namespace) {
+            let is_filtered = !self.visible_namespaces.is_empty() && !frame.namespace.is_empty();
+            if is_filtered && !self.visible_namespaces.contains(&frame.namespace) {
                 continue;
             }
             let initial = self.listing;
@@ -133,7 +136,7 @@ impl Watch {
         self.flush();
     }
 
-    /// The end of the stream queues behind held events, like anything else.
+    /// Notes that the server ended the stream. The client sees the end only after any held events.
     pub fn server_finished(&mut self, how: Interruption) {
         self.ending = Some(how);
         self.flush();
@@ -141,7 +144,7 @@ impl Watch {
 
     pub fn end(&mut self) {
         if self.client.take().is_some() {
-            self.recorder.record(What::Ended { watch: self.id });
+            self.recorder.record(EventKind::WatchEnded { watch: self.id });
         }
     }
 
@@ -152,14 +155,14 @@ impl Watch {
         }
         while !self.is_over() && !self.queue.is_empty() {
             if let Some(fault) = self.hold_on_front() {
-                return self.report(&fault);
+                return self.record_held(&fault);
             }
             self.interrupt_at_front();
             if self.silent || self.is_over() {
                 return self.queue.clear();
             }
             if let Some(Queued { frame, .. }) = self.queue.pop_front() {
-                self.reported = self.reported.saturating_sub(1);
+                self.recorded_as_held = self.recorded_as_held.saturating_sub(1);
                 self.deliver(frame);
             }
         }
@@ -168,12 +171,13 @@ impl Watch {
         }
     }
 
-    /// Gives each fault that interrupts its turn, if a change is about to be delivered.
+    /// If the next event is a change, applies the [`Action::Interrupt`] fault that it triggers, if
+    /// any.
     fn interrupt_at_front(&mut self) {
         let Some(Queued { frame, initial: false }) = self.queue.front() else { return };
         let interrupts = |action: &Action| matches!(action, Action::Interrupt(_));
         if frame.kind != "BOOKMARK"
-            && let Some(fault) = self.faults.claim(interrupts, &self.request, || None)
+            && let Some(fault) = self.faults.triggered_fault(interrupts, &self.request, || None)
             && let Action::Interrupt(how) = fault.action()
         {
             let noun = text::singular(&self.request.resource);
@@ -183,23 +187,26 @@ impl Watch {
         }
     }
 
-    fn hold_on_front(&self) -> Option<Fault> {
+    /// The fault that holds the next event, if any.
+    fn hold_on_front(&self) -> Option<FaultHandle> {
         if !self.queue.front()?.initial {
             return self.faults.find(&Action::HoldWatch, &self.request);
         }
-        // An object is known not to be the last only once another has come after it.
+        // `HoldList` holds the last object of the list. An object is known not to be the last only
+        // once another has arrived.
         let another_follows = |next: &Queued| next.initial && !next.frame.ends_list;
         let hold = self.faults.find(&Action::HoldList, &self.request);
         hold.filter(|_| !self.queue.get(1).is_some_and(another_follows))
     }
 
-    fn report(&mut self, fault: &Fault) {
+    /// Records that `fault` is holding the queued events, for those not yet recorded.
+    fn record_held(&mut self, fault: &FaultHandle) {
         let holds_list = *fault.action() == Action::HoldList;
-        // A held list counts from its closing bookmark, when the server has sent all of it.
+        // A held list is recorded only once the server has sent all of it.
         if holds_list && self.listing {
             return;
         }
-        for Queued { frame, initial } in self.queue.iter().skip(self.reported) {
+        for Queued { frame, initial } in self.queue.iter().skip(self.recorded_as_held) {
             let resource = &self.request.resource;
             if holds_list && frame.ends_list {
                 fault.fire(self.id, format!("holds the end of the list of {resource}"));
@@ -208,19 +215,20 @@ impl Watch {
                 fault.fire(self.id, format!("holds back {} {noun} {}", frame.kind, frame.name));
             }
         }
-        let looked_at = self.queue.iter().filter(|queued| queued.initial || !holds_list);
-        self.reported = looked_at.count();
+        let covered = self.queue.iter().filter(|queued| queued.initial || !holds_list);
+        self.recorded_as_held = covered.count();
     }
 
-    /// The event comes first, so that the client's reaction follows it in the trace.
+    /// Sends an event to the client. It is recorded first, so that it precedes the client's
+    /// reaction in the trace.
     fn deliver(&mut self, frame: Frame) {
         let Frame { bytes, kind, name, version, .. } = frame;
-        self.recorder.record(What::Delivered { watch: self.id, kind, name, version });
+        self.recorder.record(EventKind::Delivered { watch: self.id, kind, name, version });
         self.send(Ok(bytes));
     }
 
-    fn send(&mut self, piece: Piece) {
-        if self.client.as_ref().is_some_and(|client| client.send(piece).is_err()) {
+    fn send(&mut self, chunk: Chunk) {
+        if self.client.as_ref().is_some_and(|client| client.send(chunk).is_err()) {
             self.end();
         }
     }

@@ -1,5 +1,5 @@
-// Lets a reader step through each timeline, by pointer or keyboard, and see what lies behind a row.
-// Without this a timeline is a picture. Text from a run is only ever set as text.
+// Lets a reader step through the timeline (an SVG) of a test run, by pointer or keyboard, and see the
+// details of each row. Text from a run is only ever inserted as text, never as markup.
 (() => {
     "use strict";
 
@@ -32,7 +32,7 @@
             detail.scrollTop = 0;
             if (!row) return;
             row.classList.add("current");
-            // The controls cover the foot of the window, and the book's menu its head.
+            // Keep the row clear of the book's menu at the top and the controls at the bottom.
             const { top, bottom } = row.getBoundingClientRect();
             const [ceiling, floor] = [70, innerHeight - stepper.offsetHeight - 30];
             scrollBy(0, bottom > floor ? bottom - floor : Math.min(0, top - ceiling));
@@ -40,8 +40,8 @@
 
         const back = () => show(Math.max(current - 1, 0));
         const next = () => show(Math.min(current + 1, rows.length - 1));
-        const whole = () => show(-1);
-        for (const [label, act] of Object.entries({ Back: back, Next: next, Reset: whole })) {
+        const reset = () => show(-1);
+        for (const [label, act] of Object.entries({ Back: back, Next: next, Reset: reset })) {
             const button = make("button", "", label);
             button.addEventListener("click", act);
             stepper.append(button);
@@ -51,16 +51,16 @@
         figure.append(stepper);
 
         rows.forEach((row) => row.addEventListener("click", () => show(rows.indexOf(row))));
-        figure.addEventListener("sifted", () => {
-            whole();
-            rows = [...figure.querySelectorAll(".row:not(.sifted)")];
+        figure.addEventListener("filtered", () => {
+            reset();
+            rows = [...figure.querySelectorAll(".row:not(.filtered-out)")];
         });
         /** @type {Record<string, () => void>} */
         const keys = {
-            ArrowUp: back, ArrowLeft: back, ArrowDown: next, ArrowRight: next, Escape: whole,
+            ArrowUp: back, ArrowLeft: back, ArrowDown: next, ArrowRight: next, Escape: reset,
             Home: () => show(0), End: () => show(rows.length - 1),
         };
-        // Where the whole width does not fit, begin with the words, and leave the lanes to the left.
+        // On a narrow screen, scroll past the lanes so that the rows' text is visible.
         const [picture, label] = [figure.querySelector(".picture"), figure.querySelector(".what")];
         if (picture && label) {
             new ResizeObserver(() => {
@@ -85,13 +85,13 @@
     figures.forEach(enhance);
 
     /**
-     * Hides the rows that `keeps` does not, and closes the gaps.
+     * Hides the rows for which `keeps` is false, and closes the gaps.
      * @param {HTMLElement} figure
      * @param {(about: DOMStringMap) => boolean} keeps
      */
-    function sift(figure, keeps) {
-        /** The attribute as the picture was drawn. @type {(element: Element, name: string) => string} */
-        const drawn = (element, name) => {
+    function filterRows(figure, keeps) {
+        /** The attribute's value before any filtering. @type {(element: Element, name: string) => string} */
+        const original = (element, name) => {
             const kept = element.getAttribute(`data-${name}`) ?? element.getAttribute(name) ?? "";
             element.setAttribute(`data-${name}`, kept);
             return kept;
@@ -102,41 +102,41 @@
         const moved = (y) => gaps.reduce((sum, [top, height]) => sum - (top < y ? height : 0), y);
         for (const line of figure.querySelectorAll(".row, .fold")) {
             const strip = line.querySelector(".strip");
-            const top = Number(drawn(strip ?? line, "y"));
+            const top = Number(original(strip ?? line, "y"));
             line.setAttribute("transform", `translate(0 ${moved(top) - top})`);
             const isHidden = line instanceof SVGElement && strip !== null && !keeps(line.dataset);
-            if (line.classList.toggle("sifted", isHidden) && strip) gaps.push([top, Number(drawn(strip, "height"))]);
+            if (line.classList.toggle("filtered-out", isHidden) && strip) gaps.push([top, Number(original(strip, "height"))]);
         }
         for (const band of figure.querySelectorAll(".band")) {
-            const [top, height] = ["y", "height"].map((name) => Number(drawn(band, name)));
+            const [top, height] = ["y", "height"].map((name) => Number(original(band, name)));
             band.setAttribute("y", `${moved(top)}`);
             band.setAttribute("height", `${moved(top + height) - moved(top)}`);
         }
         for (const picture of figure.querySelectorAll("svg")) {
-            const [, , width, height] = drawn(picture, "viewBox").split(" ").map(Number);
+            const [, , width, height] = original(picture, "viewBox").split(" ").map(Number);
             picture.setAttribute("viewBox", `0 0 ${width} ${moved(height)}`);
         }
-        figure.dispatchEvent(new Event("sifted"));
+        figure.dispatchEvent(new Event("filtered"));
     }
 
-    const sieve = document.querySelector("form.sieve");
-    if (sieve instanceof HTMLFormElement) {
-        sieve.hidden = false;
-        sieve.addEventListener("change", () => {
-            const [object, kind, actor] = [...new FormData(sieve).values()].map(String);
+    const filters = document.querySelector("form.filters");
+    if (filters instanceof HTMLFormElement) {
+        filters.hidden = false;
+        filters.addEventListener("change", () => {
+            const [object, kind, actor] = [...new FormData(filters).values()].map(String);
             /** @type {(about: DOMStringMap) => boolean} */
             const keeps = (about) =>
                 (!about.object || about.object.includes(object)) &&
                 (!kind || !about.kind || about.kind === kind) &&
                 (!actor || about.actor === actor);
-            figures.forEach((figure) => sift(figure, keeps));
+            figures.forEach((figure) => filterRows(figure, keeps));
         });
     }
 
-    // On paper a fold cannot be opened.
+    // Open every collapsed section for printing.
     addEventListener("beforeprint", () => {
         const closed = [...document.querySelectorAll("details:not([open])")];
-        closed.forEach((fold) => fold.setAttribute("open", ""));
-        addEventListener("afterprint", () => closed.forEach((fold) => fold.removeAttribute("open")), { once: true });
+        closed.forEach((section) => section.setAttribute("open", ""));
+        addEventListener("afterprint", () => closed.forEach((section) => section.removeAttribute("open")), { once: true });
     });
 })();

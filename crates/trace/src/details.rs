@@ -1,113 +1,125 @@
-//! What lies behind a row: the whole request, its answer, how it changed the object, and what the
-//! probe could have known.
+//! Builds the detail text for the rows of a timeline: the full request, its reply, how it changed
+//! the object, and how far the caches of the probe (the program under test) were behind.
 
 use std::collections::HashMap;
 
 use serde_json::Value;
 
 use crate::{
-    Change, Event, EventId, Reply, Request, Topic, Verb, What,
-    fields::{differences, fields},
-    history::{store_of, text, version_of, was_removed},
-    knowledge::Knowledge,
+    DrillWrite, Event, EventId, EventKind, Reply, Request, Topic, Verb,
+    cache_lag::CacheTracker,
+    fields::{Difference, differences, fields},
+    history::{collection_of, metadata_field, version_of, was_removed},
     rows::request_at,
     text::{clip, printable},
-    versions::{Versions, name_of},
+    versions::{Versions, key_of},
 };
 
-const LINES_SHOWN: usize = 40;
-const COLUMNS_SHOWN: usize = 400;
+const MAX_LINES: usize = 40;
+const MAX_COLUMNS: usize = 400;
 
 type Lines = HashMap<EventId, Vec<String>>;
 
-/// Plain text for each event that has more to say than its row. It is safe for a terminal, and still
-/// to be escaped for markup.
+/// The details of every event in a trace, as plain text. The text is safe to print on a terminal,
+/// but is not escaped for HTML.
 #[derive(Default)]
 pub struct Details {
-    said: Lines,
+    summaries: Lines,
+    /// How each write changed its object.
     changes: Lines,
-    knowledge: Lines,
-    sent: Lines,
-    refused: Lines,
+    cache_lag: Lines,
+    request_bodies: Lines,
+    /// The bodies of only those requests that the server rejected.
+    rejected_bodies: Lines,
     topics: Vec<Topic>,
 }
 
 impl Details {
     pub fn of(events: &[Event]) -> Self {
-        let (mut all, mut faults) = (Self::default(), HashMap::new());
-        let mut knowledge = Knowledge::of_trial(events, 0);
+        let (mut details, mut faults) = (Self::default(), HashMap::new());
+        let mut caches = CacheTracker::starting_at(events, 0);
         for (id, event) in events.iter().enumerate() {
-            all.topics.push(Topic::of(events, id));
-            let mut add = |id, lines: Vec<String>| all.said.entry(id).or_default().extend(lines);
-            match &event.what {
-                What::Request(request) => {
-                    add(id, asked(request));
+            details.topics.push(Topic::of(events, id));
+            let mut add =
+                |id, lines: Vec<String>| details.summaries.entry(id).or_default().extend(lines);
+            match &event.kind {
+                EventKind::Request(request) => {
+                    add(id, describe_request(request));
                     if request.verb.writes() {
-                        all.knowledge.insert(id, knowledge.lines(Some(&request.who), id));
+                        details.cache_lag.insert(id, caches.describe_lag(Some(&request.who), id));
                     }
                     let sent = request.body.iter().flat_map(fields);
-                    let sent = at_most(sent.map(|(path, value)| format!("  {path}: {value}")));
+                    let sent = truncate(sent.map(|(path, value)| format!("  {path}: {value}")));
                     let heading = (!sent.is_empty()).then(|| "What was sent:".to_owned());
-                    all.sent.insert(id, heading.into_iter().chain(sent).collect());
+                    details.request_bodies.insert(id, heading.into_iter().chain(sent).collect());
                 }
-                What::Reply(reply) => {
+                EventKind::Reply(reply) => {
                     if let Some(request) = request_at(events, reply.request) {
-                        add(id, [asked(request), answered(reply)].concat());
-                        add(reply.request, answered(reply));
+                        add(id, [describe_request(request), describe_reply(reply)].concat());
+                        add(reply.request, describe_reply(reply));
                     }
-                    let change = changed(events, reply, &knowledge.versions).unwrap_or_default();
+                    let change =
+                        describe_change(events, reply, &caches.versions).unwrap_or_default();
                     if let Some(topic) =
-                        all.topics.get_mut(reply.request).filter(|it| it.name.is_some())
+                        details.topics.get_mut(reply.request).filter(|it| it.name.is_some())
                     {
                         topic.words = change.iter().skip(1).map(String::as_str).collect();
                     }
-                    let is_refused = change.is_empty() && !reply.succeeded();
-                    let sent = all.sent.get(&reply.request).filter(|_| is_refused).cloned();
-                    all.refused.extend(sent.map(|lines| (reply.request, lines)));
-                    all.changes.insert(reply.request, change);
+                    let is_rejected = change.is_empty() && !reply.succeeded();
+                    let sent =
+                        details.request_bodies.get(&reply.request).filter(|_| is_rejected).cloned();
+                    details.rejected_bodies.extend(sent.map(|lines| (reply.request, lines)));
+                    details.changes.insert(reply.request, change);
                 }
-                What::Delivered { watch, version, .. } if !version.is_empty() => {
-                    let on = request_at(events, *watch).map(asked).unwrap_or_default();
+                EventKind::Delivered { watch, version, .. } if !version.is_empty() => {
+                    let on = request_at(events, *watch).map(describe_request).unwrap_or_default();
                     let first = format!("An event at version {version}, in answer to:");
                     add(id, [vec![first], on].concat());
                 }
-                What::Armed { fault, text, .. } => drop(faults.insert(fault, text)),
-                What::Fault { fault, .. } => {
+                EventKind::FaultInjected { fault, text, .. } => drop(faults.insert(fault, text)),
+                EventKind::FaultFired { fault, .. } => {
                     add(id, Vec::from_iter(faults.get(fault).map(|it| format!("The fault: {it}"))));
                 }
-                What::Mark(mark) => {
+                EventKind::Mark(mark) => {
                     add(id, vec![format!("The probe printed: {mark}")]);
-                    all.knowledge.insert(id, knowledge.lines(Some(&mark.who), id));
+                    details.cache_lag.insert(id, caches.describe_lag(Some(&mark.who), id));
                 }
-                What::Finding(finding) => {
+                EventKind::Finding(finding) => {
                     let own_row = finding.about.is_empty().then_some(&id);
-                    all.knowledge.extend(own_row.map(|_| (id, knowledge.lines(None, id))));
+                    details.cache_lag.extend(own_row.map(|_| (id, caches.describe_lag(None, id))));
                     for about in finding.about.iter().chain(own_row) {
-                        let said = [finding.message.clone(), finding.look.clone(), String::new()];
-                        all.said.entry(*about).or_default().splice(0..0, said);
+                        let lines =
+                            [finding.message.clone(), finding.advice.clone(), String::new()];
+                        details.summaries.entry(*about).or_default().splice(0..0, lines);
                     }
                 }
-                What::Promise(_) => knowledge = Knowledge::of_trial(events, id + 1),
+                EventKind::RequirementResult(_) => {
+                    caches = CacheTracker::starting_at(events, id + 1)
+                }
                 _ => {}
             }
-            knowledge.take_in(id);
+            caches.apply(id);
         }
-        all
+        details
     }
 
-    /// What was sent comes last, because it is long, and the change says most of it.
+    /// All the details of `event`. The request body comes last, because it is long and the change
+    /// already shows most of it.
     pub fn lines(&self, event: EventId) -> Vec<String> {
-        [&self.said, &self.changes, &self.knowledge, &self.sent].map(|it| shown(it, event)).concat()
+        [&self.summaries, &self.changes, &self.cache_lag, &self.request_bodies]
+            .map(|it| printable_lines(it, event))
+            .concat()
     }
 
-    /// What a write did to its object, or what it asked for if it was refused.
+    /// How a write changed its object, or its body if the server rejected it.
     pub fn changes(&self, event: EventId) -> Vec<String> {
-        [&self.changes, &self.refused].map(|it| shown(it, event)).concat()
+        [&self.changes, &self.rejected_bodies].map(|it| printable_lines(it, event)).concat()
     }
 
-    /// Where the probe's caches were behind, at a write, a mark or the end of a wait.
-    pub fn knowledge(&self, event: EventId) -> Vec<String> {
-        shown(&self.knowledge, event)
+    /// Where the probe's caches were out of date at `event`. Only writes, the probe's reports of
+    /// its own state, and timeouts have this.
+    pub fn cache_lag(&self, event: EventId) -> Vec<String> {
+        printable_lines(&self.cache_lag, event)
     }
 
     pub fn topic(&self, event: EventId) -> Topic {
@@ -115,12 +127,12 @@ impl Details {
     }
 }
 
-fn shown(all: &Lines, event: EventId) -> Vec<String> {
-    let lines = all.get(&event).into_iter().flatten();
-    lines.map(|line| printable(&clip(line, COLUMNS_SHOWN))).collect()
+fn printable_lines(details: &Lines, event: EventId) -> Vec<String> {
+    let lines = details.get(&event).into_iter().flatten();
+    lines.map(|line| printable(&clip(line, MAX_COLUMNS))).collect()
 }
 
-fn asked(request: &Request) -> Vec<String> {
+fn describe_request(request: &Request) -> Vec<String> {
     let Request { verb, resource, name, subresource, .. } = request;
     let path = [resource, name, subresource].map(String::as_str);
     let path: Vec<&str> = path.into_iter().filter(|part| !part.is_empty()).collect();
@@ -138,7 +150,7 @@ fn asked(request: &Request) -> Vec<String> {
     lines
 }
 
-fn answered(reply: &Reply) -> Vec<String> {
+fn describe_reply(reply: &Reply) -> Vec<String> {
     let status = if reply.status == 0 { "none".into() } else { reply.status.to_string() };
     let mut line = format!("Reply: {status} {}", reply.message).trim_end().to_owned();
     line.extend(reply.count.map(|count| format!(", count {count}")));
@@ -151,32 +163,35 @@ fn answered(reply: &Reply) -> Vec<String> {
 }
 
 /// How the object that a write returned differs from the version before it.
-fn changed<'a>(
+fn describe_change<'a>(
     events: &'a [Event],
     reply: &'a Reply,
     versions: &Versions<'a>,
 ) -> Option<Vec<String>> {
-    let write = &events.get(reply.request)?.what;
-    let (What::Change(Change { verb, .. }) | What::Request(Request { verb, .. })) = write else {
+    let write = &events.get(reply.request)?.kind;
+    let (EventKind::DrillWrite(DrillWrite { verb, .. }) | EventKind::Request(Request { verb, .. })) =
+        write
+    else {
         return None;
     };
     let object = reply.object.as_ref().filter(|_| reply.succeeded())?;
     if was_removed(object, verb.deletes()) || *verb == Verb::DeleteCollection {
         return Some(vec!["The object is deleted.".into()]);
     }
-    let (store, number) = (store_of(write)?, version_of(object)?);
-    let before = versions.latest(&store, name_of(object), |it| {
-        it.number < number || (it.number == number && it.since < reply.request)
+    let (collection, number) = (collection_of(write)?, version_of(object)?);
+    let before = versions.latest(&collection, key_of(object), |it| {
+        it.number < number || (it.number == number && it.first_seen < reply.request)
     });
-    let before = before.map(|it| it.object).filter(|it| text(it, "uid") == text(object, "uid"));
-    let sides = |(path, values): (String, [Option<String>; 2])| {
-        ['-', '+']
-            .into_iter()
-            .zip(values)
-            .filter_map(move |(sign, it)| Some(format!("{sign} {path}: {}", it?)))
+    let before = before
+        .map(|it| it.object)
+        .filter(|it| metadata_field(it, "uid") == metadata_field(object, "uid"));
+    let diff_lines = |Difference { path, left, right }| {
+        let removed = left.map(|value| format!("- {path}: {value}"));
+        removed.into_iter().chain(right.map(|value| format!("+ {path}: {value}")))
     };
-    let lines =
-        at_most(differences(before.unwrap_or(&Value::Null), object).into_iter().flat_map(sides));
+    let lines = truncate(
+        differences(before.unwrap_or(&Value::Null), object).into_iter().flat_map(diff_lines),
+    );
     let heading = match (lines.is_empty(), before) {
         (true, _) => "The object is unchanged.",
         (_, Some(_)) => "The change:",
@@ -185,9 +200,9 @@ fn changed<'a>(
     Some([vec![heading.to_owned()], lines].concat())
 }
 
-fn at_most(mut lines: impl Iterator<Item = String>) -> Vec<String> {
-    let mut shown: Vec<String> = lines.by_ref().take(LINES_SHOWN).collect();
+fn truncate(mut lines: impl Iterator<Item = String>) -> Vec<String> {
+    let mut printable_lines: Vec<String> = lines.by_ref().take(MAX_LINES).collect();
     let more = lines.count();
-    shown.extend((more > 0).then(|| format!("  … {more} more lines are in the trace")));
-    shown
+    printable_lines.extend((more > 0).then(|| format!("  … {more} more lines are in the trace")));
+    printable_lines
 }

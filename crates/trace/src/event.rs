@@ -1,18 +1,20 @@
-//! What can happen in a run. These types are the stored format: see `docs/formats.md`.
+//! The events that a trace (the record of one test run) is made of. The *probe* is the program
+//! under test, and the *drill* is the script that tests it. These types are a stored format, so
+//! their serialized names must not change: see `docs/formats.md`.
 
 use std::{fmt, time::Duration};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::traffic::{Change, EventId, Reply, Request, Seen, is_default};
+use crate::traffic::{DrillWrite, EventId, ObservedObject, Reply, Request, is_default};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Event {
     /// Microseconds since the recording began.
     pub us: u64,
     #[serde(flatten)]
-    pub what: What,
+    pub kind: EventKind,
 }
 
 impl Event {
@@ -23,42 +25,44 @@ impl Event {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
-pub enum What {
-    /// A new part of the story. In a `fresh` one no probe is running, and the clock of the
-    /// timeline starts again when one does.
+pub enum EventKind {
+    /// A new section of the test begins. If it is `fresh`, no probe is running, and the timeline's
+    /// clock restarts when one starts.
     Scene {
         title: String,
         fresh: bool,
     },
-    /// The story that the chapter tells is over, and further cases follow.
-    Further,
-    /// The objects whose names begin with `key` are put through a schedule of their own, beside
-    /// others in the same scene.
+    /// The scenes that the book's chapter describes are over. Additional tests follow.
+    #[serde(rename = "further")]
+    MainScenesEnded,
+    /// One of many independent fault scenarios that run concurrently in a scene begins. It uses the
+    /// objects whose names begin with `key`.
     Schedule {
         key: String,
         title: String,
     },
-    /// The run has these member clusters beside its host, and its timelines a lane for each.
+    /// The run uses these member clusters in addition to the main (host) cluster.
     Members {
         names: Vec<String>,
     },
+    /// A probe process started. Here and below, `who` is the name of the probe's replica.
     Started {
         who: String,
     },
-    /// The probe ended without the drill's doing.
+    /// A probe process exited without being killed by the drill.
     Exited {
         who: String,
         status: String,
     },
     /// A request reached the proxy.
     Request(Request),
-    /// A request that was parked went on its way.
+    /// A request that a fault was holding was sent on to the server.
     Forwarded {
         request: EventId,
     },
     /// The answer to a request left the proxy, or would have if a fault had not destroyed it.
     Reply(Reply),
-    /// A watch event left the proxy.
+    /// The proxy sent a watch event to the probe. `watch` is the request that opened the watch.
     Delivered {
         watch: EventId,
         /// `ADDED`, `MODIFIED`, `DELETED`, `BOOKMARK` or `ERROR`.
@@ -68,115 +72,132 @@ pub enum What {
         version: String,
     },
     /// A watch is over, whichever side ended it.
-    Ended {
+    #[serde(rename = "ended")]
+    WatchEnded {
         watch: EventId,
     },
     Mark(Mark),
+    /// The probe printed a line that is not a [`Mark`].
     Log {
         who: String,
         line: String,
     },
     /// The drill wrote a line to the probe's standard input.
-    Asked {
+    #[serde(rename = "asked")]
+    Input {
         who: String,
         line: String,
     },
     /// The drill is about to write to the cluster. A reply with the object follows.
-    Change(Change),
-    Seen(Seen),
-    /// The drill did something other than write.
-    Drill {
+    #[serde(rename = "change")]
+    DrillWrite(DrillWrite),
+    #[serde(rename = "seen")]
+    Observed(ObservedObject),
+    /// The drill describes one of its own actions, other than a write.
+    #[serde(rename = "drill")]
+    Note {
         text: String,
     },
-    /// A fault came into force.
-    Armed {
+    /// The drill injected a fault into the proxy. `fault` is its number in later events.
+    #[serde(rename = "armed")]
+    FaultInjected {
         fault: usize,
-        /// The fault in words.
+        /// A description of the fault.
         text: String,
-        /// The fault as data, unless code picks its requests.
-        #[serde(default, skip_serializing_if = "is_default")]
-        recipe: Option<Value>,
+        /// The serialized `proxy::FaultRule`. `None` if its filter has a closure.
+        #[serde(rename = "recipe", default, skip_serializing_if = "is_default")]
+        rule: Option<Value>,
     },
     /// A fault took effect on this request.
-    Fault {
+    #[serde(rename = "fault")]
+    FaultFired {
         fault: usize,
         request: EventId,
-        /// Empty where the reply tells the story.
+        /// The text for the timeline. Empty if the reply already shows what happened.
         text: String,
     },
-    /// The drill lifted a fault.
-    Lifted {
+    /// The drill removed a fault, and the proxy released whatever it held.
+    #[serde(rename = "lifted")]
+    FaultLifted {
         fault: usize,
         text: String,
     },
-    /// A few words on what the write that this request asked for left behind.
-    Gloss {
+    /// Text to append to the timeline row of the event `about`.
+    #[serde(rename = "gloss")]
+    Caption {
         about: EventId,
         text: String,
     },
-    /// A measurement for the learner, which is not judged.
-    Observation {
+    /// A measurement to show to the user. It does not affect the verdict.
+    #[serde(rename = "observation")]
+    Measurement {
         text: String,
     },
     Warning(Warning),
     Finding(Finding),
-    /// The mark for one part of a drill that is marked in parts. It follows that part's findings.
-    Promise(Promise),
-    /// An event from a later release of the same format.
+    /// The result of testing one requirement. It follows the events and findings of that test.
+    #[serde(rename = "promise")]
+    RequirementResult(RequirementResult),
+    /// An event that a later release wrote, and this one ignores.
     #[serde(other)]
     Unknown,
 }
 
-impl What {
-    /// Makes it refer to the same events and faults once `before` others stand in front of them.
-    pub(crate) fn renumber(&mut self, before: usize) {
+impl EventKind {
+    /// Adds `offset` to every event id and fault number, for appending this event to a trace that
+    /// already has `offset` events.
+    pub(crate) fn renumber(&mut self, offset: usize) {
         match self {
             Self::Forwarded { request: id }
             | Self::Reply(Reply { request: id, .. })
             | Self::Delivered { watch: id, .. }
-            | Self::Ended { watch: id }
-            | Self::Gloss { about: id, .. }
-            | Self::Armed { fault: id, .. }
-            | Self::Lifted { fault: id, .. } => *id += before,
-            Self::Fault { fault, request, .. } => {
-                (*fault, *request) = (*fault + before, *request + before)
+            | Self::WatchEnded { watch: id }
+            | Self::Caption { about: id, .. }
+            | Self::FaultInjected { fault: id, .. }
+            | Self::FaultLifted { fault: id, .. } => *id += offset,
+            Self::FaultFired { fault, request, .. } => {
+                (*fault, *request) = (*fault + offset, *request + offset)
             }
-            Self::Finding(finding) => finding.about.iter_mut().for_each(|id| *id += before),
+            Self::Finding(finding) => finding.about.iter_mut().for_each(|id| *id += offset),
             _ => {}
         }
     }
 }
 
-/// One clause of a contract, and whether the probe kept it.
+/// One requirement of an exercise that is scored in parts, and whether the probe met it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Promise {
+pub struct RequirementResult {
     pub code: String,
     pub text: String,
-    /// What keeping it is worth.
+    /// The points for meeting the requirement.
     pub points: u32,
-    /// The chapters that teach it.
+    /// The chapters of the book that teach the requirement.
     pub chapters: Vec<u32>,
-    pub kept: bool,
-    /// False if a promise that it rests on was broken, in which case it counts as broken too.
-    pub tried: bool,
+    #[serde(rename = "kept")]
+    pub met: bool,
+    /// False if the test was skipped because a more basic requirement was not met. This one then
+    /// counts as not met too.
+    #[serde(rename = "tried")]
+    pub tested: bool,
 }
 
-impl Promise {
-    /// In one word.
+impl RequirementResult {
+    /// The result as reports show it.
     pub fn outcome(&self) -> &'static str {
-        match (self.kept, self.tried) {
+        match (self.met, self.tested) {
             (true, _) => "kept",
             (_, true) => "broken",
             _ => "untried",
         }
     }
 
-    pub fn earned(&self) -> u32 {
-        if self.kept { self.points } else { 0 }
+    pub fn points_awarded(&self) -> u32 {
+        if self.met { self.points } else { 0 }
     }
 }
 
-/// A claim by the probe: one line of its standard output.
+/// A structured line on the probe's standard output, by which it reports what it is doing: a
+/// keyword and fields, such as `POP web`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Mark {
     pub who: String,
@@ -186,8 +207,8 @@ pub struct Mark {
 }
 
 impl Mark {
-    /// Reads `line` as a mark if its first word is one of `words`, which the chapter defines.
-    /// A log that begins with `INFO` or `ERROR` therefore stays a log.
+    /// Parses `line` as a mark if its first word is one of the exercise's keywords, `words`. Any
+    /// other line, such as one that begins with `INFO`, is a log line.
     pub fn parse(who: &str, line: &str, words: &[&str]) -> Option<Self> {
         let mut parts = line.split_ascii_whitespace();
         let word = parts.next().filter(|word| words.contains(word))?;
@@ -211,7 +232,7 @@ impl fmt::Display for Mark {
     }
 }
 
-/// A warning from the compiler about the learner's code. It is not judged.
+/// A compiler warning about the probe's code. It does not affect the verdict.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Warning {
     /// The file, the line and the message.
@@ -220,19 +241,21 @@ pub struct Warning {
     pub output: Vec<String>,
 }
 
-/// One named thing that went wrong.
+/// One thing that the probe did wrong.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Finding {
     /// Stable from release to release.
     pub code: String,
     /// What happened, with the real names and times.
     pub message: String,
-    /// What to look at.
-    pub look: String,
-    /// The events that show it. Where there are none, the finding is a row of its own.
+    /// Where to look for the cause.
+    #[serde(rename = "look")]
+    pub advice: String,
+    /// The events that are the evidence. If there are none, the finding gets its own row in the
+    /// timeline.
     #[serde(default, skip_serializing_if = "is_default")]
     pub about: Vec<EventId>,
-    /// Lines to show as they are: the compiler's message, or the probe's last words.
+    /// Lines to show verbatim: the compiler's message, or the probe's last output.
     #[serde(default, skip_serializing_if = "is_default")]
     pub output: Vec<String>,
 }
@@ -242,7 +265,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_the_chapters_words_make_a_mark() {
+    fn only_a_known_keyword_makes_a_mark() {
         let parse = |line| Mark::parse("probe", line, &["POP", "SYNCED"]);
         assert_eq!(parse("POP  a 1 initial\r").unwrap().to_string(), "POP a 1 initial");
         assert_eq!(parse("SYNCED").unwrap().fields, [""; 0]);

@@ -1,10 +1,10 @@
-//! Objects as flat fields, which can be compared and shown.
+//! Flattens JSON objects into one value for each path, and compares them.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-/// An object as the value at each path, such as `data.value`.
+/// The JSON text of the value at each path, such as `data.value`.
 pub type Fields = BTreeMap<String, String>;
 
 pub fn fields(value: &Value) -> Fields {
@@ -30,10 +30,20 @@ pub fn fields(value: &Value) -> Fields {
     fields
 }
 
-/// Each path at which they differ, with what each has there.
-pub fn differences(one: &Value, other: &Value) -> Vec<(String, [Option<String>; 2])> {
-    let sides = [fields(one), fields(other)];
-    let paths: BTreeSet<&String> = sides.iter().flat_map(Fields::keys).collect();
-    let values = |path: &String| (path.clone(), sides.each_ref().map(|it| it.get(path).cloned()));
-    paths.into_iter().map(values).filter(|(_, [one, other])| one != other).collect()
+/// A path at which two objects differ. A side is `None` if that object has no value there.
+pub struct Difference {
+    pub path: String,
+    pub left: Option<String>,
+    pub right: Option<String>,
+}
+
+pub fn differences(left: &Value, right: &Value) -> Vec<Difference> {
+    let (left, right) = (fields(left), fields(right));
+    let paths: BTreeSet<&String> = left.keys().chain(right.keys()).collect();
+    let at = |path: &String| Difference {
+        path: path.clone(),
+        left: left.get(path).cloned(),
+        right: right.get(path).cloned(),
+    };
+    paths.into_iter().map(at).filter(|it| it.left != it.right).collect()
 }

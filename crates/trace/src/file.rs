@@ -1,11 +1,12 @@
-//! A finished trace, and its file: one JSON header line, then one line per event.
+//! A finished trace (the record of one test run), and its file format: a JSON header line, then one
+//! line for each event. The *probe* is the program that was tested.
 
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use crate::{Event, Finding, Promise, Warning, What};
+use crate::{Event, EventKind, Finding, RequirementResult, Warning};
 
 /// The version of the trace format that this release writes.
 pub const FORMAT: u32 = 1;
@@ -18,12 +19,12 @@ pub const INCONCLUSIVE: &str = "inconclusive";
 pub enum Verdict {
     Pass,
     Fail,
-    /// The checker or the cluster let the run down. It says nothing about the probe.
+    /// The test itself or the cluster failed, so the run says nothing about the probe.
     Inconclusive,
 }
 
 impl Verdict {
-    /// As a heading shows it.
+    /// The verdict as reports show it.
     pub fn word(self) -> &'static str {
         match self {
             Self::Pass => "PASS",
@@ -36,7 +37,7 @@ impl Verdict {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Header {
     pub format: u32,
-    /// 0 for a run of a hunt.
+    /// The exercise's number, or 0 for a run of the `hunt` command, which tests any controller.
     pub exercise: u32,
     pub title: String,
     /// Whose program ran, such as `starter` or `solution`.
@@ -58,7 +59,7 @@ impl Header {
         }
     }
 
-    /// Whether there was a drill. There is none for a probe that does not compile.
+    /// Whether the probe was run at all. It is not if it does not compile.
     pub fn ran(&self) -> bool {
         !self.cluster.is_empty()
     }
@@ -71,54 +72,56 @@ pub struct Trace {
 }
 
 impl Trace {
-    /// An inconclusive run has only the one that says why, whatever its earlier trials found.
+    /// What the probe did wrong. For an inconclusive run, only the finding that explains why it is
+    /// inconclusive.
     pub fn findings(&self) -> impl Iterator<Item = &Finding> {
-        let is_judged = self.header.verdict != Verdict::Inconclusive;
-        self.events.iter().filter_map(move |event| match &event.what {
-            What::Finding(it) if is_judged || it.code == INCONCLUSIVE => Some(it),
+        let has_verdict = self.header.verdict != Verdict::Inconclusive;
+        self.events.iter().filter_map(move |event| match &event.kind {
+            EventKind::Finding(it) if has_verdict || it.code == INCONCLUSIVE => Some(it),
             _ => None,
         })
     }
 
-    /// Each promise once, in the order of its first trial. It is kept if it was in every trial.
-    pub fn promises(&self) -> impl Iterator<Item = &Promise> {
-        let mut marks: Vec<&Promise> = Vec::new();
+    /// One result for each requirement, in the order in which they were first tested. A requirement
+    /// is met only if it passed all of its tests.
+    pub fn requirement_results(&self) -> impl Iterator<Item = &RequirementResult> {
+        let mut results: Vec<&RequirementResult> = Vec::new();
         for event in &self.events {
-            let What::Promise(promise) = &event.what else { continue };
-            match marks.iter_mut().find(|mark| mark.code == promise.code) {
-                Some(mark) if mark.kept => *mark = promise,
+            let EventKind::RequirementResult(result) = &event.kind else { continue };
+            match results.iter_mut().find(|earlier| earlier.code == result.code) {
+                Some(earlier) if earlier.met => *earlier = result,
                 Some(_) => {}
-                None => marks.push(promise),
+                None => results.push(result),
             }
         }
-        marks.into_iter()
+        results.into_iter()
     }
 
-    pub fn observations(&self) -> impl Iterator<Item = &str> {
-        self.events.iter().filter_map(|event| match &event.what {
-            What::Observation { text } => Some(text.as_str()),
+    pub fn measurements(&self) -> impl Iterator<Item = &str> {
+        self.events.iter().filter_map(|event| match &event.kind {
+            EventKind::Measurement { text } => Some(text.as_str()),
             _ => None,
         })
     }
 
     pub fn warnings(&self) -> impl Iterator<Item = &Warning> {
-        self.events.iter().filter_map(|event| match &event.what {
-            What::Warning(warning) => Some(warning),
+        self.events.iter().filter_map(|event| match &event.kind {
+            EventKind::Warning(warning) => Some(warning),
             _ => None,
         })
     }
 
-    /// What its file holds.
+    /// Serializes the trace.
     pub fn text(&self) -> Result<String> {
         #[derive(Serialize)]
-        struct Counted<'a> {
+        struct HeaderLine<'a> {
             #[serde(flatten)]
             header: &'a Header,
             events: usize,
         }
 
         let mut text =
-            serde_json::to_string(&Counted { header: &self.header, events: self.events.len() })?
+            serde_json::to_string(&HeaderLine { header: &self.header, events: self.events.len() })?
                 + "\n";
         for event in &self.events {
             text += &(serde_json::to_string(event)? + "\n");
@@ -140,7 +143,7 @@ impl Trace {
 
     pub fn parse(text: &str) -> Result<Self> {
         #[derive(Deserialize)]
-        struct Versioned {
+        struct FormatAndCount {
             format: u32,
             #[serde(default)]
             events: usize,
@@ -150,7 +153,7 @@ impl Trace {
         let mut lines = lines.filter(|(line, _)| !line.trim().is_empty());
         let (first, _) = lines.next().context("the file is empty")?;
         let not_a_header = "its first line is not a trace header";
-        let Versioned { format, events: count } =
+        let FormatAndCount { format, events: count } =
             serde_json::from_str(first).context(not_a_header)?;
         ensure!(
             format <= FORMAT,

@@ -1,4 +1,5 @@
-//! A run as one page that needs no other file, and a scene as a figure for any page.
+//! Renders a trace (the record of one test run) as a self-contained HTML page, and one scene (a
+//! section of its timeline) as a figure that any page can embed.
 
 use std::collections::BTreeSet;
 
@@ -8,18 +9,20 @@ use crate::{
     Details, Finding, Line, Scene, Topic, Trace,
     svg::{self, Layout},
     text::printable,
-    whole_scenes,
+    unfolded_scenes,
 };
 
-/// The book loads these two as well.
+/// The style sheet of timelines. The book loads it too, and the script below.
 pub const STYLE: &str = include_str!("../assets/timeline.css");
 const SCRIPT: &str = include_str!("../assets/timeline.js");
 const PAGE_STYLE: &str = include_str!("../assets/page.css");
 
-/// The page may load nothing, whatever a probe has printed into it.
-const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
+/// The Content-Security-Policy. It blocks all loading, in case the output of the program under test
+/// contains markup.
+const CONTENT_SECURITY_POLICY: &str =
+    "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
 
-/// A picture, which `timeline.js` turns into something to step through.
+/// One scene as an SVG figure. `timeline.js` adds controls to step through its rows.
 pub fn figure(scene: &Scene, caption: &str, layout: Layout, details: &Details) -> Markup {
     let caption = printable(caption);
     html! {
@@ -33,8 +36,8 @@ pub fn figure(scene: &Scene, caption: &str, layout: Layout, details: &Details) -
 pub fn page(trace: &Trace) -> String {
     let header = &trace.header;
     let (word, title) = (header.verdict.word(), header.heading());
-    let (details, scenes) = (Details::of(&trace.events), whole_scenes(&trace.events));
-    let any_flag = scenes.iter().any(|scene| scene.first_flag().is_some());
+    let (details, scenes) = (Details::of(&trace.events), unfolded_scenes(&trace.events));
+    let any_flag = scenes.iter().any(|scene| scene.first_flagged_line().is_some());
     let about = format!("Probe: {}. Seed {}. {:.1} s.", header.probe, header.seed, header.seconds);
     let body = html! {
         h1 { span class=(word.to_lowercase()) { (word) } " " (printable(&title)) }
@@ -43,11 +46,11 @@ pub fn page(trace: &Trace) -> String {
         @for warning in trace.warnings() {
             pre { @for line in &warning.output { (printable(line)) "\n" } }
         }
-        @for observation in trace.observations() { p { (printable(observation)) } }
-        (promises(trace))
-        @if header.ran() { (sieve(&scenes, &details)) }
+        @for measurement in trace.measurements() { p { (printable(measurement)) } }
+        (requirements_table(trace))
+        @if header.ran() { (filter_form(&scenes, &details)) }
         @for scene in scenes.iter().filter(|_| header.ran()) {
-            details open[!any_flag || scene.first_flag().is_some()] {
+            details open[!any_flag || scene.first_flagged_line().is_some()] {
                 summary { (printable(&scene.title)) }
                 (figure(scene, &scene.title, Layout::WIDE, &details))
             }
@@ -56,8 +59,8 @@ pub fn page(trace: &Trace) -> String {
     document(&format!("{word} {title}"), &body)
 }
 
-/// The controls that keep just some rows. `timeline.js` shows them, and makes them work.
-fn sieve(scenes: &[Scene], details: &Details) -> Markup {
+/// The form that filters rows. It is hidden until `timeline.js` activates it.
+fn filter_form(scenes: &[Scene], details: &Details) -> Markup {
     let mut choices: [BTreeSet<String>; 3] = Default::default();
     for line in scenes.iter().flat_map(|scene| &scene.lines) {
         let Line::Row(row) = line else { continue };
@@ -67,7 +70,7 @@ fn sieve(scenes: &[Scene], details: &Details) -> Markup {
         }
     }
     html! {
-        form.sieve hidden {
+        form.filters hidden {
             @for (name, all) in ["object", "kind", "actor"].into_iter().zip(choices) {
                 label {
                     "Only the " (name) " "
@@ -78,13 +81,13 @@ fn sieve(scenes: &[Scene], details: &Details) -> Markup {
     }
 }
 
-/// A page that needs no other file.
+/// Wraps `body` in a self-contained page.
 pub fn document(title: &str, body: &Markup) -> String {
     let page = html! {
         (DOCTYPE)
         html lang="en" {
             meta charset="utf-8";
-            meta http-equiv="Content-Security-Policy" content=(POLICY);
+            meta http-equiv="Content-Security-Policy" content=(CONTENT_SECURITY_POLICY);
             meta name="viewport" content="width=device-width, initial-scale=1";
             title { (printable(title)) }
             style { (PreEscaped(STYLE)) (PreEscaped(PAGE_STYLE)) }
@@ -97,30 +100,31 @@ pub fn document(title: &str, body: &Markup) -> String {
 
 /// Whether [`document`] made this page.
 pub fn is_document(page: &str) -> bool {
-    page.starts_with(DOCTYPE.0) && page.contains(&format!("content=\"{POLICY}\""))
+    page.starts_with(DOCTYPE.0) && page.contains(&format!("content=\"{CONTENT_SECURITY_POLICY}\""))
 }
 
-pub fn finding(Finding { code, message, look, output, .. }: &Finding) -> Markup {
+pub fn finding(Finding { code, message, advice, output, .. }: &Finding) -> Markup {
     let output: Vec<String> = output.iter().map(|line| printable(line)).collect();
     html! {
         section.finding {
             h2 { (printable(code)) }
             p { (printable(message)) }
-            p { (printable(look)) }
+            p { (printable(advice)) }
             @if !output.is_empty() { pre { (output.join("\n")) } }
         }
     }
 }
 
-pub fn promises(trace: &Trace) -> Markup {
+/// The score of an exercise that is marked in parts. Empty for any other.
+pub fn requirements_table(trace: &Trace) -> Markup {
     html! {
-        @if trace.promises().next().is_some() {
+        @if trace.requirement_results().next().is_some() {
             table {
-                @for promise in trace.promises() {
+                @for result in trace.requirement_results() {
                     tr {
-                        td class=(if promise.kept { "pass" } else { "fail" }) { (promise.outcome()) }
-                        td { (promise.earned()) "/" (promise.points) }
-                        td { (printable(&promise.text)) }
+                        td class=(if result.met { "pass" } else { "fail" }) { (result.outcome()) }
+                        td { (result.points_awarded()) "/" (result.points) }
+                        td { (printable(&result.text)) }
                     }
                 }
             }

@@ -1,17 +1,19 @@
-//! The record of one run, and its timelines.
+//! The record of one test run (a *trace*), and its timelines as text, SVG and HTML.
 //!
-//! The proxy, the probe's output and the drill all append [`Event`]s to one [`Recorder`]. A
-//! finished [`Trace`] holds the verdict and the findings too, so it renders without a cluster.
-//! [`history`] works out from the events what became of each object, and who did it.
+//! A run has three actors: the *probe* is the program under test, the *drill* is the script that
+//! tests it, and the API server is reached through a recording proxy. All append [`Event`]s to one
+//! [`Recorder`]. A finished [`Trace`] also holds the verdict and the *findings* (what went wrong),
+//! so it can be shown without a cluster. [`history`] works out from the events what happened to
+//! each object, and who did it.
 //!
 //! ```
-//! use trace::{Recorder, Request, Rows, Verb, What};
+//! use trace::{Recorder, Request, RowBuilder, Verb, EventKind};
 //!
 //! let recorder = Recorder::default();
 //! let (who, resource) = ("probe".to_owned(), "pods".to_owned());
 //! let list = Request { who, verb: Verb::List, resource, ..Request::default() };
-//! let id = recorder.record(What::Request(list));
-//! let row = recorder.read(|events| Rows::default().next(events, id));
+//! let id = recorder.record(EventKind::Request(list));
+//! let row = recorder.read(|events| RowBuilder::default().next(events, id));
 //! assert_eq!(row.unwrap().text, "LIST pods");
 //! ```
 
@@ -19,12 +21,13 @@ mod details;
 mod event;
 mod fields;
 mod file;
-mod fold;
+
+mod cache_lag;
 pub mod history;
 pub mod html;
-mod knowledge;
 mod recorder;
 mod rows;
+mod scenes;
 mod schedules;
 mod selectors;
 pub mod svg;
@@ -35,10 +38,10 @@ mod traffic;
 mod versions;
 
 pub use details::Details;
-pub use event::{Event, Finding, Mark, Promise, Warning, What};
+pub use event::{Event, EventKind, Finding, Mark, RequirementResult, Warning};
 pub use file::{FORMAT, Header, INCONCLUSIVE, Trace, Verdict};
-pub use fold::{Fold, Line, Scene, scenes, summarise_set_up, whole_scenes};
-pub use recorder::Recorder;
-pub use rows::{Lane, Row, Rows, request_at, time_in_scene};
-pub use topic::{Sieve, Topic};
-pub use traffic::{Change, EventId, HOST, PodAction, Reply, Request, Seen, Verb};
+pub use recorder::{Recorder, locked};
+pub use rows::{Lane, Row, RowBuilder, request_at, time_in_scene};
+pub use scenes::{FaultSpan, Fold, Line, Scene, scenes, summarise_set_up, unfolded_scenes};
+pub use topic::{RowFilter, Topic};
+pub use traffic::{DrillWrite, EventId, HOST, ObservedObject, PodAction, Reply, Request, Verb};

@@ -1,57 +1,60 @@
-//! The one ordered list that every part of a run appends to.
+//! The ordered list of events that every part of a test run appends to.
 
 use std::{
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::{Duration, Instant},
 };
 
 use serde_json::Value;
 use tokio::sync::watch;
 
-use crate::{Event, EventId, What};
+use crate::{Event, EventId, EventKind};
 
-/// A handle on a recording. Clones append to the same one.
+/// A handle to a recording. Clones append to the same list.
 #[derive(Clone)]
 pub struct Recorder {
-    began: Instant,
+    started_at: Instant,
     events: Arc<watch::Sender<Vec<Event>>>,
+    /// Strings to replace in the output of the program under test.
     secrets: Arc<Mutex<Vec<String>>>,
-    confidential: Arc<Mutex<Vec<Value>>>,
+    secret_objects: Arc<Mutex<Vec<Value>>>,
 }
 
 impl Default for Recorder {
     fn default() -> Self {
-        let (events, secrets, confidential) = Default::default();
-        Self { began: Instant::now(), events, secrets, confidential }
+        let (events, secrets, secret_objects) = Default::default();
+        Self { started_at: Instant::now(), events, secrets, secret_objects }
     }
 }
 
 impl Recorder {
-    /// From now on, strikes `secret` out of whatever a probe prints.
-    pub fn conceal(&self, secret: &str) {
-        self.secrets.lock().unwrap_or_else(PoisonError::into_inner).push(secret.to_owned());
+    /// From now on, replaces `secret` with `[token]` in the output of the program under test.
+    pub fn redact(&self, secret: &str) {
+        locked(&self.secrets).push(secret.to_owned());
     }
 
-    /// Keeps a Secret or a token beside the events, so that its values can be redacted from
-    /// wherever else they turn up.
-    pub fn note_confidential(&self, object: Value) {
-        self.confidential.lock().unwrap_or_else(PoisonError::into_inner).push(object);
+    /// Keeps a Secret or a token object outside the events, so that a caller can later redact its
+    /// values wherever they appear.
+    pub fn add_secret_object(&self, object: Value) {
+        locked(&self.secret_objects).push(object);
     }
 
-    pub fn take_confidential(&self) -> Vec<Value> {
-        std::mem::take(&mut self.confidential.lock().unwrap_or_else(PoisonError::into_inner))
+    pub fn take_secret_objects(&self) -> Vec<Value> {
+        std::mem::take(&mut locked(&self.secret_objects))
     }
 
-    fn strike_out(&self, text: &mut String) {
-        for secret in self.secrets.lock().unwrap_or_else(PoisonError::into_inner).iter() {
+    fn replace_secrets(&self, text: &mut String) {
+        for secret in locked(&self.secrets).iter() {
             *text = text.replace(secret, "[token]");
         }
     }
 
-    pub fn record(&self, mut what: What) -> EventId {
-        match &mut what {
-            What::Log { line, .. } => self.strike_out(line),
-            What::Mark(mark) => mark.fields.iter_mut().for_each(|field| self.strike_out(field)),
+    pub fn record(&self, mut kind: EventKind) -> EventId {
+        match &mut kind {
+            EventKind::Log { line, .. } => self.replace_secrets(line),
+            EventKind::Mark(mark) => {
+                mark.fields.iter_mut().for_each(|field| self.replace_secrets(field))
+            }
             _ => {}
         }
         let mut id = 0;
@@ -59,28 +62,29 @@ impl Recorder {
         self.events.send_modify(|events| {
             id = events.len();
             let us = u64::try_from(self.now().as_micros()).unwrap_or(u64::MAX);
-            events.push(Event { us, what });
+            events.push(Event { us, kind });
         });
         id
     }
 
-    /// An empty recording on the same clock, for a trial that runs beside others.
-    pub fn aside(&self) -> Self {
-        Self { began: self.began, ..Self::default() }
+    /// Creates an empty recording with the same clock, for a test that runs concurrently with
+    /// others.
+    pub fn fork(&self) -> Self {
+        Self { started_at: self.started_at, ..Self::default() }
     }
 
-    /// Adds the events of one that was made [`aside`](Self::aside). They keep their times.
+    /// Appends the events of a recording from [`Recorder::fork`]. They keep their times.
     pub fn append(&self, other: &Self) {
         let mut more = other.read(<[_]>::to_vec);
         self.events.send_modify(|events| {
-            more.iter_mut().for_each(|event| event.what.renumber(events.len()));
+            more.iter_mut().for_each(|event| event.kind.renumber(events.len()));
             events.append(&mut more);
         });
     }
 
     /// The time since the recording began.
     pub fn now(&self) -> Duration {
-        self.began.elapsed()
+        self.started_at.elapsed()
     }
 
     /// The id that the next event will get.
@@ -88,15 +92,22 @@ impl Recorder {
         self.events.borrow().len()
     }
 
-    /// Looks at the events so far. Recording waits meanwhile, so `look` must not record.
-    pub fn read<T>(&self, look: impl FnOnce(&[Event]) -> T) -> T {
-        look(&self.events.borrow())
+    /// Passes the events so far to `reader`. It holds a lock meanwhile, so `reader` must not
+    /// record.
+    pub fn read<T>(&self, reader: impl FnOnce(&[Event]) -> T) -> T {
+        reader(&self.events.borrow())
     }
 
     /// Returns once the event `id` exists.
     pub async fn wait_for(&self, id: EventId) {
         let mut changes = self.events.subscribe();
-        // The sender is ours, so the channel cannot close.
+        // `self` holds the sender, so the channel cannot close.
         let _ = changes.wait_for(|events| events.len() > id).await;
     }
+}
+
+/// Locks `mutex` even if it is poisoned. A panic while it was held has already failed the test run,
+/// and a second panic would only hide the first.
+pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

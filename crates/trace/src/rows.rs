@@ -1,12 +1,15 @@
-//! Puts events into words: the rows that every timeline is drawn from.
+//! Converts the events of a trace (the record of one test run) into the rows of text that every
+//! timeline is drawn from. The *probe* is the program under test, and the *drill* is the script
+//! that tests it.
 
 use std::{sync::Arc, time::Duration};
 
 use crate::{
-    Change, Event, EventId, Reply, Request, Verb, What,
+    DrillWrite, Event, EventId, EventKind, Reply, Request, Verb,
     text::{count, printable, short_uid, singular},
 };
 
+/// The column of a timeline, which shows who acted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Lane {
     Probe,
@@ -17,22 +20,22 @@ pub enum Lane {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Row {
     pub event: EventId,
-    /// The time since the probe started. Set-up comes before that, and has none.
+    /// The time since the probe started. `None` during set-up, before that.
     pub at: Option<Duration>,
     pub lane: Lane,
     /// `server`, `drill`, or the probe's name.
     pub who: String,
-    /// The names of the host and its members. Empty in a run with one cluster.
+    /// The names of the clusters in a multi-cluster run. Empty in a run with one cluster.
     pub clusters: Arc<[String]>,
-    /// Which of those the row is about, if any.
+    /// The index in `clusters` of the cluster that the row is about.
     pub cluster: Option<usize>,
     pub text: String,
-    /// The code of the finding that points here.
+    /// The code of the finding (a reported failure) that points at this row.
     pub flag: Option<String>,
-    /// Whether this is something on the wire, as opposed to a mark or a remark.
-    pub travels: bool,
-    /// The text without names and versions, such as `GET configmap`. A run of rows with one shape
-    /// may be folded, and the fold shows it. `None` is a landmark.
+    /// Whether the row is a request, a reply or a watch event.
+    pub is_traffic: bool,
+    /// The text without names and versions, such as `GET configmap`. Consecutive rows with the same
+    /// shape may be folded into one line. A row with `None` is never folded.
     pub(crate) shape: Option<String>,
 }
 
@@ -43,48 +46,49 @@ impl Row {
     }
 }
 
-/// The zero of the timeline's clock, as the events go by.
+/// Tracks the time from which the timeline counts: the first start of a probe in the scene.
 #[derive(Clone, Copy, Default)]
 struct Clock(Option<Duration>);
 
 impl Clock {
     fn tick(&mut self, event: &Event) -> Option<Duration> {
-        match event.what {
-            What::Scene { fresh: true, .. } => self.0 = None,
-            What::Started { .. } => self.0 = self.0.or(Some(event.at())),
+        match event.kind {
+            EventKind::Scene { fresh: true, .. } => self.0 = None,
+            EventKind::Started { .. } => self.0 = self.0.or(Some(event.at())),
             _ => {}
         }
         self.0.map(|zero| event.at().saturating_sub(zero))
     }
 }
 
-/// The time that timelines show for the event `id`.
+/// The time that timelines show for the event `id`, or zero if it is part of the set-up.
 pub fn time_in_scene(events: &[Event], id: EventId) -> Duration {
     let mut clock = Clock::default();
     let times = events.iter().take(id + 1).map(|event| clock.tick(event));
     times.last().flatten().unwrap_or_default()
 }
 
-/// Turns events into rows one at a time, so that it also serves a run that is still going on.
+/// Converts events one at a time, so that it also works while a run is in progress.
 #[derive(Default)]
-pub struct Rows {
+pub struct RowBuilder {
     clock: Clock,
     clusters: Arc<[String]>,
 }
 
-impl Rows {
+impl RowBuilder {
     /// The row for the event `id`, if it has one. Call it for each event in order.
     pub fn next(&mut self, events: &[Event], id: EventId) -> Option<Row> {
         let event = &events[id];
         let at = self.clock.tick(event);
-        if let What::Members { names } = &event.what {
+        if let EventKind::Members { names } = &event.kind {
             let members = names.iter().map(|name| printable(name));
             self.clusters = ["host".to_owned()].into_iter().chain(members).collect();
         }
-        let name = cluster_of(events, &event.what).filter(|_| !self.clusters.is_empty());
+        let name = cluster_of(events, &event.kind).filter(|_| !self.clusters.is_empty());
         let cluster = name.map(|name| self.clusters.iter().position(|it| it == name).unwrap_or(0));
-        // The same thing in two clusters is two pieces of news.
-        let within = match cluster {
+        // The shape includes the cluster, so that rows from different clusters are not folded
+        // together.
+        let cluster_suffix = match cluster {
             Some(member @ 1..) => format!(" in {}", self.clusters[member]),
             _ => String::new(),
         };
@@ -97,27 +101,27 @@ impl Rows {
             cluster,
             text: printable(&text),
             flag: None,
-            travels: matches!(
-                event.what,
-                What::Request(_) | What::Reply(_) | What::Delivered { .. }
+            is_traffic: matches!(
+                event.kind,
+                EventKind::Request(_) | EventKind::Reply(_) | EventKind::Delivered { .. }
             ),
-            shape: shape.map(|shape| printable(&shape) + &within),
+            shape: shape.map(|shape| printable(&shape) + &cluster_suffix),
         };
         let drill = |text: String| row(Lane::Drill, "drill", text, None);
-        Some(match &event.what {
-            What::Started { who } => row(Lane::Probe, who, "starts".into(), None),
-            What::Exited { who, status } => row(Lane::Probe, who, status.clone(), None),
-            What::Request(request) if request.verb != Verb::Other => {
+        Some(match &event.kind {
+            EventKind::Started { who } => row(Lane::Probe, who, "starts".into(), None),
+            EventKind::Exited { who, status } => row(Lane::Probe, who, status.clone(), None),
+            EventKind::Request(request) if request.verb != Verb::Other => {
                 let shape = Some(request_shape(request));
                 row(Lane::Probe, &request.who, request_text(request), shape)
             }
-            What::Reply(reply) => {
+            EventKind::Reply(reply) => {
                 let request = request_at(events, reply.request)?;
                 let source = if reply.injected { " (injected)" } else { "" };
                 let shape = format!("{}{source} to {}", reply.status, request_shape(request));
                 row(Lane::Server, "server", reply_text(request, reply)?, Some(shape))
             }
-            What::Delivered { watch, kind, name, version } => {
+            EventKind::Delivered { watch, kind, name, version } => {
                 let resource = &request_at(events, *watch)?.resource;
                 let text = match kind.as_str() {
                     "BOOKMARK" => format!("BOOKMARK {resource} at version {version}"),
@@ -126,31 +130,33 @@ impl Rows {
                 };
                 row(Lane::Server, "server", text, Some(format!("{kind} {}", singular(resource))))
             }
-            What::Mark(mark) => {
+            EventKind::Mark(mark) => {
                 let fields = mark.fields.iter().map(|field| short_uid(field));
                 let words: Vec<&str> = [mark.word.as_str()].into_iter().chain(fields).collect();
                 row(Lane::Probe, &mark.who, words.join(" "), Some(mark.word.clone()))
             }
-            What::Log { who, line } => {
+            EventKind::Log { who, line } => {
                 row(Lane::Probe, who, format!("log: {line}"), Some("log line".into()))
             }
-            What::Schedule { key, title } => drill(format!("gives {key} a schedule: {title}")),
-            What::Asked { line, .. } => drill(format!("asks {line}")),
-            What::Change(Change { verb, resource, name, quiet: false, .. }) => {
-                let does = match verb {
+            EventKind::Schedule { key, title } => drill(format!("gives {key} a schedule: {title}")),
+            EventKind::Input { line, .. } => drill(format!("asks {line}")),
+            EventKind::DrillWrite(DrillWrite { verb, resource, name, quiet: false, .. }) => {
+                let action = match verb {
                     Verb::Create => "creates",
                     Verb::Delete => "deletes",
                     _ => "edits",
                 };
-                let text = format!("{does} {} {name}", singular(resource));
-                row(Lane::Drill, "drill", text, Some(format!("{does} {resource}")))
+                let text = format!("{action} {} {name}", singular(resource));
+                row(Lane::Drill, "drill", text, Some(format!("{action} {resource}")))
             }
-            What::Drill { text } | What::Fault { text, .. } | What::Lifted { text, .. }
+            EventKind::Note { text }
+            | EventKind::FaultFired { text, .. }
+            | EventKind::FaultLifted { text, .. }
                 if !text.is_empty() =>
             {
                 drill(text.clone())
             }
-            What::Finding(finding) if finding.about.is_empty() => {
+            EventKind::Finding(finding) if finding.about.is_empty() => {
                 Row { flag: Some(printable(&finding.code)), ..drill("stops here".into()) }
             }
             _ => return None,
@@ -160,20 +166,19 @@ impl Rows {
 
 /// The probe's request that is the event `id`, if it is one.
 pub fn request_at(events: &[Event], id: EventId) -> Option<&Request> {
-    match &events.get(id)?.what {
-        What::Request(request) => Some(request),
+    match &events.get(id)?.kind {
+        EventKind::Request(request) => Some(request),
         _ => None,
     }
 }
 
-fn cluster_of<'a>(events: &'a [Event], what: &'a What) -> Option<&'a str> {
-    match what {
-        What::Request(Request { cluster, .. }) | What::Change(Change { cluster, .. }) => {
-            Some(cluster)
-        }
-        What::Reply(Reply { request, .. })
-        | What::Delivered { watch: request, .. }
-        | What::Fault { request, .. } => Some(&request_at(events, *request)?.cluster),
+fn cluster_of<'a>(events: &'a [Event], event_kind: &'a EventKind) -> Option<&'a str> {
+    match event_kind {
+        EventKind::Request(Request { cluster, .. })
+        | EventKind::DrillWrite(DrillWrite { cluster, .. }) => Some(cluster),
+        EventKind::Reply(Reply { request, .. })
+        | EventKind::Delivered { watch: request, .. }
+        | EventKind::FaultFired { request, .. } => Some(&request_at(events, *request)?.cluster),
         _ => None,
     }
 }
@@ -200,7 +205,8 @@ fn request_text(request: &Request) -> String {
     }
 }
 
-/// A plain success goes without saying, except for a list: its arrival is part of every story.
+/// The text for a reply. Successful replies get no row, except for lists, since the time at which a
+/// list arrives often matters.
 fn reply_text(request: &Request, reply: &Reply) -> Option<String> {
     if request.verb == Verb::Other {
         return None;

@@ -1,11 +1,14 @@
-//! Cuts a scene in which many schedules run at once down to the one that matters.
+//! Shortens the timeline of a scene in which many *schedules* run concurrently. A schedule is one
+//! fault scenario, which works on its own objects. Their names all begin with the schedule's key.
 
-use crate::{Event, Lane, Row, Verb, What, request_at};
+use crate::{Event, EventKind, Lane, Row, Verb, request_at};
 
-/// The rows of the schedule that a finding names. With no finding, one row that counts them.
-pub fn narrow(mut rows: Vec<Row>, events: &[Event]) -> Vec<Row> {
-    let key_of = |row: &Row| match &events[row.event].what {
-        What::Schedule { key, .. } => Some(key.as_str()),
+/// Keeps the rows of the schedule whose key is in the message of the first finding (a reported
+/// failure), and the rows that concern all schedules. If there is no finding, returns one row that
+/// counts the schedules.
+pub fn keep_relevant_rows(mut rows: Vec<Row>, events: &[Event]) -> Vec<Row> {
+    let key_of = |row: &Row| match &events[row.event].kind {
+        EventKind::Schedule { key, .. } => Some(key.as_str()),
         _ => None,
     };
     let keys: Vec<&str> = rows.iter().filter_map(key_of).collect();
@@ -14,17 +17,17 @@ pub fn narrow(mut rows: Vec<Row>, events: &[Event]) -> Vec<Row> {
         let text = format!("plays {} schedules, each on objects of its own", keys.len());
         return vec![Row { text, ..first.clone() }];
     };
-    let message = events[flagged.event..].iter().find_map(|event| match &event.what {
-        What::Finding(it) if Some(&it.code) == flagged.flag.as_ref() => Some(&it.message),
+    let message = events[flagged.event..].iter().find_map(|event| match &event.kind {
+        EventKind::Finding(it) if Some(&it.code) == flagged.flag.as_ref() => Some(&it.message),
         _ => None,
     });
     let Some(key) = keys.iter().find(|key| message.is_some_and(|it| it.contains(**key))) else {
         return rows;
     };
     rows.retain(|row| {
-        let request = match &events[row.event].what {
-            What::Reply(reply) => request_at(events, reply.request),
-            What::Fault { request, .. } => request_at(events, *request),
+        let request = match &events[row.event].kind {
+            EventKind::Reply(reply) => request_at(events, reply.request),
+            EventKind::FaultFired { request, .. } => request_at(events, *request),
             _ => request_at(events, row.event),
         };
         let is_about =

@@ -1,8 +1,9 @@
-//! Whether a list or a watch selects an object.
+//! Evaluates the namespace, label selector and field selector of a list or watch request against an
+//! object, as the API server does.
 
 use serde_json::Value;
 
-use crate::{Request, versions::name_of};
+use crate::{Request, versions::key_of};
 
 pub fn is_selected(request: &Request, object: &Value) -> bool {
     let label = |key: &str| Some(object["metadata"]["labels"].get(key)?.as_str()?.to_owned());
@@ -12,9 +13,9 @@ pub fn is_selected(request: &Request, object: &Value) -> bool {
         Some(other) => Some(other.to_string()),
         None => Some(String::new()),
     };
-    ["", name_of(object).0].contains(&request.namespace.as_str())
-        && terms(&request.selector).all(|term| holds(term, &label))
-        && terms(&request.fields).all(|term| holds(term, &field))
+    ["", key_of(object).namespace].contains(&request.namespace.as_str())
+        && terms(&request.selector).all(|term| term_matches(term, &label))
+        && terms(&request.fields).all(|term| term_matches(term, &field))
 }
 
 /// A comma separates terms, unless it is inside parentheses.
@@ -27,7 +28,7 @@ fn terms(selector: &str) -> impl Iterator<Item = &str> {
     selector.split(separates).map(str::trim).filter(|term| !term.is_empty())
 }
 
-fn holds(term: &str, value_of: &dyn Fn(&str) -> Option<String>) -> bool {
+fn term_matches(term: &str, value_of: &dyn Fn(&str) -> Option<String>) -> bool {
     let is_among = |key: &str, values: &str| {
         value_of(key.trim()).is_some_and(|found| values.split(',').any(|it| it.trim() == found))
     };

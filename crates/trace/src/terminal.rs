@@ -1,4 +1,5 @@
-//! Timelines as text. The styles are ANSI codes, which the caller's stream strips where needed.
+//! Renders timelines as text. The *probe* is the program under test, and the *drill* is the test
+//! script. The styles are ANSI codes, which the caller's output stream strips if needed.
 
 use anstyle::{AnsiColor, Style};
 
@@ -15,14 +16,14 @@ pub const YELLOW: Style = AnsiColor::Yellow.on_default();
 
 /// The columns before a row's text: its time and who acted.
 const MARGIN: usize = 21;
-const LINES_SHOWN: usize = 32;
-const LINES_AFTER_A_FLAG: usize = 8;
+const MAX_LINES: usize = 32;
+const LINES_AFTER_FINDING: usize = 8;
 
 pub fn heading(title: &str) -> String {
     format!("  {BOLD}{title}{BOLD:#}\n")
 }
 
-/// One row, within `width` columns where that leaves room for a few words.
+/// One row, clipped to `width` columns unless that would leave too little of its text.
 pub fn row(row: &Row, width: usize) -> String {
     let time = row.at.map(ms).unwrap_or_default();
     let style = match row.lane {
@@ -34,16 +35,17 @@ pub fn row(row: &Row, width: usize) -> String {
         Some(code) => (format!("  {RED}◄ {code}{RED:#}"), code.len() + 4),
         None => (String::new(), 0),
     };
-    let lanes = lanes(&row.clusters, row.cluster);
-    let room = width.saturating_sub(MARGIN + lanes.chars().count());
-    // Lanes leave too little room to cut a flagged row short, so its flag may stick out.
-    let room = if lanes.is_empty() { room.saturating_sub(flag_width) } else { room };
+    let cluster_columns = cluster_columns(&row.clusters, row.cluster);
+    let room = width.saturating_sub(MARGIN + cluster_columns.chars().count());
+    // With cluster columns there is little room, so let the finding's code overflow and keep the
+    // text.
+    let room = if cluster_columns.is_empty() { room.saturating_sub(flag_width) } else { room };
     let text = clip(&row.text, room.max(24));
-    format!("{time:>10}  {style}{:<8} {lanes}{text}{style:#}{flag}\n", row.who)
+    format!("{time:>10}  {style}{:<8} {cluster_columns}{text}{style:#}{flag}\n", row.who)
 }
 
-/// A line of a row's details.
-pub fn under_a_row(line: &str) -> String {
+/// One line of the details below a row, coloured like a diff.
+pub fn detail_line(line: &str) -> String {
     let style = match line.get(..2) {
         Some("+ ") => AnsiColor::Green.on_default(),
         Some("- ") => AnsiColor::Red.on_default(),
@@ -52,8 +54,9 @@ pub fn under_a_row(line: &str) -> String {
     format!("{:14}{DIM}│{DIM:#} {style}{line}{style:#}\n", "")
 }
 
-/// A column for each cluster: its name where the row is about it, and else a line.
-fn lanes(clusters: &[String], about: Option<usize>) -> String {
+/// One column for each cluster. It shows the cluster's name if the row is about that cluster, and
+/// otherwise a vertical line.
+fn cluster_columns(clusters: &[String], about: Option<usize>) -> String {
     let column = |(index, name): (usize, &String)| {
         let shown = if about == Some(index) { name } else { "│" };
         format!("{shown:^0$} ", name.chars().count())
@@ -61,32 +64,34 @@ fn lanes(clusters: &[String], about: Option<usize>) -> String {
     clusters.iter().enumerate().map(column).collect()
 }
 
-fn gap(scene: &Scene, who: &str, text: &str) -> String {
-    format!("{DIM}{:>10}  {who:<8} {}{text}{DIM:#}\n", "…", lanes(scene.clusters(), None))
+/// A line that stands for omitted rows.
+fn omitted_line(scene: &Scene, who: &str, text: &str) -> String {
+    format!("{DIM}{:>10}  {who:<8} {}{text}{DIM:#}\n", "…", cluster_columns(scene.clusters(), None))
 }
 
-/// One scene. A long one is cut to the lines around its first finding, or else to its end.
+/// One scene (a section of the timeline). A long one is cut to the lines around its first finding,
+/// or to its last lines if it has none.
 pub fn scene(scene: &Scene, width: usize) -> String {
     let all = scene.lines.len();
-    let after_flag = |flag: usize| (flag + 1 + LINES_AFTER_A_FLAG).max(LINES_SHOWN).min(all);
-    let end = scene.first_flag().map_or(all, after_flag);
-    let start = end.saturating_sub(LINES_SHOWN);
+    let after_flag = |flag: usize| (flag + 1 + LINES_AFTER_FINDING).max(MAX_LINES).min(all);
+    let end = scene.first_flagged_line().map_or(all, after_flag);
+    let start = end.saturating_sub(MAX_LINES);
 
     let mut out = heading(&scene.title);
     if start > 0 {
-        out += &gap(scene, "", "earlier rows are in the trace");
+        out += &omitted_line(scene, "", "earlier rows are in the trace");
     }
     for line in &scene.lines[start..end] {
         out += &match line {
             Line::Row(shown) => row(shown, width),
-            Line::Folded(Fold { who, text, flag: None }) => gap(scene, who, text),
+            Line::Folded(Fold { who, text, flag: None }) => omitted_line(scene, who, text),
             Line::Folded(Fold { who, text, flag: Some(code) }) => {
-                gap(scene, who, &format!("{text}  ◄ {code}"))
+                omitted_line(scene, who, &format!("{text}  ◄ {code}"))
             }
         };
     }
     if end < all {
-        out += &gap(scene, "", "later rows are in the trace");
+        out += &omitted_line(scene, "", "later rows are in the trace");
     }
     out
 }

@@ -1,8 +1,9 @@
-//! Small pieces of wording that timelines and findings share.
+//! Small text formatting helpers for timelines and error messages.
 
 use std::time::Duration;
 
-/// `text` without anything that a terminal would obey or XML would refuse.
+/// Replaces control characters, bidirectional overrides and characters that XML forbids, so that
+/// untrusted `text` is safe to display.
 pub fn printable(text: &str) -> String {
     let reorders = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let visible = |c: char| match c {
@@ -27,7 +28,7 @@ pub fn ms(time: Duration) -> String {
     format!("{} ms", time.as_millis())
 }
 
-/// `1 mirror`, `2 mirrors`.
+/// Formats a count, as in `1 pod` and `2 pods`.
 pub fn count(number: usize, plural: &str) -> String {
     let noun = if number == 1 { singular(plural) } else { plural.to_owned() };
     format!("{number} {noun}")
@@ -39,8 +40,7 @@ pub fn singular(plural: &str) -> String {
     endings.into_iter().find_map(one).unwrap_or_else(|| plural.to_owned())
 }
 
-/// A UID cut to its first group, which is enough to tell objects apart by eye. Any other word
-/// is left as it is.
+/// Shortens a UID to its first eight digits. Any other word is returned unchanged.
 pub fn short_uid(word: &str) -> &str {
     let is_uid = word.len() == 36 && word.bytes().all(|b| b.is_ascii_hexdigit() || b == b'-');
     if is_uid { &word[..8] } else { word }

@@ -1,14 +1,16 @@
-//! What a row is about, so that a reader can keep just some rows. `timeline.js` does as [`Sieve`].
+//! Which resource and object a timeline row is about, and a filter that selects rows by that.
+//! `timeline.js` implements the same filter for HTML pages.
 
-use crate::{Change, Event, EventId, Row, What, request_at, text::singular};
+use crate::{DrillWrite, Event, EventId, EventKind, Row, request_at, text::singular};
 
 #[derive(Clone, Debug, Default)]
 pub struct Topic {
-    /// The resource, unless the row is a remark.
+    /// The resource's plural name. `None` for a row that is not about a resource, such as a note.
     pub kind: Option<String>,
-    /// The object's name. A row about a whole kind has none, and nor does a remark.
+    /// The object's name. `None` for a row that is not about one object, such as a list.
     pub name: Option<String>,
-    /// Other words in which an object may be named: a mark's fields, or what a write changed.
+    /// Other text that may name an object: the fields of a line that the program under test
+    /// printed, or what a write changed.
     pub words: String,
 }
 
@@ -20,39 +22,39 @@ impl Topic {
             words: String::new(),
         };
         let of_request = |id| request_at(events, id).map(|it| about(&it.resource, &it.name));
-        let topic = match &events[id].what {
-            What::Reply(reply) => of_request(reply.request),
-            What::Fault { request, .. } => of_request(*request),
-            What::Delivered { watch, kind, .. } if kind == "ERROR" || kind == "BOOKMARK" => {
+        let topic = match &events[id].kind {
+            EventKind::Reply(reply) => of_request(reply.request),
+            EventKind::FaultFired { request, .. } => of_request(*request),
+            EventKind::Delivered { watch, kind, .. } if kind == "ERROR" || kind == "BOOKMARK" => {
                 of_request(*watch)
             }
-            What::Delivered { watch, name, .. } => {
+            EventKind::Delivered { watch, name, .. } => {
                 request_at(events, *watch).map(|it| about(&it.resource, name))
             }
-            What::Change(Change { resource, name, .. }) => Some(about(resource, name)),
-            What::Mark(mark) => Some(Self { words: mark.fields.join(" "), ..Self::default() }),
+            EventKind::DrillWrite(DrillWrite { resource, name, .. }) => Some(about(resource, name)),
+            EventKind::Mark(mark) => Some(Self { words: mark.fields.join(" "), ..Self::default() }),
             _ => of_request(id),
         };
         topic.unwrap_or_default()
     }
 
-    /// All that is searched for an object's name. Empty for a row that bears on every object.
+    /// The text to search for an object's name. Empty for a row that may concern any object.
     pub fn mentions(&self) -> String {
         format!("{} {}", self.name.as_deref().unwrap_or_default(), self.words).trim().to_owned()
     }
 }
 
-/// Of each list that is not empty, a row must match one word.
+/// Selects rows. For each of its lists that is not empty, a row must match at least one entry.
 #[derive(Default)]
-pub struct Sieve {
-    /// Parts of names. Lists, watches and remarks stay, since they bear on every object.
+pub struct RowFilter {
+    /// Substrings of object names. Rows that name no object, such as lists, always match.
     pub objects: Vec<String>,
-    /// Singular or plural, in any letter case. Remarks stay.
+    /// Resource names, singular or plural, in any letter case. Rows with no resource always match.
     pub kinds: Vec<String>,
     pub actors: Vec<String>,
 }
 
-impl Sieve {
+impl RowFilter {
     pub fn keeps(&self, row: &Row, topic: &Topic) -> bool {
         let any = |words: &[String], test: &dyn Fn(&str) -> bool| {
             words.is_empty() || words.iter().any(|word| test(&word.trim().to_lowercase()))

@@ -1,5 +1,6 @@
-//! What passes to and from an API server, as events keep it. These types are part of the stored
-//! format: see `docs/formats.md`.
+//! Requests to an API server and its replies, as a trace (the record of one test run) stores them.
+//! The *probe* is the program under test, and the *drill* is the script that tests it. These types
+//! are a stored format: see `docs/formats.md`.
 
 use std::fmt;
 
@@ -9,7 +10,8 @@ use serde_json::Value;
 /// An event's position in its trace, from 0.
 pub type EventId = usize;
 
-/// What events call the cluster that is not a member. In most runs it is the only one.
+/// The `cluster` of events in the main (host) cluster. Multi-cluster runs also have member
+/// clusters, which have names.
 pub const HOST: &str = "";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -56,12 +58,13 @@ pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
-/// A request in Kubernetes' terms. A string is empty where the request has no such part.
+/// A request by the probe. A string is empty if the request has no such part.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Request {
+    /// The name of the probe's replica that sent the request.
     pub who: String,
-    /// The member that it was sent to, or [`HOST`].
+    /// The name of the member cluster, or [`HOST`].
     #[serde(skip_serializing_if = "is_default")]
     pub cluster: String,
     pub verb: Verb,
@@ -86,22 +89,22 @@ pub struct Request {
     /// The `resourceVersion` parameter.
     #[serde(skip_serializing_if = "is_default")]
     pub version: String,
-    /// A later page of a list.
+    /// The request has a `continue` token, so it asks for a later page of a list.
     #[serde(skip_serializing_if = "is_default")]
     pub continues: bool,
     /// A streaming list: a watch that begins with the initial state and marks its end.
     #[serde(skip_serializing_if = "is_default")]
     pub streams_list: bool,
-    /// A streaming list that the server makes of a watch with bookmarks and no version. The client
-    /// may take it for a list or for a plain watch, and the request does not say which.
-    #[serde(skip_serializing_if = "is_default")]
-    pub unasked: bool,
+    /// The request is a watch with bookmarks and no resourceVersion, which the server treats as a
+    /// streaming list by default. The client may have meant a list or only a watch.
+    #[serde(rename = "unasked", skip_serializing_if = "is_default")]
+    pub implicit_list: bool,
     /// A watch that accepts bookmarks.
     #[serde(skip_serializing_if = "is_default")]
     pub bookmarks: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub dry_run: bool,
-    /// What a write sent. Of an object in protobuf, it has the metadata alone.
+    /// The body of a write. For a protobuf body, only the metadata is kept.
     #[serde(skip_serializing_if = "is_default")]
     pub body: Option<Value>,
 }
@@ -120,8 +123,9 @@ impl Request {
         self.resource == "events" && matches!(self.group.as_str(), "" | "events.k8s.io")
     }
 
-    /// Whether it asks for a change to a stored object. The verb alone does not say: a review and
-    /// a token are created and not stored, and `proxy` passes any verb on to a Pod or a Node.
+    /// Whether the request asks to change a stored object. The verb is not enough to tell: access
+    /// reviews and tokens are created but not stored, and the `proxy` subresource passes any verb
+    /// on to a Pod or a Node.
     pub fn writes(&self) -> bool {
         let is_review = matches!(&*self.group, "authentication.k8s.io" | "authorization.k8s.io");
         let stores_nothing = self.group.is_empty()
@@ -139,7 +143,7 @@ impl Request {
         }
     }
 
-    /// Whether `name` is part of the name that it asks for, of its selector, or of a label that it
+    /// Whether `name` occurs in the request's object name, its label selector, or a label that it
     /// writes.
     pub fn mentions(&self, name: &str) -> bool {
         let labels = self.body.as_ref().and_then(|body| body["metadata"]["labels"].as_object());
@@ -148,25 +152,26 @@ impl Request {
             || labels.is_some_and(|labels| labels.values().any(|value| value == name))
     }
 
-    /// Whether this asks to begin a list, be it paged, single or streaming.
+    /// Whether the request explicitly begins a list, whether single, paged or streaming.
     pub fn starts_list(&self) -> bool {
-        (self.streams_list && !self.unasked) || (self.verb == Verb::List && !self.continues)
+        (self.streams_list && !self.implicit_list) || (self.verb == Verb::List && !self.continues)
     }
 }
 
+/// The reply to a [`Request`] or a [`DrillWrite`].
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Reply {
     pub request: EventId,
-    /// 0 if the connection was broken in place of an answer.
+    /// The HTTP status, or 0 if the connection was broken instead.
     pub status: u16,
-    /// The server's words for a refusal.
+    /// The server's error message.
     #[serde(skip_serializing_if = "is_default")]
     pub message: String,
     /// The number of objects in a list.
     #[serde(skip_serializing_if = "is_default")]
     pub count: Option<usize>,
-    /// A page that is not the last.
+    /// More pages of the list follow.
     #[serde(skip_serializing_if = "is_default")]
     pub more: bool,
     /// The resourceVersion of the list or object.
@@ -189,11 +194,11 @@ impl Reply {
     }
 }
 
-/// One write by the drill.
+/// One write by the drill, which goes directly to the server and not through the proxy.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Change {
-    /// The member that it went to, or [`HOST`].
+pub struct DrillWrite {
+    /// The name of the member cluster, or [`HOST`].
     #[serde(skip_serializing_if = "is_default")]
     pub cluster: String,
     pub verb: Verb,
@@ -201,16 +206,16 @@ pub struct Change {
     pub group: String,
     pub resource: String,
     pub name: String,
-    /// It has no row in a timeline.
+    /// The write is left out of timelines.
     #[serde(skip_serializing_if = "is_default")]
     pub quiet: bool,
 }
 
-/// One version of an object, as the lab's own watch was sent it.
+/// One version of an object, as seen by the test's own watch on the cluster.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Seen {
-    /// The member that it is in, or [`HOST`].
+pub struct ObservedObject {
+    /// The name of the member cluster, or [`HOST`].
     #[serde(skip_serializing_if = "is_default")]
     pub cluster: String,
     #[serde(skip_serializing_if = "is_default")]

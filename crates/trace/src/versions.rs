@@ -1,78 +1,92 @@
-//! Every version of each object that one trial shows, and from which event on it existed.
+//! An index of every version of each Kubernetes object that appears in a trace (the record of one
+//! test run), with the event at which it first appeared.
 
 use std::collections::{BTreeMap, HashMap};
 
 use serde_json::Value;
 
 use crate::{
-    Event, EventId, What,
-    history::{Store, store_of, text, version_of, was_removed},
+    Event, EventId, EventKind,
+    history::{Collection, collection_of, metadata_field, version_of, was_removed},
 };
 
-/// A namespace and a name.
-pub type Name<'a> = (&'a str, &'a str);
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ObjectKey<'a> {
+    pub namespace: &'a str,
+    pub name: &'a str,
+}
 
 #[derive(Clone, Copy)]
 pub struct Version<'a> {
+    /// The resourceVersion.
     pub number: u64,
     pub object: &'a Value,
+    /// The object was removed, and this is its last state.
     pub gone: bool,
-    pub since: EventId,
+    pub first_seen: EventId,
 }
 
 #[derive(Default)]
 pub struct Versions<'a> {
-    lives: HashMap<Store, BTreeMap<Name<'a>, BTreeMap<u64, Version<'a>>>>,
-    names: HashMap<(Store, u64), Name<'a>>,
+    by_object: HashMap<Collection, BTreeMap<ObjectKey<'a>, BTreeMap<u64, Version<'a>>>>,
+    names: HashMap<(Collection, u64), ObjectKey<'a>>,
 }
 
-pub fn name_of(object: &Value) -> Name<'_> {
-    (text(object, "namespace"), text(object, "name"))
+pub fn key_of(object: &Value) -> ObjectKey<'_> {
+    ObjectKey {
+        namespace: metadata_field(object, "namespace"),
+        name: metadata_field(object, "name"),
+    }
 }
 
 /// The version that the event `id` shows to exist, if it shows one.
-pub fn shown_by(events: &[Event], id: EventId) -> Option<(Store, Version<'_>)> {
-    let (about, object, gone) = match &events[id].what {
-        what @ What::Seen(seen) => (what, &seen.object, seen.gone),
-        What::Reply(reply) => {
-            let (about, object) = (&events.get(reply.request)?.what, reply.object.as_ref()?);
-            let deletes = match about {
-                What::Request(request) if !request.dry_run => request.verb.deletes(),
-                What::Change(change) => change.verb.deletes(),
+pub fn shown_by(events: &[Event], id: EventId) -> Option<(Collection, Version<'_>)> {
+    let (source, object, gone) = match &events[id].kind {
+        event @ EventKind::Observed(seen) => (event, &seen.object, seen.gone),
+        EventKind::Reply(reply) => {
+            let (source, object) = (&events.get(reply.request)?.kind, reply.object.as_ref()?);
+            let deletes = match source {
+                EventKind::Request(request) if !request.dry_run => request.verb.deletes(),
+                EventKind::DrillWrite(change) => change.verb.deletes(),
                 _ => return None,
             };
-            // Only the lab's own watch tells the version at which an object went.
-            (about, Some(object).filter(|it| !was_removed(it, deletes))?, false)
+            // The reply to a removal does not have the version at which it happened. Only the
+            // test's own watch has that.
+            (source, Some(object).filter(|it| !was_removed(it, deletes))?, false)
         }
         _ => return None,
     };
-    Some((store_of(about)?, Version { number: version_of(object)?, object, gone, since: id }))
+    Some((
+        collection_of(source)?,
+        Version { number: version_of(object)?, object, gone, first_seen: id },
+    ))
 }
 
 impl<'a> Versions<'a> {
-    pub fn add(&mut self, store: Store, version: Version<'a>) {
-        let name = name_of(version.object);
-        let life = self.lives.entry(store.clone()).or_default().entry(name).or_default();
-        life.entry(version.number).or_insert(version);
-        self.names.insert((store, version.number), name);
+    pub fn add(&mut self, collection: Collection, version: Version<'a>) {
+        let name = key_of(version.object);
+        let versions =
+            self.by_object.entry(collection.clone()).or_default().entry(name).or_default();
+        versions.entry(version.number).or_insert(version);
+        self.names.insert((collection, version.number), name);
     }
 
-    pub fn names(&self, store: &Store) -> impl Iterator<Item = Name<'a>> {
-        self.lives.get(store).into_iter().flat_map(|lives| lives.keys().copied())
+    pub fn names(&self, collection: &Collection) -> impl Iterator<Item = ObjectKey<'a>> {
+        self.by_object.get(collection).into_iter().flat_map(|by_object| by_object.keys().copied())
     }
 
-    /// The object whose change has this number.
-    pub fn changed_at(&self, store: &Store, number: u64) -> Option<Name<'a>> {
-        self.names.get(&(store.clone(), number)).copied()
+    /// The object that has a version with this resourceVersion.
+    pub fn changed_at(&self, collection: &Collection, number: u64) -> Option<ObjectKey<'a>> {
+        self.names.get(&(collection.clone(), number)).copied()
     }
 
     /// The latest version of an object that passes `test`.
     pub fn latest(
         &self,
-        store: &Store,
-        name: Name<'a>,
+        collection: &Collection,
+        name: ObjectKey<'a>,
         test: impl Fn(&Version) -> bool,
     ) -> Option<Version<'a>> {
-        self.lives.get(store)?.get(&name)?.values().rfind(|it| test(it)).copied()
+        self.by_object.get(collection)?.get(&name)?.values().rfind(|it| test(it)).copied()
     }
 }

@@ -1,4 +1,5 @@
-//! Whatever a probe prints, a mark is read as it was meant, and nothing else is taken for one.
+//! Property tests for parsing marks, which are the structured lines (a keyword and fields) that a
+//! program under test prints among its logs.
 
 use proptest::{prelude::*, test_runner::RngSeed};
 use trace::Mark;

@@ -1,5 +1,9 @@
+//! Tests reading saved traces (records of test runs), and rendering them as timelines in text, SVG
+//! and HTML.
+
 use trace::{
-    Details, Finding, Line, Mark, Recorder, Request, Trace, Verdict, What, scenes, svg, terminal,
+    Details, EventKind, Finding, Line, Mark, Recorder, Request, Trace, Verdict, scenes, svg,
+    terminal,
 };
 
 const FORMAT_1: &str = include_str!("fixtures/format-1.jsonl");
@@ -29,21 +33,22 @@ fn a_trace_that_cannot_be_read_says_why() {
 }
 
 #[test]
-fn an_event_from_a_later_release_is_passed_over() {
+fn an_event_from_a_later_release_is_ignored() {
     let trace = Trace::parse(&format!("{FORMAT_1}{}", r#"{"us":1,"event":"new","x":1}"#)).unwrap();
-    assert_eq!(trace.events.last().unwrap().what, What::Unknown);
+    assert_eq!(trace.events.last().unwrap().kind, EventKind::Unknown);
 }
 
 #[test]
-fn a_promise_with_two_trials_counts_once_and_only_if_both_are_kept() {
-    let marks = |trials: &[(&str, bool)]| {
+fn a_requirement_with_two_tests_counts_once_and_is_met_only_if_both_pass() {
+    let marks = |tests: &[(&str, bool)]| {
         let mut trace = Trace::parse(FORMAT_1).unwrap();
-        trace.events.extend(trials.iter().map(|&(code, kept)| {
+        trace.events.extend(tests.iter().map(|&(code, met)| {
             let (code, text, chapters) = (code.into(), String::new(), Vec::new());
-            let promise = trace::Promise { code, text, points: 1, chapters, kept, tried: true };
-            trace::Event { us: 0, what: What::Promise(promise) }
+            let result =
+                trace::RequirementResult { code, text, points: 1, chapters, met, tested: true };
+            trace::Event { us: 0, kind: EventKind::RequirementResult(result) }
         }));
-        trace.promises().map(|it| it.kept).collect::<Vec<_>>()
+        trace.requirement_results().map(|it| it.met).collect::<Vec<_>>()
     };
     assert_eq!(marks(&[("a", true), ("b", true), ("a", false)]), [false, true]);
     assert_eq!(marks(&[("a", false), ("a", true)]), [false]);
@@ -52,10 +57,10 @@ fn a_promise_with_two_trials_counts_once_and_only_if_both_are_kept() {
 
 fn recording_of(marks: impl IntoIterator<Item = String>) -> Recorder {
     let recorder = Recorder::default();
-    recorder.record(What::Scene { title: "<b>".into(), fresh: true });
-    recorder.record(What::Started { who: "probe".into() });
+    recorder.record(EventKind::Scene { title: "<b>".into(), fresh: true });
+    recorder.record(EventKind::Started { who: "probe".into() });
     for line in marks {
-        recorder.record(What::Mark(Mark::parse("probe", &line, &["POP", "SYNCED"]).unwrap()));
+        recorder.record(EventKind::Mark(Mark::parse("probe", &line, &["POP", "SYNCED"]).unwrap()));
     }
     recorder
 }
@@ -73,11 +78,11 @@ fn folding_keeps_the_edges_of_a_run_and_what_a_finding_points_at() {
     let recorder = recording_of((1..=20).map(|n| format!("POP {n}")).chain(["SYNCED".into()]));
     assert_eq!(outline(&recorder), ["starts", "POP 1", "(18 × POP)", "POP 20", "SYNCED"]);
 
-    let [code, message, look] = ["code", "", ""].map(String::from);
-    recorder.record(What::Finding(Finding {
+    let [code, message, advice] = ["code", "", ""].map(String::from);
+    recorder.record(EventKind::Finding(Finding {
         code,
         message,
-        look,
+        advice,
         about: vec![11],
         output: vec![],
     }));
@@ -97,7 +102,7 @@ fn a_fold_names_each_shape_that_it_holds() {
 }
 
 #[test]
-fn a_probes_words_stay_text() {
+fn the_output_of_a_program_is_escaped() {
     let scene = &recording_of(["POP <script>\u{1b}[2J&".into()]).read(scenes)[0];
     assert!(!terminal::scene(scene, 100).contains("\u{1b}[2J"));
     let picture = svg::scene(scene, &scene.title, svg::Layout::FULL, &Details::of(&[])).0;
@@ -108,12 +113,12 @@ fn a_probes_words_stay_text() {
 #[test]
 fn each_cluster_has_a_lane_and_is_never_folded_into_another() {
     let recorder = Recorder::default();
-    recorder.record(What::Members { names: vec!["east".into(), "west".into()] });
-    recorder.record(What::Started { who: "probe".into() });
+    recorder.record(EventKind::Members { names: vec!["east".into(), "west".into()] });
+    recorder.record(EventKind::Started { who: "probe".into() });
     for cluster in [trace::HOST, "east", "east", "west", "east", "east"] {
         let [who, cluster, resource] = ["probe", cluster, "pods"].map(String::from);
         let verb = trace::Verb::List;
-        recorder.record(What::Request(Request {
+        recorder.record(EventKind::Request(Request {
             who,
             cluster,
             verb,
@@ -138,11 +143,12 @@ fn a_write_shows_what_it_sent_and_what_it_changed() {
     let recorder = Recorder::default();
     let write = |value: &str, status| {
         let (verb, body) = (trace::Verb::Patch, Some(serde_json::json!({"data": {"k": value}})));
-        let request = recorder.record(What::Request(Request { verb, body, ..Request::default() }));
+        let request =
+            recorder.record(EventKind::Request(Request { verb, body, ..Request::default() }));
         let metadata = serde_json::json!({"uid": "u", "resourceVersion": if value == "a" { "1" } else { "2" }});
         let object = (status == 200)
             .then(|| serde_json::json!({"metadata": metadata, "data": {"k": value}}));
-        recorder.record(What::Reply(trace::Reply {
+        recorder.record(EventKind::Reply(trace::Reply {
             request,
             status,
             object,
@@ -165,43 +171,45 @@ fn a_write_shows_what_it_sent_and_what_it_changed() {
 
 #[test]
 fn every_string_of_a_trace_stays_text_in_its_page() {
-    fn poison(value: &mut serde_json::Value) {
+    fn append_markup(value: &mut serde_json::Value) {
         match value {
             serde_json::Value::String(text) => text.push_str("\"'></script><evil>\u{1b}"),
-            serde_json::Value::Array(items) => items.iter_mut().for_each(poison),
+            serde_json::Value::Array(items) => items.iter_mut().for_each(append_markup),
             serde_json::Value::Object(map) => {
                 let is_free = |key: &str| !["event", "verb", "verdict"].contains(&key);
-                map.iter_mut().filter(|(key, _)| is_free(key)).for_each(|(_, it)| poison(it));
+                map.iter_mut()
+                    .filter(|(key, _)| is_free(key))
+                    .for_each(|(_, it)| append_markup(it));
             }
             _ => {}
         }
     }
-    let poisoned = FORMAT_1.lines().map(|line| {
+    let hostile = FORMAT_1.lines().map(|line| {
         let mut value = serde_json::from_str(line).unwrap();
-        poison(&mut value);
+        append_markup(&mut value);
         format!("{value}\n")
     });
-    let page = trace::html::page(&Trace::parse(&poisoned.collect::<String>()).unwrap());
+    let page = trace::html::page(&Trace::parse(&hostile.collect::<String>()).unwrap());
     assert!(page.matches("&lt;evil&gt;").count() > 50);
     assert!(!page.contains("<evil") && !page.contains("\"'>") && !page.contains('\u{1b}'));
 }
 
 #[test]
-fn a_sweep_shows_the_schedule_that_failed_and_otherwise_counts_them() {
+fn concurrent_schedules_are_counted_unless_one_failed() {
     let recorder = Recorder::default();
     let mut deletes = Vec::new();
     for key in ["m-one", "m-two"] {
-        recorder.record(What::Schedule { key: key.into(), title: "a chore".into() });
+        recorder.record(EventKind::Schedule { key: key.into(), title: "a chore".into() });
         let (verb, name) = (trace::Verb::Delete, format!("{key}-copy"));
         let request = Request { verb, name, resource: "configmaps".into(), ..Request::default() };
-        deletes.push(recorder.record(What::Request(request)));
+        deletes.push(recorder.record(EventKind::Request(request)));
     }
     let shown = || recorder.read(|events| terminal::scene(&scenes(events).pop().unwrap(), 100));
     assert!(shown().contains("plays 2 schedules") && !shown().contains("m-two"), "{}", shown());
 
     let (code, message) = ("undone".into(), "For m-two, it went.".into());
-    let (look, about, output) = (String::new(), vec![deletes[1]], Vec::new());
-    recorder.record(What::Finding(Finding { code, message, look, about, output }));
+    let (advice, about, output) = (String::new(), vec![deletes[1]], Vec::new());
+    recorder.record(EventKind::Finding(Finding { code, message, advice, about, output }));
     assert!(shown().contains("m-two-copy") && !shown().contains("m-one"), "{}", shown());
 }
 

@@ -125,8 +125,8 @@ pub struct Hunt {
     #[arg(long, value_parser = clap::value_parser!(u16).range(1..=64))]
     pub jobs: Option<u16>,
     /// Try only the Kth of N shares of the plans
-    #[arg(long, value_name = "K/N", value_parser = host::shard)]
-    pub shard: Option<(usize, usize)>,
+    #[arg(long, value_name = "K/N")]
+    pub shard: Option<host::Shard>,
     /// Where pages, plans, traces and JUnit go [default: hunts/NAME]
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,

@@ -13,7 +13,7 @@ use course::{
     report,
 };
 use editions::{Edition, Record};
-use host::{process::Group, tools::MDBOOK};
+use host::{process::ProcessGroup, tools::MDBOOK};
 use tokio::process::Command;
 
 /// mdBook, with its preprocessor and this program on the `PATH` for the pages to call.
@@ -52,7 +52,7 @@ pub async fn build(course: &Course) -> Result<Exit> {
 pub async fn render(course: &Course, root: &Path) -> Result<()> {
     let mut mdbook = mdbook(course, root).await?;
     // mdBook only warns of a missing include or an unclosed tag, and then exits with 0.
-    let output = Group::new()?.output(mdbook.arg("build").env("MDBOOK_LOG", "warn")).await?;
+    let output = ProcessGroup::new()?.output(mdbook.arg("build").env("MDBOOK_LOG", "warn")).await?;
     let complaints = String::from_utf8_lossy(&output.stderr);
     ensure!(
         output.status.success() && complaints.trim().is_empty(),
@@ -65,7 +65,7 @@ pub async fn render(course: &Course, root: &Path) -> Result<()> {
 }
 
 pub async fn serve(course: &Course) -> Result<Exit> {
-    let (mut mdbook, group) = (mdbook(course, &course.root).await?, Group::new()?);
+    let (mut mdbook, group) = (mdbook(course, &course.root).await?, ProcessGroup::new()?);
     mdbook.args(["serve", "--hostname", "127.0.0.1"]).stdin(Stdio::null());
     let status = group.spawn(&mut mdbook)?.wait().await.context("mdBook was lost")?;
     ensure!(status.success(), "mdBook stopped. Is port 3000 taken? `make book` needs none.");

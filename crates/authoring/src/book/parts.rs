@@ -60,7 +60,7 @@ pub fn render(course: &Course, part: &Part) -> Result<String> {
         }
         Part::Outcome { recording } => {
             let trace = open(recording)?;
-            let observations = trace.observations().map(|text| report::paragraph(text, WIDTH));
+            let observations = trace.measurements().map(|text| report::paragraph(text, WIDTH));
             let findings = trace.findings().map(|finding| report::finding(finding, WIDTH));
             terminal_block(&observations.chain(findings).collect::<String>())
         }

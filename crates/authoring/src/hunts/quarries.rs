@@ -9,9 +9,9 @@ use course::{
     sources::{Expect, Sources, Variant},
 };
 use host::{
-    linux::HAS_SERVERS,
+    linux::HAS_EMBEDDED_CLUSTER,
     shell_quote,
-    tools::{OLD_JOB_CONTROLLER, Package, SERVER},
+    tools::{KUBERNETES_SERVER, OLD_JOB_CONTROLLER, Package},
 };
 use hunt::{Kind, Scenario};
 use lab::Program;
@@ -138,11 +138,12 @@ pub fn all(course: &Course) -> Result<Vec<Quarry>> {
         .quick(&[]),
     ];
 
-    if HAS_SERVERS {
+    if HAS_EMBEDDED_CLUSTER {
         let (job, old) = ("tests/hunt/job", Source::BuiltIn(OLD_JOB_CONTROLLER, "job"));
         all.push(Quarry::new("job-1.32", job, old, found("extra-create")).quick(&[Lag]));
         all.push(
-            Quarry::new("job", job, Source::BuiltIn(SERVER, "job"), Wanted::Nothing).quick(&[Lag]),
+            Quarry::new("job", job, Source::BuiltIn(KUBERNETES_SERVER, "job"), Wanted::Nothing)
+                .quick(&[Lag]),
         );
         // In a rollout, the Deployment controller drops the error from scaling down the old ReplicaSet.
         let stalls = Wanted::NothingBut("refuse-step1-update-replicasets-");
@@ -151,7 +152,8 @@ pub fn all(course: &Course) -> Result<Vec<Quarry>> {
             ("statefulset", Wanted::Nothing),
             ("deployment", stalls),
         ] {
-            let (scenario, source) = (format!("tests/hunt/{name}"), Source::BuiltIn(SERVER, name));
+            let (scenario, source) =
+                (format!("tests/hunt/{name}"), Source::BuiltIn(KUBERNETES_SERVER, name));
             all.push(Quarry::new(name, &scenario, source, wanted));
         }
     }

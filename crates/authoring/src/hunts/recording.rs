@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use course::{Course, report};
 use host::{
     files::{read, write},
-    process::{Group, Scratch},
+    process::{ProcessGroup, TempFolder},
     tools::OLD_JOB_CONTROLLER,
 };
 use serde_json::Value;
@@ -20,7 +20,7 @@ const OPERATOR: &str = "target/debug/example-hunting";
 
 pub async fn record(course: &Course, recorded: &Path) -> Result<()> {
     // A folder that looks like the course, so that no path of this machine is printed.
-    let scratch = Scratch::new()?;
+    let scratch = TempFolder::new()?;
     let desk = scratch.path();
     std::fs::create_dir_all(desk.join("target/debug"))?;
     for folder in ["examples", "tests"] {
@@ -33,7 +33,8 @@ pub async fn record(course: &Course, recorded: &Path) -> Result<()> {
     let hunt = async |name: &str, words: &[&str], code: i32| {
         let mut command = tokio::process::Command::new(std::env::current_exe()?);
         command.arg0("target/debug/workbook").args(["hunt", "--seed=7"]).args(words);
-        let output = Group::new()?.output(command.current_dir(desk).env("COLUMNS", "84")).await?;
+        let output =
+            ProcessGroup::new()?.output(command.current_dir(desk).env("COLUMNS", "84")).await?;
         let said = String::from_utf8(output.stdout)?.replace(&*desk.to_string_lossy(), "/…");
         ensure!(
             output.status.code() == Some(code),
@@ -56,9 +57,9 @@ pub async fn record(course: &Course, recorded: &Path) -> Result<()> {
             let mut trace = trace::Trace::open(&from)?;
             // A page of the book shows no logs, and they may name this machine's folders.
             for event in
-                trace.events.iter_mut().filter(|it| matches!(it.what, trace::What::Log { .. }))
+                trace.events.iter_mut().filter(|it| matches!(it.kind, trace::EventKind::Log { .. }))
             {
-                event.what = trace::What::Drill { text: String::new() };
+                event.kind = trace::EventKind::Note { text: String::new() };
             }
             label.clone_into(&mut trace.header.probe);
             trace.save(&recorded.join(format!("hunt-{name}-{}.jsonl", label.replace(' ', "-"))))?;

@@ -45,7 +45,7 @@ pub struct Options {
 
 pub async fn soak(course: &Course, carried: &[File], options: &Options) -> Result<Exit> {
     let exercises = course.select(&options.exercises)?;
-    let cases = cases::build(course, &exercises, &options.only, None, (1, 1)).await?;
+    let cases = cases::build(course, &exercises, &options.only, None, host::Shard::ALL).await?;
     let backend = course.home()?.choose(options.on.cluster);
     let usual = || course.target().join(format!("soak-{backend}.jsonl"));
     let file = options.ledger.clone().unwrap_or_else(usual);
@@ -106,8 +106,8 @@ async fn play(
     for case in &cases {
         let drill = case.exercise.drill()?;
         let cluster = checker.cluster_for(drill).await?;
-        if drill.topology == Topology::WithCollector {
-            cluster.need_controllers().await?;
+        if drill.topology == Topology::WithGarbageCollector {
+            cluster.ensure_controllers().await?;
         }
     }
     let _load = round.busy.then(crate::busy::keep_every_core_busy).transpose()?;

@@ -103,7 +103,7 @@ impl Class<'_> {
         let broken = failed()
             .flat_map(|mark| mark.telling_run())
             .flat_map(|run| &run.promises)
-            .filter(|it| it.tried && !it.kept);
+            .filter(|it| it.tested && !it.met);
         let chapters = tally(broken.flat_map(|promise| promise.chapters.clone()));
         let chapters = chapters
             .iter()

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use course::Course;
-use trace::{Trace, Verdict, What};
+use trace::{EventKind, Trace, Verdict};
 
 use super::results::Run;
 
@@ -10,21 +10,21 @@ use super::results::Run;
 /// mended if the probe plays the whole week, and breaks the same one day on every seed.
 pub fn share_of_a_case(theirs: &[Run], starter: &[Run]) -> f64 {
     let broken =
-        theirs.iter().flat_map(|run| &run.promises).filter(|day| !day.kept).map(|day| &day.code);
+        theirs.iter().flat_map(|run| &run.promises).filter(|day| !day.met).map(|day| &day.code);
     let broken: std::collections::BTreeSet<_> = broken.collect();
     let is_whole = theirs
         .iter()
-        .all(|run| run.promises.len() == starter[0].promises.len() && run.promises[0].kept);
+        .all(|run| run.promises.len() == starter[0].promises.len() && run.promises[0].met);
     if is_whole && broken.len() == 1 { 0.5 } else { 0.0 }
 }
 
 /// The part of what the starter lacks that a failing probe has, on every seed. With no `scenes`,
 /// only promises count.
 pub fn share(theirs: &[Run], starter: &[Run], scenes: usize) -> f64 {
-    let keeps = |run: &Run, code: &str| run.promises.iter().any(|it| it.code == code && it.kept);
+    let keeps = |run: &Run, code: &str| run.promises.iter().any(|it| it.code == code && it.met);
     let open =
         starter[0].promises.iter().filter(|it| !starter.iter().any(|run| keeps(run, &it.code)));
-    let weigh = |it: &trace::Promise| {
+    let weigh = |it: &trace::RequirementResult| {
         (it.points * u32::from(theirs.iter().all(|run| keeps(run, &it.code))), it.points)
     };
     if let Some((earned, most)) = open.map(weigh).reduce(|a, b| (a.0 + b.0, a.1 + b.1)) {
@@ -42,7 +42,7 @@ pub fn share(theirs: &[Run], starter: &[Run], scenes: usize) -> f64 {
 /// By the solution's run that the book shows, since a run that fails stops early.
 pub fn scenes_of(course: &Course, number: u32) -> Result<usize> {
     let trace = Trace::open(&course.root.join(format!("src/recorded/{number:02}-solution.jsonl")))?;
-    Ok(trace.events.iter().filter(|event| matches!(event.what, What::Scene { .. })).count())
+    Ok(trace.events.iter().filter(|event| matches!(event.kind, EventKind::Scene { .. })).count())
 }
 
 #[cfg(test)]
@@ -50,13 +50,13 @@ mod tests {
     use super::*;
 
     fn run(scene: usize, kept: &[bool]) -> Run {
-        let promise = |(kept, points): (&bool, u32)| trace::Promise {
+        let promise = |(kept, points): (&bool, u32)| trace::RequirementResult {
             code: points.to_string(),
             text: String::new(),
             points,
             chapters: Vec::new(),
-            kept: *kept,
-            tried: true,
+            met: *kept,
+            tested: true,
         };
         let promises = kept.iter().zip([10, 20, 30, 50]).map(promise).collect();
         Run {

@@ -103,12 +103,12 @@ fn run(out: &Path, mark: &Mark) -> Result<Markup> {
     if run.verdict != trace::Verdict::Pass || !run.promises.is_empty() {
         let trace = Trace::open(&out.join(&run.trace))?;
         let mut scenes = trace::scenes(&trace.events);
-        scenes.retain(|scene| trace.header.ran() && scene.first_flag().is_some());
+        scenes.retain(|scene| trace.header.ran() && scene.first_flagged_line().is_some());
         let details =
             if scenes.is_empty() { Details::default() } else { Details::of(&trace.events) };
         shown = html! {
             @for finding in course::report::findings(&trace) { (html::finding(finding)) }
-            (html::promises(&trace))
+            (html::requirements_table(&trace))
             @for scene in &scenes {
                 h3 { (printable(&scene.title)) }
                 (html::figure(scene, &scene.title, Layout::FULL, &details))

@@ -44,7 +44,7 @@ use std::{cell::RefCell, time::Duration};
 
 use anyhow::{Context, Result};
 use course::{Course, Exit, carried::File};
-use host::files::{replace, unused};
+use host::files::{replace, unused_path};
 
 pub use self::{credit::scenes_of, marking::mark, options::Options};
 use self::{
@@ -162,7 +162,7 @@ fn seats_to_grade(
     intake: &Intake,
     overrides: &Overrides,
     history: &History,
-    shard: Option<(usize, usize)>,
+    shard: Option<host::Shard>,
 ) -> Vec<Seat> {
     let has_no_seat =
         |id: &String| intake.seats.iter().all(|seat| seat.id.trim_start_matches('0') != id);
@@ -172,8 +172,8 @@ fn seats_to_grade(
     let mut seats: Vec<Seat> =
         intake.seats.iter().cloned().chain(absent.map(Seat::without_an_upload)).collect();
     seats.sort_by(|a, b| a.id.cmp(&b.id));
-    let (k, n) = shard.unwrap_or((1, 1));
-    seats.into_iter().skip(k - 1).step_by(n).collect()
+    let host::Shard { index, count } = shard.unwrap_or(host::Shard::ALL);
+    seats.into_iter().skip(index - 1).step_by(count).collect()
 }
 
 fn plan<'a>(course: &'a Course, options: &'a Options) -> runner::Plan<'a> {
@@ -213,7 +213,10 @@ fn write_tables(
     let Some(filled) = filled else {
         // The first release kept no copy of the export.
         if out.join(GRADEBOOK).exists() {
-            std::fs::rename(out.join(GRADEBOOK), unused(&out.join("gradebook-out-of-date.csv")))?;
+            std::fs::rename(
+                out.join(GRADEBOOK),
+                unused_path(&out.join("gradebook-out-of-date.csv")),
+            )?;
             anstream::eprintln!(
                 "gradebook.csv is now gradebook-out-of-date.csv. Give your export again for a new one."
             );

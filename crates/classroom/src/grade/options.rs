@@ -32,8 +32,8 @@ pub struct Options {
     #[arg(long, value_parser = clap::value_parser!(u16).range(1..))]
     pub jobs: Option<u16>,
     /// Grade only every Nth student, beginning with the Kth
-    #[arg(long, value_name = "K/N", value_parser = host::shard)]
-    pub shard: Option<(usize, usize)>,
+    #[arg(long, value_name = "K/N")]
+    pub shard: Option<host::Shard>,
     /// Take over the runs in these folders of results, such as the shards'
     #[arg(long, value_name = "DIR", num_args = 1..)]
     pub merge: Vec<PathBuf>,

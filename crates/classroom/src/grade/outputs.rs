@@ -13,7 +13,7 @@ use std::{
 
 use anyhow::{Context, Result};
 use course::{report, sources::sha256};
-use host::files::{files_below, read, replace, unused};
+use host::files::{files_below, read, replace, unused_path};
 
 use super::results::Results;
 use crate::packing::ensure_not_the_users;
@@ -87,7 +87,7 @@ impl Outputs {
 
     fn set_aside(&self, path: &str) -> Result<()> {
         let (file, aside) =
-            (self.folder.join(path), unused(&self.folder.join("replaced").join(path)));
+            (self.folder.join(path), unused_path(&self.folder.join("replaced").join(path)));
         fs::create_dir_all(aside.parent().unwrap_or(&self.folder))
             .and_then(|()| fs::rename(&file, &aside))
             .with_context(|| format!("cannot move {}", file.display()))?;

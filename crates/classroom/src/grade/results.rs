@@ -1,7 +1,7 @@
 //! `results.json`, from which every other output is made. See `docs/formats.md`.
 
 use serde::{Deserialize, Serialize};
-use trace::{Promise, Verdict};
+use trace::{RequirementResult, Verdict};
 
 pub const FORMAT: u32 = 1;
 
@@ -191,7 +191,7 @@ pub struct Run {
     /// From the folder of results.
     pub trace: String,
     pub findings: Vec<Found>,
-    pub promises: Vec<Promise>,
+    pub promises: Vec<RequirementResult>,
     /// The scene of the first finding, or else the last, counting from 1.
     pub scene: usize,
 }

@@ -7,7 +7,7 @@ use cluster::Backend;
 use course::{Checker, Course, report};
 use futures::{StreamExt, TryStreamExt};
 use indicatif::{ProgressBar, ProgressStyle};
-use trace::{Finding, Header, Recorder, Trace, Verdict, What};
+use trace::{EventKind, Finding, Header, Recorder, Trace, Verdict};
 
 use super::runs::{Job, Runs};
 use crate::{
@@ -121,13 +121,13 @@ fn fails_as_it_should(starter: &Job, runs: &Runs) -> Result<()> {
 /// The trace of a run that could not be made.
 fn let_down(job: &Job, seed: u64, error: &anyhow::Error) -> Trace {
     let (recorder, said) = (Recorder::default(), format!("{error:#}"));
-    recorder.record(What::Finding(Finding {
+    recorder.record(EventKind::Finding(Finding {
         code: "inconclusive".into(),
         message: format!(
             "The grader could not run this: {}",
             said.lines().next().unwrap_or_default()
         ),
-        look: "This says nothing about the code. Grade again, or mark it by hand.".into(),
+        advice: "This says nothing about the code. Grade again, or mark it by hand.".into(),
         about: Vec::new(),
         output: said.lines().skip(1).map(str::to_owned).collect(),
     }));

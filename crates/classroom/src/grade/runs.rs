@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context, Result, anyhow};
 use course::{Course, Exercise, carried, sources::sha256};
 use host::files::{entries, file_name, read, replace};
-use trace::{Trace, Verdict, What};
+use trace::{EventKind, Trace, Verdict};
 
 use super::results::{Found, Run};
 
@@ -129,7 +129,7 @@ impl Runs {
         let found =
             trace.findings().map(|it| Found { code: it.code.clone(), message: it.message.clone() });
         let before_the_first =
-            trace.events.iter().take_while(|it| !matches!(it.what, What::Finding(_)));
+            trace.events.iter().take_while(|it| !matches!(it.kind, EventKind::Finding(_)));
         let first_offence = trace.findings().next().and_then(|it| it.about.iter().min().copied());
         let reached = before_the_first.take(first_offence.unwrap_or(usize::MAX));
         let mut run = Run {
@@ -137,8 +137,8 @@ impl Runs {
             verdict: trace.header.verdict,
             trace: name(&job.key, seed),
             findings: found.collect(),
-            promises: trace.promises().cloned().collect(),
-            scene: reached.filter(|it| matches!(it.what, What::Scene { .. })).count(),
+            promises: trace.requirement_results().cloned().collect(),
+            scene: reached.filter(|it| matches!(it.kind, EventKind::Scene { .. })).count(),
         };
         // A starter that earned something else shows trouble with the machine, and is not kept.
         let earns = &job.exercise.about.starter_earns;

@@ -15,7 +15,7 @@ pub fn section_for(course: &Course, exercise: &Exercise, code: &str) -> (String,
     let is_shown =
         |it: &Variant| chapter.contains(&format!("variant {} {} ", exercise.number, it.name));
     let (page, heading) = match code {
-        _ if code == "does-not-compile" || lab::is_mishap(code) => {
+        _ if code == "does-not-compile" || lab::is_generic_finding(code) => {
             ("welcome", "What every drill asks")
         }
         _ if exercise.is_case() => ("lesson-reading-a-trace", "Three questions"),

@@ -121,7 +121,7 @@ impl Marks {
         // An editor may have saved it in another encoding than that of what is added.
         let bytes = std::fs::read(path)?;
         if str::from_utf8(&bytes).is_err() {
-            host::files::replace_for_good(path, host::files::decode(&bytes))?;
+            host::files::replace_durably(path, host::files::decode(&bytes))?;
         }
         let added = OpenOptions::new()
             .append(true)

@@ -1,10 +1,11 @@
-//! The kind back end: one single-node cluster, which stays up until it is taken down.
+//! Manages one single-node kind (Kubernetes in Docker) cluster, which keeps running until it is
+//! deleted.
 //!
-//! We act only on the cluster whose random name we recorded before making it, and kind is always
-//! given our private kubeconfig.
+//! The user's own clusters are never touched. This code acts only on the cluster whose random name
+//! it recorded before creating it, and always gives kind a private kubeconfig.
 
 mod docker;
-mod trouble;
+mod errors;
 
 use std::{
     env,
@@ -16,10 +17,9 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 use host::{
-    announce,
-    files::{on_path, private_folder, remove_folder, replace},
-    process::{Group, Scratch},
-    shell_quote,
+    files::{create_private_folder, find_on_path, remove_folder, replace},
+    process::{ProcessGroup, TempFolder},
+    shell_quote, show_progress,
     tools::{KIND, Tools},
 };
 use indicatif::ProgressBar;
@@ -34,17 +34,17 @@ use crate::Access;
 pub use self::docker::check as check_docker;
 
 /// The image that kind 0.31 publishes for the Kubernetes version of the embedded cluster.
-pub const STOCK_IMAGE: &str =
+pub const DEFAULT_IMAGE: &str =
     "kindest/node:v1.34.3@sha256:08497ee19eace7b4b5348db5c6a1591d7752b164530a36f855cb0f2bdcbadd48";
 
-/// `docker save` and `docker load` drop a digest, so the stock image travels under this tag. No
-/// registry serves it, and it is never pulled.
-pub const CARRIED_IMAGE: &str = "localhost/cache-and-effect-node:08497ee19eac";
+/// The tag for [`DEFAULT_IMAGE`] when it is copied to an offline machine, because `docker save` and
+/// `docker load` drop the digest. No registry serves this tag, and it is never pulled.
+pub const OFFLINE_IMAGE: &str = "localhost/cache-and-effect-node:08497ee19eac";
 
-const PREFIX: &str = "cache-and-effect-";
-const TIME_TO_BOOT: Duration = Duration::from_secs(300);
+const NAME_PREFIX: &str = "cache-and-effect-";
+const BOOT_TIMEOUT: Duration = Duration::from_secs(300);
 
-/// The stored format of `cluster.json`.
+/// The contents of `cluster.json`, which records the cluster that was created.
 #[derive(Serialize, Deserialize)]
 struct Record {
     format: u32,
@@ -54,22 +54,24 @@ struct Record {
     complete: bool,
 }
 
-pub struct Kind<'a> {
+/// The files of one kind cluster, which may or may not exist yet.
+pub struct KindCluster<'a> {
     pub folder: PathBuf,
-    /// Where all that kind said is kept, if it fails to make the cluster.
+    /// Where kind's output is saved if it fails to create the cluster.
     pub log: PathBuf,
     pub tools: &'a Tools,
 }
 
-impl<'a> Kind<'a> {
-    pub fn within(home: &Path, tools: &'a Tools) -> Self {
-        Self { folder: home.join("kind"), log: home.join("kind.log"), tools }
+impl<'a> KindCluster<'a> {
+    pub fn within(folder: &Path, tools: &'a Tools) -> Self {
+        Self { folder: folder.join("kind"), log: folder.join("kind.log"), tools }
     }
 
-    /// A home that deletes the cluster recorded in it before it goes, however the checker ends.
-    pub async fn scratch(tools: &Tools) -> Result<Scratch> {
+    /// Creates a temporary folder for [`Self::within`]. However this program ends, the cluster that
+    /// is recorded there is deleted before the folder is.
+    pub async fn temporary_folder(tools: &Tools) -> Result<TempFolder> {
         docker::check().await?;
-        let delete = Kind::within(Path::new("."), tools).command("delete").await?;
+        let delete = KindCluster::within(Path::new("."), tools).command("delete").await?;
         let delete = delete.as_std();
         let words = [delete.get_program()].into_iter().chain(delete.get_args()).map(shell_quote);
         let set = |(name, to): (&OsStr, Option<&OsStr>)| match to {
@@ -79,9 +81,9 @@ impl<'a> Kind<'a> {
         let line =
             delete.get_envs().map(set).collect::<String>() + &Vec::from_iter(words).join(" ");
         let script = format!(
-            "name=$(grep -o '{PREFIX}[0-9a-f]*' kind/cluster.json) && ({line} --name \"$name\")"
+            "name=$(grep -o '{NAME_PREFIX}[0-9a-f]*' kind/cluster.json) && ({line} --name \"$name\")"
         );
-        Scratch::ending_with(&env::temp_dir(), &script)
+        TempFolder::with_cleanup_script(&env::temp_dir(), &script)
     }
 
     fn kubeconfig(&self) -> PathBuf {
@@ -90,13 +92,17 @@ impl<'a> Kind<'a> {
 
     fn record(&self) -> Result<Option<Record>> {
         let path = self.folder.join("cluster.json");
-        let Ok(text) = std::fs::read_to_string(&path) else { return Ok(None) };
+        if !path.exists() {
+            return Ok(None);
+        }
+        let text = host::files::read(&path)?;
         let record = serde_json::from_str::<Record>(&text).ok();
-        let ours = record.filter(|record| record.format == 1 && record.name.starts_with(PREFIX));
-        ours.map(Some).with_context(|| {
+        let valid =
+            record.filter(|record| record.format == 1 && record.name.starts_with(NAME_PREFIX));
+        valid.map(Some).with_context(|| {
             format!(
                 "{} does not name a cluster of this workbook's. Remove that file. If \
-                 `kind get clusters` lists a {PREFIX}… that you no longer use, delete it too.",
+                 `kind get clusters` lists a {NAME_PREFIX}… that you no longer use, delete it too.",
                 path.display()
             )
         })
@@ -110,17 +116,17 @@ impl<'a> Kind<'a> {
         Ok(self.record()?.context("no kind cluster is recorded")?.name)
     }
 
-    /// Whether there may be a cluster to remove, even half of one.
+    /// Whether there may be a cluster to delete, even a partly created one.
     pub fn is_recorded(&self) -> bool {
         matches!(self.record(), Ok(Some(_)))
     }
 
-    /// Whether a cluster was made to the end, whatever has become of it since.
-    pub fn was_made(&self) -> bool {
+    /// Whether a cluster was fully created. It may have stopped since.
+    pub fn was_created(&self) -> bool {
         matches!(self.record(), Ok(Some(Record { complete: true, .. })))
     }
 
-    /// The cluster, which is made, started or made anew as need be.
+    /// Returns a running cluster. It is created, restarted or recreated as needed.
     pub async fn up(&self) -> Result<Access> {
         let image = env::var("KIND_IMAGE").ok().filter(|image| !image.is_empty());
         let record = self.record()?;
@@ -132,8 +138,9 @@ impl<'a> Kind<'a> {
                 record.image
             );
         }
-        // The usual case, which asks nothing of Docker.
-        let access = Access::read_kubeconfig(&self.kubeconfig()).ok().filter(|_| self.was_made());
+        // In the usual case the cluster is running, and Docker is not called at all.
+        let access =
+            Access::read_kubeconfig(&self.kubeconfig()).ok().filter(|_| self.was_created());
         if let Some(access) = &access
             && access.is_ready().await
         {
@@ -142,12 +149,12 @@ impl<'a> Kind<'a> {
 
         docker::check().await?;
         let bar = ProgressBar::new_spinner();
-        let outcome = self.mend_or_make(record, access, image, &bar).await;
+        let outcome = self.restart_or_create(record, access, image, &bar).await;
         bar.finish_and_clear();
         outcome
     }
 
-    async fn mend_or_make(
+    async fn restart_or_create(
         &self,
         record: Option<Record>,
         access: Option<Access>,
@@ -155,12 +162,12 @@ impl<'a> Kind<'a> {
         bar: &ProgressBar,
     ) -> Result<Access> {
         let Some(record) = record else {
-            return self.create(image.as_deref().unwrap_or(STOCK_IMAGE), bar).await;
+            return self.create(image.as_deref().unwrap_or(DEFAULT_IMAGE), bar).await;
         };
         if let Some(access) = access {
-            announce(bar, "The kind cluster does not answer. Starting its node".into());
+            show_progress(bar, "The kind cluster does not answer. Starting its node".into());
             if docker::start(&format!("{}-control-plane", record.name)).await?
-                && boots(&access).await
+                && wait_until_ready(&access).await
             {
                 return Ok(access);
             }
@@ -168,21 +175,21 @@ impl<'a> Kind<'a> {
         let state = if record.complete { "is beyond repair" } else { "was left half made" };
         bar.suspend(|| eprintln!("The kind cluster {} {state}. Making a new one.", record.name));
         self.delete(&record).await?;
-        let kept = record.complete.then_some(record.image);
-        self.create(image.or(kept).as_deref().unwrap_or(STOCK_IMAGE), bar).await
+        let previous_image = record.complete.then_some(record.image);
+        self.create(image.or(previous_image).as_deref().unwrap_or(DEFAULT_IMAGE), bar).await
     }
 
     async fn create(&self, image: &str, bar: &ProgressBar) -> Result<Access> {
         let mut command = self.command("create").await?;
-        let at_hand = obtain(image, bar).await?;
-        let name = format!("{PREFIX}{}", &host::secret()?[..8]);
+        let local_image = ensure_image(image, bar).await?;
+        let name = format!("{NAME_PREFIX}{}", &host::random_token()?[..8]);
         let record = Record { format: 1, name, image: image.to_owned(), complete: false };
         remove_folder(&self.folder)?;
-        private_folder(&self.folder)?;
+        create_private_folder(&self.folder)?;
         self.save(&record)?;
 
-        let group = Group::new()?;
-        command.args(["--name", &record.name, "--image", at_hand]);
+        let group = ProcessGroup::new()?;
+        command.args(["--name", &record.name, "--image", local_image]);
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped());
         let mut child = group.spawn(&mut command)?;
         let mut lines = BufReader::new(child.stderr.take().context("no output")?).split(b'\n');
@@ -190,36 +197,34 @@ impl<'a> Kind<'a> {
         while let Some(line) = lines.next_segment().await? {
             let line = String::from_utf8_lossy(&line);
             if let Some(step) = line.strip_prefix(" • ") {
-                announce(bar, format!("kind: {step}"));
+                show_progress(bar, format!("kind: {step}"));
             }
             log += &format!("{line}\n");
         }
         if !child.wait().await?.success() {
-            // kind removes its node when it fails. If even that failed, the record stays for later.
+            // kind removes its node when it fails, so this is only a safeguard. If it fails too,
+            // the record remains and a later command deletes the cluster.
             let _ = self.delete(&record).await;
-            let (trouble, kept) = (
-                trouble::of_create(
-                    &log,
-                    cfg!(target_os = "linux").then(host::linux::inotify_is_low),
-                ),
-                &self.log,
-            );
-            match replace(kept, &log) {
-                Ok(()) => bail!("{trouble}\nAll that kind said is in {}", shell_quote(kept)),
-                Err(error) => bail!("{trouble}\nIts log is lost: {error:#}"),
+            let inotify_is_low = cfg!(target_os = "linux").then(host::linux::inotify_is_low);
+            let (explanation, log_file) = (errors::create_failed(&log, inotify_is_low), &self.log);
+            match replace(log_file, &log) {
+                Ok(()) => {
+                    bail!("{explanation}\nAll that kind said is in {}", shell_quote(log_file))
+                }
+                Err(error) => bail!("{explanation}\nIts log is lost: {error:#}"),
             }
         }
 
         let access = Access::read_kubeconfig(&self.kubeconfig())?;
         ensure!(
-            boots(&access).await,
+            wait_until_ready(&access).await,
             "the new kind cluster does not answer. Run this again to remake it."
         );
         self.save(&Record { complete: true, ..record })?;
         Ok(access)
     }
 
-    /// Says whether there was a cluster.
+    /// Deletes the cluster, and returns whether there was one.
     pub async fn down(&self) -> Result<bool> {
         let Some(record) = self.record()? else { return Ok(false) };
         docker::check().await?;
@@ -228,47 +233,48 @@ impl<'a> Kind<'a> {
     }
 
     async fn delete(&self, record: &Record) -> Result<()> {
-        // A kind that was killed leaves this behind, and the next would fail on it.
+        // A kind process that was killed leaves this lock file, which would make the next one fail.
         let _ = std::fs::remove_file(self.folder.join("kubeconfig.lock"));
         let mut command = self.command("delete").await?;
-        let output = Group::new()?.output(command.args(["--name", &record.name])).await?;
-        let said = host::last_lines(&String::from_utf8_lossy(&output.stderr), 5);
+        let output = ProcessGroup::new()?.output(command.args(["--name", &record.name])).await?;
+        let stderr = host::last_lines(&String::from_utf8_lossy(&output.stderr), 5);
         ensure!(
             output.status.success(),
-            "kind could not delete {}. It said:\n{said}\nMend that, then run `make cluster-down`.",
+            "kind could not delete {}. It said:\n{stderr}\nMend that, then run `make cluster-down`.",
             record.name
         );
         remove_folder(&self.folder)
     }
 
-    /// `kind VERB cluster`, with the kind on the `PATH` if there is one.
+    /// Builds the command `kind <verb> cluster`. A `kind` on the `PATH` is preferred to a
+    /// downloaded one.
     async fn command(&self, verb: &str) -> Result<Command> {
-        let mut command = Command::new(match on_path("kind") {
+        let mut command = Command::new(match find_on_path("kind") {
             Some(program) => program,
             None => self.tools.program(&KIND).await?,
         });
         command.args([verb, "cluster", "--kubeconfig"]).arg(self.kubeconfig());
-        // With no provider named, kind takes Docker, which is what we have checked.
+        // With no provider set, kind uses Docker, which is the engine that was checked.
         command.env("KUBECONFIG", self.kubeconfig()).env_remove("KIND_EXPERIMENTAL_PROVIDER");
         Ok(command)
     }
 }
 
-/// The name by which Docker has `image`, which is pulled if need be.
-async fn obtain<'a>(image: &'a str, bar: &ProgressBar) -> Result<&'a str> {
+/// Pulls `image` if Docker does not have it, and returns its local name.
+async fn ensure_image<'a>(image: &'a str, bar: &ProgressBar) -> Result<&'a str> {
     if docker::has_image(image).await? {
         return Ok(image);
     }
-    if image == STOCK_IMAGE && docker::has_image(CARRIED_IMAGE).await? {
-        return Ok(CARRIED_IMAGE);
+    if image == DEFAULT_IMAGE && docker::has_image(OFFLINE_IMAGE).await? {
+        return Ok(OFFLINE_IMAGE);
     }
-    announce(bar, "Pulling kind's node image (once). It is large".into());
+    show_progress(bar, "Pulling kind's node image (once). It is large".into());
     docker::pull(image).await?;
     Ok(image)
 }
 
-async fn boots(access: &Access) -> bool {
-    let deadline = Instant::now() + TIME_TO_BOOT;
+async fn wait_until_ready(access: &Access) -> bool {
+    let deadline = Instant::now() + BOOT_TIMEOUT;
     while !access.is_ready().await {
         if Instant::now() > deadline {
             return false;

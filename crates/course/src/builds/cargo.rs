@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail, ensure};
 use host::{
     files::{entries, file_name, files_below, read, remove_folder, write},
     last_lines,
-    process::Group,
+    process::ProcessGroup,
 };
 use serde_json::Value;
 use tokio::process::Command;
@@ -107,7 +107,7 @@ pub(super) struct Report {
 impl Report {
     pub async fn of(command: &mut Command) -> Result<Self> {
         command.args(["--color=never", "--message-format=json"]);
-        let Output { status, stdout, stderr } = Group::new()?
+        let Output { status, stdout, stderr } = ProcessGroup::new()?
             .output(command)
             .await
             .context("cargo is needed to build a probe. Install Rust from https://rustup.rs")?;

@@ -26,8 +26,10 @@ pub fn is_synced(key: &Key) -> Progress {
             (Some(copy), true) => {
                 holds(&format!("The copy of {name} in {member}"), copy, &spec["template"])?
             }
-            (Some(_), false) => return Err(format!("The copy of {name} was still in {member}")),
-            (None, true) => return Err(format!("There was no copy of {name} in {member}")),
+            (Some(_), false) => {
+                return Err(format!("The copy of {name} was still in {member}").into());
+            }
+            (None, true) => return Err(format!("There was no copy of {name} in {member}").into()),
             (None, false) => {}
         }
         if let Some(fleet) = fleet {
@@ -42,7 +44,7 @@ pub fn is_synced(key: &Key) -> Progress {
     }
     match fleet {
         Some(fleet) if is_leaving(fleet) => {
-            Err(format!("{name} had been deleted, and was still there"))
+            Err(format!("{name} had been deleted, and was still there").into())
         }
         Some(it) => has_field(
             name,
@@ -51,7 +53,7 @@ pub fn is_synced(key: &Key) -> Progress {
             it["metadata"]["generation"].clone(),
         ),
         None => key.get(RECORD).map_or(Ok(()), |_| {
-            Err(format!("The PropagatedVersion {name} had outlived its Fleet"))
+            Err(format!("The PropagatedVersion {name} had outlived its Fleet").into())
         }),
     }
 }

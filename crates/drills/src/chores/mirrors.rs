@@ -168,7 +168,8 @@ pub fn minds_strangers(key: &Key) -> Progress {
 pub fn withdraws(key: &Key) -> Progress {
     match (standing(key), key.get(COPY)) {
         (Some((_, None)), Some(copy)) if !rivals::is_a_stranger(copy) => {
-            Err(format!("{} was still there, and its Mirror had no source", key.name_of(COPY)))
+            Err(format!("{} was still there, and its Mirror had no source", key.name_of(COPY))
+                .into())
         }
         _ => has_phase(key),
     }
@@ -183,7 +184,8 @@ pub fn has_far_copy(key: &Key) -> Progress {
     match standing(key) {
         Some((_, source)) => source.map_or(Ok(()), |it| is_copied(key, FAR, it)),
         None if key.get(FAR).is_some() => {
-            Err(format!("{} had been deleted, and {} was still there", key.name, key.name_of(FAR)))
+            Err(format!("{} had been deleted, and {} was still there", key.name, key.name_of(FAR))
+                .into())
         }
         None => key.get(MIRROR).map_or(Ok(()), rivals::is_let_go),
     }

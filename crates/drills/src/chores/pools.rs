@@ -36,7 +36,7 @@ pub fn is_right(key: &Key) -> Progress {
     if let Some(stray) =
         key.all(Part::POD).iter().find(|it| it["metadata"]["ownerReferences"].is_null())
     {
-        return Err(format!("{} had no owner", name_of(stray)));
+        return Err(format!("{} had no owner", name_of(stray)).into());
     }
     has_its_pods(key, pool, PODS)?;
     // The field may be left out when it is 0, but the status may not.

@@ -59,7 +59,8 @@ pub fn is_let_go(owner: &Value) -> lab::Progress {
     let mut all = owner["metadata"]["finalizers"].as_array().into_iter().flatten();
     let ours = all.find(|it| !text(it).starts_with(OTHERS));
     ours.map_or(Ok(()), |it| {
-        Err(format!("{} had been deleted, and was still held by {}", lab::name_of(owner), text(it)))
+        Err(format!("{} had been deleted, and was still held by {}", lab::name_of(owner), text(it))
+            .into())
     })
 }
 

@@ -24,7 +24,7 @@ pub fn is_settled(key: &Key) -> Progress {
             key.all(SITE).into_iter().try_for_each(|site| has_settled(key, site))
         }
         _ if page.is_some() => {
-            Err(format!("{} had been deleted, and its page was still there", key.name))
+            Err(format!("{} had been deleted, and its page was still there", key.name).into())
         }
         site => site.map_or(Ok(()), rivals::is_let_go),
     }
@@ -47,9 +47,9 @@ fn has_settled(key: &Key, site: &Value) -> Progress {
             is_held_up(&["NameTaken", "ContentMissing"])
         }
         (Some(page), _) if rivals::is_a_stranger(page) => is_held_up(&["NameTaken"]),
-        (Some(_), None) => Err(format!("{name} was still there, and its content was not")),
+        (Some(_), None) => Err(format!("{name} was still there, and its content was not").into()),
         (None, None) => is_held_up(&["ContentMissing"]),
-        (None, Some(_)) => Err(format!("The public namespace had no {name}")),
+        (None, Some(_)) => Err(format!("The public namespace had no {name}").into()),
         (Some(page), Some(content)) => {
             pools::has_its_pods(key, site, LABEL)?;
             has_data(&name, &page["data"], &content["data"])?;

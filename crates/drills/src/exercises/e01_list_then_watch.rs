@@ -11,7 +11,7 @@ use crate::{
 
 pub const DRILL: Drill = Drill {
     exercise: 1,
-    topology: Topology::One,
+    topology: Topology::Single,
     grants: &[Grant::CONFIG_MAPS],
     marks: &[],
     script: |lab| Box::pin(run(lab)),
@@ -44,9 +44,9 @@ async fn run(lab: &Lab) -> Outcome {
     roster::show_in_timeline(lab);
 
     lab.scene("A quiet start");
-    let mut inputs = roster::add_inputs(lab, lab.number(3..=4)).await?;
+    let mut inputs = roster::add_inputs(lab, lab.random_number(3..=4)).await?;
     let started = lab.start_probe().await?;
-    lab.rehearse(started, ROSTER_WRONG, async || roster::is_right(lab).await).await?;
+    lab.measure_reaction_time(started, ROSTER_WRONG, async || roster::is_right(lab).await).await?;
     lab.watching::<ConfigMap>().await?;
     inputs.push(roster::add_input(lab).await?);
     roster::edit_input(lab, &inputs[1]).await?;

@@ -2,13 +2,13 @@
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
-use trace::{Verb, What};
+use trace::{EventKind, Verb};
 
 use crate::{story::*, subjects::roster};
 
 pub const DRILL: Drill = Drill {
     exercise: 2,
-    topology: Topology::One,
+    topology: Topology::Single,
     grants: &[Grant::CONFIG_MAPS],
     marks: &[],
     script: |lab| Box::pin(run(lab)),
@@ -24,7 +24,7 @@ const TOO_FAR_BACK: Rule = Rule::new(
     "Your probe had missed no change to an input. \
      What was the last thing that its old watch told it, or could have told it?",
 )
-.if_many("It was refused {n} times.");
+.when_repeated("It was refused {n} times.");
 
 async fn run(lab: &Lab) -> Outcome {
     let outcome = end_three_watches(lab).await;
@@ -63,12 +63,15 @@ async fn end_three_watches(lab: &Lab) -> Outcome {
     lab.scene("History moves on while the inputs are quiet");
     lab.watching::<ConfigMap>().await?;
     lab.never_event(TOO_FAR_BACK, refused_as_too_old());
-    lab.create(ConfigMap { metadata: meta(&lab.name("other"), &[]), ..ConfigMap::default() })
-        .await?;
+    lab.create(ConfigMap {
+        metadata: meta(&lab.random_name("other"), &[]),
+        ..ConfigMap::default()
+    })
+    .await?;
     let version = lab.forget_history::<ConfigMap>().await?;
-    lab.say(format!("discards history before version {version}"));
+    lab.note(format!("discards history before version {version}"));
     if !lab.bookmark::<ConfigMap>(version) {
-        lab.say("finds no watch that takes bookmarks");
+        lab.note("finds no watch that takes bookmarks");
     }
     lab.close_watch::<ConfigMap>();
     lab.watching::<ConfigMap>().await?;
@@ -79,7 +82,7 @@ async fn end_three_watches(lab: &Lab) -> Outcome {
 /// Makes the timeline give each change's version, to compare with where the next watch starts.
 fn show_versions(lab: &Lab) {
     let changes = lab.collect(0, |what| match what {
-        What::Delivered { kind, version, .. } if kind != "BOOKMARK" && kind != "ERROR" => {
+        EventKind::Delivered { kind, version, .. } if kind != "BOOKMARK" && kind != "ERROR" => {
             Some(format!("version {version}"))
         }
         _ => None,
@@ -87,10 +90,10 @@ fn show_versions(lab: &Lab) {
     changes.into_iter().for_each(|(event, version)| lab.caption(event, version));
 }
 
-fn refused_as_too_old() -> impl FnMut(&What) -> Option<String> {
+fn refused_as_too_old() -> impl FnMut(&EventKind) -> Option<String> {
     let mut asked_for = String::new();
     move |event| {
-        if let What::Request(request) = event
+        if let EventKind::Request(request) = event
             && request.verb == Verb::Watch
         {
             asked_for.clone_from(&request.version);

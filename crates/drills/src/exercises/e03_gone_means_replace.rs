@@ -2,13 +2,13 @@
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
-use trace::{Verb, What};
+use trace::{EventKind, Verb};
 
 use crate::{story::*, subjects::roster};
 
 pub const DRILL: Drill = Drill {
     exercise: 3,
-    topology: Topology::One,
+    topology: Topology::Single,
     grants: &[Grant::CONFIG_MAPS],
     marks: &[],
     script: |lab| Box::pin(run(lab)),
@@ -18,12 +18,12 @@ const RETRIED: Rule = Rule::new(
     "retried-gone-version",
     "Discarded history does not come back. What else can tell your probe what it missed?",
 )
-.if_many("It asked {n} times.");
+.when_repeated("It asked {n} times.");
 const DROPPED: Rule = Rule::new(
     "dropped-a-live-input",
     "How much of the new list had your probe received at {at}, and what did it conclude from that?",
 )
-.if_many("It wrote {n} such Rosters.");
+.when_repeated("It wrote {n} such Rosters.");
 const KEPT: Rule = Rule::new(
     "kept-a-deleted-input",
     "No event will ever report that delete. What did the new list say about the input, \
@@ -39,7 +39,7 @@ async fn run(lab: &Lab) -> Outcome {
     let mut inputs = roster::quiet_start(lab, 5).await?;
 
     lab.scene("An input is deleted, and that history is discarded");
-    let doomed = inputs.remove(lab.number(0..=inputs.len() - 1));
+    let doomed = inputs.remove(lab.random_number(0..=inputs.len() - 1));
     let while_they_live = lab.never_write(DROPPED, roster::drops_any(&inputs));
     let held = lab.hold_watch::<ConfigMap>();
     lab.delete::<ConfigMap>(&doomed.name_any()).await?;
@@ -47,7 +47,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.short_pages::<ConfigMap>(3);
     let list = lab.hold_list::<ConfigMap>();
     expire(lab, held).await?;
-    list.outlast().await?;
+    list.hold_then_release().await?;
     lab.eventually(KEPT, async || roster::has_dropped(lab, &doomed).await).await?;
     lab.eventually(MISSED_CHANGE, is_right).await?;
     lab.watching::<ConfigMap>().await?;
@@ -57,7 +57,7 @@ async fn run(lab: &Lab) -> Outcome {
     roster::edit_input(lab, &inputs[0]).await?;
     lab.eventually(MISSED_CHANGE, is_right).await?;
     lab.watching::<ConfigMap>().await?;
-    lab.allow(while_they_live);
+    lab.stop_enforcing(while_they_live);
 
     lab.scene("Every input is deleted, and that history is discarded");
     let held = lab.hold_watch::<ConfigMap>();
@@ -69,11 +69,11 @@ async fn run(lab: &Lab) -> Outcome {
 }
 
 /// Ends `held` with a 410, and forbids any later watch that starts before its events.
-async fn expire(lab: &Lab, held: Fault<'_>) -> Outcome {
+async fn expire(lab: &Lab, held: InjectedFault<'_>) -> Outcome {
     held.fired().await?;
     let oldest = lab.latest_version::<ConfigMap>().await?;
     lab.never_event(RETRIED, move |event| {
-        let What::Request(request) = event else { return None };
+        let EventKind::Request(request) = event else { return None };
         let from: u64 = request.version.parse().ok()?;
         let resumes = request.verb == Verb::Watch && !request.streams_list;
         (resumes && (1..oldest).contains(&from)).then(|| {

@@ -10,7 +10,7 @@ use crate::{story::*, subjects::roster};
 
 pub const DRILL: Drill = Drill {
     exercise: 4,
-    topology: Topology::One,
+    topology: Topology::Single,
     grants: &[Grant::CONFIG_MAPS],
     marks: &[],
     script: |lab| Box::pin(run(lab)),
@@ -38,12 +38,12 @@ async fn run(lab: &Lab) -> Outcome {
     let is_right = async || roster::is_right(lab).await;
     let watches = requests_for::<ConfigMap>().verb(Verb::Watch);
     let deadline = LIFETIME + MARGIN;
-    lab.set("LAB_WATCH_SECONDS", LIFETIME.as_secs());
+    lab.set_env("LAB_WATCH_SECONDS", LIFETIME.as_secs());
     lab.set_timer("LAB_MARGIN_MS", MARGIN);
     let inputs = roster::quiet_start(lab, 3).await?;
 
     lab.scene("Nothing changes, and the watch is healthy");
-    let quiet = lab.say("changes nothing for a while");
+    let quiet = lab.note("changes nothing for a while");
     lab.let_time_pass(deadline * 2).await?;
     let opened: Vec<EventId> = lab.requests(quiet, &watches).iter().map(|(id, _)| *id).collect();
     let passed = lab.since(quiet);
@@ -60,7 +60,9 @@ async fn run(lab: &Lab) -> Outcome {
     lab.delete::<ConfigMap>(&inputs[2].name_any()).await?;
     lab.eventually_after(deadline, WAITED_FOR_EVER, is_right).await?;
     let took = text::ms(lab.since(silenced));
-    lab.observe(format!("The Roster was right again {took} after the watch went silent."));
+    lab.report_measurement(format!(
+        "The Roster was right again {took} after the watch went silent."
+    ));
 
     lab.scene("The request for a watch gets no reply");
     lab.watching::<ConfigMap>().await?;

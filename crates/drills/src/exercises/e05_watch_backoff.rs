@@ -12,7 +12,7 @@ use crate::{
 
 pub const DRILL: Drill = Drill {
     exercise: 5,
-    topology: Topology::One,
+    topology: Topology::Single,
     grants: &[Grant::CONFIG_MAPS],
     marks: &[],
     script: |lab| Box::pin(run(lab)),
@@ -58,7 +58,7 @@ async fn run(lab: &Lab) -> Outcome {
     let inputs = roster::add_inputs(lab, 2).await?;
     lab.short_pages::<ConfigMap>(2);
     let started = lab.start_probe().await?;
-    lab.rehearse(started, ROSTER_WRONG, is_right).await?;
+    lab.measure_reaction_time(started, ROSTER_WRONG, is_right).await?;
     roster::add_input(lab).await?;
     lab.eventually(ROSTER_WRONG, is_right).await?;
     lab.kill_probe().await?;

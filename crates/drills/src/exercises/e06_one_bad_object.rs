@@ -10,7 +10,7 @@ use crate::{
 
 pub const DRILL: Drill = Drill {
     exercise: 6,
-    topology: Topology::One,
+    topology: Topology::Single,
     grants: &[Grant::CONFIG_MAPS, backends::GRANT],
     marks: &[],
     script: |lab| Box::pin(run(lab)),
@@ -47,11 +47,11 @@ async fn run(lab: &Lab) -> Outcome {
 
     lab.scene("Every Backend is readable");
     let mut names = Vec::new();
-    for _ in 0..lab.number(3..=5) {
+    for _ in 0..lab.random_number(3..=5) {
         names.push(backends::add(lab).await?);
     }
     let started = lab.start_probe().await?;
-    lab.rehearse(started, ROSTER_WRONG, all_listed).await?;
+    lab.measure_reaction_time(started, ROSTER_WRONG, all_listed).await?;
     lab.watching::<Backend>().await?;
     backends::give_good_address(lab, &names[0]).await?;
     lab.eventually(ROSTER_WRONG, all_listed).await?;
@@ -73,7 +73,7 @@ async fn run(lab: &Lab) -> Outcome {
     backends::give_bad_address(lab, &doomed).await?;
     lab.eventually(EVENT_LOST, all_listed).await?;
     lab.never_write(TAKEN_FOR_DELETED, backends::drops_any(&names));
-    lab.allow(while_all_exist);
+    lab.stop_enforcing(while_all_exist);
     lab.delete::<Backend>(&doomed).await?;
     lab.eventually(EVENT_LOST, all_listed).await
 }

@@ -12,7 +12,7 @@ use crate::{
 
 pub const DRILL: Drill = Drill {
     exercise: 7,
-    topology: Topology::One,
+    topology: Topology::Single,
     grants: &[Grant::CONFIG_MAPS, Grant::NODES],
     marks: &[],
     script: |lab| Box::pin(run(lab)),
@@ -50,7 +50,7 @@ const LIVE_READS: Rule = Rule::new(
 
 async fn run(lab: &Lab) -> Outcome {
     let is_right = async || nodes::is_right(lab).await;
-    lab.set("LAB_NODE_SELECTOR", nodes::selector(lab));
+    lab.set_env("LAB_NODE_SELECTOR", nodes::selector(lab));
     lab.budget(LIVE_READS, requests_for::<Node>().lists(), 2, "lists of Nodes");
     lab.budget(LIVE_READS, requests_for::<Node>().verb(Verb::Get), 0, "reads of single Nodes");
     nodes::show_in_timeline(lab);
@@ -59,14 +59,14 @@ async fn run(lab: &Lab) -> Outcome {
     let five = nodes::add(lab, 5).await?;
     nodes::add_unlabelled(lab).await?;
     let started = lab.start_probe().await?;
-    lab.rehearse(started, NEVER_CAUGHT_UP, is_right).await?;
+    lab.measure_reaction_time(started, NEVER_CAUGHT_UP, is_right).await?;
     lab.kill_probe().await?;
 
     lab.scene("A restart, and the last page is slow");
     lab.short_pages::<Node>(3);
     let list = lab.hold_list::<Node>();
     let started = lab.start_probe().await?;
-    list.outlast().await?;
+    list.hold_then_release().await?;
     // A correct probe need not write at all. One that lists a later Node is past its start-up.
     lab.watching::<Node>().await?;
     let sixth = nodes::add(lab, 1).await?.remove(0);
@@ -90,13 +90,13 @@ async fn run(lab: &Lab) -> Outcome {
     for node in nodes::add(lab, BURST - 1).await? {
         lab.delivered(&node).await?;
     }
-    lab.give_it_time_to_err().await?;
+    lab.wait_hold_time().await?;
     let parked = gate.hits()[0];
     gate.release();
     lab.eventually(CHANGE_MISSED, is_right).await?;
     caught_up_at_once(lab, parked)?;
     lab.kill_probe().await?;
-    lab.allow(while_they_stand);
+    lab.stop_enforcing(while_they_stand);
 
     lab.scene("The last Node went while the probe was down");
     nodes::delete_all(lab).await?;
@@ -121,7 +121,7 @@ fn caught_up_at_once(lab: &Lab, parked: EventId) -> Outcome {
     if steps.len() <= MOST_STEPS {
         return Ok(());
     }
-    lab.blame_stall_since(parked)?;
+    lab.ensure_no_stall_since(parked)?;
     let stale: Vec<EventId> = steps[1..steps.len() - 1].iter().map(|write| write.request).collect();
     let message = format!(
         "After its slow write, from {{at}} on, your probe published {} lists that were already out of date.",

@@ -11,7 +11,7 @@ use crate::{story::*, subjects::roster};
 
 pub const DRILL: Drill = Drill {
     exercise: 8,
-    topology: Topology::One,
+    topology: Topology::Single,
     grants: &[Grant::CONFIG_MAPS],
     marks: &["POP", "SYNCED", "HANDLED", "HANDLERS_DONE", "STORE"],
     script: |lab| Box::pin(run(lab)),
@@ -65,12 +65,12 @@ async fn run(lab: &Lab) -> Outcome {
     lab.budget(LIVE_READ, requests_for::<ConfigMap>().lists(), 1, "lists");
 
     lab.scene("An empty list is a list too");
-    lab.set("LAB_SHAPE", "queued");
+    lab.set_env("LAB_SHAPE", "queued");
     let started = lab.start_probe().await?;
-    lab.rehearse(started, MARK_MISSING, async || {
+    lab.measure_reaction_time(started, MARK_MISSING, async || {
         let missing =
             ["SYNCED", "HANDLERS_DONE"].into_iter().find(|w| lab.marks(started, w).is_empty());
-        unless(
+        done_or(
             missing.is_none(),
             format!("With no inputs, your probe had not marked {}", missing.unwrap_or("")),
         )
@@ -99,7 +99,7 @@ async fn run(lab: &Lab) -> Outcome {
         );
         return Err(lab.fail(LIVE_READ, message, &[answered]));
     }
-    lab.observe(format!(
+    lab.report_measurement(format!(
         "Behind: the server had {}, and the synced store said absent.",
         new.name_any()
     ));
@@ -119,7 +119,7 @@ async fn run(lab: &Lab) -> Outcome {
 
 /// Starts the probe with its list held, and judges its marks up to the end of the first list.
 async fn start_up(lab: &Lab, shape: Shape, inputs: &[ConfigMap]) -> Outcome {
-    lab.set("LAB_SHAPE", if shape == Shape::Inline { "inline" } else { "queued" });
+    lab.set_env("LAB_SHAPE", if shape == Shape::Inline { "inline" } else { "queued" });
     // The handler's work outlasts any sleep that stands in for knowing that it is done.
     let each = lab.hold_time().as_millis() / inputs.len() as u128;
     let delay = Duration::from_millis(each.try_into()?).max(SHORTEST_DELAY);
@@ -131,16 +131,16 @@ async fn start_up(lab: &Lab, shape: Shape, inputs: &[ConfigMap]) -> Outcome {
     ];
     let list = lab.hold_list::<ConfigMap>();
     let started = lab.start_probe().await?;
-    let released = list.outlast().await?;
+    let released = list.hold_then_release().await?;
 
     let all_delays = delay * inputs.len().try_into()?;
     let every = |word| lab.marks(started, word).into_iter().map(|(id, _)| id).collect::<Vec<_>>();
     let all_marked = async || {
         let missing = ["SYNCED", "HANDLERS_DONE"].into_iter().find(|word| every(word).is_empty());
-        unless(missing.is_none(), format!("Your probe had not marked {}", missing.unwrap_or("")))
+        done_or(missing.is_none(), format!("Your probe had not marked {}", missing.unwrap_or("")))
     };
     let outcome = lab.eventually_after(all_delays, MARK_MISSING, all_marked).await;
-    bans.into_iter().for_each(|ban| lab.allow(ban));
+    bans.into_iter().for_each(|ban| lab.stop_enforcing(ban));
     outcome?;
 
     // The bans have seen to it that every input has its POP and its HANDLED by now.
@@ -158,14 +158,14 @@ async fn start_up(lab: &Lab, shape: Shape, inputs: &[ConfigMap]) -> Outcome {
         return Err(lab.fail(WRONG_SHAPE, message.into(), &[*pop]));
     }
     if shape == Shape::Queued && synced > last_handled {
-        lab.blame_stall_since(released)?;
+        lab.ensure_no_stall_since(released)?;
         let message =
             "Behind a queue, your probe marked SYNCED only at {at}, after the last HANDLED.";
         return Err(lab.fail(SYNCED_TOO_LATE, message.into(), &[synced]));
     }
 
     let at = |event: EventId| ms(lab.time_of(event));
-    lab.observe(format!(
+    lab.report_measurement(format!(
         "{}: list released at {}, last POP at {}, SYNCED at {} with {} of 50 handled, last HANDLED at {}.",
         if shape == Shape::Inline { "Inline" } else { "Queued" },
         at(released),
@@ -211,7 +211,7 @@ fn misnames(inputs: &[ConfigMap]) -> impl FnMut(&Mark) -> Option<String> + use<>
 
 /// Asks what the store holds under the name of `object`.
 async fn read(lab: &Lab, object: &ConfigMap) -> Outcome<(EventId, String)> {
-    let asked = lab.ask(&format!("READ {}", object.name_any()));
+    let asked = lab.send_input(&format!("READ {}", object.name_any()));
     let (id, mark) = lab.expect_mark(MARK_MISSING, asked, &["STORE", &object.name_any()]).await?;
     Ok((id, mark.field(1).to_owned()))
 }

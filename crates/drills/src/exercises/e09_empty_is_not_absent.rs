@@ -11,7 +11,7 @@ use crate::{story::*, subjects::mirrors};
 
 pub const DRILL: Drill = Drill {
     exercise: 9,
-    topology: Topology::One,
+    topology: Topology::Single,
     grants: &[Grant::CONFIG_MAPS, MIRRORS],
     marks: &[],
     script: |lab| Box::pin(run(lab)),
@@ -34,7 +34,7 @@ async fn run_to_the_last(lab: &Lab, count: usize) -> Outcome {
     });
     first_lists(lab, count).await?;
     // There are two strays as well.
-    let all = async || unless(written.borrow().len() >= count + 2, "Some copies had had no write");
+    let all = async || done_or(written.borrow().len() >= count + 2, "Some copies had had no write");
     lab.eventually_after(TIME_FOR_EACH * count.try_into()?, UNFINISHED, all).await
 }
 
@@ -42,12 +42,12 @@ const PRUNED_BEFORE_SYNC: Rule = Rule::new(
     "pruned-before-sync",
     "Its list of Mirrors had not returned yet. What does your store answer at {at}?",
 )
-.if_many("In all it deleted {n} copies that were wanted.");
+.when_repeated("In all it deleted {n} copies that were wanted.");
 const PRUNED_A_WANTED_COPY: Rule = Rule::new(
     "pruned-a-wanted-copy",
     "The list had been released by then. Was the store read before that, or under the wrong name or namespace?",
 )
-.if_many("In all it deleted {n} copies that were wanted.");
+.when_repeated("In all it deleted {n} copies that were wanted.");
 const STRAY_KEPT: Rule = Rule::new(
     "stray-kept",
     "Its list of Mirrors was not being held. What is your pruner waiting for, and does it read the store on each pass?",
@@ -63,7 +63,7 @@ async fn run(lab: &Lab) -> Outcome {
     let wanted = first_lists(lab, 50).await?;
     let [at_the_start, in_the_gap, others @ ..] = &wanted[..] else { unreachable!("there are 49") };
     lab.kill_probe().await?;
-    lab.start_afresh();
+    lab.clear_invariants_and_faults();
 
     lab.scene("The first list is refused, and the next comes in pages");
     lab.never_write(PRUNED_BEFORE_SYNC, deletes_any(others));
@@ -72,7 +72,7 @@ async fn run(lab: &Lab) -> Outcome {
     outages::start_with_refusals(lab, requests_for::<Mirror>())?;
     outages::recovers(lab, async || mirrors::is_pruned(lab, at_the_start).await).await?;
     outages::recovers(lab, async || {
-        unless(!lab.open_watches::<Mirror>().is_empty(), "Your probe had no watch open on mirrors")
+        done_or(!lab.open_watches::<Mirror>().is_empty(), "Your probe had no watch open on mirrors")
     })
     .await?;
 
@@ -81,7 +81,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.delete::<Mirror>(mirror_of(in_the_gap).unwrap_or_default()).await?;
     lab.expire_watch::<Mirror>(held).await?;
     let listed =
-        async || unless(!list.hits().is_empty(), "Your probe had not listed the Mirrors again");
+        async || done_or(!list.hits().is_empty(), "Your probe had not listed the Mirrors again");
     outages::revived_until(lab, outages::TWO_PAUSES * 2, STRAY_KEPT, listed).await?;
     lab.let_time_pass(PERIOD).await?;
     list.release();
@@ -98,7 +98,8 @@ async fn first_lists(lab: &Lab, count: usize) -> Outcome<Vec<ConfigMap>> {
     let source = mirrors::add_source(lab).await?;
     let (_, stray) = mirrors::with_a_stray(lab, &source, 0).await?;
     let started = lab.start_probe().await?;
-    lab.rehearse(started, STRAY_KEPT, async || mirrors::is_pruned(lab, &stray).await).await?;
+    lab.measure_reaction_time(started, STRAY_KEPT, async || mirrors::is_pruned(lab, &stray).await)
+        .await?;
     lab.kill_probe().await?;
 
     lab.scene(&format!("There are {count} Mirrors, and their list is slow"));
@@ -117,24 +118,25 @@ async fn first_lists(lab: &Lab, count: usize) -> Outcome<Vec<ConfigMap>> {
     let list = lab.hold_list::<Mirror>();
     lab.start_probe().await?;
     // A first delete may outrun the list, and the story should not end there.
-    lab.linger(async || Ok(!list.hits().is_empty())).await?;
+    lab.wait_for_aftermath(async || Ok(!list.hits().is_empty())).await?;
     if list.hits().is_empty() {
         list.fired().await?;
     }
-    lab.give_it_time_to_err().await?;
+    lab.wait_hold_time().await?;
     let once_synced = lab.never_write(PRUNED_A_WANTED_COPY, deletes_any(&wanted));
-    lab.allow(while_held);
+    lab.stop_enforcing(while_held);
     list.release();
 
     // The controller makes good what the pruner has deleted, and the timeline should show that.
-    lab.linger(async || Ok(lab.list::<ConfigMap>(COPIES).await?.len() >= wanted.len())).await?;
+    lab.wait_for_aftermath(async || Ok(lab.list::<ConfigMap>(COPIES).await?.len() >= wanted.len()))
+        .await?;
     lab.eventually(STRAY_KEPT, async || mirrors::is_pruned(lab, &stray).await).await?;
 
     lab.scene("Later, a Mirror is deleted");
     let (orphan, others) = wanted.split_first().expect("there are Mirrors");
     lab.never_write(PRUNED_A_WANTED_COPY, deletes_any(others));
-    lab.allow(once_synced);
-    lab.allow(no_reads);
+    lab.stop_enforcing(once_synced);
+    lab.stop_enforcing(no_reads);
     lab.delete::<Mirror>(mirror_of(orphan).unwrap_or_default()).await?;
     lab.eventually_after(PERIOD, STRAY_KEPT, async || mirrors::is_pruned(lab, orphan).await)
         .await?;

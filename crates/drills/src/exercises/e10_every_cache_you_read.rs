@@ -18,7 +18,7 @@ use crate::{
 
 pub const DRILL: Drill = Drill {
     exercise: 10,
-    topology: Topology::One,
+    topology: Topology::Single,
     grants: &[Grant::CONFIG_MAPS, MIRRORS],
     marks: &["READY"],
     script: |lab| Box::pin(run(lab)),
@@ -39,7 +39,7 @@ const NEVER_SETTLED: Rule = Rule::new(
 const CHANGE_MISSED: Rule = Rule::new(
     "change-missed",
     "That changed after your probe was ready. Is the stream of sources still polled, and whom does it wake?",
-).unless_woken();
+).asks_what_triggers_reconcile();
 const LIVE_READS: Rule = Rule::new(
     "live-reads",
     "Asking the server each time avoids the store's question. When can the store's answer be trusted?",
@@ -62,7 +62,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.scene("A first start, with no fault");
     let mirrors = references::with_one_missing(lab, 4).await?;
     let started = lab.start_probe().await?;
-    lab.rehearse(started, NEVER_SETTLED, async || is_up(lab, started).await).await?;
+    lab.measure_reaction_time(started, NEVER_SETTLED, async || is_up(lab, started).await).await?;
     lab.kill_probe().await?;
 
     lab.scene("The list of ConfigMaps is slow");
@@ -84,7 +84,7 @@ async fn run(lab: &Lab) -> Outcome {
 
     lab.kill_probe().await?;
     lab.scene("There are no Mirrors at all");
-    lab.say("deletes every Mirror");
+    lab.note("deletes every Mirror");
     for mirror in lab.list::<Mirror>("").await? {
         lab.all::<Mirror>().quietly().delete(&mirror.name_any()).await?;
     }
@@ -95,7 +95,7 @@ async fn run(lab: &Lab) -> Outcome {
 /// Moves the gap while the probe is down, and then sees that it follows a new Mirror and its source.
 async fn start_with_refusals<K: Subject>(lab: &Lab, from: &Mirror, orphan: &Mirror) -> Outcome {
     lab.kill_probe().await?;
-    lab.start_afresh();
+    lab.clear_invariants_and_faults();
     lab.scene(&format!("The first list of {}s is refused, and the first watch", K::kind(&())));
     references::move_the_gap(lab, from, orphan).await?;
     let started = outages::start_with_refusals(lab, requests_for::<K>())?;
@@ -113,13 +113,13 @@ async fn start_with_list_held<K: Subject>(lab: &Lab, all: &[Mirror], orphan: &Mi
     let reads =
         requests_for::<ConfigMap>().verb(Verb::Get).and(move |get| existing.contains(&get.name));
     let budget = lab.budget(LIVE_READS, reads, 0, "live reads of sources that exist");
-    lab.say(format!("leaves only {} without a source", orphan.name_any()));
+    lab.note(format!("leaves only {} without a source", orphan.name_any()));
 
     let list = lab.hold_list::<K>();
     let started = lab.start_probe().await?;
-    let released = list.outlast().await?;
+    let released = list.hold_then_release().await?;
     lab.eventually(NEVER_SETTLED, async || is_up(lab, started).await).await?;
-    lab.allow(budget);
+    lab.stop_enforcing(budget);
 
     // A mark and a write travel by different paths. Looking back at one and then the other gives
     // a probe with both faults the same finding every time.
@@ -137,7 +137,7 @@ async fn start_with_list_held<K: Subject>(lab: &Lab, all: &[Mirror], orphan: &Mi
 
 async fn is_up(lab: &Lab, started: EventId) -> Outcome<Progress> {
     if lab.marks(started, "READY").is_empty() {
-        return unless(false, "Your probe had not marked READY");
+        return done_or(false, "Your probe had not marked READY");
     }
     references::are_settled(lab).await
 }

@@ -17,7 +17,7 @@ use crate::{
 
 pub const DRILL: Drill = Drill {
     exercise: 11,
-    topology: Topology::One,
+    topology: Topology::Single,
     grants: &[Grant::CONFIG_MAPS],
     marks: &[],
     script: |lab| Box::pin(run(lab)),
@@ -32,7 +32,7 @@ const COPY_WRONG: Rule = Rule::new(
     "Nothing was in your probe's way. Does a key that is added always reach a worker, \
      also when it has been through the queue before?",
 )
-.unless_woken();
+.asks_what_triggers_reconcile();
 const OTHER_KEY_BLOCKED: Rule = Rule::new(
     "other-key-blocked",
     "The only request that was parked belongs to another input. Why does this one wait for it?",
@@ -88,13 +88,15 @@ async fn run(lab: &Lab) -> Outcome {
     let inputs = roster::add_inputs(lab, 3).await?;
     let (a, b, idle) = (&inputs[0], &inputs[1], &inputs[2]);
     let started = lab.start_probe().await?;
-    lab.rehearse(started, COPY_WRONG, async || copies::are_current(lab, &[a, b, idle]).await)
-        .await?;
+    lab.measure_reaction_time(started, COPY_WRONG, async || {
+        copies::are_current(lab, &[a, b, idle]).await
+    })
+    .await?;
     lab.watching::<ConfigMap>().await?;
     edit_and_follow(lab, b, COPY_WRONG).await?;
 
     lab.scene("One write is slow, and its input keeps changing");
-    let (began, a_copy) = (lab.now(), copies::name_for(a));
+    let (began, a_copy) = (lab.next_event_id(), copies::name_for(a));
     let writes_for_a = requests_for::<ConfigMap>().writes().named(&a_copy);
     let gate = lab.gate_next(writes_for_a.clone(), &format!("a write to {a_copy}"));
     let mut versions = vec![a.clone(), roster::edit_input(lab, a).await?];
@@ -102,14 +104,14 @@ async fn run(lab: &Lab) -> Outcome {
     versions.extend(copies::edit_often(lab, a, EDITS).await?);
     // B's event follows all of A's, so a probe that has acted on it has heard of those.
     edit_and_follow(lab, b, OTHER_KEY_BLOCKED).await?;
-    lab.give_it_time_to_err().await?;
+    lab.wait_hold_time().await?;
     if let Some((overtaker, _)) = lab.requests(parked + 1, &writes_for_a).first() {
-        lab.landed(*overtaker).await?;
+        lab.wait_for_reply(*overtaker).await?;
     }
     // A sweep that would make up for a lost change comes after this, whatever its period.
     lab.never_write(POLLING, copies::rewrites(idle));
     gate.release();
-    lab.landed(parked).await?;
+    lab.wait_for_reply(parked).await?;
 
     let never_went_back = || match copies::step_back(lab, began, &versions) {
         Some((write, message)) => Err(lab.fail(STALE_OVERWRITE, message, &[write])),
@@ -120,7 +122,7 @@ async fn run(lab: &Lab) -> Outcome {
         copies::are_current(lab, &[&versions[EDITS + 1]]).await
     })
     .await?;
-    lab.give_it_time_to_err().await?;
+    lab.wait_hold_time().await?;
     never_went_back()?;
     let writes = copies::writes(lab, began, a);
     if let Some(excess) = writes.get(MOST_WRITES) {
@@ -130,7 +132,7 @@ async fn run(lab: &Lab) -> Outcome {
         return Err(lab.fail(TOO_MANY_PASSES, message, &[excess.request]));
     }
     let (edits, name) = (EDITS + 1, a.name_any());
-    lab.observe(format!("{edits} edits of {name} took {} writes.", writes.len()));
+    lab.report_measurement(format!("{edits} edits of {name} took {} writes.", writes.len()));
 
     lab.scene("The key is free again");
     edit_and_follow(lab, a, COPY_WRONG).await?;

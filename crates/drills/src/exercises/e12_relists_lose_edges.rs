@@ -10,7 +10,7 @@ use std::time::Duration;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
 use probe::mirror::Mirror;
-use trace::{Verb, What};
+use trace::{EventKind, Verb};
 
 use crate::{
     chores::mirrors as chores,
@@ -25,7 +25,7 @@ use crate::{
 
 pub const DRILL: Drill = Drill {
     exercise: 12,
-    topology: Topology::One,
+    topology: Topology::Single,
     grants: &[Grant::CONFIG_MAPS, MIRRORS],
     marks: &["RECONCILE"],
     script: |lab| Box::pin(run(lab)),
@@ -35,7 +35,7 @@ const COPY_WRONG: Rule = Rule::new(
     "copy-wrong",
     "Nothing was in your probe's way. Do changes to Mirrors, and to their copies, reach reconcile?",
 )
-.unless_woken();
+.asks_what_triggers_reconcile();
 const POLLING: Rule = Rule::new(
     "polling",
     "A timer pays all day for something that happens rarely. At which moments can an event be lost?",
@@ -75,7 +75,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.scene("Every event arrives");
     let Stage { mirrors: [first, last], sources: [a, b] } = &relists::set_stage(lab).await?;
     let started = lab.start_probe().await?;
-    lab.rehearse(started, COPY_WRONG, async || is_copied(lab, first, a).await).await?;
+    lab.measure_reaction_time(started, COPY_WRONG, async || is_copied(lab, first, a).await).await?;
     lab.eventually(COPY_WRONG, async || is_copied(lab, last, a).await).await?;
     lab.expect_mark(UNMARKED, started, &["RECONCILE", &last.name_any()]).await?;
     lab.watching::<ConfigMap>().await?;
@@ -83,7 +83,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.eventually(COPY_WRONG, async || is_copied(lab, first, a).await).await?;
     relists::point(lab, first, b).await?;
     lab.eventually(COPY_WRONG, async || is_copied(lab, first, b).await).await?;
-    lab.lull().await;
+    lab.wait_until_idle().await;
 
     lab.scene("A Mirror is edited in a gap, and the relist is slow");
     let held = lab.hold_watch::<Mirror>();
@@ -92,25 +92,25 @@ async fn run(lab: &Lab) -> Outcome {
     lab.short_pages::<Mirror>(1);
     let list = lab.hold_list::<Mirror>();
     lab.expire_watch::<Mirror>(held).await?;
-    list.outlast().await?;
+    list.hold_then_release().await?;
     lab.eventually(UPDATE_LOST, async || is_copied(lab, first, a).await).await?;
-    lab.give_it_time_to_err().await?;
+    lab.wait_hold_time().await?;
 
     // This also leaves no reconcile under way that could mend the next scene by luck.
     lab.scene("Nothing happens");
-    lab.say("leaves everything alone");
+    lab.note("leaves everything alone");
     let untouched = last.name_any();
     let idle = lab.never_event(POLLING, move |event| match event {
-        What::Mark(mark) if mark.field(0) == untouched => Some(format!(
+        EventKind::Mark(mark) if mark.field(0) == untouched => Some(format!(
             "At {{at}} your probe reconciled {untouched}, though nothing had changed."
         )),
-        What::Request(request) if request.starts_list() => {
+        EventKind::Request(request) if request.starts_list() => {
             Some(format!("At {{at}} your probe listed {}, with no watch broken.", request.resource))
         }
         _ => None,
     });
     lab.let_time_pass(QUIET).await?;
-    lab.allow(idle);
+    lab.stop_enforcing(idle);
     lab.watching::<ConfigMap>().await?;
 
     lab.scene("A copy is deleted in a gap");
@@ -120,8 +120,8 @@ async fn run(lab: &Lab) -> Outcome {
     lab.expire_watch::<ConfigMap>(held).await?;
     lab.eventually_after(BACKOFF, DELETE_LOST, async || is_copied(lab, last, a).await).await?;
 
-    lab.lull().await;
-    lab.start_afresh();
+    lab.wait_until_idle().await;
+    lab.clear_invariants_and_faults();
     lab.scene("A second gap, whose first new list is refused");
     let held = lab.hold_watch::<Mirror>();
     relists::point(lab, first, b).await?;
@@ -131,9 +131,9 @@ async fn run(lab: &Lab) -> Outcome {
     lab.expire_watch::<Mirror>(held).await?;
     // `Controller` has one backoff for all its watches, and the last scene may have left it grown.
     let listed =
-        async || unless(!list.hits().is_empty(), "Your probe had not listed the Mirrors again");
+        async || done_or(!list.hits().is_empty(), "Your probe had not listed the Mirrors again");
     outages::revived_until(lab, outages::TWO_PAUSES * 2, UPDATE_LOST, listed).await?;
-    list.outlast().await?;
+    list.hold_then_release().await?;
     for mirror in [first, &newcomer] {
         lab.eventually(UPDATE_LOST, async || is_copied(lab, mirror, b).await).await?;
     }

@@ -18,7 +18,7 @@ use crate::{
 
 pub const DRILL: Drill = Drill {
     exercise: 13,
-    topology: Topology::One,
+    topology: Topology::Single,
     grants: &[Grant::CONFIG_MAPS, MIRRORS],
     marks: &[],
     script: |lab| Box::pin(run(lab)),
@@ -109,22 +109,24 @@ async fn run(lab: &Lab) -> Outcome {
     lab.scene("The copy really is deleted");
     lab.create(ours.clone()).await?;
     let started = lab.start_probe().await?;
-    lab.rehearse(started, NOT_COPIED, async || copies::is_copied(lab, &ours, &source).await)
-        .await?;
+    lab.measure_reaction_time(started, NOT_COPIED, async || {
+        copies::is_copied(lab, &ours, &source).await
+    })
+    .await?;
     lab.watching::<ConfigMap>().await?;
     lab.delete::<ConfigMap>(&ours.copy_name()).await?;
     copied(&ours, NOT_COPIED).await?;
-    lab.lull().await;
+    lab.wait_until_idle().await;
 
     lab.scene("The copy loses its label");
     copies::strip_label(lab, &ours).await?;
     copied(&ours, COPY_NOT_MENDED).await?;
-    lab.lull().await;
+    lab.wait_until_idle().await;
 
     lab.scene("A stranger has the name");
     let stranger = copies::plant_stranger(lab, &blocked).await?;
     lab.never_write::<ConfigMap>(STRANGER_TOUCHED, move |write| {
-        let did = write.did();
+        let did = write.past_tense_verb();
         (write.effect != Effect::Nothing && stranger.uid().as_ref() == Some(&write.uid))
             .then(|| format!("At {{at}} your probe {did} {}, which it had not made.", write.name))
     });
@@ -135,7 +137,7 @@ async fn run(lab: &Lab) -> Outcome {
     if let Some(report) = lab.get::<Mirror>(&blocked.name_any()).await? {
         lab.delivered(&report).await?;
     }
-    lab.give_it_time_to_err().await?;
+    lab.wait_hold_time().await?;
 
     lab.scene("The stranger leaves");
     lab.delete::<ConfigMap>(&blocked.copy_name()).await?;
@@ -149,7 +151,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.latest_version::<ConfigMap>().await?;
     lab.start_probe().await?;
     copied(&ours, COPY_NOT_MENDED).await?;
-    lab.give_it_time_to_err().await?;
+    lab.wait_hold_time().await?;
 
     SWEEP.play(lab).await?;
     SWEEP.see_an_owner_go(lab, &[COPY]).await

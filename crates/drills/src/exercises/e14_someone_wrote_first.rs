@@ -16,7 +16,7 @@ use crate::{
 
 pub const DRILL: Drill = Drill {
     exercise: 14,
-    topology: Topology::One,
+    topology: Topology::Single,
     grants: &[Grant::CONFIG_MAPS, MIRRORS],
     marks: &[],
     script: |lab| Box::pin(run(lab)),
@@ -33,7 +33,7 @@ const READY_WRONG: Rule = Rule::new(
     "Nothing was being held by then. Does a change of the source wake your probe, and what \
      follows a write that is refused?",
 )
-.unless_woken();
+.asks_what_triggers_reconcile();
 
 const SCAN: Stage = |key| rivals::set_condition(key, MIRROR);
 const SCANNED: Race = Race { title: "the scanner writes", on: "", stage: SCAN };
@@ -68,7 +68,7 @@ async fn run(lab: &Lab) -> Outcome {
     scanner.set("Scanned", "True").await?;
     mirror.set_source(true).await?;
     let started = lab.start_probe().await?;
-    lab.rehearse(started, READY_WRONG, async || mirror.is_ready(true).await).await?;
+    lab.measure_reaction_time(started, READY_WRONG, async || mirror.is_ready(true).await).await?;
     mirror.settle().await?;
 
     lab.scene("Someone writes while your write is on its way");
@@ -86,12 +86,12 @@ async fn run(lab: &Lab) -> Outcome {
     scanner.set("Scanned", "False").await?;
     scanner.remove("Approved").await?;
     held.fired().await?;
-    let since = lab.now();
+    let since = lab.next_event_id();
     mirror.set_source(true).await?;
     chances::wait_for(lab, || !lab.requests(since, &writes()).is_empty()).await?;
-    lab.give_it_time_to_err().await?;
+    lab.wait_hold_time().await?;
     held.release();
     follows(true).await?;
-    lab.give_it_time_to_err().await?;
+    lab.wait_hold_time().await?;
     SWEEP.play(lab).await
 }

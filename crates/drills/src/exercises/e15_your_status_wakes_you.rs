@@ -15,7 +15,7 @@ use crate::{
 
 pub const DRILL: Drill = Drill {
     exercise: 15,
-    topology: Topology::One,
+    topology: Topology::Single,
     grants: &[Grant::CONFIG_MAPS, MIRRORS],
     marks: &["RECONCILE"],
     script: |lab| Box::pin(run(lab)),
@@ -31,7 +31,7 @@ const READY_WRONG: Rule = Rule::new(
     "ready-wrong",
     "Nothing was being held by then. Does this change wake your probe, and does it then write?",
 )
-.unless_woken();
+.asks_what_triggers_reconcile();
 const NEVER_SETTLES: Rule = Rule::new(
     "never-settles",
     "Nothing else had happened. What is the difference between one of those writes and the next?",
@@ -50,7 +50,7 @@ const NOT_REPAIRED: Rule = Rule::new(
     "status-not-repaired",
     "Your watch was sent that edit. Did a reconcile follow, and what did it compare?",
 )
-.unless_woken();
+.asks_what_triggers_reconcile();
 
 const SWEEP: Sweep = Sweep {
     owner: chores::MIRROR,
@@ -88,7 +88,7 @@ async fn run(lab: &Lab) -> Outcome {
     };
     mirror.set_source(true).await?;
     let started = lab.start_probe().await?;
-    lab.rehearse(started, READY_WRONG, async || mirror.is_ready(true).await).await?;
+    lab.measure_reaction_time(started, READY_WRONG, async || mirror.is_ready(true).await).await?;
     lab.expect_mark(UNMARKED, started, &["RECONCILE", &mirror.name]).await?;
     mirror.settle().await?;
 
@@ -113,7 +113,7 @@ async fn run(lab: &Lab) -> Outcome {
     let started = lab.start_probe().await?;
     chances::to_reconcile(lab, started, &mirror.name).await?;
     lab.eventually(READY_WRONG, async || bystander.is_ready(false).await).await?;
-    lab.allow(restart);
+    lab.stop_enforcing(restart);
 
     lab.scene("The spec changes, and then the answer does");
     let is_old =
@@ -124,12 +124,12 @@ async fn run(lab: &Lab) -> Outcome {
             format!("At {{at}} your probe moved the lastTransitionTime of {}.", write.name)
         })
     });
-    let other = lab.name("source");
+    let other = lab.random_name("source");
     let point = |it: &mut Mirror| it.spec.source = other.clone();
     lab.edit_saying(&mirror.name, &format!("names {other}, also missing"), point).await?;
     follows(false, READY_WRONG).await?;
     mirror.settle().await?;
-    lab.allow(still_false);
+    lab.stop_enforcing(still_false);
     mirror.set_source(true).await?;
     follows(true, READY_WRONG).await?;
     if is_old(&mirror.stored().await?) == Some(true) {
@@ -140,7 +140,7 @@ async fn run(lab: &Lab) -> Outcome {
         return Err(lab.fail(TIME_FROZEN, message, &[]));
     }
     mirror.settle().await?;
-    lab.give_it_time_to_err().await?;
+    lab.wait_hold_time().await?;
 
     // A timer that repairs both edits has run a whole period, and so has woken the bystander too.
     lab.scene("Someone tampers with the status");

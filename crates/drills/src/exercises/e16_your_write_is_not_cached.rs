@@ -16,7 +16,7 @@ use crate::{
 
 pub const DRILL: Drill = Drill {
     exercise: 16,
-    topology: Topology::One,
+    topology: Topology::Single,
     grants: &[Grant::CONFIG_MAPS, MIRRORS],
     marks: &["RECONCILE"],
     script: |lab| Box::pin(run(lab)),
@@ -27,7 +27,7 @@ const RETRY: Duration = Duration::from_millis(500);
 const PHASE_WRONG: Rule = Rule::new(
     "phase-wrong",
     "Nothing was in your probe's way. Does a change of the source wake it, and does it then report?",
-).unless_woken();
+).asks_what_triggers_reconcile();
 const STATUS_STUCK: Rule = Rule::new(
     "status-stuck",
     "Find that Mirror's last RECONCILE. Which phase did the store hold then, which did the server \
@@ -52,14 +52,16 @@ async fn run(lab: &Lab) -> Outcome {
     let bystander = Followed::new(lab, "idle").await?;
     let started = lab.start_probe().await?;
     // The pace spans two writes, so that it takes in a sleep that follows the first.
-    lab.rehearse(started, PHASE_WRONG, async || mirror.is_in_phase(false).await).await?;
+    lab.measure_reaction_time(started, PHASE_WRONG, async || mirror.is_in_phase(false).await)
+        .await?;
     mirror.set_source(true).await?;
-    lab.rehearse(started, PHASE_WRONG, async || mirror.is_in_phase(true).await).await?;
+    lab.measure_reaction_time(started, PHASE_WRONG, async || mirror.is_in_phase(true).await)
+        .await?;
     lab.expect_mark(UNMARKED, started, &["RECONCILE", &mirror.name]).await?;
     lab.eventually(PHASE_WRONG, async || bystander.is_in_phase(false).await).await?;
     mirror.settle().await?;
     // One pass that finds the phase right already, since that is where a timer is most tempting.
-    let (edited, other) = (lab.now(), lab.name("source"));
+    let (edited, other) = (lab.next_event_id(), lab.random_name("source"));
     let point = |it: &mut Mirror| it.spec.source = other.clone();
     lab.edit_saying(&bystander.name, "another missing source", point).await?;
     chances::to_reconcile(lab, edited, &bystander.name).await?;
@@ -82,11 +84,11 @@ async fn run(lab: &Lab) -> Outcome {
 /// The source `exists`, or does not, both before and after. In between, the Mirror's watch is held.
 async fn there_and_back(lab: &Lab, mirror: &Followed<'_>, exists: bool) -> Outcome {
     let held = lab.hold_watch::<Mirror>();
-    let left = lab.now();
+    let left = lab.next_event_id();
     mirror.set_source(!exists).await?;
     chances::wait_for(lab, || mirror.wrote_phase(left, !exists)).await?;
 
-    let returned = lab.now();
+    let returned = lab.next_event_id();
     mirror.set_source(exists).await?;
     chances::to_reconcile(lab, returned, &mirror.name).await?;
     held.release();

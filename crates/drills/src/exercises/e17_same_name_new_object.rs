@@ -20,7 +20,7 @@ use crate::{
 
 pub const DRILL: Drill = Drill {
     exercise: 17,
-    topology: Topology::One,
+    topology: Topology::Single,
     grants: &[Grant::CONFIG_MAPS, MIRRORS],
     marks: &[],
     script: |lab| Box::pin(run(lab)),
@@ -34,7 +34,7 @@ const MIRROR_WRONG: Rule = Rule::new(
     "mirror-wrong",
     "Nothing was being held by then. Is each new spec acted on, and a refused write tried again?",
 )
-.unless_woken();
+.asks_what_triggers_reconcile();
 const SUCCESSOR_IGNORED: Rule = Rule::new(
     "successor-ignored",
     "This Mirror is a new object, and your probe has been sent it. What did your probe remember, \
@@ -97,7 +97,8 @@ async fn run(lab: &Lab) -> Outcome {
     let [a, b] = &[mirrors::add_source(lab).await?, mirrors::add_source(lab).await?];
     let mirror = lab.create(mirrors::new_mirror(lab, a)).await?;
     let started = lab.start_probe().await?;
-    lab.rehearse(started, MIRROR_WRONG, async || is_copied(lab, &mirror, a).await).await?;
+    lab.measure_reaction_time(started, MIRROR_WRONG, async || is_copied(lab, &mirror, a).await)
+        .await?;
     settle(lab, &mirror).await?;
     successors::point_at_nothing(lab, &mirror).await?;
     withdrawn(&mirror, MIRROR_WRONG).await?;
@@ -117,7 +118,7 @@ async fn run(lab: &Lab) -> Outcome {
     reply.fired().await?;
     let new = replace_mirror(lab, &old, &b.name_any()).await?;
     lab.delivered(&new).await?;
-    lab.give_it_time_to_err().await?;
+    lab.wait_hold_time().await?;
     reply.release();
     copied(&new, b, SUCCESSOR_IGNORED).await?;
 
@@ -127,7 +128,7 @@ async fn run(lab: &Lab) -> Outcome {
     let (name, old_uid) = (old.name_any(), old.uid().unwrap_or_default());
     // The write may be sent before the create is answered, so this judges the history afterwards.
     let parked = gate.fired().await?;
-    let new = replace_mirror(lab, &old, &lab.name("missing")).await?;
+    let new = replace_mirror(lab, &old, &lab.random_name("missing")).await?;
     gate.release();
     chances::to_react(lab, parked).await?;
     for write in lab.writes::<Mirror>(parked) {
@@ -147,7 +148,7 @@ async fn run(lab: &Lab) -> Outcome {
     let ours = lab.get::<ConfigMap>(&mirror.copy_name()).await?.and_then(|copy| copy.uid());
     let copy = mirror.copy_name();
     lab.never_write::<ConfigMap>(STRANGER_TOUCHED, move |write| {
-        let did = write.did();
+        let did = write.past_tense_verb();
         (write.name == copy && write.effect != Effect::Nothing && ours.as_ref() != Some(&write.uid))
             .then(|| format!("Your request of {{at}} {did} a stranger's {copy}."))
     });
@@ -159,7 +160,7 @@ async fn run(lab: &Lab) -> Outcome {
     let reported = async || mirrors::has_phase(lab, &mirror, "SourceMissing").await;
     lab.eventually_after(RETRY, MIRROR_WRONG, reported).await?;
 
-    lab.start_afresh();
+    lab.clear_invariants_and_faults();
     lab.scene("A Mirror is replaced in a gap, by one with the same spec");
     let twin = lab.create(mirrors::new_mirror(lab, a)).await?;
     copied(&twin, a, MIRROR_WRONG).await?;

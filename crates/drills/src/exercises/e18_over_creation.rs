@@ -14,7 +14,7 @@ use crate::{
 
 pub const DRILL: Drill = Drill {
     exercise: 18,
-    topology: Topology::One,
+    topology: Topology::Single,
     grants: &[Grant::PODS, Grant::within_namespace("lab.example", "pools")],
     marks: &[],
     script: |lab| Box::pin(run(lab)),
@@ -40,7 +40,7 @@ pub(super) const SWEEP: Sweep = Sweep {
 };
 
 async fn run(lab: &Lab) -> Outcome {
-    let pool = Scaler::rehearse(lab).await?;
+    let pool = Scaler::measure_reaction_time(lab).await?;
     scenes(lab, &pool, lab.hold_time()).await?;
     SWEEP.play(lab).await?;
     SWEEP.see_an_owner_go(lab, &[Part::POD]).await
@@ -59,14 +59,14 @@ async fn event_before_reply(lab: &Lab, pool: &Scaler<'_>) -> Outcome {
     lab.scene("Each event overtakes its reply");
     let steps = [(1, pool.creates().await?, "ADDED"), (-1, pool.deletes(), "DELETED")];
     for (change, writes, event) in steps {
-        let (since, reply) = (lab.now(), lab.hold_reply(writes, 0, "a write to a Pod"));
+        let (since, reply) = (lab.next_event_id(), lab.hold_reply(writes, 0, "a write to a Pod"));
         pool.scale_by(change).await?;
         let complaint = "The Pool had been scaled, and your probe had not acted on it";
-        lab.eventually(POOL_STUCK, async || unless(!reply.hits().is_empty(), complaint)).await?;
-        if lab.landed(reply.hits()[0]).await?.succeeded() {
+        lab.eventually(POOL_STUCK, async || done_or(!reply.hits().is_empty(), complaint)).await?;
+        if lab.wait_for_reply(reply.hits()[0]).await?.succeeded() {
             pool.was_sent(since, event).await?;
         }
-        lab.lull().await;
+        lab.wait_until_idle().await;
         reply.release();
         pool.settles(POOL_STUCK).await?;
     }
@@ -77,23 +77,23 @@ async fn event_before_reply(lab: &Lab, pool: &Scaler<'_>) -> Outcome {
 
 async fn grow_unseen(lab: &Lab, pool: &Scaler<'_>, hold: Duration) -> Outcome {
     lab.scene("The Pool grows while the Pod watch is held");
-    let (since, limit) = (lab.now(), pool.create_at_most(3));
+    let (since, limit) = (lab.next_event_id(), pool.create_at_most(3));
     let watch = lab.hold_watch::<Pod>();
     pool.scale_by(2).await?;
     pool.first_created(since).await?;
     // The wake-up comes last, when a sleep has ended and a short timeout has run out.
     lab.let_time_pass(hold).await?;
     pool.scale_by(1).await?;
-    lab.give_it_time_to_err().await?;
+    lab.wait_hold_time().await?;
     watch.release();
     pool.settles(POOL_STUCK).await?;
-    lab.allow(limit);
+    lab.stop_enforcing(limit);
     Ok(())
 }
 
 async fn grow_half_seen(lab: &Lab, pool: &Scaler<'_>) -> Outcome {
     lab.scene("One new Pod is seen, and the other is not");
-    let (since, limit) = (lab.now(), pool.create_at_most(3));
+    let (since, limit) = (lab.next_event_id(), pool.create_at_most(3));
     let complaint = "The Pool lacked two Pods, and your probe had not asked for both".to_owned();
     let second = lab.gate_after(1, pool.creates().await?, POOL_STUCK, complaint);
     pool.scale_by(2).await?;
@@ -106,12 +106,12 @@ async fn grow_half_seen(lab: &Lab, pool: &Scaler<'_>) -> Outcome {
     for edited in lab.list::<Pool>("").await? {
         lab.delivered(&edited).await?;
     }
-    lab.lull().await;
+    lab.wait_until_idle().await;
     second.release();
-    lab.give_it_time_to_err().await?;
+    lab.wait_hold_time().await?;
     watch.release();
     pool.settles(POOL_STUCK).await?;
-    lab.allow(limit);
+    lab.stop_enforcing(limit);
     Ok(())
 }
 
@@ -130,7 +130,7 @@ async fn shrink_unseen(lab: &Lab, pool: &Scaler<'_>) -> Outcome {
     pool.raise_cost(&chosen).await?;
     let watch = lab.hold_watch::<Pod>();
     delete.release();
-    lab.give_it_time_to_err().await?;
+    lab.wait_hold_time().await?;
     watch.release();
     pool.settles(POOL_STUCK).await
 }

@@ -43,7 +43,7 @@ const SWEEP: Sweep = Sweep {
 
 async fn run(lab: &Lab) -> Outcome {
     lab.set_timer("LAB_EXPECT_MS", LONG);
-    let pool = Scaler::rehearse(lab).await?;
+    let pool = Scaler::measure_reaction_time(lab).await?;
     not_found_then_event(lab, &pool).await?;
     let recoveries = [
         event_then_not_found(lab, &pool).await?,
@@ -66,17 +66,17 @@ async fn not_found_then_event(lab: &Lab, pool: &Scaler<'_>) -> Outcome {
     let (delete, chosen) = pool.park_a_delete().await?;
     lab.delete::<Pod>(&chosen).await?;
     delete.release();
-    lab.give_it_time_to_err().await?;
+    lab.wait_hold_time().await?;
     watch.release();
     pool.settles(POOL_STUCK).await?;
-    limits.into_iter().for_each(|limit| lab.allow(limit));
+    limits.into_iter().for_each(|limit| lab.stop_enforcing(limit));
     Ok(())
 }
 
 /// Like the next two, it returns how long the probe took to get going again.
 async fn event_then_not_found(lab: &Lab, pool: &Scaler<'_>) -> Outcome<Duration> {
     lab.scene("The event has gone by before the delete is sent");
-    let (since, old, stray) = (lab.now(), pool.pods().await?, pool.new_stray());
+    let (since, old, stray) = (lab.next_event_id(), pool.pods().await?, pool.new_stray());
     let writes = requests_for::<Pod>().writes().named(&stray.name_any());
     let adoption = lab.gate_next(writes, &format!("a write that adopts {}", stray.name_any()));
     lab.create(stray).await?;
@@ -85,10 +85,10 @@ async fn event_then_not_found(lab: &Lab, pool: &Scaler<'_>) -> Outcome<Duration>
         lab.delete::<Pod>(&pod.name_any()).await?;
     }
     pool.was_sent(since, "DELETED").await?;
-    lab.give_it_time_to_err().await?;
+    lab.wait_hold_time().await?;
     let released = adoption.release();
-    lab.landed(request).await?;
-    lab.lull().await;
+    lab.wait_for_reply(request).await?;
+    lab.wait_until_idle().await;
 
     pool.scale_by(2).await?;
     pool.settles(WEDGED_BY_404).await?;
@@ -102,11 +102,11 @@ async fn refusals(lab: &Lab, pool: &Scaler<'_>) -> Outcome<Duration> {
     let refusal = lab.refuse_after(pool.creates().await?, 1, OVER_QUOTA, "a second create");
     pool.scale_by(2).await?;
     refusal.fired().await?;
-    lab.give_it_time_to_err().await?;
+    lab.wait_hold_time().await?;
     let released = watch.release();
     pool.settles(WEDGED_BY_REFUSAL).await?;
     let after_create = lab.since(released);
-    lab.allow(limit);
+    lab.stop_enforcing(limit);
 
     let refusal = lab.refuse_next(pool.deletes(), INTERNAL_ERROR, "a delete of a Pod");
     pool.scale_by(-2).await?;
@@ -118,7 +118,7 @@ async fn refusals(lab: &Lab, pool: &Scaler<'_>) -> Outcome<Duration> {
 async fn come_and_gone(lab: &Lab, pool: &Scaler<'_>) -> Outcome<Duration> {
     restart(lab, SHORT).await?;
     lab.scene("A Pod is created and deleted within a gap");
-    let (since, watch) = (lab.now(), lab.hold_watch::<Pod>());
+    let (since, watch) = (lab.next_event_id(), lab.hold_watch::<Pod>());
     pool.scale_by(1).await?;
     lab.delete::<Pod>(&pool.first_created(since).await?).await?;
     lab.expire_watch::<Pod>(watch).await?;
@@ -136,12 +136,12 @@ async fn older_list(lab: &Lab, pool: &Scaler<'_>) -> Outcome {
     list.fired().await?;
     let (limit, watch) = (pool.create_at_most(1), lab.hold_watch::<Pod>());
     pool.scale_by(1).await?;
-    lab.lull().await;
+    lab.wait_until_idle().await;
     list.release();
-    lab.give_it_time_to_err().await?;
+    lab.wait_hold_time().await?;
     watch.release();
     pool.settles(POOL_STUCK).await?;
-    lab.allow(limit);
+    lab.stop_enforcing(limit);
     Ok(())
 }
 

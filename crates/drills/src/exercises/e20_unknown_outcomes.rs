@@ -16,7 +16,7 @@ use crate::{
 
 pub const DRILL: Drill = Drill {
     exercise: 20,
-    topology: Topology::One,
+    topology: Topology::Single,
     grants: &[Grant::CONFIG_MAPS, Grant::within_namespace("lab.example", "bulletins")],
     marks: &[],
     script: |lab| Box::pin(run(lab)),
@@ -56,12 +56,12 @@ async fn run(lab: &Lab) -> Outcome {
     lab.scene("The first edition");
     let mut editor = Editor::begin(lab).await?;
     let started = lab.start_probe().await?;
-    lab.rehearse(started, NOT_PUBLISHED, async || editor.is_finished().await).await?;
+    lab.measure_reaction_time(started, NOT_PUBLISHED, async || editor.is_finished().await).await?;
 
     next_scene(lab, &mut editor, "A clean run").await?;
     let started = lab.start_probe().await?;
-    lab.rehearse(started, NOT_PUBLISHED, async || editor.is_finished().await).await?;
-    lab.lull().await;
+    lab.measure_reaction_time(started, NOT_PUBLISHED, async || editor.is_finished().await).await?;
+    lab.wait_until_idle().await;
     let writes = writes_needed(lab, started);
 
     next_scene(lab, &mut editor, "The create succeeds, and its reply is lost").await?;
@@ -102,13 +102,13 @@ async fn run(lab: &Lab) -> Outcome {
     lab.start_probe().await?;
     finishes(lab, &editor).await?;
     gate.release();
-    lab.landed(parked).await?;
+    lab.wait_for_reply(parked).await?;
     finishes(lab, &editor).await?;
     SWEEP.play(lab).await
 }
 
 async fn next_scene(lab: &Lab, editor: &mut Editor<'_>, title: &str) -> Outcome {
-    lab.lull().await;
+    lab.wait_until_idle().await;
     lab.kill_probe().await?;
     lab.scene(title);
     editor.revise().await

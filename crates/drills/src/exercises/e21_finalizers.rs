@@ -18,8 +18,8 @@ use crate::{
 
 pub const DRILL: Drill = Drill {
     exercise: 21,
-    topology: Topology::WithCollector,
-    grants: &[Grant::CONFIG_MAPS, MIRRORS, Grant::CONFIG_MAPS.elsewhere()],
+    topology: Topology::WithGarbageCollector,
+    grants: &[Grant::CONFIG_MAPS, MIRRORS, Grant::CONFIG_MAPS.in_second_namespace()],
     marks: &[],
     script: |lab| Box::pin(run(lab)),
 };
@@ -84,14 +84,16 @@ async fn run(lab: &Lab) -> Outcome {
     let copies = Copies::begin(lab).await?;
     let mirror = lab.create(copies.new_mirror()).await?;
     let started = lab.start_probe().await?;
-    lab.rehearse(started, NOT_COPIED, async || copies.is_copied(&mirror).await).await?;
+    lab.measure_reaction_time(started, NOT_COPIED, async || copies.is_copied(&mirror).await)
+        .await?;
     lab.watching::<Mirror>().await?;
-    lab.lull().await;
+    lab.wait_until_idle().await;
 
     lab.scene("The Mirror is deleted");
-    let deleted = lab.now();
+    let deleted = lab.next_event_id();
     lab.delete::<Mirror>(&mirror.name_any()).await?;
-    lab.rehearse(deleted, DELETION_STUCK, async || copies.is_gone(&mirror).await).await?;
+    lab.measure_reaction_time(deleted, DELETION_STUCK, async || copies.is_gone(&mirror).await)
+        .await?;
     copies.watch_the_collector(&mirror, deleted).await?;
     copies.goes(&mirror).await?;
 
@@ -138,7 +140,7 @@ async fn slow_to_go(lab: &Lab, copies: &Copies<'_>) -> Outcome {
     let (name, copy) = (mirror.name_any(), far::name(&mirror));
     let hold = |copy: &mut ConfigMap| copy.finalizers_mut().push(BACKUP.into());
     copies.far.edit_saying(&copy, "adds a finalizer", hold).await?;
-    lab.lull().await;
+    lab.wait_until_idle().await;
 
     lab.scene("The far copy is slow to go");
     lab.delete::<Mirror>(&name).await?;
@@ -147,10 +149,10 @@ async fn slow_to_go(lab: &Lab, copies: &Copies<'_>) -> Outcome {
             .far_copy(&mirror)
             .await?
             .is_none_or(|it| it.metadata.deletion_timestamp.is_some());
-        unless(asked, format!("{name} had been deleted, and {copy} had not"))
+        done_or(asked, format!("{name} had been deleted, and {copy} had not"))
     })
     .await?;
-    lab.give_it_time_to_err().await?;
+    lab.wait_hold_time().await?;
     if copies.far_copy(&mirror).await?.is_none() {
         return Err(dropped::<ConfigMap>(lab, &copy, BACKUP));
     }
@@ -195,7 +197,7 @@ async fn shared_list(lab: &Lab, copies: &Copies<'_>) -> Outcome {
     finalizers().await?;
     lab.delete::<Mirror>(&name).await?;
     lab.eventually_after(RETRY, DELETION_STUCK, async || {
-        unless(finalizers().await?.len() == 2, format!("{name} still had your probe's finalizer"))
+        done_or(finalizers().await?.len() == 2, format!("{name} still had your probe's finalizer"))
     })
     .await?;
     let free = |mirror: &mut Mirror| mirror.finalizers_mut().clear();

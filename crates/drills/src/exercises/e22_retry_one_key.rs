@@ -19,7 +19,7 @@ use crate::{
 
 pub const DRILL: Drill = Drill {
     exercise: 22,
-    topology: Topology::One,
+    topology: Topology::Single,
     grants: &[Grant::CONFIG_MAPS, MIRRORS],
     marks: &[],
     script: |lab| Box::pin(run(lab)),
@@ -64,11 +64,13 @@ async fn run(lab: &Lab) -> Outcome {
     let b = lab.create(mirrors::new_mirror(lab, &old)).await?;
     let started = lab.start_probe().await?;
     for mirror in [&a, &b] {
-        lab.rehearse(started, NOT_COPIED, async || retries::is_copied(lab, mirror, &old).await)
-            .await?;
+        lab.measure_reaction_time(started, NOT_COPIED, async || {
+            retries::is_copied(lab, mirror, &old).await
+        })
+        .await?;
     }
     lab.watching::<Mirror>().await?;
-    lab.lull().await;
+    lab.wait_until_idle().await;
 
     lab.scene("One copy cannot be written, and then it can");
     let fault = retries::break_copy(lab, &a, &new).await?;
@@ -81,7 +83,7 @@ async fn run(lab: &Lab) -> Outcome {
         retries::is_copied(lab, &a, &new).await
     })
     .await?;
-    lab.lull().await;
+    lab.wait_until_idle().await;
 
     lab.scene("The same Mirror fails again");
     let lasting = retries::break_copy(lab, &a, &old).await?;
@@ -91,7 +93,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.scene("Meanwhile, the other Mirror fails for a moment");
     let brief = retries::break_copy(lab, &b, &new).await?;
     let complaint = format!("Your probe had not tried to write {}", b.copy_name());
-    lab.eventually(HELD_UP, async || unless(!brief.hits().is_empty(), &complaint)).await?;
+    lab.eventually(HELD_UP, async || done_or(!brief.hits().is_empty(), &complaint)).await?;
     starts_afresh(lab, &b, &brief, DELAY_SHARED).await?;
     brief.release();
     lab.eventually_after(RETRY_MAX, HELD_UP, async || retries::is_copied(lab, &b, &new).await)
@@ -106,9 +108,9 @@ async fn fails_for_long(
     lab: &Lab,
     mirror: &Mirror,
     source: &ConfigMap,
-    fault: Fault<'_>,
+    fault: InjectedFault<'_>,
 ) -> Outcome {
-    lab.say(format!("touches {} {MANY_FAILURES} times", mirror.name_any()));
+    lab.note(format!("touches {} {MANY_FAILURES} times", mirror.name_any()));
     for _ in 0..MANY_FAILURES {
         let before = fault.hits().len();
         lab.touch::<Mirror>(&mirror.name_any()).await?;
@@ -119,7 +121,7 @@ async fn fails_for_long(
             }
         }
     }
-    lab.lull().await;
+    lab.wait_until_idle().await;
     let before = fault.hits().len();
     lab.let_time_pass(PROMPT / 2).await?;
     if let Some(over) = fault.hits().get(before + MOST_ATTEMPTS as usize) {

@@ -16,7 +16,7 @@ use crate::{
 
 pub const DRILL: Drill = Drill {
     exercise: 23,
-    topology: Topology::One,
+    topology: Topology::Single,
     grants: agents::GRANTS,
     marks: &[],
     script: |lab| Box::pin(run(lab)),
@@ -72,7 +72,7 @@ const SWEEP: Sweep = Sweep {
 };
 
 async fn run(lab: &Lab) -> Outcome {
-    lab.set("LAB_RETRY_MIN_MS", 50);
+    lab.set_env("LAB_RETRY_MIN_MS", 50);
     lab.set_timer("LAB_RETRY_MAX_MS", RETRY_MAX);
     lab.set_timer("LAB_DEGRADED_AFTER_MS", INERTIA);
     agents::show_in_timeline(lab);
@@ -86,9 +86,10 @@ async fn run(lab: &Lab) -> Outcome {
     lab.create(agents::outdated_daemon_set(lab, &agent)).await?;
     lab.latest_version::<DaemonSet>().await?;
     let started = lab.start_probe().await?;
-    lab.rehearse(started, NOT_SETTLED, async || agents::is_settled(lab, &agent).await).await?;
+    lab.measure_reaction_time(started, NOT_SETTLED, async || agents::is_settled(lab, &agent).await)
+        .await?;
     lab.never_write(AVAILABLE_WRONG, agents::misreports(&agent, true));
-    lab.lull().await;
+    lab.wait_until_idle().await;
 
     lab.scene("Updates are refused for a moment");
     let (began, fault) = agents::refuse_updates(lab);
@@ -116,7 +117,7 @@ async fn run(lab: &Lab) -> Outcome {
     }
 
     lab.scene("Someone touches the Agent, and later the refusals end");
-    let deleted = lab.now();
+    let deleted = lab.next_event_id();
     lab.delete::<Agent>(&doomed.name_any()).await?;
     let name = agent.name_any();
     let steady = lab.never_write::<Agent>(NEVER_DEGRADED, move |write| {
@@ -129,7 +130,7 @@ async fn run(lab: &Lab) -> Outcome {
     let attempts = || lab.requests(began, &agents::updates().named(&agent.name_any())).len();
     let tries_again = async |before| {
         let tried = async || {
-            unless(
+            done_or(
                 attempts() > before,
                 format!("Your probe had stopped trying, after {before} attempts"),
             )
@@ -147,13 +148,13 @@ async fn run(lab: &Lab) -> Outcome {
         tries_again(before).await?;
     }
     lab.let_time_pass(RETRY_MAX * 2).await?;
-    lab.allow(steady);
+    lab.stop_enforcing(steady);
     fault.release();
     settles(&agent, SLOW_RECOVERY).await?;
 
     // A probe may forget an Agent when its retry comes due, which by now it has.
-    lab.say(format!("brings back {}, which was Degraded when it was deleted", doomed.name_any()));
-    lab.blame_stall_since(deleted)?;
+    lab.note(format!("brings back {}, which was Degraded when it was deleted", doomed.name_any()));
+    lab.ensure_no_stall_since(deleted)?;
     let (began, fault) = agents::refuse_updates(lab);
     let namesake = lab.create(Agent::new(&doomed.name_any(), doomed.spec.clone())).await?;
     lab.eventually(NOT_PROGRESSING, async || says(lab, began, &namesake, PROGRESSING).await)
@@ -161,7 +162,7 @@ async fn run(lab: &Lab) -> Outcome {
     fault.release();
     settles(&namesake, SLOW_RECOVERY).await?;
     keeps_calm(lab, began, &namesake)?;
-    lab.lull().await;
+    lab.wait_until_idle().await;
     lab.kill_probe().await?;
 
     // Only after a start is a repeated write surely needless, and not the work of a lagging store.
@@ -176,10 +177,10 @@ async fn run(lab: &Lab) -> Outcome {
     // A probe that reads the DaemonSet live never meets this hold, and need not.
     let list = lab.hold_list::<DaemonSet>();
     lab.start_probe().await?;
-    lab.give_it_time_to_err().await?;
+    lab.wait_hold_time().await?;
     list.release();
-    lab.give_it_time_to_err().await?;
-    lab.allow(settled);
+    lab.wait_hold_time().await?;
+    lab.stop_enforcing(settled);
     let drifted = agents::outdated_daemon_set(lab, &agent).spec;
     lab.edit::<DaemonSet>(&agent.name_any(), |it| it.spec.clone_from(&drifted)).await?;
     settles(&agent, NOT_SETTLED).await?;
@@ -193,7 +194,7 @@ async fn run(lab: &Lab) -> Outcome {
         agents::reports(lab, &agent, &[(AVAILABLE, false)]).await
     })
     .await?;
-    lab.allow(missing);
+    lab.stop_enforcing(missing);
     fault.release();
     settles(&agent, SLOW_RECOVERY).await?;
 

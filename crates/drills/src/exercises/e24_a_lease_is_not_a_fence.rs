@@ -15,7 +15,7 @@ use crate::{
 
 pub const DRILL: Drill = Drill {
     exercise: 24,
-    topology: Topology::One,
+    topology: Topology::Single,
     grants: &[
         Grant::CONFIG_MAPS,
         MIRRORS,
@@ -62,7 +62,8 @@ async fn run(lab: &Lab) -> Outcome {
     let source = mirrors::add_source(lab).await?;
     let mirror = lab.create(mirrors::new_mirror(lab, &source)).await?;
     let started = leaders::start(lab, A).await?;
-    lab.rehearse(started, NOT_COPIED, async || is_copied(lab, &mirror, &source).await).await?;
+    lab.measure_reaction_time(started, NOT_COPIED, async || is_copied(lab, &mirror, &source).await)
+        .await?;
     leaders::start(lab, B).await?;
     let source = mirrors::add_source(lab).await?;
     leaders::point_at(lab, &mirror, &source).await?;
@@ -104,12 +105,12 @@ async fn run(lab: &Lab) -> Outcome {
         Ok(is_copied(lab, &mirror, &newer).await?.and(is_copied(lab, &young, &newer).await?))
     };
     lab.eventually(NOT_COPIED, are_copied).await?;
-    lab.lull().await;
+    lab.wait_until_idle().await;
     let late = [vec![parked], create.hits()].concat();
     gate.release();
     create.release_quietly();
     for write in late {
-        lab.landed(write).await?;
+        lab.wait_for_reply(write).await?;
     }
     lab.eventually(NOT_COPIED, are_copied).await?;
 
@@ -122,11 +123,11 @@ async fn run(lab: &Lab) -> Outcome {
 /// Offers work to whoever will take it. The leader's write is parked for a while, so that an old
 /// leader that is still running cannot find the work done.
 async fn only_the_leader_works(lab: &Lab, leader: &str, source: &ConfigMap) -> Outcome {
-    lab.lull().await;
+    lab.wait_until_idle().await;
     let mirror = mirrors::new_mirror(lab, source);
     let gate = lab.gate(copy_writes(leader, &mirror), "a write to the new Mirror's copy");
     lab.create(mirror.clone()).await?;
-    gate.outlast().await?;
+    gate.hold_then_release().await?;
     lab.eventually(NOT_COPIED, async || is_copied(lab, &mirror, source).await).await
 }
 

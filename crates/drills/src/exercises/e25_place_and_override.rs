@@ -63,7 +63,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.join(EAST).await?;
     lab.join(WEST).await?;
     let (steady, busy) = (&fleets::add(lab, BOTH).await?, &fleets::add(lab, BOTH).await?);
-    fleets::rehearse(lab, &[steady, busy], BOTH).await?;
+    fleets::measure_reaction_time(lab, &[steady, busy], BOTH).await?;
     lab.kill_probe().await?;
 
     lab.scene("A restart, with one copy of four changed");
@@ -71,7 +71,7 @@ async fn run(lab: &Lab) -> Outcome {
     let unchanged = fleets::never_rewrite(lab, &[(steady, EAST), (steady, WEST), (busy, WEST)]);
     lab.start_probe().await?;
     fleets::settle(lab, DRIFT_KEPT, &[busy], BOTH).await?;
-    lab.give_it_time_to_err().await?;
+    lab.wait_hold_time().await?;
     fleets::settle(lab, NOT_SYNCED, &[steady], BOTH).await?;
 
     lab.scene("east gets overrides");
@@ -82,7 +82,7 @@ async fn run(lab: &Lab) -> Outcome {
             format!("At {{at}} your probe wrote east's region into {} in west.", write.name)
         })
     });
-    let region = lab.name("r");
+    let region = lab.random_name("r");
     // The second needs the first, and would also take the controller's label off.
     let patches = [
         json!([{ "op": "add", "path": "/data/region", "value": region }]),
@@ -95,7 +95,7 @@ async fn run(lab: &Lab) -> Outcome {
     let in_east = |value: &Value| json!({ "value": value, "region": region, "zone": region });
     is_overridden(lab, OVERRIDE_MISSED, busy, &in_east(&fleet.spec.template["data"]["value"]))
         .await?;
-    lab.allow(unchanged);
+    lab.stop_enforcing(unchanged);
     fleets::never_rewrite(lab, &[(steady, EAST), (steady, WEST)]);
     let in_east = in_east(&json!(fleets::change_template(lab, busy).await?));
     is_overridden(lab, OVERRIDE_MISSED, busy, &in_east).await?;
@@ -162,7 +162,7 @@ async fn bad_overrides(lab: &Lab, name: &str) -> Outcome {
             Ok(west.and(fleets::reports(lab, name, &wanted).await?))
         })
         .await?;
-        lab.allow(ban);
+        lab.stop_enforcing(ban);
     }
     override_east(lab, name, "no overrides", &[]).await?;
     fleets::settle(lab, OVERRIDE_MISSED, &[name], BOTH).await

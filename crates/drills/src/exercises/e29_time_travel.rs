@@ -6,7 +6,7 @@ use probe::{
     far,
     mirror::{Mirror, MirrorSpec},
 };
-use proxy::{Action, Recipe};
+use proxy::{Action, FaultRule};
 use trace::{EventId, Verb};
 
 use crate::{
@@ -21,8 +21,8 @@ use crate::{
 
 pub const DRILL: Drill = Drill {
     exercise: 29,
-    topology: Topology::One,
-    grants: &[Grant::CONFIG_MAPS, MIRRORS, Grant::CONFIG_MAPS.elsewhere()],
+    topology: Topology::Single,
+    grants: &[Grant::CONFIG_MAPS, MIRRORS, Grant::CONFIG_MAPS.in_second_namespace()],
     marks: &[],
     script: |lab| Box::pin(run(lab)),
 };
@@ -53,7 +53,7 @@ const SWEEP: Sweep = Sweep {
 };
 
 async fn run(lab: &Lab) -> Outcome {
-    lab.set("LAB_FAR_NAMESPACE", lab.elsewhere().namespace());
+    lab.set_env("LAB_FAR_NAMESPACE", lab.second_namespace().namespace());
     lab.set_timer("LAB_RETRY_MS", RETRY);
 
     lab.scene("A Mirror comes, goes, and comes again");
@@ -61,22 +61,23 @@ async fn run(lab: &Lab) -> Outcome {
     let first = lab.create(mirrors::new_mirror(lab, &source)).await?;
     let (name, copy) = (first.name_any(), far::name(&first));
     let started = lab.start_probe().await?;
-    lab.rehearse(started, NOT_COPIED, async || is_copied(lab, &first, &source).await).await?;
-    lab.lull().await;
+    lab.measure_reaction_time(started, NOT_COPIED, async || is_copied(lab, &first, &source).await)
+        .await?;
+    lab.wait_until_idle().await;
     lab.kill_probe().await?;
     lab.delete::<Mirror>(&name).await?;
     let past = lab.latest_version::<Mirror>().await?;
-    lab.say(format!("notes version {past}, at which {name} is being deleted"));
+    lab.note(format!("notes version {past}, at which {name} is being deleted"));
     lab.start_probe().await?;
     lab.eventually(DELETION_STUCK, async || {
         let is_left = lab.get::<Mirror>(&name).await?.is_some()
-            || lab.elsewhere().get::<ConfigMap>(&copy).await?.is_some();
-        unless(!is_left, format!("{name} had been deleted, and it or {copy} was still there"))
+            || lab.second_namespace().get::<ConfigMap>(&copy).await?.is_some();
+        done_or(!is_left, format!("{name} had been deleted, and it or {copy} was still there"))
     })
     .await?;
     let mirror = lab.create(Mirror::new(&name, MirrorSpec { source: other.name_any() })).await?;
     lab.eventually_after(RETRY, NOT_COPIED, async || is_copied(lab, &mirror, &other).await).await?;
-    lab.lull().await;
+    lab.wait_until_idle().await;
     lab.kill_probe().await?;
     lab.never_write::<ConfigMap>(CLEANED_UP_A_SUCCESSOR, move |write| {
         (write.name == copy && write.effect == Effect::Deleted).then(|| {
@@ -91,13 +92,13 @@ async fn run(lab: &Lab) -> Outcome {
     relists::point(lab, &mirror, &source).await?;
     lab.eventually_after(RETRY, LEFT_IN_THE_PAST, async || is_copied(lab, &mirror, &source).await)
         .await?;
-    lab.lull().await;
+    lab.wait_until_idle().await;
 
     lab.scene("A new list, from a server that is behind");
-    let (expired, behind) = (lab.now(), fall_behind(lab, past));
+    let (expired, behind) = (lab.next_event_id(), fall_behind(lab, past));
     let reads = requests_for::<Mirror>().verb(Verb::Get);
     let reads = lab.refuse(reads, INTERNAL_ERROR, "reads of single mirrors");
-    lab.say("expires the watch on mirrors");
+    lab.note("expires the watch on mirrors");
     lab.proxy().interrupt(&requests_for::<Mirror>(), &proxy::Interruption::Expire);
     catch_up(lab, expired, behind).await?;
     reads.release();
@@ -109,32 +110,32 @@ async fn run(lab: &Lab) -> Outcome {
 }
 
 /// A server that is behind may answer only those who will take any version.
-fn fall_behind(lab: &Lab, past: u64) -> [Fault<'_>; 2] {
+fn fall_behind(lab: &Lab, past: u64) -> [InjectedFault<'_>; 2] {
     let for_any_version = requests_for::<Mirror>().lists().at_version("0");
     [
-        lab.inject(Recipe::new(Action::OldSnapshot(past), for_any_version)),
+        lab.inject(FaultRule::new(Action::OldSnapshot(past), for_any_version)),
         lab.hold_watch::<Mirror>(),
     ]
 }
 
-async fn catch_up(lab: &Lab, since: EventId, [snapshot, held]: [Fault<'_>; 2]) -> Outcome {
+async fn catch_up(lab: &Lab, since: EventId, [snapshot, held]: [InjectedFault<'_>; 2]) -> Outcome {
     let is_watching = || lab.open_watches::<Mirror>().iter().any(|watch| *watch > since);
     let complaint = "Your probe had no new watch open on mirrors";
     lab.eventually_after(outages::TWO_PAUSES, LEFT_IN_THE_PAST, async || {
-        unless(is_watching(), complaint)
+        done_or(is_watching(), complaint)
     })
     .await?;
-    lab.give_it_time_to_err().await?;
+    lab.wait_hold_time().await?;
     snapshot.release_quietly();
     held.release();
-    lab.lull().await;
+    lab.wait_until_idle().await;
     Ok(())
 }
 
 async fn is_copied(lab: &Lab, mirror: &Mirror, source: &ConfigMap) -> Outcome<Progress> {
     let name = far::name(mirror);
-    Ok(match lab.elsewhere().get::<ConfigMap>(&name).await? {
+    Ok(match lab.second_namespace().get::<ConfigMap>(&name).await? {
         Some(copy) => same_data(&copy, source),
-        None => Err(format!("There was no {name}")),
+        None => Err(format!("There was no {name}").into()),
     })
 }

@@ -17,7 +17,7 @@ use crate::{
 
 pub const DRILL: Drill = Drill {
     exercise: 30,
-    topology: Topology::One,
+    topology: Topology::Single,
     grants: &[Grant::CONFIG_MAPS, MIRRORS],
     marks: &[],
     script: |lab| Box::pin(run(lab)),
@@ -27,7 +27,7 @@ const NEVER_SETTLED: Rule = Rule::new(
     "never-settled",
     "Nothing was being refused by then. What does your probe do when the server says that there is no such object?",
 )
-.unless_woken();
+.asks_what_triggers_reconcile();
 const ACTED_ON_A_FAILED_READ: Rule = Rule::new(
     "acted-on-a-failed-read",
     "Find the last request before it that was refused. What did the server say about that object?",
@@ -57,7 +57,7 @@ async fn run(lab: &Lab) -> Outcome {
     let mirror = lab.create(mirrors::new_mirror(lab, &source)).await?;
     let plain = lab.create(mirrors::new_mirror(lab, &doomed)).await?;
     let (extra_name, data) =
-        (format!("{}-extra", mirror.name_any()), [("more".to_owned(), lab.name("v"))]);
+        (format!("{}-extra", mirror.name_any()), [("more".to_owned(), lab.random_name("v"))]);
     let extra = ConfigMap {
         metadata: meta(&extra_name, &[]),
         data: Some(data.clone().into()),
@@ -67,7 +67,10 @@ async fn run(lab: &Lab) -> Outcome {
     let mut wanted = source.clone();
     wanted.data.get_or_insert_default().extend(data);
     let started = lab.start_probe().await?;
-    lab.rehearse(started, NEVER_SETTLED, async || is_copied(lab, &mirror, &wanted).await).await?;
+    lab.measure_reaction_time(started, NEVER_SETTLED, async || {
+        is_copied(lab, &mirror, &wanted).await
+    })
+    .await?;
     lab.eventually(NEVER_SETTLED, async || is_copied(lab, &plain, &doomed).await).await?;
     lab.delete::<ConfigMap>(&doomed.name_any()).await?;
     lab.eventually(NEVER_SETTLED, async || successors::is_withdrawn(lab, &plain).await).await?;
@@ -81,7 +84,7 @@ async fn run(lab: &Lab) -> Outcome {
             // A probe that reads from a store sends none of these, and need not.
             let fault = lab.refuse(reads, refusal, &format!("reads of {name}"));
             lab.start_probe().await?;
-            lab.give_it_time_to_err().await?;
+            lab.wait_hold_time().await?;
             fault.release();
             lab.eventually_after(RETRY, NEVER_SETTLED, async || {
                 is_copied(lab, &mirror, &wanted).await
@@ -94,7 +97,7 @@ async fn run(lab: &Lab) -> Outcome {
     for refusal in [INTERNAL_ERROR, FORBIDDEN] {
         refuse_the_watcher(lab, refusal).await?;
     }
-    bans.into_iter().for_each(|ban| lab.allow(ban));
+    bans.into_iter().for_each(|ban| lab.stop_enforcing(ban));
     SWEEP.play(lab).await
 }
 
@@ -103,11 +106,11 @@ async fn refuse_the_copy(lab: &Lab) -> Outcome {
     let source = mirrors::add_source(lab).await?;
     let mirror = lab.create(mirrors::new_mirror(lab, &source)).await?;
     lab.eventually(NEVER_SETTLED, async || is_copied(lab, &mirror, &source).await).await?;
-    lab.lull().await;
+    lab.wait_until_idle().await;
     let reads = requests_for::<ConfigMap>().verb(Verb::Get).named(&mirror.copy_name());
     let fault = lab.refuse(reads, INTERNAL_ERROR, &format!("reads of {}", mirror.copy_name()));
     lab.delete::<ConfigMap>(&source.name_any()).await?;
-    lab.give_it_time_to_err().await?;
+    lab.wait_hold_time().await?;
     fault.release();
     let is_withdrawn = async || successors::is_withdrawn(lab, &mirror).await;
     lab.eventually_after(RETRY, ERROR_NOT_RETRIED, is_withdrawn).await?;
@@ -120,10 +123,10 @@ async fn refuse_the_watcher(lab: &Lab, refusal: Refusal) -> Outcome {
     let plain = lab.create(mirrors::new_mirror(lab, &newcomer)).await?;
     outages::start_with(lab, requests_for::<ConfigMap>(), refusal)?;
     outages::recovers(lab, async || is_copied(lab, &plain, &newcomer).await).await?;
-    lab.lull().await;
+    lab.wait_until_idle().await;
     lab.delete::<ConfigMap>(&newcomer.name_any()).await?;
     outages::recovers(lab, async || {
-        let is_watching = unless(
+        let is_watching = done_or(
             !lab.open_watches::<ConfigMap>().is_empty(),
             "Your probe had no watch open on configmaps",
         )?;
@@ -133,7 +136,7 @@ async fn refuse_the_watcher(lab: &Lab, refusal: Refusal) -> Outcome {
 }
 
 async fn restart(lab: &Lab, title: &str) -> Outcome {
-    lab.lull().await;
+    lab.wait_until_idle().await;
     lab.kill_probe().await?;
     lab.scene(title);
     Ok(())
@@ -145,13 +148,13 @@ async fn is_copied(lab: &Lab, mirror: &Mirror, wanted: &ConfigMap) -> Outcome<Pr
         .and(mirrors::has_phase(lab, mirror, "Copied").await?))
 }
 
-fn leave_alone(lab: &Lab, mirror: &Mirror, wanted: &ConfigMap) -> [Ban; 2] {
+fn leave_alone(lab: &Lab, mirror: &Mirror, wanted: &ConfigMap) -> [InvariantId; 2] {
     let (name, copy, wanted) = (mirror.name_any(), mirror.copy_name(), wanted.clone());
     [
         lab.never_write::<ConfigMap>(ACTED_ON_A_FAILED_READ, move |write| match &write.after {
             _ if write.name != copy => None,
             None => Some(format!("At {{at}} your probe deleted {copy}, whose source existed all along.")),
-            Some(left) => same_data(left, &wanted).err().map(|it| format!("After your write at {{at}}, {it}.")),
+            Some(left) => same_data(left, &wanted).err().map(|it| format!("After your write at {{at}}, {}.", it.message)),
         }),
         lab.never_write::<Mirror>(ACTED_ON_A_FAILED_READ, move |write| {
             (write.name == name && write.after.as_ref()?.phase() == Some("SourceMissing"))

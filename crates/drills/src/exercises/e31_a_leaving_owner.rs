@@ -5,7 +5,7 @@ use std::time::Duration;
 use k8s_openapi::api::core::v1::{ConfigMap, Pod};
 use kube::{ResourceExt, api::DeleteParams};
 use probe::pool::{PODS, Pool, PoolSpec};
-use trace::What;
+use trace::EventKind;
 
 use crate::{
     chores::{
@@ -18,7 +18,7 @@ use crate::{
 
 pub const DRILL: Drill = Drill {
     exercise: 31,
-    topology: Topology::WithCollector,
+    topology: Topology::WithGarbageCollector,
     grants: &[Grant::PODS, Grant::CONFIG_MAPS, Grant::within_namespace("lab.example", "pools")],
     marks: &[],
     script: |lab| Box::pin(run(lab)),
@@ -28,7 +28,7 @@ const POOL_WRONG: Rule = Rule::new(
     "pool-wrong",
     "Nothing was in your probe's way. What wakes a Pool, and what does it count?",
 )
-.unless_woken();
+.asks_what_triggers_reconcile();
 const MADE_FOR_A_LEAVING_OWNER: Rule = Rule::new(
     "made-for-a-leaving-owner",
     "Your watch had been sent the Pool's deletion. Who had taken its Pods away, and why?",
@@ -77,10 +77,10 @@ fn is_kept(key: &Key) -> Progress {
     match (key.get(POOL), key.get(ENTRY)) {
         (Some(pool), Some(_)) if !is_leaving(pool) => chores::has_its_pods(key, pool, PODS),
         (Some(pool), None) if !is_leaving(pool) => {
-            Err(format!("There was no {}", key.name_of(ENTRY)))
+            Err(format!("There was no {}", key.name_of(ENTRY)).into())
         }
         (_, Some(_)) => {
-            Err(format!("{} had been deleted, and its entry was still there", key.name))
+            Err(format!("{} had been deleted, and its entry was still there", key.name).into())
         }
         (pool, None) => pool.map_or(Ok(()), rivals::is_let_go),
     }
@@ -92,11 +92,11 @@ async fn run(lab: &Lab) -> Outcome {
     lab.scene("Three Pools get their Pods");
     let [first, second, third] = &[add(lab).await?, add(lab).await?, add(lab).await?];
     let started = lab.start_probe().await?;
-    lab.rehearse(started, POOL_WRONG, async || is_right(lab, first).await).await?;
+    lab.measure_reaction_time(started, POOL_WRONG, async || is_right(lab, first).await).await?;
     for pool in [second, third] {
         lab.eventually_after(RETRY, POOL_WRONG, async || is_right(lab, pool).await).await?;
     }
-    lab.lull().await;
+    lab.wait_until_idle().await;
 
     lab.scene("A Pool is deleted in the foreground");
     let held = delete(lab, first, "in the foreground", DeleteParams::foreground()).await?;
@@ -107,7 +107,7 @@ async fn run(lab: &Lab) -> Outcome {
     let orphans: Vec<String> = pods(lab, second).await?.iter().map(Pod::name_any).collect();
     lab.never_write::<Pod>(ORPHAN_HARMED, move |write| {
         (orphans.contains(&write.name) && write.effect != Effect::Nothing)
-            .then(|| format!("At {{at}} your probe {} {}.", write.did(), write.name))
+            .then(|| format!("At {{at}} your probe {} {}.", write.past_tense_verb(), write.name))
     });
     let held = delete(lab, second, "orphaning its Pods", DeleteParams::orphan()).await?;
     collector_has(lab, second, "orphaned its Pods", |pods| {
@@ -124,7 +124,7 @@ async fn run(lab: &Lab) -> Outcome {
     .await?;
     lab.delete::<Pod>(&slow).await?;
     lab.eventually_after(RETRY, POD_NOT_REPLACED, async || is_right(lab, third).await).await?;
-    lab.lull().await;
+    lab.wait_until_idle().await;
 
     lab.scene("A Pool is deleted in the background, and then loses a Pod");
     let held = delete(lab, third, "in the background", DeleteParams::background()).await?;
@@ -139,7 +139,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.delete::<Pool>(&late.name_any()).await?;
     make_nothing_for(lab, &late);
     lab.never_event(FINALIZER_TOO_LATE, |what| match what {
-        What::Reply(it) if it.message.contains("no new finalizers") => Some(
+        EventKind::Reply(it) if it.message.contains("no new finalizers") => Some(
             "At {at} the server refused your finalizer, because the Pool was being deleted."
                 .to_owned(),
         ),
@@ -147,13 +147,13 @@ async fn run(lab: &Lab) -> Outcome {
     });
     lab.start_probe().await?;
     lab.watching::<Pool>().await?;
-    lab.give_it_time_to_err().await?;
+    lab.wait_hold_time().await?;
     SWEEP.play(lab).await
 }
 
 /// Somebody else's finalizer keeps it for as long as the drill likes.
 async fn add(lab: &Lab) -> Outcome<Pool> {
-    let mut pool = Pool::new(&lab.name("p"), PoolSpec { replicas: 2 });
+    let mut pool = Pool::new(&lab.random_name("p"), PoolSpec { replicas: 2 });
     pool.finalizers_mut().push(BACKUP.into());
     lab.create(pool).await
 }
@@ -172,13 +172,16 @@ async fn has_entry(lab: &Lab, pool: &Pool) -> Outcome<bool> {
 async fn is_right(lab: &Lab, pool: &Pool) -> Outcome<Progress> {
     let (name, owned) =
         (pool.name_any(), pods(lab, pool).await?.iter().filter(|it| pool.owns(it)).count());
-    let entry = unless(has_entry(lab, pool).await?, format!("{name} had no entry"))?;
+    let entry = done_or(
+        has_entry(lab, pool).await?,
+        Mismatch::about(&name, format!("{name} had no entry")),
+    )?;
     Ok(has_field(&name, "the number of its Pods", owned, pool.spec.replicas).and(entry))
 }
 
 fn make_nothing_for(lab: &Lab, pool: &Pool) {
     let name = pool.name_any();
-    lab.forbid(Never::write(MADE_FOR_A_LEAVING_OWNER, move |write| {
+    lab.enforce(Invariant::on_writes(MADE_FOR_A_LEAVING_OWNER, move |write| {
         let is_for_it = write.name.starts_with(&name)
             || write.after.as_ref()?["metadata"]["labels"][PODS] == name;
         (write.effect == Effect::Created && is_for_it).then(|| {
@@ -196,15 +199,14 @@ async fn delete<'a>(
     pool: &Pool,
     how: &str,
     params: DeleteParams,
-) -> Outcome<Fault<'a>> {
+) -> Outcome<InjectedFault<'a>> {
     let (name, held) = (pool.name_any(), lab.hold_watch::<Pod>());
     make_nothing_for(lab, pool);
-    let deleted = lab.now();
-    lab.all::<Pool>().saying(how).delete_with(&name, &params).await?;
-    let is_told =
-        |what: &What| matches!(what, What::Delivered { name: about, .. } if *about == name);
+    let deleted = lab.next_event_id();
+    lab.all::<Pool>().with_caption(how).delete_with(&name, &params).await?;
+    let is_told = |what: &EventKind| matches!(what, EventKind::Delivered { name: about, .. } if *about == name);
     chances::wait_for(lab, || lab.find(deleted, is_told).is_some()).await?;
-    lab.lull().await;
+    lab.wait_until_idle().await;
     Ok(held)
 }
 
@@ -216,26 +218,26 @@ async fn collector_has(
 ) -> Outcome {
     let complaint = format!("The collector had not {done}");
     lab.eventually_after(TIME_TO_COLLECT, POOL_WRONG, async || {
-        unless(is_done(&pods(lab, pool).await?), &complaint)
+        done_or(is_done(&pods(lab, pool).await?), &complaint)
     })
     .await?;
-    lab.say(format!("sees that the collector has {done}"));
+    lab.note(format!("sees that the collector has {done}"));
     Ok(())
 }
 
-async fn is_let_go(lab: &Lab, pool: &Pool, held: Fault<'_>) -> Outcome {
+async fn is_let_go(lab: &Lab, pool: &Pool, held: InjectedFault<'_>) -> Outcome {
     let name = pool.name_any();
     held.release();
-    lab.give_it_time_to_err().await?;
+    lab.wait_hold_time().await?;
     lab.eventually_after(RETRY, NOT_LET_GO, async || {
         let mut finalizers =
             lab.get::<Pool>(&name).await?.map(|it| it.finalizers().to_vec()).unwrap_or_default();
         finalizers.retain(|it| ![BACKUP, "foregroundDeletion", "orphan"].contains(&it.as_str()));
-        let entry = unless(
+        let entry = done_or(
             !has_entry(lab, pool).await?,
             format!("{name} had been deleted, and still had its entry"),
         )?;
-        Ok(entry.and(unless(
+        Ok(entry.and(done_or(
             finalizers.is_empty(),
             format!("{name} was still held by {}", some_of(&finalizers)),
         )?))

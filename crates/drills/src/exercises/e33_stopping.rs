@@ -71,7 +71,8 @@ async fn run(lab: &Lab) -> Outcome {
     let mirror = lab.create(mirrors::new_mirror(lab, &source)).await?;
     lab.set_timer("LAB_GRACE_MS", AMPLE_GRACE);
     let started = leaders::start(lab, A).await?;
-    lab.rehearse(started, NOT_COPIED, async || is_copied(lab, &mirror, &source).await).await?;
+    lab.measure_reaction_time(started, NOT_COPIED, async || is_copied(lab, &mirror, &source).await)
+        .await?;
     lab.set_timer("LAB_GRACE_MS", SHORT_GRACE);
     leaders::start(lab, B).await?;
 
@@ -80,17 +81,17 @@ async fn run(lab: &Lab) -> Outcome {
     lab.scene("A standby is told to stop");
     let kept = keep_the_lease(lab, B, "which was still leading");
     leaders::start(lab, C).await?;
-    lab.lull().await;
+    lab.wait_until_idle().await;
     lab.terminate(C);
     exits(lab, C, SHORT_GRACE).await?;
-    kept.into_iter().for_each(|ban| lab.allow(ban));
+    kept.into_iter().for_each(|ban| lab.stop_enforcing(ban));
 
     lab.scene("The leader is told to stop, and its write never returns");
     let _parked = park_a_write(lab, B, &mirror).await?;
     let kept = keep_the_lease(lab, B, "whose write was still on its way");
     lab.terminate(B);
     exits(lab, B, SHORT_GRACE).await?;
-    kept.into_iter().for_each(|ban| lab.allow(ban));
+    kept.into_iter().for_each(|ban| lab.stop_enforcing(ban));
 
     wrong_clocks(lab).await
 }
@@ -100,7 +101,7 @@ async fn hand_over(lab: &Lab, mirror: &Mirror, source: &ConfigMap) -> Outcome {
     let gate = park_a_write(lab, A, mirror).await?;
     let kept = keep_the_lease(lab, A, "whose write was still on its way");
     let told = lab.terminate(A);
-    lab.give_it_time_to_err().await?;
+    lab.wait_hold_time().await?;
     let newcomer = lab.create(mirrors::new_mirror(lab, source)).await?;
     let copy = newcomer.copy_name();
     lab.never_write::<ConfigMap>(TOOK_NEW_WORK, move |write| {
@@ -111,7 +112,7 @@ async fn hand_over(lab: &Lab, mirror: &Mirror, source: &ConfigMap) -> Outcome {
     stays(lab, told).await?;
     lab.let_time_pass(LEASE + RENEW_EVERY).await?;
     stays(lab, told).await?;
-    kept.into_iter().for_each(|ban| lab.allow(ban));
+    kept.into_iter().for_each(|ban| lab.stop_enforcing(ban));
 
     let released = gate.release();
     lab.eventually_after(LEASE, NOT_HANDED_OVER, async || leaders::leads(lab, B).await).await?;
@@ -120,8 +121,8 @@ async fn hand_over(lab: &Lab, mirror: &Mirror, source: &ConfigMap) -> Outcome {
         .into_iter()
         .find(|write| write.who == B)
         .map_or(released, |it| it.request);
-    if lab.own_time(released, taken) > LEASE - RENEW_EVERY * 2 {
-        lab.blame_stall_since(released)?;
+    if lab.time_excluding_server(released, taken) > LEASE - RENEW_EVERY * 2 {
+        lab.ensure_no_stall_since(released)?;
         let message = format!(
             "{B} took over {} after the last write of {A}, as if {A} had crashed.",
             text::ms(lab.between(released, taken))
@@ -135,7 +136,7 @@ async fn hand_over(lab: &Lab, mirror: &Mirror, source: &ConfigMap) -> Outcome {
 /// Fails if A has exited, unless it has broken another rule first.
 async fn stays(lab: &Lab, told: EventId) -> Outcome {
     // A leader may rightly give up on a Lease that a stall kept it from renewing.
-    lab.blame_stall_since(told)?;
+    lab.ensure_no_stall_since(told)?;
     match lab.has_exited(A) {
         true => Err(lab.fail(
             LEFT_IN_MID_WRITE,
@@ -146,8 +147,12 @@ async fn stays(lab: &Lab, told: EventId) -> Outcome {
     }
 }
 
-async fn park_a_write<'a>(lab: &'a Lab, leader: &str, mirror: &Mirror) -> Outcome<Fault<'a>> {
-    lab.lull().await;
+async fn park_a_write<'a>(
+    lab: &'a Lab,
+    leader: &str,
+    mirror: &Mirror,
+) -> Outcome<InjectedFault<'a>> {
+    lab.wait_until_idle().await;
     let gate = lab.gate(copy_writes(leader, mirror), "a write to the copy");
     leaders::point_at(lab, mirror, &mirrors::add_source(lab).await?).await?;
     gate.fired().await?;
@@ -155,7 +160,7 @@ async fn park_a_write<'a>(lab: &'a Lab, leader: &str, mirror: &Mirror) -> Outcom
 }
 
 /// Forbids the Lease to pass from `leader`, by its own doing or by another's.
-fn keep_the_lease(lab: &Lab, leader: &'static str, why: &'static str) -> [Ban; 2] {
+fn keep_the_lease(lab: &Lab, leader: &'static str, why: &'static str) -> [InvariantId; 2] {
     let ends_its_term = move |write: &Write<Lease>| {
         let holds =
             |lease: &Option<Lease>| lease.as_ref().and_then(holder).is_some_and(|it| it == leader);
@@ -176,7 +181,7 @@ fn keep_the_lease(lab: &Lab, leader: &'static str, why: &'static str) -> [Ban; 2
 
 async fn exits(lab: &Lab, who: &str, grace: Duration) -> Outcome {
     let complaint = format!("{who} had been told to stop, and was still running");
-    lab.eventually_after(grace, OVERSTAYED, async || unless(lab.has_exited(who), &complaint))
+    lab.eventually_after(grace, OVERSTAYED, async || done_or(lab.has_exited(who), &complaint))
         .await?;
     lab.kill_replica(who).await
 }
@@ -200,14 +205,14 @@ async fn wrong_clocks(lab: &Lab) -> Outcome {
             .then(|| format!("At {{at}} {} took the Lease.", write.who))
     });
     let started = leaders::start(lab, D).await?;
-    lab.lull().await;
+    lab.wait_until_idle().await;
     // For longer than its duration, so that timing it from the first reading is not enough either.
     while lab.since(started) < LEASE + RENEW_EVERY * 2 {
         renew("renews, an hour ago", -1).await?;
         lab.let_time_pass(RENEW_EVERY).await?;
     }
-    lab.blame_stall_since(started)?;
-    lab.allow(alive);
+    lab.ensure_no_stall_since(started)?;
+    lab.stop_enforcing(alive);
 
     lab.scene("The leader's clock jumps ahead, and the leader dies");
     renew("renews, in an hour", 1).await?;

@@ -12,7 +12,7 @@ use crate::{
 
 pub const DRILL: Drill = Drill {
     exercise: 35,
-    topology: Topology::One,
+    topology: Topology::Single,
     grants: &[Grant::within_namespace("lab.example", "tenants")],
     marks: &[],
     script: |lab| Box::pin(run(lab)),
@@ -87,7 +87,7 @@ const SWEEP: Sweep = Sweep {
 
 async fn run(lab: &Lab) -> Outcome {
     lab.set_timer("LAB_RETRY_MS", RETRY);
-    lab.gloss_writes(|write| {
+    lab.caption_writes(|write| {
         let spec = write
             .after
             .as_ref()
@@ -97,7 +97,8 @@ async fn run(lab: &Lab) -> Outcome {
     });
 
     lab.scene("A Tenant has only the fields that the probe knows");
-    let (name, tenants) = (lab.name("t"), lab.objects(lab::Kind::v1("lab.example", "tenants")));
+    let (name, tenants) =
+        (lab.random_name("t"), lab.objects(lab::ResourceType::v1("lab.example", "tenants")));
     let tenant = json!({ "apiVersion": "lab.example/v1", "kind": "Tenant", "metadata": { "name": name }, "spec": { "plan": "small" } });
     tenants.create(tenant).await?;
     let has_quota = async || {
@@ -108,7 +109,7 @@ async fn run(lab: &Lab) -> Outcome {
             10,
         ))
     };
-    let steady = lab.forbid(Never::write(FIELD_GIVEN_UP, |write| {
+    let steady = lab.enforce(Invariant::on_writes(FIELD_GIVEN_UP, |write| {
         let change = Change {
             resource: &write.resource,
             name: &write.name,
@@ -117,10 +118,10 @@ async fn run(lab: &Lab) -> Outcome {
         };
         Some(format!("At {{at}} your probe {}.", has_given_up(&change)?))
     }));
-    lab.rehearse(lab.start_probe().await?, TENANT_WRONG, has_quota).await?;
-    lab.lull().await;
-    lab.judge_so_far().await?;
-    lab.allow(steady);
+    lab.measure_reaction_time(lab.start_probe().await?, TENANT_WRONG, has_quota).await?;
+    lab.wait_until_idle().await;
+    lab.check_invariants().await?;
+    lab.stop_enforcing(steady);
 
     SWEEP.tell(lab, "A newer client uses a newer field", RETAINED).await?;
     SWEEP.tell(lab, "Someone else sets the quota", SPECIAL).await?;

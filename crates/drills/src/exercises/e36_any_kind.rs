@@ -7,17 +7,18 @@ use k8s_openapi::api::{
     networking::v1::{IngressClass, IngressClassSpec},
 };
 use kube::ResourceExt;
-use lab::Kind;
+use lab::ResourceType;
 use probe::kinds::{COPIES, TypeConfig, TypeConfigSpec};
-use proxy::{Action, Recipe, Refusal};
-use trace::{HOST, What};
+use proxy::{Action, FaultRule, Refusal};
+use trace::{EventKind, HOST};
 
 use crate::{
     story::*,
     subjects::fleets::{BOTH, EAST},
 };
 
-const CLASSES: Grant = Grant::to(Kind::v1("networking.k8s.io", "ingressclasses").cluster_wide());
+const CLASSES: Grant =
+    Grant::to(ResourceType::v1("networking.k8s.io", "ingressclasses").cluster_wide());
 
 pub const DRILL: Drill = Drill {
     exercise: 36,
@@ -29,7 +30,7 @@ pub const DRILL: Drill = Drill {
         Grant::CONFIG_MAPS,
         Grant::CONFIG_MAPS.in_members(),
         CLASSES,
-        CLASSES.to_write().in_members(),
+        CLASSES.writable().in_members(),
     ],
     marks: &["METRICS"],
     script: |lab| Box::pin(run(lab)),
@@ -43,7 +44,7 @@ const PRUNED_BEFORE_SYNC: Rule = Rule::new(
     "pruned-before-sync",
     "Your process had been up for a while, and that kind's list had not returned. What did its store hold at {at}?",
 )
-.if_many("In all it deleted {n} copies that were wanted.");
+.when_repeated("In all it deleted {n} copies that were wanted.");
 const HELD_UP: Rule = Rule::new(
     "held-up",
     "Only the list of another kind was being held. What waits for that, and what waits behind it?",
@@ -68,14 +69,14 @@ const METRICS_WRONG: Rule = Rule::new(
 const PERIOD: Duration = Duration::from_millis(500);
 
 async fn run(lab: &Lab) -> Outcome {
-    lab.set("LAB_SELECTOR", format!("{RUN_LABEL}={}", lab.namespace()));
+    lab.set_env("LAB_SELECTOR", format!("{RUN_LABEL}={}", lab.namespace()));
     lab.set_timer("LAB_SYNC_EVERY_MS", PERIOD);
     // Objects with no namespace are shared with other runs, so each name ends with this run's.
     let ending = lab.namespace().trim_start_matches("lab").to_owned();
-    let class = || new_class(&format!("{}{ending}", lab.name("class")));
+    let class = || new_class(&format!("{}{ending}", lab.random_name("class")));
     let (others, ending_too) = (requests_for::<IngressClass>().writes(), ending.clone());
     let refusal = Refusal::new(403, "Forbidden", "that object is no part of this run");
-    _ = lab.inject(Recipe::new(
+    _ = lab.inject(FaultRule::new(
         Action::Fail(refusal),
         others.and(move |it| !it.name.ends_with(&ending_too)),
     ));
@@ -85,9 +86,9 @@ async fn run(lab: &Lab) -> Outcome {
         lab.join(member).await?;
     }
     configure::<ConfigMap>(lab).await?;
-    let note = write_note(lab, &lab.name("note")).await?;
+    let note = write_note(lab, &lab.random_name("note")).await?;
     let started = lab.start_probe().await?;
-    lab.rehearse(started, NOT_COPIED, async || is_copied(lab, &note).await).await?;
+    lab.measure_reaction_time(started, NOT_COPIED, async || is_copied(lab, &note).await).await?;
 
     lab.scene("A second kind is added, and its list is slow");
     let (kept, stray) = (lab.create(class()).await?, class());
@@ -118,7 +119,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.delete::<IngressClass>(&fresh.name_any()).await?;
     lab.let_time_pass(PERIOD + lab.hold_time()).await?;
     reports(lab, &["configmaps=1"]).await?;
-    lab.allow(idle);
+    lab.stop_enforcing(idle);
 
     lab.scene("It is added, and taken away before its list is in");
     let list = hold_the_list(lab).await?;
@@ -126,8 +127,8 @@ async fn run(lab: &Lab) -> Outcome {
     reports(lab, &["configmaps=1"]).await?;
     let idle = leave_alone(lab);
     list.release();
-    lab.give_it_time_to_err().await?;
-    lab.allow(idle);
+    lab.wait_hold_time().await?;
+    lab.stop_enforcing(idle);
 
     lab.scene("It is added again. One list is refused, and the next is slow");
     let lists = requests_for::<IngressClass>().on(HOST).lists();
@@ -136,15 +137,15 @@ async fn run(lab: &Lab) -> Outcome {
     lab.eventually_after(PERIOD, STRAY_KEPT, async || is_nowhere(lab, &fresh).await).await?;
 
     lab.scene("The last object of that kind is deleted");
-    lab.allow(wanted);
+    lab.stop_enforcing(wanted);
     lab.delete::<IngressClass>(&kept.name_any()).await?;
     lab.eventually_after(PERIOD, STRAY_KEPT, async || is_nowhere(lab, &kept).await).await
 }
 
-fn leave_alone(lab: &Lab) -> Ban {
+fn leave_alone(lab: &Lab) -> InvariantId {
     let requests = requests_for::<IngressClass>();
     lab.never_event(WORKED_FOR_THE_GONE, move |what| match what {
-        What::Request(it) if requests.matches(it) => {
+        EventKind::Request(it) if requests.matches(it) => {
             Some(format!("At {{at}} your probe sent a {} of ingressclasses.", it.verb))
         }
         _ => None,
@@ -152,12 +153,13 @@ fn leave_alone(lab: &Lab) -> Ban {
 }
 
 /// Configures IngressClasses, and waits until their list is held.
-async fn hold_the_list(lab: &Lab) -> Outcome<Fault<'_>> {
-    let list =
-        lab.hold_list_in::<IngressClass>(HOST).lifted_as("releases the list of ingressclasses");
+async fn hold_the_list(lab: &Lab) -> Outcome<InjectedFault<'_>> {
+    let list = lab
+        .hold_list_in::<IngressClass>(HOST)
+        .with_release_note("releases the list of ingressclasses");
     configure::<IngressClass>(lab).await?;
     let complaint = "Your probe had not listed the host's ingressclasses";
-    let is_held = async || unless(!list.hits().is_empty(), complaint);
+    let is_held = async || done_or(!list.hits().is_empty(), complaint);
     lab.eventually_after(outages::TWO_PAUSES, NOT_COPIED, is_held).await?;
     Ok(list)
 }
@@ -176,18 +178,18 @@ async fn add_slowly(lab: &Lab, note: &ConfigMap) -> Outcome {
 async fn take_away(lab: &Lab) -> Outcome {
     lab.delete::<TypeConfig>("ingressclasses").await?;
     let is_closed = async || {
-        unless(
+        done_or(
             lab.open_watches::<IngressClass>().is_empty(),
             "Your probe still had a watch open on ingressclasses",
         )
     };
     lab.eventually(WATCH_LEFT_OPEN, is_closed).await?;
     // A pass that had begun may finish.
-    lab.give_it_time_to_err().await
+    lab.wait_hold_time().await
 }
 
 async fn configure<K: Subject>(lab: &Lab) -> Outcome {
-    let Kind { group, version, plural, namespaced } = kind_of::<K>();
+    let ResourceType { group, version, plural, namespaced } = kind_of::<K>();
     let spec = TypeConfigSpec {
         group: group.into(),
         version: version.into(),
@@ -204,7 +206,7 @@ fn new_class(name: &str) -> IngressClass {
 }
 
 async fn write_note(lab: &Lab, name: &str) -> Outcome<ConfigMap> {
-    let data = Some([("value".to_owned(), lab.name("v"))].into());
+    let data = Some([("value".to_owned(), lab.random_name("v"))].into());
     lab.create(ConfigMap {
         metadata: meta(name, &[(RUN_LABEL, lab.namespace())]),
         data,
@@ -217,7 +219,7 @@ async fn is_copied<K: Subject>(lab: &Lab, source: &K) -> Outcome<Progress> {
     let (name, wanted) = (source.name_any(), serde_json::to_value(source)?);
     for member in BOTH {
         let Some(copy) = lab.member(member).all::<K>().get(&name).await? else {
-            return unless(false, format!("There was no {name} in {member}"));
+            return done_or(false, format!("There was no {name} in {member}"));
         };
         if let Err(complaint) =
             has_data(&format!("{name} in {member}"), &copy["data"], &wanted["data"])
@@ -232,7 +234,7 @@ async fn is_nowhere(lab: &Lab, class: &IngressClass) -> Outcome<Progress> {
     let name = class.name_any();
     for member in BOTH {
         if lab.member(member).all::<IngressClass>().get(&name).await?.is_some() {
-            return unless(false, format!("{member} still had {name}, which the host had not"));
+            return done_or(false, format!("{member} still had {name}, which the host had not"));
         }
     }
     Ok(Ok(()))
@@ -240,17 +242,17 @@ async fn is_nowhere(lab: &Lab, class: &IngressClass) -> Outcome<Progress> {
 
 /// Asks until the answer has just these fields.
 async fn reports(lab: &Lab, wanted: &[&str]) -> Outcome {
-    let mut asked = lab.ask("METRICS");
+    let mut asked = lab.send_input("METRICS");
     lab.eventually_after(PERIOD, METRICS_WRONG, async || {
         let Some((_, mut mark)) = lab.marks(0, "METRICS").pop() else {
-            return unless(false, "Your probe had not answered METRICS");
+            return done_or(false, "Your probe had not answered METRICS");
         };
         mark.fields.sort();
         let is_fresh = !lab.marks(asked, "METRICS").is_empty();
         if is_fresh && mark.fields != wanted && lab.since(asked) > PERIOD / 2 {
-            asked = lab.ask("METRICS");
+            asked = lab.send_input("METRICS");
         }
-        unless(
+        done_or(
             is_fresh && mark.fields == wanted,
             format!(
                 "Your probe's metrics said {:?}, and not {:?}",

@@ -17,7 +17,7 @@ use crate::{
 
 pub const DRILL: Drill = Drill {
     exercise: 37,
-    topology: Topology::One,
+    topology: Topology::Single,
     grants: &[Grant::CONFIG_MAPS, Grant::within_namespace("lab.example", "devices")],
     marks: &[],
     script: |lab| Box::pin(week::play(lab, DAYS, prepare)),
@@ -38,8 +38,8 @@ const WRONG: Rule = symptom("inventory-wrong");
 fn prepare(lab: &Lab) {
     lab.set_timer("LAB_RETRY_MIN_MS", RETRY_MIN);
     lab.set_timer("LAB_RETRY_MAX_MS", RETRY_MAX);
-    lab.set("LAB_SAVE_EVERY_MS", 50);
-    lab.set("LAB_PAGE_SIZE", 3);
+    lab.set_env("LAB_SAVE_EVERY_MS", 50);
+    lab.set_env("LAB_PAGE_SIZE", 3);
     lab.gloss::<ConfigMap>(|write| {
         Some(trace::text::count(write.after.as_ref()?.data.as_ref()?.len(), "lines"))
     });
@@ -47,7 +47,7 @@ fn prepare(lab: &Lab) {
 
 async fn monday(lab: &Lab) -> Outcome {
     let devices = morning(lab).await?;
-    rack(lab, &lab.name("d")).await?;
+    rack(lab, &lab.random_name("d")).await?;
     lab.delete::<Device>(&devices[1]).await?;
     comes_right(lab, WRONG).await?;
     week::rests(lab).await
@@ -59,7 +59,7 @@ async fn tuesday(lab: &Lab) -> Outcome {
     lab.kill_probe().await?;
     lab.delete::<Device>(&devices[1]).await?;
     lab.forget_history::<Device>().await?;
-    lab.say("compacts the server's history");
+    lab.note("compacts the server's history");
     lab.budget(NEEDLESS, requests_for::<Device>().lists(), 2, "lists of Devices");
     lab.start_probe().await?;
     comes_right(lab, WRONG).await?;
@@ -110,7 +110,7 @@ async fn friday(lab: &Lab) -> Outcome {
 
 async fn saturday(lab: &Lab) -> Outcome {
     let (lifetime, margin) = (Duration::from_secs(1), Duration::from_millis(500));
-    lab.set("LAB_WATCH_SECONDS", lifetime.as_secs());
+    lab.set_env("LAB_WATCH_SECONDS", lifetime.as_secs());
     lab.set_timer("LAB_MARGIN_MS", margin);
     let devices = morning(lab).await?;
     lab.silence_watch::<Device>().await?;
@@ -143,7 +143,7 @@ async fn morning(lab: &Lab) -> Outcome<Vec<String>> {
         rack(lab, name).await?;
     }
     let started = lab.start_probe().await?;
-    lab.rehearse(started, WRONG, async || is_right(lab).await).await?;
+    lab.measure_reaction_time(started, WRONG, async || is_right(lab).await).await?;
     lab.watching::<Device>().await?;
     relocate(lab, &names[0]).await?;
     comes_right(lab, WRONG).await?;
@@ -154,13 +154,16 @@ async fn morning(lab: &Lab) -> Outcome<Vec<String>> {
 }
 
 async fn rack(lab: &Lab, name: &str) -> Outcome {
-    let spec = DeviceSpec { rack: lab.name("rack"), watts: lab.number(200..=900).try_into()? };
+    let spec = DeviceSpec {
+        rack: lab.random_name("rack"),
+        watts: lab.random_number(200..=900).try_into()?,
+    };
     lab.protect([&lab.create(Device::new(name, spec)).await?]);
     Ok(())
 }
 
 async fn relocate(lab: &Lab, name: &str) -> Outcome {
-    let rack = lab.name("rack");
+    let rack = lab.random_name("rack");
     lab.edit_saying(name, &rack, |it: &mut Device| it.spec.rack = rack.clone()).await.map(drop)
 }
 
@@ -170,7 +173,7 @@ async fn comes_right(lab: &Lab, rule: Rule) -> Outcome {
 
 async fn is_right(lab: &Lab) -> Outcome<Progress> {
     let Some(inventory) = lab.get::<ConfigMap>(INVENTORY).await? else {
-        return unless(false, "There was no inventory");
+        return done_or(false, "There was no inventory");
     };
     let devices = lab.list::<Device>("").await?;
     let wanted: BTreeMap<_, _> = devices.iter().map(|it| (it.name_any(), it.line())).collect();

@@ -7,7 +7,7 @@ use probe::{
     cases::{PUBLIC, Route, RouteSpec, VHOSTS},
 };
 use serde_json::json;
-use trace::What;
+use trace::EventKind;
 
 use crate::{
     story::*,
@@ -19,7 +19,7 @@ use crate::{
 
 pub const DRILL: Drill = Drill {
     exercise: 38,
-    topology: Topology::One,
+    topology: Topology::Single,
     grants: &[
         Grant::CONFIG_MAPS,
         backends::GRANT,
@@ -41,7 +41,7 @@ const DAYS: &[lab::Script] = &[
 const WRONG: Rule = symptom("vhost-wrong");
 
 fn prepare(lab: &Lab) {
-    lab.set("LAB_RETRY_MS", 100);
+    lab.set_env("LAB_RETRY_MS", 100);
     lab.gloss::<ConfigMap>(|write| {
         let data = write.after.as_ref()?.data.as_ref()?;
         Some(format!("{} to {}", data.get("host")?, data.get("upstream")?))
@@ -80,7 +80,7 @@ async fn tuesday(lab: &Lab) -> Outcome {
     chances::wait_for(lab, || watches_since(started)).await?;
     let expired = lab.expire_watch::<Route>(lab.hold_watch::<Route>()).await?;
     chances::wait_for(lab, || watches_since(expired)).await?;
-    list.outlast().await?;
+    list.hold_then_release().await?;
     comes_right(lab, WRONG).await
 }
 
@@ -99,10 +99,11 @@ async fn thursday(lab: &Lab) -> Outcome {
     let reply = lab.hold_reply(requests_for::<ConfigMap>().writes().named(&vhost), 0, "a write");
     rename(lab, &route).await?;
     let write = reply.fired().await?;
-    let is_echo = |what: &What| matches!(what, What::Delivered { name, .. } if *name == vhost);
+    let is_echo =
+        |what: &EventKind| matches!(what, EventKind::Delivered { name, .. } if *name == vhost);
     chances::wait_for(lab, || lab.find(write, is_echo).is_some()).await?;
     lab.delivered(&rename(lab, &route).await?).await?;
-    reply.outlast().await?;
+    reply.hold_then_release().await?;
     comes_right(lab, symptom("old-host")).await
 }
 
@@ -115,10 +116,10 @@ async fn friday(lab: &Lab) -> Outcome {
 
 async fn saturday(lab: &Lab) -> Outcome {
     let [(route, _), _] = morning(lab).await?;
-    let labels = [("team".to_owned(), lab.name("team"))];
+    let labels = [("team".to_owned(), lab.random_name("team"))];
     let relabel = |vhost: &mut ConfigMap| vhost.metadata.labels = Some(labels.clone().into());
     lab.edit(&vhost_of(&route), relabel).await?;
-    lab.give_it_time_to_err().await?;
+    lab.wait_hold_time().await?;
     week::calm(lab).await?;
     rename(lab, &route).await?;
     comes_right(lab, symptom("vhost-stuck")).await
@@ -126,8 +127,8 @@ async fn saturday(lab: &Lab) -> Outcome {
 
 /// Starts the probe on two Routes, and moves a Backend. Returns each Route's name and its Backend's.
 async fn morning(lab: &Lab) -> Outcome<[(String, String); 2]> {
-    let pairs = [(); 2].map(|()| (lab.name("r"), lab.name("b")));
-    let address = |port: usize| format!("10.0.0.{}:{port}", lab.number(1..=254)).parse();
+    let pairs = [(); 2].map(|()| (lab.random_name("r"), lab.random_name("b")));
+    let address = |port: usize| format!("10.0.0.{}:{port}", lab.random_number(1..=254)).parse();
     for (route, backend) in &pairs {
         let spec = BackendSpec { address: address(80)? };
         let public = Backend { metadata: meta(backend, &[(PUBLIC, "true")]), spec };
@@ -136,7 +137,7 @@ async fn morning(lab: &Lab) -> Outcome<[(String, String); 2]> {
         lab.protect([&lab.create(Route::new(route, spec)).await?]);
     }
     let started = lab.start_probe().await?;
-    lab.rehearse(started, WRONG, async || is_right(lab).await).await?;
+    lab.measure_reaction_time(started, WRONG, async || is_right(lab).await).await?;
     week::calm(lab).await?;
     let moved = address(8080)?;
     let change = |backend: &mut Backend| backend.spec.address = moved;
@@ -147,7 +148,7 @@ async fn morning(lab: &Lab) -> Outcome<[(String, String); 2]> {
 }
 
 fn host(lab: &Lab) -> String {
-    lab.name("www") + ".example"
+    lab.random_name("www") + ".example"
 }
 
 fn vhost_of(route: &str) -> String {
@@ -169,7 +170,7 @@ async fn is_right(lab: &Lab) -> Outcome<Progress> {
     for route in lab.list::<Route>("").await? {
         let name = vhost_of(&route.name_any());
         let Some(vhost) = vhosts.extract_if(.., |it| it.name_any() == name).next() else {
-            return unless(false, format!("{} had no vhost", route.name_any()));
+            return done_or(false, format!("{} had no vhost", route.name_any()));
         };
         let backend = public.iter().find(|it| it.name_any() == route.spec.backend);
         let upstream = backend.map_or("none".into(), |it| it.spec.address.to_string());
@@ -177,9 +178,9 @@ async fn is_right(lab: &Lab) -> Outcome<Progress> {
         let label = vhost.labels().get(VHOSTS).cloned();
         let labelled = has_field(&name, "its label", label, route.name_any());
         if let Err(complaint) = has_data(&name, &json!(vhost.data), &wanted).and(labelled) {
-            return unless(false, complaint);
+            return done_or(false, complaint);
         }
     }
     let stray = vhosts.iter().find(|it| it.labels().contains_key(VHOSTS));
-    Ok(stray.map_or(Ok(()), |it| Err(format!("{} was there, with no Route", it.name_any()))))
+    Ok(stray.map_or(Ok(()), |it| Err(format!("{} was there, with no Route", it.name_any()).into())))
 }

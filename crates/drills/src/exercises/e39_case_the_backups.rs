@@ -13,7 +13,7 @@ use crate::{
 
 pub const DRILL: Drill = Drill {
     exercise: 39,
-    topology: Topology::One,
+    topology: Topology::Single,
     grants: &[Grant::CONFIG_MAPS, Grant::PODS, Grant::within_namespace("lab.example", "backups")],
     marks: &[],
     script: |lab| Box::pin(week::play(lab, DAYS, prepare)),
@@ -31,7 +31,7 @@ const DAYS: &[lab::Script] = &[
 const WRONG: Rule = symptom("backup-wrong");
 
 fn prepare(lab: &Lab) {
-    lab.set("LAB_RETRY_MS", 200);
+    lab.set_env("LAB_RETRY_MS", 200);
     lab.gloss::<Backup>(|write| write.after.as_ref()?.phase().map(Into::into));
     lab.gloss::<ConfigMap>(|write| {
         Some(trace::text::count(lines_of(write.after.as_ref()?).len(), "lines"))
@@ -40,7 +40,7 @@ fn prepare(lab: &Lab) {
 
 async fn monday(lab: &Lab) -> Outcome {
     let first = morning(lab).await?;
-    let (backup, volume) = (order(lab, 1).await?, lab.name("vol"));
+    let (backup, volume) = (order(lab, 1).await?, lab.random_name("vol"));
     runs(lab, &backup).await?;
     let change = |it: &mut Backup| it.spec.volumes = vec![volume.clone(); 2];
     runs(lab, &lab.edit_saying(&backup.name_any(), &volume, change).await?).await?;
@@ -60,8 +60,8 @@ async fn tuesday(lab: &Lab) -> Outcome {
     runs(lab, &backup).await?;
     lab.kill_probe().await?;
     lab.start_probe().await?;
-    lab.give_it_time_to_err().await?;
-    lab.judge_so_far().await?;
+    lab.wait_hold_time().await?;
+    lab.check_invariants().await?;
     finish(lab, &backup).await
 }
 
@@ -78,7 +78,7 @@ async fn wednesday(lab: &Lab) -> Outcome {
     let backup = order(lab, 1).await?;
     held.fired().await?;
     lab.touch::<Backup>(&backup.name_any()).await?;
-    held.outlast().await?;
+    held.hold_then_release().await?;
     runs(lab, &backup).await?;
     finish(lab, &backup).await
 }
@@ -91,7 +91,7 @@ async fn thursday(lab: &Lab) -> Outcome {
         Some(format!("After your write at {{at}}, the catalog lacked {lost}."))
     });
     let write = lab.gate_next(requests_for::<ConfigMap>().writes(), "a write to the catalog");
-    let (backup, theirs) = (order(lab, 1).await?, lab.name("far"));
+    let (backup, theirs) = (order(lab, 1).await?, lab.random_name("far"));
     write.fired().await?;
     let enter = |catalog: &mut ConfigMap| {
         *catalog.data.get_or_insert_default().entry(BACKUPS.into()).or_default() +=
@@ -104,8 +104,9 @@ async fn thursday(lab: &Lab) -> Outcome {
 
 async fn friday(lab: &Lab) -> Outcome {
     morning(lab).await?;
-    let write = lab.gate_next(requests_for::<Backup>().writes().part(""), "a write to the Backup");
-    let (since, name) = (lab.now(), order(lab, 1).await?.name_any());
+    let write =
+        lab.gate_next(requests_for::<Backup>().writes().subresource(""), "a write to the Backup");
+    let (since, name) = (lab.next_event_id(), order(lab, 1).await?.name_any());
     write.fired().await?;
     chances::wait_for(lab, || !lab.writes::<ConfigMap>(since).is_empty()).await?;
     lab.delete::<Backup>(&name).await?;
@@ -125,16 +126,16 @@ async fn saturday(lab: &Lab) -> Outcome {
     });
     let new = lab.create(Backup::new(&old.name_any(), old.spec.clone())).await?;
     lab.delivered(&new).await?;
-    lab.give_it_time_to_err().await?;
+    lab.wait_hold_time().await?;
     held.release();
     runs(lab, &new).await?;
-    lab.allow(never_ran);
+    lab.stop_enforcing(never_ran);
     finish(lab, &new).await
 }
 
 /// Starts the probe, and sees one Backup through.
 async fn morning(lab: &Lab) -> Outcome<Backup> {
-    let data = [(BACKUPS.to_owned(), format!("{}\n", lab.name("far")))].into();
+    let data = [(BACKUPS.to_owned(), format!("{}\n", lab.random_name("far")))].into();
     lab.create(ConfigMap {
         metadata: meta(CATALOG, &[]),
         data: Some(data),
@@ -143,14 +144,14 @@ async fn morning(lab: &Lab) -> Outcome<Backup> {
     .await?;
     let backup = order(lab, 1).await?;
     let started = lab.start_probe().await?;
-    lab.rehearse(started, WRONG, async || is_running(lab, &backup).await).await?;
+    lab.measure_reaction_time(started, WRONG, async || is_running(lab, &backup).await).await?;
     finish(lab, &backup).await?;
     Ok(backup)
 }
 
 async fn order(lab: &Lab, volumes: usize) -> Outcome<Backup> {
-    let volumes = (0..volumes).map(|_| lab.name("vol")).collect();
-    lab.create(Backup::new(&lab.name("b"), BackupSpec { volumes })).await
+    let volumes = (0..volumes).map(|_| lab.random_name("vol")).collect();
+    lab.create(Backup::new(&lab.random_name("b"), BackupSpec { volumes })).await
 }
 
 async fn runs(lab: &Lab, backup: &Backup) -> Outcome {
@@ -189,8 +190,8 @@ async fn is_running(lab: &Lab, backup: &Backup) -> Outcome<Progress> {
         args_of(pod).len() == wanted.len() && args_of(pod).iter().all(|arg| wanted.contains(arg))
     };
     let has_pod = !pods.is_empty() && pods.iter().all(saves_them);
-    Ok(unless(has_pod, format!("{name} had no Pod, or one that was saving other volumes"))?
-        .and(unless(is_entered(lab, &name).await?, format!("The catalog lacked {name}"))?)
+    Ok(done_or(has_pod, format!("{name} had no Pod, or one that was saving other volumes"))?
+        .and(done_or(is_entered(lab, &name).await?, format!("The catalog lacked {name}"))?)
         .and(has_phase(lab, backup, "Running").await?))
 }
 
@@ -207,8 +208,8 @@ async fn has_phase(lab: &Lab, backup: &Backup, wanted: &str) -> Outcome<Progress
 async fn is_gone(lab: &Lab, name: &str) -> Outcome<Progress> {
     let has_gone = lab.get::<Backup>(name).await?.is_none();
     let complaint = format!("The catalog named {name}, which did not exist");
-    Ok(unless(has_gone, format!("{name} was still being deleted"))?
-        .and(unless(!is_entered(lab, name).await?, complaint)?))
+    Ok(done_or(has_gone, format!("{name} was still being deleted"))?
+        .and(done_or(!is_entered(lab, name).await?, complaint)?))
 }
 
 async fn is_entered(lab: &Lab, name: &str) -> Outcome<bool> {

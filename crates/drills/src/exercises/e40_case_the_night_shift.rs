@@ -17,7 +17,7 @@ use crate::{
 
 pub const DRILL: Drill = Drill {
     exercise: 40,
-    topology: Topology::One,
+    topology: Topology::Single,
     grants: &[
         Grant::within_namespace("lab.example", "curfews"),
         Grant::within_namespace("lab.example", "pools"),
@@ -40,7 +40,7 @@ const WRONG: Rule = symptom("curfew-wrong");
 
 fn prepare(lab: &Lab) {
     lab.set_timer("LAB_RETRY_MIN_MS", RETRY_MIN);
-    lab.set("LAB_RETRY_MAX_MS", 5000);
+    lab.set_env("LAB_RETRY_MAX_MS", 5000);
     lab.gloss::<Curfew>(|write| Some(write.after.as_ref()?.status.as_ref()?.phase.clone()));
     lab.gloss::<Pool>(|write| {
         Some(trace::text::count(write.after.as_ref()?.spec.replicas.into(), "replicas"))
@@ -77,7 +77,7 @@ async fn wednesday(lab: &Lab) -> Outcome {
     });
     let list = lab.hold_list::<Pool>();
     lab.start_probe().await?;
-    list.outlast().await?;
+    list.hold_then_release().await?;
     week::calm(lab).await?;
     team.turn(false).await?;
     team.comes_to(WRONG, team.size).await
@@ -89,7 +89,7 @@ async fn thursday(lab: &Lab) -> Outcome {
     lab.short_pages::<Pool>(1);
     team.scale(team.size + 1).await?;
     lab.expire_watch::<Pool>(held).await?;
-    list.outlast().await?;
+    list.hold_then_release().await?;
     team.comes_to(symptom("ran-all-night"), 0).await
 }
 
@@ -115,13 +115,13 @@ async fn friday(lab: &Lab) -> Outcome {
 async fn saturday(lab: &Lab) -> Outcome {
     const LONGEST: Duration = Duration::from_millis(200);
     lab.set_timer("LAB_RETRY_MAX_MS", LONGEST);
-    lab.say(format!("sets LAB_RETRY_MAX_MS to {} for today", LONGEST.as_millis()));
+    lab.note(format!("sets LAB_RETRY_MAX_MS to {} for today", LONGEST.as_millis()));
     let [team, _] = evening(lab).await?;
     let outage = lab.refuse(requests_for::<Pool>().lists(), INTERNAL_ERROR, "lists of pools");
     lab.expire_watch::<Pool>(lab.hold_watch::<Pool>()).await?;
     lab.eventually_after(LONGEST * 10, symptom("stayed-away"), async || {
         let tries = outage.hits().len();
-        unless(tries > 10, format!("Your probe had tried to list the Pools only {tries} times"))
+        done_or(tries > 10, format!("Your probe had tried to list the Pools only {tries} times"))
     })
     .await?;
     outage.release();
@@ -150,7 +150,7 @@ async fn sunday(lab: &Lab) -> Outcome {
     team.turn(true).await?;
     lab.eventually(symptom("slow-to-retry"), async || {
         let tries = trace::text::count(blip.hits().len(), "attempts");
-        unless(
+        done_or(
             blip.hits().len() >= 5,
             format!("Your probe had made only {tries} to empty {}", team.pool),
         )
@@ -172,15 +172,15 @@ struct Team<'a> {
 async fn evening(lab: &Lab) -> Outcome<[Team<'_>; 2]> {
     let pools = week::names(lab, "p", 2);
     let teams = [0, 1].map(|at| {
-        let size = lab.number(2..=9) as u16;
-        Team { lab, curfew: lab.name("c"), pool: pools[at].clone(), size }
+        let size = lab.random_number(2..=9) as u16;
+        Team { lab, curfew: lab.random_name("c"), pool: pools[at].clone(), size }
     });
     for Team { curfew, pool, size, .. } in &teams {
         lab.create(Pool::new(pool, PoolSpec { replicas: *size })).await?;
         lab.create(Curfew::new(curfew, CurfewSpec { pool: pool.clone(), night: false })).await?;
     }
     let started = lab.start_probe().await?;
-    lab.rehearse(started, WRONG, async || teams[0].says("Awake").await).await?;
+    lab.measure_reaction_time(started, WRONG, async || teams[0].says("Awake").await).await?;
     for team in &teams {
         team.turn(true).await?;
     }
@@ -210,7 +210,7 @@ impl Team<'_> {
 
     async fn says(&self, phase: &str) -> Outcome<Progress> {
         let Some(curfew) = self.lab.get::<Curfew>(&self.curfew).await? else {
-            return unless(false, format!("{} had been deleted", self.curfew));
+            return done_or(false, format!("{} had been deleted", self.curfew));
         };
         let (status, generation) = (curfew.status.unwrap_or_default(), curfew.metadata.generation);
         let observed = status.observed_generation;

@@ -21,14 +21,14 @@ pub async fn wait_for(lab: &Lab, happened: impl Fn() -> bool) -> Outcome {
 /// Lets the server answer `request`, and the probe act on that answer.
 pub async fn to_react(lab: &Lab, request: EventId) -> Outcome {
     wait_for(lab, || lab.reply_to(request).is_some()).await?;
-    lab.give_it_time_to_err().await
+    lab.wait_hold_time().await
 }
 
 /// Lets the probe begin a pass over the Mirror `name` after `since`, and finish it.
 pub async fn to_reconcile(lab: &Lab, since: EventId, name: &str) -> Outcome {
     wait_for(lab, || lab.marks(since, "RECONCILE").iter().any(|(_, mark)| mark.field(0) == name))
         .await?;
-    lab.give_it_time_to_err().await
+    lab.wait_hold_time().await
 }
 
 /// Lets the probe finish all that it has begun since `since`.

@@ -1,7 +1,7 @@
 //! The faults that a drill can put in the way of the probe's requests.
 
-use lab::{Fault, Lab, Rule};
-use proxy::{Action, Filter, Recipe, Refusal};
+use lab::{InjectedFault, Lab, Rule};
+use proxy::{Action, FaultRule, Filter, Refusal};
 use trace::Verb;
 
 use super::subject::{Subject, requests_for};
@@ -32,77 +32,93 @@ pub trait Faults {
 
     /// Withholds the end of each list of `K`, be it paged, single or streaming. The server has
     /// taken its snapshot by the time that this fires.
-    fn hold_list<K: Subject>(&self) -> Fault<'_> {
+    fn hold_list<K: Subject>(&self) -> InjectedFault<'_> {
         hold_lists(self.lab(), requests_for::<K>(), &K::plural(&()))
     }
 
     /// Like [`Faults::hold_list`], for one namespace alone.
-    fn hold_list_within<K: Subject>(&self, namespace: &str) -> Fault<'_> {
+    fn hold_list_within<K: Subject>(&self, namespace: &str) -> InjectedFault<'_> {
         hold_lists(self.lab(), requests_for::<K>().within(namespace), &K::plural(&()))
     }
 
     /// From now on, a list of `K` that asks for pages gets at most `size` objects in each.
     fn short_pages<K: Subject>(&self, size: usize) {
         let lists = requests_for::<K>().verb(Verb::List);
-        _ = self.lab().inject(Recipe::new(Action::ShortPages(size), lists));
+        _ = self.lab().inject(FaultRule::new(Action::ShortPages(size), lists));
     }
 
     /// Puts `recipe` in force. A probe that never sends `what` fails.
-    fn spoil(&self, recipe: Recipe, what: &str) -> Fault<'_> {
-        self.lab().inject(recipe).or_earn(NEVER_SENT, format!("Your probe had not sent {what}"))
+    fn spoil(&self, recipe: FaultRule, what: &str) -> InjectedFault<'_> {
+        self.lab()
+            .inject(recipe)
+            .if_never_fired(NEVER_SENT, format!("Your probe had not sent {what}"))
     }
 
     /// Parks each request that matches, and forwards them on release.
-    fn gate(&self, filter: Filter, what: &str) -> Fault<'_> {
-        self.spoil(Recipe::new(Action::Gate, filter), what).lifted_as(FORWARDS)
+    fn gate(&self, filter: Filter, what: &str) -> InjectedFault<'_> {
+        self.spoil(FaultRule::new(Action::HoldRequest, filter), what).with_release_note(FORWARDS)
     }
 
     /// Parks the next request that matches. Later ones overtake it.
-    fn gate_next(&self, filter: Filter, what: &str) -> Fault<'_> {
-        self.spoil(Recipe::new(Action::Gate, filter).nth(1), what).lifted_as(FORWARDS)
+    fn gate_next(&self, filter: Filter, what: &str) -> InjectedFault<'_> {
+        self.spoil(FaultRule::new(Action::HoldRequest, filter).nth(1), what)
+            .with_release_note(FORWARDS)
     }
 
     /// Lets `skip` matching requests by, and parks the one after. A probe that never sends it earns
     /// `rule`, with `complaint`.
-    fn gate_after(&self, skip: usize, filter: Filter, rule: Rule, complaint: String) -> Fault<'_> {
-        let gate = self.lab().inject(Recipe::new(Action::Gate, filter).nth(skip + 1));
-        gate.or_earn(rule, complaint).lifted_as(FORWARDS)
+    fn gate_after(
+        &self,
+        skip: usize,
+        filter: Filter,
+        rule: Rule,
+        complaint: String,
+    ) -> InjectedFault<'_> {
+        let gate = self.lab().inject(FaultRule::new(Action::HoldRequest, filter).nth(skip + 1));
+        gate.if_never_fired(rule, complaint).with_release_note(FORWARDS)
     }
 
     /// Refuses each request that matches, without forwarding it.
-    fn refuse(&self, filter: Filter, refusal: Refusal, what: &str) -> Fault<'_> {
-        self.lab().say(format!("from now on refuses {what}"));
-        self.spoil(Recipe::new(Action::Fail(refusal), filter), what).lifted_as("stops refusing")
+    fn refuse(&self, filter: Filter, refusal: Refusal, what: &str) -> InjectedFault<'_> {
+        self.lab().note(format!("from now on refuses {what}"));
+        self.spoil(FaultRule::new(Action::Fail(refusal), filter), what)
+            .with_release_note("stops refusing")
     }
 
-    fn refuse_next(&self, filter: Filter, refusal: Refusal, what: &str) -> Fault<'_> {
+    fn refuse_next(&self, filter: Filter, refusal: Refusal, what: &str) -> InjectedFault<'_> {
         self.refuse_after(filter, 0, refusal, what)
     }
 
     /// Lets `skip` matching requests by, and refuses the one after.
-    fn refuse_after(&self, filter: Filter, skip: usize, refusal: Refusal, what: &str) -> Fault<'_> {
-        self.spoil(Recipe::new(Action::Fail(refusal), filter).nth(skip + 1), what)
+    fn refuse_after(
+        &self,
+        filter: Filter,
+        skip: usize,
+        refusal: Refusal,
+        what: &str,
+    ) -> InjectedFault<'_> {
+        self.spoil(FaultRule::new(Action::Fail(refusal), filter).nth(skip + 1), what)
     }
 
     /// Lets the next request that matches take effect, and breaks its connection unanswered.
-    fn lose_next_reply(&self, filter: Filter, what: &str) -> Fault<'_> {
+    fn lose_next_reply(&self, filter: Filter, what: &str) -> InjectedFault<'_> {
         self.lose_reply(filter, 0, what)
     }
 
     /// Like [`Faults::lose_next_reply`], after letting `skip` matching requests by.
-    fn lose_reply(&self, filter: Filter, skip: usize, what: &str) -> Fault<'_> {
-        self.spoil(Recipe::new(Action::LoseReply, filter).nth(skip + 1), what)
+    fn lose_reply(&self, filter: Filter, skip: usize, what: &str) -> InjectedFault<'_> {
+        self.spoil(FaultRule::new(Action::LoseReply, filter).nth(skip + 1), what)
     }
 
     /// Lets `skip` matching requests by, then lets one take effect and withholds its reply.
-    fn hold_reply(&self, filter: Filter, skip: usize, what: &str) -> Fault<'_> {
-        let hold = Recipe::new(Action::HoldReply, filter).nth(skip + 1);
-        self.spoil(hold, what).lifted_as("releases the reply")
+    fn hold_reply(&self, filter: Filter, skip: usize, what: &str) -> InjectedFault<'_> {
+        let hold = FaultRule::new(Action::HoldReply, filter).nth(skip + 1);
+        self.spoil(hold, what).with_release_note("releases the reply")
     }
 }
 
-fn hold_lists<'a>(lab: &'a Lab, filter: Filter, plural: &str) -> Fault<'a> {
-    lab.inject(Recipe::new(Action::HoldList, filter))
-        .or_earn(NEVER_LISTED, format!("Your probe had not listed {plural} to the end"))
-        .lifted_as(format!("releases the list of {plural}"))
+fn hold_lists<'a>(lab: &'a Lab, filter: Filter, plural: &str) -> InjectedFault<'a> {
+    lab.inject(FaultRule::new(Action::HoldList, filter))
+        .if_never_fired(NEVER_LISTED, format!("Your probe had not listed {plural} to the end"))
+        .with_release_note(format!("releases the list of {plural}"))
 }

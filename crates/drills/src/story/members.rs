@@ -3,9 +3,9 @@
 use anyhow::Result;
 use cluster::Access;
 use k8s_openapi::{ByteString, api::core::v1::Secret};
-use lab::{Fault, Lab, Outcome, Place, Rule};
+use lab::{InjectedFault, Lab, NamespaceClient, Outcome, Rule};
 use probe::fleet::{KUBECONFIG, Member, MemberSpec};
-use proxy::{Action, Filter, Outage, Recipe};
+use proxy::{Action, FaultRule, Filter, Outage};
 use serde_json::{Value, json, to_value};
 
 use super::{
@@ -29,7 +29,7 @@ fn description(name: &str, kubeconfig: &str) -> (Secret, Member) {
 
 /// Makes `member` a ready Member in the host's `default` namespace, for work by hand.
 pub async fn enrol(host: &Access, name: &str, member: &Access) -> Result<()> {
-    let place = Place::outside_a_run(host.client("default")?, "default");
+    let place = NamespaceClient::unrecorded(host.client("default")?, "default");
     let (secret, member) = description(name, &member.kubeconfig("default"));
     place.all::<Secret>().create(to_value(secret)?).await?;
     place.all::<Member>().create(to_value(member)?).await?;
@@ -59,23 +59,23 @@ pub trait Members: Faults {
     }
 
     /// Makes a member unreachable for the probe. The drill can still reach it.
-    fn cut_off(&self, name: &str, outage: Outage) -> Fault<'_> {
-        self.lab().say(match outage {
+    fn cut_off(&self, name: &str, outage: Outage) -> InjectedFault<'_> {
+        self.lab().note(match outage {
             Outage::Refusing => format!("cuts off {name}: every connection breaks"),
             Outage::Hanging => format!("cuts off {name}: every connection hangs"),
         });
         self.lab()
-            .inject(Recipe::new(Action::Unreachable(outage), Filter::all().on(name)))
-            .or_earn(NEVER_ASKED, format!("Your probe had sent nothing to {name}"))
-            .lifted_as(format!("makes {name} reachable again"))
+            .inject(FaultRule::new(Action::Unreachable(outage), Filter::all().on(name)))
+            .if_never_fired(NEVER_ASKED, format!("Your probe had sent nothing to {name}"))
+            .with_release_note(format!("makes {name} reachable again"))
     }
 
     /// Like [`Faults::hold_list`], in one member alone.
-    fn hold_list_in<K: Subject>(&self, name: &str) -> Fault<'_> {
+    fn hold_list_in<K: Subject>(&self, name: &str) -> InjectedFault<'_> {
         let plural = K::plural(&());
         self.lab()
-            .inject(Recipe::new(Action::HoldList, requests_for::<K>().on(name)))
-            .or_earn(NEVER_ASKED, format!("Your probe had not listed {plural} in {name}"))
-            .lifted_as(format!("releases the list of {plural} in {name}"))
+            .inject(FaultRule::new(Action::HoldList, requests_for::<K>().on(name)))
+            .if_never_fired(NEVER_ASKED, format!("Your probe had not listed {plural} in {name}"))
+            .with_release_note(format!("releases the list of {plural} in {name}"))
     }
 }

@@ -24,8 +24,8 @@ mod writes;
 
 pub use faults::{Faults, INTERNAL_ERROR};
 pub use lab::{
-    Ban, Fault, Grant, Lab, Never, Outcome, Place, Progress, Promise, RUN_LABEL, Rule, Stop,
-    Topology, Trial, unless,
+    Grant, InjectedFault, Invariant, InvariantId, Lab, Mismatch, NamespaceClient, Outcome,
+    Progress, RUN_LABEL, Requirement, RequirementTest, Rule, Stop, Topology, done_or,
 };
 pub use members::{Members, enrol};
 pub use objects::Typed;

@@ -1,18 +1,18 @@
 //! The drill's own reads and writes, by type. [`lab::Objects`] says what each does.
 
 use futures::{StreamExt, TryStreamExt};
-use lab::{Objects, Outcome, Place};
+use lab::{NamespaceClient, Objects, Outcome};
 use serde_json::{Value, to_value};
 
 use super::subject::{Subject, kind_of, typed};
 
-impl Typed for Place {
+impl Typed for NamespaceClient {
     fn all<K: Subject>(&self) -> Objects<'_> {
         self.objects(kind_of::<K>())
     }
 }
 
-/// A `Lab` and a member deref to a [`Place`], so they have these too.
+/// A `Lab` and a member deref to a [`NamespaceClient`], so they have these too.
 pub trait Typed {
     fn all<K: Subject>(&self) -> Objects<'_>;
 
@@ -42,7 +42,7 @@ pub trait Typed {
         words: &str,
         change: impl Fn(&mut K),
     ) -> Outcome<K> {
-        edit(self.all::<K>().saying(words), name, &change).await
+        edit(self.all::<K>().with_caption(words), name, &change).await
     }
 
     /// Like [`Typed::edit_saying`], for an object that may have gone. Says whether it was there.

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use lab::{Lab, Outcome, Progress, Rule};
-use proxy::{Action, Filter, Recipe, Refusal};
+use proxy::{Action, FaultRule, Filter, Refusal};
 use trace::{EventId, Verb};
 
 use super::faults::INTERNAL_ERROR;
@@ -26,7 +26,7 @@ pub fn start_with_refusals(lab: &Lab, cache: Filter) -> Outcome<EventId> {
 pub fn start_with(lab: &Lab, cache: Filter, refusal: Refusal) -> Outcome<EventId> {
     let watches = cache.clone().verb(Verb::Watch).and(|watch| !watch.streams_list);
     for requests in [cache.lists(), watches] {
-        _ = lab.inject(Recipe::new(Action::Fail(refusal.clone()), requests).nth(1));
+        _ = lab.inject(FaultRule::new(Action::Fail(refusal.clone()), requests).nth(1));
     }
     let started = lab.launch(PROBE)?;
     lab.allow_exit(PROBE);

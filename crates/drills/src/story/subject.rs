@@ -3,7 +3,7 @@
 use std::any::TypeId;
 
 use kube::{Resource, api::ObjectMeta, core::ClusterResourceScope};
-use lab::Kind;
+use lab::ResourceType;
 use proxy::Filter;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -30,8 +30,8 @@ pub fn meta(name: &str, labels: &[(&str, &str)]) -> ObjectMeta {
     }
 }
 
-pub fn kind_of<K: Subject>() -> Kind {
-    Kind {
+pub fn kind_of<K: Subject>() -> ResourceType {
+    ResourceType {
         group: K::group(&()),
         version: K::version(&()),
         plural: K::plural(&()),

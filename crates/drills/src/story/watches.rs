@@ -1,9 +1,9 @@
 //! The faults that a drill can put in the way of the probe's watches.
 
 use kube::ResourceExt;
-use lab::{Fault, Lab, Outcome, Rule, unless};
-use proxy::{Action, Filter, Interruption, Recipe};
-use trace::{EventId, What};
+use lab::{InjectedFault, Lab, Outcome, Rule, done_or};
+use proxy::{Action, FaultRule, Filter, Interruption};
+use trace::{EventId, EventKind};
 
 use super::{
     faults::Faults,
@@ -26,7 +26,7 @@ pub trait Watches: Faults {
         self.lab()
             .eventually(NEVER_WATCHED, async || {
                 open = self.open_watches::<K>().pop();
-                unless(open.is_some(), &complaint)
+                done_or(open.is_some(), &complaint)
             })
             .await?;
         Ok(open.unwrap_or_default())
@@ -41,28 +41,28 @@ pub trait Watches: Faults {
     /// may not have read it yet.
     async fn delivered<K: Subject>(&self, object: &K) -> Outcome {
         let wanted = (object.name_any(), object.resource_version().unwrap_or_default());
-        let is_it = |what: &What| matches!(what, What::Delivered { name, version, .. } if (name, version) == (&wanted.0, &wanted.1));
+        let is_it = |what: &EventKind| matches!(what, EventKind::Delivered { name, version, .. } if (name, version) == (&wanted.0, &wanted.1));
         let complaint = format!("No watch of your probe was sent the change to {}", wanted.0);
         self.lab()
             .eventually(NEVER_WATCHED, async || {
-                unless(self.lab().find(0, is_it).is_some(), &complaint)
+                done_or(self.lab().find(0, is_it).is_some(), &complaint)
             })
             .await
     }
 
     /// Queues the events of each watch on `K`, new watches too. It fires when it holds one back.
-    fn hold_watch<K: Subject>(&self) -> Fault<'_> {
+    fn hold_watch<K: Subject>(&self) -> InjectedFault<'_> {
         hold_watches::<K>(self.lab(), requests_for::<K>())
     }
 
     /// Like [`Watches::hold_watch`], for one namespace alone.
-    fn hold_watch_within<K: Subject>(&self, namespace: &str) -> Fault<'_> {
+    fn hold_watch_within<K: Subject>(&self, namespace: &str) -> InjectedFault<'_> {
         hold_watches::<K>(self.lab(), requests_for::<K>().within(namespace))
     }
 
     /// Ends `held` by discarding its events, and all history until now. Each watch on `K` gets
     /// a 410, and so does any that tries to resume, so only a new list shows what happened.
-    async fn expire_watch<K: Subject>(&self, held: Fault<'_>) -> Outcome<EventId> {
+    async fn expire_watch<K: Subject>(&self, held: InjectedFault<'_>) -> Outcome<EventId> {
         self.forget_history::<K>().await?;
         let event = interrupt::<K>(self.lab(), "expires", &Interruption::Expire);
         held.release_quietly();
@@ -72,7 +72,7 @@ pub trait Watches: Faults {
     /// From now on, a watch on `K` that starts in the past gets a 410. Open ones carry on.
     async fn forget_history<K: Subject>(&self) -> Outcome<u64> {
         let version = self.lab().latest_version::<K>().await?;
-        self.lab().proxy().forget_before(requests_for::<K>().on(trace::HOST), version);
+        self.lab().proxy().expire_versions_before(requests_for::<K>().on(trace::HOST), version);
         Ok(version)
     }
 
@@ -82,7 +82,7 @@ pub trait Watches: Faults {
     }
 
     /// Ends `held`, which must have fired, by breaking the connection halfway through an event.
-    fn cut_watch<K: Subject>(&self, held: Fault<'_>) -> EventId {
+    fn cut_watch<K: Subject>(&self, held: InjectedFault<'_>) -> EventId {
         let event = interrupt::<K>(self.lab(), "cuts, in mid-event,", &Interruption::CutMidEvent);
         held.release_quietly();
         event
@@ -96,10 +96,10 @@ pub trait Watches: Faults {
             .eventually(NEVER_WATCHED, async || {
                 let caught =
                     self.lab().proxy().interrupt(&requests_for::<K>(), &Interruption::Silence);
-                unless(!caught.is_empty(), format!("Your probe had no watch open on {plural}"))
+                done_or(!caught.is_empty(), format!("Your probe had no watch open on {plural}"))
             })
             .await?;
-        Ok(self.lab().say(format!("silences the watch on {plural}")))
+        Ok(self.lab().note(format!("silences the watch on {plural}")))
     }
 
     /// Sends a bookmark on each watch on `K` that takes them, and says whether there was one.
@@ -110,19 +110,19 @@ pub trait Watches: Faults {
     }
 }
 
-fn hold_watches<K: Subject>(lab: &Lab, filter: Filter) -> Fault<'_> {
+fn hold_watches<K: Subject>(lab: &Lab, filter: Filter) -> InjectedFault<'_> {
     let plural = K::plural(&());
-    lab.say(format!("holds the watch on {plural}"));
-    lab.inject(Recipe::new(Action::HoldWatch, filter))
-        .or_earn(
+    lab.note(format!("holds the watch on {plural}"));
+    lab.inject(FaultRule::new(Action::HoldWatch, filter))
+        .if_never_fired(
             NEVER_WATCHED,
             format!("No watch of your probe was sent the change to the {plural}"),
         )
-        .lifted_as(format!("releases the watch on {plural}"))
+        .with_release_note(format!("releases the watch on {plural}"))
 }
 
 fn interrupt<K: Subject>(lab: &Lab, does: &str, how: &Interruption) -> EventId {
-    let event = lab.say(format!("{does} the watch on {}", K::plural(&())));
+    let event = lab.note(format!("{does} the watch on {}", K::plural(&())));
     lab.proxy().interrupt(&requests_for::<K>(), how);
     event
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
-use lab::Progress;
+use lab::{Mismatch, Progress};
 use serde_json::{Map, Value, json};
 
 /// Up to three names, and a count of the rest, for a sentence.
@@ -32,7 +32,7 @@ pub fn has_data(name: &str, found: &Value, wanted: &Value) -> Progress {
         .filter_map(|key| differs(&format!("data.{key}"), &wanted[key], &found[key]));
     match &differing.collect::<Vec<_>>()[..] {
         [] => Ok(()),
-        fields => Err(format!("{name} was wrong in {}", some_of(fields))),
+        fields => Err(Mismatch::about(name, format!("{name} was wrong in {}", some_of(fields)))),
     }
 }
 
@@ -44,7 +44,7 @@ pub fn has_field(
     wanted: impl Into<Value>,
 ) -> Progress {
     differs(field, &wanted.into(), &found.into())
-        .map_or(Ok(()), |field| Err(format!("{name} was wrong in {field}")))
+        .map_or(Ok(()), |field| Err(Mismatch::about(name, format!("{name} was wrong in {field}"))))
 }
 
 fn differs(field: &str, wanted: &Value, found: &Value) -> Option<String> {
@@ -62,7 +62,7 @@ mod tests {
         let (wanted, found) =
             (json!({ "a": "1", "b": "2" }), json!({ "a": "1", "b": "3", "c": "4" }));
         assert_eq!(
-            has_data("page", &found, &wanted).unwrap_err(),
+            has_data("page", &found, &wanted).unwrap_err().message,
             r#"page was wrong in data.b (wanted "2", found "3") and data.c (wanted nothing, found "4")"#
         );
         assert_eq!(has_data("page", &json!({}), &Value::Null), Ok(()));

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use kube::ResourceExt;
-use lab::{Ban, Lab, Never, Outcome, Rule};
+use lab::{Invariant, InvariantId, Lab, Outcome, Rule};
 use trace::{
     EventId,
     history::{Effect, Write},
@@ -26,7 +26,7 @@ pub trait Writes {
         &self,
         rule: Rule,
         offence: impl FnMut(&Write<K>) -> Option<String> + 'static,
-    ) -> Ban;
+    ) -> InvariantId;
 
     /// From now on, the timeline shows after each write to a `K` what `words` makes of it.
     fn gloss<K: Subject>(&self, words: impl Fn(&Write<K>) -> Option<String> + 'static);
@@ -38,7 +38,7 @@ pub trait Writes {
     fn protect<'a, K: Subject>(&self, objects: impl IntoIterator<Item = &'a K>) {
         let uids: HashSet<String> = objects.into_iter().filter_map(K::uid).collect();
         self.never_write::<K>(CHANGED_AN_INPUT, move |write| {
-            let did = write.did();
+            let did = write.past_tense_verb();
             (write.effect != Effect::Nothing && uids.contains(&write.uid)).then(|| {
                 format!("At {{at}} your probe {did} {}, which it should only read.", write.name)
             })
@@ -49,7 +49,8 @@ pub trait Writes {
 impl Writes for Lab {
     fn writes<K: Subject>(&self, since: EventId) -> Vec<Write<K>> {
         self.history(|history| {
-            let sent = history.writes(0..history.accepted()).filter(|it| it.request >= since);
+            let sent =
+                history.writes(0..history.accepted_writes()).filter(|it| it.request >= since);
             sent.filter_map(|write| as_write_to(&write)).collect()
         })
     }
@@ -58,16 +59,16 @@ impl Writes for Lab {
         &self,
         rule: Rule,
         mut offence: impl FnMut(&Write<K>) -> Option<String> + 'static,
-    ) -> Ban {
-        self.forbid(Never::write(rule, move |write| offence(&as_write_to(write)?)))
+    ) -> InvariantId {
+        self.enforce(Invariant::on_writes(rule, move |write| offence(&as_write_to(write)?)))
     }
 
     fn gloss<K: Subject>(&self, words: impl Fn(&Write<K>) -> Option<String> + 'static) {
-        self.gloss_writes(move |write| words(&as_write_to(write)?));
+        self.caption_writes(move |write| words(&as_write_to(write)?));
     }
 
     async fn burst<K: Subject>(&self, words: String, versions: &[K]) -> Outcome {
-        self.say(words);
+        self.note(words);
         for version in versions {
             self.objects(kind_of::<K>()).quietly().create(serde_json::to_value(version)?).await?;
         }

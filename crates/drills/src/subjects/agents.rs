@@ -23,24 +23,25 @@ const NOT_SYNCHRONIZED: Refusal =
 
 /// Creates an Agent, which has no DaemonSet yet.
 pub async fn add(lab: &Lab) -> Outcome<Agent> {
-    lab.create(Agent::new(&lab.name("a"), AgentSpec { image: lab.name("image") })).await
+    lab.create(Agent::new(&lab.random_name("a"), AgentSpec { image: lab.random_name("image") }))
+        .await
 }
 
 /// Asks for a new image.
 pub async fn upgrade(lab: &Lab, agent: &Agent) -> Outcome<Agent> {
-    let image = lab.name("image");
+    let image = lab.random_name("image");
     lab.edit::<Agent>(&agent.name_any(), |agent| agent.spec.image.clone_from(&image)).await
 }
 
 /// Causes an event for the Agent, and leaves its spec alone.
 pub async fn touch(lab: &Lab, agent: &Agent) -> Outcome {
-    lab.say(format!("touches {}", agent.name_any()));
+    lab.note(format!("touches {}", agent.name_any()));
     lab.touch::<Agent>(&agent.name_any()).await
 }
 
 /// The Agent's DaemonSet, but with an image that it does not ask for.
 pub fn outdated_daemon_set(lab: &Lab, agent: &Agent) -> DaemonSet {
-    Agent { spec: AgentSpec { image: lab.name("image") }, ..agent.clone() }.daemon_set()
+    Agent { spec: AgentSpec { image: lab.random_name("image") }, ..agent.clone() }.daemon_set()
 }
 
 /// The requests for DaemonSets that pass through admission, as dry runs do too.
@@ -49,8 +50,8 @@ pub fn updates() -> Filter {
 }
 
 /// Refuses [`updates`]. Also returns the event before which no probe can have met a refusal.
-pub fn refuse_updates(lab: &Lab) -> (EventId, Fault<'_>) {
-    (lab.now(), lab.refuse(updates(), NOT_SYNCHRONIZED, "writes to daemonsets"))
+pub fn refuse_updates(lab: &Lab) -> (EventId, InjectedFault<'_>) {
+    (lab.next_event_id(), lab.refuse(updates(), NOT_SYNCHRONIZED, "writes to daemonsets"))
 }
 
 pub fn is_true(agent: &Agent, type_: &str) -> bool {
@@ -61,12 +62,12 @@ pub fn is_true(agent: &Agent, type_: &str) -> bool {
 pub async fn reports(lab: &Lab, agent: &Agent, wanted: &[(&str, bool)]) -> Outcome<Progress> {
     let name = agent.name_any();
     let Some(agent) = lab.get::<Agent>(&name).await? else {
-        return Ok(Err(format!("{name} had been deleted")));
+        return Ok(Err(Mismatch::about(&name, format!("{name} had been deleted"))));
     };
     Ok(wanted.iter().try_for_each(|(type_, wanted)| match agent.condition(type_) {
-        None => Err(format!("{name} had no {type_} condition")),
+        None => Err(Mismatch::about(&name, format!("{name} had no {type_} condition"))),
         Some(found) if found.status != if *wanted { "True" } else { "False" } => {
-            Err(format!("{name} still said {type_}={}", found.status))
+            Err(Mismatch::about(&name, format!("{name} still said {type_}={}", found.status)))
         }
         Some(found) if found.observed_generation != agent.metadata.generation => has_field(
             &name,
@@ -82,7 +83,7 @@ pub async fn reports(lab: &Lab, agent: &Agent, wanted: &[(&str, bool)]) -> Outco
 pub async fn is_settled(lab: &Lab, agent: &Agent) -> Outcome<Progress> {
     let (name, image) = (agent.name_any(), &agent.spec.image);
     let Some(found) = lab.get::<DaemonSet>(&name).await? else {
-        return unless(false, format!("There was no DaemonSet {name}"));
+        return done_or(false, format!("There was no DaemonSet {name}"));
     };
     if image_of(&found) != Some(image) {
         return Ok(has_field(

@@ -21,7 +21,7 @@ pub struct BackendSpec {
 /// Creates a Backend with a good address, and returns its name.
 pub async fn add(lab: &Lab) -> Outcome<String> {
     let spec = BackendSpec { address: good_address(lab) };
-    let backend = lab.create(Backend::new(&lab.name("b"), spec)).await?;
+    let backend = lab.create(Backend::new(&lab.random_name("b"), spec)).await?;
     lab.protect([&backend]);
     Ok(backend.name_any())
 }
@@ -32,12 +32,12 @@ pub async fn give_good_address(lab: &Lab, name: &str) -> Outcome {
 
 /// Gives it a host name, which the schema accepts and `SocketAddr` does not.
 pub async fn give_bad_address(lab: &Lab, name: &str) -> Outcome {
-    let address = format!("{}.example:80", lab.name("web"));
+    let address = format!("{}.example:80", lab.random_name("web"));
     set_address(lab, name, &address).await
 }
 
 fn good_address(lab: &Lab) -> String {
-    format!("10.0.{}.{}:80", lab.number(0..=255), lab.number(1..=254))
+    format!("10.0.{}.{}:80", lab.random_number(0..=255), lab.random_number(1..=254))
 }
 
 async fn set_address(lab: &Lab, name: &str, address: &str) -> Outcome {
@@ -49,7 +49,7 @@ async fn set_address(lab: &Lab, name: &str, address: &str) -> Outcome {
 /// Whether the Roster lists exactly the Backends that exist, each with the right entry.
 pub async fn are_listed(lab: &Lab) -> Outcome<Progress> {
     let Some(roster) = lab.get::<ConfigMap>(NAME).await? else {
-        return unless(false, "There was no Roster");
+        return done_or(false, "There was no Roster");
     };
     let mut listed = roster.data.unwrap_or_default();
     for backend in lab.list::<Backend>("").await? {
@@ -61,10 +61,12 @@ pub async fn are_listed(lab: &Lab) -> Outcome<Progress> {
             Some(entry) => format!("The Roster said {entry:?} of {name}, and not {wanted:?}"),
             None => format!("The Roster did not list {name}, whose address was {address}"),
         };
-        return unless(false, complaint);
+        return done_or(false, complaint);
     }
     let extra = listed.into_keys().next();
-    Ok(extra.map_or(Ok(()), |name| Err(format!("The Roster listed {name}, which did not exist"))))
+    Ok(extra.map_or(Ok(()), |name| {
+        Err(format!("The Roster listed {name}, which did not exist").into())
+    }))
 }
 
 /// Objects to a write that leaves any of `names` out of the Roster.

@@ -30,7 +30,8 @@ impl<'a> Editor<'a> {
     /// Creates the Bulletin, and forbids a second edition of any source.
     pub async fn begin(lab: &'a Lab) -> Outcome<Self> {
         let source = mirrors::add_source(lab).await?;
-        let bulletin = Bulletin::new(&lab.name("b"), BulletinSpec { source: source.name_any() });
+        let bulletin =
+            Bulletin::new(&lab.random_name("b"), BulletinSpec { source: source.name_any() });
         let bulletin = lab.create(bulletin).await?;
 
         lab.gloss::<Bulletin>(|write| write.after.as_ref()?.announced().map(str::to_owned));
@@ -71,15 +72,15 @@ impl<'a> Editor<'a> {
         let (new, old): (Vec<_>, Vec<_>) =
             editions.iter().partition(|edition| edition.data == self.source.data);
         let Some(edition) = new.first().map(|edition| edition.name_any()) else {
-            return unless(false, format!("{name} had no edition of {}", self.source.name_any()));
+            return done_or(false, format!("{name} had no edition of {}", self.source.name_any()));
         };
         if !bulletin.is_some_and(|it| it.is_observed() && it.announced() == Some(&edition)) {
             let complaint =
                 format!("The status of {name} did not give {edition} and its generation");
-            return unless(false, complaint);
+            return done_or(false, complaint);
         }
         let old: Vec<String> = old.iter().map(|edition| edition.name_any()).collect();
-        unless(
+        done_or(
             old.is_empty(),
             format!("{name} had moved on, and {} was still there", some_of(&old)),
         )
@@ -92,7 +93,7 @@ impl<'a> Editor<'a> {
             Announced(Option<String>),
         }
         // The probe is still writing, so both kinds are cut off at the same point.
-        let cut = self.lab.now();
+        let cut = self.lab.next_event_id();
         let editions = self.lab.writes::<ConfigMap>(0).into_iter();
         let editions = editions.map(|it| (it.request, Step::Exists(it.name, it.after.is_some())));
         let statuses = self.lab.writes::<Bulletin>(0).into_iter().filter_map(|it| {

@@ -36,14 +36,14 @@ const TIME_TO_COLLECT: Duration = Duration::from_secs(2);
 /// The run's two namespaces, and the source that its Mirrors share.
 pub struct Copies<'a> {
     lab: &'a Lab,
-    pub far: Place,
+    pub far: NamespaceClient,
     source: ConfigMap,
 }
 
 impl<'a> Copies<'a> {
     pub async fn begin(lab: &'a Lab) -> Outcome<Self> {
-        let far = lab.elsewhere();
-        lab.set("LAB_FAR_NAMESPACE", far.namespace());
+        let far = lab.second_namespace();
+        lab.set_env("LAB_FAR_NAMESPACE", far.namespace());
         lab.set_timer("LAB_RETRY_MS", RETRY);
         lab.gloss::<Mirror>(|write| {
             let count = write.after.as_ref()?.finalizers().len();
@@ -81,14 +81,14 @@ impl<'a> Copies<'a> {
 
     pub async fn gets_copied(&self, mirror: &Mirror) -> Outcome {
         self.lab.eventually_after(RETRY, NOT_COPIED, async || self.is_copied(mirror).await).await?;
-        self.lab.lull().await;
+        self.lab.wait_until_idle().await;
         Ok(())
     }
 
     pub async fn is_copied(&self, mirror: &Mirror) -> Outcome<Progress> {
         for (place, name) in [(&**self.lab, mirror.copy_name()), (&self.far, far::name(mirror))] {
             match place.get::<ConfigMap>(&name).await? {
-                None => return unless(false, format!("There was no {name}")),
+                None => return done_or(false, format!("There was no {name}")),
                 Some(copy) if copy.data != self.source.data => {
                     return Ok(same_data(&copy, &self.source));
                 }
@@ -112,7 +112,7 @@ impl<'a> Copies<'a> {
         let name = mirror.name_any();
         let Some(stored) = self.lab.get::<Mirror>(&name).await? else { return Ok(Ok(())) };
         let finalizers = stored.finalizers().join(" and ");
-        unless(false, format!("{name} had been deleted, and was still held by {finalizers}"))
+        done_or(false, format!("{name} had been deleted, and was still held by {finalizers}"))
     }
 
     /// Waits until a Mirror that has been deleted is gone, and sees that its far copy went first.
@@ -121,7 +121,7 @@ impl<'a> Copies<'a> {
             .eventually_after(RETRY, DELETION_STUCK, async || self.is_gone(mirror).await)
             .await?;
         let stranded = self.far_copy(mirror).await?.is_some();
-        self.lab.lull().await;
+        self.lab.wait_until_idle().await;
         if stranded { Err(self.strands(mirror)) } else { Ok(()) }
     }
 
@@ -145,7 +145,7 @@ impl<'a> Copies<'a> {
                 return Err(self.lab.fail(COPY_STRANDED, message, &[]));
             }
             if began.elapsed() > TIME_TO_COLLECT {
-                self.lab.observe(format!(
+                self.lab.report_measurement(format!(
                     "The garbage collector had not yet taken {name}. On a new cluster it can need \
                      half a minute to discover Mirrors."
                 ));
@@ -155,7 +155,7 @@ impl<'a> Copies<'a> {
         }
         let deletes = requests_for::<ConfigMap>().named(&name).and(|it| it.verb.deletes());
         if self.lab.requests(since, &deletes).is_empty() {
-            self.lab.say(format!("sees that the collector has taken {name}"));
+            self.lab.note(format!("sees that the collector has taken {name}"));
         }
         Ok(())
     }

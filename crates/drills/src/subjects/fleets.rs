@@ -35,12 +35,12 @@ const A_PASS: Duration = Duration::from_secs(5);
 pub const NOT_SYNCED: Rule = Rule::new(
     "not-synced",
     "No fault was in the way. What did the last pass over this Fleet do, and what would wake it for another?",
-).unless_woken();
+).asks_what_triggers_reconcile();
 const REWROTE_UNCHANGED: Rule = Rule::new(
     "rewrote-unchanged",
     "Its template, its overrides and the copy itself were as your probe had recorded them. What did it compare before it wrote?",
 )
-.if_many("In all it sent {n} such writes.");
+.when_repeated("In all it sent {n} such writes.");
 const TOUCHED_A_STRANGER: Rule = Rule::new(
     "touched-a-stranger",
     "A name does not make an object yours. What does, and where was that checked?",
@@ -48,11 +48,11 @@ const TOUCHED_A_STRANGER: Rule = Rule::new(
 
 /// Short timers, and a deadline so long that a probe which waits for it has waited for ever.
 pub fn usual_settings(lab: &Lab) {
-    lab.set("LAB_AVAILABLE_DELAY_MS", 150);
-    lab.set("LAB_UNAVAILABLE_DELAY_MS", 300);
-    lab.set("LAB_COPY_DELAY_MS", 150);
+    lab.set_env("LAB_AVAILABLE_DELAY_MS", 150);
+    lab.set_env("LAB_UNAVAILABLE_DELAY_MS", 300);
+    lab.set_env("LAB_COPY_DELAY_MS", 150);
     lab.set_timer("LAB_RETRY_MS", TIMER);
-    lab.set("LAB_MEMBER_TIMEOUT_MS", 120_000);
+    lab.set_env("LAB_MEMBER_TIMEOUT_MS", 120_000);
 }
 
 /// Shows in the timeline what each write did.
@@ -85,10 +85,9 @@ pub fn placement(by: &str, members: &[&str]) -> Placement {
 
 /// A Fleet that is not in the cluster yet.
 pub fn new_fleet(lab: &Lab, members: &[&str]) -> Fleet {
-    let template =
-        json!({ "apiVersion": "v1", "kind": "ConfigMap", "data": { "value": lab.name("v") } });
+    let template = json!({ "apiVersion": "v1", "kind": "ConfigMap", "data": { "value": lab.random_name("v") } });
     let placements = vec![placement("scheduler", members)];
-    Fleet::new(&lab.name("f"), FleetSpec { template, placements, overrides: Vec::new() })
+    Fleet::new(&lab.random_name("f"), FleetSpec { template, placements, overrides: Vec::new() })
 }
 
 /// Creates a Fleet, and returns its name.
@@ -98,7 +97,7 @@ pub async fn add(lab: &Lab, members: &[&str]) -> Outcome<String> {
 
 /// Puts a new value in the template, and returns it.
 pub async fn change_template(lab: &Lab, name: &str) -> Outcome<String> {
-    let value = lab.name("v");
+    let value = lab.random_name("v");
     let change = |fleet: &mut Fleet| fleet.spec.template["data"]["value"] = json!(value);
     lab.edit_saying(name, "a new template", change).await?;
     Ok(value)
@@ -106,7 +105,7 @@ pub async fn change_template(lab: &Lab, name: &str) -> Outcome<String> {
 
 /// Changes a copy behind the controller's back.
 pub async fn tamper(lab: &Lab, member: &str, name: &str) -> Outcome {
-    let value = lab.name("drift");
+    let value = lab.random_name("drift");
     let change = |copy: &mut ConfigMap| {
         copy.data.get_or_insert_default().insert("value".into(), value.clone());
     };
@@ -118,7 +117,7 @@ pub async fn plant_stranger(lab: &Lab, member: &str, name: &str) -> Outcome {
     let stranger = ConfigMap { metadata: meta(name, &[]), ..ConfigMap::default() };
     let uid = lab.member(member).create(stranger).await?.uid().unwrap_or_default();
     lab.never_write::<ConfigMap>(TOUCHED_A_STRANGER, move |write| {
-        let did = write.did();
+        let did = write.past_tense_verb();
         let Write { name, cluster, .. } = write;
         (write.uid == uid && write.effect != Effect::Nothing).then(|| {
             format!("At {{at}} your probe {did} {name} in {cluster}, which it had not made.")
@@ -129,7 +128,7 @@ pub async fn plant_stranger(lab: &Lab, member: &str, name: &str) -> Outcome {
 
 /// Forbids every write to these copies, each given by its Fleet and its member, even a write that
 /// changes nothing.
-pub fn never_rewrite(lab: &Lab, copies: &[(&str, &'static str)]) -> Ban {
+pub fn never_rewrite(lab: &Lab, copies: &[(&str, &'static str)]) -> InvariantId {
     let copies: Vec<_> = copies.iter().map(|(name, member)| (name.to_string(), *member)).collect();
     lab.never_write::<ConfigMap>(REWROTE_UNCHANGED, move |write| {
         let is_it =
@@ -148,7 +147,7 @@ pub async fn copy_in(lab: &Lab, member: &str, name: &str) -> Outcome<Option<Conf
 
 pub async fn has_no_copy(lab: &Lab, member: &str, name: &str) -> Outcome<Progress> {
     let gone = copy_in(lab, member, name).await?.is_none();
-    unless(gone, format!("The copy of {name} was still in {member}"))
+    done_or(gone, Mismatch::about(name, format!("The copy of {name} was still in {member}")))
 }
 
 /// Whether a member's copy has just this data.
@@ -158,8 +157,12 @@ pub async fn holds(lab: &Lab, member: &str, name: &str, wanted: &Value) -> Outco
 
 fn compare(member: &str, name: &str, copy: Option<&ConfigMap>, wanted: &Value) -> Progress {
     match copy.map(|copy| json!(copy.data)) {
-        None => Err(format!("In {member} there was no {name} with the label {COPIES}")),
-        Some(data) => has_data(&format!("The copy of {name} in {member}"), &data, wanted),
+        None => Err(Mismatch::about(
+            name,
+            format!("In {member} there was no {name} with the label {COPIES}"),
+        )),
+        Some(data) => has_data(&format!("The copy of {name} in {member}"), &data, wanted)
+            .map_err(|it| Mismatch::about(name, it.message)),
     }
 }
 
@@ -183,7 +186,10 @@ fn says(fleet: &Fleet, wanted: &[(&str, State)]) -> Progress {
     let (name, said, wanted) = (fleet.name_any(), in_words(&states(fleet)), in_words(&wanted));
     let observed = fleet.status.as_ref().and_then(|status| status.observed_generation);
     if said != wanted {
-        Err(format!("The status of {name} said \"{said}\", and not \"{wanted}\""))
+        Err(Mismatch::about(
+            &name,
+            format!("The status of {name} said \"{said}\", and not \"{wanted}\""),
+        ))
     } else {
         has_field(&name, "status.observedGeneration", observed, fleet.metadata.generation)
     }
@@ -208,7 +214,10 @@ async fn is_synced(lab: &Lab, name: &str, members: &[&str]) -> Outcome<Progress>
         record.members.get(*member).map(|it| &it.copy) != version.as_ref()
     });
     Ok(versions.first().map_or(Ok(()), |(member, _)| {
-        Err(format!("The PropagatedVersion {name} lacked the version of the copy in {member}"))
+        Err(Mismatch::about(
+            name,
+            format!("The PropagatedVersion {name} lacked the version of the copy in {member}"),
+        ))
     }))
 }
 
@@ -231,12 +240,12 @@ pub async fn eventually(
 
 /// Starts the probe with no fault in play, and waits until these Fleets are synced. Its pace is
 /// the time to its first write: the rest is a chain of requests, which measures the machine.
-pub async fn rehearse(lab: &Lab, names: &[&str], members: &[&str]) -> Outcome {
+pub async fn measure_reaction_time(lab: &Lab, names: &[&str], members: &[&str]) -> Outcome {
     let started = lab.start_probe().await?;
     let has_written = async || {
         let writes = lab.requests(started, &Filter::all().writes());
-        unless(!writes.is_empty(), "Your probe had written nothing")
+        done_or(!writes.is_empty(), "Your probe had written nothing")
     };
-    lab.rehearse(started, NOT_SYNCED, has_written).await?;
+    lab.measure_reaction_time(started, NOT_SYNCED, has_written).await?;
     settle(lab, NOT_SYNCED, names, members).await
 }

@@ -3,7 +3,7 @@
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
 use probe::mirror::{Mirror, MirrorSpec, MirrorStatus, READY};
-use trace::{EventId, What};
+use trace::{EventId, EventKind};
 
 use crate::story::*;
 
@@ -27,8 +27,8 @@ pub struct Followed<'a> {
 impl<'a> Followed<'a> {
     /// Creates a Mirror that names a source of its own, which does not exist yet.
     pub async fn new(lab: &'a Lab, prefix: &str) -> Outcome<Self> {
-        let name = lab.name(prefix);
-        lab.create(Mirror::new(&name, MirrorSpec { source: lab.name("source") })).await?;
+        let name = lab.random_name(prefix);
+        lab.create(Mirror::new(&name, MirrorSpec { source: lab.random_name("source") })).await?;
         Ok(Self { lab, name })
     }
 
@@ -61,12 +61,12 @@ impl<'a> Followed<'a> {
         self.lab.watching::<ConfigMap>().await?;
         let echoed = async || {
             let stored = self.stored().await?.resource_version().unwrap_or_default();
-            let is_it = |what: &What| matches!(what, What::Delivered { name, version, .. } if *name == self.name && *version == stored);
+            let is_it = |what: &EventKind| matches!(what, EventKind::Delivered { name, version, .. } if *name == self.name && *version == stored);
             let complaint = format!("No watch of your probe was sent the change to {}", self.name);
-            unless(self.lab.find(0, is_it).is_some(), complaint)
+            done_or(self.lab.find(0, is_it).is_some(), complaint)
         };
         self.lab.eventually(NOT_WATCHED, echoed).await?;
-        self.lab.lull().await;
+        self.lab.wait_until_idle().await;
         Ok(())
     }
 
@@ -89,7 +89,7 @@ impl<'a> Followed<'a> {
             }
             Some(_) => return self.has_copy(&mirror).await,
         };
-        unless(false, complaint)
+        done_or(false, Mismatch::about(name, complaint))
     }
 
     /// Whether the phase says if the source `exists`.
@@ -100,7 +100,13 @@ impl<'a> Followed<'a> {
             return self.has_copy(&mirror).await;
         }
         let fact = fact(&mirror, exists);
-        unless(false, format!("The phase of {} was {said}, and {fact}", self.name))
+        done_or(
+            false,
+            Mismatch::about(
+                &self.name,
+                format!("The phase of {} was {said}, and {fact}", self.name),
+            ),
+        )
     }
 
     async fn has_copy(&self, mirror: &Mirror) -> Outcome<Progress> {
@@ -111,7 +117,7 @@ impl<'a> Followed<'a> {
     }
 
     /// From now on nothing happens to this Mirror, so it may be reconciled only `spare` times.
-    pub fn leave_alone(&self, spare: usize) -> Ban {
+    pub fn leave_alone(&self, spare: usize) -> InvariantId {
         let (name, mut passes) = (self.name.clone(), 0);
         self.lab.never_mark(POLLING, move |mark| {
             (mark.field(0) == name).then(|| passes += 1)?;

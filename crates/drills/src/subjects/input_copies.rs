@@ -22,7 +22,7 @@ fn value(object: &ConfigMap) -> &str {
 pub async fn edit_often(lab: &Lab, input: &ConfigMap, count: usize) -> Outcome<Vec<ConfigMap>> {
     let name = input.name_any();
     let version = |turn| {
-        let value = lab.name(if turn < count { FLEETING } else { "v" });
+        let value = lab.random_name(if turn < count { FLEETING } else { "v" });
         ConfigMap {
             metadata: meta(&name, &[(INPUTS, "true")]),
             data: Some([(VALUE.to_owned(), value)].into()),
@@ -43,7 +43,7 @@ pub async fn are_current(lab: &Lab, inputs: &[&ConfigMap]) -> Outcome<Progress> 
             Some(copy) => format!("{name} held {}, and its input held {wanted}", value(&copy)),
             None => format!("There was no {name}"),
         };
-        return unless(false, complaint);
+        return done_or(false, Mismatch::about(&name, complaint));
     }
     Ok(Ok(()))
 }

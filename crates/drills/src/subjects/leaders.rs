@@ -6,7 +6,7 @@ use k8s_openapi::api::{coordination::v1::Lease, core::v1::ConfigMap};
 use kube::ResourceExt;
 use probe::mirror::Mirror;
 use proxy::Filter;
-use trace::{EventId, What};
+use trace::{EventId, EventKind};
 
 use crate::story::*;
 
@@ -24,7 +24,7 @@ pub fn begin(lab: &Lab) {
     lab.set_timer("LAB_LEASE_MS", LEASE);
     lab.set_timer("LAB_RENEW_DEADLINE_MS", RENEW_DEADLINE);
     lab.set_timer("LAB_RENEW_EVERY_MS", RENEW_EVERY);
-    lab.set("LAB_RETRY_MS", 200);
+    lab.set_env("LAB_RETRY_MS", 200);
     lab.gloss::<Lease>(|write| {
         let held = write.before.as_ref().and_then(holder) == Some(&write.who);
         let holds = write.after.as_ref().and_then(holder) == Some(&write.who);
@@ -44,12 +44,12 @@ pub fn begin(lab: &Lab) {
 
     let (writes, mut leader) = (requests_for::<ConfigMap>().writes(), None);
     lab.never_event(TWO_LEADERS, move |what| match what {
-        What::Reply(reply) => {
+        EventKind::Reply(reply) => {
             let lease = reply.object.as_ref().filter(|object| object["kind"] == "Lease")?;
             leader = holder(&typed::<Lease>(lease).ok()?).cloned();
             None
         }
-        What::Request(it) if writes.matches(it) && leader.as_ref() != Some(&it.who) => {
+        EventKind::Request(it) if writes.matches(it) && leader.as_ref() != Some(&it.who) => {
             let (who, leader) = (&it.who, leader.as_deref().unwrap_or("nobody"));
             Some(format!(
                 "At {{at}} {who} sent a write to {}, while {leader} held the Lease.",
@@ -66,14 +66,14 @@ pub fn holder(lease: &Lease) -> Option<&String> {
 
 /// Starts a replica that has the same name in the trace and in the Lease.
 pub async fn start(lab: &Lab, who: &str) -> Outcome<EventId> {
-    lab.set("LAB_IDENTITY", who);
+    lab.set_env("LAB_IDENTITY", who);
     lab.start_replica(who).await
 }
 
 pub async fn leads(lab: &Lab, who: &str) -> Outcome<Progress> {
     let leases = lab.list::<Lease>("").await?;
     let leader = leases.iter().find_map(holder).map_or("nobody", String::as_str);
-    unless(leader == who, format!("The Lease was held by {leader}, and not by {who}"))
+    done_or(leader == who, format!("The Lease was held by {leader}, and not by {who}"))
 }
 
 /// The writes of the replica `who` to the copy of `mirror`.

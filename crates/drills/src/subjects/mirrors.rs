@@ -8,14 +8,14 @@ use crate::story::*;
 
 /// Creates a ConfigMap for Mirrors to name.
 pub async fn add_source(lab: &Lab) -> Outcome<ConfigMap> {
-    add_source_named(lab, &lab.name("source")).await
+    add_source_named(lab, &lab.random_name("source")).await
 }
 
 /// Creates the ConfigMap that a Mirror names already.
 pub async fn add_source_named(lab: &Lab, name: &str) -> Outcome<ConfigMap> {
     let source = ConfigMap {
         metadata: meta(name, &[]),
-        data: Some([("value".to_owned(), lab.name("v"))].into()),
+        data: Some([("value".to_owned(), lab.random_name("v"))].into()),
         ..ConfigMap::default()
     };
     let source = lab.create(source).await?;
@@ -25,7 +25,7 @@ pub async fn add_source_named(lab: &Lab, name: &str) -> Outcome<ConfigMap> {
 
 /// A Mirror of `source` that is not in the cluster yet.
 pub fn new_mirror(lab: &Lab, source: &ConfigMap) -> Mirror {
-    Mirror::new(&lab.name("m"), MirrorSpec { source: source.name_any() })
+    Mirror::new(&lab.random_name("m"), MirrorSpec { source: source.name_any() })
 }
 
 /// Creates `count` Mirrors and their copies, as a controller would have left them, and one more
@@ -49,13 +49,22 @@ pub async fn with_a_stray(
 pub async fn is_pruned(lab: &Lab, stray: &ConfigMap) -> Outcome<Progress> {
     let name = stray.name_any();
     let gone = lab.get::<ConfigMap>(&name).await?.is_none();
-    unless(gone, format!("The stray {name}, which has no Mirror, was still there"))
+    done_or(
+        gone,
+        Mismatch::about(&name, format!("The stray {name}, which has no Mirror, was still there")),
+    )
 }
 
 /// Whether the copy of `mirror` exists, and has the data of `source`.
 pub async fn is_copied(lab: &Lab, mirror: &Mirror, source: &ConfigMap) -> Outcome<Progress> {
     let Some(copy) = lab.get::<ConfigMap>(&mirror.copy_name()).await? else {
-        return unless(false, format!("The Mirror {} had no copy", mirror.name_any()));
+        return done_or(
+            false,
+            Mismatch::about(
+                &mirror.name_any(),
+                format!("The Mirror {} had no copy", mirror.name_any()),
+            ),
+        );
     };
     Ok(same_data(&copy, source))
 }
@@ -65,7 +74,10 @@ pub async fn has_phase(lab: &Lab, mirror: &Mirror, wanted: &str) -> Outcome<Prog
     let name = mirror.name_any();
     let stored = lab.get::<Mirror>(&name).await?;
     let found = stored.as_ref().and_then(Mirror::phase).unwrap_or("not set");
-    unless(found == wanted, format!("The phase of {name} was {found}, and should be {wanted}"))
+    done_or(
+        found == wanted,
+        Mismatch::about(&name, format!("The phase of {name} was {found}, and should be {wanted}")),
+    )
 }
 
 /// Makes the timeline say what phase each write left in a Mirror.

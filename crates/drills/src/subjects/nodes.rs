@@ -37,7 +37,7 @@ fn new_node(lab: &Lab, labels: &[(&str, &str)]) -> Node {
     // Two runs with one seed draw the same names.
     let run = &lab.namespace()[lab.namespace().len() - 6..];
     Node {
-        metadata: meta(&format!("{}-{run}", lab.name("node")), labels),
+        metadata: meta(&format!("{}-{run}", lab.random_name("node")), labels),
         spec: Some(NodeSpec { unschedulable: Some(true), ..NodeSpec::default() }),
         status: Some(NodeStatus {
             addresses: Some(vec![new_address(lab, "203.0.113")]),
@@ -47,7 +47,7 @@ fn new_node(lab: &Lab, labels: &[(&str, &str)]) -> Node {
 }
 
 fn new_address(lab: &Lab, network: &str) -> NodeAddress {
-    let address = format!("{network}.{}", lab.number(1..=254));
+    let address = format!("{network}.{}", lab.random_number(1..=254));
     NodeAddress { type_: ADDRESS_TYPE.to_owned(), address }
 }
 
@@ -108,7 +108,7 @@ pub fn omits_any(nodes: &[Node]) -> impl Fn(&Write<ConfigMap>) -> Option<String>
 /// Whether the list has exactly the edge Nodes that exist, each with its latest address.
 pub async fn is_right(lab: &Lab) -> Outcome<Progress> {
     let Some(list) = lab.get::<ConfigMap>(ADDRESSES).await? else {
-        return unless(false, format!("There was no ConfigMap named {ADDRESSES}"));
+        return done_or(false, format!("There was no ConfigMap named {ADDRESSES}"));
     };
     let listed = list.data.unwrap_or_default();
     let entry = |node: Node| Some((node.name_any(), node.status?.addresses?.pop()?.address));
@@ -118,11 +118,12 @@ pub async fn is_right(lab: &Lab) -> Outcome<Progress> {
     let extra: Vec<&String> = listed.keys().filter(|name| !wanted.contains_key(*name)).collect();
     let stale = wanted.iter().find(|(name, address)| listed.get(*name) != Some(address));
     Ok(if !missing.is_empty() {
-        Err(format!("The list of addresses lacked {}", some_of(&missing)))
+        Err(format!("The list of addresses lacked {}", some_of(&missing)).into())
     } else if !extra.is_empty() {
-        Err(format!("The list had {}, which the selector did not match", some_of(&extra)))
+        Err(format!("The list had {}, which the selector did not match", some_of(&extra)).into())
     } else if let Some((name, address)) = stale {
-        Err(format!("The list gave {:?} for {name}, whose address was {address}", listed[name]))
+        Err(format!("The list gave {:?} for {name}, whose address was {address}", listed[name])
+            .into())
     } else {
         Ok(())
     })

@@ -9,7 +9,7 @@ use crate::story::*;
 
 /// Takes the label off the copy and spoils its data, in one edit.
 pub async fn strip_label(lab: &Lab, mirror: &Mirror) -> Outcome {
-    let spoilt = lab.name("spoilt");
+    let spoilt = lab.random_name("spoilt");
     let strip = |copy: &mut ConfigMap| {
         copy.labels_mut().remove(COPIES);
         copy.data = Some([("value".to_owned(), spoilt.clone())].into());
@@ -22,11 +22,11 @@ pub async fn strip_label(lab: &Lab, mirror: &Mirror) -> Outcome {
 /// having one is not enough to make an object ours.
 pub async fn plant_stranger(lab: &Lab, mirror: &Mirror) -> Outcome<ConfigMap> {
     let named = |name: &str| ConfigMap { metadata: meta(name, &[]), ..ConfigMap::default() };
-    let owner = lab.create(named(&lab.name("other-app"))).await?;
+    let owner = lab.create(named(&lab.random_name("other-app"))).await?;
     let mut stranger = named(&mirror.copy_name());
-    stranger.data = Some([("theirs".to_owned(), lab.name("v"))].into());
+    stranger.data = Some([("theirs".to_owned(), lab.random_name("v"))].into());
     stranger.owner_references_mut().extend(owner.owner_ref(&()));
-    lab.say("plants a stranger, with no label");
+    lab.note("plants a stranger, with no label");
     lab.create(stranger).await
 }
 
@@ -41,5 +41,5 @@ pub async fn is_copied(lab: &Lab, mirror: &Mirror, source: &ConfigMap) -> Outcom
         Some(copy) if copy.data != source.data => return Ok(same_data(&copy, source)),
         Some(_) => return has_phase(lab, mirror, "Copied").await,
     };
-    unless(false, complaint)
+    done_or(false, Mismatch::about(&name, complaint))
 }

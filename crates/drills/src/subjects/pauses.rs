@@ -29,7 +29,7 @@ pub struct Pauses {
 }
 
 /// Waits until the probe has paused `count` times under `outage`.
-pub async fn measure(lab: &Lab, outage: &Fault<'_>, count: usize) -> Outcome<Pauses> {
+pub async fn measure(lab: &Lab, outage: &InjectedFault<'_>, count: usize) -> Outcome<Pauses> {
     let tries = requests_for::<ConfigMap>().and(|it| it.verb == Verb::List || it.streams_list);
     let mut pauses = Pauses { first_refusal: outage.fired().await?, ends: Vec::new() };
     for index in 0..count {
@@ -39,7 +39,7 @@ pub async fn measure(lab: &Lab, outage: &Fault<'_>, count: usize) -> Outcome<Pau
                 let (next, _) = *lab.requests(refused + 1, &tries).first()?;
                 Some((next, lab.between(refused, next)))
             });
-            unless(
+            done_or(
                 found.is_some(),
                 format!("Your probe had not come back from failure {}", index + 1),
             )
@@ -86,11 +86,11 @@ impl Pauses {
 
     /// Puts the pauses under the timeline. A finding gives them itself.
     pub fn report(&self, lab: &Lab, when: &str) {
-        lab.observe(format!("{when}, your probe's pauses were {}.", self.in_words()));
+        lab.report_measurement(format!("{when}, your probe's pauses were {}.", self.in_words()));
     }
 
     fn fail(&self, lab: &Lab, rule: Rule, index: usize, complaint: &str) -> Stop {
-        lab.blame_stall_since(self.first_refusal).err().unwrap_or_else(|| {
+        lab.ensure_no_stall_since(self.first_refusal).err().unwrap_or_else(|| {
             let message = format!("Your probe's pauses were {}. {complaint}.", self.in_words());
             lab.fail(rule, message, &[self.ends[index].0])
         })

@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use probe::pool::{COST, PODS, Pool, PoolSpec};
 use proxy::Filter;
-use trace::{EventId, What, text::count};
+use trace::{EventId, EventKind, text::count};
 
 use crate::story::*;
 
@@ -18,12 +18,12 @@ pub const OVER_CREATED: Rule = Rule::new(
     "over-created",
     "How many Pods did your store hold at {at}, and what else did your probe know by then?",
 )
-.if_many("In all it created {n} too many.");
+.when_repeated("In all it created {n} too many.");
 pub const OVER_DELETED: Rule = Rule::new(
     "over-deleted",
     "Which Pods did your store hold at {at}, and which of them had your probe asked to delete already?",
 )
-.if_many("In all it deleted {n} too many.");
+.when_repeated("In all it deleted {n} too many.");
 const LIVE_READS: Rule = Rule::new(
     "live-reads",
     "A list on every pass is what the store is there to save. What does your probe know that its store does not?",
@@ -36,9 +36,9 @@ pub const RETRY: Duration = Duration::from_millis(200);
 /// killed may take a moment to end, and do not count.
 pub async fn watches_since(lab: &Lab, started: EventId) -> Outcome {
     let is_open = || lab.open_watches::<Pod>().iter().any(|watch| *watch > started);
-    lab.eventually(POOL_STUCK, async || unless(is_open(), "Your probe had no watch open on pods"))
+    lab.eventually(POOL_STUCK, async || done_or(is_open(), "Your probe had no watch open on pods"))
         .await?;
-    lab.lull().await;
+    lab.wait_until_idle().await;
     Ok(())
 }
 
@@ -52,7 +52,7 @@ pub struct Scaler<'a> {
 impl<'a> Scaler<'a> {
     /// Starts the probe, and has it take a new Pool to 1, 3 and 2 Pods with no fault in play.
     /// Only the results count, because a probe that trusts its store can overshoot unaided.
-    pub async fn rehearse(lab: &'a Lab) -> Outcome<Self> {
+    pub async fn measure_reaction_time(lab: &'a Lab) -> Outcome<Self> {
         lab.set_timer("LAB_RETRY_MS", RETRY);
         lab.budget(LIVE_READS, requests_for::<Pod>().lists(), 5, "lists of Pods");
         lab.gloss::<Pool>(|write| {
@@ -60,10 +60,10 @@ impl<'a> Scaler<'a> {
         });
 
         lab.scene("Nothing is in the way");
-        let pool = lab.create(Pool::new(&lab.name("p"), PoolSpec { replicas: 1 })).await?;
+        let pool = lab.create(Pool::new(&lab.random_name("p"), PoolSpec { replicas: 1 })).await?;
         let pool = Self { lab, pool, replicas: Cell::new(1) };
         let started = lab.start_probe().await?;
-        lab.rehearse(started, POOL_STUCK, async || pool.is_right().await).await?;
+        lab.measure_reaction_time(started, POOL_STUCK, async || pool.is_right().await).await?;
         for change in [2, -1] {
             pool.scale_by(change).await?;
             pool.settles(POOL_STUCK).await?;
@@ -93,15 +93,18 @@ impl<'a> Scaler<'a> {
         let pods = self.pods().await?;
         let had = count(pods.len(), "pods");
         if pods.len() != usize::from(wanted) {
-            return unless(false, format!("The Pool {name} had {had}, and wanted {wanted}"));
+            return done_or(false, format!("The Pool {name} had {had}, and wanted {wanted}"));
         }
         if let Some(stray) = pods.iter().find(|pod| !self.pool.owns(pod)) {
-            return unless(false, format!("{} had no owner reference to {name}", stray.name_any()));
+            return done_or(
+                false,
+                format!("{} had no owner reference to {name}", stray.name_any()),
+            );
         }
         let status = self.lab.get::<Pool>(&name).await?.and_then(|pool| pool.status);
         let said = status.map(|status| status.replicas);
         let words = said.map_or("nothing".to_owned(), |said| said.to_string());
-        unless(
+        done_or(
             said == Some(wanted),
             format!("The Pool {name} had {had}, and its status said {words}"),
         )
@@ -110,7 +113,7 @@ impl<'a> Scaler<'a> {
     /// Waits until the Pool is right, and lets the last rows of the scene come in.
     pub async fn settles(&self, rule: Rule) -> Outcome {
         self.lab.eventually_after(RETRY, rule, async || self.is_right().await).await?;
-        self.lab.lull().await;
+        self.lab.wait_until_idle().await;
         Ok(())
     }
 
@@ -126,7 +129,7 @@ impl<'a> Scaler<'a> {
     }
 
     /// Parks the next delete of a Pod, scales down by one, and says which Pod the probe chose.
-    pub async fn park_a_delete(&self) -> Outcome<(Fault<'a>, String)> {
+    pub async fn park_a_delete(&self) -> Outcome<(InjectedFault<'a>, String)> {
         let complaint =
             format!("{} had a Pod too many, and your probe had deleted none", self.pool.name_any());
         let gate = self.lab.gate_after(0, self.deletes(), POOL_STUCK, complaint);
@@ -143,7 +146,7 @@ impl<'a> Scaler<'a> {
         let created = async || {
             let mut writes = self.lab.writes::<Pod>(since).into_iter();
             first = writes.find(|write| write.effect == Effect::Created).map(|write| write.name);
-            unless(first.is_some(), &complaint)
+            done_or(first.is_some(), &complaint)
         };
         self.lab.eventually(POOL_STUCK, created).await?;
         Ok(first.unwrap_or_default())
@@ -153,8 +156,8 @@ impl<'a> Scaler<'a> {
     pub async fn was_sent(&self, since: EventId, event: &str) -> Outcome {
         let complaint = format!("No watch of your probe was sent the Pod's {event} event");
         let sent = async || {
-            let is_it = |what: &What| matches!(what, What::Delivered { kind, .. } if kind == event);
-            unless(self.lab.find(since, is_it).is_some(), &complaint)
+            let is_it = |what: &EventKind| matches!(what, EventKind::Delivered { kind, .. } if kind == event);
+            done_or(self.lab.find(since, is_it).is_some(), &complaint)
         };
         self.lab.eventually(POOL_STUCK, sent).await
     }
@@ -183,14 +186,14 @@ impl<'a> Scaler<'a> {
     /// A Pod with the Pool's label and no owner, which is not in the cluster yet. Its cost makes it
     /// the one to keep.
     pub fn new_stray(&self) -> Pod {
-        let mut stray = self.pool.pod(&self.lab.name("stray"));
+        let mut stray = self.pool.pod(&self.lab.random_name("stray"));
         stray.metadata.owner_references = None;
         stray.annotations_mut().insert(COST.into(), "100".into());
         stray
     }
 
     /// From now on, forbids the probe to create more Pods than `most`.
-    pub fn create_at_most(&self, most: usize) -> Ban {
+    pub fn create_at_most(&self, most: usize) -> InvariantId {
         let why = match most {
             0 => "lacked none".to_owned(),
             _ => format!("had lacked {most}, and your probe had created those already"),
@@ -199,11 +202,11 @@ impl<'a> Scaler<'a> {
     }
 
     /// From now on, forbids the probe to delete more Pods than `most`.
-    pub fn delete_at_most(&self, most: usize) -> Ban {
+    pub fn delete_at_most(&self, most: usize) -> InvariantId {
         self.at_most(OVER_DELETED, Effect::Deleted, most, "had none to spare by then".to_owned())
     }
 
-    fn at_most(&self, rule: Rule, effect: Effect, most: usize, why: String) -> Ban {
+    fn at_most(&self, rule: Rule, effect: Effect, most: usize, why: String) -> InvariantId {
         let did = if effect == Effect::Created { "created" } else { "deleted" };
         let (pool, mut pods) = (self.pool.name_any(), HashSet::new());
         self.lab.never_write::<Pod>(rule, move |write| {

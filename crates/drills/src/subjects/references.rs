@@ -12,7 +12,8 @@ pub const SOURCE_MISSING: &str = "SourceMissing";
 
 /// Creates `count` Mirrors, and a source for each but the first.
 pub async fn with_one_missing(lab: &Lab, count: usize) -> Outcome<Vec<Mirror>> {
-    let mirror = |_| Mirror::new(&lab.name("m"), MirrorSpec { source: lab.name("source") });
+    let mirror =
+        |_| Mirror::new(&lab.random_name("m"), MirrorSpec { source: lab.random_name("source") });
     let mirrors = lab.create_all((0..count).map(mirror)).await?;
     for mirror in &mirrors[1..] {
         add_source_named(lab, &mirror.spec.source).await?;
@@ -38,11 +39,17 @@ pub async fn are_settled(lab: &Lab) -> Outcome<Progress> {
         };
         if mirror.phase() != Some(wanted) {
             let said = mirror.phase().unwrap_or("nothing");
-            return Ok(Err(format!("The status of {name} said {said}, and {source} {fact}")));
+            return Ok(Err(Mismatch::about(
+                &name,
+                format!("The status of {name} said {said}, and {source} {fact}"),
+            )));
         }
         if let Some(source) = named(source) {
             let Some(copy) = named(&mirror.copy_name()) else {
-                return Ok(Err(format!("{name} said {COPIED}, and had no copy")));
+                return Ok(Err(Mismatch::about(
+                    &name,
+                    format!("{name} said {COPIED}, and had no copy"),
+                )));
             };
             if copy.data != source.data {
                 return Ok(same_data(copy, source));

@@ -31,7 +31,7 @@ pub async fn break_copy<'a>(
     lab: &'a Lab,
     mirror: &Mirror,
     source: &ConfigMap,
-) -> Outcome<Fault<'a>> {
+) -> Outcome<InjectedFault<'a>> {
     let copy = mirror.copy_name();
     let writes = requests_for::<ConfigMap>().writes().named(&copy);
     let fault = lab.refuse(writes, INTERNAL_ERROR, &format!("writes to {copy}"));
@@ -60,12 +60,12 @@ pub fn show_in_timeline(lab: &Lab) {
 }
 
 /// [`pauses_grow`], for the writes to the copy of `mirror`.
-pub async fn slows_down(lab: &Lab, mirror: &Mirror, fault: &Fault<'_>) -> Outcome {
+pub async fn slows_down(lab: &Lab, mirror: &Mirror, fault: &InjectedFault<'_>) -> Outcome {
     pauses_grow(lab, fault, RETRIED_TOO_FAST, &format!("write {}", mirror.copy_name())).await
 }
 
 /// Waits for a long pause in the attempts to `act`. A slow machine can only make that come sooner.
-pub async fn pauses_grow(lab: &Lab, fault: &Fault<'_>, rule: Rule, act: &str) -> Outcome {
+pub async fn pauses_grow(lab: &Lab, fault: &InjectedFault<'_>, rule: Rule, act: &str) -> Outcome {
     let (grown, most) = (text::ms(GROWN), MOST_ATTEMPTS as usize);
     lab.eventually_after(GROWN * MOST_ATTEMPTS, rule, async || {
         let attempts = fault.hits();
@@ -78,26 +78,31 @@ pub async fn pauses_grow(lab: &Lab, fault: &Fault<'_>, rule: Rule, act: &str) ->
             );
             return Err(lab.fail(rule, message, &[attempts[most]]));
         }
-        unless(paused, format!("Your probe had not paused for {grown} between attempts to {act}"))
+        done_or(paused, format!("Your probe had not paused for {grown} between attempts to {act}"))
     })
     .await
 }
 
 /// Judges the second and third pauses, since the echo of a status write cuts the first one short.
 /// One of the two may be long, so that a single hiccup fails nobody.
-pub async fn starts_afresh(lab: &Lab, mirror: &Mirror, fault: &Fault<'_>, rule: Rule) -> Outcome {
+pub async fn starts_afresh(
+    lab: &Lab,
+    mirror: &Mirror,
+    fault: &InjectedFault<'_>,
+    rule: Rule,
+) -> Outcome {
     let copy = mirror.copy_name();
     let complaint = format!("Your probe had not made four attempts to write {copy}");
     lab.eventually_after(RETRY_MAX * 3, NEVER_RETRIED, async || {
-        unless(fault.hits().len() >= 4, &complaint)
+        done_or(fault.hits().len() >= 4, &complaint)
     })
     .await?;
     let attempts = fault.hits();
     let pauses = pauses(lab, &attempts);
-    if attempts[1..4].windows(2).any(|pair| lab.own_time(pair[0], pair[1]) <= PROMPT) {
+    if attempts[1..4].windows(2).any(|pair| lab.time_excluding_server(pair[0], pair[1]) <= PROMPT) {
         return Ok(());
     }
-    lab.blame_stall_since(attempts[1])?;
+    lab.ensure_no_stall_since(attempts[1])?;
     let (second, third, min) = (text::ms(pauses[1]), text::ms(pauses[2]), text::ms(RETRY_MIN));
     let message = format!(
         "Writes to {copy} had only just begun to fail, yet your probe waited {second} and then {third} to try again. Delays start at {min}."

@@ -8,7 +8,7 @@ use std::{
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
 use probe::roster::{INPUTS, NAME, VALUE, entries};
-use trace::{Verb, What};
+use trace::{EventKind, Verb};
 
 use crate::story::*;
 
@@ -20,20 +20,20 @@ const NEEDLESS_LIST: Rule = Rule::new(
     "needless-list",
     "A list costs the server the whole collection. What did your probe need that a watch could not give it?",
 )
-.if_many("It did so {n} times.");
+.when_repeated("It did so {n} times.");
 const LIVE_READS: Rule =
     Rule::new("live-reads", "Each event carries the whole object. What is the read for?");
 const WENT_BACKWARDS: Rule = Rule::new(
     "went-backwards",
     "The server never went back. Which events had your probe just been sent, and had it seen them before?",
 )
-.if_many("In all, {n} writes brought something back.");
+.when_repeated("In all, {n} writes brought something back.");
 
 /// Creates `count` inputs, with names and values from the seed.
 pub async fn add_inputs(lab: &Lab, count: usize) -> Outcome<Vec<ConfigMap>> {
     let input = |_| ConfigMap {
-        metadata: meta(&lab.name("input"), &[(INPUTS, "true")]),
-        data: Some([(VALUE.to_owned(), lab.name("v"))].into()),
+        metadata: meta(&lab.random_name("input"), &[(INPUTS, "true")]),
+        data: Some([(VALUE.to_owned(), lab.random_name("v"))].into()),
         ..ConfigMap::default()
     };
     let inputs = lab.create_all((0..count).map(input)).await?;
@@ -47,7 +47,7 @@ pub async fn add_input(lab: &Lab) -> Outcome<ConfigMap> {
 
 /// Gives `input` a value that it has not had before.
 pub async fn edit_input(lab: &Lab, input: &ConfigMap) -> Outcome<ConfigMap> {
-    let value = lab.name("v");
+    let value = lab.random_name("v");
     let change =
         |input: &mut ConfigMap| input.data = Some([(VALUE.to_owned(), value.clone())].into());
     lab.edit(&input.name_any(), change).await
@@ -69,7 +69,7 @@ pub fn show_in_timeline(lab: &Lab) {
 /// Whether the Roster lists exactly the inputs that exist, each with its UID and latest value.
 pub async fn is_right(lab: &Lab) -> Outcome<Progress> {
     let Some(roster) = lab.get::<ConfigMap>(NAME).await? else {
-        return unless(false, "There was no Roster");
+        return done_or(false, "There was no Roster");
     };
     let listed = roster.data.unwrap_or_default();
     let wanted = entries(&lab.list::<ConfigMap>(INPUTS).await?);
@@ -77,11 +77,12 @@ pub async fn is_right(lab: &Lab) -> Outcome<Progress> {
     let extra: Vec<&String> = listed.keys().filter(|name| !wanted.contains_key(*name)).collect();
     let stale = wanted.iter().find(|(name, entry)| listed.get(*name) != Some(entry));
     Ok(if !missing.is_empty() {
-        Err(format!("The Roster did not list {}", some_of(&missing)))
+        Err(format!("The Roster did not list {}", some_of(&missing)).into())
     } else if !extra.is_empty() {
-        Err(format!("The Roster listed {}, and no such input existed", some_of(&extra)))
+        Err(format!("The Roster listed {}, and no such input existed", some_of(&extra)).into())
     } else if let Some((name, entry)) = stale {
-        Err(format!("The Roster said {:?} of {name}, and the truth was {entry:?}", listed[name]))
+        Err(format!("The Roster said {:?} of {name}, and the truth was {entry:?}", listed[name])
+            .into())
     } else {
         Ok(())
     })
@@ -92,7 +93,7 @@ pub async fn has_dropped(lab: &Lab, input: &ConfigMap) -> Outcome<Progress> {
     let name = input.name_any();
     let listed = lab.get::<ConfigMap>(NAME).await?.and_then(|roster| roster.data);
     let dropped = !listed.unwrap_or_default().contains_key(&name);
-    unless(dropped, format!("The Roster still listed {name}, which had been deleted"))
+    done_or(dropped, format!("The Roster still listed {name}, which had been deleted"))
 }
 
 /// The rehearsal for a probe that keeps its cache alive by hand. It leaves the probe watching
@@ -109,7 +110,7 @@ pub async fn quiet_start(lab: &Lab, count: usize) -> Outcome<Vec<ConfigMap>> {
     lab.scene("A quiet start");
     let mut inputs = add_inputs(lab, count).await?;
     let started = lab.start_probe().await?;
-    lab.rehearse(started, ROSTER_WRONG, async || is_right(lab).await).await?;
+    lab.measure_reaction_time(started, ROSTER_WRONG, async || is_right(lab).await).await?;
     lab.watching::<ConfigMap>().await?;
     lab.delete::<ConfigMap>(&inputs.remove(0).name_any()).await?;
     inputs.push(add_input(lab).await?);
@@ -124,8 +125,8 @@ pub async fn edit_and_see(lab: &Lab, input: &ConfigMap) -> Outcome {
 }
 
 /// Whether this is a watch being told that its version is too old.
-pub fn is_a_410(event: &What) -> bool {
-    matches!(event, What::Delivered { kind, name, .. } if kind == "ERROR" && name.starts_with("410"))
+pub fn is_a_410(event: &EventKind) -> bool {
+    matches!(event, EventKind::Delivered { kind, name, .. } if kind == "ERROR" && name.starts_with("410"))
 }
 
 /// The offence of a write that leaves any of `inputs` out of the Roster.
@@ -150,12 +151,12 @@ fn listed_by(write: &Write<ConfigMap>) -> Option<BTreeMap<String, String>> {
     (write.name == NAME).then(|| data().unwrap_or_default())
 }
 
-fn lists_without_cause() -> impl FnMut(&What) -> Option<String> {
+fn lists_without_cause() -> impl FnMut(&EventKind) -> Option<String> {
     let lists = requests_for::<ConfigMap>().lists();
     let mut has_cause = false;
     move |event| {
-        has_cause |= matches!(event, What::Started { .. }) || is_a_410(event);
-        let is_list = matches!(event, What::Request(request) if lists.matches(request));
+        has_cause |= matches!(event, EventKind::Started { .. }) || is_a_410(event);
+        let is_list = matches!(event, EventKind::Request(request) if lists.matches(request));
         (is_list && !std::mem::take(&mut has_cause)).then(|| {
             "At {at} your probe listed the inputs again, with no 410 to call for it.".to_owned()
         })

@@ -16,14 +16,14 @@ pub const THEIR_FINALIZER: &str = "backup.example/keep";
 
 /// A Site and its content, neither of which is in the cluster yet.
 pub fn draw(lab: &Lab, prefix: &str) -> (Site, ConfigMap) {
-    let content = config_map(lab, &lab.name("content"));
-    let spec = SiteSpec { replicas: lab.number(2..=3) as u16, content: content.name_any() };
-    (Site::new(&lab.name(prefix), spec), content)
+    let content = config_map(lab, &lab.random_name("content"));
+    let spec = SiteSpec { replicas: lab.random_number(2..=3) as u16, content: content.name_any() };
+    (Site::new(&lab.random_name(prefix), spec), content)
 }
 
 /// A ConfigMap with no label, and with data drawn from the seed.
 pub fn config_map(lab: &Lab, name: &str) -> ConfigMap {
-    let data = Some([(); 3].map(|()| (lab.name("key"), lab.name("text"))).into());
+    let data = Some([(); 3].map(|()| (lab.random_name("key"), lab.random_name("text"))).into());
     ConfigMap { metadata: meta(name, &[]), data, ..ConfigMap::default() }
 }
 
@@ -55,7 +55,7 @@ pub async fn pods(lab: &Lab, site: &Site) -> Outcome<Vec<Pod>> {
 }
 
 pub async fn page(lab: &Lab, site: &Site) -> Outcome<Option<ConfigMap>> {
-    lab.elsewhere().get(&site.page_name()).await
+    lab.second_namespace().get(&site.page_name()).await
 }
 
 /// The requests that could make a Pod for `site` which is not there now, by POST or by apply.
@@ -84,10 +84,19 @@ pub async fn has_its_pods(lab: &Lab, site: &Site) -> Outcome<Progress> {
     let is_ours =
         |pod: &&Pod| pod.owner_references().iter().any(|it| site.uid() == Some(it.uid.clone()));
     if let Some(stray) = pods.iter().find(|pod| !is_ours(pod)) {
-        return unless(false, format!("{} had no owner reference to {name}", stray.name_any()));
+        return done_or(
+            false,
+            Mismatch::about(
+                &stray.name_any(),
+                format!("{} had no owner reference to {name}", stray.name_any()),
+            ),
+        );
     }
     let had = trace::text::count(pods.len(), "pods");
-    unless(pods.len() == usize::from(wanted), format!("{name} had {had}, and wanted {wanted}"))
+    done_or(
+        pods.len() == usize::from(wanted),
+        Mismatch::about(&name, format!("{name} had {had}, and wanted {wanted}")),
+    )
 }
 
 /// Whether there is a page with the content's data, or no page if there is no content.
@@ -95,10 +104,14 @@ pub async fn has_its_page(lab: &Lab, site: &Site) -> Outcome<Progress> {
     let (name, source) = (site.page_name(), latest(lab, site).await?.spec.content);
     Ok(match (page(lab, site).await?, lab.get::<ConfigMap>(&source).await?) {
         (None, None) => Ok(()),
-        (Some(_), None) => Err(format!("{name} was still there, though {source} was not")),
-        (None, Some(_)) => Err(format!("The public namespace had no {name}")),
+        (Some(_), None) => {
+            Err(Mismatch::about(&name, format!("{name} was still there, though {source} was not")))
+        }
+        (None, Some(_)) => {
+            Err(Mismatch::about(&name, format!("The public namespace had no {name}")))
+        }
         (Some(page), _) if !site.has_labelled(&page) => {
-            Err(format!("{name} lacked the Site's label"))
+            Err(Mismatch::about(&name, format!("{name} lacked the Site's label")))
         }
         (Some(page), Some(content)) => same_data(&page, &content),
     })
@@ -113,9 +126,12 @@ pub async fn says(
 ) -> Outcome<Progress> {
     let (name, site) = (site.name_any(), latest(lab, site).await?);
     Ok(match site.condition(type_) {
-        None => Err(format!("{name} had no {type_} condition")),
+        None => Err(Mismatch::about(&name, format!("{name} had no {type_} condition"))),
         Some(it) if it.status != status || reason.is_some_and(|reason| it.reason != reason) => {
-            Err(format!("{name} still said {type_}={}, for the reason {}", it.status, it.reason))
+            Err(Mismatch::about(
+                &name,
+                format!("{name} still said {type_}={}, for the reason {}", it.status, it.reason),
+            ))
         }
         Some(it) if it.observed_generation != site.metadata.generation => has_field(
             &name,
@@ -141,7 +157,7 @@ pub async fn is_settled(lab: &Lab, site: &Site) -> Outcome<Progress> {
 /// Waits until the Site has settled, and lets the last rows come in.
 pub async fn settles(lab: &Lab, site: &Site, rule: Rule) -> Outcome {
     lab.eventually_after(RETRY_MAX, rule, async || is_settled(lab, site).await).await?;
-    lab.lull().await;
+    lab.wait_until_idle().await;
     Ok(())
 }
 

@@ -14,7 +14,7 @@ pub async fn replace_mirror(lab: &Lab, old: &Mirror, source: &str) -> Outcome<Mi
     remove::<Mirror>(lab, &old.name_any()).await?;
     let new =
         lab.create(Mirror::new(&old.name_any(), MirrorSpec { source: source.into() })).await?;
-    lab.say(format!("the new {} names {source}", new.name_any()));
+    lab.note(format!("the new {} names {source}", new.name_any()));
     Ok(new)
 }
 
@@ -22,22 +22,23 @@ pub async fn replace_mirror(lab: &Lab, old: &Mirror, source: &str) -> Outcome<Mi
 pub async fn replace_copy(lab: &Lab, mirror: &Mirror) -> Outcome<ConfigMap> {
     let name = mirror.copy_name();
     remove::<ConfigMap>(lab, &name).await?;
-    let data = Some([("theirs".to_owned(), lab.name("v"))].into());
+    let data = Some([("theirs".to_owned(), lab.random_name("v"))].into());
     let stranger = ConfigMap { metadata: meta(&name, &[]), data, ..ConfigMap::default() };
     let stranger = lab.create(stranger).await?;
-    lab.say(format!("the new {name} is a stranger's"));
+    lab.note(format!("the new {name} is a stranger's"));
     Ok(stranger)
 }
 
 async fn remove<K: Subject>(lab: &Lab, name: &str) -> Outcome {
     lab.delete::<K>(name).await?;
     let complaint = format!("{name} had been deleted, and was still there");
-    lab.eventually(NOT_GONE, async || unless(lab.get::<K>(name).await?.is_none(), &complaint)).await
+    lab.eventually(NOT_GONE, async || done_or(lab.get::<K>(name).await?.is_none(), &complaint))
+        .await
 }
 
 /// Makes `mirror` name a source that does not exist.
 pub async fn point_at_nothing(lab: &Lab, mirror: &Mirror) -> Outcome {
-    let nothing = lab.name("missing");
+    let nothing = lab.random_name("missing");
     let point = |mirror: &mut Mirror| mirror.spec.source = nothing.clone();
     lab.edit_saying(&mirror.name_any(), &format!("names {nothing}"), point).await?;
     Ok(())
@@ -47,7 +48,10 @@ pub async fn point_at_nothing(lab: &Lab, mirror: &Mirror) -> Outcome {
 pub async fn is_withdrawn(lab: &Lab, mirror: &Mirror) -> Outcome<Progress> {
     let name = mirror.copy_name();
     if lab.get::<ConfigMap>(&name).await?.is_some() {
-        return unless(false, format!("{name} was still there, and its Mirror had no source"));
+        return done_or(
+            false,
+            Mismatch::about(&name, format!("{name} was still there, and its Mirror had no source")),
+        );
     }
     super::mirrors::has_phase(lab, mirror, "SourceMissing").await
 }
@@ -57,6 +61,6 @@ pub async fn settle(lab: &Lab, mirror: &Mirror) -> Outcome {
     if let Some(stored) = lab.get::<Mirror>(&mirror.name_any()).await? {
         lab.delivered(&stored).await?;
     }
-    lab.lull().await;
+    lab.wait_until_idle().await;
     Ok(())
 }

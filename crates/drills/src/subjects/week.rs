@@ -21,7 +21,7 @@ const DAYS: [(&str, &str); 7] = [
 ];
 
 const RESTLESS: Rule =
-    symptom("restless").if_many("It sent {n} such requests, while nothing changed.");
+    symptom("restless").when_repeated("It sent {n} such requests, while nothing changed.");
 /// Longer than any other day waits, so that no timer which hides a bug goes unseen.
 const REST: Duration = Duration::from_secs(5);
 
@@ -37,33 +37,33 @@ pub async fn play(lab: &Lab, days: &[lab::Script], prepare: fn(&Lab)) -> Outcome
     let count = u32::try_from(days.len())?;
     let trial = |(&script, (code, text))| {
         let points = 100 / count + if code == DAYS[0].0 { 100 % count } else { 0 };
-        Trial(Promise { code, text, points, chapters: &[] }, script)
+        RequirementTest::new(Requirement { code, text, points, chapters: &[] }, script)
     };
-    let trials: Vec<Trial> = days.iter().zip(DAYS).map(trial).collect();
-    lab.put_to_trials(&trials, prepare).await.map(drop)
+    let trials: Vec<RequirementTest> = days.iter().zip(DAYS).map(trial).collect();
+    lab.test_requirements(&trials, prepare).await.map(drop)
 }
 
 /// Lets the probe finish what it has begun, so that the next change finds it idle.
 pub async fn calm(lab: &Lab) -> Outcome {
     chances::to_fall_quiet(lab, 0).await?;
-    lab.lull().await;
+    lab.wait_until_idle().await;
     Ok(())
 }
 
 /// While nothing changes, the probe may send nothing but watches.
 pub async fn rests(lab: &Lab) -> Outcome {
     calm(lab).await?;
-    lab.give_it_time_to_err().await?;
-    lab.say("changes nothing for a while");
+    lab.wait_hold_time().await?;
+    lab.note("changes nothing for a while");
     let requests = Filter::all().and(|it| it.verb != Verb::Watch || it.starts_list());
     lab.budget(RESTLESS, requests, 0, "requests at rest");
     lab.let_time_pass(REST).await?;
-    lab.judge_so_far().await
+    lab.check_invariants().await
 }
 
 /// `count` names, in the order of a list.
 pub fn names(lab: &Lab, prefix: &str, count: usize) -> Vec<String> {
-    let mut names: Vec<String> = (0..count).map(|_| lab.name(prefix)).collect();
+    let mut names: Vec<String> = (0..count).map(|_| lab.random_name(prefix)).collect();
     names.sort();
     names
 }

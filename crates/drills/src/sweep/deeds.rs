@@ -1,6 +1,6 @@
 //! The objects that make up a key, and what a drill does to them.
 
-use lab::Kind;
+use lab::ResourceType;
 use serde_json::{Value, json};
 
 use crate::story::*;
@@ -51,7 +51,7 @@ impl Part {
 
     /// `fields` are all of the object but its kind and its name.
     pub fn create(self, name: &str, mut fields: Value) -> Deed {
-        fields["apiVersion"] = json!(Kind::v1(self.group, self.plural).api_version());
+        fields["apiVersion"] = json!(ResourceType::v1(self.group, self.plural).api_version());
         (fields["kind"], fields["metadata"]["name"]) = (json!(self.kind), json!(name));
         Deed { part: self, path: name.to_owned(), act: Act::Create(fields) }
     }
@@ -93,11 +93,11 @@ impl Deed {
     pub(super) async fn carry_out(self, lab: &Lab) -> Outcome<Option<Echo>> {
         let Part { place, group, plural, .. } = self.part;
         let place = match place {
-            HOME => Place::clone(lab),
-            ELSEWHERE => lab.elsewhere(),
-            member => Place::clone(lab.member(member)),
+            HOME => NamespaceClient::clone(lab),
+            ELSEWHERE => lab.second_namespace(),
+            member => NamespaceClient::clone(lab.member(member)),
         };
-        let all = || place.objects(Kind::v1(group, plural));
+        let all = || place.objects(ResourceType::v1(group, plural));
         let name = self.path.split('/').next().unwrap_or_default();
         Ok(match self.act {
             Act::Create(object) => Some(Echo::Version(all().create(object).await?)),
@@ -107,7 +107,7 @@ impl Deed {
                     change(&mut object);
                     Ok(object)
                 };
-                match all().saying(&words).edit(&self.path, &change).await {
+                match all().with_caption(&words).edit(&self.path, &change).await {
                     Err(_) if all().get(name).await?.is_none() => None,
                     edited => Some(Echo::Version(edited?)),
                 }

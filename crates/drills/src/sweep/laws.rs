@@ -40,7 +40,7 @@ pub struct Law(pub Rule, pub fn(&Key, &Change) -> Option<String>);
 pub(super) fn enact(lab: &Lab, laws: &[Law], keys: &Rc<RefCell<Vec<String>>>) {
     for &Law(rule, offence) in laws {
         let (mut world, keys) = (World::new(lab.namespace()), keys.clone());
-        lab.forbid(Never::revision(rule, move |it| {
+        lab.enforce(Invariant::on_revisions(rule, move |it| {
             let before = world.add(&it.cluster, &it.resource, it.object.clone(), it.gone);
             let keys = keys.borrow();
             let key = keys.iter().find(|key| belongs_to(&it.object, key))?;

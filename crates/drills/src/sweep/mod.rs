@@ -33,8 +33,8 @@ impl Sweep {
     }
 
     async fn play_in(&self, lab: &Lab, lanes: usize) -> Outcome {
-        lab.lull().await;
-        lab.start_afresh();
+        lab.wait_until_idle().await;
+        lab.clear_invariants_and_faults();
         lab.scene("Each step is spoilt in turn");
         playing::Player::new(lab, self).sweep(lanes).await
     }

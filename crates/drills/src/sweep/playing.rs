@@ -7,8 +7,8 @@ use std::{
 };
 
 use futures::{StreamExt, TryStreamExt, future::try_join_all, stream};
-use proxy::{Action, Filter, Recipe};
-use trace::{EventId, Request, What};
+use proxy::{Action, FaultRule, Filter};
+use trace::{EventId, EventKind, Request};
 
 use super::{
     Chore, Deed, Key, Part, Stage, Sweep, laws,
@@ -53,7 +53,7 @@ struct Play<'a> {
 
 impl<'a> Player<'a> {
     pub fn new(lab: &'a Lab, sweep: &'a Sweep) -> Self {
-        let (world, read) = (World::new(lab.namespace()).into(), lab.now().into());
+        let (world, read) = (World::new(lab.namespace()).into(), lab.next_event_id().into());
         Self { lab, sweep, world, read, keys: Rc::default() }
     }
 
@@ -71,7 +71,7 @@ impl<'a> Player<'a> {
         if !lost.is_empty() {
             self.lose_replies(&lost).await?;
         }
-        self.lab.lull().await;
+        self.lab.wait_until_idle().await;
         let all_right =
             || self.keys.borrow().iter().try_for_each(|key| self.look(key, self.sweep.contract));
         self.lab.eventually_after(self.timer(), UNDONE, async || Ok(all_right())).await
@@ -80,12 +80,12 @@ impl<'a> Player<'a> {
     pub async fn tell(&self, chore: Chore) -> Outcome {
         laws::enact(self.lab, self.sweep.laws, &self.keys);
         let schedule = &Schedule { chore, upset: Upset::None };
-        let play = Play { key: self.lab.name(&self.sweep.owner.initial()), schedule };
+        let play = Play { key: self.lab.random_name(&self.sweep.owner.initial()), schedule };
         self.keys.borrow_mut().push(play.key.clone());
         for stage in chore.stages {
             self.act(&play.key, *stage).await?;
             self.comes_right(&play, false, &|| false).await?;
-            self.lab.lull().await;
+            self.lab.wait_until_idle().await;
         }
         Ok(())
     }
@@ -93,7 +93,7 @@ impl<'a> Player<'a> {
     /// Returns what the probe sent for the last stage.
     async fn play(&self, schedule: &Schedule) -> Outcome<Vec<Request>> {
         let play = self.prepare(schedule).await?;
-        let (began, gate) = (self.lab.now(), self.gate(&play));
+        let (began, gate) = (self.lab.next_event_id(), self.gate(&play));
         self.begin(&play).await?;
         let has_fired = || gate.iter().any(|gate| !gate.hits().is_empty());
         self.comes_right(&play, false, &has_fired).await?;
@@ -101,9 +101,11 @@ impl<'a> Player<'a> {
         let mut refusal = None;
         match &schedule.upset {
             Upset::Refuse(step) if fired => {
-                let refuse = Recipe::new(Action::Fail(step.refusal()), step.requests(&play.key));
+                let refuse = FaultRule::new(Action::Fail(step.refusal()), step.requests(&play.key));
                 refusal = Some(
-                    self.lab.inject(refuse).lifted_as(format!("stops refusing for {}", play.key)),
+                    self.lab
+                        .inject(refuse)
+                        .with_release_note(format!("stops refusing for {}", play.key)),
                 );
             }
             Upset::Race(_, race) if fired => {
@@ -130,25 +132,25 @@ impl<'a> Player<'a> {
     async fn lose_replies(&self, schedules: &[Schedule]) -> Outcome {
         let prepared = stream::iter(schedules).map(|it| self.prepare(it)).buffered(LANES as usize);
         let plays: Vec<Play> = prepared.try_collect().await?;
-        let gates: Vec<Fault> = plays.iter().filter_map(|play| self.gate(play)).collect();
+        let gates: Vec<InjectedFault> = plays.iter().filter_map(|play| self.gate(play)).collect();
         for play in &plays {
             self.begin(play).await?;
         }
         // A probe with few workers is parked in some of them, and meets the others' faults later.
-        let is_parked = |(play, gate): (&Play, &Fault)| {
+        let is_parked = |(play, gate): (&Play, &InjectedFault)| {
             !gate.hits().is_empty() || self.look(&play.key, self.sweep.contract).is_ok()
         };
         chances::wait_for(self.lab, || plays.iter().zip(&gates).all(is_parked)).await?;
-        self.lab.say("holds every watch");
-        let held = self.lab.inject(Recipe::new(Action::HoldWatch, Filter::all()));
+        self.lab.note("holds every watch");
+        let held = self.lab.inject(FaultRule::new(Action::HoldWatch, Filter::all()));
         let lose = |play: &Play| {
             let requests = play.schedule.step()?.requests(&play.key);
-            Some(self.lab.inject(Recipe::new(Action::LoseReply, requests).nth(1)))
+            Some(self.lab.inject(FaultRule::new(Action::LoseReply, requests).nth(1)))
         };
-        let losses: Vec<Fault> = plays.iter().filter_map(lose).collect();
+        let losses: Vec<InjectedFault> = plays.iter().filter_map(lose).collect();
         self.forward(gates).await?;
         self.lab.let_time_pass(self.sweep.retry.unwrap_or_default() + SPELL).await?;
-        held.lifted_as("releases the watches").release();
+        held.with_release_note("releases the watches").release();
         for (play, loss) in plays.iter().zip(losses) {
             self.comes_right(play, !loss.hits().is_empty(), &|| false).await?;
             loss.release_quietly();
@@ -159,16 +161,16 @@ impl<'a> Player<'a> {
     pub async fn see_an_owner_go(&self, children: &[Part]) -> Outcome {
         let (lab, owner) = (self.lab, self.sweep.owner);
         let schedule = &Schedule { chore: self.sweep.chores[0], upset: Upset::None };
-        let play = Play { key: lab.name(&owner.initial()), schedule };
+        let play = Play { key: lab.random_name(&owner.initial()), schedule };
         self.begin(&play).await?;
         self.comes_right(&play, false, &|| false).await?;
-        let (key, deleted) = (play.key.clone(), lab.now());
+        let (key, deleted) = (play.key.clone(), lab.next_event_id());
         self.carry_out(vec![owner.delete(&key)]).await?;
-        let is_told = |what: &What| matches!(what, What::Delivered { kind, name, .. } if kind == "DELETED" && *name == key);
+        let is_told = |what: &EventKind| matches!(what, EventKind::Delivered { kind, name, .. } if kind == "DELETED" && *name == key);
         chances::wait_for(lab, || lab.find(deleted, is_told).is_some()).await?;
         // Until then a pass that had begun may finish, and the collector removes what it makes.
-        lab.give_it_time_to_err().await?;
-        lab.blame_stall_since(deleted)?;
+        lab.wait_hold_time().await?;
+        lab.ensure_no_stall_since(deleted)?;
         if self.look(&key, |it| it.get(owner).is_some()) {
             return Ok(());
         }
@@ -185,7 +187,7 @@ impl<'a> Player<'a> {
             children.iter().flat_map(names).collect()
         });
         let resources: Vec<&str> = children.iter().map(|part| part.plural).collect();
-        lab.forbid(Never::write(WORKED_FOR_THE_GONE, move |write| {
+        lab.enforce(Invariant::on_writes(WORKED_FOR_THE_GONE, move |write| {
             let is_a_child = resources.contains(&&*write.resource)
                 && super::world::belongs_to(write.after.as_ref()?, &key);
             (is_a_child && write.effect == Effect::Created).then(|| {
@@ -196,11 +198,11 @@ impl<'a> Player<'a> {
             })
         }));
         self.carry_out(left).await?;
-        lab.give_it_time_to_err().await
+        lab.wait_hold_time().await
     }
 
     async fn prepare<'s>(&self, schedule: &'s Schedule) -> Outcome<Play<'s>> {
-        let play = Play { key: self.lab.name(&self.sweep.owner.initial()), schedule };
+        let play = Play { key: self.lab.random_name(&self.sweep.owner.initial()), schedule };
         self.keys.borrow_mut().push(play.key.clone());
         let began = self.lab.schedule(&play.key, schedule.to_string());
         let Some((_, earlier @ [_, ..])) = schedule.chore.stages.split_last() else {
@@ -235,14 +237,15 @@ impl<'a> Player<'a> {
         Ok(())
     }
 
-    fn gate(&self, play: &Play) -> Option<Fault<'a>> {
+    fn gate(&self, play: &Play) -> Option<InjectedFault<'a>> {
         let step = play.schedule.step()?;
-        let gate =
-            self.lab.inject(Recipe::new(Action::Gate, step.requests(&play.key)).nth(step.nth));
-        Some(gate.lifted_as(format!("forwards what it parked for {}", play.key)))
+        let gate = self
+            .lab
+            .inject(FaultRule::new(Action::HoldRequest, step.requests(&play.key)).nth(step.nth));
+        Some(gate.with_release_note(format!("forwards what it parked for {}", play.key)))
     }
 
-    async fn forward(&self, gates: Vec<Fault<'_>>) -> Outcome {
+    async fn forward(&self, gates: Vec<InjectedFault<'_>>) -> Outcome {
         let mut writes = Vec::new();
         for gate in gates {
             let parked = gate.hits();
@@ -250,7 +253,7 @@ impl<'a> Player<'a> {
             writes.extend(parked.into_iter().filter(|id| self.lab.request(*id).verb.writes()));
         }
         for write in writes {
-            self.lab.landed(write).await?;
+            self.lab.wait_for_reply(write).await?;
         }
         Ok(())
     }
@@ -280,7 +283,7 @@ impl<'a> Player<'a> {
             if began.elapsed() > MOST_LAG {
                 return Err(Stop::Stalled("the lab's own watch fell behind"));
             }
-            self.lab.linger(async || Ok(is_shown())).await?;
+            self.lab.wait_for_aftermath(async || Ok(is_shown())).await?;
         }
         Ok(())
     }
@@ -297,7 +300,7 @@ impl<'a> Player<'a> {
         let check = async || {
             let progress =
                 if is_enough() { Ok(()) } else { self.look(&play.key, self.sweep.contract) };
-            Ok(progress.map_err(|complaint| format!("For {}, {case}. {complaint}", play.key)))
+            Ok(progress.map_err(|it| format!("For {}, {case}. {}", play.key, it.message).into()))
         };
         self.lab.eventually_after(self.timer(), play.schedule.rule(fired), check).await
     }
@@ -320,7 +323,7 @@ impl<'a> Player<'a> {
     fn catch_up(&self) {
         let mut world = self.world.borrow_mut();
         self.read.set(self.lab.follow(self.read.get(), |what| {
-            if let What::Seen(seen) = what {
+            if let EventKind::Observed(seen) = what {
                 world.add(&seen.cluster, &seen.resource, seen.object.clone().into(), seen.gone);
             }
         }));

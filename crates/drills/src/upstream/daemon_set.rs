@@ -14,7 +14,7 @@ pub const WORKLOAD: Workload = Workload {
     controllers: "daemonset",
     drill: Drill {
         exercise: 19,
-        topology: Topology::One,
+        topology: Topology::Single,
         grants: &[PODS, apps("daemonsets"), apps("controllerrevisions"), Grant::NODES, EVENTS],
         marks: &[],
         script: |lab| Box::pin(run(lab)),
@@ -32,17 +32,17 @@ async fn run(lab: &Lab) -> Outcome {
     lab.create::<DaemonSet>(web(json!({}))?).await?;
     lab.start_probe().await?;
     lab.eventually_after(TIME_TO_START, OFF_SCHEDULE, async || {
-        unless(status(lab).await?.current_number_scheduled == 1, "The DaemonSet had no Pod")
+        done_or(status(lab).await?.current_number_scheduled == 1, "The DaemonSet had no Pod")
     })
     .await?;
     lead_to_a_404(lab, "daemon_controller.go").await?;
 
     lab.scene("A second Node joins");
-    let joined = lab.now();
+    let joined = lab.next_event_id();
     add_node(lab, "node-2").await?;
     lab.let_time_pass(TIME_TO_RECOVER).await?;
     let count = lab.list::<Pod>("").await?.len();
-    let looked = lab.say(format!("counts {count} of 2 Pods"));
+    let looked = lab.note(format!("counts {count} of 2 Pods"));
     if count == 2 {
         return Ok(());
     }

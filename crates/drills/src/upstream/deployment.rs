@@ -15,7 +15,7 @@ pub const WORKLOAD: Workload = Workload {
     controllers: "deployment,replicaset",
     drill: Drill {
         exercise: 19,
-        topology: Topology::One,
+        topology: Topology::Single,
         grants: &[PODS, apps("deployments"), apps("replicasets"), EVENTS],
         marks: &[],
         script: |lab| Box::pin(run(lab)),
@@ -32,16 +32,16 @@ async fn run(lab: &Lab) -> Outcome {
     lab.create::<Deployment>(web(json!({ "replicas": 1 }))?).await?;
     lab.start_probe().await?;
     lab.eventually_after(TIME_TO_START, OFF_SCHEDULE, async || {
-        unless(status(lab).await?.replicas == Some(1), "The Deployment had no Pod")
+        done_or(status(lab).await?.replicas == Some(1), "The Deployment had no Pod")
     })
     .await?;
     lead_to_a_404(lab, "replica_set.go").await?;
     report_ready(lab, STRAY).await?;
     lab.eventually(OFF_SCHEDULE, async || {
-        unless(status(lab).await?.available_replicas == Some(1), "Its Pod was not available")
+        done_or(status(lab).await?.available_replicas == Some(1), "Its Pod was not available")
     })
     .await?;
-    lab.lull().await;
+    lab.wait_until_idle().await;
 
     lab.scene("A new version is rolled out");
     lab.edit_saying("web", "version 2", |web: &mut Deployment| {
@@ -50,19 +50,19 @@ async fn run(lab: &Lab) -> Outcome {
     })
     .await?;
     lab.eventually(OFF_SCHEDULE, async || {
-        unless(status(lab).await?.replicas == Some(2), "There was no Pod of the new version")
+        done_or(status(lab).await?.replicas == Some(2), "There was no Pod of the new version")
     })
     .await?;
-    lab.lull().await;
+    lab.wait_until_idle().await;
 
     lab.scene("The new Pod is ready");
-    let ready = lab.now();
+    let ready = lab.next_event_id();
     report_ready(lab, &lab.list::<Pod>(NEW).await?.remove(0).name_any()).await?;
     lab.let_time_pass(TIME_TO_RECOVER).await?;
     let status = status(lab).await?;
     let old = status.replicas.unwrap_or_default() - status.updated_replicas.unwrap_or_default();
-    let looked = lab.say(format!("counts old replicas: {old}"));
-    lab.observe(format!("The Deployment's conditions were {}.", conditions(&status)));
+    let looked = lab.note(format!("counts old replicas: {old}"));
+    lab.report_measurement(format!("The Deployment's conditions were {}.", conditions(&status)));
     if old == 0 {
         return Ok(());
     }

@@ -11,7 +11,7 @@ pub const WORKLOAD: Workload = Workload {
     controllers: "replicaset",
     drill: Drill {
         exercise: 19,
-        topology: Topology::One,
+        topology: Topology::Single,
         grants: &[PODS, apps("replicasets"), EVENTS],
         marks: &[],
         script: |lab| Box::pin(run(lab)),
@@ -28,17 +28,17 @@ async fn run(lab: &Lab) -> Outcome {
     lab.start_probe().await?;
     lab.eventually_after(TIME_TO_START, OFF_SCHEDULE, async || {
         let status = lab.get::<ReplicaSet>("web").await?.and_then(|set| set.status);
-        unless(status.is_some_and(|status| status.replicas == 1), "The ReplicaSet had no Pod")
+        done_or(status.is_some_and(|status| status.replicas == 1), "The ReplicaSet had no Pod")
     })
     .await?;
     lead_to_a_404(lab, "replica_set.go").await?;
 
-    let scaled = lab.now();
+    let scaled = lab.next_event_id();
     let to_three = |set: &mut ReplicaSet| set.spec.get_or_insert_default().replicas = Some(3);
     lab.edit_saying("web", "wants 3", to_three).await?;
     lab.let_time_pass(TIME_TO_RECOVER).await?;
     let count = lab.list::<Pod>("").await?.len();
-    let looked = lab.say(format!("counts {count} of 3 Pods"));
+    let looked = lab.note(format!("counts {count} of 3 Pods"));
     if count == 3 {
         return Ok(());
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use serde_json::{Value, json};
-use trace::{EventId, Verb, What};
+use trace::{EventId, EventKind, Verb};
 
 use crate::story::*;
 
@@ -59,7 +59,7 @@ fn pod_spec() -> Value {
 pub async fn lead_to_a_404(lab: &Lab, source: &str) -> Outcome {
     let pod = lab.list::<Pod>("").await?.remove(0);
     let first = pod.name_any();
-    lab.lull().await;
+    lab.wait_until_idle().await;
 
     lab.scene("Its delete gets a 404");
     let adoption =
@@ -69,10 +69,10 @@ pub async fn lead_to_a_404(lab: &Lab, source: &str) -> Outcome {
     stray["spec"]["nodeName"] = NODE.into();
     lab.create::<Pod>(typed(&stray)?).await?;
     adoption.fired().await?;
-    let deleted = lab.now();
+    let deleted = lab.next_event_id();
     lab.delete::<Pod>(&first).await?;
     lab.eventually(OFF_SCHEDULE, async || {
-        unless(has_handled_delete(lab, deleted, &first, source), "It had not seen the delete")
+        done_or(has_handled_delete(lab, deleted, &first, source), "It had not seen the delete")
     })
     .await?;
     let released = adoption.release();
@@ -81,13 +81,13 @@ pub async fn lead_to_a_404(lab: &Lab, source: &str) -> Outcome {
     lab.eventually(OFF_SCHEDULE, async || {
         let mut replies =
             lab.requests(released, &deletes).into_iter().filter_map(|(id, _)| lab.reply_to(id));
-        unless(
+        done_or(
             replies.any(|(_, reply)| reply.status == 404 && !reply.injected),
             "No delete had got a 404",
         )
     })
     .await?;
-    lab.lull().await;
+    lab.wait_until_idle().await;
     Ok(())
 }
 
@@ -95,11 +95,11 @@ pub async fn lead_to_a_404(lab: &Lab, source: &str) -> Outcome {
 /// settle the expectation if it came late, and the controller logs each as it handles it.
 fn has_handled_delete(lab: &Lab, since: EventId, pod: &str, source: &str) -> bool {
     let sent = lab.collect(since, |what| match what {
-        What::Delivered { kind, name, .. } if name == pod => Some(kind == "DELETED"),
+        EventKind::Delivered { kind, name, .. } if name == pod => Some(kind == "DELETED"),
         _ => None,
     });
     let handled = lab.collect(since, |what| match what {
-        What::Log { line, .. } if line.contains(source) && line.contains(pod) => {
+        EventKind::Log { line, .. } if line.contains(source) && line.contains(pod) => {
             line.contains(" deleted").then_some(())
         }
         _ => None,
@@ -110,7 +110,7 @@ fn has_handled_delete(lab: &Lab, since: EventId, pod: &str, source: &str) -> boo
 /// Ends a run in which the controller had not done, when the drill `looked`, what was `asked`. It
 /// is wedged only if its status shows that it `saw_it`: a dead or slow one would not have said so.
 pub fn not_done(lab: &Lab, asked: EventId, looked: EventId, saw_it: bool, what: &str) -> Outcome {
-    lab.blame_stall_since(asked)?;
+    lab.ensure_no_stall_since(asked)?;
     let message = format!("{} s after {what}.", TIME_TO_RECOVER.as_secs());
     Err(lab.fail(if saw_it { STUCK } else { OFF_SCHEDULE }, message, &[looked]))
 }

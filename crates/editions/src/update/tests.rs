@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use host::files::{draft_of, entries};
+use host::files::{entries, temporary_path};
 
 use super::*;
 
@@ -71,7 +71,7 @@ fn stop_after(root: &Path, count: usize) {
     let (_, steps) = prepare(root, &root.join(".state"), later_course()).unwrap();
     steps.iter().take(count).for_each(|step| step.apply().unwrap());
     if let Some(Step::Write(path, _)) = steps.get(count) {
-        host::files::write(&draft_of(path), "half written").unwrap();
+        host::files::write(&temporary_path(path), "half written").unwrap();
     }
 }
 

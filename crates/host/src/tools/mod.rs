@@ -1,4 +1,5 @@
-//! The programs that the workbook needs, fetched once from conda-forge into a cache folder.
+//! The programs that the workbook needs, such as etcd and kubectl. Each is downloaded once from
+//! conda-forge into a cache folder.
 
 mod download;
 mod packages;
@@ -13,9 +14,9 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use self::download::{Downloader, FetcherSource, TRY_AGAIN};
 use crate::{
-    announce,
-    files::{lock, on_path},
-    process::Scratch,
+    files::{find_on_path, lock},
+    process::TempFolder,
+    show_progress,
 };
 
 pub use self::packages::*;
@@ -23,7 +24,7 @@ pub use self::packages::*;
 const NO_KUBECTL: &str = "there is no kubectl on the PATH (https://kubernetes.io/docs/tasks/tools/ \
                           says how to install one), and none could be fetched";
 
-/// The cache folder. A package's folder in it is either absent or complete.
+/// The cache of downloaded programs. A package's folder in it is either absent or complete.
 #[derive(Clone)]
 pub struct Tools {
     cache: PathBuf,
@@ -31,18 +32,22 @@ pub struct Tools {
 }
 
 impl Tools {
-    /// For the tests of the crates beside this one, which cargo runs in their own folders.
+    /// For tests in this workspace, which cargo runs from `crates/<name>`.
     pub fn from_env() -> Result<Self> {
         let root = env::current_dir()?.join("../..");
         Self::of_course(&root, &root.join("target"))
     }
 
-    /// The cache is `WORKBOOK_CACHE`, or `cache-and-effect` in the user's cache folder. The course
-    /// has the fetcher's source, and a place to build it.
+    /// Uses the cache in `WORKBOOK_CACHE`, or else `cache-and-effect` in the user's cache folder.
+    /// `root` is the course's folder, which has the source of the download program in
+    /// `crates/fetch`, and `target` is where to build that.
     pub fn of_course(root: &Path, target: &Path) -> Result<Self> {
-        let set = |name: &str| env::var_os(name).filter(|v| !v.is_empty()).map(PathBuf::from);
-        let caches = || set("XDG_CACHE_HOME").or_else(|| Some(set("HOME")?.join(".cache")));
-        let cache = set("WORKBOOK_CACHE")
+        let path_variable =
+            |name: &str| env::var_os(name).filter(|v| !v.is_empty()).map(PathBuf::from);
+        let caches = || {
+            path_variable("XDG_CACHE_HOME").or_else(|| Some(path_variable("HOME")?.join(".cache")))
+        };
+        let cache = path_variable("WORKBOOK_CACHE")
             .or_else(|| Some(caches()?.join("cache-and-effect")))
             .context("HOME is not set, so there is no cache folder. Set WORKBOOK_CACHE to one.")?;
         let fetcher =
@@ -64,7 +69,7 @@ impl Tools {
         package.programs.iter().all(|program| folder.join(program).is_file())
     }
 
-    /// The path of the first program of `package`, which is fetched if need be.
+    /// Returns the path of the first program in `package`, and downloads the package if needed.
     pub async fn program(&self, package: &Package) -> Result<PathBuf> {
         self.fetch(&[*package]).await?;
         Ok(self.folder(package).join(package.programs[0]))
@@ -74,12 +79,12 @@ impl Tools {
     /// version for every system.
     pub async fn kubectl(&self) -> Result<PathBuf> {
         self.program(&KUBECTL).await.or_else(|error| {
-            let found = on_path("kubectl").and_then(|it| std::path::absolute(it).ok());
+            let found = find_on_path("kubectl").and_then(|it| std::path::absolute(it).ok());
             found.ok_or_else(|| error.context(NO_KUBECTL))
         })
     }
 
-    /// Fetches those of `packages` that the cache lacks.
+    /// Downloads each of `packages` that is not in the cache.
     pub async fn fetch(&self, packages: &[Package]) -> Result<()> {
         if packages.iter().all(|package| self.has(package)) {
             return Ok(());
@@ -89,7 +94,7 @@ impl Tools {
         if missing.is_empty() {
             return Ok(());
         }
-        let scratch = Scratch::within(&self.cache)?;
+        let temp_folder = TempFolder::within(&self.cache)?;
         let bar = ProgressBar::new(missing.len() as u64);
         bar.set_style(ProgressStyle::with_template(
             "{spinner} {bar:20} {pos}/{len} {msg} {elapsed}",
@@ -97,10 +102,13 @@ impl Tools {
         let fetched = async {
             let downloader = Downloader::choose(&self.fetcher, &bar).await?;
             for package in missing {
-                announce(&bar, format!("Fetching {} {} (once)", package.name, package.version));
-                let prefix = scratch.path().join(package.name);
-                downloader.unpack(package, &prefix, scratch.path()).await?;
-                self.keep(package, &prefix, scratch.path())?;
+                show_progress(
+                    &bar,
+                    format!("Fetching {} {} (once)", package.name, package.version),
+                );
+                let prefix = temp_folder.path().join(package.name);
+                downloader.unpack(package, &prefix, temp_folder.path()).await?;
+                self.move_into_cache(package, &prefix, temp_folder.path())?;
                 bar.inc(1);
             }
             Ok(())
@@ -110,18 +118,20 @@ impl Tools {
         fetched
     }
 
-    /// Moves the programs of a package that was unpacked in `prefix` into the cache, all at once.
-    fn keep(&self, package: &Package, prefix: &Path, scratch: &Path) -> Result<()> {
-        let whole = scratch.join(format!("{}-programs", package.name));
-        std::fs::create_dir(&whole)?;
+    /// Moves the programs of a package that was unpacked in `prefix` into the cache, with one
+    /// atomic rename.
+    fn move_into_cache(&self, package: &Package, prefix: &Path, temp_folder: &Path) -> Result<()> {
+        let staged = temp_folder.join(format!("{}-programs", package.name));
+        std::fs::create_dir(&staged)?;
         for program in package.programs {
             let from = prefix.join("bin").join(program).canonicalize();
-            from.and_then(|from| std::fs::rename(from, whole.join(program))).map_err(|_| {
+            from.and_then(|from| std::fs::rename(from, staged.join(program))).map_err(|_| {
                 anyhow::anyhow!("the download of {} has no {program}.\n{TRY_AGAIN}", package.name)
             })?;
         }
         let folder = self.folder(package);
         let _ = std::fs::remove_dir_all(&folder);
-        std::fs::rename(whole, &folder).with_context(|| format!("cannot fill {}", folder.display()))
+        std::fs::rename(staged, &folder)
+            .with_context(|| format!("cannot fill {}", folder.display()))
     }
 }

@@ -1,6 +1,6 @@
-//! The packages that the workbook takes from conda-forge.
+//! The conda-forge packages that the workbook downloads, with their pinned versions and checksums.
 
-/// One package, and the programs that we take from it.
+/// One package, and the programs that are taken from it.
 #[derive(Clone, Copy, Debug)]
 pub struct Package {
     pub name: &'static str,
@@ -10,6 +10,7 @@ pub struct Package {
     pub pin: Pin,
 }
 
+/// The exact build of a package, and the extension and checksum of its archive.
 #[derive(Clone, Copy, Debug)]
 pub struct Pin {
     pub build: &'static str,
@@ -28,7 +29,7 @@ pub const ETCD: Package = Package {
     },
 };
 
-pub const SERVER: Package = Package {
+pub const KUBERNETES_SERVER: Package = Package {
     name: "kubernetes-server",
     version: "1.34.3",
     programs: &["kube-apiserver", "kube-controller-manager", "kube-scheduler"],
@@ -39,7 +40,8 @@ pub const SERVER: Package = Package {
     },
 };
 
-/// From before the fix to the ReplicaSet controller that chapter 19 is about.
+/// An old kube-controller-manager, with the bug in the ReplicaSet controller that chapter 19 of the
+/// book describes.
 pub const OLD_CONTROLLERS: Package = Package {
     name: "kubernetes-server",
     version: "1.18.2",
@@ -51,7 +53,8 @@ pub const OLD_CONTROLLERS: Package = Package {
     },
 };
 
-/// With the bug in the Job controller that a hunt must find.
+/// An old kube-controller-manager with a known bug in the Job controller. The tests of the `hunt`
+/// command check that it finds this bug.
 pub const OLD_JOB_CONTROLLER: Package = Package {
     name: "kubernetes-server",
     version: "1.32.2",
@@ -96,7 +99,7 @@ pub const MDBOOK: Package = Package {
     },
 };
 
-/// For grading. It takes libcap from the system.
+/// The sandbox in which students' code is graded. It needs the system's libcap.
 pub const BUBBLEWRAP: Package = Package {
     name: "bubblewrap",
     version: "0.11.1",
@@ -108,8 +111,8 @@ pub const BUBBLEWRAP: Package = Package {
     },
 };
 
-/// What the exercises and the book cannot do without on this system.
-pub const USUAL: &[Package] = match crate::linux::HAS_SERVERS {
-    true => &[ETCD, SERVER, MDBOOK],
+/// The packages that the exercises and the book need on this system.
+pub const REQUIRED: &[Package] = match crate::linux::HAS_EMBEDDED_CLUSTER {
+    true => &[ETCD, KUBERNETES_SERVER, MDBOOK],
     false => &[KIND, MDBOOK],
 };

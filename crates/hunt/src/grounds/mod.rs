@@ -11,12 +11,12 @@ use std::{cell::RefCell, rc::Rc, time::Duration};
 use anyhow::{Context, Result};
 use cluster::{Backend, Cluster, Profile};
 use futures::future::try_join_all;
-use host::{process::Scratch, tools::Tools};
+use host::{process::TempFolder, tools::Tools};
 use kube::Client;
-use lab::Kind;
+use lab::ResourceType;
 use serde_json::Value;
 use tokio::sync::{Mutex, Semaphore, SemaphorePermit};
-use trace::Seen;
+use trace::ObservedObject;
 
 pub use self::restore::ObjectKey;
 use self::restore::Originals;
@@ -38,20 +38,22 @@ pub struct Ground {
     admin: Client,
     originals: Originals,
     /// The kinds that runs may have left behind. A run that is cut short cannot clear up.
-    litter: RefCell<Vec<Kind>>,
-    _home: Option<Scratch>,
+    litter: RefCell<Vec<ResourceType>>,
+    _home: Option<TempFolder>,
 }
 
 impl Ground {
     pub async fn make(blueprint: &Blueprint<'_>) -> Result<(Self, Catalog)> {
         let (cluster, _home) = match blueprint.backend {
-            Backend::Embedded => (Cluster::temporary(blueprint.tools, Profile::Lean).await?, None),
+            Backend::Embedded => {
+                (Cluster::temporary(blueprint.tools, Profile::Minimal).await?, None)
+            }
             Backend::Kind => {
                 Cluster::temporary_kind(blueprint.tools).await.map(|it| (it.0, Some(it.1)))?
             }
         };
         // First, because the garbage collector looks for new kinds only twice a minute.
-        let installed = lab::install(&cluster.access, &blueprint.definitions).await;
+        let installed = lab::install_crds(&cluster.access, &blueprint.definitions).await;
         installed.context("cannot install the scenario's custom resources")?;
         let admin = cluster.access.client("default")?;
         let catalog = Catalog::with(admin.clone(), &blueprint.definitions).await?;
@@ -61,7 +63,7 @@ impl Ground {
         // One manager serves all the runs that share its cluster.
         let flags =
             [&format!("--controllers={controllers}"), "--kube-api-qps=500", "--kube-api-burst=500"];
-        let started = cluster.need_controllers_with(&flags).await;
+        let started = cluster.ensure_controllers_with(&flags).await;
         started
             .context("cannot start the built-in controllers. Check `controllers` in hunt.toml")?;
         let originals = Originals::of(&admin, &catalog.all(), blueprint.backend).await?;
@@ -70,9 +72,11 @@ impl Ground {
 
     /// The CustomResourceDefinitions that a run has added, as they could be installed elsewhere.
     pub async fn new_definitions(&self) -> Result<Vec<Value>> {
-        let kind = Kind::v1("apiextensions.k8s.io", "customresourcedefinitions").cluster_wide();
-        let all =
-            lab::items_of(self.admin.request(kind.requests("").list(&Default::default())?).await?);
+        let kind =
+            ResourceType::v1("apiextensions.k8s.io", "customresourcedefinitions").cluster_wide();
+        let all = lab::items_of(
+            self.admin.request(kind.request_builder("").list(&Default::default())?).await?,
+        );
         let bare = |stored: Value| {
             serde_json::json!({
                 "apiVersion": kind.api_version(), "kind": "CustomResourceDefinition",
@@ -84,7 +88,7 @@ impl Ground {
     }
 
     /// Adds to the kinds that each sweep looks at.
-    pub fn expect_litter(&self, kinds: impl IntoIterator<Item = Kind>) {
+    pub fn expect_litter(&self, kinds: impl IntoIterator<Item = ResourceType>) {
         let mut litter = self.litter.borrow_mut();
         for kind in kinds {
             if !litter.contains(&kind) {
@@ -94,7 +98,7 @@ impl Ground {
     }
 
     /// The original versions of those `objects` that were there before any run.
-    pub fn originals_of(&self, objects: &[ObjectKey]) -> Vec<Seen> {
+    pub fn originals_of(&self, objects: &[ObjectKey]) -> Vec<ObservedObject> {
         objects.iter().filter_map(|key| self.originals.get(key)).collect()
     }
 

@@ -8,9 +8,9 @@ use kube::{
     Client,
     api::{Patch, PatchParams},
 };
-use lab::{Kind, name_of};
+use lab::{ResourceType, name_of};
 use serde_json::{Value, json};
-use trace::Seen;
+use trace::ObservedObject;
 
 use super::sweep::{list, namespace_of, uid_of};
 use crate::{catalog::is_bookkeeping, state::is_kinds_own};
@@ -26,12 +26,12 @@ pub struct ObjectKey {
 }
 
 pub struct Originals {
-    by_uid: HashMap<String, (Kind, Value)>,
+    by_uid: HashMap<String, (ResourceType, Value)>,
     backend: Backend,
 }
 
 impl Originals {
-    pub async fn of(admin: &Client, kinds: &[Kind], backend: Backend) -> Result<Self> {
+    pub async fn of(admin: &Client, kinds: &[ResourceType], backend: Backend) -> Result<Self> {
         let mut by_uid = HashMap::new();
         for kind in kinds {
             let objects = list(admin, kind).await?.into_iter();
@@ -45,25 +45,25 @@ impl Originals {
     }
 
     /// The object as the lab's own watch would have recorded it.
-    pub fn get(&self, key: &ObjectKey) -> Option<Seen> {
+    pub fn get(&self, key: &ObjectKey) -> Option<ObservedObject> {
         let (kind, object) = self.by_uid.values().find(|(kind, object)| {
             [&*kind.group, &*kind.plural, namespace_of(object), name_of(object)]
                 == [&key.group, &key.resource, &key.namespace, &key.name]
         })?;
-        let mut object = proxy::for_the_trace(&key.resource, object.clone());
+        let mut object = proxy::sanitize(&key.resource, object.clone());
         // The items of a list lack these.
         (object["apiVersion"], object["kind"]) =
             (kind.api_version().into(), key.kind.clone().into());
-        Some(Seen {
+        Some(ObservedObject {
             group: key.group.clone(),
             resource: key.resource.clone(),
             object,
-            ..Seen::default()
+            ..ObservedObject::default()
         })
     }
 
     /// Fails if an object of these `kinds` was deleted, or if the server refuses to change it back.
-    pub async fn restore(&self, admin: &Client, kinds: &[Kind]) -> Result<()> {
+    pub async fn restore(&self, admin: &Client, kinds: &[ResourceType]) -> Result<()> {
         for kind in kinds.iter().filter(|it| !is_bookkeeping(&it.group, &it.plural)) {
             let current = list(admin, kind).await?;
             for (uid, (_, original)) in self.by_uid.iter().filter(|(_, (of, _))| of == kind) {
@@ -79,8 +79,11 @@ impl Originals {
                     json_patch::diff(&restorable(kind, current), &restorable(kind, original));
                 if !undo.is_empty() {
                     let undo = Patch::<()>::Json(undo);
-                    let request =
-                        kind.requests(namespace).patch(name, &PatchParams::default(), &undo)?;
+                    let request = kind.request_builder(namespace).patch(
+                        name,
+                        &PatchParams::default(),
+                        &undo,
+                    )?;
                     admin.request::<Value>(request).await?;
                 }
             }
@@ -90,7 +93,7 @@ impl Originals {
 }
 
 /// `object` without the fields that the cluster itself maintains.
-fn restorable(kind: &Kind, object: &Value) -> Value {
+fn restorable(kind: &ResourceType, object: &Value) -> Value {
     let mut object = object.clone();
     let metadata = json!({ "resourceVersion": null, "generation": null, "managedFields": null });
     json_patch::merge(&mut object, &json!({ "metadata": metadata, "status": null }));

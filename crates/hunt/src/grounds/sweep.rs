@@ -8,7 +8,7 @@ use kube::{
     Client,
     api::{DeleteParams, ListParams, Patch, PatchParams, PostParams},
 };
-use lab::{Kind, items_of, name_of};
+use lab::{ResourceType, items_of, name_of};
 use serde_json::{Value, json};
 
 use crate::state::is_kinds_own;
@@ -26,10 +26,10 @@ pub fn namespace_of(object: &Value) -> &str {
 }
 
 /// A server with a watch cache turns a list away while it fills the cache for a new kind.
-pub async fn list(admin: &Client, kind: &Kind) -> Result<Vec<Value>> {
+pub async fn list(admin: &Client, kind: &ResourceType) -> Result<Vec<Value>> {
     let began = Instant::now();
     loop {
-        match admin.request(kind.requests("").list(&ListParams::default())?).await {
+        match admin.request(kind.request_builder("").list(&ListParams::default())?).await {
             Err(kube::Error::Api(status))
                 if status.code == 429 && began.elapsed() < TIME_TO_FILL =>
             {
@@ -47,8 +47,8 @@ fn unless_gone(answer: kube::Result<Value>) -> Result<()> {
     }
 }
 
-async fn remove(admin: &Client, kind: &Kind, object: &Value) -> Result<()> {
-    let (requests, name) = (kind.requests(namespace_of(object)), name_of(object));
+async fn remove(admin: &Client, kind: &ResourceType, object: &Value) -> Result<()> {
+    let (requests, name) = (kind.request_builder(namespace_of(object)), name_of(object));
     if object["metadata"]["finalizers"][0].is_string() {
         let none = Patch::Merge(json!({ "metadata": { "finalizers": null } }));
         unless_gone(admin.request(requests.patch(name, &PatchParams::default(), &none)?).await)?;
@@ -60,12 +60,17 @@ async fn remove(admin: &Client, kind: &Kind, object: &Value) -> Result<()> {
 /// With its finalizer off first, the namespace controller leaves it alone. That controller acts
 /// five seconds late, when the next run may have made a namespace of the same name.
 async fn close(admin: &Client, namespace: &Value) -> Result<()> {
-    let (kind, name) = (Kind::NAMESPACES, name_of(namespace));
-    let mut whole: Value = admin.request(kind.requests("").get(name, &Default::default())?).await?;
+    let (kind, name) = (ResourceType::NAMESPACES, name_of(namespace));
+    let mut whole: Value =
+        admin.request(kind.request_builder("").get(name, &Default::default())?).await?;
     (whole["spec"], whole["metadata"]["resourceVersion"]) = (json!({}), Value::Null);
     let body = whole.to_string().into();
-    let finalize =
-        kind.requests("").replace_subresource("finalize", name, &PostParams::default(), body)?;
+    let finalize = kind.request_builder("").replace_subresource(
+        "finalize",
+        name,
+        &PostParams::default(),
+        body,
+    )?;
     unless_gone(admin.request(finalize).await)?;
     remove(admin, &kind, namespace).await
 }
@@ -73,22 +78,22 @@ async fn close(admin: &Client, namespace: &Value) -> Result<()> {
 pub async fn sweep(
     admin: &Client,
     is_original: impl Fn(&Value) -> bool,
-    kinds: &[Kind],
+    kinds: &[ResourceType],
     on_kind: bool,
 ) -> Result<()> {
-    let left_of = async |kind: &Kind| {
+    let left_of = async |kind: &ResourceType| {
         let mut objects = list(admin, kind).await?;
         let is_spared =
             |it: &Value| on_kind && kind.plural != "leases" && is_kinds_own(namespace_of(it));
         objects.retain(|it| !is_original(it) && !is_spared(it));
         anyhow::Ok(objects)
     };
-    let clear = async |kind: &Kind| {
+    let clear = async |kind: &ResourceType| {
         let left = left_of(kind).await?;
         try_join_all(left.iter().map(|it| remove(admin, kind, it))).await?;
         anyhow::Ok(left.len())
     };
-    let namespaces = Kind::NAMESPACES;
+    let namespaces = ResourceType::NAMESPACES;
     try_join_all(left_of(&namespaces).await?.iter().map(|it| close(admin, it))).await?;
     for _ in 0..MOST_ROUNDS {
         let inner = kinds.iter().filter(|it| **it != namespaces);

@@ -1,5 +1,5 @@
 use serde_json::json;
-use trace::Seen;
+use trace::ObservedObject;
 
 use super::*;
 use crate::state::World;
@@ -10,7 +10,10 @@ fn picture(story: &str) -> Picture {
     for (event, word) in story.split_whitespace().enumerate() {
         let metadata = json!({ "name": "web-bcdfg", "generateName": "web-", "uid": word[1..], "resourceVersion": event.to_string() });
         let object = json!({ "kind": "Pod", "metadata": metadata });
-        world.see(event, &Seen { gone: word.starts_with('-'), object, ..Seen::default() });
+        world.see(
+            event,
+            &ObservedObject { gone: word.starts_with('-'), object, ..ObservedObject::default() },
+        );
     }
     Lens::default().view(&world)
 }

@@ -51,7 +51,7 @@ impl Target {
     /// All of them, whatever `nth` and `effect` say, in a run that has this namespace.
     pub fn filter(&self, run: &str) -> Filter {
         let (group, plural, part) = self.parts();
-        let mut filter = Filter::resource(group, plural).part(part);
+        let mut filter = Filter::resource(group, plural).subresource(part);
         type Narrow = fn(Filter, &str) -> Filter;
         let parts: [(_, Narrow); 3] = [
             (&self.namespace, Filter::within),

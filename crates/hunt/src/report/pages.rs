@@ -4,7 +4,7 @@ use anyhow::Result;
 use host::files::file_name;
 use maud::{Markup, html};
 use trace::{
-    Details, Scene, Trace, What,
+    Details, EventKind, Scene, Trace,
     html::{document, figure},
     svg::Layout,
     text::{clip, printable},
@@ -36,11 +36,11 @@ pub fn finding(finding: &Finding, plan: &Plan, traces: &[Trace; 2]) -> Result<St
     let side = |heading: &str, scene: Option<&Scene>, details| {
         html! { div { h3 { (heading) } @if let Some(scene) = scene { (figure(scene, heading, Layout::PAIR, details)) } } }
     };
-    let printed = Vec::from_iter(traces[0].events.iter().filter_map(|event| match &event.what {
-        What::Log { line, .. } => Some(line.as_str()),
+    let printed = Vec::from_iter(traces[0].events.iter().filter_map(|event| match &event.kind {
+        EventKind::Log { line, .. } => Some(line.as_str()),
         _ => None,
     }));
-    let has_news = |scene: &Scene| !scene.faults.is_empty() || scene.first_flag().is_some();
+    let has_news = |scene: &Scene| !scene.faults.is_empty() || scene.first_flagged_line().is_some();
     let body = html! {
         p { a href="../index.html" { "All of this hunt" } }
         h1 { span.fail { "FAIL" } " " (plan.kind().name()) }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use lab::Outcome;
-use proxy::{Action, Filter, Recipe};
+use proxy::{Action, FaultRule, Filter};
 use trace::Verb;
 
 use super::{during::expire, expectations::unmet, keeper, rival, stage::Stage};
@@ -53,7 +53,7 @@ async fn restart(stage: &Stage<'_>, late: Option<&Target>) -> Outcome {
             let message = format!("While the list is late, {}", wrong.message);
             return Err(stage.went_wrong(Wrong { message, about: vec![last], ..wrong }));
         }
-        hold.lifted_as("lets the list through").release();
+        hold.with_release_note("lets the list through").release();
     }
     keeper::warm_up(stage).await?;
     stage.give_it_time().await?;
@@ -90,16 +90,16 @@ fn moved_transition(stage: &Stage<'_>, before: &World) -> Option<Wrong> {
 }
 
 async fn succeed(stage: &Stage<'_>, object: &Target) -> Outcome {
-    let blind = stage.lab.inject(Recipe::new(Action::HoldWatch, Filter::all()));
-    stage.lab.say("holds every watch");
+    let blind = stage.lab.inject(FaultRule::new(Action::HoldWatch, Filter::all()));
+    stage.lab.note("holds every watch");
     stage.fired.set(rival::replace(stage, object, async || Ok(())).await?);
     // Or the outcome would depend on how quick the garbage collector is.
-    stage.lab.lull().await;
+    stage.lab.wait_until_idle().await;
     stage.until(keeper::time_to_start(stage), || !stage.world().has_orphans()).await?;
     // The others stay held until it has seen the successor, so that the order is always the same.
     expire(stage, &Target { resource: object.resource.clone(), ..Target::default() }).await?;
     stage.give_it_time().await?;
-    blind.lifted_as("lets the other watches catch up").release();
+    blind.with_release_note("lets the other watches catch up").release();
     Ok(())
 }
 
@@ -119,12 +119,12 @@ fn moment(stage: &Stage<'_>, phase: usize, terminating: bool, list: &Target) -> 
 async fn travel(stage: &Stage<'_>, list: &Target, version: u64) -> Outcome {
     keeper::kill(stage).await?;
     let any_version = stage.filter(list).verb(Verb::List).at_version("0");
-    let old = stage.lab.inject(Recipe::new(Action::OldSnapshot(version), any_version));
+    let old = stage.lab.inject(FaultRule::new(Action::OldSnapshot(version), any_version));
     let lag = stage.lab.inject(stage.recipe(Action::HoldWatch, list));
     keeper::start(stage).await?;
     stage.fired.set(!old.hits().is_empty());
     stage.give_it_time().await?;
     old.release_quietly();
-    lag.lifted_as("lets the watch catch up").release();
+    lag.with_release_note("lets the watch catch up").release();
     Ok(())
 }

@@ -3,7 +3,7 @@
 use std::{env, path::Path, process::Output, time::Duration};
 
 use anyhow::{Result, bail, ensure};
-use host::process::{Group, Scratch};
+use host::process::{ProcessGroup, TempFolder};
 use trace::text::clip;
 
 use super::stage::Stage;
@@ -27,7 +27,7 @@ impl Command {
 
 /// An error says how it failed. `limit` is the time that it has if no fault delays it.
 pub async fn run(stage: &Stage<'_>, command: &Command, limit: Option<Duration>) -> Result<()> {
-    let folder = Scratch::new()?;
+    let folder = TempFolder::new()?;
     let kubeconfig = folder.path().join("kubeconfig");
     // As in kuttl, kubectl uses the run's namespace only if the command asks for it.
     stage.admin.write_kubeconfig(&kubeconfig, "default")?;
@@ -48,7 +48,7 @@ pub async fn run(stage: &Stage<'_>, command: &Command, limit: Option<Duration>) 
         if words[0].contains('/') { scenario.join(&words[0]) } else { words[0].clone().into() };
     let mut process = lab::isolated_command(program);
     process.args(&words[1..]).current_dir(scenario).envs(&variables);
-    let group = Group::new()?;
+    let group = ProcessGroup::new()?;
     // As in kuttl, `ignoreFailure` covers a timeout, but not a program that cannot be started.
     let Output { status, stdout, stderr } = tokio::select! {
         biased;

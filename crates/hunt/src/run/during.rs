@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use lab::Outcome;
 use proxy::{Action, Interruption, Outage, Refusal};
-use trace::{EventId, Verb, What};
+use trace::{EventId, EventKind, Verb};
 
 use super::{keeper, rival, stage::Stage};
 use crate::plan::{Fault, Target};
@@ -37,9 +37,9 @@ pub async fn under(
 
 /// Waits for the first request that `fault` hits, however long that takes. From then on the step
 /// cannot end.
-async fn first_hit(stage: &Stage<'_>, fault: &lab::Fault<'_>) -> EventId {
+async fn first_hit(stage: &Stage<'_>, fault: &lab::InjectedFault<'_>) -> EventId {
     loop {
-        let seen = stage.lab.now();
+        let seen = stage.lab.next_event_id();
         if let Some(hit) = fault.hits().first() {
             stage.is_busy.set(true);
             return *hit;
@@ -58,7 +58,7 @@ pub async fn strike(stage: &Stage<'_>, fault: &Fault) -> Outcome {
     };
     match fault {
         Fault::Kill { write } => {
-            let severed = fire(Action::Sever, write).await;
+            let severed = fire(Action::Disconnect, write).await;
             keeper::kill(stage).await?;
             severed.release_quietly();
             keeper::start(stage).await?;
@@ -71,7 +71,7 @@ pub async fn strike(stage: &Stage<'_>, fault: &Fault) -> Outcome {
             let refusal = inject(Action::Fail(REFUSAL), request);
             if !stage.lab.proxy().interrupt(&stage.filter(request), &Interruption::Close).is_empty()
             {
-                stage.lab.say(format!("closes each {request}"));
+                stage.lab.note(format!("closes each {request}"));
                 // The step may well be over before the program has asked for another.
                 stage.is_busy.set(true);
                 stage.until(keeper::time_to_start(stage), || !refusal.hits().is_empty()).await?;
@@ -80,23 +80,23 @@ pub async fn strike(stage: &Stage<'_>, fault: &Fault) -> Outcome {
             first_hit(stage, &refusal).await;
             stage.fired.set(true);
             stage.lab.let_time_pass(SPELL.max(stage.norm.hold)).await?;
-            refusal.lifted_as("ends the refusals").release();
+            refusal.with_release_note("ends the refusals").release();
         }
         Fault::Lag { write: None, watch } => {
             let lag = fire(Action::HoldWatch, watch).await;
             stage.give_it_time().await?;
-            lag.lifted_as(CATCHES_UP).release();
+            lag.with_release_note(CATCHES_UP).release();
         }
         Fault::Lag { write: Some(write), watch } => {
-            let gate = inject(Action::Gate, write);
+            let gate = inject(Action::HoldRequest, write);
             first_hit(stage, &gate).await;
             let lag = inject(Action::HoldWatch, watch);
-            gate.lifted_as(format!("lets it go, and holds the watch of {watch}")).release();
+            gate.with_release_note(format!("lets it go, and holds the watch of {watch}")).release();
             stage.is_busy.set(false);
             first_hit(stage, &lag).await;
             stage.fired.set(true);
             stage.give_it_time().await?;
-            lag.lifted_as(CATCHES_UP).release();
+            lag.with_release_note(CATCHES_UP).release();
         }
         Fault::Gap { watch } => {
             let gap = fire(Action::HoldWatch, watch).await;
@@ -105,7 +105,7 @@ pub async fn strike(stage: &Stage<'_>, fault: &Fault) -> Outcome {
             gap.release_quietly();
         }
         Fault::RivalEdit { entry, lag, write } => {
-            let gate = inject(Action::Gate, write);
+            let gate = inject(Action::HoldRequest, write);
             let request = first_hit(stage, &gate).await;
             let watch = Target {
                 resource: write.resource.split('/').take(1).collect(),
@@ -117,18 +117,18 @@ pub async fn strike(stage: &Stage<'_>, fault: &Fault) -> Outcome {
             gate.release_quietly();
             if let Some(lag) = lag {
                 stage.give_it_time().await?;
-                lag.lifted_as(CATCHES_UP).release();
+                lag.with_release_note(CATCHES_UP).release();
             }
             if let Some(added) = added {
                 rival::see_it_out(stage, added, true).await?;
             }
         }
         Fault::RivalDelete { write } => {
-            let gate = inject(Action::Gate, write);
+            let gate = inject(Action::HoldRequest, write);
             let request = first_hit(stage, &gate).await;
             stage.fired.set(rival::delete(stage, request).await?);
             // So that the program has heard of it by the time that its write is answered.
-            stage.lab.lull().await;
+            stage.lab.wait_until_idle().await;
             gate.release_quietly();
         }
         _ => unreachable!("the others come at rest"),
@@ -171,14 +171,17 @@ pub async fn expire(stage: &Stage<'_>, watch: &Target) -> Outcome {
     let of_it = |it: &&crate::state::Life| it.group == group && it.resource == plural;
     let versions =
         Vec::from_iter(stage.world().lives().into_iter().filter(of_it).map(|it| it.version()));
-    stage.lab.proxy().forget_before(filter.clone(), versions.into_iter().max().unwrap_or_default());
-    let since = stage.lab.say(format!("expires the watch of {watch}"));
+    stage
+        .lab
+        .proxy()
+        .expire_versions_before(filter.clone(), versions.into_iter().max().unwrap_or_default());
+    let since = stage.lab.note(format!("expires the watch of {watch}"));
     stage.lab.proxy().interrupt(&filter, &Interruption::Expire);
     let has_listed = || {
         let watches = stage.lab.requests(since, &filter.clone().verb(Verb::Watch));
         // A streaming list is a watch from the start, and has ended only at its bookmark.
         watches.iter().any(|(id, request)| {
-            let ends_it = |it: &What| matches!(it, What::Delivered { watch, kind, .. } if watch == id && kind == "BOOKMARK");
+            let ends_it = |it: &EventKind| matches!(it, EventKind::Delivered { watch, kind, .. } if watch == id && kind == "BOOKMARK");
             !request.streams_list || stage.lab.find(*id, ends_it).is_some()
         })
     };

@@ -4,7 +4,7 @@ use std::{collections::HashSet, time::Duration};
 
 use lab::Outcome;
 use proxy::Filter;
-use trace::{EventId, Verb, What};
+use trace::{EventId, EventKind, Verb};
 
 use super::stage::{PROBE, Stage};
 use crate::judge::{Code, Wrong};
@@ -23,15 +23,15 @@ pub fn launch(stage: &Stage<'_>) -> Outcome {
 
 /// Whether the program is running, and has reached the server since it was last started.
 pub fn is_up(stage: &Stage<'_>) -> bool {
-    let connected = stage.lab.find(stage.started.get(), |it| matches!(it, What::Request(_)));
+    let connected = stage.lab.find(stage.started.get(), |it| matches!(it, EventKind::Request(_)));
     connected.is_some() && !stage.lab.has_exited(PROBE)
 }
 
 /// The finding for a program that has exited time and again in this phase.
 pub fn will_not_stay(stage: &Stage<'_>) -> Option<Wrong> {
-    let scenes = stage.lab.collect(0, |it| matches!(it, What::Scene { .. }).then_some(()));
+    let scenes = stage.lab.collect(0, |it| matches!(it, EventKind::Scene { .. }).then_some(()));
     let exits = stage.lab.collect(scenes.last().map_or(0, |it| it.0), |what| match what {
-        What::Exited { status, .. } => Some(status.clone()),
+        EventKind::Exited { status, .. } => Some(status.clone()),
         _ => None,
     });
     let (last, status) = exits.last().filter(|_| exits.len() >= MOST_EXITS)?;
@@ -96,7 +96,7 @@ pub async fn kill(stage: &Stage<'_>) -> Outcome {
         let place = stage.place(&namespace);
         let leases = stage.objects(&place, "coordination.k8s.io", "leases")?;
         leases
-            .saying("so that the next start need not wait")
+            .with_caption("so that the next start need not wait")
             .delete_with(&name, &Default::default())
             .await?;
     }

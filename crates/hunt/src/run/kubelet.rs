@@ -15,7 +15,7 @@ pub async fn serve(stage: &Stage<'_>) -> Outcome {
     let (mut done, mut looked) = (HashSet::new(), 0);
     loop {
         stage.tick().await?;
-        if std::mem::replace(&mut looked, stage.lab.now()) == looked {
+        if std::mem::replace(&mut looked, stage.lab.next_event_id()) == looked {
             continue;
         }
         let is_due = |pod: &&Life| pod.kind() == "Pod" && (is_waiting(pod) || is_stopping(pod));
@@ -34,7 +34,7 @@ pub async fn serve(stage: &Stage<'_>) -> Outcome {
                 };
                 let params =
                     kube::api::DeleteParams::default().grace_period(0).preconditions(this_one);
-                let _ = pods.saying("as its kubelet").delete_with(pod.name(), &params).await;
+                let _ = pods.with_caption("as its kubelet").delete_with(pod.name(), &params).await;
             } else {
                 let words = if runs_once(&pod.object) {
                     "as its kubelet, Succeeded"
@@ -45,7 +45,8 @@ pub async fn serve(stage: &Stage<'_>) -> Outcome {
                     anyhow::ensure!(latest["metadata"]["uid"] == pod.text("uid"), "it has gone");
                     Ok(started(latest.clone(), done.len()))
                 };
-                let _ = pods.saying(words).edit(&format!("{}/status", pod.name()), &start).await;
+                let _ =
+                    pods.with_caption(words).edit(&format!("{}/status", pod.name()), &start).await;
             }
         }
     }

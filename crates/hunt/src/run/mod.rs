@@ -15,7 +15,7 @@ use std::{ops::Range, rc::Rc, time::Duration};
 
 use anyhow::Result;
 use cluster::{Backend, Cluster};
-use lab::{Grant, Kind, Lab, Outcome, Setup};
+use lab::{Grant, Lab, Outcome, ResourceType, Setup};
 use trace::{Header, Recorder, Trace};
 
 pub use self::stage::Cast;
@@ -70,7 +70,7 @@ pub struct Run {
 pub struct Venue<'a> {
     pub cluster: &'a Cluster,
     /// The kinds whose objects make up the state.
-    pub witnessed: &'a [Kind],
+    pub witnessed: &'a [ResourceType],
     pub is_shared: bool,
     /// Called when the run has nothing to do but wait.
     pub make_way: &'a dyn Fn(),
@@ -78,15 +78,17 @@ pub struct Venue<'a> {
 
 pub async fn play(cast: Cast<'_>, venue: Venue<'_>, norm: &Norm, role: Role<'_>) -> Result<Run> {
     let Venue { cluster, witnessed, is_shared, make_way } = venue;
-    let watch = |kind: &Kind| match Grant::to(kind.clone()).only_to_watch() {
+    let watch = |kind: &ResourceType| match Grant::to(kind.clone()).history_only() {
         grant if is_shared => grant,
         grant => grant.everywhere(),
     };
     let setup = Setup {
         grants: &Vec::from_iter(witnessed.iter().map(watch)),
         rules: cast.scenario.rules.clone(),
-        finalized: &Vec::from_iter(witnessed.iter().filter(|it| it.namespaced).cloned()),
-        more_time: cast.scenario.settings.patience * 8
+        types_with_finalizers: &Vec::from_iter(
+            witnessed.iter().filter(|it| it.namespaced).cloned(),
+        ),
+        extra_time: cast.scenario.settings.patience * 8
             + cast.scenario.steps.iter().map(|it| it.stated_time()).sum::<Duration>() * 4,
         ..Setup::default()
     };
@@ -94,8 +96,11 @@ pub async fn play(cast: Cast<'_>, venue: Venue<'_>, norm: &Norm, role: Role<'_>)
     let lab = Lab::open(&setup, cluster, cast.program, cast.seed, &recorder).await?;
     if is_shared {
         let namespaced = cast.catalog.all().into_iter().filter(|it| it.namespaced);
-        lab.proxy()
-            .narrow(namespaced.map(|it| (it.filter(), lab.namespace().to_owned())).collect());
+        let visible = namespaced.map(|it| proxy::VisibleNamespace {
+            requests: it.filter(),
+            namespace: lab.namespace().to_owned(),
+        });
+        lab.proxy().restrict_namespaces(visible.collect());
     }
 
     let (mut phases, mut left) = (Vec::new(), None);
@@ -112,7 +117,7 @@ pub async fn play(cast: Cast<'_>, venue: Venue<'_>, norm: &Norm, role: Role<'_>)
         outcome
     };
     let ending = lab.run(script).await;
-    recorder.take_confidential().iter().for_each(|object| cast.secrets.add_object(object));
+    recorder.take_secret_objects().iter().for_each(|object| cast.secrets.add_object(object));
     let header = Header {
         format: trace::FORMAT,
         exercise: 0,
@@ -198,7 +203,7 @@ async fn script<'a>(stage: &Stage<'a>, role: Role<'a>, phases: &mut Vec<Phase>) 
             _ => {}
         }
         let (took, longest_silence) = stage.end();
-        let (events, world) = (first..stage.lab.now(), stage.world());
+        let (events, world) = (first..stage.lab.next_event_id(), stage.world());
         phases.push(Phase { events, world, took, longest_silence, asserts_hold });
         if due.is_some() && (!stage.fired.get() || stage.rival.get().ends_the_scenario) {
             break;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use lab::{Outcome, Stop};
-use trace::{EventId, What};
+use trace::{EventId, EventKind};
 
 use super::{expectations::unmet, keeper, stage::Stage};
 use crate::{
@@ -139,8 +139,8 @@ fn restless(stage: &Stage<'_>) -> Option<Wrong> {
         return None;
     }
     let object_in = |id: EventId| {
-        stage.recorder.read(|events| match &events[id].what {
-            What::Seen(seen) => seen.object.clone(),
+        stage.recorder.read(|events| match &events[id].kind {
+            EventKind::Observed(seen) => seen.object.clone(),
             _ => serde_json::Value::Null,
         })
     };

@@ -84,7 +84,7 @@ async fn edit(
     let path = format!("{}{}", request.name, if is_status { "/status" } else { "" });
     let (place, words) =
         (stage.place(&request.namespace), format!("a rival {words} {}", entry.word()));
-    let objects = stage.objects(&place, &request.group, &request.resource)?.saying(&words);
+    let objects = stage.objects(&place, &request.group, &request.resource)?.with_caption(&words);
     Ok(objects.edit(&path, &|latest| Ok(change(latest.clone()))).await.ok())
 }
 
@@ -146,13 +146,14 @@ pub async fn see_it_out(stage: &Stage<'_>, added: Added, is_judged: bool) -> Out
 pub async fn delete(stage: &Stage<'_>, write: EventId) -> Outcome<bool> {
     let request = stage.lab.request(write);
     let place = stage.place(&request.namespace);
-    let objects = stage.objects(&place, &request.group, &request.resource)?.saying("as a rival");
+    let objects =
+        stage.objects(&place, &request.group, &request.resource)?.with_caption("as a rival");
     let found = objects.get(&request.name).await?;
     let Some(object) = found.filter(|it| it["metadata"]["deletionTimestamp"].is_null()) else {
         return Ok(false);
     };
     let is_the_programs = stage.lab.history(|history| {
-        let mut writes = history.writes(0..history.accepted());
+        let mut writes = history.writes(0..history.accepted_writes());
         writes.any(|it| it.effect == Effect::Created && object["metadata"]["uid"] == it.uid)
     });
     let ends_the_scenario = !is_the_programs && object["metadata"]["ownerReferences"][0].is_null();
@@ -182,7 +183,7 @@ pub async fn replace(
     manifest["metadata"]["namespace"] = old["metadata"]["namespace"].clone();
     objects.delete(name).await?;
     between().await?;
-    objects.saying("a successor").create_or_merge(&manifest).await?;
+    objects.with_caption("a successor").create_or_merge(&manifest).await?;
     Ok(true)
 }
 

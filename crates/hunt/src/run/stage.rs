@@ -9,10 +9,10 @@ use std::{
 };
 
 use cluster::{Access, Backend, Cluster};
-use lab::{Kind, Lab, Objects, Outcome, Place, Program, Stop};
-use proxy::{Action, Filter, Recipe};
+use lab::{Lab, NamespaceClient, Objects, Outcome, Program, ResourceType, Stop};
+use proxy::{Action, FaultRule, Filter};
 use serde_json::Value;
-use trace::{EventId, Recorder, Seen, What};
+use trace::{EventId, EventKind, ObservedObject, Recorder};
 
 use crate::{
     catalog::{Catalog, is_bookkeeping},
@@ -42,7 +42,7 @@ pub struct Cast<'a> {
     pub seed: u64,
     pub secrets: &'a Secrets,
     /// The objects that were there before the run, and that the program is known to change.
-    pub existing: &'a [Seen],
+    pub existing: &'a [ObservedObject],
 }
 
 /// What came of a rival's change.
@@ -137,7 +137,7 @@ impl<'a> Stage<'a> {
             if value != lab.namespace() {
                 cast.secrets.add_variable(&name, &value);
             }
-            lab.set(&name, value);
+            lab.set_env(&name, value);
         }
         stage
     }
@@ -168,7 +168,7 @@ impl<'a> Stage<'a> {
     }
 
     pub async fn begin(&self, phase: usize) -> Outcome<EventId> {
-        let version = self.lab.objects(Kind::v1("", "configmaps")).latest_version().await?;
+        let version = self.lab.objects(ResourceType::v1("", "configmaps")).latest_version().await?;
         let mut tracker = self.catch_up();
         tracker.changes = Rc::default();
         tracker.versions.push(version);
@@ -176,7 +176,7 @@ impl<'a> Stage<'a> {
         self.began.set(self.recorder.now());
         self.stir();
         self.lab.scene(&self.title());
-        Ok(self.lab.now())
+        Ok(self.lab.next_event_id())
     }
 
     /// How long the phase took, and the longest time in it from one change to the next.
@@ -202,8 +202,8 @@ impl<'a> Stage<'a> {
         // Outside the recorder's lock, which the proxy's threads wait for.
         let (end, seen) = self.recorder.read(|events| {
             let seen =
-                events.iter().enumerate().skip(first).filter_map(|(id, event)| match &event.what {
-                    What::Seen(seen) => Some((id, event.at(), seen.clone())),
+                events.iter().enumerate().skip(first).filter_map(|(id, event)| match &event.kind {
+                    EventKind::Observed(seen) => Some((id, event.at(), seen.clone())),
                     _ => None,
                 });
             (events.len(), Vec::from_iter(seen))
@@ -259,7 +259,7 @@ impl<'a> Stage<'a> {
     /// For how long nothing has changed. A stall is no silence.
     pub fn silence(&self) -> Duration {
         let changed = self.changes().last().map(|it| it.1).unwrap_or_default();
-        let since = changed.max(self.stirred.get()).max(self.lab.steady_since());
+        let since = changed.max(self.stirred.get()).max(self.lab.stall_free_since());
         self.recorder.now().saturating_sub(since)
     }
 
@@ -272,7 +272,7 @@ impl<'a> Stage<'a> {
         if now > due + patience + AFTER_A_STALL * 3 {
             return Err(Stop::Stalled("the machine or the API server kept stalling"));
         }
-        Ok(now > due.max(self.lab.steady_since() + patience.min(AFTER_A_STALL)))
+        Ok(now > due.max(self.lab.stall_free_since() + patience.min(AFTER_A_STALL)))
     }
 
     /// How long the program has for this phase.
@@ -314,8 +314,8 @@ impl<'a> Stage<'a> {
         // A change is flagged on the write that made it, since only that has a row.
         let revisions = self.lab.history(|history| history.revisions());
         let write_of = |seen: &EventId| {
-            let version = self.recorder.read(|events| match &events[*seen].what {
-                What::Seen(seen) => lab::version_of(&seen.object).parse::<u64>().ok(),
+            let version = self.recorder.read(|events| match &events[*seen].kind {
+                EventKind::Observed(seen) => lab::version_of(&seen.object).parse::<u64>().ok(),
                 _ => None,
             });
             let Some(version) = version else { return Some(*seen) };
@@ -333,14 +333,14 @@ impl<'a> Stage<'a> {
     }
 
     /// A fault on the one request that `target` counts to, or on all if it counts none.
-    pub fn recipe(&self, action: Action, target: &Target) -> Recipe {
-        let mut recipe = Recipe::new(action, self.filter(target));
+    pub fn recipe(&self, action: Action, target: &Target) -> FaultRule {
+        let mut recipe = FaultRule::new(action, self.filter(target));
         (recipe.when.nth, recipe.when.effect) = (target.nth, target.effect);
         recipe
     }
 
     /// The kind of a manifest, and the place for it.
-    pub fn home_of(&self, object: &Value) -> anyhow::Result<(Kind, Place)> {
+    pub fn home_of(&self, object: &Value) -> anyhow::Result<(ResourceType, NamespaceClient)> {
         let text = |it: &'_ Value| it.as_str().unwrap_or_default().to_owned();
         let kind =
             self.cast.catalog.called(&text(&object["apiVersion"]), &text(&object["kind"]))?;
@@ -348,11 +348,16 @@ impl<'a> Stage<'a> {
     }
 
     /// An empty `namespace` is the run's own.
-    pub fn place(&self, namespace: &str) -> Place {
-        self.lab.anywhere(if namespace.is_empty() { self.lab.namespace() } else { namespace })
+    pub fn place(&self, namespace: &str) -> NamespaceClient {
+        self.lab.in_namespace(if namespace.is_empty() { self.lab.namespace() } else { namespace })
     }
 
-    pub fn objects<'p>(&self, place: &'p Place, group: &str, plural: &str) -> Outcome<Objects<'p>> {
+    pub fn objects<'p>(
+        &self,
+        place: &'p NamespaceClient,
+        group: &str,
+        plural: &str,
+    ) -> Outcome<Objects<'p>> {
         let kind = self.cast.catalog.plural(group, plural);
         Ok(place
             .objects(kind.ok_or_else(|| Stop::Inconclusive(format!("{plural} are not served")))?))

@@ -1,7 +1,7 @@
 //! Carries out a step as kuttl does: its deletes, then its commands, then its objects.
 
 use anyhow::Context;
-use lab::{Kind, Outcome, Place, name_of};
+use lab::{NamespaceClient, Outcome, ResourceType, name_of};
 use serde_json::{Value, json};
 
 use super::{commands, expectations::selector_of, stage::Stage};
@@ -13,7 +13,7 @@ use crate::{
 
 pub async fn perform(stage: &Stage<'_>, step: &Step) -> Outcome {
     let fails = |error: anyhow::Error| {
-        let stalled = stage.lab.blame_stall_since(stage.lab.now() - 1).err();
+        let stalled = stage.lab.ensure_no_stall_since(stage.lab.next_event_id() - 1).err();
         let message =
             format!("In {}, {}.", step.title(), format!("{error:#}").trim_end_matches('.'));
         stalled.unwrap_or_else(|| stage.went_wrong(Wrong::new(Code::StepFails, message)))
@@ -21,7 +21,7 @@ pub async fn perform(stage: &Stage<'_>, step: &Step) -> Outcome {
     let going = delete(stage, &step.delete).await.map_err(plainly).map_err(fails)?;
     wait_until_gone(stage, &going).await?;
     for command in &step.commands {
-        stage.lab.say(format!("runs {}", command.shown()));
+        stage.lab.note(format!("runs {}", command.shown()));
         let done = run_with_patience(stage, command).await;
         done.with_context(|| format!("`{}` failed", command.shown())).map_err(fails)?;
     }
@@ -66,7 +66,7 @@ fn plainly(error: anyhow::Error) -> anyhow::Error {
 /// Returns the UIDs of the objects. As in kuttl, all are looked up before any is deleted, so what
 /// the controller makes in response to one delete is not caught by the next.
 async fn delete(stage: &Stage<'_>, all: &[Doomed]) -> anyhow::Result<Vec<String>> {
-    let mut found = Vec::<(Kind, Place, Value)>::new();
+    let mut found = Vec::<(ResourceType, NamespaceClient, Value)>::new();
     for doomed in all {
         let kind = stage.cast.catalog.called(&doomed.api_version, &doomed.kind)?;
         let place = stage.place(&doomed.namespace);

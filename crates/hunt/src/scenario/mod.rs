@@ -16,7 +16,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use host::files::file_name;
-use lab::Rules;
+use lab::RbacRules;
 use serde_json::Value;
 
 pub use self::{
@@ -40,7 +40,7 @@ pub struct Scenario {
     pub(crate) settings: Settings,
     /// The CustomResourceDefinitions to install first.
     pub definitions: Vec<Value>,
-    pub(crate) rules: Rules,
+    pub(crate) rules: RbacRules,
     pub(crate) steps: Vec<Step>,
     /// What the user should know of the files and fields that are ignored.
     pub(crate) notes: Vec<String>,
@@ -124,11 +124,11 @@ fn refuse_webhooks(object: &Value) -> Result<()> {
     Ok(())
 }
 
-fn rules(folder: &Path, files: &[PathBuf]) -> Result<Rules> {
+fn rules(folder: &Path, files: &[PathBuf]) -> Result<RbacRules> {
     if files.is_empty() {
-        return Ok(Rules::allow_all());
+        return Ok(RbacRules::allow_all());
     }
-    let mut rules = Rules::default();
+    let mut rules = RbacRules::default();
     for path in files {
         for (_, object) in documents::at(&folder.join(path), folder)? {
             let into = match object["kind"].as_str() {

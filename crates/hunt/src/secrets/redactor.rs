@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, ops::Range};
 use anyhow::Result;
 use base64::{Engine, engine::general_purpose::STANDARD as BASE64};
 use serde_json::Value;
-use trace::{Event, Trace, What};
+use trace::{Event, EventKind, Trace};
 
 use crate::{judge::Wrong, state::unmasked_parts};
 
@@ -100,8 +100,8 @@ impl Redactor {
 
     /// A long line is recorded in pieces, and base64 is often wrapped, so a secret can span lines.
     fn across_lines(&self, events: &mut [Event]) {
-        let lines = Vec::from_iter(events.iter_mut().filter_map(|event| match &mut event.what {
-            What::Log { line, .. } => Some(line),
+        let lines = Vec::from_iter(events.iter_mut().filter_map(|event| match &mut event.kind {
+            EventKind::Log { line, .. } => Some(line),
             _ => None,
         }));
         let joined = String::from_iter(lines.iter().map(|line| line.as_str()));

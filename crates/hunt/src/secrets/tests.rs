@@ -1,5 +1,5 @@
 use serde_json::json;
-use trace::{Event, Trace, What};
+use trace::{Event, EventKind, Trace};
 
 use super::*;
 
@@ -63,8 +63,10 @@ fn a_value_that_spans_two_log_lines_is_redacted_from_both() {
     let mut trace =
         Trace::parse(include_str!("../../../trace/tests/fixtures/format-1.jsonl")).unwrap();
     assert_eq!(knowing(PASSWORD).trace(&trace).unwrap(), trace);
-    let log =
-        |line: &str| Event { us: 0, what: What::Log { who: "probe".into(), line: line.into() } };
+    let log = |line: &str| Event {
+        us: 0,
+        kind: EventKind::Log { who: "probe".into(), line: line.into() },
+    };
     trace.events = ["it is c0rre", "ct&\"horse\" now", "done"].map(log).into();
     let redacted = ["it is [redacted pw]", "[redacted pw] now", "done"].map(log);
     assert_eq!(knowing(PASSWORD).trace(&trace).unwrap().events, redacted);

@@ -1,5 +1,5 @@
 use serde_json::{Value, json};
-use trace::Seen;
+use trace::ObservedObject;
 
 use super::*;
 
@@ -15,7 +15,10 @@ fn world(run: usize, objects: Value) -> World {
         object["metadata"]["uid"] = uid(run, number).into();
         object["metadata"]["resourceVersion"] = (run * 100 + number).to_string().into();
         object["metadata"]["namespace"] = world.namespace.as_str().into();
-        world.see(number, &Seen { gone: object["gone"] == true, object, ..Seen::default() });
+        world.see(
+            number,
+            &ObservedObject { gone: object["gone"] == true, object, ..ObservedObject::default() },
+        );
     }
     world
 }

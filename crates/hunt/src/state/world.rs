@@ -4,7 +4,7 @@ use std::{collections::HashMap, sync::Arc};
 
 use lab::{RUN_LABEL, name_of, version_of};
 use serde_json::Value;
-use trace::{EventId, Seen};
+use trace::{EventId, ObservedObject};
 
 /// Whether kind's own Pods and controllers live in `namespace`.
 pub fn is_kinds_own(namespace: &str) -> bool {
@@ -73,7 +73,7 @@ impl World {
         Self { namespace: namespace.to_owned(), ..Self::default() }
     }
 
-    pub fn with_existing(mut self, objects: &[Seen]) -> Self {
+    pub fn with_existing(mut self, objects: &[ObservedObject]) -> Self {
         objects.iter().for_each(|seen| _ = self.see(BEFORE_THE_RUN, seen));
         self
     }
@@ -89,7 +89,7 @@ impl World {
     }
 
     /// Takes in one version of an object, and returns the one before.
-    pub fn see(&mut self, event: EventId, seen: &Seen) -> Option<Arc<Value>> {
+    pub fn see(&mut self, event: EventId, seen: &ObservedObject) -> Option<Arc<Value>> {
         let now = Moment { version: version_of(&seen.object).parse().unwrap_or_default(), event };
         let uid = seen.object["metadata"]["uid"].as_str().unwrap_or_default().to_owned();
         let is_doomed = seen.gone || seen.object["metadata"]["deletionTimestamp"].is_string();

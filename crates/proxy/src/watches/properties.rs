@@ -1,18 +1,19 @@
-//! Whatever the faults, and however the bytes are chunked, the client gets the server's events
-//! whole and in order. Only a stream that has stopped may lack some, and then only its last ones.
+//! A property test of the watch relay. Whatever the faults, and however the bytes are split, the
+//! client gets the server's events complete and in order. Only a stream that was stopped may lack
+//! events, and then only its last ones.
 
 use proptest::{prelude::*, test_runner::RngSeed};
 use tokio::sync::mpsc;
 
 use super::*;
-use crate::{Filter, Recipe};
+use crate::{FaultRule, Filter};
 
 #[derive(Clone, Debug)]
 enum Step {
-    /// The server's next so many bytes arrive.
+    /// This many more bytes arrive from the server.
     Arrive(usize),
     Hold(Action),
-    /// Lifts the oldest hold in force.
+    /// Lifts the oldest active hold.
     Lift,
     Bookmark,
     Stop(Interruption),
@@ -55,11 +56,11 @@ proptest! {
     ) {
         let sent = server_bytes(&names, list_ends_after);
         let (faults, recorder) = (Arc::<Faults>::default(), Recorder::default());
-        let (client, mut pieces) = mpsc::unbounded_channel();
+        let (client, mut chunks) = mpsc::unbounded_channel();
         let request = Request { streams_list: list_ends_after.is_some(), bookmarks: true, ..Request::default() };
         let mut watch = Watch::new(0, request, faults.clone(), recorder.clone(), client);
 
-        // Each of our bookmarks names the count of the server's whole events that came before it.
+        // The version of each injected bookmark is the number of complete server events before it.
         let lines_in = |bytes: &[u8]| bytes.iter().filter(|byte| **byte == b'\n').count();
         let (mut arrived, mut holds, mut stopped) = (0, VecDeque::new(), false);
         let finish = std::iter::repeat_n(Step::Lift, steps.len()).chain([Step::Arrive(sent.len())]);
@@ -70,7 +71,7 @@ proptest! {
                     arrived = sent.len().min(from + count);
                     watch.receive(&sent[from..arrived]);
                 }
-                Step::Hold(action) => holds.push_back(faults.add(Recipe::new(action, Filter::all()), &recorder)),
+                Step::Hold(action) => holds.push_back(faults.add(FaultRule::new(action, Filter::all()), &recorder)),
                 Step::Lift => {
                     holds.pop_front().map(|hold| faults.lift(&hold, String::new()));
                     watch.flush();
@@ -84,7 +85,7 @@ proptest! {
         }
         watch.server_finished(Interruption::Close);
 
-        let got: Vec<u8> = std::iter::from_fn(|| pieces.try_recv().ok()).flatten().flatten().collect();
+        let got: Vec<u8> = std::iter::from_fn(|| chunks.try_recv().ok()).flatten().flatten().collect();
         let (mut relayed, mut expired) = (Vec::new(), false);
         for line in got.split_inclusive(|byte| *byte == b'\n') {
             prop_assert!(!expired, "something followed the 410");
@@ -92,7 +93,7 @@ proptest! {
             match frame.kind.as_str() {
                 "ERROR" => expired = true,
                 "BOOKMARK" if !frame.ends_list => prop_assert_eq!(frame.version, lines_in(&relayed).to_string()),
-                // The half of an event that a cut leaves, which may be half of our own bookmark.
+                // A cut can leave half of an event, which may be an injected bookmark.
                 "" => prop_assert!(stopped && !line.ends_with(b"\n")),
                 _ => relayed.extend(line),
             }

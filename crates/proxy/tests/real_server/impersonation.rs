@@ -1,14 +1,15 @@
-//! The server gets a client's impersonation headers, and judges them by the proxy's own account.
+//! Tests that the proxy forwards impersonation headers, and that the server authorises them against
+//! the proxy's own account.
 
 use k8s_openapi::api::core::v1::ServiceAccount;
 use kube::Api;
 use proxy::Action;
 use serde_json::{Value, from_value, json};
 
-use crate::bench::{Bench, server};
+use crate::fixture::{Fixture, server};
 
 async fn as_jane(
-    bench: &Bench,
+    fixture: &Fixture,
     request: http::request::Builder,
     body: &str,
 ) -> kube::Result<Value> {
@@ -18,29 +19,29 @@ async fn as_jane(
         .header("Impersonate-Group", "blue")
         .header("Impersonate-Uid", "7")
         .header("Impersonate-Extra-Scopes", "view");
-    bench.through.clone().into_client().request(request.body(body.into()).unwrap()).await
+    fixture.proxied.clone().into_client().request(request.body(body.into()).unwrap()).await
 }
 
-async fn who_am_i(bench: &Bench) -> kube::Result<Value> {
+async fn who_am_i(fixture: &Fixture) -> kube::Result<Value> {
     let review = http::Request::post("/apis/authentication.k8s.io/v1/selfsubjectreviews");
-    Ok(as_jane(bench, review, "{}").await?["status"]["userInfo"].take())
+    Ok(as_jane(fixture, review, "{}").await?["status"]["userInfo"].take())
 }
 
 #[tokio::test]
 async fn a_client_acts_as_the_user_that_it_names() {
-    let bench = Bench::with(&["a"]).await;
+    let fixture = Fixture::with(&["a"]).await;
     let groups = ["red", "blue", "system:authenticated"];
     assert_eq!(
-        who_am_i(&bench).await.unwrap(),
+        who_am_i(&fixture).await.unwrap(),
         json!({ "username": "jane", "uid": "7", "groups": groups, "extra": { "scopes": ["view"] } })
     );
 
     // The list with which the proxy begins an old snapshot is that user's too.
-    let path = format!("/api/v1/namespaces/{}/configmaps", bench.namespace);
-    let _old = bench.inject(Action::OldSnapshot(bench.version().await.parse().unwrap()));
+    let path = format!("/api/v1/namespaces/{}/configmaps", fixture.namespace);
+    let _old = fixture.inject(Action::OldSnapshot(fixture.version().await.parse().unwrap()));
     let streaming = "?watch=1&sendInitialEvents=true&resourceVersionMatch=NotOlderThan";
     for query in ["", streaming] {
-        let refused = as_jane(&bench, http::Request::get(format!("{path}{query}")), "").await;
+        let refused = as_jane(&fixture, http::Request::get(format!("{path}{query}")), "").await;
         let Err(kube::Error::Api(status)) = refused else { panic!("{refused:?}") };
         assert!(
             status.code == 403 && status.message.contains("\"jane\" cannot list"),
@@ -51,7 +52,7 @@ async fn a_client_acts_as_the_user_that_it_names() {
 
 #[tokio::test]
 async fn an_account_without_the_right_cannot_impersonate() {
-    let home = Bench::with(&[]).await;
+    let home = Fixture::with(&[]).await;
     let accounts = Api::<ServiceAccount>::default_namespaced(home.direct.clone().into_client());
     let account = from_value(json!({ "metadata": { "name": "probe" } })).unwrap();
     accounts.create(&Default::default(), &account).await.unwrap();
@@ -60,6 +61,6 @@ async fn an_account_without_the_right_cannot_impersonate() {
         accounts.create_subresource("token", "probe", &params, &request).await.unwrap();
     let upstream = server().with_token(issued["status"]["token"].as_str().unwrap());
 
-    let refused = who_am_i(&Bench::by_way_of(&upstream, &[]).await).await.unwrap_err();
+    let refused = who_am_i(&Fixture::with_upstream(&upstream, &[]).await).await.unwrap_err();
     assert!(refused.to_string().contains("cannot impersonate"), "{refused}");
 }

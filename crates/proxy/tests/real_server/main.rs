@@ -1,12 +1,12 @@
-//! The proxy in front of a real API server.
+//! Tests of the fault-injecting proxy in front of a real API server.
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
-mod bench;
+mod fixture;
+mod forwarding;
 mod holds;
 mod impersonation;
+mod implicit_lists;
 mod interruptions;
 mod outages;
-mod passing;
 mod requests;
-mod unasked_lists;
 mod views;

@@ -1,4 +1,4 @@
-//! What a client is shown of other namespaces, and of the past.
+//! Tests how the proxy hides other namespaces, and serves old or expired resourceVersions.
 
 use futures::StreamExt;
 use k8s_openapi::api::core::v1::ConfigMap;
@@ -6,18 +6,21 @@ use kube::{
     Api, ResourceExt,
     api::{ListParams, VersionMatch, WatchParams},
 };
-use proxy::{Action, Filter};
+use proxy::{Action, Filter, VisibleNamespace};
 
-use crate::bench::{Bench, next};
+use crate::fixture::{Fixture, next};
 
 #[tokio::test]
 async fn all_namespaces_are_the_one_or_two_of_the_run() {
     for (count, expected) in [(1, &["a"][..]), (2, &["a", "b"])] {
-        let benches =
-            [Bench::with(&["a"]).await, Bench::with(&["b"]).await, Bench::with(&["c"]).await];
-        let ours = benches[..count].iter().map(|it| (Filter::all(), it.namespace.clone()));
-        benches[0].proxy.narrow(ours.collect());
-        let all = Api::<ConfigMap>::all(benches[0].access.client("default").unwrap());
+        let fixtures =
+            [Fixture::with(&["a"]).await, Fixture::with(&["b"]).await, Fixture::with(&["c"]).await];
+        let ours = fixtures[..count].iter().map(|it| VisibleNamespace {
+            requests: Filter::all(),
+            namespace: it.namespace.clone(),
+        });
+        fixtures[0].proxy.restrict_namespaces(ours.collect());
+        let all = Api::<ConfigMap>::all(fixtures[0].access.client("default").unwrap());
 
         let list = all.list(&ListParams::default()).await.unwrap();
         let mut names: Vec<String> = list.iter().map(ConfigMap::name_any).collect();
@@ -26,20 +29,20 @@ async fn all_namespaces_are_the_one_or_two_of_the_run() {
 
         let version = list.metadata.resource_version.unwrap();
         let mut events = all.watch(&WatchParams::default(), &version).await.unwrap().boxed();
-        benches[2].create("theirs").await;
-        benches[count - 1].create("ours").await;
+        fixtures[2].create("theirs").await;
+        fixtures[count - 1].create("ours").await;
         assert_eq!(next(&mut events).await, "ADDED ours");
     }
 }
 
 #[tokio::test]
 async fn a_streaming_list_of_an_old_snapshot_goes_on_with_all_that_followed() {
-    let bench = Bench::with(&["a"]).await;
-    let past = bench.version().await.parse().unwrap();
-    bench.direct.delete("a", &Default::default()).await.unwrap();
-    bench.create("b").await;
-    bench.inject(Action::OldSnapshot(past));
-    let stream = bench.through.watch(&WatchParams::streaming_lists(), "0").await;
+    let fixture = Fixture::with(&["a"]).await;
+    let past = fixture.version().await.parse().unwrap();
+    fixture.direct.delete("a", &Default::default()).await.unwrap();
+    fixture.create("b").await;
+    fixture.inject(Action::OldSnapshot(past));
+    let stream = fixture.proxied.watch(&WatchParams::streaming_lists(), "0").await;
     let mut events = stream.unwrap().boxed();
     for expected in ["ADDED a", "BOOKMARK", "DELETED a", "ADDED b"] {
         assert_eq!(next(&mut events).await, expected);
@@ -47,12 +50,13 @@ async fn a_streaming_list_of_an_old_snapshot_goes_on_with_all_that_followed() {
 }
 
 #[tokio::test]
-async fn a_forgotten_version_cannot_be_listed_but_a_later_one_can_stand_in() {
-    let bench = Bench::with(&["a"]).await;
-    let past = bench.version().await;
-    bench.create("b").await;
-    bench.proxy.forget_before(Filter::all(), bench.version().await.parse().unwrap());
-    let list = async |how| bench.through.list(&ListParams::default().at(&past).matching(how)).await;
+async fn an_expired_version_cannot_be_listed_exactly_but_works_as_a_lower_bound() {
+    let fixture = Fixture::with(&["a"]).await;
+    let past = fixture.version().await;
+    fixture.create("b").await;
+    fixture.proxy.expire_versions_before(Filter::all(), fixture.version().await.parse().unwrap());
+    let list =
+        async |how| fixture.proxied.list(&ListParams::default().at(&past).matching(how)).await;
     assert!(matches!(list(VersionMatch::Exact).await, Err(kube::Error::Api(it)) if it.code == 410));
     assert!(list(VersionMatch::NotOlderThan).await.is_ok());
 }

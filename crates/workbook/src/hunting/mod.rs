@@ -9,7 +9,7 @@ use cluster::Backend;
 use course::{Course, Exercise, Exit, Probe, contents, random_seed, report};
 use host::{
     files::{file_name, replace},
-    linux::HAS_SERVERS,
+    linux::HAS_EMBEDDED_CLUSTER,
     shell_quote,
     tools::Tools,
 };
@@ -85,7 +85,7 @@ async fn search(
         program: &program,
         label: probe.label(),
         tools: &tools,
-        backend: asked.on.cluster.unwrap_or(if HAS_SERVERS {
+        backend: asked.on.cluster.unwrap_or(if HAS_EMBEDDED_CLUSTER {
             Backend::Embedded
         } else {
             Backend::Kind

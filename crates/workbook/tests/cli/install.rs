@@ -5,7 +5,7 @@ use std::{
     os::unix::fs::{PermissionsExt, symlink},
 };
 
-use host::tools::{ETCD, SERVER};
+use host::tools::{ETCD, KUBERNETES_SERVER};
 
 use crate::desk::{Desk, fetched, root, run};
 
@@ -72,7 +72,8 @@ fn the_archive_holds_the_book_and_a_binary_that_makes_the_course() {
 #[test]
 fn without_micromamba_the_fetcher_is_built_and_given_the_mirror_and_the_pinned_hash() {
     let desk = Desk::new();
-    let [etcd, server] = [ETCD, SERVER].map(|package| host::shell_quote(fetched(&package)));
+    let [etcd, server] =
+        [ETCD, KUBERNETES_SERVER].map(|package| host::shell_quote(fetched(&package)));
     let fetcher =
         format!(r#"echo "$@" >> "$0.log"; mkdir -p "$2/bin"; cp {etcd}/* {server}/* "$2/bin""#);
     let fetcher = desk.script("target/fetch/debug/fetch", &fetcher);

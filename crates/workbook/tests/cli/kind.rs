@@ -6,7 +6,7 @@
 
 use std::{fs, os::unix::fs::symlink, process::Command};
 
-use cluster::{CARRIED_IMAGE, STOCK_IMAGE};
+use cluster::{DEFAULT_IMAGE, OFFLINE_IMAGE};
 use host::tools::KIND;
 
 use crate::desk::{Desk, Ran, fetched, root, run};
@@ -82,7 +82,7 @@ fn each_trouble_with_docker_has_its_cause_and_cure() {
 
 #[test]
 fn kind_makes_one_node_of_ours_from_the_pinned_image_or_the_one_asked_for() {
-    for (asked, image) in [("", STOCK_IMAGE), ("mine:1", "mine:1")] {
+    for (asked, image) in [("", DEFAULT_IMAGE), ("mine:1", "mine:1")] {
         let desk = desk_with_docker("");
         let mut check = workbook(&desk, &["check", "1", "--probe", "true", "--cluster", "kind"]);
         run(check.env("KIND_IMAGE", asked)).ends(2, &["kind: Preparing nodes"]);
@@ -104,13 +104,13 @@ fn the_pinned_image_is_found_under_the_tag_that_the_docs_give_it() {
     up(&desk).ends(2, &["kind: Preparing nodes"]);
     let calls = calls(&desk);
     assert!(
-        calls.lines().any(|it| it.starts_with("run ") && it.ends_with(CARRIED_IMAGE)),
+        calls.lines().any(|it| it.starts_with("run ") && it.ends_with(OFFLINE_IMAGE)),
         "{calls}"
     );
 
     let docs = fs::read_to_string(root().join("docs/installing.md")).unwrap();
-    assert!(docs.contains(STOCK_IMAGE) && docs.contains(CARRIED_IMAGE));
-    assert!(STOCK_IMAGE.contains(&CARRIED_IMAGE[CARRIED_IMAGE.find(':').unwrap()..]));
+    assert!(docs.contains(DEFAULT_IMAGE) && docs.contains(OFFLINE_IMAGE));
+    assert!(DEFAULT_IMAGE.contains(&OFFLINE_IMAGE[OFFLINE_IMAGE.find(':').unwrap()..]));
 }
 
 #[test]

@@ -64,7 +64,7 @@ fn finds_only_the_labs_cluster(desk: &Desk) {
     );
     let words = ["--map-root-user", "--mount", "sh", "-c", &pod, env!("CARGO_BIN_EXE_workbook")];
     let mut in_a_pod =
-        desk.command(host::files::on_path("unshare").unwrap().to_str().unwrap(), &words);
+        desk.command(host::files::find_on_path("unshare").unwrap().to_str().unwrap(), &words);
     let tools = host::tools::Tools::from_env().unwrap();
     in_a_pod.arg(&probe).env("HOME", desk.path("home")).env("WORKBOOK_CACHE", tools.cache());
     run(&mut in_a_pod)

@@ -2,7 +2,7 @@
 
 use std::{fs, os::unix::fs::symlink};
 
-use host::tools::{ETCD, MDBOOK, SERVER};
+use host::tools::{ETCD, KUBERNETES_SERVER, MDBOOK};
 
 use crate::desk::{Desk, Ran, fetched, run};
 
@@ -29,7 +29,8 @@ fn a_download_that_fails_or_is_cut_short_keeps_nothing_and_the_next_works() {
         assert_eq!(kept, ["lock"]);
     }
 
-    let [etcd, server] = [ETCD, SERVER].map(|package| host::shell_quote(fetched(&package)));
+    let [etcd, server] =
+        [ETCD, KUBERNETES_SERVER].map(|package| host::shell_quote(fetched(&package)));
     desk.script("bin/micromamba", &format!(r#"{prefix}; cp {etcd}/* {server}/* "$2/bin""#));
     check(&desk).ends(1, &["Fetching etcd", "probe-exited"]);
     // From here on the network is not needed.
@@ -40,9 +41,9 @@ fn a_download_that_fails_or_is_cut_short_keeps_nothing_and_the_next_works() {
 #[test]
 fn a_server_that_will_not_start_shows_its_last_lines() {
     let desk = Desk::new();
-    for program in SERVER.programs {
+    for program in KUBERNETES_SERVER.programs {
         desk.script(
-            &format!("cache/kubernetes-server-{}/{program}", SERVER.version),
+            &format!("cache/kubernetes-server-{}/{program}", KUBERNETES_SERVER.version),
             "echo no room; exit 3",
         );
     }
@@ -55,7 +56,7 @@ fn a_server_that_will_not_start_shows_its_last_lines() {
 fn two_checks_at_once_both_pass_with_a_proxy_in_the_environment() {
     let desk = Desk::new();
     fetched(&ETCD);
-    fetched(&SERVER);
+    fetched(&KUBERNETES_SERVER);
     // Nothing answers here, so a request that obeyed the variable would fail its check.
     let proxy = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}", proxy.local_addr().unwrap());
@@ -75,11 +76,11 @@ fn a_kubectl_that_cannot_be_fetched_fails_neither_a_cluster_nor_fetch() {
     let desk = Desk::new();
     desk.script("bin/micromamba", "echo nothing provides it >&2; exit 1");
     fs::create_dir(desk.path("cache")).unwrap();
-    for folder in [ETCD, SERVER, MDBOOK].each_ref().map(fetched) {
+    for folder in [ETCD, KUBERNETES_SERVER, MDBOOK].each_ref().map(fetched) {
         symlink(&folder, desk.path("cache").join(folder.file_name().unwrap())).unwrap();
     }
     for tool in ["grep", "mkfifo", "rm"] {
-        symlink(host::files::on_path(tool).unwrap(), desk.path("bin").join(tool)).unwrap();
+        symlink(host::files::find_on_path(tool).unwrap(), desk.path("bin").join(tool)).unwrap();
     }
     let both = |words: &str| {
         for command in [&["fetch"][..], &["cluster", "up"]] {

@@ -50,7 +50,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.join(EAST).await?;
     let (steady, busy) = (&fleets::add(lab, BOTH).await?, &fleets::add(lab, BOTH).await?);
     let all: &[&str] = &[steady, busy];
-    fleets::rehearse(lab, all, &[EAST]).await?;
+    fleets::measure_reaction_time(lab, all, &[EAST]).await?;
 
     lab.scene("west joins late");
     lab.let_time_pass(TIMER).await?;
@@ -75,7 +75,7 @@ async fn run(lab: &Lab) -> Outcome {
     start_with_list_held::<Fleet>(lab, busy).await?;
     pace::workers(lab).await?;
 
-    lab.start_afresh();
+    lab.clear_invariants_and_faults();
     lab.scene("east refuses every request, and its health check has not noticed");
     let outage = lab.refuse(Filter::all().on(EAST), INTERNAL_ERROR, "requests to east");
     fleets::change_template(lab, busy).await?;
@@ -111,7 +111,7 @@ async fn known_to_be_down(lab: &Lab, all: &[&str], busy: &str) -> Outcome {
     let drop_east =
         |fleet: &mut Fleet| fleet.spec.placements = vec![fleets::placement("scheduler", &[WEST])];
     lab.edit_saying(narrowed, "west alone", drop_east).await?;
-    lab.lull().await;
+    lab.wait_until_idle().await;
     outage.release();
     lab.report_ready(EAST, true).await?;
     fleets::settle(lab, NEVER_REVISITED, all, BOTH).await?;
@@ -181,8 +181,8 @@ async fn start_with_list_held<K: Subject>(lab: &Lab, busy: &str) -> Outcome {
     let list = lab.hold_list::<K>();
     let started = lab.start_probe().await?;
     list.fired().await?;
-    lab.give_it_time_to_err().await?;
-    lab.allow(early);
+    lab.wait_hold_time().await?;
+    lab.stop_enforcing(early);
     list.release();
     lab.expect_mark(NOT_SYNCED, started, &["READY"]).await?;
     fleets::settle(lab, NOT_SYNCED, &[busy], BOTH).await?;

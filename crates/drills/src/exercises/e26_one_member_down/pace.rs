@@ -53,7 +53,7 @@ async fn burst(
     what: &str,
     change: impl AsyncFn(usize) -> Outcome,
 ) -> Outcome {
-    let began = lab.say(format!("begins {CHANGES} {what}"));
+    let began = lab.note(format!("begins {CHANGES} {what}"));
     for turn in 0..CHANGES {
         change(turn).await?;
         lab.let_time_pass(PAUSE).await?;
@@ -71,14 +71,14 @@ async fn burst(
         let message = format!("{news} The limit is {allowed}.");
         return Err(lab.fail(BURST_NOT_ABSORBED, message, &passes[allowed..]));
     }
-    lab.observe(news);
+    lab.report_measurement(news);
     Ok(())
 }
 
 pub async fn workers(lab: &Lab) -> Outcome {
-    let workers = lab.number(2..=3);
+    let workers = lab.random_number(2..=3);
     lab.scene(&format!("Five new Fleets, and {workers} workers"));
-    lab.set("LAB_WORKERS", workers);
+    lab.set_env("LAB_WORKERS", workers);
     let mut names = Vec::new();
     for _ in 0..5 {
         names.push(fleets::add(lab, &[WEST]).await?);
@@ -98,9 +98,9 @@ pub async fn workers(lab: &Lab) -> Outcome {
             text::count(busy().len(), "Fleets")
         )
     };
-    fleets::eventually(lab, WRONG_WORKER_COUNT, async || unless(busy().len() >= workers, news()))
+    fleets::eventually(lab, WRONG_WORKER_COUNT, async || done_or(busy().len() >= workers, news()))
         .await?;
-    lab.give_it_time_to_err().await?;
+    lab.wait_hold_time().await?;
     if busy().len() > workers {
         return Err(lab.fail(WRONG_WORKER_COUNT, format!("{}.", news()), &busy()[workers..]));
     }

@@ -63,7 +63,7 @@ impl<'a, K: Subject> Guard<'a, K> {
         for member in &self.members {
             if let Some(copy) = lab.member(member).list::<ConfigMap>(&self.selector).await?.first()
             {
-                lab.lull().await;
+                lab.wait_until_idle().await;
                 let release = lab.writes::<K>(0).into_iter().rfind(|write| {
                     let bare = |it: &K| {
                         it.meta().deletion_timestamp.is_some() && it.finalizers().is_empty()
@@ -85,7 +85,7 @@ impl<'a, K: Subject> Guard<'a, K> {
 
     /// Gives the probe time to let go too early.
     pub async fn stays(&self) -> Outcome {
-        self.lab.give_it_time_to_err().await?;
+        self.lab.wait_hold_time().await?;
         self.check().await.map(drop)
     }
 
@@ -104,7 +104,7 @@ impl<'a, K: Subject> Guard<'a, K> {
 
     pub async fn goes(&self) -> Outcome {
         let complaint = format!("The {} {} was still there", K::kind(&()), self.name);
-        let is_gone = async || unless(self.check().await?, &complaint);
+        let is_gone = async || done_or(self.check().await?, &complaint);
         fleets::eventually(self.lab, NEVER_LET_GO, is_gone).await
     }
 }
@@ -112,7 +112,7 @@ impl<'a, K: Subject> Guard<'a, K> {
 /// Waits for a Member that owes nothing to go.
 pub async fn member_goes(lab: &Lab, name: &str) -> Outcome {
     let complaint = format!("The Member {name}, which does not ask for a cascade, was still there");
-    let is_gone = async || unless(lab.get::<Member>(name).await?.is_none(), &complaint);
+    let is_gone = async || done_or(lab.get::<Member>(name).await?.is_none(), &complaint);
     fleets::eventually(lab, NEVER_LET_GO, is_gone).await
 }
 
@@ -144,7 +144,7 @@ pub async fn pin_copy(lab: &Lab, name: &str, pinned: bool) -> Outcome {
 pub async fn is_being_deleted(lab: &Lab, name: &str) -> Outcome<Progress> {
     let copy = fleets::copy_in(lab, WEST, name).await?;
     let asked = copy.is_some_and(|copy| copy.metadata.deletion_timestamp.is_some());
-    unless(
+    done_or(
         asked,
         format!("The copy of {name} in west was not waiting on its finalizer to be deleted"),
     )

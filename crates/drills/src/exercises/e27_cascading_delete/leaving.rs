@@ -42,7 +42,7 @@ pub async fn run(lab: &Lab) -> Outcome {
     lab.delete::<Member>(WEST).await?;
     checks::member_goes(lab, WEST).await?;
     fleets::settle(lab, NOT_SYNCED, &[plain, orphan], &[EAST]).await?;
-    lab.allow(untouched);
+    lab.stop_enforcing(untouched);
 
     lab.scene("west joins again, and its finalizer is slow");
     fleets::change_template(lab, plain).await?;
@@ -58,8 +58,8 @@ pub async fn run(lab: &Lab) -> Outcome {
         lab.gate(requests_for::<Member>().writes().named(WEST), "a finalizer for the Member west");
     lab.join(WEST).await?;
     gate.fired().await?;
-    lab.give_it_time_to_err().await?;
-    lab.allow(early);
+    lab.wait_hold_time().await?;
+    lab.stop_enforcing(early);
     gate.release();
     fleets::settle(lab, NOT_SYNCED, &[plain, orphan], BOTH).await?;
 
@@ -70,12 +70,12 @@ pub async fn run(lab: &Lab) -> Outcome {
 
 async fn cascade(lab: &Lab, name: &str) -> Outcome {
     lab.scene("west leaves with a cascade, and its deletes hang");
-    fleets::plant_stranger(lab, WEST, &lab.name("theirs")).await?;
+    fleets::plant_stranger(lab, WEST, &lab.random_name("theirs")).await?;
     checks::pin_copy(lab, name, true).await?;
     let deletes = requests_for::<ConfigMap>().and(|request| request.verb.deletes()).on(WEST);
     let (gate, guard) = (lab.gate(deletes.clone(), "a delete to west"), Guard::member(lab, WEST));
     let member = leave_with_cascade(lab, WEST).await?;
-    let is_parked = async || unless(!gate.hits().is_empty(), "Your probe had sent west no delete");
+    let is_parked = async || done_or(!gate.hits().is_empty(), "Your probe had sent west no delete");
     guard.stays_until(COPY_KEPT, is_parked).await?;
     lab.let_time_pass(TIMER).await?;
     fleets::change_template(lab, name).await?;
@@ -110,7 +110,7 @@ async fn with_a_write_under_way(lab: &Lab) -> Outcome {
     guard.stays().await?;
     gate.release();
     fleets::eventually(lab, NOT_SYNCED, async || {
-        unless(lab.reply_to(parked).is_some(), "east had not answered")
+        done_or(lab.reply_to(parked).is_some(), "east had not answered")
     })
     .await?;
     guard.goes().await
@@ -150,5 +150,5 @@ async fn has_event(lab: &Lab, member: &Member, reason: &str, words: &str) -> Out
     };
     let naming = if words.is_empty() { String::new() } else { format!(" that names {words}") };
     let complaint = format!("The Member {} had no {reason} event{naming}", member.name_any());
-    unless(lab.list::<Event>("").await?.iter().any(says_so), complaint)
+    done_or(lab.list::<Event>("").await?.iter().any(says_so), complaint)
 }

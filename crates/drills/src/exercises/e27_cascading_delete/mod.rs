@@ -41,14 +41,14 @@ const SWEEP: Sweep = Sweep {
 async fn run(lab: &Lab) -> Outcome {
     fleets::usual_settings(lab);
     fleets::show_in_timeline(lab);
-    lab.set("LAB_WORKERS", 1);
-    lab.set("LAB_DELETION_WORKERS", 1);
+    lab.set_env("LAB_WORKERS", 1);
+    lab.set_env("LAB_DELETION_WORKERS", 1);
 
     lab.scene("A Fleet comes and goes");
     lab.join(EAST).await?;
     lab.join(WEST).await?;
     let first = &fleets::add(lab, BOTH).await?;
-    fleets::rehearse(lab, &[first], BOTH).await?;
+    fleets::measure_reaction_time(lab, &[first], BOTH).await?;
     lab.delete::<Fleet>(first).await?;
     Guard::fleet(lab, first).goes().await?;
 
@@ -57,7 +57,7 @@ async fn run(lab: &Lab) -> Outcome {
     killed_in_mid_create(lab).await?;
     leaving::run(lab).await?;
 
-    lab.start_afresh();
+    lab.clear_invariants_and_faults();
     lab.scene("An orphaning Fleet is deleted, whose copy in east has gone");
     lab.join(EAST).await?;
     let mut fleet = fleets::new_fleet(lab, &[EAST]);
@@ -77,7 +77,7 @@ async fn while_east_is_down(lab: &Lab) -> Outcome {
     let (wide, narrow) = (&fleets::add(lab, BOTH).await?, &fleets::add(lab, &[WEST]).await?);
     fleets::settle(lab, NOT_SYNCED, &[wide], BOTH).await?;
     fleets::settle(lab, NOT_SYNCED, &[narrow], &[WEST]).await?;
-    lab.lull().await;
+    lab.wait_until_idle().await;
 
     lab.scene("A Fleet is deleted while east is down");
     let (outage, guard) = (lab.cut_off(EAST, Outage::Refusing), Guard::fleet(lab, wide));

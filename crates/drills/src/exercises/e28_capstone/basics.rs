@@ -9,18 +9,19 @@ use crate::{
     subjects::sites::{self, RETRY_MAX, THEIR_FINALIZER},
 };
 
-pub const PODS: Trial = Trial(
-    Promise { code: "pods", text: "A Site has its Pods", points: 10, chapters: &[18] },
+pub const PODS: RequirementTest = RequirementTest::new(
+    Requirement { code: "pods", text: "A Site has its Pods", points: 10, chapters: &[18] },
     |lab| Box::pin(pods(lab)),
 );
 /// A second trial of the same promise.
-pub const SLOW_POD: Trial = Trial(PODS.0, |lab| Box::pin(slow_pod(lab)));
-pub const PAGE: Trial = Trial(
-    Promise { code: "page", text: "The page follows the content", points: 10, chapters: &[10] },
+pub const SLOW_POD: RequirementTest =
+    RequirementTest::new(PODS.requirement, |lab| Box::pin(slow_pod(lab)));
+pub const PAGE: RequirementTest = RequirementTest::new(
+    Requirement { code: "page", text: "The page follows the content", points: 10, chapters: &[10] },
     |lab| Box::pin(page(lab)),
 );
-pub const READY: Trial = Trial(
-    Promise { code: "ready", text: "Ready tells the truth", points: 10, chapters: &[15, 23] },
+pub const READY: RequirementTest = RequirementTest::new(
+    Requirement { code: "ready", text: "Ready tells the truth", points: 10, chapters: &[15, 23] },
     |lab| Box::pin(ready(lab)),
 );
 
@@ -28,7 +29,7 @@ const PODS_WRONG: Rule = Rule::new(
     "pods-wrong",
     "Nothing was in your probe's way. What wakes a Site, and what does it count?",
 )
-.unless_woken();
+.asks_what_triggers_reconcile();
 const POD_NOT_REPLACED: Rule = Rule::new(
     "pod-not-replaced",
     "A Pod that is being deleted does not count, and keeps its name for as long as it takes to stop. Does your probe count it, or wait for its name?",
@@ -36,7 +37,7 @@ const POD_NOT_REPLACED: Rule = Rule::new(
 const PAGE_WRONG: Rule = Rule::new(
     "page-wrong",
     "Nothing was in your probe's way. Does a change to the content wake the Site, and one to the page?",
-).unless_woken();
+).asks_what_triggers_reconcile();
 pub const READY_WRONG: Rule = Rule::new(
     "ready-wrong",
     "Nothing was in your probe's way. Does every outcome of a pass reach the status?",
@@ -45,13 +46,13 @@ pub const READY_WRONG: Rule = Rule::new(
 async fn pods(lab: &Lab) -> Outcome {
     let site = sites::add(lab).await?;
     let is_right = async || sites::has_its_pods(lab, &site).await;
-    lab.rehearse(lab.start_probe().await?, PODS_WRONG, is_right).await?;
+    lab.measure_reaction_time(lab.start_probe().await?, PODS_WRONG, is_right).await?;
     for change in lab.shuffled([2, -1]) {
         sites::scale_by(lab, &site, change).await?;
         lab.eventually_after(RETRY_MAX, PODS_WRONG, is_right).await?;
     }
     // A probe that has overshot is deleting Pods too, so the one that we pick may be gone.
-    lab.lull().await;
+    lab.wait_until_idle().await;
     if let Some(pod) = sites::pods(lab, &site).await?.first() {
         lab.delete_if_there::<Pod>(&pod.name_any()).await?;
     }
@@ -63,7 +64,7 @@ async fn slow_pod(lab: &Lab) -> Outcome {
     let is_right = async || sites::has_its_pods(lab, &site).await;
     lab.start_probe().await?;
     lab.eventually_after(RETRY_MAX, PODS_WRONG, is_right).await?;
-    lab.lull().await;
+    lab.wait_until_idle().await;
     // The probe may delete a Pod that it has too many, and may take our finalizer off.
     let keep = |pod: &mut Pod| pod.finalizers_mut().push(THEIR_FINALIZER.into());
     let let_go = |pod: &mut Pod| pod.finalizers_mut().clear();
@@ -75,15 +76,15 @@ async fn slow_pod(lab: &Lab) -> Outcome {
             break;
         }
     }
-    lab.lull().await;
+    lab.wait_until_idle().await;
     lab.eventually_after(RETRY_MAX, PODS_WRONG, is_right).await
 }
 
 async fn page(lab: &Lab) -> Outcome {
-    let (site, public) = (sites::add(lab).await?, lab.elsewhere());
+    let (site, public) = (sites::add(lab).await?, lab.second_namespace());
     let is_right = async || sites::has_its_page(lab, &site).await;
     let follows = async || lab.eventually_after(RETRY_MAX, PAGE_WRONG, is_right).await;
-    lab.rehearse(lab.start_probe().await?, PAGE_WRONG, is_right).await?;
+    lab.measure_reaction_time(lab.start_probe().await?, PAGE_WRONG, is_right).await?;
 
     sites::rewrite_content(lab, &site).await?;
     follows().await?;
@@ -95,7 +96,7 @@ async fn page(lab: &Lab) -> Outcome {
     follows().await?;
     lab.delete::<ConfigMap>(&site.spec.content).await?;
     follows().await?;
-    let other = lab.create(sites::config_map(lab, &lab.name("content"))).await?;
+    let other = lab.create(sites::config_map(lab, &lab.random_name("content"))).await?;
     lab.edit(&site.name_any(), |it: &mut Site| it.spec.content = other.name_any()).await?;
     follows().await
 }
@@ -109,12 +110,13 @@ async fn ready(lab: &Lab) -> Outcome {
             .then(|| format!("At {{at}} your probe called {name} Ready, and it had no content."))
     });
     let started = lab.start_probe().await?;
-    lab.rehearse(started, READY_WRONG, async || sites::is_settled(lab, &site).await).await?;
+    lab.measure_reaction_time(started, READY_WRONG, async || sites::is_settled(lab, &site).await)
+        .await?;
     let missing =
         async || sites::says(lab, &orphan, ("Ready", "False"), Some("ContentMissing")).await;
     lab.eventually_after(RETRY_MAX, READY_WRONG, missing).await?;
 
-    lab.allow(unfounded);
+    lab.stop_enforcing(unfounded);
     lab.create(content).await?;
     sites::scale_by(lab, &site, 1).await?;
     sites::settles(lab, &orphan, READY_WRONG).await?;

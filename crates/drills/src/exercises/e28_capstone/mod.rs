@@ -11,22 +11,22 @@ use crate::{story::*, subjects::sites};
 
 pub const DRILL: Drill = Drill {
     exercise: 28,
-    topology: Topology::One,
+    topology: Topology::Single,
     grants: &[
         Grant::within_namespace("lab.example", "sites"),
         Grant::PODS,
         Grant::CONFIG_MAPS,
-        Grant::CONFIG_MAPS.elsewhere(),
+        Grant::CONFIG_MAPS.in_second_namespace(),
     ],
     marks: &[],
     script: |lab| Box::pin(run(lab)),
 };
 
-const BASICS: [Trial; 3] = [basics::PODS, basics::PAGE, basics::READY];
+const BASICS: [RequirementTest; 3] = [basics::PODS, basics::PAGE, basics::READY];
 
 /// These all begin with a Site that has settled, so they are tried only if the basics are kept.
 /// Retries come first, because every later trial begins with a write that goes wrong.
-const UNDER_FAULTS: [Trial; 9] = [
+const UNDER_FAULTS: [RequirementTest; 9] = [
     operating::RETRIES,
     reading::SYNC,
     reading::GAPS,
@@ -39,16 +39,17 @@ const UNDER_FAULTS: [Trial; 9] = [
 ];
 
 async fn run(lab: &Lab) -> Outcome {
-    let kept = lab.put_to_trials(&BASICS, prepare).await?;
+    let kept = lab.test_requirements(&BASICS, prepare).await?;
     let mut trials = Vec::new();
     match kept.contains(&false) {
-        true => UNDER_FAULTS.iter().for_each(|trial| lab.forfeit(trial.0)),
+        true => UNDER_FAULTS.iter().for_each(|trial| lab.fail_untested(trial.requirement)),
         false => {
             let first = [&UNDER_FAULTS[..], &reading::FURTHER].concat();
-            let kept = lab.put_to_trials(&first, prepare).await?;
+            let kept = lab.test_requirements(&first, prepare).await?;
             // Over the many Sites of a sweep, an operator that never rests would swamp the server.
-            let rests =
-                |(trial, kept): (&Trial, bool)| kept || trial.0.code != operating::REST.0.code;
+            let rests = |(trial, kept): (&RequirementTest, bool)| {
+                kept || trial.requirement.code != operating::REST.requirement.code
+            };
             if first.iter().zip(kept).all(rests) {
                 trials.extend(sweeps::ALL);
             }
@@ -56,12 +57,12 @@ async fn run(lab: &Lab) -> Outcome {
     }
     // No other trial has a Pod that is slow to stop, so failing this one forfeits none.
     trials.extend(kept[0].then_some(basics::SLOW_POD));
-    lab.put_to_trials(&trials, prepare).await.map(drop)
+    lab.test_requirements(&trials, prepare).await.map(drop)
 }
 
 fn prepare(lab: &Lab) {
-    lab.set("LAB_PUBLIC_NAMESPACE", lab.elsewhere().namespace());
-    lab.set("LAB_RETRY_MIN_MS", 50);
+    lab.set_env("LAB_PUBLIC_NAMESPACE", lab.second_namespace().namespace());
+    lab.set_env("LAB_RETRY_MIN_MS", 50);
     lab.set_timer("LAB_RETRY_MAX_MS", sites::RETRY_MAX);
     lab.set_timer("LAB_DEGRADED_AFTER_MS", operating::INERTIA);
     sites::show_in_timeline(lab);

@@ -14,8 +14,8 @@ use crate::{
     subjects::sites::{self, RETRY_MAX},
 };
 
-pub const RETRIES: Trial = Trial(
-    Promise {
+pub const RETRIES: RequirementTest = RequirementTest::new(
+    Requirement {
         code: "retries",
         text: "A refused write is tried again",
         points: 10,
@@ -23,12 +23,12 @@ pub const RETRIES: Trial = Trial(
     },
     |lab| Box::pin(retries(lab)),
 );
-pub const REST: Trial = Trial(
-    Promise { code: "rest", text: "The operator comes to rest", points: 5, chapters: &[15] },
+pub const REST: RequirementTest = RequirementTest::new(
+    Requirement { code: "rest", text: "The operator comes to rest", points: 5, chapters: &[15] },
     |lab| Box::pin(rest(lab)),
 );
-pub const DEGRADED: Trial = Trial(
-    Promise {
+pub const DEGRADED: RequirementTest = RequirementTest::new(
+    Requirement {
         code: "degraded",
         text: "Degraded comes late and goes at once",
         points: 5,
@@ -53,7 +53,7 @@ const NEVER_AT_REST: Rule = Rule::new(
 );
 const STATUS_UNMENDED: Rule =
     Rule::new("status-unmended", "Only the status had changed. Does that event reach reconcile?")
-        .unless_woken();
+        .asks_what_triggers_reconcile();
 const DEGRADED_TOO_SOON: Rule = Rule::new(
     "degraded-too-soon",
     "Degraded calls a person. What did your probe know at {at} about how long the trouble had lasted?",
@@ -73,7 +73,10 @@ const LONG_SPELL: Duration = Duration::from_secs(6);
 const REFUSALS: [Refusal; 2] = [INTERNAL_ERROR, Refusal::new(403, "Forbidden", "exceeded quota")];
 
 /// Two Sites, of which one is refused its new Pods and the other its page.
-async fn refuse_both<'a>(lab: &'a Lab, [short, stale]: &[Site; 2]) -> Outcome<[Fault<'a>; 2]> {
+async fn refuse_both<'a>(
+    lab: &'a Lab,
+    [short, stale]: &[Site; 2],
+) -> Outcome<[InjectedFault<'a>; 2]> {
     let [first, second] = lab.shuffled(REFUSALS);
     let what = format!("new Pods for {}", short.name_any());
     let pods = lab.refuse(sites::pod_creates(lab, short).await?, first, &what);
@@ -84,7 +87,7 @@ async fn refuse_both<'a>(lab: &'a Lab, [short, stale]: &[Site; 2]) -> Outcome<[F
     Ok([pods, page])
 }
 
-fn kept_the_pace(lab: &Lab, fault: &Fault<'_>) -> Outcome {
+fn kept_the_pace(lab: &Lab, fault: &InjectedFault<'_>) -> Outcome {
     let attempts = fault.hits();
     let Some(&first) = attempts.first() else { return Ok(()) };
     let most = 20 + 2 * lab.since(first).div_duration_f64(RETRY_MAX) as usize;
@@ -106,7 +109,7 @@ async fn retries(lab: &Lab) -> Outcome {
     }
     let faults = refuse_both(lab, &failing).await?;
     let has_tried = async || {
-        unless(
+        done_or(
             faults.iter().all(|it| !it.hits().is_empty()),
             "Your probe had not tried the writes of both Sites",
         )
@@ -131,15 +134,15 @@ async fn rest(lab: &Lab) -> Outcome {
     lab.eventually_after(QUIET, NEVER_AT_REST, async || {
         let last = lab.requests(0, &all_but_watches).pop();
         let complaint = format!("Your probe had not gone {} without a request", text::ms(QUIET));
-        unless(last.is_none_or(|(last, _)| lab.since(last) > QUIET), complaint)
+        done_or(last.is_none_or(|(last, _)| lab.since(last) > QUIET), complaint)
     })
     .await?;
 
     lab.kill_probe().await?;
     let bans = [no_change::<Site>(lab), no_change::<Pod>(lab), no_change::<ConfigMap>(lab)];
     lab.start_probe().await?;
-    lab.give_it_time_to_err().await?;
-    bans.into_iter().for_each(|ban| lab.allow(ban));
+    lab.wait_hold_time().await?;
+    bans.into_iter().for_each(|ban| lab.stop_enforcing(ban));
     lab.edit_status_saying(&site.name_any(), "wipes its status", |site: &mut Site| {
         site.status = None
     })
@@ -147,7 +150,7 @@ async fn rest(lab: &Lab) -> Outcome {
     sites::settles(lab, &site, STATUS_UNMENDED).await
 }
 
-fn no_change<K: Subject>(lab: &Lab) -> Ban {
+fn no_change<K: Subject>(lab: &Lab) -> InvariantId {
     lab.never_write::<K>(NEVER_AT_REST, |write| {
         (write.effect != Effect::Nothing)
             .then(|| format!("At {{at}}, after a restart, your probe changed {}.", write.name))
@@ -157,7 +160,7 @@ fn no_change<K: Subject>(lab: &Lab) -> Ban {
 async fn degraded(lab: &Lab) -> Outcome {
     let failing = [settled_site(lab).await?, sites::add(lab).await?];
     sites::settles(lab, &failing[1], NEVER_RETRIED).await?;
-    let began = lab.now();
+    let began = lab.next_event_id();
     let faults = refuse_both(lab, &failing).await?;
     for site in &failing {
         lab.eventually_after(INERTIA * 2, NEVER_DEGRADED, async || {
@@ -173,10 +176,10 @@ async fn degraded(lab: &Lab) -> Outcome {
     kept_calm(lab, began)?;
 
     // New trouble has a clock of its own.
-    let began = lab.now();
+    let began = lab.next_event_id();
     let faults = refuse_both(lab, &failing).await?;
     chances::wait_for(lab, || faults.iter().all(|fault| fault.hits().len() > 1)).await?;
-    lab.lull().await;
+    lab.wait_until_idle().await;
     kept_calm(lab, began)
 }
 

@@ -11,16 +11,21 @@ use crate::{
     subjects::sites::{self, RETRY_MAX},
 };
 
-pub const SYNC: Trial = Trial(
-    Promise { code: "sync", text: "A restart disturbs nothing", points: 10, chapters: &[9, 10] },
+pub const SYNC: RequirementTest = RequirementTest::new(
+    Requirement {
+        code: "sync",
+        text: "A restart disturbs nothing",
+        points: 10,
+        chapters: &[9, 10],
+    },
     |lab| Box::pin(sync(lab)),
 );
-pub const GAPS: Trial = Trial(
-    Promise { code: "gaps", text: "A gap in a watch heals", points: 10, chapters: &[3, 12] },
+pub const GAPS: RequirementTest = RequirementTest::new(
+    Requirement { code: "gaps", text: "A gap in a watch heals", points: 10, chapters: &[3, 12] },
     |lab| Box::pin(gaps(lab)),
 );
-pub const STRANGERS: Trial = Trial(
-    Promise {
+pub const STRANGERS: RequirementTest = RequirementTest::new(
+    Requirement {
         code: "strangers",
         text: "A stranger's page is left alone",
         points: 5,
@@ -30,10 +35,14 @@ pub const STRANGERS: Trial = Trial(
 );
 
 /// Second trials of the first two of those.
-pub const FURTHER: [Trial; 3] = [
-    Trial(SYNC.0, |lab| Box::pin(refused_starts(lab, [Cache::Sites, Cache::Pods]))),
-    Trial(SYNC.0, |lab| Box::pin(refused_starts(lab, [Cache::Contents, Cache::Pages]))),
-    Trial(GAPS.0, |lab| Box::pin(more_gaps(lab))),
+pub const FURTHER: [RequirementTest; 3] = [
+    RequirementTest::new(SYNC.requirement, |lab| {
+        Box::pin(refused_starts(lab, [Cache::Sites, Cache::Pods]))
+    }),
+    RequirementTest::new(SYNC.requirement, |lab| {
+        Box::pin(refused_starts(lab, [Cache::Contents, Cache::Pages]))
+    }),
+    RequirementTest::new(GAPS.requirement, |lab| Box::pin(more_gaps(lab))),
 ];
 
 const ACTED_BEFORE_SYNC: Rule = Rule::new(
@@ -47,7 +56,7 @@ const NEVER_CAUGHT_UP: Rule = Rule::new(
 const GAP_UNHEALED: Rule = Rule::new(
     "gap-unhealed",
     "That changed while a watch was expired. What wakes the Site once the new list is in the store?",
-).unless_woken();
+).asks_what_triggers_reconcile();
 pub const STRANGER_HARMED: Rule = Rule::new(
     "stranger-harmed",
     "It had no label of yours. What did your probe know of it, and what had the server been asked to check?",
@@ -71,7 +80,7 @@ impl Cache {
             Self::Sites => requests_for::<Site>(),
             Self::Pods => requests_for::<Pod>(),
             Self::Contents => requests_for::<ConfigMap>().within(lab.namespace()),
-            Self::Pages => requests_for::<ConfigMap>().within(lab.elsewhere().namespace()),
+            Self::Pages => requests_for::<ConfigMap>().within(lab.second_namespace().namespace()),
         }
     }
 
@@ -80,7 +89,9 @@ impl Cache {
         match self {
             Self::Sites => sites::scale_by(lab, site, 1).await,
             Self::Contents => sites::rewrite_content(lab, site).await,
-            Self::Pages => lab.elsewhere().delete_if_there::<ConfigMap>(&site.page_name()).await,
+            Self::Pages => {
+                lab.second_namespace().delete_if_there::<ConfigMap>(&site.page_name()).await
+            }
             Self::Pods => match sites::pods(lab, site).await?.first() {
                 Some(pod) => lab.delete_if_there::<Pod>(&pod.name_any()).await,
                 None => Ok(()),
@@ -90,7 +101,7 @@ impl Cache {
 }
 
 async fn refused_starts(lab: &Lab, caches: [Cache; 2]) -> Outcome {
-    lab.start_afresh();
+    lab.clear_invariants_and_faults();
     let site = sites::add(lab).await?;
     lab.start_probe().await?;
     sites::settles(lab, &site, NEVER_CAUGHT_UP).await?;
@@ -100,11 +111,11 @@ async fn refused_starts(lab: &Lab, caches: [Cache; 2]) -> Outcome {
         let bans = leave_alone_if_settled(lab, &site).await?;
         outages::start_with_refusals(lab, cache.requests(lab))?;
         outages::recovers(lab, async || sites::is_settled(lab, &newcomer).await).await?;
-        lab.lull().await;
-        bans.into_iter().for_each(|ban| lab.allow(ban));
+        lab.wait_until_idle().await;
+        bans.into_iter().for_each(|ban| lab.stop_enforcing(ban));
         cache.disturb(lab, &site).await?;
         outages::recovers(lab, async || sites::is_settled(lab, &site).await).await?;
-        lab.lull().await;
+        lab.wait_until_idle().await;
     }
     Ok(())
 }
@@ -125,18 +136,18 @@ async fn more_gaps(lab: &Lab) -> Outcome {
         })
         .await?;
     }
-    lab.lull().await;
+    lab.wait_until_idle().await;
     let watch = lab.hold_watch::<Site>();
     lab.delete::<Site>(&site.name_any()).await?;
     lab.expire_watch::<Site>(watch).await?;
     let complaint = format!("{} had been deleted, and was still being kept", site.name_any());
     lab.eventually_after(outages::TWO_PAUSES, GAP_UNHEALED, async || {
-        unless(lab.get::<Site>(&site.name_any()).await?.is_none(), &complaint)
+        done_or(lab.get::<Site>(&site.name_any()).await?.is_none(), &complaint)
     })
     .await
 }
 
-async fn leave_alone_if_settled(lab: &Lab, site: &Site) -> Outcome<Vec<Ban>> {
+async fn leave_alone_if_settled(lab: &Lab, site: &Site) -> Outcome<Vec<InvariantId>> {
     futures::try_join!(
         lab.latest_version::<Site>(),
         lab.latest_version::<Pod>(),
@@ -159,18 +170,18 @@ async fn sync(lab: &Lab) -> Outcome {
             Cache::Sites => lab.hold_list::<Site>(),
             Cache::Pods => lab.hold_list::<Pod>(),
             Cache::Contents => lab.hold_list_within::<ConfigMap>(lab.namespace()),
-            Cache::Pages => lab.hold_list_within::<ConfigMap>(lab.elsewhere().namespace()),
+            Cache::Pages => lab.hold_list_within::<ConfigMap>(lab.second_namespace().namespace()),
         };
         lab.start_probe().await?;
-        list.outlast().await?;
+        list.hold_then_release().await?;
         sites::settles(lab, &newcomer, NEVER_CAUGHT_UP).await?;
-        bans.into_iter().for_each(|ban| lab.allow(ban));
+        bans.into_iter().for_each(|ban| lab.stop_enforcing(ban));
     }
     Ok(())
 }
 
 /// Forbids whatever would be noticed by those who rely on `site`.
-async fn leave_alone(lab: &Lab, site: &Site) -> Outcome<Vec<Ban>> {
+async fn leave_alone(lab: &Lab, site: &Site) -> Outcome<Vec<InvariantId>> {
     let pods: Vec<String> = sites::pods(lab, site).await?.iter().map(Pod::name_any).collect();
     let (owner, page, name) = (site.clone(), site.page_name(), site.name_any());
     Ok(vec![
@@ -184,7 +195,7 @@ async fn leave_alone(lab: &Lab, site: &Site) -> Outcome<Vec<Ban>> {
         }),
         lab.never_write::<ConfigMap>(ACTED_BEFORE_SYNC, move |write| {
             let data = |it: &Option<ConfigMap>| it.as_ref().map(|it| it.data.clone());
-            let did = write.did();
+            let did = write.past_tense_verb();
             let harmed = write.after.is_none() || data(&write.before) != data(&write.after);
             (write.name == page && harmed).then(|| format!("At {{at}} your probe {did} {page}."))
         }),
@@ -202,7 +213,7 @@ async fn gaps(lab: &Lab) -> Outcome {
             sites::is_settled(lab, &site).await
         })
         .await?;
-        lab.lull().await;
+        lab.wait_until_idle().await;
         Outcome::Ok(())
     };
     // The second Site comes last, so that until then nothing is left in a list to wake the first.
@@ -215,7 +226,7 @@ async fn gaps(lab: &Lab) -> Outcome {
             lab.expire_watch::<Pod>(watch).await?;
         } else {
             let watch = lab.hold_watch::<ConfigMap>();
-            lab.elsewhere().delete_if_there::<ConfigMap>(&site.page_name()).await?;
+            lab.second_namespace().delete_if_there::<ConfigMap>(&site.page_name()).await?;
             lab.expire_watch::<ConfigMap>(watch).await?;
         }
         heals().await?;
@@ -231,9 +242,9 @@ async fn gaps(lab: &Lab) -> Outcome {
     let list = lab.hold_list::<Site>();
     lab.expire_watch::<Site>(watch).await?;
     let listed =
-        async || unless(!list.hits().is_empty(), "Your probe had not listed the Sites again");
+        async || done_or(!list.hits().is_empty(), "Your probe had not listed the Sites again");
     lab.eventually_after(outages::TWO_PAUSES, GAP_UNHEALED, listed).await?;
-    lab.give_it_time_to_err().await?;
+    lab.wait_hold_time().await?;
     list.release();
     heals().await?;
     sites::settles(lab, &first, GAP_UNHEALED).await
@@ -242,7 +253,7 @@ async fn gaps(lab: &Lab) -> Outcome {
 async fn strangers(lab: &Lab) -> Outcome {
     let site = settled_site(lab).await?;
     replaced_page(lab, &site).await?;
-    let public = lab.elsewhere();
+    let public = lab.second_namespace();
     let (early, late) = (sites::draw(lab, "s"), sites::draw(lab, "s"));
     let names = [early.0.page_name(), late.0.page_name()];
     // Until the drill removes them, whatever has one of these names is a stranger's.
@@ -267,18 +278,18 @@ async fn strangers(lab: &Lab) -> Outcome {
     lab.delete::<Site>(&doomed.name_any()).await?;
     lab.eventually_after(RETRY_MAX, NAME_TAKEN_MISHANDLED, async || {
         let is_gone = lab.get::<Site>(&doomed.name_any()).await?.is_none();
-        unless(is_gone, format!("{} had no page, and was still being kept", doomed.name_any()))
+        done_or(is_gone, format!("{} had no page, and was still being kept", doomed.name_any()))
     })
     .await?;
-    lab.lull().await;
-    lab.allow(ban);
+    lab.wait_until_idle().await;
+    lab.stop_enforcing(ban);
     public.delete::<ConfigMap>(&spared.page_name()).await?;
     sites::settles(lab, &spared, NAME_TAKEN_MISHANDLED).await
 }
 
 /// Parks a write that mends the page or takes it down, and puts a stranger's in its place.
 async fn replaced_page(lab: &Lab, site: &Site) -> Outcome {
-    let (name, public) = (site.page_name(), lab.elsewhere());
+    let (name, public) = (site.page_name(), lab.second_namespace());
     let gate = lab.gate(sites::page_writes(site), &format!("a write to {name}"));
     match *lab.pick(&[true, false]) {
         true => sites::rewrite_content(lab, site).await?,
@@ -288,8 +299,8 @@ async fn replaced_page(lab: &Lab, site: &Site) -> Outcome {
     public.delete_if_there::<ConfigMap>(&name).await?;
     let theirs = public.create(sites::config_map(lab, &name)).await?.uid();
     gate.release();
-    lab.landed(parked).await?;
-    lab.lull().await;
+    lab.wait_for_reply(parked).await?;
+    lab.wait_until_idle().await;
     let is_harm = |write: &Write<ConfigMap>| {
         Some(&write.uid) == theirs.as_ref() && write.effect != Effect::Nothing
     };
@@ -300,6 +311,6 @@ async fn replaced_page(lab: &Lab, site: &Site) -> Outcome {
 }
 
 fn harm_done(write: &Write<ConfigMap>) -> String {
-    let did = write.did();
+    let did = write.past_tense_verb();
     format!("At {{at}} your probe {did} {}, which was a stranger's.", write.name)
 }

@@ -16,20 +16,24 @@ use crate::{
     sweep::{Chore, Deed, Key, Law, Part, Race, Stage, Sweep, laws},
 };
 
-pub const ALL: [Trial; 8] = [
-    Trial(operating::RETRIES.0, |lab| Box::pin(play_in_turn(lab, &RETRIES))),
-    Trial(operating::RETRIES.0, |lab| Box::pin(play_in_turn(lab, &REPAIRS))),
-    Trial(writing::CLEANUP.0, |lab| Box::pin(cleanup(lab))),
-    Trial(basics::PODS.0, |lab| Box::pin(play(lab, &PODS))),
-    Trial(basics::PAGE.0, |lab| Box::pin(play(lab, &PAGES))),
-    Trial(reading::STRANGERS.0, |lab| Box::pin(play(lab, &STRANGERS))),
-    Trial(writing::SHARING.0, |lab| Box::pin(play(lab, &SHARING))),
-    Trial(writing::COUNT.0, |lab| Box::pin(play(lab, &COUNT))),
+pub const ALL: [RequirementTest; 8] = [
+    RequirementTest::new(operating::RETRIES.requirement, |lab| {
+        Box::pin(play_in_turn(lab, &RETRIES))
+    }),
+    RequirementTest::new(operating::RETRIES.requirement, |lab| {
+        Box::pin(play_in_turn(lab, &REPAIRS))
+    }),
+    RequirementTest::new(writing::CLEANUP.requirement, |lab| Box::pin(cleanup(lab))),
+    RequirementTest::new(basics::PODS.requirement, |lab| Box::pin(play(lab, &PODS))),
+    RequirementTest::new(basics::PAGE.requirement, |lab| Box::pin(play(lab, &PAGES))),
+    RequirementTest::new(reading::STRANGERS.requirement, |lab| Box::pin(play(lab, &STRANGERS))),
+    RequirementTest::new(writing::SHARING.requirement, |lab| Box::pin(play(lab, &SHARING))),
+    RequirementTest::new(writing::COUNT.requirement, |lab| Box::pin(play(lab, &COUNT))),
 ];
 
 async fn begin(lab: &Lab) -> Outcome {
     let site = add(lab).await?;
-    lab.rehearse(lab.start_probe().await?, basics::READY_WRONG, async || {
+    lab.measure_reaction_time(lab.start_probe().await?, basics::READY_WRONG, async || {
         is_settled(lab, &site).await
     })
     .await

@@ -26,7 +26,7 @@ pub async fn settled_site(lab: &Lab) -> Outcome<Site> {
         *lab.pick(&[Mishap::Refused, Mishap::ReplyLost, Mishap::Killed, Mishap::WatchesClosed]);
     // Two Pods, a page and a status take four writes at the least.
     let (writes, skip, what) =
-        (Filter::all().writes(), lab.number(0..=3), "a write for the new Site");
+        (Filter::all().writes(), lab.random_number(0..=3), "a write for the new Site");
     let fault = match mishap {
         Mishap::Refused => lab.refuse_after(writes, skip, INTERNAL_ERROR, what),
         Mishap::ReplyLost => lab.lose_reply(writes, skip, what),

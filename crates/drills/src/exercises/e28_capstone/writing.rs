@@ -14,12 +14,12 @@ use crate::{
     subjects::sites::{self, RETRY_MAX, THEIR_FINALIZER},
 };
 
-pub const SHARING: Trial = Trial(
-    Promise { code: "sharing", text: "Others' entries survive", points: 5, chapters: &[14] },
+pub const SHARING: RequirementTest = RequirementTest::new(
+    Requirement { code: "sharing", text: "Others' entries survive", points: 5, chapters: &[14] },
     |lab| Box::pin(sharing(lab)),
 );
-pub const COUNT: Trial = Trial(
-    Promise {
+pub const COUNT: RequirementTest = RequirementTest::new(
+    Requirement {
         code: "count",
         text: "There is never a Pod too many",
         points: 10,
@@ -27,8 +27,13 @@ pub const COUNT: Trial = Trial(
     },
     |lab| Box::pin(count(lab)),
 );
-pub const CLEANUP: Trial = Trial(
-    Promise { code: "cleanup", text: "No page outlives its Site", points: 10, chapters: &[16, 21] },
+pub const CLEANUP: RequirementTest = RequirementTest::new(
+    Requirement {
+        code: "cleanup",
+        text: "No page outlives its Site",
+        points: 10,
+        chapters: &[16, 21],
+    },
     |lab| Box::pin(cleanup(lab)),
 );
 
@@ -107,7 +112,7 @@ async fn sharing(lab: &Lab) -> Outcome {
             Some(_) => format!("{name} had been deleted, and still had {FINALIZER}"),
             None => format!("{name} had gone, though someone else's finalizer should have kept it"),
         };
-        unless(left.is_some_and(|left| left == [THEIR_FINALIZER]), complaint)
+        done_or(left.is_some_and(|left| left == [THEIR_FINALIZER]), complaint)
     })
     .await
 }
@@ -127,7 +132,7 @@ async fn count(lab: &Lab) -> Outcome {
     let site = settled_site(lab).await?;
     lab.budget(LIVE_READS, requests_for::<Pod>().lists(), 2, "further lists of Pods");
     for reply_is_lost in lab.shuffled([false, true]) {
-        let first = lab.number(1..=3);
+        let first = lab.random_number(1..=3);
         let (name, mut created) = (site.name_any(), 0);
         let limit = lab.never_write::<Pod>(OVER_CREATED, move |write| {
             created += usize::from(write.effect == Effect::Created);
@@ -136,25 +141,25 @@ async fn count(lab: &Lab) -> Outcome {
                 format!("At {{at}} your probe created {}. {name} had lacked {lacked}, and your probe had created those already.", write.name)
             })
         });
-        let (since, watch) = (lab.now(), lab.hold_watch::<Pod>());
+        let (since, watch) = (lab.next_event_id(), lab.hold_watch::<Pod>());
         let creates = sites::pod_creates(lab, &site).await?;
         let lost = reply_is_lost.then(|| lab.lose_reply(creates, 0, "a request for a new Pod"));
         sites::scale_by(lab, &site, first as i16).await?;
         lab.eventually(PODS_STUCK, async || {
             let has_created =
                 lab.writes::<Pod>(since).iter().any(|it| it.effect == Effect::Created);
-            unless(has_created, "The Site lacked a Pod, and your probe had created none")
+            done_or(has_created, "The Site lacked a Pod, and your probe had created none")
         })
         .await?;
-        lab.lull().await;
+        lab.wait_until_idle().await;
         sites::scale_by(lab, &site, 1).await?;
-        lab.give_it_time_to_err().await?;
+        lab.wait_hold_time().await?;
         if let Some(lost) = lost {
             lost.fired().await?;
         }
         watch.release();
         sites::settles(lab, &site, PODS_STUCK).await?;
-        lab.allow(limit);
+        lab.stop_enforcing(limit);
     }
     Ok(())
 }
@@ -170,7 +175,7 @@ enum Moment {
 
 async fn cleanup(lab: &Lab) -> Outcome {
     use Moment::*;
-    let (first, public) = (settled_site(lab).await?, lab.elsewhere());
+    let (first, public) = (settled_site(lab).await?, lab.second_namespace());
     let delete = async |site: &Site| lab.delete::<Site>(&site.name_any()).await;
     let has_page = async |site: &Site| {
         lab.eventually_after(RETRY_MAX, SITE_STUCK, async || sites::has_its_page(lab, site).await)
@@ -193,19 +198,19 @@ async fn cleanup(lab: &Lab) -> Outcome {
                 let write = lab.gate(writes, &format!("a write to {}", site.name_any()));
                 sites::put(lab, drawn).await?;
                 write.fired().await?;
-                lab.lull().await;
+                lab.wait_until_idle().await;
                 delete(&site).await?;
                 write.release();
-                lab.give_it_time_to_err().await?;
+                lab.wait_hold_time().await?;
             }
             BeforeItsPageIsSeen => {
                 lab.create(drawn.1).await?;
-                lab.lull().await;
+                lab.wait_until_idle().await;
                 let watch = lab.hold_watch_within::<ConfigMap>(public.namespace());
                 lab.create(drawn.0).await?;
                 has_page(&site).await?;
                 delete(&site).await?;
-                lab.give_it_time_to_err().await?;
+                lab.wait_hold_time().await?;
                 is_gone(lab, &site).await?.ok();
                 watch.release();
             }
@@ -216,7 +221,7 @@ async fn cleanup(lab: &Lab) -> Outcome {
                     |page: &mut ConfigMap| page.finalizers_mut().push(THEIR_FINALIZER.into());
                 public.edit_saying(&site.page_name(), "adds a finalizer", keep).await?;
                 delete(&site).await?;
-                lab.give_it_time_to_err().await?;
+                lab.wait_hold_time().await?;
                 is_gone(lab, &site).await?.ok();
                 if sites::page(lab, &site).await?.is_some() {
                     let let_go = |page: &mut ConfigMap| page.finalizers_mut().clear();
@@ -242,7 +247,7 @@ async fn cleanup(lab: &Lab) -> Outcome {
 async fn is_gone(lab: &Lab, site: &Site) -> Outcome<Progress> {
     let name = site.name_any();
     if lab.get::<Site>(&name).await?.is_some() {
-        return unless(false, format!("{name} had been deleted, and was still being kept"));
+        return done_or(false, format!("{name} had been deleted, and was still being kept"));
     }
     match sites::page(lab, site).await? {
         None => Ok(Ok(())),

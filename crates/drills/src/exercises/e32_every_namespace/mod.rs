@@ -13,12 +13,12 @@ use crate::{
 
 pub const DRILL: Drill = Drill {
     exercise: 32,
-    topology: Topology::One,
+    topology: Topology::Single,
     grants: &[
-        MIRRORS.only_to_watch(),
-        MIRRORS.only_to_watch().elsewhere(),
-        Grant::CONFIG_MAPS.only_to_watch(),
-        Grant::CONFIG_MAPS.only_to_watch().elsewhere(),
+        MIRRORS.history_only(),
+        MIRRORS.history_only().in_second_namespace(),
+        Grant::CONFIG_MAPS.history_only(),
+        Grant::CONFIG_MAPS.history_only().in_second_namespace(),
     ],
     marks: &["ROLE"],
     script: |lab| Box::pin(run(lab)),
@@ -50,7 +50,7 @@ const SOURCES: &str = "lab.example/source";
 /// A Mirror and its source, in one of the two namespaces.
 struct Team<'a> {
     lab: &'a Lab,
-    place: Place,
+    place: NamespaceClient,
     called: &'static str,
     mirror: Mirror,
 }
@@ -67,20 +67,21 @@ async fn run(lab: &Lab) -> Outcome {
     let rights = role::grant(lab).await?;
 
     lab.scene("Two namespaces, red and blue, each have a Mirror");
-    let name = lab.name("m");
+    let name = lab.random_name("m");
     let team = |place, called| Team {
         lab,
         place,
         called,
-        mirror: Mirror::new(&name, MirrorSpec { source: lab.name("source") }),
+        mirror: Mirror::new(&name, MirrorSpec { source: lab.random_name("source") }),
     };
-    let mut teams = [team(Place::clone(lab), "red"), team(lab.elsewhere(), "blue")];
+    let mut teams =
+        [team(NamespaceClient::clone(lab), "red"), team(lab.second_namespace(), "blue")];
     for team in &teams {
         team.write_source().await?;
         team.place.create(team.mirror.clone()).await?;
     }
     let started = lab.start_probe().await?;
-    lab.rehearse(started, NOT_COPIED, async || teams[0].is_copied().await).await?;
+    lab.measure_reaction_time(started, NOT_COPIED, async || teams[0].is_copied().await).await?;
     teams[1].follows(NOT_COPIED).await?;
 
     lab.scene("Each source is edited in turn");
@@ -108,7 +109,7 @@ async fn run(lab: &Lab) -> Outcome {
 
     lab.scene("A second Mirror in red has the same source");
     let twin = Team {
-        mirror: Mirror::new(&lab.name("m"), red.mirror.spec.clone()),
+        mirror: Mirror::new(&lab.random_name("m"), red.mirror.spec.clone()),
         place: red.place.clone(),
         ..*red
     };
@@ -124,13 +125,14 @@ async fn run(lab: &Lab) -> Outcome {
 }
 
 /// A success in `blue` must leave the long delay of `red` as it is.
-async fn stays_slow(red: &Team<'_>, blue: &Team<'_>, fault: &Fault<'_>) -> Outcome {
+async fn stays_slow(red: &Team<'_>, blue: &Team<'_>, fault: &InjectedFault<'_>) -> Outcome {
     let (lab, before) = (red.lab, fault.hits().len());
     blue.write_source().await?;
     lab.eventually_after(RETRY_MAX, NEVER_RETRIED, async || blue.is_copied().await).await?;
-    lab.lull().await;
+    lab.wait_until_idle().await;
     let settled = fault.hits().len();
-    let tried = async || unless(fault.hits().len() > settled, "Your probe had not tried red again");
+    let tried =
+        async || done_or(fault.hits().len() > settled, "Your probe had not tried red again");
     lab.eventually_after(RETRY_MAX, NEVER_RETRIED, tried).await?;
     lab.let_time_pass(retries::PROMPT).await?;
     // If red's retry was due just then, the short pauses were over before the probe had settled. The
@@ -155,13 +157,13 @@ async fn edit_each(teams: &[Team<'_>; 2]) -> Outcome {
 
 impl<'a> Team<'a> {
     async fn write_source(&self) -> Outcome {
-        let data = Some([("value".to_owned(), self.lab.name(self.called))].into());
+        let data = Some([("value".to_owned(), self.lab.random_name(self.called))].into());
         let source = ConfigMap {
             metadata: meta(&self.mirror.spec.source, &[(SOURCES, "true")]),
             data,
             ..ConfigMap::default()
         };
-        self.lab.say(format!("writes {} in {}", source.name_any(), self.called));
+        self.lab.note(format!("writes {} in {}", source.name_any(), self.called));
         Ok(self
             .place
             .all::<ConfigMap>()
@@ -177,17 +179,17 @@ impl<'a> Team<'a> {
             self.place.all::<ConfigMap>().get(&self.mirror.spec.source).await?.unwrap_or_default();
         Ok(match self.place.all::<ConfigMap>().get(&self.mirror.copy_name()).await? {
             Some(copy) => has_data(&name, &copy["data"], &source["data"]),
-            None => Err(format!("There was no {name}")),
+            None => Err(format!("There was no {name}").into()),
         })
     }
 
     async fn follows(&self, rule: Rule) -> Outcome {
         self.lab.eventually(rule, async || self.is_copied().await).await?;
-        self.lab.lull().await;
+        self.lab.wait_until_idle().await;
         Ok(())
     }
 
-    async fn break_copy(&self) -> Outcome<Fault<'a>> {
+    async fn break_copy(&self) -> Outcome<InjectedFault<'a>> {
         let copy = self.mirror.copy_name();
         let writes =
             requests_for::<ConfigMap>().writes().named(&copy).within(self.place.namespace());
@@ -209,7 +211,7 @@ async fn measure_lists(lab: &Lab) -> Outcome {
     for _ in 0..4 {
         let data = Some([("bundle".to_owned(), "x".repeat(5_000))].into());
         all.create(serde_json::to_value(ConfigMap {
-            metadata: meta(&lab.name("other"), &[]),
+            metadata: meta(&lab.random_name("other"), &[]),
             data,
             ..ConfigMap::default()
         })?)
@@ -221,7 +223,7 @@ async fn measure_lists(lab: &Lab) -> Outcome {
         all.size_of_list(SOURCES, true),
         all.size_of_list(SOURCES, false)
     )?;
-    lab.observe(format!(
+    lab.report_measurement(format!(
         "With four ConfigMaps of 5 kB beside its own, a list of red took {whole} bytes. As metadata alone it took {names}, with the selector {selected}, and with both {both}."
     ));
     Ok(())

@@ -1,6 +1,6 @@
 //! The ClusterRole that the probe asks for: read, judged for excess, and granted.
 
-use proxy::{Action, Filter, Recipe, Refusal};
+use proxy::{Action, FaultRule, Filter, Refusal};
 use serde_json::Value;
 use trace::Verb;
 
@@ -23,14 +23,14 @@ pub type Right = [String; 3];
 
 /// Starts the probe just to ask it, and grants what it asks for, unless the chapter needs less.
 pub async fn grant(lab: &Lab) -> Outcome<Vec<Right>> {
-    lab.set("LAB_SHOW_ROLE", true);
+    lab.set_env("LAB_SHOW_ROLE", true);
     let started = lab.launch("probe")?;
     lab.allow_exit("probe");
     let has_marked =
-        async || unless(!lab.marks(started, "ROLE").is_empty(), "Your probe had not marked ROLE");
+        async || done_or(!lab.marks(started, "ROLE").is_empty(), "Your probe had not marked ROLE");
     lab.eventually_after(outages::TWO_PAUSES, NO_ROLE, has_marked).await?;
     lab.kill_replica("probe").await?;
-    lab.set("LAB_SHOW_ROLE", false);
+    lab.set_env("LAB_SHOW_ROLE", false);
 
     let (event, mark) = lab.marks(started, "ROLE").remove(0);
     let role: Value = serde_json::from_str(&mark.fields.join(" ")).map_err(|error| {
@@ -52,14 +52,14 @@ pub async fn grant(lab: &Lab) -> Outcome<Vec<Right>> {
     }
 
     // The role is real, and the cluster may be serving other runs.
-    let ours = ["", lab.namespace(), lab.elsewhere().namespace()].map(String::from);
+    let ours = ["", lab.namespace(), lab.second_namespace().namespace()].map(String::from);
     let refusal = Refusal::new(403, "Forbidden", "that namespace is no part of this run");
-    _ = lab.inject(Recipe::new(
+    _ = lab.inject(FaultRule::new(
         Action::Fail(refusal),
         Filter::all().and(move |it| !ours.contains(&it.namespace)),
     ));
     let only_the_rights = |rule: &Value| serde_json::json!({ "apiGroups": rule["apiGroups"], "resources": rule["resources"], "verbs": rule["verbs"], "resourceNames": rule["resourceNames"] });
-    lab.say(format!("grants the ClusterRole: {}", trace::text::count(rights.len(), "rights")));
+    lab.note(format!("grants the ClusterRole: {}", trace::text::count(rights.len(), "rights")));
     lab.grant_everywhere(rules.iter().map(only_the_rights).collect()).await?;
     Ok(rights)
 }

@@ -15,7 +15,7 @@ use crate::{
 
 pub const DRILL: Drill = Drill {
     exercise: 34,
-    topology: Topology::One,
+    topology: Topology::Single,
     grants: agents::GRANTS,
     marks: &[],
     script: |lab| Box::pin(run(lab)),
@@ -33,7 +33,7 @@ const ROLLOUT_MISREPORTED: Rule = Rule::new(
     "rollout-misreported",
     "The last edit in the timeline has the DaemonSet's counts. Does a change to its status wake the Agent?",
 )
-.unless_woken();
+.asks_what_triggers_reconcile();
 
 const RETRY: Duration = Duration::from_millis(200);
 const NODES: i32 = 3;
@@ -53,7 +53,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.scene("A first rollout");
     let mut rollout = Rollout::begin(lab).await?;
     let started = lab.start_probe().await?;
-    lab.rehearse(started, NOT_APPLIED, async || rollout.is_applied().await).await?;
+    lab.measure_reaction_time(started, NOT_APPLIED, async || rollout.is_applied().await).await?;
     rollout.says(false, true).await?;
     rollout.counts(NODES, 0).await?;
     rollout.counts(NODES, NODES).await?;
@@ -64,8 +64,8 @@ async fn run(lab: &Lab) -> Outcome {
     rollout.counts(NODES, NODES).await?;
 
     lab.scene("An upgrade, which the DaemonSet's controller is slow to see");
-    rollout.ask_for(&lab.name("image")).await?;
-    lab.give_it_time_to_err().await?;
+    rollout.ask_for(&lab.random_name("image")).await?;
+    lab.wait_hold_time().await?;
     rollout.says(true, true).await?;
 
     lab.scene("The upgrade goes from Node to Node");
@@ -76,10 +76,10 @@ async fn run(lab: &Lab) -> Outcome {
 
     lab.scene("An upgrade is taken back, while the watch on DaemonSets is held");
     let (image, held) = (rollout.agent.spec.image.clone(), lab.hold_watch::<DaemonSet>());
-    rollout.ask_for(&lab.name("image")).await?;
-    lab.lull().await;
+    rollout.ask_for(&lab.random_name("image")).await?;
+    lab.wait_until_idle().await;
     rollout.set_image(&image).await?;
-    lab.give_it_time_to_err().await?;
+    lab.wait_hold_time().await?;
     held.release();
     lab.eventually_after(RETRY, NOT_APPLIED, async || rollout.is_applied().await).await?;
     rollout.says(true, true).await?;
@@ -87,7 +87,7 @@ async fn run(lab: &Lab) -> Outcome {
 
     lab.scene("A restart in mid-rollout, and later the Pods fail");
     lab.start_probe().await?;
-    lab.give_it_time_to_err().await?;
+    lab.wait_hold_time().await?;
     for available in [NODES, NODES - 1, 0] {
         rollout.counts(NODES, available).await?;
     }
@@ -140,8 +140,8 @@ impl<'a> Rollout<'a> {
     async fn counts(&self, updated: i32, available: i32) -> Outcome {
         let is_complete = (updated, available) == (NODES, NODES);
         // A write of the probe's is judged a moment after it lands, so all earlier ones must be in.
-        self.lab.lull().await;
-        self.lab.judge_so_far().await?;
+        self.lab.wait_until_idle().await;
+        self.lab.check_invariants().await?;
         if is_complete {
             self.finished.borrow_mut().insert(self.agent.metadata.generation);
         }

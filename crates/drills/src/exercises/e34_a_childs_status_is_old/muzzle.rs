@@ -1,7 +1,7 @@
 //! Keeps a cluster's own DaemonSet controller from writing the statuses that the drill writes.
 
 use k8s_openapi::api::apps::v1::DaemonSet;
-use lab::Kind;
+use lab::ResourceType;
 use probe::agent::{Agent, AgentSpec};
 use serde_json::{Value, json};
 
@@ -15,7 +15,7 @@ pub async fn put_on(lab: &Lab) -> Outcome {
     let name = lab.namespace();
     let create = async |kind: &str, plural: &'static str, spec: Value| {
         let object = json!({ "apiVersion": format!("{GROUP}/v1"), "kind": kind, "metadata": { "name": name }, "spec": spec });
-        lab.objects(Kind::v1(GROUP, plural).cluster_wide()).quietly().create(object).await
+        lab.objects(ResourceType::v1(GROUP, plural).cluster_wide()).quietly().create(object).await
     };
     let rules = json!([{ "apiGroups": ["apps"], "apiVersions": ["v1"], "resources": ["daemonsets/status"], "operations": ["UPDATE"] }]);
     let expression = format!(

@@ -1,4 +1,4 @@
-//! Installs custom resources.
+//! Installs CustomResourceDefinitions in a cluster.
 
 use std::time::Duration;
 
@@ -8,12 +8,13 @@ use futures::future::try_join_all;
 use kube::api::GetParams;
 use serde_json::Value;
 
-use crate::kind::{Kind, name_of};
+use crate::resource_type::{ResourceType, name_of};
 
-const DEFINITIONS: Kind = Kind::v1("apiextensions.k8s.io", "customresourcedefinitions");
+const DEFINITIONS: ResourceType =
+    ResourceType::v1("apiextensions.k8s.io", "customresourcedefinitions");
 
 /// Applies these CustomResourceDefinitions, and waits until they are served.
-pub async fn install(access: &Access, definitions: &[Value]) -> Result<()> {
+pub async fn install_crds(access: &Access, definitions: &[Value]) -> Result<()> {
     let client = access.client("default")?;
     let is_established = |stored: &Value| {
         let mut conditions = stored["status"]["conditions"].as_array().into_iter().flatten();
@@ -23,7 +24,8 @@ pub async fn install(access: &Access, definitions: &[Value]) -> Result<()> {
         let mut stored = DEFINITIONS.apply(&client, "", wanted).await?;
         while !is_established(&stored) {
             tokio::time::sleep(Duration::from_millis(10)).await;
-            let again = DEFINITIONS.requests("").get(name_of(wanted), &GetParams::default())?;
+            let again =
+                DEFINITIONS.request_builder("").get(name_of(wanted), &GetParams::default())?;
             stored = client.request(again).await?;
         }
         anyhow::Ok(())

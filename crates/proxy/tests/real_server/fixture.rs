@@ -1,3 +1,6 @@
+//! The fixture of the proxy's tests: a shared API server, and a new namespace and proxy for each
+//! test.
+
 use std::{sync::OnceLock, time::Duration};
 
 use cluster::{Access, Cluster, Credentials, tls::Identity};
@@ -8,17 +11,17 @@ use kube::{
     Api, ResourceExt,
     api::{ListParams, WatchEvent, WatchParams},
 };
-use proxy::{Action, Fault, Filter, Proxy, Recipe};
+use proxy::{Action, FaultHandle, FaultRule, Filter, Proxy};
 use serde_json::{from_value, json};
-use trace::{Recorder, What};
+use trace::{EventKind, Recorder};
 
-/// One server for all the tests. It is never dropped: its keeper ends it with the process.
+/// One server for all the tests. It is never dropped, and is killed when the test process exits.
 pub fn server() -> &'static Access {
     static CLUSTER: OnceLock<Cluster> = OnceLock::new();
     let start = || {
         let runtime = tokio::runtime::Runtime::new().unwrap();
         runtime
-            .block_on(Cluster::temporary(&Tools::from_env().unwrap(), cluster::Profile::Lean))
+            .block_on(Cluster::temporary(&Tools::from_env().unwrap(), cluster::Profile::Minimal))
             .unwrap()
     };
     &CLUSTER.get_or_init(|| std::thread::spawn(start).join().unwrap()).access
@@ -26,24 +29,25 @@ pub fn server() -> &'static Access {
 
 pub type Events = BoxStream<'static, kube::Result<WatchEvent<ConfigMap>>>;
 
-/// A namespace, and the way to it through a proxy and past it.
-pub struct Bench {
+/// A namespace, with one client that goes through a proxy and one that goes directly to the server.
+pub struct Fixture {
     pub proxy: Proxy,
     pub recorder: Recorder,
     pub access: Access,
     pub namespace: String,
-    pub through: Api<ConfigMap>,
+    pub proxied: Api<ConfigMap>,
     pub direct: Api<ConfigMap>,
 }
 
-impl Bench {
+impl Fixture {
+    /// Creates a fixture whose namespace has ConfigMaps with these names.
     pub async fn with(names: &[&str]) -> Self {
-        Self::by_way_of(server(), names).await
+        Self::with_upstream(server(), names).await
     }
 
-    /// The proxy reaches the server at `upstream`.
-    pub async fn by_way_of(upstream: &Access, names: &[&str]) -> Self {
-        let namespace = format!("test-{}", &host::secret().unwrap()[..8]);
+    /// Like [`Fixture::with`], but the proxy forwards to `upstream`.
+    pub async fn with_upstream(upstream: &Access, names: &[&str]) -> Self {
+        let namespace = format!("test-{}", &host::random_token().unwrap()[..8]);
         let admin = server().client(&namespace).unwrap();
         let object = from_value(json!({ "metadata": { "name": namespace } })).unwrap();
         Api::<Namespace>::all(admin.clone()).create(&Default::default(), &object).await.unwrap();
@@ -52,16 +56,16 @@ impl Bench {
         let upstream = upstream.client(&namespace).unwrap();
         let proxy = Proxy::start(&tls.certificate, &tls.key, upstream, recorder.clone());
         let proxy = proxy.await.unwrap();
-        proxy.admit("probe", "sesame");
+        proxy.authorize("probe", "sesame");
         let credentials = Credentials::Token("sesame".into());
         let access = Access { server: proxy.url(), authority: tls.authority, credentials };
-        let through = Api::default_namespaced(access.client(&namespace).unwrap());
+        let proxied = Api::default_namespaced(access.client(&namespace).unwrap());
         let direct = Api::default_namespaced(admin);
-        let bench = Self { proxy, recorder, access, namespace, through, direct };
+        let fixture = Self { proxy, recorder, access, namespace, proxied, direct };
         for name in names {
-            bench.create(name).await;
+            fixture.create(name).await;
         }
-        bench
+        fixture
     }
 
     pub async fn create(&self, name: &str) {
@@ -73,23 +77,23 @@ impl Bench {
     }
 
     pub async fn watch_from(&self, version: &str) -> Events {
-        self.through.watch(&WatchParams::default(), version).await.unwrap().boxed()
+        self.proxied.watch(&WatchParams::default(), version).await.unwrap().boxed()
     }
 
     pub async fn watch(&self) -> Events {
         self.watch_from(&self.version().await).await
     }
 
-    pub fn inject(&self, action: Action) -> Fault {
-        self.proxy.inject(Recipe::new(action, Filter::resource("", "configmaps")))
+    pub fn inject(&self, action: Action) -> FaultHandle {
+        self.proxy.inject(FaultRule::new(action, Filter::resource("", "configmaps")))
     }
 
-    pub fn lift(&self, fault: &Fault) {
+    pub fn lift(&self, fault: &FaultHandle) {
         self.proxy.lift(fault, String::new());
     }
 
     pub async fn until(&self, done: impl Fn() -> bool) {
-        soon(async {
+        with_timeout(async {
             while let (seen, false) = (self.recorder.next_id(), done()) {
                 self.recorder.wait_for(seen).await;
             }
@@ -97,20 +101,20 @@ impl Bench {
         .await;
     }
 
-    pub fn recorded<T>(&self, pick: impl Fn(&What) -> Option<T>) -> Vec<T> {
-        self.recorder.read(|events| events.iter().filter_map(|event| pick(&event.what)).collect())
+    pub fn recorded<T>(&self, pick: impl Fn(&EventKind) -> Option<T>) -> Vec<T> {
+        self.recorder.read(|events| events.iter().filter_map(|event| pick(&event.kind)).collect())
     }
 
     pub fn delivered(&self) -> Vec<String> {
-        self.recorded(|what| match what {
-            What::Delivered { kind, name, .. } => Some(format!("{kind} {name}")),
+        self.recorded(|event| match event {
+            EventKind::Delivered { kind, name, .. } => Some(format!("{kind} {name}")),
             _ => None,
         })
     }
 
     pub fn replies(&self) -> Vec<trace::Reply> {
-        self.recorded(|what| match what {
-            What::Reply(reply) => Some(reply.clone()),
+        self.recorded(|event| match event {
+            EventKind::Reply(reply) => Some(reply.clone()),
             _ => None,
         })
     }
@@ -121,14 +125,14 @@ pub fn config_map(name: &str) -> ConfigMap {
 }
 
 /// Turns a hang into a failure.
-pub async fn soon<T>(work: impl Future<Output = T>) -> T {
+pub async fn with_timeout<T>(work: impl Future<Output = T>) -> T {
     tokio::time::timeout(Duration::from_secs(30), work).await.expect("it never happened")
 }
 
 pub async fn next<K: ResourceExt>(
     events: &mut (impl Stream<Item = kube::Result<WatchEvent<K>>> + Unpin),
 ) -> String {
-    match soon(events.next()).await {
+    match with_timeout(events.next()).await {
         Some(Ok(WatchEvent::Added(object))) => format!("ADDED {}", object.name_any()),
         Some(Ok(WatchEvent::Modified(object))) => format!("MODIFIED {}", object.name_any()),
         Some(Ok(WatchEvent::Deleted(object))) => format!("DELETED {}", object.name_any()),

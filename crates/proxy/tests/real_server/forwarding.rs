@@ -1,4 +1,4 @@
-//! With no fault in force, all that a client sends gets through, and is recorded.
+//! Tests that with no fault active, the proxy forwards and records everything that a client sends.
 
 use futures::StreamExt;
 use host::tools::{KUBECTL, Tools};
@@ -7,40 +7,40 @@ use kube::{
     Api,
     api::{ListParams, PartialObjectMeta, Patch, PatchParams, WatchParams},
 };
-use proxy::{Action, Filter, Recipe};
+use proxy::{Action, FaultRule, Filter};
 use serde_json::{Value, from_value, json};
 use trace::{
-    Verb, What,
+    EventKind, Verb,
     history::{Effect, History},
 };
 
-use crate::bench::{Bench, next};
+use crate::fixture::{Fixture, next};
 
 #[tokio::test]
 async fn single_paged_and_streaming_lists_pass() {
-    let bench = Bench::with(&["a", "b", "c"]).await;
-    assert_eq!(bench.through.list(&ListParams::default()).await.unwrap().items.len(), 3);
+    let fixture = Fixture::with(&["a", "b", "c"]).await;
+    assert_eq!(fixture.proxied.list(&ListParams::default()).await.unwrap().items.len(), 3);
     let pages = ListParams::default().limit(2);
-    let token = bench.through.list(&pages).await.unwrap().metadata.continue_.unwrap();
-    assert_eq!(bench.through.list(&pages.continue_token(&token)).await.unwrap().items.len(), 1);
+    let token = fixture.proxied.list(&pages).await.unwrap().metadata.continue_.unwrap();
+    assert_eq!(fixture.proxied.list(&pages.continue_token(&token)).await.unwrap().items.len(), 1);
     let counts: Vec<_> =
-        bench.replies().iter().map(|reply| (reply.count.unwrap(), reply.more)).collect();
+        fixture.replies().iter().map(|reply| (reply.count.unwrap(), reply.more)).collect();
     assert_eq!(counts, [(3, false), (2, true), (1, false)]);
 
     let mut events =
-        bench.through.watch(&WatchParams::streaming_lists(), "").await.unwrap().boxed();
+        fixture.proxied.watch(&WatchParams::streaming_lists(), "").await.unwrap().boxed();
     for expected in ["ADDED a", "ADDED b", "ADDED c", "BOOKMARK"] {
         assert_eq!(next(&mut events).await, expected);
     }
-    bench.create("d").await;
+    fixture.create("d").await;
     assert_eq!(next(&mut events).await, "ADDED d");
 }
 
 #[tokio::test]
 async fn a_metadata_watch_gets_metadata_alone() {
-    let bench = Bench::with(&["a"]).await;
+    let fixture = Fixture::with(&["a"]).await;
     let api = Api::<PartialObjectMeta<ConfigMap>>::default_namespaced(
-        bench.through.clone().into_client(),
+        fixture.proxied.clone().into_client(),
     );
     let mut events = api.watch(&WatchParams::default(), "").await.unwrap().boxed();
     let Some(Ok(kube::api::WatchEvent::Added(object))) = events.next().await else { panic!() };
@@ -49,7 +49,7 @@ async fn a_metadata_watch_gets_metadata_alone() {
 
 #[tokio::test]
 async fn every_patch_type_passes_and_its_result_is_recorded() {
-    let bench = Bench::with(&["a"]).await;
+    let fixture = Fixture::with(&["a"]).await;
     let data = |value| json!({ "apiVersion": "v1", "kind": "ConfigMap", "data": { "k": value } });
     let steps = json!([{ "op": "replace", "path": "/data/k", "value": "json" }]);
     let plain = PatchParams::default();
@@ -59,19 +59,19 @@ async fn every_patch_type_passes_and_its_result_is_recorded() {
         (&plain, Patch::Json(from_value::<json_patch::Patch>(steps).unwrap())),
         (&PatchParams::apply("test").force(), Patch::Apply(data("apply"))),
     ] {
-        bench.through.patch("a", params, &patch).await.unwrap();
+        fixture.proxied.patch("a", params, &patch).await.unwrap();
     }
     let results =
-        bench.replies().into_iter().map(|reply| reply.object.unwrap()["data"]["k"].clone());
+        fixture.replies().into_iter().map(|reply| reply.object.unwrap()["data"]["k"].clone());
     assert_eq!(results.collect::<Vec<_>>(), ["merge", "strategic", "json", "apply"]);
 }
 
 #[tokio::test]
 async fn kubectl_works_through_it() {
-    let bench = Bench::with(&[]).await;
-    let folder = host::process::Scratch::new().unwrap();
+    let fixture = Fixture::with(&[]).await;
+    let folder = host::process::TempFolder::new().unwrap();
     let kubeconfig = folder.path().join("kubeconfig");
-    bench.access.write_kubeconfig(&kubeconfig, &bench.namespace).unwrap();
+    fixture.access.write_kubeconfig(&kubeconfig, &fixture.namespace).unwrap();
     let program = Tools::from_env().unwrap().program(&KUBECTL).await.unwrap();
     let kubectl = async |words: &str| {
         let mut command = tokio::process::Command::new(&program);
@@ -88,38 +88,40 @@ async fn kubectl_works_through_it() {
     assert!(kubectl("get configmaps").await.starts_with("NAME   DATA   AGE\nmade   1"));
     assert!(kubectl("explain configmap.data").await.contains("FIELD: data"));
     kubectl("delete configmap made").await;
-    let writes = bench.recorded(|what| match what {
-        What::Request(request) if request.verb.writes() => Some(request.verb),
+    let writes = fixture.recorded(|event| match event {
+        EventKind::Request(request) if request.verb.writes() => Some(request.verb),
         _ => None,
     });
     assert_eq!(writes, [Verb::Create, Verb::Delete]);
 }
 
 #[tokio::test]
-async fn a_stranger_gets_nothing_and_leaves_no_record() {
-    let bench = Bench::with(&["a"]).await;
-    let stranger = bench.access.with_token("guess").client(&bench.namespace).unwrap();
-    let refused = Api::<ConfigMap>::default_namespaced(stranger).get("a").await;
+async fn an_unknown_token_is_rejected_and_not_recorded() {
+    let fixture = Fixture::with(&["a"]).await;
+    let unknown_client = fixture.access.with_token("guess").client(&fixture.namespace).unwrap();
+    let refused = Api::<ConfigMap>::default_namespaced(unknown_client).get("a").await;
     assert!(matches!(refused, Err(kube::Error::Api(status)) if status.code == 401));
-    assert_eq!(bench.recorder.next_id(), 0);
+    assert_eq!(fixture.recorder.next_id(), 0);
 }
 
 #[tokio::test]
 async fn a_client_that_hangs_up_ends_its_watch() {
-    let bench = Bench::with(&[]).await;
-    drop(bench.watch().await);
-    bench
+    let fixture = Fixture::with(&[]).await;
+    drop(fixture.watch().await);
+    fixture
         .until(|| {
-            !bench.recorded(|what| matches!(what, What::Ended { .. }).then_some(())).is_empty()
+            !fixture
+                .recorded(|event| matches!(event, EventKind::WatchEnded { .. }).then_some(()))
+                .is_empty()
         })
         .await;
-    assert_eq!(bench.delivered(), [""; 0]);
+    assert_eq!(fixture.delivered(), [""; 0]);
 }
 
 #[tokio::test]
 async fn a_refused_secret_keeps_the_servers_message_unless_that_quotes_it() {
-    let bench = Bench::with(&[]).await;
-    let (client, path) = (bench.through.clone().into_client(), &bench.namespace);
+    let fixture = Fixture::with(&[]).await;
+    let (client, path) = (fixture.proxied.clone().into_client(), &fixture.namespace);
     let secrets = kube::core::Request::new(format!("/api/v1/namespaces/{path}/secrets"));
     let create = |key: &str, value: &str| {
         let secret = json!({ "metadata": { "name": "s" }, "data": { key: value } });
@@ -134,7 +136,7 @@ async fn a_refused_secret_keeps_the_servers_message_unless_that_quotes_it() {
         refusals.extend(client.request_text(request).await.err().map(|it| it.to_string()));
     }
     assert!(refusals[2].contains("c2VzYW1l"), "{refusals:?}");
-    let recorded = Vec::from_iter(bench.replies().into_iter().map(|it| it.message));
+    let recorded = Vec::from_iter(fixture.replies().into_iter().map(|it| it.message));
     for (message, words) in recorded.iter().zip(["illegal base64", "data[a b]", "", "left out"]) {
         assert!(message.contains(words), "{message}");
         assert!(!message.contains("sesame") && !message.contains("c2VzYW1l"), "{message}");
@@ -143,8 +145,8 @@ async fn a_refused_secret_keeps_the_servers_message_unless_that_quotes_it() {
 
 #[tokio::test]
 async fn an_eviction_and_a_binding_act_on_a_privileged_pod() {
-    let bench = Bench::with(&[]).await;
-    let (client, namespace) = (bench.through.clone().into_client(), &bench.namespace);
+    let fixture = Fixture::with(&[]).await;
+    let (client, namespace) = (fixture.proxied.clone().into_client(), &fixture.namespace);
     let post = async |path: &str, mut body: Value| {
         body["metadata"]["name"] = "default".into();
         let request = http::Request::post(format!("/api/v1/namespaces/{namespace}/{path}"));
@@ -156,8 +158,8 @@ async fn an_eviction_and_a_binding_act_on_a_privileged_pod() {
     let pod = post("pods", json!({ "spec": { "containers": [container] } })).await.unwrap();
 
     let lose = |effect| {
-        let recipe = Recipe::new(Action::LoseReply, Filter::all().writes());
-        bench.proxy.inject(recipe.with_effect(effect))
+        let rule = FaultRule::new(Action::LoseReply, Filter::all().writes());
+        fixture.proxy.inject(rule.with_effect(effect))
     };
     let faults = [Effect::Created, Effect::Changed, Effect::Deleted].map(lose);
     let hits = || faults.each_ref().map(|fault| fault.hits().len());
@@ -170,7 +172,7 @@ async fn an_eviction_and_a_binding_act_on_a_privileged_pod() {
     post("pods/default/eviction", eviction).await.unwrap_err();
     assert_eq!(hits(), [0, 1, 1]);
 
-    let history = bench.recorder.read(History::of);
-    let last = history.writes(0..history.accepted()).last().unwrap();
+    let history = fixture.recorder.read(History::of);
+    let last = history.writes(0..history.accepted_writes()).last().unwrap();
     assert_eq!((last.effect, &json!(last.uid)), (Effect::Deleted, &pod["metadata"]["uid"]));
 }

@@ -1,4 +1,5 @@
-//! A listener on loopback that leads to one server, and who may use it.
+//! The proxy's HTTPS listener for one API server. It authenticates each request, records it, and
+//! passes it to an [`Exchange`], which forwards it.
 
 use std::{
     collections::HashMap,
@@ -21,36 +22,38 @@ use tokio::{
     sync::oneshot,
 };
 use tokio_rustls::TlsAcceptor;
-use trace::{Request, What};
+use trace::{EventKind, Request, locked};
 
 use crate::{
+    Refusal,
     exchange::Exchange,
-    faults::locked,
-    redaction::note_confidential,
-    request::{describe, upstream_headers, within},
-    response::{Response, status},
+    namespaces,
+    redaction::note_secrets,
+    request::{describe, upstream_headers},
+    response::{Response, error_response},
     shared::Shared,
+    uri,
 };
 
 /// A little above the API server's own limit, so that it is the server that refuses.
-const LARGEST_BODY: usize = 4 << 20;
+const MAX_BODY_BYTES: usize = 4 << 20;
 
 trait Socket: AsyncRead + AsyncWrite + Unpin + Send + 'static {}
 
 impl<S: AsyncRead + AsyncWrite + Unpin + Send + 'static> Socket for S {}
 
-/// The way to one cluster. It stays open as long as its [`crate::Proxy`] does.
-pub struct Door {
+/// A loopback port that leads to one cluster. It stays open as long as its [`crate::Proxy`] exists.
+pub struct Endpoint {
     cluster: String,
     address: SocketAddr,
     tls: TlsAcceptor,
     upstream: kube::Client,
-    /// From a token to the name of its holder.
+    /// The name of the client that holds each bearer token.
     callers: Mutex<HashMap<String, String>>,
     shared: Arc<Shared>,
 }
 
-impl Door {
+impl Endpoint {
     pub(crate) async fn open(
         shared: &Arc<Shared>,
         cluster: &str,
@@ -64,7 +67,7 @@ impl Door {
             PrivateKeyDer::from_pem_slice(key.as_bytes())?,
         )?;
         let listener = TcpListener::bind("127.0.0.1:0").await?;
-        let door = Arc::new(Self {
+        let endpoint = Arc::new(Self {
             cluster: cluster.to_owned(),
             address: listener.local_addr()?,
             tls: TlsAcceptor::from(Arc::new(tls)),
@@ -72,28 +75,28 @@ impl Door {
             callers: Mutex::default(),
             shared: shared.clone(),
         });
-        shared.spawn(door.clone().accept(listener));
-        Ok(door)
+        shared.spawn(endpoint.clone().accept(listener));
+        Ok(endpoint)
     }
 
     pub fn url(&self) -> String {
         format!("https://{}", self.address)
     }
 
-    /// Lets the holder of `token` in at this door alone, and calls it `who` in the trace.
-    pub fn admit(&self, who: &str, token: &str) {
+    /// Accepts `token` on this endpoint only. The trace names its holder `who`.
+    pub fn authorize(&self, who: &str, token: &str) {
         locked(&self.callers).insert(token.to_owned(), who.to_owned());
     }
 
-    /// Listens as well on a socket in `folder`, whose name is the number of the port.
+    /// Also listens on a Unix socket in `folder`, which is named after the TCP port number.
     pub(crate) fn open_socket(self: &Arc<Self>, folder: &Path) -> Result<()> {
         let listener = UnixListener::bind(folder.join(self.address.port().to_string()));
         let listener =
             listener.context("cannot make a socket. Is the path of TMPDIR very long?")?;
-        let door = self.clone();
+        let endpoint = self.clone();
         self.shared.spawn(async move {
             loop {
-                door.take(listener.accept().await.map(|(socket, _)| socket)).await;
+                endpoint.spawn_connection(listener.accept().await.map(|(socket, _)| socket)).await;
             }
         });
         Ok(())
@@ -102,15 +105,16 @@ impl Door {
     async fn accept(self: Arc<Self>, listener: TcpListener) {
         loop {
             let socket = listener.accept().await.map(|(socket, _)| socket);
-            // Otherwise a small event can wait 40 ms for the acknowledgement of the one before.
-            self.take(socket.inspect(|socket| drop(socket.set_nodelay(true)))).await;
+            // With Nagle's algorithm, a small watch event can wait 40 ms for the previous one to be
+            // acknowledged.
+            self.spawn_connection(socket.inspect(|socket| drop(socket.set_nodelay(true)))).await;
         }
     }
 
-    async fn take(self: &Arc<Self>, socket: io::Result<impl Socket>) {
+    async fn spawn_connection(self: &Arc<Self>, socket: io::Result<impl Socket>) {
         match socket {
             Ok(socket) => self.shared.spawn(self.clone().serve(socket)),
-            // Out of file descriptors, most likely. Some will be closed.
+            // The likely cause is a lack of file descriptors, so wait for some to be closed.
             Err(_) => tokio::time::sleep(Duration::from_millis(50)).await,
         }
     }
@@ -118,7 +122,8 @@ impl Door {
     async fn serve(self: Arc<Self>, socket: impl Socket) {
         let Ok(socket) = self.tls.accept(socket).await else { return };
         let service = service_fn(|request| self.clone().handle(request));
-        // A broken connection is the client's business, or a fault at work.
+        // A broken connection is not an error here: either the client or an injected fault closed
+        // it.
         let _ = http1::Builder::new().serve_connection(TokioIo::new(socket), service).await;
     }
 
@@ -128,38 +133,43 @@ impl Door {
         who.filter(|_| scheme.eq_ignore_ascii_case("bearer"))
     }
 
-    async fn handle(self: Arc<Self>, sent: http::Request<Incoming>) -> io::Result<Response> {
-        let Some(who) = self.caller(sent.headers()) else {
-            return Ok(status(401, "Unauthorized", "Unauthorized"));
+    async fn handle(self: Arc<Self>, incoming: http::Request<Incoming>) -> io::Result<Response> {
+        let Some(who) = self.caller(incoming.headers()) else {
+            return Ok(error_response(&Refusal::new(401, "Unauthorized", "Unauthorized")));
         };
-        let (head, body) = sent.into_parts();
-        let Ok(body) = Limited::new(body, LARGEST_BODY).collect().await else {
-            return Ok(status(413, "RequestEntityTooLarge", "the request is too large"));
+        let (head, body) = incoming.into_parts();
+        let Ok(body) = Limited::new(body, MAX_BODY_BYTES).collect().await else {
+            let refusal = Refusal::new(413, "RequestEntityTooLarge", "the request is too large");
+            return Ok(error_response(&refusal));
         };
         let body = body.to_bytes();
         self.shared.bytes_received.fetch_add(body.len(), Ordering::Relaxed);
         let request = describe(&who, &head.method, &head.uri, &body);
         let request = Request { cluster: self.cluster.clone(), ..request };
 
-        note_confidential(&self.shared.recorder, &request, &body);
+        note_secrets(&self.shared.recorder, &request, &body);
 
         let mut upstream = http::Request::new(body.into());
         *upstream.headers_mut() = upstream_headers(&request, &head.headers);
         *upstream.method_mut() = head.method;
-        // The path and query alone: a client does not get to name the host.
+        // Copy only the path and the query, so that a client cannot choose the upstream host.
         *upstream.uri_mut() =
             head.uri.path_and_query().cloned().map(Into::into).unwrap_or_default();
-        let mut sieve =
-            self.shared.narrowed.get().map_or_else(Vec::new, |it| it.namespaces(&request));
-        if let [namespace] = &sieve[..] {
-            *upstream.uri_mut() = within(upstream.uri(), namespace);
-            sieve.clear();
+        let mut visible_namespaces =
+            namespaces::visible_to(&request, &locked(&self.shared.visible_namespaces));
+        // One namespace can be asked for directly, so the reply needs no filtering.
+        if let [namespace] = &visible_namespaces[..] {
+            *upstream.uri_mut() =
+                uri::in_namespace(upstream.uri(), namespace).map_err(io::Error::other)?;
+            visible_namespaces.clear();
         }
 
-        let id = self.shared.recorder.record(What::Request(request.clone()));
+        let id = self.shared.recorder.record(EventKind::Request(request.clone()));
         let (client, response) = oneshot::channel();
         let (shared, server) = (self.shared.clone(), self.upstream.clone());
-        self.shared.spawn(Exchange { shared, server, id, request, sieve, client }.run(upstream));
+        self.shared.spawn(
+            Exchange { shared, server, id, request, visible_namespaces, client }.run(upstream),
+        );
         response.await.map_err(io::Error::other)
     }
 }

@@ -1,4 +1,5 @@
-//! What a history is read as: the program's writes, and everybody's revisions.
+//! What a [`super::History`] reports: the writes of the program under test, and the versions of
+//! objects by any author.
 
 use std::sync::Arc;
 
@@ -7,15 +8,15 @@ use serde_json::Value;
 
 use crate::EventId;
 
-/// What an accepted write did. PUT, every kind of patch and server-side apply look the same here,
-/// and a write that the server refused does not appear at all. Nor does a review or a token.
+/// What a write that the server accepted did. Updates, all types of patch and server-side apply are
+/// not distinguished.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Effect {
     Created,
-    /// That includes taking the last finalizer off an object, which then goes.
+    /// This includes removing the last finalizer of a terminating object, which deletes it.
     Changed,
-    /// The object was like that already.
+    /// The write was a no-op.
     Nothing,
     /// The delete or the eviction was accepted. A finalizer may still keep the object for a while.
     Deleted,
@@ -25,6 +26,7 @@ pub enum Effect {
 pub enum Author {
     /// The program under test, by the name of its replica.
     Program(String),
+    /// The test script.
     Drill,
     /// One of the cluster's own controllers.
     Cluster,
@@ -33,31 +35,33 @@ pub enum Author {
 /// One write by the program that the server accepted.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Write<K = Arc<Value>> {
-    /// The request, which is what a finding should point at.
+    /// The event at which the write was sent.
     pub request: EventId,
+    /// The name of the program's replica.
     pub who: String,
-    /// The member that it went to, or [`crate::HOST`].
+    /// The name of the member cluster in a multi-cluster run, or [`crate::HOST`] for the main
+    /// cluster.
     pub cluster: String,
     pub group: String,
     pub resource: String,
     pub name: String,
     pub uid: String,
     pub effect: Effect,
-    /// The object as the write found it, whoever had left it so.
+    /// The object just before the write.
     pub before: Option<K>,
     /// `None` if the write was a delete.
     pub after: Option<K>,
 }
 
 impl<K> Write<K> {
-    /// The verb for a sentence about a write that did harm.
-    pub fn did(&self) -> &'static str {
+    /// The verb for an error message about this write.
+    pub fn past_tense_verb(&self) -> &'static str {
         if self.effect == Effect::Deleted { "deleted" } else { "changed" }
     }
 }
 
 impl Write {
-    /// The same write, with its objects as `read` makes them.
+    /// The same write, with its objects converted by `read`.
     pub fn read_as<K>(&self, read: impl Fn(&Value) -> Option<K>) -> Write<K> {
         let Self { request, who, cluster, group, resource, name, uid, effect, before, after } =
             self.clone();
@@ -74,7 +78,8 @@ pub struct Revision {
     pub resource: String,
     pub version: u64,
     pub author: Author,
-    /// The write that made it, or for the cluster's own, the event in which it was first seen.
+    /// The write that made this version. For a controller's write, the event in which the version
+    /// was first seen.
     pub event: EventId,
     pub object: Arc<Value>,
     /// The object was removed, and this is its last state.

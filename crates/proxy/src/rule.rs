@@ -1,4 +1,4 @@
-//! A fault as data: when it acts, and what it does.
+//! Describes a fault as data: which requests trigger it, and what it does to them.
 
 use std::fmt;
 
@@ -7,35 +7,36 @@ use trace::history::Effect;
 
 use crate::{Action, Filter};
 
-/// A fault that is not yet in force. It can be saved and printed, and injected into any run.
+/// A description of a fault. It can be serialized, printed, and injected into any proxy.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Recipe {
+pub struct FaultRule {
     pub when: Trigger,
     pub then: Action,
 }
 
-/// Which requests a fault acts on. Holds on lists and watches act on all that match.
+/// Which requests a fault acts on. [`Action::HoldList`] and [`Action::HoldWatch`] ignore `effect`
+/// and `nth`.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Trigger {
     pub requests: Filter,
-    /// Only the writes that have this effect. That is known once the server has answered, so
-    /// only an action on the reply can wait for it.
+    /// Only writes that have this effect. The effect is known once the server has answered, so this
+    /// works only for an action on the reply.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub effect: Option<Effect>,
-    /// The one occurrence, counted from 1. `None` is all of them.
+    /// Only this occurrence, counted from 1. `None` means every occurrence.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub nth: Option<usize>,
 }
 
-impl Recipe {
+impl FaultRule {
     /// Does `action` to each of `requests`.
     pub fn new(action: Action, requests: Filter) -> Self {
         Self { when: Trigger { requests, ..Trigger::default() }, then: action }
     }
 
-    /// Acts on one occurrence alone, counted from 1.
+    /// Acts on only one occurrence, counted from 1.
     pub fn nth(mut self, nth: usize) -> Self {
         self.when.nth = Some(nth);
         self
@@ -48,7 +49,7 @@ impl Recipe {
     }
 }
 
-impl fmt::Display for Recipe {
+impl fmt::Display for FaultRule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { when: Trigger { requests, effect, nth }, then } = self;
         match nth {
@@ -74,25 +75,28 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_recipe_is_saved_and_printed_whole() {
-        let writes = Filter::resource("lab.example", "pools").writes().part("status").named("web");
-        let recipe = Recipe::new(Action::LoseReply, writes).with_effect(Effect::Changed).nth(2);
+    fn a_rule_is_saved_and_printed_in_full() {
+        let writes =
+            Filter::resource("lab.example", "pools").writes().subresource("status").named("web");
+        let rule = FaultRule::new(Action::LoseReply, writes).with_effect(Effect::Changed).nth(2);
         let requests = json!({ "only": "writes", "group": "lab.example", "resource": "pools",
             "subresource": "status", "name": "web" });
         let when = json!({ "requests": requests, "effect": "changed", "nth": 2 });
         let saved = json!({ "when": when, "then": "lose-reply" });
-        assert_eq!(to_value(&recipe).unwrap(), saved);
+        assert_eq!(to_value(&rule).unwrap(), saved);
         assert_eq!(
-            from_value::<Recipe>(saved).unwrap().to_string(),
+            from_value::<FaultRule>(saved).unwrap().to_string(),
             "destroy the reply to number 2 of the writes for pools.lab.example/status named web \
              that change something"
         );
     }
 
     #[test]
-    fn a_recipe_never_comes_back_wider_than_it_was() {
-        assert!(to_value(Recipe::new(Action::Gate, Filter::all().and(|_| false))).is_err());
+    fn a_rule_that_would_lose_a_condition_is_not_saved_or_loaded() {
+        assert!(
+            to_value(FaultRule::new(Action::HoldRequest, Filter::all().and(|_| false))).is_err()
+        );
         let misspelt = json!({ "when": { "requests": { "nmae": "web" } }, "then": "gate" });
-        assert!(from_value::<Recipe>(misspelt).is_err());
+        assert!(from_value::<FaultRule>(misspelt).is_err());
     }
 }

@@ -1,4 +1,5 @@
-//! The lab on a kind that no Rust type describes, with kubectl as the probe on a real cluster.
+//! Runs a test on a custom resource that has no Rust type, with kubectl as the program under test
+//! (the probe), on a real cluster.
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
 use cluster::{Cluster, Profile};
@@ -6,18 +7,18 @@ use host::{
     shell_quote,
     tools::{KUBECTL, Tools},
 };
-use lab::{Grant, Kind, Lab, Never, Outcome, Program, Rule, Setup, Topology, unless};
-use proxy::{Action, Recipe};
+use lab::{Grant, Invariant, Lab, Outcome, Program, ResourceType, Rule, Setup, Topology, done_or};
+use proxy::{Action, FaultRule};
 use serde_json::{Value, json};
 use trace::{
-    Event, Recorder, Verdict, What,
+    Event, EventKind, Recorder, Verdict,
     history::{Author, Effect, History},
 };
 
 const RULE: Rule = Rule::new("test-rule", "");
 
-fn kettles() -> Kind {
-    Kind { version: "v1beta7".into(), ..Kind::v1("kitchen.example", "kettles") }
+fn kettles() -> ResourceType {
+    ResourceType { version: "v1beta7".into(), ..ResourceType::v1("kitchen.example", "kettles") }
 }
 
 fn definition() -> Value {
@@ -33,14 +34,15 @@ fn definition() -> Value {
     })
 }
 
-/// Its first write changes nothing, and its second does.
+/// The probe's shell script. Its first write changes nothing, and its second changes a label.
 const PROBE: &str = r#"for value in 1 2; do
     k patch kettle k --type merge --patch "{\"metadata\":{\"labels\":{\"a\":\"$value\"}}}"
     done; sleep 1000"#;
 
-/// The drill makes a Kettle, the probe labels it, and the garbage collector removes it.
-async fn script(lab: &Lab, recipe: Recipe) -> Outcome {
-    let (owners, kettles) = (lab.objects(Kind::v1("", "configmaps")), lab.objects(kettles()));
+/// The script creates a Kettle, the probe labels it, and the garbage collector removes it.
+async fn script(lab: &Lab, rule: FaultRule) -> Outcome {
+    let (owners, kettles) =
+        (lab.objects(ResourceType::v1("", "configmaps")), lab.objects(kettles()));
     let mut owner = json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": { "name": "o" } });
     let uid = owners.create(owner.clone()).await?["metadata"]["uid"].take();
     owner = json!({ "apiVersion": "v1", "kind": "ConfigMap", "name": "o", "uid": uid });
@@ -49,7 +51,7 @@ async fn script(lab: &Lab, recipe: Recipe) -> Outcome {
         json!({ "apiVersion": "kitchen.example/v1beta7", "kind": "Kettle", "metadata": metadata });
     kettles.create(kettle).await?;
 
-    let fault = lab.inject(recipe);
+    let fault = lab.inject(rule);
     lab.start_probe().await?;
     let hit = fault.fired().await?;
     let effects = |history: &History| {
@@ -57,22 +59,23 @@ async fn script(lab: &Lab, recipe: Recipe) -> Outcome {
     };
     assert_eq!(lab.history(effects), [(false, Effect::Nothing), (true, Effect::Changed)]);
 
-    lab.forbid(Never::revision(Rule::new("collected", ""), |it| {
+    lab.enforce(Invariant::on_revisions(Rule::new("collected", ""), |it| {
         it.gone.then(|| it.resource.clone()).filter(|it| it == "kettles")
     }));
     owners.delete("o").await?;
     let is_gone = |history: &History| {
         history.revisions().iter().any(|it| it.gone && it.resource == "kettles")
     };
-    let patience = std::time::Duration::from_secs(60);
-    lab.eventually_after(patience, RULE, async || unless(lab.history(is_gone), "")).await
+    let timer = std::time::Duration::from_secs(60);
+    lab.eventually_after(timer, RULE, async || done_or(lab.history(is_gone), "")).await
 }
 
-async fn run(cluster: &Cluster, program: &Program, recipe: Recipe) -> Vec<Event> {
+async fn run(cluster: &Cluster, program: &Program, rule: FaultRule) -> Vec<Event> {
     let (grants, recorder) = ([Grant::to(kettles())], Recorder::default());
-    let setup = Setup { topology: Topology::WithCollector, grants: &grants, ..Setup::default() };
+    let setup =
+        Setup { topology: Topology::WithGarbageCollector, grants: &grants, ..Setup::default() };
     let lab = Lab::open(&setup, cluster, program, 1, &recorder).await.unwrap();
-    assert_eq!(lab.run(async |lab| script(lab, recipe).await).await.verdict, Verdict::Fail);
+    assert_eq!(lab.run(async |lab| script(lab, rule).await).await.verdict, Verdict::Fail);
     recorder.read(<[_]>::to_vec)
 }
 
@@ -81,28 +84,28 @@ async fn the_history_names_each_author_and_a_saved_fault_does_the_same_again() {
     let tools = Tools::from_env().unwrap();
     let kubectl = shell_quote(tools.program(&KUBECTL).await.unwrap());
     let program = Program::Shell(format!("k() {{ {kubectl} \"$@\"; }}; {PROBE}"));
-    let cluster = Cluster::temporary(&tools, Profile::Lean).await.unwrap();
-    lab::install(&cluster.access, &[definition()]).await.unwrap();
+    let cluster = Cluster::temporary(&tools, Profile::Minimal).await.unwrap();
+    lab::install_crds(&cluster.access, &[definition()]).await.unwrap();
 
-    let mut recipe = Recipe::new(Action::LoseReply, kettles().filter().writes())
+    let mut rule = FaultRule::new(Action::LoseReply, kettles().filter().writes())
         .with_effect(Effect::Changed)
         .nth(1);
     for _ in 0..2 {
-        let events = run(&cluster, &program, recipe.clone()).await;
+        let events = run(&cluster, &program, rule.clone()).await;
         let revisions = History::of(&events).revisions().into_iter();
-        let life = Vec::from_iter(
+        let versions = Vec::from_iter(
             revisions.filter(|it| it.resource == "kettles").map(|it| (it.author, it.gone)),
         );
         let probe = Author::Program("probe".into());
-        assert_eq!(life, [(Author::Drill, false), (probe, false), (Author::Cluster, true)]);
+        assert_eq!(versions, [(Author::Drill, false), (probe, false), (Author::Cluster, true)]);
 
         let mut codes = Vec::new();
         for event in events {
-            match event.what {
-                What::Armed { recipe: saved, .. } => {
-                    recipe = serde_json::from_value(saved.unwrap()).unwrap()
+            match event.kind {
+                EventKind::FaultInjected { rule: saved, .. } => {
+                    rule = serde_json::from_value(saved.unwrap()).unwrap()
                 }
-                What::Finding(finding) => codes.push(finding.code),
+                EventKind::Finding(finding) => codes.push(finding.code),
                 _ => {}
             }
         }

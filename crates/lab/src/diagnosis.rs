@@ -1,0 +1,78 @@
+//! Uses the trace (the record of the run) to improve the findings (reported failures) about the
+//! probe (the program under test), so that they point at the real cause.
+
+use proxy::Filter;
+use trace::{EventKind, Finding, Reply, Verb, text};
+
+use crate::{Lab, Rule};
+
+pub(crate) const FORBIDDEN: Rule = Rule::new(
+    "forbidden",
+    "That was no fault of the drill's: your probe's account lacks the right. The chapter's Setup says which rights it is given, or how it asks for them.",
+);
+
+/// The API server's refusal of a request for which RBAC has no rule.
+struct RbacDenial {
+    request: trace::EventId,
+    /// As the server words it, such as `list resource "pods" in API group ""`.
+    action: String,
+}
+
+impl RbacDenial {
+    /// RBAC and admission control both answer 403 `Forbidden`. The server's `Status` has no field
+    /// that tells them apart, so this has to recognise RBAC's `User "name" cannot <action>`.
+    fn from_reply(reply: &Reply) -> Option<Self> {
+        let (_, action) = reply.message.split_once("\" cannot ")?;
+        (reply.status == 403 && !reply.injected)
+            .then(|| Self { request: reply.request, action: action.to_owned() })
+    }
+}
+
+impl Lab {
+    /// Adds a finding for the first request that RBAC denied. A denied list or watch goes before the
+    /// other findings, because a cache that cannot fill probably caused them.
+    pub(crate) fn add_rbac_finding(&self, findings: &mut Vec<Finding>) {
+        let denials = self.collect(0, |event| match event {
+            EventKind::Reply(reply) => RbacDenial::from_reply(reply),
+            _ => None,
+        });
+        let Some((_, RbacDenial { request, action })) = denials.first() else { return };
+        let message = format!("The server said that your probe may not {action}.");
+        self.recorder.read(|events| match trace::request_at(events, *request).map(|it| it.verb) {
+            Some(Verb::List | Verb::Watch) => {
+                findings.insert(0, FORBIDDEN.finding(&message, vec![*request], events))
+            }
+            _ => findings.push(FORBIDDEN.finding(&message, Vec::new(), events)),
+        });
+    }
+
+    /// If the probe has written to `object` since the test script last acted, then its reconciler
+    /// did run. Returns advice that describes that write and its result.
+    pub(crate) fn advice_about_last_write(&self, object: &str) -> Option<String> {
+        use EventKind::{DrillWrite, FaultLifted, Note};
+        let script_actions = self.collect(0, |event| {
+            matches!(event, DrillWrite(_) | Note { .. } | FaultLifted { .. }).then_some(())
+        });
+        let (since, ()) = script_actions.last()?;
+        let mut writes = self.requests(*since, &Filter::all().writes());
+        // The name of a child begins with its owner's. A write to a child also shows that the
+        // owner was reconciled, but it explains the failure only if it was rejected.
+        writes.retain(|(id, write)| {
+            let was_rejected = self.reply_to(*id).is_some_and(|(_, reply)| !reply.succeeded());
+            write.name == object || (was_rejected && write.name.starts_with(object))
+        });
+        let (request, write) = writes.last()?;
+        let (_, reply) = self.reply_to(*request).filter(|(_, reply)| !reply.injected)?;
+        let time = text::ms(self.time_of(*request));
+        let sent = format!("at {time} it sent a {} of {}", write.verb, write.name);
+        Some(match reply.succeeded() {
+            true => format!(
+                "Your probe was woken: {sent}, which the server accepted. What did that write ask for, and what did it leave as it was?"
+            ),
+            false => format!(
+                "Your probe was woken: {sent}, and got {} {}. What did it make of that?",
+                reply.status, reply.message
+            ),
+        })
+    }
+}

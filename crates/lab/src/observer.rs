@@ -1,0 +1,125 @@
+//! The test's own watches on the cluster. They record every version of the relevant objects in the
+//! trace, including changes that do not pass through the proxy, such as the garbage collector's.
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
+    time::Duration,
+};
+
+use anyhow::Result;
+use futures::TryStreamExt;
+use kube::{
+    Client,
+    api::{WatchEvent, WatchParams},
+    core::Request,
+};
+use serde_json::Value;
+use tokio::task::JoinSet;
+use trace::{EventKind, ObservedObject, Recorder};
+
+use crate::{
+    namespace::RunNamespace,
+    objects::{NamespaceClient, RUN_LABEL},
+    resource_type::version_of,
+};
+
+/// The delay before a failed watch is retried. A server rejects watches while it fills its watch
+/// cache.
+const RETRY_DELAY: Duration = Duration::from_millis(200);
+
+/// A set of watches. Dropping it stops them.
+#[derive(Default)]
+pub struct Observer {
+    watches: JoinSet<()>,
+    event_count: Arc<AtomicUsize>,
+}
+
+impl Observer {
+    /// Watches each type that is granted in `namespace`, from the time when the namespace was
+    /// created.
+    pub fn watch(&mut self, namespace: &RunNamespace) {
+        let NamespaceClient { admin, cluster, recorder, .. } = &namespace.client;
+        for grant in &namespace.grants {
+            let run_label = grant.is_shared.then(|| format!("{RUN_LABEL}={}", namespace.name()));
+            let (group, resource) =
+                (grant.resource.group.to_string(), grant.resource.plural.to_string());
+            let watch = Watch {
+                admin: admin.clone(),
+                requests: grant.resource.request_builder(&namespace.namespace_of(grant.scope)),
+                params: WatchParams { label_selector: run_label, ..WatchParams::default() },
+                from: namespace.created_at.clone(),
+                template: ObservedObject {
+                    cluster: cluster.to_string(),
+                    group,
+                    resource,
+                    ..ObservedObject::default()
+                },
+                recorder: recorder.clone(),
+                event_count: self.event_count.clone(),
+            };
+            self.watches.spawn(watch.run());
+        }
+    }
+
+    /// How many events these watches have recorded.
+    pub fn event_count(&self) -> usize {
+        self.event_count.load(Ordering::Relaxed)
+    }
+}
+
+struct Watch {
+    admin: Client,
+    requests: Request,
+    params: WatchParams,
+    /// The resourceVersion to resume from.
+    from: String,
+    /// The fields that are the same in every event of this watch.
+    template: ObservedObject,
+    recorder: Recorder,
+    event_count: Arc<AtomicUsize>,
+}
+
+impl Watch {
+    async fn run(mut self) {
+        loop {
+            // If the server stays unreachable, the heartbeat reports it.
+            if self.watch_once().await.is_err() {
+                tokio::time::sleep(RETRY_DELAY).await;
+            }
+        }
+    }
+
+    async fn watch_once(&mut self) -> Result<()> {
+        let request = self.requests.watch(&self.params, &self.from)?;
+        let mut events = std::pin::pin!(self.admin.request_events::<Value>(request).await?);
+        while let Some(event) = events.try_next().await? {
+            let (gone, object) = match event {
+                WatchEvent::Added(object) | WatchEvent::Modified(object) => (false, object),
+                WatchEvent::Deleted(object) => (true, object),
+                WatchEvent::Bookmark(_) => continue,
+                // The server's watch cache is newer than the run. A watch with no version starts
+                // with the current objects.
+                WatchEvent::Error(status) if status.code == 410 => {
+                    self.from.clear();
+                    return Ok(());
+                }
+                WatchEvent::Error(status) => return Err(kube::Error::Api(status).into()),
+            };
+            self.from = version_of(&object).to_owned();
+            if proxy::holds_secrets(&self.template.resource) {
+                self.recorder.add_secret_object(object.clone());
+            }
+            let object = proxy::sanitize(&self.template.resource, object);
+            self.recorder.record(EventKind::Observed(ObservedObject {
+                gone,
+                object,
+                ..self.template.clone()
+            }));
+            self.event_count.fetch_add(1, Ordering::Relaxed);
+        }
+        anyhow::bail!("the server ended the watch")
+    }
+}

@@ -1,0 +1,107 @@
+//! Scores the probe (the program under test) on several requirements. Each test of a requirement
+//! gets its own namespace and probe process, so that one failure does not hide the other results.
+
+use std::sync::LazyLock;
+
+use futures::{StreamExt, future::LocalBoxFuture, stream::FuturesOrdered};
+use tokio::sync::Semaphore;
+use trace::EventKind;
+
+use crate::{Lab, Outcome};
+
+pub type Script = fn(&Lab) -> LocalBoxFuture<'_, Outcome>;
+
+/// One thing that the probe must do to get points.
+#[derive(Clone, Copy)]
+pub struct Requirement {
+    /// An identifier that does not change between releases.
+    pub code: &'static str,
+    pub text: &'static str,
+    pub points: u32,
+    /// The chapters of the book that teach the requirement.
+    pub chapters: &'static [u32],
+}
+
+/// One test of a requirement. If a requirement has several, it is met only if all of them pass.
+#[derive(Clone, Copy)]
+pub struct RequirementTest {
+    pub requirement: Requirement,
+    pub script: Script,
+}
+
+impl RequirementTest {
+    pub const fn new(requirement: Requirement, script: Script) -> Self {
+        Self { requirement, script }
+    }
+}
+
+/// Each run can always have one test in progress. Further concurrent tests need one of these
+/// permits, which all runs in the process share, so that grading many submissions at once does not
+/// overload the machine.
+static SHARED_PERMITS: LazyLock<Semaphore> = LazyLock::new(|| {
+    Semaphore::new(2 * std::thread::available_parallelism().map_or(1, usize::from).min(4))
+});
+
+/// From now on, each run executes its tests one at a time.
+pub fn disable_parallel_tests() {
+    SHARED_PERMITS.forget_permits(usize::MAX);
+}
+
+impl Lab {
+    /// Runs `tests` concurrently, each after `prepare`, and returns whether each passed. Their
+    /// events are appended to the trace one test after another, each followed by its result.
+    pub async fn test_requirements(
+        &self,
+        tests: &[RequirementTest],
+        prepare: fn(&Lab),
+    ) -> Outcome<Vec<bool>> {
+        let own_permit = &Semaphore::new(1);
+        let run_test = |RequirementTest { requirement, script }: RequirementTest| {
+            let seed = self.random_number(0..=u32::MAX as usize) as u64;
+            async move {
+                let _permit = tokio::select! {
+                    biased;
+                    permit = own_permit.acquire() => permit,
+                    permit = SHARED_PERMITS.acquire() => permit,
+                };
+                let lab = self.open_sibling(seed).await?;
+                lab.scene(requirement.text);
+                prepare(&lab);
+                let met = lab.run_script(async |lab| script(lab).await).await;
+                let recording = lab.recorder.clone();
+                lab.close().await;
+                self.scene_started_at.set(self.recorder.now());
+                Outcome::Ok((requirement, recording, met))
+            }
+        };
+        let mut running: FuturesOrdered<_> = tests.iter().copied().map(run_test).collect();
+        let mut results = Vec::new();
+        while let Some(finished) = running.next().await {
+            let (requirement, recording, met) = finished?;
+            self.recorder.append(&recording);
+            if let Some(detector) = &self.hot_loop_detector {
+                detector.borrow_mut().skip_to(self.next_event_id());
+            }
+            let met = met?;
+            self.record_result(requirement, met, true);
+            results.push(met);
+        }
+        Ok(results)
+    }
+
+    /// Records `requirement` as not met, without testing it.
+    pub fn fail_untested(&self, requirement: Requirement) {
+        self.record_result(requirement, false, false);
+    }
+
+    fn record_result(
+        &self,
+        Requirement { code, text, points, chapters }: Requirement,
+        met: bool,
+        tested: bool,
+    ) {
+        let (code, text, chapters) = (code.to_owned(), text.to_owned(), chapters.to_vec());
+        let result = trace::RequirementResult { code, text, points, chapters, met, tested };
+        self.recorder.record(EventKind::RequirementResult(result));
+    }
+}

@@ -1,0 +1,103 @@
+//! Runs a test script to its end, and decides the verdict on the probe (the program under test).
+//! The probe fails if there is any finding, which is a recorded failure.
+
+use std::time::Duration;
+
+use futures::future::join_all;
+use trace::{EventKind, INCONCLUSIVE, Verdict};
+
+use crate::{Lab, Outcome, Rule, Stop, cleanup};
+
+const NO_VERDICT: Rule = Rule::new(
+    INCONCLUSIVE,
+    "That says nothing about your probe. If the machine is busy, let it settle, then check again.",
+);
+
+/// How a run ended. The reasons are in the trace.
+pub struct RunResult {
+    pub verdict: Verdict,
+    /// From the probe's first start to the verdict, to the millisecond.
+    pub seconds: f64,
+}
+
+impl Lab {
+    /// Runs `script`, kills the probe, records the findings, and deletes the run's namespaces.
+    pub async fn run(self, script: impl AsyncFnOnce(&Self) -> Outcome) -> RunResult {
+        let verdict = match self.run_script(script).await {
+            Err(Stop::Stalled(reason)) => self.record_inconclusive(reason),
+            Err(Stop::Inconclusive(reason)) => self.record_inconclusive(&reason),
+            Err(Stop::Failed) => unreachable!("`Stop::Failed` comes only with a finding"),
+            Ok(_) if self.find(0, |event| matches!(event, EventKind::Finding(_))).is_some() => {
+                Verdict::Fail
+            }
+            Ok(_) => Verdict::Pass,
+        };
+        let started = self.find(0, |event| matches!(event, EventKind::Started { .. }));
+        let took = started.map_or(Duration::ZERO, |started| self.since(started));
+        self.close().await;
+        RunResult { verdict, seconds: (took.as_secs_f64() * 1000.0).round() / 1000.0 }
+    }
+
+    /// Runs `script`, records the findings, and returns whether there were none. An error means
+    /// that the run is inconclusive.
+    pub(crate) async fn run_script(
+        &self,
+        script: impl AsyncFnOnce(&Self) -> Outcome,
+    ) -> Outcome<bool> {
+        // The watchdog runs concurrently, because a probe in a hot loop can keep the script waiting
+        // for the server.
+        let watchdog = async {
+            while self.recorder.now() < self.scene_started_at.get() + self.scene_timeout {
+                self.heartbeat.beat_on_script_thread().await;
+                self.check_for_hot_loop()?;
+            }
+            Err(Stop::Stalled("the cluster stopped answering"))
+        };
+        let test = async {
+            script(self).await?;
+            self.wait_out_repeated_requests().await
+        };
+        let outcome = tokio::select! { outcome = test => outcome, outcome = watchdog => outcome };
+        self.record_findings(outcome).await
+    }
+
+    pub(crate) async fn close(self) {
+        drop((self.proxy, self.observer));
+        let members = self.members.iter().map(|member| &member.namespace);
+        let namespaces = members.chain([&self.namespace]);
+        join_all(namespaces.map(|it| cleanup::delete_namespaces(it, &self.types_with_finalizers)))
+            .await;
+    }
+
+    async fn record_findings(&self, outcome: Outcome) -> Outcome<bool> {
+        let outcome = outcome.and_then(|()| self.check_probes());
+        if self.invariant_is_violated() {
+            // Let the probe continue briefly, so that the timeline shows the consequences.
+            self.wait_until_idle().await;
+        }
+        for probe in self.running.take() {
+            probe.kill().await;
+        }
+        self.evaluate_accepted_writes().await;
+        let mut findings = self.monitor.borrow_mut().finish(&self.recorder);
+        let passed = findings.is_empty();
+        if !passed {
+            self.add_rbac_finding(&mut findings);
+        }
+        match outcome {
+            Err(stop @ Stop::Stalled(_)) => return Err(stop),
+            Err(stop) if passed => return Err(stop),
+            _ => {
+                findings.into_iter().for_each(|it| _ = self.recorder.record(EventKind::Finding(it)))
+            }
+        }
+        Ok(passed)
+    }
+
+    fn record_inconclusive(&self, reason: &str) -> Verdict {
+        let message = format!("The drill could not finish: {reason}.");
+        let finding = self.recorder.read(|events| NO_VERDICT.finding(&message, Vec::new(), events));
+        self.recorder.record(EventKind::Finding(finding));
+        Verdict::Inconclusive
+    }
+}

@@ -1,0 +1,219 @@
+//! Works out how far the caches of the program under test were behind the cluster at each point in
+//! a trace (the record of one test run).
+//!
+//! A cache can know only its last complete list and the watch events that were delivered since.
+//! That is an upper bound: the program may not have processed them yet, or may have dropped them.
+
+use std::collections::{BTreeSet, HashMap};
+
+use crate::{
+    Event, EventId, EventKind, Request, Verb,
+    fields::{Difference, differences},
+    history::{Collection, collection_of},
+    request_at,
+    selectors::is_selected,
+    text::{clip, singular},
+    versions::{ObjectKey, Version, Versions, key_of, shown_by},
+};
+
+const MAX_OBJECTS: usize = 6;
+const MAX_FIELDS: usize = 4;
+
+/// One replica's cache of one resource, through one namespace and selector.
+struct Cache<'a> {
+    collection: Collection,
+    request: &'a Request,
+    /// The resourceVersion of the last complete list, or 0 if that was a streaming list.
+    listed: Option<u64>,
+    is_synced: bool,
+    /// The version of the last watch event for each object since that list.
+    delivered: HashMap<ObjectKey<'a>, u64>,
+    /// The objects for which the cache may be out of date.
+    maybe_stale: BTreeSet<ObjectKey<'a>>,
+}
+
+/// Follows a trace, and tracks the contents of every cache that its lists and watches imply.
+pub struct CacheTracker<'a> {
+    events: &'a [Event],
+    pub versions: Versions<'a>,
+    /// Whether the trace has events from the test's own watch. Without them, the true state is
+    /// unknown.
+    knows_true_state: bool,
+    caches: Vec<Cache<'a>>,
+}
+
+impl<'a> CacheTracker<'a> {
+    /// Tracks the events from `first` up to the next requirement result. Each requirement is tested
+    /// with separate objects and processes.
+    pub fn starting_at(events: &'a [Event], first: EventId) -> Self {
+        let ids = (first..events.len())
+            .take_while(|id| !matches!(events[*id].kind, EventKind::RequirementResult(_)));
+        let mut versions = Versions::default();
+        let knows_true_state =
+            ids.clone().any(|id| matches!(events[id].kind, EventKind::Observed(_)));
+        ids.filter_map(|id| shown_by(events, id))
+            .for_each(|(collection, it)| versions.add(collection, it));
+        Self { events, versions, knows_true_state, caches: Vec::new() }
+    }
+
+    /// Updates the caches with the event `id`. Call it for each event in order.
+    pub fn apply(&mut self, id: EventId) -> Option<()> {
+        let events = self.events;
+        if let Some((collection, version)) = shown_by(events, id) {
+            for cache in self.caches.iter_mut().filter(|cache| cache.collection == collection) {
+                cache.maybe_stale.insert(key_of(version.object));
+            }
+        }
+        match &events[id].kind {
+            EventKind::Started { who } => self.caches.retain(|cache| cache.request.who != *who),
+            EventKind::Request(_) => _ = self.cache(id),
+            EventKind::Reply(reply) if reply.succeeded() && !reply.lost && !reply.more => {
+                let (request, at) =
+                    (request_at(events, reply.request)?, self.cache(reply.request)?);
+                let cache = &mut self.caches[at];
+                match request.verb {
+                    Verb::List => {
+                        (cache.listed, cache.is_synced) = (reply.version.parse().ok(), true)
+                    }
+                    _ if request.starts_list() => cache.listed = Some(0),
+                    _ => return None,
+                }
+                cache.delivered.clear();
+                cache.maybe_stale = self.versions.names(&cache.collection).collect();
+            }
+            EventKind::Delivered { watch, kind, version, .. } => {
+                let at = self.cache(*watch)?;
+                let (cache, number) = (&mut self.caches[at], version.parse().ok()?);
+                cache.is_synced |= kind == "BOOKMARK" || !request_at(events, *watch)?.streams_list;
+                let name = self
+                    .versions
+                    .changed_at(&cache.collection, number)
+                    .filter(|_| kind != "BOOKMARK")?;
+                cache.delivered.insert(name, number);
+                cache.maybe_stale.insert(name);
+            }
+            _ => {}
+        }
+        Some(())
+    }
+
+    /// The index of the cache that the list or watch request `id` fills. The cache is added if it
+    /// is new.
+    fn cache(&mut self, id: EventId) -> Option<usize> {
+        let request =
+            request_at(self.events, id).filter(|it| matches!(it.verb, Verb::List | Verb::Watch))?;
+        let collection = collection_of(&self.events[id].kind)?;
+        let view = |it: &'a Request| (&it.who, &it.namespace, &it.selector, &it.fields);
+        let is_same_cache = |cache: &Cache<'a>| {
+            cache.collection == collection && view(cache.request) == view(request)
+        };
+        self.caches.iter().position(is_same_cache).or_else(|| {
+            let maybe_stale = self.versions.names(&collection).collect();
+            let delivered = HashMap::new();
+            self.caches.push(Cache {
+                collection,
+                request,
+                listed: None,
+                is_synced: false,
+                delivered,
+                maybe_stale,
+            });
+            Some(self.caches.len() - 1)
+        })
+    }
+
+    /// Describes where the caches of the replica `who`, or of any replica, were behind at the event
+    /// `now`.
+    pub fn describe_lag(&mut self, who: Option<&str>, now: EventId) -> Vec<String> {
+        let (mut lines, versions, mut has_any) = (Vec::new(), &self.versions, false);
+        for cache in self.caches.iter_mut().filter(|it| who.is_none_or(|who| it.request.who == who))
+        {
+            has_any = true;
+            let Collection { cluster, resource, .. } = &cache.collection;
+            let place = if cluster.is_empty() { String::new() } else { format!(" in {cluster}") };
+            if !cache.is_synced {
+                lines.push(format!("  {resource}{place}: no list was complete"));
+                continue;
+            }
+            let known_and_actual = |name: ObjectKey<'a>| {
+                let newest_delivered =
+                    cache.delivered.get(&name).copied().or(cache.listed).unwrap_or(0);
+                let known =
+                    versions.latest(&cache.collection, name, |it| it.number <= newest_delivered);
+                // The cache may have received a version before the test's own watch did.
+                let actual = versions.latest(&cache.collection, name, |it| {
+                    it.first_seen < now || it.number <= newest_delivered
+                });
+                [known, actual].map(|it| it.filter(|it| !it.gone))
+            };
+            let in_view =
+                |it: Option<Version<'a>>| it.filter(|it| is_selected(cache.request, it.object));
+            cache.maybe_stale.retain(|name| {
+                let [known, actual] =
+                    known_and_actual(*name).map(|it| in_view(it).map(|it| it.number));
+                known != actual
+            });
+            for name in cache.maybe_stale.iter().take(MAX_OBJECTS) {
+                let [known, actual] = known_and_actual(*name);
+                lines.push(format!("  {} {}{place}", singular(resource), name.name));
+                lines.extend(describe_difference(in_view(known), actual));
+            }
+            let more = cache.maybe_stale.len().saturating_sub(MAX_OBJECTS);
+            lines.extend((more > 0).then(|| format!("  … and {more} more {resource}")));
+        }
+        let heading = match (has_any && self.knows_true_state, lines.is_empty()) {
+            (false, _) => return Vec::new(),
+            (_, true) => "Its caches had been sent all that was true.",
+            _ => "Its caches were behind:",
+        };
+        let explanation = self.explain_unselected(now).filter(|_| lines.is_empty());
+        [heading.to_owned()].into_iter().chain(lines).chain(explanation).collect()
+    }
+
+    /// Adds an explanation if the event `now` writes to an existing object that none of the caches
+    /// selects.
+    fn explain_unselected(&self, now: EventId) -> Option<String> {
+        let (request, collection) =
+            (request_at(self.events, now)?, collection_of(&self.events[now].kind)?);
+        let name_in_body = request.body.as_ref().map_or("", |body| key_of(body).name);
+        let name = if request.name.is_empty() { name_in_body } else { &request.name };
+        let key = self
+            .versions
+            .names(&collection)
+            .find(|it| it.namespace == request.namespace && it.name == name)?;
+        let actual = self
+            .versions
+            .latest(&collection, key, |it| it.first_seen < now)
+            .filter(|it| !it.gone)?;
+        let mut caches = self
+            .caches
+            .iter()
+            .filter(|it| it.collection == collection && it.request.who == request.who)
+            .peekable();
+        let why = if caches.peek().is_some() {
+            "exists, outside their selectors"
+        } else {
+            "is of a kind that none of them holds"
+        };
+        (!caches.any(|it| is_selected(it.request, actual.object)))
+            .then(|| format!("But {name} {why}."))
+    }
+}
+
+fn describe_difference(known: Option<Version>, actual: Option<Version>) -> Vec<String> {
+    let line = |what: &str, known_and_actual: [Option<String>; 2]| {
+        let [known, actual] = known_and_actual.map(|it| clip(&it.unwrap_or("absent".into()), 40));
+        format!("    {what}: could know {known}, true {actual}")
+    };
+    let mut lines = vec![line("version", [known, actual].map(|it| Some(it?.number.to_string())))];
+    if let Some((known, actual)) = known.zip(actual) {
+        let mut fields = differences(known.object, actual.object);
+        fields.retain(|Difference { path, .. }| {
+            !["metadata.resourceVersion", "metadata.generation"].contains(&&**path)
+        });
+        lines.extend(
+            fields.into_iter().take(MAX_FIELDS).map(|it| line(&it.path, [it.left, it.right])),
+        );
+    }
+    lines
+}
