@@ -12,9 +12,9 @@ fn main() -> io::Result<()> {
     for part in shipped::parts(&folder("CARGO_MANIFEST_DIR")?.join("../.."))? {
         println!("cargo::rerun-if-changed={}", part.source.display());
         for file in part.files()? {
-            let (path, runs, source) = (&file.path, file.runs()?, &file.source);
+            let (path, is_executable, source) = (&file.path, file.is_executable()?, &file.source);
             list += &format!(
-                "File {{ path: {path:?}, runs: {runs}, bytes: include_bytes!({source:?}) }},\n"
+                "File {{ path: {path:?}, is_executable: {is_executable}, bytes: include_bytes!({source:?}) }},\n"
             );
         }
     }

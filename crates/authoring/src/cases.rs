@@ -7,8 +7,8 @@ use anyhow::{Result, anyhow};
 use clap::ValueEnum;
 use course::{
     Checker, Course, Exercise, blanks,
-    builds::{self, Built},
-    deals::{self, Pool},
+    builds::{self, BuildOutcome},
+    deals::{self, BugPool},
     report,
     sources::{Expect, Sources, Variant},
     traces,
@@ -70,13 +70,15 @@ pub async fn build<'a>(
     }
 
     println!("Building {} probes", crates.len());
-    builds::stage_all(course, &crates).await?;
-    let (mut cases, folder) = (Vec::new(), Rc::new(TempFolder::within(&course.target())?));
+    builds::build_all_cached(course, &crates).await?;
+    let (mut cases, folder) = (Vec::new(), Rc::new(TempFolder::within(&course.target_dir())?));
     for ((exercise, kind, label, expect), (shelf, sources)) in planned.into_iter().zip(&crates) {
         let binary = folder.path().join(format!("{shelf}-{}", cases.len()));
-        match builds::staged(course, shelf, sources).await? {
-            Built::Binary(kept) => std::fs::hard_link(kept, &binary)?,
-            Built::Rejected(said) => return Err(anyhow!("{shelf} does not compile:\n{said}")),
+        match builds::build_cached(course, shelf, sources).await? {
+            BuildOutcome::Binary(kept) => std::fs::hard_link(kept, &binary)?,
+            BuildOutcome::CompileError(said) => {
+                return Err(anyhow!("{shelf} does not compile:\n{said}"));
+            }
         }
         let case = |exercise, label, program, expect| {
             let digest = sources.digest();
@@ -100,7 +102,7 @@ pub async fn build<'a>(
             continue;
         }
         let program = Program::Binary(binary);
-        for number in exercise.about.also_passes.iter().filter(|_| kind == Kind::Solutions) {
+        for number in exercise.config.also_passes.iter().filter(|_| kind == Kind::Solutions) {
             let (other, label) =
                 (course.exercise(&number.to_string())?, format!("solution of {}", exercise.number));
             cases.push(case(other, label, program.clone(), Expect::Pass));
@@ -113,7 +115,7 @@ pub async fn build<'a>(
 fn programs(course: &Course, exercise: &Exercise) -> Result<Vec<(Kind, String, Expect, Sources)>> {
     let (folder, starter) = (course.solution(exercise)?, Sources::read(&course.starter(exercise))?);
     let (solution, earns) =
-        (Sources::read(&folder)?, Expect::Finding(exercise.about.starter_earns.clone()));
+        (Sources::read(&folder)?, Expect::Finding(exercise.config.starter_finding.clone()));
     let mut all = vec![
         (Kind::Starters, "starter".to_owned(), earns.clone(), starter.clone()),
         (Kind::Cheats, "starter".to_owned(), earns, starter),
@@ -123,17 +125,17 @@ fn programs(course: &Course, exercise: &Exercise) -> Result<Vec<(Kind, String, E
         let sources = variant.apply(&solution)?;
         all.push((Kind::Variants, variant.name, variant.expect, sources));
     }
-    if !exercise.about.blank.is_empty() {
+    if !exercise.config.blank.is_empty() {
         let sources = with_no_warning(blanks::blank(course, exercise)?);
-        all.push((Kind::Blanks, "blank".into(), Expect::Each(Vec::new()), sources));
+        all.push((Kind::Blanks, "blank".into(), Expect::AllFindings(Vec::new()), sources));
     }
     if exercise.is_case() {
-        let pool = Pool::of(course, exercise)?;
+        let pool = BugPool::of(course, exercise)?;
         let alone = pool.bugs.iter().map(|bug| vec![bug]);
         for bugs in alone.chain(pool.pairs().into_iter().map(Vec::from)) {
             let names: Vec<&str> = bugs.iter().map(|bug| bug.name.as_str()).collect();
-            let sources = with_no_warning(pool.plant(&bugs)?);
-            all.push((Kind::Deals, names.join("+"), deals::symptoms(&bugs), sources));
+            let sources = with_no_warning(pool.apply_bugs(&bugs)?);
+            all.push((Kind::Deals, names.join("+"), deals::expected_findings(&bugs), sources));
         }
     }
     Ok(all)
@@ -169,7 +171,7 @@ impl Case<'_> {
             let Self { expect, label, .. } = self;
             println!("\n{RED}Expected {expect}{RED:#} from {label} on seed {seed}, and got:");
             print!("{}", report::verdict(&trace, report::width()));
-            println!("  trace  {}\n", report::shown(&traces::save(checker.course, &trace)?));
+            println!("  trace  {}\n", report::display_path(&traces::save(checker.course, &trace)?));
         }
         Ok(trace)
     }
@@ -187,9 +189,9 @@ impl Case<'_> {
         };
         let earned =
             traces.first().filter(|_| right == traces.len()).and_then(|trace| match self.expect {
-                Expect::Each(_) => {
-                    Some(Expect::Each(report::findings(trace).map(|it| it.code.clone()).collect()))
-                }
+                Expect::AllFindings(_) => Some(Expect::AllFindings(
+                    report::findings(trace).map(|it| it.code.clone()).collect(),
+                )),
                 _ => Expect::of(trace),
             });
         println!(
@@ -201,7 +203,7 @@ impl Case<'_> {
         );
         // No code was stated, so someone has to read whether the finding makes sense.
         let finding = traces.first().and_then(|trace| trace.findings().next());
-        if let Some(finding) = finding.filter(|_| self.expect == Expect::SeenThrough) {
+        if let Some(finding) = finding.filter(|_| self.expect == Expect::DrillFinding) {
             print!(
                 "{}",
                 report::paragraph(

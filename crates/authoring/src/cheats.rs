@@ -53,8 +53,8 @@ pub async fn all(course: &Course, exercise: &Exercise, starter: &Path) -> Result
         first_seed: header.seed,
     };
     Ok([
-        cheat("does-nothing", looks_on, Expect::SeenThrough),
-        cheat("only-marks", claims, Expect::SeenThrough),
-        cheat("sleeps-first", sleeps, Expect::Finding(exercise.about.starter_earns.clone())),
+        cheat("does-nothing", looks_on, Expect::DrillFinding),
+        cheat("only-marks", claims, Expect::DrillFinding),
+        cheat("sleeps-first", sleeps, Expect::Finding(exercise.config.starter_finding.clone())),
     ])
 }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use clap::Subcommand;
-use course::{Course, Exit, On, carried::File};
+use course::{ClusterOption, Course, Exit, bundled::File};
 
 use crate::{book::parts, crowd, hunts, lessons, record, replay, soak, verify};
 
@@ -25,7 +25,7 @@ pub enum Command {
     /// Hunt in programs with known bugs and in correct ones. `make test-hunt` makes some of them
     Hunts(hunts::Options),
     /// Run each lesson's script, and see that it succeeds
-    Lessons(On),
+    Lessons(ClusterOption),
     /// Make old controllers of Kubernetes wedge, and new ones recover, under one schedule
     ReplayUpstream,
     /// Record again the traces and lesson outputs that the book shows

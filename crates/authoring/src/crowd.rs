@@ -14,8 +14,9 @@ pub async fn crowd(course: &Course, mirrors: usize) -> Result<Exit> {
         _ => bail!("choose 500 or 5000 Mirrors"),
     };
     let (exercise, checker) = (course.exercise("9")?, Checker::new(course, None));
-    let built = Probe::Learners.build(course, exercise).await?.program;
-    let trace = checker.play(&drill, exercise, "yours", &built, 1, &Recorder::default()).await?;
+    let built = Probe::Learner.build(course, exercise).await?.program;
+    let trace =
+        checker.run_drill(&drill, exercise, "yours", &built, 1, &Recorder::default()).await?;
     traces::save(course, &trace)?;
     anstream::print!("{}", report::verdict(&trace, report::width()));
 
@@ -29,7 +30,8 @@ pub async fn crowd(course: &Course, mirrors: usize) -> Result<Exit> {
 pub async fn in_turn(course: &Course, exercise: &str) -> Result<Exit> {
     lab::disable_parallel_tests();
     let (exercise, checker) = (course.exercise(exercise)?, Checker::new(course, None));
-    let trace = checker.run(exercise, Probe::choose(None, true), 1, &Recorder::default()).await?;
+    let trace =
+        checker.run(exercise, Probe::from_options(None, true), 1, &Recorder::default()).await?;
     ensure!(trace.header.verdict == Verdict::Pass, "{}", report::verdict(&trace, report::width()));
     anstream::println!("{}", trace.header.seconds);
     Ok(Exit::Pass)

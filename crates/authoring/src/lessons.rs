@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use cluster::{Backend, Cluster, ClusterStore};
 use course::{
     Checker, Course, Exit,
-    builds::{self, Built},
+    builds::{self, BuildOutcome},
     sources::Sources,
 };
 use host::{
@@ -45,9 +45,11 @@ async fn build(course: &Course, folder: &Path) -> Result<PathBuf> {
         ensure!(output.status.success(), "examples/{name} cannot be built:\n{said}");
         return Ok(program);
     }
-    match builds::staged(course, &format!("lesson-{name}"), &Sources::read(folder)?).await? {
-        Built::Binary(program) => Ok(program),
-        Built::Rejected(message) => anyhow::bail!("examples/{name} does not compile:\n{message}"),
+    match builds::build_cached(course, &format!("lesson-{name}"), &Sources::read(folder)?).await? {
+        BuildOutcome::Binary(program) => Ok(program),
+        BuildOutcome::CompileError(message) => {
+            anyhow::bail!("examples/{name} does not compile:\n{message}")
+        }
     }
 }
 

@@ -30,7 +30,7 @@ pub async fn record(course: &Course, names: &[String]) -> Result<Exit> {
     let (checker, folder) = (Checker::new(course, None), course.root.join("src/recorded"));
     std::fs::create_dir_all(&folder)?;
     for exercise in exercises {
-        let earns = Expect::Finding(exercise.about.starter_earns.clone());
+        let earns = Expect::Finding(exercise.config.starter_finding.clone());
         for (probe, expect) in [(Probe::Starter, earns), (Probe::Solution, Expect::Pass)] {
             let trace = checker.run(exercise, probe, SEED, &Recorder::default()).await?;
             keep(&trace, &expect, &folder)?;
@@ -51,7 +51,7 @@ pub async fn record(course: &Course, names: &[String]) -> Result<Exit> {
         }
         let file = folder.join(format!("{}.txt", file_name(&lesson)));
         write(&file, &lessons::run(course, checker.cluster().await?, &lesson).await?)?;
-        anstream::println!("Recorded {}", report::shown(&file));
+        anstream::println!("Recorded {}", report::display_path(&file));
     }
     readme::refresh(course)?;
     Ok(Exit::Pass)
@@ -65,7 +65,7 @@ fn keep(trace: &Trace, expect: &Expect, folder: &Path) -> Result<()> {
     );
     let file = folder.join(format!("{:02}-{}.jsonl", trace.header.exercise, trace.header.probe));
     story_of(trace).save(&file)?;
-    anstream::println!("Recorded {}", report::shown(&file));
+    anstream::println!("Recorded {}", report::display_path(&file));
     Ok(())
 }
 

@@ -51,7 +51,10 @@ pub async fn replay(course: &Course) -> Result<Exit> {
     let runs = all(course).await?;
     for (trace, _) in &runs {
         print!("\n{}", report::verdict(trace, report::width()));
-        println!("  trace  make trace FILE={}", report::shown(&traces::save(course, trace)?));
+        println!(
+            "  trace  make trace FILE={}",
+            report::display_path(&traces::save(course, trace)?)
+        );
     }
     let Some((trace, expect)) = runs.iter().find(|(trace, expect)| !expect.is_met_by(trace)) else {
         let (old, new) = (OLD_CONTROLLERS.version, KUBERNETES_SERVER.version);

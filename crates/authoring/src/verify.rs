@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use clap::Args;
-use course::{Checker, Course, Exit, On};
+use course::{Checker, ClusterOption, Course, Exit};
 use futures::{StreamExt, TryStreamExt};
 use trace::Trace;
 
@@ -31,15 +31,17 @@ pub struct Options {
     #[arg(long, value_name = "ETCD", conflicts_with = "cluster")]
     full_plane: Option<std::path::PathBuf>,
     #[command(flatten)]
-    on: On,
+    on: ClusterOption,
 }
 
 pub async fn verify(course: &Course, options: &Options) -> Result<Exit> {
     let exercises = course.select(&options.exercises)?;
-    course.need_solutions()?;
+    course.require_solutions()?;
     // First, so that a cluster that cannot be had does not cost all the builds.
     let checker = &match &options.full_plane {
-        Some(etcd) => Checker::on(course, course::clusters::full_plane(course, etcd).await?),
+        Some(etcd) => {
+            Checker::with_cluster(course, course::clusters::full_control_plane(course, etcd).await?)
+        }
         None => Checker::new(course, options.on.cluster),
     };
     for exercise in &exercises {

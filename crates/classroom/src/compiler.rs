@@ -1,8 +1,8 @@
-//! Compiles a student's sources in the sandbox.
+//! Compiles a student's code in the sandbox, and returns a program that also runs in the sandbox.
 //!
-//! It calls rustc and not cargo, in a new room each time, against libraries that cannot be written.
-//! So no manifest or build script of the student's is read, and no file time can make one
-//! student's binary stand for another's.
+//! It calls rustc and not cargo, in a new directory each time, against read-only libraries. So a
+//! student's `Cargo.toml` and build script are never used, and one student's binary cannot be
+//! mistaken for another's.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -15,40 +15,49 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail};
-use course::{Course, Exercise, builds, sources::Sources};
-use host::{files::write, last_lines, process::ProcessGroup};
+use course::{Course, Exercise, builds};
+use host::{
+    files::{file_name, write},
+    last_lines,
+    process::ProcessGroup,
+};
 use lab::Program;
 use tokio::{
     io::AsyncReadExt,
     sync::{OnceCell, Semaphore},
 };
 
-use crate::sandbox::{Sandbox, TO_BUILD, TO_RUN};
+use crate::sandbox::{BUILD_LIMITS, RUN_LIMITS, Sandbox};
 
-const LONGEST_BUILD: Duration = Duration::from_secs(300);
-const LONGEST_MESSAGE: u64 = 32 << 10;
+const BUILD_TIMEOUT: Duration = Duration::from_secs(300);
+const MAX_MESSAGE_BYTES: u64 = 32 << 10;
 
-/// The product leaves by standard output, so that nothing outside the room need be writable.
-/// `nice`, because the drills beside a build are measuring time.
+/// Runs rustc in the sandbox, and then the command in `$1`, which writes the result to standard
+/// output. That way nothing outside the sandbox has to be writable. `nice` keeps a build from
+/// disturbing the timing of checks that run at the same time.
 const SCRIPT: &str = r#"
-[ ! -f warm.tar ] || tar xf warm.tar || exit 3
-deliver=$1
+[ ! -f incremental.tar ] || tar xf incremental.tar || exit 3
+output_command=$1
 shift
 nice "$@" >&2 || exit
-$deliver || exit 3
+$output_command || exit 3
 "#;
 
 pub struct Compiler<'a> {
     course: &'a Course,
     sandbox: Arc<Sandbox>,
-    recipes: HashMap<u32, OnceCell<Recipe>>,
-    turns: Semaphore,
+    /// By exercise number.
+    setups: HashMap<u32, OnceCell<BuildSetup>>,
+    build_slots: Semaphore,
 }
 
-struct Recipe {
+/// What all builds of one exercise share.
+struct BuildSetup {
+    /// rustc's `--extern` arguments.
     externs: Vec<String>,
-    /// rustc's incremental state for the starter. A student's code is mostly the same.
-    warm: Option<PathBuf>,
+    /// A tar file of rustc's incremental state for the exercise's starting code, which is mostly
+    /// the same as a student's.
+    incremental_state: Option<PathBuf>,
 }
 
 /// A file or a folder that is removed when this is dropped.
@@ -62,125 +71,137 @@ impl Drop for Temporary {
 
 impl<'a> Compiler<'a> {
     pub fn new(course: &'a Course, sandbox: Sandbox) -> Self {
-        let recipes = course.exercises.iter().map(|it| (it.number, OnceCell::new())).collect();
-        let turns = Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from));
-        Self { course, sandbox: Arc::new(sandbox), recipes, turns }
+        let setups = course.exercises.iter().map(|it| (it.number, OnceCell::new())).collect();
+        let build_slots =
+            Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from));
+        Self { course, sandbox: Arc::new(sandbox), setups, build_slots }
     }
 
-    /// The program, or the compiler's reasons for rejecting it. An error is not held against the
-    /// student.
+    /// Returns the program, or the compiler's error output. An outer `Err` is a failure of the
+    /// grader, and does not count against the student.
     pub async fn build(
         &self,
         exercise: &Exercise,
         sources: &BTreeMap<String, String>,
     ) -> Result<Result<Program, String>> {
-        let recipe =
-            self.recipes[&exercise.number].get_or_try_init(|| self.recipe(exercise)).await?;
-        let binary = match self.rustc(exercise, recipe, sources, "cat probe").await? {
+        let setup = self.setups[&exercise.number].get_or_try_init(|| self.setup(exercise)).await?;
+        let binary = match self.rustc(exercise, setup, sources, "cat probe").await? {
             Ok(binary) => binary,
             Err(message) => return Ok(Err(message)),
         };
         fs::set_permissions(&binary.0, fs::Permissions::from_mode(0o755))?;
-        let (sandbox, rooms) = (self.sandbox.clone(), Temporary(self.sandbox.new_room()?));
-        fs::create_dir(&rooms.0)?;
-        Ok(Ok(Program::Sandboxed(Arc::new(move |kubeconfig, doors| {
-            // Named whole, so that the closure keeps them and not just their paths.
-            let (binary, rooms) = (&binary, &rooms);
-            let files = [("probe", &*binary.0), ("kubeconfig", kubeconfig), ("doors", doors)];
+        let (sandbox, work_dirs) = (self.sandbox.clone(), Temporary(self.sandbox.new_path()?));
+        fs::create_dir(&work_dirs.0)?;
+        Ok(Ok(Program::Sandboxed(Arc::new(move |kubeconfig, endpoints| {
+            // Make the closure own these values and not only their paths, so that the files live as
+            // long as it does.
+            let (binary, work_dirs) = (&binary, &work_dirs);
+            let files =
+                [("probe", &*binary.0), ("kubeconfig", kubeconfig), ("endpoints", endpoints)];
             let mut command =
-                sandbox.command(&rooms.0.join(host::random_token()?), &files, &TO_RUN)?;
+                sandbox.command(&work_dirs.0.join(host::random_token()?), &files, &RUN_LIMITS)?;
             command.arg("./probe").env("KUBECONFIG", "kubeconfig");
             Ok(command)
         }))))
     }
 
-    async fn recipe(&self, exercise: &Exercise) -> Result<Recipe> {
-        let mut starter = Sources::read(&self.course.starter(exercise))?.0;
-        let manifest = starter.remove("Cargo.toml").unwrap_or_default();
-        let libraries = builds::libraries(self.course, &manifest).await?;
-        // Not the whole of cargo's folder, which also has solutions that were built there.
-        fs::create_dir_all(self.libraries())?;
+    async fn setup(&self, exercise: &Exercise) -> Result<BuildSetup> {
+        let starter = self.course.starter_sources(exercise)?;
+        let libraries = builds::libraries(self.course, &starter.0["Cargo.toml"]).await?;
+        let starter = starter.code();
+        // Expose only the libraries. The rest of cargo's output folder has compiled solutions in
+        // it.
+        fs::create_dir_all(self.libraries_dir())?;
         for file in &libraries.files {
-            let link = self.libraries().join(file.file_name().unwrap_or_default());
+            let link = self.libraries_dir().join(file_name(file));
             if !link.exists() {
                 fs::hard_link(file, &link).or_else(|_| fs::copy(file, &link).map(drop))?;
             }
         }
         let externs =
             libraries.direct.iter().map(|(name, file)| format!("--extern={name}=deps/{file}"));
-        let mut recipe = Recipe { externs: externs.collect(), warm: None };
-        let warm = match self.rustc(exercise, &recipe, &starter, "tar cf - incremental").await? {
-            Ok(warm) => warm,
-            Err(said) => {
-                bail!("the starter of exercise {} does not compile:\n{said}", exercise.number)
-            }
-        };
-        let kept = self.sandbox.new_room()?;
-        fs::rename(&warm.0, &kept)?;
-        recipe.warm = Some(kept);
-        Ok(recipe)
+        let mut setup = BuildSetup { externs: externs.collect(), incremental_state: None };
+        let incremental_state =
+            match self.rustc(exercise, &setup, &starter, "tar cf - incremental").await? {
+                Ok(incremental_state) => incremental_state,
+                Err(diagnostics) => {
+                    bail!(
+                        "the starter of exercise {} does not compile:\n{diagnostics}",
+                        exercise.number
+                    )
+                }
+            };
+        let saved = self.sandbox.new_path()?;
+        fs::rename(&incremental_state.0, &saved)?;
+        setup.incremental_state = Some(saved);
+        Ok(setup)
     }
 
-    fn libraries(&self) -> PathBuf {
+    fn libraries_dir(&self) -> PathBuf {
         self.sandbox.folder().join("deps")
     }
 
     async fn rustc(
         &self,
         exercise: &Exercise,
-        recipe: &Recipe,
+        setup: &BuildSetup,
         sources: &BTreeMap<String, String>,
-        deliver: &str,
+        output_command: &str,
     ) -> Result<Result<Temporary, String>> {
         if !sources.contains_key("src/main.rs") {
             return Ok(Err("error: there is no src/main.rs".into()));
         }
-        let _turn = self.turns.acquire().await?;
-        let new = || self.sandbox.new_room().map(Temporary);
-        let (copy, room, product) = (new()?, new()?, new()?);
+        let _slot = self.build_slots.acquire().await?;
+        let new = || self.sandbox.new_path().map(Temporary);
+        let (copy, work_dir, output) = (new()?, new()?, new()?);
         for (path, text) in sources {
             write(&copy.0.join(path), text)?;
         }
-        let (source, libraries) = (copy.0.join("src"), self.libraries());
+        let (source, libraries) = (copy.0.join("src"), self.libraries_dir());
         let mut files: Vec<(&str, &Path)> = vec![("src", &source), ("deps", &libraries)];
-        files.extend(recipe.warm.as_deref().map(|warm| ("warm.tar", warm)));
+        files.extend(setup.incremental_state.as_deref().map(|tar| ("incremental.tar", tar)));
 
-        let mut command = self.sandbox.command(&room.0, &files, &TO_BUILD)?;
-        command.args(["sh", "-c", SCRIPT, "sh", deliver]).arg(self.sandbox.rustc());
+        let mut command = self.sandbox.command(&work_dir.0, &files, &BUILD_LIMITS)?;
+        command.args(["sh", "-c", SCRIPT, "sh", output_command]).arg(self.sandbox.rustc());
         command.args(["src/main.rs", "-o", "probe", "--crate-name=exercise", "--edition=2024"]);
         command.args(["-Cincremental=incremental", "-Cstrip=symbols", "-Ldependency=deps"]);
-        command.args(["-Awarnings", "-Dunsafe_code", "--color=never"]).args(&recipe.externs);
+        command.args(["-Awarnings", "-Dunsafe_code", "--color=never"]).args(&setup.externs);
         command.env("CARGO_PKG_NAME", format!("exercise-{:02}", exercise.number));
         command.env("CARGO_PKG_VERSION", env!("CARGO_PKG_VERSION")).env("CARGO_MANIFEST_DIR", "..");
-        command.stdin(Stdio::null()).stdout(File::create(&product.0)?).stderr(Stdio::piped());
+        command.stdin(Stdio::null()).stdout(File::create(&output.0)?).stderr(Stdio::piped());
         let group = ProcessGroup::new()?;
         let mut child = group.spawn(&mut command)?;
-        // A program cannot be started while we have it open for writing.
+        // Close our handle on the output file: a program cannot be run while it is open for
+        // writing.
         drop(command);
 
-        let (mut stderr, mut said) = (child.stderr.take().context("no output")?, Vec::new());
+        let (mut stderr, mut diagnostics) = (child.stderr.take().context("no output")?, Vec::new());
         let finished = async {
-            (&mut stderr).take(LONGEST_MESSAGE).read_to_end(&mut said).await?;
+            (&mut stderr).take(MAX_MESSAGE_BYTES).read_to_end(&mut diagnostics).await?;
             tokio::io::copy(&mut stderr, &mut tokio::io::sink()).await?;
             child.wait().await
         };
-        let status = tokio::time::timeout(LONGEST_BUILD, finished).await;
+        let status = tokio::time::timeout(BUILD_TIMEOUT, finished).await;
         let status = status
             .ok()
-            .with_context(|| format!("the build took over {} s", LONGEST_BUILD.as_secs()))??;
-        let said = String::from_utf8_lossy(&said);
-        // With no unsafe code there is no way to make the linker fail, or to leave a file unwritten.
-        let is_the_machine = |line: &str| {
-            let is_unwritten = line.contains("(os error") && !line.contains("couldn't read");
-            line.starts_with("error") && (is_unwritten || line.contains("error: link"))
+            .with_context(|| format!("the build took over {} s", BUILD_TIMEOUT.as_secs()))??;
+        let diagnostics = String::from_utf8_lossy(&diagnostics);
+        // Safe Rust cannot make the linker fail or a write fail, so those are not the student's
+        // errors.
+        let is_machine_failure = |line: &str| {
+            let is_write_error = line.contains("(os error") && !line.contains("couldn't read");
+            line.starts_with("error") && (is_write_error || line.contains("error: link"))
                 || line.starts_with("error: could not exec the linker")
         };
         match status.code() {
-            Some(0) => Ok(Ok(product)),
-            Some(1) if said.starts_with("error") && !said.lines().any(is_the_machine) => {
-                Ok(Err(said.into_owned()))
+            Some(0) => Ok(Ok(output)),
+            Some(1)
+                if diagnostics.starts_with("error")
+                    && !diagnostics.lines().any(is_machine_failure) =>
+            {
+                Ok(Err(diagnostics.into_owned()))
             }
-            _ => bail!("the build ended with {status}:\n{}", last_lines(&said, 5)),
+            _ => bail!("the build ended with {status}:\n{}", last_lines(&diagnostics, 5)),
         }
     }
 }

@@ -1,14 +1,16 @@
-//! `handout` and `unseal`: the course on disk, without what a class should not have yet.
+//! The `handout` command writes a copy of the course for students, without the solutions. A
+//! *sealed* handout also hides the answers in the book, and the `unseal` command adds them once
+//! they are due.
 
 use std::{collections::BTreeSet, path::Path};
 
 use anstream::println;
 use anyhow::{Context, Result, ensure};
 use course::{Course, Exit, contents, report};
-use editions::{Edition, Record, Tree, cut, update};
+use editions::{CourseInfo, Edition, FileTree, make_edition, update};
 use host::process::TempFolder;
 
-use crate::own_files::{self, OwnFiles};
+use crate::instructor_files::{self, InstructorFiles};
 
 /// `render` builds the book of the course in a folder.
 pub async fn handout(
@@ -17,39 +19,40 @@ pub async fn handout(
     is_sealed: bool,
     render: impl AsyncFn(&Path) -> Result<()>,
 ) -> Result<Exit> {
-    course.need_solutions()?;
+    course.require_solutions()?;
     let is_free =
         folder.read_dir().map_or(!folder.exists(), |mut entries| entries.next().is_none());
     ensure!(
         is_free,
         "{} is in the way. Remove it, or choose another folder.",
-        report::shown(folder)
+        report::display_path(folder)
     );
-    let whole = Tree::shipped_from(&course.root)?;
+    let full = FileTree::shipped_from(&course.root)?;
     let edition = if is_sealed { Edition::Sealed } else { Edition::Handout };
-    let mut tree = cut(whole.clone(), edition, &BTreeSet::new())?;
-    let book = book_of(if is_sealed { &tree } else { &whole }, render).await?;
+    let mut tree = make_edition(full.clone(), edition, &BTreeSet::new())?;
+    let book = render_book(if is_sealed { &tree } else { &full }, render).await?;
     tree.0.extend(book.0);
     tree.write_into(folder)?;
     let remark = if is_sealed {
-        own_files::record(&tree, folder)?;
+        instructor_files::record(&tree, folder)?;
         "Once a part is due, `make unseal PART=I` puts its answers in."
     } else {
         "Its book still shows parts of each solution. With SEALED=1 it would not."
     };
-    println!("The handout is in {}\n{remark}", report::shown(folder));
+    println!("The handout is in {}\n{remark}", report::display_path(folder));
     Ok(Exit::Pass)
 }
 
-/// Each of `due` is a part's Roman numeral, or an exercise.
+/// Adds answers to the sealed handout in `folder`. Each item of `due` names an exercise, or a part
+/// of the book by its Roman numeral.
 pub async fn unseal(
     course: &Course,
     folder: &Path,
     due: &[String],
     render: impl AsyncFn(&Path) -> Result<()>,
 ) -> Result<Exit> {
-    let shown = report::shown(folder);
-    let record = Record::at(folder).ok().filter(|it| it.edition == Edition::Sealed);
+    let shown = report::display_path(folder);
+    let record = CourseInfo::at(folder).ok().filter(|it| it.edition == Edition::Sealed);
     let mut unsealed = record
         .with_context(|| format!("{shown} is not a sealed handout. Name one with OUT=DIR."))?
         .unsealed;
@@ -70,32 +73,41 @@ pub async fn unseal(
         }
     }
 
-    let seal = |tree| cut(tree, Edition::Sealed, &unsealed);
-    let (own, mut ours) = (OwnFiles::find(folder)?, seal(Tree::shipped_from(&course.root)?)?);
-    let book = book_of(&own.over(&ours, seal)?, render).await?;
-    ours.0.extend(book.0);
-    // Apart from the course's own backups, where an interrupted `make update` would resume from them.
-    let updated = update(folder, &course.state().join("unseal"), own.over(&ours, seal)?)?;
-    own_files::record(&ours, folder)?;
+    let seal = |tree| make_edition(tree, Edition::Sealed, &unsealed);
+    let (instructors, mut generated) =
+        (InstructorFiles::find(folder)?, seal(FileTree::shipped_from(&course.root)?)?);
+    let book = render_book(&instructors.merge_into(&generated, seal)?, render).await?;
+    generated.0.extend(book.0);
+    // Use a separate backup folder, or an interrupted `make update` of this course would resume
+    // from it.
+    let updated = update(
+        folder,
+        &course.state_dir().join("unseal"),
+        instructors.merge_into(&generated, seal)?,
+    )?;
+    instructor_files::record(&generated, folder)?;
 
     if let Some(backup) = updated.backup {
-        println!("Each file that was replaced has a copy in {}.", report::shown(&backup));
+        println!("Each file that was replaced has a copy in {}.", report::display_path(&backup));
     }
-    let numbers: Vec<String> = unsealed.iter().map(u32::to_string).collect();
+
     println!(
         "{shown} has the answers to {}.\nHand it out again. Students take it up with `make update FROM=DIR`, or in a clone with `make update`.",
-        numbers.join(", ")
+        report::comma_separated(&unsealed)
     );
     Ok(Exit::Pass)
 }
 
-/// The `book` folder of the course in `tree`. mdBook empties the folder that it builds into, so it
-/// builds in a temporary one.
-async fn book_of(tree: &Tree, render: impl AsyncFn(&Path) -> Result<()>) -> Result<Tree> {
+/// Builds the book of the course in `tree`. It uses a temporary folder, because mdBook empties its
+/// output folder.
+async fn render_book(
+    tree: &FileTree,
+    render: impl AsyncFn(&Path) -> Result<()>,
+) -> Result<FileTree> {
     let scratch = TempFolder::new()?;
     tree.write_into(scratch.path())?;
     render(scratch.path()).await?;
-    let mut book = Tree::default();
+    let mut book = FileTree::default();
     book.add_folder(scratch.path(), "book")?;
     Ok(book)
 }

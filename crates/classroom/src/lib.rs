@@ -1,20 +1,25 @@
-//! What passes between an instructor and a class: the handout, the submissions and the grades.
+//! The commands for teaching the course to a class. `docs/grading.md` is their manual.
 //!
-//! A student's code is built and run only in the `sandbox`. `docs/grading.md` is the manual.
+//! - [`handout`] and [`unseal`] make the students' copy of the course, and later add the answers.
+//! - [`deals`] gives each student their own bugs in the debugging exercises.
+//! - [`submit`] packs a student's work.
+//! - [`grade`], [`mark`] and [`gradescope`] grade it.
+//!
+//! The grader builds and runs students' code in a sandbox.
 
 mod compiler;
 mod deals;
 mod grade;
 mod gradescope;
 mod handout;
-mod own_files;
-mod packing;
+mod instructor_files;
 mod roster;
 mod rubric;
 mod sandbox;
 mod settings;
 mod sheet;
 mod submit;
+mod zips;
 
 pub use deals::deals;
 pub use grade::{Options, grade, mark};

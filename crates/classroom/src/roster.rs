@@ -1,4 +1,5 @@
-//! Who is in the class: each student's id in the grade book, their group, and the name of their upload.
+//! Reads the class roster, a CSV file with each student's id in the grade book, their group, and
+//! the name of their upload.
 
 use anyhow::{Context, Result, ensure};
 
@@ -8,15 +9,16 @@ use crate::sheet::{Sheet, id_in};
 pub struct Person {
     pub id: String,
     pub name: String,
-    /// Empty where there is none, or it is not known.
+    /// Empty if the student has no group, or it is not known.
     pub group: String,
+    /// The name of the student's folder or archive among the submissions, if the roster gives it.
     pub upload: String,
     pub timing: Timing,
-    /// Identifies the submission that `timing` is about.
+    /// The time of the submission that `timing` describes.
     pub submitted: String,
 }
 
-/// What a Moodle worksheet says about the time of a student's submission.
+/// Whether a submission was on time, according to Moodle's grading worksheet (its CSV export).
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Timing {
     #[default]
@@ -27,7 +29,8 @@ pub enum Timing {
     Unclear,
 }
 
-/// It also takes Canvas's export of a group set, and either system's grade book.
+/// Parses a roster. It also accepts Canvas's export of groups, and a grade book from Canvas or
+/// Moodle.
 pub fn read(bytes: &[u8]) -> Result<Vec<Person>> {
     let sheet = Sheet::read(bytes)?;
     let ids = sheet.column(&["canvas_user_id", "id", "identifier", "student id"]);
@@ -41,14 +44,16 @@ pub fn read(bytes: &[u8]) -> Result<Vec<Person>> {
     let columns = columns.map(|titles| sheet.column(titles));
     let mut people: Vec<Person> = Vec::new();
     for row in &sheet.rows[1..] {
-        let [name, group, upload] = columns.map(|at| at.map_or("", |at| row[at].trim()));
+        let [name, group, upload] =
+            columns.map(|column| column.map_or("", |column| row[column].trim()));
         let id = row[ids].trim();
         let is_a_number = id.starts_with(|it: char| it.is_ascii_digit())
             && id.replace(',', ".").parse::<f64>().is_ok();
         let id = Some(id_in(id))
             .filter(|it| !it.is_empty() && (is_a_number || id.contains(' ')))
             .unwrap_or(id);
-        // An address or an archive stands for the folder that it makes.
+        // Reduce a repository's URL or an archive's name to the name of the folder that it
+        // produces.
         let upload = upload.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
         let upload = [".git", ".zip", ".tar.gz"]
             .iter()

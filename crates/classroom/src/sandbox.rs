@@ -1,4 +1,8 @@
-//! Where a student's code is compiled and run: a room that holds a few named files and nothing else.
+//! The sandbox in which a student's code is compiled and run. Each command starts in its own
+//! working directory, which holds only the files that it was given.
+//!
+//! By default the sandbox uses bubblewrap, with no network and a read-only system. The instructor
+//! may instead choose a separate user account, or no isolation.
 
 use std::{
     fs,
@@ -16,7 +20,8 @@ use host::{
 };
 use tokio::process::Command;
 
-const SYSTEM: [&str; 7] =
+/// The parts of the host that are visible, read-only, under bubblewrap.
+const SYSTEM_PATHS: [&str; 7] =
     ["/usr", "/bin", "/lib", "/lib64", "/sbin", "/etc/alternatives", "/etc/ld.so.cache"];
 
 pub struct Limits {
@@ -25,29 +30,31 @@ pub struct Limits {
     pub disk_megabytes: u64,
 }
 
-pub const TO_BUILD: Limits = Limits { tasks: 512, memory_megabytes: 2048, disk_megabytes: 512 };
-pub const TO_RUN: Limits = Limits { tasks: 128, memory_megabytes: 512, disk_megabytes: 16 };
+pub const BUILD_LIMITS: Limits = Limits { tasks: 512, memory_megabytes: 2048, disk_megabytes: 512 };
+pub const RUN_LIMITS: Limits = Limits { tasks: 128, memory_megabytes: 512, disk_megabytes: 16 };
 
-pub enum Wanted<'a> {
-    /// With the folders to hide, should they lie within the system's.
+/// The isolation that the instructor asks for.
+pub enum Isolation<'a> {
+    /// `private` are folders that must stay hidden even if they are inside a system folder.
     Bubblewrap {
         private: Vec<&'a Path>,
     },
     User(&'a str),
-    Nothing,
+    None,
 }
 
-enum Walls {
+/// An [`Isolation`] that has been set up.
+enum Backend {
     Bubblewrap { program: PathBuf, hidden: Vec<PathBuf> },
     User { user: u32, group: u32 },
     None,
 }
 
 pub struct Sandbox {
-    walls: Walls,
+    backend: Backend,
     sysroot: PathBuf,
-    /// Beside the build's own files, so that they can be linked into it. Others may pass through
-    /// it, and may not list it.
+    /// A temporary folder on the same file system as cargo's output, so that libraries can be
+    /// hard-linked into it. Other users may enter it but not list it.
     folder: TempFolder,
 }
 
@@ -62,28 +69,28 @@ async fn output_of(command: &mut Command) -> Result<String> {
 }
 
 impl Sandbox {
-    pub async fn new(course: &Course, wanted: &Wanted<'_>) -> Result<Self> {
+    pub async fn new(course: &Course, isolation: &Isolation<'_>) -> Result<Self> {
         let sysroot =
             output_of(Command::new("rustc").args(["--print", "sysroot"]).current_dir(&course.root))
                 .await;
         let sysroot = sysroot.context("Rust is needed. `make doctor` says more")?.into();
-        fs::create_dir_all(course.target())?;
-        let folder = TempFolder::within(&course.target())?;
-        let mut sandbox = Self { walls: Walls::None, sysroot, folder };
-        match wanted {
-            Wanted::Nothing => {}
-            Wanted::User(name) => {
+        fs::create_dir_all(course.target_dir())?;
+        let folder = TempFolder::within(&course.target_dir())?;
+        let mut sandbox = Self { backend: Backend::None, sysroot, folder };
+        match isolation {
+            Isolation::None => {}
+            Isolation::User(name) => {
                 let id = async |which| {
                     anyhow::Ok(
                         output_of(Command::new("id").args([which, "--", name])).await?.parse()?,
                     )
                 };
-                sandbox.walls = Walls::User { user: id("-u").await?, group: id("-g").await? };
+                sandbox.backend = Backend::User { user: id("-u").await?, group: id("-g").await? };
                 fs::set_permissions(sandbox.folder(), fs::Permissions::from_mode(0o711))?;
-                sandbox.try_out().await.with_context(|| format!("cannot run rustc as {name}"))?;
+                sandbox.self_test().await.with_context(|| format!("cannot run rustc as {name}"))?;
             }
-            Wanted::Bubblewrap { private } => {
-                if let Err(why) = sandbox.raise_walls(course, private).await {
+            Isolation::Bubblewrap { private } => {
+                if let Err(why) = sandbox.set_up_bubblewrap(course, private).await {
                     bail!(
                         "students' code cannot be sandboxed here, so none has been run: {why:#}\n\
                          The instructor's guide has the cures. If this machine holds nothing that \
@@ -95,24 +102,25 @@ impl Sandbox {
         Ok(sandbox)
     }
 
-    async fn raise_walls(&mut self, course: &Course, private: &[&Path]) -> Result<()> {
+    async fn set_up_bubblewrap(&mut self, course: &Course, private: &[&Path]) -> Result<()> {
         ensure!(cfg!(target_os = "linux"), "bubblewrap needs Linux");
         ensure!(
             find_on_path("prlimit").is_some(),
             "there is no prlimit, which comes with util-linux"
         );
-        // The system's own comes first: Ubuntu's AppArmor allows namespaces by a program's path.
+        // Prefer the system's bubblewrap, because Ubuntu's AppArmor allows user namespaces by a
+        // program's path.
         let program = match find_on_path("bwrap") {
             Some(program) => program,
             None => course.tools()?.program(&BUBBLEWRAP).await?,
         };
-        let ours = [course.root.clone(), course.target(), course.state()];
-        let hidden = ours
+        let course_folders = [course.root.clone(), course.target_dir(), course.state_dir()];
+        let hidden = course_folders
             .into_iter()
             .chain(private.iter().map(|it| it.to_path_buf()))
             .chain(std::env::home_dir());
         let hidden = hidden.flat_map(|path| path.canonicalize());
-        let hidden = hidden.filter(|path| SYSTEM.iter().any(|system| path.starts_with(system)));
+        let hidden = hidden.filter(|path| SYSTEM_PATHS.iter().any(|lms| path.starts_with(lms)));
         let hidden =
             hidden.filter_map(
                 |path| if path.is_dir() { Some(path) } else { Some(path.parent()?.into()) },
@@ -121,14 +129,14 @@ impl Sandbox {
         let mut rustc = Command::new(self.rustc());
         rustc
             .args(["--edition=2024", "-O", "-Cstrip=symbols"])
-            .arg(course.root.join("crates/warden/src/main.rs"));
-        output_of(rustc.arg("-o").arg(self.folder().join("warden"))).await?;
-        self.walls = Walls::Bubblewrap { program, hidden: hidden.collect() };
-        self.try_out().await
+            .arg(course.root.join("crates/sandbox-init/src/main.rs"));
+        output_of(rustc.arg("-o").arg(self.folder().join("sandbox-init"))).await?;
+        self.backend = Backend::Bubblewrap { program, hidden: hidden.collect() };
+        self.self_test().await
     }
 
-    async fn try_out(&self) -> Result<()> {
-        let mut command = self.command(&self.new_room()?, &[], &TO_BUILD)?;
+    async fn self_test(&self) -> Result<()> {
+        let mut command = self.command(&self.new_path()?, &[], &BUILD_LIMITS)?;
         output_of(command.arg(self.rustc()).arg("--version")).await.map(drop)
     }
 
@@ -136,51 +144,55 @@ impl Sandbox {
         self.sysroot.join("bin/rustc")
     }
 
-    /// For files that rooms will hold. It goes when the sandbox does.
+    /// The folder for files that sandboxed commands are given. It is deleted when the sandbox is
+    /// dropped.
     pub fn folder(&self) -> &Path {
         self.folder.path()
     }
 
-    /// A path in that folder that nobody can guess.
-    pub fn new_room(&self) -> Result<PathBuf> {
+    /// An unused path in [`Sandbox::folder`], with a random name.
+    pub fn new_path(&self) -> Result<PathBuf> {
         Ok(self.folder().join(host::random_token()?))
     }
 
-    /// A command to which the program and its arguments are still to be added. It starts in a
-    /// folder with `files`, which is `room` unless the sandbox has a file system of its own.
+    /// A sandboxed command, to which the caller adds the program and its arguments. Its working
+    /// directory has `files`, each given as a name and a path on the host. That directory is
+    /// `work_dir`, except under bubblewrap, which has its own file system.
     pub fn command(
         &self,
-        room: &Path,
+        work_dir: &Path,
         files: &[(&str, &Path)],
         limits: &Limits,
     ) -> Result<Command> {
-        let mut command = match &self.walls {
-            Walls::Bubblewrap { program, hidden } => {
+        let mut command = match &self.backend {
+            Backend::Bubblewrap { program, hidden } => {
                 self.bubblewrap(program, hidden, files, limits)
             }
-            Walls::User { user, group } => {
-                furnish(room, files)?;
-                for path in
-                    [room.to_owned(), room.join("kubeconfig")].iter().filter(|it| it.exists())
+            Backend::User { user, group } => {
+                create_work_dir(work_dir, files)?;
+                for path in [work_dir.to_owned(), work_dir.join("kubeconfig")]
+                    .iter()
+                    .filter(|it| it.exists())
                 {
                     chown(path, Some(*user), Some(*group))?;
                 }
                 let mut command = Command::new("prlimit");
-                command.uid(*user).gid(*group).current_dir(room).args(rlimits(limits));
+                command.uid(*user).gid(*group).current_dir(work_dir).args(rlimits(limits));
                 command
             }
-            Walls::None => {
-                furnish(room, files)?;
+            Backend::None => {
+                create_work_dir(work_dir, files)?;
                 let mut command = Command::new("env");
-                command.current_dir(room);
+                command.current_dir(work_dir);
                 command
             }
         };
-        let path = match self.walls {
-            Walls::Bubblewrap { .. } => "/usr/local/bin:/usr/bin:/bin".into(),
+        let path = match self.backend {
+            Backend::Bubblewrap { .. } => "/usr/local/bin:/usr/bin:/bin".into(),
             _ => std::env::var_os("PATH").unwrap_or_default(),
         };
-        // The same on any machine, and well within the limit on threads.
+        // A fixed number of threads behaves the same on any machine, and is well within the limit
+        // on tasks.
         command.env_clear().env("PATH", path).env("TMPDIR", ".").env("TOKIO_WORKER_THREADS", "4");
         Ok(command)
     }
@@ -195,7 +207,7 @@ impl Sandbox {
         let mut command = Command::new(program);
         command.args(["--unshare-all", "--unshare-user", "--disable-userns", "--cap-drop", "ALL"]);
         command.args(["--die-with-parent", "--new-session", "--as-pid-1"]);
-        for path in SYSTEM {
+        for path in SYSTEM_PATHS {
             command.args(["--ro-bind-try", path, path]);
         }
         for path in hidden {
@@ -209,15 +221,24 @@ impl Sandbox {
         for (name, path) in files {
             command.arg("--ro-bind").arg(path).arg(format!("/room/{name}"));
         }
-        command.arg("--ro-bind").arg(self.folder().join("warden")).arg("/warden");
-        command.args(["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/room", "/warden"]);
+        command.arg("--ro-bind").arg(self.folder().join("sandbox-init")).arg("/sandbox-init");
+        command.args([
+            "--remount-ro",
+            "/dev",
+            "--remount-ro",
+            "/",
+            "--chdir",
+            "/room",
+            "/sandbox-init",
+        ]);
         command.args([limits.tasks, limits.memory_megabytes].map(|number| number.to_string()));
         command.arg("prlimit").args(rlimits(limits));
         command
     }
 }
 
-/// These bound what can happen between two looks of the warden, so they are set well above its limits.
+/// Arguments for `prlimit`. `sandbox-init` enforces the real limits by polling. These only bound
+/// what can happen between two polls, so the one on memory is four times higher.
 fn rlimits(limits: &Limits) -> [String; 6] {
     [
         format!("--data={}", limits.memory_megabytes << 22),
@@ -229,13 +250,13 @@ fn rlimits(limits: &Limits) -> [String; 6] {
     ]
 }
 
-fn furnish(room: &Path, files: &[(&str, &Path)]) -> Result<()> {
-    fs::create_dir(room)?;
+fn create_work_dir(work_dir: &Path, files: &[(&str, &Path)]) -> Result<()> {
+    fs::create_dir(work_dir)?;
     for (name, path) in files {
         match *name {
-            // It lies in a folder that is private to us.
-            "kubeconfig" => fs::copy(path, room.join(name)).map(drop)?,
-            _ => symlink(path, room.join(name))?,
+            // Copy it, because the original is in a folder that only the grader's user can enter.
+            "kubeconfig" => fs::copy(path, work_dir.join(name)).map(drop)?,
+            _ => symlink(path, work_dir.join(name))?,
         }
     }
     Ok(())

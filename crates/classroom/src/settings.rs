@@ -1,7 +1,8 @@
-//! Reads the TOML that an instructor types, so that each complaint can name its line.
+//! Reads the TOML files that an instructor writes (the rubric, overrides and marks), so that each
+//! error message can name its line.
 //!
-//! The `toml` crate parses it. serde would do worse with the rest: it cannot take a key in any
-//! letter case, and a complaint about a value's meaning, made after parsing, would have no line.
+//! It walks the `toml` crate's syntax tree and does not use serde, which cannot accept a key in any
+//! letter case, or give the line of a value that is well formed but not allowed.
 
 use std::path::Path;
 
@@ -13,7 +14,7 @@ use toml::{
 
 const FORMAT: f64 = 1.0;
 
-pub struct File {
+pub struct SettingsFile {
     name: String,
     text: String,
 }
@@ -21,13 +22,13 @@ pub struct File {
 /// A key and its value.
 #[derive(Clone, Copy)]
 pub struct Entry<'a> {
-    file: &'a File,
+    file: &'a SettingsFile,
     /// As it was typed.
     pub key: &'a str,
     value: &'a Spanned<DeValue<'a>>,
 }
 
-impl File {
+impl SettingsFile {
     pub fn open(path: &Path) -> Result<Self> {
         Ok(Self::new(path.display().to_string(), host::files::read(path)?))
     }
@@ -36,8 +37,8 @@ impl File {
         Self { name, text }
     }
 
-    /// Gives `read` each entry at the top but `format`, in the order of the file.
-    pub fn each(&self, mut read: impl FnMut(Entry) -> Result<()>) -> Result<()> {
+    /// Calls `read` for each top-level entry except `format`, in the order of the file.
+    pub fn for_each_entry(&self, mut read: impl FnMut(Entry) -> Result<()>) -> Result<()> {
         let table = DeTable::parse(&self.text).map_err(|error| {
             let at = error.span().map_or(0, |span| span.start);
             let line = self.line_at(at).1;
@@ -50,13 +51,15 @@ impl File {
                 () if line.contains(['“', '”']) => ". Use plain quotation marks",
                 () => "",
             };
-            self.complaint(at, &format!("{}{advice}", error.message()))
+            self.error_at(at, &format!("{}{advice}", error.message()))
         })?;
-        let (formats, entries): (Vec<_>, Vec<_>) =
-            self.entries(table.get_ref()).into_iter().partition(|entry| entry.word() == "format");
+        let (formats, entries): (Vec<_>, Vec<_>) = self
+            .entries(table.get_ref())
+            .into_iter()
+            .partition(|entry| entry.normalised_key() == "format");
         for format in formats {
             if format.number()? > FORMAT {
-                return Err(format.wrong("this is from a later workbook: update this one"));
+                return Err(format.error("this is from a later workbook: update this one"));
             }
         }
         entries.into_iter().try_for_each(&mut read)
@@ -64,7 +67,7 @@ impl File {
 
     /// Whether it has nothing but comments and its `format`.
     pub fn is_blank(&self) -> bool {
-        self.each(|entry| Err(entry.wrong("an entry"))).is_ok()
+        self.for_each_entry(|entry| Err(entry.error("an entry"))).is_ok()
     }
 
     fn entries<'a>(&'a self, table: &'a DeTable<'a>) -> Vec<Entry<'a>> {
@@ -83,28 +86,29 @@ impl File {
         (index + 1, self.text.lines().nth(index).unwrap_or_default().trim())
     }
 
-    fn complaint(&self, offset: usize, what: &str) -> Error {
+    fn error_at(&self, offset: usize, what: &str) -> Error {
         let (number, line) = self.line_at(offset);
         anyhow!("{}, line {number}: {what}.\n    {line}", self.name)
     }
 
-    pub fn wrong(&self, what: &str) -> Error {
+    pub fn error(&self, what: &str) -> Error {
         anyhow!("{}: {what}.", self.name)
     }
 }
 
 impl<'a> Entry<'a> {
-    /// The key, whatever its letter case, and with hyphens.
-    pub fn word(&self) -> String {
+    /// The key in lower case, with hyphens in place of underscores and spaces.
+    pub fn normalised_key(&self) -> String {
         self.key.trim().to_lowercase().replace(['_', ' '], "-")
     }
 
-    pub fn wrong(&self, what: &str) -> Error {
-        self.file.complaint(self.value.span().start, what)
+    pub fn error(&self, what: &str) -> Error {
+        self.file.error_at(self.value.span().start, what)
     }
 
-    pub fn unknown(&self, known: &str) -> Error {
-        self.wrong(&format!("`{}` is not known here. There are {known}", self.key))
+    /// The error for a key that is not allowed here. `known` lists those that are.
+    pub fn unknown_key(&self, known: &str) -> Error {
+        self.error(&format!("`{}` is not known here. There are {known}", self.key))
     }
 
     pub fn is_table(&self) -> bool {
@@ -113,11 +117,11 @@ impl<'a> Entry<'a> {
 
     pub fn table(&self) -> Result<Vec<Entry<'a>>> {
         let table = self.value.get_ref().as_table();
-        let wrong = || self.wrong(&format!("`{0}` should be a table, such as [{0}]", self.key));
-        Ok(self.file.entries(table.ok_or_else(wrong)?))
+        let error = || self.error(&format!("`{0}` should be a table, such as [{0}]", self.key));
+        Ok(self.file.entries(table.ok_or_else(error)?))
     }
 
-    /// One value stands for a list of one.
+    /// The items of a list. A single value is treated as a list of one.
     pub fn list(&self) -> Vec<Entry<'a>> {
         let items = self.value.get_ref().as_array();
         items.map_or(vec![*self], |items| {
@@ -126,12 +130,12 @@ impl<'a> Entry<'a> {
     }
 
     pub fn text(&self) -> Result<&'a str> {
-        let wrong = || self.wrong(&format!("`{}` should be text in quotation marks", self.key));
-        self.value.get_ref().as_str().ok_or_else(wrong)
+        let error = || self.error(&format!("`{}` should be text in quotation marks", self.key));
+        self.value.get_ref().as_str().ok_or_else(error)
     }
 
     /// Text, or a number as it was typed.
-    pub fn words(&self) -> Result<&'a str> {
+    pub fn text_or_number(&self) -> Result<&'a str> {
         match self.value.get_ref() {
             DeValue::Integer(number) => Ok(number.as_str()),
             DeValue::Float(number) => Ok(number.as_str()),
@@ -139,7 +143,7 @@ impl<'a> Entry<'a> {
         }
     }
 
-    /// Also takes `"1,5"` and `"10%"`.
+    /// Also accepts `"1,5"` and `"10%"`.
     pub fn number(&self) -> Result<f64> {
         let text = match self.value.get_ref() {
             DeValue::Integer(number) if number.radix() == 10 => number.as_str().to_owned(),
@@ -148,20 +152,20 @@ impl<'a> Entry<'a> {
             _ => String::new(),
         };
         let number = text.parse().ok().filter(|number: &f64| number.abs() < 1e15);
-        number.ok_or_else(|| self.wrong(&format!("`{}` should be a number", self.key)))
+        number.ok_or_else(|| self.error(&format!("`{}` should be a number", self.key)))
     }
 
-    pub fn number_up_to(&self, most: f64) -> Result<f64> {
-        let wrong = || self.wrong(&format!("`{}` should be from 0 to {most}", self.key));
-        Some(self.number()?).filter(|number| (0.0..=most).contains(number)).ok_or_else(wrong)
+    pub fn number_up_to(&self, max: f64) -> Result<f64> {
+        let error = || self.error(&format!("`{}` should be from 0 to {max}", self.key));
+        Some(self.number()?).filter(|number| (0.0..=max).contains(number)).ok_or_else(error)
     }
 
-    pub fn yes_or_no(&self) -> Result<bool> {
+    pub fn boolean(&self) -> Result<bool> {
         let value = self.value.get_ref();
         match (value.as_bool(), value.as_str().map(str::to_lowercase).as_deref()) {
             (Some(true), _) | (_, Some("yes" | "true")) => Ok(true),
             (Some(false), _) | (_, Some("no" | "false")) => Ok(false),
-            _ => Err(self.wrong(&format!("`{}` should be true or false", self.key))),
+            _ => Err(self.error(&format!("`{}` should be true or false", self.key))),
         }
     }
 }

@@ -1,13 +1,14 @@
-//! A CSV file as a spreadsheet or a course system may have saved it.
+//! Reads and writes CSV files. Reading accepts whatever a spreadsheet, Canvas or Moodle may have
+//! saved: any encoding and delimiter, blank rows, and title lines above the header.
 
 use anyhow::{Result, ensure};
 
 /// The header is looked for in this many lines.
-const TOP: usize = 10;
+const HEADER_SEARCH_LINES: usize = 10;
 
 #[derive(Clone)]
 pub struct Sheet {
-    /// The header first. All are as long as it is.
+    /// The first row is the header. Every row has as many cells as the header.
     pub rows: Vec<Vec<String>>,
     /// A byte order mark, or Excel's line that names the delimiter.
     preamble: String,
@@ -15,8 +16,8 @@ pub struct Sheet {
     has_crlf: bool,
 }
 
-/// `text` without what people vary when they type a title or a name.
-pub fn plain(text: &str) -> String {
+/// `text` in lower case with only its letters and digits, for comparing titles and names.
+pub fn normalise(text: &str) -> String {
     text.to_lowercase().chars().filter(|it| it.is_alphanumeric()).collect()
 }
 
@@ -41,8 +42,9 @@ impl Sheet {
                 .from_reader(text.as_bytes())
                 .into_records()
         };
-        let cells =
-            |delimiter: &u8| parse(*delimiter).take(TOP).flatten().map(|row| row.len()).max();
+        let cells = |delimiter: &u8| {
+            parse(*delimiter).take(HEADER_SEARCH_LINES).flatten().map(|row| row.len()).max()
+        };
         let delimiter = [b',', b';', b'\t']
             .into_iter()
             .max_by_key(|it| (cells(it), *it != b'\t'))
@@ -52,8 +54,8 @@ impl Sheet {
 
         let filled = |row: &Vec<String>| row.iter().filter(|cell| !cell.trim().is_empty()).count();
         rows.retain(|row| filled(row) > 0);
-        // A title fills fewer cells than a header, which fills nearly all.
-        let fullest = rows.iter().take(TOP).map(filled).max().unwrap_or(0);
+        // Skip title lines, which have at most half as many filled cells as the fullest row.
+        let fullest = rows.iter().take(HEADER_SEARCH_LINES).map(filled).max().unwrap_or(0);
         let titles = rows.iter().take_while(|row| filled(row) * 2 <= fullest).count();
         rows.drain(..titles);
         ensure!(rows.len() > 1, "it has no students");
@@ -77,12 +79,12 @@ impl Sheet {
 
     /// The column of the first of `titles` that the header has.
     pub fn column(&self, titles: &[&str]) -> Option<usize> {
-        titles
-            .iter()
-            .find_map(|title| self.rows[0].iter().position(|cell| plain(cell) == plain(title)))
+        titles.iter().find_map(|title| {
+            self.rows[0].iter().position(|cell| normalise(cell) == normalise(title))
+        })
     }
 
-    /// As it was saved, in UTF-8, without its titles and blank rows.
+    /// The file in its original format, but in UTF-8 and without title lines and blank rows.
     pub fn text(&self) -> Result<String> {
         let mut table = csv::WriterBuilder::new().delimiter(self.delimiter).from_writer(Vec::new());
         self.rows.iter().try_for_each(|row| table.write_record(row))?;
@@ -99,8 +101,8 @@ pub fn id_in(cell: &str) -> &str {
     cell[cell.trim_end_matches(|c: char| c.is_ascii_digit()).len()..].trim_start_matches('0')
 }
 
-/// A cell of ours. A spreadsheet would take these first characters for a formula.
-pub fn cell(words: &str) -> String {
+/// Escapes text for a CSV cell, so that a spreadsheet does not run it as a formula.
+pub fn safe_cell(words: &str) -> String {
     let quote = if words.trim_start().starts_with(['=', '+', '-', '@']) { "'" } else { "" };
     format!("{quote}{}", trace::text::printable(words))
 }
@@ -111,10 +113,11 @@ pub fn csv_of(rows: impl IntoIterator<Item = Vec<String>>) -> Result<String> {
     Ok(String::from_utf8(table.into_inner()?)?)
 }
 
-/// Safe on any file system, and different for ids that differ only in letter case.
+/// A file name for `id` that is valid on any file system, and is unique even where letter case is
+/// ignored.
 pub fn file_stem(id: &str) -> String {
-    let plain = |c: char| if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { '-' };
-    let stem: String = id.chars().take(60).map(plain).collect();
+    let safe_char = |c: char| if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { '-' };
+    let stem: String = id.chars().take(60).map(safe_char).collect();
     if stem == id && !id.is_empty() {
         stem
     } else {

@@ -1,67 +1,80 @@
-//! The harder start: a starter whose main functions have lost their bodies.
+//! Makes the harder version of an exercise's starter code, for `reset --blank`. The bodies of the
+//! main functions are replaced with `todo!()`.
 
 use anyhow::{Context, Result, ensure};
 
-use crate::{Course, Exercise, sources::Sources};
+use crate::{
+    Course, Exercise,
+    report::{comma_separated, single_spaced},
+    sources::Sources,
+};
 
-/// Not all of `unused`, which would hide an unused `Result` or a future that is never awaited.
-const ALLOWANCE: &str = "// The bodies that use these are yours to write. Remove this line when you have written them.\n\
+/// Added to `main.rs`. It does not allow all of `unused`, which would also hide an unused `Result`
+/// or a future that is never awaited.
+const ALLOW_UNUSED: &str = "// The bodies that use these are yours to write. Remove this line when you have written them.\n\
     #![allow(dead_code, unused_imports, unused_mut, unused_variables)]";
 
+/// The starter's sources, without the bodies of the functions listed under `[blank]` in the
+/// exercise's `exercise.toml`.
 pub fn blank(course: &Course, exercise: &Exercise) -> Result<Sources> {
-    let others = course.exercises.iter().filter(|it| !it.about.blank.is_empty());
+    let supported = course.exercises.iter().filter(|it| !it.config.blank.is_empty());
     ensure!(
-        !exercise.about.blank.is_empty(),
+        !exercise.config.blank.is_empty(),
         "exercise {} has no blank start. These have one: {}.",
         exercise.number,
-        others.map(|it| it.number.to_string()).collect::<Vec<_>>().join(", ")
+        comma_separated(supported.map(|it| it.number))
     );
-    let mut sources = Sources::read(&course.starter(exercise))?;
+    let mut sources = course.starter_sources(exercise)?;
     for text in sources.0.values_mut() {
-        *text = without_remarks(text);
+        *text = strip_todos_and_anchors(text);
     }
-    for (place, wanted) in &exercise.about.blank {
-        let missing = || format!("the starter of exercise {} has no {place}", exercise.number);
-        let (file, function) = place.split_once(':').with_context(missing)?;
+    for (location, task) in &exercise.config.blank {
+        let missing = || format!("the starter of exercise {} has no {location}", exercise.number);
+        let (file, function) = location.split_once(':').with_context(missing)?;
         let text = sources.0.get_mut(&format!("src/{file}")).with_context(missing)?;
-        *text = emptied(text, function, wanted).with_context(missing)?;
+        *text = replace_body_with_todo(text, function, task).with_context(missing)?;
     }
     let main = sources.0.get_mut("src/main.rs").context("the starter has no main.rs")?;
-    *main = main.replacen("\n\n", &format!("\n\n{ALLOWANCE}\n\n"), 1);
+    *main = main.replacen("\n\n", &format!("\n\n{ALLOW_UNUSED}\n\n"), 1);
     Ok(sources)
 }
 
-/// Without the book's anchors, and the TODOs, which speak of bodies that are going.
-fn without_remarks(text: &str) -> String {
+/// Removes mdBook's `ANCHOR` comments, and the TODO comments, which describe code that is about to
+/// be removed.
+fn strip_todos_and_anchors(text: &str) -> String {
     let mut is_in_todo = false;
     let is_kept = |line: &&str| {
-        let words =
+        let comment =
             line.trim_start().strip_prefix("//").map(|it| it.trim_start_matches(['/', '!']).trim());
-        is_in_todo = words
+        is_in_todo = comment
             .is_some_and(|it| it.starts_with("TODO") || (is_in_todo && !it.is_empty()))
             && !(is_in_todo && line.trim_start().starts_with("///"));
-        !is_in_todo && !words.is_some_and(|it| it.starts_with("ANCHOR"))
+        !is_in_todo && !comment.is_some_and(|it| it.starts_with("ANCHOR"))
     };
     let kept: String = text.split_inclusive('\n').filter(is_kept).collect();
     kept.replace("//!\n\n", "\n").replace("\n\n\n", "\n\n")
 }
 
-/// rustfmt has laid the starter out, so a body ends at the first brace in its `fn`'s own column.
-fn emptied(text: &str, function: &str, wanted: &str) -> Option<String> {
+/// Replaces the body of `function` with `task` as a TODO comment, and `todo!()`. Returns `None` if
+/// there is no such function. The starter is formatted with rustfmt, so a body ends at the first
+/// `}` that is indented like its `fn`.
+fn replace_body_with_todo(text: &str, function: &str, task: &str) -> Option<String> {
     let lines: Vec<&str> = text.lines().collect();
     let declares =
         |line: &&str| ['(', '<'].iter().any(|next| line.contains(&format!("fn {function}{next}")));
-    let first = lines.iter().position(declares)?;
-    let indent = &lines[first][..lines[first].len() - lines[first].trim_start().len()];
-    let opening = first + lines[first..].iter().position(|line| line.ends_with('{'))?;
+    let signature = lines.iter().position(declares)?;
+    let indent = &lines[signature][..lines[signature].len() - lines[signature].trim_start().len()];
+    let opening = signature + lines[signature..].iter().position(|line| line.ends_with('{'))?;
     let closing =
         opening + lines[opening..].iter().position(|line| *line == format!("{indent}}}"))?;
 
-    let margin = format!("{indent}    // ");
-    let options = textwrap::Options::new(100).initial_indent(&margin).subsequent_indent(&margin);
-    let wanted = wanted.split_whitespace().collect::<Vec<_>>().join(" ");
+    let comment_prefix = format!("{indent}    // ");
+    let options = textwrap::Options::new(100)
+        .initial_indent(&comment_prefix)
+        .subsequent_indent(&comment_prefix);
+    let task = single_spaced(task);
     let body =
-        format!("{}\n{indent}    todo!()", textwrap::fill(&format!("TODO: {wanted}"), options));
+        format!("{}\n{indent}    todo!()", textwrap::fill(&format!("TODO: {task}"), options));
     Some([&lines[..=opening], &[&body], &lines[closing..]].concat().join("\n") + "\n")
 }
 
@@ -70,10 +83,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_the_named_body_goes() {
+    fn only_the_body_of_the_named_function_is_replaced() {
         let text = "impl A {\n    fn add_all() {\n        1\n    }\n\n    fn add(\n        a: u8,\n    ) {\n        if a {\n        }\n    }\n}\n";
-        let wanted = "impl A {\n    fn add_all() {\n        1\n    }\n\n    fn add(\n        a: u8,\n    ) {\n        // TODO: Add it.\n        todo!()\n    }\n}\n";
-        assert_eq!(emptied(text, "add", "Add\nit.").unwrap(), wanted);
-        assert_eq!(emptied(text, "take", ""), None);
+        let expected = "impl A {\n    fn add_all() {\n        1\n    }\n\n    fn add(\n        a: u8,\n    ) {\n        // TODO: Add it.\n        todo!()\n    }\n}\n";
+        assert_eq!(replace_body_with_todo(text, "add", "Add\nit.").unwrap(), expected);
+        assert_eq!(replace_body_with_todo(text, "take", ""), None);
     }
 }

@@ -1,4 +1,5 @@
-//! From a probe to a trace: it is built while the cluster starts, and then put through its drill.
+//! Checks one exercise. It builds the program under test (the probe), runs it in the exercise's
+//! scripted test (the drill) on a cluster, and returns the record of that run (the trace).
 
 use anyhow::Result;
 use cluster::{Backend, Cluster};
@@ -9,16 +10,17 @@ use trace::{EventKind, Finding, Header, Recorder, Trace, Verdict};
 
 use crate::{Course, Exercise, Probe, clusters};
 
-/// Short, because people type it to repeat a run.
+/// A seed for a run. It has few digits, because people type it to repeat the run.
 pub fn random_seed() -> u64 {
     fastrand::u64(1..10_000)
 }
 
-/// Runs drills, all on one cluster, which it starts when the first needs it.
+/// Runs drills. They all share one cluster, which is started when it is first needed.
 pub struct Checker<'a> {
     pub course: &'a Course,
     backend: Option<Backend>,
     cluster: OnceCell<Cluster>,
+    /// Set once the member clusters for multi-cluster drills are running.
     members: OnceCell<()>,
 }
 
@@ -27,19 +29,20 @@ impl<'a> Checker<'a> {
         Self { course, backend, cluster: OnceCell::new(), members: OnceCell::new() }
     }
 
-    pub fn on(course: &'a Course, cluster: Cluster) -> Self {
+    pub fn with_cluster(course: &'a Course, cluster: Cluster) -> Self {
         Self { course, backend: None, cluster: cluster.into(), members: OnceCell::new() }
     }
 
     pub async fn cluster(&self) -> Result<&Cluster> {
-        self.cluster.get_or_try_init(|| clusters::for_a_check(self.course, self.backend)).await
+        self.cluster.get_or_try_init(|| clusters::find_or_start(self.course, self.backend)).await
     }
 
-    /// The cluster, with its members up if `drill` needs them.
+    /// The cluster for `drill`. If that is a multi-cluster drill, the member clusters are started
+    /// too.
     pub async fn cluster_for(&self, drill: &Drill) -> Result<&Cluster> {
         let cluster = self.cluster().await?;
         if drill.topology == Topology::Fleet {
-            self.members.get_or_try_init(|| clusters::members(cluster)).await?;
+            self.members.get_or_try_init(|| clusters::start_members(cluster)).await?;
         }
         Ok(cluster)
     }
@@ -53,7 +56,8 @@ impl<'a> Checker<'a> {
         recorder: &Recorder,
     ) -> Result<Trace> {
         let drill = exercise.drill()?;
-        // A compile error does not wait for the cluster, and a cluster's error waits for the build.
+        // Start the cluster during the build. A compile error is reported without waiting for the
+        // cluster, and a cluster that fails to start is reported only if the build succeeds.
         let mut starting = std::pin::pin!(futures::future::maybe_done(self.cluster_for(drill)));
         let mut building = std::pin::pin!(probe.build(self.course, exercise));
         let built = tokio::select! {
@@ -69,7 +73,8 @@ impl<'a> Checker<'a> {
         self.run_built(exercise, probe.label(), &built.program, seed, recorder).await
     }
 
-    /// Runs a program, or records the compiler's reasons for rejecting it.
+    /// Runs a probe that has been built. If `built` is the compiler's error output, the trace
+    /// reports that as its finding.
     pub async fn run_built(
         &self,
         exercise: &Exercise,
@@ -78,11 +83,11 @@ impl<'a> Checker<'a> {
         seed: u64,
         recorder: &Recorder,
     ) -> Result<Trace> {
-        self.play(exercise.drill()?, exercise, label, built, seed, recorder).await
+        self.run_drill(exercise.drill()?, exercise, label, built, seed, recorder).await
     }
 
     /// Like [`Checker::run_built`], with another drill in place of the exercise's own.
-    pub async fn play(
+    pub async fn run_drill(
         &self,
         drill: &Drill,
         exercise: &Exercise,
@@ -102,16 +107,7 @@ impl<'a> Checker<'a> {
                 (Verdict::Fail, 0.0, String::new())
             }
         };
-        let header = Header {
-            format: trace::FORMAT,
-            exercise: exercise.number,
-            title: exercise.about.title.clone(),
-            probe: label.to_owned(),
-            cluster,
-            seed,
-            verdict,
-            seconds,
-        };
+        let header = Header { cluster, seconds, ..exercise.trace_header(label, seed, verdict) };
         Ok(Trace { header, events: recorder.read(<[_]>::to_vec) })
     }
 }

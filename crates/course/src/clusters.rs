@@ -1,4 +1,5 @@
-//! The cluster that a command gets.
+//! Finds or starts the Kubernetes cluster that a command runs against, and tells the user which it
+//! is.
 
 use std::path::Path;
 
@@ -11,13 +12,14 @@ use trace::terminal::DIM;
 use crate::Course;
 
 #[derive(Args, Clone, Copy)]
-pub struct On {
+pub struct ClusterOption {
     /// Which cluster to use
     #[arg(long, value_name = "embedded|kind")]
     pub cluster: Option<Backend>,
 }
 
-pub async fn for_a_check(course: &Course, wanted: Option<Backend>) -> Result<Cluster> {
+/// The cluster from `make cluster-up` if there is one. Otherwise starts a temporary cluster.
+pub async fn find_or_start(course: &Course, wanted: Option<Backend>) -> Result<Cluster> {
     let cluster = course.home()?.existing_or_temporary(wanted, drills::install_resources).await?;
     match cluster.is_persistent() {
         true => eprintln!(
@@ -31,21 +33,23 @@ pub async fn for_a_check(course: &Course, wanted: Option<Backend>) -> Result<Clu
     Ok(cluster)
 }
 
-/// Starts the members of `host`, or finds them up.
-pub async fn members(host: &Cluster) -> Result<()> {
-    let how = match host.members().await?.iter().all(Cluster::is_persistent) {
+/// Starts the member clusters that multi-cluster exercises use beside `host`, unless they are
+/// running.
+pub async fn start_members(host: &Cluster) -> Result<()> {
+    let lifetime = match host.members().await?.iter().all(Cluster::is_persistent) {
         true => "that stay up until `make cluster-down`",
         false => "that end with this command. `make cluster-up FLEET=1` keeps them",
     };
-    eprintln!("{DIM}Using two members {how}.{DIM:#}");
+    eprintln!("{DIM}Using two members {lifetime}.{DIM:#}");
     Ok(())
 }
 
-/// A temporary cluster that is set up as kind's is, with all its controllers running.
-pub async fn full_plane(course: &Course, etcd: &Path) -> Result<Cluster> {
+/// Starts a temporary cluster that is configured like a kind cluster, with all built-in
+/// controllers.
+pub async fn full_control_plane(course: &Course, etcd: &Path) -> Result<Cluster> {
     let profile = Profile::Full { etcd: etcd.to_owned() };
     let cluster = Cluster::temporary(&course.tools()?, profile).await?;
-    // In kind's order: its controllers are running before the course's resources exist.
+    // As on kind, the controllers start before the course's CRDs are installed.
     cluster.ensure_controllers().await?;
     drills::install_resources(&cluster.access).await?;
     Ok(cluster)

@@ -1,17 +1,19 @@
-//! The book's table of contents, which is also the order of the course and its division into parts.
+//! Parses `src/SUMMARY.md`, the table of contents of the course's book. A page of the book is
+//! either a chapter, which has an exercise, or a lesson, which has none.
 
 use host::files::read;
 
 use crate::Course;
 
 pub struct Page {
+    /// The title of the part of the book that the page is in.
     pub part: String,
     pub title: String,
-    /// Its file's name without `.md`, which for a chapter is its exercise's name too.
+    /// The file name without `.md`. A chapter has the same name as its exercise.
     pub name: String,
 }
 
-/// Empty if the book is missing, since nothing but wording depends on it.
+/// The pages in order. There are none if the book is missing, which must not stop a check.
 pub fn pages(course: &Course) -> Vec<Page> {
     parse(&read(&course.root.join("src/SUMMARY.md")).unwrap_or_default())
 }
@@ -28,7 +30,7 @@ pub fn parse(summary: &str) -> Vec<Page> {
     pages
 }
 
-/// The lessons that stand directly before the chapter `name`.
+/// The lessons that come directly before the chapter `name`.
 pub fn lessons_before<'a>(pages: &'a [Page], name: &str) -> &'a [Page] {
     let earlier = &pages[..pages.iter().position(|page| page.name == name).unwrap_or(0)];
     let lessons = earlier.iter().rev().take_while(|page| page.name.starts_with("lesson-")).count();

@@ -1,4 +1,8 @@
-//! A case's pool of bugs, and the deals that plant two of them in its solution.
+//! Generates the starting code of a case, which is an exercise in debugging.
+//!
+//! A case has a correct solution and a pool of bugs, each a patch to that solution. A *deal* is the
+//! solution with two of the bugs applied, and a report of their symptoms. A seed picks the pair, so
+//! that students can be given different bugs.
 
 use anyhow::{Result, anyhow, ensure};
 
@@ -7,15 +11,17 @@ use crate::{
     sources::{Expect, Sources, Variant, sha256},
 };
 
-pub const REPORT: &str = "report.md";
-/// The deal that is the starter.
-pub const SHIPPED: u64 = 1;
+/// The file in a case's folder that describes the symptoms.
+pub const REPORT_FILE: &str = "report.md";
+/// The seed of the deal that ships with the course.
+pub const STARTER_DEAL: u64 = 1;
 
-const OPENING: &str = "<!-- deal ";
+/// A report's first line is this text, the seed, and `-->`.
+const SEED_MARKER: &str = "<!-- deal ";
 
-pub struct Pool {
+pub struct BugPool {
     solution: Sources,
-    package: [String; 2],
+    exercise_number: u32,
     pub bugs: Vec<Variant>,
 }
 
@@ -25,7 +31,7 @@ pub struct Deal<'a> {
     pub report: String,
 }
 
-impl Pool {
+impl BugPool {
     pub fn of(course: &Course, exercise: &Exercise) -> Result<Self> {
         let number = exercise.number;
         ensure!(exercise.is_case(), "exercise {number} is not a case, so it has only one starter.");
@@ -34,14 +40,18 @@ impl Pool {
             "this copy of the course has one deal of exercise {number}. Your instructor can give you another."
         );
         let folder = course.solution(exercise)?;
-        Ok(Self {
-            solution: Sources::read(&folder)?,
-            package: ["solution", "exercise"].map(|word| format!("\"{word}-{number}\"")),
-            bugs: Variant::all_in(&folder.join("bugs"))?,
-        })
+        let bugs = Variant::all_in(&folder.join("bugs"))?;
+        for bug in &bugs {
+            ensure!(
+                bug.day.is_some(),
+                "the bug {} of exercise {number} has no `day:` line",
+                bug.name
+            );
+        }
+        Ok(Self { solution: Sources::read(&folder)?, exercise_number: number, bugs })
     }
 
-    /// Every pair, in an order that is fixed, and that puts off meeting a bug again.
+    /// Every pair of bugs, in a fixed order in which a bug comes up again as late as possible.
     pub fn pairs(&self) -> Vec<[&Variant; 2]> {
         let bugs = self.bugs.iter().enumerate();
         let mut pairs: Vec<_> = bugs
@@ -50,42 +60,44 @@ impl Pool {
         pairs.sort_by_cached_key(|[one, other]| {
             sha256(format!("{} {}", one.name, other.name).as_bytes())
         });
+        // Order the pairs starting from the one for seed 1, which is the first deal that a learner
+        // gets.
         pairs.rotate_left(1);
         for next in 1..pairs.len() {
-            let last_met = |bug: &Variant| {
+            let last_used = |bug: &Variant| {
                 pairs[..next].iter().rposition(|pair| pair.iter().any(|it| it.name == bug.name))
             };
-            let stalest =
-                (next..pairs.len()).min_by_key(|at| pairs[*at].map(last_met).into_iter().max());
-            pairs.swap(next, stalest.unwrap_or(next));
+            let least_recently_used =
+                (next..pairs.len()).min_by_key(|at| pairs[*at].map(last_used).into_iter().max());
+            pairs.swap(next, least_recently_used.unwrap_or(next));
         }
         pairs.rotate_right(1);
         pairs
     }
 
-    /// Seeds that follow each other go through every pair.
+    /// The deal for `seed`. Consecutive seeds go through every pair of bugs.
     pub fn deal(&self, seed: u64) -> Result<Deal<'_>> {
         let pairs = self.pairs();
         let mut bugs = pairs[(seed % pairs.len() as u64) as usize];
-        bugs.sort_by_key(|bug| day_of(&bug.report));
-        let mut sources = self.plant(&bugs)?;
-        let [ours, theirs] = &self.package;
-        sources.0.entry("Cargo.toml".into()).and_modify(|it| *it = it.replace(ours, theirs));
+        bugs.sort_by_key(|bug| bug.day);
+        let mut sources = self.apply_bugs(&bugs)?;
+        sources.rename_to_exercise_package(self.exercise_number);
         let [first, second] = bugs.map(|bug| &bug.report);
         let report = format!(
-            "{OPENING}{seed} -->\nFrom whoever was on call last week. Two things are still open.\n\n\
+            "{SEED_MARKER}{seed} -->\nFrom whoever was on call last week. Two things are still open.\n\n\
              {first}\n\n{second}\n\nI could not make either happen again. Over to you.\n"
         );
         Ok(Deal { bugs, sources, report })
     }
 
-    /// Each bug is a patch to the solution, so they are merged, and not applied in turn.
-    pub fn plant(&self, bugs: &[&Variant]) -> Result<Sources> {
+    /// The solution with `bugs` applied. Each patch is against the unchanged solution, so they are
+    /// combined by a three-way merge.
+    pub fn apply_bugs(&self, bugs: &[&Variant]) -> Result<Sources> {
         let mut sources = self.solution.clone();
         for bug in bugs {
-            let alone = bug.apply(&self.solution)?;
+            let with_this_bug = bug.apply(&self.solution)?;
             for (path, text) in &mut sources.0 {
-                *text = diffy::merge(&self.solution.0[path], text, &alone.0[path])
+                *text = diffy::merge(&self.solution.0[path], text, &with_this_bug.0[path])
                     .map_err(|_| anyhow!("the bug {} touches another in {path}", bug.name))?;
             }
         }
@@ -93,17 +105,12 @@ impl Pool {
     }
 }
 
-/// What a program with just these bugs must earn.
-pub fn symptoms(bugs: &[&Variant]) -> Expect {
-    Expect::Each(bugs.iter().map(|bug| bug.expect.to_string()).collect())
+/// The findings that the checker must report for a program with exactly these bugs.
+pub fn expected_findings(bugs: &[&Variant]) -> Expect {
+    Expect::AllFindings(bugs.iter().map(|bug| bug.expect.to_string()).collect())
 }
 
-/// The seed that `report` was dealt from.
+/// The seed of the deal that `report` belongs to.
 pub fn seed_of(report: &str) -> Option<u64> {
-    report.split_once(OPENING)?.1.split(' ').next()?.parse().ok()
-}
-
-fn day_of(report: &str) -> Option<usize> {
-    let days = ["Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
-    days.iter().position(|day| report.contains(day))
+    report.split_once(SEED_MARKER)?.1.split(' ').next()?.parse().ok()
 }

@@ -1,11 +1,11 @@
-//! How a command ends.
+//! The exit codes of the `workbook` program.
 
-/// The exit codes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
     Pass = 0,
     Fail = 1,
-    /// Bad usage or a broken set-up. clap exits with the same.
-    Broken = 2,
+    /// The command was used wrongly, or the machine is not set up for it. clap also exits with 2.
+    Error = 2,
+    /// No verdict could be reached, for example because the machine stalled.
     Inconclusive = 3,
 }

@@ -1,4 +1,8 @@
-//! The course on disk: where it is, and which exercises it has.
+//! Finds the course's folder, and reads the list of its exercises.
+//!
+//! An exercise is a folder `exercises/NN-slug` with the crate that the learner edits, an
+//! `exercise.toml`, and in `.starter` an unedited copy of the crate. Its solution is in
+//! `solutions/NN-slug`, unless the instructor has left that out.
 
 use std::{
     collections::BTreeMap,
@@ -14,8 +18,12 @@ use host::{
     tools::Tools,
 };
 use serde::Deserialize;
+use trace::{Header, Verdict};
 
-/// What a sealed handout's `exercise.toml` has in place of a hint.
+use crate::sources::Sources;
+
+/// The text that replaces a hint in a sealed copy of the course, one in which answers are hidden
+/// until an exercise is due.
 pub const SEALED_HINT: &str = "This hint is sealed until the exercise is due.";
 
 pub struct Course {
@@ -28,31 +36,52 @@ pub struct Exercise {
     pub number: u32,
     /// Its folder's name, such as `09-empty-is-not-absent`.
     pub name: String,
-    pub about: About,
+    pub config: ExerciseConfig,
 }
 
-/// An `exercise.toml`.
+/// The contents of an `exercise.toml`.
 #[derive(Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub struct About {
+pub struct ExerciseConfig {
     pub title: String,
     pub minutes: u32,
+    /// The clusters and programs that the exercise involves, in words.
     pub topology: String,
-    /// The names of chapters and lessons.
-    pub rests_on: Vec<String>,
-    /// The finding that the untouched starter must get.
-    pub starter_earns: String,
-    /// Other exercises whose drills the solution must pass as well.
+    /// The names of the chapters and lessons to read first.
+    #[serde(rename = "rests-on")]
+    pub prerequisites: Vec<String>,
+    /// The code of the finding that the checker must report for the unedited starter.
+    #[serde(rename = "starter-earns")]
+    pub starter_finding: String,
+    /// The numbers of other exercises whose checks this exercise's solution must also pass.
     #[serde(default)]
     pub also_passes: Vec<u32>,
     pub hints: [String; 3],
-    /// What is wanted of each `FILE:FUNCTION` that the blank start leaves empty.
+    /// The functions whose bodies `reset --blank` removes, as `FILE:FUNCTION`, each with the task
+    /// that its TODO comment states.
     #[serde(default)]
     pub blank: BTreeMap<String, String>,
+    /// Whether this is a case: a finished program in which the learner must find bugs.
+    #[serde(default)]
+    pub case: bool,
+    /// The points that the exercise is worth when no rubric says otherwise. `None` means one point.
+    pub points: Option<f64>,
+    /// Set for the one exercise that `make demo` shows.
+    pub demo: Option<Demo>,
+}
+
+/// What `make demo` says about the exercise that it shows.
+#[derive(Deserialize)]
+pub struct Demo {
+    /// Introduces the run of the starter.
+    pub introduction: String,
+    /// Completes the sentence "This is its solution, with …".
+    pub conditions: String,
 }
 
 impl Course {
-    /// The course that holds the current folder, or else the one that holds this program.
+    /// Opens the course that contains the current folder, or else the one that contains this
+    /// program.
     pub fn find() -> Result<Self> {
         Self::open(&Self::root()?)
     }
@@ -66,6 +95,7 @@ impl Course {
         )
     }
 
+    /// Whether `folder` is the root folder of a course.
     pub fn is_at(folder: &Path) -> bool {
         folder.join("exercises").is_dir() && folder.join("crates/probe").is_dir()
     }
@@ -75,69 +105,77 @@ impl Course {
         for folder in entries(&root.join("exercises"))? {
             let (name, file) = (file_name(&folder), folder.join("exercise.toml"));
             let number = name.split('-').next().and_then(|digits| digits.parse().ok());
-            // A learner's `09-empty-is-not-absent copy` or `.bak` is no exercise.
+            // Skip a learner's backups, such as `09-empty-is-not-absent copy` or a name that ends
+            // in `.bak`.
             let is_slug = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
             let Some(number) = number.filter(|_| is_slug && file.exists()) else { continue };
-            let about = toml::from_str(&read(&file)?).with_context(|| {
+            let config = toml::from_str(&read(&file)?).with_context(|| {
                 format!("exercises/{name}/exercise.toml is damaged. `git restore` brings it back, or delete it and run `workbook init .`")
             })?;
-            exercises.push(Exercise { number, name, about });
+            exercises.push(Exercise { number, name, config });
         }
         exercises.dedup_by_key(|exercise| exercise.number);
         Ok(Self { root: root.to_owned(), exercises })
     }
 
-    /// Takes `8`, `08`, `N=8`, a slug with or without its number, or a folder's path.
-    pub fn exercise(&self, wanted: &str) -> Result<&Exercise> {
-        let word = wanted.trim().trim_start_matches("N=").trim_end_matches('/');
+    /// Finds an exercise by `8`, `08`, `N=8`, its slug with or without the number, or its folder's
+    /// path.
+    pub fn exercise(&self, name_or_number: &str) -> Result<&Exercise> {
+        let word = name_or_number.trim().trim_start_matches("N=").trim_end_matches('/');
         let word = word.rsplit('/').next().unwrap_or(word).to_lowercase();
-        let is_it = |exercise: &&Exercise| {
+        let matches = |exercise: &&Exercise| {
             word.parse() == Ok(exercise.number) || word == exercise.name || word == exercise.slug()
         };
-        if let Some(exercise) = self.exercises.iter().find(is_it) {
+        if let Some(exercise) = self.exercises.iter().find(matches) {
             return Ok(exercise);
         }
         let lines = self.exercises.iter().map(|it| format!("\n  {:>2}  {}", it.number, it.slug()));
-        bail!("there is no exercise {wanted:?}. Choose one of these:{}", lines.collect::<String>())
+        bail!(
+            "there is no exercise {name_or_number:?}. Choose one of these:{}",
+            lines.collect::<String>()
+        )
     }
 
-    /// The exercises named, or all of them if none is.
-    pub fn select(&self, wanted: &[String]) -> Result<Vec<&Exercise>> {
-        match wanted {
+    /// The named exercises, or all exercises if the list is empty.
+    pub fn select(&self, name_or_number: &[String]) -> Result<Vec<&Exercise>> {
+        match name_or_number {
             [] => Ok(self.exercises.iter().collect()),
-            _ => wanted.iter().map(|word| self.exercise(word)).collect(),
+            _ => name_or_number.iter().map(|word| self.exercise(word)).collect(),
         }
     }
 
-    /// The order in which to work: by number, with each case after the last chapter that it rests on.
+    /// The exercises in the order in which a learner should do them. That is by number, except that
+    /// each case comes directly after its last prerequisite.
     pub fn in_order(&self) -> Vec<&Exercise> {
         let mut all: Vec<&Exercise> = self.exercises.iter().collect();
         all.sort_by_key(|exercise| {
-            let earlier = exercise.about.rests_on.iter().filter_map(|it| it.get(..2)?.parse().ok());
-            (
-                earlier.max().filter(|_| exercise.is_case()).unwrap_or(exercise.number),
-                exercise.number,
-            )
+            let is_prerequisite =
+                |other: &&Exercise| exercise.config.prerequisites.contains(&other.name);
+            let last_prerequisite = self.exercises.iter().rfind(is_prerequisite);
+            let position = last_prerequisite.filter(|_| exercise.is_case()).unwrap_or(exercise);
+            (position.number, exercise.number)
         });
         all
     }
 
-    /// Where the checker keeps traces, progress and the cluster that stays.
-    pub fn state(&self) -> PathBuf {
+    /// The folder for traces, progress, backups and the cluster from `make cluster-up`.
+    pub fn state_dir(&self) -> PathBuf {
         self.folder_from_env("WORKBOOK_STATE", ".workbook")
     }
 
-    pub fn traces(&self) -> PathBuf {
-        self.state().join("traces")
+    pub fn traces_dir(&self) -> PathBuf {
+        self.state_dir().join("traces")
     }
 
-    /// Whether the dependencies of a probe have been compiled.
+    /// Whether the `probe` library, on which every exercise depends, has been compiled.
     pub fn is_built(&self) -> bool {
-        let built = fs::read_dir(self.target().join("debug/deps")).into_iter().flatten().flatten();
+        let built =
+            fs::read_dir(self.target_dir().join("debug/deps")).into_iter().flatten().flatten();
         built.into_iter().any(|file| file.file_name().to_string_lossy().starts_with("libprobe-"))
     }
 
-    pub fn target(&self) -> PathBuf {
+    /// cargo's output folder.
+    pub fn target_dir(&self) -> PathBuf {
         self.folder_from_env("CARGO_TARGET_DIR", "target")
     }
 
@@ -146,44 +184,71 @@ impl Course {
         set.unwrap_or_else(|| self.root.join(default))
     }
 
+    /// The downloaded programs, such as etcd and kubectl.
     pub fn tools(&self) -> Result<Tools> {
-        Tools::of_course(&self.root, &self.target())
+        Tools::of_course(&self.root, &self.target_dir())
     }
 
+    /// Manages the cluster that stays up between commands.
     pub fn home(&self) -> Result<ClusterStore> {
-        Ok(ClusterStore::new(&self.state(), &self.tools()?))
+        Ok(ClusterStore::new(&self.state_dir(), &self.tools()?))
     }
 
-    /// The files in which the starter has its gaps: the first by its path, and any others by name.
+    /// The files that the learner should edit, for display: the first with its path, and the others
+    /// by name. They are those with a TODO, or all the files of a case.
     pub fn files_to_edit(&self, exercise: &Exercise) -> String {
         let files = files_below(&self.starter(exercise).join("src")).unwrap_or_default();
-        let has_gap = |file: &&PathBuf| read(file).is_ok_and(|text| text.contains("TODO"));
-        let gaps = files.iter().filter(|file| exercise.is_case() || has_gap(file));
-        let names: Vec<String> = gaps.map(|file| file_name(file)).collect();
+        let has_todo = |file: &&PathBuf| read(file).is_ok_and(|text| text.contains("TODO"));
+        let editable = files.iter().filter(|file| exercise.is_case() || has_todo(file));
+        let names: Vec<String> = editable.map(|file| file_name(file)).collect();
         format!("{}/src/{}", exercise.path(), names.join(", "))
     }
 
-    /// The crates that `manifest` depends on and the starter does not. A grader will not have them.
-    pub fn added_crates(&self, exercise: &Exercise, manifest: &str) -> Vec<String> {
-        let crates = |text: &str| -> Vec<String> {
-            let manifest: toml::Table = text.parse().unwrap_or_default();
+    /// The dependencies that a learner's `manifest` has and the starter's does not. They are not
+    /// available when the exercise is graded. A manifest that does not parse adds none.
+    pub fn added_crates(&self, exercise: &Exercise, manifest: &str) -> Result<Vec<String>> {
+        let dependencies = |manifest: toml::Table| -> Vec<String> {
             let all = manifest.get("dependencies").and_then(toml::Value::as_table);
             all.into_iter().flat_map(toml::Table::keys).cloned().collect()
         };
-        let ours = crates(&read(&self.starter(exercise).join("Cargo.toml")).unwrap_or_default());
-        crates(manifest).into_iter().filter(|name| !ours.contains(name)).collect()
+        let original = dependencies(read(&self.starter(exercise).join("Cargo.toml"))?.parse()?);
+        let mut added = manifest.parse().map_or(Vec::new(), dependencies);
+        added.retain(|name| !original.contains(name));
+        Ok(added)
     }
 
+    /// The names of the exercises' folders.
+    pub fn exercise_names(&self) -> Vec<&str> {
+        self.exercises.iter().map(|exercise| exercise.name.as_str()).collect()
+    }
+
+    /// The folder of the crate that the learner edits.
+    pub fn exercise_dir(&self, exercise: &Exercise) -> PathBuf {
+        self.root.join(exercise.path())
+    }
+
+    pub fn starter_sources(&self, exercise: &Exercise) -> Result<Sources> {
+        Sources::read(&self.starter(exercise))
+    }
+
+    /// The trace of a run of the solution, which the book shows. Every copy of the course has it.
+    pub fn solution_recording(&self, exercise: &Exercise) -> PathBuf {
+        self.root.join(format!("src/recorded/{:02}-solution.jsonl", exercise.number))
+    }
+
+    /// The folder with the unedited copy of the exercise's crate.
     pub fn starter(&self, exercise: &Exercise) -> PathBuf {
-        self.root.join(exercise.path()).join(".starter")
+        self.exercise_dir(exercise).join(".starter")
     }
 
+    /// Whether the exercise has a test scenario for `make hunt`.
     pub fn has_scenario(&self, exercise: &Exercise) -> bool {
-        self.root.join(exercise.path()).join("scenario").is_dir()
+        self.exercise_dir(exercise).join("scenario").is_dir()
     }
 
+    /// The folder of the exercise's solution. It is an error if this copy of the course lacks it.
     pub fn solution(&self, exercise: &Exercise) -> Result<PathBuf> {
-        self.need_solutions()?;
+        self.require_solutions()?;
         ensure!(
             self.has_solution(exercise),
             "the solution of exercise {} is still sealed.",
@@ -200,7 +265,7 @@ impl Course {
         self.root.join("solutions").is_dir()
     }
 
-    pub fn need_solutions(&self) -> Result<()> {
+    pub fn require_solutions(&self) -> Result<()> {
         ensure!(
             self.has_solutions(),
             "that needs the solutions, and this copy of the course has none."
@@ -210,20 +275,36 @@ impl Course {
 }
 
 impl Exercise {
+    /// The folder's name without the number.
     pub fn slug(&self) -> &str {
         self.name.split_once('-').map_or("", |(_, slug)| slug)
     }
 
-    /// A case has no gap to fill, and bugs to find.
+    /// See [`ExerciseConfig::case`].
     pub fn is_case(&self) -> bool {
-        self.slug().starts_with("case-")
+        self.config.case
     }
 
-    /// The learner's crate, from the course's root.
+    /// The folder of the learner's crate, relative to the course's root.
     pub fn path(&self) -> String {
         format!("exercises/{}", self.name)
     }
 
+    /// The header for a trace of this exercise, with no cluster and no running time.
+    pub fn trace_header(&self, probe: &str, seed: u64, verdict: Verdict) -> Header {
+        Header {
+            format: trace::FORMAT,
+            exercise: self.number,
+            title: self.config.title.clone(),
+            probe: probe.to_owned(),
+            cluster: String::new(),
+            seed,
+            verdict,
+            seconds: 0.0,
+        }
+    }
+
+    /// The scripted test that checks this exercise.
     pub fn drill(&self) -> Result<&'static Drill> {
         drills::exercises::drill_of(self.number).with_context(|| {
             format!("exercise {} has no drill in crates/drills/src/exercises/mod.rs", self.number)

@@ -1,4 +1,6 @@
-//! The program that a check runs, and how each sort is built.
+//! Chooses and builds the probe, which is the program that a check runs against the cluster.
+
+use std::path::PathBuf;
 
 use anyhow::Result;
 use lab::Program;
@@ -6,68 +8,60 @@ use trace::Warning;
 
 use crate::{
     Course, Exercise,
-    builds::{self, Built},
+    builds::{self, BuildOutcome},
     sources::Sources,
 };
 
 pub struct Build {
-    /// The program, or the compiler's reasons for rejecting it.
+    /// The program, or the compiler's error output.
     pub program: Result<Program, String>,
     pub warnings: Vec<Warning>,
 }
 
-/// Whose program to run.
+/// Which program to check.
 #[derive(Clone, Copy)]
 pub enum Probe<'a> {
-    Learners,
+    /// The learner's own crate.
+    Learner,
+    /// The unedited code that the exercise begins with.
     Starter,
     Solution,
+    /// A shell command, for a probe in another language.
     Command(&'a str),
 }
 
 impl<'a> Probe<'a> {
-    /// The one that `--probe` and `--solution` ask for.
-    pub fn choose(command: Option<&'a str>, solution: bool) -> Self {
-        command.map_or(if solution { Self::Solution } else { Self::Learners }, Self::Command)
+    /// The probe that the options `--probe` and `--solution` select.
+    pub fn from_options(command: Option<&'a str>, solution: bool) -> Self {
+        command.map_or(if solution { Self::Solution } else { Self::Learner }, Self::Command)
     }
 
     pub fn label(&self) -> &str {
         match self {
-            Self::Learners => "yours",
+            Self::Learner => "yours",
             Self::Starter => "starter",
             Self::Solution => "solution",
             Self::Command(_) => "command",
         }
     }
 
-    /// For a program that ships with the course, its label on the stage and its sources.
-    pub fn staged(
-        &self,
-        course: &Course,
-        exercise: &Exercise,
-    ) -> Result<Option<(String, Sources)>> {
-        let sources = match self {
-            Self::Learners | Self::Command(_) => return Ok(None),
-            Self::Starter => Sources::read(&course.starter(exercise))?,
-            Self::Solution => Sources::read(&course.solution(exercise)?)?,
-        };
-        Ok(Some((format!("{:02}-{}", exercise.number, self.label()), sources)))
-    }
-
     pub async fn build(&self, course: &Course, exercise: &Exercise) -> Result<Build> {
-        let (built, warnings) = match (self, self.staged(course, exercise)?) {
-            (Self::Command(command), _) => {
+        let build_cached = async |folder: PathBuf| {
+            let label = format!("{:02}-{}", exercise.number, self.label());
+            builds::build_cached(course, &label, &Sources::read(&folder)?).await
+        };
+        let (built, warnings) = match self {
+            Self::Command(command) => {
                 let program = Ok(Program::Shell((*command).to_owned()));
                 return Ok(Build { program, warnings: Vec::new() });
             }
-            (_, Some((label, sources))) => {
-                (builds::staged(course, &label, &sources).await?, Vec::new())
-            }
-            (_, None) => builds::learners_crate(course, exercise).await?,
+            Self::Starter => (build_cached(course.starter(exercise)).await?, Vec::new()),
+            Self::Solution => (build_cached(course.solution(exercise)?).await?, Vec::new()),
+            Self::Learner => builds::build_learner_crate(course, exercise).await?,
         };
         let program = match built {
-            Built::Binary(path) => Ok(Program::Binary(path)),
-            Built::Rejected(message) => Err(message),
+            BuildOutcome::Binary(path) => Ok(Program::Binary(path)),
+            BuildOutcome::CompileError(message) => Err(message),
         };
         Ok(Build { program, warnings })
     }

@@ -1,4 +1,9 @@
-//! The verdict, for people and for programs.
+//! Formats the result of a check, as text for the terminal or as JSON.
+//!
+//! The input is a trace, the record of one run of the learner's program (the probe). A trace is
+//! divided into scenes, the titled steps of the test, and its findings say what went wrong. Some
+//! exercises are scored in parts: each requirement, called a promise, is tested in a separate trial
+//! and is worth some points.
 
 use std::{collections::HashSet, path::Path};
 
@@ -10,32 +15,46 @@ use trace::{
     text::{clip, count, printable},
 };
 
-/// The most lines of a compiler's or a probe's output to show.
+/// The maximum number of lines to show of the compiler's or the probe's output.
 const OUTPUT_SHOWN: usize = 60;
 
-/// The most titles of scenes that a pass lists.
+/// The maximum number of scene titles to list after a pass.
 const SCENES_SHOWN: usize = 5;
-/// The most warnings of the compiler's to show.
+/// The maximum number of compiler warnings to show.
 const WARNINGS_SHOWN: usize = 3;
 
-/// The columns to fill: the terminal's, up to a width that is still easy to read.
+/// The width to wrap text to: the terminal's, limited to what is easy to read.
 pub fn width() -> usize {
     let columns = rustix::termios::tcgetwinsize(std::io::stdout()).map_or(0, |size| size.ws_col);
-    let asked = || std::env::var("COLUMNS").ok().and_then(|text| text.parse().ok());
-    let columns = if columns == 0 { asked().unwrap_or(0) } else { columns };
+    let from_environment = || std::env::var("COLUMNS").ok().and_then(|text| text.parse().ok());
+    let columns = if columns == 0 { from_environment().unwrap_or(0) } else { columns };
     if columns == 0 { 100 } else { usize::from(columns).clamp(40, 110) }
 }
 
-/// `text` wrapped and indented, with a line end.
+/// Wraps and indents `text`, and ends it with a newline.
 pub fn paragraph(text: &str, width: usize) -> String {
     let options =
         textwrap::Options::new(width.min(90)).initial_indent("  ").subsequent_indent("  ");
-    // Names have hyphens in them, and should stay in one piece.
+    // Do not break a line inside a hyphenated name.
     let options = options.word_splitter(textwrap::WordSplitter::NoHyphenation).break_words(false);
     textwrap::fill(&printable(text), options) + "\n"
 }
 
-/// The first line of a report, and an empty one.
+/// Prints `text` as a paragraph that fits the terminal.
+pub fn print_paragraph(text: &str) {
+    anstream::print!("{}", paragraph(text, width()));
+}
+
+pub fn comma_separated(items: impl IntoIterator<Item: ToString>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+}
+
+/// `text` on one line, with a single space between words.
+pub fn single_spaced(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// The first line of a report, followed by an empty line.
 pub fn heading(verdict: Verdict, title: &str, after: &str) -> String {
     let style = match verdict {
         Verdict::Pass => GREEN,
@@ -45,18 +64,19 @@ pub fn heading(verdict: Verdict, title: &str, after: &str) -> String {
     format!("{style}{}{style:#}  {BOLD}{}{BOLD:#}{after}\n\n", verdict.word(), printable(title))
 }
 
-/// What happened, in order, and then where to look.
+/// The full report: the headline, a summary of the run, the findings, and any points.
 pub fn verdict(trace: &Trace, width: usize) -> String {
-    let tell = |it: &Finding| {
+    let format_finding = |it: &Finding| {
         let heading = trial_of(trace, it)
             .map(|it| format!("  {DIM}And in another trial: {}{DIM:#}\n", printable(it)));
         heading.unwrap_or_default() + &finding(it, width)
     };
-    let findings: String = findings(trace).map(tell).collect();
-    headline(trace) + &story(trace, width) + &findings + &promises(trace)
+    let findings: String = findings(trace).map(format_finding).collect();
+    headline(trace) + &run_summary(trace, width) + &findings + &promises(trace)
 }
 
-/// The promise whose trial met `finding`, unless that is the trial whose timeline is shown.
+/// The promise in whose trial `finding` occurred. `None` for the trial of the first finding, whose
+/// timeline the report already shows.
 fn trial_of<'a>(trace: &'a Trace, finding: &Finding) -> Option<&'a str> {
     let promise_after = |found: &Finding| {
         let is_before = |event: &&Event| !matches!(&event.kind, EventKind::Finding(it) if std::ptr::eq(it, found));
@@ -75,20 +95,21 @@ pub fn headline(trace: &Trace) -> String {
     heading(header.verdict, title.trim_start_matches("0  "), &time.unwrap_or_default())
 }
 
-/// One mistake can break several promises, and is worth telling once.
+/// The first finding with each code. One mistake can cause the same finding in several trials.
 pub fn findings(trace: &Trace) -> impl Iterator<Item = &Finding> {
-    let mut told = HashSet::new();
-    trace.findings().filter(move |found| told.insert(&found.code))
+    let mut seen = HashSet::new();
+    trace.findings().filter(move |found| seen.insert(&found.code))
 }
 
-/// The timeline of what went wrong, or else what was tried. Then the measurements and the warnings.
-pub fn story(trace: &Trace, width: usize) -> String {
+/// The timeline of the first scene that went wrong, or else a list of the scenes. Measurements and
+/// compiler warnings follow it.
+pub fn run_summary(trace: &Trace, width: usize) -> String {
     let scenes = if trace.header.ran() { trace::scenes(&trace.events) } else { Vec::new() };
     let mut out = match scenes.iter().find(|scene| scene.first_flagged_line().is_some()) {
         Some(flagged) => terminal::scene(flagged, width) + "\n",
-        // The list of promises says enough.
+        // A report that lists promises needs no list of scenes.
         None if scenes.is_empty() || trace.requirement_results().next().is_some() => String::new(),
-        None => tried(trace, &scenes, width),
+        None => list_scenes(trace, &scenes, width),
     };
     let observations: String = trace.measurements().map(|text| paragraph(text, width)).collect();
     if !observations.is_empty() {
@@ -97,7 +118,7 @@ pub fn story(trace: &Trace, width: usize) -> String {
     out + &warnings(trace)
 }
 
-fn tried(trace: &Trace, scenes: &[Scene], width: usize) -> String {
+fn list_scenes(trace: &Trace, scenes: &[Scene], width: usize) -> String {
     let faults = count(scenes.iter().map(|scene| scene.faults.len()).sum(), "faults");
     let mut out = format!("  Tried {}, with {faults}", count(scenes.len(), "scenes"));
     match trace.events.iter().filter(|it| matches!(it.kind, EventKind::Schedule { .. })).count() {
@@ -114,12 +135,13 @@ fn tried(trace: &Trace, scenes: &[Scene], width: usize) -> String {
     out + "\n"
 }
 
-/// The compiler's warnings: in full where they may explain a failure, and else one line each.
+/// The compiler's warnings. After a failure, which they may explain, they are shown in full.
+/// Otherwise each gets one line.
 pub fn warnings(trace: &Trace) -> String {
     let mut out = String::new();
     for warning in trace.warnings().take(WARNINGS_SHOWN) {
         out += &match trace.header.verdict {
-            Verdict::Fail => quoted(&warning.output) + "\n",
+            Verdict::Fail => quote_output(&warning.output) + "\n",
             _ => format!("  {YELLOW}warning{YELLOW:#} {}\n", printable(&warning.summary)),
         };
     }
@@ -129,16 +151,21 @@ pub fn warnings(trace: &Trace) -> String {
     if out.is_empty() { out } else { format!("{}\n\n", out.trim_end()) }
 }
 
-/// The points earned, and the points to be had. `None` unless the drill is marked in parts.
-fn score(trace: &Trace) -> Option<(u32, u32)> {
-    let marks = trace.requirement_results().map(|it| (it.points_awarded(), it.points));
+/// The points earned. `None` if the exercise is not scored in parts, or the run was inconclusive.
+fn score(trace: &Trace) -> Option<u32> {
     let finished = trace.header.verdict != Verdict::Inconclusive;
-    marks.reduce(|a, b| (a.0.saturating_add(b.0), a.1.saturating_add(b.1))).filter(|_| finished)
+    trace
+        .requirement_results()
+        .map(RequirementResult::points_awarded)
+        .reduce(u32::saturating_add)
+        .filter(|_| finished)
 }
 
-/// A line for each promise of the contract, and the total.
+/// A line for each promise with its points, and then the total.
 pub fn promises(trace: &Trace) -> String {
-    let Some((earned, most)) = score(trace) else { return String::new() };
+    let Some(earned) = score(trace) else { return String::new() };
+    let possible =
+        trace.requirement_results().map(|promise| promise.points).fold(0, u32::saturating_add);
     let line = |promise: &RequirementResult| {
         let RequirementResult { text, points, chapters, met, tested, .. } = promise;
         let (word, earned) = (promise.outcome(), promise.points_awarded());
@@ -147,8 +174,8 @@ pub fn promises(trace: &Trace) -> String {
             (_, true) => RED,
             _ => DIM,
         };
-        let chapters: Vec<String> = chapters.iter().map(u32::to_string).collect();
-        let (text, chapters) = (printable(text), chapters.join(", "));
+
+        let (text, chapters) = (printable(text), comma_separated(chapters));
         let text = if *met || chapters.is_empty() {
             text
         } else {
@@ -157,7 +184,7 @@ pub fn promises(trace: &Trace) -> String {
         format!("  {style}{word:<7}{style:#} {earned:>2}/{points:<2}  {text}\n")
     };
     let lines: String = trace.requirement_results().map(line).collect();
-    format!("{lines}\n  {BOLD}{earned} of {most} points{BOLD:#}\n\n")
+    format!("{lines}\n  {BOLD}{earned} of {possible} points{BOLD:#}\n\n")
 }
 
 pub fn finding(finding: &Finding, width: usize) -> String {
@@ -167,11 +194,11 @@ pub fn finding(finding: &Finding, width: usize) -> String {
     if !finding.output.is_empty() {
         out.push('\n');
     }
-    out + &quoted(&finding.output) + "\n"
+    out + &quote_output(&finding.output) + "\n"
 }
 
-/// Lines that the compiler or the probe printed.
-fn quoted(output: &[String]) -> String {
+/// Formats lines of the compiler's or the probe's output as a quotation.
+fn quote_output(output: &[String]) -> String {
     let mut out = String::new();
     for line in output.iter().take(OUTPUT_SHOWN) {
         out += &format!("  {DIM}│{DIM:#} {}\n", printable(line));
@@ -182,12 +209,13 @@ fn quoted(output: &[String]) -> String {
     out
 }
 
-/// `path` as short as it can be from the current folder, and ready to paste into a shell.
-pub fn shown(path: &Path) -> String {
+/// `path` for display: relative to the current folder if it is inside it, and quoted for a shell.
+pub fn display_path(path: &Path) -> String {
     let here = std::env::current_dir().unwrap_or_default();
     shell_quote(path.strip_prefix(here).unwrap_or(path))
 }
 
+/// The `file://` URL of an absolute path.
 pub fn url_of(file: &Path) -> String {
     let escape = |byte: &u8| match byte.is_ascii_alphanumeric() || b"/.-_~".contains(byte) {
         true => char::from(*byte).to_string(),
@@ -196,23 +224,26 @@ pub fn url_of(file: &Path) -> String {
     format!("file://{}", file.as_os_str().as_encoded_bytes().iter().map(escape).collect::<String>())
 }
 
-pub fn error(error: &anyhow::Error) {
+pub fn print_error(error: &anyhow::Error) {
     anstream::eprintln!("{RED}error:{RED:#} {error:#}");
 }
 
-/// One line of advice under a verdict. It is never wrapped, so that it can be pasted.
-pub fn step(label: &str, text: &str) -> String {
+/// One labelled line of advice under a verdict. It is never wrapped, so a command in it can be
+/// pasted.
+pub fn advice_line(label: &str, text: &str) -> String {
     format!("  {DIM}{label:<6}{DIM:#} {text}\n")
 }
 
-pub fn ways_to_look(saved: &Path) -> String {
-    step("trace", &format!("make trace FILE={}", shown(saved))) + &step("page", "make page")
+/// The commands that show the trace in the file `saved`.
+pub fn how_to_view(saved: &Path) -> String {
+    advice_line("trace", &format!("make trace FILE={}", display_path(saved)))
+        + &advice_line("page", "make page")
 }
 
-/// One line of `--json`. It may gain fields, and never loses one.
+/// The line that `--json` prints for one exercise. Fields may be added, and are never removed.
 pub fn json(trace: &Trace, saved: Option<&Path>) -> String {
     #[derive(Serialize)]
-    struct Line<'a> {
+    struct JsonLine<'a> {
         format: u32,
         exercise: u32,
         verdict: Verdict,
@@ -220,7 +251,7 @@ pub fn json(trace: &Trace, saved: Option<&Path>) -> String {
         seconds: f64,
         cluster: &'a str,
         trace: String,
-        findings: Vec<Found<'a>>,
+        findings: Vec<JsonFinding<'a>>,
         observations: Vec<&'a str>,
         warnings: Vec<&'a Warning>,
         #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -229,20 +260,17 @@ pub fn json(trace: &Trace, saved: Option<&Path>) -> String {
         points: Option<u32>,
     }
     #[derive(Serialize)]
-    struct Found<'a> {
+    struct JsonFinding<'a> {
         code: &'a str,
         message: &'a str,
         look: &'a str,
         output: &'a [String],
     }
 
-    let found = trace.findings().map(|Finding { code, message, advice: look, output, .. }| Found {
-        code,
-        message,
-        look,
-        output,
+    let found = trace.findings().map(|Finding { code, message, advice: look, output, .. }| {
+        JsonFinding { code, message, look, output }
     });
-    let line = Line {
+    let line = JsonLine {
         format: 1,
         exercise: trace.header.exercise,
         verdict: trace.header.verdict,
@@ -254,7 +282,7 @@ pub fn json(trace: &Trace, saved: Option<&Path>) -> String {
         observations: trace.measurements().collect(),
         warnings: trace.warnings().collect(),
         promises: trace.requirement_results().collect(),
-        points: score(trace).map(|(earned, _)| earned),
+        points: score(trace),
     };
     serde_json::to_string(&line).expect("plain data always serialises")
 }

@@ -1,4 +1,5 @@
-//! Which files make up the course as it ships. The binary's build script uses this too.
+//! Lists the files that make up a fresh copy of the course. The build script of `workbook` includes
+//! this module too, to compile those files into the program, so it may use only `std`.
 
 use std::{
     fs, io,
@@ -6,22 +7,23 @@ use std::{
     path::{Path, PathBuf},
 };
 
-const AT_THE_ROOT: &str = ".ci .devcontainer .github .gitignore CHANGELOG.md Cargo.lock Cargo.toml \
+const TOP_LEVEL: &str = ".ci .devcontainer .github .gitignore CHANGELOG.md Cargo.lock Cargo.toml \
     LICENSE Makefile README.md book.toml course.toml crates docs examples lab rustfmt.toml scripts solutions src tests theme";
 
-/// A file or a folder.
-pub struct Part {
-    /// From the root of a new course.
+/// A file or a folder of the course.
+pub struct Entry {
+    /// Its path in a new copy of the course.
     pub path: String,
+    /// Where to read it from.
     pub source: PathBuf,
 }
 
-impl Part {
-    pub fn runs(&self) -> io::Result<bool> {
+impl Entry {
+    pub fn is_executable(&self) -> io::Result<bool> {
         Ok(self.source.metadata()?.permissions().mode() & 0o100 != 0)
     }
 
-    /// The files in it, in order, without what editors and builds leave about.
+    /// All the files of this entry, sorted, without editors' backups and build output.
     pub fn files(self) -> io::Result<Vec<Self>> {
         if !self.source.is_dir() {
             return Ok(self.source.is_file().then_some(self).into_iter().collect());
@@ -37,28 +39,30 @@ impl Part {
     }
 }
 
-pub fn parts(root: &Path) -> io::Result<Vec<Part>> {
-    let part = |path: &str, source: &str| Part { path: path.into(), source: root.join(source) };
-    let mut parts: Vec<Part> = AT_THE_ROOT.split(' ').map(|name| part(name, name)).collect();
-    // A learner's `09-empty-is-not-absent copy` is no exercise.
+/// The top-level entries of the course at `root`, and the entries of each exercise.
+pub fn parts(root: &Path) -> io::Result<Vec<Entry>> {
+    let entry = |path: &str, source: &str| Entry { path: path.into(), source: root.join(source) };
+    let mut parts: Vec<Entry> = TOP_LEVEL.split(' ').map(|name| entry(name, name)).collect();
+    // Skip a learner's backups, such as `09-empty-is-not-absent copy`.
     for name in names_in(&root.join("exercises"))?.iter().filter(|name| !name.contains([' ', '.']))
     {
-        // From `.starter`, since the exercise itself may have been solved, or broken.
+        // Take the crate from its unedited copy in `.starter`, because the learner may have changed
+        // it.
         let path = |rest: &str| format!("exercises/{name}{rest}");
-        parts.push(part(&path(""), &path("/.starter")));
+        parts.push(entry(&path(""), &path("/.starter")));
         parts.extend(
-            ["/.starter", "/exercise.toml", "/scenario"].map(path).map(|it| part(&it, &it)),
+            ["/.starter", "/exercise.toml", "/scenario"].map(path).map(|it| entry(&it, &it)),
         );
     }
-    parts.retain(|part| part.source.exists());
+    parts.retain(|entry| entry.source.exists());
     Ok(parts)
 }
 
 fn names_in(folder: &Path) -> io::Result<Vec<String>> {
     let names = fs::read_dir(folder)?.map(|it| Ok(it?.file_name().to_string_lossy().into_owned()));
     let mut names = names.collect::<io::Result<Vec<_>>>()?;
-    let is_litter = |name: &str| name.starts_with('.') || name.ends_with('~');
-    names.retain(|name| !is_litter(name) && name != "target" && name != "__pycache__");
+    let is_hidden_or_backup = |name: &str| name.starts_with('.') || name.ends_with('~');
+    names.retain(|name| !is_hidden_or_backup(name) && name != "target" && name != "__pycache__");
     names.sort();
     Ok(names)
 }

@@ -1,12 +1,16 @@
-//! The programs that ship with an exercise: its starter, its solution, and the solution's variants.
+//! The source code that ships with an exercise, and the result that a check of it must have.
+//!
+//! Besides its starting code and its solution, an exercise has *variants*: patches to the solution
+//! that make it either wrong in a known way or right in a different way. They test the checker.
 
 use std::{collections::BTreeMap, fmt, path::Path};
 
 use anyhow::{Context, Result, ensure};
 use host::files::{entries, file_name, files_below, read};
+use serde::Deserialize;
 use trace::{Trace, Verdict};
 
-/// A crate's manifest and sources, by their paths within it.
+/// The text of a crate's `Cargo.toml` and `.rs` files, by their paths within the crate.
 #[derive(Clone, Debug, Default, PartialEq, Hash)]
 pub struct Sources(pub BTreeMap<String, String>);
 
@@ -15,7 +19,7 @@ impl Sources {
         let mut files =
             BTreeMap::from([("Cargo.toml".to_owned(), read(&folder.join("Cargo.toml"))?)]);
         for path in files_below(&folder.join("src"))? {
-            // An editor's lock on `main.rs` may be called `.#main.rs`.
+            // Skip hidden files, such as an editor's lock file `.#main.rs`.
             if file_name(&path).ends_with(".rs") && !file_name(&path).starts_with('.') {
                 files.insert(
                     path.strip_prefix(folder)?.to_string_lossy().into_owned(),
@@ -26,11 +30,28 @@ impl Sources {
         Ok(Self(files))
     }
 
-    /// Progress files hold these, so the way that it is worked out must not change.
+    /// A digest of all the files. Progress files store it, so the algorithm must not change.
     pub fn digest(&self) -> String {
         let text: String = self.0.iter().map(|(path, text)| format!("{path}\0{text}\0")).collect();
-        sha256(text.as_bytes())[..16].to_owned()
+        short_digest(text)
     }
+
+    /// The `.rs` files, without `Cargo.toml`.
+    pub fn code(mut self) -> BTreeMap<String, String> {
+        self.0.remove("Cargo.toml");
+        self.0
+    }
+
+    /// Changes the package name in a solution's `Cargo.toml` to that of the learner's crate.
+    pub fn rename_to_exercise_package(&mut self, number: u32) {
+        let [old, new] = ["solution", "exercise"].map(|kind| format!("\"{kind}-{number:02}\""));
+        self.0.entry("Cargo.toml".into()).and_modify(|text| *text = text.replace(&old, &new));
+    }
+}
+
+/// The first 16 hexadecimal digits of the SHA-256 of `bytes`.
+pub fn short_digest(bytes: impl AsRef<[u8]>) -> String {
+    sha256(bytes.as_ref())[..16].to_owned()
 }
 
 pub fn sha256(bytes: &[u8]) -> String {
@@ -38,20 +59,21 @@ pub fn sha256(bytes: &[u8]) -> String {
     hash.as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
-/// What a run must end in.
+/// The result that a check is expected to have.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Expect {
     Pass,
     /// A failure whose first finding has this code.
     Finding(String),
-    /// A failure on the drill's own terms, and not by a mishap that any probe can have.
-    SeenThrough,
-    /// A failure that has a finding with each of these codes. With none, any failure.
-    Each(Vec<String>),
+    /// A failure with a finding that is specific to the exercise, and not a general one such as a
+    /// crash.
+    DrillFinding,
+    /// A failure that has a finding with each of these codes. An empty list accepts any failure.
+    AllFindings(Vec<String>),
 }
 
 impl Expect {
-    /// How `trace` did end, unless it was inconclusive.
+    /// The actual result of the run in `trace`, or `None` if it was inconclusive.
     pub fn of(trace: &Trace) -> Option<Self> {
         match trace.header.verdict {
             Verdict::Pass => Some(Self::Pass),
@@ -62,11 +84,11 @@ impl Expect {
 
     pub fn is_met_by(&self, trace: &Trace) -> bool {
         match (self, Self::of(trace)) {
-            (Self::SeenThrough, Some(Self::Finding(code))) => !lab::is_generic_finding(&code),
-            (Self::Each(codes), Some(Self::Finding(_))) => {
+            (Self::DrillFinding, Some(Self::Finding(code))) => !lab::is_generic_finding(&code),
+            (Self::AllFindings(codes), Some(Self::Finding(_))) => {
                 codes.iter().all(|code| trace.findings().any(|found| found.code == *code))
             }
-            (_, ended) => ended.as_ref() == Some(self),
+            (_, actual) => actual.as_ref() == Some(self),
         }
     }
 }
@@ -76,21 +98,34 @@ impl fmt::Display for Expect {
         f.pad(match self {
             Self::Pass => "pass",
             Self::Finding(code) => code,
-            Self::SeenThrough => "a finding of the drill's",
-            Self::Each(codes) if codes.is_empty() => "a failure",
-            Self::Each(codes) => return f.pad(&codes.join(" and ")),
+            Self::DrillFinding => "a finding of the drill's",
+            Self::AllFindings(codes) if codes.is_empty() => "a failure",
+            Self::AllFindings(codes) => return f.pad(&codes.join(" and ")),
         })
     }
 }
 
-/// A patch to a solution: a wrong turn, or a correct answer of another shape.
+/// A day of the week that the check of a debugging exercise simulates. Monday has no fault.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+pub enum Day {
+    Tuesday,
+    Wednesday,
+    Thursday,
+    Friday,
+    Saturday,
+    Sunday,
+}
+
+/// A patch to a solution, read from a `.patch` file whose header describes it.
 #[derive(Debug)]
 pub struct Variant {
     pub name: String,
     pub description: String,
     pub expect: Expect,
-    /// For a bug of a case, how it looked to whoever was on call.
+    /// For a bug in a debugging exercise, its symptoms as the on-call engineer reports them.
     pub report: String,
+    /// For such a bug, the day on which the symptoms appear.
+    pub day: Option<Day>,
     /// For each file, its path within the crate and a unified diff.
     pub diffs: Vec<(String, String)>,
 }
@@ -114,19 +149,18 @@ impl Variant {
 
     fn parse(name: &str, text: &str) -> Result<Self> {
         let mut parts = text.split("\n--- a/");
-        let head = parts.next().unwrap_or_default().lines();
-        let head =
-            head.filter(|line| !line.starts_with("diff --git") && !line.starts_with("index "));
-        let report: Vec<&str> =
-            head.clone().filter_map(|line| line.strip_prefix("report: ")).collect();
-        let (expect, description): (Vec<&str>, Vec<&str>) = head
-            .filter(|line| !line.starts_with("report: "))
-            .partition(|line| line.starts_with("expect:"));
-        let expect =
-            match expect.first().context("it has no `expect:` line")?["expect:".len()..].trim() {
-                "pass" => Expect::Pass,
-                code => Expect::Finding(code.to_owned()),
-            };
+        let (mut description, mut report, mut expect, mut day) = (vec![], vec![], None, None);
+        for line in parts.next().into_iter().flat_map(str::lines) {
+            match line.split_once(':').map(|(key, value)| (key, value.trim())) {
+                Some(("expect", "pass")) => expect = Some(Expect::Pass),
+                Some(("expect", code)) => expect = Some(Expect::Finding(code.to_owned())),
+                Some(("day", name)) => day = Some(toml::Value::from(name).try_into()?),
+                Some(("report", words)) => report.push(words),
+                _ if line.starts_with("diff --git") || line.starts_with("index ") => {}
+                _ => description.push(line),
+            }
+        }
+        let expect = expect.context("it has no `expect:` line")?;
         let diff = |part: &str| {
             let part = part.split("\ndiff --git").next().unwrap_or(part);
             let path = part.lines().next().unwrap_or_default().trim().to_owned();
@@ -135,16 +169,23 @@ impl Variant {
         let diffs: Vec<_> = parts.map(diff).collect();
         ensure!(!diffs.is_empty(), "it has no line that begins `--- a/`");
         let description = description.join(" ").trim().to_owned();
-        Ok(Self { name: name.to_owned(), description, expect, report: report.join("\n"), diffs })
+        Ok(Self {
+            name: name.to_owned(),
+            description,
+            expect,
+            report: report.join("\n"),
+            day,
+            diffs,
+        })
     }
 
     pub fn apply(&self, solution: &Sources) -> Result<Sources> {
         let mut sources = solution.clone();
         for (path, diff) in &self.diffs {
-            let stale = || format!("the variant {} no longer fits {path}", self.name);
-            let file = sources.0.get_mut(path).with_context(stale)?;
-            let patch = diffy::Patch::from_str(diff).with_context(stale)?;
-            *file = diffy::apply(file, &patch).with_context(stale)?;
+            let does_not_apply = || format!("the variant {} no longer fits {path}", self.name);
+            let file = sources.0.get_mut(path).with_context(does_not_apply)?;
+            let patch = diffy::Patch::from_str(diff).with_context(does_not_apply)?;
+            *file = diffy::apply(file, &patch).with_context(does_not_apply)?;
         }
         Ok(sources)
     }
@@ -168,6 +209,18 @@ mod tests {
         assert_eq!(variant.description, "Says two things.");
         assert_eq!(variant.expect, Expect::Finding("too-loud".into()));
         assert_eq!(variant.apply(&sources("a\n", "b\n")).unwrap(), sources("A\n", "B\n"));
+    }
+
+    #[test]
+    fn a_bug_states_its_day_apart_from_its_report() {
+        let bug = |day| {
+            let header = format!("day: {day}\nreport: Fine on Tuesday.\nexpect:");
+            Variant::parse("bug", &PATCH.replace("expect:", &header))
+        };
+        let friday = bug("Friday").unwrap();
+        assert_eq!((friday.day, friday.report.as_str()), (Some(Day::Friday), "Fine on Tuesday."));
+        assert_eq!(friday.description, "Says two things.");
+        assert!(bug("Fryday").is_err());
     }
 
     #[test]

@@ -1,39 +1,42 @@
-//! Finds work that a learner has done in `.starter` by mistake, where no check reads it.
+//! Detects a common mistake: the learner edited the exercise's `.starter` folder, which is only the
+//! clean copy for `make reset`, and not the exercise itself.
 
 use std::{path::Path, time::Duration};
 
-use crate::{Course, Exercise, notes, sources::Sources};
+use crate::{Course, Exercise, files::modified, notes, sources::Sources};
 
-/// Files that a checkout, an update or a reset writes together are at most this far apart.
-const SAME_MOMENT: Duration = Duration::from_secs(1);
+/// The modification times of files that one command writes together differ by at most this much.
+const TIME_TOLERANCE: Duration = Duration::from_secs(1);
 
-/// A sentence for each file that was edited in `.starter` in place of the learner's own copy.
+/// A warning for each file that was edited in `.starter` and not in the learner's working copy.
 pub fn warnings(course: &Course, exercise: &Exercise) -> Vec<String> {
-    let (own, starter) = (course.root.join(exercise.path()), course.starter(exercise));
-    let modified = |path: &Path| path.metadata().and_then(|it| it.modified()).ok();
+    let (working, starter) = (course.exercise_dir(exercise), course.starter(exercise));
+
     let is_later = |one: &Path, other: &Path| {
-        modified(one).zip(modified(other)).is_some_and(|(one, other)| one > other + SAME_MOMENT)
+        modified(one).zip(modified(other)).is_some_and(|(one, other)| one > other + TIME_TOLERANCE)
     };
-    // A course has no third copy to compare with, so file times say which of the two was edited.
+    // There is no third copy to compare with, so modification times show which of the two was
+    // edited.
     let mut edited = Vec::new();
-    if let (Ok(Sources(theirs)), Ok(Sources(shipped))) =
-        (Sources::read(&own), Sources::read(&starter))
+    if let (Ok(Sources(learner_files)), Ok(Sources(starter_files))) =
+        (Sources::read(&working), Sources::read(&starter))
     {
-        let differing = shipped.iter().filter(|(path, text)| theirs.get(*path) != Some(*text));
+        let differing =
+            starter_files.iter().filter(|(path, text)| learner_files.get(*path) != Some(*text));
         edited.extend(differing.map(|(path, _)| path.clone()).filter(|path| {
             path.starts_with("src/")
-                && is_later(&starter.join(path), &own.join(path))
-                // An update writes the starters, and then this file.
+                && is_later(&starter.join(path), &working.join(path))
+                // `update` writes `course.toml` last, so an older starter file was written by it.
                 && modified(&starter.join(path)) > modified(&course.root.join("course.toml"))
-                && !is_later(&own.join(path), &own.join("Cargo.toml"))
+                && !is_later(&working.join(path), &working.join("Cargo.toml"))
         }));
     }
     let has_answers = |folder: &Path| {
         let text = host::files::read(&folder.join("notes.md"));
-        text.and_then(|text| notes::mark_text(course, exercise, &text))
-            .is_ok_and(|marked| marked.empty.len() < marked.answers.len())
+        text.and_then(|text| notes::parse_answers(course, exercise, &text))
+            .is_ok_and(|parsed| parsed.unanswered.len() < parsed.answers.len())
     };
-    edited.extend((has_answers(&starter) && !has_answers(&own)).then(|| "notes.md".to_owned()));
+    edited.extend((has_answers(&starter) && !has_answers(&working)).then(|| "notes.md".to_owned()));
 
     let folder = exercise.path();
     let warning = |path| {

@@ -1,15 +1,18 @@
-//! Copies of the course: whole, as a handout, or sealed. And the way from one copy to a later one.
+//! Makes editions of the course, and updates a copy of the course to a later release.
 //!
-//! A copy is a [`Tree`] of files in memory, so the same cut serves a new handout and an update.
+//! An [`Edition`] is the full course, a *handout* for students without the solutions, or a *sealed*
+//! handout whose book and hints also hide the answers. [`make_edition`] and [`update`] both work on
+//! a [`FileTree`] in memory, so an update removes exactly what a new handout would.
 
-mod cutting;
+mod course_info;
+mod edition;
+mod file_tree;
 mod manifest;
-mod record;
+mod markdown;
 mod sealing;
-mod tree;
 mod update;
 
-pub use cutting::cut;
-pub use record::{Edition, Record};
-pub use tree::{Packed, Tree};
-pub use update::{Updated, update};
+pub use course_info::{CourseInfo, Edition};
+pub use edition::make_edition;
+pub use file_tree::{FileData, FileTree};
+pub use update::{UpdateSummary, update};

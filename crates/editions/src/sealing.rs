@@ -1,122 +1,124 @@
-//! Takes the answers out of the book's source and the hints, and leaves the recorded runs.
+//! Seals a handout: hides the answers in the book's source and in the hints, until an exercise is
+//! due.
 //!
-//! The rules list what stays, so text that nobody has classified is sealed.
+//! In a chapter, only text that is known to be safe stays, so any new kind of text is hidden.
 
 use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
 use course::SEALED_HINT;
+use serde::Deserialize;
 
-use crate::Tree;
+use crate::{
+    FileTree,
+    markdown::{Element, Purpose, exercise_number, sections},
+};
 
+/// Replaces each hidden part of a page.
 const SEALED: &str = "*This is sealed until the exercise is due.*";
-/// The sections of a chapter that set its task. Every other section discusses the answer.
-const OPEN_SECTIONS: [&str; 6] = ["Claim", "Setup", "Do", "Observe", "Write down", "Teardown"];
-/// The first hint says where to look. Later ones give the fix, or answer a question of the notes.
-const OPEN_HINTS: usize = 1;
-/// It is built on the capstone's solution, and so is sealed with that.
-const SHIP_IT: (&str, &str) = ("examples/ship-it/src/", "28");
-const GUIDE: &str = "# The instructor's guide\n\nThis handout does not have it.\n";
+/// The first hint says where to look, and stays. The later ones give the answer away.
+const VISIBLE_HINTS: usize = 1;
+const GUIDE_PLACEHOLDER: &str = "# The instructor's guide\n\nThis handout does not have it.\n";
 
-/// The `9` of `09-empty-is-not-absent`.
-pub fn number_in(name: &str) -> Option<u32> {
-    name.split(['-', ' ']).next()?.parse().ok()
+/// The part of an `exercise.toml` that is about sealing.
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
+struct SealingConfig {
+    /// Folders outside `solutions` whose code gives this exercise's answer away.
+    #[serde(default)]
+    sealed_paths: Vec<String>,
 }
 
-pub fn seal(tree: &mut Tree, unsealed: &BTreeSet<u32>) -> Result<()> {
+/// What to hide.
+struct Secrets<'a> {
+    /// The numbers of the exercises that are due. The answers to all others are hidden.
+    unsealed: &'a BTreeSet<u32>,
+    /// The `sealed_paths` of the exercises that are not due.
+    paths: Vec<String>,
+}
+
+impl Secrets<'_> {
+    /// Whether `name` begins with the number of an exercise that is not due.
+    fn has_exercise(&self, name: &str) -> bool {
+        exercise_number(name).is_some_and(|number| !self.unsealed.contains(&number))
+    }
+
+    fn has_file(&self, path: &str) -> bool {
+        path.strip_prefix("solutions/").is_some_and(|name| self.has_exercise(name))
+            || self.paths.iter().any(|folder| path.starts_with(folder))
+    }
+}
+
+/// Hides the answers to all exercises except those in `unsealed`.
+pub fn seal(tree: &mut FileTree, unsealed: &BTreeSet<u32>) -> Result<()> {
     // The checker's own tests quote solutions, and cannot run without them.
     tree.0.retain(|path, _| !path.split('/').take(3).any(|folder| folder == "tests"));
-    tree.set_text("src/instructors-guide.md", GUIDE);
-    let is_sealed = |name: &str| number_in(name).is_some_and(|it| !unsealed.contains(&it));
-    tree.0.retain(|path, _| !(path.starts_with(SHIP_IT.0) && is_sealed(SHIP_IT.1)));
-    for path in tree.0.keys().cloned().collect::<Vec<_>>() {
-        let name_between = |prefix, suffix| path.strip_prefix(prefix)?.strip_suffix(suffix);
-        if let Some(name) = name_between("src/", ".md") {
-            tree.edit(&path, |text| page(text, is_sealed(name), &is_sealed));
-        } else if name_between("exercises/", "/exercise.toml").is_some_and(is_sealed)
-            && let Some(text) = tree.text(&path)
+    tree.set_text("src/instructors-guide.md", GUIDE_PLACEHOLDER);
+
+    let mut secrets = Secrets { unsealed, paths: Vec::new() };
+    let paths: Vec<String> = tree.0.keys().cloned().collect();
+    for path in &paths {
+        let name = path.strip_prefix("exercises/").and_then(|it| it.strip_suffix("/exercise.toml"));
+        if name.is_some_and(|name| secrets.has_exercise(name))
+            && let Some(text) = tree.text(path)
         {
-            let sealed =
-                hints(&text).with_context(|| format!("cannot seal the hints of {path}"))?;
-            tree.set_text(path, sealed);
+            let failed = || format!("cannot seal the hints of {path}");
+            let config: SealingConfig = toml::from_str(&text).with_context(failed)?;
+            secrets.paths.extend(config.sealed_paths);
+            tree.set_text(path, seal_hints(&text).with_context(failed)?);
+        }
+    }
+    tree.0.retain(|path, _| !secrets.has_file(path));
+    for path in &paths {
+        if let Some(name) = path.strip_prefix("src/").and_then(|it| it.strip_suffix(".md")) {
+            tree.edit(path, |text| seal_page(text, secrets.has_exercise(name), &secrets));
         }
     }
     Ok(())
 }
 
-/// An `exercise.toml` with a notice in place of each sealed hint.
-fn hints(text: &str) -> Result<String> {
-    let mut about: toml::Table = text.parse()?;
-    let hints = about.get_mut("hints").and_then(toml::Value::as_array_mut);
-    for hint in hints.context("it has no list of hints")?.iter_mut().skip(OPEN_HINTS) {
+/// The text of an `exercise.toml`, with a notice in place of each hidden hint.
+fn seal_hints(text: &str) -> Result<String> {
+    let mut config: toml::Table = text.parse()?;
+    let hints = config.get_mut("hints").and_then(toml::Value::as_array_mut);
+    for hint in hints.context("it has no list of hints")?.iter_mut().skip(VISIBLE_HINTS) {
         *hint = SEALED_HINT.into();
     }
-    Ok(toml::to_string(&about)?)
+    Ok(toml::to_string(&config)?)
 }
 
-fn page(text: &str, is_a_sealed_chapter: bool, is_sealed: &dyn Fn(&str) -> bool) -> String {
-    let (mut kept, mut is_answer) = (Vec::new(), false);
-    for Section { heading, body } in sections(text) {
-        kept.extend(heading);
-        let title = heading.map(|line| line.trim_start_matches('#').trim());
-        let is_open = !is_a_sealed_chapter || title.is_none_or(|it| OPEN_SECTIONS.contains(&it));
-        let may_stay = |line: &str| is_frame(line) || (title == Some("Expect") && is_a_run(line));
-        for block in body.trim_matches('\n').split("\n\n").filter(|block| !block.is_empty()) {
-            // Outside a chapter, the marker names the exercises: `<!-- answer 7 9 -->`.
-            if let Some((_, rest)) = block.split_once("<!-- answer ") {
-                let mut numbers = rest.split_whitespace().take_while(|word| *word != "-->");
-                is_answer = is_a_sealed_chapter || numbers.any(is_sealed);
+/// `is_sealed_chapter` says whether the page is the chapter of an exercise that is not due. On any
+/// other page, only marked answers and included secret files are hidden.
+fn seal_page(text: &str, is_sealed_chapter: bool, secrets: &Secrets) -> String {
+    let (mut kept, mut in_answer) = (Vec::new(), false);
+    for section in sections(text) {
+        kept.extend(section.heading);
+        let purpose = if is_sealed_chapter { section.purpose() } else { Purpose::Task };
+        for block in section.blocks() {
+            let mut is_hidden = in_answer;
+            for element in block.lines().flat_map(Element::parse) {
+                is_hidden |= match element {
+                    Element::AnswerStart(exercises) => {
+                        let are_due = exercises.iter().all(|it| secrets.unsealed.contains(it));
+                        in_answer = is_sealed_chapter || !are_due;
+                        in_answer
+                    }
+                    Element::AnswerEnd => std::mem::take(&mut in_answer),
+                    Element::Include(path) => secrets.has_file(path),
+                    Element::Fold => false,
+                    Element::Timeline | Element::StarterResult => purpose == Purpose::Answer,
+                    // This covers the result of a solution, whose measurements can give an answer.
+                    Element::Text => purpose != Purpose::Task,
+                };
             }
-            let quotes_one = block.split("#include ../solutions/").skip(1).any(is_sealed)
-                || (block.contains(&format!("#include ../{}", SHIP_IT.0)) && is_sealed(SHIP_IT.1));
-            if !is_answer && !quotes_one && (is_open || block.lines().all(may_stay)) {
+            if !is_hidden {
                 kept.push(block);
             } else if kept.last() != Some(&SEALED) {
                 kept.push(SEALED);
             }
-            is_answer &= !block.contains("<!-- /answer -->");
         }
     }
     kept.join("\n\n") + "\n"
-}
-
-struct Section<'a> {
-    /// The line that starts with `## `. The text above the first such line has none.
-    heading: Option<&'a str>,
-    body: &'a str,
-}
-
-fn sections(text: &str) -> Vec<Section<'_>> {
-    let (mut sections, mut heading, mut is_code) = (Vec::new(), None, false);
-    let (mut start, mut end) = (0, 0);
-    for line in text.split_inclusive('\n') {
-        is_code ^= line.trim_start().starts_with("```");
-        if !is_code && line.starts_with("## ") {
-            sections.push(Section { heading, body: &text[start..end] });
-            (heading, start) = (Some(line.trim_end()), end + line.len());
-        }
-        end += line.len();
-    }
-    sections.push(Section { heading, body: &text[start..] });
-    sections
-}
-
-/// Whether `line` only opens or closes a folded part.
-fn is_frame(line: &str) -> bool {
-    ["<details>", "</details>"].contains(&line)
-        || (line.starts_with("<summary>") && line.ends_with("</summary>"))
-}
-
-/// Whether `line` only shows a timeline, or what a check of the starter prints. The outcome of a
-/// solution does not count, because its observations can state an answer.
-fn is_a_run(line: &str) -> bool {
-    let part = line.strip_prefix("<!-- cmdrun --strict workbook dev part ");
-    let part = part.and_then(|rest| rest.strip_suffix(" -->")).unwrap_or_default();
-    match part.split(' ').collect::<Vec<_>>()[..] {
-        ["timeline" | "pair", ..] => true,
-        ["outcome" | "verdict", recording] => recording.ends_with("-starter"),
-        _ => false,
-    }
 }
 
 #[cfg(test)]
@@ -126,8 +128,30 @@ mod tests {
     const TIMELINE: &str = "<!-- cmdrun --strict workbook dev part timeline 09-solution A -->";
     const CODE: &str = "```rust\n{{#include ../solutions/09-a/src/main.rs}}\n```";
 
+    fn page(text: &str, is_sealed_chapter: bool, unsealed: &[u32]) -> String {
+        let unsealed = unsealed.iter().copied().collect();
+        seal_page(text, is_sealed_chapter, &Secrets { unsealed: &unsealed, paths: Vec::new() })
+    }
+
     fn sealed(text: &str) -> String {
-        page(text, true, &|_| true)
+        page(text, true, &[])
+    }
+
+    #[test]
+    fn a_path_that_an_exercise_lists_is_hidden_until_that_exercise_is_due() {
+        let mut full = FileTree::default();
+        full.set_text(
+            "exercises/09-a/exercise.toml",
+            "hints = []\nsealed-paths = [\"examples/a/\"]",
+        );
+        full.set_text("examples/a/main.rs", "");
+        full.set_text("src/lesson.md", "{{#include ../examples/a/main.rs}}\n");
+        for (unsealed, is_visible) in [(8, false), (9, true)] {
+            let mut tree = full.clone();
+            seal(&mut tree, &[unsealed].into()).unwrap();
+            assert_eq!(tree.0.contains_key("examples/a/main.rs"), is_visible);
+            assert_eq!(tree.text("src/lesson.md").unwrap().contains("#include"), is_visible);
+        }
     }
 
     #[test]
@@ -142,7 +166,7 @@ mod tests {
                 outcome("starter")
             )
         };
-        let whole = chapter([
+        let full = chapter([
             "<!-- answer -->\n\nThis.\n\n<!-- /answer -->",
             "The starter fails, because it does not wait.",
             &format!("{}\n\n{CODE}\n\nBecause.", outcome("solution")),
@@ -150,10 +174,10 @@ mod tests {
             "The fix was to wait.",
             "More.",
         ]);
-        assert_eq!(sealed(&whole), chapter([SEALED; 6]));
-        assert_eq!(sealed(&sealed(&whole)), sealed(&whole));
-        assert_eq!(page(&whole, false, &|_| false), whole);
-        assert_eq!(page(&whole, false, &|_| true), whole.replace(CODE, SEALED));
+        assert_eq!(sealed(&full), chapter([SEALED; 6]));
+        assert_eq!(sealed(&sealed(&full)), sealed(&full));
+        assert_eq!(page(&full, false, &[9]), full);
+        assert_eq!(page(&full, false, &[]), full.replace(CODE, SEALED));
     }
 
     #[test]
@@ -171,7 +195,7 @@ mod tests {
     #[test]
     fn an_answer_on_another_page_is_sealed_until_all_its_exercises_are_due() {
         let text = "Open.\n\n<!-- answer 7 9 -->\n\nThis.\n\n<!-- /answer -->\n\nOpen.\n";
-        assert_eq!(page(text, false, &|it| it == "9"), format!("Open.\n\n{SEALED}\n\nOpen.\n"));
-        assert_eq!(page(text, false, &|it| it == "8"), text);
+        assert_eq!(page(text, false, &[7]), format!("Open.\n\n{SEALED}\n\nOpen.\n"));
+        assert_eq!(page(text, false, &[7, 9]), text);
     }
 }

@@ -1,7 +1,8 @@
-//! Brings a course up to a later copy, and keeps the learner's work.
+//! Updates a copy of the course to a later release, and keeps the learner's work.
 //!
-//! Whatever is to be replaced is first copied into one folder, where a second try finds it, so every
-//! decision is the same after a kill. Each file is replaced in one step, and the record comes last.
+//! An update can be killed at any point and then repeated. Every file that will be replaced is
+//! first copied into a backup folder, and a repeated update makes its decisions from those copies.
+//! Each file is replaced atomically, and `course.toml`, which records the release, is written last.
 
 use std::{
     collections::BTreeSet,
@@ -10,39 +11,50 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use course::deals::{REPORT, seed_of};
+use course::{
+    deals::{REPORT_FILE, seed_of},
+    files::read_if_exists,
+};
 use host::files::{decode, unused_path};
 
-use crate::{Edition, Packed, Record, Tree, cut, manifest, record::FILE};
+use crate::{CourseInfo, Edition, FileData, FileTree, course_info::FILE, make_edition, manifest};
 
-/// Nobody keeps files of their own in these, and an old one may break a build.
-const OURS: [&str; 5] = ["crates", "solutions", "src/recorded", "scripts/kind-vm", "book"];
+/// Folders that hold only the course's own files. A file in them that the new release lacks is
+/// removed, because it could break a build.
+const COURSE_OWNED: [&str; 5] = ["crates", "solutions", "src/recorded", "scripts/kind-vm", "book"];
 
+/// What an update did.
 #[derive(Default)]
-pub struct Updated {
+pub struct UpdateSummary {
+    /// The release numbers before and after.
     pub revisions: [u32; 2],
     pub edition: Edition,
-    /// Names of exercises: those that are new, and those whose untouched starter was replaced.
+    /// The names of the exercises that are new.
     pub added: Vec<String>,
+    /// The names of the exercises that the learner had not edited, and that got new starting code.
     pub replaced: Vec<String>,
-    /// The edited exercises whose starter has changed, each with the files in which it has.
+    /// The exercises that the learner has edited and whose starting code has changed. Each has its
+    /// name, and the files that changed.
     pub kept: Vec<(String, Vec<String>)>,
-    /// What was replaced, and the starters' changes. `None` if there was nothing to do.
+    /// The folder with the replaced files, and a diff for each exercise in `kept`. `None` if the
+    /// course was up to date.
     pub backup: Option<PathBuf>,
     pub has_new_book: bool,
 }
 
+/// An update that is being planned.
 struct Update<'a> {
     root: &'a Path,
     backup: PathBuf,
-    new: Tree,
-    gone: BTreeSet<String>,
+    /// The files to write.
+    new: FileTree,
+    to_remove: BTreeSet<String>,
     steps: Vec<Step>,
 }
 
-/// One change to the disk. A kill leaves it either done or not done.
+/// One atomic change to the disk.
 enum Step {
-    Write(PathBuf, Packed),
+    Write(PathBuf, FileData),
     Remove(PathBuf),
     Rename { from: PathBuf, to: PathBuf },
 }
@@ -50,7 +62,7 @@ enum Step {
 impl Step {
     fn apply(&self) -> Result<()> {
         match self {
-            Self::Write(path, file) => file.put(path),
+            Self::Write(path, file) => file.write_to(path),
             Self::Remove(path) => {
                 fs::remove_file(path).with_context(|| format!("cannot remove {}", path.display()))
             }
@@ -61,63 +73,69 @@ impl Step {
     }
 }
 
-/// `state` is the course's folder for backups. The course stays the edition that it is, but takes
-/// on what a sealed `source` has unsealed.
-pub fn update(root: &Path, state: &Path, source: Tree) -> Result<Updated> {
-    let (told, steps) = prepare(root, state, source)?;
+/// Updates the course at `root` from `source`, with backups under the folder `state`. An edition
+/// without solutions never gains them, except for the exercises that a sealed `source` has
+/// unsealed.
+pub fn update(root: &Path, state: &Path, source: FileTree) -> Result<UpdateSummary> {
+    let (summary, steps) = prepare(root, state, source)?;
     steps.iter().try_for_each(Step::apply)?;
-    Ok(told)
+    Ok(summary)
 }
 
-/// Works out what is left to do, and changes nothing.
-fn prepare(root: &Path, state: &Path, source: Tree) -> Result<(Updated, Vec<Step>)> {
-    let (old, theirs) = (Record::at(root)?, Record::of(&source)?);
+/// Plans the remaining steps of an update, without changing anything.
+fn prepare(root: &Path, state: &Path, source: FileTree) -> Result<(UpdateSummary, Vec<Step>)> {
+    let (current, incoming) = (CourseInfo::at(root)?, CourseInfo::of(&source)?);
     ensure!(
-        theirs.revision >= old.revision,
+        incoming.revision >= current.revision,
         "this course is at revision {}, and would go back to {}. Nothing was changed.",
-        old.revision,
-        theirs.revision
+        current.revision,
+        incoming.revision
     );
     ensure!(
-        old.edition != Edition::Whole || theirs.edition == Edition::Whole,
+        current.edition != Edition::Full || incoming.edition == Edition::Full,
         "this course has its solutions, and would lose them to a handout. Nothing was changed."
     );
     ensure!(
-        theirs.edition != Edition::Sealed || theirs.unsealed.is_superset(&old.unsealed),
+        incoming.edition != Edition::Sealed || incoming.unsealed.is_superset(&current.unsealed),
         "this course has answers unsealed, and would lose them to an earlier handout. Nothing was changed."
     );
-    let edition = old.edition.max(theirs.edition);
-    let unsealed = if theirs.edition == Edition::Sealed { theirs.unsealed } else { old.unsealed };
-    let new = cut(source, edition, &unsealed)?;
+    let edition = current.edition.max(incoming.edition);
+    let unsealed =
+        if incoming.edition == Edition::Sealed { incoming.unsealed } else { current.unsealed };
+    let new = make_edition(source, edition, &unsealed)?;
 
     let has_new_book = new.0.contains_key("book/index.html");
-    let revisions = [old.revision, theirs.revision];
-    let mut told = Updated { revisions, edition, has_new_book, ..Updated::default() };
+    let revisions = [current.revision, incoming.revision];
+    let mut summary =
+        UpdateSummary { revisions, edition, has_new_book, ..UpdateSummary::default() };
     let backup = state.join("backups/updating");
-    let mut update = Update { root, backup, new, gone: BTreeSet::new(), steps: Vec::new() };
-    update.plan(&mut told)?;
-    told.backup = update.add_steps()?;
-    Ok((told, update.steps))
+    let mut update = Update { root, backup, new, to_remove: BTreeSet::new(), steps: Vec::new() };
+    update.plan(&mut summary)?;
+    summary.backup = update.add_steps()?;
+    Ok((summary, update.steps))
 }
 
 impl Update<'_> {
-    /// The files below `paths`, as they were before the first try, but for what has been edited since.
-    fn before(&self, paths: &[&str]) -> Result<Tree> {
-        let (mut now, mut saved) = (Tree::default(), Tree::default());
+    /// The files below `paths`, without the changes of an interrupted update. Edits that the
+    /// learner has made since the interruption are included.
+    fn original_files(&self, paths: &[&str]) -> Result<FileTree> {
+        let (mut now, mut saved) = (FileTree::default(), FileTree::default());
         for path in paths {
             now.add_folder(self.root, path)?;
             saved.add_folder(&self.backup, path)?;
         }
-        let added = host::files::read(&self.backup.join(ADDED)).unwrap_or_default();
+        let added = read_if_exists(&self.backup.join(ADDED_LIST))?.unwrap_or_default();
         now.0.retain(|path, file| {
-            let is_ours = self.new.0.get(path).is_some_and(|new| new.bytes == file.bytes);
-            !is_ours || !(saved.0.contains_key(path) || added.lines().any(|it| it == path))
+            let matches_new_release =
+                self.new.0.get(path).is_some_and(|new| new.bytes == file.bytes);
+            !matches_new_release
+                || !(saved.0.contains_key(path) || added.lines().any(|it| it == path))
         });
         saved.0.extend(now.0);
         Ok(saved)
     }
 
-    fn plan(&mut self, told: &mut Updated) -> Result<()> {
+    fn plan(&mut self, summary: &mut UpdateSummary) -> Result<()> {
         let names = self
             .new
             .0
@@ -126,87 +144,100 @@ impl Update<'_> {
         let names: Vec<String> = names.map(str::to_owned).collect();
         let mut manifests = Vec::new();
         for name in &names {
-            manifests.extend(self.plan_exercise(name, told)?);
+            manifests.extend(self.plan_exercise(name, summary)?);
         }
-        let old = self.before(&["Cargo.toml", "Cargo.lock"])?;
-        manifest::carry_over(&mut self.new, &old, &manifests, self.root)?;
+        let old = self.original_files(&["Cargo.toml", "Cargo.lock"])?;
+        manifest::keep_learner_additions(&mut self.new, &old, &manifests, self.root)?;
 
-        let is_private = |path: &str| {
+        // The solution of an exercise that the instructor has added, and that the new release
+        // lacks.
+        let is_private_solution = |path: &str| {
             let name = path.strip_prefix("solutions/").and_then(|it| it.split('/').next());
             name.is_some_and(|name| !names.iter().any(|it| it == name))
         };
-        let ours = self.before(&OURS)?.0.into_keys();
-        let ours = ours
-            .filter(|path| !is_private(path) && (told.has_new_book || !path.starts_with("book/")));
-        // What lies behind a link is outside the course.
+        let owned = self.original_files(&COURSE_OWNED)?.0.into_keys();
+        let owned = owned.filter(|path| {
+            !is_private_solution(path) && (summary.has_new_book || !path.starts_with("book/"))
+        });
+        // A file behind a symbolic link is outside the course, and must not be removed.
         let is_linked = |path: &String| {
             Path::new(path)
                 .ancestors()
                 .any(|it| it != Path::new("") && self.root.join(it).is_symlink())
         };
-        let gone: Vec<String> =
-            ours.filter(|path| !self.new.0.contains_key(path) && !is_linked(path)).collect();
-        self.gone.extend(gone);
+        let to_remove: Vec<String> =
+            owned.filter(|path| !self.new.0.contains_key(path) && !is_linked(path)).collect();
+        self.to_remove.extend(to_remove);
         Ok(())
     }
 
-    /// Returns its manifest, if the learner's is kept.
-    fn plan_exercise(&mut self, name: &str, told: &mut Updated) -> Result<Option<String>> {
+    /// Plans the update of one exercise. If the learner's code stays, returns their `Cargo.toml`.
+    fn plan_exercise(&mut self, name: &str, summary: &mut UpdateSummary) -> Result<Option<String>> {
         let (folder, starter) =
             (format!("exercises/{name}/"), format!("exercises/{name}/.starter/"));
-        let old = self.before(&[folder.trim_end_matches('/'), starter.trim_end_matches('/')])?;
-        let [theirs, was, is] = [(&old, &folder), (&old, &starter), (&self.new, &starter)]
-            .map(|(tree, at)| code(tree, at));
+        let old =
+            self.original_files(&[folder.trim_end_matches('/'), starter.trim_end_matches('/')])?;
+        let [working, old_starter, new_starter] =
+            [(&old, &folder), (&old, &starter), (&self.new, &starter)]
+                .map(|(tree, prefix)| editable_files(tree, prefix));
         if old.0.is_empty() {
-            told.added.push(name.to_owned());
+            summary.added.push(name.to_owned());
             return Ok(None);
         }
         let notes = format!("{folder}notes.md");
         if old.text(&notes).is_some_and(|it| Some(it) != old.text(&format!("{starter}notes.md"))) {
             self.new.0.remove(&notes);
         }
-        let deal = |tree: &Tree| seed_of(&tree.text(REPORT)?);
-        // An instructor has dealt this starter to this student.
-        let is_dealt = deal(&was).is_some() && deal(&was) != deal(&is);
-        let texts = |tree: &Tree| {
+        let seed = |tree: &FileTree| seed_of(&tree.text(REPORT_FILE)?);
+        // In a debugging exercise, the instructor may have given this student their own pair of
+        // bugs, which is called a deal. Their starting code then stays too.
+        let has_own_deal = seed(&old_starter).is_some() && seed(&old_starter) != seed(&new_starter);
+        let texts = |tree: &FileTree| {
             tree.0.iter().map(|(path, it)| (path.clone(), decode(&it.bytes))).collect::<Vec<_>>()
         };
-        let is_kept = is_dealt || texts(&theirs) != texts(&was);
-        let differs = |path: &&String| was.text(path) != is.text(path);
-        let changed: BTreeSet<&String> = was.0.keys().chain(is.0.keys()).filter(differs).collect();
+        let is_kept = has_own_deal || texts(&working) != texts(&old_starter);
+        let differs = |path: &&String| old_starter.text(path) != new_starter.text(path);
+        let changed: BTreeSet<&String> =
+            old_starter.0.keys().chain(new_starter.0.keys()).filter(differs).collect();
 
-        for (within, is_kept) in [(&folder, is_kept), (&starter, is_dealt)] {
-            let paths =
-                changed.iter().copied().chain(is.0.keys()).map(|path| format!("{within}{path}"));
+        for (prefix, is_kept) in [(&folder, is_kept), (&starter, has_own_deal)] {
+            let paths = changed
+                .iter()
+                .copied()
+                .chain(new_starter.0.keys())
+                .map(|path| format!("{prefix}{path}"));
             for path in paths {
                 match is_kept {
                     true => drop(self.new.0.remove(&path)),
-                    false => self.gone.extend((!self.new.0.contains_key(&path)).then_some(path)),
+                    false => {
+                        self.to_remove.extend((!self.new.0.contains_key(&path)).then_some(path))
+                    }
                 }
             }
         }
-        if changed.is_empty() || is_dealt {
-            return Ok(theirs.text("Cargo.toml").filter(|_| is_kept));
+        if changed.is_empty() || has_own_deal {
+            return Ok(working.text("Cargo.toml").filter(|_| is_kept));
         }
         if is_kept {
             let diff = |path: &&String| {
-                let [was, is] = [&was, &is].map(|it| it.text(path).unwrap_or_default());
+                let [old_starter, new_starter] =
+                    [&old_starter, &new_starter].map(|it| it.text(path).unwrap_or_default());
                 let mut options = diffy::DiffOptions::new();
                 options
                     .set_original_filename(format!("a/{path}"))
                     .set_modified_filename(format!("b/{path}"));
-                options.create_patch(&was, &is).to_string()
+                options.create_patch(&old_starter, &new_starter).to_string()
             };
             let diffs: String = changed.iter().map(diff).collect();
-            let (path, file) = (self.backup.join(format!("{name}.diff")), Packed::text(diffs));
-            if Packed::at(&path)?.as_ref() != Some(&file) {
+            let (path, file) = (self.backup.join(format!("{name}.diff")), FileData::text(diffs));
+            if FileData::read_from(&path)?.as_ref() != Some(&file) {
                 self.steps.push(Step::Write(path, file));
             }
-            told.kept.push((name.to_owned(), changed.into_iter().cloned().collect()));
+            summary.kept.push((name.to_owned(), changed.into_iter().cloned().collect()));
         } else {
-            told.replaced.push(name.to_owned());
+            summary.replaced.push(name.to_owned());
         }
-        Ok(theirs.text("Cargo.toml").filter(|_| is_kept))
+        Ok(working.text("Cargo.toml").filter(|_| is_kept))
     }
 
     /// Adds the steps that back up and then change the files. Returns where the backup ends up.
@@ -214,12 +245,12 @@ impl Update<'_> {
         let (mut added, mut changed) = (String::new(), Vec::new());
         let writes =
             std::mem::take(&mut self.new.0).into_iter().map(|(path, file)| (path, Some(file)));
-        for (path, file) in writes.chain(self.gone.iter().map(|path| (path.clone(), None))) {
-            match Packed::at(&self.root.join(&path))? {
+        for (path, file) in writes.chain(self.to_remove.iter().map(|path| (path.clone(), None))) {
+            match FileData::read_from(&self.root.join(&path))? {
                 found if found == file => continue,
-                // It may have been edited since an earlier try saved it.
+                // Back it up, unless an interrupted update has already saved this very content.
                 Some(found)
-                    if Packed::at(&self.backup.join(&path))?
+                    if FileData::read_from(&self.backup.join(&path))?
                         .is_none_or(|it| it.bytes != found.bytes) =>
                 {
                     self.steps.push(Step::Write(unused_path(&self.backup.join(&path)), found))
@@ -232,10 +263,10 @@ impl Update<'_> {
         if changed.is_empty() && !self.backup.exists() {
             return Ok(None);
         }
-        if !self.backup.join(ADDED).exists() {
-            self.steps.push(Step::Write(self.backup.join(ADDED), Packed::text(added)));
+        if !self.backup.join(ADDED_LIST).exists() {
+            self.steps.push(Step::Write(self.backup.join(ADDED_LIST), FileData::text(added)));
         }
-        // What goes is first, since a folder may take a file's place.
+        // Remove files first, because a new folder may have the name of an old file.
         changed.sort_by_key(|(path, file)| (file.is_some(), path == FILE));
         for (path, file) in changed {
             self.steps.push(match file {
@@ -249,17 +280,19 @@ impl Update<'_> {
     }
 }
 
-/// In the backup, the list of files that were not there before.
-const ADDED: &str = "added.txt";
+/// A file in the backup folder that lists the paths which the update adds.
+const ADDED_LIST: &str = "added.txt";
 
-/// What a learner may edit of the crate in `folder`, but for the notes, by its path in there.
-fn code(tree: &Tree, folder: &str) -> Tree {
+/// The files of the crate in `folder` that a learner edits, except the notes, by their paths within
+/// it.
+fn editable_files(tree: &FileTree, folder: &str) -> FileTree {
     let within = tree
         .0
         .iter()
         .filter_map(|(path, file)| Some((path.strip_prefix(folder)?.to_owned(), file.clone())));
-    let is_code = |path: &str| path.starts_with("src/") || ["Cargo.toml", REPORT].contains(&path);
-    Tree(within.filter(|(path, _)| is_code(path)).collect())
+    let is_code =
+        |path: &str| path.starts_with("src/") || ["Cargo.toml", REPORT_FILE].contains(&path);
+    FileTree(within.filter(|(path, _)| is_code(path)).collect())
 }
 
 #[cfg(test)]

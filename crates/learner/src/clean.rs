@@ -1,9 +1,10 @@
-//! `clean`: frees what can be made again. It needs no room of its own.
+//! The `clean` command: deletes old traces of checks, the results of `hunt`, and the compiler's
+//! incremental state. It writes nothing, so it works on a full disk.
 
 use std::{collections::HashSet, fs};
 
 use anyhow::{Context, Result};
-use course::{Course, Exit, space, traces};
+use course::{Course, Exit, disk_space, files::modified, traces};
 use host::{
     disk::megabytes_in,
     files::{entries, file_name, remove_folder},
@@ -11,17 +12,17 @@ use host::{
 };
 
 pub fn clean(course: &Course) -> Result<Exit> {
-    let folders = [course.state().join("hunts"), course.target().join("debug/incremental")];
-    let size = || folders.iter().chain([&course.traces()]).map(|it| megabytes_in(it)).sum::<u64>();
+    let folders = [course.state_dir().join("hunts"), course.target_dir().join("debug/incremental")];
+    let size =
+        || folders.iter().chain([&course.traces_dir()]).map(|it| megabytes_in(it)).sum::<u64>();
     let before = size();
     let [hunts, incremental] = &folders;
     remove_generated(hunts)?;
     remove_folder(incremental)?;
 
-    let mut files = entries(&course.traces()).unwrap_or_default();
-    files.sort_by_cached_key(|file| {
-        std::cmp::Reverse(file.metadata().and_then(|it| it.modified()).ok())
-    });
+    let mut files = entries(&course.traces_dir()).unwrap_or_default();
+    files.sort_by_cached_key(|file| std::cmp::Reverse(modified(file)));
+    // The files are sorted newest first, so the latest trace of each exercise stays.
     let mut exercises = HashSet::new();
     for file in files {
         let Some(number) = traces::exercise_of(&file) else { continue };
@@ -31,6 +32,6 @@ pub fn clean(course: &Course) -> Result<Exit> {
         }
     }
     anstream::println!("Freed {} MB. This is left:", before.saturating_sub(size()));
-    space::uses(course).iter().for_each(|line| anstream::println!("  {line}"));
+    disk_space::usage(course).iter().for_each(|line| anstream::println!("  {line}"));
     Ok(Exit::Pass)
 }

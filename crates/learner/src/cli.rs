@@ -1,10 +1,13 @@
-//! The learner's part of the command line.
+//! The command-line arguments of the learner's commands. The doc comments are the `--help` text.
+//!
+//! A probe is the learner's program, a drill is the scripted test of one exercise, and a trace is
+//! the record of one run. A case is a debugging exercise, and a deal is the pair of bugs in it.
 
 use std::{ffi::OsString, path::PathBuf};
 
 use clap::{Args, Subcommand};
 use cluster::MEMBERS;
-use course::{On, Probe};
+use course::{ClusterOption, Probe};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -38,7 +41,7 @@ pub enum Command {
     /// Put an exercise's code back as it shipped, and keep a backup of yours
     Reset(Reset),
     /// Show the rows of a saved run, with the probe's logs
-    Trace(Look),
+    Trace(TraceOptions),
     /// Write a saved run as one HTML page, to step through in a browser
     Page {
         /// A trace [default: the latest]
@@ -48,7 +51,7 @@ pub enum Command {
         out: Option<PathBuf>,
     },
     /// Show exercise 9's starter failing, then its solution passing
-    Demo(On),
+    Demo(ClusterOption),
     /// Keep a cluster, for kubectl and for faster checks
     #[command(subcommand)]
     Cluster(ClusterCommand),
@@ -68,10 +71,10 @@ pub enum ClusterCommand {
         #[arg(long)]
         fleet: bool,
         #[command(flatten)]
-        on: On,
+        on: ClusterOption,
     },
     /// Remove the cluster that stayed, and its members
-    Down(On),
+    Down(ClusterOption),
     /// Run a command against the cluster that stays, and no other. `./lab` calls this
     #[command(override_usage = "./lab [OPTIONS] <COMMAND>...")]
     Exec(Exec),
@@ -83,7 +86,7 @@ pub struct Exec {
     #[arg(long, value_name = "NAME", value_parser = MEMBERS)]
     pub member: Option<String>,
     #[command(flatten)]
-    pub on: On,
+    pub on: ClusterOption,
     /// A program and its arguments, such as: kubectl get pods
     #[arg(required = true, trailing_var_arg = true)]
     pub command: Vec<OsString>,
@@ -101,7 +104,7 @@ pub struct Check {
     #[arg(long)]
     pub json: bool,
     #[command(flatten)]
-    pub how: How,
+    pub probe_options: ProbeOptions,
 }
 
 #[derive(Args)]
@@ -113,7 +116,7 @@ pub struct Watch {
     #[arg(long)]
     pub seed: Option<u64>,
     #[command(flatten)]
-    pub on: On,
+    pub on: ClusterOption,
 }
 
 #[derive(Args)]
@@ -130,7 +133,7 @@ pub struct Reset {
 }
 
 #[derive(Args, Default)]
-pub struct Look {
+pub struct TraceOptions {
     /// A trace [default: the latest]
     pub file: Option<PathBuf>,
     /// Only the scenes whose titles have these words
@@ -159,11 +162,11 @@ pub struct Run {
     #[arg(value_name = "N")]
     pub exercise: String,
     #[command(flatten)]
-    pub how: How,
+    pub probe_options: ProbeOptions,
 }
 
 #[derive(Args)]
-pub struct How {
+pub struct ProbeOptions {
     /// Run the reference solution in place of your crate
     #[arg(long)]
     pub solution: bool,
@@ -174,11 +177,11 @@ pub struct How {
     #[arg(long)]
     pub seed: Option<u64>,
     #[command(flatten)]
-    pub on: On,
+    pub on: ClusterOption,
 }
 
-impl How {
+impl ProbeOptions {
     pub fn probe(&self) -> Probe<'_> {
-        Probe::choose(self.probe.as_deref(), self.solution)
+        Probe::from_options(self.probe.as_deref(), self.solution)
     }
 }

@@ -1,4 +1,5 @@
-//! `cluster up`, `cluster down` and `fetch`.
+//! The commands `cluster up` and `cluster down`, which manage a cluster that stays up between
+//! checks, and `fetch`, which downloads the programs that a cluster needs.
 
 use anstream::{eprintln, println};
 use anyhow::Result;
@@ -11,23 +12,23 @@ use host::{
 
 use crate::{cli::ClusterCommand, exec::exec};
 
-/// Fills the cache with all that the exercises and the book need.
+/// Downloads every program that the exercises and the book need.
 pub async fn fetch_tools(course: &Course) -> Result<Exit> {
     let tools = course.tools()?;
     tools.fetch(REQUIRED).await?;
-    offer_kubectl(&tools).await;
+    try_to_fetch_kubectl(&tools).await;
     println!("The tools are in {}", shell_quote(tools.cache()));
     Ok(Exit::Pass)
 }
 
-/// Fetches kubectl if it can. Only the reader uses it, so its want fails no command.
-async fn offer_kubectl(tools: &Tools) {
+/// Checks do not need kubectl, so a failure to download it is only printed.
+async fn try_to_fetch_kubectl(tools: &Tools) {
     match tools.kubectl().await {
         Ok(_) if tools.has(&KUBECTL) => {}
-        Ok(theirs) => eprintln!(
+        Ok(installed) => eprintln!(
             "kubectl {} could not be fetched. Yours will do: {}",
             KUBECTL.version,
-            shell_quote(theirs)
+            shell_quote(installed)
         ),
         Err(error) => eprintln!("Checks need no kubectl, but the lessons do, and {error:#}\n"),
     }
@@ -43,20 +44,21 @@ pub async fn run(course: &Course, command: ClusterCommand) -> Result<Exit> {
 }
 
 async fn down(course: &Course, wanted: Option<Backend>) -> Result<()> {
-    let (home, mut any) = (course.home()?, false);
+    let (home, mut removed_any) = (course.home()?, false);
     let members = MEMBERS.map(|name| (home.member(name), format!("member {name}")));
     for (home, what) in [(home, "cluster".to_owned())].into_iter().chain(members) {
         for backend in home.down(wanted).await? {
             println!("The {backend} {what} is gone.");
-            any = true;
+            removed_any = true;
         }
     }
-    if !any {
+    if !removed_any {
         println!("No cluster was up.");
     }
     Ok(())
 }
 
+/// With `fleet`, also starts the member clusters that multi-cluster exercises use.
 async fn up(course: &Course, wanted: Option<Backend>, fleet: bool) -> Result<()> {
     let (home, tools) = (course.home()?, course.tools()?);
     let cluster = home.up(wanted, drills::install_resources).await?;
@@ -65,20 +67,21 @@ async fn up(course: &Course, wanted: Option<Backend>, fleet: bool) -> Result<()>
             drills::story::enrol(&cluster.access, name, &member.access).await?;
         }
     }
-    offer_kubectl(&tools).await;
+    try_to_fetch_kubectl(&tools).await;
 
     let backend = cluster.backend;
-    // With both sorts of cluster up, `./lab` takes the embedded one, as a check does.
-    let lab = match home.choose(None) == backend {
+    // If an embedded cluster and a kind cluster are both up, `./lab` uses the embedded one by
+    // default.
+    let wrapper = match home.choose(None) == backend {
         true => "./lab".to_owned(),
         false => format!("./lab --cluster {backend}"),
     };
     println!("The {backend} cluster is up, and checks will use it.");
     println!("To run a command against it, in any terminal, from the course's folder:\n");
-    println!("    {lab} kubectl get configmaps");
-    println!("    {lab} cargo run -p exercise-01");
+    println!("    {wrapper} kubectl get configmaps");
+    println!("    {wrapper} cargo run -p exercise-01");
     if fleet {
-        println!("    {lab} --member {} kubectl get configmaps", MEMBERS[0]);
+        println!("    {wrapper} --member {} kubectl get configmaps", MEMBERS[0]);
     }
 
     println!(

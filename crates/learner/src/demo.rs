@@ -1,62 +1,57 @@
-//! The shortest tour: one race, lost and then won.
+//! The `demo` command: checks one exercise twice with the same seed. Its starting code (the
+//! starter) fails because of a race, and its solution passes.
 
 use anstream::{print, println};
-use anyhow::Result;
+use anyhow::{Context, Result};
 use cluster::Backend;
 use course::{Checker, Course, Exit, Probe, random_seed, report, sources::Expect, traces};
-use trace::{Recorder, Verdict};
-
-/// The book's run of the solution, which every handout has.
-const RECORDING: &str = "src/recorded/09-solution.jsonl";
+use trace::{Recorder, Trace, Verdict};
 
 pub async fn demo(course: &Course, backend: Option<Backend>) -> Result<Exit> {
-    let exercise = course.exercise("9")?;
+    let demo = course.exercises.iter().find_map(|it| Some((it, it.config.demo.as_ref()?)));
+    let (exercise, demo) = demo.context("no exercise.toml of this course has a [demo]")?;
+    // A handout for students has no solutions, so it shows a recorded run of the solution.
     let is_handout = !course.has_solution(exercise);
-    let recording = is_handout.then(|| traces::open(&course.root.join(RECORDING))).transpose()?;
-    // With the recording's seed, the starter meets the same objects.
+    let recording =
+        is_handout.then(|| traces::open(&course.solution_recording(exercise))).transpose()?;
     let seed = recording.as_ref().map_or_else(random_seed, |trace| trace.header.seed);
-    let (checker, width) = (Checker::new(course, backend), report::width());
-    let acts = [
-        (
-            Probe::Starter,
-            None,
-            Expect::Finding(exercise.about.starter_earns.clone()),
-            "This is exercise 9's starter, a controller that deletes copies which nobody wants. \
-             The drill makes one reply from the API server arrive late.",
+    let checker = Checker::new(course, backend);
+    let run = async |probe| {
+        let trace = checker.run(exercise, probe, seed, &Recorder::default()).await?;
+        traces::save(course, &trace).map(|_| trace)
+    };
+
+    let expected = Expect::Finding(exercise.config.starter_finding.clone());
+    if let Some(exit) = show(&demo.introduction, &run(Probe::Starter).await?, &expected) {
+        return Ok(exit);
+    }
+    let (introduction, trace) = match recording {
+        Some(trace) => (
+            "This handout does not have the solution, so what follows is a recording of its run",
+            trace,
         ),
-        (
-            Probe::Solution,
-            recording,
-            Expect::Pass,
-            match is_handout {
-                true => {
-                    "This handout does not have the solution, so what follows is a recording of \
-                     its run, with the same objects and the same late reply."
-                }
-                false => "This is its solution, with the same objects and the same late reply.",
-            },
-        ),
-    ];
-    for (probe, recording, expect, introduction) in acts {
-        let trace = match recording {
-            Some(trace) => trace,
-            None => {
-                let trace = checker.run(exercise, probe, seed, &Recorder::default()).await?;
-                traces::save(course, &trace)?;
-                trace
-            }
-        };
-        print!("\n{}\n{}", report::paragraph(introduction, width), report::verdict(&trace, width));
-        if !expect.is_met_by(&trace) {
-            println!("  The demo expected another outcome: {expect}.");
-            return Ok(if trace.header.verdict == Verdict::Inconclusive {
-                Exit::Inconclusive
-            } else {
-                Exit::Fail
-            });
-        }
+        None => ("This is its solution", run(Probe::Solution).await?),
+    };
+    let introduction = format!("{introduction}, with {}.", demo.conditions);
+    if let Some(exit) = show(&introduction, &trace, &Expect::Pass) {
+        return Ok(exit);
     }
     let book = if is_handout { "book/index.html is" } else { "`make serve` opens" };
     println!("  Your turn: {book} the book, and `make check-exercise 1` is the first check.");
     Ok(Exit::Pass)
+}
+
+/// Prints the verdict of one run. If it is not the expected one, returns the exit code to stop with.
+fn show(introduction: &str, trace: &Trace, expected: &Expect) -> Option<Exit> {
+    let width = report::width();
+    print!("\n{}\n{}", report::paragraph(introduction, width), report::verdict(trace, width));
+    if expected.is_met_by(trace) {
+        return None;
+    }
+    println!("  The demo expected another outcome: {expected}.");
+    Some(if trace.header.verdict == Verdict::Inconclusive {
+        Exit::Inconclusive
+    } else {
+        Exit::Fail
+    })
 }

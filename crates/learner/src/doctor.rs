@@ -1,12 +1,12 @@
-//! `doctor`: looks at all that a check needs, and gives the cure for what is wrong. It changes
-//! nothing, and fetches nothing.
+//! The `doctor` command: checks that this machine has everything that the exercises need, and says
+//! how to fix each problem. It changes nothing and downloads nothing.
 
 use std::{env, path::Path, time::Duration};
 
 use Health::{Fine, Note, Problem};
 use anstream::println;
 use anyhow::Result;
-use course::{Course, Exit, report, space};
+use course::{Course, Exit, disk_space, report};
 use host::{
     disk::{megabytes_free, nearest_existing},
     files::{entries, file_name, find_on_path},
@@ -20,30 +20,32 @@ use trace::terminal::{GREEN, RED, YELLOW};
 
 use crate::progress::Progress;
 
-const RUST: &str = env!("CARGO_PKG_RUST_VERSION");
+const MIN_RUST_VERSION: &str = env!("CARGO_PKG_RUST_VERSION");
 
 enum Health {
     Fine(String),
-    /// Checks work regardless.
+    /// Worth knowing, but exercises can still be checked.
     Note(String),
     Problem(String),
 }
 
 pub async fn doctor(course: &Course) -> Result<Exit> {
-    let mut findings = vec![("Rust", rust().await)];
-    findings.extend(["cc", "make"].map(|program| (program, build_tool(program))));
-    findings.push(("course", whole(course)));
+    let mut checks = vec![("Rust", rust().await)];
+    checks.extend(["cc", "make"].map(|program| (program, build_tool(program))));
+    checks.push(("course", course_files(course)));
     match course.tools() {
-        Ok(tools) => findings.extend([("cache", cache(&tools)), ("tools", fetched(&tools).await)]),
-        Err(error) => findings.push(("cache", Problem(format!("{error:#}")))),
+        Ok(tools) => {
+            checks.extend([("cache", cache(&tools)), ("tools", downloaded_tools(&tools).await)])
+        }
+        Err(error) => checks.push(("cache", Problem(format!("{error:#}")))),
     }
-    findings.push(("Docker", docker().await));
-    findings.extend(limits(course).map(|health| ("limits", health)));
-    findings.extend(space::uses(course).into_iter().map(|line| ("space", Fine(line))));
-    findings.extend(leftovers(course).map(|health| ("leftovers", health)));
+    checks.push(("Docker", docker().await));
+    checks.extend(limits(course).map(|health| ("limits", health)));
+    checks.extend(disk_space::usage(course).into_iter().map(|line| ("space", Fine(line))));
+    checks.extend(leftovers(course).map(|health| ("leftovers", health)));
 
     let width = report::width().saturating_sub(16).max(24);
-    for (subject, health) in &findings {
+    for (subject, health) in &checks {
         let (word, style, text) = match health {
             Fine(text) => ("ok", GREEN, text),
             Note(text) => ("note", YELLOW, text),
@@ -53,12 +55,12 @@ pub async fn doctor(course: &Course) -> Result<Exit> {
         let text = text.trim().replace('\n', &format!("\n{:16}", ""));
         println!("{style}{word:<7}{style:#} {subject:<9} {text}");
     }
-    let ready = !findings.iter().any(|(_, health)| matches!(health, Problem(_)));
+    let ready = !checks.iter().any(|(_, health)| matches!(health, Problem(_)));
     println!(
         "\n{}",
         if ready { "Ready to check." } else { "Mend each problem, and run this again." }
     );
-    Ok(if ready { Exit::Pass } else { Exit::Broken })
+    Ok(if ready { Exit::Pass } else { Exit::Error })
 }
 
 /// What `program --version` prints, if it succeeds.
@@ -72,33 +74,36 @@ async fn version_of(program: &Path) -> Option<String> {
 async fn rust() -> Health {
     let numbers =
         |text: &str| -> Vec<u32> { text.split('.').map_while(|it| it.parse().ok()).collect() };
-    let said = version_of(Path::new("rustc")).await.filter(|_| find_on_path("cargo").is_some());
-    match said.as_deref().and_then(|said| said.split(' ').nth(1)) {
-        Some(version) if numbers(version) >= numbers(RUST) => Fine(version.into()),
-        Some(version) => Problem(format!("{version} is older than {RUST}. Run `rustup update`.")),
+    let output = version_of(Path::new("rustc")).await.filter(|_| find_on_path("cargo").is_some());
+    match output.as_deref().and_then(|output| output.split(' ').nth(1)) {
+        Some(version) if numbers(version) >= numbers(MIN_RUST_VERSION) => Fine(version.into()),
+        Some(version) => {
+            Problem(format!("{version} is older than {MIN_RUST_VERSION}. Run `rustup update`."))
+        }
         None => Problem("rustc or cargo does not run. Install Rust from https://rustup.rs".into()),
     }
 }
 
 fn build_tool(program: &str) -> Health {
-    let cure = "On Debian or Ubuntu, run `sudo apt install build-essential`. On a Mac, run \
+    let remedy = "On Debian or Ubuntu, run `sudo apt install build-essential`. On a Mac, run \
                 `xcode-select --install`.";
     find_on_path(program)
-        .map_or_else(|| Problem(format!("Not found. {cure}")), |it| Fine(shell_quote(it)))
+        .map_or_else(|| Problem(format!("Not found. {remedy}")), |it| Fine(shell_quote(it)))
 }
 
-/// One exercise that cargo cannot load stops the build of every other.
-fn whole(course: &Course) -> Health {
+/// Checks that each exercise is a crate that cargo can load. One that is not stops the build of
+/// all.
+fn course_files(course: &Course) -> Health {
     for exercise in &course.exercises {
-        let folder = course.root.join(exercise.path());
+        let folder = course.exercise_dir(exercise);
         let manifest = host::files::read(&folder.join("Cargo.toml"));
-        let trouble = match manifest.is_ok_and(|text| text.parse::<toml::Table>().is_ok()) {
+        let problem = match manifest.is_ok_and(|text| text.parse::<toml::Table>().is_ok()) {
             false => "Cargo.toml is missing or damaged",
             true if !folder.join("src/main.rs").exists() => "src/main.rs is missing",
             true => continue,
         };
         let (path, number) = (exercise.path(), exercise.number);
-        return Problem(format!("{path}/{trouble}. Mend it, or run `make reset {number}`."));
+        return Problem(format!("{path}/{problem}. Mend it, or run `make reset {number}`."));
     }
     match Progress::open(course) {
         Ok(_) => Fine(format!("{} exercises", course.exercises.len())),
@@ -107,36 +112,38 @@ fn whole(course: &Course) -> Health {
 }
 
 fn cache(tools: &Tools) -> Health {
-    let shown = shell_quote(tools.cache());
-    let cure = "Set WORKBOOK_CACHE to a folder of your own.";
+    let path = shell_quote(tools.cache());
+    let remedy = "Set WORKBOOK_CACHE to a folder of your own.";
     match TempFolder::within(nearest_existing(tools.cache())) {
-        Ok(_) => Fine(shown),
+        Ok(_) => Fine(path),
         Err(_) if REQUIRED.iter().all(|package| tools.has(package)) => {
-            Note(format!("{shown} is read-only, so nothing more can be fetched. {cure}"))
+            Note(format!("{path} is read-only, so nothing more can be fetched. {remedy}"))
         }
-        Err(_) => Problem(format!("{shown} cannot be written. {cure}")),
+        Err(_) => Problem(format!("{path} cannot be written. {remedy}")),
     }
 }
 
-async fn fetched(tools: &Tools) -> Health {
-    let (here, missing): (Vec<&_>, Vec<&_>) = REQUIRED.iter().partition(|it| tools.has(it));
-    for package in here {
+async fn downloaded_tools(tools: &Tools) -> Health {
+    let (present, missing): (Vec<&_>, Vec<&_>) = REQUIRED.iter().partition(|it| tools.has(it));
+    for package in present {
         let (folder, program) = (tools.folder(package), package.programs[0]);
         if version_of(&folder.join(program)).await.is_none() {
-            let cure = format!("Run `rm -r {}`, and it is fetched again.", shell_quote(folder));
-            return Problem(format!("{program} does not run. {cure}"));
+            let remedy = format!("Run `rm -r {}`, and it is fetched again.", shell_quote(folder));
+            return Problem(format!("{program} does not run. {remedy}"));
         }
     }
     let mut names: Vec<&str> = missing.iter().map(|package| package.name).collect();
-    // kubectl has no `--version`, and to ask it in any other way would read the user's kubeconfig.
+    // kubectl is not run: it has no `--version`, and `kubectl version` would read the user's
+    // kubeconfig.
     names.extend(
         (!tools.has(&KUBECTL) && find_on_path("kubectl").is_none()).then_some(KUBECTL.name),
     );
-    let by = if find_on_path("micromamba").is_some() { "micromamba" } else { "the workbook" };
+    let downloader =
+        if find_on_path("micromamba").is_some() { "micromamba" } else { "the workbook" };
     match names.is_empty() {
         true => Fine("All are here, so no download is needed.".into()),
         false => Note(format!(
-            "Not in the cache: {}. Each is fetched by {by} when it is first needed, or now by \
+            "Not in the cache: {}. Each is fetched by {downloader} when it is first needed, or now by \
              `make fetch`.",
             names.join(", ")
         )),
@@ -157,19 +164,21 @@ fn limits(course: &Course) -> impl Iterator<Item = Health> {
     let mut all = Vec::new();
     let temporary = env::temp_dir();
     if TempFolder::new().is_err() {
-        let shown = shell_quote(&temporary);
-        all.push(Problem(format!("{shown} cannot be written. Set TMPDIR to a folder that can.")));
+        let path = shell_quote(&temporary);
+        all.push(Problem(format!("{path} cannot be written. Set TMPDIR to a folder that can.")));
     }
     let build = if course.is_built() { 500 } else { 3000 };
-    for (folder, needed) in [(course.target(), build), (temporary, 500)] {
+    for (folder, needed) in [(course.target_dir(), build), (temporary, 500)] {
         let free = megabytes_free(&folder);
         all.extend(free.filter(|free| *free < needed).map(|free| {
-            let shown = shell_quote(&folder);
-            Problem(format!("{shown} has {free} MB free, and needs {needed}. The lines on space say what can go."))
+            let path = shell_quote(&folder);
+            Problem(format!(
+                "{path} has {free} MB free, and needs {needed}. The lines on space say what can go."
+            ))
         }));
     }
-    all.extend(getrlimit(Resource::Nofile).current.filter(|most| *most < 1024).map(|most| {
-        Note(format!("A process may open only {most} files. Raise the hard limit to 4096."))
+    all.extend(getrlimit(Resource::Nofile).current.filter(|limit| *limit < 1024).map(|limit| {
+        Note(format!("A process may open only {limit} files. Raise the hard limit to 4096."))
     }));
     all.extend(linux::available_megabytes().filter(|free| *free < 2000).map(|free| {
         Note(format!("Only {free} MB of memory is free. Close something before the first build."))
@@ -180,17 +189,18 @@ fn limits(course: &Course) -> impl Iterator<Item = Health> {
             linux::raise_inotify_command()
         ))
     }));
-    or_else(all, "There is enough disk, memory and room for open files.")
+    or_fine(all, "There is enough disk, memory and room for open files.")
 }
 
+/// Clusters and temporary folders that earlier commands have left behind.
 fn leftovers(course: &Course) -> impl Iterator<Item = Health> {
     let mut all = Vec::new();
     for backend in course.home().map(|home| home.running_backends()).unwrap_or_default() {
         all.push(Note(format!("A kept {backend} cluster exists. `make cluster-down` removes it.")));
     }
-    let is_ours = |name: &str| name.len() == 25 && name.starts_with("workbook-");
+    let is_workbook_folder = |name: &str| name.len() == 25 && name.starts_with("workbook-");
     let folders = entries(&env::temp_dir()).unwrap_or_default();
-    let count = folders.iter().filter(|folder| is_ours(&file_name(folder))).count();
+    let count = folders.iter().filter(|folder| is_workbook_folder(&file_name(folder))).count();
     all.extend((count > 0).then(|| {
         let pattern = format!("{}/workbook-*", shell_quote(env::temp_dir()));
         Note(format!(
@@ -198,10 +208,11 @@ fn leftovers(course: &Course) -> impl Iterator<Item = Health> {
              of the machine left them, and `rm -r {pattern}` removes them."
         ))
     }));
-    or_else(all, "None.")
+    or_fine(all, "None.")
 }
 
-fn or_else(all: Vec<Health>, fine: &str) -> impl Iterator<Item = Health> + use<> {
+/// The items of `all`, or one `Fine` with the text `fine` if there are none.
+fn or_fine(all: Vec<Health>, fine: &str) -> impl Iterator<Item = Health> + use<> {
     let fine = all.is_empty().then(|| Fine(fine.into()));
     all.into_iter().chain(fine)
 }

@@ -1,4 +1,6 @@
-//! `cluster exec`, which `./lab` calls: runs a command against the kept cluster and no other.
+//! The `cluster exec` command, which the `./lab` script calls. It runs a command such as kubectl
+//! against the cluster from `make cluster-up`, in an environment that cannot reach the user's other
+//! clusters.
 
 use std::{env, os::unix::process::CommandExt, path::PathBuf, process::Command};
 
@@ -9,7 +11,8 @@ use host::tools::{KIND, KUBECTL, Tools};
 
 use crate::cli::Exec;
 
-/// kube sends even loopback requests through `HTTPS_PROXY`, and other clients read the rest.
+/// The kube crate sends even loopback requests through `HTTPS_PROXY`. Other clients read the other
+/// two.
 const PROXIES: [&str; 3] = ["HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY"];
 
 /// Replaces this process with the command, so that pipes, signals and the exit code are the
@@ -19,17 +22,18 @@ pub async fn exec(course: &Course, options: &Exec) -> Result<Exit> {
     let host = course.home()?;
     let backend = host.choose(options.on.cluster);
     let home = options.member.as_ref().map_or_else(|| host.clone(), |name| host.member(name));
-    ensure!(home.is_ready(backend).await, "{}", not_up(options));
+    ensure!(home.is_ready(backend).await, "{}", not_up_message(options));
 
     let mut command = Command::new(program);
-    for (name, _) in env::vars_os().filter(|(name, _)| redirects(&name.to_string_lossy())) {
+    for (name, _) in env::vars_os().filter(|(name, _)| can_redirect_client(&name.to_string_lossy()))
+    {
         command.env_remove(name);
     }
     let kubeconfig = home.kubeconfig(backend);
-    let only_ours = env::join_paths([&kubeconfig]).with_context(|| {
+    let kubeconfig_variable = env::join_paths([&kubeconfig]).with_context(|| {
         format!("KUBECONFIG cannot name {}, because the path has a colon", kubeconfig.display())
     })?;
-    command.env("KUBECONFIG", only_ours);
+    command.env("KUBECONFIG", kubeconfig_variable);
     command.env("KUBECACHEDIR", kubeconfig.with_file_name("kubectl-cache"));
     // A kuberc file can give every kubectl command a `--server` or a `--context`.
     command.env("KUBERC", "off");
@@ -47,7 +51,7 @@ pub async fn exec(course: &Course, options: &Exec) -> Result<Exit> {
     Err(error).with_context(|| format!("cannot run {}{advice}", program.display()))
 }
 
-fn not_up(options: &Exec) -> String {
+fn not_up_message(options: &Exec) -> String {
     let on = options.on.cluster.map(|backend| format!(" CLUSTER={backend}")).unwrap_or_default();
     match &options.member {
         Some(name) => format!("the member {name} is not up. Run `make cluster-up FLEET=1{on}`."),
@@ -57,15 +61,16 @@ fn not_up(options: &Exec) -> String {
 
 /// Whether the variable `name` can lead a client to another server or account. `KUBE` covers
 /// `KUBERNETES_SERVICE_HOST` and kube's `KUBE_RS_DEBUG_OVERRIDE_URL`, among others.
-fn redirects(name: &str) -> bool {
+fn can_redirect_client(name: &str) -> bool {
     (name.starts_with("KUBE") && name != "KUBE_EDITOR")
         || name.starts_with("KIND_")
         || PROXIES.iter().any(|proxy| name.eq_ignore_ascii_case(proxy))
 }
 
-/// The pinned kubectl comes before the user's. The fetched kind comes after theirs, as it does when
-/// the cluster is created.
+/// The folders for `PATH`. The course's kubectl takes priority over the user's. The user's kind
+/// takes priority over the course's, as it does when the cluster is created.
 fn path_with(tools: &Tools) -> Vec<PathBuf> {
-    let theirs = env::var_os("PATH").map(|path| env::split_paths(&path).collect());
-    [vec![tools.folder(&KUBECTL)], theirs.unwrap_or_default(), vec![tools.folder(&KIND)]].concat()
+    let user_path = env::var_os("PATH").map(|path| env::split_paths(&path).collect());
+    [vec![tools.folder(&KUBECTL)], user_path.unwrap_or_default(), vec![tools.folder(&KIND)]]
+        .concat()
 }

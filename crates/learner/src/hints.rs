@@ -1,27 +1,26 @@
-//! `hint`.
+//! The `hint` command. Each call reveals one more of an exercise's three hints.
 
 use anstream::println;
 use anyhow::Result;
-use course::{Course, Exercise, Exit, SEALED_HINT, report};
+use course::{Course, Exit, SEALED_HINT, report};
 use trace::terminal::BOLD;
 
 use crate::progress::Progress;
 
-/// Shows the hints given so far, and one more.
-pub fn next(course: &Course, exercise: &Exercise) -> Result<Exit> {
-    let (hints, number) = (&exercise.about.hints, exercise.number);
-    let open = hints.iter().take_while(|hint| *hint != SEALED_HINT).count();
-    let given = Progress::update(course, |progress| progress.take_hint(exercise))?.min(open);
+/// Prints the hints that were given before, and one more. In a sealed handout, the instructor has
+/// hidden the later hints.
+pub fn next(course: &Course, exercise: &str) -> Result<Exit> {
+    let exercise = course.exercise(exercise)?;
+    let (hints, number) = (&exercise.config.hints, exercise.number);
+    let available = hints.iter().take_while(|hint| *hint != SEALED_HINT).count();
+    let given = Progress::update(course, |progress| progress.take_hint(exercise))?.min(available);
     for (hint, nth) in hints[..given].iter().zip(1..) {
-        let text = report::paragraph(
-            &hint.split_whitespace().collect::<Vec<_>>().join(" "),
-            report::width(),
-        );
+        let text = report::paragraph(&report::single_spaced(hint), report::width());
         println!("{BOLD}Hint {nth} of {}{BOLD:#}\n{text}", hints.len());
     }
-    match given < open {
+    match given < available {
         true => println!("`make hint {number}` again gives the next."),
-        false if open < hints.len() => println!(
+        false if available < hints.len() => println!(
             "The other hints give the answer away, so they are sealed until the exercise is due.\n\
              When your instructor hands out the answers, `make update` brings them in."
         ),

@@ -1,9 +1,10 @@
-//! The learner's commands. They are a crate and a program of their own, so that a first check does not
-//! wait for grading, the book and the hunt to compile.
+//! The commands that a learner uses, such as `check`, `watch`, `hint` and `progress`. Each has its
+//! own module. They are in a separate crate and program, so that the first check does not wait for
+//! the instructor's and authors' tools to compile.
 //!
-//! Only a check calls cargo, so the rest work while a manifest is broken. No clean-up depends on a signal
-//! handler. Whatever is started is tied to this process (see `host::process`), so Ctrl-C and SIGKILL leave
-//! as little behind as a normal end.
+//! Only a check runs cargo, so the other commands work while a `Cargo.toml` is broken. Child
+//! processes end with this process (see `host::process`), so nothing is left behind even after
+//! SIGKILL.
 
 mod check;
 mod clean;
@@ -15,14 +16,14 @@ mod exec;
 mod footer;
 mod hints;
 mod keys;
-mod live;
-mod looking;
-mod overview;
+mod live_run;
 mod page;
 mod printer;
 mod progress;
+mod progress_view;
 mod reset;
 mod solution;
+mod trace_view;
 mod watch;
 
 use std::{ffi::OsString, os::unix::process::CommandExt, path::PathBuf, process::ExitCode};
@@ -30,67 +31,66 @@ use std::{ffi::OsString, os::unix::process::CommandExt, path::PathBuf, process::
 use anyhow::Result;
 use clap::Parser;
 pub use cli::Command;
-use course::{Course, Exit, space, traces};
+use course::{Course, Exit, disk_space, traces};
 
-/// Runs one command as the whole of a program.
+/// The body of a `main` function: runs `command`, prints any error, and returns the exit code.
 #[tokio::main]
-pub async fn finish(command: impl Future<Output = Result<Exit>>) -> ExitCode {
+pub async fn run_main(command: impl Future<Output = Result<Exit>>) -> ExitCode {
     host::process::allow_many_open_files();
     let exit = command.await.unwrap_or_else(|error| {
-        space::complain(&error);
-        Exit::Broken
+        disk_space::print_error_with_advice(&error);
+        Exit::Error
     });
     ExitCode::from(exit as u8)
 }
 
-pub async fn run(command: Command) -> Result<Exit> {
-    // Some commands work outside a course too.
-    let found = Course::find();
-    let course = || found.as_ref().map_err(|error| anyhow::anyhow!("{error:#}"));
-    let or_latest = |file: Option<PathBuf>| file.map_or_else(|| traces::latest(course()?), Ok);
+/// Runs one of the learner's commands. `course` is the result of [`Course::find`]. An error in it
+/// does not stop a command that only reads a trace file that the user has named.
+pub async fn run(command: Command, course: Result<Course>) -> Result<Exit> {
+    let or_latest = |file: Option<PathBuf>, course: Result<Course>| {
+        file.map_or_else(|| traces::latest(&course?), Ok)
+    };
     match command {
-        Command::Watch(options) => watch::watch(course()?, &options).await,
-        Command::Check(options) => check::check(course()?, &options).await,
-        Command::Run(options) => live::run(course()?, &options).await,
-        Command::Progress { exercise } => {
-            let exercise = exercise.map(|name| course()?.exercise(&name)).transpose()?;
-            overview::show(course()?, exercise)
+        Command::Watch(options) => watch::watch(&course?, &options).await,
+        Command::Check(options) => check::check(&course?, &options).await,
+        Command::Run(options) => live_run::run(&course?, &options).await,
+        Command::Progress { exercise } => progress_view::show(&course?, exercise.as_deref()),
+        Command::Hint { exercise } => hints::next(&course?, &exercise),
+        Command::Solution { exercise, yes } => solution::show(&course?, &exercise, yes),
+        Command::Reset(options) => reset::reset(&course?, &options),
+        Command::Trace(options) => {
+            trace_view::trace(&or_latest(options.file.clone(), course)?, &options)
         }
-        Command::Hint { exercise } => hints::next(course()?, course()?.exercise(&exercise)?),
-        Command::Solution { exercise, yes } => {
-            solution::show(course()?, course()?.exercise(&exercise)?, yes)
-        }
-        Command::Reset(options) => reset::reset(course()?, &options),
-        Command::Trace(look) => looking::trace(&or_latest(look.file.clone())?, &look),
-        Command::Page { file, out } => page::page(&or_latest(file)?, out.as_deref()),
-        Command::Demo(on) => demo::demo(course()?, on.cluster).await,
-        Command::Cluster(command) => clusters::run(course()?, command).await,
-        Command::Fetch => clusters::fetch_tools(course()?).await,
-        Command::Doctor => doctor::doctor(course()?).await,
-        Command::Clean => clean::clean(course()?),
+        Command::Page { file, out } => page::page(&or_latest(file, course)?, out.as_deref()),
+        Command::Demo(on) => demo::demo(&course?, on.cluster).await,
+        Command::Cluster(command) => clusters::run(&course?, command).await,
+        Command::Fetch => clusters::fetch_tools(&course?).await,
+        Command::Doctor => doctor::doctor(&course?).await,
+        Command::Clean => clean::clean(&course?),
     }
 }
 
-/// The program that has only these commands. For any other it builds `workbook`, and becomes that.
+/// The `main` of the learner's program. For a command that it lacks, it builds and runs the full
+/// `workbook` program.
 pub fn main() -> ExitCode {
     #[derive(Parser)]
     #[command(name = "workbook", version)]
     enum Cli {
         #[command(flatten)]
-        Ours(Command),
+        Learner(Command),
         #[command(external_subcommand)]
         Other(Vec<OsString>),
     }
-    finish(async {
+    run_main(async {
         match Cli::parse() {
-            Cli::Ours(command) => run(command).await,
-            Cli::Other(words) => {
+            Cli::Learner(command) => run(command, Course::find()).await,
+            Cli::Other(arguments) => {
                 let mut cargo = std::process::Command::new("cargo");
                 cargo.args(["run", "--package=workbook", "--manifest-path"]);
                 Err(cargo
                     .arg(Course::find()?.root.join("Cargo.toml"))
                     .arg("--")
-                    .args(words)
+                    .args(arguments)
                     .exec()
                     .into())
             }

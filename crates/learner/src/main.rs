@@ -1,5 +1,5 @@
-//! The rest is a library because cargo starts on a library while its dependencies are still being
-//! compiled, and on a program only after that.
+//! The learner's program. Its code is in the library, because cargo can start to compile a library
+//! before its dependencies are finished, and a program only after that.
 
 fn main() -> std::process::ExitCode {
     learner::main()

@@ -1,4 +1,5 @@
-//! The progress file: the hints given, and what each exercise's last check said of which code.
+//! Reads and writes `progress.toml`, which records how many hints the learner has seen for each
+//! exercise, and which version of their code passed or failed.
 
 use std::{
     collections::BTreeMap,
@@ -14,7 +15,7 @@ use trace::Verdict;
 
 const FORMAT: u32 = 1;
 
-/// Both tables go by exercise number.
+/// The keys of both tables are exercise numbers.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Progress {
     format: u32,
@@ -22,12 +23,12 @@ pub struct Progress {
     hints: BTreeMap<String, usize>,
     #[serde(default)]
     checks: BTreeMap<String, Checks>,
-    /// Whatever a later release adds within this format is kept.
+    /// Fields that a later release has added, which are written back unchanged.
     #[serde(flatten)]
-    rest: toml::Table,
+    unknown_fields: toml::Table,
 }
 
-/// Digests of the learner's sources.
+/// Digests of the learner's code at two checks of one exercise.
 #[derive(Default, Serialize, Deserialize)]
 struct Checks {
     /// At the latest pass.
@@ -35,30 +36,32 @@ struct Checks {
     /// At the latest check, if that failed.
     failed: Option<String>,
     #[serde(flatten)]
-    rest: toml::Table,
+    unknown_fields: toml::Table,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Standing {
+pub enum Status {
     Untouched,
-    /// Edited, and never checked.
-    Begun,
+    /// The code has been edited, and never checked.
+    Started,
     Failed,
     Passed,
     EditedSincePass,
 }
 
-/// Stands for the learner's sources as they are now. Take it before the build, since an edit that
-/// is made during a check has not been checked.
+/// A digest of the learner's code as it is now. Call it before the build, because an edit that is
+/// made during a check has not been checked.
 pub fn digest(course: &Course, exercise: &Exercise) -> String {
-    digest_of(&course.root.join(exercise.path()))
+    digest_of(&course.exercise_dir(exercise))
 }
 
+/// Empty if the crate cannot be read. `progress` must work while an exercise is broken.
 fn digest_of(folder: &Path) -> String {
     Sources::read(folder).map(|sources| sources.digest()).unwrap_or_default()
 }
 
-/// Trouble with the file is told, and does not cost the learner their verdict.
+/// Records the verdict for the code with this `digest`. A failure to write the file is only
+/// printed.
 pub fn record(course: &Course, exercise: &Exercise, digest: String, verdict: Verdict) {
     let recorded = Progress::update(course, |progress| {
         let checks = progress.checks.entry(exercise.number.to_string()).or_default();
@@ -74,8 +77,9 @@ pub fn record(course: &Course, exercise: &Exercise, digest: String, verdict: Ver
 }
 
 impl Progress {
+    /// Reads the file. A damaged file is renamed, and progress starts again from empty.
     pub fn open(course: &Course) -> Result<Self> {
-        let path = course.state().join("progress.toml");
+        let path = course.state_dir().join("progress.toml");
         let fresh = Self { format: FORMAT, ..Self::default() };
         if !path.exists() {
             return Ok(fresh);
@@ -85,24 +89,24 @@ impl Progress {
         ensure!(
             format <= Some(FORMAT.into()),
             "{} is from a later workbook: update this one",
-            report::shown(&path)
+            report::display_path(&path)
         );
         if let Some(progress) = table.and_then(|table| table.try_into().ok()) {
             return Ok(progress);
         }
-        let aside = unused_path(&path.with_extension("damaged"));
-        fs::rename(&path, &aside).with_context(|| format!("cannot read {}", path.display()))?;
+        let moved_to = unused_path(&path.with_extension("damaged"));
+        fs::rename(&path, &moved_to).with_context(|| format!("cannot read {}", path.display()))?;
         anstream::eprintln!(
             "The progress file was damaged. It is now {}.\n\
              Your code and notes are unharmed, and `workbook check --all` makes a new record.",
-            report::shown(&aside)
+            report::display_path(&moved_to)
         );
         Ok(fresh)
     }
 
-    /// Changes the file in one step, with any other command kept waiting meanwhile.
+    /// Reads, changes and atomically rewrites the file, under a lock that excludes other commands.
     pub fn update<T>(course: &Course, change: impl FnOnce(&mut Self) -> T) -> Result<T> {
-        let folder = course.state();
+        let folder = course.state_dir();
         let failed = || format!("cannot write the progress file in {}", folder.display());
         create_private_folder(&folder)?;
         let lock = File::create(folder.join("progress.lock")).with_context(failed)?;
@@ -114,10 +118,10 @@ impl Progress {
             .map(|()| outcome)
     }
 
-    /// How many hints have been given, counting this one.
+    /// Counts one more hint as given, and returns the new count.
     pub fn take_hint(&mut self, exercise: &Exercise) -> usize {
         let given = self.hints.entry(exercise.number.to_string()).or_default();
-        *given = given.saturating_add(1).min(exercise.about.hints.len());
+        *given = given.saturating_add(1).min(exercise.config.hints.len());
         *given
     }
 
@@ -129,34 +133,36 @@ impl Progress {
         self.checks.get(&exercise.number.to_string()).is_some_and(|it| it.passed.is_some())
     }
 
-    pub fn standing(&self, course: &Course, exercise: &Exercise) -> Standing {
+    pub fn status(&self, course: &Course, exercise: &Exercise) -> Status {
         let now = digest(course, exercise);
         let checks = self.checks.get(&exercise.number.to_string());
         match checks.map_or((None, None), |it| (it.passed.as_ref(), it.failed.as_ref())) {
-            // The same code may pass one seed and fail the next, and then it is wrong.
-            (_, Some(failed)) if *failed == now => Standing::Failed,
-            (Some(passed), _) if *passed == now => Standing::Passed,
-            (Some(_), _) => Standing::EditedSincePass,
-            (None, Some(_)) => Standing::Failed,
-            (None, None) if now == digest_of(&course.starter(exercise)) => Standing::Untouched,
-            (None, None) => Standing::Begun,
+            // Code that passes with one seed and fails with the next is wrong, so a failure takes
+            // priority.
+            (_, Some(failed)) if *failed == now => Status::Failed,
+            (Some(passed), _) if *passed == now => Status::Passed,
+            (Some(_), _) => Status::EditedSincePass,
+            (None, Some(_)) => Status::Failed,
+            (None, None) if now == digest_of(&course.starter(exercise)) => Status::Untouched,
+            (None, None) => Status::Started,
         }
     }
 
-    /// The first exercise after `number` that is still to do, going round to the start if need be.
+    /// The first exercise after `number` that has not passed. The search wraps around to the start.
     pub fn next_after<'a>(&self, course: &'a Course, number: u32) -> Option<&'a Exercise> {
         let all = course.in_order();
         let (before, after) = all.split_at(all.iter().position(|it| it.number == number)?);
         let mut others = after[1..].iter().chain(before).copied();
-        others.find(|it| self.standing(course, it) != Standing::Passed)
+        others.find(|it| self.status(course, it) != Status::Passed)
     }
 
-    /// Where to carry on: at what is begun, or else after the furthest pass.
+    /// The exercise to continue with: the last one that the learner has touched, or if that has
+    /// passed, the next that has not.
     pub fn current<'a>(&self, course: &'a Course) -> Option<&'a Exercise> {
-        let mut touched =
-            course.in_order().into_iter().rev().map(|it| (it, self.standing(course, it)));
-        match touched.find(|(_, standing)| *standing != Standing::Untouched) {
-            Some((furthest, Standing::Passed)) => self.next_after(course, furthest.number),
+        let mut last_to_first =
+            course.in_order().into_iter().rev().map(|it| (it, self.status(course, it)));
+        match last_to_first.find(|(_, status)| *status != Status::Untouched) {
+            Some((furthest, Status::Passed)) => self.next_after(course, furthest.number),
             Some((furthest, _)) => Some(furthest),
             None => course.exercises.first(),
         }

@@ -1,4 +1,8 @@
-//! `reset`: puts an exercise's code back as it shipped, or deals or blanks it, and keeps what was there.
+//! The `reset` command: backs up the learner's code for an exercise, and restores the starting
+//! code.
+//!
+//! With `--blank`, the bodies of the main functions are removed too. A debugging exercise gets the
+//! learner's deal again, which is the pair of bugs that a seed selects, or the deal of `--seed`.
 
 use std::{fs, path::Path};
 
@@ -6,7 +10,7 @@ use anstream::println;
 use anyhow::{Context, Result};
 use course::{
     Course, Exit, blanks,
-    deals::{self, Pool, REPORT},
+    deals::{self, BugPool, REPORT_FILE},
     report,
     sources::Sources,
 };
@@ -15,60 +19,62 @@ use host::files::{files_below, read, unused_path, write};
 use crate::cli::Reset;
 use crate::progress::Progress;
 
-pub fn reset(course: &Course, asked: &Reset) -> Result<Exit> {
-    let exercise = course.exercise(&asked.exercise)?;
-    let (folder, starter) = (course.root.join(exercise.path()), course.starter(exercise));
-    let deal_in = |folder: &Path| deals::seed_of(&read(&folder.join(REPORT)).ok()?);
-    let own = deal_in(&folder)
-        .filter(|own| Some(*own) != deal_in(&starter) && course.has_solution(exercise));
-    // Before anything is removed, in case the starter itself has gone.
-    let (sources, handover, state) = match asked.seed.or(own) {
-        _ if asked.blank => (blanks::blank(course, exercise)?, None, "blank".to_owned()),
+pub fn reset(course: &Course, options: &Reset) -> Result<Exit> {
+    let exercise = course.exercise(&options.exercise)?;
+    let (folder, starter) = (course.exercise_dir(exercise), course.starter(exercise));
+    let seed_in = |folder: &Path| deals::seed_of(&read(&folder.join(REPORT_FILE)).ok()?);
+    let own_seed = seed_in(&folder)
+        .filter(|own_seed| Some(*own_seed) != seed_in(&starter) && course.has_solution(exercise));
+    // Prepare the new code before deleting anything, in case the starting code is missing.
+    let (sources, bug_report, description) = match options.seed.or(own_seed) {
+        _ if options.blank => (blanks::blank(course, exercise)?, None, "blank".to_owned()),
         Some(seed) => {
-            let pool = Pool::of(course, exercise)?;
+            let pool = BugPool::of(course, exercise)?;
             let deal = pool.deal(seed)?;
             (deal.sources, Some(deal.report), format!("as deal {seed} begins"))
         }
-        None => {
-            (Sources::read(&starter)?, read(&starter.join(REPORT)).ok(), "as it shipped".into())
-        }
+        None => (
+            Sources::read(&starter)?,
+            read(&starter.join(REPORT_FILE)).ok(),
+            "as it shipped".into(),
+        ),
     };
     if !folder.join("notes.md").exists() {
         write(&folder.join("notes.md"), &read(&starter.join("notes.md"))?)?;
     }
     Progress::update(course, |progress| progress.forget_checks(exercise))?;
-    let is_so = Sources::read(&folder).is_ok_and(|theirs| theirs == sources);
-    if is_so && read(&folder.join(REPORT)).ok() == handover {
-        println!("Exercise {} is {state} already.", exercise.number);
+    let is_unchanged = Sources::read(&folder).is_ok_and(|current| current == sources);
+    if is_unchanged && read(&folder.join(REPORT_FILE)).ok() == bug_report {
+        println!("Exercise {} is {description} already.", exercise.number);
         return Ok(Exit::Pass);
     }
 
-    let backup = unused_path(&course.state().join("backups").join(&exercise.name));
-    let kept =
+    let backup = unused_path(&course.state_dir().join("backups").join(&exercise.name));
+    let backed_up =
         back_up(&folder, &backup).context("nothing was reset, as no backup could be made")?;
     if folder.join("src").exists() {
         fs::remove_dir_all(folder.join("src"))?;
     }
-    // Written and not copied: with the starter's old times, cargo would see nothing to build.
+    // Write the files and do not copy them. With old modification times, cargo would not rebuild.
     for (path, text) in &sources.0 {
         write(&folder.join(path), text)?;
     }
-    println!("Exercise {} is {state}. Your notes are untouched.", exercise.number);
-    if let Some(handover) = handover {
-        write(&folder.join(REPORT), &handover)?;
-        println!("The report is in {}", report::shown(&folder.join(REPORT)));
+    println!("Exercise {} is {description}. Your notes are untouched.", exercise.number);
+    if let Some(bug_report) = bug_report {
+        write(&folder.join(REPORT_FILE), &bug_report)?;
+        println!("The report is in {}", report::display_path(&folder.join(REPORT_FILE)));
     }
-    if kept > 0 {
-        println!("Your code is in {}", report::shown(&backup));
+    if backed_up > 0 {
+        println!("Your code is in {}", report::display_path(&backup));
     }
     Ok(Exit::Pass)
 }
 
-/// Says how many files there were.
+/// Copies the learner's code from `folder` to `backup`, and returns the number of files.
 fn back_up(folder: &Path, backup: &Path) -> Result<usize> {
     let sources = folder.join("src");
     let mut files = if sources.exists() { files_below(&sources)? } else { Vec::new() };
-    files.extend(["Cargo.toml", REPORT].map(|name| folder.join(name)));
+    files.extend(["Cargo.toml", REPORT_FILE].map(|name| folder.join(name)));
     files.retain(|file| file.exists());
     for file in &files {
         let copy = backup.join(file.strip_prefix(folder)?);

@@ -1,11 +1,11 @@
-//! `solution`: the difference between the learner's code and ours.
+//! The `solution` command: prints a diff from the learner's code to the reference solution.
 
 use std::{collections::BTreeSet, io::stdin};
 
 use anstream::{eprint, println};
 use anstyle::{AnsiColor, Style};
 use anyhow::{Result, ensure};
-use course::{Course, Exercise, Exit, sources::Sources};
+use course::{Course, Exit, sources::Sources};
 use trace::{
     terminal::{BOLD, DIM},
     text::printable,
@@ -13,24 +13,34 @@ use trace::{
 
 use crate::progress::Progress;
 
-pub fn show(course: &Course, exercise: &Exercise, sure: bool) -> Result<Exit> {
+pub fn show(course: &Course, exercise: &str, skip_question: bool) -> Result<Exit> {
+    let exercise = course.exercise(exercise)?;
     let number = exercise.number;
-    let ours = Sources::read(&course.solution(exercise)?)?;
-    if !sure && !Progress::open(course)?.has_ever_passed(exercise) && !is_sure(number)? {
+    let mut solution = Sources::read(&course.solution(exercise)?)?;
+    solution.rename_to_exercise_package(number);
+    if !skip_question
+        && !Progress::open(course)?.has_ever_passed(exercise)
+        && !ask_to_confirm(number)?
+    {
         println!("Not shown. `make hint {number}` gives away less.");
         return Ok(Exit::Pass);
     }
 
-    let theirs = Sources::read(&course.root.join(exercise.path())).unwrap_or_default();
-    let paths: BTreeSet<&String> = theirs.0.keys().chain(ours.0.keys()).collect();
+    // If the learner's crate is missing or broken, the whole solution is shown as added.
+    let learner = Sources::read(&course.exercise_dir(exercise)).unwrap_or_default();
+    let paths: BTreeSet<&String> = learner.0.keys().chain(solution.0.keys()).collect();
     let mut same = true;
     for path in paths {
-        let [theirs, ours] = [&theirs, &ours].map(|it| comparable(it.0.get(path), number));
-        if theirs != ours {
+        let [learner, solution] = [&learner, &solution].map(|it| without_anchors(it.0.get(path)));
+        if learner != solution {
             same = false;
             println!("{BOLD}--- {}/{}", exercise.path(), printable(path));
             println!("+++ solutions/{}/{}{BOLD:#}", exercise.name, printable(path));
-            diffy::create_patch(&theirs, &ours).to_string().lines().skip(2).for_each(show_line);
+            diffy::create_patch(&learner, &solution)
+                .to_string()
+                .lines()
+                .skip(2)
+                .for_each(show_line);
         }
     }
     if same {
@@ -40,7 +50,7 @@ pub fn show(course: &Course, exercise: &Exercise, sure: bool) -> Result<Exit> {
     Ok(Exit::Pass)
 }
 
-fn is_sure(number: u32) -> Result<bool> {
+fn ask_to_confirm(number: u32) -> Result<bool> {
     eprint!("You have not passed exercise {number} yet. Show the solution anyway? [y/N] ");
     let mut answer = String::new();
     let answered = stdin().read_line(&mut answer)? > 0;
@@ -48,12 +58,11 @@ fn is_sure(number: u32) -> Result<bool> {
     Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }
 
-/// Without what differs for the sake of the book and the workspace.
-fn comparable(text: Option<&String>, number: u32) -> String {
+/// Removes the `ANCHOR` comments, with which the book includes parts of a file.
+fn without_anchors(text: Option<&String>) -> String {
     let lines = text.into_iter().flat_map(|text| text.lines());
     let lines = lines.filter(|line| !line.trim_start().starts_with("// ANCHOR"));
-    let [ours, theirs] = ["solution", "exercise"].map(|word| format!("\"{word}-{number:02}\""));
-    lines.map(|line| line.replace(&ours, &theirs) + "\n").collect()
+    lines.map(|line| format!("{line}\n")).collect()
 }
 
 fn show_line(line: &str) {

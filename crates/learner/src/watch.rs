@@ -1,4 +1,5 @@
-//! `watch`: checks one exercise on each save, on a cluster that lasts as long as the command.
+//! The `watch` command: checks an exercise each time that its code is saved, and reacts to single
+//! keys. All checks share one cluster.
 
 use std::{
     cell::RefCell,
@@ -8,25 +9,25 @@ use std::{
 };
 
 use anstream::{print, println};
-use anyhow::Result;
-use course::{Checker, Course, Exercise, Exit, report, sources::Sources, traces};
+use anyhow::{Context, Result};
+use course::{Checker, Course, Exercise, Exit, files::modified, report, sources::Sources, traces};
 use trace::terminal::BOLD;
 
 use super::{
     footer, hints,
     keys::{Keys, QUIT},
-    overview,
     progress::Progress,
+    progress_view,
 };
 use crate::{
     check,
-    cli::{How, Watch},
+    cli::{ProbeOptions, Watch},
 };
 
-const LOOK_EVERY: Duration = Duration::from_millis(100);
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
-/// What ends the turn of one exercise as it stands.
-enum Turn {
+/// What to do after a check: check the same exercise again, move to another, or quit.
+enum Action {
     Again,
     Next,
     Previous,
@@ -36,94 +37,96 @@ enum Turn {
 pub async fn watch(course: &Course, options: &Watch) -> Result<Exit> {
     let mut exercise = match &options.exercise {
         Some(name) => course.exercise(name)?,
-        None => Progress::open(course)?.current(course).map_or(course.exercise("1"), Ok)?,
+        None => Progress::open(course)?
+            .current(course)
+            .or(course.exercises.first())
+            .context("this course has no exercises")?,
     };
-    let how = How { solution: false, probe: None, seed: options.seed, on: options.on };
+    let probe_options =
+        ProbeOptions { solution: false, probe: None, seed: options.seed, on: options.on };
     let (checker, mut keys) = (Checker::new(course, options.on.cluster), Keys::listen()?);
     loop {
         let all = course.in_order();
-        let at = all.iter().position(|it| it.number == exercise.number).unwrap_or(0);
-        let other = match turn(&checker, exercise, &how, &mut keys).await? {
-            Turn::Again => None,
-            Turn::Next => all.get(at + 1).copied(),
-            Turn::Previous => all[..at].last().copied(),
-            Turn::Quit => return Ok(Exit::Pass),
+        let index = all.iter().position(|it| it.number == exercise.number).unwrap_or(0);
+        let other = match check_and_wait(&checker, exercise, &probe_options, &mut keys).await? {
+            Action::Again => None,
+            Action::Next => all.get(index + 1).copied(),
+            Action::Previous => all[..index].last().copied(),
+            Action::Quit => return Ok(Exit::Pass),
         };
         exercise = other.unwrap_or(exercise);
     }
 }
 
-/// One check, and the wait after it. To end the turn drops a check that is under way, and with it
-/// its compiler or its probe.
-async fn turn(
+/// Checks the exercise once, and waits for a save or a key. If either comes during the check, the
+/// check is cancelled, which also kills its compiler or the learner's program.
+async fn check_and_wait(
     checker: &Checker<'_>,
     exercise: &Exercise,
-    how: &How,
+    probe_options: &ProbeOptions,
     keys: &mut Keys,
-) -> Result<Turn> {
+) -> Result<Action> {
     let (course, width) = (checker.course, report::width());
     if stdout().is_terminal() && std::env::var("TERM").is_ok_and(|term| term != "dumb") {
-        // Not through anstream, which would take this for colour and drop it under NO_COLOR.
+        // Clear the screen. anstream would treat this code as colour, and drop it under NO_COLOR.
         std::print!("\x1b[H\x1b[2J");
     }
-    println!("{BOLD}Checking {}: {}{BOLD:#}", exercise.number, exercise.about.title);
+    println!("{BOLD}Checking {}: {}{BOLD:#}", exercise.number, exercise.config.title);
 
-    let (folder, foot) = (course.root.join(exercise.path()), RefCell::new(footer::keys()));
+    let (folder, footer_text) = (course.exercise_dir(exercise), RefCell::new(footer::keys()));
     let work = async {
-        // A save does not interrupt this part, since the cluster would only start again.
+        // A save does not cancel the start of the cluster, because it would only have to start
+        // again.
         checker.cluster_for(exercise.drill()?).await?;
-        let mut saved = std::pin::pin!(change_from(code(&folder), || code(&folder)));
+        let mut saved = std::pin::pin!(wait_for_change(snapshot(&folder), || snapshot(&folder)));
         tokio::select! {
             () = &mut saved => return anyhow::Ok(()),
-            checked = check::one(checker, exercise, how) => tell(checked.map(|checked| {
+            checked = check::check_exercise(checker, exercise, probe_options) => print_if_error(checked.map(|checked| {
                 let (body, last) = footer::split(&checked.trace, &checked.advice);
                 print!("\n{body}");
-                foot.replace(last);
+                footer_text.replace(last);
             })),
         }
         let notes = || modified(&folder.join("notes.md"));
         loop {
-            print!("\n{}", foot.borrow());
+            print!("\n{}", footer_text.borrow());
             tokio::select! {
                 () = &mut saved => return Ok(()),
-                () = change_from(notes(), notes) => print!("\n{}", overview::marks(course, exercise, width)),
+                () = wait_for_change(notes(), notes) => print!("\n{}", progress_view::notes_feedback(course, exercise, width)),
             }
         }
     };
     let mut work = std::pin::pin!(work);
     loop {
         let key = tokio::select! {
-            saved = &mut work => return saved.map(|()| Turn::Again),
+            saved = &mut work => return saved.map(|()| Action::Again),
             key = keys.next() => key,
         };
         let shown = match key {
-            b'h' => hints::next(course, exercise),
-            b'l' => overview::show(course, None),
+            b'h' => hints::next(course, &exercise.name),
+            b'l' => progress_view::show(course, None),
             b'o' => traces::latest(course).and_then(|file| crate::page::page(&file, None)),
-            b'n' => return Ok(Turn::Next),
-            b'p' => return Ok(Turn::Previous),
-            b'r' => return Ok(Turn::Again),
-            QUIT => return Ok(Turn::Quit),
+            b'n' => return Ok(Action::Next),
+            b'p' => return Ok(Action::Previous),
+            b'r' => return Ok(Action::Again),
+            QUIT => return Ok(Action::Quit),
             _ => continue,
         };
-        tell(shown);
-        print!("\n{}", foot.borrow());
+        print_if_error(shown);
+        print!("\n{}", footer_text.borrow());
     }
 }
 
-/// An error here is one that the learner can mend without leaving.
-fn tell<T>(outcome: Result<T>) {
+/// Prints the error, and lets `watch` go on so that the learner can fix it.
+fn print_if_error<T>(outcome: Result<T>) {
     if let Err(error) = outcome {
-        report::error(&error);
+        report::print_error(&error);
     }
 }
 
-fn modified(file: &Path) -> Option<SystemTime> {
-    file.metadata().and_then(|it| it.modified()).ok()
-}
-
-/// The times too, so that a save with no edit counts.
-fn code(folder: &Path) -> Option<Vec<(PathBuf, String, Option<SystemTime>)>> {
+/// The path, text and modification time of each source file. The time makes a save without an edit
+/// count as a change.
+fn snapshot(folder: &Path) -> Option<Vec<(PathBuf, String, Option<SystemTime>)>> {
     let files = Sources::read(folder).ok()?.0.into_iter();
     Some(
         files
@@ -132,15 +135,16 @@ fn code(folder: &Path) -> Option<Vec<(PathBuf, String, Option<SystemTime>)>> {
     )
 }
 
-/// Returns once `look` has changed and then held still, since an editor saves in several steps.
+/// Returns when the value of `read` differs from `before` and is the same twice in a row, because
+/// an editor saves in several steps.
 ///
-/// It polls, because inotify loses a file that is saved by renaming, hears nothing from a Windows
-/// drive under WSL2, and is often used up by kind. An exercise is a few small files.
-async fn change_from<T: PartialEq>(before: T, look: impl Fn() -> T) {
+/// It polls, because inotify loses a file that is saved by renaming, does not work on a Windows
+/// drive under WSL2, and is often exhausted by kind. An exercise has only a few small files.
+async fn wait_for_change<T: PartialEq>(before: T, read: impl Fn() -> T) {
     let mut last = None;
     loop {
-        tokio::time::sleep(LOOK_EVERY).await;
-        let now = look();
+        tokio::time::sleep(POLL_INTERVAL).await;
+        let now = read();
         if now != before && last.as_ref() == Some(&now) {
             return;
         }

@@ -1,9 +1,10 @@
-//! Reads what a class has handed in: a folder, or a download from Canvas or Moodle.
+//! Reads the work that a class has submitted: a folder with an entry for each student, or a
+//! download from the learning management systems Canvas or Moodle.
 //!
-//! Nothing is unpacked onto the disk, and only sources and notes are kept. What is wrong with one
-//! student's files is the `problem` of that student's attempt, and no error.
+//! Archives are read in memory, within size limits, and only source files and notes are kept. A
+//! problem with one student's files is not an error. It is reported in [`Attempt::problem`].
 
-mod copies;
+mod attempt;
 mod names;
 mod paths;
 mod walk;
@@ -17,53 +18,58 @@ use anyhow::{Result, ensure};
 
 use crate::walk::{Content, Item};
 pub use crate::{
-    copies::{Attempt, Stray, Work},
-    names::System,
-    paths::is_a_program,
+    attempt::{Attempt, ExtraFile, Work},
+    names::Lms,
+    paths::is_source_file,
 };
 
+/// Everything that one student or group has submitted.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Submission {
-    /// The system's number for the student or their group, or else the name of their folder or archive.
+    /// The id that Canvas or Moodle has for the student or group, or else the name of their folder
+    /// or archive.
     pub id: String,
     pub name: String,
-    pub system: System,
-    /// The latest first.
+    pub lms: Lms,
+    /// Newest first.
     pub attempts: Vec<Attempt>,
 }
 
 pub struct Class {
     /// In order of id.
     pub students: Vec<Submission>,
-    /// Files beside the uploads that were taken for nobody's, such as a rubric.
-    pub passed_over: Vec<String>,
+    /// The files next to the students' uploads that belong to no student, such as a rubric.
+    pub ignored_files: Vec<String>,
 }
 
-/// `exercises` are the names of the course's folders.
+/// Reads a whole class from the folder or archive at `path`. `exercises` are the folder names of
+/// the course's exercises.
 pub fn read(path: &Path, exercises: &[&str]) -> Result<Class> {
-    if let Some(download) = lone_archive(path) {
+    if let Some(download) = only_archive_in(path) {
         return read(&download, exercises);
     }
-    let mut items = walk::everything(path, exercises)?;
-    let loose = unwrap(&mut items, exercises);
-    let mut passed_over: Vec<String> = loose.iter().flat_map(|it| it.path.clone()).collect();
-    let roots = copies::roots(&items, exercises);
+    let mut items = walk::list_files(path, exercises)?;
+    let loose = strip_wrapper_folders(&mut items, exercises);
+    let mut ignored_files: Vec<String> = loose.iter().flat_map(|it| it.path.clone()).collect();
+    let roots = attempt::course_roots(&items, exercises);
     let is_course = roots.contains(&[][..]);
     ensure!(
-        !is_course || roots.len() == 1 || passed_over.iter().any(|file| file == "Cargo.toml"),
+        !is_course || roots.len() == 1 || ignored_files.iter().any(|file| file == "Cargo.toml"),
         "{} has an `exercises` of its own beside the students' work. Move that away, or into a \
          folder with its student's name.",
         path.display()
     );
-    let is_one_course =
-        roots.len() == 1 && share_a_top(&items) && !names::is_a_systems(&items[0].path[0]);
+    let is_one_course = roots.len() == 1
+        && share_top_folder(&items)
+        && !names::is_certainly_lms_name(&items[0].path[0]);
     if is_course || (path.is_file() && is_one_course) {
-        let student =
-            names::plain(&path.canonicalize()?.file_name().unwrap_or_default().to_string_lossy());
+        let student = names::from_plain_name(
+            &path.canonicalize()?.file_name().unwrap_or_default().to_string_lossy(),
+        );
         items.extend(loose);
         return Ok(Class {
-            students: vec![one(student, &[items], exercises, false)],
-            passed_over: Vec::new(),
+            students: vec![submission_of(student, &[items], exercises, false)],
+            ignored_files: Vec::new(),
         });
     }
 
@@ -73,73 +79,81 @@ pub fn read(path: &Path, exercises: &[&str]) -> Result<Class> {
     }
     let students = names::students(uploads).into_iter();
     let students: Vec<_> =
-        students.map(|(student, files)| one(student, &files, exercises, true)).collect();
+        students.map(|(student, files)| submission_of(student, &files, exercises, true)).collect();
     ensure!(
         !students.is_empty(),
         "{} holds no submissions. It should have a folder or an archive for each student.",
         path.display()
     );
-    passed_over.retain(|name| !name.is_empty());
-    Ok(Class { students, passed_over })
+    ignored_files.retain(|name| !name.is_empty());
+    Ok(Class { students, ignored_files })
 }
 
-/// All that is at `path`, as one student's.
+/// Reads everything at `path` as the submission of one student.
 pub fn read_one(path: &Path, exercises: &[&str]) -> Result<Submission> {
-    Ok(one(names::plain("submission"), &[walk::everything(path, exercises)?], exercises, false))
+    Ok(submission_of(
+        names::from_plain_name("submission"),
+        &[walk::list_files(path, exercises)?],
+        exercises,
+        false,
+    ))
 }
 
-/// The download, if `folder` is merely where it was saved. It would else have one student's limits.
-fn lone_archive(folder: &Path) -> Option<PathBuf> {
+/// If `folder` only holds a downloaded archive of the whole class, returns that archive. It would
+/// otherwise be read as one student's upload, with the lower size limits of an upload.
+fn only_archive_in(folder: &Path) -> Option<PathBuf> {
     let names =
         folder.read_dir().ok()?.flatten().map(|it| it.file_name().to_string_lossy().into_owned());
-    let matters = |name: &String| {
+    let may_hold_work = |name: &String| {
         folder.join(name).is_dir()
             || paths::archive_stem(name).is_some()
-            || names::names_a_student(name)
+            || names::could_be_lms_name(name)
     };
     let names: Vec<String> =
-        names.filter(|name| !paths::is_litter(name) && matters(name)).collect();
+        names.filter(|name| !paths::is_ignored(name) && may_hold_work(name)).collect();
     let [name] = <[String; 1]>::try_from(names).ok()?;
-    (paths::archive_stem(&name).is_some() && !names::is_a_systems(&name)).then(|| folder.join(name))
+    (paths::archive_stem(&name).is_some() && !names::is_certainly_lms_name(&name))
+        .then(|| folder.join(name))
 }
 
-fn share_a_top(items: &[Item]) -> bool {
+fn share_top_folder(items: &[Item]) -> bool {
     !items.is_empty() && items.iter().all(|it| it.path.len() > 1 && it.path[0] == items[0].path[0])
 }
 
-/// Takes off folders that only hold the class, as unpacking a download or zipping a folder adds,
-/// and returns the loose files that lay beside them or beside the uploads.
-fn unwrap(items: &mut Vec<Item>, exercises: &[&str]) -> Vec<Item> {
+/// Removes from all paths any outer folders that only wrap the class, such as unpacking a download
+/// adds. Removes and returns the files at those levels that belong to no student.
+fn strip_wrapper_folders(items: &mut Vec<Item>, exercises: &[&str]) -> Vec<Item> {
     let mut loose = Vec::new();
     loop {
-        let is_loose = |item: &mut Item| matches!((&item.path[..], &item.content), ([name], Content::Other(_) | Content::Text(_)) if !names::names_a_student(name));
+        let is_loose = |item: &mut Item| matches!((&item.path[..], &item.content), ([name], Content::Other(_) | Content::Text(_)) if !names::could_be_lms_name(name));
         loose.extend(items.extract_if(.., is_loose));
-        if !share_a_top(items) {
+        if !share_top_folder(items) {
             return loose;
         }
-        let roots = copies::roots(items, exercises);
+        let roots = attempt::course_roots(items, exercises);
         let mut owners: Vec<_> = roots.iter().map(|root| root.get(1)).collect();
         owners.dedup();
         let several = owners.len() > 1 && owners.iter().all(Option::is_some);
-        let holds_download = items.iter().flat_map(|it| &it.path).any(|it| names::is_a_systems(it));
-        // Then it is the folder of a class's only student.
-        if names::is_a_systems(&items[0].path[0]) || !(several || holds_download) {
+        let holds_download =
+            items.iter().flat_map(|it| &it.path).any(|it| names::is_certainly_lms_name(it));
+        // In these cases the top folder belongs to the class's only student, and must stay.
+        if names::is_certainly_lms_name(&items[0].path[0]) || !(several || holds_download) {
             return loose;
         }
         items.iter_mut().for_each(|item| drop(item.path.remove(0)));
     }
 }
 
-fn one(
+fn submission_of(
     student: names::Student,
     uploads: &[Vec<Item>],
     exercises: &[&str],
-    has_owner: bool,
+    is_in_class: bool,
 ) -> Submission {
-    let names::Student { id, name, late, system } = student;
+    let names::Student { id, name, late, lms } = student;
     let attempt = |(items, late): (&Vec<Item>, bool)| {
-        let refused = |why| Attempt { problem: Some(why), ..Attempt::default() };
-        Attempt { late, ..copies::attempt(items, exercises, has_owner).unwrap_or_else(refused) }
+        let unreadable = |why| Attempt { problem: Some(why), ..Attempt::default() };
+        Attempt { late, ..attempt::read(items, exercises, is_in_class).unwrap_or_else(unreadable) }
     };
-    Submission { id, name, system, attempts: uploads.iter().zip(late).map(attempt).collect() }
+    Submission { id, name, lms, attempts: uploads.iter().zip(late).map(attempt).collect() }
 }

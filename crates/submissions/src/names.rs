@@ -1,12 +1,13 @@
-//! Whose each upload is, by the name that Canvas, Moodle or a person gave it.
+//! Works out which student each uploaded file belongs to, from the name that a learning management
+//! system (Canvas or Moodle) or a person gave it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{paths::archive_stem, walk::Item};
 
-/// Whose way of naming an upload it was.
+/// The learning management system that named an upload, if any.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum System {
+pub enum Lms {
     #[default]
     None,
     Canvas,
@@ -14,130 +15,140 @@ pub enum System {
 }
 
 pub struct Student {
-    pub system: System,
+    pub lms: Lms,
     pub id: String,
     pub name: String,
-    /// For each attempt.
+    /// For each of the student's attempts, whether it was late.
     pub late: Vec<bool>,
 }
 
+/// What the name of an uploaded file says.
 #[derive(Debug, PartialEq)]
-struct Upload {
+struct UploadName {
     id: String,
     name: String,
     late: bool,
-    /// Greater for a later one. Uploads with the same number are parts of one attempt.
+    /// Higher for a later upload. Files with the same number belong to one attempt.
     attempt: u64,
 }
 
-pub fn plain(file: &str) -> Student {
+/// The student whose id is simply the name of this folder or archive.
+pub fn from_plain_name(file: &str) -> Student {
     let name = archive_stem(file).unwrap_or(file).to_owned();
-    Student { system: System::None, id: name.clone(), name, late: vec![false] }
+    Student { lms: Lms::None, id: name.clone(), name, late: vec![false] }
 }
 
 fn is_number(word: &str) -> bool {
     !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_digit())
 }
 
-/// `Full Name_N_assignsubmission_file`, and whatever follows. For a team it is the group's name and
-/// number, and the default group has no number.
-fn moodle(file: &str) -> Option<Upload> {
+/// Parses `Full Name_N_assignsubmission_file`, and ignores what follows. A group's upload has the
+/// group's name and number, and Moodle's default group has no number.
+fn moodle(file: &str) -> Option<UploadName> {
     let owner = file.split_once("_assignsubmission_")?.0;
     let (name, id) =
         owner.rsplit_once('_').filter(|(_, id)| is_number(id)).unwrap_or((owner, owner));
-    Some(Upload { id: id.into(), name: name.into(), late: false, attempt: 0 })
+    Some(UploadName { id: id.into(), name: name.into(), late: false, attempt: 0 })
 }
 
-/// `name[_LATE]_USER_ATTACHMENT_file`, or `[LATE_]anon_ID_ATTACHMENT_file`. A text or a link that
-/// was handed in has no attachment. For a group it is the group's name, and one member's number.
-fn canvas(file: &str) -> Option<Upload> {
+/// Parses `name[_LATE]_USER_ATTACHMENT_file` or `[LATE_]anon_ID_ATTACHMENT_file`. A submitted text
+/// or link has no attachment number. A group's upload has the group's name and one member's id.
+fn canvas(file: &str) -> Option<UploadName> {
     let words: Vec<&str> = file.split('_').collect();
-    let at = place_of_the_id(&words)?;
-    let name = match words[..at] {
+    let id_index = index_of_id(&words)?;
+    let name = match words[..id_index] {
         ["anon"] | ["LATE", "anon"] => "anonymous".into(),
-        _ => words[..at].join("_").trim_end_matches("_LATE").to_owned(),
+        _ => words[..id_index].join("_").trim_end_matches("_LATE").to_owned(),
     };
-    let attempt = match words.get(at + 1..)? {
+    let attempt = match words.get(id_index + 1..)? {
         [attachment, _, ..] => attachment.parse().ok()?,
         ["text.html" | "link.html"] => 0,
         _ => return None,
     };
-    Some(Upload { id: words[at].into(), name, late: words[..at].contains(&"LATE"), attempt })
+    Some(UploadName {
+        id: words[id_index].into(),
+        name,
+        late: words[..id_index].contains(&"LATE"),
+        attempt,
+    })
 }
 
-/// A name such as `team_3` may end in a number, and a file's may begin with one. Of three numbers in
-/// a row, the first is the name's if it is short, and shorter than the next.
-fn place_of_the_id(words: &[&str]) -> Option<usize> {
+/// Which of the `_`-separated words of a Canvas file name is the user's id. A name such as `team_3`
+/// may end in a number, and a file name may begin with one. Of three numbers in a row, the first
+/// belongs to the name if it has under three digits and is shorter than the second.
+fn index_of_id(words: &[&str]) -> Option<usize> {
     if let ["anon", ..] | ["LATE", "anon", ..] = words {
         return Some(1 + usize::from(words[0] == "LATE"));
     }
-    let at = 1 + words[1..].iter().position(|word| is_number(word))?;
-    Some(match words[at..] {
-        [_, "LATE", ..] => at + 2,
+    let id_index = 1 + words[1..].iter().position(|word| is_number(word))?;
+    Some(match words[id_index..] {
+        [_, "LATE", ..] => id_index + 2,
         [own, id, attachment, _, ..]
-            if words[at - 1] != "LATE"
+            if words[id_index - 1] != "LATE"
                 && own.len() < id.len().min(3)
                 && is_number(id)
                 && is_number(attachment) =>
         {
-            at + 1
+            id_index + 1
         }
-        _ => at,
+        _ => id_index,
     })
 }
 
-/// What the student called the file to which Canvas or Moodle has given this name.
-pub fn own_name(file: &str) -> Option<String> {
+/// The name that the student gave a file, before Canvas or Moodle renamed it to `file`.
+pub fn original_name(file: &str) -> Option<String> {
     let words: Vec<&str> = file.split('_').collect();
     let own = match file.split_once("_assignsubmission_") {
         Some((_, rest)) => rest.split_once('_')?.1.to_owned(),
-        None => canvas(file).and(words.get(place_of_the_id(&words)? + 2..))?.join("_"),
+        None => canvas(file).and(words.get(index_of_id(&words)? + 2..))?.join("_"),
     };
     (!own.is_empty()).then_some(own)
 }
 
-pub fn names_a_student(file: &str) -> bool {
+pub fn could_be_lms_name(file: &str) -> bool {
     moodle(file).or_else(|| canvas(file)).is_some()
 }
 
-/// Surer than that, for telling a download from other folders.
-pub fn is_a_systems(file: &str) -> bool {
+/// A stricter test than [`could_be_lms_name`], for telling a download from other folders.
+pub fn is_certainly_lms_name(file: &str) -> bool {
     moodle(file).is_some() || (archive_stem(file).is_some() && canvas(file).is_some())
 }
 
-type Attempts = BTreeMap<u64, (Upload, Vec<Item>)>;
+type Attempts = BTreeMap<u64, (UploadName, Vec<Item>)>;
 
-/// Each student with their attempts, the latest first.
+/// Groups uploads, given by file name, by student. Each student's attempts are ordered newest
+/// first.
 pub fn students(uploads: BTreeMap<String, Vec<Item>>) -> Vec<(Student, Vec<Vec<Item>>)> {
-    // One oddly named folder does not make a download, and nor do names that only look alike, as
-    // `ada_2026_10_final.zip` and `ben_2026_10_final.zip` do.
+    // Treat the names as Canvas's only if most of them parse, with one student name for each id.
+    // That rules out `ada_2026_10_final.zip` with `ben_2026_10_final.zip`.
     let mut owners = BTreeMap::new();
     let named = uploads.keys().filter_map(|file| canvas(file));
     let named =
         named.filter(|it| *owners.entry(it.id.clone()).or_insert(it.name.clone()) == it.name);
     let is_canvas = named.count() * 2 > uploads.len();
-    // Nor do `lab_1_2001_ada.zip` and `lab_1_2002_ben.zip`, which would be one student's.
+    // Also rule out `lab_1_2001_ada.zip` with `lab_1_2002_ben.zip`, which would parse as one
+    // student.
     let archives = uploads.keys().filter_map(|file| archive_stem(file)?.rsplit('_').next());
-    let titles: BTreeSet<_> = archives.map(|title| title.split(['-', '.']).next()).collect();
-    let is_canvas = is_canvas && (owners.len() > 1 || titles.len() <= 1);
+    let endings: BTreeSet<_> = archives.map(|ending| ending.split(['-', '.']).next()).collect();
+    let is_canvas = is_canvas && (owners.len() > 1 || endings.len() <= 1);
 
-    let mut students: BTreeMap<String, (System, Attempts)> = BTreeMap::new();
+    let mut students: BTreeMap<String, (Lms, Attempts)> = BTreeMap::new();
     for (file, items) in uploads {
-        let (system, upload) = match (moodle(&file), canvas(&file).filter(|_| is_canvas)) {
-            (Some(upload), _) => (System::Moodle, upload),
-            (_, Some(upload)) => (System::Canvas, upload),
+        let (lms, upload) = match (moodle(&file), canvas(&file).filter(|_| is_canvas)) {
+            (Some(upload), _) => (Lms::Moodle, upload),
+            (_, Some(upload)) => (Lms::Canvas, upload),
             _ => {
-                let Student { id, name, .. } = plain(&file);
-                (System::None, Upload { id, name, late: false, attempt: 0 })
+                let Student { id, name, .. } = from_plain_name(&file);
+                (Lms::None, UploadName { id, name, late: false, attempt: 0 })
             }
         };
-        let (_, attempts) = students.entry(upload.id.clone()).or_insert((system, Attempts::new()));
+        let (_, attempts) = students.entry(upload.id.clone()).or_insert((lms, Attempts::new()));
         attempts.entry(upload.attempt).or_insert((upload, Vec::new())).1.extend(items);
     }
-    let student = |(id, (system, attempts)): (String, (System, Attempts))| {
-        let (uploads, attempts): (Vec<Upload>, _) = attempts.into_values().rev().unzip();
+    let student = |(id, (lms, attempts)): (String, (Lms, Attempts))| {
+        let (uploads, attempts): (Vec<UploadName>, _) = attempts.into_values().rev().unzip();
         let late = uploads.iter().map(|upload| upload.late).collect();
-        (Student { system, id, name: uploads[0].name.clone(), late }, attempts)
+        (Student { lms, id, name: uploads[0].name.clone(), late }, attempts)
     };
     students.into_iter().map(student).collect()
 }
@@ -146,7 +157,7 @@ pub fn students(uploads: BTreeMap<String, Vec<Item>>) -> Vec<(Student, Vec<Vec<I
 mod tests {
     use super::*;
 
-    fn parts(upload: Option<Upload>) -> String {
+    fn parts(upload: Option<UploadName>) -> String {
         upload
             .map_or("none".into(), |it| format!("{} {} {} {}", it.id, it.name, it.late, it.attempt))
     }

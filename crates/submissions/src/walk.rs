@@ -1,5 +1,8 @@
-//! Lists a folder or an archive, with archives inside it as if they were folders, and reads the
-//! few files that matter. No size that an archive declares is trusted, except to refuse it early.
+//! Lists the files in a folder or an archive of students' uploads, and reads the few that are
+//! needed for grading. Nested archives are treated as folders.
+//!
+//! Uploads are untrusted, so the number of files and of bytes is limited. The size that an archive
+//! declares for an entry is used only to reject that entry early.
 
 use std::{
     cell::Cell,
@@ -12,40 +15,42 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use unicode_normalization::UnicodeNormalization;
 
 use crate::paths::{
-    DEEPEST_PATH, Kind, archive, inner_path, is_litter, is_the_courses, may_be_work, place,
+    ArchiveFormat, MAX_PATH_DEPTH, archive, is_ignored, is_in_course_owned_folder, locate,
+    may_be_work, split_entry_name,
 };
 
 const MEGABYTE: u64 = 1 << 20;
-const LARGEST_SOURCE: u64 = MEGABYTE;
-/// Of an archive that lies inside another, which has to be held in memory.
-const LARGEST_ARCHIVE: u64 = 1024 * MEGABYTE;
-/// A download from Canvas, a student's zip in it, and two more.
-const DEEPEST_ARCHIVE: usize = 4;
-const LARGEST_HEADER: u64 = 64 << 10;
+const MAX_SOURCE_BYTES: u64 = MEGABYTE;
+/// The size limit for an archive inside another archive, which has to be held in memory.
+const MAX_ARCHIVE_BYTES: u64 = 1024 * MEGABYTE;
+/// Enough for a download from Canvas, a student's zip in it, and two more levels.
+const MAX_ARCHIVE_DEPTH: usize = 4;
+const MAX_TAR_HEADER_BYTES: u64 = 64 << 10;
 
-/// What may still be spent on one upload, with the archives inside it.
+/// How much more may be read of one upload, including the archives inside it.
 #[derive(Clone, Copy)]
 struct Budget {
     entries: u64,
-    unpacked: u64,
-    kept: u64,
-    checksummed: u64,
+    unpacked_bytes: u64,
+    text_bytes: u64,
+    checksummed_bytes: u64,
 }
 
-const AN_UPLOAD: Budget = Budget {
+const UPLOAD_BUDGET: Budget = Budget {
     entries: 100_000,
-    unpacked: 4096 * MEGABYTE,
-    kept: 16 * MEGABYTE,
-    checksummed: 64 * MEGABYTE,
+    unpacked_bytes: 4096 * MEGABYTE,
+    text_bytes: 16 * MEGABYTE,
+    checksummed_bytes: 64 * MEGABYTE,
 };
-/// For what a class's folder or download holds outside any upload.
-const A_CLASS: Budget = Budget {
+/// The budget for the files of a class's folder or download that are outside any upload.
+const CLASS_BUDGET: Budget = Budget {
     entries: 2_000_000,
-    unpacked: 1 << 40,
-    kept: 1024 * MEGABYTE,
-    checksummed: 1024 * MEGABYTE,
+    unpacked_bytes: 1 << 40,
+    text_bytes: 1024 * MEGABYTE,
+    checksummed_bytes: 1024 * MEGABYTE,
 };
 
+/// A file that was found, with the parts of its path.
 pub struct Item {
     pub path: Vec<String>,
     pub content: Content,
@@ -53,12 +58,13 @@ pub struct Item {
 
 pub enum Content {
     Text(String),
-    /// A file that is not needed, or an empty folder. It has the checksum of its first megabyte, or 0
-    /// if that was not read.
+    /// A file whose text is not needed, or an empty folder. Holds the checksum of the first
+    /// megabyte, or 0 if the file was not read.
     Other(u32),
-    /// It is never followed.
+    /// A symbolic or hard link. It is never followed.
     Link,
-    /// The rest of a sentence that begins with the path.
+    /// A file that cannot be accepted. Holds the reason, as the rest of a sentence that begins with
+    /// the path.
     Refused(String),
 }
 
@@ -66,12 +72,12 @@ struct Walk<'a> {
     exercises: &'a [&'a str],
     items: Vec<Item>,
     budget: Budget,
-    /// How many archives are open. A class's folder counts as one, as its download would.
+    /// How many archives enclose the current file. A class's folder counts as one.
     depth: usize,
 }
 
-pub fn everything(path: &Path, exercises: &[&str]) -> Result<Vec<Item>> {
-    let mut walk = Walk { exercises, items: Vec::new(), budget: A_CLASS, depth: 1 };
+pub fn list_files(path: &Path, exercises: &[&str]) -> Result<Vec<Item>> {
+    let mut walk = Walk { exercises, items: Vec::new(), budget: CLASS_BUDGET, depth: 1 };
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let outcome =
         File::open(path).map_err(anyhow::Error::from).and_then(|file| match archive(&name) {
@@ -83,19 +89,22 @@ pub fn everything(path: &Path, exercises: &[&str]) -> Result<Vec<Item>> {
     Ok(walk.items)
 }
 
-fn spend(left: &mut u64, amount: u64, limit: impl Fn() -> String) -> Result<()> {
-    *left = left.checked_sub(amount).with_context(limit)?;
+fn spend(remaining: &mut u64, amount: u64, limit: impl Fn() -> String) -> Result<()> {
+    *remaining = remaining.checked_sub(amount).with_context(limit)?;
     Ok(())
 }
 
 impl Walk<'_> {
     fn count_entry(&mut self) -> Result<()> {
-        spend(&mut self.budget.entries, 1, || format!("has more than {} files", AN_UPLOAD.entries))
+        spend(&mut self.budget.entries, 1, || {
+            format!("has more than {} files", UPLOAD_BUDGET.entries)
+        })
     }
 
     fn count_unpacked(&mut self, size: u64) -> Result<()> {
-        let limit = || format!("unpacks to more than {} MB", AN_UPLOAD.unpacked / MEGABYTE);
-        spend(&mut self.budget.unpacked, size, limit)
+        let limit =
+            || format!("unpacks to more than {} MB", UPLOAD_BUDGET.unpacked_bytes / MEGABYTE);
+        spend(&mut self.budget.unpacked_bytes, size, limit)
     }
 
     fn add(&mut self, path: Vec<String>, content: Result<Content>) {
@@ -103,27 +112,28 @@ impl Walk<'_> {
         self.items.push(Item { path, content });
     }
 
-    /// So that a student whose folder is empty still gets a row.
-    fn note_folder(&mut self, path: Vec<String>) {
+    /// Records that a folder exists, so that a student whose folder is empty is still listed.
+    fn add_folder_marker(&mut self, path: Vec<String>) {
         self.add([path, vec![String::new()]].concat(), Ok(Content::Other(0)));
     }
 
-    /// Reads one upload, or a part of one. If that is refused, none of it is kept.
-    fn guarded(
+    /// Calls `read` for one upload, or for an archive inside one. If that fails, everything that it
+    /// added is replaced by one refused item.
+    fn read_or_refuse(
         &mut self,
         path: Vec<String>,
         read: impl FnOnce(&mut Self, &[String]) -> Result<()>,
     ) {
         let (before, class) = (self.items.len(), self.budget);
         let is_upload = self.depth == 1;
-        self.budget = if is_upload { AN_UPLOAD } else { class };
+        self.budget = if is_upload { UPLOAD_BUDGET } else { class };
         self.depth += 1;
         let outcome = read(self, &path);
         self.depth -= 1;
         self.budget = if is_upload { class } else { self.budget };
         match outcome {
             Ok(()) if self.items.len() > before => {}
-            Ok(()) => self.note_folder(path),
+            Ok(()) => self.add_folder_marker(path),
             Err(why) => {
                 self.items.truncate(before);
                 self.add(path, Err(why));
@@ -131,34 +141,35 @@ impl Walk<'_> {
         }
     }
 
-    /// Follows no link, but for those at the top, which the instructor made.
-    fn folder(&mut self, folder: &Path, at: &[String]) -> Result<()> {
-        ensure!(at.len() <= DEEPEST_PATH, "is more than {DEEPEST_PATH} folders deep");
+    /// Lists a folder on disk. Links are followed only at the top level, where the instructor made
+    /// them.
+    fn folder(&mut self, folder: &Path, prefix: &[String]) -> Result<()> {
+        ensure!(prefix.len() <= MAX_PATH_DEPTH, "is more than {MAX_PATH_DEPTH} folders deep");
         let mut entries = fs::read_dir(folder)?.collect::<Result<Vec<_>, _>>()?;
         entries.sort_by_key(fs::DirEntry::file_name);
         for entry in entries {
             let (name, file): (String, _) =
                 (entry.file_name().to_string_lossy().nfc().collect(), entry.path());
-            if is_litter(&name) {
+            if is_ignored(&name) {
                 continue;
             }
             self.count_entry()?;
-            let path = [at, std::slice::from_ref(&name)].concat();
-            let about = if at.is_empty() { fs::metadata(&file) } else { entry.metadata() };
-            match (about, archive(&name)) {
-                (Ok(about), _) if about.is_dir() && at.is_empty() => {
-                    // A folder of ours, from grading into the folder of submissions.
+            let path = [prefix, std::slice::from_ref(&name)].concat();
+            let metadata = if prefix.is_empty() { fs::metadata(&file) } else { entry.metadata() };
+            match (metadata, archive(&name)) {
+                (Ok(metadata), _) if metadata.is_dir() && prefix.is_empty() => {
+                    // Skip the grader's own results folder, in case it is among the submissions.
                     if !file.join("runs").is_dir() || !file.join("overrides.toml").is_file() {
                         self.student_folder(&file, path);
                     }
                 }
-                (Ok(about), _) if about.is_dir() => self.folder(&file, &path)?,
-                (Ok(about), _) if about.is_symlink() => self.add(path, Ok(Content::Link)),
-                (Ok(about), Some((_, kind))) if about.is_file() => self
-                    .guarded(path, |walk, path| {
+                (Ok(metadata), _) if metadata.is_dir() => self.folder(&file, &path)?,
+                (Ok(metadata), _) if metadata.is_symlink() => self.add(path, Ok(Content::Link)),
+                (Ok(metadata), Some((_, kind))) if metadata.is_file() => self
+                    .read_or_refuse(path, |walk, path| {
                         walk.unpack(kind, BufReader::new(File::open(&file)?), path)
                     }),
-                (Ok(about), None) if about.is_file() => {
+                (Ok(metadata), None) if metadata.is_file() => {
                     let content = self.text(&path, || Ok(File::open(&file)?));
                     self.add(path, content);
                 }
@@ -169,44 +180,49 @@ impl Walk<'_> {
         Ok(())
     }
 
-    /// It may also be a folder round the whole class, so it gets a class's budget, and the
-    /// archives in it count as uploads.
+    /// Lists a top-level folder. It may turn out to wrap the whole class, so it gets a class's
+    /// budget, and each archive in it counts as an upload.
     fn student_folder(&mut self, folder: &Path, path: Vec<String>) {
-        self.guarded(path, |walk, path| {
-            (walk.budget, walk.depth) = (A_CLASS, 1);
+        self.read_or_refuse(path, |walk, path| {
+            (walk.budget, walk.depth) = (CLASS_BUDGET, 1);
             let outcome = walk.folder(folder, path);
             walk.depth = 2;
             outcome
         });
     }
 
-    fn unpack(&mut self, kind: Kind, reader: impl Read + Seek, at: &[String]) -> Result<()> {
-        ensure!(self.depth <= DEEPEST_ARCHIVE, "lies inside too many other archives");
+    fn unpack(
+        &mut self,
+        kind: ArchiveFormat,
+        reader: impl Read + Seek,
+        prefix: &[String],
+    ) -> Result<()> {
+        ensure!(self.depth <= MAX_ARCHIVE_DEPTH, "lies inside too many other archives");
         match kind {
-            Kind::Zip => self.zip(reader, at),
-            Kind::Tar => self.tar(reader, at),
-            Kind::TarGz => self.tar(flate2::read::MultiGzDecoder::new(reader), at),
-            Kind::Unreadable => bail!("is not a zip or a tar.gz"),
+            ArchiveFormat::Zip => self.zip(reader, prefix),
+            ArchiveFormat::Tar => self.tar(reader, prefix),
+            ArchiveFormat::TarGz => self.tar(flate2::read::MultiGzDecoder::new(reader), prefix),
+            ArchiveFormat::Unsupported => bail!("is not a zip or a tar.gz"),
         }
     }
 
-    fn zip(&mut self, reader: impl Read + Seek, at: &[String]) -> Result<()> {
+    fn zip(&mut self, reader: impl Read + Seek, prefix: &[String]) -> Result<()> {
         let mut zip = zip::ZipArchive::new(reader).context("is a damaged zip")?;
         for index in 0..zip.len() {
             self.count_entry()?;
             let entry = zip.by_index_raw(index).context("is a damaged zip")?;
-            // A Mac writes UTF-8 and does not say so.
+            // macOS writes names in UTF-8 without setting the zip's flag for that.
             let name = str::from_utf8(entry.name_raw()).unwrap_or(entry.name()).to_owned();
             let (is_link, is_folder, size) =
                 (entry.is_symlink(), name.ends_with(['/', '\\']), entry.size());
             drop(entry);
-            let Some(inner) = inner_path(&name)? else { continue };
+            let Some(inner) = split_entry_name(&name)? else { continue };
             if is_link {
-                self.add([at, &inner].concat(), Ok(Content::Link));
+                self.add([prefix, &inner].concat(), Ok(Content::Link));
             } else if is_folder {
-                self.note_folder([at, &inner].concat());
+                self.add_folder_marker([prefix, &inner].concat());
             } else {
-                self.file([at, &inner].concat(), size, || {
+                self.file([prefix, &inner].concat(), size, || {
                     zip.by_index(index).context("cannot be read")
                 });
             }
@@ -214,35 +230,36 @@ impl Walk<'_> {
         Ok(())
     }
 
-    fn tar(&mut self, reader: impl Read, at: &[String]) -> Result<()> {
-        let left = Cell::new(LARGEST_HEADER);
-        let mut tar = tar::Archive::new(Rationed { reader, left: &left });
+    fn tar(&mut self, reader: impl Read, prefix: &[String]) -> Result<()> {
+        let remaining = Cell::new(MAX_TAR_HEADER_BYTES);
+        let mut tar = tar::Archive::new(LimitedReader { reader, remaining: &remaining });
         for entry in tar.entries()? {
             let entry = entry.context("is a damaged tar")?;
             self.count_entry()?;
             self.count_unpacked(entry.size())?;
-            left.set(entry.size() + LARGEST_HEADER);
-            let Some(inner) = inner_path(&String::from_utf8_lossy(&entry.path_bytes()))? else {
+            remaining.set(entry.size() + MAX_TAR_HEADER_BYTES);
+            let Some(inner) = split_entry_name(&String::from_utf8_lossy(&entry.path_bytes()))?
+            else {
                 continue;
             };
             let kind = entry.header().entry_type();
             if kind.is_symlink() || kind.is_hard_link() {
-                self.add([at, &inner].concat(), Ok(Content::Link));
+                self.add([prefix, &inner].concat(), Ok(Content::Link));
             } else if kind.is_dir() {
-                self.note_folder([at, &inner].concat());
+                self.add_folder_marker([prefix, &inner].concat());
             } else if kind.is_file() {
-                self.file([at, &inner].concat(), entry.size(), || Ok(entry));
+                self.file([prefix, &inner].concat(), entry.size(), || Ok(entry));
             }
         }
         Ok(())
     }
 
-    /// One file of an archive.
+    /// Adds one file of an archive, which may itself be an archive.
     fn file<R: Read>(&mut self, path: Vec<String>, size: u64, open: impl FnOnce() -> Result<R>) {
         match path.last().and_then(|name| archive(name)) {
-            Some((_, kind)) => self.guarded(path, |walk, path| {
-                let too_large = format!("is larger than {} MB", LARGEST_ARCHIVE / MEGABYTE);
-                ensure!(size <= LARGEST_ARCHIVE, too_large);
+            Some((_, kind)) => self.read_or_refuse(path, |walk, path| {
+                let too_large = format!("is larger than {} MB", MAX_ARCHIVE_BYTES / MEGABYTE);
+                ensure!(size <= MAX_ARCHIVE_BYTES, too_large);
                 walk.count_unpacked(size)?;
                 let mut bytes = Vec::new();
                 open()?.take(size).read_to_end(&mut bytes).context("is damaged")?;
@@ -255,54 +272,57 @@ impl Walk<'_> {
         }
     }
 
+    /// Reads the text of a file that may be work, and only the checksum of any other.
     fn text<R: Read>(
         &mut self,
         path: &[String],
         open: impl FnOnce() -> Result<R>,
     ) -> Result<Content> {
-        match place(path, self.exercises) {
+        match locate(path, self.exercises) {
             Some(_) => self.read(open),
-            // These may use only the first half of the budget, so that they never cost a student their work.
-            None if may_be_work(path) && self.budget.kept > AN_UPLOAD.kept / 2 => {
+            // Misplaced files may use only half of the budget, so they never crowd out the
+            // student's real work.
+            None if may_be_work(path) && self.budget.text_bytes > UPLOAD_BUDGET.text_bytes / 2 => {
                 Ok(self.read(open).unwrap_or(Content::Other(0)))
             }
-            None if is_the_courses(path) => Ok(Content::Other(0)),
+            None if is_in_course_owned_folder(path) => Ok(Content::Other(0)),
             // A damaged file that is not needed must not make the upload unreadable.
             None => Ok(Content::Other(self.checksum(open).unwrap_or(0))),
         }
     }
 
     fn checksum<R: Read>(&mut self, open: impl FnOnce() -> Result<R>) -> Result<u32> {
-        let most = self.budget.checksummed.min(LARGEST_SOURCE);
-        let mut reader = flate2::CrcReader::new(open()?.take(most));
+        let limit = self.budget.checksummed_bytes.min(MAX_SOURCE_BYTES);
+        let mut reader = flate2::CrcReader::new(open()?.take(limit));
         let copied = io::copy(&mut reader, &mut io::sink());
-        self.budget.checksummed -= u64::from(reader.crc().amount());
+        self.budget.checksummed_bytes -= u64::from(reader.crc().amount());
         Ok(copied.map(|_| reader.crc().sum())?)
     }
 
     fn read<R: Read>(&mut self, open: impl FnOnce() -> Result<R>) -> Result<Content> {
-        // Before reading, so that a great many large files cost no more than a few.
-        let limit = || format!("takes the sources past {} MB", AN_UPLOAD.kept / MEGABYTE);
-        ensure!(self.budget.kept > 0, limit());
+        // Check the budget first, so that nothing more is read once it is used up.
+        let limit = || format!("takes the sources past {} MB", UPLOAD_BUDGET.text_bytes / MEGABYTE);
+        ensure!(self.budget.text_bytes > 0, limit());
         let mut bytes = Vec::new();
-        let read = open()?.take(LARGEST_SOURCE + 1).read_to_end(&mut bytes);
-        self.budget.kept = self.budget.kept.saturating_sub(bytes.len() as u64);
-        ensure!(read.context("is damaged")? as u64 <= LARGEST_SOURCE, "is larger than 1 MB");
+        let read = open()?.take(MAX_SOURCE_BYTES + 1).read_to_end(&mut bytes);
+        self.budget.text_bytes = self.budget.text_bytes.saturating_sub(bytes.len() as u64);
+        ensure!(read.context("is damaged")? as u64 <= MAX_SOURCE_BYTES, "is larger than 1 MB");
         Ok(Content::Text(host::files::decode(&bytes)))
     }
 }
 
-/// The tar crate reads a long name or an extended header into memory, however long it says it is.
-struct Rationed<'a, R> {
+/// A reader that fails after `remaining` bytes. The tar crate would otherwise read a long name or
+/// an extended header of any size into memory.
+struct LimitedReader<'a, R> {
     reader: R,
-    left: &'a Cell<u64>,
+    remaining: &'a Cell<u64>,
 }
 
-impl<R: Read> Read for Rationed<'_, R> {
+impl<R: Read> Read for LimitedReader<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let length = self.reader.read(buffer)?;
-        let left = self.left.get().checked_sub(length as u64);
-        self.left.set(left.ok_or_else(|| io::Error::other("a header is too long"))?);
+        let remaining = self.remaining.get().checked_sub(length as u64);
+        self.remaining.set(remaining.ok_or_else(|| io::Error::other("a header is too long"))?);
         Ok(length)
     }
 }

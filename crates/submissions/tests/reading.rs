@@ -1,3 +1,6 @@
+//! Tests reading a class's submissions from folders and archives, including damaged and oversized
+//! ones. In the lists of files, contents that begin with `-> ` stand for a symbolic link.
+
 use std::{
     fs,
     io::{Cursor, Write},
@@ -40,7 +43,7 @@ fn zip(files: &Files) -> Vec<u8> {
     zip.finish().unwrap().into_inner()
 }
 
-/// With the names as they are, which the tar crate's own setters would refuse.
+/// Writes the names unchecked, because the tar crate's own setters refuse unsafe paths.
 fn tar_gz(files: &Files, declared_size: Option<u64>) -> Vec<u8> {
     let mut tar = tar::Builder::new(flate2::write::GzEncoder::new(Vec::new(), Default::default()));
     for (path, bytes) in files {
@@ -71,20 +74,21 @@ fn read(files: &Files, what: &str) -> anyhow::Result<Vec<Submission>> {
     submissions::read(&folder.path().join(what), &["01-a", "02-b"]).map(|class| class.students)
 }
 
-fn outline(class: Vec<Submission>) -> Vec<String> {
+fn summarise(class: Vec<Submission>) -> Vec<String> {
     let line = |it: Submission| {
-        let tell = |attempt: &Attempt| {
+        let describe = |attempt: &Attempt| {
             let code = attempt.work.get("01-a").map(|work| work.sources["src/main.rs"].clone());
-            let strays = attempt.strays.iter().map(|it| format!("stray {}", it.path.join("/")));
+            let extra_files =
+                attempt.extra_files.iter().map(|it| format!("stray {}", it.path.join("/")));
             let all: Vec<String> =
-                attempt.problem.iter().cloned().chain(code).chain(strays).collect();
+                attempt.problem.iter().cloned().chain(code).chain(extra_files).collect();
             format!("{}{}", if attempt.late { "late " } else { "" }, all.join(", "))
         };
         format!(
             "{} {}: {}",
             it.id,
             it.name,
-            it.attempts.iter().map(tell).collect::<Vec<_>>().join("; ")
+            it.attempts.iter().map(describe).collect::<Vec<_>>().join("; ")
         )
     };
     class.into_iter().map(line).collect()
@@ -92,7 +96,7 @@ fn outline(class: Vec<Submission>) -> Vec<String> {
 
 #[test]
 fn every_way_of_packing_gives_the_work_of_a_clean_submission() {
-    let litter = files([
+    let ignored = files([
         ("c/target/stage/crates", b"-> /elsewhere"),
         ("c/target/exercises/01-a/src/main.rs", b"built"),
         ("__MACOSX/c/exercises/01-a/src/._main.rs", b"\0"),
@@ -108,7 +112,7 @@ fn every_way_of_packing_gives_the_work_of_a_clean_submission() {
         ("c/last-week.zip", &zip(&course("", "old"))),
         ("c/broken.zip", b"no"),
     ]);
-    let messy = [course("c/", "a\nb\n"), litter].concat();
+    let messy = [course("c/", "a\nb\n"), ignored].concat();
     let windows = files([
         (&MAIN.replace('/', "\\"), b"\xef\xbb\xbfa\r\nb\r\n"),
         (&NOTES.replace('/', "\\"), b"\xff\xfe\xe9\0\r\0\n\0"),
@@ -158,7 +162,7 @@ fn in_a_canvas_download_the_latest_attempt_comes_first() {
     for (all, what) in
         [(&download, ""), (&zipped, "in/submissions.zip"), (&zipped, "in"), (&zipped, "")]
     {
-        assert_eq!(outline(read(all, what).unwrap()), expected, "{what}");
+        assert_eq!(summarise(read(all, what).unwrap()), expected, "{what}");
     }
 }
 
@@ -171,14 +175,14 @@ fn a_moodle_download_has_three_shapes() {
     ]);
     let download = zip(&[archives, course("Three_3_assignsubmission_file_/", "3")].concat());
     let class = read(&files([("all.zip", &download)]), "all.zip").unwrap();
-    assert_eq!(outline(class), ["1 É One: 1, stray onlinetext.html", "2 Two: 2", "3 Three: 3"]);
+    assert_eq!(summarise(class), ["1 É One: 1, stray onlinetext.html", "2 Two: 2", "3 Three: 3"]);
 }
 
 #[test]
 fn a_course_by_itself_is_one_student_and_names_that_look_alike_are_not_merged() {
     let one = files([("one.zip", &zip(&course("course/", "1")))]);
-    assert_eq!(outline(read(&one, "one.zip").unwrap()), ["one one: 1"]);
-    assert_eq!(outline(read(&course("one/deep/", "1"), "").unwrap()), ["one one: 1"]);
+    assert_eq!(summarise(read(&one, "one.zip").unwrap()), ["one one: 1"]);
+    assert_eq!(summarise(read(&course("one/deep/", "1"), "").unwrap()), ["one one: 1"]);
     let alike = [course("a_2026_10_x/", "1"), course("b_2026_10_x/", "2")].concat();
     assert_eq!(read(&alike, "").unwrap().len(), 2);
     for (all, what, words) in
@@ -196,10 +200,10 @@ fn nobody_is_lost_among_the_instructors_own_files() {
     assert_eq!(read(&beside, "").unwrap().len(), 3);
     let unpacked =
         [course("all/ada/", "1"), course("all/ben/", "2"), files([("rubric.toml", b"")])];
-    assert_eq!(outline(read(&unpacked.concat(), "").unwrap()), ["ada ada: 1", "ben ben: 2"]);
+    assert_eq!(summarise(read(&unpacked.concat(), "").unwrap()), ["ada ada: 1", "ben ben: 2"]);
 
-    let stray = [course("ada/", "1"), course("", "2")].concat();
-    assert!(read(&stray, "").unwrap_err().to_string().contains("`exercises` of its own"));
+    let extra_file = [course("ada/", "1"), course("", "2")].concat();
+    assert!(read(&extra_file, "").unwrap_err().to_string().contains("`exercises` of its own"));
     let work = zip(&course("", "1"));
     assert_eq!(
         read(&files([("lab_1_2001_ada.zip", &work), ("lab_1_2002_ben.zip", &work)]), "")
@@ -210,7 +214,7 @@ fn nobody_is_lost_among_the_instructors_own_files() {
 }
 
 #[test]
-fn each_guard_refuses_its_upload_and_no_other() {
+fn each_limit_refuses_only_the_upload_that_breaks_it() {
     let with = |path: &str, bytes: &[u8]| [course("", "a"), files([(path, bytes)])].concat();
     let nested = (0..3).fold(zip(&course("", "a")), |inner, _| zip(&files([("in.zip", &inner)])));
     let numbered = |count, path: &str, bytes: &[u8]| -> Files {
@@ -249,7 +253,7 @@ fn each_guard_refuses_its_upload_and_no_other() {
     let uploads = cases.iter().map(|(name, bytes, _)| (name.to_string(), bytes.clone()));
     let all = [uploads.collect(), course("good/", "fine")].concat();
     for class in [read(&all, ""), read(&files([("all.zip", &zip(&all))]), "all.zip")] {
-        let mut lines = outline(class.unwrap());
+        let mut lines = summarise(class.unwrap());
         assert_eq!(lines.remove(7), "good good: fine");
         assert_eq!(lines.len(), cases.len());
         for (line, (_, _, words)) in lines.iter().zip(&cases) {

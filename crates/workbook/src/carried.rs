@@ -1,5 +1,5 @@
 //! The course that this binary carries.
 
-use course::carried::File;
+use course::bundled::File;
 
 pub static FILES: &[File] = include!(concat!(env!("OUT_DIR"), "/course.rs"));

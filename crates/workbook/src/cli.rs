@@ -3,7 +3,7 @@
 use std::{path::PathBuf, time::Duration};
 
 use clap::{Args, Parser, Subcommand};
-use course::On;
+use course::ClusterOption;
 
 /// The checker of Cache and Effect. It runs your probe against a real Kubernetes API server,
 /// forces the race that the chapter is about, and says what happened.
@@ -137,5 +137,5 @@ pub struct Hunt {
     #[arg(long)]
     pub json: bool,
     #[command(flatten)]
-    pub on: On,
+    pub on: ClusterOption,
 }

@@ -9,7 +9,7 @@ use std::{
 
 use anstream::println;
 use anyhow::{Context, Result, ensure};
-use course::{Course, Exit, carried::File};
+use course::{Course, Exit, bundled::File};
 use host::shell_quote;
 
 use crate::carried::FILES;
@@ -49,7 +49,7 @@ pub fn init(folder: &Path) -> Result<Exit> {
 
 fn create(path: &Path, file: &File) -> std::io::Result<()> {
     fs::create_dir_all(path.parent().unwrap_or(path))?;
-    let mode = if file.runs { 0o777 } else { 0o666 };
+    let mode = if file.is_executable { 0o777 } else { 0o666 };
     let mut new = OpenOptions::new().write(true).create_new(true).mode(mode).open(path)?;
     // Half a file would be taken for the user's own next time.
     new.write_all(file.bytes).inspect_err(|_| drop(fs::remove_file(path)))

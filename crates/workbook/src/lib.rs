@@ -19,7 +19,7 @@ use crate::{
 };
 
 pub fn main() -> ExitCode {
-    learner::finish(run(Cli::parse().command))
+    learner::run_main(run(Cli::parse().command))
 }
 
 async fn run(command: Command) -> Result<Exit> {
@@ -28,7 +28,7 @@ async fn run(command: Command) -> Result<Exit> {
     let course = || found.as_ref().map_err(|error| anyhow::anyhow!("{error:#}"));
     let render = async |root: &Path| book::render(course()?, root).await;
     match command {
-        Command::Learner(command) => learner::run(command).await,
+        Command::Learner(command) => learner::run(command, found).await,
         Command::Update { from } => update::update(from.as_deref()),
         Command::Hunt(options) => hunting::hunt(course(), &options).await,
         Command::Book => book::build(course()?).await,

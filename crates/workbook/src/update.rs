@@ -5,15 +5,15 @@ use std::path::Path;
 use anstream::{print, println};
 use anyhow::Result;
 use course::{Course, Exit, report};
-use editions::{Edition, Record, Tree};
+use editions::{CourseInfo, Edition, FileTree};
 
 use crate::carried::FILES;
 
 pub fn update(from: Option<&Path>) -> Result<Exit> {
-    let source = from.map_or_else(|| Ok(Tree::carried(FILES)), course_in)?;
+    let source = from.map_or_else(|| Ok(FileTree::from_bundled(FILES)), course_in)?;
     // A damaged `exercise.toml` is among the things that an update mends.
     let course = Course { root: Course::root()?, exercises: Vec::new() };
-    let told = editions::update(&course.root, &course.state(), source)?;
+    let told = editions::update(&course.root, &course.state_dir(), source)?;
     let [was, is] = told.revisions;
     let Some(backup) = &told.backup else {
         println!("The course is up to date, at revision {is}.");
@@ -36,9 +36,12 @@ pub fn update(from: Option<&Path>) -> Result<Exit> {
     }
     for (name, files) in &told.kept {
         println!("  The starter of {name} has changed beneath your code, in {}.", files.join(", "));
-        println!("{}", report::step("how", &report::shown(&backup.join(format!("{name}.diff")))));
+        println!(
+            "{}",
+            report::advice_line("how", &report::display_path(&backup.join(format!("{name}.diff"))))
+        );
     }
-    say(&format!("Each file that was replaced has a copy in {}.", report::shown(backup)));
+    say(&format!("Each file that was replaced has a copy in {}.", report::display_path(backup)));
     match (told.has_new_book, told.edition) {
         (false, Edition::Handout) => {
             say("The pages in book/ are the old ones. A later handout has the new.")
@@ -52,9 +55,9 @@ pub fn update(from: Option<&Path>) -> Result<Exit> {
 }
 
 /// A handout comes with its book built.
-fn course_in(folder: &Path) -> Result<Tree> {
-    let mut tree = Tree::shipped_from(folder)?;
-    if Record::of(&tree)?.edition != Edition::Whole {
+fn course_in(folder: &Path) -> Result<FileTree> {
+    let mut tree = FileTree::shipped_from(folder)?;
+    if CourseInfo::of(&tree)?.edition != Edition::Full {
         tree.add_folder(folder, "book")?;
     }
     Ok(tree)

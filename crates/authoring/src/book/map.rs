@@ -68,8 +68,11 @@ pub fn picture(course: &Course) -> String {
 fn nearest_needs(course: &Course) -> Needs {
     let (mut nearest, mut all) = (Needs::new(), Needs::new());
     for exercise in &course.exercises {
-        let numbers =
-            exercise.about.rests_on.iter().filter_map(|it| it.split('-').next()?.parse().ok());
+        let numbers = exercise
+            .config
+            .prerequisites
+            .iter()
+            .filter_map(|it| it.split('-').next()?.parse().ok());
         let named: BTreeSet<u32> = numbers.filter(|number| all.contains_key(number)).collect();
         let indirect: BTreeSet<u32> = named.iter().flat_map(|it| &all[it]).copied().collect();
         nearest.insert(exercise.number, &named - &indirect);
@@ -85,8 +88,9 @@ pub fn parts(course: &Course) -> String {
     for part in pages.chunk_by(|a, b| a.part == b.part) {
         let within =
             course.exercises.iter().filter(|it| part.iter().any(|page| page.name == it.name));
-        let (numbers, minutes): (Vec<String>, Vec<u32>) =
-            within.map(|it| (format!("[{}]({}.md)", it.number, it.name), it.about.minutes)).unzip();
+        let (numbers, minutes): (Vec<String>, Vec<u32>) = within
+            .map(|it| (format!("[{}]({}.md)", it.number, it.name), it.config.minutes))
+            .unzip();
         if !numbers.is_empty() {
             let hours = f64::from(minutes.iter().sum::<u32>()) / 60.0;
             out += &format!("| {} | {} | {hours:.0} hours |\n", part[0].part, numbers.join(", "));

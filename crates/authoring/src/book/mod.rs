@@ -9,17 +9,17 @@ use std::{env, path::Path, process::Stdio};
 use anyhow::{Context, Result, bail, ensure};
 use course::{
     Course, Exit,
-    builds::{self, Built},
+    builds::{self, BuildOutcome},
     report,
 };
-use editions::{Edition, Record};
+use editions::{CourseInfo, Edition};
 use host::{process::ProcessGroup, tools::MDBOOK};
 use tokio::process::Command;
 
 /// mdBook, with its preprocessor and this program on the `PATH` for the pages to call.
 async fn mdbook(course: &Course, root: &Path) -> Result<Command> {
     ensure!(
-        Record::at(root)?.edition != Edition::Handout,
+        CourseInfo::at(root)?.edition != Edition::Handout,
         "building the book needs the solutions, and this copy of the course has none.\n\
          It came with the book built: open book/index.html in a browser."
     );
@@ -28,8 +28,8 @@ async fn mdbook(course: &Course, root: &Path) -> Result<Command> {
     let mut cargo = builds::cargo(course, &course.root);
     let preprocessor =
         match builds::build(cargo.args(["build", "--package", "cmdrun"]), "crates/cmdrun").await? {
-            Built::Binary(path) => path,
-            Built::Rejected(message) => bail!("{message}"),
+            BuildOutcome::Binary(path) => path,
+            BuildOutcome::CompileError(message) => bail!("{message}"),
         };
     let ours = [env::current_exe()?, preprocessor].map(|mut path| {
         path.pop();
@@ -44,7 +44,10 @@ async fn mdbook(course: &Course, root: &Path) -> Result<Command> {
 
 pub async fn build(course: &Course) -> Result<Exit> {
     render(course, &course.root).await?;
-    anstream::println!("The book is in {}", report::shown(&course.root.join("book/index.html")));
+    anstream::println!(
+        "The book is in {}",
+        report::display_path(&course.root.join("book/index.html"))
+    );
     Ok(Exit::Pass)
 }
 

@@ -95,12 +95,12 @@ fn facts(exercise: &Exercise) -> String {
         };
         format!("[{words}]({name}.md)")
     };
-    let about = &exercise.about;
+    let about = &exercise.config;
     format!(
         "<div class=\"facts\">\n\n\
          - **Rests on** {}\n- **Topology** {}\n- **Time** {} minutes\n- **Crate** [`{}`](starters.md#{})\n\n\
          </div>\n",
-        about.rests_on.iter().map(mention).collect::<Vec<_>>().join(", "),
+        about.prerequisites.iter().map(mention).collect::<Vec<_>>().join(", "),
         about.topology,
         about.minutes,
         exercise.path(),
@@ -147,7 +147,7 @@ fn variant(course: &Course, exercise: &Exercise, name: &str) -> Result<String> {
 }
 
 fn starter(course: &Course, exercise: &Exercise) -> Result<String> {
-    let (name, title) = (&exercise.name, &exercise.about.title);
+    let (name, title) = (&exercise.name, &exercise.config.title);
     let mut out = format!("## {} {{#{name}}}\n\nFor [{title}]({name}.md).\n\n", exercise.path());
     for (path, text) in Sources::read(&course.starter(exercise))?.0.iter().rev() {
         let code = block(if path.ends_with(".rs") { "rust,ignore" } else { "toml" }, text);

@@ -84,7 +84,7 @@ async fn one(course: &Course, quarry: &Quarry, ending: &str, alarms: &mut Alarms
         replay: &|_, _| format!("make test-hunt {}", quarry.name),
         chapter: &|_| None,
     };
-    let out = course.target().join("hunts").join(&name);
+    let out = course.target_dir().join("hunts").join(&name);
     let mut found = Report::open(&scenario.name, &out, options.seed)?;
     let hunted = hunt::hunt(&scenario, &options, &mut found, std::future::pending()).await;
     let (is_right, words) = match hunted {
@@ -98,7 +98,7 @@ async fn one(course: &Course, quarry: &Quarry, ending: &str, alarms: &mut Alarms
     };
     println!("{:<5} {name:<27} {words}", if is_right { "ok" } else { "WRONG" });
     if !is_right {
-        println!("      {}", report::shown(&found.page));
+        println!("      {}", report::display_path(&found.page));
     }
     Ok(is_right)
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use course::{
     Course, Probe,
-    builds::{self, Built},
+    builds::{self, BuildOutcome},
     sources::{Expect, Sources, Variant},
 };
 use host::{
@@ -102,9 +102,11 @@ pub async fn build(course: &Course, folder: &str, variant: Option<&Variant>) -> 
         sources = variant.apply(&sources)?;
     }
     let label = format!("hunt-{}", variant.map_or("as-it-is", |it| &it.name));
-    match builds::staged(course, &label, &sources).await? {
-        Built::Binary(program) => Ok(program),
-        Built::Rejected(message) => bail!("{folder} does not compile as {label}:\n{message}"),
+    match builds::build_cached(course, &label, &sources).await? {
+        BuildOutcome::Binary(program) => Ok(program),
+        BuildOutcome::CompileError(message) => {
+            bail!("{folder} does not compile as {label}:\n{message}")
+        }
     }
 }
 
@@ -158,10 +160,10 @@ pub fn all(course: &Course) -> Result<Vec<Quarry>> {
         }
     }
 
-    let operators = course.target().join("hunt-operators");
+    let operators = course.target_dir().join("hunt-operators");
     for (ending, file, is_guarded) in [("-unguarded", "unguarded", false), ("", "guarded", true)] {
         let wanted = |code| if is_guarded { Wanted::Nothing } else { found(code) };
-        let (kopf, go) = (course.target().join("python/bin/kopf"), operators.join(file));
+        let (kopf, go) = (course.target_dir().join("python/bin/kopf"), operators.join(file));
         // With no POD_ID, kopf asks the resolver for the name of this machine.
         let [kopf, script] = [kopf, go.with_extension("py")].map(shell_quote);
         let kopf = Source::Command(format!(

@@ -42,7 +42,7 @@ pub async fn record(course: &Course, recorded: &Path) -> Result<()> {
             String::from_utf8_lossy(&output.stderr)
         );
         let file = recorded.join(format!("hunt-{name}.txt"));
-        anstream::println!("Recorded {}", report::shown(&file));
+        anstream::println!("Recorded {}", report::display_path(&file));
         write(&file, said.trim_start())
     };
     // The first finding's plan, with its trace and the reference's.

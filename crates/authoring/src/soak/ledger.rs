@@ -10,7 +10,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow};
-use course::{Course, carried, sources::sha256};
+use course::{Course, bundled, sources::sha256};
 use host::files::read;
 use serde::{Deserialize, Serialize};
 use trace::{Trace, Verdict};
@@ -56,7 +56,7 @@ pub struct Ledger {
 }
 
 impl Ledger {
-    pub fn open(course: &Course, carried: &[carried::File], path: &Path) -> Result<Self> {
+    pub fn open(course: &Course, carried: &[bundled::File], path: &Path) -> Result<Self> {
         let file = OpenOptions::new().create(true).append(true).open(path);
         let mut file = file.with_context(|| format!("cannot write {}", path.display()))?;
         file.try_lock().map_err(|_| anyhow!("another soak is writing to {}", path.display()))?;
@@ -111,16 +111,18 @@ impl Ledger {
 
 /// A digest of all that the verdicts of an exercise rest on. That leaves out the drills of other
 /// exercises, unless its own names them.
-fn judge_of(course: &Course, carried: &[carried::File], number: u32) -> Result<String> {
-    let drill_in = |file: &carried::File| {
+fn judge_of(course: &Course, carried: &[bundled::File], number: u32) -> Result<String> {
+    let drill_in = |file: &bundled::File| {
         file.path.strip_prefix("crates/drills/src/exercises/")?.split(['.', '/']).next()
     };
     let is_own = |drill: &str| drill.starts_with(&format!("e{number:02}_"));
     let own = carried.iter().filter(|file| drill_in(file).is_some_and(is_own));
     let source: String = own.map(|file| String::from_utf8_lossy(file.bytes)).collect();
-    carried::digest(course, carried, &carried::compiler(course)?, |file| match drill_in(file) {
-        Some(drill) => is_own(drill) || source.contains(&format!("{drill}::")),
-        None => carried::judges(file),
+    bundled::digest(course, carried, &bundled::rustc_version(course)?, |file| {
+        match drill_in(file) {
+            Some(drill) => is_own(drill) || source.contains(&format!("{drill}::")),
+            None => bundled::affects_verdicts(file),
+        }
     })
 }
 

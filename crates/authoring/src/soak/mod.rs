@@ -9,7 +9,7 @@ use anstream::println;
 use anyhow::Result;
 use clap::Args;
 use cluster::Backend;
-use course::{Checker, Course, Exit, On, carried::File, report};
+use course::{Checker, ClusterOption, Course, Exit, bundled::File, report};
 use futures::StreamExt;
 use lab::Topology;
 use trace::terminal::{BOLD, RED};
@@ -40,17 +40,17 @@ pub struct Options {
     #[arg(long, default_value_t = 6, value_parser = clap::value_parser!(u16).range(1..))]
     jobs: u16,
     #[command(flatten)]
-    on: On,
+    on: ClusterOption,
 }
 
 pub async fn soak(course: &Course, carried: &[File], options: &Options) -> Result<Exit> {
     let exercises = course.select(&options.exercises)?;
     let cases = cases::build(course, &exercises, &options.only, None, host::Shard::ALL).await?;
     let backend = course.home()?.choose(options.on.cluster);
-    let usual = || course.target().join(format!("soak-{backend}.jsonl"));
+    let usual = || course.target_dir().join(format!("soak-{backend}.jsonl"));
     let file = options.ledger.clone().unwrap_or_else(usual);
     let mut ledger = Ledger::open(course, carried, &file)?;
-    println!("Verdicts are kept in {}. Remove it to begin again.", report::shown(&file));
+    println!("Verdicts are kept in {}. Remove it to begin again.", report::display_path(&file));
 
     // The two sorts take turns, so that a soak which is cut short has some of each.
     let idle = (1..=options.seeds).map(|turn| (turn, Round { seed: turn, busy: false }));
@@ -118,7 +118,7 @@ async fn play(
         .buffer_unordered(jobs.into());
     let mut done = 0_usize;
     while let Some((case, trace)) = runs.next().await {
-        let trace = trace.inspect_err(report::error).ok();
+        let trace = trace.inspect_err(report::print_error).ok();
         ledger.add(case, round, trace.as_ref())?;
         done += 1;
         if let Some(trace) = trace.filter(|_| jobs == 1) {

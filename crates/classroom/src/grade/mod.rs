@@ -1,217 +1,185 @@
-//! `grade`: from a class's submissions to a grade book.
+//! The `grade` command: runs the code in a class's submissions, and writes grades, feedback and a
+//! filled-in grade book into a results folder.
 //!
-//! Its own state is the traces in `runs`, each named by a digest of all that its verdict rests on.
-//! Every output is worked out afresh from those, so resuming, regrading and merging are one thing.
-//! The `history` adds which upload each override was for, and which grades went into the grade book.
+//! Each run is saved under a digest of everything that its verdict depends on. All outputs are
+//! computed again from the saved runs, so resuming, regrading and merging work in the same way.
+//!
+//! The steps, in order: [`inputs`] reads the [`uploads`] and the [`gradebook`], [`folder`] reads
+//! what earlier gradings saved, [`running`] runs the code, [`scoring`] computes the [`results`],
+//! and [`reports`] writes them out.
 
-mod class_page;
-mod code;
-mod credit;
-mod deadline;
-mod decisions;
-mod feedback;
-mod filling;
-mod fingerprint;
 mod folder;
 mod gradebook;
-mod handed_in;
-mod history;
-mod intake;
-mod lateness;
-mod likeness;
+mod inputs;
 mod marking;
-mod marks;
-mod markup;
 mod migration;
-mod notices;
 mod options;
-mod outputs;
-mod overrides;
-mod pages;
-mod recovery;
+mod reports;
 mod results;
-mod runner;
-mod runs;
-mod seats;
-mod summary;
-mod tables;
-mod teaching;
-mod upgrade;
-mod worksheet;
-mod written;
+mod running;
+mod scoring;
+mod uploads;
 
 use std::{cell::RefCell, time::Duration};
 
 use anyhow::{Context, Result};
-use course::{Course, Exit, carried::File};
+use course::{Course, Exit, bundled::File};
 use host::files::{replace, unused_path};
 
-pub use self::{credit::scenes_of, marking::mark, options::Options};
 use self::{
-    decisions::Decider,
-    folder::RubricSource,
+    folder::{GRADEBOOK, History, Outputs, RubricSource},
     gradebook::Gradebook,
-    history::History,
-    intake::Intake,
-    marks::Marker,
-    outputs::{GRADEBOOK, Outputs},
-    overrides::Overrides,
-    pages::Pages,
-    results::{FORMAT, Results, Status, rounded},
-    runs::Runs,
-    seats::Seat,
-    written::Marks,
+    inputs::Inputs,
+    marking::MarksFile,
+    reports::Pages,
+    results::{FORMAT, Results, Status, StudentResult, rounded},
+    running::RunStore,
+    scoring::{Adjuster, Overrides, Scorer},
+    uploads::Recipient,
 };
-use crate::sandbox::Wanted;
+pub use self::{marking::mark, options::Options, scoring::scene_count};
 
-pub async fn grade(course: &Course, carried: &[File], options: &Options) -> Result<Exit> {
+pub async fn grade(course: &Course, bundled_files: &[File], options: &Options) -> Result<Exit> {
     let limit = options.minutes.map(|it| Duration::try_from_secs_f64(it * 60.0)).transpose();
     let limit = limit.context("--minutes is not a length of time")?;
     let (out, time_is_up) = (&options.out, tokio::time::sleep(limit.unwrap_or(Duration::MAX)));
     let (rubric, source) = folder::rubric(course, options)?;
-    let intake = Intake::read(course, &rubric, options)?;
+    let inputs = Inputs::read(course, &rubric, options)?;
     if let RubricSource::Recovered(folder, results) = &source {
-        recovery::ensure_same_work(course, results, &intake.uploads)
-            .with_context(|| folder::no_rubric_in(folder))?;
+        migration::ensure_same_work(course, results, &inputs.uploads)
+            .with_context(|| folder::missing_rubric_advice(folder))?;
     }
-    outputs::ensure_usable(out, folder::results_in(out).is_some())?;
-    let _lock = runs::claim(out)?;
-    let inputs = [options.gradebook.as_deref(), options.roster.as_deref()];
-    let earlier = folder::earlier_results(out, inputs, &rubric)?;
+    folder::ensure_usable(out, Results::in_folder(out).is_some())?;
+    let _lock = folder::lock(out)?;
+    let input_files = [options.gradebook.as_deref(), options.roster.as_deref()];
+    let earlier = folder::earlier_results(out, input_files, &rubric)?;
     let earlier = earlier.as_ref();
-    let overrides =
-        Overrides::open(&out.join("overrides.toml"), course, &rubric, |id| intake.knows(id))?;
-    let mut marks =
-        Marks::open(&out.join("marks.toml"), &marks::columns(&rubric), |id| intake.knows(id))?;
-    let earlier_column = intake.earlier_export.as_ref().map(Gradebook::column_key);
+    let (exercises, is_known) = (scoring::graded_exercises(&rubric), |id: &str| inputs.has_id(id));
+    let overrides = Overrides::open(&out.join("overrides.toml"), course, &rubric, is_known)?;
+    let mut marks = MarksFile::open(&out.join("marks.toml"), &exercises, is_known)?;
+    let earlier_column = inputs.earlier_export.as_ref().map(Gradebook::column_key);
     let mut history = History::open(out)?
         .unwrap_or_else(|| History::from_results(earlier, earlier_column.as_deref()));
-    let seats = seats_to_grade(&intake, &overrides, &history, options.shard);
-    let groups: Vec<Seat> = seats.iter().filter_map(Seat::as_its_group).collect();
+    let recipients = recipients_to_grade(&inputs, &overrides, &history, options.shard);
+    let groups: Vec<Recipient> = recipients.iter().filter_map(Recipient::as_group).collect();
 
     marks.tie_to_answers(earlier, &mut history.marks);
-    let decider = Decider {
+    let adjuster = Adjuster {
         course,
         rubric: &rubric,
-        intake: &intake,
+        inputs: &inputs,
         overrides: &overrides,
         is_first_grading: earlier.is_none(),
     };
-    let standings = decider.decide(seats.iter().chain(&groups), &mut history);
+    let adjustments = adjuster.decide(recipients.iter().chain(&groups), &mut history);
     if let RubricSource::Recovered(folder, results) = &source {
         if folder == out {
-            recovery::ensure_same_overrides(results, |id| Some(&standings.get(id)?.own))
-                .with_context(|| folder::no_rubric_in(folder))?;
+            migration::ensure_same_overrides(results, |id| Some(&adjustments.get(id)?.overrides))
+                .with_context(|| folder::missing_rubric_advice(folder))?;
         }
         anstream::eprintln!(
             "The rubric was worked out from the earlier results. Give it once with --rubric to have it kept."
         );
     }
 
-    let mut runs = Runs::open(course, carried, out, &options.merge)?;
-    let marker = Marker::new(course, &rubric, &intake.uploads, (&standings, &marks), &runs)?;
+    let mut runs = RunStore::open(course, bundled_files, out, &options.merge)?;
+    let scorer = Scorer::new(course, &rubric, &recipients, &adjustments, &marks, &runs)?;
     let (outputs, history) = (Outputs::open(out, earlier)?, RefCell::new(history));
-    let before_the_upgrade = folder::before_the_upgrade(&outputs, earlier, &runs.grader)?;
-    intake.remember(out)?;
+    let before_upgrade = folder::before_upgrade(&outputs, earlier, &runs.grader)?;
+    inputs.save_copies(out)?;
     if let RubricSource::File(file) = &source {
-        file.keep(out)?;
+        file.save(out)?;
     }
-    let publish = |runs: &Runs| {
+    let publish = |runs: &RunStore| {
         let results = Results {
             format: FORMAT,
-            most: rounded(rubric.most()),
+            max_points: rounded(rubric.max_points()),
             late_penalty: rubric.late_penalty,
-            exercises: marks::columns(&rubric),
-            students: seats.iter().map(|seat| marker.student(seat, runs)).collect(),
-            scale: intake.scale,
+            exercises: scoring::graded_exercises(&rubric),
+            students: recipients.iter().map(|recipient| scorer.student(recipient, runs)).collect(),
+            scale: inputs.scale,
             grader: runs.grader.clone(),
         };
         let remarks =
-            write_tables(options, &intake, &results, &outputs, &mut history.borrow_mut())?;
+            write_tables(options, &inputs, &results, &outputs, &mut history.borrow_mut())?;
         anyhow::Ok((results, remarks))
     };
 
-    let jobs = marker.jobs(&seats);
+    let jobs = scorer.jobs(&recipients);
     tokio::select! {
         biased;
-        ran = runner::run(plan(course, options), &jobs, &mut runs, |runs| publish(runs).map(drop)) => ran?,
+        ran = running::run(course, options, &jobs, &mut runs, |runs| publish(runs).map(drop)) => ran?,
         () = time_is_up => anstream::eprintln!("The time is up. The same command goes on from here."),
     }
     let (results, remarks) = publish(&runs)?;
     let notices =
-        &[remarks, notices::all(options, &intake, &standings, &results, earlier)].concat();
+        &[remarks, reports::notices(options, &inputs, &adjustments, &results, earlier)].concat();
 
-    let groups: Vec<_> = groups.iter().map(|seat| marker.student(seat, &runs)).collect();
-    let uploads = seats.iter().map(|seat| seat.upload.map(|at| &intake.uploads[at])).collect();
-    let passed_over = &intake.passed_over;
-    let pages =
-        Pages { course, outputs: &outputs, results: &results, uploads, passed_over, notices };
-    pages.write(&groups, before_the_upgrade.as_ref())?;
-    summary::print(out, &results, before_the_upgrade.as_ref(), notices);
-    let is_ours = |status| [Status::Inconclusive, Status::Pending].contains(&status);
-    Ok(if results.students.iter().any(|it| is_ours(it.status)) {
-        Exit::Inconclusive
-    } else {
-        Exit::Pass
-    })
+    let groups: Vec<_> = groups.iter().map(|recipient| scorer.student(recipient, &runs)).collect();
+
+    let ignored_files = &inputs.ignored_files;
+    let pages = Pages {
+        course,
+        outputs: &outputs,
+        results: &results,
+        recipients: &recipients,
+        ignored_files,
+        notices,
+    };
+    pages.write(&groups, before_upgrade.as_ref())?;
+    reports::print_summary(out, &results, before_upgrade.as_ref(), notices);
+    let is_unfinished =
+        |it: &StudentResult| [Status::Inconclusive, Status::Pending].contains(&it.status);
+    Ok(if results.students.iter().any(is_unfinished) { Exit::Inconclusive } else { Exit::Pass })
 }
 
-/// Those with an upload, and those who have never had one but were given points. An upload that is
-/// only missing from this download must not be graded as no work.
-fn seats_to_grade(
-    intake: &Intake,
+/// The students in this shard who have an upload, or who never had one and were given points by the
+/// instructor. A student whose earlier upload is only missing from this download is left out, and
+/// not given zero.
+fn recipients_to_grade(
+    inputs: &Inputs,
     overrides: &Overrides,
     history: &History,
     shard: Option<host::Shard>,
-) -> Vec<Seat> {
-    let has_no_seat =
-        |id: &String| intake.seats.iter().all(|seat| seat.id.trim_start_matches('0') != id);
-    let absent = intake.people.iter().filter(|it| {
-        overrides.has_points_for(&it.id) && has_no_seat(&it.id) && !history.has_work_of(&it.id)
-    });
-    let mut seats: Vec<Seat> =
-        intake.seats.iter().cloned().chain(absent.map(Seat::without_an_upload)).collect();
-    seats.sort_by(|a, b| a.id.cmp(&b.id));
-    let host::Shard { index, count } = shard.unwrap_or(host::Shard::ALL);
-    seats.into_iter().skip(index - 1).step_by(count).collect()
-}
-
-fn plan<'a>(course: &'a Course, options: &'a Options) -> runner::Plan<'a> {
-    let sandbox = match (&options.as_user, options.no_sandbox) {
-        (Some(user), _) => Wanted::User(user),
-        (_, true) => Wanted::Nothing,
-        _ => Wanted::Bubblewrap { private: vec![&options.submissions, &options.out] },
+) -> Vec<Recipient> {
+    let has_no_upload = |id: &String| {
+        inputs.recipients.iter().all(|recipient| recipient.id.trim_start_matches('0') != id)
     };
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let workers = options.jobs.map_or((2 * cores).min(8), usize::from);
-    runner::Plan { course, backend: options.on.cluster, sandbox, workers }
+    let absent = inputs.people.iter().filter(|it| {
+        overrides.has_points_for(&it.id) && has_no_upload(&it.id) && !history.has_work_of(&it.id)
+    });
+    let mut recipients: Vec<Recipient> =
+        inputs.recipients.iter().cloned().chain(absent.map(Recipient::without_upload)).collect();
+    recipients.sort_by(|a, b| a.id.cmp(&b.id));
+    let host::Shard { index, count } = shard.unwrap_or(host::Shard::ALL);
+    recipients.into_iter().skip(index - 1).step_by(count).collect()
 }
 
-/// They are written together, so that none is older than another. Returns what the instructor should
-/// know about the grade book.
+/// Writes the history and all machine-readable results together, so that none is older than
+/// another. Returns what the instructor should know about the grade book.
 fn write_tables(
     options: &Options,
-    intake: &Intake,
+    inputs: &Inputs,
     results: &Results,
     outputs: &Outputs,
     history: &mut History,
 ) -> Result<Vec<String>> {
     let out = &options.out;
-    let filled = intake
-        .gradebook
-        .as_ref()
-        .map(|book| filling::fill(book.clone(), results, history.cells(book)));
-    let filled = filled.transpose()?;
-    // First, so that a kill leaves no grade or override that the history does not know of.
+    let fill =
+        |book: &Gradebook| gradebook::fill(book.clone(), results, history.written_grades(book));
+    let filled = inputs.gradebook.as_ref().map(fill).transpose()?;
+    // Save the history first, so that it knows every grade that was written even if the grader is
+    // killed.
     history.save(out)?;
-    outputs.write("grades.csv", tables::csv(results)?)?;
+    outputs.write("grades.csv", reports::csv(results)?)?;
     outputs.write("results.json", serde_json::to_string_pretty(results)?)?;
-    outputs.write("junit.xml", tables::junit(results))?;
+    outputs.write("junit.xml", reports::junit(results))?;
     if let Some(file) = &options.gradescope {
-        replace(file, tables::gradescope(results))?;
+        replace(file, reports::gradescope(results))?;
     }
     let Some(filled) = filled else {
-        // The first release kept no copy of the export.
+        // Without an export, a `gradebook.csv` from an earlier grading cannot be refreshed, and
+        // must not be imported.
         if out.join(GRADEBOOK).exists() {
             std::fs::rename(
                 out.join(GRADEBOOK),

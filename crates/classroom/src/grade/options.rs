@@ -1,9 +1,9 @@
-//! The options of `grade`.
+//! The command-line options of `grade`. The doc comments are the `--help` text.
 
 use std::path::PathBuf;
 
 use clap::Args;
-use course::On;
+use course::ClusterOption;
 
 #[derive(Args)]
 pub struct Options {
@@ -47,5 +47,5 @@ pub struct Options {
     #[arg(long, value_name = "FILE")]
     pub gradescope: Option<PathBuf>,
     #[command(flatten)]
-    pub on: On,
+    pub on: ClusterOption,
 }

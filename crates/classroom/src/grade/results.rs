@@ -1,4 +1,5 @@
-//! `results.json`, from which every other output is made. See `docs/formats.md`.
+//! The types of `results.json`, which has every student's grade. All other outputs of the grader
+//! are made from it. `docs/formats.md` describes the format.
 
 use serde::{Deserialize, Serialize};
 use trace::{RequirementResult, Verdict};
@@ -8,10 +9,12 @@ pub const FORMAT: u32 = 1;
 #[derive(Serialize, Deserialize)]
 pub struct Results {
     pub format: u32,
-    pub most: f64,
+    /// The percentage that is taken off a late student's total.
+    #[serde(rename = "most")]
+    pub max_points: f64,
     pub late_penalty: f64,
-    pub exercises: Vec<Column>,
-    pub students: Vec<Student>,
+    pub exercises: Vec<GradedExercise>,
+    pub students: Vec<StudentResult>,
     /// What the totals are scaled to in the grade book.
     #[serde(default, skip_serializing_if = "is_default")]
     pub scale: Option<f64>,
@@ -24,32 +27,37 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
+/// One exercise of the rubric.
 #[derive(Serialize, Deserialize)]
-pub struct Column {
+pub struct GradedExercise {
     pub exercise: u32,
     pub name: String,
     pub title: String,
-    pub most: f64,
+    #[serde(rename = "most")]
+    pub max_points: f64,
     pub seeds: Vec<u64>,
-    /// The most points for questions 2 and 3.
+    /// The maximum points for the written answers to questions 2 and 3.
     #[serde(default, skip_serializing_if = "is_default")]
     pub written: [f64; 2],
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Student {
+pub struct StudentResult {
     pub id: String,
     pub name: String,
     pub late: bool,
     pub status: Status,
+    /// Why the student's upload could not be read.
     pub problem: Option<String>,
+    /// `None` while the student has no grade.
     pub total: Option<f64>,
+    /// Points that the instructor has added to the total.
     pub extra: f64,
     pub comment: String,
-    /// From the folder of results.
+    /// The path of the student's feedback page, relative to the results folder.
     pub feedback: String,
     /// In the order of [`Results::exercises`].
-    pub exercises: Vec<Mark>,
+    pub exercises: Vec<ExerciseResult>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub group: String,
     /// The id of their upload, if that is not their own.
@@ -64,9 +72,10 @@ pub struct Student {
     /// A sentence for each thing that was used, though it was not where it should be.
     #[serde(default, skip_serializing_if = "is_default")]
     pub remarks: Vec<String>,
-    /// A sentence for each thing that the instructor has set, and their reason.
+    /// A sentence for each of the instructor's overrides.
     #[serde(default, skip_serializing_if = "is_default")]
     pub overrides: Vec<String>,
+    /// The instructor's reason for the overrides.
     #[serde(default, skip_serializing_if = "is_default")]
     pub reason: String,
 }
@@ -86,34 +95,36 @@ pub enum Status {
     Unmarked,
 }
 
+/// One student's result for one exercise.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Mark {
+pub struct ExerciseResult {
     pub exercise: u32,
     pub outcome: Outcome,
     pub points: Option<f64>,
     pub overridden: bool,
-    /// Whether the fixed-choice answer is right, if there is one.
+    /// Whether the answer to question 1, which is multiple choice, is right. `None` if there is no
+    /// answer.
     pub choice: Option<bool>,
     pub answers: Vec<String>,
     pub runs: Vec<Run>,
     /// A digest of the code that was handed in.
     #[serde(default, skip_serializing_if = "is_default")]
     pub code: String,
-    /// The part of the code's points that it has earned.
+    /// The fraction of the code's points that it got.
     #[serde(default, skip_serializing_if = "is_default")]
     pub share: Option<f64>,
-    /// For questions 2 and 3.
+    /// The instructor's marks for questions 2 and 3.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub written: [Option<Written>; 2],
-    /// The questions that an earlier release read differently from the same notes. A written answer
-    /// is listed while its mark is the one for that earlier reading.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub reread: Vec<usize>,
+    pub written: [Option<WrittenMark>; 2],
+    /// The numbers of the questions whose answers an earlier release parsed differently. A written
+    /// answer stays listed until it is marked again.
+    #[serde(rename = "reread", default, skip_serializing_if = "is_default")]
+    pub reparsed: Vec<usize>,
 }
 
 /// The instructor's mark for one written answer.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Written {
+pub struct WrittenMark {
     pub points: f64,
     pub comment: String,
 }
@@ -124,6 +135,16 @@ pub fn rounded(points: f64) -> f64 {
 }
 
 impl Results {
+    /// The results in the results folder `folder`.
+    pub fn in_folder(folder: &std::path::Path) -> Option<Self> {
+        Self::open(&folder.join("results.json"))
+    }
+
+    pub fn exercise_numbers(&self) -> Vec<u32> {
+        self.exercises.iter().map(|it| it.exercise).collect()
+    }
+
+    /// `None` if the file is missing or damaged. Grading writes it again from the saved runs.
     pub fn open(file: &std::path::Path) -> Option<Self> {
         serde_json::from_slice(&std::fs::read(file).ok()?).ok()
     }
@@ -131,42 +152,46 @@ impl Results {
     /// A total as the grade book gets it.
     pub fn scaled(&self, total: f64) -> f64 {
         self.scale
-            .filter(|_| self.most > 0.0)
-            .map_or(total, |scale| rounded(total * scale / self.most))
+            .filter(|_| self.max_points > 0.0)
+            .map_or(total, |scale| rounded(total * scale / self.max_points))
     }
 
     /// What the grade book gets. A total that may still change waits for the instructor.
-    pub fn final_grade(&self, student: &Student) -> Option<f64> {
+    pub fn final_grade(&self, student: &StudentResult) -> Option<f64> {
         let is_final = |total: &f64| {
             student.to_decide.is_empty()
-                && (student.status != Status::Review || *total >= self.most)
+                && (student.status != Status::Review || *total >= self.max_points)
         };
         student.total.filter(is_final).map(|total| self.scaled(total))
     }
 
-    pub fn is_penalised(&self, student: &Student) -> bool {
+    pub fn is_penalised(&self, student: &StudentResult) -> bool {
         student.late && self.late_penalty > 0.0 && student.status != Status::Overridden
     }
 
     /// Each question, such as `9.2`, that has answers which are waiting for a mark, and how many.
     pub fn unmarked(&self) -> Vec<(String, usize)> {
         let questions =
-            self.exercises.iter().enumerate().flat_map(|column| [(column, 0), (column, 1)]);
-        let count = |((at, column), nth): ((usize, &Column), usize)| {
-            let waits = |mark: &&Mark| {
-                mark.written[nth].is_none()
-                    && !(mark.overridden && mark.points.is_some())
-                    && mark.answers.get(nth + 1).is_some_and(|it| !it.is_empty())
+            self.exercises.iter().enumerate().flat_map(|graded| [(graded, 0), (graded, 1)]);
+        let count = |((index, graded), nth): ((usize, &GradedExercise), usize)| {
+            let is_unmarked = |result: &&ExerciseResult| {
+                result.written[nth].is_none()
+                    && !(result.overridden && result.points.is_some())
+                    && result.answers.get(nth + 1).is_some_and(|it| !it.is_empty())
             };
-            let count = self.authors().map(|student| &student.exercises[at]).filter(waits).count();
-            (column.written[nth] > 0.0 && count > 0)
-                .then(|| (format!("{}.{}", column.exercise, nth + 2), count))
+            let count = self
+                .one_per_upload()
+                .map(|student| &student.exercises[index])
+                .filter(is_unmarked)
+                .count();
+            (graded.written[nth] > 0.0 && count > 0)
+                .then(|| (format!("{}.{}", graded.exercise, nth + 2), count))
         };
         questions.filter_map(count).collect()
     }
 
-    /// One student for each upload, since the members of a group share theirs.
-    pub fn authors(&self) -> impl Iterator<Item = &Student> + Clone {
+    /// One student for each upload. The members of a group share an upload.
+    pub fn one_per_upload(&self) -> impl Iterator<Item = &StudentResult> + Clone {
         let mut seen = std::collections::HashSet::new();
         self.students.iter().filter(move |student| seen.insert(student.author()))
     }
@@ -177,32 +202,38 @@ impl Results {
 pub enum Outcome {
     Passed,
     Failed,
+    /// The code is the exercise's unedited starting code.
     Untouched,
+    /// No code was submitted.
     Absent,
     Pending,
     Inconclusive,
     Unreadable,
 }
 
+/// A summary of one check of a student's code, with one random seed.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Run {
     pub seed: u64,
     pub verdict: Verdict,
-    /// From the folder of results.
+    /// The path of the run's full record, relative to the results folder.
     pub trace: String,
-    pub findings: Vec<Found>,
+    /// What went wrong.
+    pub findings: Vec<FindingSummary>,
+    /// The separately scored requirements, in an exercise that has them.
     pub promises: Vec<RequirementResult>,
-    /// The scene of the first finding, or else the last, counting from 1.
+    /// How far the run got: the number of the scene (step of the check) with the first finding, or
+    /// else of the last scene. Counted from 1.
     pub scene: usize,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Found {
+pub struct FindingSummary {
     pub code: String,
     pub message: String,
 }
 
-impl Student {
+impl StudentResult {
     pub fn title(&self) -> String {
         if self.name == self.id { self.id.clone() } else { format!("{} ({})", self.name, self.id) }
     }
@@ -212,49 +243,63 @@ impl Student {
         if self.group.is_empty() { &self.id } else { &self.group }
     }
 
-    /// The instructor's page about them, from the folder of results.
+    /// The path of the instructor's page about the student, relative to the results folder.
     pub fn page(&self) -> String {
         self.feedback.replacen("feedback/", "students/", 1)
     }
 
-    /// Why the instructor should look at them.
-    pub fn to_review(&self) -> Vec<String> {
+    /// Why the instructor should look at this student's work.
+    pub fn review_reasons(&self) -> Vec<String> {
         [&self.to_decide[..], &self.unused].concat()
     }
 
     /// The status, with its reason.
-    pub fn standing(&self) -> String {
-        let unscored = self.exercises.iter().filter(|mark| mark.points.is_none());
-        let unscored: Vec<String> = unscored.map(|mark| mark.exercise.to_string()).collect();
-        match self.status {
-            Status::Graded => "graded".into(),
-            Status::Overridden => "overridden".into(),
-            Status::Pending => "pending".into(),
-            Status::Review => format!("review: {}", self.to_review().join(" ")),
-            Status::Unmarked => format!("unmarked: exercise {}", unscored.join(", ")),
-            Status::Inconclusive => format!("inconclusive: exercise {}", unscored.join(", ")),
-            Status::Unreadable => {
-                format!("unreadable: {}", self.problem.as_deref().unwrap_or_default())
+    pub fn status_text(&self) -> String {
+        let unscored = self.exercises.iter().filter(|result| result.points.is_none());
+        let unscored = course::report::comma_separated(unscored.map(|result| result.exercise));
+        let reason = match self.status {
+            Status::Graded | Status::Overridden | Status::Pending => {
+                return self.status.name().into();
             }
+            Status::Review => self.review_reasons().join(" "),
+            Status::Unmarked | Status::Inconclusive => format!("exercise {unscored}"),
+            Status::Unreadable => self.problem.clone().unwrap_or_default(),
+        };
+        format!("{}: {reason}", self.status.name())
+    }
+}
+
+impl Status {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Graded => "graded",
+            Self::Overridden => "overridden",
+            Self::Pending => "pending",
+            Self::Inconclusive => "inconclusive",
+            Self::Unreadable => "unreadable",
+            Self::Review => "review",
+            Self::Unmarked => "unmarked",
         }
     }
 }
 
-impl Mark {
-    /// The run that best explains the mark.
-    pub fn telling_run(&self) -> Option<&Run> {
+impl ExerciseResult {
+    /// The run that best explains the result.
+    pub fn representative_run(&self) -> Option<&Run> {
         let with = |verdict| self.runs.iter().find(|run| run.verdict == verdict);
         with(Verdict::Inconclusive).or(with(Verdict::Fail)).or(self.runs.first())
     }
 
-    pub fn finding(&self) -> Option<&Found> {
-        self.telling_run()?.findings.first()
+    pub fn finding(&self) -> Option<&FindingSummary> {
+        self.representative_run()?.findings.first()
     }
 
     /// One sentence for the student.
     pub fn explanation(&self) -> String {
         match (self.outcome, self.finding()) {
-            (Outcome::Failed, Some(Found { code, message })) => format!("{code}: {message}"),
+            (Outcome::Failed, Some(FindingSummary { code, message })) => {
+                format!("{code}: {message}")
+            }
             (Outcome::Failed, None) => "It failed.".into(),
             (Outcome::Passed, _) => "It passed on every seed.".into(),
             (Outcome::Untouched, _) => "The code is the starter's.".into(),
@@ -268,7 +313,11 @@ impl Mark {
     }
 
     pub fn command(&self) -> Option<String> {
-        Some(format!("make check-exercise {} SEED={}", self.exercise, self.telling_run()?.seed))
+        Some(format!(
+            "make check-exercise {} SEED={}",
+            self.exercise,
+            self.representative_run()?.seed
+        ))
     }
 }
 
@@ -280,7 +329,7 @@ pub fn fixture() -> Results {
 #[cfg(test)]
 mod tests {
     #[test]
-    fn format_1_results_open_whole() {
+    fn format_1_is_read_and_written_back_unchanged() {
         let stored = include_str!("../../../workbook/tests/fixtures/results-1.json");
         let stored: serde_json::Value = serde_json::from_str(stored).unwrap();
         assert_eq!(serde_json::to_value(super::fixture()).unwrap(), stored);

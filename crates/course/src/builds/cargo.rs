@@ -1,4 +1,4 @@
-//! Calls cargo, and tells a fault in the code from a fault in the set-up.
+//! Runs cargo, and tells a compile error in an exercise's code from a problem with the machine.
 
 use std::{
     hash::{DefaultHasher, Hash, Hasher},
@@ -16,66 +16,70 @@ use serde_json::Value;
 use tokio::process::Command;
 use trace::Warning;
 
-use crate::{Course, Exercise};
+use crate::{Course, Exercise, files::modified};
 
-pub enum Built {
+pub enum BuildOutcome {
     Binary(PathBuf),
-    /// The code is at fault, and these are the compiler's own words.
-    Rejected(String),
+    /// The code does not compile. This holds the compiler's output.
+    CompileError(String),
 }
 
-/// Builds the learner's crate where it stands, so that the compiler names the files they edit.
-pub async fn learners_crate(course: &Course, exercise: &Exercise) -> Result<(Built, Vec<Warning>)> {
+/// Builds the learner's crate in place, so that compiler messages name the files that they edit.
+pub async fn build_learner_crate(
+    course: &Course,
+    exercise: &Exercise,
+) -> Result<(BuildOutcome, Vec<Warning>)> {
     let package = format!("exercise-{:02}", exercise.number);
-    warn_if_cold(course);
+    warn_if_first_build(course);
     let mut command = cargo(course, &course.root);
-    let folder = course.root.join(exercise.path());
-    let (binary, receipt) = (
-        course.target().join("debug").join(&package),
-        course.target().join("built").join(&package),
+
+    let (binary, stamp_file) = (
+        course.target_dir().join("debug").join(&package),
+        course.target_dir().join("built").join(&package),
     );
-    // cargo goes by times, and a file that was moved into place or unpacked has an old one.
-    let sources = contents(&folder);
-    let as_built =
-        || format!("{sources} {:?}", binary.metadata().and_then(|it| it.modified()).ok());
-    if read(&receipt).ok() != Some(as_built()) {
-        for fingerprint in entries(&course.target().join("debug/.fingerprint"))? {
+    // cargo detects changes by modification time, and a file that was moved or unpacked has an old
+    // time. So we record a hash of the sources, and delete cargo's fingerprint when it changes.
+    let sources = hash_folder(&course.exercise_dir(exercise))?;
+    let stamp = || format!("{sources} {:?}", modified(&binary));
+    if read(&stamp_file).ok() != Some(stamp()) {
+        for fingerprint in entries(&course.target_dir().join("debug/.fingerprint"))? {
             if file_name(&fingerprint).starts_with(&format!("{package}-")) {
                 remove_folder(&fingerprint)?;
             }
         }
     }
-    let report = Report::of(command.args(["build", "--quiet", "--package", &package])).await?;
-    let built = report.outcome(&exercise.path())?;
-    if let Built::Rejected(_) = built {
+    let output =
+        CargoOutput::run(command.args(["build", "--quiet", "--package", &package])).await?;
+    let built = output.outcome(&exercise.path())?;
+    if let BuildOutcome::CompileError(_) = built {
         return Ok((built, Vec::new()));
     }
-    write(&receipt, &as_built())?;
-    Ok((built, report.warnings(&exercise.path())))
+    write(&stamp_file, &stamp())?;
+    Ok((built, output.warnings(&exercise.path())))
 }
 
-/// A hash of all that the compiler might read in a crate's folder.
-fn contents(folder: &Path) -> u64 {
+/// Hashes every file in a crate's folder that the compiler might read.
+fn hash_folder(folder: &Path) -> Result<u64> {
     let mut hasher = DefaultHasher::new();
-    for file in files_below(folder).unwrap_or_default() {
+    for file in files_below(folder)? {
         if !file.ends_with("notes.md") {
             (&file, std::fs::read(&file).ok()).hash(&mut hasher);
         }
     }
-    hasher.finish()
+    Ok(hasher.finish())
 }
 
-pub(super) fn warn_if_cold(course: &Course) {
+pub(super) fn warn_if_first_build(course: &Course) {
     if !course.is_built() {
         anstream::eprintln!("Building a probe's dependencies. The first time takes a few minutes.");
     }
 }
 
-/// cargo, without the variables that `cargo run` and `cargo test` set for us. Build scripts
-/// watch some of them, and would take the change as a reason to build again.
+/// A cargo command that runs in `folder`. It does not inherit the variables that `cargo run` and
+/// `cargo test` set for this process, because some build scripts would run again if they changed.
 pub fn cargo(course: &Course, folder: &Path) -> Command {
     let mut command = Command::new("cargo");
-    let ours = [
+    let set_by_cargo = [
         "CARGO_PKG_",
         "CARGO_MANIFEST_",
         "CARGO_BIN_",
@@ -84,28 +88,29 @@ pub fn cargo(course: &Course, folder: &Path) -> Command {
         "OUT_DIR",
     ];
     for (name, _) in std::env::vars_os() {
-        if ours.iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
+        if set_by_cargo.iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
             command.env_remove(name);
         }
     }
-    command.current_dir(folder).env("CARGO_TARGET_DIR", course.target());
+    command.current_dir(folder).env("CARGO_TARGET_DIR", course.target_dir());
     command
 }
 
-/// Runs a `cargo build`. A failure within `folder` is the code's, and any other is the set-up's.
-pub async fn build(command: &mut Command, folder: &str) -> Result<Built> {
-    Report::of(command.arg("--quiet")).await?.outcome(folder)
+/// Runs a `cargo build` command. A compile error in the crate at `folder` is a
+/// [`BuildOutcome::CompileError`], and any other failure is an `Err`.
+pub async fn build(command: &mut Command, folder: &str) -> Result<BuildOutcome> {
+    CargoOutput::run(command.arg("--quiet")).await?.outcome(folder)
 }
 
-/// What one `cargo build` said.
-pub(super) struct Report {
+/// The output of one `cargo build --message-format=json`.
+pub(super) struct CargoOutput {
     pub succeeded: bool,
     pub messages: Vec<Value>,
     pub stderr: String,
 }
 
-impl Report {
-    pub async fn of(command: &mut Command) -> Result<Self> {
+impl CargoOutput {
+    pub async fn run(command: &mut Command) -> Result<Self> {
         command.args(["--color=never", "--message-format=json"]);
         let Output { status, stdout, stderr } = ProcessGroup::new()?
             .output(command)
@@ -121,7 +126,7 @@ impl Report {
         })
     }
 
-    pub fn programs(&self) -> impl Iterator<Item = PathBuf> {
+    pub fn executables(&self) -> impl Iterator<Item = PathBuf> {
         self.messages.iter().filter_map(|message| Some(message["executable"].as_str()?.into()))
     }
 
@@ -129,7 +134,8 @@ impl Report {
         self.messages.iter().filter(|message| message["message"]["level"] == "error")
     }
 
-    /// An unused `Result` or future comes first, because it is the likeliest to be a bug.
+    /// The warnings about the crate at `folder`. An unused `Result` or future comes first, because
+    /// it is the most likely to be a bug.
     fn warnings(&self, folder: &str) -> Vec<Warning> {
         let messages = self.messages.iter().filter(|it| is_about(it, folder));
         let mut messages: Vec<&Value> =
@@ -151,37 +157,41 @@ impl Report {
         messages.into_iter().filter_map(warning).collect()
     }
 
-    pub fn outcome(&self, folder: &str) -> Result<Built> {
+    pub fn outcome(&self, folder: &str) -> Result<BuildOutcome> {
         if self.succeeded {
-            return Ok(Built::Binary(self.programs().last().context("cargo built no program")?));
+            return Ok(BuildOutcome::Binary(
+                self.executables().last().context("cargo built no program")?,
+            ));
         }
-        let said = self.errors().map(Value::to_string).collect::<String>() + &self.stderr;
-        // The code that an error quotes may have such words too, so only the system's own count.
+        let errors_and_stderr =
+            self.errors().map(Value::to_string).collect::<String>() + &self.stderr;
+        // Match only the operating system's exact wording for a full disk, because a compiler error
+        // may quote source code with similar words.
         ensure!(
             !["(os error 28)", "(os error 122)", ": No space left on device"]
                 .iter()
-                .any(|it| said.contains(it)),
+                .any(|it| errors_and_stderr.contains(it)),
             "cargo has no space left for its build."
         );
-        let (theirs, others): (Vec<&Value>, Vec<&Value>) =
+        let (in_crate, elsewhere): (Vec<&Value>, Vec<&Value>) =
             self.errors().partition(|message| is_about(message, folder));
         let rendered = |errors: Vec<&Value>| -> String {
             errors.iter().filter_map(|error| error["message"]["rendered"].as_str()).collect()
         };
-        if !theirs.is_empty() {
-            return Ok(Built::Rejected(rendered(theirs)));
+        if !in_crate.is_empty() {
+            return Ok(BuildOutcome::CompileError(rendered(in_crate)));
         }
-        if others.is_empty() && self.stderr.contains(&format!("{folder}/Cargo.toml")) {
-            return Ok(Built::Rejected(self.stderr.clone()));
+        if elsewhere.is_empty() && self.stderr.contains(&format!("{folder}/Cargo.toml")) {
+            return Ok(BuildOutcome::CompileError(self.stderr.clone()));
         }
         bail!(
             "cargo failed, and not over the code in {folder}. It said:\n{}\nMend what it names, then run this again. `make doctor` may say more.",
-            last_lines(&(rendered(others) + &self.stderr), 20)
+            last_lines(&(rendered(elsewhere) + &self.stderr), 20)
         )
     }
 }
 
-/// Whether a message of cargo's is about the crate in `folder`.
+/// Whether one of cargo's JSON messages is about the crate at `folder`.
 fn is_about(message: &Value, folder: &str) -> bool {
     message["manifest_path"].as_str().is_some_and(|path| path.contains(folder))
 }

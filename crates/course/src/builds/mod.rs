@@ -1,11 +1,12 @@
-//! Builds probes with cargo, on the dependencies that the checker's own build left.
+//! Builds the programs of exercises with cargo. All builds share the course's `target` folder, so
+//! they reuse the dependencies that were compiled for the `workbook` program itself.
 
+mod cache;
 mod cargo;
 mod libraries;
-mod stage;
 
 pub use self::{
-    cargo::{Built, build, cargo, learners_crate},
+    cache::{build_all_cached, build_cached},
+    cargo::{BuildOutcome, build, build_learner_crate, cargo},
     libraries::libraries,
-    stage::{stage_all, staged},
 };

@@ -1,4 +1,7 @@
-//! Reads one choice of the fixed-choice question, wherever on its line the tick was typed.
+//! Parses one line of the multiple-choice question in a learner's notes, such as `- [x] Green.` It
+//! accepts a tick anywhere on the line.
+
+use crate::report::single_spaced;
 
 const TICKS: &str = "xXvV×√✓✔✅☑☒";
 
@@ -6,45 +9,48 @@ const TICKS: &str = "xXvV×√✓✔✅☑☒";
 pub enum Tick {
     None,
     InTheBox,
-    /// Before or after the box or the words. It counts only if no box is ticked, because it may
-    /// also cross a choice out.
+    /// The tick is outside the box. Such a tick counts only if no choice has one inside its box,
+    /// because it may also mean that the learner crossed the choice out.
     Beside,
 }
 
-pub struct Item {
+pub struct ChoiceLine {
+    /// The text of the choice.
     pub words: String,
     pub tick: Tick,
     /// The whole line, if the learner has added something to it that is not a tick.
     pub annotated: Option<String>,
 }
 
-impl Item {
-    /// `offered` are the words of the starter's choices.
-    pub fn read(line: &str, offered: &[String]) -> Option<Self> {
-        let line = line.split_whitespace().collect::<Vec<_>>().join(" ");
+impl ChoiceLine {
+    /// Returns `None` if `line` is not a choice. `known_choices` are the texts of the original
+    /// choices.
+    pub fn read(line: &str, known_choices: &[String]) -> Option<Self> {
+        let line = single_spaced(line);
         let item = |words: &str, tick| Self { words: words.to_owned(), tick, annotated: None };
-        let boxed = line.trim_start_matches(['-', '*', '+', ' ']).strip_prefix('[');
-        let boxed = boxed.and_then(|rest| rest.split_once(']')).and_then(|(inside, words)| {
-            let signs = inside.trim().trim_end_matches('\u{fe0f}').chars().count();
-            let tick = if signs == 1 { Tick::InTheBox } else { Tick::None };
-            (signs <= 1).then(|| item(words.trim(), tick))
-        });
-        if boxed.as_ref().is_some_and(Self::is_ticked) {
-            return boxed;
+        let with_box = line.trim_start_matches(['-', '*', '+', ' ']).strip_prefix('[');
+        let with_box =
+            with_box.and_then(|rest| rest.split_once(']')).and_then(|(inside, words)| {
+                let symbols = inside.trim().trim_end_matches('\u{fe0f}').chars().count();
+                let tick = if symbols == 1 { Tick::InTheBox } else { Tick::None };
+                (symbols <= 1).then(|| item(words.trim(), tick))
+            });
+        if with_box.as_ref().is_some_and(Self::is_ticked) {
+            return with_box;
         }
-        let known = offered.iter().filter(|it| !it.is_empty() && line.contains(*it));
-        match (known.max_by_key(|words| words.len()), boxed) {
+        let known = known_choices.iter().filter(|it| !it.is_empty() && line.contains(*it));
+        match (known.max_by_key(|words| words.len()), with_box) {
             (Some(words), _) if is_a_tick(&line.replacen(words, "", 1)) => {
                 Some(item(words, Tick::Beside))
             }
-            (Some(words), Some(boxed)) if boxed.words != *words => {
-                Some(Self { annotated: Some(line), ..boxed })
+            (Some(words), Some(with_box)) if with_box.words != *words => {
+                Some(Self { annotated: Some(line), ..with_box })
             }
-            (None, Some(boxed)) => match boxed.words.split_once(' ') {
+            (None, Some(with_box)) => match with_box.words.split_once(' ') {
                 Some((first, words)) if is_a_tick(first) => Some(item(words, Tick::Beside)),
-                _ => Some(boxed),
+                _ => Some(with_box),
             },
-            (_, boxed) => boxed,
+            (_, with_box) => with_box,
         }
     }
 
@@ -56,6 +62,6 @@ impl Item {
 /// Whether `text` has a tick, and otherwise only the punctuation of a list item.
 fn is_a_tick(text: &str) -> bool {
     let is_layout = |it: &char| it.is_ascii_digit() || "-*+[](). \u{fe0f}".contains(*it);
-    let mut signs = text.chars().filter(|it| !is_layout(it)).peekable();
-    signs.peek().is_some() && signs.all(|sign| TICKS.contains(sign))
+    let mut symbols = text.chars().filter(|it| !is_layout(it)).peekable();
+    symbols.peek().is_some() && symbols.all(|symbol| TICKS.contains(symbol))
 }

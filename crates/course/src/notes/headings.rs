@@ -1,10 +1,14 @@
-//! Recognises a line that may be the heading of a question, and any answer typed on that line.
+//! Recognises the heading of a question in a learner's notes, such as `## 2. Why?`, even if it was
+//! retyped or an answer was typed on the same line.
 
+use crate::report::single_spaced;
+
+/// How many questions the notes of an exercise have.
 pub const QUESTIONS: usize = 3;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Style {
-    /// `## 2.` followed by the starter's wording.
+    /// `## 2.` followed by the question's original wording.
     Original,
     /// `## 2.` followed by anything else.
     Numbered,
@@ -13,7 +17,7 @@ pub enum Style {
 }
 
 pub struct Heading {
-    /// Counted from 0.
+    /// The question's index, counted from 0.
     pub question: usize,
     pub style: Style,
     /// The text on the line that is not part of the question.
@@ -23,22 +27,24 @@ pub struct Heading {
 }
 
 impl Heading {
-    /// `wordings` are the starter's questions, without their numbers.
+    /// Returns `None` if `line` cannot be a question's heading. `wordings` are the original
+    /// questions, without their numbers.
     pub fn read(line: &str, wordings: &[&str]) -> Option<Self> {
-        let line = line.split_whitespace().collect::<Vec<_>>().join(" ");
-        let bare = line.trim_start_matches(['#', '*', '_', ' ']);
+        let line = single_spaced(line);
+        let without_markup = line.trim_start_matches(['#', '*', '_', ' ']);
         let labelled = ["question", "q"].into_iter().find_map(|label| {
-            let (start, rest) = bare.split_at_checked(label.len())?;
+            let (start, rest) = without_markup.split_at_checked(label.len())?;
             start.eq_ignore_ascii_case(label).then_some(rest.trim_start())
         });
-        let is_marked = line.starts_with("##") || line.starts_with("**") || labelled.is_some();
-        let ends = ['.', ')', ':', '*', ' '];
-        let unlabelled = labelled.unwrap_or(bare);
-        let (digits, text) = unlabelled.split_once(ends).unwrap_or((unlabelled, ""));
+        let looks_like_heading =
+            line.starts_with("##") || line.starts_with("**") || labelled.is_some();
+        let separators = ['.', ')', ':', '*', ' '];
+        let unlabelled = labelled.unwrap_or(without_markup);
+        let (digits, text) = unlabelled.split_once(separators).unwrap_or((unlabelled, ""));
         let number = digits.parse::<usize>().ok().filter(|it| (1..=QUESTIONS).contains(it));
 
-        let Some(question) = number.filter(|_| is_marked).map(|number| number - 1) else {
-            let text = bare.trim_start_matches(|it: char| !it.is_alphabetic());
+        let Some(question) = number.filter(|_| looks_like_heading).map(|number| number - 1) else {
+            let text = without_markup.trim_start_matches(|it: char| !it.is_alphabetic());
             return wordings.iter().enumerate().find_map(|(question, wording)| {
                 let answer = after_wording(text, wording)?.to_owned();
                 Some(Self { question, style: Style::Other, answer, possible_answer: None })
@@ -53,11 +59,11 @@ impl Heading {
             (true, None) => Style::Numbered,
             (false, _) => Style::Other,
         };
-        let text = text.trim_start_matches(ends);
-        let answer = after.unwrap_or_else(|| own_words(text, wording)).to_owned();
+        let text = text.trim_start_matches(separators);
+        let answer = after.unwrap_or_else(|| answer_in_heading(text, wording)).to_owned();
         let is_possible = after.is_none()
             && answer.is_empty()
-            && new_words(text, wording) > (words(text).count() / 4).max(1);
+            && count_new_words(text, wording) > (words(text).count() / 4).max(1);
         Some(Self {
             question,
             style,
@@ -91,16 +97,17 @@ fn words(text: &str) -> impl Iterator<Item = String> {
 }
 
 /// How many words of `text` are not in `wording`.
-fn new_words(text: &str, wording: &str) -> usize {
+fn count_new_words(text: &str, wording: &str) -> usize {
     let asked: Vec<String> = words(wording).collect();
     words(text).filter(|word| !asked.contains(word)).count()
 }
 
-/// The part of a retyped heading that is not the question, shortened or in an earlier wording.
-fn own_words<'a>(text: &'a str, wording: &str) -> &'a str {
-    let is_question = |text: &str| new_words(text, wording) * 2 <= words(text).count();
-    let is_answer = |text: &str| new_words(text, wording) * 4 > words(text).count();
-    if new_words(text, wording) == 0 {
+/// The part of a retyped heading that is an answer. Text that mostly shares its words with
+/// `wording` is treated as the question, shortened or reworded.
+fn answer_in_heading<'a>(text: &'a str, wording: &str) -> &'a str {
+    let is_question = |text: &str| count_new_words(text, wording) * 2 <= words(text).count();
+    let is_answer = |text: &str| count_new_words(text, wording) * 4 > words(text).count();
+    if count_new_words(text, wording) == 0 {
         return "";
     }
     if text.trim_end_matches(['*', '_']).ends_with('?') {

@@ -1,4 +1,5 @@
-//! However notes are typed, the tick is marked and the answers come out as they were written.
+//! Property tests of the parser for a learner's notes: however the notes are formatted, the ticked
+//! choice is found and the written answers come out unchanged.
 
 use proptest::{prelude::*, test_runner::RngSeed};
 
@@ -9,7 +10,7 @@ const CHOICES: [&str; 4] = ["Red.", "Green [mostly].", "Blue.", "None of these."
 const LINE: &str = r"(- \[x\] |## |# 2\. |## 4\. |> )?[a-zé]{1,6}( [a-z0-9é*<>.]{1,6}){0,4}";
 const NOISE: &str = r"(.{0,4}|\n|\n|## [0-9]\. |- \[.?\] |<!--|-->|<!-- notes format [01] ){0,20}";
 
-fn key(right: usize) -> String {
+fn answer_key(right: usize) -> String {
     let line = |(at, words)| format!("- [{}] {words}\n", if at == right { "x" } else { " " });
     format!("## 1. Which?\n{}", CHOICES.iter().enumerate().map(line).collect::<String>())
 }
@@ -38,7 +39,7 @@ proptest! {
         let answers = answers.map(|lines| lines.join("\n"));
         text += &format!("## 2. Why?{end}{}{end}## 3. And?{end}{comment}{}", answers[0], answers[1]);
 
-        let marked = compare(&text, &key(right), "").unwrap();
+        let parsed = compare(&text, &answer_key(right), "").unwrap();
         let ticked: Vec<usize> = kept.into_iter().filter(|at| ticks[*at].is_some()).collect();
         let choice = match ticked[..] {
             [] => Choice::Unticked,
@@ -46,15 +47,15 @@ proptest! {
             [_] => Choice::Wrong,
             _ => Choice::Several,
         };
-        prop_assert_eq!(marked.choice, choice);
-        prop_assert_eq!(&marked.answers[1..], &answers);
-        prop_assert_eq!(marked.empty.contains(&3), answers[1].is_empty());
+        prop_assert_eq!(parsed.choice, choice);
+        prop_assert_eq!(&parsed.answers[1..], &answers);
+        prop_assert_eq!(parsed.unanswered.contains(&3), answers[1].is_empty());
     }
 
     #[test]
     fn any_text_is_marked_and_none_is_right_without_a_box(text in NOISE) {
-        let marked = compare(&text, &key(0), "").unwrap();
-        prop_assert_eq!(marked.answers.len(), QUESTIONS);
-        prop_assert!(text.contains('[') || marked.choice == Choice::Unticked);
+        let parsed = compare(&text, &answer_key(0), "").unwrap();
+        prop_assert_eq!(parsed.answers.len(), QUESTIONS);
+        prop_assert!(text.contains('[') || parsed.choice == Choice::Unticked);
     }
 }

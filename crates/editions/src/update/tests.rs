@@ -1,18 +1,23 @@
+//! Tests that an update of the course can be interrupted at any step and then repeated.
+
 use std::collections::BTreeMap;
 
 use host::files::{entries, temporary_path};
 
 use super::*;
 
-fn tree(files: &[(&str, &str)]) -> Tree {
-    let pack = |(path, text): &(&str, &str)| {
-        (path.to_string(), Packed { runs: path.ends_with(".sh"), ..Packed::text(*text) })
+fn tree(files: &[(&str, &str)]) -> FileTree {
+    let entry = |(path, text): &(&str, &str)| {
+        (
+            path.to_string(),
+            FileData { is_executable: path.ends_with(".sh"), ..FileData::text(*text) },
+        )
     };
-    Tree(files.iter().map(pack).collect())
+    FileTree(files.iter().map(entry).collect())
 }
 
 /// One exercise is untouched. The other is edited, and uses a crate that the learner added.
-fn earlier_course() -> Tree {
+fn earlier_course() -> FileTree {
     tree(&[
         ("course.toml", "format = 1\nrevision = 1\n"),
         ("Cargo.toml", "[workspace]\nmembers = [\n]\n[workspace.dependencies]\nextra = \"1\"\n"),
@@ -33,7 +38,7 @@ fn earlier_course() -> Tree {
     ])
 }
 
-fn later_course() -> Tree {
+fn later_course() -> FileTree {
     let mut course = tree(&[
         ("course.toml", "format = 1\nrevision = 2\n"),
         ("Cargo.toml", "[workspace]\nmembers = [\n]\n[workspace.dependencies]\n"),
@@ -57,7 +62,8 @@ fn later_course() -> Tree {
 fn listing(root: &Path, folder: &Path) -> BTreeMap<PathBuf, Option<(String, bool)>> {
     let mut all = BTreeMap::new();
     for path in entries(folder).unwrap() {
-        let file = Packed::at(&path).unwrap().map(|it| (decode(&it.bytes), it.runs));
+        let file =
+            FileData::read_from(&path).unwrap().map(|it| (decode(&it.bytes), it.is_executable));
         if file.is_none() {
             all.extend(listing(root, &path));
         }
@@ -66,7 +72,8 @@ fn listing(root: &Path, folder: &Path) -> BTreeMap<PathBuf, Option<(String, bool
     all
 }
 
-/// Leaves the disk as a kill would in the middle of step number `count`, counted from 0.
+/// Applies `count` steps of an update, and leaves the next one half done, as a killed process
+/// would.
 fn stop_after(root: &Path, count: usize) {
     let (_, steps) = prepare(root, &root.join(".state"), later_course()).unwrap();
     steps.iter().take(count).for_each(|step| step.apply().unwrap());
@@ -82,8 +89,8 @@ fn an_update_that_is_stopped_at_any_step_ends_like_one_that_is_not() {
         let root = folder.path();
         earlier_course().write_into(root).unwrap();
         stops.iter().for_each(|count| stop_after(root, *count));
-        let told = update(root, &root.join(".state"), later_course()).unwrap();
-        ((told.added, told.replaced, told.kept), listing(root, root))
+        let summary = update(root, &root.join(".state"), later_course()).unwrap();
+        ((summary.added, summary.replaced, summary.kept), listing(root, root))
     };
     let uninterrupted = update_after(&[]);
     let text = |path: &str| uninterrupted.1[Path::new(path)].clone().unwrap().0;

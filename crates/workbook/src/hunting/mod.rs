@@ -24,7 +24,7 @@ use crate::{carried::FILES, cli::Hunt};
 pub async fn hunt(course: Result<&Course>, asked: &Hunt) -> Result<Exit> {
     let exercise = exercise_in(course.as_ref().copied(), asked);
     let (name, parent) = match exercise {
-        Ok(Some((course, exercise))) => (exercise.name.clone(), course.state().join("hunts")),
+        Ok(Some((course, exercise))) => (exercise.name.clone(), course.state_dir().join("hunts")),
         _ => {
             let folder = Path::new(&asked.scenario);
             (file_name(&folder.canonicalize().unwrap_or(folder.into())), "hunts".into())
@@ -40,7 +40,7 @@ pub async fn hunt(course: Result<&Course>, asked: &Hunt) -> Result<Exit> {
     let hunted =
         async { search(course.as_ref().ok().copied(), exercise?, asked, &mut found).await };
     if let Err(error) = hunted.await {
-        found.record_error(&error).unwrap_or_else(|unsaved| report::error(&unsaved));
+        found.record_error(&error).unwrap_or_else(|unsaved| report::print_error(&unsaved));
         return Err(error);
     }
     match asked.json {
@@ -66,7 +66,7 @@ async fn search(
         Some((course, exercise)) => authoring::scenario_of(course, exercise)?,
         None => Scenario::open(Path::new(&asked.scenario))?,
     };
-    let probe = Probe::choose(asked.probe.as_deref(), asked.solution);
+    let probe = Probe::from_options(asked.probe.as_deref(), asked.solution);
     let program = match (exercise, &asked.probe) {
         (_, Some(command)) => Program::Shell(command.clone()),
         (Some((course, exercise)), _) => {
@@ -169,5 +169,5 @@ fn replay(asked: &Hunt, plan: &Path, redact: &dyn Fn(&str) -> String) -> String 
     line.extend(asked.probe.as_ref().map(|it| format!(" --probe {}", shell_quote(redact(it)))));
     line.extend(asked.jobs.map(|it| format!(" --jobs {it}")));
     line.extend(asked.on.cluster.map(|it| format!(" --cluster {it}")));
-    format!("{line} --plan {}", report::shown(plan))
+    format!("{line} --plan {}", report::display_path(plan))
 }

@@ -1,6 +1,6 @@
 //! The results of a hunt, for a terminal.
 
-use course::report::{heading, paragraph, shown, step, url_of};
+use course::report::{advice_line, display_path, heading, paragraph, url_of};
 use hunt::{Finding, Report};
 use trace::{
     terminal::{DIM, RED},
@@ -19,7 +19,7 @@ pub fn of(report: &Report, width: usize) -> String {
     out += &(paragraph(&report.summary(), width) + "\n");
     out.extend(report.findings.iter().map(|it| finding(it, width)));
     out.extend(report.observations.iter().map(|it| paragraph(it, width) + "\n"));
-    out + &step("all", &url_of(&report.page))
+    out + &advice_line("all", &url_of(&report.page))
 }
 
 fn finding(finding: &Finding, width: usize) -> String {
@@ -46,8 +46,9 @@ fn finding(finding: &Finding, width: usize) -> String {
         _ => out.push('\n'),
     }
     if let Some((number, title)) = finding.chapter.zip(finding.chapter_title.as_ref()) {
-        out += &step("read", &format!("chapter {number}, {title}"));
+        out += &advice_line("read", &format!("chapter {number}, {title}"));
     }
-    out += &(step("page", &url_of(&finding.page)) + &step("plan", &shown(&finding.plan)));
-    out + &step("again", &finding.replay) + "\n"
+    out += &(advice_line("page", &url_of(&finding.page))
+        + &advice_line("plan", &display_path(&finding.plan)));
+    out + &advice_line("again", &finding.replay) + "\n"
 }

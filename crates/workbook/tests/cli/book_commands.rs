@@ -2,7 +2,7 @@
 
 use std::{path::Path, process::Command};
 
-use editions::Tree;
+use editions::FileTree;
 use host::files::read;
 
 use crate::desk::{root, run};
@@ -99,7 +99,8 @@ fn commands(text: &str) -> Vec<String> {
 
 #[test]
 fn every_command_that_uses_a_cluster_goes_through_lab() {
-    let (tree, mut unguarded, mut guarded) = (Tree::shipped_from(&root()).unwrap(), Vec::new(), 0);
+    let (tree, mut unguarded, mut guarded) =
+        (FileTree::shipped_from(&root()).unwrap(), Vec::new(), 0);
     for path in tree.0.keys() {
         let text = tree.text(path).unwrap();
         let text = match (path.split('/').next().unwrap(), Path::new(path).extension()) {

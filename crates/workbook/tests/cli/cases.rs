@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, fs};
 
 use course::{
     Course,
-    deals::{Pool, SHIPPED},
+    deals::{BugPool, STARTER_DEAL},
     sources::Sources,
 };
 
@@ -16,8 +16,8 @@ fn each_starter_is_a_deal_and_no_deal_stands_out() {
     let cases: Vec<_> = course.exercises.iter().filter(|it| it.is_case()).collect();
     assert!(cases.len() >= 4);
     for case in cases {
-        let (pool, starter) = (Pool::of(&course, case).unwrap(), course.starter(case));
-        let shipped = pool.deal(SHIPPED).unwrap();
+        let (pool, starter) = (BugPool::of(&course, case).unwrap(), course.starter(case));
+        let shipped = pool.deal(STARTER_DEAL).unwrap();
         assert_eq!(shipped.sources, Sources::read(&starter).unwrap(), "{}", case.name);
         assert_eq!(shipped.report, fs::read_to_string(starter.join("report.md")).unwrap());
 
@@ -30,7 +30,7 @@ fn each_starter_is_a_deal_and_no_deal_stands_out() {
         let different: BTreeSet<_> = deals.iter().map(|deal| deal.sources.digest()).collect();
         assert!(pool.bugs.len() >= 5 && different.len() == deals.len());
         for deal in deals {
-            assert_eq!(comments(&deal.sources), comments(&pool.plant(&[]).unwrap()));
+            assert_eq!(comments(&deal.sources), comments(&pool.apply_bugs(&[]).unwrap()));
             for (path, text) in &deal.sources.0 {
                 host::files::write(&desk.path(path), text).unwrap();
             }

@@ -126,7 +126,7 @@ fn a_folder_from_the_first_release_is_not_graded_on_later_exercises() {
     let exercises: Vec<_> = (1..=28).map(column).collect();
     let results = json!({ "format": 1, "most": 37, "late_penalty": 0, "exercises": exercises, "students": [] });
     fs::write(desk.path("old/results.json"), results.to_string()).unwrap();
-    for (out, words) in [("old", "of 37."), ("old", "29 to 36 do not count"), ("new", "of 49.")] {
+    for (out, words) in [("old", "of 37."), ("old", "39, 40 do not count"), ("new", "of 49.")] {
         run(desk.workbook(&["grade"]).arg(&class).arg("--out").arg(desk.path(out)))
             .ends(0, &[words]);
     }

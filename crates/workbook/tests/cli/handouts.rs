@@ -6,7 +6,7 @@ use std::{fs, os::unix::fs::symlink, path::Path};
 
 use anyhow::Result;
 use course::Course;
-use editions::{Edition, Tree, cut};
+use editions::{Edition, FileTree, make_edition};
 use host::files::{read, remove_folder, write};
 
 use crate::{
@@ -16,8 +16,8 @@ use crate::{
 
 const NINE: &str = "09-empty-is-not-absent";
 
-fn whole() -> Tree {
-    Tree::shipped_from(&root()).unwrap()
+fn whole() -> FileTree {
+    FileTree::shipped_from(&root()).unwrap()
 }
 
 /// Like mdBook, this empties `book` before it writes there.
@@ -34,14 +34,14 @@ fn words(text: &str) -> Vec<String> {
 #[test]
 fn a_sealed_handout_has_no_prose_that_explains_an_answer_and_no_later_hint() {
     let (whole, course) = (whole(), Course::open(&root()).unwrap());
-    let sealed = cut(whole.clone(), Edition::Sealed, &[].into()).unwrap();
+    let sealed = make_edition(whole.clone(), Edition::Sealed, &[].into()).unwrap();
     for exercise in &course.exercises {
         let paths =
             [format!("src/{}.md", exercise.name), format!("{}/exercise.toml", exercise.path())];
         let kept = words(&paths.each_ref().map(|it| sealed.text(it).unwrap()).concat()).join(" ");
         let has = |text: &str| kept.contains(&words(text).join(" "));
 
-        let [first, second, third] = &exercise.about.hints;
+        let [first, second, third] = &exercise.config.hints;
         assert!(has(first) && !has(second) && !has(third), "the hints of {}", exercise.name);
         let chapter = whole.text(&paths[0]).unwrap();
         for heading in ["Expect\n", "Wrong turns\n", "In the wild\n"] {
@@ -53,7 +53,7 @@ fn a_sealed_handout_has_no_prose_that_explains_an_answer_and_no_later_hint() {
         }
         assert!(kept.contains("dev part timeline"), "{} has lost its runs", paths[0]);
     }
-    assert!(cut(sealed.clone(), Edition::Sealed, &[].into()).unwrap().0 == sealed.0);
+    assert!(make_edition(sealed.clone(), Edition::Sealed, &[].into()).unwrap().0 == sealed.0);
 }
 
 #[tokio::test]

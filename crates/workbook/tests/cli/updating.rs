@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use editions::Tree;
+use editions::FileTree;
 
 use crate::desk::{Desk, root, run};
 
@@ -62,7 +62,7 @@ fn work_is_kept_starters_are_renewed_and_there_is_no_way_back() {
     run(&mut update(&desk, &course)).ends(0, &said);
     WORK.iter().for_each(|(path, text)| assert_eq!(read(path), *text));
     assert_eq!(read("crates/mine/lib.rs"), "// Mine.");
-    let ours = Tree::shipped_from(&root()).unwrap();
+    let ours = FileTree::shipped_from(&root()).unwrap();
     for path in [
         "exercises/02-watches-end/src/main.rs",
         "exercises/40-case-the-night-shift/report.md",
@@ -83,8 +83,11 @@ fn work_is_kept_starters_are_renewed_and_there_is_no_way_back() {
 fn a_sealed_course_stays_sealed() {
     let desk = Desk::new();
     let course = desk.path("course");
-    let sealed =
-        editions::cut(Tree::shipped_from(&root()).unwrap(), editions::Edition::Sealed, &[1].into());
+    let sealed = editions::make_edition(
+        FileTree::shipped_from(&root()).unwrap(),
+        editions::Edition::Sealed,
+        &[1].into(),
+    );
     sealed.unwrap().write_into(&course).unwrap();
     let chapter = course.join("src/09-empty-is-not-absent.md");
     let text = fs::read_to_string(&chapter).unwrap();

@@ -1,0 +1,16 @@
+//! What the grader's results folder keeps from one grading to the next.
+
+mod history;
+mod outputs;
+mod saved;
+
+pub use self::{
+    history::{
+        AppliedOverride, History, MarkedAnswers, REVIEWED, ReparsedAnswer, StudentHistory, TOTAL,
+        Worksheet, WrittenGrades,
+    },
+    outputs::{GRADEBOOK, MOODLE_ZIP, Outputs, ensure_usable, lock},
+    saved::{
+        RubricSource, SavedInput, before_upgrade, earlier_results, missing_rubric_advice, rubric,
+    },
+};
