@@ -31,9 +31,9 @@ pub struct Progress {
 /// Digests of the learner's code at two checks of one exercise.
 #[derive(Default, Serialize, Deserialize)]
 struct Checks {
-    /// At the latest pass.
+    /// The digest at the latest check that passed.
     passed: Option<String>,
-    /// At the latest check, if that failed.
+    /// The digest at the latest check, if that check failed.
     failed: Option<String>,
     #[serde(flatten)]
     unknown_fields: toml::Table,

@@ -98,7 +98,8 @@ pub enum AnswerComparison {
     Changed,
 }
 
-/// Compares the answer to `question`, counted from 1, in an earlier release's `mark` and in `upload`.
+/// Compares the answer to `question`, counted from 1, in an earlier release's `result` with the
+/// answer in `upload`.
 pub fn compare_answer(
     course: &Course,
     result: &ExerciseResult,
