@@ -11,7 +11,10 @@ use std::{
 use k8s_openapi::api::core::v1::Pod;
 use kube::{ResourceExt, runtime::reflector::Store};
 
-use crate::wiring::is_leaving;
+/// Whether the server has accepted a delete of this Pod. It may take a while to stop.
+pub fn is_leaving(pod: &Pod) -> bool {
+    pod.metadata.deletion_timestamp.is_some()
+}
 
 /// What a write will do to a Pod in the store.
 #[derive(Clone, Copy, PartialEq)]

@@ -6,7 +6,7 @@
 use kube::{ResourceExt, runtime::controller::Action};
 use probe::fleet::{Fleet, SYNC_CONTROLLER};
 
-use crate::{Context, dispatch, finalizers};
+use crate::{context::Context, dispatch, finalizers};
 
 // ANCHOR: finish
 pub async fn finish(fleet: &Fleet, context: &Context) -> kube::Result<Action> {

@@ -17,7 +17,7 @@ use probe::fleet::{
     CASCADING_DELETE, COPIES, Member, WAIT_FOR_CASCADING_DELETE, WAIT_FOR_CASCADING_DELETE_ERROR,
 };
 
-use crate::{Context, dispatch, finalizers};
+use crate::{context::Context, dispatch, finalizers};
 
 /// Why a Member cannot go yet.
 enum Wait {

@@ -6,7 +6,7 @@ use futures::future::join_all;
 use kube::{ResourceExt, runtime::controller::Action};
 use probe::fleet::{Fleet, SYNC_CONTROLLER};
 
-use crate::{Context, dispatch, finalizers, sync};
+use crate::{context::Context, dispatch, finalizers, status};
 
 // ANCHOR: finish
 pub async fn finish(fleet: &Fleet, context: &Context) -> kube::Result<Action> {
@@ -25,7 +25,7 @@ pub async fn finish(fleet: &Fleet, context: &Context) -> kube::Result<Action> {
     });
     let left: BTreeMap<_, _> = join_all(visits).await.into_iter().flatten().collect();
     if !left.is_empty() {
-        return sync::conclude(fleet, left, context).await;
+        return status::conclude(fleet, left, context).await;
     }
     context.versions.delete(&name).await?;
     finalizers::remove(&context.api, fleet, SYNC_CONTROLLER).await?;

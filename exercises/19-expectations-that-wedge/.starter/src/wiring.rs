@@ -21,7 +21,7 @@ use probe::{
 };
 use serde_json::json;
 
-use crate::{expectations::Expectations, on_pod_event, reconcile};
+use crate::expectations::{Expectations, is_leaving};
 
 pub struct Context {
     pub pools: Api<Pool>,
@@ -33,7 +33,14 @@ pub struct Context {
 }
 
 /// Runs the controller for as long as the process lives.
-pub async fn run(expectations: Expectations) -> Result<()> {
+pub async fn run<Pass>(
+    expectations: Expectations,
+    on_pod_event: fn(&Event<Pod>, &Context),
+    reconcile: fn(Arc<Pool>, Arc<Context>) -> Pass,
+) -> Result<()>
+where
+    Pass: Future<Output = kube::Result<Action>> + Send + 'static,
+{
     let client = Client::try_default().await?;
     let (store, writer) = reflector::store();
     let context = Arc::new(Context {
@@ -98,11 +105,6 @@ async fn adopt(pool: &Pool, stray: &Pod, context: &Context) -> kube::Result<()> 
     }));
     context.pods.patch(&stray.name_any(), &PatchParams::default(), &patch).await?;
     Ok(())
-}
-
-/// Whether the server has accepted a delete of this Pod. It may take a while to stop.
-pub fn is_leaving(pod: &Pod) -> bool {
-    pod.metadata.deletion_timestamp.is_some()
 }
 
 /// Puts the number of Pods in the Pool's status.

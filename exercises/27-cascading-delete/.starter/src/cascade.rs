@@ -11,7 +11,7 @@ use kube::{
 };
 use probe::fleet::{Member, WAIT_FOR_CASCADING_DELETE, WAIT_FOR_CASCADING_DELETE_ERROR};
 
-use crate::Context;
+use crate::context::Context;
 
 /// Why a Member cannot go yet.
 enum Wait {

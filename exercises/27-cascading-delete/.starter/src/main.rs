@@ -3,11 +3,13 @@
 #![allow(dead_code, reason = "some of what is supplied is used only once the gaps are filled")]
 
 mod cascade;
+mod context;
 mod deletion;
 mod dispatch;
 mod finalizers;
 mod members;
 mod resource;
+mod status;
 mod sync;
 mod versions;
 mod wake;
@@ -18,30 +20,16 @@ use anyhow::Result;
 use futures::{StreamExt, stream};
 use kube::{
     Api, Client,
-    runtime::{
-        Config, Controller,
-        controller::Action,
-        events::Recorder,
-        reflector::{self, Store},
-        watcher,
-    },
+    runtime::{Config, Controller, controller::Action, events::Recorder, reflector, watcher},
 };
 use probe::{
     fleet::{Fleet, Settings},
     mark,
 };
 
+use context::Context;
 use members::Members;
 use versions::Versions;
-
-struct Context {
-    settings: Settings,
-    api: Api<Fleet>,
-    fleets: Store<Fleet>,
-    events: Recorder,
-    members: Arc<Members>,
-    versions: Versions,
-}
 
 #[tokio::main]
 async fn main() -> Result<()> {

@@ -6,13 +6,17 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use futures::future::join_all;
-use kube::{ResourceExt, api::PostParams, runtime::controller::Action};
+use kube::{ResourceExt, runtime::controller::Action};
 use probe::{
-    fleet::{Fleet, FleetStatus, Member, Report, SYNC_CONTROLLER, State},
+    fleet::{Fleet, Member, Report, SYNC_CONTROLLER, State},
     mark,
 };
 
-use crate::{Context, deletion, dispatch, finalizers, resource};
+use crate::{
+    context::Context,
+    deletion, dispatch, finalizers, resource,
+    status::{conclude, write_status},
+};
 
 // ANCHOR: reconcile
 pub async fn reconcile(fleet: Arc<Fleet>, context: Arc<Context>) -> kube::Result<Action> {
@@ -57,34 +61,3 @@ async fn visit(fleet: &Fleet, member: &Member, placed: bool, context: &Context) 
     dispatch::attempt(member, context.settings.member_timeout, work).await.unwrap_or_else(Some)
 }
 // ANCHOR_END: visit
-
-/// Writes the reports into the status, and asks for another pass if one could help.
-pub async fn conclude(
-    fleet: &Fleet,
-    reports: BTreeMap<String, Report>,
-    context: &Context,
-) -> kube::Result<Action> {
-    use State::{Failed, NotOurs, Removing, Unknown};
-    let members = context.members.joined();
-    // A member that is not ready needs no timer: its return is a change to its Member.
-    let again = reports.iter().any(|(name, report)| {
-        matches!(report.state, Failed | NotOurs | Removing | Unknown)
-            && members.get(name).is_some_and(|member| member.is_ready())
-    });
-    let status = FleetStatus { observed_generation: fleet.metadata.generation, members: reports };
-    write_status(fleet, status, context).await?;
-    Ok(if again { Action::requeue(context.settings.retry) } else { Action::await_change() })
-}
-
-/// Returns the Fleet as stored. The server refuses if `fleet` was stale.
-async fn write_status(
-    fleet: &Fleet,
-    status: FleetStatus,
-    context: &Context,
-) -> kube::Result<Fleet> {
-    let wanted = Fleet { status: Some(status), ..fleet.clone() };
-    if wanted.status == fleet.status {
-        return Ok(wanted);
-    }
-    context.api.replace_status(&fleet.name_any(), &PostParams::default(), &wanted).await
-}

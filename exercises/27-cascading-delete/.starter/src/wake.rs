@@ -75,7 +75,7 @@ where
         }))
     });
     let following = wakes.default_backoff().for_each(move |wake| {
-        crate::log(wake.map(&changed));
+        wake.map_or_else(probe::log::error, &changed);
         ready(())
     });
     tokio::spawn(following).abort_handle()
