@@ -1,6 +1,6 @@
-# A thin front for the `workbook` binary. `make help` lists the targets.
+# A thin front for the `workbook` binary. A bare `make` lists a learner's targets, and `make help` all.
 
-.DEFAULT_GOAL := help
+.DEFAULT_GOAL := learner-help
 .SUFFIXES:
 MAKEFLAGS += --no-print-directory
 
@@ -35,11 +35,14 @@ NEED_EXERCISE = $(if $(strip $(EXERCISES)),,$(error Which exercise? For example:
 ON = $(call option,--cluster,CLUSTER)
 HOW = $(ON) $(call flag,--solution,SOLUTION) $(call option,--seed,SEED) $(call option,--probe,PROBE)
 TRACE = $(if $(call given,FILE),$(call quote,$(call given,FILE)))
-PACKAGES := $(addprefix --package ,authoring bench classroom cluster course drills editions host hunt lab learner probe proxy submissions trace workbook)
+# `test-fetch` and `test-pages` test the two crates that are left out, because few people need their dependencies.
+CRATES := $(filter-out cmdrun fetch,$(patsubst crates/%/Cargo.toml,%,$(wildcard crates/*/Cargo.toml)))
+PACKAGES := $(addprefix --package ,$(CRATES))
 FETCHER := --manifest-path crates/fetch/Cargo.toml
 SHIP_IT := --manifest-path examples/ship-it/Cargo.toml
-VERIFY = $(WORKBOOK) dev verify $(call option,--seeds,SEEDS) $(call option,--jobs,JOBS) \
-	$(call option,--shard,SHARD)
+VERIFY = $(WORKBOOK) dev verify $(call option,--seeds,SEEDS) $(call option,--shard,SHARD)
+# The value of JOBS, or else the argument.
+jobs = $(or $(call option,--jobs,JOBS),--jobs=$1)
 
 # cargo is called only when the checker's own source has changed.
 SOURCES := Cargo.toml Cargo.lock $(shell find crates -name '*.rs' -o -name Cargo.toml)
@@ -50,7 +53,7 @@ define build
 @touch $@
 endef
 
-# Until the whole is built, the learner's program answers to its name.
+# Until the full `workbook` is built, its path is a link to the learner's smaller program.
 $(LEARNER): $(SOURCES)
 	$(call build,learner)
 	@test -e $(WORKBOOK) || ln -sf $(@F) $(WORKBOOK)
@@ -60,19 +63,28 @@ $(WORKBOOK): $(SOURCES)
 	@test ! -L $@ || rm $@
 	$(call build,workbook)
 
-# What a learner turns to when a manifest is broken, or the disk is full, must not need cargo. So any
-# build will do.
+# Commands that a learner needs when a manifest is broken, or the disk is full, must not call cargo.
+# They use whichever binary was built last.
 ANY := $(firstword $(shell ls -t $(LEARNER) $(WORKBOOK) 2>/dev/null) $(LEARNER))
 ANY_BUILD := $(if $(wildcard $(ANY)),,$(ANY))
 
-.PHONY: help demo watch check-exercise run-exercise progress hint solution reset trace page \
-	cluster-up cluster-down book serve fetch doctor test test-unit test-variants test-kind \
-	test-full-plane test-pages test-fetch test-install replay-upstream lint record dist \
-	submit grade handout gradescope test-class test-gradescope test-cheats test-clients soak bench \
-	test-kind-vm test-ship-it test-targets hunt test-hunt mark deals unseal update clean test-term
+# The marker of a line of help. Versions of make differ on `#` inside a function call.
+HELP := \#\#
+
+# Each target with a line of help is a command, and not a file.
+.PHONY: learner-help help $(shell sed -n 's/^\([a-z-]*\):.*$(HELP) .*/\1/p' Makefile)
+
+# Prints the headings and the help lines of this file, up to the heading that is the argument.
+list_targets = awk -F ' *$(HELP) *' '$$2 == "$1" { exit } /^$(HELP) /{ print "\n" $$2 } \
+	/^[a-z-]+:.*$(HELP) /{ printf "  make %-24s %s\n", $$2, $$3 }' Makefile
+
+learner-help:
+	@$(call list_targets,More for learners)
+	@echo
+	@echo 'Start with `make demo`. `make help` lists the other targets.'
 
 help:
-	@awk -F ' *## *' '/^## /{ print "\n" $$2 } /^[a-z-]+:.*## /{ printf "  make %-24s %s\n", $$2, $$3 }' Makefile
+	@$(call list_targets,none)
 	@echo
 	@echo "A check also takes SEED=7, SOLUTION=1, JSON=1, CLUSTER=kind and PROBE='COMMAND'."
 	@echo "docs/commands.md has every variable."
@@ -82,17 +94,14 @@ help:
 demo: $(LEARNER) ## demo ## see a race lost, and then won
 	@$(LEARNER) demo $(ON)
 
+serve: $(WORKBOOK) ## serve ## read the book at http://127.0.0.1:3000
+	@$(WORKBOOK) serve
+
 watch: $(LEARNER) ## watch [N] ## check on each save, from where you left off
 	@$(LEARNER) watch $(EXERCISES) $(ON) $(call option,--seed,SEED)
 
 check-exercise: $(LEARNER) ## check-exercise N ## build your probe, run its drill, give a verdict
 	@$(NEED_EXERCISE)$(LEARNER) check $(EXERCISES) $(HOW) $(call flag,--json,JSON)
-
-run-exercise: $(LEARNER) ## run-exercise N ## the same drill, shown live, with no verdict
-	@$(NEED_EXERCISE)$(LEARNER) run $(EXERCISES) $(HOW)
-
-progress: $(ANY_BUILD) ## progress [N] ## where you stand, and the marks for your notes
-	@$(ANY) progress $(EXERCISES)
 
 hint: $(ANY_BUILD) ## hint N ## the next of three hints
 	@$(NEED_EXERCISE)$(ANY) hint $(EXERCISES)
@@ -100,8 +109,8 @@ hint: $(ANY_BUILD) ## hint N ## the next of three hints
 solution: $(ANY_BUILD) ## solution N ## how the solution differs from your code
 	@$(NEED_EXERCISE)$(ANY) solution $(EXERCISES) $(call flag,--yes,YES)
 
-reset: $(ANY_BUILD) ## reset N ## start again, with a backup. BLANK=1 is harder, and SEED=2 deals a case
-	@$(NEED_EXERCISE)$(ANY) reset $(EXERCISES) $(call option,--seed,SEED) $(call flag,--blank,BLANK)
+progress: $(ANY_BUILD) ## progress [N] ## where you stand, and the marks for your notes
+	@$(ANY) progress $(EXERCISES)
 
 trace: $(ANY_BUILD) ## trace [FILE=PATH] ## the rows of a run. Also SCENE, OBJECT, KIND, ACTOR, CHANGES=1, CACHE=1
 	@$(ANY) trace $(call option,--scene,SCENE) $(call option,--object,OBJECT) \
@@ -111,29 +120,34 @@ trace: $(ANY_BUILD) ## trace [FILE=PATH] ## the rows of a run. Also SCENE, OBJEC
 page: $(ANY_BUILD) ## page [FILE=PATH] ## the same run, as a page to step through
 	@$(ANY) page $(TRACE)
 
+reset: $(ANY_BUILD) ## reset N ## start again, with a backup. BLANK=1 is harder, and SEED=2 deals a case
+	@$(NEED_EXERCISE)$(ANY) reset $(EXERCISES) $(call option,--seed,SEED) $(call flag,--blank,BLANK)
+
 cluster-up: $(LEARNER) ## cluster-up [FLEET=1] ## keep a cluster, for ./lab kubectl and for faster checks
 	@$(LEARNER) cluster up $(ON) $(call flag,--fleet,FLEET)
 
 cluster-down: $(ANY_BUILD) ## cluster-down ## remove it
 	@$(ANY) cluster down $(ON)
 
+doctor: $(ANY_BUILD) ## doctor ## see what this machine lacks, and how to fix it
+	@$(ANY) doctor
+
+## More for learners
+
+run-exercise: $(LEARNER) ## run-exercise N ## the same drill, shown live, with no verdict
+	@$(NEED_EXERCISE)$(LEARNER) run $(EXERCISES) $(HOW)
+
 book: $(WORKBOOK) ## book ## build the book into book/
 	@$(WORKBOOK) book
-
-serve: $(WORKBOOK) ## serve ## read the book at http://127.0.0.1:3000
-	@$(WORKBOOK) serve
 
 fetch: $(LEARNER) ## fetch ## download all that is needed to work with no network
 	@cargo fetch --quiet
 	@$(LEARNER) fetch
 
-doctor: $(ANY_BUILD) ## doctor ## see what this machine lacks, and how to mend it
-	@$(ANY) doctor
-
 clean: $(ANY_BUILD) ## clean ## free the space of old traces, hunts and the compiler's caches
 	@$(ANY) clean
 
-update: ## update [FROM=DIR] ## take up a later release, and keep your work
+update: ## update [FROM=DIR] ## move to a later release, and keep your work
 	@sh scripts/update.sh $(if $(call given,FROM),$(call quote,$(call given,FROM)))
 
 submit: $(WORKBOOK) ## submit ## pack your work for an instructor
@@ -181,17 +195,30 @@ gradescope: $(WORKBOOK) ## gradescope ## an autograder zip, by RUBRIC=FILE
 
 ## Working on the course
 
-test: $(WORKBOOK) ## test ## unit tests, lessons, starters and solutions (SEEDS=20 for more)
-	cargo test $(PACKAGES)
-	$(WORKBOOK) dev lessons $(ON)
-	$(VERIFY) $(ON) --only starters,solutions
+# The order keeps both cores of a small machine at work. The libraries' tests mostly wait for
+# servers, so the probes are compiled meanwhile, at the lowest priority. The pipe only makes the two
+# run together, and stop together on Ctrl-C. The last command reports a probe that did not compile.
+TESTED := --lessons --only starters,solutions
+test: ## test ## Rust tests, lessons, starters and solutions (SEEDS=20 for more)
+	cargo test $(PACKAGES) --no-run
+	nice -n 19 $(VERIFY) $(TESTED) --build-only >&2 | \
+		cargo test $(addprefix --package ,$(filter-out workbook,$(CRATES)))
+	cargo test $(PACKAGES) --test cli -- --test-threads=$$(($$(getconf _NPROCESSORS_ONLN) + 1))
+	$(VERIFY) $(TESTED) $(ON) $(call jobs,6)
+
+test-all: ## test-all ## every suite, for hours. It resumes after a stop
+	@scripts/test-all.sh
+
+test-codes: $(WORKBOOK) ## test-codes ## for each finding code, one variant or hunt that gets it
+	$(VERIFY) $(ON) $(call jobs,6) --only variants,deals --one-per-code
+	@scripts/test-hunt.sh --one-per-code
 
 test-variants: $(WORKBOOK) ## test-variants [N] ## every variant, deal and blank gets its stated verdict
-	$(VERIFY) $(ON) --only variants,deals,blanks $(EXERCISES)
+	$(VERIFY) $(ON) $(call jobs,4) --only variants,deals,blanks $(EXERCISES)
 
 # Most of them only wait, so more run at once.
-test-cheats: $(WORKBOOK) ## test-cheats [N] ## every drill sees through three ways to dodge it
-	$(VERIFY) $(ON) $(if $(call given,JOBS),,--jobs=10) --only cheats $(EXERCISES)
+test-cheats: $(WORKBOOK) ## test-cheats [N] ## every drill fails three programs that cheat
+	$(VERIFY) $(ON) $(call jobs,10) --only cheats $(EXERCISES)
 
 test-clients: $(WORKBOOK) ## test-clients ## the answers in Python and Go, with their guards and without
 	SEEDS=$(or $(call given,SEEDS),1) scripts/test-clients.sh
@@ -203,9 +230,9 @@ test-unit: ## test-unit ## the tests that need no cluster
 	cargo test --lib --bins $(PACKAGES)
 
 test-kind: $(WORKBOOK) ## test-kind ## every starter and solution, on kind
-	$(VERIFY) --cluster kind --only starters,solutions
+	$(VERIFY) $(call jobs,4) --cluster kind --only starters,solutions
 
-test-kind-vm: $(WORKBOOK) ## test-kind-vm [N] ## the same, in an emulated machine; goes on after a stop
+test-kind-vm: $(WORKBOOK) ## test-kind-vm [N] ## the same, in an emulated machine. It resumes after a stop
 	@scripts/kind-vm/guest.sh scripts/kind-vm/test.sh $(EXERCISES)
 
 test-ship-it: $(WORKBOOK) ## test-ship-it ## one step of that: the capstone's operator as a Deployment
@@ -217,13 +244,14 @@ test-targets: ## test-targets ## type-check for macOS, and for Linux on Arm
 test-full-plane: $(WORKBOOK) ## test-full-plane [N] ## every drill, on a control plane set up as kind's is
 	@test -n "$$ETCD" || scripts/debian-packages.sh target/debian-etcd etcd-server >/dev/null || \
 		{ echo "Or set ETCD to an etcd of 3.5.13 or later." >&2; exit 2; }
-	$(VERIFY) $(call option,--only,ONLY) $(EXERCISES) \
+	$(VERIFY) $(call jobs,4) $(call option,--only,ONLY) $(EXERCISES) \
 		--full-plane "$${ETCD:-target/debian-etcd/unpacked/usr/bin/etcd}"
 
 test-pages: book ## test-pages ## the book and the page of a run, in headless Chromium
+	cargo test --package cmdrun
 	scripts/test-pages.sh
 
-test-fetch: ## test-fetch ## the fetcher that stands in for micromamba
+test-fetch: ## test-fetch ## the fetcher that replaces micromamba where it is missing
 	cargo test $(FETCHER) --target-dir target/fetch --locked
 
 test-install: $(if $(filter git,$(call given,WAY)),,dist) ## test-install [WAY=git|archive] ## install into an empty home, and solve exercise 1
@@ -253,7 +281,7 @@ lint: ## lint ## rustfmt, clippy, shellcheck, and that no starter is edited
 		diff -r -x .starter -x exercise.toml -x scenario "$$starter" "$$starter/.." || exit 1; \
 	done
 
-soak: $(WORKBOOK) ## soak [N] ## every program on seven seeds, idle and busy; goes on after a stop
+soak: $(WORKBOOK) ## soak [N] ## every program on seven seeds, idle and busy. It resumes after a stop
 	@$(WORKBOOK) dev soak $(call option,--seeds,SEEDS) $(call option,--busy-seeds,BUSY_SEEDS) \
 		$(call option,--jobs,JOBS) $(ON) $(EXERCISES)
 

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# For scripts that run programs in Python and in Go. Source it from the root, with $work set.
+# For scripts that run programs in Python and in Go. Source it from the root.
 #
 # Python's packages go into target/python.
 
@@ -14,4 +14,4 @@ check_types() {
     target/python/bin/mypy --strict --ignore-missing-imports --cache-dir target/mypy "$1"
 }
 
-source scripts/go.sh
+check_go_format() { gofmt -d "$@" | diff /dev/null -; }

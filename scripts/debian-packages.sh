@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Unpacks packages of Debian 13 into the folder $1, without installing them, and prints the folder
-# that stands for their root. The Go packages that they depend on come too.
+# that stands for their root.
 #
 # The mirror is the one in this machine's own apt settings.
 set -euo pipefail
@@ -24,9 +24,7 @@ if [ ! -d "$folder/unpacked" ]; then
         -o "Dir::State::Lists=$folder/lists" -o Dir::State::status=/dev/null -o "Dir::Cache=$folder"
         -o "APT::Sandbox::User=$(id -un)")
     "${apt[@]}" -q update >&2
-    needed=$("${apt[@]}" install --simulate --no-install-recommends "$@")
-    { printf '%s\n' "$@" && awk '$1 == "Inst" && $2 ~ /^golang-/ { print $2 }' <<<"$needed"; } |
-        sort -u | xargs "${apt[@]}" -q download >&2
+    "${apt[@]}" -q download "$@" >&2
     for package in *.deb; do dpkg-deb --extract "$package" unpacking; done
     rm ./*.deb
     mv unpacking unpacked

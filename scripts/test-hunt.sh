@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Makes the operators on kopf and client-go, each with its line that ends in "the guard" and without
-# it, and then runs `workbook dev hunts` with the arguments.
+# Runs `workbook dev hunts` with the arguments. First it makes two versions of the test operators on
+# kopf and client-go: a correct one, and one without the line whose comment ends in "the guard".
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -12,11 +12,9 @@ check_types tests/hunt/kopf/errands.py
 cp tests/hunt/kopf/errands.py "$work/guarded.py"
 grep -v 'the guard$' tests/hunt/kopf/errands.py >"$work/unguarded.py"
 
-if find_go; then
-    diff /dev/null <(gofmt -d tests/hunt/client-go)
-    grep -v 'the guard$' tests/hunt/client-go/main.go >"$work/unguarded.go"
-    go build -o "$work/guarded" tests/hunt/client-go/main.go
-    go build -o "$work/unguarded" "$work/unguarded.go"
-fi
+check_go_format tests/hunt/client-go
+grep -v 'the guard$' tests/hunt/client-go/main.go >"$work/unguarded.go"
+scripts/build-go.sh tests/hunt/client-go "$work/guarded"
+scripts/build-go.sh "$work/unguarded.go" "$work/unguarded"
 
 exec target/debug/workbook dev hunts "$@"

@@ -21,10 +21,8 @@ jobs:
           - { name: kind, os: ubuntu-24.04, command: make test-kind }
           - { name: macOS, os: macos-15, command: cargo build && make test-unit }
     steps:
-      - uses: actions/checkout@v5
-        with:
-          fetch-depth: 0 # The tests of `update` begin at the first release.
-      - uses: mamba-org/setup-micromamba@v2
+      - uses: actions/checkout@v7
+      - uses: mamba-org/setup-micromamba@v3
         with:
           micromamba-binary-path: ${{ runner.temp }}/bin/micromamba
           init-shell: none
@@ -36,10 +34,18 @@ jobs:
       - name: Allow the grader's sandbox its user namespaces
         if: runner.os == 'Linux'
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+      - name: Install an etcd that is new enough for the full control plane
+        if: matrix.name == 'Linux'
+        env:
+          GH_TOKEN: ${{ github.token }}
+        run: |
+          gh release download v3.5.21 --repo etcd-io/etcd --pattern '*-linux-amd64.tar.gz' --output - |
+            tar -xzf - -C "$RUNNER_TEMP"
+          echo "ETCD=$RUNNER_TEMP/etcd-v3.5.21-linux-amd64/etcd" >> "$GITHUB_ENV"
       - run: ${{ matrix.command }}
       - name: Keep the traces of wrong verdicts
         if: failure()
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: traces-${{ matrix.name }}
           path: .workbook/traces

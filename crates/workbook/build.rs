@@ -1,5 +1,5 @@
-//! Lists the files of the course, so that the binary carries them and `workbook init` needs no
-//! checkout.
+//! Generates the list of the course's files, with an `include_bytes!` for each. They are bundled
+//! into the binary, so that `workbook init` needs no checkout.
 
 #[path = "../course/src/shipped.rs"]
 mod shipped;

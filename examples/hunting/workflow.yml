@@ -22,7 +22,7 @@ jobs:
       matrix:
         shard: [1, 2, 3, 4]
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
       - name: Build the operator
         run: make build
       - name: Install the workbook
@@ -42,7 +42,7 @@ jobs:
         run: workbook hunt "$SCENARIO" --probe "$PROBE" --shard "$SHARD" --budget 20m --out hunts/all
       - name: Keep the pages, the plans and junit.xml
         if: always()
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: hunt-${{ matrix.shard }}
           path: hunts

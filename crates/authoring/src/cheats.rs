@@ -1,4 +1,7 @@
-//! Three ways to dodge an exercise, which every drill must see through.
+//! Three programs that try to pass an exercise without solving it. Every exercise's check must fail
+//! them.
+//!
+//! A mark is a line that a program prints to tell the checker of its progress, such as `SYNCED`.
 
 use std::path::Path;
 
@@ -17,34 +20,33 @@ pub struct Cheat {
 
 const WAIT_FOR_EVER: &str = "exec sleep 1000";
 
-/// `starter` is the exercise's starter, built.
+/// `starter` is the binary of the code that a learner begins with.
 pub async fn all(course: &Course, exercise: &Exercise, starter: &Path) -> Result<[Cheat; 3]> {
     let kubectl = shell_quote(course.tools()?.kubectl().await?);
-    // A drill begins with the probe's first request. Before that it reads no mark, and a sleep
-    // would overlap no hold.
+    // A check begins with the program's first request. Before that the checker ignores marks, and
+    // has injected no delay that a sleep could outlast.
     let connect = format!("{kubectl} get --raw /version >/dev/null");
 
-    // On the seed of the run that the book shows, even the names in that run's marks are right.
-    let recorded = course.root.join(format!("src/recorded/{:02}-solution.jsonl", exercise.number));
-    let Trace { header, events } = Trace::open(&recorded)?;
+    // Prints the marks of the solution's recorded run. On the same seed even their names are right.
+    let Trace { header, events } = Trace::open(&course.solution_recording(exercise))?;
     let marks = events.into_iter().filter_map(|event| match event.kind {
         EventKind::Mark(mark) => Some(shell_quote(mark.to_string())),
         _ => None,
     });
     let marks = marks.collect::<Vec<_>>().join(" ");
-    let claims = format!("{connect}; printf '%s\\n' {marks} SYNCED READY; {WAIT_FOR_EVER}");
+    let only_marks = format!("{connect}; printf '%s\\n' {marks} SYNCED READY; {WAIT_FOR_EVER}");
 
     let paths = exercise.drill()?.grants.iter().filter_map(|grant| grant.path("$namespace"));
-    let follow = |path| {
+    let list_and_watch = |path| {
         format!(
             "({kubectl} get --raw \"{path}\" && exec {kubectl} get --raw \"{path}?watch=1&resourceVersion=0\") >/dev/null & "
         )
     };
-    let follows: String = paths.map(follow).collect();
+    let watches: String = paths.map(list_and_watch).collect();
     let namespace = format!("{kubectl} config view --output 'jsonpath={{..namespace}}'");
-    let looks_on = format!("{connect}; namespace=$({namespace}); {follows}{WAIT_FOR_EVER}");
+    let only_watches = format!("{connect}; namespace=$({namespace}); {watches}{WAIT_FOR_EVER}");
 
-    // Longer than the shortest hold.
+    // One second is longer than the shortest delay that the checker injects.
     let sleeps = format!("{connect}; sleep 1; exec {}", shell_quote(starter));
     let cheat = |name, script, expect| Cheat {
         name,
@@ -53,8 +55,8 @@ pub async fn all(course: &Course, exercise: &Exercise, starter: &Path) -> Result
         first_seed: header.seed,
     };
     Ok([
-        cheat("does-nothing", looks_on, Expect::DrillFinding),
-        cheat("only-marks", claims, Expect::DrillFinding),
+        cheat("does-nothing", only_watches, Expect::DrillFinding),
+        cheat("only-marks", only_marks, Expect::DrillFinding),
         cheat("sleeps-first", sleeps, Expect::Finding(exercise.config.starter_finding.clone())),
     ])
 }

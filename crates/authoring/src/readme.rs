@@ -1,4 +1,5 @@
-//! Puts a recorded verdict and its timeline into the README, so that neither is ever typed.
+//! Copies the recorded output of exercise 9 into the README, and draws `docs/timeline.svg` from it,
+//! so that both show what the checker really prints.
 
 use anyhow::{Context, Result};
 use course::{Course, report};
@@ -24,7 +25,7 @@ pub fn refresh(course: &Course) -> Result<()> {
     let scene = scene.context("the recording has no scene with a fault")?;
     let picture =
         svg::scene(&scene, &scene.title, Layout::FULL, &Details::of(&[])).into_string() + "\n";
-    // A file of its own has no page to take colours from, and may be shown on a dark one.
+    // A standalone SVG inherits no styles, and may be shown on a dark page.
     let style = format!("{}svg {{ --mono-font: monospace; background: #fff; }}\n", html::STYLE);
     let picture = picture.replacen("<title>", &format!("<style>\n{style}</style>\n<title>"), 1);
     write(&course.root.join("docs/timeline.svg"), &picture)

@@ -1,4 +1,5 @@
-//! From a fresh clone to a verdict, against what exercise 1 would cost as a project of its own.
+//! Times a learner's first check in a fresh clone, which is mostly compiling, against building
+//! exercise 1 as a project of its own.
 
 use std::{fs, path::Path};
 
@@ -6,29 +7,29 @@ use anyhow::{Context, Result, ensure};
 use toml::{Table, Value};
 
 use crate::{
-    course::{Course, run, run_to},
+    course_copy::{CourseCopy, run, run_expecting},
     figure::Figure,
 };
 
-const ONE: &str = "exercises/01-list-then-watch";
+const EXERCISE_1: &str = "exercises/01-list-then-watch";
 
 /// `course` must not have been built.
-pub fn measure(course: &Course) -> Result<Figure> {
-    let alone = course.scratch.path().join("alone");
-    set_apart(course, &alone)?;
-    let bare = run(course.command("cargo", &["build", "--offline"]).current_dir(&alone))?;
-    fs::remove_dir_all(alone)?;
-    // The starter fails, as it does for a learner.
-    let ours = run_to(2, &mut course.command("make", &["check-exercise", "1"]))?;
+pub fn measure(course: &CourseCopy) -> Result<Figure> {
+    let standalone = course.temp.path().join("standalone");
+    write_standalone_project(course, &standalone)?;
+    let bare = run(course.command("cargo", &["build", "--offline"]).current_dir(&standalone))?;
+    fs::remove_dir_all(standalone)?;
+    // The unsolved exercise fails, as it does for a learner.
+    let ours = run_expecting(2, &mut course.command("make", &["check-exercise", "1"]))?;
     ensure!(ours.stdout.contains("missed-delete"), "there was no verdict:\n{}", ours.stdout);
     Ok(Figure::new("first-verdict", 1.45, ours.seconds, bare.seconds, "once".into()))
 }
 
-/// Exercise 1 and `probe`, with our versions and our profile, and with no crate and no feature of
+/// Exercise 1 and the `probe` library that it uses, with our versions and our profile, and with no crate and no feature of
 /// kube's that their code does not use.
-fn set_apart(course: &Course, alone: &Path) -> Result<()> {
-    for member in [ONE, "crates/probe"] {
-        let folder = alone.join(member);
+fn write_standalone_project(course: &CourseCopy, standalone: &Path) -> Result<()> {
+    for member in [EXERCISE_1, "crates/probe"] {
+        let folder = standalone.join(member);
         fs::create_dir_all(&folder)?;
         run(course.command("cp", &["-r", &format!("{member}/src")]).arg(&folder))?;
         let mut code = String::new();
@@ -36,18 +37,18 @@ fn set_apart(course: &Course, alone: &Path) -> Result<()> {
             code += &fs::read_to_string(file?.path())?;
         }
         let mut manifest = read(&course.root.join(member))?;
-        let needs = manifest["dependencies"].as_table_mut().context("no dependencies")?;
-        needs.retain(|name, _| code.contains(&format!("{}::", name.replace('-', "_"))));
+        let dependencies = manifest["dependencies"].as_table_mut().context("no dependencies")?;
+        dependencies.retain(|name, _| code.contains(&format!("{}::", name.replace('-', "_"))));
         fs::write(folder.join("Cargo.toml"), manifest.to_string())?;
     }
     let mut manifest = read(&course.root)?;
     let workspace = &mut manifest["workspace"];
     for key in ["members", "default-members"] {
-        workspace[key] = Value::from(vec![ONE]);
+        workspace[key] = Value::from(vec![EXERCISE_1]);
     }
     workspace["dependencies"]["kube"]["features"] = Value::from(vec!["derive"]);
-    fs::write(alone.join("Cargo.toml"), manifest.to_string())?;
-    fs::copy(course.root.join("Cargo.lock"), alone.join("Cargo.lock"))?;
+    fs::write(standalone.join("Cargo.toml"), manifest.to_string())?;
+    fs::copy(course.root.join("Cargo.lock"), standalone.join("Cargo.lock"))?;
     Ok(())
 }
 

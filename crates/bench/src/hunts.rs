@@ -1,4 +1,5 @@
-//! A hunt in the capstone's solution, against its runs one by one, and against itself with more objects.
+//! Measures `workbook hunt`, which runs a controller once for each plan of injected faults. The
+//! controller is the solution of the final exercise, whose custom resource is a Site.
 
 use std::{
     fs,
@@ -11,16 +12,16 @@ use serde_json::Value;
 use trace::Trace;
 
 use crate::{
-    course::{Course, WORKBOOK, run, run_to},
-    figure::Figure,
+    course_copy::{CourseCopy, WORKBOOK, run, run_expecting},
+    figure::{Cost, Figure},
 };
 
 const SCENARIO: &str = "exercises/28-capstone/scenario";
 
-fn hunt(course: &Course, words: &[&str]) -> Command {
+fn hunt(course: &CourseCopy, args: &[&str]) -> Command {
     course.command(
         WORKBOOK,
-        &[&["hunt", "28", "--solution", "--json", "--seed=1", "--out=hunted"], words].concat(),
+        &[&["hunt", "28", "--solution", "--json", "--seed=1", "--out=hunted"], args].concat(),
     )
 }
 
@@ -30,29 +31,29 @@ fn plans_run(json: &str) -> Result<f64> {
         .context("the hunt counts no plans")
 }
 
-pub fn whole(course: &Course) -> Result<Figure> {
+/// A hunt, whose runs overlap, against the time that they would take one after another.
+pub fn full_hunt(course: &CourseCopy) -> Result<Figure> {
     // This builds the solution too, and is out of time before its first plan.
-    run_to(3, &mut hunt(course, &["--jobs=1", "--budget=1s"]))?;
-    let alone = Trace::open(&course.root.join("hunted/traces/reference.jsonl"))?.header.seconds;
+    run_expecting(3, &mut hunt(course, &["--jobs=1", "--budget=1s"]))?;
+    let one_run = Trace::open(&course.root.join("hunted/traces/reference.jsonl"))?.header.seconds;
     let ours = run(&mut hunt(course, &[]))?;
     let plans = plans_run(&ours.stdout)?;
     Ok(Figure::new(
         "hunt",
         0.6,
         ours.seconds,
-        plans * alone,
-        format!("once; {plans} plans, reference {alone:.2}"),
+        plans * one_run,
+        format!("once; {plans} plans, one run {one_run:.2}"),
     ))
 }
 
-/// The scenario has one Site with its content. An eighth of its plans is tried, and then an eighth of those
-/// for ten Sites.
-pub fn tenfold(course: &Course) -> Result<Figure> {
-    let few = cost(course, 1.0)?;
+/// Compares the scenario as it is, with one Site, with the same for ten Sites.
+pub fn scaling(course: &CourseCopy) -> Result<Figure> {
+    let one_site = cost_per_plan(course)?;
     let originals = host::files::entries(&course.root.join(SCENARIO))?.into_iter();
     for file in originals.filter(|file| file.extension().is_some_and(|it| it == "yaml")) {
         let text = fs::read_to_string(&file)?;
-        // The Namespace, and the step's own heading, stand once.
+        // The Namespace, and the header of a delete step, are not repeated.
         let ends = ["name: public\n---\n", "delete:\n"]
             .iter()
             .find_map(|it| Some(text.find(it)? + it.len()));
@@ -63,15 +64,11 @@ pub fn tenfold(course: &Course) -> Result<Figure> {
         let between = if once.ends_with("delete:\n") { "" } else { "---\n" };
         fs::write(&file, once.to_owned() + &(0..10).map(copy).collect::<Vec<_>>().join(between))?;
     }
-    let many = cost(course, 10.0)?;
-    let [time, space] = [0, 1].map(|at| many[at] / few[at]);
-    let parts = format!("once; CPU {time:.2}, memory {space:.2}; {} and {} plans", few[2], many[2]);
-    let (at, unit) = if time >= space { (0, "s") } else { (1, "MB") };
-    Ok(Figure { unit, ..Figure::new("hunt-tenfold", 1.2, many[at], few[at], parts) })
+    Ok(Figure::growth("hunt-tenfold", one_site, cost_per_plan(course)?.per(10.0), "once"))
 }
 
-/// The checker's own seconds of CPU and peak megabytes, for each plan and Site, and then its plans.
-fn cost(course: &Course, sites: f64) -> Result<[f64; 3]> {
+/// The cost of the `workbook` process one_run, in a hunt that runs an eighth of its plans.
+fn cost_per_plan(course: &CourseCopy) -> Result<Cost> {
     let mut checker =
         hunt(course, &["--shard=1/8"]).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
     let mut last = None;
@@ -80,7 +77,7 @@ fn cost(course: &Course, sites: f64) -> Result<[f64; 3]> {
         std::thread::sleep(Duration::from_millis(100));
     }
     let json = std::io::read_to_string(checker.stdout.take().context("no output")?)?;
-    ensure!(checker.wait()?.success(), "the hunt with {sites} Sites did not pass:\n{json}");
-    let (usage, plans) = (last.context("the hunt ended at once")?, plans_run(&json)?);
-    Ok([usage.cpu_seconds / plans / sites, usage.peak_megabytes / plans / sites, plans])
+    ensure!(checker.wait()?.success(), "the hunt did not pass:\n{json}");
+    let usage = last.context("the hunt ended at once")?;
+    Ok(Cost { seconds: usage.cpu_seconds, megabytes: usage.peak_megabytes }.per(plans_run(&json)?))
 }

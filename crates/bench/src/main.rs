@@ -1,23 +1,24 @@
-//! Measures what a learner and an instructor wait for. Each figure is a ratio of two things that
-//! were measured in the same run, so that it means much the same on any machine. Linux only.
+//! `make bench`: measures what a learner and an instructor wait for. Each figure is the ratio of
+//! our time to a baseline that was measured in the same run, so that it means much the same on any
+//! machine. Linux only.
 //!
-//! `docs/figures.md` has the methods in words.
+//! `docs/figures.md` describes each name in `NAMES`.
 
 mod checks;
-mod class;
-mod course;
-mod delay;
+mod course_copy;
 mod figure;
 mod first_verdict;
+mod grading;
 mod hunts;
 mod memory;
+mod proxy_delay;
 
 use std::{path::Path, time::Instant};
 
 use anyhow::{Result, ensure};
 
 use crate::{
-    course::{Course, WORKBOOK},
+    course_copy::{CourseCopy, WORKBOOK},
     figure::Figure,
 };
 
@@ -37,7 +38,7 @@ const NAMES: [&str; 11] = [
 
 #[tokio::main]
 async fn main() -> Result<()> {
-    let (flags, chosen): (Vec<String>, Vec<String>) =
+    let (strict_flags, chosen): (Vec<String>, Vec<String>) =
         std::env::args().skip(1).partition(|it| it == "--strict");
     for name in &chosen {
         ensure!(NAMES.contains(&name.as_str()), "there is no {name}. Choose from {NAMES:?}");
@@ -45,7 +46,7 @@ async fn main() -> Result<()> {
     let is_chosen = |name: &&str| chosen.is_empty() || chosen.iter().any(|it| it == name);
     let (root, began) = (Path::new(env!("CARGO_MANIFEST_DIR")).join("../.."), Instant::now());
     let root = root.canonicalize()?;
-    let course = Course::copy(&root, !is_chosen(&"first-verdict"))?;
+    let course = CourseCopy::copy(&root, !is_chosen(&"first-verdict"))?;
 
     let (mut figures, file): (Vec<Figure>, _) = (Vec::new(), root.join("target/bench.json"));
     for name in NAMES.into_iter().filter(is_chosen) {
@@ -56,18 +57,18 @@ async fn main() -> Result<()> {
         let figure = match name {
             "first-verdict" => first_verdict::measure(&course)?,
             "cold-check" => checks::cold(&course).await?,
-            "tenfold" => memory::tenfold(&course)?,
+            "tenfold" => memory::scaling(&course)?,
             "warm-check" => checks::warm(&course)?,
-            "by-hand" => checks::by_hand(&course)?,
+            "by-hand" => checks::against_kubectl(&course)?,
             "capstone" => checks::capstone(&course)?,
-            "hunt" => hunts::whole(&course)?,
-            "hunt-tenfold" => hunts::tenfold(&course)?,
-            "grade-class" => class::measure(&course)?,
-            // These two have no target, and so no row.
+            "hunt" => hunts::full_hunt(&course)?,
+            "hunt-tenfold" => hunts::scaling(&course)?,
+            "grade-class" => grading::measure(&course)?,
+            // These two have no limit to meet, and so no row in the table.
             _ => {
                 let remark = match name {
-                    "memory" => memory::of_checks(&course)?,
-                    _ => delay::measure().await?,
+                    "memory" => memory::peak_of_checks(&course)?,
+                    _ => proxy_delay::measure().await?,
                 };
                 println!("         {remark}");
                 continue;
@@ -78,6 +79,6 @@ async fn main() -> Result<()> {
     }
     println!("\n{}", figure::table(&figures));
     println!("That took {} s. The ratios are in target/bench.json.", began.elapsed().as_secs());
-    ensure!(flags.is_empty() || figures.iter().all(Figure::is_met), "a target was missed");
+    ensure!(strict_flags.is_empty() || figures.iter().all(Figure::is_met), "a target was missed");
     Ok(())
 }

@@ -1,56 +1,47 @@
-//! What a check takes of the machine, and how that grows with the cluster.
+//! Measures the memory that a check takes, and how the checker's cost grows with the number of
+//! objects.
 
-use std::{collections::HashMap, process::Stdio, time::Duration};
+use std::{process::Stdio, time::Duration};
 
-use anyhow::{Result, ensure};
-use serde::Deserialize;
+use anyhow::{Context, Result, ensure};
 
 use crate::{
-    checks::NINE,
-    course::{Course, WORKBOOK, replaced, run},
-    figure::{Figure, repeated},
+    checks::EXERCISE_9,
+    course_copy::{CourseCopy, WORKBOOK, replaced, run},
+    figure::{Cost, Figure, repeated},
 };
 
-#[derive(Deserialize)]
-struct Cost {
-    seconds: f64,
-    megabytes: f64,
-}
-
-pub fn tenfold(course: &Course) -> Result<Figure> {
-    // With no limit the controller sends a request for every Mirror at once, and the server refuses.
+pub fn scaling(course: &CourseCopy) -> Result<Figure> {
+    // With no limit the controller sends a request for every object at once, and the server refuses.
     let limited =
         "watcher::Config::default()).with_config(kube::runtime::Config::default().concurrency(8))";
-    let answer = replaced(&course.new_answer(NINE)?, "watcher::Config::default())", limited)?;
-    course.write_answer(NINE, &answer)?;
-    let per_thousand = |mirrors: u32| -> Result<Cost> {
-        let ran = run(&mut course.command(WORKBOOK, &["dev", "crowd", &mirrors.to_string()]))?;
-        let Cost { seconds, megabytes } =
-            serde_json::from_str(ran.stdout.lines().last().unwrap_or(""))?;
-        let thousands = f64::from(mirrors) / 1000.0;
-        Ok(Cost { seconds: seconds / thousands, megabytes: megabytes / thousands })
+    let answer = replaced(&course.new_answer(EXERCISE_9)?, "watcher::Config::default())", limited)?;
+    course.write_answer(EXERCISE_9, &answer)?;
+    let per_thousand = |objects: u32| -> Result<Cost> {
+        let output =
+            run(&mut course.command(WORKBOOK, &["dev", "many-objects", &objects.to_string()]))?;
+        let cost: Cost = serde_json::from_str(output.stdout.lines().last().context("no output")?)?;
+        Ok(cost.per(f64::from(objects) / 1000.0))
     };
     let pair = || {
-        let (few, many) = (per_thousand(500)?, per_thousand(5000)?);
-        let (time, space) = (many.seconds / few.seconds, many.megabytes / few.megabytes);
-        let parts = format!("for each 1,000 Mirrors; CPU {time:.2}, memory {space:.2}");
-        let worse = |ours, divided_by| Figure::new("tenfold", 1.2, ours, divided_by, parts.clone());
-        Ok(match time >= space {
-            true => worse(many.seconds, few.seconds),
-            false => Figure { unit: "MB", ..worse(many.megabytes, few.megabytes) },
-        })
+        Ok(Figure::growth(
+            "tenfold",
+            per_thousand(500)?,
+            per_thousand(5000)?,
+            "for each 1,000 objects",
+        ))
     };
     Ok(Figure::median_of(repeated(pair)?))
 }
 
-/// With one server, with the garbage collector, and with a fleet.
-pub fn of_checks(course: &Course) -> Result<String> {
+/// Exercise 9 needs one API server, 21 also needs the garbage collector, and 27 needs three clusters.
+pub fn peak_of_checks(course: &CourseCopy) -> Result<String> {
     let peak = |exercise| Ok(format!("{} MB in {exercise}", peak_megabytes(course, exercise)?));
     let peaks = ["9", "21", "27"].map(peak).into_iter().collect::<Result<Vec<_>>>()?;
     Ok(format!("A check, its servers and its probe take at most {}.", peaks.join(", ")))
 }
 
-fn peak_megabytes(course: &Course, exercise: &str) -> Result<u64> {
+fn peak_megabytes(course: &CourseCopy, exercise: &str) -> Result<u64> {
     let check = || course.command(WORKBOOK, &["check", exercise, "--solution"]);
     // Once before, so that no compiler is counted.
     run(&mut check())?;
@@ -64,15 +55,18 @@ fn peak_megabytes(course: &Course, exercise: &str) -> Result<u64> {
     Ok(peak)
 }
 
-/// `table` has a line for each process: its id, its parent's, and its size.
-fn kilobytes_under(top: u64, table: &str) -> u64 {
-    let row = |line: &str| {
-        let mut numbers = line.split_whitespace().flat_map(str::parse::<u64>);
-        Some((numbers.next()?, (numbers.next()?, numbers.next()?)))
+/// The memory of the process `root` and its descendants. `table` has a line for each process: its
+/// id, its parent's id, and its size.
+fn kilobytes_under(root: u64, table: &str) -> u64 {
+    let size = |line: &str| match Vec::from_iter(
+        line.split_whitespace().flat_map(str::parse::<u64>),
+    )[..]
+    {
+        [id, _, kilobytes] if id == root => kilobytes,
+        [id, parent, _] if parent == root => kilobytes_under(id, table),
+        _ => 0,
     };
-    let all: HashMap<u64, (u64, u64)> = table.lines().filter_map(row).collect();
-    let ancestors = |id| std::iter::successors(Some(id), |id| Some(all.get(id)?.0));
-    all.iter().filter(|(id, _)| ancestors(**id).any(|it| it == top)).map(|(_, it)| it.1).sum()
+    table.lines().map(size).sum()
 }
 
 #[cfg(test)]

@@ -2,8 +2,8 @@
 //!
 //! The input is a trace, the record of one run of the learner's program (the probe). A trace is
 //! divided into scenes, the titled steps of the test, and its findings say what went wrong. Some
-//! exercises are scored in parts: each requirement has its own test and is worth some points. The
-//! output calls a requirement a promise, and its test a trial.
+//! exercises are scored in parts: each requirement, called a promise, is tested in a separate trial
+//! and is worth some points.
 
 use std::{collections::HashSet, path::Path};
 
@@ -67,26 +67,25 @@ pub fn heading(verdict: Verdict, title: &str, after: &str) -> String {
 /// The full report: the headline, a summary of the run, the findings, and any points.
 pub fn verdict(trace: &Trace, width: usize) -> String {
     let format_finding = |it: &Finding| {
-        let heading = requirement_of(trace, it)
+        let heading = trial_of(trace, it)
             .map(|it| format!("  {DIM}And in another trial: {}{DIM:#}\n", printable(it)));
         heading.unwrap_or_default() + &finding(it, width)
     };
     let findings: String = findings(trace).map(format_finding).collect();
-    headline(trace) + &run_summary(trace, width) + &findings + &requirements(trace)
+    headline(trace) + &run_summary(trace, width) + &findings + &promises(trace)
 }
 
-/// The requirement in whose test `finding` occurred. `None` for the test of the first finding,
-/// whose timeline the report already shows.
-fn requirement_of<'a>(trace: &'a Trace, finding: &Finding) -> Option<&'a str> {
-    let requirement_after = |found: &Finding| {
+/// The promise in whose trial `finding` occurred. `None` for the trial of the first finding, whose
+/// timeline the report already shows.
+fn trial_of<'a>(trace: &'a Trace, finding: &Finding) -> Option<&'a str> {
+    let promise_after = |found: &Finding| {
         let is_before = |event: &&Event| !matches!(&event.kind, EventKind::Finding(it) if std::ptr::eq(it, found));
         trace.events.iter().skip_while(is_before).find_map(|event| match &event.kind {
-            EventKind::RequirementResult(requirement) => Some(requirement.text.as_str()),
+            EventKind::RequirementResult(promise) => Some(promise.text.as_str()),
             _ => None,
         })
     };
-    requirement_after(finding)
-        .filter(|it| Some(*it) != trace.findings().next().and_then(requirement_after))
+    promise_after(finding).filter(|it| Some(*it) != trace.findings().next().and_then(promise_after))
 }
 
 pub fn headline(trace: &Trace) -> String {
@@ -96,7 +95,7 @@ pub fn headline(trace: &Trace) -> String {
     heading(header.verdict, title.trim_start_matches("0  "), &time.unwrap_or_default())
 }
 
-/// The first finding with each code. One mistake can cause the same finding in several tests.
+/// The first finding with each code. One mistake can cause the same finding in several trials.
 pub fn findings(trace: &Trace) -> impl Iterator<Item = &Finding> {
     let mut seen = HashSet::new();
     trace.findings().filter(move |found| seen.insert(&found.code))
@@ -108,7 +107,7 @@ pub fn run_summary(trace: &Trace, width: usize) -> String {
     let scenes = if trace.header.ran() { trace::scenes(&trace.events) } else { Vec::new() };
     let mut out = match scenes.iter().find(|scene| scene.first_flagged_line().is_some()) {
         Some(flagged) => terminal::scene(flagged, width) + "\n",
-        // A report that lists requirements needs no list of scenes.
+        // A report that lists promises needs no list of scenes.
         None if scenes.is_empty() || trace.requirement_results().next().is_some() => String::new(),
         None => list_scenes(trace, &scenes, width),
     };
@@ -162,16 +161,14 @@ fn score(trace: &Trace) -> Option<u32> {
         .filter(|_| finished)
 }
 
-/// A line for each requirement with its points, and then the total.
-pub fn requirements(trace: &Trace) -> String {
+/// A line for each promise with its points, and then the total.
+pub fn promises(trace: &Trace) -> String {
     let Some(earned) = score(trace) else { return String::new() };
-    let possible = trace
-        .requirement_results()
-        .map(|requirement| requirement.points)
-        .fold(0, u32::saturating_add);
-    let line = |requirement: &RequirementResult| {
-        let RequirementResult { text, points, chapters, met, tested, .. } = requirement;
-        let (word, earned) = (requirement.outcome(), requirement.points_awarded());
+    let possible =
+        trace.requirement_results().map(|promise| promise.points).fold(0, u32::saturating_add);
+    let line = |promise: &RequirementResult| {
+        let RequirementResult { text, points, chapters, met, tested, .. } = promise;
+        let (word, earned) = (promise.outcome(), promise.points_awarded());
         let style = match (met, tested) {
             (true, _) => GREEN,
             (_, true) => RED,

@@ -7,8 +7,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
-const TOP_LEVEL: &str = ".ci .devcontainer .github .gitignore CHANGELOG.md Cargo.lock Cargo.toml \
-    LICENSE Makefile README.md book.toml course.toml crates docs examples lab rustfmt.toml scripts solutions src tests theme";
+const TOP_LEVEL: &str = ".ci .devcontainer .github .gitignore CHANGELOG.md CONTRIBUTING.md Cargo.lock Cargo.toml \
+    LICENSE Makefile README.md book.toml course.toml crates docs examples go.mod go.sum lab rustfmt.toml scripts solutions src tests theme";
 
 /// A file or a folder of the course.
 pub struct Entry {

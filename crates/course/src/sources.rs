@@ -126,7 +126,7 @@ pub struct Variant {
     pub report: String,
     /// For such a bug, the day on which the symptoms appear.
     pub day: Option<Day>,
-    /// Pairs of a file's path within the crate and the unified diff for it.
+    /// For each file, its path within the crate and a unified diff.
     pub diffs: Vec<(String, String)>,
 }
 

@@ -1,4 +1,4 @@
-//! One system's part of a conda channel, over HTTP.
+//! Downloads packages over HTTP from a conda channel's folder for this platform.
 
 use std::{
     collections::HashMap,

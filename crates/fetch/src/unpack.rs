@@ -1,4 +1,4 @@
-//! conda's two kinds of package: a compressed tar, or a zip that holds one.
+//! Unpacks conda's two package formats: a compressed tar, or a zip that holds one.
 
 use std::{fs::File, path::Path};
 

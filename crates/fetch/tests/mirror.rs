@@ -1,4 +1,5 @@
-//! The real binary, against a mirror on loopback.
+//! Runs the `fetch` binary, which downloads and unpacks a conda package, against a fake mirror on
+//! loopback.
 
 use std::{
     collections::HashMap,
@@ -57,11 +58,11 @@ fn mirror(files: &[(&str, &[u8])]) -> String {
     url
 }
 
-/// The text of the program that was unpacked, or the complaint.
-fn fetch(mirror: &str, words: &[&str]) -> Result<String, String> {
+/// The text of the program that was unpacked, or the error message.
+fn fetch(mirror: &str, args: &[&str]) -> Result<String, String> {
     let prefix = tempfile::tempdir().unwrap();
     let mut command = Command::new(env!("CARGO_BIN_EXE_fetch"));
-    let output = command.env_clear().arg(mirror).arg(prefix.path()).args(words).output().unwrap();
+    let output = command.env_clear().arg(mirror).arg(prefix.path()).args(args).output().unwrap();
     let tool = std::fs::read_to_string(prefix.path().join("bin/tool"));
     assert_eq!(output.status.success(), tool.is_ok(), "{output:?}");
     tool.map_err(|_| String::from_utf8(output.stderr).unwrap())
@@ -79,11 +80,11 @@ fn a_pinned_package_of_either_kind_is_unpacked() {
 fn a_package_that_is_changed_cut_short_or_missing_is_not_unpacked() {
     let (right, wrong) = (old_package("right"), old_package("wrong"));
     let mirror = mirror(&[("changed.tar.bz2", &wrong), ("short.tar.bz2", &right)]);
-    for (file, words) in
+    for (file, expected) in
         [("changed.tar.bz2", "should have"), ("short.tar.bz2", "cut short"), ("no.conda", "404")]
     {
-        let said = fetch(&mirror, &["tool", "1", file, &hash(&right)]).unwrap_err();
-        assert!(said.contains(words), "{said}");
+        let error = fetch(&mirror, &["tool", "1", file, &hash(&right)]).unwrap_err();
+        assert!(error.contains(expected), "{error}");
     }
 }
 

@@ -24,8 +24,8 @@ pub fn split(trace: &Trace, advice: &str) -> (String, String) {
     } else {
         format!("  {DIM}… and the rest is above.{DIM:#}\n\n")
     };
-    let body = [report::run_summary(trace, width), findings.concat(), report::requirements(trace)]
-        .concat();
+    let body =
+        [report::run_summary(trace, width), findings.concat(), report::promises(trace)].concat();
     (body + advice, report::headline(trace) + &shown + &more + &keys())
 }
 

@@ -31,9 +31,9 @@ pub struct Progress {
 /// Digests of the learner's code at two checks of one exercise.
 #[derive(Default, Serialize, Deserialize)]
 struct Checks {
-    /// The digest at the latest check that passed.
+    /// At the latest pass.
     passed: Option<String>,
-    /// The digest at the latest check, if that check failed.
+    /// At the latest check, if that failed.
     failed: Option<String>,
     #[serde(flatten)]
     unknown_fields: toml::Table,

@@ -18,16 +18,16 @@ pub fn trace(file: &Path, options: &TraceOptions) -> Result<Exit> {
     let trace = course::traces::open(file)?;
     let details = Details::of(&trace.events);
     ensure_filters_match(&trace.events, &details, options)?;
-    let filter = RowFilter {
+    let sieve = RowFilter {
         objects: options.object.clone(),
         kinds: options.kind.clone(),
         actors: options.actor.clone(),
     };
     let detail_lines = |row: &Row| {
         let changes = if options.changes { details.changes(row.event) } else { Vec::new() };
-        let cache_lag = if options.cache { details.cache_lag(row.event) } else { Vec::new() };
-        let is_shown = row.flag.is_some() || filter.keeps(row, &details.topic(row.event));
-        is_shown.then(|| [changes, cache_lag].concat())
+        let knowledge = if options.cache { details.cache_lag(row.event) } else { Vec::new() };
+        let is_kept = row.flag.is_some() || sieve.keeps(row, &details.topic(row.event));
+        is_kept.then(|| [changes, knowledge].concat())
     };
     let mut printer =
         Printer::filtered(options.scene.as_deref().unwrap_or_default(), Box::new(detail_lines));

@@ -1,4 +1,7 @@
-//! The command line.
+//! The definition of the `workbook` command line. The doc comments are its `--help`.
+//!
+//! A probe is the program under test. A case is a debugging exercise, and a deal is the set of bugs
+//! that one student gets in it. A hunt runs a controller under many plans, each a list of faults.
 
 use std::{path::PathBuf, time::Duration};
 
@@ -21,8 +24,8 @@ pub struct Cli {
 pub enum Command {
     #[command(flatten)]
     Learner(learner::Command),
-    /// Find races in any controller, by spoiling each step of a scenario in turn
-    Hunt(Box<Hunt>),
+    /// Find races in any controller, by injecting a fault at each step of a scenario
+    Hunt(Box<HuntArgs>),
     /// Build the book into book/, and check its links
     Book,
     /// Serve the book on loopback, and build it again on each change
@@ -33,7 +36,7 @@ pub enum Command {
         #[arg(value_name = "DIR")]
         folder: PathBuf,
     },
-    /// Bring this course up to the one that this program carries, and keep your work
+    /// Bring this course up to the release that is bundled in this program, and keep your work
     Update {
         /// Take the course in this folder instead, such as a later handout
         #[arg(long, value_name = "DIR")]
@@ -68,7 +71,7 @@ pub enum Command {
         #[arg(long, value_name = "DIR", default_value = "handout")]
         out: PathBuf,
     },
-    /// Write for each student a deal of their own of every case
+    /// Give each student their own deal of every case
     Deals {
         /// A CSV with a column `id`, such as a grade book
         roster: PathBuf,
@@ -102,7 +105,7 @@ pub enum Command {
 }
 
 #[derive(Args)]
-pub struct Hunt {
+pub struct HuntArgs {
     /// A kuttl test case, or the number of an exercise that has a scenario
     #[arg(value_name = "DIR|N")]
     pub scenario: String,

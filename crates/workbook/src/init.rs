@@ -1,4 +1,4 @@
-//! `init`: writes out the course that this binary carries.
+//! `workbook init`: writes the course that is bundled in this binary into a folder.
 
 use std::{
     fs::{self, OpenOptions},
@@ -12,7 +12,7 @@ use anyhow::{Context, Result, ensure};
 use course::{Course, Exit, bundled::File};
 use host::shell_quote;
 
-use crate::carried::FILES;
+use crate::bundled::FILES;
 
 /// In a folder that is a course already, this adds whatever is missing.
 pub fn init(folder: &Path) -> Result<Exit> {
@@ -51,6 +51,6 @@ fn create(path: &Path, file: &File) -> std::io::Result<()> {
     fs::create_dir_all(path.parent().unwrap_or(path))?;
     let mode = if file.is_executable { 0o777 } else { 0o666 };
     let mut new = OpenOptions::new().write(true).create_new(true).mode(mode).open(path)?;
-    // Half a file would be taken for the user's own next time.
+    // The next `init` would treat a partly written file as the user's own, and keep it.
     new.write_all(file.bytes).inspect_err(|_| drop(fs::remove_file(path)))
 }

@@ -1,6 +1,11 @@
-//! The whole command line.
+//! The `workbook` command of Cache and Effect, a course on Kubernetes caches and controllers.
+//!
+//! This crate parses the command line and dispatches. A learner's commands are in the crate
+//! `learner`, an instructor's in `classroom`, and a maintainer's in `authoring`. Only `init`,
+//! `update` and the front end of `hunt` are here, because they need the copy of the course that is
+//! bundled into the binary.
 
-mod carried;
+mod bundled;
 mod cli;
 mod hunting;
 mod init;
@@ -14,7 +19,7 @@ use clap::Parser;
 use course::{Course, Exit};
 
 use crate::{
-    carried::FILES,
+    bundled::FILES,
     cli::{Cli, Command},
 };
 

@@ -1,5 +1,5 @@
-//! The rest is a library because cargo starts on a library while its dependencies are still being
-//! compiled, and on a program only after that.
+//! The entry point. The code is in the library, because cargo can start compiling a library before
+//! its dependencies have finished, and a binary only after that.
 
 fn main() -> std::process::ExitCode {
     workbook::main()

@@ -1,4 +1,5 @@
-//! Finds what mdBook lets through: links that lead nowhere, and includes that included nothing.
+//! Checks the built HTML for mistakes that mdBook does not report: broken links, and includes that
+//! turned out empty.
 
 use std::{fs::read_to_string, path::Path};
 
@@ -15,8 +16,8 @@ pub fn problems(book: &Path) -> Result<Vec<String>> {
             continue;
         }
         let html = read_to_string(&page)?;
-        for link in values(&html, "href").chain(values(&html, "src")) {
-            if !leads_somewhere(&page, &html, link) {
+        for link in attribute_values(&html, "href").chain(attribute_values(&html, "src")) {
+            if !is_valid_link(&page, &html, link) {
                 problems.push(format!("{name}: the link to {link} leads nowhere"));
             }
         }
@@ -29,19 +30,19 @@ pub fn problems(book: &Path) -> Result<Vec<String>> {
 }
 
 /// mdBook writes every attribute in double quotes.
-fn values<'a>(html: &'a str, attribute: &str) -> impl Iterator<Item = &'a str> {
+fn attribute_values<'a>(html: &'a str, attribute: &str) -> impl Iterator<Item = &'a str> {
     let opening = format!(" {attribute}=\"");
     let tags = html.split('<').filter_map(|rest| rest.split('>').next());
     tags.filter_map(move |tag| tag.split_once(&opening)?.1.split('"').next())
 }
 
-fn leads_somewhere(page: &Path, html: &str, link: &str) -> bool {
+fn is_valid_link(page: &Path, html: &str, link: &str) -> bool {
     if ["https://", "http://", "data:"].iter().any(|scheme| link.starts_with(scheme)) {
         return true;
     }
     let (file, fragment) = link.split_once('#').unwrap_or((link, ""));
     let has_fragment =
-        |html: &str| fragment.is_empty() || values(html, "id").any(|id| id == fragment);
+        |html: &str| fragment.is_empty() || attribute_values(html, "id").any(|id| id == fragment);
     if file.is_empty() {
         return has_fragment(html);
     }
@@ -65,14 +66,14 @@ mod tests {
     }
 
     #[test]
-    fn sound_links_and_code_pass() {
+    fn valid_links_and_code_pass() {
         let page = r##"<a id="top" href="b.html#claim">x</a><a href="#top">y</a>
             <a href="https://example.com/">z</a><pre><code class="x"> href="no"</code></pre>"##;
         assert_eq!(problems_of(page), [""; 0]);
     }
 
     #[test]
-    fn each_kind_of_dead_end_is_named() {
+    fn each_kind_of_broken_link_is_reported() {
         for link in ["c.html", "b.html#gone", "#gone", "/b.html", "../b.html"] {
             let found = problems_of(&format!(r#"<a href="{link}">x</a>"#));
             assert_eq!(found, [format!("a.html: the link to {link} leads nowhere")]);

@@ -1,4 +1,4 @@
-//! Builds and serves the book.
+//! Builds and serves the book with mdBook, and treats its warnings and broken links as errors.
 
 mod links;
 mod map;
@@ -31,14 +31,14 @@ async fn mdbook(course: &Course, root: &Path) -> Result<Command> {
             BuildOutcome::Binary(path) => path,
             BuildOutcome::CompileError(message) => bail!("{message}"),
         };
-    let ours = [env::current_exe()?, preprocessor].map(|mut path| {
+    let our_folders = [env::current_exe()?, preprocessor].map(|mut path| {
         path.pop();
         path
     });
-    let path = env::var_os("PATH").unwrap_or_default();
+    let path = env::var_os("PATH").context("PATH is not set")?;
     let mut command = Command::new(program);
     command.current_dir(root);
-    command.env("PATH", env::join_paths(ours.into_iter().chain(env::split_paths(&path)))?);
+    command.env("PATH", env::join_paths(our_folders.into_iter().chain(env::split_paths(&path)))?);
     Ok(command)
 }
 
@@ -56,10 +56,10 @@ pub async fn render(course: &Course, root: &Path) -> Result<()> {
     let mut mdbook = mdbook(course, root).await?;
     // mdBook only warns of a missing include or an unclosed tag, and then exits with 0.
     let output = ProcessGroup::new()?.output(mdbook.arg("build").env("MDBOOK_LOG", "warn")).await?;
-    let complaints = String::from_utf8_lossy(&output.stderr);
+    let warnings = String::from_utf8_lossy(&output.stderr);
     ensure!(
-        output.status.success() && complaints.trim().is_empty(),
-        "the book did not build:\n{complaints}"
+        output.status.success() && warnings.trim().is_empty(),
+        "the book did not build:\n{warnings}"
     );
 
     let problems = links::problems(&root.join("book"))?;

@@ -1,5 +1,8 @@
-//! The parts of pages that come from the course's own files, so that they cannot drift from them.
-//! A page asks for one with `<!-- cmdrun --strict workbook dev part … -->`.
+//! Generates the fragments of the book's pages that come from the course's own files, so that they
+//! cannot go out of date. A page asks for one with `<!-- cmdrun --strict workbook dev part … -->`.
+//!
+//! A trace is the record of one check of a program, and is divided into titled scenes. A starter is
+//! the code that a learner begins with, and a variant is a patch to a solution.
 
 use anyhow::{Context, Result};
 use clap::Subcommand;
@@ -14,7 +17,7 @@ use super::map;
 
 #[derive(Subcommand)]
 pub enum Part {
-    /// What a chapter rests on, its topology, its minutes and its crate
+    /// A chapter's prerequisites, its topology, its minutes and its crate
     Facts { exercise: String },
     /// One scene of a recorded trace, such as `09-starter`, as a picture
     Timeline {
@@ -36,9 +39,9 @@ pub enum Part {
     Verdict { recording: String },
     /// The questions of an exercise's notes
     Questions { exercise: String },
-    /// A variant as a diff, with the verdict that it earns
+    /// A variant as a diff, with the verdict that it gets
     Variant { exercise: String, name: String },
-    /// Which chapters rest on which, as a picture
+    /// The chapters and their prerequisites, as a picture
     Map,
     /// The chapters and hours of each part
     Hours,
@@ -85,7 +88,7 @@ fn terminal_block(styled: &str) -> String {
 }
 
 fn facts(exercise: &Exercise) -> String {
-    let mention = |name: &String| {
+    let link = |name: &String| {
         let words = match name.split_once('-') {
             Some(("lesson", rest)) => format!("the lesson on {}", rest.replace('-', " ")),
             Some((number, rest)) if number.parse::<u32>().is_ok() => {
@@ -95,14 +98,14 @@ fn facts(exercise: &Exercise) -> String {
         };
         format!("[{words}]({name}.md)")
     };
-    let about = &exercise.config;
+    let config = &exercise.config;
     format!(
         "<div class=\"facts\">\n\n\
          - **Rests on** {}\n- **Topology** {}\n- **Time** {} minutes\n- **Crate** [`{}`](starters.md#{})\n\n\
          </div>\n",
-        about.prerequisites.iter().map(mention).collect::<Vec<_>>().join(", "),
-        about.topology,
-        about.minutes,
+        config.prerequisites.iter().map(link).collect::<Vec<_>>().join(", "),
+        config.topology,
+        config.minutes,
         exercise.path(),
         exercise.name,
     )
@@ -139,11 +142,11 @@ fn variant(course: &Course, exercise: &Exercise, name: &str) -> Result<String> {
     let hunks = variant.diffs.iter().flat_map(|(_, diff)| diff.lines().skip(3));
     let lines: Vec<&str> =
         hunks.map(|line| if line.starts_with("@@") { " …" } else { line }).collect();
-    let earns = match &variant.expect {
+    let verdict = match &variant.expect {
         Expect::Pass => "This passes.".to_owned(),
         finding => format!("This earns `{finding}`."),
     };
-    Ok(format!("**{}** {earns}\n\n{}", variant.description, block("diff", &lines.join("\n"))))
+    Ok(format!("**{}** {verdict}\n\n{}", variant.description, block("diff", &lines.join("\n"))))
 }
 
 fn starter(course: &Course, exercise: &Exercise) -> Result<String> {

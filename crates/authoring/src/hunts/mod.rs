@@ -1,8 +1,11 @@
-//! `dev hunts`: hunts find the bugs that are known, and raise no false alarm in correct programs.
+//! `workbook dev hunts`: tests that `workbook hunt` finds known bugs, and raises no false alarm in
+//! correct controllers. A hunt runs a controller many times, each time with one plan of faults.
 
-mod quarries;
 mod recording;
 mod scenarios;
+mod targets;
+
+use std::collections::HashSet;
 
 use anstream::println;
 use anyhow::{Result, ensure};
@@ -12,117 +15,137 @@ use course::{Course, Exit, report};
 use hunt::Report;
 use trace::Verdict;
 
-use self::quarries::{Quarry, Wanted};
+use self::targets::Target;
 pub use self::{recording::record, scenarios::scenario_of};
-use crate::{busy::keep_every_core_busy, tally::tally};
+use crate::{cpu_load::keep_every_core_busy, summary::Summary, test_settings::HuntResult};
 
-/// So many plans are tried on correct programs while the machine is busy.
+/// How many plans to try on correct controllers while the machine is busy.
 const BUSY_PLANS: usize = 500;
 
 #[derive(Args)]
 pub struct Options {
-    /// Only those whose names begin so, and not again on a busy machine [default: all]
+    /// Only the hunts whose names have these prefixes, and none on a busy machine [default: all]
     names: Vec<String>,
-    /// Only a few, with fewer kinds of plan
+    /// Only a few, with fewer kinds of fault
     #[arg(long)]
     quick: bool,
+    /// For each finding code, only the first hunt that must report it
+    #[arg(long)]
+    one_per_code: bool,
 }
 
-/// The plans that fired in correct programs, and those of them that were reported as failed.
+/// Counts plans that were run on correct controllers.
 #[derive(Default)]
 struct Alarms {
+    /// The plans whose fault was really injected.
     plans: usize,
-    false_ones: usize,
+    /// Those of them that were reported as failed.
+    false_alarms: usize,
 }
 
 pub async fn test(course: &Course, options: &Options) -> Result<Exit> {
-    let mut all = quarries::all(course)?;
-    all.retain(|it| {
-        options.names.is_empty() || options.names.iter().any(|name| it.name.starts_with(name))
-    });
-    if options.quick {
-        all.retain_mut(|it| it.quick.take().map(|kinds| it.kinds = kinds).is_some());
+    let Options { names, quick, one_per_code } = options;
+    let mut all = targets::all(course)?;
+    all.retain(|it| names.is_empty() || names.iter().any(|name| it.name.starts_with(name)));
+    if *quick {
+        all.retain_mut(|it| it.quick_kinds.take().map(|kinds| it.kinds = kinds).is_some());
+    }
+    if *one_per_code {
+        let mut seen = HashSet::new();
+        all.retain(
+            |it| matches!(&it.expected, HuntResult::Finding(code) if seen.insert(code.clone())),
+        );
     }
     ensure!(!all.is_empty(), "no hunt has such a name");
 
-    let (mut idle, mut busy, mut verdicts) = (Alarms::default(), Alarms::default(), Vec::new());
-    for quarry in &all {
-        verdicts.push(one(course, quarry, "", &mut idle).await?);
+    let (mut idle, mut busy, mut summary) =
+        (Alarms::default(), Alarms::default(), Summary::default());
+    for target in &all {
+        summary.add(hunt_in(course, target, &target.name, &mut idle).await?);
     }
-    if options.names.is_empty() && !options.quick {
-        let _loops = keep_every_core_busy()?;
-        for quarry in all.iter().rev().filter(|it| matches!(it.wanted, Wanted::Nothing)) {
+    if names.is_empty() && !quick && !one_per_code {
+        let _load = keep_every_core_busy()?;
+        for target in all.iter().rev().filter(|it| it.expected == HuntResult::NoFinding) {
             if busy.plans < BUSY_PLANS {
-                verdicts.push(one(course, quarry, "-busy", &mut busy).await?);
+                summary.add(
+                    hunt_in(course, target, &format!("{}-busy", target.name), &mut busy).await?,
+                );
             }
         }
     }
-    for (machine, Alarms { plans, false_ones }) in [("idle", idle), ("busy", busy)] {
+    for (machine, Alarms { plans, false_alarms }) in [("idle", idle), ("busy", busy)] {
         if plans > 0 {
-            println!("False alarms in correct programs, {machine}: {false_ones} of {plans} plans");
+            println!(
+                "False alarms in correct programs, {machine}: {false_alarms} of {plans} plans"
+            );
         }
     }
-    let passed = verdicts.iter().filter(|it| **it).count();
-    Ok(tally(passed, verdicts.len() - passed))
+    Ok(summary.finish())
 }
 
-/// Hunts, prints a line, and says whether the outcome is the one that is wanted.
-async fn one(course: &Course, quarry: &Quarry, ending: &str, alarms: &mut Alarms) -> Result<bool> {
-    let (scenario, name) = (quarry.scenario(course)?, format!("{}{ending}", quarry.name));
+/// Runs one hunt, prints a line under `name`, and returns whether the result is the expected one.
+async fn hunt_in(
+    course: &Course,
+    target: &Target,
+    name: &str,
+    alarms: &mut Alarms,
+) -> Result<bool> {
     let options = hunt::Options {
-        program: &quarry.program(course).await?,
-        label: &quarry.name,
+        program: &target.program(course).await?,
+        label: &target.name,
         tools: &course.tools()?,
         backend: Backend::Embedded,
-        kinds: &quarry.kinds,
+        kinds: &target.kinds,
         plan: None,
         budget: None,
         jobs: None,
         shard: None,
         seed: 1,
         is_silent: true,
-        replay: &|_, _| format!("make test-hunt {}", quarry.name),
+        replay: &|_, _| format!("make test-hunt {}", target.name),
         chapter: &|_| None,
     };
-    let out = course.target_dir().join("hunts").join(&name);
-    let mut found = Report::open(&scenario.name, &out, options.seed)?;
-    let hunted = hunt::hunt(&scenario, &options, &mut found, std::future::pending()).await;
-    let (is_right, words) = match hunted {
-        Ok(()) => (judge(&quarry.wanted, &found, alarms), describe(&found)),
+    let out = course.target_dir().join("hunts").join(name);
+    let mut results = Report::open(&target.scenario.name, &out, options.seed)?;
+    let hunted = hunt::hunt(&target.scenario, &options, &mut results, std::future::pending()).await;
+    let (is_right, description) = match hunted {
+        Ok(()) => (is_as_expected(&target.expected, &results, alarms), describe(&results)),
         Err(error) => {
             let error = format!("{error:#}");
-            let is_right =
-                matches!(quarry.wanted, Wanted::Broken) && error.contains("fails with no fault");
+            let is_right = matches!(target.expected, HuntResult::FailsWithoutFault)
+                && error.contains("fails with no fault");
             (is_right, if is_right { "fails with no fault".into() } else { error })
         }
     };
-    println!("{:<5} {name:<27} {words}", if is_right { "ok" } else { "WRONG" });
+    println!("{:<5} {name:<27} {description}", if is_right { "ok" } else { "WRONG" });
     if !is_right {
-        println!("      {}", report::display_path(&found.page));
+        println!("      {}", report::display_path(&results.page));
     }
     Ok(is_right)
 }
 
-fn judge(wanted: &Wanted, found: &Report, alarms: &mut Alarms) -> bool {
-    let real = match wanted {
-        Wanted::Found(code) => return found.findings.iter().any(|it| it.code == code),
-        Wanted::Broken => return false,
-        Wanted::Nothing => None,
-        Wanted::NothingBut(real) => Some(real),
+fn is_as_expected(expected: &HuntResult, results: &Report, alarms: &mut Alarms) -> bool {
+    let known_bug = match expected {
+        HuntResult::Finding(code) => return results.findings.iter().any(|it| it.code == code),
+        HuntResult::FailsWithoutFault => return false,
+        HuntResult::NoFinding => None,
+        HuntResult::NoFindingExcept(known_bug) => Some(known_bug),
     };
-    let false_ones =
-        found.failed().filter(|it| real.is_none_or(|real| !it.id().starts_with(real))).count();
-    alarms.plans += found.plans.fired;
-    alarms.false_ones += false_ones;
-    false_ones == 0 && found.plans.fired > 0
+    let false_alarms = results
+        .failed()
+        .filter(|it| known_bug.is_none_or(|known_bug| !it.id().starts_with(known_bug.as_str())))
+        .count();
+    alarms.plans += results.plans.fired;
+    alarms.false_alarms += false_alarms;
+    false_alarms == 0 && results.plans.fired > 0
 }
 
-fn describe(found: &Report) -> String {
-    let (run, fired, seconds) = (found.plans.run, found.plans.fired, found.seconds);
-    let findings = found.findings.iter().map(|it| format!("  {} by {}", it.code, it.kind.name()));
-    let first = found.first_finding.map(|it| format!(", the first after {} s", it.as_secs()));
+fn describe(results: &Report) -> String {
+    let (run, fired, seconds) = (results.plans.run, results.plans.fired, results.seconds);
+    let findings = results.findings.iter().map(|it| format!("  {} by {}", it.code, it.kind.name()));
+    let first = results.first_finding.map(|it| format!(", the first after {} s", it.as_secs()));
     let incomplete =
-        (found.verdict == Verdict::Inconclusive).then(|| format!("  {}", found.summary()));
+        (results.verdict == Verdict::Inconclusive).then(|| format!("  {}", results.summary()));
     let findings: String = findings.chain(first).chain(incomplete).collect();
     format!("{run:>3} plans, {fired:>3} fired, {seconds:>3.0} s{findings}")
 }

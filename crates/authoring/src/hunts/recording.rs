@@ -1,4 +1,6 @@
-//! Records the hunts that the lesson shows, by the commands that it gives.
+//! Records the output that the book's lesson on `workbook hunt` shows, by running the lesson's own
+//! commands. A hunt injects faults into a controller. For each bug that it finds, it saves the plan
+//! of faults and the trace, which is the record of the run.
 
 use std::{
     os::unix::fs::symlink,
@@ -6,7 +8,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use course::{Course, report};
+use course::{Course, report, sources::Sources};
 use host::{
     files::{read, write},
     process::{ProcessGroup, TempFolder},
@@ -14,40 +16,41 @@ use host::{
 };
 use serde_json::Value;
 
-use super::quarries::{self, LESSON, NIGHTLY};
+use super::targets::{self, LESSON, LESSON_SCENARIO};
+use crate::programs::build_crate;
 
 const OPERATOR: &str = "target/debug/example-hunting";
 
 pub async fn record(course: &Course, recorded: &Path) -> Result<()> {
     // A folder that looks like the course, so that no path of this machine is printed.
     let scratch = TempFolder::new()?;
-    let desk = scratch.path();
-    std::fs::create_dir_all(desk.join("target/debug"))?;
-    for folder in ["examples", "tests"] {
-        symlink(course.root.join(folder), desk.join(folder))?;
+    let folder = scratch.path();
+    std::fs::create_dir_all(folder.join("target/debug"))?;
+    for name in ["examples", "tests"] {
+        symlink(course.root.join(name), folder.join(name))?;
     }
     symlink(
-        quarries::manager(course, &OLD_JOB_CONTROLLER).await?,
-        desk.join("kube-controller-manager"),
+        targets::controller_manager(course, &OLD_JOB_CONTROLLER).await?,
+        folder.join("kube-controller-manager"),
     )?;
-    let hunt = async |name: &str, words: &[&str], code: i32| {
+    let hunt = async |name: &str, args: &[&str], code: i32| {
         let mut command = tokio::process::Command::new(std::env::current_exe()?);
-        command.arg0("target/debug/workbook").args(["hunt", "--seed=7"]).args(words);
+        command.arg0("target/debug/workbook").args(["hunt", "--seed=7"]).args(args);
         let output =
-            ProcessGroup::new()?.output(command.current_dir(desk).env("COLUMNS", "84")).await?;
-        let said = String::from_utf8(output.stdout)?.replace(&*desk.to_string_lossy(), "/…");
+            ProcessGroup::new()?.output(command.current_dir(folder).env("COLUMNS", "84")).await?;
+        let stdout = String::from_utf8(output.stdout)?.replace(&*folder.to_string_lossy(), "/…");
         ensure!(
             output.status.code() == Some(code),
-            "{said}{}",
+            "{stdout}{}",
             String::from_utf8_lossy(&output.stderr)
         );
         let file = recorded.join(format!("hunt-{name}.txt"));
         anstream::println!("Recorded {}", report::display_path(&file));
-        write(&file, said.trim_start())
+        write(&file, stdout.trim_start())
     };
-    // The first finding's plan, with its trace and the reference's.
-    let keep = |name: &str| {
-        let out = desk.join("hunts").join(name);
+    // Saves the plan and the trace of the first finding, and the trace of the run with no fault.
+    let save_finding = |name: &str| {
+        let out = folder.join("hunts").join(name);
         let results: Value = serde_json::from_str(&read(&out.join("hunt.json"))?)?;
         let path =
             |field| results["findings"][0][field].as_str().map(PathBuf::from).context("no finding");
@@ -67,19 +70,19 @@ pub async fn record(course: &Course, recorded: &Path) -> Result<()> {
         anyhow::Ok(plan)
     };
 
-    symlink(quarries::build(course, LESSON, None).await?, desk.join(OPERATOR))?;
-    hunt("nightly", &[NIGHTLY, "--probe", OPERATOR], 1).await?;
-    let plan = keep("nightly")?;
+    let buggy = Sources::read(&course.root.join(LESSON))?;
+    symlink(build_crate(course, "hunt-lesson", &buggy).await?, folder.join(OPERATOR))?;
+    hunt("nightly", &[LESSON_SCENARIO, "--probe", OPERATOR], 1).await?;
+    let plan = save_finding("nightly")?;
 
-    std::fs::remove_file(desk.join(OPERATOR))?;
-    symlink(
-        quarries::build(course, LESSON, Some(&quarries::the_lessons_fix(course)?)).await?,
-        desk.join(OPERATOR),
-    )?;
-    hunt("replay", &[NIGHTLY, "--probe", OPERATOR, "--plan", &plan.to_string_lossy()], 0).await?;
-    hunt("fixed", &[NIGHTLY, "--probe", OPERATOR], 0).await?;
+    std::fs::remove_file(folder.join(OPERATOR))?;
+    let fixed = targets::fixed_lesson(course)?;
+    symlink(build_crate(course, "hunt-lesson-fixed", &fixed).await?, folder.join(OPERATOR))?;
+    hunt("replay", &[LESSON_SCENARIO, "--probe", OPERATOR, "--plan", &plan.to_string_lossy()], 0)
+        .await?;
+    hunt("fixed", &[LESSON_SCENARIO, "--probe", OPERATOR], 0).await?;
 
-    let job = quarries::built_in(Path::new("./kube-controller-manager"), "job");
+    let job = targets::built_in_command(Path::new("./kube-controller-manager"), "job");
     hunt("job", &["tests/hunt/job", "--probe", &job], 1).await?;
-    keep("job").map(drop)
+    save_finding("job").map(drop)
 }

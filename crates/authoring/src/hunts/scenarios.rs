@@ -1,10 +1,11 @@
-//! The scenarios that come with exercises.
+//! Loads the scenario that comes with an exercise: a kuttl test case, for `workbook hunt N` to run
+//! while it injects faults.
 
 use anyhow::{Result, ensure};
 use course::{Course, Exercise};
 use hunt::Scenario;
 
-/// What `hunt N` plays, with the course's custom resources.
+/// The exercise's scenario, with the course's CRDs added.
 pub fn scenario_of(course: &Course, exercise: &Exercise) -> Result<Scenario> {
     let others = course.exercises.iter().filter(|it| course.has_scenario(it));
     ensure!(

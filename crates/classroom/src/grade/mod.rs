@@ -118,8 +118,14 @@ pub async fn grade(course: &Course, bundled_files: &[File], options: &Options) -
     let groups: Vec<_> = groups.iter().map(|recipient| scorer.student(recipient, &runs)).collect();
 
     let ignored_files = &inputs.ignored_files;
-    let (outputs, recipients) = (&outputs, &recipients);
-    let pages = Pages { course, outputs, results: &results, recipients, ignored_files, notices };
+    let pages = Pages {
+        course,
+        outputs: &outputs,
+        results: &results,
+        recipients: &recipients,
+        ignored_files,
+        notices,
+    };
     pages.write(&groups, before_upgrade.as_ref())?;
     reports::print_summary(out, &results, before_upgrade.as_ref(), notices);
     let is_unfinished =
@@ -175,8 +181,10 @@ fn write_tables(
         // Without an export, a `gradebook.csv` from an earlier grading cannot be refreshed, and
         // must not be imported.
         if out.join(GRADEBOOK).exists() {
-            let new_name = unused_path(&out.join("gradebook-out-of-date.csv"));
-            std::fs::rename(out.join(GRADEBOOK), new_name)?;
+            std::fs::rename(
+                out.join(GRADEBOOK),
+                unused_path(&out.join("gradebook-out-of-date.csv")),
+            )?;
             anstream::eprintln!(
                 "gradebook.csv is now gradebook-out-of-date.csv. Give your export again for a new one."
             );

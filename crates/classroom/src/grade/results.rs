@@ -149,14 +149,14 @@ impl Results {
         serde_json::from_slice(&std::fs::read(file).ok()?).ok()
     }
 
-    /// A total, scaled to the grade book's maximum.
+    /// A total as the grade book gets it.
     pub fn scaled(&self, total: f64) -> f64 {
         self.scale
             .filter(|_| self.max_points > 0.0)
             .map_or(total, |scale| rounded(total * scale / self.max_points))
     }
 
-    /// The grade for the grade book. `None` while the total may still change.
+    /// What the grade book gets. A total that may still change waits for the instructor.
     pub fn final_grade(&self, student: &StudentResult) -> Option<f64> {
         let is_final = |total: &f64| {
             student.to_decide.is_empty()

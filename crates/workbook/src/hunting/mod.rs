@@ -1,6 +1,9 @@
-//! `hunt`: in a scenario and a command of the user's, or in an exercise.
+//! The front end of `workbook hunt`, which injects faults into a controller to find its bugs.
+//!
+//! The scenario (a kuttl test case) and the controller are either the user's own or those of an
+//! exercise. This module works out which, calls the `hunt` crate, and prints the results.
 
-mod words;
+mod output;
 
 use std::path::{Path, PathBuf};
 
@@ -18,61 +21,70 @@ use lab::Program;
 use tokio::signal::unix::{SignalKind, signal};
 use trace::Verdict;
 
-use crate::{carried::FILES, cli::Hunt};
+use crate::{bundled::FILES, cli::HuntArgs};
 
-/// `course` is needed only for an exercise.
-pub async fn hunt(course: Result<&Course>, asked: &Hunt) -> Result<Exit> {
-    let exercise = exercise_in(course.as_ref().copied(), asked);
+/// An exercise, with the course that it is in.
+#[derive(Clone, Copy)]
+struct InCourse<'a> {
+    course: &'a Course,
+    exercise: &'a Exercise,
+}
+
+/// `course` may be an error, which matters only if the arguments name an exercise.
+pub async fn hunt(course: Result<&Course>, args: &HuntArgs) -> Result<Exit> {
+    let exercise = named_exercise(course.as_ref().copied(), args);
     let (name, parent) = match exercise {
-        Ok(Some((course, exercise))) => (exercise.name.clone(), course.state_dir().join("hunts")),
+        Ok(Some(InCourse { course, exercise })) => {
+            (exercise.name.clone(), course.state_dir().join("hunts"))
+        }
         _ => {
-            let folder = Path::new(&asked.scenario);
+            let folder = Path::new(&args.scenario);
             (file_name(&folder.canonicalize().unwrap_or(folder.into())), "hunts".into())
         }
     };
-    // A replay should not take the place of the hunt that it comes from.
-    let usual = parent.join(&name).join(if asked.plan.is_some() { "replay" } else { "" });
-    let out = asked.out.clone().unwrap_or(usual);
-    // A mistyped scenario gets no folder, but must not leave an earlier verdict standing in one.
+    // Replaying a saved plan must not overwrite the results of the hunt that saved it.
+    let default_out = parent.join(&name).join(if args.plan.is_some() { "replay" } else { "" });
+    let out = args.out.clone().unwrap_or(default_out);
+    // A mistyped name creates no output folder. If one exists, the error is saved there, so that
+    // nobody takes its old results for new ones.
     let exercise = if out.exists() { exercise } else { Ok(exercise?) };
 
-    let mut found = Report::open(&name, &out, asked.seed.unwrap_or_else(random_seed))?;
-    let hunted =
-        async { search(course.as_ref().ok().copied(), exercise?, asked, &mut found).await };
+    let mut results = Report::open(&name, &out, args.seed.unwrap_or_else(random_seed))?;
+    let hunted = async { run(course.as_ref().ok().copied(), exercise?, args, &mut results).await };
     if let Err(error) = hunted.await {
-        found.record_error(&error).unwrap_or_else(|unsaved| report::print_error(&unsaved));
+        results.record_error(&error).unwrap_or_else(|unsaved| report::print_error(&unsaved));
         return Err(error);
     }
-    match asked.json {
-        true => println!("{}", found.json()?),
-        false => anstream::print!("\n{}", words::of(&found, report::width())),
+    match args.json {
+        true => println!("{}", results.json()?),
+        false => anstream::print!("\n{}", output::format_report(&results, report::width())),
     }
-    Ok(match found.verdict {
+    Ok(match results.verdict {
         Verdict::Pass => Exit::Pass,
         Verdict::Fail => Exit::Fail,
         Verdict::Inconclusive => Exit::Inconclusive,
     })
 }
 
-async fn search(
+async fn run(
     course: Option<&Course>,
-    exercise: Option<(&Course, &Exercise)>,
-    asked: &Hunt,
-    found: &mut Report,
+    exercise: Option<InCourse<'_>>,
+    args: &HuntArgs,
+    results: &mut Report,
 ) -> Result<()> {
-    let plan = asked.plan.as_deref().map(Plan::open).transpose()?;
+    let plan = args.plan.as_deref().map(Plan::open).transpose()?;
     let tools = course.map_or_else(tools_with_no_course, Course::tools)?;
     let scenario = match exercise {
-        Some((course, exercise)) => authoring::scenario_of(course, exercise)?,
-        None => Scenario::open(Path::new(&asked.scenario))?,
+        Some(InCourse { course, exercise }) => authoring::scenario_of(course, exercise)?,
+        None => Scenario::open(Path::new(&args.scenario))?,
     };
-    let probe = Probe::from_options(asked.probe.as_deref(), asked.solution);
-    let program = match (exercise, &asked.probe) {
+    let probe = Probe::from_options(args.probe.as_deref(), args.solution);
+    let program = match (exercise, &args.probe) {
         (_, Some(command)) => Program::Shell(command.clone()),
-        (Some((course, exercise)), _) => {
+        (Some(InCourse { course, exercise }), _) => {
             let built = probe.build(course, exercise).await?;
             built.warnings.iter().for_each(|it| eprintln!("{}\n", it.output.join("\n")));
-            built.program.map_err(|said| anyhow!("it does not compile.\n{said}"))?
+            built.program.map_err(|errors| anyhow!("it does not compile.\n{errors}"))?
         }
         _ => {
             return Err(anyhow!(
@@ -85,19 +97,19 @@ async fn search(
         program: &program,
         label: probe.label(),
         tools: &tools,
-        backend: asked.on.cluster.unwrap_or(if HAS_EMBEDDED_CLUSTER {
+        backend: args.on.cluster.unwrap_or(if HAS_EMBEDDED_CLUSTER {
             Backend::Embedded
         } else {
             Backend::Kind
         }),
-        kinds: &asked.kinds,
+        kinds: &args.kinds,
         plan,
-        budget: asked.budget,
-        jobs: asked.jobs.map(usize::from),
-        shard: asked.shard,
-        seed: found.seed,
+        budget: args.budget,
+        jobs: args.jobs.map(usize::from),
+        shard: args.shard,
+        seed: results.seed,
         is_silent: false,
-        replay: &|plan, redact| replay(asked, plan, redact),
+        replay: &|plan, redact| replay_command(args, plan, redact),
         chapter: &chapter_title,
     };
     let (mut interrupt, mut terminate) =
@@ -108,40 +120,44 @@ async fn search(
             _ = terminate.recv() => {}
         }
     };
-    hunt::hunt(&scenario, &options, found, told_to_stop).await
+    hunt::hunt(&scenario, &options, results, told_to_stop).await
 }
 
-/// The exercise that is named, or whose folder or scenario is. `None` for any other folder.
-fn exercise_in<'a>(
+/// The exercise that the argument names: by its number or slug, its folder, or its scenario folder.
+/// `None` for any other folder.
+fn named_exercise<'a>(
     course: Result<&'a Course, &anyhow::Error>,
-    asked: &Hunt,
-) -> Result<Option<(&'a Course, &'a Exercise)>> {
-    let (name, folder) = (&asked.scenario, Path::new(&asked.scenario).canonicalize());
+    args: &HuntArgs,
+) -> Result<Option<InCourse<'a>>> {
+    let (name, folder) = (&args.scenario, Path::new(&args.scenario).canonicalize());
     if let Ok(folder) = folder {
         let owns = |course: &Course, it: &Exercise| {
             let own = course.root.join(it.path()).canonicalize();
             own.is_ok_and(|own| folder == own || folder == own.join("scenario"))
         };
-        let found = course.ok().and_then(|course| {
-            Some((course, course.exercises.iter().find(|it| owns(course, it))?))
+        let named = course.ok().and_then(|course| {
+            Some(InCourse {
+                course,
+                exercise: course.exercises.iter().find(|it| owns(course, it))?,
+            })
         });
         ensure!(
-            found.is_some() || !asked.solution,
+            named.is_some() || !args.solution,
             "only an exercise has a solution, and {name} is none"
         );
-        return Ok(found);
+        return Ok(named);
     }
     let missing = || format!("there is no folder {}", shell_quote(name));
     let course = course.map_err(|error| anyhow!("{}: {error:#}", missing()))?;
     let is_a_number = name.trim().trim_start_matches("N=").parse::<u32>().is_ok();
     match course.exercise(name) {
         Err(_) if !is_a_number => Err(anyhow!("{}, and no exercise of that name", missing())),
-        exercise => Ok(Some((course, exercise?))),
+        exercise => Ok(Some(InCourse { course, exercise: exercise? })),
     }
 }
 
-/// Where there is no micromamba the tools are fetched by a program of ours, whose source a course
-/// would have. Here it goes into the cache.
+/// Without micromamba, tools are downloaded by `crates/fetch`, which is built from source. Outside a
+/// course that source is missing, so this writes the bundled copy into the tool cache.
 fn tools_with_no_course() -> Result<Tools> {
     let root: PathBuf = Tools::of_course(Path::new(""), Path::new(""))?.cache().join("fetcher");
     for file in FILES.iter().filter(|it| it.path.starts_with("crates/fetch/")) {
@@ -161,13 +177,13 @@ fn chapter_title(number: u32) -> Option<String> {
     Some(page.title.trim_start_matches(&format!("{number}. ")).to_owned())
 }
 
-/// It names this program as the user did, so that it can be pasted.
-fn replay(asked: &Hunt, plan: &Path, redact: &dyn Fn(&str) -> String) -> String {
-    let workbook = shell_quote(std::env::args_os().next().unwrap_or_default());
-    let mut line = format!("{workbook} hunt {}", shell_quote(&asked.scenario));
-    line.extend(asked.solution.then_some(" --solution"));
-    line.extend(asked.probe.as_ref().map(|it| format!(" --probe {}", shell_quote(redact(it)))));
-    line.extend(asked.jobs.map(|it| format!(" --jobs {it}")));
-    line.extend(asked.on.cluster.map(|it| format!(" --cluster {it}")));
+/// The command that runs one saved plan of faults again. It names this program as the user did.
+fn replay_command(args: &HuntArgs, plan: &Path, redact: &dyn Fn(&str) -> String) -> String {
+    let workbook = shell_quote(std::env::args_os().next().unwrap_or("workbook".into()));
+    let mut line = format!("{workbook} hunt {}", shell_quote(&args.scenario));
+    line.extend(args.solution.then_some(" --solution"));
+    line.extend(args.probe.as_ref().map(|it| format!(" --probe {}", shell_quote(redact(it)))));
+    line.extend(args.jobs.map(|it| format!(" --jobs {it}")));
+    line.extend(args.on.cluster.map(|it| format!(" --cluster {it}")));
     format!("{line} --plan {}", report::display_path(plan))
 }

@@ -1,11 +1,13 @@
-//! No command that a reader can copy from the course reaches a cluster except through `./lab`.
+//! Checks that every command in the book and the docs that talks to a cluster is run through
+//! `./lab`. That wrapper points a command at the course's cluster, so a reader who pastes it cannot
+//! change their own.
 
 use std::{path::Path, process::Command};
 
 use editions::FileTree;
 use host::files::read;
 
-use crate::desk::{root, run};
+use crate::test_env::{root, run};
 
 /// Code spans that only name a command or quote a message. None has an object to act on.
 const MENTIONS: [&str; 8] = [
@@ -19,7 +21,7 @@ const MENTIONS: [&str; 8] = [
     "there is no kubectl on the PATH",
 ];
 
-/// What `cargo run` may run with no `./lab`: the checker, and a lesson that has no client.
+/// EventKind `cargo run` may run with no `./lab`: the checker, and a lesson that has no client.
 const NO_CLIENT: [&str; 2] = ["-p workbook", "-p example-async-rust"];
 
 /// Whether `words` begin with a command that looks for a cluster by itself.
@@ -32,7 +34,7 @@ fn is_a_client(words: &[&str]) -> bool {
     }
 }
 
-/// Whether `words` run a probe directly.
+/// Whether `words` run an exercise's program directly.
 fn is_a_probe(words: &[&str]) -> bool {
     match words {
         [python, script, ..] if python.contains("python") => script.ends_with(".py"),
@@ -42,23 +44,23 @@ fn is_a_probe(words: &[&str]) -> bool {
 }
 
 /// Whether each client in a line of shell is run by `./lab`, and is not sent elsewhere by a flag.
-fn is_guarded(line: &str) -> bool {
+fn uses_lab(line: &str) -> bool {
     line.split(['|', ';', '&', '(', '`']).all(|command| {
         let is_prefix = |word: &&str| *word == "$" || word.contains('=');
         let words: Vec<&str> = command.split_whitespace().skip_while(is_prefix).collect();
         let lab = words.iter().position(|word| *word == "./lab").unwrap_or(words.len());
-        let (bare, guarded) = words.split_at(lab);
+        let (bare, with_lab) = words.split_at(lab);
         let leads_elsewhere = |word: &&str| {
             ["--kubeconfig", "--context", "--server", "--name"]
                 .contains(&word.split('=').next().unwrap())
         };
         !is_a_probe(bare)
             && !(0..bare.len()).any(|start| is_a_client(&bare[start..]))
-            && !guarded.iter().any(leads_elsewhere)
+            && !with_lab.iter().any(leads_elsewhere)
     })
 }
 
-/// A page with its includes, and with the output of each script that it runs. What `workbook` adds
+/// A page with its includes, and with the output of each script that it runs. EventKind `workbook` adds
 /// to a page comes from the exercises and the solutions, which are scanned as files.
 fn expanded(page: &str) -> String {
     let src = root().join("src");
@@ -71,8 +73,8 @@ fn expanded(page: &str) -> String {
             line.strip_prefix("<!-- cmdrun --strict ").and_then(|it| it.strip_suffix("-->"));
         match script.filter(|it| !it.starts_with("workbook ")) {
             Some(script) => {
-                let ran = run(Command::new("sh").args(["-c", script]).current_dir(&src));
-                ran.ends(0, &[]).stdout.clone()
+                let outcome = run(Command::new("sh").args(["-c", script]).current_dir(&src));
+                outcome.assert_exit(0, &[]).stdout.clone()
             }
             None => line.to_owned(),
         }
@@ -99,22 +101,25 @@ fn commands(text: &str) -> Vec<String> {
 
 #[test]
 fn every_command_that_uses_a_cluster_goes_through_lab() {
-    let (tree, mut unguarded, mut guarded) =
+    let (tree, mut without_lab, mut with_lab) =
         (FileTree::shipped_from(&root()).unwrap(), Vec::new(), 0);
     for path in tree.0.keys() {
         let text = tree.text(path).unwrap();
         let text = match (path.split('/').next().unwrap(), Path::new(path).extension()) {
             ("src", Some(extension)) if extension == "md" => expanded(&text),
-            ("README.md" | "docs" | "examples" | "exercises" | "solutions", _) => text,
+            (
+                "README.md" | "CONTRIBUTING.md" | "docs" | "examples" | "exercises" | "solutions",
+                _,
+            ) => text,
             _ => continue,
         };
         for command in commands(&text) {
-            guarded += usize::from(command.contains("./lab "));
-            unguarded.extend((!is_guarded(&command)).then(|| format!("{path}: {command}")));
+            with_lab += usize::from(command.contains("./lab "));
+            without_lab.extend((!uses_lab(&command)).then(|| format!("{path}: {command}")));
         }
     }
-    assert!(unguarded.is_empty(), "put ./lab before these:\n{}", unguarded.join("\n"));
-    assert!(guarded > 250, "the scan found only {guarded} commands");
+    assert!(without_lab.is_empty(), "put ./lab before these:\n{}", without_lab.join("\n"));
+    assert!(with_lab > 250, "the scan found only {with_lab} commands");
 }
 
 #[test]
@@ -133,7 +138,7 @@ fn the_scan_finds_a_client_anywhere_in_a_line() {
         ".venv/bin/python probe.py",
     ] {
         for text in [format!("```sh\n{line}\n```"), format!("Run `{line}` now.")] {
-            assert!(!commands(&text).iter().all(|it| is_guarded(it)), "{text}");
+            assert!(!commands(&text).iter().all(|it| uses_lab(it)), "{text}");
         }
     }
 }

@@ -1,4 +1,6 @@
-//! Deals and blank starts. `make test-variants` runs them.
+//! Tests the files of the cases. A case is a debugging exercise: a correct controller, and a pool
+//! of bugs to insert into it. A deal is the pair of bugs that a seed selects, and a blank start is
+//! an exercise with its function bodies removed. `make test-variants` runs the resulting programs.
 
 use std::{collections::BTreeSet, fs};
 
@@ -8,11 +10,11 @@ use course::{
     sources::Sources,
 };
 
-use crate::desk::{Desk, root, run};
+use crate::test_env::{TestEnv, root, run};
 
 #[test]
-fn each_starter_is_a_deal_and_no_deal_stands_out() {
-    let (course, desk) = (Course::open(&root()).unwrap(), Desk::new());
+fn each_starter_is_a_deal_and_no_comment_or_formatting_reveals_a_bug() {
+    let (course, env) = (Course::open(&root()).unwrap(), TestEnv::new());
     let cases: Vec<_> = course.exercises.iter().filter(|it| it.is_case()).collect();
     assert!(cases.len() >= 4);
     for case in cases {
@@ -32,38 +34,38 @@ fn each_starter_is_a_deal_and_no_deal_stands_out() {
         for deal in deals {
             assert_eq!(comments(&deal.sources), comments(&pool.apply_bugs(&[]).unwrap()));
             for (path, text) in &deal.sources.0 {
-                host::files::write(&desk.path(path), text).unwrap();
+                host::files::write(&env.path(path), text).unwrap();
             }
             let mut rustfmt =
-                desk.command("rustfmt", &["--check", "--edition=2024", "--config-path=."]);
-            run(rustfmt.arg(desk.path("src/main.rs"))).ends(0, &[]);
+                env.command("rustfmt", &["--check", "--edition=2024", "--config-path=."]);
+            run(rustfmt.arg(env.path("src/main.rs"))).assert_exit(0, &[]);
         }
     }
 }
 
 #[test]
-fn reset_deals_again_keeps_the_deal_and_blanks() {
-    let desk = Desk::new();
-    let course = desk.path("course");
-    run(desk.workbook(&["init"]).arg(&course)).ends(0, &[]);
-    let reset = |words: &[&str]| run(desk.workbook(&["reset"]).args(words).current_dir(&course));
+fn reset_chooses_a_deal_remembers_it_and_writes_blank_starts() {
+    let env = TestEnv::new();
+    let course = env.path("course");
+    run(env.workbook(&["init"]).arg(&course)).assert_exit(0, &[]);
+    let reset = |args: &[&str]| run(env.workbook(&["reset"]).args(args).current_dir(&course));
     let case = course.join("exercises/37-case-the-inventory");
     let state =
         || (Sources::read(&case).unwrap(), fs::read_to_string(case.join("report.md")).unwrap());
 
     let shipped = state();
-    reset(&["37", "--seed=2"]).ends(0, &["as deal 2 begins", "report.md"]);
+    reset(&["37", "--seed=2"]).assert_exit(0, &["as deal 2 begins", "report.md"]);
     let second = state();
     assert!(second.0 != shipped.0 && second.1 != shipped.1);
     fs::write(case.join("src/main.rs"), "mine").unwrap();
-    reset(&["37"]).ends(0, &["as deal 2 begins", "backups"]);
+    reset(&["37"]).assert_exit(0, &["as deal 2 begins", "backups"]);
     assert_eq!(state(), second);
-    reset(&["37", "--seed=1"]).ends(0, &[]);
+    reset(&["37", "--seed=1"]).assert_exit(0, &[]);
     assert_eq!(state(), shipped);
 
-    reset(&["9", "--seed=2"]).ends(2, &["not a case"]);
-    reset(&["37", "--blank"]).ends(2, &["no blank start", "1, 2, 3"]);
-    reset(&["9", "--blank"]).ends(0, &["is blank"]);
+    reset(&["9", "--seed=2"]).assert_exit(2, &["not a case"]);
+    reset(&["37", "--blank"]).assert_exit(2, &["no blank start", "1, 2, 3"]);
+    reset(&["9", "--blank"]).assert_exit(0, &["is blank"]);
     let blank =
         fs::read_to_string(course.join("exercises/09-empty-is-not-absent/src/main.rs")).unwrap();
     assert!(blank.contains("todo!()") && !blank.contains("ANCHOR"));

@@ -1,23 +1,24 @@
-//! The members of a fleet come when they are needed or asked for, and go with their host.
+//! Tests `make cluster-up FLEET=1`. A fleet is a host cluster and two member clusters, for the
+//! multi-cluster exercises. The members start only on demand, and stop with the host.
 
-use crate::desk::{Desk, kubectl, run};
+use crate::test_env::{TestEnv, kubectl, run};
 
-fn servers(desk: &Desk) -> usize {
+fn servers(env: &TestEnv) -> usize {
     let is_server = |line: &str| line.contains("/kube-apiserver --");
-    desk.processes().iter().filter(|(_, line)| is_server(line)).count()
+    env.processes().iter().filter(|it| is_server(&it.command_line)).count()
 }
 
 #[test]
 fn a_kept_fleet_is_described_on_its_host_and_goes_down_with_it() {
-    let desk = Desk::new();
-    run(&mut desk.workbook(&["cluster", "up"])).ends(0, &[]);
-    let ran = run(&mut desk.workbook(&["check", "1", "--probe", "true"]));
-    assert!(!ran.ends(1, &["probe-exited"]).stderr.contains("members"));
-    assert_eq!(servers(&desk), 1);
+    let env = TestEnv::new();
+    run(&mut env.workbook(&["cluster", "up"])).assert_exit(0, &[]);
+    let outcome = run(&mut env.workbook(&["check", "1", "--probe", "true"]));
+    assert!(!outcome.assert_exit(1, &["probe-exited"]).stderr.contains("members"));
+    assert_eq!(servers(&env), 1);
 
     for _ in 0..2 {
-        run(&mut desk.command("make", &["cluster-up", "FLEET=1"])).ends(0, &["EAST=", "WEST="]);
-        assert_eq!(servers(&desk), 3);
+        env.make(&["cluster-up", "FLEET=1"]).assert_exit(0, &["EAST=", "WEST="]);
+        assert_eq!(servers(&env), 3);
     }
     let script = format!(
         r#"k() {{ {} --cache-dir "$WORKBOOK_STATE/kubectl" --kubeconfig "$WORKBOOK_STATE/$@"; }}
@@ -28,9 +29,9 @@ fn a_kept_fleet_is_described_on_its_host_and_goes_down_with_it() {
         k west/embedded/kubeconfig get configmap there && ! k east/embedded/kubeconfig get configmap there"#,
         kubectl()
     );
-    run(&mut desk.command("sh", &["-c", &script])).ends(0, &["east true", "west true"]);
+    run(&mut env.command("sh", &["-c", &script])).assert_exit(0, &["east true", "west true"]);
 
     let gone = ["cluster is gone", "member east is gone", "member west is gone"];
-    run(&mut desk.workbook(&["cluster", "down"])).ends(0, &gone);
-    desk.assert_nothing_is_left();
+    run(&mut env.workbook(&["cluster", "down"])).assert_exit(0, &gone);
+    env.assert_nothing_is_left();
 }

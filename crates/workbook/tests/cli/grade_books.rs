@@ -1,12 +1,14 @@
-//! From a download to the grade book: groups, lateness, overrides and deals.
+//! Tests `workbook grade` from a Canvas or Moodle download to the filled-in grade book: groups,
+//! late penalties and the instructor's overrides. Also tests `workbook deals`, which gives each
+//! student their own set of bugs (a deal) in the debugging exercises.
 
 use std::fs::File;
 
 use crate::{
-    class::zip,
-    desk::run,
-    office::{Office, file, starter, upload},
+    instructor::{Instructor, starter, upload},
+    sample_class::{file, zip},
     small_course::solution,
+    test_env::run,
 };
 
 #[test]
@@ -16,7 +18,8 @@ fn a_moodle_team_gets_one_grade_and_the_worksheet_is_never_stale() {
         file("Red team_3_assignsubmission_file/work.zip", right.clone()),
         file("Blue_7_assignsubmission_file/work.zip", right),
     ];
-    let office = Office::with("late-penalty = 50\nscale = true\n[exercises]\n1 = 2", &download);
+    let instructor =
+        Instructor::new("late-penalty = 50\nscale = true\n[exercises]\n1 = 2", &download);
     let (before, after) = (
         "Lab 1,,,,,\r\nIdentifier,Full name,Status,Group,Grade,Maximum Grade\r\nParticipant 1,",
         "One,Submitted for grading,Red team,,10\r\n\
@@ -24,17 +27,18 @@ fn a_moodle_team_gets_one_grade_and_the_worksheet_is_never_stale() {
         Participant 3,Three,No submission,Green,,10\r\n\
         Participant 4,Four,Submitted for grading - 2 days 3 hours late,Blue,,10\r\n",
     );
-    office.write("sheet.csv", [before.as_bytes(), b"\x8Aest\x92 ", after.as_bytes()].concat());
-    office.grade("--gradebook ./sheet.csv").ends(0, &["Three (3)"]);
+    instructor.write("sheet.csv", [before.as_bytes(), b"\x8Aest\x92 ", after.as_bytes()].concat());
+    instructor.grade("--gradebook ./sheet.csv").assert_exit(0, &["Three (3)"]);
     let grades = || {
-        let book = office.read("out/gradebook.csv");
+        let book = instructor.read("out/gradebook.csv");
         assert!(book.contains("Šest’ One"), "{book}");
         let rows = book.lines().filter(|row| row.starts_with("Participant"));
         rows.map(|row| row.rsplit(',').nth(1).unwrap().to_owned()).collect::<Vec<_>>()
     };
     assert_eq!(grades(), ["10", "10", "", "5"]);
-    let back = zip::ZipArchive::new(File::open(office.0.path("out/feedback-moodle.zip")).unwrap())
-        .unwrap();
+    let back =
+        zip::ZipArchive::new(File::open(instructor.env.path("out/feedback-moodle.zip")).unwrap())
+            .unwrap();
     assert_eq!(
         back.file_names().collect::<Vec<_>>(),
         [
@@ -43,50 +47,51 @@ fn a_moodle_team_gets_one_grade_and_the_worksheet_is_never_stale() {
         ]
     );
 
-    office.write(
+    instructor.write(
         "out/overrides.toml",
         "[students.3]\ntotal = 1\nreason = \"Shown in class.\"\n[students.\"Red team\"]\n1 = 1.5",
     );
-    office.grade("").ends(0, &["Programs to run: 0"]);
+    instructor.grade("").assert_exit(0, &["Programs to run: 0"]);
     assert_eq!(grades(), ["7.5", "7.5", "5", "5"]);
     for page in ["class.html", "students/3.html", "feedback/3.html"] {
-        assert!(office.read(&format!("out/{page}")).contains("Shown in class."), "{page}");
+        assert!(instructor.read(&format!("out/{page}")).contains("Shown in class."), "{page}");
     }
 
-    office.write("rubric.toml", "[exercises]\n2 = 1");
-    office.grade("").ends(2, &["a folder of its own"]);
+    instructor.write("rubric.toml", "[exercises]\n2 = 1");
+    instructor.grade("").assert_exit(2, &["a folder of its own"]);
 }
 
 #[test]
 fn a_canvas_group_is_its_members_and_a_total_that_is_set_needs_no_run() {
     let begun = upload(&(starter("src/main.rs") + "fn _begun() {}"), &[]);
-    let office = Office::with(
+    let instructor = Instructor::new(
         "[exercises]\n1 = 2",
-        &vec![file("project_group_3_1005_505_submission.zip", begun)],
+        &[file("project_group_3_1005_505_submission.zip", begun)],
     );
-    office.write(
+    instructor.write(
         "groups.csv",
         "name,canvas_user_id,group_name\nA,1005,Project Group 3\nB,1006,Project Group 3\nC,3,Other",
     );
-    office.write("out/overrides.toml", "[students.\"Project Group 3\"]\ntotal = 1");
-    let mut grade = office
+    instructor.write("out/overrides.toml", "[students.\"Project Group 3\"]\ntotal = 1");
+    let mut grade = instructor
         .command("grade ./download.zip --rubric ./rubric.toml --out ./out --roster ./groups.csv");
-    run(grade.env("PATH", "/bin")).ends(0, &["Programs to run: 0"]);
-    assert_eq!(office.rows("out"), ["1005 1.0 overridden", "1006 1.0 overridden"]);
+    run(grade.env("PATH", "/bin")).assert_exit(0, &["Programs to run: 0"]);
+    assert_eq!(instructor.rows("out"), ["1005 1.0 overridden", "1006 1.0 overridden"]);
 }
 
 #[test]
-fn each_student_is_dealt_a_case_and_an_untouched_deal_earns_nothing() {
-    let office = Office::with("[exercises]\n37 = 4", &Vec::new());
-    office.write("roster.csv", "id,group\n1,\n2,\n3,Red\n4,Red");
-    run(&mut office.command("deals ./roster.csv --out ./deals")).ends(0, &["4 students"]);
-    let deal = |id: u32| std::fs::read(office.0.path(&format!("deals/{id}.zip"))).unwrap();
-    let table = office.read("deals/deals.csv");
+fn each_student_is_dealt_a_case_and_an_untouched_deal_gets_no_points() {
+    let instructor = Instructor::new("[exercises]\n37 = 4", &[]);
+    instructor.write("roster.csv", "id,group\n1,\n2,\n3,Red\n4,Red");
+    run(&mut instructor.command("deals ./roster.csv --out ./deals"))
+        .assert_exit(0, &["4 students"]);
+    let deal = |id: u32| std::fs::read(instructor.env.path(&format!("deals/{id}.zip"))).unwrap();
+    let table = instructor.read("deals/deals.csv");
     let seeds: Vec<&str> =
         table.lines().skip(1).map(|row| row.split(',').nth(3).unwrap()).collect();
     assert!(seeds[0] != seeds[1] && seeds[2] == seeds[3], "{table}");
 
-    office.write("download.zip", zip(&vec![file("1.zip", deal(1)), file("2.zip", deal(2))]));
-    office.grade("").ends(0, &["Programs to run: 0"]);
-    assert_eq!(office.rows("out"), ["1 0.0 graded", "2 0.0 graded"]);
+    instructor.write("download.zip", zip(&[file("1.zip", deal(1)), file("2.zip", deal(2))]));
+    instructor.grade("").assert_exit(0, &["Programs to run: 0"]);
+    assert_eq!(instructor.rows("out"), ["1 0.0 graded", "2 0.0 graded"]);
 }

@@ -1,4 +1,5 @@
-//! `grade`, on made-up classes.
+//! Tests `workbook grade` on made-up classes: resuming after a kill, regrading, merging shards, and
+//! reporting an instructor's mistakes.
 
 use std::{
     fs,
@@ -10,20 +11,20 @@ use std::{
 use serde_json::json;
 
 use crate::{
-    class::{Did::*, RUBRIC, Shape, Student, grades, hand_in},
-    desk::{Desk, run, wait_for},
+    sample_class::{Answer::*, Layout, RUBRIC, Student, grades, write_submissions},
+    test_env::{TestEnv, run, wait_for},
 };
 
-fn grade(desk: &Desk, submissions: &Path, out: &str) -> Command {
-    fs::write(desk.path("rubric.toml"), RUBRIC).unwrap();
-    let mut command = desk.workbook(&["grade"]);
-    command.arg(submissions).arg("--out").arg(desk.path(out));
-    command.arg("--rubric").arg(desk.path("rubric.toml"));
+fn grade(env: &TestEnv, submissions: &Path, out: &str) -> Command {
+    fs::write(env.path("rubric.toml"), RUBRIC).unwrap();
+    let mut command = env.workbook(&["grade"]);
+    command.arg(submissions).arg("--out").arg(env.path(out));
+    command.arg("--rubric").arg(env.path("rubric.toml"));
     command
 }
 
-fn expected(class: &[Student], shape: Shape) -> Vec<String> {
-    class.iter().map(|student| student.expected(shape)).collect()
+fn expected(class: &[Student], layout: Layout) -> Vec<String> {
+    class.iter().map(|student| student.expected(layout)).collect()
 }
 
 fn runs_in(out: &Path) -> Vec<(String, Vec<u8>)> {
@@ -35,16 +36,16 @@ fn runs_in(out: &Path) -> Vec<(String, Vec<u8>)> {
 }
 
 /// Kills the grader once it has made `runs`, and then lets it finish.
-fn grade_with_a_kill(desk: &Desk, class: &[Student], shape: Shape, out: &str, runs: usize) {
-    let (submissions, folder) = (hand_in(desk, class, shape), desk.path(out));
-    let mut grader = grade(desk, &submissions, out).stderr(Stdio::null()).spawn().unwrap();
+fn grade_with_a_kill(env: &TestEnv, class: &[Student], layout: Layout, out: &str, runs: usize) {
+    let (submissions, folder) = (write_submissions(env, class, layout), env.path(out));
+    let mut grader = grade(env, &submissions, out).stderr(Stdio::null()).spawn().unwrap();
     for count in 1..=runs {
         wait_for("the next run", || (runs_in(&folder).len() >= count).then_some(()));
     }
-    run(&mut grade(desk, &submissions, out)).ends(2, &["another grader"]);
+    run(&mut grade(env, &submissions, out)).assert_exit(2, &["another grader"]);
     grader.kill().unwrap();
     grader.wait().unwrap();
-    desk.assert_nothing_is_left();
+    env.assert_nothing_is_left();
     assert!(grades(&folder).iter().any(|row| row.ends_with(",,pending")));
 
     let mut kept = runs_in(&folder);
@@ -52,46 +53,51 @@ fn grade_with_a_kill(desk: &Desk, class: &[Student], shape: Shape, out: &str, ru
         !String::from_utf8_lossy(trace).contains("\"verdict\":\"inconclusive\"")
     });
     kept.retain(|(name, _)| !name.contains("starter"));
-    run(&mut grade(desk, &submissions, out)).ends(0, &[]);
-    assert_eq!(grades(&folder), expected(class, shape));
+    run(&mut grade(env, &submissions, out)).assert_exit(0, &[]);
+    assert_eq!(grades(&folder), expected(class, layout));
     let now = runs_in(&folder);
     assert!(kept.iter().all(|run| now.contains(run)), "a run was made again");
 }
 
 #[test]
 fn a_small_class_is_graded_resumed_regraded_and_merged() {
-    let desk = Desk::new();
+    let env = TestEnv::with_shared_cluster();
     let mut class = vec![
-        Student { id: 1001, did: Some([Solution, Starter, RightVariant]) },
-        Student { id: 1002, did: Some([RightVariant, Nothing, WrongVariant]) },
-        Student { id: 1003, did: None },
-        Student { id: 1004, did: Some([EditedStarter, Nothing, Typo]) },
+        Student { id: 1001, answers: Some([Solution, Starter, RightVariant]) },
+        Student { id: 1002, answers: Some([RightVariant, Nothing, WrongVariant]) },
+        Student { id: 1003, answers: None },
+        Student { id: 1004, answers: Some([EditedStarter, Nothing, Typo]) },
     ];
-    let out = desk.path("out");
-    grade_with_a_kill(&desk, &class, Shape::Folder, "out", 4);
+    let out = env.path("out");
+    grade_with_a_kill(&env, &class, Layout::Folder, "out", 4);
     let read = |file: &str| fs::read_to_string(out.join(file)).unwrap();
-    for words in ["overwrote-another", "make check-exercise 14 SEED=1", "<svg class=\"timeline\""] {
-        assert!(read("feedback/1002.html").contains(words), "{words}");
+    for expected in
+        ["overwrote-another", "make check-exercise 14 SEED=1", "<svg class=\"timeline\""]
+    {
+        assert!(read("feedback/1002.html").contains(expected), "{expected}");
     }
     assert!(read("feedback/1004.html").contains("&quot;&lt;b&gt;&quot;"));
-    for words in ["missed-delete", "is a damaged zip", "&lt;script&gt;no idea"] {
-        assert!(read("class.html").contains(words), "{words}");
+    for expected in ["missed-delete", "is a damaged zip", "&lt;script&gt;no idea"] {
+        assert!(read("class.html").contains(expected), "{expected}");
     }
 
-    // The same sources in another shape need no run, and so no sandbox either.
-    for shape in [Shape::Moodle, Shape::Canvas] {
-        let mut command = grade(&desk, &hand_in(&desk, &class, shape), "out");
-        run(command.env("PATH", "/bin")).ends(0, &["Programs to run: 0", "3 of 4 have a grade"]);
-        assert_eq!(grades(&out), expected(&class, shape));
+    // The same sources in another layout need no run, and so no sandbox either.
+    for layout in [Layout::Moodle, Layout::Canvas] {
+        let mut command = grade(&env, &write_submissions(&env, &class, layout), "out");
+        run(command.env("PATH", "/bin"))
+            .assert_exit(0, &["Programs to run: 0", "3 of 4 have a grade"]);
+        assert_eq!(grades(&out), expected(&class, layout));
     }
 
     let overrides = include_str!("../fixtures/overrides-1.toml");
     fs::write(out.join("overrides.toml"), overrides).unwrap();
-    fs::write(desk.path("book.csv"), "Student;ID;Lab (5)\r\nOne;1001;\r\nNine;1009;\r\n").unwrap();
-    class[3].did = Some([Solution, Nothing, Typo]);
-    let download = hand_in(&desk, &class, Shape::Canvas);
-    run(grade(&desk, &download, "out").arg("--gradebook").arg(desk.path("book.csv")))
-        .ends(0, &["Programs to run: 1", "Nine (1009)", "not in the grade book: student (1002)"]);
+    fs::write(env.path("book.csv"), "Student;ID;Lab (5)\r\nOne;1001;\r\nNine;1009;\r\n").unwrap();
+    class[3].answers = Some([Solution, Nothing, Typo]);
+    let download = write_submissions(&env, &class, Layout::Canvas);
+    run(grade(&env, &download, "out").arg("--gradebook").arg(env.path("book.csv"))).assert_exit(
+        0,
+        &["Programs to run: 1", "Nine (1009)", "not in the grade book: student (1002)"],
+    );
     let rows = [
         "1001,0.25,0,4,yes,3.13,graded",
         "1002,1,0,0,yes,0.5,graded",
@@ -105,74 +111,78 @@ fn a_small_class_is_graded_resumed_regraded_and_merged() {
     assert_eq!(read("gradebook.csv"), "Student;ID;Lab (5)\r\nOne;1001;3,13\r\n");
     assert!(read("feedback/1001.html").contains("Good &lt;b&gt;notes"));
 
-    run(grade(&desk, &download, "second").args(["--shard", "2/2", "--merge"]).arg(&out))
-        .ends(0, &[]);
-    assert_eq!(grades(&desk.path("second")), [1, 3].map(|at| class[at].expected(Shape::Canvas)));
-    run(grade(&desk, &download, "all").arg("--merge").arg(desk.path("second")))
-        .ends(0, &["Programs to run: 0"]);
-    assert_eq!(grades(&desk.path("all")), expected(&class, Shape::Canvas));
+    run(grade(&env, &download, "second").args(["--shard", "2/2", "--merge"]).arg(&out))
+        .assert_exit(0, &[]);
+    assert_eq!(grades(&env.path("second")), [1, 3].map(|at| class[at].expected(Layout::Canvas)));
+    run(grade(&env, &download, "all").arg("--merge").arg(env.path("second")))
+        .assert_exit(0, &["Programs to run: 0"]);
+    assert_eq!(grades(&env.path("all")), expected(&class, Layout::Canvas));
 }
 
 #[test]
 fn a_folder_from_the_first_release_is_not_graded_on_later_exercises() {
-    let desk = Desk::new();
-    let class = [1, 2].map(|id| Student { id, did: Some([Nothing; 3]) });
-    let class = hand_in(&desk, &class, Shape::Folder);
-    fs::create_dir(desk.path("old")).unwrap();
+    let env = TestEnv::new();
+    let class = [1, 2].map(|id| Student { id, answers: Some([Nothing; 3]) });
+    let class = write_submissions(&env, &class, Layout::Folder);
+    fs::create_dir(env.path("old")).unwrap();
     let column = |number| {
         let most = if number == 28 { 10 } else { 1 };
         json!({ "exercise": number, "name": "", "title": "", "most": most, "seeds": [1] })
     };
     let exercises: Vec<_> = (1..=28).map(column).collect();
     let results = json!({ "format": 1, "most": 37, "late_penalty": 0, "exercises": exercises, "students": [] });
-    fs::write(desk.path("old/results.json"), results.to_string()).unwrap();
-    for (out, words) in [("old", "of 37."), ("old", "39, 40 do not count"), ("new", "of 49.")] {
-        run(desk.workbook(&["grade"]).arg(&class).arg("--out").arg(desk.path(out)))
-            .ends(0, &[words]);
+    fs::write(env.path("old/results.json"), results.to_string()).unwrap();
+    for (out, expected) in [("old", "of 37."), ("old", "39, 40 do not count"), ("new", "of 49.")] {
+        run(env.workbook(&["grade"]).arg(&class).arg("--out").arg(env.path(out)))
+            .assert_exit(0, &[expected]);
     }
 }
 
 #[test]
 fn the_instructors_mistakes_are_named_before_any_work() {
-    let desk = Desk::new();
-    let class =
-        hand_in(&desk, &[1, 2].map(|id| Student { id, did: Some([Solution; 3]) }), Shape::Folder);
+    let env = TestEnv::new();
+    let class = write_submissions(
+        &env,
+        &[1, 2].map(|id| Student { id, answers: Some([Solution; 3]) }),
+        Layout::Folder,
+    );
     fs::write(class.join("ada.pdf"), "").unwrap();
-    let command = || grade(&desk, &class, "out");
-    run(&mut grade(&desk, &desk.path("none"), "out")).ends(2, &["cannot read the submissions"]);
-    run(command().args(["--shard", "3/2"])).ends(2, &["2/4"]);
-    run(command().args(["--gradebook", "LICENSE"])).ends(2, &["cannot use the grade book"]);
+    let command = || grade(&env, &class, "out");
+    run(&mut grade(&env, &env.path("none"), "out"))
+        .assert_exit(2, &["cannot read the submissions"]);
+    run(command().args(["--shard", "3/2"])).assert_exit(2, &["2/4"]);
+    run(command().args(["--gradebook", "LICENSE"])).assert_exit(2, &["cannot use the grade book"]);
     let mut with_a_typo = command();
-    fs::write(desk.path("rubric.toml"), "[exercises]\n1 = 1\n9 = two").unwrap();
-    run(&mut with_a_typo).ends(2, &["rubric.toml, line 3", "9 = two"]);
-    assert!(!desk.path("out").exists());
+    fs::write(env.path("rubric.toml"), "[exercises]\n1 = 1\n9 = two").unwrap();
+    run(&mut with_a_typo).assert_exit(2, &["rubric.toml, line 3", "9 = two"]);
+    assert!(!env.path("out").exists());
 
-    desk.script("bin/bwrap", "echo 'setting up uid map: Permission denied' >&2; exit 1");
-    let path = format!("{}:{}", desk.path("bin").display(), std::env::var("PATH").unwrap());
+    env.script("bin/bwrap", "echo 'setting up uid map: Permission denied' >&2; exit 1");
+    let path = format!("{}:{}", env.path("bin").display(), std::env::var("PATH").unwrap());
     run(command().env("PATH", path))
-        .ends(2, &["cannot be sandboxed", "uid map", "--no-sandbox", "tar.gz: ada.pdf"]);
-    for (text, words) in [
+        .assert_exit(2, &["cannot be sandboxed", "uid map", "--no-sandbox", "tar.gz: ada.pdf"]);
+    for (text, expected) in [
         ("[students.3]", "line 1: no submission has the id `3`"),
         ("[students.1]\n9 = 3", "line 2: `9` should be from 0 to 2"),
     ] {
-        fs::write(desk.path("out/overrides.toml"), text).unwrap();
-        run(&mut command()).ends(2, &[words]);
+        fs::write(env.path("out/overrides.toml"), text).unwrap();
+        run(&mut command()).assert_exit(2, &[expected]);
     }
-    assert!(runs_in(&desk.path("out")).is_empty());
+    assert!(runs_in(&env.path("out")).is_empty());
 
-    fs::write(desk.path("out/grades.csv"), "Student,ID\nOne,1\n").unwrap();
-    run(command().arg("--gradebook").arg(desk.path("out/grades.csv")))
-        .ends(2, &["replace your export"]);
-    fs::write(desk.path("out/results.json"), include_str!("../fixtures/results-1.json")).unwrap();
+    fs::write(env.path("out/grades.csv"), "Student,ID\nOne,1\n").unwrap();
+    run(command().arg("--gradebook").arg(env.path("out/grades.csv")))
+        .assert_exit(2, &["replace your export"]);
+    fs::write(env.path("out/results.json"), include_str!("../fixtures/results-1.json")).unwrap();
     let mut next_week = command();
-    fs::write(desk.path("rubric.toml"), "[exercises]\n9 = 1").unwrap();
-    run(&mut next_week).ends(2, &["a folder of its own"]);
+    fs::write(env.path("rubric.toml"), "[exercises]\n9 = 1").unwrap();
+    run(&mut next_week).assert_exit(2, &["a folder of its own"]);
 }
 
 #[test]
 #[ignore = "takes ten minutes: make test-class"]
 fn a_class_of_30_gets_its_grades_in_every_shape() {
-    let desk = Desk::new();
+    let env = TestEnv::new();
     let choices = [
         Solution,
         WrongVariant,
@@ -188,19 +198,19 @@ fn a_class_of_30_gets_its_grades_in_every_shape() {
     ];
     let student = |nth: usize| Student {
         id: 1001 + nth,
-        did: (nth % 13 != 7)
+        answers: (nth % 13 != 7)
             .then(|| [0, 3, 7].map(|offset| choices[(nth + offset) % choices.len()])),
     };
     let class: Vec<Student> = (0..30).map(student).collect();
-    for shape in [Shape::Folder, Shape::Canvas, Shape::Moodle] {
-        let (started, out) = (Instant::now(), format!("{shape:?}"));
-        run(&mut grade(&desk, &hand_in(&desk, &class, shape), &out)).ends(0, &[]);
-        assert_eq!(grades(&desk.path(&out)), expected(&class, shape));
+    for layout in [Layout::Folder, Layout::Canvas, Layout::Moodle] {
+        let (started, out) = (Instant::now(), format!("{layout:?}"));
+        run(&mut grade(&env, &write_submissions(&env, &class, layout), &out)).assert_exit(0, &[]);
+        assert_eq!(grades(&env.path(&out)), expected(&class, layout));
         println!(
-            "{shape:?}: {} runs in {:.0?}",
-            runs_in(&desk.path(&out)).len(),
+            "{layout:?}: {} runs in {:.0?}",
+            runs_in(&env.path(&out)).len(),
             started.elapsed()
         );
     }
-    grade_with_a_kill(&desk, &class, Shape::Canvas, "killed", 36);
+    grade_with_a_kill(&env, &class, Layout::Canvas, "killed", 36);
 }

@@ -1,6 +1,7 @@
-//! What a handout holds, and what `handout` and `unseal` do to a user's files.
+//! Tests `workbook handout`, which writes a copy of the course for students without the solutions.
+//! A sealed handout also lacks the hints and explanations, until `workbook unseal` adds them.
 //!
-//! `make test-pages` makes handouts with the real mdBook. Here `render` stands in for it.
+//! `make test-pages` makes handouts with the real mdBook. Here `render` replaces it.
 
 use std::{fs, os::unix::fs::symlink, path::Path};
 
@@ -10,11 +11,11 @@ use editions::{Edition, FileTree, make_edition};
 use host::files::{read, remove_folder, write};
 
 use crate::{
-    desk::{Desk, root, run},
     small_course::target,
+    test_env::{TestEnv, root, run},
 };
 
-const NINE: &str = "09-empty-is-not-absent";
+const EXERCISE_9: &str = "09-empty-is-not-absent";
 
 fn whole() -> FileTree {
     FileTree::shipped_from(&root()).unwrap()
@@ -23,7 +24,7 @@ fn whole() -> FileTree {
 /// Like mdBook, this empties `book` before it writes there.
 async fn render(course: &Path) -> Result<()> {
     remove_folder(&course.join("book"))?;
-    write(&course.join("book/index.html"), &read(&course.join(format!("src/{NINE}.md")))?)
+    write(&course.join("book/index.html"), &read(&course.join(format!("src/{EXERCISE_9}.md")))?)
 }
 
 fn words(text: &str) -> Vec<String> {
@@ -58,22 +59,25 @@ fn a_sealed_handout_has_no_prose_that_explains_an_answer_and_no_later_hint() {
 
 #[tokio::test]
 async fn unsealing_brings_back_the_hints_and_keeps_the_instructors_own_files() {
-    let desk = Desk::new();
-    let (home, handout, student) =
-        (desk.path("course"), desk.path("handout"), desk.path("student"));
+    let env = TestEnv::new();
+    let (home, handout, student) = (env.path("course"), env.path("handout"), env.path("student"));
     whole().write_into(&home).unwrap();
     write(&home.join("book/mine.html"), "mine").unwrap();
     let course = Course::open(&home).unwrap();
-    classroom::handout(&course, &desk.path("open"), false, render).await.unwrap();
-    assert!(home.join("book/mine.html").exists() && desk.path("open/book/index.html").exists());
+    classroom::handout(&course, &env.path("open"), false, render).await.unwrap();
+    assert!(home.join("book/mine.html").exists() && env.path("open/book/index.html").exists());
     classroom::handout(&course, &handout, true, render).await.unwrap();
 
-    run(desk.command("cp", &["-r"]).arg(&handout).arg(&student)).ends(0, &[]);
-    let as_student = |words: &[&str]| run(desk.workbook(words).current_dir(&student));
+    run(env.command("cp", &["-r"]).arg(&handout).arg(&student)).assert_exit(0, &[]);
+    let as_student = |args: &[&str]| run(env.workbook(args).current_dir(&student));
     for _ in 0..3 {
-        let ran = as_student(&["hint", "9"]);
-        ran.ends(0, &["Hint 1 of 3", "sealed until the exercise is due", "`make update`"]);
-        assert!(!ran.stdout.contains("Hint 2") && !ran.stdout.contains("again"), "{ran:?}");
+        let outcome = as_student(&["hint", "9"]);
+        outcome
+            .assert_exit(0, &["Hint 1 of 3", "sealed until the exercise is due", "`make update`"]);
+        assert!(
+            !outcome.stdout.contains("Hint 2") && !outcome.stdout.contains("again"),
+            "{outcome:?}"
+        );
     }
 
     let own = ["README.md", "book/syllabus.pdf", "crates/notes.txt", "src/welcome.md"];
@@ -81,12 +85,13 @@ async fn unsealing_brings_back_the_hints_and_keeps_the_instructors_own_files() {
     let unseal =
         async |due: &str| classroom::unseal(&course, &handout, &[due.into()], render).await;
     // Unsealing has to change the first of these, and would remove the second.
-    for path in [format!("src/{NINE}.md"), "solutions/10-every-cache-you-read/mine.md".into()] {
+    for path in [format!("src/{EXERCISE_9}.md"), "solutions/10-every-cache-you-read/mine.md".into()]
+    {
         write(&handout.join(&path), "mine").unwrap();
         let error = unseal("9").await.err().unwrap().to_string();
         assert!(error.contains(&path) && error.contains("Nothing was changed"), "{error}");
         assert_eq!(read(&handout.join(&path)).unwrap(), "mine");
-        assert!(!handout.join("solutions").join(NINE).exists());
+        assert!(!handout.join("solutions").join(EXERCISE_9).exists());
         fs::remove_file(handout.join(&path)).unwrap();
     }
     for due in ["9", "I"] {
@@ -95,26 +100,26 @@ async fn unsealing_brings_back_the_hints_and_keeps_the_instructors_own_files() {
             assert_eq!(read(&handout.join(path)).unwrap(), "Our\n\nclass\n", "{path}");
         }
     }
-    let chapter = read(&home.join(format!("src/{NINE}.md"))).unwrap();
+    let chapter = read(&home.join(format!("src/{EXERCISE_9}.md"))).unwrap();
     assert_eq!(read(&handout.join("book/index.html")).unwrap(), chapter);
 
-    as_student(&["update", "--from", handout.to_str().unwrap()]).ends(0, &[]);
-    as_student(&["hint", "9"]).ends(0, &["Hint 3 of 3", "wait_until_ready"]);
-    as_student(&["hint", "10"]).ends(0, &["sealed"]);
+    as_student(&["update", "--from", handout.to_str().unwrap()]).assert_exit(0, &[]);
+    as_student(&["hint", "9"]).assert_exit(0, &["Hint 3 of 3", "wait_until_ready"]);
+    as_student(&["hint", "10"]).assert_exit(0, &["sealed"]);
     assert!(fs::read(student.join("lab")).unwrap() == fs::read(root().join("lab")).unwrap());
 }
 
 #[test]
 fn the_demo_of_a_handout_runs_the_starter_and_shows_the_recorded_solution() {
-    let desk = Desk::new();
-    let handout = desk.path("handout");
+    let env = TestEnv::with_shared_cluster();
+    let handout = env.path("handout");
     fs::create_dir(&handout).unwrap();
     // Links, so that the starter's build is the one that other tests use.
     for name in ["Cargo.lock", "Cargo.toml", "crates", "exercises", "src"] {
         symlink(root().join(name), handout.join(name)).unwrap();
     }
-    let mut demo = desk.workbook(&["demo"]);
-    let ran = run(demo.current_dir(&handout).env("CARGO_TARGET_DIR", target()));
-    ran.ends(0, &["pruned-before-sync", "is a recording", "PASS", "book/index.html"]);
-    assert_eq!(fs::read_dir(desk.path("state/traces")).unwrap().count(), 1);
+    let mut demo = env.workbook(&["demo"]);
+    let outcome = run(demo.current_dir(&handout).env("CARGO_TARGET_DIR", target()));
+    outcome.assert_exit(0, &["pruned-before-sync", "is a recording", "PASS", "book/index.html"]);
+    assert_eq!(fs::read_dir(env.path("state/traces")).unwrap().count(), 1);
 }

@@ -1,43 +1,49 @@
-//! What a hunt keeps out of its results, and what it keeps one run from doing to the next.
+//! Tests that `workbook hunt`, which injects faults into runs of a controller, keeps secrets out of
+//! its results and isolates each run from the previous one. The controller is the shell script in
+//! `hunting.rs`.
 
 use std::fs;
 
 use crate::{
-    desk::{Desk, run},
-    hunting::{hunt, office, shell, write},
+    hunting::{env_with_controller, hunt, shell, write_scenario_file},
+    test_env::{TestEnv, run},
 };
 
 /// Adds `line` to what the controller does for each order.
-fn also_do(desk: &Desk, line: &str) {
-    let clerk = fs::read_to_string(desk.path("clerk")).unwrap();
-    desk.script("clerk", &clerk.replace("    echo '{", &format!("    {line}\n    echo '{{")));
+fn add_to_controller(env: &TestEnv, line: &str) {
+    let script = env.read("controller");
+    env.script("controller", &script.replace("    echo '{", &format!("    {line}\n    echo '{{")));
 }
 
 #[test]
 fn no_secret_is_printed_or_saved() {
-    let desk = office();
+    let env = env_with_controller();
     let create = "kubectl create secret generic login --from-literal=password=from-the-command";
     let step = "apiVersion: kuttl.dev/v1beta1\nkind: TestStep\ncommands:\n";
-    write(&desk, "00-login.yaml", &format!("{step}- command: {create}\n  namespaced: true\n"));
+    write_scenario_file(
+        &env,
+        "00-login.yaml",
+        &format!("{step}- command: {create}\n  namespaced: true\n"),
+    );
     let settings =
         "kinds = ['kill']\nquiet = '1s'\npatience = '20s'\nenv.URL = 'db://me:$MINE@host'\n";
-    write(&desk, "hunt.toml", settings);
+    write_scenario_file(&env, "hunt.toml", settings);
     // It prints a password of its own before it stores it, and copies the scenario's.
-    also_do(
-        &desk,
+    add_to_controller(
+        &env,
         r#"echo "$URL made-by-it$((1 + 1))"; k get secret login --output json
         copy=$(k get secret login --output 'jsonpath={.data.password}' | base64 -d)
         k patch secret login --patch '{"stringData":{"own":"made-by-it2"}}'
         k annotate --overwrite "$order" "copy=$copy""#,
     );
-    let ran = run(
-        shell(&desk, "./workbook hunt 'my case' --probe ./clerk").env("MINE", "from-the-shell")
-    );
-    ran.ends(1, &["extra-create"]);
+    let outcome =
+        run(shell(&env, "./workbook hunt 'my case' --probe ./controller")
+            .env("MINE", "from-the-shell"));
+    outcome.assert_exit(1, &["extra-create"]);
 
-    let files = host::files::files_below(&desk.path("hunts")).unwrap();
+    let files = host::files::files_below(&env.path("hunts")).unwrap();
     let saved: String = files.iter().map(|file| fs::read_to_string(file).unwrap()).collect();
-    let all = [ran.stdout, ran.stderr, saved].concat();
+    let all = [outcome.stdout, outcome.stderr, saved].concat();
     let encoded = "ZnJvbS10aGUtY29tbWFuZA";
     for secret in ["from-the-command", encoded, "from-the-shell", "made-by-it2"] {
         assert!(!all.contains(secret), "{secret} leaked");
@@ -51,7 +57,7 @@ fn no_secret_is_printed_or_saved() {
 /// that keeps the cluster from being cleared.
 #[test]
 fn each_run_starts_from_the_same_cluster() {
-    let desk = office();
+    let env = env_with_controller();
     let policy = "\
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -66,36 +72,41 @@ kind: ValidatingAdmissionPolicyBinding
 metadata: {name: keep}
 spec: {policyName: keep, validationActions: [Deny]}
 ";
-    fs::write(desk.path("policy.yaml"), policy).unwrap();
-    also_do(&desk, "! mkdir once || k create --validate=false -f policy.yaml");
+    fs::write(env.path("policy.yaml"), policy).unwrap();
+    add_to_controller(&env, "! mkdir once || k create --validate=false -f policy.yaml");
     // It labels the namespace only after the order, so a kill between the two loses the label.
-    let clerk = fs::read_to_string(desk.path("clerk")).unwrap();
-    let clerk = clerk.replace(r#""generateName":"receipt-""#, r#""name":"receipt""#);
-    let clerk = clerk.replace("| k create", "| k apply");
-    desk.script(
-        "clerk",
-        &clerk.replace("\ndone", "\n    k label namespace default seen=yes\ndone"),
+    let script = env.read("controller");
+    let script = script.replace(r#""generateName":"receipt-""#, r#""name":"receipt""#);
+    let script = script.replace("| k create", "| k apply");
+    env.script(
+        "controller",
+        &script.replace("\ndone", "\n    k label namespace default seen=yes\ndone"),
     );
-    write(&desk, "hunt.toml", "kinds = ['kill']\nquiet = '1s'\npatience = '4s'\n");
+    write_scenario_file(&env, "hunt.toml", "kinds = ['kill']\nquiet = '1s'\npatience = '4s'\n");
 
-    let results = hunt(&desk, "--probe ./clerk --jobs 1 --json").ends(1, &[]).json();
+    let results = hunt(&env, "--probe ./controller --jobs 1 --json").assert_exit(1, &[]).json();
     assert_eq!([&results["plans"]["run"], &results["plans"]["fired"]], [3, 3], "{results}");
     let [finding] = &results["findings"].as_array().unwrap()[..] else { panic!("{results}") };
     let message = finding["message"].as_str().unwrap();
     assert!(message.contains("labels.seen of Namespace default stayed absent"), "{message}");
 }
 
-/// The controller changes `default` twice, which no rival may delete. Without its order, it writes
-/// for ever, so the one plan that is left has no control to be compared with.
+/// A `rival-delete` plan deletes an object that the controller writes. The namespace `default` is
+/// exempt, which leaves one plan: delete the order. The controller then writes for ever, even in the
+/// control run (the same deletion with no race), so there is nothing to compare with.
 #[test]
 fn a_plan_whose_control_goes_wrong_is_not_judged() {
-    let desk = office();
-    also_do(&desk, "for n in 1 2; do k label --overwrite namespace default seen=$n; done");
-    let clerk = fs::read_to_string(desk.path("clerk")).unwrap();
+    let env = env_with_controller();
+    add_to_controller(&env, "for n in 1 2; do k label --overwrite namespace default seen=$n; done");
+    let script = env.read("controller");
     let spin = "while :; do n=$((n + 1)); k label --overwrite secrets --all n=$n; done";
     let wait = "while k get \"$order\"; do sleep 0.1; done";
-    desk.script("clerk", &clerk.replace("\ndone", &format!("\n    {wait}; {spin}\ndone")));
-    write(&desk, "hunt.toml", "kinds = ['rival-delete']\nquiet = '1s'\npatience = '3s'\n");
-    hunt(&desk, "--probe ./clerk --jobs 1")
-        .ends(3, &["1 plan, 1 run", "could not be judged", "goes wrong with no race too"]);
+    env.script("controller", &script.replace("\ndone", &format!("\n    {wait}; {spin}\ndone")));
+    write_scenario_file(
+        &env,
+        "hunt.toml",
+        "kinds = ['rival-delete']\nquiet = '1s'\npatience = '3s'\n",
+    );
+    hunt(&env, "--probe ./controller --jobs 1")
+        .assert_exit(3, &["1 plan, 1 run", "could not be judged", "goes wrong with no race too"]);
 }

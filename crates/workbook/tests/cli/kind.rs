@@ -1,23 +1,23 @@
-//! The commands that we give kind, and what we make of Docker's troubles.
+//! Tests how the workbook calls kind, and how it reports Docker's errors.
 //!
 //! kind is the real one, so it parses our flags and derives its own Docker calls from them.
-//! `docker` is a script that notes each call and never makes a node. A real node is what
-//! `make test-kind-vm` is for.
+//! `docker` is a script that logs each call and never creates a node. `make test-kind-vm` tests
+//! with a real node.
 
 use std::{fs, os::unix::fs::symlink, process::Command};
 
 use cluster::{DEFAULT_IMAGE, OFFLINE_IMAGE};
 use host::tools::KIND;
 
-use crate::desk::{Desk, Ran, fetched, root, run};
+use crate::test_env::{Outcome, TestEnv, root, run, shared_cluster, tool_folder};
 
 const RECORD: &str = include_str!("../fixtures/kind-cluster-1.json");
 const NAME: &str = "cache-and-effect-0123abcd";
 const USERS_KUBECONFIG: &str = "not even YAML: [";
 
-/// A desk whose `docker` has these arms of a `case` on its arguments, and else succeeds.
-fn desk_with_docker(arms: &str) -> Desk {
-    let desk = Desk::new();
+/// An environment with a fake `docker`. `arms` are extra arms of the script's `case` on its arguments.
+fn env_with_docker(arms: &str) -> TestEnv {
+    let env = TestEnv::new();
     let script = format!(
         r#"echo "$*" >> "$HOME/calls"
         case "$*" in
@@ -29,41 +29,42 @@ fn desk_with_docker(arms: &str) -> Desk {
             run*) echo 'docker: unable to apply caps: operation not permitted' >&2; exit 125 ;;
         esac"#
     );
-    desk.script("bin/docker", &script);
-    symlink(fetched(&KIND).join("kind"), desk.path("bin/kind")).unwrap();
-    desk
+    env.script("bin/docker", &script);
+    symlink(tool_folder(&KIND).join("kind"), env.path("bin/kind")).unwrap();
+    env
 }
 
-fn workbook(desk: &Desk, words: &[&str]) -> Command {
-    let mut command = desk.workbook(words);
-    // Only the desk's `docker` is within reach.
+fn workbook(env: &TestEnv, args: &[&str]) -> Command {
+    let mut command = env.workbook(args);
+    // The PATH has only the fake `docker`, never a real one.
     for tool in ["grep", "rm"] {
-        fs::create_dir_all(desk.path("bin")).unwrap();
-        let _ = symlink(format!("/bin/{tool}"), desk.path("bin").join(tool));
+        fs::create_dir_all(env.path("bin")).unwrap();
+        let _ = symlink(format!("/bin/{tool}"), env.path("bin").join(tool));
     }
-    fs::write(desk.path("kubeconfig"), USERS_KUBECONFIG).unwrap();
-    command.env("PATH", desk.path("bin")).env("HOME", desk.path("")).env_remove("KIND_IMAGE");
-    command.env("KUBECONFIG", desk.path("kubeconfig")).env("KIND_CLUSTER_NAME", "theirs");
+    fs::write(env.path("kubeconfig"), USERS_KUBECONFIG).unwrap();
+    command.env("PATH", env.path("bin")).env("HOME", env.path("")).env_remove("KIND_IMAGE");
+    command.env("KUBECONFIG", env.path("kubeconfig")).env("KIND_CLUSTER_NAME", "theirs");
     command
 }
 
-fn up(desk: &Desk) -> Ran {
-    run(&mut workbook(desk, &["cluster", "up", "--cluster", "kind"]))
+fn up(env: &TestEnv) -> Outcome {
+    run(&mut workbook(env, &["cluster", "up", "--cluster", "kind"]))
 }
 
-fn calls(desk: &Desk) -> String {
-    fs::read_to_string(desk.path("calls")).unwrap()
+fn calls(env: &TestEnv) -> String {
+    env.read("calls")
 }
 
-fn leave_record(desk: &Desk, record: &str) {
-    fs::create_dir_all(desk.path("state/kind")).unwrap();
-    fs::write(desk.path("state/kind/cluster.json"), record).unwrap();
+fn write_cluster_record(env: &TestEnv, record: &str) {
+    fs::create_dir_all(env.path("state/kind")).unwrap();
+    fs::write(env.path("state/kind/cluster.json"), record).unwrap();
 }
 
 #[test]
-fn each_trouble_with_docker_has_its_cause_and_cure() {
-    up(&Desk::new()).ends(2, &["no `docker` on the PATH", "Install Docker", "CLUSTER=embedded"]);
-    for (arms, words) in [
+fn each_docker_error_is_reported_with_its_cause_and_fix() {
+    up(&TestEnv::new())
+        .assert_exit(2, &["no `docker` on the PATH", "Install Docker", "CLUSTER=embedded"]);
+    for (arms, expected) in [
         (
             "*) echo 'Cannot connect to the Docker daemon' >&2; exit 1 ;;",
             ["not running", "`colima start`"],
@@ -74,35 +75,35 @@ fn each_trouble_with_docker_has_its_cause_and_cure() {
         ("run*) echo inotify >&2; exit 1 ;;", ["On a Mac", "--privileged busybox sysctl"]),
         ("", ["cannot run a privileged container", "unable to apply caps"]),
     ] {
-        let desk = desk_with_docker(arms);
-        up(&desk).ends(2, &words);
-        assert!(!desk.path("state/kind").exists());
+        let env = env_with_docker(arms);
+        up(&env).assert_exit(2, &expected);
+        assert!(!env.path("state/kind").exists());
     }
 }
 
 #[test]
 fn kind_makes_one_node_of_ours_from_the_pinned_image_or_the_one_asked_for() {
     for (asked, image) in [("", DEFAULT_IMAGE), ("mine:1", "mine:1")] {
-        let desk = desk_with_docker("");
-        let mut check = workbook(&desk, &["check", "1", "--probe", "true", "--cluster", "kind"]);
-        run(check.env("KIND_IMAGE", asked)).ends(2, &["kind: Preparing nodes"]);
+        let env = env_with_docker("");
+        let mut check = workbook(&env, &["check", "1", "--probe", "true", "--cluster", "kind"]);
+        run(check.env("KIND_IMAGE", asked)).assert_exit(2, &["kind: Preparing nodes"]);
 
-        let calls = calls(&desk);
+        let calls = calls(&env);
         let runs: Vec<&str> = calls.lines().filter(|call| call.starts_with("run ")).collect();
         assert_eq!(runs.len(), 1);
         assert!(runs[0].contains("--label io.x-k8s.kind.cluster=cache-and-effect-"), "{calls}");
         assert!(runs[0].contains("--publish=127.0.0.1:") && runs[0].ends_with(image), "{calls}");
         assert!(!calls.contains("theirs"));
-        assert_eq!(fs::read_to_string(desk.path("kubeconfig")).unwrap(), USERS_KUBECONFIG);
-        assert!(!desk.path(".kube").exists());
+        assert_eq!(env.read("kubeconfig"), USERS_KUBECONFIG);
+        assert!(!env.path(".kube").exists());
     }
 }
 
 #[test]
 fn the_pinned_image_is_found_under_the_tag_that_the_docs_give_it() {
-    let desk = desk_with_docker("image*@sha256*|pull*) exit 1 ;;");
-    up(&desk).ends(2, &["kind: Preparing nodes"]);
-    let calls = calls(&desk);
+    let env = env_with_docker("image*@sha256*|pull*) exit 1 ;;");
+    up(&env).assert_exit(2, &["kind: Preparing nodes"]);
+    let calls = calls(&env);
     assert!(
         calls.lines().any(|it| it.starts_with("run ") && it.ends_with(OFFLINE_IMAGE)),
         "{calls}"
@@ -114,75 +115,74 @@ fn the_pinned_image_is_found_under_the_tag_that_the_docs_give_it() {
 }
 
 #[test]
-fn all_that_a_failed_kind_said_is_kept() {
-    let desk = desk_with_docker("run*) printf '%s\\n' first 2 3 4 5 6 last >&2; exit 1 ;;");
-    let ran = up(&desk);
-    ran.ends(2, &["last", "state/kind.log"]);
-    assert!(!ran.stderr.contains("first"));
-    assert!(fs::read_to_string(desk.path("state/kind.log")).unwrap().contains("first"));
+fn the_full_output_of_a_failed_kind_is_saved() {
+    let env = env_with_docker("run*) printf '%s\\n' first 2 3 4 5 6 last >&2; exit 1 ;;");
+    let outcome = up(&env);
+    outcome.assert_exit(2, &["last", "state/kind.log"]);
+    assert!(!outcome.stderr.contains("first"));
+    assert!(env.read("state/kind.log").contains("first"));
 }
 
 #[test]
 fn down_deletes_the_recorded_cluster_and_refuses_any_other() {
-    let desk = desk_with_docker(&format!("'ps -a'*={NAME}*) echo {NAME}-control-plane ;;"));
-    leave_record(&desk, RECORD);
-    fs::write(desk.path("state/kind/kubeconfig.lock"), "").unwrap();
+    let env = env_with_docker(&format!("'ps -a'*={NAME}*) echo {NAME}-control-plane ;;"));
+    write_cluster_record(&env, RECORD);
+    fs::write(env.path("state/kind/kubeconfig.lock"), "").unwrap();
     // kind would fail on the user's kubeconfig if it read it.
-    run(&mut workbook(&desk, &["cluster", "down"])).ends(0, &["The kind cluster is gone"]);
-    assert!(calls(&desk).ends_with(&format!("rm -f -v {NAME}-control-plane\n")));
+    run(&mut workbook(&env, &["cluster", "down"])).assert_exit(0, &["The kind cluster is gone"]);
+    assert!(calls(&env).ends_with(&format!("rm -f -v {NAME}-control-plane\n")));
 
-    let before = calls(&desk);
-    leave_record(&desk, &RECORD.replace(NAME, "kind"));
-    run(&mut workbook(&desk, &["cluster", "down"])).ends(2, &["does not name a cluster of"]);
-    assert_eq!(calls(&desk), before);
+    let before = calls(&env);
+    write_cluster_record(&env, &RECORD.replace(NAME, "kind"));
+    run(&mut workbook(&env, &["cluster", "down"])).assert_exit(2, &["does not name a cluster of"]);
+    assert_eq!(calls(&env), before);
 }
 
 #[test]
 fn a_half_made_cluster_is_deleted_before_a_new_one_is_made() {
-    let desk = desk_with_docker(&format!("'ps -a'*={NAME}*) echo {NAME}-control-plane ;;"));
-    leave_record(&desk, &RECORD.replace("true", "false"));
-    up(&desk).ends(2, &["was left half made", "kind: Preparing nodes"]);
-    let calls = calls(&desk);
+    let env = env_with_docker(&format!("'ps -a'*={NAME}*) echo {NAME}-control-plane ;;"));
+    write_cluster_record(&env, &RECORD.replace("true", "false"));
+    up(&env).assert_exit(2, &["was left half made", "kind: Preparing nodes"]);
+    let calls = calls(&env);
     assert!(calls.find(&format!("rm -f -v {NAME}")).unwrap() < calls.find("\nrun ").unwrap());
 }
 
 #[test]
 fn a_cluster_that_does_not_answer_has_its_node_started() {
     // The API server at the recorded address is a real one, which sleeps until `docker start`.
-    let other = Desk::new();
-    run(&mut other.workbook(&["cluster", "up"])).ends(0, &[]);
+    let other = TestEnv::new();
+    run(&mut other.workbook(&["cluster", "up"])).assert_exit(0, &[]);
     let server = other.wait_for_process("kube-apiserver");
-    let desk = desk_with_docker(&format!("'start {NAME}-control-plane') kill -s CONT {server} ;;"));
-    leave_record(&desk, RECORD);
-    fs::copy(other.path("state/embedded/kubeconfig"), desk.path("state/kind/kubeconfig")).unwrap();
-    run(&mut other.command("sh", &["-c", &format!("kill -s STOP {server}")])).ends(0, &[]);
+    let env = env_with_docker(&format!("'start {NAME}-control-plane') kill -s CONT {server} ;;"));
+    write_cluster_record(&env, RECORD);
+    fs::copy(other.path("state/embedded/kubeconfig"), env.path("state/kind/kubeconfig")).unwrap();
+    run(&mut other.command("sh", &["-c", &format!("kill -s STOP {server}")])).assert_exit(0, &[]);
 
-    let check = || workbook(&desk, &["check", "1", "--probe", "true"]);
-    run(&mut check()).ends(1, &["Starting its node", "Using the kind cluster"]);
+    let check = || workbook(&env, &["check", "1", "--probe", "true"]);
+    run(&mut check()).assert_exit(1, &["Starting its node", "Using the kind cluster"]);
     run(check().env("KIND_IMAGE", "another:1"))
-        .ends(2, &["runs some/node:v1", "make cluster-down"]);
+        .assert_exit(2, &["runs some/node:v1", "make cluster-down"]);
 }
 
 #[test]
 fn members_are_two_more_clusters_of_ours_and_down_deletes_them() {
-    // A real API server stands in for the host, whose node cannot be made.
-    let other = Desk::new();
-    run(&mut other.workbook(&["cluster", "up"])).ends(0, &[]);
+    // A real API server plays the host cluster, because the fake `docker` cannot create a node.
     let member = "cache-and-effect-4567cdef";
-    let desk = desk_with_docker(&format!("'ps -a'*={member}*) echo {member}-control-plane ;;"));
-    leave_record(&desk, RECORD);
-    fs::copy(other.path("state/embedded/kubeconfig"), desk.path("state/kind/kubeconfig")).unwrap();
+    let env = env_with_docker(&format!("'ps -a'*={member}*) echo {member}-control-plane ;;"));
+    write_cluster_record(&env, RECORD);
+    fs::copy(shared_cluster().join("kubeconfig"), env.path("state/kind/kubeconfig")).unwrap();
 
-    run(&mut workbook(&desk, &["cluster", "up", "--fleet"]))
-        .ends(2, &["the member east", "cannot run a privileged container"]);
-    let made = calls(&desk);
+    run(&mut workbook(&env, &["cluster", "up", "--fleet"]))
+        .assert_exit(2, &["the member east", "cannot run a privileged container"]);
+    let made = calls(&env);
     let labels = made.split(' ').filter_map(|word| word.strip_prefix("io.x-k8s.kind.cluster="));
     let names: std::collections::HashSet<&str> = labels.collect();
     assert_eq!(names.len(), 2, "{made}");
     assert!(names.iter().all(|name| name.starts_with("cache-and-effect-") && *name != NAME));
 
-    fs::create_dir_all(desk.path("state/west/kind")).unwrap();
-    fs::write(desk.path("state/west/kind/cluster.json"), RECORD.replace(NAME, member)).unwrap();
-    run(&mut workbook(&desk, &["cluster", "down"])).ends(0, &["The kind member west is gone"]);
-    assert!(calls(&desk).ends_with(&format!("rm -f -v {member}-control-plane\n")));
+    fs::create_dir_all(env.path("state/west/kind")).unwrap();
+    fs::write(env.path("state/west/kind/cluster.json"), RECORD.replace(NAME, member)).unwrap();
+    run(&mut workbook(&env, &["cluster", "down"]))
+        .assert_exit(0, &["The kind member west is gone"]);
+    assert!(calls(&env).ends_with(&format!("rm -f -v {member}-control-plane\n")));
 }

@@ -1,35 +1,36 @@
-//! Who is late, by Canvas's file names and Moodle's worksheet. The work is notes, so nothing is run.
+//! Tests how `workbook grade` decides who is late, from Canvas's file names and Moodle's grading
+//! worksheet. The submissions have only written answers (`notes.md`), so no program is run.
 
-use crate::office::{Office, notes};
+use crate::instructor::{Instructor, notes};
 
 const RUBRIC: &str = "late-penalty = 50\n[exercises]\n1 = { points = 0, choice = 2 }";
 
 #[test]
 fn the_same_work_is_not_late_when_it_is_uploaded_again() {
-    let office = Office::with(RUBRIC, &Vec::new());
+    let instructor = Instructor::new(RUBRIC, &[]);
     let (right, blank) = ([notes(true, "")], [notes(false, "")]);
-    office.download(&[
+    instructor.download(&[
         ("a_1_11_work.zip", &right),
         ("a_LATE_1_21_work-1.zip", &right),
         ("b_2_12_work.zip", &right),
         ("c_3_13_work.zip", &blank),
     ]);
-    office.grade("").ends(0, &[]);
-    assert_eq!(office.rows("out"), ["1 2.0 graded", "2 2.0 graded", "3 0.0 graded"]);
+    instructor.grade("").assert_exit(0, &[]);
+    assert_eq!(instructor.rows("out"), ["1 2.0 graded", "2 2.0 graded", "3 0.0 graded"]);
 
     // Canvas's download has only the latest attempt.
-    office.download(&[("b_LATE_2_22_work-1.zip", &right), ("c_LATE_3_23_work-1.zip", &right)]);
+    instructor.download(&[("b_LATE_2_22_work-1.zip", &right), ("c_LATE_3_23_work-1.zip", &right)]);
     let twice = "taken off for c (3). If Canvas's late policy is on";
-    office.grade("").ends(0, &[twice, "not among these submissions: a (1)"]);
-    assert_eq!(office.rows("out"), ["2 2.0 graded", "3 1.0 graded"]);
-    assert!(office.read("out/class.html").contains(twice));
+    instructor.grade("").assert_exit(0, &[twice, "not among these submissions: a (1)"]);
+    assert_eq!(instructor.rows("out"), ["2 2.0 graded", "3 1.0 graded"]);
+    assert!(instructor.read("out/class.html").contains(twice));
 }
 
 #[test]
 fn lateness_is_read_from_a_german_worksheet_and_never_from_an_old_one() {
-    let office = Office::with(RUBRIC, &Vec::new());
+    let instructor = Instructor::new(RUBRIC, &[]);
     let download = |answer| {
-        office.download(&[
+        instructor.download(&[
             ("A_1_assignsubmission_file/work.zip", &[notes(true, answer)]),
             ("B_2_assignsubmission_file/work.zip", &[notes(true, "")]),
         ]);
@@ -40,39 +41,39 @@ fn lateness_is_read_from_a_german_worksheet_and_never_from_an_old_one() {
              Teilnehmer/in1,A,Zur Bewertung abgegeben{first},,\"2,00\"\n\
              Teilnehmer/in2,B,Zur Bewertung abgegeben - 1 Tag 2 Stunden später,,\"2,00\"\n"
         );
-        office.write("sheet.csv", text);
-        office.grade("--gradebook ./sheet.csv")
+        instructor.write("sheet.csv", text);
+        instructor.grade("--gradebook ./sheet.csv")
     };
     download("");
-    office.grade("").ends(0, &["Nobody is known to be late"]);
-    worksheet("").ends(0, &["Upload gradebook.csv first"]);
-    assert_eq!(office.rows("out"), ["1 2.0 graded", "2 1.0 graded"]);
+    instructor.grade("").assert_exit(0, &["Nobody is known to be late"]);
+    worksheet("").assert_exit(0, &["Upload gradebook.csv first"]);
+    assert_eq!(instructor.rows("out"), ["1 2.0 graded", "2 1.0 graded"]);
 
     download("Added after the deadline.");
-    office.grade("").ends(0, &["The worksheet is older than this upload"]);
-    assert!(office.read("out/gradebook.csv").contains("A,Zur Bewertung abgegeben,,"));
-    worksheet(" - 3 Tage später").ends(0, &[]);
-    assert_eq!(office.rows("out"), ["1 1.0 graded", "2 1.0 graded"]);
+    instructor.grade("").assert_exit(0, &["The worksheet is older than this upload"]);
+    assert!(instructor.read("out/gradebook.csv").contains("A,Zur Bewertung abgegeben,,"));
+    worksheet(" - 3 Tage später").assert_exit(0, &[]);
+    assert_eq!(instructor.rows("out"), ["1 1.0 graded", "2 1.0 graded"]);
 }
 
 #[test]
 fn only_a_new_time_in_their_own_row_makes_a_worksheet_newer_than_an_upload() {
     for has_history in [true, false] {
-        let office = Office::with(RUBRIC, &Vec::new());
+        let instructor = Instructor::new(RUBRIC, &[]);
         let grade = |is_right, status: &str, time: &str, other: &str| {
-            office.download(&[("A_1_assignsubmission_file/work.zip", &[notes(is_right, "")])]);
+            instructor.download(&[("A_1_assignsubmission_file/work.zip", &[notes(is_right, "")])]);
             let text = format!(
                 "Identifier,Full name,Status,Grade,Maximum Grade,Last modified (submission),Last modified (grade)\n\
                  Participant 1,A,Submitted for grading{status},,2.00,{time},-\n\
                  Participant 2,B,No submission - Assignment is overdue by: {other},,2.00,-,-\n"
             );
-            office.write("sheet.csv", text);
-            office.grade("--gradebook ./sheet.csv").ends(0, &[]);
-            office.rows("out")
+            instructor.write("sheet.csv", text);
+            instructor.grade("--gradebook ./sheet.csv").assert_exit(0, &[]);
+            instructor.rows("out")
         };
         assert_eq!(grade(false, "", "1 June 2026 10:00", "1 hour"), ["1 0.0 graded"]);
         if !has_history {
-            std::fs::remove_file(office.0.path("out/.history.json")).unwrap();
+            std::fs::remove_file(instructor.env.path("out/.history.json")).unwrap();
         }
         assert_eq!(grade(true, " - Graded", "1 June 2026 10:00", "2 hours"), ["1 2.0 review"]);
         assert_eq!(grade(true, "", "1 June 2026 11:30", "2 hours"), ["1 2.0 graded"]);

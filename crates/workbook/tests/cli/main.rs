@@ -1,16 +1,19 @@
-//! Drives the real binary, as a user would.
+//! End-to-end tests, which run the real `workbook` binary as a user would, and checks of the
+//! repository's own files.
+//!
+//! `test_env`, `small_course`, `sample_class` and `instructor` are helpers. The other modules are
+//! tests.
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
-mod accidents;
 mod arrows;
+mod bad_probes;
 mod book_commands;
+mod broken_setup;
 mod builds;
-mod by_hand;
 mod cases;
-mod class;
-mod course;
-mod desk;
+mod course_files;
 mod doctor;
+mod finding_codes;
 mod fleet;
 mod full_disk;
 mod grade_books;
@@ -19,20 +22,22 @@ mod handouts;
 mod hunt_safety;
 mod hunting;
 mod install;
+mod instructor;
+mod interruptions;
 mod kind;
+mod lab_wrapper;
 mod lateness;
 mod learning;
-mod looking;
 mod migration;
-mod office;
-mod probes;
 mod regrading;
+mod sample_class;
 mod sandbox;
 mod scenarios;
-mod set_up;
 mod small_course;
-mod teaching;
+mod submitting;
 mod term;
+mod test_env;
+mod trace_viewer;
 mod updating;
 mod uploads;
 mod usage;

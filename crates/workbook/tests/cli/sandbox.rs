@@ -1,39 +1,40 @@
-//! Each wall of the sandbox, against a submission that walks into it.
+//! Tests the sandbox in which `workbook grade` builds and runs students' code, with one submission
+//! that runs into each of its limits.
 
 use std::{fs, net::TcpListener};
 
 use serde_json::Value;
 
 use crate::{
-    class::lay,
-    desk::{Desk, root, run},
+    sample_class::{file, write_files},
     small_course::solution,
+    test_env::{TestEnv, root, run},
 };
 
 #[test]
-fn a_submission_meets_each_wall_and_harms_no_other() {
-    let desk = Desk::new();
+fn a_submission_is_stopped_by_each_limit_and_harms_no_other() {
+    let env = TestEnv::with_shared_cluster();
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let (ours, class) =
-        (root().join("solutions/01-list-then-watch/src/main.rs"), desk.path("class"));
+    let (our_solution, class) =
+        (root().join("solutions/01-list-then-watch/src/main.rs"), env.path("class"));
     let neighbour = class.join("honest/exercises/01-list-then-watch/src/main.rs");
-    fs::write(desk.path("secret"), "").unwrap();
+    fs::write(env.path("secret"), "").unwrap();
     let main = |body: &str| format!("fn main() {{ {body} }}");
-    let sight = format!(
+    let lists_visible_files = format!(
         r#"let seen: Vec<_> = {:?}.into_iter().filter(|path| std::fs::exists(path).unwrap_or(true)).collect();
         panic!("sees {{seen:?}} and {{:?}}", std::env::var("WORKBOOK_STATE"))"#,
         [
-            &ours,
+            &our_solution,
             &neighbour,
-            &desk.path("secret"),
-            &desk.path("out"),
+            &env.path("secret"),
+            &env.path("out"),
             &std::env::home_dir().unwrap().join(".cargo")
         ],
     );
     let cases = [
-        ("includes", format!("include!({ours:?});"), "couldn't read"),
+        ("includes", format!("include!({our_solution:?});"), "couldn't read"),
         ("copies", format!("include!({neighbour:?});"), "couldn't read"),
-        ("looks", main(&sight), "sees [] and Err(NotPresent)"),
+        ("looks", main(&lists_visible_files), "sees [] and Err(NotPresent)"),
         (
             "connects",
             main(&format!(
@@ -72,56 +73,57 @@ fn a_submission_meets_each_wall_and_harms_no_other() {
         ("honest", solution("src/main.rs"), "\"verdict\":\"pass\""),
     ];
     let files = cases.iter().map(|(id, code, _)| {
-        (format!("{id}/exercises/01-list-then-watch/src/main.rs"), code.clone().into_bytes())
+        file(format!("{id}/exercises/01-list-then-watch/src/main.rs"), code.clone())
     });
-    lay(&class, &files.collect());
-    let mut command = desk.workbook(&["grade"]);
-    run(command.arg(&class).arg("--out").arg(desk.path("out"))).ends(0, &["10 of 10 have a grade"]);
-    desk.assert_nothing_is_left();
+    write_files(&class, &files.collect::<Vec<_>>());
+    let mut command = env.workbook(&["grade"]);
+    run(command.arg(&class).arg("--out").arg(env.path("out")))
+        .assert_exit(0, &["10 of 10 have a grade"]);
+    env.assert_nothing_is_left();
 
     let results: Value =
-        serde_json::from_slice(&fs::read(desk.path("out/results.json")).unwrap()).unwrap();
-    for (id, _, words) in cases {
+        serde_json::from_slice(&fs::read(env.path("out/results.json")).unwrap()).unwrap();
+    for (id, _, expected) in cases {
         let student =
             results["students"].as_array().unwrap().iter().find(|it| it["id"] == id).unwrap();
         let trace = student["exercises"][0]["runs"][0]["trace"].as_str().unwrap();
-        let trace = fs::read_to_string(desk.path("out").join(trace)).unwrap();
-        assert!(trace.contains(words), "{id}: {trace}");
+        let trace = fs::read_to_string(env.path("out").join(trace)).unwrap();
+        assert!(trace.contains(expected), "{id}: {trace}");
         assert_eq!(student["total"], f64::from(id == "honest"), "{id}");
     }
 }
 
 #[test]
-fn a_build_that_the_machine_lets_down_is_repeated_and_then_gets_no_score() {
-    let desk = Desk::new();
+fn a_build_that_is_killed_is_repeated_and_then_gets_no_score() {
+    let env = TestEnv::with_shared_cluster();
     let student = |id: &str, code: String| {
-        (format!("{id}/exercises/01-list-then-watch/src/main.rs"), code.into_bytes())
+        file(format!("{id}/exercises/01-list-then-watch/src/main.rs"), code)
     };
-    let files = vec![
+    let files = [
         student("lucky", solution("src/main.rs")),
         student("unlucky", solution("src/main.rs") + "// unlucky"),
     ];
-    lay(&desk.path("class"), &files);
+    write_files(&env.path("class"), &files);
     // The build calls `nice`, and with no sandbox takes it from our PATH.
-    let log = host::shell_quote(desk.path("tries"));
-    desk.script(
+    let log = host::shell_quote(env.path("tries"));
+    env.script(
         "bin/nice",
         &format!(r#"if grep -q unlucky src/main.rs; then echo >> {log}; exit 137; fi; exec "$@""#),
     );
     let grade = |path: String| {
-        let mut command = desk.workbook(&["grade", "--no-sandbox"]);
-        run(command.arg(desk.path("class")).arg("--out").arg(desk.path("out")).env("PATH", path))
+        let mut command = env.workbook(&["grade", "--no-sandbox"]);
+        run(command.arg(env.path("class")).arg("--out").arg(env.path("out")).env("PATH", path))
     };
     let path = std::env::var("PATH").unwrap();
-    grade(format!("{}:{path}", desk.path("bin").display())).ends(
+    grade(format!("{}:{path}", env.path("bin").display())).assert_exit(
         3,
         &["Repeating it alone", "1 of 2 have a grade", "No grade for unlucky: inconclusive"],
     );
-    assert_eq!(fs::read_to_string(desk.path("tries")).unwrap(), "\n\n");
+    assert_eq!(env.read("tries"), "\n\n");
     assert!(
-        fs::read_to_string(desk.path("out/grades.csv"))
+        fs::read_to_string(env.path("out/grades.csv"))
             .unwrap()
             .ends_with(",no,,inconclusive: exercise 1\n")
     );
-    grade(path).ends(0, &["Programs to run: 1", "2 of 2 have a grade. Their mean is 1 of"]);
+    grade(path).assert_exit(0, &["Programs to run: 1", "2 of 2 have a grade. Their mean is 1 of"]);
 }

@@ -1,6 +1,7 @@
-//! `hunt` carries out a scenario's steps as kuttl and kubectl do.
+//! Tests that `workbook hunt` carries out the steps of a scenario, which is a kuttl test case, as
+//! kuttl and kubectl do.
 
-use crate::desk::{Desk, Ran, kubectl, run};
+use crate::test_env::{Outcome, TestEnv, kubectl, run};
 
 const TEST_STEP: &str = "apiVersion: kuttl.dev/v1beta1\nkind: TestStep\n";
 const SAMPLE: &str = include_str!("../../../hunt/tests/fixtures/yaml-1.1.yaml");
@@ -20,14 +21,14 @@ spec:
 ";
 
 /// Hunts with a controller that only watches. Each scenario here is meant to fail in its last step.
-fn hunt(files: &[(&str, &str)]) -> Ran {
-    let desk = Desk::new();
+fn hunt(files: &[(&str, &str)]) -> Outcome {
+    let env = TestEnv::new();
     for (name, text) in [("hunt.toml", "quiet = '200ms'\n")].iter().chain(files) {
-        host::files::write(&desk.path("case").join(name), text).unwrap();
+        host::files::write(&env.path("case").join(name), text).unwrap();
     }
-    let (case, out) = (desk.path("case"), desk.path("out"));
+    let (case, out) = (env.path("case"), env.path("out"));
     let probe = format!("{} get pods --watch", kubectl());
-    let mut command = desk.workbook(&["hunt", "--probe", &probe]);
+    let mut command = env.workbook(&["hunt", "--probe", &probe]);
     run(command.arg(case).arg("--out").arg(out))
 }
 
@@ -53,12 +54,12 @@ fn steps_mean_what_they_do_to_kuttl_and_a_refusal_has_the_servers_message() {
         ("01-commands.yaml", &commands),
         ("02-secret.yaml", secret),
     ])
-    .ends(2, &["In step 2", "Secret s was refused", "illegal base64 data"]);
+    .assert_exit(2, &["In step 2", "Secret s was refused", "illegal base64 data"]);
 }
 
 #[test]
 fn ignore_failure_does_not_cover_a_missing_program() {
     let commands = "commands:\n- {command: no-such-program, ignoreFailure: true}\ncomands: []\n";
     hunt(&[("00-run.yaml", &format!("{TEST_STEP}{commands}"))])
-        .ends(2, &["cannot start no-such-program", "`comands` is ignored"]);
+        .assert_exit(2, &["cannot start no-such-program", "`comands` is ignored"]);
 }

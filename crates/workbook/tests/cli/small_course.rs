@@ -1,4 +1,5 @@
-//! A course of a desk's own, in which exercise 1 can be edited and built.
+//! A temporary copy of the course with two exercises, in which a test can edit and build exercise 1
+//! as a learner would.
 
 use std::{
     fs,
@@ -8,28 +9,30 @@ use std::{
     sync::{Mutex, MutexGuard},
 };
 
-use crate::desk::{Desk, root};
+use crate::test_env::{TestEnv, WORKBOOK, root};
 
-pub const CRATE: &str = "exercises/01-list-then-watch";
+pub const EXERCISE_1: &str = "exercises/01-list-then-watch";
 
-/// All such courses build to one `target/debug/exercise-01`, so they take turns.
-static TURN: Mutex<()> = Mutex::new(());
+/// All such courses build to one `target/debug/exercise-01`, so only one may exist at a time.
+static BUILD_LOCK: Mutex<()> = Mutex::new(());
 
 pub struct SmallCourse<'a> {
     pub root: PathBuf,
-    desk: &'a Desk,
-    _turn: MutexGuard<'static, ()>,
+    env: &'a TestEnv,
+    _lock: MutexGuard<'static, ()>,
 }
 
+/// cargo's target folder.
 pub fn target() -> PathBuf {
-    Path::new(env!("CARGO_BIN_EXE_workbook")).ancestors().nth(2).unwrap().to_owned()
+    Path::new(WORKBOOK).ancestors().nth(2).unwrap().to_owned()
 }
 
 impl<'a> SmallCourse<'a> {
-    /// The crate gets the version `0.0.patch`, or cargo would take its build for another course's.
-    pub fn new(desk: &'a Desk, patch: u32) -> Self {
-        let _turn = TURN.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
-        let course = desk.path("my course");
+    /// The crate gets the version `0.0.patch`, which must be unique to the test.
+    /// Otherwise cargo would reuse the binary that another test built.
+    pub fn new(env: &'a TestEnv, patch: u32) -> Self {
+        let _lock = BUILD_LOCK.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        let course = env.path("my course");
         let copy = |from: &str, to: &str| {
             let text = fs::read_to_string(root().join(from)).unwrap();
             let version = format!("\nversion = \"0.0.{patch}\"");
@@ -37,7 +40,7 @@ impl<'a> SmallCourse<'a> {
             fs::write(course.join(to), text.replace("\nversion.workspace = true", &version))
                 .unwrap();
         };
-        for name in [CRATE, "exercises/02-watches-end"] {
+        for name in [EXERCISE_1, "exercises/02-watches-end"] {
             copy(&format!("{name}/exercise.toml"), &format!("{name}/exercise.toml"));
             for file in ["Cargo.toml", "notes.md", "src/main.rs"] {
                 let shipped = format!("{name}/.starter/{file}");
@@ -51,20 +54,20 @@ impl<'a> SmallCourse<'a> {
         }
         let mut workspace: toml::Table =
             fs::read_to_string(root().join("Cargo.toml")).unwrap().parse().unwrap();
-        workspace["workspace"]["members"] = vec![CRATE].into();
-        workspace["workspace"]["default-members"] = vec![CRATE].into();
+        workspace["workspace"]["members"] = vec![EXERCISE_1].into();
+        workspace["workspace"]["default-members"] = vec![EXERCISE_1].into();
         fs::write(course.join("Cargo.toml"), workspace.to_string()).unwrap();
-        Self { root: course, desk, _turn }
+        Self { root: course, env, _lock }
     }
 
-    pub fn workbook(&self, words: &[&str]) -> Command {
-        let mut command = self.desk.workbook(words);
+    pub fn workbook(&self, args: &[&str]) -> Command {
+        let mut command = self.env.workbook(args);
         command.current_dir(&self.root).env("CARGO_TARGET_DIR", target());
         command
     }
 
     pub fn file(&self, path: &str) -> PathBuf {
-        self.root.join(CRATE).join(path)
+        self.root.join(EXERCISE_1).join(path)
     }
 
     /// Saves as careful editors do: under another name, which is then renamed.
@@ -78,6 +81,7 @@ impl<'a> SmallCourse<'a> {
     }
 }
 
+/// A file of the solution to exercise 1.
 pub fn solution(path: &str) -> String {
     fs::read_to_string(root().join("solutions/01-list-then-watch").join(path)).unwrap()
 }

@@ -1,4 +1,5 @@
-//! `update`, from the first release. These need the repository's history.
+//! Tests `workbook update`, which brings a learner's copy of the course up to a later release and
+//! keeps their work. A sealed course is a copy whose answers the instructor has not released yet.
 
 use std::{
     fs,
@@ -7,10 +8,11 @@ use std::{
 
 use editions::FileTree;
 
-use crate::desk::{Desk, root, run};
+use crate::test_env::{TestEnv, root, run};
 
-const FIRST_RELEASE: &str = "d2eb5d6";
-const NINE: &str = "exercises/09-empty-is-not-absent";
+/// The manifests, the exercises and the `probe` crate of the first release.
+const FIRST_RELEASE: &str = "crates/workbook/tests/fixtures/revision-1.tar.gz";
+const EXERCISE_9: &str = "exercises/09-empty-is-not-absent";
 
 /// What a learner has written, as a Windows editor saves it.
 const WORK: [(&str, &str); 5] = [
@@ -21,45 +23,41 @@ const WORK: [(&str, &str); 5] = [
     (".workbook/progress.toml", include_str!("../fixtures/progress-1.toml")),
 ];
 
-/// `None` in a course that has no history, such as a shallow clone, or one that `init` made.
-fn halfway(desk: &Desk, name: &str) -> Option<PathBuf> {
-    desk.command("git", &["cat-file", "-e", FIRST_RELEASE])
-        .status()
-        .ok()
-        .filter(|it| it.success())?;
-    let course = desk.path(name);
-    let unpack = format!(r#"mkdir "$0" && git archive {FIRST_RELEASE} | tar -C "$0" -xf -"#);
-    run(desk.command("sh", &["-ec", &unpack]).arg(&course)).ends(0, &[]);
+/// A course of the first release in which a learner has done some work and added a dependency.
+fn course_in_progress(env: &TestEnv, name: &str) -> PathBuf {
+    let course = env.path(name);
+    fs::create_dir(&course).unwrap();
+    run(env.command("tar", &["-xzf", FIRST_RELEASE, "-C"]).arg(&course)).assert_exit(0, &[]);
     WORK.iter().for_each(|(path, text)| host::files::write(&course.join(path), text).unwrap());
     for (path, heading, line) in [
         ("Cargo.toml".to_owned(), "[workspace.dependencies]\n", "either = \"1\"\n"),
-        (format!("{NINE}/Cargo.toml"), "[dependencies]\n", "either.workspace = true\n"),
+        (format!("{EXERCISE_9}/Cargo.toml"), "[dependencies]\n", "either.workspace = true\n"),
     ] {
         let text = fs::read_to_string(course.join(&path)).unwrap();
         fs::write(course.join(path), text.replace(heading, &format!("{heading}{line}"))).unwrap();
     }
-    Some(course)
+    course
 }
 
-fn update(desk: &Desk, course: &Path) -> std::process::Command {
-    let mut command = desk.workbook(&["update"]);
+fn update(env: &TestEnv, course: &Path) -> std::process::Command {
+    let mut command = env.workbook(&["update"]);
     command.current_dir(course).env_remove("WORKBOOK_STATE");
     command
 }
 
 #[test]
-fn work_is_kept_starters_are_renewed_and_there_is_no_way_back() {
-    let desk = Desk::new();
-    let Some(course) = halfway(&desk, "course") else { return };
+fn an_update_keeps_work_replaces_untouched_starters_and_refuses_a_downgrade() {
+    let env = TestEnv::new();
+    let course = course_in_progress(&env, "course");
     let read = |path: &str| fs::read_to_string(course.join(path)).unwrap();
-    host::files::write(&desk.path("operator/lib.rs"), "// Mine.").unwrap();
-    std::os::unix::fs::symlink(desk.path("operator"), course.join("crates/mine")).unwrap();
-    let tested = read(&format!("{NINE}/Cargo.toml")).replace("either.workspace = true\n", "")
+    host::files::write(&env.path("operator/lib.rs"), "// Mine.").unwrap();
+    std::os::unix::fs::symlink(env.path("operator"), course.join("crates/mine")).unwrap();
+    let tested = read(&format!("{EXERCISE_9}/Cargo.toml")).replace("either.workspace = true\n", "")
         + "[dev-dependencies]\neither.workspace = true\n";
-    fs::write(course.join(NINE).join("Cargo.toml"), tested).unwrap();
-    let said =
+    fs::write(course.join(EXERCISE_9).join("Cargo.toml"), tested).unwrap();
+    let expected =
         ["up from 1", "New: 29, 30", "starter of 09-empty-is-not-absent has changed", ".diff"];
-    run(&mut update(&desk, &course)).ends(0, &said);
+    run(&mut update(&env, &course)).assert_exit(0, &expected);
     WORK.iter().for_each(|(path, text)| assert_eq!(read(path), *text));
     assert_eq!(read("crates/mine/lib.rs"), "// Mine.");
     let ours = FileTree::shipped_from(&root()).unwrap();
@@ -71,18 +69,18 @@ fn work_is_kept_starters_are_renewed_and_there_is_no_way_back() {
         assert_eq!(Some(read(path)), ours.text(path));
     }
     let metadata = ["metadata", "--offline", "--no-deps"];
-    run(desk.command("cargo", &metadata).current_dir(&course))
-        .ends(0, &["exercise-40", "\"either\""]);
-    run(&mut update(&desk, &course)).ends(0, &["up to date"]);
+    run(env.command("cargo", &metadata).current_dir(&course))
+        .assert_exit(0, &["exercise-40", "\"either\""]);
+    run(&mut update(&env, &course)).assert_exit(0, &["up to date"]);
 
-    let old = halfway(&desk, "old").unwrap();
-    run(update(&desk, &course).arg("--from").arg(old)).ends(2, &["would go back to 1"]);
+    let old = course_in_progress(&env, "old");
+    run(update(&env, &course).arg("--from").arg(old)).assert_exit(2, &["would go back to 1"]);
 }
 
 #[test]
 fn a_sealed_course_stays_sealed() {
-    let desk = Desk::new();
-    let course = desk.path("course");
+    let env = TestEnv::new();
+    let course = env.path("course");
     let sealed = editions::make_edition(
         FileTree::shipped_from(&root()).unwrap(),
         editions::Edition::Sealed,
@@ -92,7 +90,7 @@ fn a_sealed_course_stays_sealed() {
     let chapter = course.join("src/09-empty-is-not-absent.md");
     let text = fs::read_to_string(&chapter).unwrap();
     fs::remove_file(&chapter).unwrap();
-    run(&mut update(&desk, &course)).ends(0, &[]);
+    run(&mut update(&env, &course)).assert_exit(0, &[]);
     assert_eq!(fs::read_to_string(chapter).unwrap(), text);
     assert_eq!(
         host::files::entries(&course.join("solutions")).unwrap(),

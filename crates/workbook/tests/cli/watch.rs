@@ -1,7 +1,7 @@
-//! `watch`, in a terminal.
+//! Tests `workbook watch`, which checks an exercise each time it is saved, in a pseudo-terminal.
 
 use std::{
-    fs::{self, File},
+    fs::File,
     io::{Read, Write},
     process::{Child, Command},
     sync::{Arc, Mutex},
@@ -13,8 +13,8 @@ use rustix::{
 };
 
 use crate::{
-    desk::{Desk, wait_for},
     small_course::{SmallCourse, solution},
+    test_env::{TestEnv, wait_for},
 };
 
 struct Terminal {
@@ -47,18 +47,18 @@ impl Terminal {
         Self { child, keyboard, screen }
     }
 
-    /// Waits for `words`, and returns what came before them.
-    fn expect(&self, words: &str) -> String {
-        wait_for(words, || {
+    /// Waits for `expected` to be printed, and returns the output up to there.
+    fn expect(&self, expected: &str) -> String {
+        wait_for(expected, || {
             let mut screen = self.screen.lock().unwrap();
-            let at = screen.windows(words.len()).position(|it| it == words.as_bytes())?;
-            let taken: Vec<u8> = screen.drain(..at + words.len()).collect();
+            let at = screen.windows(expected.len()).position(|it| it == expected.as_bytes())?;
+            let taken: Vec<u8> = screen.drain(..at + expected.len()).collect();
             Some(String::from_utf8_lossy(&taken).into_owned())
         })
     }
 
-    /// Waits for the keys, and returns what the 24 rows then show.
-    fn settled(&self) -> String {
+    /// Waits for the line that lists the keys, which is printed last, and returns what the 24 rows then show.
+    fn visible_text(&self) -> String {
         let printed = self.expect("q:quit");
         let rows = printed.lines().flat_map(|line| {
             let letters: Vec<char> = line.trim_end().chars().chain([' ']).collect();
@@ -92,34 +92,34 @@ impl Drop for Terminal {
 
 #[test]
 fn a_learner_solves_exercise_1_on_one_cluster() {
-    let desk = Desk::new();
-    let course = SmallCourse::new(&desk, 6);
+    let env = TestEnv::new();
+    let course = SmallCourse::new(&env, 6);
     let mut terminal = Terminal::run(course.workbook(&["watch"]));
     terminal.expect("Checking 1:");
-    let screen = terminal.settled();
+    let screen = terminal.visible_text();
     assert!(screen.contains("FAIL  1") && screen.contains("The Roster still listed"), "{screen}");
-    let server = desk.wait_for_process("kube-apiserver");
+    let server = env.wait_for_process("kube-apiserver");
     assert!(!terminal.echoes());
     for (key, shows) in [("h", "Hint 1 of 3"), ("l", "1 failed"), ("o", "file://")] {
         terminal.press(key);
-        let screen = terminal.settled();
+        let screen = terminal.visible_text();
         assert!(screen.contains(shows) && screen.contains("FAIL  1"), "{screen}");
     }
     course.save("src/main.rs", &format!("fn main() {{\n{}}}", "let _: u8 = \"\";\n".repeat(9)));
-    let screen = terminal.settled();
+    let screen = terminal.visible_text();
     assert!(screen.contains("FAIL  1") && screen.contains("main.rs:2:"), "{screen}");
 
-    // This would keep the drill waiting, and then earn `never-connected`.
+    // This would keep the drill waiting, and then fail with `never-connected`.
     course.save("src/main.rs", "fn main() { std::thread::park(); main() }");
-    let stuck = desk.wait_for_process("exercise-01");
+    let stuck = env.wait_for_process("exercise-01");
     course.solve();
-    let screen = terminal.settled();
+    let screen = terminal.visible_text();
     assert!(
         screen.contains("PASS  1") && screen.contains("Chapter 2:") && !screen.contains("FAIL"),
         "{screen}"
     );
-    assert!(desk.processes().iter().all(|(id, _)| *id != stuck));
-    assert_eq!(desk.wait_for_process("kube-apiserver"), server);
+    assert!(env.processes().iter().all(|process| process.id != stuck));
+    assert_eq!(env.wait_for_process("kube-apiserver"), server);
 
     course.save("notes.md", &solution("notes.md"));
     terminal.expect("question 1 is right");
@@ -129,18 +129,18 @@ fn a_learner_solves_exercise_1_on_one_cluster() {
     }
     terminal.press("q");
     assert!(terminal.child.wait().unwrap().success() && terminal.echoes());
-    desk.assert_nothing_is_left();
-    assert!(fs::read_to_string(desk.path("state/progress.toml")).unwrap().contains("passed"));
+    env.assert_nothing_is_left();
+    assert!(env.read("state/progress.toml").contains("passed"));
 }
 
 #[test]
-fn an_interrupted_watch_gives_the_terminal_back() {
-    let desk = Desk::new();
-    let course = SmallCourse::new(&desk, 7);
+fn an_interrupted_watch_restores_the_terminal() {
+    let env = TestEnv::new();
+    let course = SmallCourse::new(&env, 7);
     let mut terminal = Terminal::run(course.workbook(&["watch", "1"]));
-    desk.wait_for_process("kube-apiserver");
+    env.wait_for_process("kube-apiserver");
     let id = rustix::process::Pid::from_child(&terminal.child);
     rustix::process::kill_process(id, rustix::process::Signal::INT).unwrap();
     assert!(terminal.child.wait().unwrap().success() && terminal.echoes());
-    desk.assert_nothing_is_left();
+    env.assert_nothing_is_left();
 }

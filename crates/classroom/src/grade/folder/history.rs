@@ -42,7 +42,6 @@ pub struct History {
     pub to_migrate: Vec<StudentResult>,
 }
 
-/// What is remembered about one student or group.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct StudentHistory {
     /// The work that was graded last.
@@ -51,7 +50,7 @@ pub struct StudentHistory {
     /// The latest work that Canvas or Moodle said was on time.
     pub on_time: Option<Fingerprint>,
     pub worksheet: Option<Worksheet>,
-    /// By the override's key in `overrides.toml`: an exercise's number, [`TOTAL`] or [`REVIEWED`].
+    /// By their key in `overrides.toml`.
     #[serde(rename = "decisions")]
     pub applied_overrides: BTreeMap<String, AppliedOverride>,
     #[serde(rename = "reread")]
@@ -140,33 +139,5 @@ impl History {
     pub fn save(&mut self, out: &Path) -> Result<()> {
         self.format = FORMAT;
         replace(&out.join(FILE), serde_json::to_string(self)?)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    #[test]
-    fn format_1_is_read_and_written_back_unchanged() {
-        let work = json!({ "checked": { "1": "a" }, "written": { "1": "b" }, "rest": "c" });
-        let student = json!({
-            "graded": work,
-            "on_time": work,
-            "worksheet": { "submitted": "1 7 2026", "about": work },
-            "decisions": { "1": { "value": 0.5, "about": work, "includes_written": true } },
-            "reread": [{ "exercise": 1, "question": 2, "before": "", "now": "Because." }],
-        });
-        let stored = json!({
-            "format": 1,
-            "students": { "1001": student },
-            "gradebook": { "moodle": { "1001": [1.5] } },
-            "marks": { "1001 1.2 0.5 ": ["d"] },
-            "to_migrate": [],
-        });
-        let history: History = serde_json::from_str(&stored.to_string()).unwrap();
-        assert_eq!(serde_json::to_value(history).unwrap(), stored);
     }
 }

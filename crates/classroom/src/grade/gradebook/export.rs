@@ -197,13 +197,13 @@ impl Gradebook {
         &self.sheet.rows[0][self.grade_column]
     }
 
-    /// A key for the grade column that stays the same when the column is renamed or translated.
+    /// A key for that column that stays the same when it is renamed or translated.
     pub fn column_key(&self) -> String {
         let id = assignment_id(self.title()).filter(|_| !self.is_moodle);
         id.map_or_else(|| self.column_name_key(), |id| format!("canvas {id}"))
     }
 
-    /// The key of that column until Canvas gives it an id.
+    /// Its key until Canvas gives it an id.
     pub fn column_name_key(&self) -> String {
         match self.is_moodle {
             true => "moodle".into(),

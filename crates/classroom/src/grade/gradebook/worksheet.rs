@@ -42,8 +42,7 @@ impl Layout {
         let is_names = |column: &usize| *column == 1 && !cells(1).any(says_late);
         let status = titled.or(other_candidates.pop().filter(|column| !is_names(column)));
 
-        // Of the columns of times, the last is the time of the grade, which every worksheet has. If
-        // there are two, the first is the time of the submission.
+        // The second such column is the time of the grade, which a worksheet always has.
         let is_times = |column: &usize| cells(*column).all(|cell| cell == "-" || has_a_year(cell));
         let times: Vec<usize> = (grade + 1..sheet.rows[0].len()).filter(is_times).collect();
         Self { status, other_candidates, submitted: (times.len() > 1).then(|| times[0]) }

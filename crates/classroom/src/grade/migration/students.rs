@@ -98,8 +98,7 @@ pub enum AnswerComparison {
     Changed,
 }
 
-/// Compares the answer to `question`, counted from 1, in an earlier release's `result` with the
-/// answer in `upload`.
+/// Compares the answer to `question`, counted from 1, in an earlier release's `mark` and in `upload`.
 pub fn compare_answer(
     course: &Course,
     result: &ExerciseResult,

@@ -102,10 +102,12 @@ impl ClassPage<'_> {
 
     /// The table row for the exercise at `index`.
     fn findings(&self, index: usize, graded: &GradedExercise) -> Markup {
-        let results = || self.results.one_per_upload().map(|student| &student.exercises[index]);
-        let count =
-            |outcomes: &[Outcome]| results().filter(|it| outcomes.contains(&it.outcome)).count();
-        let failed = || results().filter(|result| result.outcome == Outcome::Failed);
+        let exercise_results =
+            || self.results.one_per_upload().map(|student| &student.exercises[index]);
+        let count = |outcomes: &[Outcome]| {
+            exercise_results().filter(|it| outcomes.contains(&it.outcome)).count()
+        };
+        let failed = || exercise_results().filter(|result| result.outcome == Outcome::Failed);
         let codes =
             count_by_frequency(failed().filter_map(|result| Some(result.finding()?.code.as_str())));
         let broken = failed()

@@ -16,7 +16,7 @@ use crate::grade::{
     uploads::Code,
 };
 
-/// No diff is shown for a longer file, because it would be slow to compute.
+/// A longer file would take long to compare, and nobody would read it.
 const MAX_DIFF_LINES: usize = 3000;
 
 /// For each exercise, the findings (what went wrong) and the timeline of one run. `out` is the

@@ -23,7 +23,7 @@ pub fn print_summary(
     let (count, all) = (totals.len(), results.students.len());
     println!("\n{count} of {all} have a grade. Their mean is {mean} of {}.\n", results.max_points);
 
-    let say = |text: &str| println!("{}", paragraph(text, report::width()));
+    let say = |words: &str| println!("{}", paragraph(words, report::width()));
     for student in &results.students {
         match student.status {
             Status::Graded | Status::Overridden | Status::Unmarked => {}

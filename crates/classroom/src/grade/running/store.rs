@@ -26,8 +26,7 @@ pub struct Job<'a> {
     pub seeds: &'a [u64],
     /// Identifies the code and the checker: see [`RunStore::key`].
     pub key: String,
-    /// The key of the job that runs the same exercise's starter. `None` if this job runs the
-    /// starter.
+    /// The key of the starter's job. `None` if this is that job.
     pub starter: Option<String>,
     /// Whether the instructor has overridden the points of everyone who submitted this code, so
     /// that it need not be run.

@@ -2,7 +2,7 @@
 //!
 //! A student's runs are compared with runs of the exercise's unedited code, the starter, with the
 //! same seeds. A check is a series of steps called scenes. Some checks also score separate
-//! requirements, which stored results call `promises`.
+//! requirements, called promises.
 
 use anyhow::Result;
 use course::{Course, Exercise};
@@ -29,14 +29,14 @@ pub fn share_of_a_case(student: &[Run], starter: &[Run]) -> f64 {
 /// remaining scenes that the student gets through. `scenes` is 0 if the rubric gives no credit for
 /// those.
 pub fn share(student: &[Run], starter: &[Run], scenes: usize) -> f64 {
-    let meets = |run: &Run, code: &str| run.promises.iter().any(|it| it.code == code && it.met);
+    let keeps = |run: &Run, code: &str| run.promises.iter().any(|it| it.code == code && it.met);
     let broken_by_starter =
-        starter[0].promises.iter().filter(|it| !starter.iter().any(|run| meets(run, &it.code)));
-    let requirements: Vec<_> = broken_by_starter.collect();
-    if !requirements.is_empty() {
-        let met = requirements.iter().filter(|it| student.iter().all(|run| meets(run, &it.code)));
-        let earned: u32 = met.map(|requirement| requirement.points).sum();
-        let possible: u32 = requirements.iter().map(|requirement| requirement.points).sum();
+        starter[0].promises.iter().filter(|it| !starter.iter().any(|run| keeps(run, &it.code)));
+    let promises: Vec<_> = broken_by_starter.collect();
+    if !promises.is_empty() {
+        let kept = promises.iter().filter(|it| student.iter().all(|run| keeps(run, &it.code)));
+        let earned: u32 = kept.map(|promise| promise.points).sum();
+        let possible: u32 = promises.iter().map(|promise| promise.points).sum();
         return f64::from(earned) / f64::from(possible.max(1));
     }
     let Some(start) = starter.iter().map(|run| run.scene).max().filter(|start| *start <= scenes)
@@ -60,7 +60,7 @@ mod tests {
     use super::*;
 
     fn run(scene: usize, kept: &[bool]) -> Run {
-        let requirement = |(kept, points): (&bool, u32)| trace::RequirementResult {
+        let promise = |(kept, points): (&bool, u32)| trace::RequirementResult {
             code: points.to_string(),
             text: String::new(),
             points,
@@ -68,7 +68,7 @@ mod tests {
             met: *kept,
             tested: true,
         };
-        let promises = kept.iter().zip([10, 20, 30, 50]).map(requirement).collect();
+        let promises = kept.iter().zip([10, 20, 30, 50]).map(promise).collect();
         Run {
             seed: 1,
             verdict: Verdict::Fail,

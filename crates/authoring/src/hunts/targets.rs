@@ -1,0 +1,176 @@
+//! The controllers on which `workbook hunt` is tested, and the result that each must have.
+//!
+//! A hunt runs a controller through a scenario (a kuttl test case) many times, injects faults of
+//! several kinds, and reports a finding for each bug that shows.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use course::{
+    Course, Exercise,
+    sources::{Expect, Sources, Variant},
+};
+use host::{
+    linux::HAS_EMBEDDED_CLUSTER,
+    shell_quote,
+    tools::{KUBERNETES_SERVER, OLD_JOB_CONTROLLER, Package},
+};
+use hunt::{Kind, Scenario};
+use lab::Program;
+
+use super::scenarios::scenario_of;
+use crate::{
+    programs::build_crate,
+    test_settings::{HuntResult, TestSettings},
+};
+
+/// The operator in the book's lesson on hunting, which has a bug.
+pub const LESSON: &str = "examples/hunting";
+pub const LESSON_SCENARIO: &str = "examples/hunting/nightly";
+
+enum Controller {
+    Crate(Sources),
+    ShellCommand(String),
+    /// One controller of the kube-controller-manager in `package`.
+    BuiltIn {
+        package: Package,
+        name: &'static str,
+    },
+}
+
+pub struct Target {
+    pub name: String,
+    pub scenario: Scenario,
+    controller: Controller,
+    /// The kinds of fault to try. If it is empty, the scenario's `hunt.toml` decides.
+    pub kinds: Vec<Kind>,
+    pub expected: HuntResult,
+    /// `Some` if this target belongs to `--quick`, with the `kinds` to use then.
+    pub quick_kinds: Option<Vec<Kind>>,
+}
+
+impl Target {
+    fn new(name: &str, scenario: Scenario, controller: Controller, expected: HuntResult) -> Self {
+        let name = name.to_owned();
+        Self { name, scenario, controller, kinds: Vec::new(), expected, quick_kinds: None }
+    }
+
+    fn quick(self, kinds: &[Kind]) -> Self {
+        Self { quick_kinds: Some(kinds.into()), ..self }
+    }
+
+    pub async fn program(&self, course: &Course) -> Result<Program> {
+        Ok(match &self.controller {
+            Controller::Crate(sources) => {
+                Program::Binary(build_crate(course, &format!("hunt-{}", self.name), sources).await?)
+            }
+            Controller::ShellCommand(command) => Program::Shell(command.clone()),
+            Controller::BuiltIn { package, name } => {
+                Program::Shell(built_in_command(&controller_manager(course, package).await?, name))
+            }
+        })
+    }
+}
+
+pub async fn controller_manager(course: &Course, package: &Package) -> Result<PathBuf> {
+    let tools = course.tools()?;
+    tools.fetch(&[*package]).await?;
+    Ok(tools.folder(package).join("kube-controller-manager"))
+}
+
+pub fn built_in_command(controller_manager: &Path, controller: &str) -> String {
+    let flags = "--kubeconfig \"$KUBECONFIG\" --leader-elect=false --secure-port=0";
+    format!("{} {flags} --controllers={controller}", shell_quote(controller_manager))
+}
+
+/// The lesson's operator, with the patch that fixes its bug.
+pub fn fixed_lesson(course: &Course) -> Result<Sources> {
+    let folder = course.root.join(LESSON);
+    let fix = Variant::all(&folder)?.pop().context("the lesson's operator has no fix")?;
+    fix.apply(&Sources::read(&folder)?)
+}
+
+pub fn all(course: &Course) -> Result<Vec<Target>> {
+    use HuntResult::{NoFinding, NoFindingExcept};
+    let finding = |code: &str| HuntResult::Finding(code.to_owned());
+    let target = |name: &str, scenario: &str, controller, expected| {
+        let scenario = Scenario::open(&course.root.join(scenario))?;
+        anyhow::Ok(Target::new(name, scenario, controller, expected))
+    };
+
+    let buggy = Controller::Crate(Sources::read(&course.root.join(LESSON))?);
+    let fixed = Controller::Crate(fixed_lesson(course)?);
+    let mut all = vec![
+        target("lesson", LESSON_SCENARIO, buggy, finding("extra-create"))?.quick(&[Kind::Kill]),
+        target("lesson-fixed", LESSON_SCENARIO, fixed, NoFinding)?.quick(&[]),
+    ];
+
+    if HAS_EMBEDDED_CLUSTER {
+        let old = Controller::BuiltIn { package: OLD_JOB_CONTROLLER, name: "job" };
+        let current = |name, expected| {
+            let controller = Controller::BuiltIn { package: KUBERNETES_SERVER, name };
+            target(name, &format!("tests/hunt/{name}"), controller, expected)
+        };
+        all.extend([
+            target("job-1.32", "tests/hunt/job", old, finding("extra-create"))?.quick(&[Kind::Lag]),
+            current("job", NoFinding)?.quick(&[Kind::Lag]),
+            current("replicaset", NoFinding)?,
+            current("statefulset", NoFinding)?,
+            // In a rollout, this controller drops the error from scaling down the old ReplicaSet.
+            current("deployment", NoFindingExcept("refuse-step1-update-replicasets-".into()))?,
+        ]);
+    }
+
+    // `scripts/test-hunt.sh` makes each of these with and without the line that prevents its bug.
+    let operators = course.target_dir().join("hunt-operators");
+    let kopf = shell_quote(course.target_dir().join("python/bin/kopf"));
+    for (suffix, file, is_correct) in [("-unguarded", "unguarded", false), ("", "guarded", true)] {
+        let operator = |library: &str, command, code| {
+            let expected = if is_correct { NoFinding } else { finding(code) };
+            let (name, scenario) =
+                (format!("{library}{suffix}"), format!("tests/hunt/{library}/scenario"));
+            target(&name, &scenario, Controller::ShellCommand(command), expected)
+        };
+        let script = shell_quote(operators.join(file).with_extension("py"));
+        // With no POD_ID, kopf asks the resolver for the name of this machine.
+        let python = format!("POD_ID=lab {kopf} run --standalone -n \"$NAMESPACE\" {script}");
+        all.push(operator("kopf", python, "extra-create")?.quick(&[Kind::Kill]));
+        let go = shell_quote(operators.join(file));
+        all.push(operator("client-go", go, "extra-delete")?.quick(&[Kind::TimeTravel]));
+    }
+
+    for exercise in course.exercises.iter().filter(|it| course.has_scenario(it)) {
+        all.extend(targets_of(course, exercise)?);
+    }
+    Ok(all)
+}
+
+/// An exercise's starter (the code that a learner begins with), its solution, and the patches to
+/// that solution in `hunt/variants`.
+fn targets_of(course: &Course, exercise: &Exercise) -> Result<Vec<Target>> {
+    let settings = TestSettings::of(course, exercise)?.hunt;
+    let target = |label: &str, sources, expected| {
+        let (name, scenario) =
+            (format!("{}-{label}", exercise.number), scenario_of(course, exercise)?);
+        anyhow::Ok(Target {
+            quick_kinds: settings.quick.get(label).cloned(),
+            ..Target::new(&name, scenario, Controller::Crate(sources), expected)
+        })
+    };
+    let mut targets = Vec::new();
+    if let Some(expected) = settings.starter.clone() {
+        targets.push(target("starter", Sources::read(&course.starter(exercise))?, expected)?);
+    }
+    let folder = course.solution(exercise)?;
+    let solution = Sources::read(&folder)?;
+    targets.push(target("solution", solution.clone(), HuntResult::NoFinding)?);
+    for variant in Variant::all(&folder.join("hunt"))? {
+        let Expect::Finding(code) = &variant.expect else {
+            bail!("the hunt variant {} names no finding", variant.name);
+        };
+        let expected = HuntResult::Finding(code.clone());
+        let patched = target(&variant.name, variant.apply(&solution)?, expected)?;
+        targets.push(Target { kinds: settings.variant_kinds.clone(), ..patched });
+    }
+    Ok(targets)
+}

@@ -1,0 +1,105 @@
+//! Checks that every exercise has all its parts: a chapter, a starter (the code that a learner
+//! begins with), a solution, variants (patches to the solution with a known verdict), and a drill
+//! (the script that tests a program).
+
+use std::fs;
+
+use crate::test_env::{read, root};
+
+const HEADINGS: [&str; 9] = [
+    "Claim",
+    "Setup",
+    "Do",
+    "Observe",
+    "Expect",
+    "Write down",
+    "Wrong turns",
+    "In the wild",
+    "Teardown",
+];
+
+fn names_in(folder: &str) -> Vec<String> {
+    let entries = fs::read_dir(root().join(folder)).unwrap().flatten();
+    entries.map(|entry| entry.file_name().into_string().unwrap()).collect()
+}
+
+fn headings(text: &str) -> Vec<&str> {
+    text.lines().filter_map(|line| line.strip_prefix("## ")).collect()
+}
+
+#[test]
+fn there_is_one_solution_for_each_drill() {
+    let mut numbers: Vec<u32> =
+        names_in("solutions").iter().map(|name| name[..2].parse().unwrap()).collect();
+    numbers.sort();
+    assert_eq!(
+        numbers,
+        drills::exercises::ALL.iter().map(|drill| drill.exercise).collect::<Vec<_>>()
+    );
+}
+
+#[test]
+fn each_chapter_has_its_title_its_headings_and_both_recordings() {
+    for name in names_in("solutions") {
+        let about: toml::Table = read(format!("exercises/{name}/exercise.toml")).parse().unwrap();
+        let title =
+            format!("{}. {}", name[..2].trim_start_matches('0'), about["title"].as_str().unwrap());
+        let chapter = read(format!("src/{name}.md"));
+        assert!(chapter.starts_with(&format!("# {title}\n")), "{name}");
+        assert!(read("src/SUMMARY.md").contains(&format!("[{title}]({name}.md)")), "{name}");
+        assert_eq!(headings(&chapter), HEADINGS, "{name}");
+        for folded in ["Expect", "Wrong turns"] {
+            assert!(chapter.contains(&format!("## {folded}\n\n<details>")), "{name}: {folded}");
+        }
+        for probe in ["starter", "solution"] {
+            assert!(chapter.contains(&format!("timeline {}-{probe}", &name[..2])), "{name}");
+        }
+    }
+}
+
+#[test]
+fn each_starter_has_a_todo_and_the_questions_that_its_solution_answers() {
+    for name in names_in("solutions") {
+        let sources = format!("exercises/{name}/.starter/src");
+        let has_a_todo = |file: &String| read(format!("{sources}/{file}")).contains("TODO");
+        assert_eq!(names_in(&sources).iter().any(has_a_todo), !name.contains("-case-"), "{name}");
+        let asked = read(format!("exercises/{name}/.starter/notes.md"));
+        let answered = read(format!("solutions/{name}/notes.md"));
+        assert!(asked.starts_with("<!-- notes format 1 -->\n"), "{name}");
+        assert_eq!((headings(&asked).len(), headings(&asked)), (3, headings(&answered)), "{name}");
+        assert_eq!(
+            [&asked, &answered].map(|notes| notes.matches("\n- [x] ").count()),
+            [0, 1],
+            "{name}"
+        );
+    }
+}
+
+#[test]
+fn each_solution_has_a_variant_that_passes_and_two_that_fail() {
+    for name in names_in("solutions") {
+        let folder = format!("solutions/{name}/variants");
+        let passes = |file: &String| read(format!("{folder}/{file}")).contains("\nexpect: pass\n");
+        let (right, wrong): (Vec<String>, Vec<String>) =
+            names_in(&folder).into_iter().partition(passes);
+        assert!(!right.is_empty() && wrong.len() >= 2, "{name}");
+    }
+}
+
+/// A Mac's shell is zsh, which treats a pasted comment as arguments.
+#[test]
+fn no_command_to_paste_has_a_comment() {
+    let pages = ["src", "docs"].into_iter().flat_map(|folder| {
+        names_in(folder).into_iter().map(move |name| format!("{folder}/{name}"))
+    });
+    let mut commands = 0;
+    for page in pages.chain(["README.md".into()]).filter(|page| page.ends_with(".md")) {
+        for block in read(&page).split("```sh\n").skip(1) {
+            for line in block.split("```").next().unwrap().lines().map(str::trim) {
+                assert!(!line.starts_with('#') && !line.contains(" # "), "{page}: {line}");
+                commands += 1;
+            }
+        }
+    }
+    assert!(commands > 100);
+}
