@@ -73,7 +73,7 @@ fn measure_usage() -> io::Result<Usage> {
         if process.file_name().to_string_lossy().parse().is_ok_and(|id: u32| id > 1) {
             // Read bytes, because a process's name need not be UTF-8. A process that has just ended
             // has no status file, and counts as nothing.
-            let status = fs::read(process.path().forward_connection("status")).unwrap_or_default();
+            let status = fs::read(process.path().join("status")).unwrap_or_default();
             let status = String::from_utf8_lossy(&status);
             let field = |name: &str| {
                 let line = status.lines().find_map(|line| line.strip_prefix(name))?;
