@@ -276,6 +276,9 @@ impl TestProgram<'_> {
             actual.as_ref().unwrap_or(&self.expect),
             traces.len(),
         );
+        for title in traces.iter().flat_map(Trace::never_fired) {
+            println!("{YELLOW}      never fired{YELLOW:#}: {title}");
+        }
         // No code was stated, so someone has to read whether the finding makes sense.
         let finding = traces.first().and_then(|trace| trace.findings().next());
         if let Some(finding) = finding.filter(|_| self.expect == Expect::DrillFinding) {

@@ -56,6 +56,8 @@ pub struct ExerciseConfig {
     /// The numbers of other exercises whose checks this exercise's solution must also pass.
     #[serde(default)]
     pub also_passes: Vec<u32>,
+    /// The class of bug that the chapter explains. A finding of `hunt` in that class refers to it.
+    pub hunt_topic: Option<explore::Topic>,
     pub hints: [String; 3],
     /// The functions whose bodies `reset --blank` removes, as `FILE:FUNCTION`, each with the task
     /// that its TODO comment states.

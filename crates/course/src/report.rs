@@ -111,7 +111,12 @@ pub fn run_summary(trace: &Trace, width: usize) -> String {
         None if scenes.is_empty() || trace.requirement_results().next().is_some() => String::new(),
         None => list_scenes(trace, &scenes, width),
     };
-    let observations: String = trace.measurements().map(|text| paragraph(text, width)).collect();
+    let never_fired = trace.never_fired().next().map(|first| {
+        let schedules = count(trace.never_fired().count(), "schedules");
+        format!("In {schedules} the fault never fired, because your probe did not send that request again. The first: {first}.")
+    });
+    let observations = trace.measurements().chain(never_fired.as_deref());
+    let observations: String = observations.map(|text| paragraph(text, width)).collect();
     if !observations.is_empty() {
         out += &(observations + "\n");
     }

@@ -14,10 +14,19 @@ pub struct Drill {
     pub grants: &'static [Grant],
     /// The words that the chapter defines as marks.
     pub marks: &'static [&'static str],
+    /// Whether a list or a watch in all namespaces is served, with just the objects of the run.
+    /// Otherwise the probe's own role decides, and refuses it.
+    pub serves_all_namespaces: bool,
     pub script: Script,
 }
 
 impl Drill {
+    /// A drill in one cluster, with no grants and no marks. The caller overrides those as needed.
+    pub const fn new(exercise: u32, script: Script) -> Self {
+        let topology = Topology::Single;
+        Self { exercise, topology, grants: &[], marks: &[], serves_all_namespaces: true, script }
+    }
+
     /// Runs `program` through this drill, in a namespace of its own. An error means that the
     /// lab could not be set up, and that the program never ran.
     pub async fn run(
@@ -35,8 +44,7 @@ impl Drill {
             marks,
             types_with_finalizers,
             rules: RbacRules::allow_events(),
-            // The capstone's contract says which namespaces it may read.
-            restrict_namespaces: self.exercise != 28,
+            restrict_namespaces: self.serves_all_namespaces,
             detect_hot_loops: true,
             ..Setup::default()
         };

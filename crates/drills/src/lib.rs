@@ -1,14 +1,22 @@
-//! The checker's script for each exercise. `docs/writing-an-exercise.md` walks through one.
+//! A drill is the checker's script for one exercise. It runs the learner's program, the probe,
+//! against a real cluster, forces the race that the chapter teaches, and judges the result.
 //!
-//! A [`Drill`] runs in a [`lab::Lab`], and is written in the words of [`story`].
+//! | Module | Has |
+//! |---|---|
+//! | [`exercises`] | One drill for each exercise: scripted scenes, and then a [sweep](explore::sweep) |
+//! | [`models`] | For each custom resource, its wanted state, its invariants and its workloads |
+//! | [`scenes`] | Scenes and checks that several drills share, whatever their resource |
+//! | [`story`] | Typed helpers on top of [`lab::Lab`], in which the scripts are written |
+//! | [`upstream`] | Scripts that reproduce old bugs of Kubernetes' own controllers |
+//!
+//! `docs/writing-an-exercise.md` walks through a drill.
 
-mod chores;
 mod drill;
 pub mod exercises;
+pub mod models;
 mod resources;
+pub mod scenes;
 pub mod story;
-pub mod subjects;
-mod sweep;
 pub mod upstream;
 
 pub use drill::Drill;

@@ -2,7 +2,7 @@
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
 use cluster::{Backend, Cluster, ClusterStore, Profile};
-use drills::{install_resources, story::*, subjects::mirrors};
+use drills::{install_resources, models::mirrors, story::*};
 use futures::future::LocalBoxFuture;
 use host::{
     process::TempFolder,
@@ -86,8 +86,7 @@ async fn findings(
     let kubectl = shell_quote(tools.program(&KUBECTL).await?);
     let program = Program::Shell(format!("k() {{ {kubectl} \"$@\"; }}; {REPLICA}"));
     const GRANTS: &[Grant] = &[Grant::CONFIG_MAPS, Grant::CONFIG_MAPS.in_second_namespace()];
-    let drill =
-        Drill { exercise: 0, topology: Topology::Single, grants: GRANTS, marks: &[], script };
+    let drill = Drill { grants: GRANTS, ..Drill::new(0, script) };
     let recorder = Recorder::default();
     drill.run(cluster, &program, 1, &recorder).await?;
     let finding = |event: &trace::Event| match &event.kind {

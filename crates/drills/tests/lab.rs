@@ -2,7 +2,7 @@
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
 use cluster::{Cluster, Profile};
-use drills::{story::*, subjects::roster};
+use drills::{models::roster, story::*};
 use futures::future::{LocalBoxFuture, join_all};
 use host::{
     shell_quote,
@@ -144,11 +144,9 @@ async fn the_lab_does_what_its_drills_rely_on() {
     for pair in cases.chunks(2) {
         join_all(pair.iter().map(async |(script, probe, expected)| {
             let drill = Drill {
-                exercise: 0,
-                topology: Topology::Single,
                 grants: const { &[Grant::CONFIG_MAPS] },
                 marks: &["READY", "DONE"],
-                script: *script,
+                ..Drill::new(0, *script)
             };
             let program =
                 Program::Shell(format!("k() {{ {kubectl} \"$@\"; }}; {probe}; sleep 1000"));

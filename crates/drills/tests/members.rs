@@ -68,11 +68,10 @@ async fn script(lab: &Lab) -> Outcome {
 #[tokio::test(flavor = "multi_thread")]
 async fn each_member_is_a_cluster_of_its_own_behind_the_proxy() {
     const DRILL: Drill = Drill {
-        exercise: 0,
         topology: Topology::Fleet,
         grants: &[Grant::within_namespace("", "secrets"), Grant::CONFIG_MAPS.in_members()],
         marks: &["READY", "DONE"],
-        script: |lab| Box::pin(script(lab)),
+        ..Drill::new(0, |lab| Box::pin(script(lab)))
     };
     let tools = Tools::from_env().unwrap();
     let kubectl = shell_quote(tools.program(&KUBECTL).await.unwrap());

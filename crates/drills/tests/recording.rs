@@ -41,7 +41,7 @@ async fn verdict(script: fn(&Lab) -> LocalBoxFuture<'_, Outcome>) -> Verdict {
         while read -r words; do {kubectl} $words 2>/dev/null; echo DONE; done"#
     ));
     let marks = &["READY", "DONE"];
-    let drill = Drill { exercise: 0, topology: Topology::Single, grants: GRANTS, marks, script };
+    let drill = Drill { grants: GRANTS, marks, ..Drill::new(0, script) };
     drill.run(cluster, &program, 1, &Recorder::default()).await.unwrap().verdict
 }
 

@@ -1,4 +1,4 @@
-//! The kinds that a cluster serves.
+//! The resource types that a cluster serves, from API discovery.
 
 use std::time::Duration;
 
@@ -7,38 +7,25 @@ use kube::{Client, Discovery, discovery::Scope};
 use lab::ResourceType;
 use serde_json::Value;
 
-/// Writes to these are no part of what a controller achieves.
-pub fn is_bookkeeping(group: &str, plural: &str) -> bool {
-    matches!(
-        (group, plural),
-        ("" | "events.k8s.io", "events")
-            | ("coordination.k8s.io", "leases")
- // The server makes one for each Service.
- | ("networking.k8s.io", "ipaddresses")
-            | ("apiextensions.k8s.io" | "authentication.k8s.io" | "authorization.k8s.io", _)
-            | ("kopf.dev" | "zalando.org", "kopfpeerings" | "clusterkopfpeerings")
-    )
-}
-
 struct Entry {
-    kind: ResourceType,
-    /// As `kind` in a manifest has it.
-    called: String,
+    resource: ResourceType,
+    kind: String,
     can_be_watched: bool,
 }
 
-/// Of each group, the preferred version comes first.
+/// Within each API group, the preferred version comes first.
 pub struct Catalog(Vec<Entry>);
 
 impl Catalog {
-    /// Waits until it has these CustomResourceDefinitions: discovery trails their installation.
-    pub async fn with(client: Client, definitions: &[Value]) -> Result<Self> {
+    /// Waits until discovery lists these CustomResourceDefinitions, which takes a moment after
+    /// they have been installed.
+    pub async fn including(client: Client, definitions: &[Value]) -> Result<Self> {
         let complete = async {
             loop {
-                let catalog = Self::of(client.clone()).await?;
+                let catalog = Self::discover(client.clone()).await?;
                 let has = |definition: &Value| {
                     let (plural, group) = lab::name_of(definition).split_once('.')?;
-                    catalog.plural(group, plural)
+                    catalog.by_plural(group, plural)
                 };
                 if definitions.iter().all(|it| has(it).is_some()) {
                     return Ok(catalog);
@@ -50,42 +37,46 @@ impl Catalog {
         catalog.context("a custom resource is not served. Does each have a version that is?")?
     }
 
-    async fn of(client: Client) -> Result<Self> {
+    async fn discover(client: Client) -> Result<Self> {
         let (discovery, mut entries) = (Discovery::new(client).run_aggregated().await?, Vec::new());
         for group in discovery.groups_alphabetical() {
             let versions = group.preferred_version().into_iter().chain(group.versions());
-            for (resource, can) in versions.flat_map(|version| group.versioned_resources(version)) {
-                let kind = ResourceType {
-                    group: resource.group.into(),
-                    version: resource.version.into(),
-                    plural: resource.plural.into(),
-                    namespaced: can.scope == Scope::Namespaced,
+            for (api, capabilities) in
+                versions.flat_map(|version| group.versioned_resources(version))
+            {
+                let resource = ResourceType {
+                    group: api.group.into(),
+                    version: api.version.into(),
+                    plural: api.plural.into(),
+                    namespaced: capabilities.scope == Scope::Namespaced,
                 };
-                let can_be_watched = can.supports_operation("watch");
-                entries.push(Entry { kind, called: resource.kind, can_be_watched });
+                let can_be_watched = capabilities.supports_operation("watch");
+                entries.push(Entry { resource, kind: api.kind, can_be_watched });
             }
         }
         Ok(Self(entries))
     }
 
-    pub fn called(&self, api_version: &str, called: &str) -> Result<ResourceType> {
-        let is_it = |it: &&Entry| it.called == called && it.kind.api_version() == api_version;
-        self.0.iter().find(is_it).map(|it| it.kind.clone()).with_context(|| {
-            format!("the cluster serves no {called} in {api_version}. Is its definition in crds/?")
+    /// The type of a manifest that has this `apiVersion` and `kind`.
+    pub fn by_kind(&self, api_version: &str, kind: &str) -> Result<ResourceType> {
+        let entry =
+            self.0.iter().find(|it| it.kind == kind && it.resource.api_version() == api_version);
+        entry.map(|it| it.resource.clone()).with_context(|| {
+            format!("the cluster serves no {kind} in {api_version}. Is its definition in crds/?")
         })
     }
 
-    pub fn plural(&self, group: &str, plural: &str) -> Option<ResourceType> {
-        let mut kinds = self.0.iter().map(|it| &it.kind);
-        kinds.find(|it| it.group == group && it.plural == plural).cloned()
+    pub fn by_plural(&self, group: &str, plural: &str) -> Option<ResourceType> {
+        let mut resources = self.0.iter().map(|it| &it.resource);
+        resources.find(|it| it.group == group && it.plural == plural).cloned()
     }
 
-    /// Each kind that can be watched, in one version.
-    pub fn all(&self) -> Vec<ResourceType> {
+    /// Each resource that can be watched, in its preferred version.
+    pub fn watchable(&self) -> Vec<ResourceType> {
         let mut all: Vec<ResourceType> = Vec::new();
-        for Entry { kind, .. } in self.0.iter().filter(|it| it.can_be_watched) {
-            if !all.iter().any(|it| it.group == kind.group && it.plural == kind.plural) {
-                all.push(kind.clone());
+        for Entry { resource, .. } in self.0.iter().filter(|it| it.can_be_watched) {
+            if !all.iter().any(|it| it.group == resource.group && it.plural == resource.plural) {
+                all.push(resource.clone());
             }
         }
         all

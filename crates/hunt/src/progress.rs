@@ -10,7 +10,13 @@ use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
 use trace::text::count;
 
 /// With no terminal to draw on, a line comes this often.
-const BETWEEN_LINES: Duration = Duration::from_secs(10);
+const LINE_INTERVAL: Duration = Duration::from_secs(10);
+
+pub struct Failures {
+    pub findings: usize,
+    /// The plans that have failed once, and are being repeated.
+    pub unconfirmed: usize,
+}
 
 pub struct Progress {
     bar: ProgressBar,
@@ -24,17 +30,17 @@ impl Progress {
         Self { bar, is_silent, began: Cell::new(Instant::now()) }
     }
 
-    /// What is going on now.
-    pub fn say(&self, doing: &str) {
+    /// Replaces the status line.
+    pub fn set_status(&self, status: &str) {
         if !self.is_silent {
-            host::show_progress(&self.bar, trace::text::printable(doing));
+            host::show_progress(&self.bar, trace::text::printable(status));
         }
     }
 
-    /// A line that stays.
-    pub fn tell(&self, news: &str) {
+    /// Prints a line above the status line.
+    pub fn print(&self, line: &str) {
         if !self.is_silent {
-            self.bar.suspend(|| eprintln!("{}", trace::text::printable(news)));
+            self.bar.suspend(|| eprintln!("{}", trace::text::printable(line)));
         }
     }
 
@@ -43,33 +49,33 @@ impl Progress {
         self.bar.set_length(plans as u64);
         let style = ProgressStyle::with_template("{spinner} {bar:24} {msg}");
         self.bar.set_style(style.expect("it is valid"));
-        self.say(&format!("Trying {}", count(plans, "plans")));
+        self.set_status(&format!("Trying {}", count(plans, "plans")));
     }
 
     pub fn advance(&self) {
         self.bar.inc(1);
     }
 
-    /// Keeps the user up to date, and never ends. `state` gives the numbers of findings, and of
-    /// plans that have failed once.
-    pub async fn keep_up(
+    /// Refreshes the status line from time to time. `patience` is the setting of that name.
+    pub async fn update_forever(
         &self,
         deadline: Option<Instant>,
         patience: Duration,
-        state: impl Fn() -> (usize, usize),
+        failures: impl Fn() -> Failures,
     ) {
         let pause = if std::io::stderr().is_terminal() {
             Duration::from_millis(500)
         } else {
-            BETWEEN_LINES
+            LINE_INTERVAL
         };
-        let (mut done, mut moved) = (0, Instant::now());
+        let (mut done, mut last_advance) = (0, Instant::now());
         loop {
             tokio::time::sleep(pause).await;
             if std::mem::replace(&mut done, self.bar.position()) != done {
-                moved = Instant::now();
+                last_advance = Instant::now();
             }
-            let (all, (findings, suspects)) = (self.bar.length().unwrap_or_default(), state());
+            let (all, Failures { findings, unconfirmed }) =
+                (self.bar.length().unwrap_or(0), failures());
             let left = self
                 .began
                 .get()
@@ -77,17 +83,18 @@ impl Progress {
                 .mul_f64(all.saturating_sub(done) as f64 / done.max(1) as f64);
             let left =
                 deadline.map_or(left, |it| left.min(it.saturating_duration_since(Instant::now())));
-            let outlook = match done == 0 || left < pause || moved.elapsed() >= BETWEEN_LINES {
+            let outlook = match done == 0 || left < pause || last_advance.elapsed() >= LINE_INTERVAL
+            {
                 true => format!(
                     "waiting: a run may take {} s to recover (`patience`)",
                     patience.as_secs()
                 ),
                 false => format!("about {} left", HumanDuration(left)),
             };
-            let suspects =
-                if suspects > 0 { format!(", {suspects} to confirm") } else { String::new() };
-            self.say(&format!(
-                "{done} of {all} plans, {}{suspects}, {outlook}",
+            let unconfirmed =
+                if unconfirmed > 0 { format!(", {unconfirmed} to confirm") } else { String::new() };
+            self.set_status(&format!(
+                "{done} of {all} plans, {}{unconfirmed}, {outlook}",
                 count(findings, "findings")
             ));
         }

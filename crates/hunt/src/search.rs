@@ -1,4 +1,4 @@
-//! A whole hunt: which plans are tried, for how long, and what is kept of them.
+//! A whole hunt: selects the plans, tests them within the time budget, and reports each result.
 
 use std::{
     cell::{Cell, RefCell},
@@ -8,48 +8,45 @@ use std::{
 
 use anyhow::{Result, anyhow, ensure};
 use cluster::Backend;
+use explore::{Kind, Plan, Violation};
 use futures::{StreamExt, TryStreamExt};
 use host::tools::Tools;
 use lab::Program;
 use trace::Trace;
 
 use crate::{
-    derive,
-    grounds::Blueprint,
-    judge::Wrong,
-    plan::{Kind, Plan},
-    progress::Progress,
-    references::{Field, Quarry},
-    report::{Ending, Replay, Report},
+    clusters::ClusterConfig,
+    environment::{Concurrency, Environment, Target},
+    progress::{Failures, Progress},
+    report::{ChapterLookup, Ending, ReplayCommand, Report},
     scenario::Scenario,
-    trial::{Outcome, Trials},
+    tester::{PlanResult, Tester},
 };
 
 /// A cluster costs five seconds of CPU and half a gigabyte.
-const MOST_CLUSTERS: usize = 4;
-/// For each run that is at work in a shared cluster, so many may be under way and only waiting.
-const WAITING: usize = 4;
+const MAX_CLUSTERS: usize = 4;
+/// For each run that is at work in a shared cluster, this many may be under way and only waiting.
+const WAITING_PER_ACTIVE_RUN: usize = 4;
 
 pub struct Options<'a> {
     pub program: &'a Program,
-    /// Whose program it is, for the traces.
+    /// The name of the program in the traces' headers.
     pub label: &'a str,
     pub tools: &'a Tools,
     pub backend: Backend,
-    /// Empty for those of `hunt.toml`.
+    /// The kinds of fault to inject. If it is empty, `hunt.toml` decides.
     pub kinds: &'a [Kind],
     /// The one plan to try, in place of those that the references give.
     pub plan: Option<Plan>,
-    /// From the start of the hunt.
+    /// The time limit, from the start of the hunt.
     pub budget: Option<Duration>,
     pub jobs: Option<usize>,
     pub shard: Option<host::Shard>,
     pub seed: u64,
-    /// Whether to keep its progress to itself.
+    /// Whether to print no progress.
     pub is_silent: bool,
-    pub replay: &'a Replay<'a>,
-    /// The title of a chapter, if the book has it.
-    pub chapter: &'a dyn Fn(u32) -> Option<String>,
+    pub replay: &'a ReplayCommand<'a>,
+    pub chapter: &'a ChapterLookup<'a>,
 }
 
 /// Hunts until the plans or the budget run out, or `interrupt` comes. An error means that the
@@ -60,17 +57,16 @@ pub async fn hunt(
     report: &mut Report,
     interrupt: impl Future<Output = ()>,
 ) -> Result<()> {
-    if let Some(plan) = &options.plan {
+    for step in options.plan.iter().flat_map(Plan::faults).filter_map(|fault| fault.step) {
         ensure!(
-            scenario.phase_of(plan.step).is_some(),
-            "the plan is for step {}, and this scenario has none of that number",
-            plan.step.unwrap_or_default()
+            scenario.phase_of(Some(step)).is_some(),
+            "the plan is for step {step}, and this scenario has none of that number"
         );
     }
     let (began, progress) = (Instant::now(), Progress::new(options.is_silent));
     let secrets = report.secrets.clone();
     let command = if let Program::Shell(command) = options.program { command } else { "" };
-    // The printed commands would be of no use without their paths.
+    // Paths are never redacted, because the printed commands would be of no use without them.
     let paths = command.split_whitespace().filter(|word| Path::new(word).exists());
     paths.chain(report.page.to_str()).for_each(|path| secrets.add_public(path));
     secrets.add_scenario(scenario);
@@ -92,43 +88,46 @@ async fn search(
     progress: &Progress,
 ) -> Result<Ending> {
     let deadline = options.budget.map(|budget| began + budget);
-    let usual = std::thread::available_parallelism().map_or(1, usize::from) * 2;
-    let clusters = if options.plan.is_some() { 2 } else { usual.min(MOST_CLUSTERS) };
-    let jobs = options.jobs.map_or([usual, clusters], |jobs| [jobs; 2]);
+    let usual_jobs = std::thread::available_parallelism().map_or(1, usize::from) * 2;
+    let usual_clusters = if options.plan.is_some() { 2 } else { usual_jobs.min(MAX_CLUSTERS) };
+    let concurrency = Concurrency {
+        shared_runs: options.jobs.unwrap_or(usual_jobs),
+        clusters: options.jobs.unwrap_or(usual_clusters),
+        overlaps_waiting: options.jobs.is_none(),
+    };
     let Options { program, label, tools, backend, seed, .. } = *options;
     let (definitions, controllers) = (scenario.definitions.clone(), &scenario.settings.controllers);
-    let blueprint = Blueprint { tools, backend, definitions, controllers };
+    let cluster_config = ClusterConfig { tools, backend, definitions, controllers };
     let secrets = &*report.borrow().secrets.clone();
     let save_failure = &|trace: &Trace| report.borrow().save_trace("no-fault.jsonl", trace);
-    let may_crowd = options.jobs.is_none();
-    let quarry = Quarry {
+    let target = Target {
         scenario,
         program,
         label,
-        blueprint,
+        cluster_config,
         seed,
-        jobs,
-        may_crowd,
+        concurrency,
         secrets,
         save_failure,
     };
-    let field = Field::survey(quarry, |doing| progress.say(doing)).await?;
+    let environment = Environment::prepare(target, |status| progress.set_status(status)).await?;
 
     let kinds = if options.kinds.is_empty() { &scenario.settings.kinds } else { options.kinds };
-    let derive = || derive::plans(scenario, &field.references, kinds, seed);
-    let mut plans = options.plan.clone().map_or_else(derive, |plan| vec![plan]);
+    let mut plans =
+        options.plan.clone().map_or_else(|| environment.derive_plans(kinds), |plan| vec![plan]);
     let derived = plans.len();
     if let Some(shard) = options.shard {
-        plans.retain(|plan| shard.contains(plan.number() as usize));
+        plans.retain(|plan| shard.contains(plan.stable_hash() as usize));
     }
-    report.borrow_mut().begin(derived, &plans, &field.notes)?;
-    report.borrow().save_trace("reference.jsonl", &field.references[0].trace)?;
+    report.borrow_mut().begin(derived, &plans, &environment.notes)?;
+    report.borrow().save_trace("reference.jsonl", &environment.references[0].trace)?;
     progress.begin(plans.len());
 
-    let (trials, is_cut_short) = (Trials::new(&field, options.plan.is_some()), Cell::new(false));
-    let try_out = async |plan: &Plan| {
+    let (tester, ran_out_of_time) =
+        (Tester::new(&environment, options.plan.is_some()), Cell::new(false));
+    let test = async |plan: &Plan| {
         let has_failed = Cell::new(false);
-        // A plan that has failed once is seen through, whatever the budget.
+        // A plan that has failed once is tested to the end, whatever the budget.
         let time_is_up = async {
             match deadline {
                 Some(deadline) => tokio::time::sleep_until(deadline.into()).await,
@@ -138,36 +137,42 @@ async fn search(
                 std::future::pending::<()>().await;
             }
         };
-        let suspect = |wrong: &Wrong| {
+        let on_first_failure = |violation: &Violation| {
             has_failed.set(true);
-            report.borrow_mut().suspect(plan, wrong);
+            report.borrow_mut().add_unconfirmed(plan, violation);
         };
-        let outcome = tokio::select! {
+        let result = tokio::select! {
             biased;
             () = time_is_up => {
-                is_cut_short.set(true);
+                ran_out_of_time.set(true);
                 return Ok(());
             }
             // Trouble with one plan's cluster is no reason to give up the others.
-            outcome = trials.try_out(plan, suspect) => {
-                outcome.unwrap_or_else(|error| Outcome::Void(format!("{error:#}")))
+            result = tester.test(plan, on_first_failure) => {
+                result.unwrap_or_else(|error| PlanResult::NotJudged(format!("{error:#}")))
             }
         };
         let mut report = report.borrow_mut();
-        if let Some(finding) = report.add(plan, outcome, options.replay, options.chapter)? {
-            progress.tell(&format!("Found {}: {}", finding.code, finding.message));
-            progress.tell(&format!("  {}", finding.cause));
-            progress.tell(&format!("  To see it again: {}", finding.replay));
+        if let Some(finding) = report.add(plan, result, options.replay, options.chapter)? {
+            progress.print(&format!("Found {}: {}", finding.code, finding.message));
+            progress.print(&format!("  {}", finding.cause));
+            progress.print(&format!("  To see it again: {}", finding.replay));
             report.first_finding.get_or_insert(began.elapsed());
         }
         progress.advance();
         anyhow::Ok(())
     };
-    let at_once = if field.grounds.is_shared && may_crowd { jobs[0] * WAITING } else { jobs[1] };
-    let state = || (report.borrow().findings.len(), report.borrow().suspects());
+    let at_once = match environment.clusters.is_shared && concurrency.overlaps_waiting {
+        true => concurrency.shared_runs * WAITING_PER_ACTIVE_RUN,
+        false => concurrency.clusters,
+    };
+    let failures = || Failures {
+        findings: report.borrow().findings.len(),
+        unconfirmed: report.borrow().unconfirmed_count(),
+    };
     tokio::select! {
-        done = futures::stream::iter(&plans).map(Ok).try_for_each_concurrent(at_once, try_out) => done?,
-        () = progress.keep_up(deadline, scenario.settings.patience, state) => {}
+        done = futures::stream::iter(&plans).map(Ok).try_for_each_concurrent(at_once, test) => done?,
+        () = progress.update_forever(deadline, scenario.settings.patience, failures) => {}
     }
-    Ok(if is_cut_short.get() { Ending::OutOfTime } else { Ending::Complete })
+    Ok(if ran_out_of_time.get() { Ending::OutOfTime } else { Ending::Complete })
 }

@@ -14,8 +14,8 @@ use trace::{
 /// and advice. In messages and advice, `{at}` is replaced by the time of the first violation.
 #[derive(Clone, Copy)]
 pub struct Rule {
-    pub(crate) code: &'static str,
-    advice: &'static str,
+    pub code: &'static str,
+    pub advice: &'static str,
     repeat_message: &'static str,
     pub(crate) asks_about_triggers: bool,
 }

@@ -115,6 +115,16 @@ impl Lab {
         watches.into_iter().map(|(id, _)| id).filter(is_open).collect()
     }
 
+    /// Calls `visit` with the events so far, and their history. It blocks all recording meanwhile.
+    pub fn events_and_history<T>(&self, visit: impl FnOnce(&[Event], &History) -> T) -> T {
+        self.history(|history| self.recorder.read(|events| visit(events, history)))
+    }
+
+    /// Waits until the event with this id has been recorded.
+    pub async fn wait_for_event(&self, id: EventId) {
+        self.recorder.wait_for(id).await;
+    }
+
     /// Calls `visit` with the history of the cluster's objects so far.
     pub fn history<T>(&self, visit: impl FnOnce(&History) -> T) -> T {
         visit(self.monitor.borrow_mut().history(&self.recorder))

@@ -251,6 +251,11 @@ impl Lab {
         self.recorder.record(EventKind::Schedule { key: key.to_owned(), title })
     }
 
+    /// Records that the fault of a schedule never fired, so that it has tested nothing.
+    pub fn report_never_fired(&self, title: String) {
+        self.recorder.record(EventKind::NeverFired { title });
+    }
+
     /// Appends `text` to the timeline row of `event`. See also [`Lab::caption_writes`].
     pub fn caption(&self, event: EventId, text: impl Into<String>) {
         self.recorder.record(EventKind::Caption { about: event, text: text.into() });

@@ -18,24 +18,34 @@ pub struct RunResult {
     pub verdict: Verdict,
     /// From the probe's first start to the verdict, to the millisecond.
     pub seconds: f64,
+    /// Why the run has no verdict, if it is inconclusive.
+    pub inconclusive_because: Option<String>,
 }
 
 impl Lab {
     /// Runs `script`, kills the probe, records the findings, and deletes the run's namespaces.
     pub async fn run(self, script: impl AsyncFnOnce(&Self) -> Outcome) -> RunResult {
-        let verdict = match self.run_script(script).await {
-            Err(Stop::Stalled(reason)) => self.record_inconclusive(reason),
-            Err(Stop::Inconclusive(reason)) => self.record_inconclusive(&reason),
+        let inconclusive_because = match self.run_script(script).await {
+            Err(Stop::Stalled(reason)) => Some(reason.to_owned()),
+            Err(Stop::Inconclusive(reason)) => Some(reason),
             Err(Stop::Failed) => unreachable!("`Stop::Failed` comes only with a finding"),
-            Ok(_) if self.find(0, |event| matches!(event, EventKind::Finding(_))).is_some() => {
+            Ok(_) => None,
+        };
+        let verdict = match &inconclusive_because {
+            Some(reason) => self.record_inconclusive(reason),
+            None if self.find(0, |it| matches!(it, EventKind::Finding(_))).is_some() => {
                 Verdict::Fail
             }
-            Ok(_) => Verdict::Pass,
+            None => Verdict::Pass,
         };
         let started = self.find(0, |event| matches!(event, EventKind::Started { .. }));
         let took = started.map_or(Duration::ZERO, |started| self.since(started));
         self.close().await;
-        RunResult { verdict, seconds: (took.as_secs_f64() * 1000.0).round() / 1000.0 }
+        RunResult {
+            verdict,
+            seconds: (took.as_secs_f64() * 1000.0).round() / 1000.0,
+            inconclusive_because,
+        }
     }
 
     /// Runs `script`, records the findings, and returns whether there were none. An error means

@@ -87,6 +87,16 @@ impl Lab {
         Ok(())
     }
 
+    /// Waits until `is_done`, but for no longer than `limit`. Nothing is judged.
+    pub async fn wait_at_most(&self, limit: Duration, is_done: impl Fn() -> bool) -> Outcome {
+        let end = self.recorder.now() + limit;
+        while !is_done() && self.recorder.now() < end {
+            self.check_probes()?;
+            sleep(Duration::from_millis(20)).await;
+        }
+        Ok(())
+    }
+
     /// Waits until `check` succeeds. Fails the probe with `rule` if that takes too long. Also stops
     /// the script if an invariant is violated.
     pub async fn eventually(

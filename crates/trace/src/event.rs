@@ -41,6 +41,11 @@ pub enum EventKind {
         key: String,
         title: String,
     },
+    /// The fault of the schedule with this title never fired, because the probe did not send the
+    /// request that it was waiting for.
+    NeverFired {
+        title: String,
+    },
     /// The run uses these member clusters in addition to the main (host) cluster.
     Members {
         names: Vec<String>,

@@ -104,6 +104,14 @@ impl Trace {
         })
     }
 
+    /// The titles of the schedules whose fault never fired.
+    pub fn never_fired(&self) -> impl Iterator<Item = &str> {
+        self.events.iter().filter_map(|event| match &event.kind {
+            EventKind::NeverFired { title } => Some(title.as_str()),
+            _ => None,
+        })
+    }
+
     pub fn warnings(&self) -> impl Iterator<Item = &Warning> {
         self.events.iter().filter_map(|event| match &event.kind {
             EventKind::Warning(warning) => Some(warning),

@@ -5,17 +5,12 @@ use kube::ResourceExt;
 use trace::Verb;
 
 use crate::{
+    models::roster::{self, ROSTER_WRONG},
     story::*,
-    subjects::roster::{self, ROSTER_WRONG},
 };
 
-pub const DRILL: Drill = Drill {
-    exercise: 1,
-    topology: Topology::Single,
-    grants: &[Grant::CONFIG_MAPS],
-    marks: &[],
-    script: |lab| Box::pin(run(lab)),
-};
+pub const DRILL: Drill =
+    Drill { grants: &[Grant::CONFIG_MAPS], ..Drill::new(1, |lab| Box::pin(run(lab))) };
 
 const MISSED_DELETE: Rule = Rule::new(
     "missed-delete",

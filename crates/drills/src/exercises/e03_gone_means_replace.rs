@@ -4,15 +4,10 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
 use trace::{EventKind, Verb};
 
-use crate::{story::*, subjects::roster};
+use crate::{models::roster, story::*};
 
-pub const DRILL: Drill = Drill {
-    exercise: 3,
-    topology: Topology::Single,
-    grants: &[Grant::CONFIG_MAPS],
-    marks: &[],
-    script: |lab| Box::pin(run(lab)),
-};
+pub const DRILL: Drill =
+    Drill { grants: &[Grant::CONFIG_MAPS], ..Drill::new(3, |lab| Box::pin(run(lab))) };
 
 const RETRIED: Rule = Rule::new(
     "retried-gone-version",

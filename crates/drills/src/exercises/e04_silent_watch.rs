@@ -6,15 +6,10 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
 use trace::{EventId, Verb, text};
 
-use crate::{story::*, subjects::roster};
+use crate::{models::roster, story::*};
 
-pub const DRILL: Drill = Drill {
-    exercise: 4,
-    topology: Topology::Single,
-    grants: &[Grant::CONFIG_MAPS],
-    marks: &[],
-    script: |lab| Box::pin(run(lab)),
-};
+pub const DRILL: Drill =
+    Drill { grants: &[Grant::CONFIG_MAPS], ..Drill::new(4, |lab| Box::pin(run(lab))) };
 
 const WAITED_FOR_EVER: Rule = Rule::new(
     "waited-for-ever",

@@ -5,18 +5,10 @@
 
 use k8s_openapi::api::core::v1::ConfigMap;
 
-use crate::{
-    story::*,
-    subjects::{pauses, roster},
-};
+use crate::{models::roster, scenes::pauses, story::*};
 
-pub const DRILL: Drill = Drill {
-    exercise: 5,
-    topology: Topology::Single,
-    grants: &[Grant::CONFIG_MAPS],
-    marks: &[],
-    script: |lab| Box::pin(run(lab)),
-};
+pub const DRILL: Drill =
+    Drill { grants: &[Grant::CONFIG_MAPS], ..Drill::new(5, |lab| Box::pin(run(lab))) };
 
 const ROSTER_WRONG: Rule = Rule::new(
     "roster-wrong",

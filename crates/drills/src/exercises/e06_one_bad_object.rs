@@ -4,16 +4,13 @@
 use std::time::Duration;
 
 use crate::{
+    models::backends::{self, Backend},
     story::*,
-    subjects::backends::{self, Backend},
 };
 
 pub const DRILL: Drill = Drill {
-    exercise: 6,
-    topology: Topology::Single,
     grants: &[Grant::CONFIG_MAPS, backends::GRANT],
-    marks: &[],
-    script: |lab| Box::pin(run(lab)),
+    ..Drill::new(6, |lab| Box::pin(run(lab)))
 };
 
 const ROSTER_WRONG: Rule = Rule::new(

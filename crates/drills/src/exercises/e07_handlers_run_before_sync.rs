@@ -6,16 +6,13 @@ use kube::ResourceExt;
 use trace::{EventId, Verb};
 
 use crate::{
+    models::nodes::{self, ADDRESSES},
     story::*,
-    subjects::nodes::{self, ADDRESSES},
 };
 
 pub const DRILL: Drill = Drill {
-    exercise: 7,
-    topology: Topology::Single,
     grants: &[Grant::CONFIG_MAPS, Grant::NODES],
-    marks: &[],
-    script: |lab| Box::pin(run(lab)),
+    ..Drill::new(7, |lab| Box::pin(run(lab)))
 };
 
 /// So many Nodes arrive during the slow write, the one that caused it included.

@@ -7,14 +7,12 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
 use trace::{EventId, Mark, Verb, text::ms};
 
-use crate::{story::*, subjects::roster};
+use crate::{models::roster, story::*};
 
 pub const DRILL: Drill = Drill {
-    exercise: 8,
-    topology: Topology::Single,
     grants: &[Grant::CONFIG_MAPS],
     marks: &["POP", "SYNCED", "HANDLED", "HANDLERS_DONE", "STORE"],
-    script: |lab| Box::pin(run(lab)),
+    ..Drill::new(8, |lab| Box::pin(run(lab)))
 };
 
 const SHORTEST_DELAY: Duration = Duration::from_millis(20);

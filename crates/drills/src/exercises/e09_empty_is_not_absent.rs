@@ -7,15 +7,10 @@ use kube::ResourceExt;
 use probe::mirror::{COPIES, Mirror, mirror_of};
 use trace::Verb;
 
-use crate::{story::*, subjects::mirrors};
+use crate::{models::mirrors, story::*};
 
-pub const DRILL: Drill = Drill {
-    exercise: 9,
-    topology: Topology::Single,
-    grants: &[Grant::CONFIG_MAPS, MIRRORS],
-    marks: &[],
-    script: |lab| Box::pin(run(lab)),
-};
+pub const DRILL: Drill =
+    Drill { grants: &[Grant::CONFIG_MAPS, MIRRORS], ..Drill::new(9, |lab| Box::pin(run(lab))) };
 
 /// The same drill with more Mirrors, for the benchmark.
 pub fn crowded<const MIRRORS: usize>() -> Drill {
@@ -70,7 +65,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.delete::<Mirror>(mirror_of(at_the_start).unwrap_or_default()).await?;
     lab.short_pages::<Mirror>(20);
     outages::start_with_refusals(lab, requests_for::<Mirror>())?;
-    outages::recovers(lab, async || mirrors::is_pruned(lab, at_the_start).await).await?;
+    outages::recovers(lab, async || is_pruned(lab, at_the_start).await).await?;
     outages::recovers(lab, async || {
         done_or(!lab.open_watches::<Mirror>().is_empty(), "Your probe had no watch open on mirrors")
     })
@@ -85,8 +80,7 @@ async fn run(lab: &Lab) -> Outcome {
     outages::revived_until(lab, outages::TWO_PAUSES * 2, STRAY_KEPT, listed).await?;
     lab.let_time_pass(PERIOD).await?;
     list.release();
-    lab.eventually_after(PERIOD, STRAY_KEPT, async || mirrors::is_pruned(lab, in_the_gap).await)
-        .await
+    lab.eventually_after(PERIOD, STRAY_KEPT, async || is_pruned(lab, in_the_gap).await).await
 }
 
 /// Returns the copies that are still wanted.
@@ -96,14 +90,13 @@ async fn first_lists(lab: &Lab, count: usize) -> Outcome<Vec<ConfigMap>> {
 
     lab.scene("There really are no Mirrors");
     let source = mirrors::add_source(lab).await?;
-    let (_, stray) = mirrors::with_a_stray(lab, &source, 0).await?;
+    let (_, stray) = with_a_stray(lab, &source, 0).await?;
     let started = lab.start_probe().await?;
-    lab.measure_reaction_time(started, STRAY_KEPT, async || mirrors::is_pruned(lab, &stray).await)
-        .await?;
+    lab.measure_reaction_time(started, STRAY_KEPT, async || is_pruned(lab, &stray).await).await?;
     lab.kill_probe().await?;
 
     lab.scene(&format!("There are {count} Mirrors, and their list is slow"));
-    let (wanted, stray) = mirrors::with_a_stray(lab, &source, count).await?;
+    let (wanted, stray) = with_a_stray(lab, &source, count).await?;
     let stray_name = stray.name_any();
     lab.gloss::<ConfigMap>(move |write| match write.effect {
         Effect::Created => Some("made anew".into()),
@@ -130,7 +123,7 @@ async fn first_lists(lab: &Lab, count: usize) -> Outcome<Vec<ConfigMap>> {
     // The controller makes good what the pruner has deleted, and the timeline should show that.
     lab.wait_for_aftermath(async || Ok(lab.list::<ConfigMap>(COPIES).await?.len() >= wanted.len()))
         .await?;
-    lab.eventually(STRAY_KEPT, async || mirrors::is_pruned(lab, &stray).await).await?;
+    lab.eventually(STRAY_KEPT, async || is_pruned(lab, &stray).await).await?;
 
     lab.scene("Later, a Mirror is deleted");
     let (orphan, others) = wanted.split_first().expect("there are Mirrors");
@@ -138,8 +131,7 @@ async fn first_lists(lab: &Lab, count: usize) -> Outcome<Vec<ConfigMap>> {
     lab.stop_enforcing(once_synced);
     lab.stop_enforcing(no_reads);
     lab.delete::<Mirror>(mirror_of(orphan).unwrap_or_default()).await?;
-    lab.eventually_after(PERIOD, STRAY_KEPT, async || mirrors::is_pruned(lab, orphan).await)
-        .await?;
+    lab.eventually_after(PERIOD, STRAY_KEPT, async || is_pruned(lab, orphan).await).await?;
     Ok(others.to_vec())
 }
 
@@ -150,4 +142,31 @@ fn deletes_any(copies: &[ConfigMap]) -> impl Fn(&Write<ConfigMap>) -> Option<Str
             format!("At {{at}} your probe deleted {}, whose Mirror existed all along.", write.name)
         })
     }
+}
+
+/// Creates `count` Mirrors and their copies, as a controller would have left them, and one more
+/// copy whose Mirror does not exist. Returns the wanted copies and the stray.
+///
+/// The stray comes last in a list, so a pruner that has reached it has passed over all the others.
+async fn with_a_stray(
+    lab: &Lab,
+    source: &ConfigMap,
+    count: usize,
+) -> Outcome<(Vec<ConfigMap>, ConfigMap)> {
+    let mut mirrors: Vec<Mirror> = (0..=count).map(|_| mirrors::new_mirror(lab, source)).collect();
+    mirrors.sort_by_key(Mirror::name_any);
+    lab.create_all(mirrors[..count].to_vec()).await?;
+    let mut copies = lab.create_all(mirrors.iter().map(|mirror| mirror.copy_of(source))).await?;
+    let stray = copies.remove(count);
+    Ok((copies, stray))
+}
+
+/// Whether the stray copy has been deleted.
+async fn is_pruned(lab: &Lab, stray: &ConfigMap) -> Outcome<Progress> {
+    let name = stray.name_any();
+    let gone = lab.get::<ConfigMap>(&name).await?.is_none();
+    done_or(
+        gone,
+        Mismatch::about(&name, format!("The stray {name}, which has no Mirror, was still there")),
+    )
 }

@@ -1,27 +1,22 @@
 //! Holds each of the two lists that a Mirror controller depends on, while one source really is
 //! missing.
 
+use std::time::Duration;
+
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
-use probe::mirror::Mirror;
+use probe::mirror::{Mirror, MirrorSpec};
 use trace::{EventId, Verb};
 
 use crate::{
-    chores::mirrors as chores,
+    models::mirrors::{self, MIRROR, SOURCE_MISSING, WITH_PHASE, add_source_named},
     story::*,
-    subjects::{
-        mirrors,
-        references::{self, SOURCE_MISSING},
-    },
-    sweep::Sweep,
 };
 
 pub const DRILL: Drill = Drill {
-    exercise: 10,
-    topology: Topology::Single,
     grants: &[Grant::CONFIG_MAPS, MIRRORS],
     marks: &["READY"],
-    script: |lab| Box::pin(run(lab)),
+    ..Drill::new(10, |lab| Box::pin(run(lab)))
 };
 
 const FALSELY_MISSING: Rule = Rule::new(
@@ -46,12 +41,10 @@ const LIVE_READS: Rule = Rule::new(
 );
 
 const SWEEP: Sweep = Sweep {
-    owner: chores::MIRROR,
-    contract: chores::has_phase,
-    laws: &[chores::TRUE_STATUS],
-    chores: chores::WITH_SOURCES,
-    retry: None,
-    loses_replies: false,
+    model: WITH_PHASE,
+    workloads: mirrors::CHANGING_SOURCES,
+    faults: &[FaultKind::Race],
+    retry_delay: Duration::ZERO,
 };
 
 async fn run(lab: &Lab) -> Outcome {
@@ -60,27 +53,27 @@ async fn run(lab: &Lab) -> Outcome {
     mirrors::show_phases(lab);
 
     lab.scene("A first start, with no fault");
-    let mirrors = references::with_one_missing(lab, 4).await?;
+    let mirrors = with_one_missing(lab, 4).await?;
     let started = lab.start_probe().await?;
     lab.measure_reaction_time(started, NEVER_SETTLED, async || is_up(lab, started).await).await?;
     lab.kill_probe().await?;
 
     lab.scene("The list of ConfigMaps is slow");
-    references::move_the_gap(lab, &mirrors[0], &mirrors[1]).await?;
+    move_the_gap(lab, &mirrors[0], &mirrors[1]).await?;
     start_with_list_held::<ConfigMap>(lab, &mirrors, &mirrors[1]).await?;
     lab.kill_probe().await?;
 
     lab.scene("The list of Mirrors is slow");
-    references::move_the_gap(lab, &mirrors[1], &mirrors[2]).await?;
+    move_the_gap(lab, &mirrors[1], &mirrors[2]).await?;
     start_with_list_held::<Mirror>(lab, &mirrors, &mirrors[2]).await?;
 
     lab.scene("One source comes, and another goes");
-    references::move_the_gap(lab, &mirrors[2], &mirrors[3]).await?;
-    lab.eventually(CHANGE_MISSED, async || references::are_settled(lab).await).await?;
+    move_the_gap(lab, &mirrors[2], &mirrors[3]).await?;
+    lab.eventually(CHANGE_MISSED, async || are_settled(lab).await).await?;
 
     start_with_refusals::<ConfigMap>(lab, &mirrors[3], &mirrors[0]).await?;
     start_with_refusals::<Mirror>(lab, &mirrors[0], &mirrors[1]).await?;
-    SWEEP.play(lab).await?;
+    SWEEP.run(lab).await?;
 
     lab.kill_probe().await?;
     lab.scene("There are no Mirrors at all");
@@ -97,13 +90,13 @@ async fn start_with_refusals<K: Subject>(lab: &Lab, from: &Mirror, orphan: &Mirr
     lab.kill_probe().await?;
     lab.clear_invariants_and_faults();
     lab.scene(&format!("The first list of {}s is refused, and the first watch", K::kind(&())));
-    references::move_the_gap(lab, from, orphan).await?;
+    move_the_gap(lab, from, orphan).await?;
     let started = outages::start_with_refusals(lab, requests_for::<K>())?;
     outages::recovers(lab, async || is_up(lab, started).await).await?;
     no_false_report(lab, started, orphan)?;
     let source = mirrors::add_source(lab).await?;
     lab.create(mirrors::new_mirror(lab, &source)).await?;
-    outages::recovers(lab, async || references::are_settled(lab).await).await
+    outages::recovers(lab, async || are_settled(lab).await).await
 }
 
 /// Judges one start, at which `orphan` alone has no source.
@@ -139,7 +132,7 @@ async fn is_up(lab: &Lab, started: EventId) -> Outcome<Progress> {
     if lab.marks(started, "READY").is_empty() {
         return done_or(false, "Your probe had not marked READY");
     }
-    references::are_settled(lab).await
+    are_settled(lab).await
 }
 
 fn no_false_report(lab: &Lab, since: EventId, orphan: &Mirror) -> Outcome {
@@ -156,4 +149,30 @@ fn no_false_report(lab: &Lab, since: EventId, orphan: &Mirror) -> Outcome {
         first.spec.source
     );
     Err(lab.fail(FALSELY_MISSING, message, &about))
+}
+
+/// Creates `count` Mirrors, and a source for each but the first.
+async fn with_one_missing(lab: &Lab, count: usize) -> Outcome<Vec<Mirror>> {
+    let mirror =
+        |_| Mirror::new(&lab.random_name("m"), MirrorSpec { source: lab.random_name("source") });
+    let mirrors = lab.create_all((0..count).map(mirror)).await?;
+    for mirror in &mirrors[1..] {
+        add_source_named(lab, &mirror.spec.source).await?;
+    }
+    Ok(mirrors)
+}
+
+/// Creates the source that `from` lacks, and deletes the source of `to`.
+async fn move_the_gap(lab: &Lab, from: &Mirror, to: &Mirror) -> Outcome {
+    add_source_named(lab, &from.spec.source).await?;
+    lab.delete::<ConfigMap>(&to.spec.source).await
+}
+
+/// Whether every Mirror is in the model's wanted state.
+async fn are_settled(lab: &Lab) -> Outcome<Progress> {
+    let check_each = |all: &View| {
+        let mut names = all.all(MIRROR).into_iter().map(lab::name_of);
+        names.try_for_each(|name| (WITH_PHASE.wanted)(&all.for_key(name)))
+    };
+    WITH_PHASE.check_with(lab, "", check_each).await
 }

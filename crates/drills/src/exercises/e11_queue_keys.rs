@@ -1,27 +1,20 @@
 //! Parks the write for one key, and meanwhile changes that key 20 times and another key once.
 
+use std::time::Duration;
+
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
-use probe::roster::INPUTS;
-use serde_json::json;
 
 use crate::{
-    chores::{
-        inputs::{data_for, is_copied},
-        mirrors::COPY,
+    models::{
+        input_copies::{self as copies, MODEL, WORKLOADS},
+        roster,
     },
     story::*,
-    subjects::{input_copies as copies, roster},
-    sweep::{Chore, Deed, Key, Part, Race, Sweep},
 };
 
-pub const DRILL: Drill = Drill {
-    exercise: 11,
-    topology: Topology::Single,
-    grants: &[Grant::CONFIG_MAPS],
-    marks: &[],
-    script: |lab| Box::pin(run(lab)),
-};
+pub const DRILL: Drill =
+    Drill { grants: &[Grant::CONFIG_MAPS], ..Drill::new(11, |lab| Box::pin(run(lab))) };
 
 const EDITS: usize = 20;
 /// Two are needed. The rest is room for a probe that is also woken by its own writes.
@@ -54,31 +47,12 @@ const POLLING: Rule = Rule::new(
     "Going over everything again would hide a change that the queue has lost. What causes this work?",
 );
 
-const INPUT: Part = Part::CONFIG_MAP;
-const EDITED: &[Race] = &[Race { title: "the input is edited", on: "", stage: edit }];
 const SWEEP: Sweep = Sweep {
-    owner: INPUT,
-    contract: |key| key.get(INPUT).map_or(Ok(()), |input| is_copied(key, COPY, input)),
-    laws: &[],
-    chores: &[
-        Chore { title: "an input is created", stages: &[create], races: EDITED },
-        Chore { title: "the input gets other keys", stages: &[create, edit], races: EDITED },
-    ],
-    retry: None,
-    loses_replies: false,
+    model: MODEL,
+    workloads: WORKLOADS,
+    faults: &[FaultKind::Race],
+    retry_delay: Duration::ZERO,
 };
-
-fn create(key: &Key) -> Vec<Deed> {
-    vec![INPUT.create(
-        key.name,
-        json!({ "metadata": { "labels": { INPUTS: "true" } }, "data": data_for("first") }),
-    )]
-}
-
-fn edit(key: &Key) -> Vec<Deed> {
-    let data = data_for(&key.fresh(INPUT, "v"));
-    vec![INPUT.edit(key.name, "other keys", move |input| input["data"] = data.clone())]
-}
 
 async fn run(lab: &Lab) -> Outcome {
     lab.budget(POLLING, requests_for::<ConfigMap>().lists(), 2, "lists");
@@ -136,7 +110,7 @@ async fn run(lab: &Lab) -> Outcome {
 
     lab.scene("The key is free again");
     edit_and_follow(lab, a, COPY_WRONG).await?;
-    SWEEP.play(lab).await
+    SWEEP.run(lab).await
 }
 
 async fn edit_and_follow(lab: &Lab, input: &ConfigMap, rule: Rule) -> Outcome {

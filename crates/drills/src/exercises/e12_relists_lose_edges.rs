@@ -13,22 +13,14 @@ use probe::mirror::Mirror;
 use trace::{EventKind, Verb};
 
 use crate::{
-    chores::mirrors as chores,
+    models::mirrors::{self, UNMARKED, is_copied, retarget},
     story::*,
-    subjects::{
-        followed::UNMARKED,
-        mirrors::{self, is_copied},
-        relists::{self, Stage},
-    },
-    sweep::Sweep,
 };
 
 pub const DRILL: Drill = Drill {
-    exercise: 12,
-    topology: Topology::Single,
     grants: &[Grant::CONFIG_MAPS, MIRRORS],
     marks: &["RECONCILE"],
-    script: |lab| Box::pin(run(lab)),
+    ..Drill::new(12, |lab| Box::pin(run(lab)))
 };
 
 const COPY_WRONG: Rule = Rule::new(
@@ -61,19 +53,28 @@ const QUIET: Duration = Duration::from_secs(4);
 const BACKOFF: Duration = Duration::from_secs(2);
 
 const SWEEP: Sweep = Sweep {
-    owner: chores::MIRROR,
-    contract: chores::has_copy,
-    laws: &[],
-    chores: &[chores::NEW, chores::POINTED, chores::COPY_DELETED],
-    retry: None,
-    loses_replies: false,
+    model: mirrors::COPYING,
+    workloads: &[mirrors::CREATED, mirrors::RETARGETED, mirrors::COPY_DELETED],
+    faults: &[FaultKind::Race],
+    retry_delay: Duration::ZERO,
 };
 
 async fn run(lab: &Lab) -> Outcome {
     lab.budget(LIVE_READS, requests_for::<Mirror>().verb(Verb::Get), 0, "reads of single Mirrors");
 
     lab.scene("Every event arrives");
-    let Stage { mirrors: [first, last], sources: [a, b] } = &relists::set_stage(lab).await?;
+    let [a, b] = &[mirrors::add_source(lab).await?, mirrors::add_source(lab).await?];
+    // In the order of a list, so that with pages of one object each has a page to itself.
+    let mut both = [(); 2].map(|()| mirrors::new_mirror(lab, a));
+    both.sort_by_key(Mirror::name_any);
+    lab.create_all(both.clone()).await?;
+    let [first, last] = &both;
+    lab.gloss::<ConfigMap>(|write| match write.effect {
+        Effect::Created => Some("created".into()),
+        Effect::Changed => Some("changed".into()),
+        Effect::Nothing => Some("no change".into()),
+        Effect::Deleted => None,
+    });
     let started = lab.start_probe().await?;
     lab.measure_reaction_time(started, COPY_WRONG, async || is_copied(lab, first, a).await).await?;
     lab.eventually(COPY_WRONG, async || is_copied(lab, last, a).await).await?;
@@ -81,13 +82,13 @@ async fn run(lab: &Lab) -> Outcome {
     lab.watching::<ConfigMap>().await?;
     lab.delete::<ConfigMap>(&first.copy_name()).await?;
     lab.eventually(COPY_WRONG, async || is_copied(lab, first, a).await).await?;
-    relists::point(lab, first, b).await?;
+    retarget(lab, first, &b.name_any()).await?;
     lab.eventually(COPY_WRONG, async || is_copied(lab, first, b).await).await?;
     lab.wait_until_idle().await;
 
     lab.scene("A Mirror is edited in a gap, and the relist is slow");
     let held = lab.hold_watch::<Mirror>();
-    relists::point(lab, first, a).await?;
+    retarget(lab, first, &a.name_any()).await?;
     held.fired().await?;
     lab.short_pages::<Mirror>(1);
     let list = lab.hold_list::<Mirror>();
@@ -124,7 +125,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.clear_invariants_and_faults();
     lab.scene("A second gap, whose first new list is refused");
     let held = lab.hold_watch::<Mirror>();
-    relists::point(lab, first, b).await?;
+    retarget(lab, first, &b.name_any()).await?;
     let newcomer = lab.create(mirrors::new_mirror(lab, b)).await?;
     let _refusal = lab.refuse_next(requests_for::<Mirror>().lists(), INTERNAL_ERROR, "a list");
     let list = lab.hold_list::<Mirror>();
@@ -137,5 +138,5 @@ async fn run(lab: &Lab) -> Outcome {
     for mirror in [first, &newcomer] {
         lab.eventually(UPDATE_LOST, async || is_copied(lab, mirror, b).await).await?;
     }
-    SWEEP.play(lab).await
+    SWEEP.run(lab).await
 }

@@ -4,25 +4,21 @@
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::ConfigMap;
-use kube::ResourceExt;
-use probe::mirror::Mirror;
+use kube::{Resource, ResourceExt};
+use probe::mirror::{COPIES, Mirror};
 use serde_json::{Value, json};
 use trace::Verb;
 
 use crate::{
-    chores::mirrors::{self as chores, COPY},
+    models::{
+        mirrors::{self, COPY, CREATE, NAME_IS_TAKEN, TRUE_STATUS, WITH_LABEL},
+        other_writers::changes_foreign_object,
+    },
     story::*,
-    subjects::{mirrors, owned_copies as copies},
-    sweep::{Chore, Deed, Key, Law, Sweep, laws},
 };
 
-pub const DRILL: Drill = Drill {
-    exercise: 13,
-    topology: Topology::Single,
-    grants: &[Grant::CONFIG_MAPS, MIRRORS],
-    marks: &[],
-    script: |lab| Box::pin(run(lab)),
-};
+pub const DRILL: Drill =
+    Drill { grants: &[Grant::CONFIG_MAPS, MIRRORS], ..Drill::new(13, |lab| Box::pin(run(lab))) };
 
 const RETRY: Duration = Duration::from_secs(1);
 
@@ -57,37 +53,31 @@ const LIVE_READS: Rule = Rule::new(
 );
 
 const SWEEP: Sweep = Sweep {
-    owner: chores::MIRROR,
-    contract: chores::minds_strangers,
-    laws: &[Law(STRANGER_TOUCHED, laws::harms_a_stranger), chores::TRUE_STATUS],
-    chores: &[
-        Chore { races: &[chores::TAKEN], ..chores::NEW },
-        Chore { races: &[chores::TAKEN], ..chores::POINTED },
-        Chore {
-            title: "the copy loses its label, and gains a key",
-            stages: &[chores::create, spoil],
-            races: &[chores::TAKEN],
-        },
-        Chore {
-            title: "the copy loses just its label",
-            stages: &[chores::create, |key| {
-                vec![COPY.edit(&key.name_of(COPY), "no label", unlabel)]
-            }],
-            races: &[],
-        },
+    model: WITH_LABEL.with_invariants(&[
+        KeyInvariant::new(STRANGER_TOUCHED, changes_foreign_object),
+        TRUE_STATUS,
+    ]),
+    workloads: &[
+        mirrors::CREATED.racing(&[NAME_IS_TAKEN]),
+        mirrors::RETARGETED.racing(&[NAME_IS_TAKEN]),
+        Workload::new("the copy loses its label, and gains a key", &[CREATE, unlabel_and_add_key])
+            .racing(&[NAME_IS_TAKEN]),
+        Workload::new("the copy loses just its label", &[CREATE, unlabel]),
     ],
-    retry: Some(RETRY),
-    loses_replies: false,
+    faults: &[FaultKind::Outage, FaultKind::Race],
+    retry_delay: RETRY,
 };
 
-fn unlabel(copy: &mut Value) {
-    copy["metadata"]["labels"] = Value::Null;
+fn unlabel(view: &View) -> Vec<Operation> {
+    vec![
+        COPY.edit(&view.name_of(COPY), "no label", |copy| copy["metadata"]["labels"] = Value::Null),
+    ]
 }
 
-fn spoil(key: &Key) -> Vec<Deed> {
-    vec![COPY.edit(&key.name_of(COPY), "no label, a key too many", |copy| {
-        unlabel(copy);
-        copy["data"]["extra"] = json!("spoilt");
+fn unlabel_and_add_key(view: &View) -> Vec<Operation> {
+    vec![COPY.edit(&view.name_of(COPY), "no label, a key too many", |copy| {
+        copy["metadata"]["labels"] = Value::Null;
+        copy["data"]["extra"] = json!("unwanted");
     })]
 }
 
@@ -97,7 +87,7 @@ async fn run(lab: &Lab) -> Outcome {
     let source = mirrors::add_source(lab).await?;
     let [ours, blocked] = [(); 2].map(|()| mirrors::new_mirror(lab, &source));
     let copied = async |mirror: &Mirror, rule| {
-        lab.eventually_after(RETRY, rule, async || copies::is_copied(lab, mirror, &source).await)
+        lab.eventually_after(RETRY, rule, async || WITH_LABEL.check(lab, &mirror.name_any()).await)
             .await
     };
     let our_copy = ours.copy_name();
@@ -110,7 +100,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.create(ours.clone()).await?;
     let started = lab.start_probe().await?;
     lab.measure_reaction_time(started, NOT_COPIED, async || {
-        copies::is_copied(lab, &ours, &source).await
+        WITH_LABEL.check(lab, &ours.name_any()).await
     })
     .await?;
     lab.watching::<ConfigMap>().await?;
@@ -119,12 +109,12 @@ async fn run(lab: &Lab) -> Outcome {
     lab.wait_until_idle().await;
 
     lab.scene("The copy loses its label");
-    copies::strip_label(lab, &ours).await?;
+    strip_label(lab, &ours).await?;
     copied(&ours, COPY_NOT_MENDED).await?;
     lab.wait_until_idle().await;
 
     lab.scene("A stranger has the name");
-    let stranger = copies::plant_stranger(lab, &blocked).await?;
+    let stranger = plant_stranger(lab, &blocked).await?;
     lab.never_write::<ConfigMap>(STRANGER_TOUCHED, move |write| {
         let did = write.past_tense_verb();
         (write.effect != Effect::Nothing && stranger.uid().as_ref() == Some(&write.uid))
@@ -147,12 +137,35 @@ async fn run(lab: &Lab) -> Outcome {
     lab.scene("The label goes while the probe is down");
     let reads = requests_for::<ConfigMap>().verb(Verb::Get).named(&blocked.copy_name());
     lab.budget(LIVE_READS, reads, 0, "live reads of a copy that has its label");
-    copies::strip_label(lab, &ours).await?;
+    strip_label(lab, &ours).await?;
     lab.latest_version::<ConfigMap>().await?;
     lab.start_probe().await?;
     copied(&ours, COPY_NOT_MENDED).await?;
     lab.wait_hold_time().await?;
 
-    SWEEP.play(lab).await?;
-    SWEEP.see_an_owner_go(lab, &[COPY]).await
+    SWEEP.run(lab).await?;
+    SWEEP.check_owner_deletion(lab, &[COPY]).await
+}
+
+/// Takes the label off the copy and spoils its data, in one edit.
+async fn strip_label(lab: &Lab, mirror: &Mirror) -> Outcome {
+    let spoilt = lab.random_name("spoilt");
+    let strip = |copy: &mut ConfigMap| {
+        copy.labels_mut().remove(COPIES);
+        copy.data = Some([("value".to_owned(), spoilt.clone())].into());
+    };
+    lab.edit_saying(&mirror.copy_name(), "no label, wrong data", strip).await?;
+    Ok(())
+}
+
+/// Creates somebody else's ConfigMap under the name that `mirror` wants. It has an owner, so that
+/// having one is not enough to make an object ours.
+async fn plant_stranger(lab: &Lab, mirror: &Mirror) -> Outcome<ConfigMap> {
+    let named = |name: &str| ConfigMap { metadata: meta(name, &[]), ..ConfigMap::default() };
+    let owner = lab.create(named(&lab.random_name("other-app"))).await?;
+    let mut stranger = named(&mirror.copy_name());
+    stranger.data = Some([("theirs".to_owned(), lab.random_name("v"))].into());
+    stranger.owner_references_mut().extend(owner.owner_ref(&()));
+    lab.note("plants a stranger, with no label");
+    lab.create(stranger).await
 }

@@ -2,25 +2,21 @@
 
 use std::time::Duration;
 
-use probe::mirror::Mirror;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use probe::mirror::{Mirror, READY};
 
 use crate::{
-    chores::{
-        mirrors::{self as chores, MIRROR},
-        rivals,
+    models::{
+        mirrors::{
+            self, CREATE, MIRROR, MirrorFixture, NAMES_A_MISSING_SOURCE, TRUE_STATUS, WITH_READY,
+        },
+        other_writers::{changes_foreign_entry, new_condition, set_condition},
     },
     story::*,
-    subjects::{followed::Followed, scanner::Scanner},
-    sweep::{Chore, Law, Race, Stage, Sweep, laws},
 };
 
-pub const DRILL: Drill = Drill {
-    exercise: 14,
-    topology: Topology::Single,
-    grants: &[Grant::CONFIG_MAPS, MIRRORS],
-    marks: &[],
-    script: |lab| Box::pin(run(lab)),
-};
+pub const DRILL: Drill =
+    Drill { grants: &[Grant::CONFIG_MAPS, MIRRORS], ..Drill::new(14, |lab| Box::pin(run(lab))) };
 
 const RETRY: Duration = Duration::from_millis(500);
 
@@ -35,24 +31,23 @@ const READY_WRONG: Rule = Rule::new(
 )
 .asks_what_triggers_reconcile();
 
-const SCAN: Stage = |key| rivals::set_condition(key, MIRROR);
-const SCANNED: Race = Race { title: "the scanner writes", on: "", stage: SCAN };
+const SCANNED: ConcurrentChange =
+    ConcurrentChange::new("the scanner writes", |view| set_condition(view, MIRROR));
 const SWEEP: Sweep = Sweep {
-    owner: MIRROR,
-    contract: chores::is_ready,
-    laws: &[Law(OVERWROTE, laws::harms_an_entry), chores::TRUE_STATUS],
-    chores: &[
-        Chore { races: &[SCANNED, chores::A_MISSING_SOURCE], ..chores::NEW },
-        Chore {
-            stages: &[chores::create, SCAN, chores::point_elsewhere],
-            races: &[SCANNED, chores::A_MISSING_SOURCE],
-            ..chores::POINTED
-        },
-        Chore { races: &[SCANNED], ..chores::SOURCE_GOES },
-        chores::EDITED,
+    model: WITH_READY
+        .with_invariants(&[KeyInvariant::new(OVERWROTE, changes_foreign_entry), TRUE_STATUS]),
+    workloads: &[
+        mirrors::CREATED.racing(&[SCANNED, NAMES_A_MISSING_SOURCE]),
+        Workload::new(
+            mirrors::RETARGETED.title,
+            &[CREATE, SCANNED.step, mirrors::NAME_ANOTHER_SOURCE],
+        )
+        .racing(&[SCANNED, NAMES_A_MISSING_SOURCE]),
+        mirrors::SOURCE_DELETED.racing(&[SCANNED]),
+        mirrors::SOURCE_EDITED,
     ],
-    retry: Some(RETRY),
-    loses_replies: false,
+    faults: &[FaultKind::Outage, FaultKind::Race],
+    retry_delay: RETRY,
 };
 
 async fn run(lab: &Lab) -> Outcome {
@@ -60,38 +55,87 @@ async fn run(lab: &Lab) -> Outcome {
     let writes = || requests_for::<Mirror>().writes();
 
     lab.scene("The writers take turns");
-    let mirror = Followed::new(lab, "m").await?;
-    let follows = async |exists| {
-        lab.eventually_after(RETRY, READY_WRONG, async || mirror.is_ready(exists).await).await
+    let mirror = MirrorFixture::new(lab, "m").await?;
+    let follows = async || {
+        lab.eventually_after(RETRY, READY_WRONG, async || mirror.check(&WITH_READY).await).await
     };
-    let scanner = Scanner::new(lab, &mirror, OVERWROTE);
-    scanner.set("Scanned", "True").await?;
+    protect_foreign_conditions(lab);
+    scan(&mirror, "Scanned", "True").await?;
     mirror.set_source(true).await?;
     let started = lab.start_probe().await?;
-    lab.measure_reaction_time(started, READY_WRONG, async || mirror.is_ready(true).await).await?;
+    lab.measure_reaction_time(started, READY_WRONG, async || mirror.check(&WITH_READY).await)
+        .await?;
     mirror.settle().await?;
 
     lab.scene("Someone writes while your write is on its way");
     let gate = lab.gate(writes(), &format!("a new status for {}", mirror.name));
     mirror.set_source(false).await?;
     let parked = gate.fired().await?;
-    scanner.set("Approved", "True").await?;
+    scan(&mirror, "Approved", "True").await?;
     gate.release();
     chances::to_react(lab, parked).await?;
-    follows(false).await?;
+    follows().await?;
     mirror.settle().await?;
 
     lab.scene("Someone has written, and your store has not heard");
     let held = lab.hold_watch::<Mirror>();
-    scanner.set("Scanned", "False").await?;
-    scanner.remove("Approved").await?;
+    scan(&mirror, "Scanned", "False").await?;
+    mirror
+        .edit_status("removes Approved", |it| it.conditions.retain(|it| it.type_ != "Approved"))
+        .await?;
     held.fired().await?;
     let since = lab.next_event_id();
     mirror.set_source(true).await?;
     chances::wait_for(lab, || !lab.requests(since, &writes()).is_empty()).await?;
     lab.wait_hold_time().await?;
     held.release();
-    follows(true).await?;
+    follows().await?;
     lab.wait_hold_time().await?;
-    SWEEP.play(lab).await
+    SWEEP.run(lab).await
+}
+
+/// Sets a condition as another controller, a security scanner, would.
+async fn scan(mirror: &MirrorFixture<'_>, type_: &str, status: &str) -> Outcome {
+    let new = new_condition(type_, status);
+    let caption = format!("sets {}", summary(&new));
+    let set = |conditions: &mut Vec<Condition>| match conditions
+        .iter_mut()
+        .find(|old| old.type_ == type_)
+    {
+        Some(old) => *old = new.clone(),
+        None => conditions.push(new.clone()),
+    };
+    mirror.edit_status(&caption, |status| set(&mut status.conditions)).await.map(drop)
+}
+
+/// From now on, the probe may not add, change or remove any condition but Ready.
+fn protect_foreign_conditions(lab: &Lab) {
+    lab.never_write::<Mirror>(OVERWROTE, |write| {
+        let harm = harm(write.before.as_ref()?, write.after.as_ref()?)?;
+        Some(format!("At {{at}} the server accepted a write of yours that {harm}."))
+    });
+    lab.gloss::<Mirror>(|write| {
+        Some(Vec::from_iter(write.after.as_ref()?.conditions().iter().map(summary)).join(", "))
+    });
+}
+
+fn summary(condition: &Condition) -> String {
+    format!("{}={}", condition.type_, condition.status)
+}
+
+/// The first thing that became of a condition other than Ready.
+fn harm(before: &Mirror, after: &Mirror) -> Option<String> {
+    let types = before.conditions().iter().chain(after.conditions()).map(|it| it.type_.as_str());
+    types.filter(|type_| *type_ != READY).find_map(|type_| {
+        match (before.condition(type_), after.condition(type_)) {
+            (Some(_), None) => Some(format!("removed {type_}, another controller's condition")),
+            (None, Some(_)) => Some(format!("added {type_}, which is not your condition")),
+            (Some(old), Some(new)) if old != new => Some(format!(
+                "replaced another controller's {} with {}",
+                summary(old),
+                summary(new)
+            )),
+            _ => None,
+        }
+    })
 }

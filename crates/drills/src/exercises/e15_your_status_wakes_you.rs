@@ -7,18 +7,17 @@ use probe::mirror::{Mirror, MirrorStatus, READY};
 use trace::EventId;
 
 use crate::{
-    chores::{inputs::condition, mirrors as chores},
+    models::{
+        conditions::condition,
+        mirrors::{self, MIRROR, MirrorFixture, TRUE_STATUS, UNMARKED, WITH_READY},
+    },
     story::*,
-    subjects::followed::{Followed, UNMARKED},
-    sweep::{Key, Law, Sweep, laws::Change},
 };
 
 pub const DRILL: Drill = Drill {
-    exercise: 15,
-    topology: Topology::Single,
     grants: &[Grant::CONFIG_MAPS, MIRRORS],
     marks: &["RECONCILE"],
-    script: |lab| Box::pin(run(lab)),
+    ..Drill::new(15, |lab| Box::pin(run(lab)))
 };
 
 const RETRY: Duration = Duration::from_millis(500);
@@ -53,17 +52,15 @@ const NOT_REPAIRED: Rule = Rule::new(
 .asks_what_triggers_reconcile();
 
 const SWEEP: Sweep = Sweep {
-    owner: chores::MIRROR,
-    contract: chores::is_ready,
-    laws: &[chores::TRUE_STATUS, Law(TIME_MOVED, moves_the_time)],
-    chores: chores::WITH_SOURCES,
-    retry: Some(RETRY),
-    loses_replies: false,
+    model: WITH_READY
+        .with_invariants(&[TRUE_STATUS, KeyInvariant::new(TIME_MOVED, moves_the_time)]),
+    workloads: mirrors::CHANGING_SOURCES,
+    faults: &[FaultKind::Outage, FaultKind::Race],
+    retry_delay: RETRY,
 };
 
-fn moves_the_time(_: &Key, change: &Change) -> Option<String> {
-    let [before, after] =
-        [change.before?, change.left(chores::MIRROR)?].map(|it| condition(it, READY));
+fn moves_the_time(_: &View, change: &Change) -> Option<String> {
+    let [before, after] = [change.before?, change.result(MIRROR)?].map(|it| condition(it, READY));
     (before["status"] == after["status"]
         && before["lastTransitionTime"] != after["lastTransitionTime"])
         .then(|| format!("moved the lastTransitionTime of {}", change.name))
@@ -82,19 +79,20 @@ async fn run(lab: &Lab) -> Outcome {
     });
 
     lab.scene("Echoes are prompt");
-    let mirror = Followed::new(lab, "m").await?;
-    let follows = async |exists, rule| {
-        lab.eventually_after(RETRY, rule, async || mirror.is_ready(exists).await).await
+    let mirror = MirrorFixture::new(lab, "m").await?;
+    let follows = async |rule| {
+        lab.eventually_after(RETRY, rule, async || mirror.check(&WITH_READY).await).await
     };
     mirror.set_source(true).await?;
     let started = lab.start_probe().await?;
-    lab.measure_reaction_time(started, READY_WRONG, async || mirror.is_ready(true).await).await?;
+    lab.measure_reaction_time(started, READY_WRONG, async || mirror.check(&WITH_READY).await)
+        .await?;
     lab.expect_mark(UNMARKED, started, &["RECONCILE", &mirror.name]).await?;
     mirror.settle().await?;
 
     lab.scene("Each echo takes over a second");
     slow_echoes(lab, &mirror).await?;
-    follows(false, READY_WRONG).await?;
+    follows(READY_WRONG).await?;
     lab.kill_probe().await?;
 
     lab.scene("The probe restarts, a day later");
@@ -104,7 +102,7 @@ async fn run(lab: &Lab) -> Outcome {
         status.conditions.iter_mut().for_each(|it| it.last_transition_time.0 = yesterday);
     };
     mirror.edit_status("False since yesterday", backdate).await?;
-    let bystander = Followed::new(lab, "idle").await?;
+    let bystander = MirrorFixture::new(lab, "idle").await?;
     lab.latest_version::<Mirror>().await?;
     let name = mirror.name.clone();
     let restart = lab.never_write::<Mirror>(CHANGED_ON_RESTART, move |write| {
@@ -112,7 +110,7 @@ async fn run(lab: &Lab) -> Outcome {
     });
     let started = lab.start_probe().await?;
     chances::to_reconcile(lab, started, &mirror.name).await?;
-    lab.eventually(READY_WRONG, async || bystander.is_ready(false).await).await?;
+    lab.eventually(READY_WRONG, async || bystander.check(&WITH_READY).await).await?;
     lab.stop_enforcing(restart);
 
     lab.scene("The spec changes, and then the answer does");
@@ -127,11 +125,11 @@ async fn run(lab: &Lab) -> Outcome {
     let other = lab.random_name("source");
     let point = |it: &mut Mirror| it.spec.source = other.clone();
     lab.edit_saying(&mirror.name, &format!("names {other}, also missing"), point).await?;
-    follows(false, READY_WRONG).await?;
+    follows(READY_WRONG).await?;
     mirror.settle().await?;
     lab.stop_enforcing(still_false);
     mirror.set_source(true).await?;
-    follows(true, READY_WRONG).await?;
+    follows(READY_WRONG).await?;
     if is_old(&mirror.stored().await?) == Some(true) {
         let message = format!(
             "{} had just become Ready, and said that it had been since yesterday.",
@@ -149,12 +147,12 @@ async fn run(lab: &Lab) -> Outcome {
         status.conditions.iter_mut().for_each(|it| it.status = "False".into());
     };
     mirror.edit_status("sets Ready=False", falsify).await?;
-    follows(true, NOT_REPAIRED).await?;
+    follows(NOT_REPAIRED).await?;
     mirror.settle().await?;
     mirror.edit_status("removes Ready", |status| status.conditions.clear()).await?;
-    follows(true, NOT_REPAIRED).await?;
+    follows(NOT_REPAIRED).await?;
 
-    SWEEP.play(lab).await?;
+    SWEEP.run(lab).await?;
     // By then any time that was written is a second old.
     lab.let_time_pass(ECHO_DELAY).await?;
     lab.kill_probe().await?;
@@ -177,7 +175,7 @@ fn changes_on_restart(write: &Write<Mirror>) -> Option<String> {
 
 /// Gives the probe one thing to report, then lets its echoes through one round at a time, until a
 /// round changes nothing.
-async fn slow_echoes(lab: &Lab, mirror: &Followed<'_>) -> Outcome {
+async fn slow_echoes(lab: &Lab, mirror: &MirrorFixture<'_>) -> Outcome {
     let changes = |since| -> Vec<EventId> {
         lab.writes(since).iter().filter(|it| alters(it)).map(|it| it.request).collect()
     };

@@ -5,21 +5,14 @@ use std::time::Duration;
 use probe::mirror::Mirror;
 
 use crate::{
-    chores::mirrors as chores,
+    models::mirrors::{self, MirrorFixture, UNMARKED, WITH_PHASE},
     story::*,
-    subjects::{
-        followed::{Followed, UNMARKED},
-        mirrors,
-    },
-    sweep::Sweep,
 };
 
 pub const DRILL: Drill = Drill {
-    exercise: 16,
-    topology: Topology::Single,
     grants: &[Grant::CONFIG_MAPS, MIRRORS],
     marks: &["RECONCILE"],
-    script: |lab| Box::pin(run(lab)),
+    ..Drill::new(16, |lab| Box::pin(run(lab)))
 };
 
 const RETRY: Duration = Duration::from_millis(500);
@@ -35,12 +28,10 @@ const STATUS_STUCK: Rule = Rule::new(
 );
 
 const SWEEP: Sweep = Sweep {
-    owner: chores::MIRROR,
-    contract: chores::has_phase,
-    laws: &[chores::TRUE_STATUS],
-    chores: chores::WITH_SOURCES,
-    retry: Some(RETRY),
-    loses_replies: true,
+    model: WITH_PHASE,
+    workloads: mirrors::CHANGING_SOURCES,
+    faults: &[FaultKind::Outage, FaultKind::Race, FaultKind::LoseReply],
+    retry_delay: RETRY,
 };
 
 async fn run(lab: &Lab) -> Outcome {
@@ -48,17 +39,17 @@ async fn run(lab: &Lab) -> Outcome {
     mirrors::show_phases(lab);
 
     lab.scene("The store keeps up");
-    let mirror = Followed::new(lab, "m").await?;
-    let bystander = Followed::new(lab, "idle").await?;
+    let mirror = MirrorFixture::new(lab, "m").await?;
+    let bystander = MirrorFixture::new(lab, "idle").await?;
     let started = lab.start_probe().await?;
     // The pace spans two writes, so that it takes in a sleep that follows the first.
-    lab.measure_reaction_time(started, PHASE_WRONG, async || mirror.is_in_phase(false).await)
+    lab.measure_reaction_time(started, PHASE_WRONG, async || mirror.check(&WITH_PHASE).await)
         .await?;
     mirror.set_source(true).await?;
-    lab.measure_reaction_time(started, PHASE_WRONG, async || mirror.is_in_phase(true).await)
+    lab.measure_reaction_time(started, PHASE_WRONG, async || mirror.check(&WITH_PHASE).await)
         .await?;
     lab.expect_mark(UNMARKED, started, &["RECONCILE", &mirror.name]).await?;
-    lab.eventually(PHASE_WRONG, async || bystander.is_in_phase(false).await).await?;
+    lab.eventually(PHASE_WRONG, async || bystander.check(&WITH_PHASE).await).await?;
     mirror.settle().await?;
     // One pass that finds the phase right already, since that is where a timer is most tempting.
     let (edited, other) = (lab.next_event_id(), lab.random_name("source"));
@@ -73,16 +64,16 @@ async fn run(lab: &Lab) -> Outcome {
 
     lab.scene("The source goes for a while");
     mirror.set_source(false).await?;
-    lab.eventually_after(RETRY, PHASE_WRONG, async || mirror.is_in_phase(false).await).await?;
+    lab.eventually_after(RETRY, PHASE_WRONG, async || mirror.check(&WITH_PHASE).await).await?;
     mirror.settle().await?;
 
     lab.scene("The source comes and goes again");
     there_and_back(lab, &mirror, false).await?;
-    SWEEP.play(lab).await
+    SWEEP.run(lab).await
 }
 
 /// The source `exists`, or does not, both before and after. In between, the Mirror's watch is held.
-async fn there_and_back(lab: &Lab, mirror: &Followed<'_>, exists: bool) -> Outcome {
+async fn there_and_back(lab: &Lab, mirror: &MirrorFixture<'_>, exists: bool) -> Outcome {
     let held = lab.hold_watch::<Mirror>();
     let left = lab.next_event_id();
     mirror.set_source(!exists).await?;
@@ -93,6 +84,6 @@ async fn there_and_back(lab: &Lab, mirror: &Followed<'_>, exists: bool) -> Outco
     chances::to_reconcile(lab, returned, &mirror.name).await?;
     held.release();
 
-    lab.eventually_after(RETRY, STATUS_STUCK, async || mirror.is_in_phase(exists).await).await?;
+    lab.eventually_after(RETRY, STATUS_STUCK, async || mirror.check(&WITH_PHASE).await).await?;
     mirror.settle().await
 }

@@ -4,27 +4,19 @@ use std::time::Duration;
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
-use probe::mirror::Mirror;
+use probe::mirror::{Mirror, MirrorSpec};
 use serde_json::json;
 
 use crate::{
-    chores::mirrors::{self as chores, COPY, FOLLOWER},
-    story::*,
-    subjects::{
-        mirrors,
-        owned_copies::is_copied,
-        successors::{self, is_withdrawn, replace_mirror, settle},
+    models::{
+        mirrors::{self, COPY, CREATE, SOURCE, TRUE_STATUS, WITH_LABEL, WITHDRAWING},
+        other_writers::changes_foreign_object,
     },
-    sweep::{Chore, Deed, Key, Law, Race, Sweep, laws},
+    story::*,
 };
 
-pub const DRILL: Drill = Drill {
-    exercise: 17,
-    topology: Topology::Single,
-    grants: &[Grant::CONFIG_MAPS, MIRRORS],
-    marks: &[],
-    script: |lab| Box::pin(run(lab)),
-};
+pub const DRILL: Drill =
+    Drill { grants: &[Grant::CONFIG_MAPS, MIRRORS], ..Drill::new(17, |lab| Box::pin(run(lab))) };
 
 const RETRY: Duration = Duration::from_millis(500);
 /// A 410 is an error like any other to `Controller`, which pauses for up to 1.6 s.
@@ -50,46 +42,52 @@ const STRANGER_TOUCHED: Rule = Rule::new(
     "Your copy had that name until a moment before. Which object did your request ask for?",
 );
 
-const REPLACED: Race =
-    Race { title: "a namesake replaces the Mirror", on: "", stage: replace::<true> };
-const LEFT_BARE: Race =
-    Race { title: "a namesake with no source replaces it", on: "", stage: replace::<false> };
+const NOT_GONE: Rule =
+    Rule::new("not-gone", "This exercise needs no finalizer. Has your probe put one there?");
+
+const RECREATED: ConcurrentChange =
+    ConcurrentChange::new("a namesake replaces the Mirror", recreate::<true>);
+const RECREATED_WITH_NO_SOURCE: ConcurrentChange =
+    ConcurrentChange::new("a namesake with no source replaces it", recreate::<false>);
 const SWEEP: Sweep = Sweep {
-    owner: chores::MIRROR,
-    contract: chores::withdraws,
-    laws: &[Law(STRANGER_TOUCHED, laws::harms_a_stranger), chores::TRUE_STATUS],
-    chores: &[
-        Chore { races: &[chores::ANOTHER_SOURCE, REPLACED, LEFT_BARE], ..chores::NEW },
-        Chore { races: &[chores::TAKEN], ..chores::POINTED_AT_NOTHING },
-        Chore {
-            title: "a namesake replaces the Mirror",
-            stages: &[chores::create, replace::<true>],
-            races: &[],
-        },
-        Chore {
-            title: "a namesake with no source replaces it",
-            stages: &[chores::create, replace::<false>],
-            races: &[],
-        },
+    model: WITHDRAWING.with_invariants(&[
+        KeyInvariant::new(STRANGER_TOUCHED, changes_foreign_object),
+        TRUE_STATUS,
+    ]),
+    workloads: &[
+        mirrors::CREATED.racing(&[
+            mirrors::NAMES_ANOTHER_SOURCE,
+            RECREATED,
+            RECREATED_WITH_NO_SOURCE,
+        ]),
+        mirrors::RETARGETED_AT_NOTHING.racing(&[mirrors::NAME_IS_TAKEN]),
+        Workload::new(RECREATED.title, &[CREATE, RECREATED.step]),
+        Workload::new(RECREATED_WITH_NO_SOURCE.title, &[CREATE, RECREATED_WITH_NO_SOURCE.step]),
     ],
-    retry: Some(RETRY),
-    loses_replies: false,
+    faults: &[FaultKind::Outage, FaultKind::Race],
+    retry_delay: RETRY,
 };
 
-fn replace<const HAS_SOURCE: bool>(key: &Key) -> Vec<Deed> {
-    chores::delete(key).into_iter().chain(FOLLOWER.create(key, HAS_SOURCE, json!({}))).collect()
+fn recreate<const HAS_SOURCE: bool>(view: &View) -> Vec<Operation> {
+    mirrors::DELETE(view).into_iter().chain(SOURCE.create(view, HAS_SOURCE, json!({}))).collect()
 }
 
 async fn run(lab: &Lab) -> Outcome {
     lab.set_timer("LAB_RETRY_MS", RETRY);
     mirrors::show_phases(lab);
     let status_writes = || requests_for::<Mirror>().writes();
-    let copied = async |mirror: &Mirror, source: &ConfigMap, rule| {
-        lab.eventually_after(BACKOFF, rule, async || is_copied(lab, mirror, source).await).await?;
+    let copied = async |mirror: &Mirror, rule| {
+        lab.eventually_after(BACKOFF, rule, async || {
+            WITH_LABEL.check(lab, &mirror.name_any()).await
+        })
+        .await?;
         settle(lab, mirror).await
     };
     let withdrawn = async |mirror: &Mirror, rule| {
-        lab.eventually_after(RETRY, rule, async || is_withdrawn(lab, mirror).await).await?;
+        lab.eventually_after(RETRY, rule, async || {
+            WITHDRAWING.check(lab, &mirror.name_any()).await
+        })
+        .await?;
         settle(lab, mirror).await
     };
 
@@ -97,20 +95,22 @@ async fn run(lab: &Lab) -> Outcome {
     let [a, b] = &[mirrors::add_source(lab).await?, mirrors::add_source(lab).await?];
     let mirror = lab.create(mirrors::new_mirror(lab, a)).await?;
     let started = lab.start_probe().await?;
-    lab.measure_reaction_time(started, MIRROR_WRONG, async || is_copied(lab, &mirror, a).await)
-        .await?;
+    lab.measure_reaction_time(started, MIRROR_WRONG, async || {
+        WITH_LABEL.check(lab, &mirror.name_any()).await
+    })
+    .await?;
     settle(lab, &mirror).await?;
-    successors::point_at_nothing(lab, &mirror).await?;
+    mirrors::retarget(lab, &mirror, &lab.random_name("missing")).await?;
     withdrawn(&mirror, MIRROR_WRONG).await?;
     let mirror = replace_mirror(lab, &mirror, &a.name_any()).await?;
-    copied(&mirror, a, MIRROR_WRONG).await?;
+    copied(&mirror, MIRROR_WRONG).await?;
 
     lab.scene("A Mirror is replaced in a gap");
     let held = lab.hold_watch::<Mirror>();
     let mirror = replace_mirror(lab, &mirror, &b.name_any()).await?;
     held.fired().await?;
     lab.expire_watch::<Mirror>(held).await?;
-    copied(&mirror, b, SUCCESSOR_IGNORED).await?;
+    copied(&mirror, SUCCESSOR_IGNORED).await?;
 
     lab.scene("A Mirror is replaced while a reply is on its way");
     let reply = lab.hold_reply(status_writes(), 0, "a status for the new Mirror");
@@ -120,7 +120,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.delivered(&new).await?;
     lab.wait_hold_time().await?;
     reply.release();
-    copied(&new, b, SUCCESSOR_IGNORED).await?;
+    copied(&new, SUCCESSOR_IGNORED).await?;
 
     lab.scene("A Mirror is replaced while its status is on its way");
     let gate = lab.gate(status_writes(), "a status for the new Mirror");
@@ -152,9 +152,9 @@ async fn run(lab: &Lab) -> Outcome {
         (write.name == copy && write.effect != Effect::Nothing && ours.as_ref() != Some(&write.uid))
             .then(|| format!("Your request of {{at}} {did} a stranger's {copy}."))
     });
-    successors::point_at_nothing(lab, &mirror).await?;
+    mirrors::retarget(lab, &mirror, &lab.random_name("missing")).await?;
     let parked = gate.fired().await?;
-    successors::replace_copy(lab, &mirror).await?;
+    replace_copy(lab, &mirror).await?;
     gate.release();
     chances::to_react(lab, parked).await?;
     let reported = async || mirrors::has_phase(lab, &mirror, "SourceMissing").await;
@@ -163,13 +163,49 @@ async fn run(lab: &Lab) -> Outcome {
     lab.clear_invariants_and_faults();
     lab.scene("A Mirror is replaced in a gap, by one with the same spec");
     let twin = lab.create(mirrors::new_mirror(lab, a)).await?;
-    copied(&twin, a, MIRROR_WRONG).await?;
+    copied(&twin, MIRROR_WRONG).await?;
     let held = lab.hold_watch::<Mirror>();
     let twin = replace_mirror(lab, &twin, &a.name_any()).await?;
     held.fired().await?;
     lab.expire_watch::<Mirror>(held).await?;
-    copied(&twin, a, SUCCESSOR_IGNORED).await?;
+    copied(&twin, SUCCESSOR_IGNORED).await?;
 
-    SWEEP.play(lab).await?;
-    SWEEP.see_an_owner_go(lab, &[COPY]).await
+    SWEEP.run(lab).await?;
+    SWEEP.check_owner_deletion(lab, &[COPY]).await
+}
+
+/// Deletes `old`, and creates a Mirror of `source` under its name.
+async fn replace_mirror(lab: &Lab, old: &Mirror, source: &str) -> Outcome<Mirror> {
+    remove::<Mirror>(lab, &old.name_any()).await?;
+    let new =
+        lab.create(Mirror::new(&old.name_any(), MirrorSpec { source: source.into() })).await?;
+    lab.note(format!("the new {} names {source}", new.name_any()));
+    Ok(new)
+}
+
+/// Deletes the copy of `mirror`, and creates somebody else's ConfigMap under its name.
+async fn replace_copy(lab: &Lab, mirror: &Mirror) -> Outcome<ConfigMap> {
+    let name = mirror.copy_name();
+    remove::<ConfigMap>(lab, &name).await?;
+    let data = Some([("theirs".to_owned(), lab.random_name("v"))].into());
+    let stranger = ConfigMap { metadata: meta(&name, &[]), data, ..ConfigMap::default() };
+    let stranger = lab.create(stranger).await?;
+    lab.note(format!("the new {name} is a stranger's"));
+    Ok(stranger)
+}
+
+async fn remove<K: Subject>(lab: &Lab, name: &str) -> Outcome {
+    lab.delete::<K>(name).await?;
+    let complaint = format!("{name} had been deleted, and was still there");
+    lab.eventually(NOT_GONE, async || done_or(lab.get::<K>(name).await?.is_none(), &complaint))
+        .await
+}
+
+/// Waits until the probe has been sent `mirror` as it is stored, and has fallen quiet.
+async fn settle(lab: &Lab, mirror: &Mirror) -> Outcome {
+    if let Some(stored) = lab.get::<Mirror>(&mirror.name_any()).await? {
+        lab.delivered(&stored).await?;
+    }
+    lab.wait_until_idle().await;
+    Ok(())
 }

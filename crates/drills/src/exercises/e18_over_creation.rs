@@ -6,48 +6,38 @@ use k8s_openapi::api::core::v1::Pod;
 use probe::pool::Pool;
 
 use crate::{
-    chores::pools::{self as chores, POOL},
+    models::pools::{self, POOL_STUCK, PoolFixture},
     story::*,
-    subjects::pools::{OVER_CREATED, OVER_DELETED, POOL_STUCK, Scaler},
-    sweep::{Law, Part, Sweep},
 };
 
 pub const DRILL: Drill = Drill {
-    exercise: 18,
-    topology: Topology::Single,
     grants: &[Grant::PODS, Grant::within_namespace("lab.example", "pools")],
-    marks: &[],
-    script: |lab| Box::pin(run(lab)),
+    ..Drill::new(18, |lab| Box::pin(run(lab)))
 };
 
-pub(super) const SWEEP: Sweep = Sweep {
-    owner: POOL,
-    contract: chores::is_right,
-    laws: &[
-        Law(OVER_CREATED, |key, change| chores::over_creates(key, change, POOL)),
-        Law(OVER_DELETED, |key, change| chores::over_deletes(key, change, POOL)),
+const SWEEP: Sweep = Sweep {
+    model: pools::MODEL,
+    workloads: &[
+        pools::CREATED,
+        pools::CREATED_EMPTY,
+        pools::EMPTIED,
+        pools::PODS_DELETED,
+        pools::SLOW_TO_STOP,
+        pools::RECREATED,
     ],
-    chores: &[
-        chores::NEW,
-        chores::EMPTY,
-        chores::EMPTIED,
-        chores::PODS_DELETED,
-        chores::SLOW_TO_STOP,
-        chores::REPLACED,
-    ],
-    retry: None,
-    loses_replies: false,
+    faults: &[FaultKind::Race],
+    retry_delay: Duration::ZERO,
 };
 
 async fn run(lab: &Lab) -> Outcome {
-    let pool = Scaler::measure_reaction_time(lab).await?;
+    let pool = PoolFixture::measure_reaction_time(lab).await?;
     scenes(lab, &pool, lab.hold_time()).await?;
-    SWEEP.play(lab).await?;
-    SWEEP.see_an_owner_go(lab, &[Part::POD]).await
+    SWEEP.run(lab).await?;
+    SWEEP.check_owner_deletion(lab, &[Locator::POD]).await
 }
 
 /// Exercise 19 plays these too, with a `hold` of its own.
-pub(super) async fn scenes(lab: &Lab, pool: &Scaler<'_>, hold: Duration) -> Outcome {
+pub(super) async fn scenes(lab: &Lab, pool: &PoolFixture<'_>, hold: Duration) -> Outcome {
     event_before_reply(lab, pool).await?;
     grow_unseen(lab, pool, hold).await?;
     grow_half_seen(lab, pool).await?;
@@ -55,7 +45,7 @@ pub(super) async fn scenes(lab: &Lab, pool: &Scaler<'_>, hold: Duration) -> Outc
 }
 
 /// This comes first because its race can also go wrong by chance, in any later scene.
-async fn event_before_reply(lab: &Lab, pool: &Scaler<'_>) -> Outcome {
+async fn event_before_reply(lab: &Lab, pool: &PoolFixture<'_>) -> Outcome {
     lab.scene("Each event overtakes its reply");
     let steps = [(1, pool.creates().await?, "ADDED"), (-1, pool.deletes(), "DELETED")];
     for (change, writes, event) in steps {
@@ -75,7 +65,7 @@ async fn event_before_reply(lab: &Lab, pool: &Scaler<'_>) -> Outcome {
     pool.settles(POOL_STUCK).await
 }
 
-async fn grow_unseen(lab: &Lab, pool: &Scaler<'_>, hold: Duration) -> Outcome {
+async fn grow_unseen(lab: &Lab, pool: &PoolFixture<'_>, hold: Duration) -> Outcome {
     lab.scene("The Pool grows while the Pod watch is held");
     let (since, limit) = (lab.next_event_id(), pool.create_at_most(3));
     let watch = lab.hold_watch::<Pod>();
@@ -91,7 +81,7 @@ async fn grow_unseen(lab: &Lab, pool: &Scaler<'_>, hold: Duration) -> Outcome {
     Ok(())
 }
 
-async fn grow_half_seen(lab: &Lab, pool: &Scaler<'_>) -> Outcome {
+async fn grow_half_seen(lab: &Lab, pool: &PoolFixture<'_>) -> Outcome {
     lab.scene("One new Pod is seen, and the other is not");
     let (since, limit) = (lab.next_event_id(), pool.create_at_most(3));
     let complaint = "The Pool lacked two Pods, and your probe had not asked for both".to_owned();
@@ -115,7 +105,7 @@ async fn grow_half_seen(lab: &Lab, pool: &Scaler<'_>) -> Outcome {
     Ok(())
 }
 
-async fn shrink_unseen(lab: &Lab, pool: &Scaler<'_>) -> Outcome {
+async fn shrink_unseen(lab: &Lab, pool: &PoolFixture<'_>) -> Outcome {
     lab.scene("The Pool shrinks while the Pod watch is held");
     pool.hold_pods(true).await?;
     pool.scale_by(-1).await?;

@@ -8,10 +8,8 @@ use proxy::Refusal;
 
 use super::e18_over_creation;
 use crate::{
-    chores::pools as chores,
+    models::pools::{self, POOL_STUCK, PoolFixture},
     story::*,
-    subjects::pools::{self, POOL_STUCK, Scaler},
-    sweep::Sweep,
 };
 
 pub const DRILL: Drill =
@@ -36,14 +34,15 @@ const LONG: Duration = Duration::from_secs(300);
 const SHORT: Duration = Duration::from_secs(2);
 
 const SWEEP: Sweep = Sweep {
-    chores: &[chores::NEW, chores::EMPTIED, chores::STRAY],
-    retry: Some(pools::RETRY),
-    ..e18_over_creation::SWEEP
+    model: pools::MODEL,
+    workloads: &[pools::CREATED, pools::EMPTIED, pools::STRAY_POD],
+    faults: &[FaultKind::Outage, FaultKind::Race],
+    retry_delay: pools::RETRY,
 };
 
 async fn run(lab: &Lab) -> Outcome {
     lab.set_timer("LAB_EXPECT_MS", LONG);
-    let pool = Scaler::measure_reaction_time(lab).await?;
+    let pool = PoolFixture::measure_reaction_time(lab).await?;
     not_found_then_event(lab, &pool).await?;
     let recoveries = [
         event_then_not_found(lab, &pool).await?,
@@ -56,10 +55,10 @@ async fn run(lab: &Lab) -> Outcome {
     restart(lab, LONG).await?;
     older_list(lab, &pool).await?;
     e18_over_creation::scenes(lab, &pool, hold).await?;
-    SWEEP.play(lab).await
+    SWEEP.run(lab).await
 }
 
-async fn not_found_then_event(lab: &Lab, pool: &Scaler<'_>) -> Outcome {
+async fn not_found_then_event(lab: &Lab, pool: &PoolFixture<'_>) -> Outcome {
     lab.scene("A Pod is deleted while the Pool shrinks by one");
     let limits = [pool.create_at_most(0), pool.delete_at_most(0)];
     let watch = lab.hold_watch::<Pod>();
@@ -74,7 +73,7 @@ async fn not_found_then_event(lab: &Lab, pool: &Scaler<'_>) -> Outcome {
 }
 
 /// Like the next two, it returns how long the probe took to get going again.
-async fn event_then_not_found(lab: &Lab, pool: &Scaler<'_>) -> Outcome<Duration> {
+async fn event_then_not_found(lab: &Lab, pool: &PoolFixture<'_>) -> Outcome<Duration> {
     lab.scene("The event has gone by before the delete is sent");
     let (since, old, stray) = (lab.next_event_id(), pool.pods().await?, pool.new_stray());
     let writes = requests_for::<Pod>().writes().named(&stray.name_any());
@@ -95,7 +94,7 @@ async fn event_then_not_found(lab: &Lab, pool: &Scaler<'_>) -> Outcome<Duration>
     Ok(lab.since(released))
 }
 
-async fn refusals(lab: &Lab, pool: &Scaler<'_>) -> Outcome<Duration> {
+async fn refusals(lab: &Lab, pool: &PoolFixture<'_>) -> Outcome<Duration> {
     lab.scene("A create is refused, and then a delete");
     // The first create is accepted and not seen, so its expectation must outlive the error.
     let (limit, watch) = (pool.create_at_most(2), lab.hold_watch::<Pod>());
@@ -115,7 +114,7 @@ async fn refusals(lab: &Lab, pool: &Scaler<'_>) -> Outcome<Duration> {
     Ok(after_create.max(lab.since(refused)))
 }
 
-async fn come_and_gone(lab: &Lab, pool: &Scaler<'_>) -> Outcome<Duration> {
+async fn come_and_gone(lab: &Lab, pool: &PoolFixture<'_>) -> Outcome<Duration> {
     restart(lab, SHORT).await?;
     lab.scene("A Pod is created and deleted within a gap");
     let (since, watch) = (lab.next_event_id(), lab.hold_watch::<Pod>());
@@ -129,7 +128,7 @@ async fn come_and_gone(lab: &Lab, pool: &Scaler<'_>) -> Outcome<Duration> {
 }
 
 /// A list settles only the expectations that it bears out, since it may be older than the write.
-async fn older_list(lab: &Lab, pool: &Scaler<'_>) -> Outcome {
+async fn older_list(lab: &Lab, pool: &PoolFixture<'_>) -> Outcome {
     lab.scene("A Pod is created while a new list is on its way");
     let list = lab.hold_list::<Pod>();
     lab.expire_watch::<Pod>(lab.hold_watch::<Pod>()).await?;

@@ -8,18 +8,13 @@ use proxy::Filter;
 use trace::EventId;
 
 use crate::{
-    chores::{bulletins as chores, inputs::FALSE_STATUS},
+    models::bulletins::{self, BulletinFixture},
     story::*,
-    subjects::bulletins::{ANNOUNCED_BUT_ABSENT, Editor, PUBLISHED_TWICE},
-    sweep::{Law, Sweep},
 };
 
 pub const DRILL: Drill = Drill {
-    exercise: 20,
-    topology: Topology::Single,
     grants: &[Grant::CONFIG_MAPS, Grant::within_namespace("lab.example", "bulletins")],
-    marks: &[],
-    script: |lab| Box::pin(run(lab)),
+    ..Drill::new(20, |lab| Box::pin(run(lab)))
 };
 
 const NOT_PUBLISHED: Rule = Rule::new(
@@ -36,16 +31,10 @@ const MOST_KILLS: usize = 8;
 const CREATE: &str = "the create of an edition";
 
 const SWEEP: Sweep = Sweep {
-    owner: chores::BULLETIN,
-    contract: chores::is_published,
-    laws: &[
-        Law(PUBLISHED_TWICE, chores::publishes_twice),
-        Law(ANNOUNCED_BUT_ABSENT, chores::announces_nothing),
-        Law(FALSE_STATUS, chores::announces_another),
-    ],
-    chores: chores::CHORES,
-    retry: Some(RETRY),
-    loses_replies: true,
+    model: bulletins::MODEL,
+    workloads: bulletins::WORKLOADS,
+    faults: &[FaultKind::Outage, FaultKind::Race, FaultKind::LoseReply],
+    retry_delay: RETRY,
 };
 
 /// Each scene begins with no probe running, so that its first write is for the new generation.
@@ -54,68 +43,70 @@ async fn run(lab: &Lab) -> Outcome {
     let creates = || requests_for::<ConfigMap>().writes().and(|it| !it.verb.deletes());
 
     lab.scene("The first edition");
-    let mut editor = Editor::begin(lab).await?;
+    let mut bulletin = BulletinFixture::create(lab).await?;
     let started = lab.start_probe().await?;
-    lab.measure_reaction_time(started, NOT_PUBLISHED, async || editor.is_finished().await).await?;
+    lab.measure_reaction_time(started, NOT_PUBLISHED, async || bulletin.is_published().await)
+        .await?;
 
-    next_scene(lab, &mut editor, "A clean run").await?;
+    next_scene(lab, &mut bulletin, "A clean run").await?;
     let started = lab.start_probe().await?;
-    lab.measure_reaction_time(started, NOT_PUBLISHED, async || editor.is_finished().await).await?;
+    lab.measure_reaction_time(started, NOT_PUBLISHED, async || bulletin.is_published().await)
+        .await?;
     lab.wait_until_idle().await;
     let writes = writes_needed(lab, started);
 
-    next_scene(lab, &mut editor, "The create succeeds, and its reply is lost").await?;
+    next_scene(lab, &mut bulletin, "The create succeeds, and its reply is lost").await?;
     let lost = lab.lose_next_reply(creates(), CREATE);
     lab.start_probe().await?;
     lost.fired().await?;
     lost.release_quietly();
-    finishes(lab, &editor).await?;
+    finishes(lab, &bulletin).await?;
 
-    next_scene(lab, &mut editor, "The create really fails").await?;
+    next_scene(lab, &mut bulletin, "The create really fails").await?;
     let refusal = lab.refuse_next(creates(), INTERNAL_ERROR, CREATE);
     lab.start_probe().await?;
     refusal.fired().await?;
     refusal.release_quietly();
-    finishes(lab, &editor).await?;
+    finishes(lab, &bulletin).await?;
 
     for write in 1..=writes.min(MOST_KILLS) {
-        next_scene(lab, &mut editor, &format!("Killed after write {write} of {writes}")).await?;
+        next_scene(lab, &mut bulletin, &format!("Killed after write {write} of {writes}")).await?;
         let reply = lab.hold_reply(Filter::all().writes(), write - 1, "");
         lab.start_probe().await?;
         // A probe may need fewer writes this time than it did in the clean run.
         lab.eventually(NOT_PUBLISHED, async || match reply.hits().is_empty() {
-            true => editor.is_finished().await,
+            true => bulletin.is_published().await,
             false => Ok(Ok(())),
         })
         .await?;
         lab.kill_probe().await?;
         reply.release_quietly();
         lab.start_probe().await?;
-        finishes(lab, &editor).await?;
+        finishes(lab, &bulletin).await?;
     }
 
-    next_scene(lab, &mut editor, "The create outlives its sender").await?;
+    next_scene(lab, &mut bulletin, "The create outlives its sender").await?;
     let gate = lab.gate_next(creates(), CREATE);
     lab.start_probe().await?;
     let parked = gate.fired().await?;
     lab.kill_probe().await?;
     lab.start_probe().await?;
-    finishes(lab, &editor).await?;
+    finishes(lab, &bulletin).await?;
     gate.release();
     lab.wait_for_reply(parked).await?;
-    finishes(lab, &editor).await?;
-    SWEEP.play(lab).await
+    finishes(lab, &bulletin).await?;
+    SWEEP.run(lab).await
 }
 
-async fn next_scene(lab: &Lab, editor: &mut Editor<'_>, title: &str) -> Outcome {
+async fn next_scene(lab: &Lab, bulletin: &mut BulletinFixture<'_>, title: &str) -> Outcome {
     lab.wait_until_idle().await;
     lab.kill_probe().await?;
     lab.scene(title);
-    editor.revise().await
+    bulletin.revise().await
 }
 
-async fn finishes(lab: &Lab, editor: &Editor<'_>) -> Outcome {
-    lab.eventually_after(RETRY, LEFT_UNFINISHED, async || editor.is_finished().await).await
+async fn finishes(lab: &Lab, bulletin: &BulletinFixture<'_>) -> Outcome {
+    lab.eventually_after(RETRY, LEFT_UNFINISHED, async || bulletin.is_published().await).await
 }
 
 /// How many writes the probe sent from `since` on, up to the last that changed anything.

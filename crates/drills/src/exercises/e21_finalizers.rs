@@ -7,21 +7,20 @@ use serde_json::json;
 use trace::EventId;
 
 use crate::{
-    chores::{
-        mirrors::{self as chores, FOLLOWER, MIRROR},
-        rivals,
+    models::{
+        mirrors::{
+            self, CREATE, DELETE, DELETE_SOURCE, MIRROR, SOURCE,
+            far_copies::{COPY_STRANDED, Copies, DELETION_STUCK, NOT_COPIED, RETRY},
+        },
+        other_writers::{self, NO_DUPLICATE_ENTRY, changes_foreign_entry},
     },
     story::*,
-    subjects::far_copies::{COPY_STRANDED, Copies, DELETION_STUCK, NOT_COPIED, RETRY},
-    sweep::{Chore, Deed, Key, Law, Race, Stage, Sweep, laws},
 };
 
 pub const DRILL: Drill = Drill {
-    exercise: 21,
-    topology: Topology::WithGarbageCollector,
     grants: &[Grant::CONFIG_MAPS, MIRRORS, Grant::CONFIG_MAPS.in_second_namespace()],
-    marks: &[],
-    script: |lab| Box::pin(run(lab)),
+    topology: Topology::WithGarbageCollector,
+    ..Drill::new(21, |lab| Box::pin(run(lab)))
 };
 
 const LET_GO_EARLY: Rule = Rule::new(
@@ -37,46 +36,37 @@ const DROPPED_A_FINALIZER: Rule = Rule::new(
 const BACKUP: &str = "other.example/backup";
 const AUDIT: &str = "other.example/audit";
 
-const AUDITED: Stage = |key| vec![rivals::add_finalizer(MIRROR, key.name, "audit")];
-const ADDED: Race = Race { title: "another finalizer is added", on: "mirrors", stage: AUDITED };
-const REMOVED: Race = Race {
-    title: "another finalizer is removed",
-    on: "mirrors",
-    stage: |key| vec![rivals::remove_finalizers(MIRROR, key.name, 1)],
-};
-const DELETED: Race = Race { title: "the Mirror is deleted", on: "", stage: chores::delete };
+const ADDED: ConcurrentChange = ConcurrentChange::new("another finalizer is added", |view| {
+    vec![other_writers::add_finalizer(MIRROR, view.key, "audit")]
+})
+.only_on("mirrors");
+const REMOVED: ConcurrentChange = ConcurrentChange::new("another finalizer is removed", |view| {
+    other_writers::remove_finalizer(view, MIRROR)
+})
+.only_on("mirrors");
 const SWEEP: Sweep = Sweep {
-    owner: MIRROR,
-    contract: chores::has_both_copies,
-    laws: &[
-        laws::NO_ENTRY_TWICE,
-        Law(DROPPED_A_FINALIZER, laws::harms_an_entry),
-        Law(COPY_STRANDED, chores::strands_far_copy),
+    model: mirrors::WITH_BOTH_COPIES.with_invariants(&[
+        NO_DUPLICATE_ENTRY,
+        KeyInvariant::new(DROPPED_A_FINALIZER, changes_foreign_entry),
+        KeyInvariant::new(COPY_STRANDED, mirrors::leaks_far_copy),
+    ]),
+    workloads: &[
+        mirrors::CREATED.racing(&[ADDED, ConcurrentChange::new("the Mirror is deleted", DELETE)]),
+        Workload::new("a Mirror is created with another's finalizer", &[create_with_finalizer])
+            .racing(&[REMOVED]),
+        Workload::new(
+            "a Mirror with others' finalizers is deleted",
+            &[create_with_finalizer, ADDED.step, DELETE],
+        )
+        .racing(&[REMOVED]),
+        Workload::new("the Mirror is deleted after its source", &[CREATE, DELETE_SOURCE, DELETE]),
     ],
-    chores: &[
-        Chore { races: &[ADDED, DELETED], ..chores::NEW },
-        Chore {
-            title: "a Mirror is created with another's finalizer",
-            stages: &[create_held],
-            races: &[REMOVED],
-        },
-        Chore {
-            title: "a Mirror with others' finalizers is deleted",
-            stages: &[create_held, AUDITED, chores::delete],
-            races: &[REMOVED],
-        },
-        Chore {
-            title: "the Mirror is deleted after its source",
-            stages: &[chores::create, |key| FOLLOWER.delete_input(key), chores::delete],
-            races: &[],
-        },
-    ],
-    retry: Some(RETRY),
-    loses_replies: true,
+    faults: &[FaultKind::Outage, FaultKind::Race, FaultKind::LoseReply],
+    retry_delay: RETRY,
 };
 
-fn create_held(key: &Key) -> Vec<Deed> {
-    FOLLOWER.create(key, true, json!({ "metadata": { "finalizers": [BACKUP] } }))
+fn create_with_finalizer(view: &View) -> Vec<Operation> {
+    SOURCE.create(view, true, json!({ "metadata": { "finalizers": [BACKUP] } }))
 }
 
 async fn run(lab: &Lab) -> Outcome {
@@ -127,7 +117,7 @@ async fn run(lab: &Lab) -> Outcome {
 
     slow_to_go(lab, &copies).await?;
     shared_list(lab, &copies).await?;
-    SWEEP.play(lab).await
+    SWEEP.run(lab).await
 }
 
 async fn prepare(lab: &Lab, copies: &Copies<'_>) -> Outcome<Mirror> {

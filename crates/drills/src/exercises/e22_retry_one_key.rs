@@ -5,25 +5,16 @@ use kube::ResourceExt;
 use probe::mirror::Mirror;
 
 use crate::{
-    chores::mirrors as chores,
-    story::*,
-    subjects::{
-        mirrors,
-        retries::{
-            self, MOST_ATTEMPTS, NEVER_RETRIED, PROMPT, RETRIED_TOO_FAST, RETRY_MAX, RETRY_MIN,
-            slows_down, starts_afresh,
-        },
+    models::mirrors::{self, reports_copied},
+    scenes::retries::{
+        self, MOST_ATTEMPTS, NEVER_RETRIED, PROMPT, RETRIED_TOO_FAST, RETRY_MAX, RETRY_MIN,
+        slows_down, starts_afresh,
     },
-    sweep::Sweep,
+    story::*,
 };
 
-pub const DRILL: Drill = Drill {
-    exercise: 22,
-    topology: Topology::Single,
-    grants: &[Grant::CONFIG_MAPS, MIRRORS],
-    marks: &[],
-    script: |lab| Box::pin(run(lab)),
-};
+pub const DRILL: Drill =
+    Drill { grants: &[Grant::CONFIG_MAPS, MIRRORS], ..Drill::new(22, |lab| Box::pin(run(lab))) };
 
 const NOT_COPIED: Rule = Rule::new(
     "not-copied",
@@ -45,12 +36,10 @@ const MANY_FAILURES: usize = 70;
 
 /// The trouble in it is so brief that no delay grows past `PROMPT`.
 const SWEEP: Sweep = Sweep {
-    owner: chores::MIRROR,
-    contract: chores::has_phase,
-    laws: &[chores::TRUE_STATUS],
-    chores: &[chores::NEW, chores::POINTED],
-    retry: Some(PROMPT),
-    loses_replies: false,
+    model: mirrors::WITH_PHASE,
+    workloads: &[mirrors::CREATED, mirrors::RETARGETED],
+    faults: &[FaultKind::Outage, FaultKind::Race],
+    retry_delay: PROMPT,
 };
 
 async fn run(lab: &Lab) -> Outcome {
@@ -65,7 +54,7 @@ async fn run(lab: &Lab) -> Outcome {
     let started = lab.start_probe().await?;
     for mirror in [&a, &b] {
         lab.measure_reaction_time(started, NOT_COPIED, async || {
-            retries::is_copied(lab, mirror, &old).await
+            reports_copied(lab, mirror, &old).await
         })
         .await?;
     }
@@ -79,10 +68,8 @@ async fn run(lab: &Lab) -> Outcome {
         .await?;
     slows_down(lab, &a, &fault).await?;
     fault.release();
-    lab.eventually_after(RETRY_MAX, NEVER_RETRIED, async || {
-        retries::is_copied(lab, &a, &new).await
-    })
-    .await?;
+    lab.eventually_after(RETRY_MAX, NEVER_RETRIED, async || reports_copied(lab, &a, &new).await)
+        .await?;
     lab.wait_until_idle().await;
 
     lab.scene("The same Mirror fails again");
@@ -96,11 +83,10 @@ async fn run(lab: &Lab) -> Outcome {
     lab.eventually(HELD_UP, async || done_or(!brief.hits().is_empty(), &complaint)).await?;
     starts_afresh(lab, &b, &brief, DELAY_SHARED).await?;
     brief.release();
-    lab.eventually_after(RETRY_MAX, HELD_UP, async || retries::is_copied(lab, &b, &new).await)
-        .await?;
+    lab.eventually_after(RETRY_MAX, HELD_UP, async || reports_copied(lab, &b, &new).await).await?;
 
     fails_for_long(lab, &a, &old, lasting).await?;
-    SWEEP.play(lab).await
+    SWEEP.run(lab).await
 }
 
 /// Each touch earns one more failure, so the count gets as far as in an outage of hours.
@@ -133,7 +119,7 @@ async fn fails_for_long(
     }
     fault.release();
     lab.eventually_after(RETRY_MAX, NEVER_RETRIED, async || {
-        retries::is_copied(lab, mirror, source).await
+        reports_copied(lab, mirror, source).await
     })
     .await
 }

@@ -8,19 +8,12 @@ use probe::agent::Agent;
 use trace::{EventId, text};
 
 use crate::{
-    chores::agents as chores,
+    models::agents::{self, AVAILABLE, DEGRADED, PROGRESSING},
     story::*,
-    subjects::agents::{self, AVAILABLE, DEGRADED, PROGRESSING},
-    sweep::{Law, Sweep},
 };
 
-pub const DRILL: Drill = Drill {
-    exercise: 23,
-    topology: Topology::Single,
-    grants: agents::GRANTS,
-    marks: &[],
-    script: |lab| Box::pin(run(lab)),
-};
+pub const DRILL: Drill =
+    Drill { grants: agents::GRANTS, ..Drill::new(23, |lab| Box::pin(run(lab))) };
 
 const NOT_SETTLED: Rule = Rule::new(
     "not-settled",
@@ -63,12 +56,13 @@ const BRIEF: Duration = Duration::from_secs(1);
 const MANY_ATTEMPTS: usize = 17;
 
 const SWEEP: Sweep = Sweep {
-    owner: chores::AGENT,
-    contract: chores::is_settled,
-    laws: &[Law(DEGRADED_TOO_SOON, chores::degrades), Law(AVAILABLE_WRONG, chores::misreports)],
-    chores: chores::CHORES,
-    retry: Some(RETRY_MAX),
-    loses_replies: false,
+    model: agents::MODEL.with_invariants(&[
+        KeyInvariant::new(DEGRADED_TOO_SOON, agents::reports_degraded),
+        KeyInvariant::new(AVAILABLE_WRONG, agents::reports_wrong_availability),
+    ]),
+    workloads: agents::WORKLOADS,
+    faults: &[FaultKind::Outage, FaultKind::Race],
+    retry_delay: RETRY_MAX,
 };
 
 async fn run(lab: &Lab) -> Outcome {
@@ -198,8 +192,8 @@ async fn run(lab: &Lab) -> Outcome {
     fault.release();
     settles(&agent, SLOW_RECOVERY).await?;
 
-    SWEEP.play(lab).await?;
-    SWEEP.see_an_owner_go(lab, &[chores::DAEMON_SET]).await
+    SWEEP.run(lab).await?;
+    SWEEP.check_owner_deletion(lab, &[agents::DAEMON_SET]).await
 }
 
 /// Whether a condition is true, during refusals that `began` then.

@@ -1,28 +1,23 @@
 //! Cuts two leaders in turn off from the Lease, and lets a write of the second arrive late.
 
+use std::time::Duration;
+
 use k8s_openapi::api::{coordination::v1::Lease, core::v1::ConfigMap};
 use probe::mirror::Mirror;
 
 use crate::{
-    chores::mirrors as chores,
+    models::mirrors::{self, is_copied},
+    scenes::leaders::{self, LEASE, RENEW_DEADLINE, RENEW_EVERY, copy_writes},
     story::*,
-    subjects::{
-        leaders::{self, LEASE, RENEW_DEADLINE, RENEW_EVERY, copy_writes},
-        mirrors::{self, is_copied},
-    },
-    sweep::Sweep,
 };
 
 pub const DRILL: Drill = Drill {
-    exercise: 24,
-    topology: Topology::Single,
     grants: &[
         Grant::CONFIG_MAPS,
         MIRRORS,
         Grant::within_namespace("coordination.k8s.io", "leases"),
     ],
-    marks: &[],
-    script: |lab| Box::pin(run(lab)),
+    ..Drill::new(24, |lab| Box::pin(run(lab)))
 };
 
 const NOT_COPIED: Rule = Rule::new(
@@ -47,12 +42,10 @@ const B: &str = "probe-b";
 const C: &str = "probe-c";
 
 const SWEEP: Sweep = Sweep {
-    owner: chores::MIRROR,
-    contract: chores::has_the_sources_keys,
-    laws: &[],
-    chores: &[chores::NEW, chores::POINTED],
-    retry: None,
-    loses_replies: false,
+    model: mirrors::COPYING_ADDITIVELY,
+    workloads: &[mirrors::CREATED, mirrors::RETARGETED],
+    faults: &[FaultKind::Race],
+    retry_delay: Duration::ZERO,
 };
 
 async fn run(lab: &Lab) -> Outcome {
@@ -117,7 +110,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.scene("There is new work, and the old leader is still refused");
     only_the_leader_works(lab, C, &newer).await?;
     lab.kill_replica(B).await?;
-    SWEEP.play(lab).await
+    SWEEP.run(lab).await
 }
 
 /// Offers work to whoever will take it. The leader's write is parked for a while, so that an old

@@ -7,18 +7,15 @@ use probe::fleet::{Fleet, Override, State};
 use serde_json::{Value, json};
 
 use crate::{
-    chores::fleets as chores,
+    models::fleets::{self, BOTH, EAST, NOT_SYNCED, WEST, placement},
     story::*,
-    subjects::fleets::{self, BOTH, EAST, NOT_SYNCED, WEST, placement},
-    sweep::Sweep,
 };
 
 pub const DRILL: Drill = Drill {
-    exercise: 25,
-    topology: Topology::Fleet,
     grants: fleets::GRANTS,
+    topology: Topology::Fleet,
     marks: fleets::MARKS,
-    script: |lab| Box::pin(run(lab)),
+    ..Drill::new(25, |lab| Box::pin(run(lab)))
 };
 
 const DRIFT_KEPT: Rule = Rule::new(
@@ -47,12 +44,10 @@ const BAD_OVERRIDE_MISHANDLED: Rule = Rule::new(
 );
 
 const SWEEP: Sweep = Sweep {
-    owner: chores::FLEET,
-    contract: chores::is_synced,
-    laws: &[],
-    chores: chores::SYNCING,
-    retry: Some(fleets::TIMER),
-    loses_replies: false,
+    model: fleets::MODEL,
+    workloads: fleets::SYNCING,
+    faults: &[FaultKind::Outage, FaultKind::Race],
+    retry_delay: fleets::TIMER,
 };
 
 async fn run(lab: &Lab) -> Outcome {
@@ -63,16 +58,16 @@ async fn run(lab: &Lab) -> Outcome {
     lab.join(EAST).await?;
     lab.join(WEST).await?;
     let (steady, busy) = (&fleets::add(lab, BOTH).await?, &fleets::add(lab, BOTH).await?);
-    fleets::measure_reaction_time(lab, &[steady, busy], BOTH).await?;
+    fleets::measure_reaction_time(lab, &[steady, busy]).await?;
     lab.kill_probe().await?;
 
     lab.scene("A restart, with one copy of four changed");
     fleets::tamper(lab, EAST, busy).await?;
     let unchanged = fleets::never_rewrite(lab, &[(steady, EAST), (steady, WEST), (busy, WEST)]);
     lab.start_probe().await?;
-    fleets::settle(lab, DRIFT_KEPT, &[busy], BOTH).await?;
+    fleets::settle(lab, DRIFT_KEPT, &[busy]).await?;
     lab.wait_hold_time().await?;
-    fleets::settle(lab, NOT_SYNCED, &[steady], BOTH).await?;
+    fleets::settle(lab, NOT_SYNCED, &[steady]).await?;
 
     lab.scene("east gets overrides");
     lab.never_write::<ConfigMap>(OVERRIDE_LEAKED, |write| {
@@ -108,7 +103,7 @@ async fn run(lab: &Lab) -> Outcome {
 
     bad_overrides(lab, busy).await?;
     placements(lab, busy).await?;
-    SWEEP.play(lab).await
+    SWEEP.run(lab).await
 }
 
 async fn override_east(lab: &Lab, name: &str, words: &str, patches: &[Value]) -> Outcome<Fleet> {
@@ -165,7 +160,7 @@ async fn bad_overrides(lab: &Lab, name: &str) -> Outcome {
         lab.stop_enforcing(ban);
     }
     override_east(lab, name, "no overrides", &[]).await?;
-    fleets::settle(lab, OVERRIDE_MISSED, &[name], BOTH).await
+    fleets::settle(lab, OVERRIDE_MISSED, &[name]).await
 }
 
 async fn placements(lab: &Lab, name: &str) -> Outcome {
@@ -178,9 +173,9 @@ async fn placements(lab: &Lab, name: &str) -> Outcome {
     lab.scene("east is dropped, and named again by a second placement");
     place(name, "west, and a member that never joined", &[WEST, "north"]).await?;
     fleets::eventually(lab, MISPLACED, async || fleets::has_no_copy(lab, EAST, name).await).await?;
-    fleets::settle(lab, MISPLACED, &[name], &[WEST]).await?;
+    fleets::settle(lab, MISPLACED, &[name]).await?;
     place(name, "west by one, east by the other", &[EAST]).await?;
-    fleets::settle(lab, MISPLACED, &[name], BOTH).await?;
+    fleets::settle(lab, MISPLACED, &[name]).await?;
 
     lab.scene("east is dropped, and the name there is somebody else's");
     let fleet = fleets::new_fleet(lab, BOTH);
@@ -190,5 +185,5 @@ async fn placements(lab: &Lab, name: &str) -> Outcome {
     let taken = [(EAST, State::NotOurs), (WEST, State::Synced)];
     fleets::eventually(lab, NOT_SYNCED, async || fleets::reports(lab, name, &taken).await).await?;
     place(name, "west alone", &[]).await?;
-    fleets::settle(lab, MISPLACED, &[name], &[WEST]).await
+    fleets::settle(lab, MISPLACED, &[name]).await
 }

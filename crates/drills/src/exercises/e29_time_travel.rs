@@ -10,21 +10,17 @@ use proxy::{Action, FaultRule};
 use trace::{EventId, Verb};
 
 use crate::{
-    chores::mirrors as chores,
-    story::*,
-    subjects::{
+    models::mirrors::{
+        self, CREATE, DELETE, WITH_FAR_COPY,
         far_copies::{DELETION_STUCK, NOT_COPIED, RETRY},
-        mirrors, relists,
+        retarget,
     },
-    sweep::{Chore, Sweep},
+    story::*,
 };
 
 pub const DRILL: Drill = Drill {
-    exercise: 29,
-    topology: Topology::Single,
     grants: &[Grant::CONFIG_MAPS, MIRRORS, Grant::CONFIG_MAPS.in_second_namespace()],
-    marks: &[],
-    script: |lab| Box::pin(run(lab)),
+    ..Drill::new(29, |lab| Box::pin(run(lab)))
 };
 
 const CLEANED_UP_A_SUCCESSOR: Rule = Rule::new(
@@ -37,19 +33,10 @@ const LEFT_IN_THE_PAST: Rule = Rule::new(
 );
 
 const SWEEP: Sweep = Sweep {
-    owner: chores::MIRROR,
-    contract: chores::has_far_copy,
-    laws: &[],
-    chores: &[
-        chores::NEW,
-        Chore {
-            title: "the Mirror is deleted",
-            stages: &[chores::create, chores::delete],
-            races: &[],
-        },
-    ],
-    retry: Some(RETRY),
-    loses_replies: false,
+    model: WITH_FAR_COPY,
+    workloads: &[mirrors::CREATED, Workload::new("the Mirror is deleted", &[CREATE, DELETE])],
+    faults: &[FaultKind::Outage, FaultKind::Race],
+    retry_delay: RETRY,
 };
 
 async fn run(lab: &Lab) -> Outcome {
@@ -61,7 +48,7 @@ async fn run(lab: &Lab) -> Outcome {
     let first = lab.create(mirrors::new_mirror(lab, &source)).await?;
     let (name, copy) = (first.name_any(), far::name(&first));
     let started = lab.start_probe().await?;
-    lab.measure_reaction_time(started, NOT_COPIED, async || is_copied(lab, &first, &source).await)
+    lab.measure_reaction_time(started, NOT_COPIED, async || WITH_FAR_COPY.check(lab, &name).await)
         .await?;
     lab.wait_until_idle().await;
     lab.kill_probe().await?;
@@ -76,12 +63,13 @@ async fn run(lab: &Lab) -> Outcome {
     })
     .await?;
     let mirror = lab.create(Mirror::new(&name, MirrorSpec { source: other.name_any() })).await?;
-    lab.eventually_after(RETRY, NOT_COPIED, async || is_copied(lab, &mirror, &other).await).await?;
+    lab.eventually_after(RETRY, NOT_COPIED, async || WITH_FAR_COPY.check(lab, &name).await).await?;
     lab.wait_until_idle().await;
     lab.kill_probe().await?;
+    let second = name.clone();
     lab.never_write::<ConfigMap>(CLEANED_UP_A_SUCCESSOR, move |write| {
         (write.name == copy && write.effect == Effect::Deleted).then(|| {
-            format!("At {{at}} your probe deleted {copy}. It was the copy of the second {name}, which nobody had deleted.")
+            format!("At {{at}} your probe deleted {copy}. It was the copy of the second {second}, which nobody had deleted.")
         })
     });
 
@@ -89,8 +77,8 @@ async fn run(lab: &Lab) -> Outcome {
     let behind = fall_behind(lab, past);
     let started = lab.start_probe().await?;
     catch_up(lab, started, behind).await?;
-    relists::point(lab, &mirror, &source).await?;
-    lab.eventually_after(RETRY, LEFT_IN_THE_PAST, async || is_copied(lab, &mirror, &source).await)
+    retarget(lab, &mirror, &source.name_any()).await?;
+    lab.eventually_after(RETRY, LEFT_IN_THE_PAST, async || WITH_FAR_COPY.check(lab, &name).await)
         .await?;
     lab.wait_until_idle().await;
 
@@ -102,11 +90,11 @@ async fn run(lab: &Lab) -> Outcome {
     lab.proxy().interrupt(&requests_for::<Mirror>(), &proxy::Interruption::Expire);
     catch_up(lab, expired, behind).await?;
     reads.release();
-    relists::point(lab, &mirror, &other).await?;
-    lab.eventually_after(RETRY, LEFT_IN_THE_PAST, async || is_copied(lab, &mirror, &other).await)
+    retarget(lab, &mirror, &other.name_any()).await?;
+    lab.eventually_after(RETRY, LEFT_IN_THE_PAST, async || WITH_FAR_COPY.check(lab, &name).await)
         .await?;
 
-    SWEEP.play(lab).await
+    SWEEP.run(lab).await
 }
 
 /// A server that is behind may answer only those who will take any version.
@@ -130,12 +118,4 @@ async fn catch_up(lab: &Lab, since: EventId, [snapshot, held]: [InjectedFault<'_
     held.release();
     lab.wait_until_idle().await;
     Ok(())
-}
-
-async fn is_copied(lab: &Lab, mirror: &Mirror, source: &ConfigMap) -> Outcome<Progress> {
-    let name = far::name(mirror);
-    Ok(match lab.second_namespace().get::<ConfigMap>(&name).await? {
-        Some(copy) => same_data(&copy, source),
-        None => Err(format!("There was no {name}").into()),
-    })
 }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use explore::faults::ERROR_NOT_RETRIED;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
 use probe::mirror::Mirror;
@@ -9,19 +10,12 @@ use proxy::Refusal;
 use trace::Verb;
 
 use crate::{
-    chores::mirrors as chores,
+    models::mirrors::{self, WITHDRAWING, reports_copied},
     story::*,
-    subjects::{mirrors, successors},
-    sweep::{Chore, ERROR_NOT_RETRIED, Sweep},
 };
 
-pub const DRILL: Drill = Drill {
-    exercise: 30,
-    topology: Topology::Single,
-    grants: &[Grant::CONFIG_MAPS, MIRRORS],
-    marks: &[],
-    script: |lab| Box::pin(run(lab)),
-};
+pub const DRILL: Drill =
+    Drill { grants: &[Grant::CONFIG_MAPS, MIRRORS], ..Drill::new(30, |lab| Box::pin(run(lab))) };
 
 const NEVER_SETTLED: Rule = Rule::new(
     "never-settled",
@@ -37,12 +31,10 @@ const RETRY: Duration = Duration::from_millis(200);
 const FORBIDDEN: Refusal = Refusal::new(403, "Forbidden", "forbidden, while a role is replaced");
 
 const SWEEP: Sweep = Sweep {
-    owner: chores::MIRROR,
-    contract: chores::withdraws,
-    laws: &[chores::TRUE_STATUS],
-    chores: &[Chore { races: &[], ..chores::NEW }, chores::EDITED, chores::SOURCE_GOES],
-    retry: Some(RETRY),
-    loses_replies: false,
+    model: WITHDRAWING,
+    workloads: &[mirrors::CREATED.racing(&[]), mirrors::SOURCE_EDITED, mirrors::SOURCE_DELETED],
+    faults: &[FaultKind::Outage, FaultKind::Race],
+    retry_delay: RETRY,
 };
 
 async fn run(lab: &Lab) -> Outcome {
@@ -68,12 +60,12 @@ async fn run(lab: &Lab) -> Outcome {
     wanted.data.get_or_insert_default().extend(data);
     let started = lab.start_probe().await?;
     lab.measure_reaction_time(started, NEVER_SETTLED, async || {
-        is_copied(lab, &mirror, &wanted).await
+        reports_copied(lab, &mirror, &wanted).await
     })
     .await?;
-    lab.eventually(NEVER_SETTLED, async || is_copied(lab, &plain, &doomed).await).await?;
+    lab.eventually(NEVER_SETTLED, async || reports_copied(lab, &plain, &doomed).await).await?;
     lab.delete::<ConfigMap>(&doomed.name_any()).await?;
-    lab.eventually(NEVER_SETTLED, async || successors::is_withdrawn(lab, &plain).await).await?;
+    lab.eventually(NEVER_SETTLED, async || WITHDRAWING.check(lab, &plain.name_any()).await).await?;
     lab.delete::<Mirror>(&plain.name_any()).await?;
 
     let bans = leave_alone(lab, &mirror, &wanted);
@@ -87,7 +79,7 @@ async fn run(lab: &Lab) -> Outcome {
             lab.wait_hold_time().await?;
             fault.release();
             lab.eventually_after(RETRY, NEVER_SETTLED, async || {
-                is_copied(lab, &mirror, &wanted).await
+                reports_copied(lab, &mirror, &wanted).await
             })
             .await?;
         }
@@ -98,21 +90,21 @@ async fn run(lab: &Lab) -> Outcome {
         refuse_the_watcher(lab, refusal).await?;
     }
     bans.into_iter().for_each(|ban| lab.stop_enforcing(ban));
-    SWEEP.play(lab).await
+    SWEEP.run(lab).await
 }
 
 async fn refuse_the_copy(lab: &Lab) -> Outcome {
     lab.scene("A source is deleted, and a read of its copy gets a 500");
     let source = mirrors::add_source(lab).await?;
     let mirror = lab.create(mirrors::new_mirror(lab, &source)).await?;
-    lab.eventually(NEVER_SETTLED, async || is_copied(lab, &mirror, &source).await).await?;
+    lab.eventually(NEVER_SETTLED, async || reports_copied(lab, &mirror, &source).await).await?;
     lab.wait_until_idle().await;
     let reads = requests_for::<ConfigMap>().verb(Verb::Get).named(&mirror.copy_name());
     let fault = lab.refuse(reads, INTERNAL_ERROR, &format!("reads of {}", mirror.copy_name()));
     lab.delete::<ConfigMap>(&source.name_any()).await?;
     lab.wait_hold_time().await?;
     fault.release();
-    let is_withdrawn = async || successors::is_withdrawn(lab, &mirror).await;
+    let is_withdrawn = async || WITHDRAWING.check(lab, &mirror.name_any()).await;
     lab.eventually_after(RETRY, ERROR_NOT_RETRIED, is_withdrawn).await?;
     lab.delete::<Mirror>(&mirror.name_any()).await
 }
@@ -122,7 +114,7 @@ async fn refuse_the_watcher(lab: &Lab, refusal: Refusal) -> Outcome {
     let newcomer = mirrors::add_source(lab).await?;
     let plain = lab.create(mirrors::new_mirror(lab, &newcomer)).await?;
     outages::start_with(lab, requests_for::<ConfigMap>(), refusal)?;
-    outages::recovers(lab, async || is_copied(lab, &plain, &newcomer).await).await?;
+    outages::recovers(lab, async || reports_copied(lab, &plain, &newcomer).await).await?;
     lab.wait_until_idle().await;
     lab.delete::<ConfigMap>(&newcomer.name_any()).await?;
     outages::recovers(lab, async || {
@@ -130,7 +122,7 @@ async fn refuse_the_watcher(lab: &Lab, refusal: Refusal) -> Outcome {
             !lab.open_watches::<ConfigMap>().is_empty(),
             "Your probe had no watch open on configmaps",
         )?;
-        Ok(successors::is_withdrawn(lab, &plain).await?.and(is_watching))
+        Ok(WITHDRAWING.check(lab, &plain.name_any()).await?.and(is_watching))
     })
     .await
 }
@@ -140,12 +132,6 @@ async fn restart(lab: &Lab, title: &str) -> Outcome {
     lab.kill_probe().await?;
     lab.scene(title);
     Ok(())
-}
-
-async fn is_copied(lab: &Lab, mirror: &Mirror, wanted: &ConfigMap) -> Outcome<Progress> {
-    Ok(mirrors::is_copied(lab, mirror, wanted)
-        .await?
-        .and(mirrors::has_phase(lab, mirror, "Copied").await?))
 }
 
 fn leave_alone(lab: &Lab, mirror: &Mirror, wanted: &ConfigMap) -> [InvariantId; 2] {

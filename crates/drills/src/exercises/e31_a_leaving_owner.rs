@@ -8,20 +8,18 @@ use probe::pool::{PODS, Pool, PoolSpec};
 use trace::EventKind;
 
 use crate::{
-    chores::{
-        pools::{self as chores, POOL},
-        rivals,
+    models::{
+        other_writers::has_only_foreign_finalizers,
+        owners::check_with_spec,
+        pools::{self, POOL},
     },
     story::*,
-    sweep::{Chore, Key, Part, Sweep, is_leaving},
 };
 
 pub const DRILL: Drill = Drill {
-    exercise: 31,
-    topology: Topology::WithGarbageCollector,
     grants: &[Grant::PODS, Grant::CONFIG_MAPS, Grant::within_namespace("lab.example", "pools")],
-    marks: &[],
-    script: |lab| Box::pin(run(lab)),
+    topology: Topology::WithGarbageCollector,
+    ..Drill::new(31, |lab| Box::pin(run(lab)))
 };
 
 const POOL_WRONG: Rule = Rule::new(
@@ -54,35 +52,35 @@ const RETRY: Duration = Duration::from_millis(200);
 /// On a new cluster the collector may need half a minute to discover Pools.
 const TIME_TO_COLLECT: Duration = Duration::from_secs(45);
 const BACKUP: &str = "other.example/backup";
-const ENTRY: Part = Part::CONFIG_MAP.ending("-entry");
+const ENTRY: Locator = Locator::CONFIG_MAP.with_suffix("-entry");
+
+/// A Pool has its Pods and its entry. One that is deleted loses its entry, and then its finalizer.
+const MODEL: Model =
+    Model { owner: POOL, related: &[Locator::POD, ENTRY], wanted, invariants: &[] };
 
 const SWEEP: Sweep = Sweep {
-    owner: POOL,
-    contract: is_kept,
-    laws: &[],
-    chores: &[
-        chores::NEW,
-        chores::EMPTIED,
-        Chore {
-            title: "the Pool is deleted",
-            stages: &[chores::create::<1>, |key| vec![POOL.delete(key.name)]],
-            races: &[],
-        },
+    model: MODEL,
+    workloads: &[
+        pools::CREATED,
+        pools::EMPTIED,
+        Workload::new(
+            "the Pool is deleted",
+            &[pools::create::<1>, |view| vec![POOL.delete(view.key)]],
+        ),
     ],
-    retry: Some(RETRY),
-    loses_replies: false,
+    faults: &[FaultKind::Outage, FaultKind::Race],
+    retry_delay: RETRY,
 };
 
-fn is_kept(key: &Key) -> Progress {
-    match (key.get(POOL), key.get(ENTRY)) {
-        (Some(pool), Some(_)) if !is_leaving(pool) => chores::has_its_pods(key, pool, PODS),
-        (Some(pool), None) if !is_leaving(pool) => {
-            Err(format!("There was no {}", key.name_of(ENTRY)).into())
+fn wanted(view: &View) -> Progress {
+    let name = view.key;
+    match (view.live(POOL), view.get(ENTRY)) {
+        (Some(pool), Some(_)) => pools::has_its_pods(view, pool, PODS),
+        (Some(_), None) => Err(Mismatch::about(name, format!("{name} had no entry"))),
+        (None, Some(_)) => {
+            Err(format!("{name} had been deleted, and its entry was still there").into())
         }
-        (_, Some(_)) => {
-            Err(format!("{} had been deleted, and its entry was still there", key.name).into())
-        }
-        (pool, None) => pool.map_or(Ok(()), rivals::is_let_go),
+        (None, None) => view.get(POOL).map_or(Ok(()), has_only_foreign_finalizers),
     }
 }
 
@@ -92,9 +90,13 @@ async fn run(lab: &Lab) -> Outcome {
     lab.scene("Three Pools get their Pods");
     let [first, second, third] = &[add(lab).await?, add(lab).await?, add(lab).await?];
     let started = lab.start_probe().await?;
-    lab.measure_reaction_time(started, POOL_WRONG, async || is_right(lab, first).await).await?;
+    lab.measure_reaction_time(started, POOL_WRONG, async || {
+        check_with_spec(lab, &MODEL, first).await
+    })
+    .await?;
     for pool in [second, third] {
-        lab.eventually_after(RETRY, POOL_WRONG, async || is_right(lab, pool).await).await?;
+        lab.eventually_after(RETRY, POOL_WRONG, async || check_with_spec(lab, &MODEL, pool).await)
+            .await?;
     }
     lab.wait_until_idle().await;
 
@@ -123,7 +125,10 @@ async fn run(lab: &Lab) -> Outcome {
     })
     .await?;
     lab.delete::<Pod>(&slow).await?;
-    lab.eventually_after(RETRY, POD_NOT_REPLACED, async || is_right(lab, third).await).await?;
+    lab.eventually_after(RETRY, POD_NOT_REPLACED, async || {
+        check_with_spec(lab, &MODEL, third).await
+    })
+    .await?;
     lab.wait_until_idle().await;
 
     lab.scene("A Pool is deleted in the background, and then loses a Pod");
@@ -148,7 +153,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.start_probe().await?;
     lab.watching::<Pool>().await?;
     lab.wait_hold_time().await?;
-    SWEEP.play(lab).await
+    SWEEP.run(lab).await
 }
 
 /// Somebody else's finalizer keeps it for as long as the drill likes.
@@ -158,25 +163,12 @@ async fn add(lab: &Lab) -> Outcome<Pool> {
     lab.create(pool).await
 }
 
-/// Those with its label that are not being deleted.
 async fn pods(lab: &Lab, pool: &Pool) -> Outcome<Vec<Pod>> {
-    let mut pods = lab.list::<Pod>(&format!("{PODS}={}", pool.name_any())).await?;
-    pods.retain(|pod| pod.metadata.deletion_timestamp.is_none());
-    Ok(pods)
+    pools::list_live_pods(lab, PODS, pool).await
 }
 
 async fn has_entry(lab: &Lab, pool: &Pool) -> Outcome<bool> {
     Ok(lab.get::<ConfigMap>(&format!("{}-entry", pool.name_any())).await?.is_some())
-}
-
-async fn is_right(lab: &Lab, pool: &Pool) -> Outcome<Progress> {
-    let (name, owned) =
-        (pool.name_any(), pods(lab, pool).await?.iter().filter(|it| pool.owns(it)).count());
-    let entry = done_or(
-        has_entry(lab, pool).await?,
-        Mismatch::about(&name, format!("{name} had no entry")),
-    )?;
-    Ok(has_field(&name, "the number of its Pods", owned, pool.spec.replicas).and(entry))
 }
 
 fn make_nothing_for(lab: &Lab, pool: &Pool) {

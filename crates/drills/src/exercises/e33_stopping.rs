@@ -13,11 +13,9 @@ use trace::{EventId, text};
 
 use super::e24_a_lease_is_not_a_fence;
 use crate::{
+    models::mirrors::{self, is_copied},
+    scenes::leaders::{self, LEASE, RENEW_EVERY, copy_writes, holder},
     story::*,
-    subjects::{
-        leaders::{self, LEASE, RENEW_EVERY, copy_writes, holder},
-        mirrors::{self, is_copied},
-    },
 };
 
 pub const DRILL: Drill =

@@ -5,17 +5,11 @@ use std::time::Duration;
 use probe::tenant::PLAN;
 use serde_json::{Value, json};
 
-use crate::{
-    story::*,
-    sweep::{Chore, Deed, Key, Law, Part, Race, Sweep, laws::Change},
-};
+use crate::{models::owners::custom_resource, story::*};
 
 pub const DRILL: Drill = Drill {
-    exercise: 35,
-    topology: Topology::Single,
     grants: &[Grant::within_namespace("lab.example", "tenants")],
-    marks: &[],
-    script: |lab| Box::pin(run(lab)),
+    ..Drill::new(35, |lab| Box::pin(run(lab)))
 };
 
 const TENANT_WRONG: Rule = Rule::new(
@@ -36,53 +30,55 @@ const OVERRULED: Rule = Rule::new(
 );
 
 const RETRY: Duration = Duration::from_millis(200);
-const TENANT: Part = Part::ours("Tenant", "tenants");
+const TENANT: Locator = custom_resource("Tenant", "tenants");
 /// A trace has no `managedFields`, so the drill notes here the quota that it has set.
 const PROMISED: &str = "other.example/promised";
 
-const NEW: Chore =
-    Chore { title: "a Tenant is created", stages: &[create], races: &[PROMISE, RETAIN] };
-const RETAINED: Chore = Chore {
-    title: "the Tenant uses a new field, and changes its plan",
-    stages: &[create, RETAIN.stage, upgrade],
-    races: &[PROMISE],
-};
-const SPECIAL: Chore = Chore {
-    title: "the Tenant gets a quota of its own, and changes its plan",
-    stages: &[create, PROMISE.stage, upgrade],
-    races: &[],
-};
-const ORDINARY: Chore = Chore {
-    title: "that quota is taken away again",
-    stages: &[create, PROMISE.stage, withdraw],
-    races: &[],
-};
-const AGREED: Chore = Chore {
-    title: "a Tenant that came with its plan's quota changes its plan",
-    stages: &[create_with_quota, upgrade],
-    races: &[],
-};
+const QUOTA_IS_SET: ConcurrentChange = ConcurrentChange::new("someone sets a quota", set_quota);
+const RETENTION_IS_SET: ConcurrentChange =
+    ConcurrentChange::new("someone sets its retention", set_retention);
 
-const SHARED: Chore = Chore {
-    title: "someone applies the quota that the Tenant has, and it changes its plan",
-    stages: &[create, create_with_quota, upgrade],
-    races: &[],
-};
+const WITH_NEW_FIELD: Workload = Workload::new(
+    "the Tenant uses a new field, and changes its plan",
+    &[create, set_retention, upgrade],
+)
+.racing(&[QUOTA_IS_SET]);
+const WITH_OWN_QUOTA: Workload = Workload::new(
+    "the Tenant gets a quota of its own, and changes its plan",
+    &[create, set_quota, upgrade],
+);
 
-const PROMISE: Race = Race { title: "someone sets a quota", on: "", stage: promise };
-const RETAIN: Race = Race { title: "someone sets its retention", on: "", stage: retain };
+const KEEPS_ITS_FIELDS: KeyInvariant = KeyInvariant::new(FIELD_GIVEN_UP, gives_up_field);
+
+const MODEL: Model = Model {
+    owner: TENANT,
+    related: &[],
+    wanted,
+    invariants: &[
+        KeyInvariant::new(FIELD_ERASED, erases),
+        KeyInvariant::new(OVERRULED, overrules),
+        KEEPS_ITS_FIELDS,
+    ],
+};
 
 const SWEEP: Sweep = Sweep {
-    owner: TENANT,
-    contract: is_right,
-    laws: &[
-        Law(FIELD_ERASED, erases),
-        Law(OVERRULED, overrules),
-        Law(FIELD_GIVEN_UP, |_, change| has_given_up(change)),
+    model: MODEL,
+    workloads: &[
+        Workload::new("a Tenant is created", &[create]).racing(&[QUOTA_IS_SET, RETENTION_IS_SET]),
+        WITH_NEW_FIELD,
+        WITH_OWN_QUOTA,
+        Workload::new("that quota is taken away again", &[create, set_quota, remove_quota]),
+        Workload::new(
+            "a Tenant that came with its plan's quota changes its plan",
+            &[create_with_quota, upgrade],
+        ),
+        Workload::new(
+            "someone applies the quota that the Tenant has, and it changes its plan",
+            &[create, create_with_quota, upgrade],
+        ),
     ],
-    chores: &[NEW, RETAINED, SPECIAL, ORDINARY, AGREED, SHARED],
-    retry: Some(RETRY),
-    loses_replies: true,
+    faults: &[FaultKind::Outage, FaultKind::Race, FaultKind::LoseReply],
+    retry_delay: RETRY,
 };
 
 async fn run(lab: &Lab) -> Outcome {
@@ -100,47 +96,32 @@ async fn run(lab: &Lab) -> Outcome {
     let (name, tenants) =
         (lab.random_name("t"), lab.objects(lab::ResourceType::v1("lab.example", "tenants")));
     let tenant = json!({ "apiVersion": "lab.example/v1", "kind": "Tenant", "metadata": { "name": name }, "spec": { "plan": "small" } });
+    let steady = KEEPS_ITS_FIELDS.enforce_for(lab, &name);
     tenants.create(tenant).await?;
-    let has_quota = async || {
-        Ok(has_field(
-            &name,
-            "spec.quota",
-            tenants.get(&name).await?.unwrap_or_default()["spec"]["quota"].clone(),
-            10,
-        ))
-    };
-    let steady = lab.enforce(Invariant::on_writes(FIELD_GIVEN_UP, |write| {
-        let change = Change {
-            resource: &write.resource,
-            name: &write.name,
-            before: write.before.as_deref(),
-            after: write.after.as_deref(),
-        };
-        Some(format!("At {{at}} your probe {}.", has_given_up(&change)?))
-    }));
+    let has_quota = async || MODEL.check(lab, &name).await;
     lab.measure_reaction_time(lab.start_probe().await?, TENANT_WRONG, has_quota).await?;
     lab.wait_until_idle().await;
     lab.check_invariants().await?;
     lab.stop_enforcing(steady);
 
-    SWEEP.tell(lab, "A newer client uses a newer field", RETAINED).await?;
-    SWEEP.tell(lab, "Someone else sets the quota", SPECIAL).await?;
-    SWEEP.play(lab).await
+    SWEEP.demonstrate(lab, "A newer client uses a newer field", WITH_NEW_FIELD).await?;
+    SWEEP.demonstrate(lab, "Someone else sets the quota", WITH_OWN_QUOTA).await?;
+    SWEEP.run(lab).await
 }
 
 fn promised(tenant: &Value) -> Option<u64> {
     tenant["metadata"]["annotations"][PROMISED].as_str()?.parse().ok()
 }
 
-fn is_right(key: &Key) -> Progress {
-    let Some(tenant) = key.get(TENANT) else { return Ok(()) };
+fn wanted(view: &View) -> Progress {
+    let Some(tenant) = view.get(TENANT) else { return Ok(()) };
     let plan = tenant["spec"]["plan"].clone();
     let quota = promised(tenant).unwrap_or(if plan == "large" { 100 } else { 10 });
-    has_field(key.name, "its label", tenant["metadata"]["labels"][PLAN].clone(), plan)?;
-    has_field(key.name, "spec.quota", tenant["spec"]["quota"].clone(), quota)
+    has_field(view.key, "its label", tenant["metadata"]["labels"][PLAN].clone(), plan)?;
+    has_field(view.key, "spec.quota", tenant["spec"]["quota"].clone(), quota)
 }
 
-fn erases(_: &Key, change: &Change) -> Option<String> {
+fn erases(_: &View, change: &Change) -> Option<String> {
     let (before, after) = (change.before?, change.after?);
     let theirs = [
         ("spec.retention", "/spec/retention"),
@@ -157,7 +138,7 @@ fn erases(_: &Key, change: &Change) -> Option<String> {
     ))
 }
 
-fn overrules(_: &Key, change: &Change) -> Option<String> {
+fn overrules(_: &View, change: &Change) -> Option<String> {
     let (theirs, found) = (promised(change.before?)?, &change.after?["spec"]["quota"]);
     (*found != theirs).then(|| {
         format!(
@@ -167,7 +148,7 @@ fn overrules(_: &Key, change: &Change) -> Option<String> {
     })
 }
 
-fn has_given_up(change: &Change) -> Option<String> {
+fn gives_up_field(_: &View, change: &Change) -> Option<String> {
     let ours = |it: &Value| {
         [
             ("its label", it["metadata"]["labels"][PLAN].is_null()),
@@ -181,37 +162,37 @@ fn has_given_up(change: &Change) -> Option<String> {
     Some(format!("left {} without {field}", change.name))
 }
 
-fn create(key: &Key) -> Vec<Deed> {
+fn create(view: &View) -> Vec<Operation> {
     vec![TENANT.create(
-        key.name,
+        view.key,
         json!({ "metadata": { "labels": { "team": "red" } }, "spec": { "plan": "small" } }),
     )]
 }
 
-fn create_with_quota(key: &Key) -> Vec<Deed> {
+fn create_with_quota(view: &View) -> Vec<Operation> {
     let metadata = json!({ "annotations": { PROMISED: "10" } });
     vec![TENANT.create(
-        key.name,
+        view.key,
         json!({ "metadata": metadata, "spec": { "plan": "small", "quota": 10 } }),
     )]
 }
 
-fn retain(key: &Key) -> Vec<Deed> {
-    vec![TENANT.edit(key.name, "retention 30d", |it| it["spec"]["retention"] = json!("30d"))]
+fn set_retention(view: &View) -> Vec<Operation> {
+    vec![TENANT.edit(view.key, "retention 30d", |it| it["spec"]["retention"] = json!("30d"))]
 }
 
-fn upgrade(key: &Key) -> Vec<Deed> {
-    vec![TENANT.edit(key.name, "plan large", |it| it["spec"]["plan"] = json!("large"))]
+fn upgrade(view: &View) -> Vec<Operation> {
+    vec![TENANT.edit(view.key, "plan large", |it| it["spec"]["plan"] = json!("large"))]
 }
 
-fn promise(key: &Key) -> Vec<Deed> {
-    vec![TENANT.edit(key.name, "quota 42", |it| {
+fn set_quota(view: &View) -> Vec<Operation> {
+    vec![TENANT.edit(view.key, "quota 42", |it| {
         (it["spec"]["quota"], it["metadata"]["annotations"][PROMISED]) = (json!(42), json!("42"))
     })]
 }
 
-fn withdraw(key: &Key) -> Vec<Deed> {
-    vec![TENANT.edit(key.name, "no quota", |it| {
+fn remove_quota(view: &View) -> Vec<Operation> {
+    vec![TENANT.edit(view.key, "no quota", |it| {
         // To send `null` would be to go on managing the field.
         it["spec"].as_object_mut().map(|spec| spec.remove("quota"));
         it["metadata"]["annotations"] = Value::Null;

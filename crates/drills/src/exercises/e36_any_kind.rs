@@ -13,16 +13,14 @@ use proxy::{Action, FaultRule, Refusal};
 use trace::{EventKind, HOST};
 
 use crate::{
+    models::fleets::{BOTH, EAST},
     story::*,
-    subjects::fleets::{BOTH, EAST},
 };
 
 const CLASSES: Grant =
     Grant::to(ResourceType::v1("networking.k8s.io", "ingressclasses").cluster_wide());
 
 pub const DRILL: Drill = Drill {
-    exercise: 36,
-    topology: Topology::Fleet,
     grants: &[
         Grant::within_namespace("lab.example", "typeconfigs"),
         Grant::within_namespace("lab.example", "members"),
@@ -32,8 +30,9 @@ pub const DRILL: Drill = Drill {
         CLASSES,
         CLASSES.writable().in_members(),
     ],
+    topology: Topology::Fleet,
     marks: &["METRICS"],
-    script: |lab| Box::pin(run(lab)),
+    ..Drill::new(36, |lab| Box::pin(run(lab)))
 };
 
 const NOT_COPIED: Rule = Rule::new(

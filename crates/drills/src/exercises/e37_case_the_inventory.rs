@@ -8,19 +8,16 @@ use probe::cases::{Device, DeviceSpec, INVENTORY};
 use serde_json::json;
 
 use crate::{
-    story::*,
-    subjects::{
+    scenes::{
         retries::{self, RETRY_MAX, RETRY_MIN},
         week::{self, symptom},
     },
+    story::*,
 };
 
 pub const DRILL: Drill = Drill {
-    exercise: 37,
-    topology: Topology::Single,
     grants: &[Grant::CONFIG_MAPS, Grant::within_namespace("lab.example", "devices")],
-    marks: &[],
-    script: |lab| Box::pin(week::play(lab, DAYS, prepare)),
+    ..Drill::new(37, |lab| Box::pin(week::play(lab, DAYS, prepare)))
 };
 
 const DAYS: &[lab::Script] = &[

@@ -10,23 +10,18 @@ use serde_json::json;
 use trace::EventKind;
 
 use crate::{
+    models::backends,
+    scenes::week::{self, symptom},
     story::*,
-    subjects::{
-        backends,
-        week::{self, symptom},
-    },
 };
 
 pub const DRILL: Drill = Drill {
-    exercise: 38,
-    topology: Topology::Single,
     grants: &[
         Grant::CONFIG_MAPS,
         backends::GRANT,
         Grant::within_namespace("lab.example", "routes"),
     ],
-    marks: &[],
-    script: |lab| Box::pin(week::play(lab, DAYS, prepare)),
+    ..Drill::new(38, |lab| Box::pin(week::play(lab, DAYS, prepare)))
 };
 
 const DAYS: &[lab::Script] = &[

@@ -7,16 +7,13 @@ use kube::ResourceExt;
 use probe::cases::{BACKUPS, Backup, BackupSpec, CATALOG, RUNNERS, args_of};
 
 use crate::{
+    scenes::week::{self, symptom},
     story::*,
-    subjects::week::{self, symptom},
 };
 
 pub const DRILL: Drill = Drill {
-    exercise: 39,
-    topology: Topology::Single,
     grants: &[Grant::CONFIG_MAPS, Grant::PODS, Grant::within_namespace("lab.example", "backups")],
-    marks: &[],
-    script: |lab| Box::pin(week::play(lab, DAYS, prepare)),
+    ..Drill::new(39, |lab| Box::pin(week::play(lab, DAYS, prepare)))
 };
 
 const DAYS: &[lab::Script] = &[

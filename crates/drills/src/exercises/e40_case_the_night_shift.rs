@@ -8,22 +8,19 @@ use probe::{
 };
 
 use crate::{
-    story::*,
-    subjects::{
+    scenes::{
         retries::{self, RETRY_MIN},
         week::{self, symptom},
     },
+    story::*,
 };
 
 pub const DRILL: Drill = Drill {
-    exercise: 40,
-    topology: Topology::Single,
     grants: &[
         Grant::within_namespace("lab.example", "curfews"),
         Grant::within_namespace("lab.example", "pools"),
     ],
-    marks: &[],
-    script: |lab| Box::pin(week::play(lab, DAYS, prepare)),
+    ..Drill::new(40, |lab| Box::pin(week::play(lab, DAYS, prepare)))
 };
 
 const DAYS: &[lab::Script] = &[

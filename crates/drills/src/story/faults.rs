@@ -15,9 +15,6 @@ const NEVER_SENT: Rule = Rule::new(
     "The chapter says what your probe should do at this point. What is it waiting for?",
 );
 
-/// A refusal that reaches the probe's own code. kube's client retries 429, 503 and 504 by itself.
-pub const INTERNAL_ERROR: Refusal = Refusal::new(500, "InternalError", "Internal error occurred");
-
 const FORWARDS: &str = "forwards what it parked";
 
 impl Faults for Lab {

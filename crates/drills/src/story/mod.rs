@@ -22,7 +22,16 @@ mod watches;
 mod words;
 mod writes;
 
-pub use faults::{Faults, INTERNAL_ERROR};
+pub use explore::{
+    Kind as FaultKind,
+    faults::INTERNAL_ERROR,
+    is_owned_by, is_terminating,
+    sweep::{
+        Change, ConcurrentChange, KeyInvariant, Locator, Model, Operation, Step, Sweep, View,
+        Workload,
+    },
+};
+pub use faults::Faults;
 pub use lab::{
     Grant, InjectedFault, Invariant, InvariantId, Lab, Mismatch, NamespaceClient, Outcome,
     Progress, RUN_LABEL, Requirement, RequirementTest, Rule, Stop, Topology, done_or,

@@ -2,11 +2,10 @@
 
 use std::time::Duration;
 
+use explore::faults::INTERNAL_ERROR;
 use lab::{Lab, Outcome, Progress, Rule};
 use proxy::{Action, FaultRule, Filter, Refusal};
 use trace::{EventId, Verb};
-
-use super::faults::INTERNAL_ERROR;
 
 const PROBE: &str = "probe";
 const LEFT_BLIND: Rule = Rule::new(

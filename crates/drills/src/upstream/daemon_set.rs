@@ -13,11 +13,8 @@ pub const WORKLOAD: Workload = Workload {
     kind: "DaemonSet",
     controllers: "daemonset",
     drill: Drill {
-        exercise: 19,
-        topology: Topology::Single,
         grants: &[PODS, apps("daemonsets"), apps("controllerrevisions"), Grant::NODES, EVENTS],
-        marks: &[],
-        script: |lab| Box::pin(run(lab)),
+        ..Drill::new(19, |lab| Box::pin(run(lab)))
     },
 };
 

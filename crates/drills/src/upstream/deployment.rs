@@ -14,11 +14,8 @@ pub const WORKLOAD: Workload = Workload {
     kind: "Deployment",
     controllers: "deployment,replicaset",
     drill: Drill {
-        exercise: 19,
-        topology: Topology::Single,
         grants: &[PODS, apps("deployments"), apps("replicasets"), EVENTS],
-        marks: &[],
-        script: |lab| Box::pin(run(lab)),
+        ..Drill::new(19, |lab| Box::pin(run(lab)))
     },
 };
 

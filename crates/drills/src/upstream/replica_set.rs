@@ -10,11 +10,8 @@ pub const WORKLOAD: Workload = Workload {
     kind: "ReplicaSet",
     controllers: "replicaset",
     drill: Drill {
-        exercise: 19,
-        topology: Topology::Single,
         grants: &[PODS, apps("replicasets"), EVENTS],
-        marks: &[],
-        script: |lab| Box::pin(run(lab)),
+        ..Drill::new(19, |lab| Box::pin(run(lab)))
     },
 };
 

@@ -3,12 +3,14 @@
 use maud::{PreEscaped, html};
 use trace::{Verdict, text::printable};
 
-use super::results::{Report, State};
+use super::results::{Report, Status};
 
-pub fn of(report: &Report) -> String {
-    let count =
-        |states: &[State]| report.cases.iter().filter(|it| states.contains(&it.state)).count();
-    let skipped = count(&[State::Unrepeated, State::NeverFired, State::Void, State::NotRun]);
+pub fn render(report: &Report) -> String {
+    let count = |statuses: &[Status]| {
+        report.entries.iter().filter(|it| statuses.contains(&it.status)).count()
+    };
+    let skipped =
+        count(&[Status::Unconfirmed, Status::NeverFired, Status::NotJudged, Status::NotRun]);
     // Most CI systems show a suite with only skipped tests as a success.
     let error = (report.verdict == Verdict::Inconclusive).then(|| report.summary());
     let errors = usize::from(error.is_some());
@@ -16,7 +18,7 @@ pub fn of(report: &Report) -> String {
     let xml = html! {
         (PreEscaped("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"))
         testsuites name="workbook hunt" {
-            testsuite name=(name) tests=(report.cases.len() + errors) failures=(count(&[State::Failed]))
+            testsuite name=(name) tests=(report.entries.len() + errors) failures=(count(&[Status::Failed]))
                 errors=(errors) skipped=(skipped) time=(report.seconds) {
                 @if let Some(summary) = &error {
                     "\n"
@@ -24,14 +26,14 @@ pub fn of(report: &Report) -> String {
                         error message=(summary) { (printable(&report.observations.join(" "))) }
                     }
                 }
-                @for case in &report.cases {
-                    @let words = printable(&case.words);
+                @for entry in &report.entries {
+                    @let details = printable(&entry.details);
                     "\n"
-                    testcase classname={ (name) "." (case.plan.kind().name()) } name=(case.plan.id()) {
-                        @match case.state {
-                            State::Passed => {}
-                            State::Failed => failure message=(words) { (printable(&case.plan.to_string())) }
-                            other => skipped message=(other.word()) { (words) }
+                    testcase classname={ (name) "." (entry.plan.kind().name()) } name=(entry.plan.id()) {
+                        @match entry.status {
+                            Status::Passed => {}
+                            Status::Failed => failure message=(details) { (printable(&entry.plan.to_string())) }
+                            other => skipped message=(other.word()) { (details) }
                         }
                     }
                 }

@@ -1,13 +1,13 @@
-//! The results of a hunt, and the files that hold them.
+//! The results of a hunt, and the files that hold them: JSON, JUnit XML, pages, plans and traces.
 
 mod folder;
 mod junit;
-mod keeping;
 mod pages;
 mod results;
+mod updating;
 
-pub use keeping::Replay;
-pub use results::{Ending, Finding, Report};
+pub use results::{Chapter, Ending, Finding, Report};
+pub use updating::{ChapterLookup, ReplayCommand};
 
 #[cfg(test)]
 mod tests;

@@ -1,57 +1,60 @@
 //! The page of a finding, with the two runs side by side, and the page of a whole hunt.
 
 use anyhow::Result;
+use explore::Plan;
 use host::files::file_name;
 use maud::{Markup, html};
 use trace::{
-    Details, EventKind, Scene, Trace,
+    Details, EventKind, Scene,
     html::{document, figure},
     svg::Layout,
     text::{clip, printable},
 };
 
-use super::results::{Finding, Report, State};
-use crate::plan::Plan;
+use super::results::{Chapter, Finding, Report, Status};
+use crate::tester::Comparison;
 
-const MOST_DIFFERENCES: usize = 50;
-const MOST_LINES: usize = 300;
+const MAX_DIFFERENCES: usize = 50;
+const MAX_LINES: usize = 300;
 
-fn about(finding: &Finding) -> Markup {
+fn summary_of(finding: &Finding) -> Markup {
     html! {
         section.finding {
             h2 { (finding.code) }
             p { (printable(&finding.message)) }
             p { b { "The fault. " } (printable(&finding.cause)) }
-            @if let Some((number, title)) = finding.chapter.zip(finding.chapter_title.as_ref()) {
+            @if let Some(Chapter { number, title }) = &finding.chapter {
                 p { b { "To read. " } "Chapter " (number) " of Cache and Effect, " i { (title) } "." }
             }
         }
     }
 }
 
-/// `traces` are the spoiled run, and one with no race.
-pub fn finding(finding: &Finding, plan: &Plan, traces: &[Trace; 2]) -> Result<String> {
-    let [spoiled, calm] =
-        traces.each_ref().map(|it| (trace::scenes(&it.events), Details::of(&it.events)));
+pub fn finding(finding: &Finding, plan: &Plan, traces: &Comparison) -> Result<String> {
+    let [(scenes, details), (plain_scenes, plain_details)] =
+        [&traces.with_fault, &traces.without_race]
+            .map(|trace| (trace::scenes(&trace.events), Details::of(&trace.events)));
     let side = |heading: &str, scene: Option<&Scene>, details| {
         html! { div { h3 { (heading) } @if let Some(scene) = scene { (figure(scene, heading, Layout::PAIR, details)) } } }
     };
-    let printed = Vec::from_iter(traces[0].events.iter().filter_map(|event| match &event.kind {
-        EventKind::Log { line, .. } => Some(line.as_str()),
-        _ => None,
-    }));
-    let has_news = |scene: &Scene| !scene.faults.is_empty() || scene.first_flagged_line().is_some();
+    let printed =
+        Vec::from_iter(traces.with_fault.events.iter().filter_map(|event| match &event.kind {
+            EventKind::Log { line, .. } => Some(line.as_str()),
+            _ => None,
+        }));
+    let is_of_interest =
+        |scene: &Scene| !scene.faults.is_empty() || scene.first_flagged_line().is_some();
     let body = html! {
         p { a href="../index.html" { "All of this hunt" } }
         h1 { span.fail { "FAIL" } " " (plan.kind().name()) }
-        (about(finding))
+        (summary_of(finding))
         @if !finding.differences.is_empty() {
             table {
                 tr { th { "Object" } th { "Field" } th { "With no race" } th { "With the fault" } }
-                @for difference in finding.differences.iter().take(MOST_DIFFERENCES) {
+                @for difference in finding.differences.iter().take(MAX_DIFFERENCES) {
                     tr {
                         td { (printable(&difference.object)) }
-                        @for text in [&*difference.path].into_iter().chain(difference.sides()) {
+                        @for text in [&*difference.path].into_iter().chain(difference.values()) {
                             td { code { (printable(&clip(text, 300))) } }
                         }
                     }
@@ -59,50 +62,55 @@ pub fn finding(finding: &Finding, plan: &Plan, traces: &[Trace; 2]) -> Result<St
             }
         }
         p { (finding.look) " In the timelines, p is the controller, s the API server, and d the hunt." }
-        @for scene in &spoiled.0 {
-            details open[has_news(scene)] {
+        @for scene in &scenes {
+            details open[is_of_interest(scene)] {
                 summary { (scene.title) }
                 div.pair {
-                    (side("With no race", calm.0.iter().find(|it| it.title == scene.title), &calm.1))
-                    (side("With the fault", Some(scene), &spoiled.1))
+                    (side("With no race", plain_scenes.iter().find(|it| it.title == scene.title), &plain_details))
+                    (side("With the fault", Some(scene), &details))
                 }
             }
         }
         @if !printed.is_empty() {
             details {
                 summary { "What the controller printed, with the fault" }
-                pre { (printed[printed.len().saturating_sub(MOST_LINES)..].join("\n")) }
+                pre { (printed[printed.len().saturating_sub(MAX_LINES)..].join("\n")) }
             }
         }
         h2 { "To see it again" }
         pre { (printable(&finding.replay)) }
-        pre { (plan.text()?) }
+        pre { (plan.to_toml()?) }
     };
     Ok(document(&format!("{}: {}", finding.code, finding.message), &body))
 }
 
 pub fn index(report: &Report) -> String {
     let word = report.verdict.word();
-    let mut cases = Vec::from_iter(&report.cases);
-    cases.sort_by_key(|it| {
-        (it.state != State::Failed, it.state == State::Passed, it.plan.step, it.plan.kind())
+    let mut entries = Vec::from_iter(&report.entries);
+    entries.sort_by_key(|it| {
+        (
+            it.status != Status::Failed,
+            it.status == Status::Passed,
+            it.plan.last().step,
+            it.plan.kind(),
+        )
     });
     let body = html! {
         h1 { span class=(word.to_lowercase()) { (word) } " A hunt in " (printable(&report.scenario)) }
         p { (report.summary()) }
         @for finding in &report.findings {
-            (about(finding))
+            (summary_of(finding))
             p { a href={ "pages/" (file_name(&finding.page)) } { "The two runs, side by side" } }
         }
         @for observation in &report.observations { p { (printable(observation)) } }
         h2 { "Plans" }
         table {
-            @for case in cases {
-                @let class = match case.state { State::Passed => "pass", State::Failed => "fail", _ => "inconclusive" };
+            @for entry in entries {
+                @let class = match entry.status { Status::Passed => "pass", Status::Failed => "fail", _ => "inconclusive" };
                 tr {
-                    td.tight.(class) { (case.state.word()) }
-                    td.tight { a href={ "plans/" (case.plan.id()) ".toml" } { (case.plan.kind().name()) } }
-                    td { (printable(&case.plan.to_string())) " " i { (printable(&case.words)) } }
+                    td.tight.(class) { (entry.status.word()) }
+                    td.tight { a href={ "plans/" (entry.plan.id()) ".toml" } { (entry.plan.kind().name()) } }
+                    td { (printable(&entry.plan.to_string())) " " i { (printable(&entry.details)) } }
                 }
             }
         }

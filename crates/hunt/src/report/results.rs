@@ -3,30 +3,33 @@
 use std::{path::PathBuf, rc::Rc, time::Duration};
 
 use anyhow::Result;
+use explore::{Difference, Kind, Plan, Symptom, Violation};
 use host::output::OutputFolder;
 use serde::Serialize;
 use trace::{Verdict, text::count};
 
-use crate::{
-    judge::Wrong,
-    plan::{Kind, Plan},
-    secrets::Secrets,
-    state::Difference,
-};
+use crate::secrets::Secrets;
+
+/// The chapter of the book that explains a finding. In JSON it is just the number.
+#[derive(Serialize)]
+#[serde(transparent)]
+pub struct Chapter {
+    pub number: u32,
+    #[serde(skip)]
+    pub title: String,
+}
 
 #[derive(Serialize)]
 pub struct Finding {
     pub code: &'static str,
     pub kind: Kind,
     pub message: String,
-    /// What to look at.
+    /// A question that leads to the cause.
     pub look: &'static str,
     /// The fault, as a sentence.
     pub cause: String,
     pub differences: Vec<Difference>,
-    pub chapter: Option<u32>,
-    #[serde(skip)]
-    pub chapter_title: Option<String>,
+    pub chapter: Option<Chapter>,
     pub plan: PathBuf,
     pub trace: PathBuf,
     pub page: PathBuf,
@@ -34,7 +37,7 @@ pub struct Finding {
     /// The other plans that gave this symptom.
     pub also: Vec<PathBuf>,
     #[serde(skip)]
-    pub(super) symptom: String,
+    pub(super) symptom: Symptom,
 }
 
 #[derive(Default, Serialize)]
@@ -56,31 +59,31 @@ pub enum Ending {
 }
 
 /// How one plan came out.
-pub struct Case {
+pub struct PlanEntry {
     pub plan: Plan,
-    pub state: State,
-    /// More on that, which may be nothing.
-    pub words: String,
+    pub status: Status,
+    /// The failure's message, or the reason why the plan was not judged.
+    pub details: String,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum State {
+pub enum Status {
     Passed,
     Failed,
-    Unrepeated,
+    Unconfirmed,
     NeverFired,
-    Void,
+    NotJudged,
     NotRun,
 }
 
-impl State {
+impl Status {
     pub fn word(self) -> &'static str {
         match self {
             Self::Passed => "passed",
             Self::Failed => "failed",
-            Self::Unrepeated => "failed only once",
+            Self::Unconfirmed => "failed only once",
             Self::NeverFired => "never fired",
-            Self::Void => "not judged",
+            Self::NotJudged => "not judged",
             Self::NotRun => "not run",
         }
     }
@@ -100,7 +103,7 @@ pub struct Report {
     pub seconds: f64,
     /// The page that lists it all.
     pub page: PathBuf,
-    /// From the start of the hunt.
+    /// The time to the first finding, from the start of the hunt.
     #[serde(skip)]
     pub first_finding: Option<Duration>,
     #[serde(skip)]
@@ -109,27 +112,28 @@ pub struct Report {
     pub(crate) secrets: Rc<Secrets>,
     /// One for each plan of this shard.
     #[serde(skip)]
-    pub(super) cases: Vec<Case>,
+    pub(super) entries: Vec<PlanEntry>,
+    /// The plans after which the controller took long to recover, and how long.
     #[serde(skip)]
     pub(super) slow: Vec<(Duration, Plan)>,
-    /// The plans that have failed once, and are not yet through.
+    /// The plans that have failed once, and are being repeated.
     #[serde(skip)]
-    pub(super) suspects: Vec<(Plan, Wrong)>,
+    pub(super) unconfirmed: Vec<(Plan, Violation)>,
 }
 
 impl Report {
-    pub(super) fn count(&self, state: State) -> usize {
-        self.cases.iter().filter(|it| it.state == state).count()
+    pub(super) fn count(&self, status: Status) -> usize {
+        self.entries.iter().filter(|it| it.status == status).count()
     }
 
     fn is_an_empty_shard(&self) -> bool {
         self.plans.derived > 0 && self.plans.selected == 0
     }
 
-    /// Why the absence of a finding would show nothing. `None` if the hunt is complete.
-    pub(super) fn shortfall(&self) -> Option<String> {
+    /// Why the hunt cannot pass even if it has no finding. `None` if it is complete.
+    pub(super) fn why_incomplete(&self) -> Option<String> {
         let Counts { derived, selected, run, fired } = self.plans;
-        let [once, void] = [State::Unrepeated, State::Void].map(|it| self.count(it));
+        let [once, not_judged] = [Status::Unconfirmed, Status::NotJudged].map(|it| self.count(it));
         let left = match selected - run {
             0 => String::new(),
             left => format!(", with {} still to run", count(left, "plans")),
@@ -142,7 +146,7 @@ impl Report {
             _ if derived == 0 => {
                 "The controller does nothing that these kinds of plan apply to.".into()
             }
-            _ if void > 0 => format!("{} could not be judged.", count(void, "plans")),
+            _ if not_judged > 0 => format!("{} could not be judged.", count(not_judged, "plans")),
             _ if once > 0 => {
                 format!("{} failed, and the failure did not repeat.", count(once, "plans"))
             }
@@ -154,7 +158,7 @@ impl Report {
         })
     }
 
-    /// The counts, and why they fall short if they do.
+    /// The counts, and why the hunt is incomplete if it is.
     pub fn summary(&self) -> String {
         let Counts { derived, selected, run, fired } = self.plans;
         let (mut plans, findings) =
@@ -165,13 +169,13 @@ impl Report {
         if selected < derived {
             plans += &format!(", {selected} in this shard");
         }
-        let why = self.shortfall().map_or(String::new(), |why| format!(" {why}"));
+        let why = self.why_incomplete().map_or(String::new(), |why| format!(" {why}"));
         format!("{plans}, {run} run, {fired} fired, {findings}.{why}")
     }
 
     /// The plans that make up the findings.
     pub fn failed(&self) -> impl Iterator<Item = &Plan> {
-        self.cases.iter().filter(|it| it.state == State::Failed).map(|it| &it.plan)
+        self.entries.iter().filter(|it| it.status == Status::Failed).map(|it| &it.plan)
     }
 
     pub fn json(&self) -> Result<String> {

@@ -1,32 +1,32 @@
 use std::{fs, path::Path, time::Duration};
 
+use explore::{Code, Plan, PlannedFault, Violation};
 use trace::{Trace, Verdict};
 
 use super::*;
-use crate::{
-    judge::{Code, Wrong},
-    plan::{Fault, Plan},
-    trial::Outcome,
-};
+use crate::tester::{Comparison, PlanResult};
 
-fn wrong() -> Wrong {
-    Wrong::new(Code::StateDiffers, "It stayed wrong.".into())
+fn violation() -> Violation {
+    Violation::new(Code::StateDiffers, "Pod", "It stayed wrong.".into())
 }
 
-fn survived() -> Outcome {
-    Outcome::Survived(Duration::ZERO)
+fn survived() -> PlanResult {
+    PlanResult::Survived(Duration::ZERO)
 }
 
-fn found() -> Outcome {
+fn found() -> PlanResult {
     let trace = Trace::parse(include_str!("../../../trace/tests/fixtures/format-1.jsonl")).unwrap();
-    Outcome::Found(wrong(), Box::new([trace.clone(), trace]))
+    PlanResult::Confirmed(
+        violation(),
+        Box::new(Comparison { with_fault: trace.clone(), without_race: trace }),
+    )
 }
 
 /// The results of a hunt with three plans, of which the first `selected` are in its shard.
-fn report(out: &Path, selected: u32, outcomes: Vec<Outcome>, ending: Ending) -> Report {
-    let plans = Vec::from_iter(
-        (0..selected).map(|step| Plan { step: Some(step), fault: Fault::Restart {} }),
-    );
+fn report(out: &Path, selected: u32, outcomes: Vec<PlanResult>, ending: Ending) -> Report {
+    let restart = || serde_json::from_str(r#"{ "kind": "restart" }"#).unwrap();
+    let plan = |step| Plan::from(PlannedFault { step: Some(step), fault: restart() });
+    let plans = Vec::from_iter((0..selected).map(plan));
     let mut report = Report::open("case", out, 1).unwrap();
     report.begin(3, &plans, &[]).unwrap();
     for (plan, outcome) in plans.iter().zip(outcomes) {
@@ -38,7 +38,7 @@ fn report(out: &Path, selected: u32, outcomes: Vec<Outcome>, ending: Ending) -> 
 
 #[test]
 fn only_a_complete_hunt_passes() {
-    use {Ending::*, Outcome::*, Verdict::*};
+    use {Ending::*, PlanResult::*, Verdict::*};
     for (selected, outcomes, ending, verdict, words) in [
         (3, vec![survived(), survived(), NeverFired], Complete, Pass, "3 run, 2 fired"),
         (0, vec![], Complete, Pass, "this shard has none of them"),
@@ -46,12 +46,12 @@ fn only_a_complete_hunt_passes() {
         (3, vec![found()], OutOfTime, Fail, "The budget ran out"),
         (
             2,
-            vec![survived(), Void("it stalled".into())],
+            vec![survived(), NotJudged("it stalled".into())],
             Complete,
             Inconclusive,
             "could not be judged",
         ),
-        (2, vec![survived(), Unrepeated(wrong())], Complete, Inconclusive, "did not repeat"),
+        (2, vec![survived(), Unconfirmed(violation())], Complete, Inconclusive, "did not repeat"),
         (3, vec![survived(), NeverFired, NeverFired], Complete, Inconclusive, "Most faults never"),
     ] {
         let (out, not_run) = (tempfile::tempdir().unwrap(), selected as usize - outcomes.len());

@@ -6,44 +6,48 @@ use anyhow::{Result, bail, ensure};
 use host::process::{ProcessGroup, TempFolder};
 use trace::text::clip;
 
-use super::stage::Stage;
+use super::context::RunContext;
 use crate::scenario::Command;
 
 /// How much is kept of each of a command's two outputs. Only the last line is ever shown.
 const TAIL_BYTES: usize = 64 << 10;
 
 impl Command {
-    /// Its first line, unless it is to be kept out of logs.
-    pub fn shown(&self) -> String {
+    /// Its first informative line, unless the scenario keeps it out of logs.
+    pub fn summary(&self) -> String {
         if self.skip_log_output {
             return "a command".into();
         }
         let text = if self.script.is_empty() { &self.command } else { &self.script };
-        let is_news =
+        let is_informative =
             |line: &&str| !line.is_empty() && !line.starts_with('#') && !line.starts_with("set -");
-        clip(text.lines().map(str::trim).find(is_news).unwrap_or_default(), 80)
+        clip(text.lines().map(str::trim).find(is_informative).unwrap_or_default(), 80)
     }
 }
 
 /// An error says how it failed. `limit` is the time that it has if no fault delays it.
-pub async fn run(stage: &Stage<'_>, command: &Command, limit: Option<Duration>) -> Result<()> {
+pub async fn run(
+    context: &RunContext<'_>,
+    command: &Command,
+    limit: Option<Duration>,
+) -> Result<()> {
     let folder = TempFolder::new()?;
     let kubeconfig = folder.path().join("kubeconfig");
     // As in kuttl, kubectl uses the run's namespace only if the command asks for it.
-    stage.admin.write_kubeconfig(&kubeconfig, "default")?;
+    context.inputs.cluster.access.write_kubeconfig(&kubeconfig, "default")?;
 
-    let mut variables = stage.variables();
+    let mut variables = context.variables();
     variables.entry("PATH".into()).or_insert_with(|| env::var("PATH").unwrap_or_default());
     // kuttl too looks in the `bin` of the folder that it is run in.
     let here = env::current_dir()?;
-    if let Some(kubectl) = stage.cast.kubectl.and_then(Path::parent) {
+    if let Some(kubectl) = context.inputs.kubectl.and_then(Path::parent) {
         variables.entry("PATH".into()).and_modify(|path| {
             *path = format!("{}:{}/bin:{path}", kubectl.display(), here.display())
         });
     }
     variables.extend(lab::isolating_variables(folder.path(), &variables)?);
 
-    let (words, scenario) = (command.words(&variables)?, &stage.cast.scenario.folder);
+    let (words, scenario) = (command.words(&variables)?, &context.inputs.scenario.folder);
     let program =
         if words[0].contains('/') { scenario.join(&words[0]) } else { words[0].clone().into() };
     let mut process = lab::isolated_command(program);
@@ -53,14 +57,14 @@ pub async fn run(stage: &Stage<'_>, command: &Command, limit: Option<Duration>) 
     let Output { status, stdout, stderr } = tokio::select! {
         biased;
         output = group.output_tail(&mut process, TAIL_BYTES) => output?,
-        took = time_out(stage, limit) => match command.ignore_failure {
+        took = time_out(context, limit) => match command.ignore_failure {
             true => return Ok(()),
             false => bail!("it took more than {} s", took.as_secs()),
         },
     };
-    let said = [stdout, stderr].join(&b'\n');
-    let said = String::from_utf8_lossy(if command.skip_log_output { &[] } else { &said });
-    let last = said.lines().rfind(|line| !line.trim().is_empty());
+    let output = [stdout, stderr].join(&b'\n');
+    let output = String::from_utf8_lossy(if command.skip_log_output { &[] } else { &output });
+    let last = output.lines().rfind(|line| !line.trim().is_empty());
     let last =
         last.map(|line| format!(", and said: {}", clip(line.trim(), 300))).unwrap_or_default();
     ensure!(status.success() || command.ignore_failure, "it ended with {status}{last}");
@@ -69,15 +73,15 @@ pub async fn run(stage: &Stage<'_>, command: &Command, limit: Option<Duration>) 
 
 /// Whether a fault is active or has fired. A command may then be waiting for a controller that is
 /// held up, or that is allowed to recover slowly.
-pub fn may_be_delayed(stage: &Stage<'_>) -> bool {
-    stage.fired.get() || stage.is_busy.get()
+pub fn may_be_delayed(context: &RunContext<'_>) -> bool {
+    context.injection.any_fired() || context.injection.is_active()
 }
 
 /// Waits until a command's time is over, and returns how long that was.
-async fn time_out(stage: &Stage<'_>, limit: Option<Duration>) -> Duration {
+async fn time_out(context: &RunContext<'_>, limit: Option<Duration>) -> Duration {
     let Some(limit) = limit else { return std::future::pending().await };
     tokio::time::sleep(limit).await;
-    let extended = if may_be_delayed(stage) { limit.max(stage.patience()) } else { limit };
+    let extended = if may_be_delayed(context) { limit.max(context.timeout()) } else { limit };
     tokio::time::sleep(extended - limit).await;
     extended
 }

@@ -1,67 +1,66 @@
-//! Plays the kubelet, where there is none: a Pod becomes Ready, or succeeds if it is not meant to
+//! Stands in for the kubelet in a cluster that has none: a Pod becomes Ready, or succeeds if it is not meant to
 //! restart. No container runs.
 
 use std::collections::HashSet;
 
+use explore::TrackedObject;
 use k8s_openapi::jiff::Timestamp;
-use lab::Outcome;
+use lab::{Outcome, ResourceType};
 use serde_json::{Value, json};
 
-use super::stage::Stage;
-use crate::state::Life;
+use super::context::RunContext;
 
-/// It ends only with an error.
-pub async fn serve(stage: &Stage<'_>) -> Outcome {
-    let (mut done, mut looked) = (HashSet::new(), 0);
+/// It returns only with an error.
+pub async fn simulate(run: &RunContext<'_>) -> Outcome {
+    let (mut handled, mut last_seen_event) = (HashSet::new(), 0);
     loop {
-        stage.tick().await?;
-        if std::mem::replace(&mut looked, stage.lab.next_event_id()) == looked {
+        run.tick().await?;
+        if std::mem::replace(&mut last_seen_event, run.lab.next_event_id()) == last_seen_event {
             continue;
         }
-        let is_due = |pod: &&Life| pod.kind() == "Pod" && (is_waiting(pod) || is_stopping(pod));
-        let due = Vec::from_iter(stage.world().living().filter(is_due).cloned());
+        let is_due =
+            |pod: &&TrackedObject| pod.kind() == "Pod" && (should_start(pod) || should_stop(pod));
+        let due = Vec::from_iter(run.cluster_state().existing().filter(is_due).cloned());
         for pod in due {
-            if !done.insert((pod.text("uid").to_owned(), pod.doomed.is_some())) {
+            if !handled.insert((pod.uid.clone(), pod.deleted.is_some())) {
                 continue;
             }
-            let place = stage.place(pod.text("namespace"));
-            let pods = stage.objects(&place, "", "pods")?;
+            let client = run.client(&pod.namespace);
+            let pods = client.objects(ResourceType::v1("", "pods"));
             // Either fails if the Pod has gone meanwhile, and then there is nothing to do.
-            if pod.doomed.is_some() {
-                let this_one = kube::api::Preconditions {
-                    uid: Some(pod.text("uid").into()),
-                    ..Default::default()
-                };
+            if pod.deleted.is_some() {
+                let this_one =
+                    kube::api::Preconditions { uid: Some(pod.uid.clone()), ..Default::default() };
                 let params =
                     kube::api::DeleteParams::default().grace_period(0).preconditions(this_one);
-                let _ = pods.with_caption("as its kubelet").delete_with(pod.name(), &params).await;
+                let _ = pods.with_caption("as its kubelet").delete_with(&pod.name, &params).await;
             } else {
-                let words = if runs_once(&pod.object) {
+                let caption = if runs_once(&pod.object) {
                     "as its kubelet, Succeeded"
                 } else {
                     "as its kubelet, Ready"
                 };
                 let start = |latest: &Value| {
-                    anyhow::ensure!(latest["metadata"]["uid"] == pod.text("uid"), "it has gone");
-                    Ok(started(latest.clone(), done.len()))
+                    anyhow::ensure!(latest["metadata"]["uid"] == pod.uid, "it has gone");
+                    Ok(started(latest.clone(), handled.len()))
                 };
                 let _ =
-                    pods.with_caption(words).edit(&format!("{}/status", pod.name()), &start).await;
+                    pods.with_caption(caption).edit(&format!("{}/status", pod.name), &start).await;
             }
         }
     }
 }
 
 /// A Pod that no scheduler would place stays Pending, as on any cluster.
-fn is_waiting(pod: &Life) -> bool {
+fn should_start(pod: &TrackedObject) -> bool {
     let spec = &pod.object["spec"];
-    let is_placed = spec["nodeName"].is_string()
+    let is_scheduled = spec["nodeName"].is_string()
         || (spec["schedulerName"] == "default-scheduler" && spec["schedulingGates"][0].is_null());
-    pod.doomed.is_none() && is_placed && pod.object["status"]["phase"] == "Pending"
+    pod.deleted.is_none() && is_scheduled && pod.object["status"]["phase"] == "Pending"
 }
 
 /// The server keeps a Pod that has a Node until that Node's kubelet deletes it again.
-fn is_stopping(pod: &Life) -> bool {
+fn should_stop(pod: &TrackedObject) -> bool {
     pod.object["metadata"]["deletionGracePeriodSeconds"].as_u64() > Some(0)
 }
 

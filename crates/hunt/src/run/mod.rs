@@ -1,213 +1,143 @@
-//! One run of the scenario: with no fault, with a plan's, or as a control for one.
+//! One run of the scenario against the controller: with no fault, under a plan, or as a control.
 
-mod at_rest;
+mod asserts;
 mod commands;
-mod during;
-mod expectations;
-mod keeper;
+mod context;
+mod controller;
+mod convergence;
+mod injecting;
 mod kubelet;
-mod resting;
-mod rival;
-mod stage;
+mod phases;
 mod steps;
 
-use std::{ops::Range, rc::Rc, time::Duration};
+use std::{rc::Rc, time::Duration};
 
 use anyhow::Result;
-use cluster::{Backend, Cluster};
-use lab::{Grant, Lab, Outcome, ResourceType, Setup};
+use cluster::Backend;
+use explore::{ClusterState, Code, Injection, SideEffects, Traffic, Violation, confirm::Outcome};
+use lab::{Grant, Lab, ResourceType, Setup};
+use proxy::VisibleNamespace;
 use trace::{Header, Recorder, Trace};
 
-pub use self::stage::Cast;
-use self::stage::Stage;
-use crate::{
-    judge::{Control, Norm, Wrong},
-    plan::Plan,
-    state::World,
+use self::context::{RunContext, RunProgress};
+pub use self::{
+    context::RunInputs,
+    phases::{Mode, Phase},
 };
+use crate::oracle::FiredFault;
 
-#[derive(Clone, Copy)]
-pub enum Role<'a> {
-    /// No fault. A step ends when its asserts hold and nothing has changed for this long.
-    Reference(Duration),
-    Spoiled(&'a Plan, Option<&'a Control>),
-    /// The plan's change, made when all is at rest.
-    Control(&'a Plan),
-    /// The rival's change, made at the plan's moment. The program is killed before its write, and
-    /// so comes to that write again knowing of the change.
-    Informed(&'a Plan),
-    /// No fault, and a wait after this phase, to see what time alone does.
-    Idle(usize, Duration),
-}
-
-/// The start, or a step, that a run has played to its end.
-pub struct Phase {
-    pub events: Range<usize>,
-    pub world: Rc<World>,
-    pub took: Duration,
-    /// The longest time from one change to the next.
-    pub longest_silence: Duration,
-    pub asserts_hold: bool,
-}
-
-pub struct Run {
+/// A finished run.
+pub struct RunRecord {
     pub trace: Trace,
+    /// The phases that it completed. A violation is about the phase after these.
     pub phases: Vec<Phase>,
-    /// As the run left it.
-    pub world: Rc<World>,
-    /// Whether the fault took effect, or the control's change was made.
-    pub fired: bool,
-    /// It is about the phase after the last of `phases`.
-    pub wrong: Option<Wrong>,
-    /// The longest that a phase took, from the end of the fault on.
-    pub recovery: Duration,
-    /// The time that the latest phase had.
-    pub last_took: Duration,
-    pub rival: stage::Aftermath,
+    /// How long the latest phase had been going on when the run ended.
+    pub last_phase_duration: Duration,
+    pub final_state: Rc<ClusterState>,
+    pub fired: Vec<FiredFault>,
+    pub side_effects: SideEffects,
+    pub violation: Option<Violation>,
+    /// What the run says about its plan.
+    pub outcome: Outcome,
+    /// The machine or the cluster stalled, so the run says nothing at all.
+    pub is_inconclusive: bool,
 }
 
-/// Where a run takes place.
-pub struct Venue<'a> {
-    pub cluster: &'a Cluster,
-    /// The kinds whose objects make up the state.
-    pub witnessed: &'a [ResourceType],
-    pub is_shared: bool,
-    /// Called when the run has nothing to do but wait.
-    pub make_way: &'a dyn Fn(),
-}
-
-pub async fn play(cast: Cast<'_>, venue: Venue<'_>, norm: &Norm, role: Role<'_>) -> Result<Run> {
-    let Venue { cluster, witnessed, is_shared, make_way } = venue;
-    let watch = |kind: &ResourceType| match Grant::to(kind.clone()).history_only() {
-        grant if is_shared => grant,
-        grant => grant.everywhere(),
-    };
-    let setup = Setup {
-        grants: &Vec::from_iter(witnessed.iter().map(watch)),
-        rules: cast.scenario.rules.clone(),
-        types_with_finalizers: &Vec::from_iter(
-            witnessed.iter().filter(|it| it.namespaced).cloned(),
-        ),
-        extra_time: cast.scenario.settings.patience * 8
-            + cast.scenario.steps.iter().map(|it| it.stated_time()).sum::<Duration>() * 4,
-        ..Setup::default()
-    };
-    let recorder = Recorder::default();
-    let lab = Lab::open(&setup, cluster, cast.program, cast.seed, &recorder).await?;
-    if is_shared {
-        let namespaced = cast.catalog.all().into_iter().filter(|it| it.namespaced);
-        let visible = namespaced.map(|it| proxy::VisibleNamespace {
-            requests: it.filter(),
-            namespace: lab.namespace().to_owned(),
-        });
-        lab.proxy().restrict_namespaces(visible.collect());
+impl RunRecord {
+    pub fn traffic(&self) -> Traffic {
+        Traffic::of(&self.trace.events)
     }
+}
 
-    let (mut phases, mut left) = (Vec::new(), None);
-    let on_kind = cluster.backend == Backend::Kind;
+pub async fn run(inputs: RunInputs<'_>, mode: Mode<'_>) -> Result<RunRecord> {
+    let (scenario, cluster, recorder) = (inputs.scenario, inputs.cluster, Recorder::default());
+    let lab = open_lab(inputs, &recorder).await?;
+    let (injection, control) = match mode {
+        Mode::Fault { plan, control } => (Injection::new(plan), control),
+        Mode::Control { plan, control } => (Injection::for_control(plan, control), None),
+        Mode::Reference { .. } | Mode::Idle { .. } => (Injection::default(), None),
+    };
+    let (progress, mut phases) = (RunProgress::default(), Vec::new());
+    let (mut final_state, mut fired, mut last_phase_duration) = Default::default();
     let script = async |lab: &Lab| {
-        let stage = Stage::new(lab, &recorder, cast, norm, cluster, make_way);
+        let run = RunContext::new(lab, &recorder, inputs, &injection, control, &progress);
+        let needs_kubelet = scenario.settings.kubelet && cluster.backend != Backend::Kind;
         let outcome = tokio::select! {
             biased;
-            outcome = script(&stage, role, &mut phases) => outcome,
-            stop = keeper::keep_running(&stage) => stop,
-            stop = kubelet::serve(&stage), if cast.scenario.settings.kubelet && !on_kind => stop,
+            outcome = phases::run_all(&run, mode, &mut phases) => outcome,
+            error = controller::keep_running(&run) => error,
+            error = kubelet::simulate(&run), if needs_kubelet => error,
         };
-        left = Some(stage.strike());
+        (final_state, fired) = (run.cluster_state(), run.fired_faults());
+        last_phase_duration = run.now() - progress.phase_began.get();
         outcome
     };
-    let ending = lab.run(script).await;
-    recorder.take_secret_objects().iter().for_each(|object| cast.secrets.add_object(object));
+    let result = lab.run(script).await;
+    recorder.take_secret_objects().iter().for_each(|object| inputs.secrets.add_object(object));
+
     let header = Header {
         format: trace::FORMAT,
         exercise: 0,
-        title: match role {
-            Role::Spoiled(plan, _) => format!("{}: {plan}", cast.scenario.name),
-            _ => format!("{}, with no race", cast.scenario.name),
+        title: match mode {
+            Mode::Fault { plan, .. } => format!("{}: {plan}", scenario.name),
+            _ => format!("{}, with no race", scenario.name),
         },
-        probe: cast.label.to_owned(),
+        probe: inputs.label.to_owned(),
         cluster: cluster.backend.to_string(),
-        seed: cast.seed,
-        verdict: ending.verdict,
-        seconds: ending.seconds,
+        seed: inputs.seed,
+        verdict: result.verdict,
+        seconds: result.seconds,
     };
     let trace = Trace { header, events: recorder.read(<[_]>::to_vec) };
-    let stage::Remains { world, fired, wrong, recovery, last_took, rival } =
-        left.unwrap_or_default();
-    Ok(Run { trace, phases, world, fired, wrong, recovery, last_took, rival })
+    let violation = progress.violation.take();
+    let outcome = match (&result.inconclusive_because, trace.findings().next()) {
+        (Some(reason), _) => Outcome::NotJudged(format!("the run could not finish: {reason}.")),
+        (None, None) if injection.all_fired() => Outcome::Survived(progress.recovery.get()),
+        (None, None) => Outcome::NeverFired,
+        (None, Some(finding)) if !injection.any_fired() => {
+            Outcome::NotJudged(format!("it went wrong before the fault. {}", finding.message))
+        }
+        // The only findings that the lab makes by itself are floods of requests or of output.
+        (None, Some(finding)) => Outcome::Failed(violation.clone().unwrap_or_else(|| {
+            Violation::new(Code::NeverRests, &finding.code, finding.message.clone())
+        })),
+    };
+    Ok(RunRecord {
+        trace,
+        phases,
+        last_phase_duration,
+        final_state,
+        fired,
+        side_effects: injection.side_effects,
+        violation,
+        outcome,
+        is_inconclusive: result.inconclusive_because.is_some(),
+    })
 }
 
-async fn script<'a>(stage: &Stage<'a>, role: Role<'a>, phases: &mut Vec<Phase>) -> Outcome {
-    let scenario = stage.cast.scenario;
-    let (plan, control) = match role {
-        Role::Spoiled(plan, control) => (Some(plan), control),
-        Role::Control(plan) | Role::Informed(plan) => (Some(plan), None),
-        _ => (None, None),
+async fn open_lab(inputs: RunInputs<'_>, recorder: &Recorder) -> Result<Lab> {
+    let RunInputs { scenario, observed, is_shared, .. } = inputs;
+    let observe = |resource: &ResourceType| match Grant::to(resource.clone()).history_only() {
+        grant if is_shared => grant,
+        grant => grant.everywhere(),
     };
-    let spoiled_phase = plan.and_then(|plan| scenario.phase_of(plan.step));
-    let count = control.map_or(scenario.steps.len() + 1, |it| it.phases.len());
-    stage.set_standard(plan.zip(spoiled_phase), control);
-    for phase in 0..count {
-        let first = stage.begin(phase).await?;
-        let (due, is_last) = (plan.filter(|_| spoiled_phase == Some(phase)), phase + 1 == count);
-        let perform = async || match (scenario.step_in(phase), role) {
-            (Some(step), _) => steps::perform(stage, step).await,
-            (None, Role::Reference(quiet)) => keeper::start_and_learn(stage, quiet).await,
-            (None, _) => keeper::start(stage).await,
+    let stated_time: Duration = scenario.steps.iter().map(|step| step.stated_time()).sum();
+    let setup = Setup {
+        grants: &Vec::from_iter(observed.iter().map(observe)),
+        rules: scenario.rules.clone(),
+        types_with_finalizers: &Vec::from_iter(observed.iter().filter(|it| it.namespaced).cloned()),
+        extra_time: scenario.settings.patience * 8 + stated_time * 4,
+        ..Setup::default()
+    };
+    let lab = Lab::open(&setup, inputs.cluster, inputs.program, inputs.seed, recorder).await?;
+    if is_shared {
+        // A controller that watches all namespaces must not see the objects of the other runs.
+        let namespaced = inputs.catalog.watchable().into_iter().filter(|it| it.namespaced);
+        let visible = |it: ResourceType| VisibleNamespace {
+            requests: it.filter(),
+            namespace: lab.namespace().to_owned(),
         };
-        let mut asserts_hold = true;
-        match (role, due) {
-            (Role::Reference(quiet), _) => {
-                perform().await?;
-                resting::as_a_reference(stage, quiet).await?;
-            }
-            (Role::Spoiled(..), Some(plan)) if !plan.comes_at_rest() => {
-                let settle = async {
-                    perform().await?;
-                    resting::as_the_norm(stage, true).await
-                };
-                during::under(stage, during::strike(stage, &plan.fault), settle).await?;
-            }
-            (Role::Informed(_), Some(plan)) => {
-                let settle = async {
-                    perform().await?;
-                    asserts_hold = resting::as_a_control(stage).await?;
-                    Ok(())
-                };
-                during::under(stage, during::inform(stage, &plan.fault), settle).await?;
-            }
-            (Role::Control(_) | Role::Informed(_), None) if stage.fired.get() => {
-                perform().await?;
-                asserts_hold = resting::as_a_control(stage).await?;
-            }
-            _ => {
-                perform().await?;
-                resting::as_the_norm(stage, is_last && stage.fired.get()).await?;
-            }
-        }
-        match (role, due) {
-            (Role::Spoiled(..), Some(plan)) if plan.comes_at_rest() => {
-                at_rest::spoil(stage, plan).await?;
-                resting::as_the_norm(stage, true).await?;
-            }
-            (Role::Control(_), Some(plan)) => {
-                rival::with_no_race(stage, plan, first).await?;
-                asserts_hold = resting::as_a_control(stage).await?;
-            }
-            (Role::Idle(after, time), _) if after == phase => {
-                (stage.make_way)();
-                stage.lab.let_time_pass(time).await?;
-                resting::as_the_norm(stage, true).await?;
-                return Ok(());
-            }
-            _ => {}
-        }
-        let (took, longest_silence) = stage.end();
-        let (events, world) = (first..stage.lab.next_event_id(), stage.world());
-        phases.push(Phase { events, world, took, longest_silence, asserts_hold });
-        if due.is_some() && (!stage.fired.get() || stage.rival.get().ends_the_scenario) {
-            break;
-        }
+        lab.proxy().restrict_namespaces(namespaced.map(visible).collect());
     }
-    Ok(())
+    Ok(lab)
 }

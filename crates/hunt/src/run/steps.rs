@@ -1,112 +1,120 @@
-//! Carries out a step as kuttl does: its deletes, then its commands, then its objects.
+//! Performs one step of a scenario as kuttl does: its deletes, then its commands, then its objects.
 
-use anyhow::Context;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use explore::{Code, Difference, Violation, text};
 use lab::{NamespaceClient, Outcome, ResourceType, name_of};
 use serde_json::{Value, json};
 
-use super::{commands, expectations::selector_of, stage::Stage};
+use super::{asserts::selector_of, commands, context::RunContext};
 use crate::{
-    judge::{Code, Wrong},
-    scenario::{Command, Doomed, Step, Timeout},
-    state::Difference,
+    scenario::{Command, Deletion, Step, Timeout},
+    state::is_infrastructure,
 };
 
-pub async fn perform(stage: &Stage<'_>, step: &Step) -> Outcome {
-    let fails = |error: anyhow::Error| {
-        let stalled = stage.lab.ensure_no_stall_since(stage.lab.next_event_id() - 1).err();
+pub async fn perform(run: &RunContext<'_>, step: &Step) -> Outcome {
+    // `part` names what failed, without the details that differ from run to run.
+    let fail = |part: &str, error: anyhow::Error| {
+        let stall = run.lab.ensure_no_stall_since(run.lab.next_event_id() - 1).err();
         let message =
             format!("In {}, {}.", step.title(), format!("{error:#}").trim_end_matches('.'));
-        stalled.unwrap_or_else(|| stage.went_wrong(Wrong::new(Code::StepFails, message)))
+        let violation =
+            Violation::new(Code::StepFails, format!("{} {part}", step.title()), message);
+        stall.unwrap_or_else(|| run.report(violation))
     };
-    let going = delete(stage, &step.delete).await.map_err(plainly).map_err(fails)?;
-    wait_until_gone(stage, &going).await?;
+    let deleted = delete(run, &step.delete).await;
+    wait_until_gone(run, &deleted.map_err(|error| fail("delete", server_message(error)))?).await?;
     for command in &step.commands {
-        stage.lab.note(format!("runs {}", command.shown()));
-        let done = run_with_patience(stage, command).await;
-        done.with_context(|| format!("`{}` failed", command.shown())).map_err(fails)?;
+        let summary = command.summary();
+        run.lab.note(format!("runs {summary}"));
+        let result = run_with_retries(run, command).await;
+        result
+            .with_context(|| format!("`{summary}` failed"))
+            .map_err(|error| fail(&summary, error))?;
     }
     for object in &step.apply {
-        let (kind, place) = stage.home_of(object).map_err(fails)?;
+        let name = format!("{} {}", text(&object["kind"]), name_of(object));
+        let (resource, client) = run.locate(object).map_err(|error| fail(&name, error))?;
         let mut object = object.clone();
-        object["metadata"]["namespace"] = json!(kind.namespaced.then(|| place.namespace()));
-        let stored = place.objects(kind).create_or_merge(&object).await;
-        let what = format!("{} {}", object["kind"].as_str().unwrap_or_default(), name_of(&object));
-        stored.map_err(plainly).with_context(|| format!("{what} was refused")).map_err(fails)?;
+        object["metadata"]["namespace"] = json!(resource.namespaced.then(|| client.namespace()));
+        let stored =
+            client.objects(resource).create_or_merge(&object).await.map_err(server_message);
+        stored
+            .with_context(|| format!("{name} was refused"))
+            .map_err(|error| fail(&name, error))?;
     }
-    stage.stir();
+    run.restart_timers();
     Ok(())
 }
 
-/// A command may be waiting for the program, whose recovery from a fault is allowed to be slow.
-async fn run_with_patience(stage: &Stage<'_>, command: &Command) -> anyhow::Result<()> {
+/// A command may be waiting for the controller, whose recovery from a fault is allowed to be slow.
+async fn run_with_retries(run: &RunContext<'_>, command: &Command) -> Result<()> {
     let limit = match command.timeout {
-        Timeout::Usual => Some(stage.cast.scenario.settings.time_for_a_step()),
+        Timeout::Usual => Some(run.inputs.scenario.settings.time_for_a_step()),
         Timeout::After(time) => Some(time),
         Timeout::Never => None,
     };
-    let (first, end) =
-        (commands::run(stage, command, limit).await, stage.recorder.now() + stage.patience());
-    while first.is_err() && commands::may_be_delayed(stage) && stage.recorder.now() < end {
-        tokio::time::sleep(std::time::Duration::from_secs(1)).await;
-        if commands::run(stage, command, limit).await.is_ok() {
+    let first_result = commands::run(run, command, limit).await;
+    let deadline = run.now() + run.timeout();
+    while first_result.is_err() && commands::may_be_delayed(run) && run.now() < deadline {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        if commands::run(run, command, limit).await.is_ok() {
             return Ok(());
         }
     }
-    first
+    first_result
 }
 
-/// The server's own words, which kube's error has twice over.
-fn plainly(error: anyhow::Error) -> anyhow::Error {
+/// Just the API server's message, which kube's error contains twice.
+fn server_message(error: anyhow::Error) -> anyhow::Error {
     match error.downcast_ref() {
-        Some(kube::Error::Api(status)) => anyhow::anyhow!("{}", status.message),
+        Some(kube::Error::Api(status)) => anyhow!("{}", status.message),
         _ => error,
     }
 }
 
-/// Returns the UIDs of the objects. As in kuttl, all are looked up before any is deleted, so what
-/// the controller makes in response to one delete is not caught by the next.
-async fn delete(stage: &Stage<'_>, all: &[Doomed]) -> anyhow::Result<Vec<String>> {
+/// Returns the UIDs of the deleted objects. As in kuttl, all are looked up before any is deleted,
+/// so what the controller creates in response to one delete is not caught by the next.
+async fn delete(run: &RunContext<'_>, deletions: &[Deletion]) -> Result<Vec<String>> {
     let mut found = Vec::<(ResourceType, NamespaceClient, Value)>::new();
-    for doomed in all {
-        let kind = stage.cast.catalog.called(&doomed.api_version, &doomed.kind)?;
-        let place = stage.place(&doomed.namespace);
-        let objects = match doomed.name.as_str() {
-            "" => place.objects(kind.clone()).list(&selector_of(&doomed.labels)).await?,
-            name => Vec::from_iter(place.objects(kind.clone()).get(name).await?),
+    for deletion in deletions {
+        let resource = run.inputs.catalog.by_kind(&deletion.api_version, &deletion.kind)?;
+        let client = run.client(&deletion.namespace);
+        let objects = match deletion.name.as_str() {
+            "" => client.objects(resource.clone()).list(&selector_of(&deletion.labels)).await?,
+            name => Vec::from_iter(client.objects(resource.clone()).get(name).await?),
         };
-        found.extend(objects.into_iter().map(|object| (kind.clone(), place.clone(), object)));
+        found.extend(objects.into_iter().map(|object| (resource.clone(), client.clone(), object)));
     }
     let mut uids = Vec::new();
-    for (kind, place, object) in found {
-        place.objects(kind).delete_with(name_of(&object), &Default::default()).await?;
-        if !crate::state::World::is_furniture(&object) {
-            uids.extend(object["metadata"]["uid"].as_str().map(String::from));
+    for (resource, client, object) in found {
+        client.objects(resource).delete_with(name_of(&object), &Default::default()).await?;
+        if !is_infrastructure(&object) {
+            uids.push(text(&object["metadata"]["uid"]).to_owned());
         }
     }
     Ok(uids)
 }
 
-async fn wait_until_gone(stage: &Stage<'_>, uids: &[String]) -> Outcome {
+async fn wait_until_gone(run: &RunContext<'_>, uids: &[String]) -> Outcome {
     loop {
-        let lingers = |uid: &String| stage.world().get(uid).filter(|it| it.gone.is_none()).cloned();
-        let Some(life) = uids.iter().find_map(lingers) else { return Ok(()) };
-        if stage.is_overdue(stage.patience())? {
-            let (object, finalizers) = (
-                format!("{} {}", life.kind(), life.name()),
-                &life.object["metadata"]["finalizers"],
-            );
-            let message = format!("In {}, {object} was deleted and never went.", stage.title());
-            let path = "metadata.finalizers".into();
-            let differences = vec![Difference {
-                object,
-                path,
-                wanted: None,
-                found: Some(finalizers.to_string()),
-            }];
-            return Err(
-                stage.went_wrong(Wrong { differences, ..Wrong::new(Code::StepFails, message) })
-            );
+        let remaining =
+            |uid: &String| run.cluster_state().get(uid).filter(|it| it.removed.is_none()).cloned();
+        let Some(tracked) = uids.iter().find_map(remaining) else { return Ok(()) };
+        if run.is_overdue(run.timeout())? {
+            let object = format!("{} {}", tracked.kind(), tracked.name);
+            let message = format!("In {}, {object} was deleted and never went.", run.phase_title());
+            let found = Some(tracked.object["metadata"]["finalizers"].to_string());
+            let difference =
+                Difference { object, path: "metadata.finalizers".into(), wanted: None, found };
+            return Err(run.report(Violation::in_object(
+                Code::StepFails,
+                tracked.kind(),
+                vec![difference],
+                message,
+            )));
         }
-        stage.tick().await?;
+        run.tick().await?;
     }
 }

@@ -22,7 +22,7 @@ pub struct Remarks {
 
 pub struct TestStep {
     pub name: Option<String>,
-    pub delete: Vec<Doomed>,
+    pub delete: Vec<Deletion>,
     pub commands: Vec<Command>,
     pub apply: Vec<String>,
     pub assert: Vec<String>,
@@ -35,7 +35,7 @@ pub struct TestAssert {
 }
 
 /// With no name, every object of the kind that has the labels.
-pub struct Doomed {
+pub struct Deletion {
     pub api_version: String,
     pub kind: String,
     pub name: String,
@@ -90,7 +90,7 @@ impl<'a> Fields<'a> {
         TestAssert { timeout: (seconds > 0).then(|| Duration::from_secs(seconds.into())), commands }
     }
 
-    fn object_to_delete(&mut self) -> Doomed {
+    fn object_to_delete(&mut self) -> Deletion {
         let [api_version, kind, name, namespace]: [String; 4] =
             ["apiVersion", "kind", "name", "namespace"].map(|field| self.take(field, "a string"));
         if api_version.is_empty() || kind.is_empty() {
@@ -106,7 +106,7 @@ impl<'a> Fields<'a> {
             );
         }
         let labels: Map<_, _> = self.take("labels", "a map");
-        Doomed { api_version, kind, name, namespace, labels: labels.into() }
+        Deletion { api_version, kind, name, namespace, labels: labels.into() }
     }
 
     /// The fields that a step's command has in common with an assert's.

@@ -21,7 +21,7 @@ use serde_json::Value;
 
 pub use self::{
     command::{Command, Timeout},
-    directives::Doomed,
+    directives::Deletion,
     settings::{Settings, duration},
     steps::{Expectation, Step},
     subset::mismatch,

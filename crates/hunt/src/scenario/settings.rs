@@ -7,10 +7,9 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow, ensure};
+use explore::Kind;
 use k8s_openapi::jiff::SignedDuration;
 use serde::{Deserialize, Deserializer, de::Error};
-
-use crate::Kind;
 
 const FORMAT: u32 = 1;
 const LONGEST: Duration = Duration::from_secs(3600);
@@ -39,7 +38,7 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             format: FORMAT,
-            kinds: Kind::ALL.into(),
+            kinds: Kind::defaults(),
             ignore: Vec::new(),
             // kopf tries a failed handler again after a minute.
             patience: Duration::from_secs(75),

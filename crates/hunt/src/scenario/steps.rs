@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::{
     command::{Command, Timeout},
-    directives::{Doomed, Fields, Remarks, TestAssert, TestStep},
+    directives::{Deletion, Fields, Remarks, TestAssert, TestStep},
     documents,
     layout::{self, Role, StepFile},
     variables,
@@ -18,7 +18,7 @@ use super::{
 pub struct Step {
     pub number: u32,
     name: String,
-    pub delete: Vec<Doomed>,
+    pub delete: Vec<Deletion>,
     pub commands: Vec<Command>,
     pub apply: Vec<Value>,
     pub expectations: Vec<Expectation>,

@@ -1,8 +1,7 @@
 //! How kuttl matches an assert against an object.
 
+use explore::Difference;
 use serde_json::Value;
-
-use crate::state::Difference;
 
 /// The first place where `found` lacks what `wanted` has. A map may have more keys. A list must
 /// have the same length, and match item by item. `null` does not match a key that is absent.
@@ -58,8 +57,8 @@ mod tests {
     fn null_matches_only_null() {
         let wanted = json!({ "a": null });
         assert!(mismatch(&wanted, &wanted).is_none());
-        assert_eq!(mismatch(&wanted, &json!({})).unwrap().sides(), ["null", "absent"]);
-        assert_eq!(mismatch(&wanted, &json!({ "a": 1 })).unwrap().sides(), ["null", "1"]);
+        assert_eq!(mismatch(&wanted, &json!({})).unwrap().values(), ["null", "absent"]);
+        assert_eq!(mismatch(&wanted, &json!({ "a": 1 })).unwrap().values(), ["null", "1"]);
     }
 
     #[test]

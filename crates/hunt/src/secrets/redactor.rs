@@ -4,10 +4,11 @@ use std::{collections::BTreeMap, ops::Range};
 
 use anyhow::Result;
 use base64::{Engine, engine::general_purpose::STANDARD as BASE64};
+use explore::Violation;
 use serde_json::Value;
 use trace::{Event, EventKind, Trace};
 
-use crate::{judge::Wrong, state::unmasked_parts};
+use crate::state::unmasked_parts;
 
 /// A shorter value would match all over ordinary text.
 const SHORTEST: usize = 4;
@@ -72,12 +73,12 @@ impl Redactor {
         replace_within(text, 0..text.len(), &self.find(text))
     }
 
-    pub fn wrong(&self, mut wrong: Wrong) -> Wrong {
-        let fields = wrong.differences.iter_mut().flat_map(|it| {
+    pub fn violation(&self, mut violation: Violation) -> Violation {
+        let fields = violation.differences.iter_mut().flat_map(|it| {
             [&mut it.object, &mut it.path].into_iter().chain(&mut it.wanted).chain(&mut it.found)
         });
-        fields.chain([&mut wrong.message]).for_each(|text| *text = self.text(text));
-        wrong
+        fields.chain([&mut violation.message]).for_each(|text| *text = self.text(text));
+        violation
     }
 
     pub fn trace(&self, trace: &Trace) -> Result<Trace> {

@@ -1,23 +1,22 @@
-//! Puts a fixed word in the place of each name, UID and time that is a run's own, wherever it occurs.
+//! Replaces the names, UIDs, times and addresses that differ in every run with fixed placeholders,
+//! wherever in an object they occur.
 
 use std::{
     collections::{HashMap, HashSet},
     sync::LazyLock,
 };
 
+use explore::{ClusterState, NAMESPACE, TrackedObject, text};
 use regex::{Captures, Regex};
 
-use super::world::{Life, World};
-use crate::plan::NAMESPACE;
-
-/// What stands for the random part of a name.
+/// The placeholder for the random part of a name.
 pub const RANDOM: &str = "*";
-/// The length of the ending that `generateName` gives. A shorter word is too common to be masked
+/// The length of the suffix that `generateName` adds. A shorter word is too common to be masked
 /// outside the name that it is part of.
-const ENDING: usize = 5;
+const SUFFIX_LENGTH: usize = 5;
 
 /// A UID, a time, an address of a Pod or a Service, or the volume that admission adds to a Pod.
-static PECULIAR: LazyLock<Regex> = LazyLock::new(|| {
+static RUN_SPECIFIC: LazyLock<Regex> = LazyLock::new(|| {
     let uid = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}";
     let time = "[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9]{2}:[0-9]{2}:[0-9]{2}(?:[.,][0-9]+)?(?:Z|[+-][0-9:]{4,5})?";
     let address = r"10\.(?:96|244)\.[0-9]+\.[0-9]+";
@@ -27,81 +26,96 @@ static PECULIAR: LazyLock<Regex> = LazyLock::new(|| {
 
 /// The parts of `text` that no mask of a namespace, a UID, a time or an address can alter.
 pub fn unmasked_parts(text: &str) -> impl Iterator<Item = &str> {
-    static RUN: LazyLock<Regex> =
+    static RUN_NAMESPACE: LazyLock<Regex> =
         LazyLock::new(|| Regex::new("lab-[0-9a-f]{8}").expect("it is valid"));
-    PECULIAR.split(text).flat_map(|part| RUN.split(part))
+    RUN_SPECIFIC.split(text).flat_map(|part| RUN_NAMESPACE.split(part))
 }
 
-/// The shapes of the names that a program draws for itself, as the references showed them.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct KindAndName {
+    pub kind: String,
+    pub name: String,
+}
+
+/// What the reference runs showed about the names that the controller chooses.
 #[derive(Default)]
-pub struct Names {
-    /// A kind and a name that every reference had.
-    pub steady: HashSet<(String, String)>,
-    /// A kind, and a name in which some words are [`RANDOM`].
-    pub shapes: HashSet<(String, String)>,
+pub struct NamePatterns {
+    /// The names that every reference run had.
+    pub fixed: HashSet<KindAndName>,
+    /// Names in which some words are [`RANDOM`].
+    pub patterns: HashSet<KindAndName>,
 }
 
-/// The words of a name, each with the mark that follows it.
+/// The words of a name, each with the separator that follows it.
 pub fn words(name: &str) -> impl Iterator<Item = (&str, &str)> {
     let ends = |c: char| !c.is_ascii_alphanumeric() && c != '*';
     name.split_inclusive(ends).map(move |piece| piece.split_at(piece.trim_end_matches(ends).len()))
 }
 
+fn matches_pattern(name: &str, pattern: &str) -> bool {
+    words(pattern).count() == words(name).count()
+        && words(pattern).zip(words(name)).all(|((wanted, after_wanted), (word, after_word))| {
+            after_wanted == after_word && [word, RANDOM].contains(&wanted)
+        })
+}
+
+/// The placeholders for one run.
 #[derive(Default)]
 pub struct Aliases {
     namespace: String,
+    /// For the random words of names, and for shortened UIDs.
     words: HashMap<String, String>,
     uids: HashMap<String, String>,
-    /// By UID.
+    /// Each object's masked name, by its UID.
     names: HashMap<String, String>,
 }
 
 impl Aliases {
-    pub fn of(world: &World, drawn: &Names) -> Self {
-        let mut all = Self { namespace: world.namespace.clone(), ..Self::default() };
-        let lives = world.lives();
-        let short_uids = lives.iter().filter_map(|life| life.text("uid").get(..8));
-        all.words.extend(short_uids.map(|short| (short.to_owned(), "<uid>".to_owned())));
-        for life in lives {
-            let name = all.learn_the_name_of(life, drawn);
-            let state = if life.gone.is_some() { "deleted " } else { "" };
-            let uid = life.text("uid").to_owned();
-            all.uids.insert(uid.clone(), format!("<uid of {state}{} {name}>", life.kind()));
-            all.names.insert(uid, name);
+    pub fn of(state: &ClusterState, known: &NamePatterns) -> Self {
+        let mut aliases = Self { namespace: state.namespace.clone(), ..Self::default() };
+        let objects = state.all();
+        let short_uids = objects.iter().filter_map(|tracked| tracked.uid.get(..8));
+        aliases.words.extend(short_uids.map(|short| (short.to_owned(), "<uid>".to_owned())));
+        for tracked in objects {
+            let name = aliases.learn_name(tracked, known);
+            let deleted = if tracked.removed.is_some() { "deleted " } else { "" };
+            aliases.uids.insert(
+                tracked.uid.clone(),
+                format!("<uid of {deleted}{} {name}>", tracked.kind()),
+            );
+            aliases.names.insert(tracked.uid.clone(), name);
         }
-        all
+        aliases
     }
 
-    fn learn_the_name_of(&mut self, life: &Life, drawn: &Names) -> String {
-        // The server cuts a long prefix short. A StatefulSet's Pod has a prefix and no such ending.
-        let (name, prefix) = (life.name(), life.text("generateName"));
-        let is_generated = !prefix.is_empty() && name.len() == prefix.len().min(58) + ENDING;
-        if let Some((last, _)) =
-            words(name).last().filter(|it| is_generated && it.0.len() >= ENDING)
+    /// Returns the object's masked name, and from now on masks that name's random words everywhere.
+    fn learn_name(&mut self, tracked: &TrackedObject, known: &NamePatterns) -> String {
+        // The server shortens a long prefix. A StatefulSet's Pod has a prefix and no random suffix.
+        let (name, prefix) = (&tracked.name, text(&tracked.object["metadata"]["generateName"]));
+        let is_generated = !prefix.is_empty() && name.len() == prefix.len().min(58) + SUFFIX_LENGTH;
+        if let Some((last, _)) = words(name).last()
+            && is_generated
+            && let Some(fixed_length) = last.len().checked_sub(SUFFIX_LENGTH)
         {
-            self.words.insert(last.to_owned(), format!("{}{RANDOM}", &last[..last.len() - ENDING]));
+            self.words.insert(last.to_owned(), format!("{}{RANDOM}", &last[..fixed_length]));
         }
-        let named = (life.kind().to_owned(), self.mask(name));
-        let fits = |shape: &str| {
-            let fits =
-                |(a, b): ((&str, &str), (&str, &str))| a.1 == b.1 && [b.0, RANDOM].contains(&a.0);
-            words(shape).count() == words(&named.1).count()
-                && words(shape).zip(words(&named.1)).all(fits)
+        let named = KindAndName { kind: tracked.kind().to_owned(), name: self.mask(name) };
+        let patterns = known.patterns.iter();
+        let patterns =
+            patterns.filter(|it| it.kind == named.kind && matches_pattern(&named.name, &it.name));
+        let Some(pattern) = patterns.max().filter(|_| !known.fixed.contains(&named)) else {
+            return named.name;
         };
-        let shapes = drawn.shapes.iter().filter(|(kind, shape)| *kind == named.0 && fits(shape));
-        let Some((_, shape)) = shapes.max().filter(|_| !drawn.steady.contains(&named)) else {
-            return named.1;
-        };
-        for ((mask, _), (word, _)) in words(shape).zip(words(&named.1)) {
-            if mask == RANDOM && word.len() >= ENDING {
+        for ((wanted, _), (word, _)) in words(&pattern.name).zip(words(&named.name)) {
+            if wanted == RANDOM && word.len() >= SUFFIX_LENGTH {
                 self.words.insert(word.to_owned(), RANDOM.to_owned());
             }
         }
-        shape.clone()
+        pattern.name.clone()
     }
 
-    pub fn name_of(&self, life: &Life) -> &str {
-        &self.names[life.text("uid")]
+    pub fn name_of(&self, tracked: &TrackedObject) -> &str {
+        &self.names[&tracked.uid]
     }
 
     pub fn mask(&self, text: &str) -> String {
@@ -113,12 +127,12 @@ impl Aliases {
         };
         let text = text.replace(&self.namespace, NAMESPACE);
         let text = if text.contains(['-', '.']) {
-            PECULIAR.replace_all(&text, alias)
+            RUN_SPECIFIC.replace_all(&text, alias)
         } else {
             text.as_str().into()
         };
         words(&text)
-            .flat_map(|(word, mark)| [self.words.get(word).map_or(word, |it| it), mark])
+            .flat_map(|(word, separator)| [self.words.get(word).map_or(word, |it| it), separator])
             .collect()
     }
 }

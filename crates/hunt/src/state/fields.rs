@@ -2,11 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use explore::{Difference, faults::RIVAL, text};
 use regex::Regex;
 use serde_json::Value;
-
-/// The name of whatever a rival adds. Its entries are judged apart, and are in no picture.
-pub const RIVAL: &str = "hunt.example/rival";
 
 /// From a path such as `status.conditions[Ready].reason` to a value in JSON. What is null or
 /// empty has no entry.
@@ -17,25 +15,41 @@ pub fn is_within(path: &str, parent: &str) -> bool {
     path.strip_prefix(parent).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
 }
 
-/// The fields of `object`, with `mask` applied to each key and each text.
-pub fn of(object: &Value, mask: &dyn Fn(&str) -> String) -> Fields {
+/// The fields of `object`, with `mask` applied to each key and each string. The entries that the
+/// `rival-edit` fault adds are left out, because that fault judges them itself.
+pub fn flatten(object: &Value, mask: &dyn Fn(&str) -> String) -> Fields {
     let generation = object["metadata"]["generation"].as_i64();
-    let mut walk = Walk { mask, generation, fields: Fields::new() };
-    walk.value(String::new(), object);
-    // These count writes, or are in the object's key.
+    let mut flattener = Flattener { mask, generation, fields: Fields::new() };
+    flattener.value(String::new(), object);
+    // These only count writes, or are compared as part of the object's identity.
     for field in ["resourceVersion", "generation", "uid", "name", "namespace"] {
-        walk.fields.remove(&format!("metadata.{field}"));
+        flattener.fields.remove(&format!("metadata.{field}"));
     }
-    walk.fields
+    flattener.fields
 }
 
-struct Walk<'a> {
+/// The fields of `object` that differ, with `before` as the wanted side. Nothing is masked.
+pub fn differences_between(object: &str, before: &Value, after: &Value) -> Vec<Difference> {
+    let [before, after] = [before, after].map(|version| flatten(version, &str::to_owned));
+    differences(object, &before, &after)
+}
+
+pub fn differences(object: &str, wanted: &Fields, found: &Fields) -> Vec<Difference> {
+    let paths = BTreeSet::from_iter(wanted.keys().chain(found.keys())).into_iter();
+    let at = |path: &String| {
+        let [wanted, found] = [wanted, found].map(|fields| fields.get(path).cloned());
+        Difference { object: object.to_owned(), path: path.clone(), wanted, found }
+    };
+    paths.map(at).filter(|it| it.wanted != it.found).collect()
+}
+
+struct Flattener<'a> {
     mask: &'a dyn Fn(&str) -> String,
     generation: Option<i64>,
     fields: Fields,
 }
 
-impl Walk<'_> {
+impl Flattener<'_> {
     fn value(&mut self, path: String, value: &Value) {
         match value {
             Value::Null => {}
@@ -43,25 +57,27 @@ impl Walk<'_> {
                 let dot = if path.is_empty() { "" } else { "." };
                 for (key, value) in map.iter().filter(|(key, _)| *key != RIVAL) {
                     let path = format!("{path}{dot}{}", (self.mask)(key));
-                    match self.stand_in(key, value) {
+                    match self.placeholder(key, value) {
                         Some(word) => drop(self.fields.insert(path, word.to_owned())),
                         None => self.value(path, value),
                     }
                 }
             }
             Value::Array(items) => self.list(&path, items),
-            // JSON within a text has its keys in any order.
-            Value::String(text) => {
-                match text.starts_with('{').then(|| serde_json::from_str(text)) {
+            // JSON inside a string may have its keys in any order.
+            Value::String(string) => {
+                match string.starts_with('{').then(|| serde_json::from_str(string)) {
                     Some(Ok(inner)) => self.value(path, &inner),
-                    _ => drop(self.fields.insert(path, Value::from((self.mask)(text)).to_string())),
+                    _ => {
+                        drop(self.fields.insert(path, Value::from((self.mask)(string)).to_string()))
+                    }
                 }
             }
             other => drop(self.fields.insert(path, other.to_string())),
         }
     }
 
-    fn stand_in(&self, key: &str, value: &Value) -> Option<&'static str> {
+    fn placeholder(&self, key: &str, value: &Value) -> Option<&'static str> {
         match key {
             "observedGeneration" if value.is_i64() && self.generation.is_some() => {
                 Some(if value.as_i64() == self.generation { "<current>" } else { "<behind>" })
@@ -71,8 +87,8 @@ impl Walk<'_> {
         }
     }
 
-    /// Items go by their type or name if they have one, and texts in a status or among the
-    /// finalizers by themselves, so that order counts only where it is likely to mean something.
+    /// Items are keyed by their `type` or `name` if all have one. Finalizers, and strings in a status,
+    /// are keyed by their value. So order is compared only where it is likely to mean something.
     fn list(&mut self, path: &str, items: &[Value]) {
         let items = Vec::from_iter(items.iter().filter(|it| **it != RIVAL && it["type"] != RIVAL));
         let is_a_set = is_within(path, "status") || path == "metadata.finalizers";
@@ -95,7 +111,14 @@ impl Walk<'_> {
 
 /// The entries of `ignore` in `hunt.toml`: `Kind`, `path` or `Kind path`, with `*` for any text.
 #[derive(Clone, Default)]
-pub struct Ignored(Vec<(Option<String>, Option<Regex>)>);
+pub struct Ignored(Vec<IgnoreEntry>);
+
+/// `None` stands for every kind, or for every path.
+#[derive(Clone)]
+struct IgnoreEntry {
+    kind: Option<String>,
+    path: Option<Regex>,
+}
 
 impl Ignored {
     pub fn new(entries: &[String]) -> Self {
@@ -107,29 +130,29 @@ impl Ignored {
             };
             let path = path.trim().trim_start_matches('.');
             let pattern = format!(r"^{}($|[.\[])", regex::escape(path).replace(r"\*", ".*"));
-            let pattern = Regex::new(&pattern).ok().filter(|_| !path.is_empty());
-            (is_kind.then(|| kind.to_owned()), pattern)
+            let path = (!path.is_empty()).then(|| Regex::new(&pattern).expect("it is escaped"));
+            IgnoreEntry { kind: is_kind.then(|| kind.to_owned()), path }
         };
         Self(entries.iter().map(parse).collect())
     }
 
-    /// With an empty `path`, whether all of the kind is.
-    pub fn has(&self, kind: &str, path: &str) -> bool {
-        self.0.iter().any(|(only, pattern)| {
-            only.as_ref().is_none_or(|it| it == kind)
-                && pattern.as_ref().is_none_or(|it| it.is_match(path))
+    /// Whether this field is ignored. With an empty `path`, whether the whole kind is.
+    pub fn covers(&self, kind: &str, path: &str) -> bool {
+        self.0.iter().any(|entry| {
+            entry.kind.as_ref().is_none_or(|it| it == kind)
+                && entry.path.as_ref().is_none_or(|it| it.is_match(path))
         })
     }
 
-    /// Whether `after` differs from `before` in anything else.
-    pub fn leaves_a_change(&self, before: Option<&Value>, after: &Value) -> bool {
-        let kind = after["kind"].as_str().unwrap_or_default();
-        let heeded = |object: &Value| {
-            let mut fields = of(object, &str::to_owned);
-            fields.retain(|path, _| !self.has(kind, path));
+    /// Whether `after` differs from `before` in a field that is not ignored.
+    pub fn has_other_changes(&self, before: Option<&Value>, after: &Value) -> bool {
+        let kind = text(&after["kind"]);
+        let compared = |object: &Value| {
+            let mut fields = flatten(object, &str::to_owned);
+            fields.retain(|path, _| !self.covers(kind, path));
             fields
         };
         self.0.is_empty()
-            || (!self.has(kind, "") && before.is_none_or(|it| heeded(it) != heeded(after)))
+            || (!self.covers(kind, "") && before.is_none_or(|it| compared(it) != compared(after)))
     }
 }

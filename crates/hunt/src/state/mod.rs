@@ -1,19 +1,33 @@
-//! What a run has made of the cluster, in a form that two runs can be compared in.
+//! The cluster's state in a form in which two runs can be compared.
 //!
-//! A [`World`] has the objects as they are. A [`Lens`] masks what rightly differs from run to run,
-//! and gives a [`Picture`].
+//! A [`Mask`] hides what differs between any two runs, such as UIDs, times and generated names. It
+//! turns an [`explore::ClusterState`] into a [`Snapshot`].
 
 mod aliases;
 mod fields;
-mod lens;
-mod picture;
-mod world;
+mod mask;
+mod snapshot;
 
 pub use aliases::unmasked_parts;
-pub use fields::{Ignored, RIVAL};
-pub use lens::Lens;
-pub use picture::{Difference, Key, Picture};
-pub use world::{Life, World, is_kinds_own};
+pub use fields::{Ignored, differences_between};
+use lab::{RUN_LABEL, name_of};
+pub use mask::Mask;
+use serde_json::Value;
+pub use snapshot::{Counts, Key, Snapshot};
+
+/// Whether `namespace` holds the Pods and controllers that are part of a kind cluster.
+pub fn is_system_namespace(namespace: &str) -> bool {
+    namespace.starts_with("kube-") || namespace == "local-path-storage"
+}
+
+/// Whether the cluster or the lab creates `object` for every run, whatever the controller does.
+pub fn is_infrastructure(object: &Value) -> bool {
+    let owner = &object["metadata"]["ownerReferences"][0];
+    let named = (explore::text(&object["kind"]), name_of(object));
+    matches!(named, ("ServiceAccount", "default") | ("ConfigMap", "kube-root-ca.crt"))
+        || (owner["kind"] == "Namespace" && explore::text(&owner["name"]).starts_with("lab-"))
+        || object["metadata"]["labels"][RUN_LABEL].is_string()
+}
 
 #[cfg(test)]
 mod tests;

@@ -9,14 +9,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, ensure};
 use cluster::Backend;
-use course::{Course, Exercise, Exit, Probe, contents, random_seed, report};
+use course::{Course, Exercise, ExerciseConfig, Exit, Probe, random_seed, report};
 use host::{
     files::{file_name, replace},
     linux::HAS_EMBEDDED_CLUSTER,
     shell_quote,
     tools::Tools,
 };
-use hunt::{Options, Plan, Report, Scenario};
+use hunt::{Chapter, Options, Plan, Report, Scenario, Topic};
 use lab::Program;
 use tokio::signal::unix::{SignalKind, signal};
 use trace::Verdict;
@@ -110,7 +110,7 @@ async fn run(
         seed: results.seed,
         is_silent: false,
         replay: &|plan, redact| replay_command(args, plan, redact),
-        chapter: &chapter_title,
+        chapter: &chapter_about,
     };
     let (mut interrupt, mut terminate) =
         (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
@@ -170,11 +170,14 @@ fn tools_with_no_course() -> Result<Tools> {
     Tools::of_course(&root, &root.join("target"))
 }
 
-fn chapter_title(number: u32) -> Option<String> {
-    let summary = FILES.iter().find(|it| it.path == "src/SUMMARY.md")?;
-    let pages = contents::parse(&String::from_utf8_lossy(summary.bytes));
-    let page = pages.into_iter().find(|it| it.name.starts_with(&format!("{number:02}-")))?;
-    Some(page.title.trim_start_matches(&format!("{number}. ")).to_owned())
+/// The chapter whose exercise has this topic, in the course that is bundled with this program.
+fn chapter_about(topic: Topic) -> Option<Chapter> {
+    FILES.iter().find_map(|file| {
+        let name = file.path.strip_prefix("exercises/")?.strip_suffix("/exercise.toml")?;
+        let config: ExerciseConfig = toml::from_slice(file.bytes).ok()?;
+        let number = name.split('-').next()?.parse().ok()?;
+        (config.hunt_topic == Some(topic)).then_some(Chapter { number, title: config.title })
+    })
 }
 
 /// The command that runs one saved plan of faults again. It names this program as the user did.

@@ -2,7 +2,7 @@
 //! fault exposed, with the fields that ended up different from a run with no fault.
 
 use course::report::{advice_line, display_path, heading, paragraph, url_of};
-use hunt::{Finding, Report};
+use hunt::{Chapter, Finding, Report};
 use trace::{
     terminal::{DIM, RED},
     text::{clip, count, printable},
@@ -34,7 +34,7 @@ fn format_finding(finding: &Finding, width: usize) -> String {
         + &paragraph(&format!("The fault: {}", finding.cause), width)
         + "\n");
     for difference in finding.differences.iter().take(DIFFERENCES_SHOWN) {
-        let [wanted, found] = difference.sides().map(|it| clip(it, 50));
+        let [wanted, found] = difference.values().map(|it| clip(it, 50));
         let line =
             format!("{}  {}: wanted {wanted}, found {found}", difference.object, difference.path);
         out += &format!("  {DIM}│{DIM:#} {}\n", printable(&line));
@@ -46,7 +46,7 @@ fn format_finding(finding: &Finding, width: usize) -> String {
         }
         _ => out.push('\n'),
     }
-    if let Some((number, title)) = finding.chapter.zip(finding.chapter_title.as_ref()) {
+    if let Some(Chapter { number, title }) = &finding.chapter {
         out += &advice_line("read", &format!("chapter {number}, {title}"));
     }
     out += &(advice_line("page", &url_of(&finding.page))

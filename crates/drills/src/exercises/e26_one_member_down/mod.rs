@@ -7,16 +7,15 @@ use probe::fleet::{Fleet, Member, PropagatedVersion, State};
 use proxy::{Filter, Outage};
 
 use crate::{
+    models::fleets::{self, BOTH, EAST, NOT_SYNCED, TIMER, WEST},
     story::*,
-    subjects::fleets::{self, BOTH, EAST, NOT_SYNCED, TIMER, WEST},
 };
 
 pub const DRILL: Drill = Drill {
-    exercise: 26,
-    topology: Topology::Fleet,
     grants: fleets::GRANTS,
+    topology: Topology::Fleet,
     marks: fleets::MARKS,
-    script: |lab| Box::pin(run(lab)),
+    ..Drill::new(26, |lab| Box::pin(run(lab)))
 };
 
 const WAITED_FOR_A_MEMBER: Rule = Rule::new(
@@ -50,12 +49,12 @@ async fn run(lab: &Lab) -> Outcome {
     lab.join(EAST).await?;
     let (steady, busy) = (&fleets::add(lab, BOTH).await?, &fleets::add(lab, BOTH).await?);
     let all: &[&str] = &[steady, busy];
-    fleets::measure_reaction_time(lab, all, &[EAST]).await?;
+    fleets::measure_reaction_time(lab, all).await?;
 
     lab.scene("west joins late");
     lab.let_time_pass(TIMER).await?;
     lab.join(WEST).await?;
-    fleets::settle(lab, NEVER_REVISITED, all, BOTH).await?;
+    fleets::settle(lab, NEVER_REVISITED, all).await?;
     lab.kill_probe().await?;
 
     fleets::never_rewrite(lab, &[(steady, EAST), (steady, WEST)]);
@@ -84,7 +83,7 @@ async fn run(lab: &Lab) -> Outcome {
     })
     .await?;
     outage.release();
-    fleets::settle(lab, NOT_SYNCED, all, BOTH).await
+    fleets::settle(lab, NOT_SYNCED, all).await
 }
 
 async fn known_to_be_down(lab: &Lab, all: &[&str], busy: &str) -> Outcome {
@@ -99,12 +98,12 @@ async fn known_to_be_down(lab: &Lab, all: &[&str], busy: &str) -> Outcome {
     lab.scene("east returns");
     outage.release();
     lab.report_ready(EAST, true).await?;
-    fleets::settle(lab, NEVER_REVISITED, all, BOTH).await?;
+    fleets::settle(lab, NEVER_REVISITED, all).await?;
     lab.let_time_pass(TIMER).await?;
 
     lab.scene("east goes down again, and one Fleet drops it meanwhile");
     let narrowed = &fleets::add(lab, BOTH).await?;
-    fleets::settle(lab, NOT_SYNCED, &[narrowed], BOTH).await?;
+    fleets::settle(lab, NOT_SYNCED, &[narrowed]).await?;
     let outage = lab.cut_off(EAST, Outage::Refusing);
     lab.report_ready(EAST, false).await?;
     all_say_unknown(lab, NEVER_REVISITED, all).await?;
@@ -114,12 +113,12 @@ async fn known_to_be_down(lab: &Lab, all: &[&str], busy: &str) -> Outcome {
     lab.wait_until_idle().await;
     outage.release();
     lab.report_ready(EAST, true).await?;
-    fleets::settle(lab, NEVER_REVISITED, all, BOTH).await?;
+    fleets::settle(lab, NEVER_REVISITED, all).await?;
     fleets::eventually(lab, NEVER_REVISITED, async || {
         fleets::has_no_copy(lab, EAST, narrowed).await
     })
     .await?;
-    fleets::settle(lab, NEVER_REVISITED, &[narrowed], &[WEST]).await
+    fleets::settle(lab, NEVER_REVISITED, &[narrowed]).await
 }
 
 async fn said_to_be_ready(lab: &Lab, all: &[&str], busy: &str) -> Outcome {
@@ -138,14 +137,14 @@ async fn said_to_be_ready(lab: &Lab, all: &[&str], busy: &str) -> Outcome {
     fleets::eventually(lab, NO_DEADLINE, async || fleets::reports(lab, busy, EAST_UNKNOWN).await)
         .await?;
     outage.release();
-    fleets::settle(lab, NOT_SYNCED, all, BOTH).await?;
+    fleets::settle(lab, NOT_SYNCED, all).await?;
     lab.kill_probe().await?;
     fleets::usual_settings(lab);
 
     lab.scene("east answers, but its list of copies is slow");
     let list = lab.hold_list_in::<ConfigMap>(EAST);
     start_with_work_to_do(lab, busy).await?;
-    fleets::settle(lab, WAITED_FOR_A_MEMBER, all, BOTH).await?;
+    fleets::settle(lab, WAITED_FOR_A_MEMBER, all).await?;
     list.release();
     lab.kill_probe().await
 }
@@ -185,6 +184,6 @@ async fn start_with_list_held<K: Subject>(lab: &Lab, busy: &str) -> Outcome {
     lab.stop_enforcing(early);
     list.release();
     lab.expect_mark(NOT_SYNCED, started, &["READY"]).await?;
-    fleets::settle(lab, NOT_SYNCED, &[busy], BOTH).await?;
+    fleets::settle(lab, NOT_SYNCED, &[busy]).await?;
     lab.kill_probe().await
 }

@@ -6,8 +6,8 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use trace::{EventId, text};
 
 use crate::{
+    models::fleets::{self, EAST, NOT_SYNCED, WEST},
     story::*,
-    subjects::fleets::{self, BOTH, EAST, NOT_SYNCED, WEST},
 };
 
 const BURST_NOT_ABSORBED: Rule = Rule::new(
@@ -33,15 +33,15 @@ pub async fn bursts(lab: &Lab, steady: &str, busy: &str) -> Outcome {
     }
     fleets::change_template(lab, busy).await?;
     let started = lab.start_probe().await?;
-    fleets::settle(lab, NOT_SYNCED, &[busy], BOTH).await?;
+    fleets::settle(lab, NOT_SYNCED, &[busy]).await?;
     lab.expect_mark(NOT_SYNCED, started, &["RECONCILE", steady]).await?;
     burst(lab, busy, "edits of its copy", async |_| fleets::tamper(lab, WEST, busy).await).await?;
-    fleets::settle(lab, NOT_SYNCED, &[steady, busy], BOTH).await?;
+    fleets::settle(lab, NOT_SYNCED, &[steady, busy]).await?;
 
     lab.scene("east flaps");
     let flap = async |turn| lab.report_ready(EAST, turn % 2 == 1).await.map(drop);
     burst(lab, steady, "changes of east's readiness", flap).await?;
-    fleets::settle(lab, NOT_SYNCED, &[steady, busy], BOTH).await?;
+    fleets::settle(lab, NOT_SYNCED, &[steady, busy]).await?;
     fleets::usual_settings(lab);
     lab.kill_probe().await
 }
@@ -106,5 +106,5 @@ pub async fn workers(lab: &Lab) -> Outcome {
     }
     gate.release();
     let names: Vec<&str> = names.iter().map(String::as_str).collect();
-    fleets::settle(lab, NOT_SYNCED, &names, &[WEST]).await
+    fleets::settle(lab, NOT_SYNCED, &names).await
 }

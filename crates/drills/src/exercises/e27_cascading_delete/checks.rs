@@ -5,8 +5,8 @@ use kube::ResourceExt;
 use probe::fleet::{COPIES, Fleet, Member, ORPHAN};
 
 use crate::{
+    models::fleets::{self, BOTH, NOT_SYNCED, WEST},
     story::*,
-    subjects::fleets::{self, BOTH, NOT_SYNCED, WEST},
 };
 
 pub const COPY_KEPT: Rule = Rule::new(
@@ -121,7 +121,7 @@ pub async fn add_orphaning(lab: &Lab) -> Outcome<String> {
     let mut fleet = fleets::new_fleet(lab, BOTH);
     fleet.annotations_mut().insert(ORPHAN.into(), "true".into());
     let name = lab.create(fleet).await?.name_any();
-    fleets::settle(lab, NOT_SYNCED, &[&name], BOTH).await?;
+    fleets::settle(lab, NOT_SYNCED, &[&name]).await?;
     Ok(name)
 }
 

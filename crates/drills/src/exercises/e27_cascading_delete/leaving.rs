@@ -7,8 +7,8 @@ use proxy::Outage;
 
 use super::checks::{self, COPY_KEPT, Guard};
 use crate::{
+    models::fleets::{self, BOTH, EAST, NOT_SYNCED, TIMER, WEST},
     story::*,
-    subjects::fleets::{self, BOTH, EAST, NOT_SYNCED, TIMER, WEST},
 };
 
 const EMPTIED_UNASKED: Rule = Rule::new(
@@ -31,7 +31,7 @@ const NO_EVENT: Rule = Rule::new(
 pub async fn run(lab: &Lab) -> Outcome {
     lab.scene("west leaves, and asks for no cascade");
     let (plain, orphan) = (&fleets::add(lab, BOTH).await?, &checks::add_orphaning(lab).await?);
-    fleets::settle(lab, NOT_SYNCED, &[plain], BOTH).await?;
+    fleets::settle(lab, NOT_SYNCED, &[plain]).await?;
     checks::never_delete_orphan(lab, orphan);
     let untouched = lab.never_write::<ConfigMap>(EMPTIED_UNASKED, |write| {
         let did = if write.effect == Effect::Deleted { "deleted" } else { "unlabelled" };
@@ -41,7 +41,7 @@ pub async fn run(lab: &Lab) -> Outcome {
     });
     lab.delete::<Member>(WEST).await?;
     checks::member_goes(lab, WEST).await?;
-    fleets::settle(lab, NOT_SYNCED, &[plain, orphan], &[EAST]).await?;
+    fleets::settle(lab, NOT_SYNCED, &[plain, orphan]).await?;
     lab.stop_enforcing(untouched);
 
     lab.scene("west joins again, and its finalizer is slow");
@@ -61,7 +61,7 @@ pub async fn run(lab: &Lab) -> Outcome {
     lab.wait_hold_time().await?;
     lab.stop_enforcing(early);
     gate.release();
-    fleets::settle(lab, NOT_SYNCED, &[plain, orphan], BOTH).await?;
+    fleets::settle(lab, NOT_SYNCED, &[plain, orphan]).await?;
 
     cascade(lab, plain).await?;
     with_a_write_under_way(lab).await?;
@@ -119,7 +119,7 @@ async fn with_a_write_under_way(lab: &Lab) -> Outcome {
 async fn while_down(lab: &Lab, name: &str) -> Outcome {
     lab.scene("west joins once more, goes down, and leaves with a cascade");
     lab.join(WEST).await?;
-    fleets::settle(lab, NOT_SYNCED, &[name], &[WEST]).await?;
+    fleets::settle(lab, NOT_SYNCED, &[name]).await?;
     let (_outage, guard) = (lab.cut_off(WEST, Outage::Refusing), Guard::member(lab, WEST));
     lab.report_ready(WEST, false).await?;
     let member = leave_with_cascade(lab, WEST).await?;

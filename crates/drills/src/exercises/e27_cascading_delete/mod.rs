@@ -9,19 +9,16 @@ use probe::fleet::{Fleet, ORPHAN, PropagatedVersion};
 use proxy::Outage;
 
 use crate::{
-    chores::fleets as chores,
+    models::fleets::{self, BOTH, EAST, NOT_SYNCED, WEST},
     story::*,
-    subjects::fleets::{self, BOTH, EAST, NOT_SYNCED, WEST},
-    sweep::Sweep,
 };
 use checks::{COPY_KEPT, Guard};
 
 pub const DRILL: Drill = Drill {
-    exercise: 27,
-    topology: Topology::Fleet,
     grants: fleets::GRANTS,
+    topology: Topology::Fleet,
     marks: fleets::MARKS,
-    script: |lab| Box::pin(run(lab)),
+    ..Drill::new(27, |lab| Box::pin(run(lab)))
 };
 
 const RECORD_KEPT: Rule = Rule::new(
@@ -30,12 +27,10 @@ const RECORD_KEPT: Rule = Rule::new(
 );
 
 const SWEEP: Sweep = Sweep {
-    owner: chores::FLEET,
-    contract: chores::is_synced,
-    laws: &[],
-    chores: chores::DELETING,
-    retry: Some(fleets::TIMER),
-    loses_replies: false,
+    model: fleets::MODEL,
+    workloads: fleets::DELETING,
+    faults: &[FaultKind::Outage, FaultKind::Race],
+    retry_delay: fleets::TIMER,
 };
 
 async fn run(lab: &Lab) -> Outcome {
@@ -48,7 +43,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.join(EAST).await?;
     lab.join(WEST).await?;
     let first = &fleets::add(lab, BOTH).await?;
-    fleets::measure_reaction_time(lab, &[first], BOTH).await?;
+    fleets::measure_reaction_time(lab, &[first]).await?;
     lab.delete::<Fleet>(first).await?;
     Guard::fleet(lab, first).goes().await?;
 
@@ -63,20 +58,20 @@ async fn run(lab: &Lab) -> Outcome {
     let mut fleet = fleets::new_fleet(lab, &[EAST]);
     fleet.annotations_mut().insert(ORPHAN.into(), "true".into());
     let name = &lab.create(fleet).await?.name_any();
-    fleets::settle(lab, NOT_SYNCED, &[name], &[EAST]).await?;
+    fleets::settle(lab, NOT_SYNCED, &[name]).await?;
     lab.kill_probe().await?;
     lab.member(EAST).delete::<ConfigMap>(name).await?;
     lab.delete::<Fleet>(name).await?;
     lab.start_probe().await?;
     Guard::fleet(lab, name).goes().await?;
-    SWEEP.play(lab).await
+    SWEEP.run(lab).await
 }
 
 async fn while_east_is_down(lab: &Lab) -> Outcome {
     lab.scene("One Fleet is in both members, and another in west alone");
     let (wide, narrow) = (&fleets::add(lab, BOTH).await?, &fleets::add(lab, &[WEST]).await?);
-    fleets::settle(lab, NOT_SYNCED, &[wide], BOTH).await?;
-    fleets::settle(lab, NOT_SYNCED, &[narrow], &[WEST]).await?;
+    fleets::settle(lab, NOT_SYNCED, &[wide]).await?;
+    fleets::settle(lab, NOT_SYNCED, &[narrow]).await?;
     lab.wait_until_idle().await;
 
     lab.scene("A Fleet is deleted while east is down");

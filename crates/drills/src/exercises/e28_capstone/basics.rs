@@ -5,8 +5,8 @@ use kube::ResourceExt;
 use probe::site::Site;
 
 use crate::{
+    models::sites::{self, RETRY_MAX, THEIR_FINALIZER},
     story::*,
-    subjects::sites::{self, RETRY_MAX, THEIR_FINALIZER},
 };
 
 pub const PODS: RequirementTest = RequirementTest::new(
@@ -112,8 +112,7 @@ async fn ready(lab: &Lab) -> Outcome {
     let started = lab.start_probe().await?;
     lab.measure_reaction_time(started, READY_WRONG, async || sites::is_settled(lab, &site).await)
         .await?;
-    let missing =
-        async || sites::says(lab, &orphan, ("Ready", "False"), Some("ContentMissing")).await;
+    let missing = async || sites::is_not_ready_because(lab, &orphan, "ContentMissing").await;
     lab.eventually_after(RETRY_MAX, READY_WRONG, missing).await?;
 
     lab.stop_enforcing(unfounded);

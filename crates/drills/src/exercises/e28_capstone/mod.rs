@@ -7,19 +7,18 @@ mod sweeps;
 mod weather;
 mod writing;
 
-use crate::{story::*, subjects::sites};
+use crate::{models::sites, story::*};
 
 pub const DRILL: Drill = Drill {
-    exercise: 28,
-    topology: Topology::Single,
     grants: &[
         Grant::within_namespace("lab.example", "sites"),
         Grant::PODS,
         Grant::CONFIG_MAPS,
         Grant::CONFIG_MAPS.in_second_namespace(),
     ],
-    marks: &[],
-    script: |lab| Box::pin(run(lab)),
+    // The contract says which namespaces the operator may read.
+    serves_all_namespaces: false,
+    ..Drill::new(28, |lab| Box::pin(run(lab)))
 };
 
 const BASICS: [RequirementTest; 3] = [basics::PODS, basics::PAGE, basics::READY];

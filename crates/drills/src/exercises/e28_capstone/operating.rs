@@ -10,8 +10,8 @@ use trace::{EventId, Verb, text};
 
 use super::weather::settled_site;
 use crate::{
+    models::sites::{self, RETRY_MAX},
     story::*,
-    subjects::sites::{self, RETRY_MAX},
 };
 
 pub const RETRIES: RequirementTest = RequirementTest::new(
@@ -164,8 +164,7 @@ async fn degraded(lab: &Lab) -> Outcome {
     let faults = refuse_both(lab, &failing).await?;
     for site in &failing {
         lab.eventually_after(INERTIA * 2, NEVER_DEGRADED, async || {
-            let degraded = sites::says(lab, site, ("Degraded", "True"), None).await?;
-            Ok(degraded.and(sites::says(lab, site, ("Ready", "False"), None).await?))
+            sites::is_degraded(lab, site).await
         })
         .await?;
     }

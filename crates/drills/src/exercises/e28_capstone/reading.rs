@@ -7,8 +7,8 @@ use proxy::Filter;
 
 use super::weather::settled_site;
 use crate::{
+    models::sites::{self, RETRY_MAX},
     story::*,
-    subjects::sites::{self, RETRY_MAX},
 };
 
 pub const SYNC: RequirementTest = RequirementTest::new(
@@ -270,7 +270,7 @@ async fn strangers(lab: &Lab) -> Outcome {
     public.create(sites::config_map(lab, &late.page_name())).await?;
     write.release();
     for site in [&early, &late] {
-        let reported = async || sites::says(lab, site, ("Ready", "False"), Some("NameTaken")).await;
+        let reported = async || sites::is_not_ready_because(lab, site, "NameTaken").await;
         lab.eventually_after(RETRY_MAX, NAME_TAKEN_MISHANDLED, reported).await?;
     }
 

@@ -1,34 +1,37 @@
-//! Further trials, in which each step of the work that a promise is about is spoilt in turn.
+//! The capstone's sweeps. Each is a further test of one requirement, and injects a fault at each
+//! request of the work that the requirement is about.
+
+use std::time::Duration;
 
 use serde_json::json;
 
 use super::{basics, operating, reading, writing};
 use crate::{
-    chores::{
-        pools, rivals,
+    models::{
+        other_writers::{self, NO_DUPLICATE_ENTRY},
+        pools,
         sites::{
-            self, CONTENT_GOES, DELETED, EDITED, FOLLOWER, GROWS, NEW, PAGE, SHRINKS, SITE, create,
-            delete,
+            CONTENT, CONTENT_DELETED, CONTENT_EDITED, CREATED, DELETE_CONTENT, DELETED, GROWS,
+            MODEL, PAGE, RETRY_MAX, REWRITE_CONTENT, SHRINKS, SITE, TRUE_STATUS, add, create,
+            delete, is_settled,
         },
     },
     story::*,
-    subjects::sites::{RETRY_MAX, add, is_settled},
-    sweep::{Chore, Deed, Key, Law, Part, Race, Stage, Sweep, laws},
 };
 
 pub const ALL: [RequirementTest; 8] = [
     RequirementTest::new(operating::RETRIES.requirement, |lab| {
-        Box::pin(play_in_turn(lab, &RETRIES))
+        Box::pin(run_sequentially(lab, &RETRIES))
     }),
     RequirementTest::new(operating::RETRIES.requirement, |lab| {
-        Box::pin(play_in_turn(lab, &REPAIRS))
+        Box::pin(run_sequentially(lab, &REPAIRS))
     }),
     RequirementTest::new(writing::CLEANUP.requirement, |lab| Box::pin(cleanup(lab))),
-    RequirementTest::new(basics::PODS.requirement, |lab| Box::pin(play(lab, &PODS))),
-    RequirementTest::new(basics::PAGE.requirement, |lab| Box::pin(play(lab, &PAGES))),
-    RequirementTest::new(reading::STRANGERS.requirement, |lab| Box::pin(play(lab, &STRANGERS))),
-    RequirementTest::new(writing::SHARING.requirement, |lab| Box::pin(play(lab, &SHARING))),
-    RequirementTest::new(writing::COUNT.requirement, |lab| Box::pin(play(lab, &COUNT))),
+    RequirementTest::new(basics::PODS.requirement, |lab| Box::pin(run(lab, &PODS))),
+    RequirementTest::new(basics::PAGE.requirement, |lab| Box::pin(run(lab, &PAGES))),
+    RequirementTest::new(reading::STRANGERS.requirement, |lab| Box::pin(run(lab, &STRANGERS))),
+    RequirementTest::new(writing::SHARING.requirement, |lab| Box::pin(run(lab, &SHARING))),
+    RequirementTest::new(writing::COUNT.requirement, |lab| Box::pin(run(lab, &COUNT))),
 ];
 
 async fn begin(lab: &Lab) -> Outcome {
@@ -39,210 +42,192 @@ async fn begin(lab: &Lab) -> Outcome {
     .await
 }
 
-async fn play(lab: &Lab, sweep: &Sweep) -> Outcome {
+async fn run(lab: &Lab, sweep: &Sweep) -> Outcome {
     begin(lab).await?;
-    sweep.play(lab).await
+    sweep.run(lab).await
 }
 
-async fn play_in_turn(lab: &Lab, sweep: &Sweep) -> Outcome {
+async fn run_sequentially(lab: &Lab, sweep: &Sweep) -> Outcome {
     begin(lab).await?;
-    sweep.play_in_turn(lab).await
+    sweep.run_sequentially(lab).await
 }
 
 async fn cleanup(lab: &Lab) -> Outcome {
-    play_in_turn(lab, &CLEANUP).await?;
-    CLEANUP.see_an_owner_go(lab, &[PAGE, Part::POD]).await
+    run_sequentially(lab, &CLEANUP).await?;
+    CLEANUP.check_owner_deletion(lab, &[PAGE, Locator::POD]).await
 }
 
-const PODS: Sweep = Sweep {
-    owner: SITE,
-    contract: sites::is_settled,
-    laws: &[],
-    chores: &[
-        Chore {
-            title: "the Site shrinks to nothing",
-            stages: &[create::<2>, |key| pools::scale(key, SITE, -2)],
-            races: &[Race { title: "it grows", on: "", stage: GROW }],
-        },
-        Chore {
-            races: &[Race {
-                title: "it shrinks",
-                on: "",
-                stage: |key| pools::scale(key, SITE, -1),
-            }],
-            ..GROWS
-        },
-        Chore {
-            title: "all its Pods are deleted",
-            stages: &[create::<2>, pools::delete_pods],
-            races: &[],
-        },
-        Chore {
-            title: "a namesake follows the Site",
-            stages: &[create::<2>, delete, pools::delete_pods, create::<1>],
-            races: &[],
-        },
-    ],
-    retry: None,
-    loses_replies: false,
-};
-const GROW: Stage = |key| pools::scale(key, SITE, 1);
+/// A sweep with races alone, for a requirement that does not depend on retries.
+const fn with_races(invariants: &'static [KeyInvariant], workloads: &'static [Workload]) -> Sweep {
+    Sweep {
+        model: MODEL.with_invariants(invariants),
+        workloads,
+        faults: &[FaultKind::Race],
+        retry_delay: Duration::ZERO,
+    }
+}
 
-const REWRITTEN: Race =
-    Race { title: "the content is written", on: "", stage: |key| FOLLOWER.rewrite_input(key) };
-const PAGES: Sweep = Sweep {
-    laws: &[sites::TRUE_STATUS],
-    chores: &[
-        Chore { races: &[REWRITTEN], ..EDITED },
-        Chore { races: &[REWRITTEN], ..CONTENT_GOES },
-        Chore {
-            title: "the Site names other content",
-            stages: &[create::<0>, |key| FOLLOWER.point(key, true)],
-            races: &[Race {
-                title: "it names missing content",
-                on: "",
-                stage: |key| FOLLOWER.point(key, false),
-            }],
-        },
-        Chore {
-            title: "the content loses all its keys",
-            stages: &[create::<0>, |key| FOLLOWER.empty_input(key)],
-            races: &[],
-        },
-        Chore { title: "the page gains a key", stages: &[create::<0>, scribble], races: &[] },
-        Chore {
-            title: "content that two Sites share is edited",
-            stages: &[create::<0>, add_a_twin, REWRITTEN.stage],
-            races: &[],
-        },
-    ],
-    ..PODS
-};
+const fn with_outages(
+    invariants: &'static [KeyInvariant],
+    workloads: &'static [Workload],
+) -> Sweep {
+    let faults = &[FaultKind::Outage, FaultKind::Race];
+    Sweep { faults, retry_delay: RETRY_MAX, ..with_races(invariants, workloads) }
+}
 
-fn scribble(key: &Key) -> Vec<Deed> {
-    vec![PAGE.edit(&key.name_of(PAGE), "a key too many", |page| {
-        page["data"]["extra"] = json!("scribbled")
+const fn with_lost_replies(
+    invariants: &'static [KeyInvariant],
+    workloads: &'static [Workload],
+) -> Sweep {
+    let faults = &[FaultKind::Outage, FaultKind::Race, FaultKind::LoseReply];
+    Sweep { faults, ..with_outages(invariants, workloads) }
+}
+
+const PODS: Sweep = with_races(
+    &[],
+    &[
+        Workload::new(
+            "the Site shrinks to nothing",
+            &[create::<2>, |view| pools::scale(view, SITE, -2)],
+        )
+        .racing(&[ConcurrentChange::new("it grows", |view| pools::scale(view, SITE, 1))]),
+        GROWS.racing(&[ConcurrentChange::new("it shrinks", |view| pools::scale(view, SITE, -1))]),
+        Workload::new("all its Pods are deleted", &[create::<2>, pools::delete_pods]),
+        Workload::new(
+            "a namesake follows the Site",
+            &[create::<2>, delete, pools::delete_pods, create::<1>],
+        ),
+    ],
+);
+
+const REWRITTEN: &[ConcurrentChange] =
+    &[ConcurrentChange::new("the content is written", REWRITE_CONTENT)];
+const PAGES: Sweep = with_races(
+    &[TRUE_STATUS],
+    &[
+        CONTENT_EDITED.racing(REWRITTEN),
+        CONTENT_DELETED.racing(REWRITTEN),
+        Workload::new(
+            "the Site names other content",
+            &[create::<0>, |view| CONTENT.retarget(view, true)],
+        )
+        .racing(&[ConcurrentChange::new("it names missing content", |view| {
+            CONTENT.retarget(view, false)
+        })]),
+        Workload::new(
+            "the content loses all its keys",
+            &[create::<0>, |view| CONTENT.empty_input(view)],
+        ),
+        Workload::new("the page gains a key", &[create::<0>, add_key_to_page]),
+        Workload::new(
+            "content that two Sites share is edited",
+            &[create::<0>, add_second_site, REWRITE_CONTENT],
+        ),
+    ],
+);
+
+fn add_key_to_page(view: &View) -> Vec<Operation> {
+    vec![PAGE.edit(&view.name_of(PAGE), "a key too many", |page| {
+        page["data"]["extra"] = json!("unwanted")
     })]
 }
 
-fn add_a_twin(key: &Key) -> Vec<Deed> {
-    let spec = key.get(SITE).map(|site| &site["spec"]);
-    vec![SITE.create(&format!("{}-twin", key.name), json!({ "spec": spec }))]
+fn add_second_site(view: &View) -> Vec<Operation> {
+    let spec = view.get(SITE).map(|site| &site["spec"]);
+    vec![SITE.create(&format!("{}-twin", view.key), json!({ "spec": spec }))]
 }
 
-const RETRIES: Sweep = Sweep {
-    laws: &[sites::TRUE_STATUS],
-    chores: &[Chore { stages: &[create::<1>], ..NEW }, EDITED, SHRINKS, CONTENT_GOES],
-    retry: Some(RETRY_MAX),
-    ..PODS
-};
+const RETRIES: Sweep =
+    with_outages(&[TRUE_STATUS], &[CREATED, CONTENT_EDITED, SHRINKS, CONTENT_DELETED]);
 
-/// Each of these takes one write, so no echo of another can stand in for a retry.
-const REPAIRS: Sweep = Sweep {
-    chores: &[
-        Chore {
-            title: "its Pod is deleted",
-            stages: &[create::<1>, pools::delete_pods],
-            races: &[],
-        },
-        Chore {
-            title: "its page is deleted",
-            stages: &[create::<0>, |key| vec![PAGE.delete(&key.name_of(PAGE))]],
-            races: &[],
-        },
-        Chore {
-            title: "its status is wiped",
-            stages: &[create::<0>, |key| {
-                vec![SITE.edit(&format!("{}/status", key.name), "wipes its status", |it| {
-                    it["status"] = json!({})
-                })]
-            }],
-            races: &[],
-        },
+/// Each of these takes one write, so no other write can trigger a reconcile in place of a retry.
+const REPAIRS: Sweep = with_outages(
+    &[TRUE_STATUS],
+    &[
+        Workload::new("its Pod is deleted", &[create::<1>, pools::delete_pods]),
+        Workload::new(
+            "its page is deleted",
+            &[create::<0>, |view| vec![PAGE.delete(&view.name_of(PAGE))]],
+        ),
+        Workload::new("its status is wiped", &[create::<0>, wipe_status]),
     ],
-    ..RETRIES
-};
+);
 
-const TAKEN: &[Race] = &[Race {
-    title: "a stranger takes the name",
-    on: "configmaps",
-    stage: |key| rivals::take_the_name(key, PAGE),
-}];
-const STRANGERS: Sweep = Sweep {
-    laws: &[Law(reading::STRANGER_HARMED, laws::harms_a_stranger)],
-    chores: &[
-        Chore { races: TAKEN, ..EDITED },
-        Chore { races: TAKEN, ..CONTENT_GOES },
-        Chore { races: TAKEN, ..DELETED },
-    ],
-    ..PODS
-};
-
-const SCAN: Stage = |key| rivals::set_condition(key, SITE);
-const KEEP: Stage = |key| vec![rivals::add_finalizer(SITE, key.name, "audit")];
-const SCANNED: Race =
-    Race { title: "another controller sets a condition", on: "sites", stage: SCAN };
-const SHARING: Sweep = Sweep {
-    laws: &[Law(writing::ENTRY_LOST, laws::harms_an_entry), laws::NO_ENTRY_TWICE],
-    chores: &[
-        Chore {
-            stages: &[create::<0>],
-            races: &[
-                SCANNED,
-                Race { title: "another finalizer is added", on: "sites", stage: KEEP },
-            ],
-            ..NEW
-        },
-        Chore {
-            stages: &[create::<0>, SCAN, |key| FOLLOWER.delete_input(key)],
-            races: &[SCANNED],
-            ..CONTENT_GOES
-        },
-        Chore {
-            title: "a Site with others' finalizers is deleted",
-            stages: &[create_held, KEEP, delete],
-            races: &[Race {
-                title: "another finalizer is removed",
-                on: "sites",
-                stage: |key| vec![rivals::remove_finalizers(SITE, key.name, 1)],
-            }],
-        },
-    ],
-    ..RETRIES
-};
-
-fn create_held(key: &Key) -> Vec<Deed> {
-    let metadata = json!({ "finalizers": [rivals::finalizer("backup")] });
-    FOLLOWER.create(key, true, json!({ "metadata": metadata, "spec": { "replicas": 0 } }))
+fn wipe_status(view: &View) -> Vec<Operation> {
+    vec![
+        SITE.edit(&format!("{}/status", view.key), "wipes its status", |it| {
+            it["status"] = json!({})
+        }),
+    ]
 }
 
-const COUNT: Sweep = Sweep {
-    laws: &[Law(writing::OVER_CREATED, |key, change| pools::over_creates(key, change, SITE))],
-    chores: &[GROWS, SHRINKS],
-    loses_replies: true,
-    ..RETRIES
-};
+const TAKEN: &[ConcurrentChange] = &[ConcurrentChange::new("a stranger takes the name", |view| {
+    other_writers::take_the_name(view, PAGE)
+})
+.only_on("configmaps")];
+const STRANGERS: Sweep = with_races(
+    &[KeyInvariant::new(reading::STRANGER_HARMED, other_writers::changes_foreign_object)],
+    &[CONTENT_EDITED.racing(TAKEN), CONTENT_DELETED.racing(TAKEN), DELETED.racing(TAKEN)],
+);
 
-const CLEANUP: Sweep = Sweep {
-    laws: &[
-        Law(writing::PAGE_STRANDED, |key, change| laws::strands(key, change, SITE, PAGE)),
-        laws::NO_ENTRY_TWICE,
+const CONDITION_SET: ConcurrentChange =
+    ConcurrentChange::new("another controller sets a condition", |view| {
+        other_writers::set_condition(view, SITE)
+    })
+    .only_on("sites");
+const FINALIZER_ADDED: ConcurrentChange =
+    ConcurrentChange::new("another finalizer is added", |view| {
+        vec![other_writers::add_finalizer(SITE, view.key, "audit")]
+    })
+    .only_on("sites");
+const FINALIZER_REMOVED: ConcurrentChange =
+    ConcurrentChange::new("another finalizer is removed", |view| {
+        other_writers::remove_finalizer(view, SITE)
+    })
+    .only_on("sites");
+const SHARING: Sweep = with_outages(
+    &[
+        KeyInvariant::new(writing::ENTRY_LOST, other_writers::changes_foreign_entry),
+        NO_DUPLICATE_ENTRY,
     ],
-    chores: &[
-        Chore {
-            stages: &[create::<1>],
-            races: &[Race { title: "it is deleted", on: "", stage: delete }],
-            ..NEW
-        },
+    &[
+        Workload::new(CREATED.title, &[create::<0>]).racing(&[CONDITION_SET, FINALIZER_ADDED]),
+        Workload::new(CONTENT_DELETED.title, &[create::<0>, CONDITION_SET.step, DELETE_CONTENT])
+            .racing(&[CONDITION_SET]),
+        Workload::new(
+            "a Site with others' finalizers is deleted",
+            &[create_with_finalizer, FINALIZER_ADDED.step, delete],
+        )
+        .racing(&[FINALIZER_REMOVED]),
+    ],
+);
+
+fn create_with_finalizer(view: &View) -> Vec<Operation> {
+    let metadata = json!({ "finalizers": [other_writers::foreign_finalizer("backup")] });
+    CONTENT.create(view, true, json!({ "metadata": metadata, "spec": { "replicas": 0 } }))
+}
+
+const COUNT: Sweep = with_lost_replies(
+    &[KeyInvariant::new(writing::OVER_CREATED, |view, change| {
+        pools::creates_too_many(view, change, SITE)
+    })],
+    &[GROWS, SHRINKS],
+);
+
+const CLEANUP: Sweep = with_lost_replies(
+    &[
+        KeyInvariant::new(writing::PAGE_STRANDED, |view, change| {
+            other_writers::leaks_child(view, change, SITE, PAGE)
+        }),
+        NO_DUPLICATE_ENTRY,
+    ],
+    &[
+        CREATED.racing(&[ConcurrentChange::new("it is deleted", delete)]),
         DELETED,
-        Chore {
-            title: "the Site and its content are deleted",
-            stages: &[create::<0>, |key| {
-                FOLLOWER.delete_input(key).into_iter().chain(delete(key)).collect()
-            }],
-            races: &[],
-        },
+        Workload::new("the Site and its content are deleted", &[create::<0>, delete_with_content]),
     ],
-    loses_replies: true,
-    ..RETRIES
-};
+);
+
+fn delete_with_content(view: &View) -> Vec<Operation> {
+    DELETE_CONTENT(view).into_iter().chain(delete(view)).collect()
+}

@@ -4,7 +4,7 @@ use k8s_openapi::api::core::v1::{ConfigMap, Pod};
 use probe::site::Site;
 use proxy::Filter;
 
-use crate::{story::*, subjects::sites};
+use crate::{models::sites, story::*};
 
 const NOT_RECOVERED: Rule = Rule::new(
     "not-recovered",

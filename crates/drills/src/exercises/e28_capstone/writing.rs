@@ -1,17 +1,16 @@
 //! The promises about writing from a view that is behind.
 
-use k8s_openapi::{
-    api::core::v1::{ConfigMap, Pod},
-    apimachinery::pkg::apis::meta::v1::{Condition, Time},
-    jiff::Timestamp,
-};
+use k8s_openapi::api::core::v1::{ConfigMap, Pod};
 use kube::ResourceExt;
 use probe::site::{FINALIZER, Site};
 
 use super::weather::settled_site;
 use crate::{
+    models::{
+        other_writers::new_condition,
+        sites::{self, RETRY_MAX, THEIR_FINALIZER},
+    },
     story::*,
-    subjects::sites::{self, RETRY_MAX, THEIR_FINALIZER},
 };
 
 pub const SHARING: RequirementTest = RequirementTest::new(
@@ -99,8 +98,9 @@ async fn sharing(lab: &Lab) -> Outcome {
     let write = lab.gate(writes_to("status"), &format!("a write to the status of {name}"));
     sites::scale_by(lab, &site, 1).await?;
     write.fired().await?;
-    let backed_up =
-        |site: &mut Site| site.status.get_or_insert_default().conditions.push(their_condition());
+    let backed_up = |site: &mut Site| {
+        site.status.get_or_insert_default().conditions.push(new_condition(THEIR_CONDITION, "True"))
+    };
     lab.edit_status_saying(&name, "adds a condition", backed_up).await?;
     write.release();
     sites::settles(lab, &site, WRITE_ABANDONED).await?;
@@ -115,17 +115,6 @@ async fn sharing(lab: &Lab) -> Outcome {
         done_or(left.is_some_and(|left| left == [THEIR_FINALIZER]), complaint)
     })
     .await
-}
-
-fn their_condition() -> Condition {
-    Condition {
-        type_: THEIR_CONDITION.into(),
-        status: "True".into(),
-        reason: "Nightly".into(),
-        message: String::new(),
-        observed_generation: None,
-        last_transition_time: Time(Timestamp::now()),
-    }
 }
 
 async fn count(lab: &Lab) -> Outcome {

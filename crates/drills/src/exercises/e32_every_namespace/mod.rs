@@ -7,13 +7,11 @@ use kube::ResourceExt;
 use probe::mirror::{Mirror, MirrorSpec};
 
 use crate::{
+    scenes::retries::{self, NEVER_RETRIED, RETRY_MAX, RETRY_MIN},
     story::*,
-    subjects::retries::{self, NEVER_RETRIED, RETRY_MAX, RETRY_MIN},
 };
 
 pub const DRILL: Drill = Drill {
-    exercise: 32,
-    topology: Topology::Single,
     grants: &[
         MIRRORS.history_only(),
         MIRRORS.history_only().in_second_namespace(),
@@ -21,7 +19,7 @@ pub const DRILL: Drill = Drill {
         Grant::CONFIG_MAPS.history_only().in_second_namespace(),
     ],
     marks: &["ROLE"],
-    script: |lab| Box::pin(run(lab)),
+    ..Drill::new(32, |lab| Box::pin(run(lab)))
 };
 
 const NOT_COPIED: Rule = Rule::new(

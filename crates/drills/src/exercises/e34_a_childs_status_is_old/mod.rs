@@ -9,17 +9,12 @@ use kube::ResourceExt;
 use probe::agent::{Agent, image_of};
 
 use crate::{
+    models::agents::{self, AVAILABLE, PROGRESSING},
     story::*,
-    subjects::agents::{self, AVAILABLE, PROGRESSING},
 };
 
-pub const DRILL: Drill = Drill {
-    exercise: 34,
-    topology: Topology::Single,
-    grants: agents::GRANTS,
-    marks: &[],
-    script: |lab| Box::pin(run(lab)),
-};
+pub const DRILL: Drill =
+    Drill { grants: agents::GRANTS, ..Drill::new(34, |lab| Box::pin(run(lab))) };
 
 const DONE_TOO_SOON: Rule = Rule::new(
     "done-too-soon",

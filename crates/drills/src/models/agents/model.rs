@@ -1,0 +1,75 @@
+//! The wanted state of an Agent and its DaemonSet, its invariants, and the workloads of its sweep.
+
+use serde_json::{Value, json};
+
+use crate::{
+    models::{
+        conditions::{condition, has_condition},
+        owners::custom_resource,
+    },
+    story::*,
+};
+
+pub const AGENT: Locator = custom_resource("Agent", "agents");
+pub const DAEMON_SET: Locator = Locator::new("apps", "DaemonSet", "daemonsets");
+
+pub const AVAILABLE: &str = "Available";
+pub const PROGRESSING: &str = "Progressing";
+pub const DEGRADED: &str = "Degraded";
+
+/// The DaemonSet has the Agent's image, and the conditions say so.
+pub const MODEL: Model = Model { owner: AGENT, related: &[DAEMON_SET], wanted, invariants: &[] };
+
+fn wanted(view: &View) -> Progress {
+    let Some(agent) = view.live(AGENT) else { return Ok(()) };
+    let daemon_set =
+        view.get(DAEMON_SET).ok_or_else(|| format!("There was no DaemonSet {}", view.key))?;
+    let image = daemon_set["spec"]["template"]["spec"]["containers"][0]["image"].clone();
+    has_field(
+        &format!("The DaemonSet {}", view.key),
+        "its image",
+        image,
+        agent["spec"]["image"].clone(),
+    )?;
+    has_condition(agent, AVAILABLE, true)?;
+    has_condition(agent, PROGRESSING, false)?;
+    has_condition(agent, DEGRADED, false)
+}
+
+/// Finds a change that makes an Agent Degraded. No fault in a sweep lasts long enough for that.
+pub fn reports_degraded(_: &View, change: &Change) -> Option<String> {
+    (condition(change.result(AGENT)?, DEGRADED)["status"] == "True")
+        .then(|| format!("called {} Degraded, over trouble that had only just begun", change.name))
+}
+
+/// Finds a change to Available that no state of the DaemonSet has justified.
+pub fn reports_wrong_availability(view: &View, change: &Change) -> Option<String> {
+    let is_available =
+        |agent: &Value| condition(agent, AVAILABLE)["status"].as_str().map(|it| it == "True");
+    let name = view.key;
+    match (change.before.and_then(is_available), is_available(change.result(AGENT)?)?) {
+        (_, true) if view.versions_named(DAEMON_SET, name).is_empty() => {
+            Some(format!("called {name} Available, and it had no DaemonSet"))
+        }
+        (Some(true), false) if view.has_always_existed(DAEMON_SET, name) => Some(format!(
+            "said that {name} was not Available, though its DaemonSet existed all along"
+        )),
+        _ => None,
+    }
+}
+
+fn create(view: &View) -> Vec<Operation> {
+    vec![AGENT.create(view.key, json!({ "spec": { "image": view.unused_name(AGENT, "image") } }))]
+}
+
+fn change_image(view: &View) -> Vec<Operation> {
+    let image = view.unused_name(AGENT, "image");
+    vec![AGENT.edit(view.key, "a new image", move |it| it["spec"]["image"] = json!(image))]
+}
+
+pub const WORKLOADS: &[Workload] = &[
+    Workload::new("an Agent is created", &[create]),
+    Workload::new("the Agent gets a new image", &[create, change_image])
+        .racing(&[ConcurrentChange::new("it gets another", change_image)]),
+    Workload::new("its DaemonSet is deleted", &[create, |view| vec![DAEMON_SET.delete(view.key)]]),
+];

@@ -1,0 +1,101 @@
+//! Helpers for the scripted scenes about Agents.
+
+use k8s_openapi::api::apps::v1::DaemonSet;
+use kube::ResourceExt;
+use probe::agent::{Agent, AgentSpec};
+use proxy::{Filter, Refusal};
+use trace::EventId;
+
+use super::model::{AGENT, AVAILABLE, DEGRADED, MODEL, PROGRESSING};
+use crate::{
+    models::{
+        conditions::has_condition,
+        owners::{check_with_spec, live_owner},
+    },
+    story::*,
+};
+
+pub const GRANTS: &[Grant] = &[
+    Grant::within_namespace("lab.example", "agents"),
+    Grant::within_namespace("apps", "daemonsets"),
+];
+
+/// What OpenShift's quota admission answers while its own informers are filling.
+const NOT_SYNCHRONIZED: Refusal =
+    Refusal::new(403, "Forbidden", "forbidden: caches not synchronized");
+
+/// Creates an Agent, which has no DaemonSet yet.
+pub async fn add(lab: &Lab) -> Outcome<Agent> {
+    lab.create(Agent::new(&lab.random_name("a"), AgentSpec { image: lab.random_name("image") }))
+        .await
+}
+
+/// Asks for a new image.
+pub async fn upgrade(lab: &Lab, agent: &Agent) -> Outcome<Agent> {
+    let image = lab.random_name("image");
+    lab.edit::<Agent>(&agent.name_any(), |agent| agent.spec.image.clone_from(&image)).await
+}
+
+/// Causes an event for the Agent, and leaves its spec alone.
+pub async fn touch(lab: &Lab, agent: &Agent) -> Outcome {
+    lab.note(format!("touches {}", agent.name_any()));
+    lab.touch::<Agent>(&agent.name_any()).await
+}
+
+/// The Agent's DaemonSet, but with an image that it does not ask for.
+pub fn outdated_daemon_set(lab: &Lab, agent: &Agent) -> DaemonSet {
+    Agent { spec: AgentSpec { image: lab.random_name("image") }, ..agent.clone() }.daemon_set()
+}
+
+/// The requests for DaemonSets that pass through admission, as dry runs do too.
+pub fn updates() -> Filter {
+    requests_for::<DaemonSet>().and(|request| request.verb.writes())
+}
+
+/// Refuses [`updates`]. Also returns the event before which no probe can have met a refusal.
+pub fn refuse_updates(lab: &Lab) -> (EventId, InjectedFault<'_>) {
+    (lab.next_event_id(), lab.refuse(updates(), NOT_SYNCHRONIZED, "writes to daemonsets"))
+}
+
+pub fn is_true(agent: &Agent, type_: &str) -> bool {
+    agent.condition(type_).is_some_and(|condition| condition.status == "True")
+}
+
+/// Whether the Agent has these conditions, for its current generation.
+pub async fn reports(lab: &Lab, agent: &Agent, wanted: &[(&str, bool)]) -> Outcome<Progress> {
+    let check = |view: &View| {
+        let agent = live_owner(view, AGENT)?;
+        wanted.iter().try_for_each(|(type_, is_true)| has_condition(agent, type_, *is_true))
+    };
+    MODEL.check_with(lab, &agent.name_any(), check).await
+}
+
+/// Whether `agent` is in the model's wanted state.
+pub async fn is_settled(lab: &Lab, agent: &Agent) -> Outcome<Progress> {
+    check_with_spec(lab, &MODEL, agent).await
+}
+
+/// Objects to a write after which `agent` is Available if it has no DaemonSet, or the reverse.
+pub fn misreports(agent: &Agent, exists: bool) -> impl Fn(&Write<Agent>) -> Option<String> + use<> {
+    let name = agent.name_any();
+    move |write| {
+        let said = &write.after.as_ref()?.condition(AVAILABLE)?.status;
+        let truth = if exists { "existed all along" } else { "did not exist" };
+        (write.name == name && (said == "True") != exists).then(|| {
+            format!(
+                "At {{at}} your probe said Available={said} of {name}, whose DaemonSet {truth}."
+            )
+        })
+    }
+}
+
+/// Shows in the timeline which conditions each write leaves true.
+pub fn show_in_timeline(lab: &Lab) {
+    lab.gloss::<Agent>(|write| {
+        let agent = write.after.as_ref()?;
+        let mut types = vec![AVAILABLE, PROGRESSING, DEGRADED];
+        types.retain(|type_| is_true(agent, type_));
+        Some(if types.is_empty() { "none is true".into() } else { types.join(", ") })
+    });
+    lab.gloss::<DaemonSet>(|_| Some("accepted".into()));
+}

@@ -1,0 +1,112 @@
+//! The wanted state of a Bulletin, its invariants, and the workloads of its sweep. An *edition* is
+//! the ConfigMap that the probe creates for one generation of the Bulletin.
+
+use explore::text;
+use lab::name_of;
+use probe::bulletin::EDITIONS;
+use serde_json::{Value, json};
+
+use crate::{
+    models::{
+        conditions::has_observed_its_generation,
+        inputs::{FALSE_STATUS, InputRef},
+        owners::custom_resource,
+    },
+    story::*,
+};
+
+const PUBLISHED_TWICE: Rule = Rule::new(
+    "published-twice",
+    "Two creates were sent, and both took effect. How could the server have known that they meant the same?",
+);
+const ANNOUNCED_BUT_ABSENT: Rule = Rule::new(
+    "announced-but-absent",
+    "A reader may follow the status at any moment. What did your probe know for certain at {at}?",
+);
+
+const BULLETIN: Locator = custom_resource("Bulletin", "bulletins");
+const SOURCE: InputRef = InputRef { owner: BULLETIN, field: "source" };
+
+/// There is exactly one edition, with the source's data, and the status names it.
+pub const MODEL: Model = Model {
+    owner: BULLETIN,
+    related: &[Locator::CONFIG_MAP],
+    wanted,
+    invariants: &[ONE_EDITION_PER_GENERATION, NAMED_EDITION_EXISTS, NAMED_EDITION_IS_CURRENT],
+};
+
+fn editions<'a>(view: &View<'a>) -> Vec<&'a Value> {
+    let mut all = view.all(Locator::CONFIG_MAP);
+    all.retain(|config_map| config_map["metadata"]["labels"][EDITIONS] == view.key);
+    all
+}
+
+fn wanted(view: &View) -> Progress {
+    let Some(bulletin) = view.live(BULLETIN) else { return Ok(()) };
+    let editions = editions(view);
+    let [edition] = editions[..] else {
+        return has_field(view.key, "the number of its editions", editions.len(), 1);
+    };
+    let source = SOURCE.input(view, bulletin).unwrap_or(&Value::Null);
+    has_data(name_of(edition), &edition["data"], &source["data"])?;
+    has_field(view.key, "status.edition", bulletin["status"]["edition"].clone(), name_of(edition))?;
+    has_observed_its_generation(bulletin)
+}
+
+/// No two generations have the same data, so equal editions are for the same generation.
+pub(super) const ONE_EDITION_PER_GENERATION: KeyInvariant =
+    KeyInvariant::new(PUBLISHED_TWICE, |view, change| {
+        let new = change.result(Locator::CONFIG_MAP).filter(|_| change.before.is_none())?;
+        let other = editions(view)
+            .into_iter()
+            .find(|it| it["data"] == new["data"] && name_of(it) != change.name)?;
+        Some(format!("created {}, beside {} for the same generation", change.name, name_of(other)))
+    });
+
+pub(super) const NAMED_EDITION_EXISTS: KeyInvariant =
+    KeyInvariant::new(ANNOUNCED_BUT_ABSENT, |view, change| {
+        let edition = view.live(BULLETIN)?["status"]["edition"].as_str()?;
+        let concerns_it = [view.key, edition].contains(&change.name);
+        (concerns_it && view.named(Locator::CONFIG_MAP, edition).is_none())
+            .then(|| format!("left the status naming {edition}, which did not exist"))
+    });
+
+/// The status may be slow to raise its `observedGeneration`, so a later edition is allowed too.
+const NAMED_EDITION_IS_CURRENT: KeyInvariant = KeyInvariant::new(FALSE_STATUS, |view, change| {
+    let bulletin = change.result(BULLETIN)?;
+    let status = &bulletin["status"];
+    if change.before.is_some_and(|before| before["status"] == *status) {
+        return None;
+    }
+    let generation = status["observedGeneration"].as_i64()?;
+    let edition = view.named(Locator::CONFIG_MAP, text(&status["edition"]))?;
+    let specs = view.versions_of(bulletin).into_iter();
+    let specs = specs.filter(|it| it["metadata"]["generation"].as_i64() >= Some(generation));
+    let is_current =
+        specs.filter_map(|it| SOURCE.input(view, it)).any(|it| it["data"] == edition["data"]);
+    let name = name_of(edition);
+    (!is_current).then(|| {
+        format!(
+            "gave {name} as the edition of generation {generation}, and it was made for another"
+        )
+    })
+});
+
+fn create(view: &View) -> Vec<Operation> {
+    SOURCE.create(view, true, json!({}))
+}
+
+fn recreate(view: &View) -> Vec<Operation> {
+    [BULLETIN.delete(view.key)].into_iter().chain(create(view)).collect()
+}
+
+const NEW_SOURCE: ConcurrentChange =
+    ConcurrentChange::new("it names another source", |view| SOURCE.retarget(view, true));
+
+pub const WORKLOADS: &[Workload] = &[
+    Workload::new("a Bulletin is created", &[create])
+        .racing(&[NEW_SOURCE, ConcurrentChange::new("a namesake replaces it", recreate)]),
+    Workload::new("the Bulletin names another source", &[create, NEW_SOURCE.step])
+        .racing(&[NEW_SOURCE]),
+    Workload::new("a namesake replaces the Bulletin", &[create, recreate]),
+];

@@ -1,0 +1,48 @@
+//! The one Bulletin that the scripted scenes work on. An *edition* is the ConfigMap that the probe
+//! creates for one generation of it.
+
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::ResourceExt;
+use probe::bulletin::{Bulletin, BulletinSpec};
+
+use super::model::{MODEL, NAMED_EDITION_EXISTS, ONE_EDITION_PER_GENERATION};
+use crate::{
+    models::{mirrors, owners::check_with_spec},
+    story::*,
+};
+
+pub struct BulletinFixture<'a> {
+    lab: &'a Lab,
+    /// As the drill last wrote it.
+    bulletin: Bulletin,
+}
+
+impl<'a> BulletinFixture<'a> {
+    /// Creates the Bulletin, and from now on enforces the invariants about its editions.
+    pub async fn create(lab: &'a Lab) -> Outcome<Self> {
+        let source = mirrors::add_source(lab).await?.name_any();
+        let name = lab.random_name("b");
+        ONE_EDITION_PER_GENERATION.enforce_for(lab, &name);
+        NAMED_EDITION_EXISTS.enforce_for(lab, &name);
+        lab.gloss::<Bulletin>(|write| write.after.as_ref()?.announced().map(str::to_owned));
+        lab.gloss::<ConfigMap>(|write| {
+            let created = write.after.as_ref().filter(|_| write.effect == Effect::Created)?;
+            created.metadata.generate_name.as_ref().map(|_| write.name.clone())
+        });
+        Ok(Self { lab, bulletin: lab.create(Bulletin::new(&name, BulletinSpec { source })).await? })
+    }
+
+    /// Gives the Bulletin a new source, and so a new generation.
+    pub async fn revise(&mut self) -> Outcome {
+        let source = mirrors::add_source(self.lab).await?.name_any();
+        let retarget = |bulletin: &mut Bulletin| bulletin.spec.source = source.clone();
+        self.bulletin =
+            self.lab.edit_saying(&self.bulletin.name_any(), "a new source", retarget).await?;
+        Ok(())
+    }
+
+    /// Whether the Bulletin is in the model's wanted state.
+    pub async fn is_published(&self) -> Outcome<Progress> {
+        check_with_spec(self.lab, &MODEL, &self.bulletin).await
+    }
+}

@@ -1,0 +1,182 @@
+//! The wanted state of a Fleet and of its copies in the member clusters, and the workloads of its
+//! sweeps.
+
+use cluster::MEMBERS;
+use probe::fleet::{COPIES, State};
+use serde_json::{Value, json};
+
+use crate::{
+    models::{conditions::has_observed_its_generation, inputs::data_for, owners::custom_resource},
+    story::*,
+};
+
+pub const EAST: &str = MEMBERS[0];
+pub const WEST: &str = MEMBERS[1];
+pub const BOTH: &[&str] = &MEMBERS;
+
+pub(super) const FLEET: Locator = custom_resource("Fleet", "fleets");
+const MEMBER: Locator = custom_resource("Member", "members");
+/// The probe's record of the versions that it has written to the members.
+const RECORD: Locator = custom_resource("PropagatedVersion", "propagatedversions");
+
+/// A Fleet with no overrides is copied to exactly the joined members that it is placed in, and its
+/// status and its record say so. One that is deleted goes, with its copies and its record.
+pub const MODEL: Model = Model {
+    owner: FLEET,
+    related: &[
+        MEMBER,
+        RECORD,
+        Locator::CONFIG_MAP.in_member(EAST),
+        Locator::CONFIG_MAP.in_member(WEST),
+    ],
+    wanted,
+    invariants: &[],
+};
+
+fn wanted(view: &View) -> Progress {
+    let (name, spec) = (view.key, view.live(FLEET).map_or(&Value::Null, |fleet| &fleet["spec"]));
+    let mut synced = Vec::new();
+    for member in MEMBERS.into_iter().filter(|member| view.named(MEMBER, member).is_some()) {
+        if is_placed_in(spec, member) {
+            has_template(view, member, &spec["template"])?;
+            synced.push((member, State::Synced));
+        } else {
+            has_no_copy_in(view, member)?;
+        }
+    }
+    match (view.get(FLEET), view.get(RECORD)) {
+        (Some(fleet), _) if is_terminating(fleet) => {
+            Err(format!("{name} had been deleted, and was still there").into())
+        }
+        (Some(fleet), _) => {
+            has_states(fleet, &synced)?;
+            synced.iter().try_for_each(|(member, _)| is_recorded(view, member))
+        }
+        (None, Some(_)) => {
+            Err(format!("The PropagatedVersion {name} had outlived its Fleet").into())
+        }
+        (None, None) => Ok(()),
+    }
+}
+
+fn is_placed_in(spec: &Value, member: &str) -> bool {
+    let placements = spec["placements"].as_array().into_iter().flatten();
+    placements.filter_map(|it| it["members"].as_array()).flatten().any(|named| named == member)
+}
+
+/// The ConfigMap that has the Fleet's name in a member, if it has the label of a copy.
+fn copy_in<'a>(view: &View<'a>, member: &'static str) -> Option<&'a Value> {
+    view.get(Locator::CONFIG_MAP.in_member(member))
+        .filter(|it| it["metadata"]["labels"][COPIES].is_string())
+}
+
+pub(super) fn has_no_copy_in(view: &View, member: &'static str) -> Progress {
+    match copy_in(view, member) {
+        Some(_) => Err(Mismatch::about(
+            view.key,
+            format!("The copy of {} was still in {member}", view.key),
+        )),
+        None => Ok(()),
+    }
+}
+
+/// Whether a member's copy matches `template`. It may have labels and annotations of the probe's
+/// own, but none of an earlier template.
+pub(super) fn has_template(view: &View, member: &'static str, template: &Value) -> Progress {
+    let about_it = |message| Mismatch::about(view.key, message);
+    let missing =
+        || about_it(format!("In {member} there was no {} with the label {COPIES}", view.key));
+    let (copy, name) = (
+        copy_in(view, member).ok_or_else(missing)?,
+        format!("The copy of {} in {member}", view.key),
+    );
+    has_data(&name, &copy["data"], &template["data"]).map_err(|it| about_it(it.message))?;
+    for map in ["labels", "annotations"] {
+        for key in [FIRST_KEY, LATER_KEY] {
+            let [found, wanted] = [copy, template].map(|it| it["metadata"][map][key].clone());
+            has_field(&name, &format!("metadata.{map}.{key}"), found, wanted)?;
+        }
+    }
+    Ok(())
+}
+
+/// Whether the status describes the current generation, and gives exactly these members these states.
+pub(super) fn has_states(fleet: &Value, wanted: &[(&str, State)]) -> Progress {
+    let name = lab::name_of(fleet);
+    let wanted = Vec::from_iter(wanted.iter().map(|(member, state)| format!("{member} {state:?}")));
+    let (found, wanted) = (describe_states(fleet), describe(&wanted));
+    if found != wanted {
+        let message = format!("The status of {name} said \"{found}\", and not \"{wanted}\"");
+        return Err(Mismatch::about(name, message));
+    }
+    has_observed_its_generation(fleet)
+}
+
+/// As in `east Synced, west Unknown`.
+pub(super) fn describe_states(fleet: &Value) -> String {
+    let reports = fleet["status"]["members"].as_object().into_iter().flatten();
+    let mut states = Vec::from_iter(
+        reports.map(|(member, it)| format!("{member} {}", explore::text(&it["state"]))),
+    );
+    states.sort();
+    describe(&states)
+}
+
+fn describe(states: &[String]) -> String {
+    if states.is_empty() { "no member".into() } else { states.join(", ") }
+}
+
+fn is_recorded(view: &View, member: &'static str) -> Progress {
+    let recorded = view.get(RECORD).map(|record| &record["spec"]["members"][member]["copy"]);
+    if recorded == copy_in(view, member).map(|copy| &copy["metadata"]["resourceVersion"]) {
+        return Ok(());
+    }
+    let message =
+        format!("The PropagatedVersion {} lacked the version of the copy in {member}", view.key);
+    Err(Mismatch::about(view.key, message))
+}
+
+/// A workload's first template has one of these as a label and an annotation, and later ones the other.
+const FIRST_KEY: &str = "first";
+const LATER_KEY: &str = "later";
+
+fn template(key: &str, value: &str) -> Value {
+    let metadata = json!({ "labels": { key: value }, "annotations": { key: value } });
+    json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data_for(value) })
+}
+
+fn create(view: &View) -> Vec<Operation> {
+    let placements = json!([{ "by": "scheduler", "members": [EAST] }]);
+    let spec = json!({ "template": template(FIRST_KEY, "v1"), "placements": placements });
+    vec![FLEET.create(view.key, json!({ "spec": spec }))]
+}
+
+fn new_template(view: &View) -> Vec<Operation> {
+    let template = template(LATER_KEY, &view.unused_name(FLEET, "v"));
+    vec![
+        FLEET.edit(view.key, "a new template", move |it| it["spec"]["template"] = template.clone()),
+    ]
+}
+
+fn move_west(view: &View) -> Vec<Operation> {
+    let edit = |fleet: &mut Value| fleet["spec"]["placements"][0]["members"] = json!([WEST]);
+    vec![FLEET.edit(view.key, "west in place of east", edit)]
+}
+
+fn delete(view: &View) -> Vec<Operation> {
+    vec![FLEET.delete(view.key)]
+}
+
+const CREATED: Workload = Workload::new("a Fleet is created", &[create]);
+
+pub const SYNCING: &[Workload] = &[
+    CREATED.racing(&[ConcurrentChange::new("it moves to west", move_west).only_on("configmaps")]),
+    Workload::new("the template changes", &[create, new_template])
+        .racing(&[ConcurrentChange::new("it changes again", new_template)]),
+    Workload::new("the Fleet moves from east to west", &[create, move_west]),
+];
+
+pub const DELETING: &[Workload] = &[
+    CREATED.racing(&[ConcurrentChange::new("it is deleted", delete)]),
+    Workload::new("the Fleet is deleted", &[create, delete]),
+];

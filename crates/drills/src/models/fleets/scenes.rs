@@ -1,0 +1,184 @@
+//! Helpers for the scripted scenes about Fleets, which are in the host cluster, and their copies in
+//! the member clusters.
+
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::ResourceExt;
+use probe::fleet::{COPIES, Fleet, FleetSpec, Member, Placement, State};
+use proxy::Filter;
+use serde_json::{Value, json};
+
+use super::model::{FLEET, MODEL, describe_states, has_no_copy_in, has_states, has_template};
+use crate::{models::owners::live_owner, story::*};
+
+/// The same for every drill, so that a finished controller can run in each.
+pub const GRANTS: &[Grant] = &[
+    Grant::within_namespace("lab.example", "fleets"),
+    Grant::within_namespace("lab.example", "members"),
+    Grant::within_namespace("lab.example", "propagatedversions"),
+    Grant::within_namespace("", "secrets"),
+    Grant::within_namespace("", "events"),
+    Grant::within_namespace("events.k8s.io", "events"),
+    Grant::CONFIG_MAPS.in_members(),
+];
+pub const MARKS: &[&str] = &["READY", "RECONCILE"];
+
+/// No delay or retry of the usual settings is longer than this.
+pub const TIMER: Duration = Duration::from_millis(500);
+/// A pass is a dozen requests to three servers, one after another, and may follow a timer.
+const A_PASS: Duration = Duration::from_secs(5);
+
+pub const NOT_SYNCED: Rule = Rule::new(
+    "not-synced",
+    "No fault was in the way. What did the last pass over this Fleet do, and what would wake it for another?",
+).asks_what_triggers_reconcile();
+const REWROTE_UNCHANGED: Rule = Rule::new(
+    "rewrote-unchanged",
+    "Its template, its overrides and the copy itself were as your probe had recorded them. What did it compare before it wrote?",
+)
+.when_repeated("In all it sent {n} such writes.");
+const TOUCHED_A_STRANGER: Rule = Rule::new(
+    "touched-a-stranger",
+    "A name does not make an object yours. What does, and where was that checked?",
+);
+
+/// Short timers, and a deadline so long that a probe which waits for it has waited for ever.
+pub fn usual_settings(lab: &Lab) {
+    lab.set_env("LAB_AVAILABLE_DELAY_MS", 150);
+    lab.set_env("LAB_UNAVAILABLE_DELAY_MS", 300);
+    lab.set_env("LAB_COPY_DELAY_MS", 150);
+    lab.set_timer("LAB_RETRY_MS", TIMER);
+    lab.set_env("LAB_MEMBER_TIMEOUT_MS", 120_000);
+}
+
+/// Shows in the timeline what each write did.
+pub fn show_in_timeline(lab: &Lab) {
+    lab.gloss::<Member>(finalizer_news);
+    lab.gloss::<ConfigMap>(|write| (write.effect == Effect::Nothing).then(|| "no change".into()));
+    lab.gloss::<Fleet>(|write| {
+        finalizer_news(write).or(Some(describe_states(&json!(write.after.as_ref()?))))
+    });
+}
+
+fn finalizer_news<K: Subject>(write: &Write<K>) -> Option<String> {
+    let [before, after] =
+        [write.before.as_ref()?, write.after.as_ref()?].map(|it| it.finalizers().len());
+    (before != after).then(|| if before < after { "finalizer on" } else { "finalizer off" }.into())
+}
+
+pub fn placement(by: &str, members: &[&str]) -> Placement {
+    Placement { by: by.to_owned(), members: members.iter().map(ToString::to_string).collect() }
+}
+
+/// A Fleet that is not in the cluster yet.
+pub fn new_fleet(lab: &Lab, members: &[&str]) -> Fleet {
+    let template = json!({ "apiVersion": "v1", "kind": "ConfigMap", "data": { "value": lab.random_name("v") } });
+    let placements = vec![placement("scheduler", members)];
+    Fleet::new(&lab.random_name("f"), FleetSpec { template, placements, overrides: Vec::new() })
+}
+
+/// Creates a Fleet, and returns its name.
+pub async fn add(lab: &Lab, members: &[&str]) -> Outcome<String> {
+    Ok(lab.create(new_fleet(lab, members)).await?.name_any())
+}
+
+/// Puts a new value in the template, and returns it.
+pub async fn change_template(lab: &Lab, name: &str) -> Outcome<String> {
+    let value = lab.random_name("v");
+    let change = |fleet: &mut Fleet| fleet.spec.template["data"]["value"] = json!(value);
+    lab.edit_saying(name, "a new template", change).await?;
+    Ok(value)
+}
+
+/// Changes a copy behind the controller's back.
+pub async fn tamper(lab: &Lab, member: &str, name: &str) -> Outcome {
+    let value = lab.random_name("drift");
+    let change = |copy: &mut ConfigMap| {
+        copy.data.get_or_insert_default().insert("value".into(), value.clone());
+    };
+    lab.member(member).edit(name, change).await.map(drop)
+}
+
+/// Takes a name in a member for an object that the probe must leave alone.
+pub async fn plant_stranger(lab: &Lab, member: &str, name: &str) -> Outcome {
+    let stranger = ConfigMap { metadata: meta(name, &[]), ..ConfigMap::default() };
+    let uid = lab.member(member).create(stranger).await?.uid().unwrap_or_default();
+    lab.never_write::<ConfigMap>(TOUCHED_A_STRANGER, move |write| {
+        let did = write.past_tense_verb();
+        let Write { name, cluster, .. } = write;
+        (write.uid == uid && write.effect != Effect::Nothing).then(|| {
+            format!("At {{at}} your probe {did} {name} in {cluster}, which it had not made.")
+        })
+    });
+    Ok(())
+}
+
+/// Forbids every write to these copies, each given by its Fleet and its member, even a write that
+/// changes nothing.
+pub fn never_rewrite(lab: &Lab, copies: &[(&str, &'static str)]) -> InvariantId {
+    let copies: Vec<_> = copies.iter().map(|(name, member)| (name.to_string(), *member)).collect();
+    lab.never_write::<ConfigMap>(REWROTE_UNCHANGED, move |write| {
+        let is_it =
+            |(name, member): &&(String, &str)| write.name == *name && write.cluster == *member;
+        copies.iter().find(is_it).map(|(name, member)| {
+            format!("At {{at}} your probe wrote {name} to {member}, which had it already.")
+        })
+    })
+}
+
+/// The object of this name in a member, if it has the label of a copy.
+pub async fn copy_in(lab: &Lab, member: &str, name: &str) -> Outcome<Option<ConfigMap>> {
+    let found = lab.member(member).get::<ConfigMap>(name).await?;
+    Ok(found.filter(|copy| copy.labels().contains_key(COPIES)))
+}
+
+pub async fn has_no_copy(lab: &Lab, member: &'static str, name: &str) -> Outcome<Progress> {
+    MODEL.check_with(lab, name, |view| has_no_copy_in(view, member)).await
+}
+
+/// Whether a member's copy has exactly this data.
+pub async fn holds(lab: &Lab, member: &'static str, name: &str, data: &Value) -> Outcome<Progress> {
+    MODEL.check_with(lab, name, |view| has_template(view, member, &json!({ "data": data }))).await
+}
+
+/// Whether a member's copy matches the Fleet's template.
+pub async fn holds_template(lab: &Lab, member: &'static str, name: &str) -> Outcome<Progress> {
+    let check =
+        |view: &View| has_template(view, member, &live_owner(view, FLEET)?["spec"]["template"]);
+    MODEL.check_with(lab, name, check).await
+}
+
+/// Whether the status describes the current generation, and says exactly this.
+pub async fn reports(lab: &Lab, name: &str, wanted: &[(&str, State)]) -> Outcome<Progress> {
+    MODEL.check_with(lab, name, |view| has_states(live_owner(view, FLEET)?, wanted)).await
+}
+
+/// Waits until each of these Fleets, which have no overrides, is in the model's wanted state.
+pub async fn settle(lab: &Lab, rule: Rule, names: &[&str]) -> Outcome {
+    for name in names {
+        eventually(lab, rule, async || MODEL.check(lab, name).await).await?;
+    }
+    Ok(())
+}
+
+/// An "eventually" that allows for a delay, and then for a whole pass.
+pub async fn eventually(
+    lab: &Lab,
+    rule: Rule,
+    check: impl AsyncFnMut() -> Outcome<Progress>,
+) -> Outcome {
+    lab.eventually_after(A_PASS, rule, check).await
+}
+
+/// Starts the probe with no fault in play, and waits until these Fleets are synced. Its pace is
+/// the time to its first write: the rest is a chain of requests, which measures the machine.
+pub async fn measure_reaction_time(lab: &Lab, names: &[&str]) -> Outcome {
+    let started = lab.start_probe().await?;
+    let has_written = async || {
+        let writes = lab.requests(started, &Filter::all().writes());
+        done_or(!writes.is_empty(), "Your probe had written nothing")
+    };
+    lab.measure_reaction_time(started, NOT_SYNCED, has_written).await?;
+    settle(lab, NOT_SYNCED, names).await
+}

@@ -1,0 +1,120 @@
+//! One copy for each input ConfigMap, so that each input is a key with work of its own.
+
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::ResourceExt;
+use probe::roster::{INPUTS, VALUE};
+use serde_json::json;
+use trace::EventId;
+
+use super::{
+    inputs::{data_for, is_copied},
+    mirrors::COPY,
+};
+use crate::story::*;
+
+const INPUT: Locator = Locator::CONFIG_MAP;
+
+/// Each input has an exact copy.
+pub const MODEL: Model = Model {
+    owner: INPUT,
+    related: &[],
+    wanted: |view| view.get(INPUT).map_or(Ok(()), |input| is_copied(view, COPY, input)),
+    invariants: &[],
+};
+
+const EDITED: &[ConcurrentChange] = &[ConcurrentChange::new("the input is edited", edit)];
+pub const WORKLOADS: &[Workload] = &[
+    Workload::new("an input is created", &[create]).racing(EDITED),
+    Workload::new("the input gets other keys", &[create, edit]).racing(EDITED),
+];
+
+fn create(view: &View) -> Vec<Operation> {
+    let metadata = json!({ "labels": { INPUTS: "true" } });
+    vec![INPUT.create(view.key, json!({ "metadata": metadata, "data": data_for("first") }))]
+}
+
+fn edit(view: &View) -> Vec<Operation> {
+    let data = data_for(&view.unused_name(INPUT, "v"));
+    vec![INPUT.edit(view.key, "other keys", move |input| input["data"] = data.clone())]
+}
+
+/// How a value begins if it is replaced at once.
+const FLEETING: &str = "fleeting";
+
+pub fn name_for(input: &ConfigMap) -> String {
+    format!("{}-copy", input.name_any())
+}
+
+fn value(object: &ConfigMap) -> &str {
+    object.data.as_ref().and_then(|data| data.get(VALUE)).map_or("nothing", String::as_str)
+}
+
+/// Gives `input` `count` new values in quick succession, and returns each version.
+pub async fn edit_often(lab: &Lab, input: &ConfigMap, count: usize) -> Outcome<Vec<ConfigMap>> {
+    let name = input.name_any();
+    let version = |turn| {
+        let value = lab.random_name(if turn < count { FLEETING } else { "v" });
+        ConfigMap {
+            metadata: meta(&name, &[(INPUTS, "true")]),
+            data: Some([(VALUE.to_owned(), value)].into()),
+            ..ConfigMap::default()
+        }
+    };
+    let versions: Vec<ConfigMap> = (1..=count).map(version).collect();
+    lab.burst(format!("edits configmap {name} {count} times"), &versions).await?;
+    Ok(versions)
+}
+
+/// Whether each of these versions of an input is what its copy holds.
+pub async fn are_current(lab: &Lab, inputs: &[&ConfigMap]) -> Outcome<Progress> {
+    let check_each = |all: &View| {
+        inputs
+            .iter()
+            .try_for_each(|input| is_copied(&all.for_key(&input.name_any()), COPY, &json!(input)))
+    };
+    MODEL.check_with(lab, "", check_each).await
+}
+
+/// The probe's accepted writes to the copy of `input`, from `since` on.
+pub fn writes(lab: &Lab, since: EventId, input: &ConfigMap) -> Vec<Write<ConfigMap>> {
+    let mut writes = lab.writes(since);
+    writes.retain(|write| write.name == name_for(input));
+    writes
+}
+
+/// The first write to be sent that took a copy back to an earlier one of `versions`, which are
+/// those of one input, oldest first. It comes with a sentence on what it did.
+pub fn step_back(lab: &Lab, since: EventId, versions: &[ConfigMap]) -> Option<(EventId, String)> {
+    let position = |copy| versions.iter().position(|version| value(version) == value(copy));
+    let writes = writes(lab, since, &versions[0]);
+    let steps = writes.iter().filter_map(|write| {
+        let (before, after) = (write.before.as_ref()?, write.after.as_ref()?);
+        (position(after)? < position(before)?).then(|| {
+            let (name, old, new) = (&write.name, value(after), value(before));
+            let message = format!(
+                "The write that your probe sent at {{at}} took {name} back to {old}, \
+                 after another had brought it up to {new}."
+            );
+            (write.request, message)
+        })
+    });
+    steps.min()
+}
+
+/// Objects to each write to the copy of `input`, which is correct already.
+pub fn rewrites(input: &ConfigMap) -> impl Fn(&Write<ConfigMap>) -> Option<String> + use<> {
+    let name = name_for(input);
+    move |write| {
+        (write.name == name)
+            .then(|| format!("At {{at}} your probe wrote {name} again. Its input never changed."))
+    }
+}
+
+/// Makes the timeline show the value that each write carried. It leaves out fleeting values, and
+/// writes that changed nothing, so that a run of them folds.
+pub fn show_in_timeline(lab: &Lab) {
+    lab.gloss::<ConfigMap>(|write| {
+        let copy = write.after.as_ref().filter(|_| write.effect != Effect::Nothing)?;
+        (!value(copy).starts_with(FLEETING)).then(|| value(copy).to_owned())
+    });
+}

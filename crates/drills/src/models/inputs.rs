@@ -1,0 +1,148 @@
+//! Owners whose spec names a ConfigMap, their input, and what their status may say about it.
+//! Mirrors, Bulletins and Sites are such owners.
+
+use explore::text;
+use serde_json::{Value, json};
+
+use crate::story::*;
+
+pub const FALSE_STATUS: Rule = Rule::new(
+    "false-status",
+    "Others act on a status at once. Which version of the object had that pass looked at, and what had the server told it?",
+);
+
+/// The reference from an owner to its input.
+#[derive(Clone, Copy)]
+pub struct InputRef {
+    pub owner: Locator,
+    /// The field of the owner's spec that has the input's name.
+    pub field: &'static str,
+}
+
+/// What an owner's status says about its input.
+#[derive(Clone, Copy, PartialEq)]
+pub struct StatusClaim<'a> {
+    pub input_exists: bool,
+    /// The generation that the status is about. `null` if it gives none.
+    pub generation: &'a Value,
+}
+
+/// Data for an input. Compared with that for another `name`, some keys are equal, one has another
+/// value, and one is missing.
+pub fn data_for(name: &str) -> Value {
+    json!({ "a": "1", "b": "2", "c": "3", "value": name, format!("only-{name}"): "here" })
+}
+
+/// Whether the `child` of the view's owner exists, and has exactly the data of `input`.
+pub fn is_copied(view: &View, child: Locator, input: &Value) -> Progress {
+    let name = view.name_of(child);
+    let found =
+        view.get(child).ok_or_else(|| Mismatch::about(&name, format!("There was no {name}")))?;
+    has_data(&name, &found["data"], &input["data"])
+}
+
+impl InputRef {
+    /// The input that `owner` names, if that exists.
+    pub fn input<'a>(self, view: &View<'a>, owner: &Value) -> Option<&'a Value> {
+        view.named(Locator::CONFIG_MAP, text(&owner["spec"][self.field]))
+    }
+
+    /// `None` if the owner does not exist.
+    fn input_name<'a>(self, view: &View<'a>) -> Option<&'a str> {
+        view.get(self.owner).map(|owner| text(&owner["spec"][self.field]))
+    }
+
+    /// Creates an owner with these `fields`. If it `has_input`, that is created first.
+    pub fn create(self, view: &View, has_input: bool, mut fields: Value) -> Vec<Operation> {
+        let (name, mut operations) = self.next_input(view, has_input);
+        fields["spec"][self.field] = json!(name);
+        operations.push(self.owner.create(view.key, fields));
+        operations
+    }
+
+    /// Makes the owner name another input, which `exists` or does not.
+    pub fn retarget(self, view: &View, exists: bool) -> Vec<Operation> {
+        let (name, mut operations) = self.next_input(view, exists);
+        let caption = format!("names {name}");
+        operations.push(
+            self.owner.edit(view.key, &caption, move |it| it["spec"][self.field] = json!(name)),
+        );
+        operations
+    }
+
+    fn next_input(self, view: &View, exists: bool) -> (String, Vec<Operation>) {
+        let name = view.unused_name(self.owner, if exists { self.field } else { "missing" });
+        let create = Locator::CONFIG_MAP.create(&name, json!({ "data": data_for(&name) }));
+        (name, Vec::from_iter(exists.then_some(create)))
+    }
+
+    /// Gives the input other keys, and creates it if it is missing.
+    pub fn rewrite_input(self, view: &View) -> Vec<Operation> {
+        let Some(name) = self.input_name(view) else { return Vec::new() };
+        let data = data_for(&format!("v{}", view.versions_named(Locator::CONFIG_MAP, name).len()));
+        vec![match view.named(Locator::CONFIG_MAP, name) {
+            Some(_) => {
+                Locator::CONFIG_MAP.edit(name, "other keys", move |it| it["data"] = data.clone())
+            }
+            None => Locator::CONFIG_MAP.create(name, json!({ "data": data })),
+        }]
+    }
+
+    pub fn empty_input(self, view: &View) -> Vec<Operation> {
+        let empty = |name| Locator::CONFIG_MAP.edit(name, "no keys", |it| it["data"] = Value::Null);
+        Vec::from_iter(self.input_name(view).map(empty))
+    }
+
+    pub fn delete_input(self, view: &View) -> Vec<Operation> {
+        Vec::from_iter(self.input_name(view).map(|name| Locator::CONFIG_MAP.delete(name)))
+    }
+
+    /// Finds a status which says that the input existed, or did not, when no reconcile can have
+    /// found it so. If a `child` is given, to report an input is also to say that it was copied there.
+    pub fn false_status(
+        self,
+        view: &View,
+        change: &Change,
+        claim_of: fn(&Value) -> Option<StatusClaim<'_>>,
+        child: Option<Locator>,
+    ) -> Option<String> {
+        let (owner, name) = (change.result(self.owner)?, change.name);
+        let old_claim = change.before.and_then(claim_of);
+        let StatusClaim { input_exists, generation } =
+            claim_of(owner).filter(|it| old_claim != Some(*it))?;
+        let mut specs = view.versions_of(owner);
+        specs.retain(|it| generation.is_null() || it["metadata"]["generation"] == *generation);
+        let inputs = Vec::from_iter(specs.iter().map(|it| text(&it["spec"][self.field])));
+        let Some(input) = inputs.last() else {
+            return Some(format!(
+                "gave {name} a status for generation {generation}, which it never had"
+            ));
+        };
+        if !input_exists {
+            // A stale cache can miss a new input, but not one that the probe has already reported.
+            let was_reported = old_claim == Some(StatusClaim { input_exists: true, generation });
+            let existed = inputs.iter().all(|it| view.has_always_existed(Locator::CONFIG_MAP, it));
+            return (was_reported && existed)
+                .then(|| format!("said that {name} lacked {input}, which existed all along"));
+        }
+        let versions = Vec::from_iter(
+            inputs.iter().flat_map(|it| view.versions_named(Locator::CONFIG_MAP, it)),
+        );
+        if versions.is_empty() {
+            let when = if generation.is_null() {
+                String::new()
+            } else {
+                format!(" at generation {generation}")
+            };
+            let field = self.field;
+            return Some(format!(
+                "said that all was well with {name}{when}, whose {field} {input} never existed"
+            ));
+        }
+        let copies = view.versions_named(child?, &view.name_of(child?));
+        let was_copied =
+            copies.iter().any(|copy| versions.iter().any(|it| it["data"] == copy["data"]));
+        (!was_copied)
+            .then(|| format!("said that all was well with {name}, and had not copied {input}"))
+    }
+}

@@ -1,0 +1,153 @@
+//! Mirrors that have a near copy, which the collector can reach, and a far one, which it cannot.
+
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::ResourceExt;
+use probe::{far, mirror::Mirror};
+use proxy::Filter;
+use trace::EventId;
+
+use super::{model::WITH_BOTH_COPIES, scenes as mirrors};
+use crate::story::*;
+
+pub const NOT_COPIED: Rule = Rule::new(
+    "not-copied",
+    "Nothing was in your probe's way by then. After it has written to the Mirror, what brings it back?",
+);
+pub const DELETION_STUCK: Rule = Rule::new(
+    "deletion-stuck",
+    "Nothing was in your probe's way by then. What did its last request get, and what did it make of that?",
+);
+pub const COPY_STRANDED: Rule = Rule::new(
+    "copy-stranded",
+    "No Mirror is left to prompt a clean-up. What did the server have to wait for when it removed this one?",
+);
+const OWNER_OUT_OF_REACH: Rule = Rule::new(
+    "owner-out-of-reach",
+    "An owner reference has no namespace. Where will the collector look for this owner?",
+);
+
+/// What the error policy waits, as `LAB_RETRY_MS`.
+pub const RETRY: Duration = Duration::from_millis(200);
+/// A collector that has yet to discover Mirrors takes far longer, so it is never judged.
+const TIME_TO_COLLECT: Duration = Duration::from_secs(2);
+
+/// The run's two namespaces, and the source that its Mirrors share.
+pub struct Copies<'a> {
+    lab: &'a Lab,
+    pub far: NamespaceClient,
+    source: ConfigMap,
+}
+
+impl<'a> Copies<'a> {
+    pub async fn begin(lab: &'a Lab) -> Outcome<Self> {
+        let far = lab.second_namespace();
+        lab.set_env("LAB_FAR_NAMESPACE", far.namespace());
+        lab.set_timer("LAB_RETRY_MS", RETRY);
+        lab.gloss::<Mirror>(|write| {
+            let count = write.after.as_ref()?.finalizers().len();
+            let before = write.before.as_ref()?.finalizers().len();
+            let deleting = write.after.as_ref()?.metadata.deletion_timestamp.is_some();
+            match (deleting, count > before) {
+                (false, true) => Some("adds a finalizer".into()),
+                (true, _) if count < before => Some("removes a finalizer".into()),
+                _ => None,
+            }
+        });
+        let namespace = Some(far.namespace().to_owned());
+        lab.never_write::<ConfigMap>(OWNER_OUT_OF_REACH, move |write| {
+            let copy = write.after.as_ref().filter(|copy| copy.namespace() == namespace)?;
+            let owner = copy.owner_references().iter().find(|owner| owner.kind == "Mirror")?;
+            Some(format!(
+                "At {{at}} your probe gave {} an owner, {}, that lives in another namespace.",
+                write.name, owner.name
+            ))
+        });
+        Ok(Self { lab, far, source: mirrors::add_source(lab).await? })
+    }
+
+    /// A Mirror that is not in the cluster yet.
+    pub fn new_mirror(&self) -> Mirror {
+        mirrors::new_mirror(self.lab, &self.source)
+    }
+
+    /// Creates a Mirror, and waits for its copies.
+    pub async fn copied_mirror(&self) -> Outcome<Mirror> {
+        let mirror = self.lab.create(self.new_mirror()).await?;
+        self.gets_copied(&mirror).await?;
+        Ok(mirror)
+    }
+
+    pub async fn gets_copied(&self, mirror: &Mirror) -> Outcome {
+        self.lab.eventually_after(RETRY, NOT_COPIED, async || self.is_copied(mirror).await).await?;
+        self.lab.wait_until_idle().await;
+        Ok(())
+    }
+
+    pub async fn is_copied(&self, mirror: &Mirror) -> Outcome<Progress> {
+        WITH_BOTH_COPIES.check(self.lab, &mirror.name_any()).await
+    }
+
+    /// The probe's writes in the far namespace.
+    pub fn far_writes(&self) -> Filter {
+        let namespace = self.far.namespace().to_owned();
+        requests_for::<ConfigMap>().writes().and(move |request| request.namespace == namespace)
+    }
+
+    pub async fn far_copy(&self, mirror: &Mirror) -> Outcome<Option<ConfigMap>> {
+        self.far.get(&far::name(mirror)).await
+    }
+
+    pub async fn is_gone(&self, mirror: &Mirror) -> Outcome<Progress> {
+        let name = mirror.name_any();
+        let Some(stored) = self.lab.get::<Mirror>(&name).await? else { return Ok(Ok(())) };
+        let finalizers = stored.finalizers().join(" and ");
+        done_or(false, format!("{name} had been deleted, and was still held by {finalizers}"))
+    }
+
+    /// Waits until a Mirror that has been deleted is gone, and sees that its far copy went first.
+    pub async fn goes(&self, mirror: &Mirror) -> Outcome {
+        self.lab
+            .eventually_after(RETRY, DELETION_STUCK, async || self.is_gone(mirror).await)
+            .await?;
+        let stranded = self.far_copy(mirror).await?.is_some();
+        self.lab.wait_until_idle().await;
+        if stranded { Err(self.strands(mirror)) } else { Ok(()) }
+    }
+
+    fn strands(&self, mirror: &Mirror) -> Stop {
+        let (name, copy) = (mirror.name_any(), far::name(mirror));
+        self.lab.fail(
+            COPY_STRANDED,
+            format!("{name} was gone, and its far copy {copy} still existed."),
+            &[],
+        )
+    }
+
+    /// Reports what becomes of the near copy of a Mirror that has gone. The probe is to blame only
+    /// if it has left the collector nothing to go on.
+    pub async fn watch_the_collector(&self, mirror: &Mirror, since: EventId) -> Outcome {
+        let (name, began) = (mirror.copy_name(), tokio::time::Instant::now());
+        while let Some(near) = self.lab.get::<ConfigMap>(&name).await? {
+            if !near.owner_references().iter().any(|it| Some(&it.uid) == mirror.uid().as_ref()) {
+                let message =
+                    format!("{name} outlived its Mirror, and had no owner reference to it.");
+                return Err(self.lab.fail(COPY_STRANDED, message, &[]));
+            }
+            if began.elapsed() > TIME_TO_COLLECT {
+                self.lab.report_measurement(format!(
+                    "The garbage collector had not yet taken {name}. On a new cluster it can need \
+                     half a minute to discover Mirrors."
+                ));
+                return Ok(());
+            }
+            self.lab.let_time_pass(Duration::from_millis(20)).await?;
+        }
+        let deletes = requests_for::<ConfigMap>().named(&name).and(|it| it.verb.deletes());
+        if self.lab.requests(since, &deletes).is_empty() {
+            self.lab.note(format!("sees that the collector has taken {name}"));
+        }
+        Ok(())
+    }
+}

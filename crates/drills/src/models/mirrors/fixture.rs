@@ -1,0 +1,106 @@
+//! One Mirror for scripted scenes, whose source ConfigMap the drill creates and deletes, and whose
+//! status must follow.
+
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::ResourceExt;
+use probe::mirror::{Mirror, MirrorSpec, MirrorStatus};
+use trace::{EventId, EventKind};
+
+use super::{
+    model::{COPIED, SOURCE_MISSING},
+    scenes::add_source_named,
+};
+use crate::story::*;
+
+const NOT_WATCHED: Rule = Rule::new(
+    "never-watched",
+    "Changes arrive through a watch. Is one open on the Mirrors, and is it polled?",
+);
+const POLLING: Rule = Rule::new(
+    "polling",
+    "A timer pays for every Mirror, all day, and mends each one late. Which event says that this \
+     one needs another look?",
+);
+pub const UNMARKED: Rule =
+    Rule::new("unmarked", "The drill counts reconciles by their marks. Does each begin with one?");
+
+pub struct MirrorFixture<'a> {
+    lab: &'a Lab,
+    pub name: String,
+}
+
+impl<'a> MirrorFixture<'a> {
+    /// Creates a Mirror that names a source of its own, which does not exist yet.
+    pub async fn new(lab: &'a Lab, prefix: &str) -> Outcome<Self> {
+        let name = lab.random_name(prefix);
+        lab.create(Mirror::new(&name, MirrorSpec { source: lab.random_name("source") })).await?;
+        Ok(Self { lab, name })
+    }
+
+    pub async fn stored(&self) -> Outcome<Mirror> {
+        let gone = || self.lab.fail(DELETED, format!("{} had been deleted.", self.name), &[]);
+        self.lab.get(&self.name).await?.ok_or_else(gone)
+    }
+
+    /// Creates the source, or deletes it.
+    pub async fn set_source(&self, exists: bool) -> Outcome {
+        let (lab, name) = (self.lab, self.stored().await?.spec.source);
+        if !exists {
+            return lab.delete::<ConfigMap>(&name).await;
+        }
+        add_source_named(lab, &name).await.map(drop)
+    }
+
+    /// Edits the status. The edit's row in the timeline ends with `words`.
+    pub async fn edit_status(
+        &self,
+        words: &str,
+        change: impl Fn(&mut MirrorStatus),
+    ) -> Outcome<Mirror> {
+        let edit = |mirror: &mut Mirror| change(mirror.status.get_or_insert_default());
+        self.lab.edit_status_saying(&self.name, words, edit).await
+    }
+
+    /// Waits until the probe has been sent the Mirror as it is stored, and has fallen quiet.
+    pub async fn settle(&self) -> Outcome {
+        self.lab.watching::<ConfigMap>().await?;
+        let echoed = async || {
+            let stored = self.stored().await?.resource_version().unwrap_or_default();
+            let is_it = |what: &EventKind| matches!(what, EventKind::Delivered { name, version, .. } if *name == self.name && *version == stored);
+            let complaint = format!("No watch of your probe was sent the change to {}", self.name);
+            done_or(self.lab.find(0, is_it).is_some(), complaint)
+        };
+        self.lab.eventually(NOT_WATCHED, echoed).await?;
+        self.lab.wait_until_idle().await;
+        Ok(())
+    }
+
+    /// Whether the Mirror is in the wanted state of `model`.
+    pub async fn check(&self, model: &Model) -> Outcome<Progress> {
+        self.stored().await?;
+        model.check(self.lab, &self.name).await
+    }
+
+    /// From now on nothing happens to this Mirror, so it may be reconciled only `spare` times.
+    pub fn leave_alone(&self, spare: usize) -> InvariantId {
+        let (name, mut passes) = (self.name.clone(), 0);
+        self.lab.never_mark(POLLING, move |mark| {
+            (mark.field(0) == name).then(|| passes += 1)?;
+            (passes > spare).then(|| {
+                format!("At {{at}} your probe reconciled {name}, to which nothing had happened.")
+            })
+        })
+    }
+
+    /// Whether an accepted write of the probe's, sent from `since` on, left this phase.
+    pub fn wrote_phase(&self, since: EventId, exists: bool) -> bool {
+        let mut written = self.lab.writes::<Mirror>(since).into_iter().filter_map(|it| it.after);
+        written.any(|it| {
+            it.name_any() == self.name
+                && it.phase() == Some(if exists { COPIED } else { SOURCE_MISSING })
+        })
+    }
+}
+
+const DELETED: Rule =
+    Rule::new("mirror-deleted", "A controller answers a Mirror. Which of your writes removed it?");

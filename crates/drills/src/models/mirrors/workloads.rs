@@ -1,0 +1,53 @@
+//! The workloads that sweeps run on Mirrors, each of which keeps a copy of a source ConfigMap.
+
+use serde_json::json;
+
+use super::model::{COPY, MIRROR, SOURCE};
+use crate::{models::other_writers, story::*};
+
+pub const CREATE: Step = |view| SOURCE.create(view, true, json!({}));
+pub const DELETE: Step = |view| vec![MIRROR.delete(view.key)];
+pub const NAME_ANOTHER_SOURCE: Step = |view| SOURCE.retarget(view, true);
+pub const DELETE_SOURCE: Step = |view| SOURCE.delete_input(view);
+const NAME_A_MISSING_SOURCE: Step = |view| SOURCE.retarget(view, false);
+const REWRITE_SOURCE: Step = |view| SOURCE.rewrite_input(view);
+
+pub const NAMES_ANOTHER_SOURCE: ConcurrentChange =
+    ConcurrentChange::new("it names another source", NAME_ANOTHER_SOURCE);
+pub const NAMES_A_MISSING_SOURCE: ConcurrentChange =
+    ConcurrentChange::new("it names a missing source", NAME_A_MISSING_SOURCE);
+pub const NAME_IS_TAKEN: ConcurrentChange =
+    ConcurrentChange::new("a stranger takes the name", |view| {
+        other_writers::take_the_name(view, COPY)
+    })
+    .only_on("configmaps");
+const SOURCE_IS_EDITED: ConcurrentChange =
+    ConcurrentChange::new("the source is edited", REWRITE_SOURCE);
+
+pub const CREATED: Workload =
+    Workload::new("a Mirror is created", &[CREATE]).racing(&[NAMES_ANOTHER_SOURCE]);
+pub const RETARGETED: Workload =
+    Workload::new("the Mirror names another source", &[CREATE, NAME_ANOTHER_SOURCE])
+        .racing(&[NAMES_ANOTHER_SOURCE]);
+pub const RETARGETED_AT_NOTHING: Workload =
+    Workload::new("the Mirror names a missing source", &[CREATE, NAME_A_MISSING_SOURCE]);
+pub const COPY_DELETED: Workload =
+    Workload::new("the copy is deleted", &[CREATE, |view| vec![COPY.delete(&view.name_of(COPY))]]);
+pub const SOURCE_EDITED: Workload =
+    Workload::new("the source gets other keys", &[CREATE, REWRITE_SOURCE])
+        .racing(&[SOURCE_IS_EDITED]);
+pub const SOURCE_DELETED: Workload =
+    Workload::new("the source is deleted", &[CREATE, DELETE_SOURCE]).racing(&[SOURCE_IS_EDITED]);
+
+/// The workloads for a probe that watches the sources as well as the Mirrors.
+pub const CHANGING_SOURCES: &[Workload] = &[
+    CREATED.racing(&[NAMES_A_MISSING_SOURCE]),
+    RETARGETED.racing(&[]),
+    SOURCE_EDITED,
+    Workload::new("the source loses all its keys", &[CREATE, |view| SOURCE.empty_input(view)]),
+    SOURCE_DELETED,
+    Workload::new(
+        "a missing source is created",
+        &[|view| SOURCE.create(view, false, json!({})), REWRITE_SOURCE],
+    ),
+];

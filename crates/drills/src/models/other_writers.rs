@@ -1,0 +1,154 @@
+//! What other controllers do to the objects that the probe also writes, and the invariants that
+//! protect their work. A *foreign* finalizer, condition or ConfigMap is one of theirs.
+
+use explore::text;
+use k8s_openapi::{
+    apimachinery::pkg::apis::meta::v1::{Condition, Time},
+    jiff::Timestamp,
+};
+use lab::name_of;
+use serde_json::{Value, json};
+
+use crate::story::*;
+
+/// The names of foreign finalizers and the types of foreign conditions begin with this.
+const FOREIGN_PREFIX: &str = "other.example/";
+/// A ConfigMap with this key in its data is foreign.
+const FOREIGN_KEY: &str = "theirs";
+
+fn push(list: &mut Value, item: Value) {
+    match list {
+        Value::Array(items) => items.push(item),
+        absent => *absent = json!([item]),
+    }
+}
+
+pub fn foreign_finalizer(name: &str) -> Value {
+    json!(format!("{FOREIGN_PREFIX}{name}"))
+}
+
+/// Does nothing to a Terminating object, on which the server accepts no new finalizer.
+pub fn add_finalizer(locator: Locator, name: &str, finalizer: &'static str) -> Operation {
+    locator.edit(name, "adds a finalizer", move |object| {
+        if !is_terminating(object) {
+            push(&mut object["metadata"]["finalizers"], foreign_finalizer(finalizer));
+        }
+    })
+}
+
+/// Removes the owner's first foreign finalizer, which changes the indexes of those behind it.
+pub fn remove_finalizer(view: &View, owner: Locator) -> Vec<Operation> {
+    vec![owner.edit(view.key, "removes a finalizer", |object| {
+        let Some(all) = object["metadata"]["finalizers"].as_array_mut() else { return };
+        all.iter()
+            .position(|it| text(it).starts_with(FOREIGN_PREFIX))
+            .map(|index| all.remove(index));
+    })]
+}
+
+/// A condition as another controller would write it.
+pub fn new_condition(type_: &str, status: &str) -> Condition {
+    Condition {
+        type_: type_.to_owned(),
+        status: status.to_owned(),
+        reason: "Checked".to_owned(),
+        message: "written by another controller".to_owned(),
+        observed_generation: None,
+        last_transition_time: Time(Timestamp::now()),
+    }
+}
+
+/// Adds a foreign condition to the owner, or flips it if it is there.
+pub fn set_condition(view: &View, owner: Locator) -> Vec<Operation> {
+    let type_ = format!("{FOREIGN_PREFIX}Scanned");
+    vec![owner.edit(&format!("{}/status", view.key), "a condition of its own", move |it| {
+        let conditions = &mut it["status"]["conditions"];
+        match conditions.as_array_mut().into_iter().flatten().find(|it| it["type"] == type_) {
+            Some(old) => {
+                old["status"] = json!(if old["status"] == "True" { "False" } else { "True" })
+            }
+            None => push(conditions, json!(new_condition(&type_, "True"))),
+        }
+    })]
+}
+
+/// Replaces the owner's `child` with a foreign ConfigMap of the same name.
+pub fn take_the_name(view: &View, child: Locator) -> Vec<Operation> {
+    let name = view.name_of(child);
+    vec![child.delete(&name), child.create(&name, json!({ "data": { FOREIGN_KEY: "not yours" } }))]
+}
+
+pub fn is_foreign(config_map: &Value) -> bool {
+    config_map["data"][FOREIGN_KEY].is_string()
+}
+
+/// Whether the probe has taken its own finalizer off `owner`, which has been deleted.
+pub fn has_only_foreign_finalizers(owner: &Value) -> Progress {
+    let mut all = owner["metadata"]["finalizers"].as_array().into_iter().flatten().map(text);
+    match all.find(|finalizer| !finalizer.starts_with(FOREIGN_PREFIX)) {
+        Some(own) => {
+            Err(format!("{} had been deleted, and was still held by {own}", name_of(owner)).into())
+        }
+        None => Ok(()),
+    }
+}
+
+/// A finalizer, or a condition.
+#[derive(PartialEq)]
+struct Entry<'a> {
+    name: &'a str,
+    value: &'a Value,
+}
+
+fn entries(object: Option<&Value>) -> Vec<Entry<'_>> {
+    let list =
+        |pointer| object.and_then(|it| it.pointer(pointer)?.as_array()).into_iter().flatten();
+    let finalizers = list("/metadata/finalizers").map(|value| Entry { name: text(value), value });
+    let conditions =
+        list("/status/conditions").map(|value| Entry { name: text(&value["type"]), value });
+    finalizers.chain(conditions).collect()
+}
+
+/// No object has the same finalizer, or the same type of condition, twice.
+pub const NO_DUPLICATE_ENTRY: KeyInvariant = KeyInvariant::new(
+    Rule::new(
+        "entry-twice",
+        "Both writes were made from a version that lacked the entry. What could have told the server so?",
+    ),
+    |_, change| {
+        let all = entries(change.after);
+        let duplicate =
+            all.iter().find(|entry| all.iter().filter(|it| it.name == entry.name).count() > 1)?;
+        Some(format!("left {} with {} twice", change.name, duplicate.name))
+    },
+);
+
+/// Finds a change that adds, alters or removes a foreign finalizer or condition.
+pub fn changes_foreign_entry(_: &View, change: &Change) -> Option<String> {
+    let (before, after) = (entries(change.before), entries(change.after));
+    let differs = |entry: &&Entry| {
+        entry.name.starts_with(FOREIGN_PREFIX) && before.contains(entry) != after.contains(entry)
+    };
+    let name = before.iter().chain(&after).find(differs)?.name;
+    let has_it = |entries: &[Entry]| entries.iter().any(|entry| entry.name == name);
+    let verb = match (has_it(&before), has_it(&after)) {
+        (true, true) => "changed",
+        (true, false) => "removed",
+        (false, _) => "brought back",
+    };
+    Some(format!("{verb} {name}, which is not its own, on {}", change.name))
+}
+
+/// Finds a change to a foreign ConfigMap, or its deletion.
+pub fn changes_foreign_object(_: &View, change: &Change) -> Option<String> {
+    let verb = if change.after.is_some() { "changed" } else { "deleted" };
+    is_foreign(change.before?).then(|| format!("{verb} {}, which was a stranger's", change.name))
+}
+
+/// Finds the removal of an `owner` while its `child` exists, unless that is foreign.
+pub fn leaks_child(view: &View, change: &Change, owner: Locator, child: Locator) -> Option<String> {
+    let removes_owner =
+        change.resource == owner.plural && change.after.is_none() && change.name == view.key;
+    let leaked = view.get(child).filter(|child| removes_owner && !is_foreign(child))?;
+    Some(format!("let {} go, while {} still existed", change.name, name_of(leaked)))
+}

@@ -1,0 +1,32 @@
+//! What the models of all the custom resources share. The owner is the object that a probe reconciles.
+
+use kube::ResourceExt;
+use serde_json::json;
+
+use crate::story::*;
+
+/// One of the course's custom resources, in the run's namespace.
+pub const fn custom_resource(kind: &'static str, plural: &'static str) -> Locator {
+    Locator::new("lab.example", kind, plural)
+}
+
+/// Whether `owner` is in the model's wanted state, and still has the spec that the drill gave it.
+pub async fn check_with_spec(lab: &Lab, model: &Model, owner: &impl Subject) -> Outcome<Progress> {
+    let name = owner.name_any();
+    let check = |view: &View| {
+        has_field(
+            &name,
+            "spec",
+            live_owner(view, model.owner)?["spec"].clone(),
+            json!(owner)["spec"].take(),
+        )?;
+        (model.wanted)(view)
+    };
+    model.check_with(lab, &name, check).await
+}
+
+/// The owner object of `view`. It is a mismatch if that has been deleted.
+pub fn live_owner<'a>(view: &View<'a>, owner: Locator) -> Result<&'a serde_json::Value, Mismatch> {
+    view.live(owner)
+        .ok_or_else(|| Mismatch::about(view.key, format!("{} had been deleted", view.key)))
+}

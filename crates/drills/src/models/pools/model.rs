@@ -1,0 +1,156 @@
+//! The wanted state of a Pool and its Pods, its invariants, and the workloads of its sweeps. Sites
+//! also ask for a number of Pods, and use the functions here that take an `owner`.
+
+use lab::name_of;
+use probe::pool::{COST, PODS};
+use serde_json::{Value, json};
+
+use crate::{
+    models::{other_writers, owners::custom_resource},
+    story::*,
+};
+
+pub const OVER_CREATED: Rule = Rule::new(
+    "over-created",
+    "How many Pods did your store hold at {at}, and what else did your probe know by then?",
+)
+.when_repeated("In all it created {n} too many.");
+pub const OVER_DELETED: Rule = Rule::new(
+    "over-deleted",
+    "Which Pods did your store hold at {at}, and which of them had your probe asked to delete already?",
+)
+.when_repeated("In all it deleted {n} too many.");
+
+pub const POOL: Locator = custom_resource("Pool", "pools");
+
+/// The Pool owns as many Pods as it asks for, and its status says so.
+pub const MODEL: Model = Model {
+    owner: POOL,
+    related: &[Locator::POD],
+    wanted,
+    invariants: &[
+        KeyInvariant::new(OVER_CREATED, |view, change| creates_too_many(view, change, POOL)),
+        KeyInvariant::new(OVER_DELETED, deletes_too_many),
+    ],
+};
+
+fn wanted(view: &View) -> Progress {
+    let Some(pool) = view.live(POOL) else { return Ok(()) };
+    has_its_pods(view, pool, PODS)?;
+    // The field may be left out when it is 0, but the status may not.
+    let reported =
+        pool["status"].as_object().map(|it| it.get("replicas").cloned().unwrap_or(json!(0)));
+    has_field(view.key, "status.replicas", reported, pool["spec"]["replicas"].clone())
+}
+
+/// The Pods of `owner` that are not Terminating.
+fn live_pods<'a>(view: &View<'a>, owner: &Value) -> Vec<&'a Value> {
+    let mut pods = view.all(Locator::POD);
+    pods.retain(|pod| is_owned_by(pod, owner) && !is_terminating(pod));
+    pods
+}
+
+/// Whether `owner` has as many Pods as it asks for, each with its name in `label`, and no Pod with
+/// that label lacks an owner.
+pub fn has_its_pods(view: &View, owner: &Value, label: &str) -> Progress {
+    let is_labelled = |pod: &Value| pod["metadata"]["labels"][label] == name_of(owner);
+    let is_stray = |pod: &&Value| {
+        is_labelled(pod) && pod["metadata"]["ownerReferences"].is_null() && !is_terminating(pod)
+    };
+    if let Some(stray) = view.all(Locator::POD).into_iter().find(is_stray).map(name_of) {
+        return Err(Mismatch::about(
+            stray,
+            format!("{stray} had no owner reference to {}", name_of(owner)),
+        ));
+    }
+    let count = live_pods(view, owner).into_iter().filter(|pod| is_labelled(pod)).count();
+    has_field(name_of(owner), "the number of its Pods", count, owner["spec"]["replicas"].clone())
+}
+
+/// How many Pods an owner has, and the fewest and the most that it has ever asked for.
+struct PodCount {
+    now: u64,
+    min_wanted: u64,
+    max_wanted: u64,
+}
+
+fn count_pods(view: &View, pod: &Value, owner: Locator) -> Option<PodCount> {
+    let owner = view.live(owner).filter(|owner| is_owned_by(pod, owner))?;
+    let sizes =
+        view.versions_of(owner).into_iter().filter_map(|it| it["spec"]["replicas"].as_u64());
+    let now = live_pods(view, owner).len() as u64;
+    Some(PodCount { now, min_wanted: sizes.clone().min()?, max_wanted: sizes.max()? })
+}
+
+/// Finds the creation of a Pod that no size of its `owner` has asked for.
+pub fn creates_too_many(view: &View, change: &Change, owner: Locator) -> Option<String> {
+    let pod = change.result(Locator::POD).filter(|_| change.before.is_none())?;
+    let PodCount { now, max_wanted, .. } = count_pods(view, pod, owner)?;
+    (now > max_wanted).then(|| {
+        format!("created {}, which made {now} Pods where {max_wanted} were wanted", change.name)
+    })
+}
+
+/// Finds the deletion of a Pod that every size of its Pool has needed.
+fn deletes_too_many(view: &View, change: &Change) -> Option<String> {
+    let pod =
+        change.before.filter(|it| change.resource == Locator::POD.plural && !is_terminating(it))?;
+    let PodCount { now, min_wanted, .. } = count_pods(view, pod, POOL)?;
+    (change.after.is_none_or(is_terminating) && now < min_wanted).then(|| {
+        format!("deleted {}, which left {now} of the {min_wanted} that were wanted", change.name)
+    })
+}
+
+pub fn scale(view: &View, owner: Locator, change: i64) -> Vec<Operation> {
+    vec![owner.edit(view.key, &format!("replicas {change:+}"), move |owner| {
+        let replicas = &mut owner["spec"]["replicas"];
+        *replicas = json!(replicas.as_i64().expect("the schema requires it") + change);
+    })]
+}
+
+pub fn delete_pods(view: &View) -> Vec<Operation> {
+    view.all(Locator::POD).iter().map(|pod| Locator::POD.delete(name_of(pod))).collect()
+}
+
+pub fn create<const REPLICAS: u16>(view: &View) -> Vec<Operation> {
+    vec![POOL.create(view.key, json!({ "spec": { "replicas": REPLICAS } }))]
+}
+
+fn add_finalizers_to_pods(view: &View) -> Vec<Operation> {
+    let pods = view.all(Locator::POD).into_iter();
+    pods.map(|pod| other_writers::add_finalizer(Locator::POD, name_of(pod), "drain")).collect()
+}
+
+fn recreate(view: &View) -> Vec<Operation> {
+    [POOL.delete(view.key)].into_iter().chain(delete_pods(view)).chain(create::<1>(view)).collect()
+}
+
+/// A Pod with the Pool's label and no owner. Its cost makes it the one to keep.
+fn create_stray_pod(view: &View) -> Vec<Operation> {
+    let metadata = json!({ "labels": { PODS: view.key }, "annotations": { COST: "100" } });
+    let spec = json!({ "schedulerName": "nobody", "containers": [{ "name": "idle", "image": "never-pulled" }] });
+    vec![
+        Locator::POD
+            .create(&format!("{}-stray", view.key), json!({ "metadata": metadata, "spec": spec })),
+    ]
+}
+
+const GROWS: ConcurrentChange =
+    ConcurrentChange::new("the Pool grows", |view| scale(view, POOL, 1));
+const SHRINK_BY_TWO: Step = |view| scale(view, POOL, -2);
+
+pub const CREATED: Workload =
+    Workload::new("a Pool of two is created", &[create::<2>]).racing(&[GROWS]);
+pub const CREATED_EMPTY: Workload = Workload::new("a Pool of none is created", &[create::<0>]);
+pub const EMPTIED: Workload =
+    Workload::new("the Pool shrinks to nothing", &[create::<2>, SHRINK_BY_TWO]).racing(&[GROWS]);
+pub const PODS_DELETED: Workload =
+    Workload::new("all its Pods are deleted", &[create::<2>, delete_pods]);
+pub const SLOW_TO_STOP: Workload = Workload::new(
+    "the Pool shrinks, and its Pods are slow to stop",
+    &[create::<3>, add_finalizers_to_pods, SHRINK_BY_TWO],
+);
+pub const RECREATED: Workload =
+    Workload::new("the Pool is replaced by one of the same name", &[create::<2>, recreate]);
+pub const STRAY_POD: Workload =
+    Workload::new("a stray Pod appears", &[create::<1>, create_stray_pod]);

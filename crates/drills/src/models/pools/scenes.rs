@@ -1,0 +1,198 @@
+//! The one Pool that the scripted scenes work on, and its Pods.
+
+use std::{cell::Cell, collections::HashSet, time::Duration};
+
+use k8s_openapi::api::core::v1::Pod;
+use kube::ResourceExt;
+use probe::pool::{COST, PODS, Pool, PoolSpec};
+use proxy::Filter;
+use trace::{EventId, EventKind, text::count};
+
+use super::model::{MODEL, OVER_CREATED, OVER_DELETED};
+use crate::{models::owners::check_with_spec, story::*};
+
+pub const POOL_STUCK: Rule = Rule::new(
+    "pool-stuck",
+    "Nothing was in your probe's way by then. If it is waiting for an event, is that event still to come?",
+);
+const LIVE_READS: Rule = Rule::new(
+    "live-reads",
+    "A list on every pass is what the store is there to save. What does your probe know that its store does not?",
+);
+
+/// What the error policy waits, as `LAB_RETRY_MS`.
+pub const RETRY: Duration = Duration::from_millis(200);
+
+/// Waits until the probe that began at `started` is watching Pods. The watches of one that was
+/// killed may take a moment to end, and do not count.
+pub async fn watches_since(lab: &Lab, started: EventId) -> Outcome {
+    let is_open = || lab.open_watches::<Pod>().iter().any(|watch| *watch > started);
+    lab.eventually(POOL_STUCK, async || done_or(is_open(), "Your probe had no watch open on pods"))
+        .await?;
+    lab.wait_until_idle().await;
+    Ok(())
+}
+
+/// The Pods on the server that are not Terminating, and have the name of `owner` in `label`.
+pub async fn list_live_pods(lab: &Lab, label: &str, owner: &impl Subject) -> Outcome<Vec<Pod>> {
+    let mut pods = lab.list::<Pod>(&format!("{label}={}", owner.name_any())).await?;
+    pods.retain(|pod| pod.metadata.deletion_timestamp.is_none());
+    Ok(pods)
+}
+
+/// The one Pool of a run, and the size that the drill last gave it.
+pub struct PoolFixture<'a> {
+    lab: &'a Lab,
+    pool: Pool,
+    replicas: Cell<u16>,
+}
+
+impl<'a> PoolFixture<'a> {
+    /// Starts the probe, and has it take a new Pool to 1, 3 and 2 Pods with no fault in play.
+    /// Only the results count, because a probe that trusts its store can overshoot unaided.
+    pub async fn measure_reaction_time(lab: &'a Lab) -> Outcome<Self> {
+        lab.set_timer("LAB_RETRY_MS", RETRY);
+        lab.budget(LIVE_READS, requests_for::<Pod>().lists(), 5, "lists of Pods");
+        lab.gloss::<Pool>(|write| {
+            Some(count(write.after.as_ref()?.status.as_ref()?.replicas.into(), "pods"))
+        });
+
+        lab.scene("Nothing is in the way");
+        let pool = lab.create(Pool::new(&lab.random_name("p"), PoolSpec { replicas: 1 })).await?;
+        let pool = Self { lab, pool, replicas: Cell::new(1) };
+        let started = lab.start_probe().await?;
+        lab.measure_reaction_time(started, POOL_STUCK, async || pool.is_right().await).await?;
+        for change in [2, -1] {
+            pool.scale_by(change).await?;
+            pool.settles(POOL_STUCK).await?;
+        }
+        Ok(pool)
+    }
+
+    pub async fn scale_by(&self, change: i16) -> Outcome {
+        let (name, from) = (self.pool.name_any(), self.replicas.get());
+        let to = from.saturating_add_signed(change);
+        self.replicas.set(to);
+        let words = format!("from {from} to {to} replicas");
+        self.lab.edit_saying(&name, &words, |pool: &mut Pool| pool.spec.replicas = to).await?;
+        Ok(())
+    }
+
+    /// The Pods on the server that carry the Pool's label and are not being deleted.
+    pub async fn pods(&self) -> Outcome<Vec<Pod>> {
+        list_live_pods(self.lab, PODS, &self.pool).await
+    }
+
+    /// Whether the Pool is in the model's wanted state.
+    pub async fn is_right(&self) -> Outcome<Progress> {
+        let pool = Pool { spec: PoolSpec { replicas: self.replicas.get() }, ..self.pool.clone() };
+        check_with_spec(self.lab, &MODEL, &pool).await
+    }
+
+    /// Waits until the Pool is right, and lets the last rows of the scene come in.
+    pub async fn settles(&self, rule: Rule) -> Outcome {
+        self.lab.eventually_after(RETRY, rule, async || self.is_right().await).await?;
+        self.lab.wait_until_idle().await;
+        Ok(())
+    }
+
+    /// The probe's requests that could make a Pod which is not there now, by POST or by apply.
+    pub async fn creates(&self) -> Outcome<Filter> {
+        let old: HashSet<String> = self.pods().await?.iter().map(Pod::name_any).collect();
+        let writes = requests_for::<Pod>().writes();
+        Ok(writes.and(move |request| !request.verb.deletes() && !old.contains(&request.name)))
+    }
+
+    pub fn deletes(&self) -> Filter {
+        requests_for::<Pod>().writes().and(|request| request.verb.deletes())
+    }
+
+    /// Parks the next delete of a Pod, scales down by one, and says which Pod the probe chose.
+    pub async fn park_a_delete(&self) -> Outcome<(InjectedFault<'a>, String)> {
+        let complaint =
+            format!("{} had a Pod too many, and your probe had deleted none", self.pool.name_any());
+        let gate = self.lab.gate_after(0, self.deletes(), POOL_STUCK, complaint);
+        self.scale_by(-1).await?;
+        let request = gate.fired().await?;
+        Ok((gate, self.lab.request(request).name))
+    }
+
+    /// Waits until the probe has created a Pod from `since` on, and returns its name.
+    pub async fn first_created(&self, since: EventId) -> Outcome<String> {
+        let complaint =
+            format!("{} lacked a Pod, and your probe had created none", self.pool.name_any());
+        let mut first = None;
+        let created = async || {
+            let mut writes = self.lab.writes::<Pod>(since).into_iter();
+            first = writes.find(|write| write.effect == Effect::Created).map(|write| write.name);
+            done_or(first.is_some(), &complaint)
+        };
+        self.lab.eventually(POOL_STUCK, created).await?;
+        Ok(first.unwrap_or_default())
+    }
+
+    /// Waits until an event of this kind about some Pod has been sent to the probe, from `since` on.
+    pub async fn was_sent(&self, since: EventId, event: &str) -> Outcome {
+        let complaint = format!("No watch of your probe was sent the Pod's {event} event");
+        let sent = async || {
+            let is_it = |what: &EventKind| matches!(what, EventKind::Delivered { kind, .. } if kind == event);
+            done_or(self.lab.find(since, is_it).is_some(), &complaint)
+        };
+        self.lab.eventually(POOL_STUCK, sent).await
+    }
+
+    /// Makes a Pod the last that a probe would choose to delete, and sees that the probe is told.
+    pub async fn raise_cost(&self, name: &str) -> Outcome {
+        let dearest = self.pods().await?.iter().map(probe::pool::cost_of).max().unwrap_or(0);
+        let cost = dearest.saturating_add(100).to_string();
+        let raise = |pod: &mut Pod| drop(pod.annotations_mut().insert(COST.into(), cost.clone()));
+        let pod = self.lab.edit_saying(name, "its cost goes up", raise).await?;
+        self.lab.delivered(&pod).await
+    }
+
+    /// Puts somebody else's finalizer on each Pod, or takes it off.
+    pub async fn hold_pods(&self, held: bool) -> Outcome {
+        let words = if held { "adds a finalizer" } else { "removes its finalizer" };
+        let hold = |pod: &mut Pod| {
+            pod.metadata.finalizers = held.then(|| vec!["other.example/drain".into()])
+        };
+        for pod in self.lab.list::<Pod>(&format!("{PODS}={}", self.pool.name_any())).await? {
+            self.lab.edit_if_there(&pod.name_any(), words, hold).await?;
+        }
+        Ok(())
+    }
+
+    /// A Pod with the Pool's label and no owner, which is not in the cluster yet. Its cost makes it
+    /// the one to keep.
+    pub fn new_stray(&self) -> Pod {
+        let mut stray = self.pool.pod(&self.lab.random_name("stray"));
+        stray.metadata.owner_references = None;
+        stray.annotations_mut().insert(COST.into(), "100".into());
+        stray
+    }
+
+    /// From now on, forbids the probe to create more Pods than `most`.
+    pub fn create_at_most(&self, most: usize) -> InvariantId {
+        let why = match most {
+            0 => "lacked none".to_owned(),
+            _ => format!("had lacked {most}, and your probe had created those already"),
+        };
+        self.at_most(OVER_CREATED, Effect::Created, most, why)
+    }
+
+    /// From now on, forbids the probe to delete more Pods than `most`.
+    pub fn delete_at_most(&self, most: usize) -> InvariantId {
+        self.at_most(OVER_DELETED, Effect::Deleted, most, "had none to spare by then".to_owned())
+    }
+
+    fn at_most(&self, rule: Rule, effect: Effect, most: usize, why: String) -> InvariantId {
+        let did = if effect == Effect::Created { "created" } else { "deleted" };
+        let (pool, mut pods) = (self.pool.name_any(), HashSet::new());
+        self.lab.never_write::<Pod>(rule, move |write| {
+            let is_new = write.effect == effect && pods.insert(write.uid.clone());
+            (is_new && pods.len() > most).then(|| {
+                format!("At {{at}} your probe {did} {}. The Pool {pool} {why}.", write.name)
+            })
+        })
+    }
+}

@@ -1,0 +1,7 @@
+//! Sites, the capstone's resource. A Site asks for a number of Pods, and for a *page*: a copy of its
+//! content ConfigMap in a second, public namespace.
+
+mod model;
+mod scenes;
+
+pub use self::{model::*, scenes::*};

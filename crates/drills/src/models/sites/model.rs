@@ -1,0 +1,125 @@
+//! The wanted state of a Site, and the workloads that its sweeps share. Its *page* is the copy of
+//! its content ConfigMap in the public namespace.
+
+use explore::text;
+use lab::name_of;
+use probe::site::LABEL;
+use serde_json::{Value, json};
+
+use crate::{
+    models::{
+        conditions::{condition, has_condition},
+        inputs::{FALSE_STATUS, InputRef, StatusClaim},
+        other_writers::{has_only_foreign_finalizers, is_foreign},
+        owners::custom_resource,
+        pools,
+    },
+    story::*,
+};
+
+pub const SITE: Locator = custom_resource("Site", "sites");
+pub const PAGE: Locator = Locator::CONFIG_MAP.with_suffix("-page").in_second_namespace();
+pub const CONTENT: InputRef = InputRef { owner: SITE, field: "content" };
+
+/// A Site has its Pods and its page, or its Ready condition says why it cannot. One that is deleted
+/// loses its page, and then its finalizer.
+pub const MODEL: Model = Model {
+    owner: SITE,
+    related: &[Locator::POD, Locator::CONFIG_MAP, PAGE],
+    wanted,
+    invariants: &[],
+};
+
+fn wanted(view: &View) -> Progress {
+    if view.live(SITE).is_some() {
+        // A workload may create a second Site for its key.
+        return view.all(SITE).into_iter().try_for_each(|site| is_reconciled(view, site));
+    }
+    if view.get(PAGE).is_some_and(|page| !is_foreign(page)) {
+        return Err(format!("{} had been deleted, and its page was still there", view.key).into());
+    }
+    view.get(SITE).map_or(Ok(()), has_only_foreign_finalizers)
+}
+
+fn is_reconciled(view: &View, site: &Value) -> Progress {
+    let has_content = CONTENT.input(view, site).is_some();
+    if view.for_key(name_of(site)).get(PAGE).is_some_and(is_foreign) {
+        return is_not_ready(
+            site,
+            if has_content { &["NameTaken"] } else { &["NameTaken", "ContentMissing"] },
+        );
+    }
+    has_page(view, site)?;
+    if !has_content {
+        return is_not_ready(site, &["ContentMissing"]);
+    }
+    pools::has_its_pods(view, site, LABEL)?;
+    has_condition(site, "Ready", true).and(has_condition(site, "Degraded", false))
+}
+
+/// Whether there is a page with the Site's label and its content's data, or no page if there is no
+/// content.
+pub(super) fn has_page(view: &View, site: &Value) -> Progress {
+    let view = view.for_key(name_of(site));
+    let name = view.name_of(PAGE);
+    let message = match (view.get(PAGE), CONTENT.input(&view, site)) {
+        (None, None) => return Ok(()),
+        (Some(_), None) => format!("{name} was still there, and its content was not"),
+        (None, Some(_)) => format!("The public namespace had no {name}"),
+        (Some(page), Some(content)) => {
+            has_data(&name, &page["data"], &content["data"])?;
+            return has_field(
+                &name,
+                "its label",
+                page["metadata"]["labels"][LABEL].clone(),
+                view.key,
+            );
+        }
+    };
+    Err(Mismatch::about(&name, message))
+}
+
+/// Whether Ready is False, for one of these `reasons`.
+pub(super) fn is_not_ready(site: &Value, reasons: &[&str]) -> Progress {
+    has_condition(site, "Ready", false)?;
+    let found = text(&condition(site, "Ready")["reason"]);
+    let wanted = reasons.iter().find(|reason| **reason == found).unwrap_or(&reasons[0]);
+    has_field(name_of(site), "the reason for Ready", found, *wanted)
+}
+
+/// Ready never says that missing content exists, or the reverse. What else a Site says before it has
+/// converged is the probe's choice.
+pub const TRUE_STATUS: KeyInvariant = KeyInvariant::new(FALSE_STATUS, |view, change| {
+    CONTENT.false_status(view, change, claim_of, None)
+});
+
+fn claim_of(site: &Value) -> Option<StatusClaim<'_>> {
+    let ready = condition(site, "Ready");
+    let input_exists = ready["status"] == "True";
+    (!is_terminating(site) && (input_exists || ready["reason"] == "ContentMissing"))
+        .then(|| StatusClaim { input_exists, generation: &ready["observedGeneration"] })
+}
+
+pub fn create<const REPLICAS: u16>(view: &View) -> Vec<Operation> {
+    CONTENT.create(view, true, json!({ "spec": { "replicas": REPLICAS } }))
+}
+
+pub fn delete(view: &View) -> Vec<Operation> {
+    vec![SITE.delete(view.key)]
+}
+
+pub const REWRITE_CONTENT: Step = |view| CONTENT.rewrite_input(view);
+pub const DELETE_CONTENT: Step = |view| CONTENT.delete_input(view);
+
+pub const CREATED: Workload = Workload::new("a Site is created", &[create::<1>]);
+pub const GROWS: Workload = Workload::new(
+    "the Site grows from nothing",
+    &[create::<0>, |view| pools::scale(view, SITE, 2)],
+);
+pub const SHRINKS: Workload =
+    Workload::new("the Site shrinks", &[create::<3>, |view| pools::scale(view, SITE, -2)]);
+pub const CONTENT_EDITED: Workload =
+    Workload::new("the content gets other keys", &[create::<0>, REWRITE_CONTENT]);
+pub const CONTENT_DELETED: Workload =
+    Workload::new("the content is deleted", &[create::<0>, DELETE_CONTENT]);
+pub const DELETED: Workload = Workload::new("the Site is deleted", &[create::<0>, delete]);

@@ -1,0 +1,135 @@
+//! Helpers for the scripted scenes about Sites. A Site's *page* is the copy of its content ConfigMap
+//! in the public namespace.
+
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::{ConfigMap, Pod};
+use kube::ResourceExt;
+use probe::site::{LABEL, Site, SiteSpec};
+use proxy::Filter;
+use serde_json::Value;
+
+use super::model::{MODEL, SITE, has_page, is_not_ready};
+use crate::{
+    models::{conditions::has_condition, owners::live_owner, pools},
+    story::*,
+};
+
+/// The cap on a probe's backoff, as `LAB_RETRY_MAX_MS`.
+pub const RETRY_MAX: Duration = Duration::from_millis(400);
+
+pub const THEIR_FINALIZER: &str = "backup.example/keep";
+
+/// A Site and its content, neither of which is in the cluster yet.
+pub fn draw(lab: &Lab, prefix: &str) -> (Site, ConfigMap) {
+    let content = config_map(lab, &lab.random_name("content"));
+    let spec = SiteSpec { replicas: lab.random_number(2..=3) as u16, content: content.name_any() };
+    (Site::new(&lab.random_name(prefix), spec), content)
+}
+
+/// A ConfigMap with no label, and with data drawn from the seed.
+pub fn config_map(lab: &Lab, name: &str) -> ConfigMap {
+    let data = Some([(); 3].map(|()| (lab.random_name("key"), lab.random_name("text"))).into());
+    ConfigMap { metadata: meta(name, &[]), data, ..ConfigMap::default() }
+}
+
+pub async fn put(lab: &Lab, (site, content): (Site, ConfigMap)) -> Outcome<Site> {
+    lab.create(content).await?;
+    lab.create(site).await
+}
+
+pub async fn add(lab: &Lab) -> Outcome<Site> {
+    put(lab, draw(lab, "s")).await
+}
+
+pub async fn scale_by(lab: &Lab, site: &Site, change: i16) -> Outcome {
+    let scale = |it: &mut Site| it.spec.replicas = it.spec.replicas.saturating_add_signed(change);
+    lab.edit_saying(&site.name_any(), &format!("replicas {change:+}"), scale).await.map(drop)
+}
+
+/// Gives the Site's content other keys and values.
+pub async fn rewrite_content(lab: &Lab, site: &Site) -> Outcome {
+    let data = config_map(lab, "").data;
+    lab.edit(&site.spec.content, |it: &mut ConfigMap| it.data.clone_from(&data)).await.map(drop)
+}
+
+/// The Pods that carry the Site's label and are not being deleted.
+pub async fn pods(lab: &Lab, site: &Site) -> Outcome<Vec<Pod>> {
+    pools::list_live_pods(lab, LABEL, site).await
+}
+
+pub async fn page(lab: &Lab, site: &Site) -> Outcome<Option<ConfigMap>> {
+    lab.second_namespace().get(&site.page_name()).await
+}
+
+/// The requests that could make a Pod for `site` which is not there now, by POST or by apply.
+pub async fn pod_creates(lab: &Lab, site: &Site) -> Outcome<Filter> {
+    let old: Vec<String> = lab.list::<Pod>("").await?.iter().map(Pod::name_any).collect();
+    let name = site.name_any();
+    Ok(requests_for::<Pod>().writes().and(move |write| {
+        let labelled =
+            write.body.as_ref().is_some_and(|it| it["metadata"]["labels"][LABEL] == name);
+        labelled && !old.contains(&write.name)
+    }))
+}
+
+pub fn page_writes(site: &Site) -> Filter {
+    requests_for::<ConfigMap>().writes().named(&site.page_name())
+}
+
+/// Applies `test` to the Site as it is on the server, and to its related objects.
+async fn check(
+    lab: &Lab,
+    site: &Site,
+    test: impl FnOnce(&View, &Value) -> Progress,
+) -> Outcome<Progress> {
+    MODEL.check_with(lab, &site.name_any(), |view| test(view, live_owner(view, SITE)?)).await
+}
+
+pub async fn has_its_pods(lab: &Lab, site: &Site) -> Outcome<Progress> {
+    check(lab, site, |view, site| pools::has_its_pods(view, site, LABEL)).await
+}
+
+pub async fn has_its_page(lab: &Lab, site: &Site) -> Outcome<Progress> {
+    check(lab, site, has_page).await
+}
+
+pub async fn is_not_ready_because(lab: &Lab, site: &Site, reason: &str) -> Outcome<Progress> {
+    check(lab, site, |_, site| is_not_ready(site, &[reason])).await
+}
+
+pub async fn is_degraded(lab: &Lab, site: &Site) -> Outcome<Progress> {
+    check(lab, site, |_, site| {
+        has_condition(site, "Degraded", true).and(has_condition(site, "Ready", false))
+    })
+    .await
+}
+
+/// Whether the Site is in the model's wanted state.
+pub async fn is_settled(lab: &Lab, site: &Site) -> Outcome<Progress> {
+    MODEL.check(lab, &site.name_any()).await
+}
+
+/// Waits until the Site has settled, and lets the last rows come in.
+pub async fn settles(lab: &Lab, site: &Site, rule: Rule) -> Outcome {
+    lab.eventually_after(RETRY_MAX, rule, async || is_settled(lab, site).await).await?;
+    lab.wait_until_idle().await;
+    Ok(())
+}
+
+pub fn is_true(site: &Site, type_: &str) -> bool {
+    site.condition(type_).is_some_and(|condition| condition.status == "True")
+}
+
+/// Shows in the timeline what each write leaves a Site saying.
+pub fn show_in_timeline(lab: &Lab) {
+    lab.gloss::<Site>(|write| {
+        let (before, site) = (write.before.as_ref(), write.after.as_ref()?);
+        if before.is_some_and(|before| before.finalizers() != site.finalizers()) {
+            return Some(trace::text::count(site.finalizers().len(), "finalizers"));
+        }
+        let ready = site.condition("Ready")?;
+        let words = if is_true(site, "Ready") { "Ready" } else { &ready.reason };
+        Some(format!("{words}{}", if is_true(site, "Degraded") { ", Degraded" } else { "" }))
+    });
+}

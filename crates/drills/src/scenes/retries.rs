@@ -1,0 +1,102 @@
+//! Mirrors whose copies cannot be written, and the pace at which a probe tries again.
+
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::ResourceExt;
+use probe::mirror::Mirror;
+use trace::{EventId, text};
+
+use crate::{models::mirrors, story::*};
+
+pub const NEVER_RETRIED: Rule = Rule::new(
+    "never-retried",
+    "A refused write changes nothing, and nor does the end of the refusals. What would wake this key?",
+);
+pub const RETRIED_TOO_FAST: Rule = Rule::new(
+    "retried-too-fast",
+    "Look at the row before each attempt. Is it a timer that wakes this key, and does that timer grow?",
+);
+pub const RETRY_MIN: Duration = Duration::from_millis(20);
+pub const RETRY_MAX: Duration = Duration::from_millis(2400);
+/// Doubling reaches a pause this long at the seventh attempt.
+const GROWN: Duration = Duration::from_secs(1);
+pub const MOST_ATTEMPTS: u32 = 15;
+/// Ten times the third delay. It is below `GROWN`, so that no fixed delay meets both.
+pub const PROMPT: Duration = Duration::from_millis(800);
+
+/// Refuses each write to the copy of `mirror`, and gives the probe a reason to send one.
+pub async fn break_copy<'a>(
+    lab: &'a Lab,
+    mirror: &Mirror,
+    source: &ConfigMap,
+) -> Outcome<InjectedFault<'a>> {
+    let copy = mirror.copy_name();
+    let writes = requests_for::<ConfigMap>().writes().named(&copy);
+    let fault = lab.refuse(writes, INTERNAL_ERROR, &format!("writes to {copy}"));
+    lab.edit::<Mirror>(&mirror.name_any(), |mirror| mirror.spec.source = source.name_any()).await?;
+    Ok(fault)
+}
+
+/// The time from each attempt to the next, and from the last until now.
+fn pauses(lab: &Lab, attempts: &[EventId]) -> Vec<Duration> {
+    let between = attempts.windows(2).map(|pair| lab.between(pair[0], pair[1]));
+    between.chain(attempts.last().map(|last| lab.since(*last))).collect()
+}
+
+/// Shows in the timeline what each write of a Mirror's status says.
+pub fn show_in_timeline(lab: &Lab) {
+    mirrors::show_phases(lab);
+    lab.gloss::<ConfigMap>(|_| Some("accepted".into()));
+}
+
+/// [`pauses_grow`], for the writes to the copy of `mirror`.
+pub async fn slows_down(lab: &Lab, mirror: &Mirror, fault: &InjectedFault<'_>) -> Outcome {
+    pauses_grow(lab, fault, RETRIED_TOO_FAST, &format!("write {}", mirror.copy_name())).await
+}
+
+/// Waits for a long pause in the attempts to `act`. A slow machine can only make that come sooner.
+pub async fn pauses_grow(lab: &Lab, fault: &InjectedFault<'_>, rule: Rule, act: &str) -> Outcome {
+    let (grown, most) = (text::ms(GROWN), MOST_ATTEMPTS as usize);
+    lab.eventually_after(GROWN * MOST_ATTEMPTS, rule, async || {
+        let attempts = fault.hits();
+        let paused = pauses(lab, &attempts).iter().take(most).any(|pause| *pause >= GROWN);
+        if !paused && attempts.len() > most {
+            let took = text::ms(lab.between(attempts[0], attempts[most]));
+            let message = format!(
+                "Your probe tried to {act} {} times in {took}, with no pause as long as {grown}.",
+                most + 1
+            );
+            return Err(lab.fail(rule, message, &[attempts[most]]));
+        }
+        done_or(paused, format!("Your probe had not paused for {grown} between attempts to {act}"))
+    })
+    .await
+}
+
+/// Judges the second and third pauses, since the echo of a status write cuts the first one short.
+/// One of the two may be long, so that a single hiccup fails nobody.
+pub async fn starts_afresh(
+    lab: &Lab,
+    mirror: &Mirror,
+    fault: &InjectedFault<'_>,
+    rule: Rule,
+) -> Outcome {
+    let copy = mirror.copy_name();
+    let complaint = format!("Your probe had not made four attempts to write {copy}");
+    lab.eventually_after(RETRY_MAX * 3, NEVER_RETRIED, async || {
+        done_or(fault.hits().len() >= 4, &complaint)
+    })
+    .await?;
+    let attempts = fault.hits();
+    let pauses = pauses(lab, &attempts);
+    if attempts[1..4].windows(2).any(|pair| lab.time_excluding_server(pair[0], pair[1]) <= PROMPT) {
+        return Ok(());
+    }
+    lab.ensure_no_stall_since(attempts[1])?;
+    let (second, third, min) = (text::ms(pauses[1]), text::ms(pauses[2]), text::ms(RETRY_MIN));
+    let message = format!(
+        "Writes to {copy} had only just begun to fail, yet your probe waited {second} and then {third} to try again. Delays start at {min}."
+    );
+    Err(lab.fail(rule, message, &attempts[2..4]))
+}

@@ -1,0 +1,54 @@
+//! A write is committed, and the controller is killed before it gets the reply. It is then started
+//! again, and has to find out how far its work had got.
+
+use trace::history::Effect;
+
+use super::prelude::*;
+use crate::recorded::SentWrite;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Kill {
+    pub write: RequestSelector,
+}
+
+impl FaultKind for Kill {
+    const PROPERTIES: Properties = Properties::DURING_STEP;
+
+    fn derive(step: &Step<'_>) -> Vec<Candidate<Self>> {
+        let candidate = |(sent, write): (_, &SentWrite)| {
+            Candidate::at(sent, Self { write: write.by_effect.clone() }, weight(write))
+        };
+        step.writes().map(candidate).collect()
+    }
+
+    fn selectors(&self) -> Vec<&RequestSelector> {
+        vec![&self.write]
+    }
+
+    async fn inject(&self, injector: &Injector<'_, impl Run>) -> Outcome {
+        let disconnected = injector.fire(Action::Disconnect, &self.write).await;
+        injector.run.kill().await?;
+        drop(disconnected);
+        injector.start().await
+    }
+
+    fn topic(&self, _: &Violation) -> Option<Topic> {
+        Some(Topic::UnknownOutcomes)
+    }
+}
+
+impl fmt::Display for Kill {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the {} commits, and the controller dies before the reply", self.write)
+    }
+}
+
+/// How likely a bug is to show if the controller does not learn the outcome of `sent`.
+pub fn weight(sent: &SentWrite) -> f64 {
+    match sent.write.effect {
+        Effect::Created if sent.generates_name => 10.0,
+        Effect::Created => 5.0,
+        _ => 3.0,
+    }
+}

@@ -1,0 +1,137 @@
+//! What each kind of fault has to define.
+
+use std::fmt::Display;
+
+use lab::{Outcome, Rule};
+use trace::EventId;
+
+use crate::{
+    injector::Injector,
+    recorded::{SentRequest, Step},
+    run::Run,
+    selector::RequestSelector,
+    violation::{Topic, Violation},
+};
+
+/// A kind of fault. The struct's fields are the keys of a saved plan, and its `Display` is a
+/// clause such as "the controller restarts".
+pub trait FaultKind: Clone + Display {
+    const PROPERTIES: Properties;
+
+    /// Each fault of this kind that could have happened in a step of a fault-free run.
+    fn derive(step: &Step<'_>) -> Vec<Candidate<Self>>;
+
+    /// The selectors among its fields.
+    fn selectors(&self) -> Vec<&RequestSelector>;
+
+    /// Makes the fault happen, and ends it. It must tell `injector` if it has fired.
+    async fn inject(&self, injector: &Injector<'_, impl Run>) -> Outcome;
+
+    /// The class of bug that `violation` points to under this fault.
+    fn topic(&self, _violation: &Violation) -> Option<Topic> {
+        None
+    }
+
+    fn tolerance(&self) -> Tolerance {
+        Tolerance::None
+    }
+
+    /// The fault for a control run. Plans for which this is equal share that run.
+    fn control(&self, _control: Control) -> Self {
+        self.clone()
+    }
+
+    /// Makes the fault's change with no race. It is called for each of [`Properties::controls`].
+    async fn inject_control(&self, _: &Injector<'_, impl Run>, control: Control) -> Outcome {
+        unreachable!("this kind has no control {control:?}")
+    }
+}
+
+pub struct Properties {
+    pub timing: Timing,
+    /// It touches only the requests about one object. Faults that restart the controller or
+    /// disturb a watch do not, so a sweep runs those one at a time.
+    pub is_isolated: bool,
+    /// Whether a hunt uses it unless the user chooses the kinds.
+    pub is_default: bool,
+    /// The finding in a sweep, if the controller does not reach the wanted state afterwards.
+    pub rule: Rule,
+    /// A fault that changes objects alters the right outcome, which a hunt learns from these runs.
+    pub controls: &'static [Control],
+}
+
+impl Properties {
+    pub const DURING_STEP: Self = Self {
+        timing: Timing::DuringStep,
+        is_isolated: false,
+        is_default: true,
+        rule: Rule::new(
+            "not-recovered",
+            "That fault had ended. What did your probe conclude from it, and what starts another reconcile?",
+        ),
+        controls: &[],
+    };
+    pub const AFTER_STEP: Self = Self { timing: Timing::AfterStep, ..Self::DURING_STEP };
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Timing {
+    /// While the controller is working on the step.
+    DuringStep,
+    /// Once the step has reached its right state, and the controller is idle.
+    AfterStep,
+}
+
+/// A run in which a fault's change to an object is made with no race.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Control {
+    /// The change is made when the step is over.
+    AfterStep,
+    /// The change is made at the fault's own moment, while the controller is stopped. The
+    /// controller then resumes its work with the change in its cache.
+    WhileStopped,
+}
+
+impl Control {
+    pub(crate) fn timing(self) -> Timing {
+        match self {
+            Self::AfterStep => Timing::AfterStep,
+            Self::WhileStopped => Timing::DuringStep,
+        }
+    }
+}
+
+/// The extra creates and deletes that even a correct controller may make after a fault.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Tolerance {
+    None,
+    /// Nobody can know whether a create took effect, so one generated name may be created twice.
+    OneGeneratedName,
+    /// An object was deleted, so all that the step created may have to be created again.
+    RepeatedStep,
+    /// The controller could not see existing objects. It may create more, and delete the surplus.
+    HiddenObjects,
+}
+
+/// A derived fault.
+pub struct Candidate<F> {
+    pub fault: F,
+    /// How often faults like this find a bug, from 1 to 10. A hunt tries the heaviest first.
+    pub weight: f64,
+    pub(crate) request: Option<(EventId, RequestSelector)>,
+}
+
+impl<F> Candidate<F> {
+    pub fn new(fault: F, weight: f64) -> Self {
+        Self { fault, weight, request: None }
+    }
+
+    /// For a fault that is triggered by this request.
+    pub fn at(sent: &SentRequest, fault: F, weight: f64) -> Self {
+        Self { fault, weight, request: Some((sent.id, sent.selector.clone())) }
+    }
+
+    pub(super) fn map<G>(self, wrap: impl Fn(F) -> G) -> Candidate<G> {
+        Candidate { fault: wrap(self.fault), weight: self.weight, request: self.request }
+    }
+}

@@ -1,0 +1,63 @@
+//! One request is refused, and so is every similar request for a while after it. The end of the
+//! outage causes no event, so only a retry on a timer gets the work done.
+
+use proxy::Refusal;
+
+use super::{prelude::*, refuse::INTERNAL_ERROR};
+
+pub const ERROR_NOT_RETRIED: Rule = Rule::new(
+    "error-not-retried",
+    "The refusals had ended, which causes no event. What did your probe take the error to mean, and what brings it back?",
+);
+
+/// The error for a write. Some controllers take a write that timed out for one that took effect.
+const TIMEOUT: Refusal =
+    Refusal::new(500, "ServerTimeout", "the operation could not be completed at this time");
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Outage {
+    /// The first request to be refused.
+    pub request: RequestSelector,
+}
+
+impl FaultKind for Outage {
+    const PROPERTIES: Properties = Properties {
+        is_isolated: true,
+        // A hunt gets much the same from `refuse`.
+        is_default: false,
+        rule: ERROR_NOT_RETRIED,
+        ..Properties::DURING_STEP
+    };
+
+    fn derive(step: &Step<'_>) -> Vec<Candidate<Self>> {
+        step.sample()
+            .map(|sent| Candidate::at(sent, Self { request: sent.selector.clone() }, 3.0))
+            .collect()
+    }
+
+    fn selectors(&self) -> Vec<&RequestSelector> {
+        vec![&self.request]
+    }
+
+    async fn inject(&self, injector: &Injector<'_, impl Run>) -> Outcome {
+        let held = injector.fire(Action::HoldRequest, &self.request).await;
+        let is_a_write = self.request.verb.is_some_and(|verb| verb.writes());
+        let error = if is_a_write { TIMEOUT } else { INTERNAL_ERROR };
+        let refusal = injector.apply(Action::Fail(error), &self.request.every());
+        held.forward(injector.lab()).await?;
+        injector.run.wait_out_outage(&|| refusal.hits().len()).await?;
+        refusal.lift("stops refusing");
+        Ok(())
+    }
+
+    fn topic(&self, _: &Violation) -> Option<Topic> {
+        Some(Topic::Retries)
+    }
+}
+
+impl fmt::Display for Outage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the {} is refused, and so are its retries for a moment", self.request)
+    }
+}

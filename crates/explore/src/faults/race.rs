@@ -1,0 +1,64 @@
+//! One of the controller's writes is held back while the workload makes another change. The write
+//! then arrives, based on a state that no longer exists.
+
+use std::time::Duration;
+
+use super::prelude::*;
+
+const CHANGE_OVERTAKEN: Rule = Rule::new(
+    "change-overtaken",
+    "That change came in the middle of a pass. What did the rest of the pass do with its older view, and did another follow?",
+);
+
+/// How long the write stays held after the change. A controller that wrongly reconciles one key
+/// twice at once has this long to begin the second reconcile.
+const OVERLAP: Duration = Duration::from_millis(60);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Race {
+    /// The title of one of the workload's concurrent changes.
+    pub change: String,
+    pub write: RequestSelector,
+}
+
+impl FaultKind for Race {
+    const PROPERTIES: Properties = Properties {
+        is_isolated: true,
+        // A hunt's scenario names no concurrent changes.
+        is_default: false,
+        rule: CHANGE_OVERTAKEN,
+        ..Properties::DURING_STEP
+    };
+
+    fn derive(step: &Step<'_>) -> Vec<Candidate<Self>> {
+        let mut candidates = Vec::new();
+        for sent in step.sample().filter(|sent| sent.request.verb.writes()) {
+            for change in &step.recorded().concurrent_changes {
+                if change.resource.is_none_or(|resource| resource == sent.request.resource) {
+                    let race = Self { change: change.title.into(), write: sent.selector.clone() };
+                    candidates.push(Candidate::at(sent, race, 5.0));
+                }
+            }
+        }
+        candidates
+    }
+
+    fn selectors(&self) -> Vec<&RequestSelector> {
+        vec![&self.write]
+    }
+
+    async fn inject(&self, injector: &Injector<'_, impl Run>) -> Outcome {
+        let held = injector.apply(Action::HoldRequest, &self.write);
+        injector.first_hit(&held).await;
+        injector.set_fired(injector.run.make_change(&self.change).await?);
+        injector.lab().let_time_pass(OVERLAP).await?;
+        held.forward(injector.lab()).await
+    }
+}
+
+impl fmt::Display for Race {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "during the {} {}", self.write, self.change)
+    }
+}

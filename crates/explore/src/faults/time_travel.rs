@@ -1,0 +1,88 @@
+//! The controller restarts, and a list with `resourceVersion=0` is answered with an old snapshot,
+//! as an API server that is behind may answer it. The controller sees the past again.
+
+use proxy::FaultRule;
+use trace::Verb;
+
+use super::prelude::*;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case", deny_unknown_fields)]
+pub struct TimeTravel {
+    /// The snapshot is from just before the step with this number.
+    pub back_to: u32,
+    /// It is instead from the moment in that step at which a listed object became Terminating.
+    pub terminating: bool,
+    pub list: RequestSelector,
+}
+
+impl FaultKind for TimeTravel {
+    const PROPERTIES: Properties = Properties::AFTER_STEP;
+
+    fn derive(step: &Step<'_>) -> Vec<Candidate<Self>> {
+        let (steps, mut candidates) = (&step.run.steps[..=step.index], Vec::new());
+        let Some(this_step) = step.recorded().number else { return candidates };
+        for list in step.lists_after_restart(|it| it.verb == Verb::List && it.version == "0") {
+            let fault = |back_to, terminating| Self { back_to, terminating, list: list.clone() };
+            if step.deliveries.iter().any(|delivery| delivery.watch == list) {
+                candidates.push(Candidate::new(fault(this_step, false), 4.0));
+            }
+            let listed = step.recorded().state.of_resource(list.group(), list.plural());
+            for moment in listed.filter_map(|object| object.began_terminating()) {
+                let then = steps.iter().find(|step| step.events.contains(&moment.event));
+                let back_to = then.and_then(|step| step.number).unwrap_or(this_step);
+                candidates.push(Candidate::new(fault(back_to, true), 7.0));
+            }
+        }
+        candidates
+    }
+
+    fn selectors(&self) -> Vec<&RequestSelector> {
+        vec![&self.list]
+    }
+
+    async fn inject(&self, injector: &Injector<'_, impl Run>) -> Outcome {
+        let Some(version) = self.old_version(injector.run) else { return Ok(()) };
+        injector.run.kill().await?;
+        let lists = injector.filter(&self.list).verb(Verb::List).at_version("0");
+        let snapshot = injector.lab().inject(FaultRule::new(Action::OldSnapshot(version), lists));
+        // A server that is behind is also behind for the watch that follows the list.
+        let held = injector.apply(Action::HoldWatch, &self.list);
+        injector.start().await?;
+        injector.set_fired(!snapshot.hits().is_empty());
+        injector.run.wait_for_reaction().await?;
+        snapshot.release_quietly();
+        held.lift("lets the watch catch up");
+        Ok(())
+    }
+
+    fn topic(&self, _: &Violation) -> Option<Topic> {
+        Some(Topic::StaleLists)
+    }
+
+    fn tolerance(&self) -> Tolerance {
+        Tolerance::HiddenObjects
+    }
+}
+
+impl fmt::Display for TimeTravel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { back_to, list, .. } = self;
+        let when = if self.terminating { "a deletion in" } else { "before" };
+        write!(f, "the controller restarts, and its list of {list} is from {when} step {back_to}")
+    }
+}
+
+impl TimeTravel {
+    /// The resourceVersion to go back to, if this run has had that moment.
+    fn old_version(&self, run: &impl Run) -> Option<u64> {
+        let before_step = run.version_before(self.back_to)?;
+        if !self.terminating {
+            return Some(before_step);
+        }
+        let state = run.state();
+        let listed = state.of_resource(self.list.group(), self.list.plural());
+        let versions = listed.filter_map(|object| Some(object.began_terminating()?.version));
+        versions.filter(|version| *version > before_step).min()
+    }
+}

@@ -1,0 +1,33 @@
+//! A sweep injects a fault at each of a controller's requests, one at a time, and judges every run
+//! by a [`Model`] of what the controller should achieve.
+//!
+//! It runs each [`Workload`] with no fault, derives plans from the requests that the controller
+//! sent, and runs the workload again under each plan. Every run gets a random **key**, such as
+//! `m-k3f`, with which the names of all its objects begin. So many runs can share one controller
+//! process and one namespace, which makes a sweep quick.
+
+mod locator;
+mod model;
+mod owner_deletion;
+mod runner;
+mod scheduler;
+mod view;
+mod workload;
+
+use std::time::Duration;
+
+pub use self::{
+    locator::{Locator, Operation},
+    model::{Change, KeyInvariant, Model},
+    view::View,
+    workload::{ConcurrentChange, Step, Workload},
+};
+use crate::faults::Kind;
+
+pub struct Sweep {
+    pub model: Model,
+    pub workloads: &'static [Workload],
+    pub faults: &'static [Kind],
+    /// How long the controller may wait before it retries after an error.
+    pub retry_delay: Duration,
+}

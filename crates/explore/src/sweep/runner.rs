@@ -1,0 +1,297 @@
+//! Runs one workload of a sweep, on objects with a key of their own.
+
+use std::{
+    cell::{Cell, RefCell},
+    rc::Rc,
+    time::{Duration, Instant},
+};
+
+use lab::{Lab, Mismatch, Outcome, Progress, ResourceType, Rule, Stop};
+use proxy::Filter;
+use serde_json::{Value, json};
+use trace::{EventId, EventKind, Verb};
+
+use super::{
+    locator::Operation,
+    model::Model,
+    view::{View, belongs_to},
+    workload::{Step, Workload},
+};
+use crate::{
+    run::Run,
+    state::ClusterState,
+    violation::{Code, Violation},
+};
+
+const WRONG_RESULT: Rule = Rule::new(
+    "wrong-result",
+    "Nothing was in your probe's way. How does this case differ from those that it got right?",
+);
+
+/// How many plans run at once.
+pub const MAX_CONCURRENT_RUNS: u32 = 6;
+/// The minimum length of an injected outage. It must also outlast the reconciles that the
+/// controller's own writes trigger, or one of them could hide a missing retry.
+pub const MIN_OUTAGE: Duration = Duration::from_millis(250);
+/// More refused requests than this cannot all come from such reconciles.
+const MAX_SELF_TRIGGERED: usize = 3;
+/// A key is idle when no request about it has been in flight for this long.
+const IDLE: Duration = Duration::from_millis(60);
+/// A controller in a hot loop can put the lab's own watch seconds behind.
+const MAX_WATCH_LAG: Duration = Duration::from_secs(30);
+const TIME_TO_START: Duration = Duration::from_secs(10);
+
+/// What the runs of one sweep share: the controller, the model and the cluster's state.
+pub struct Session<'a> {
+    pub lab: &'a Lab,
+    pub model: &'a Model,
+    pub retry_delay: Duration,
+    /// The keys of all runs so far.
+    pub keys: Rc<RefCell<Vec<String>>>,
+    state: RefCell<Rc<ClusterState>>,
+    /// The first event that `state` does not include yet.
+    next_event: Cell<EventId>,
+}
+
+impl<'a> Session<'a> {
+    pub fn new(lab: &'a Lab, model: &'a Model, retry_delay: Duration) -> Self {
+        let state = Rc::new(ClusterState::new(lab.namespace())).into();
+        Self { lab, model, retry_delay, keys: Rc::default(), state, next_event: Cell::new(0) }
+    }
+
+    pub fn enforce_invariants(&self) {
+        for invariant in self.model.invariants {
+            let keys = self.keys.clone();
+            invariant.enforce(self.lab, move |object| {
+                keys.borrow().iter().find(|key| belongs_to(object, key)).cloned()
+            });
+        }
+    }
+
+    pub fn state(&self) -> Rc<ClusterState> {
+        let (mut state, mut id) = (self.state.borrow_mut(), self.next_event.get());
+        self.next_event.set(self.lab.follow(id, |event| {
+            if let EventKind::Observed(observed) = event {
+                Rc::make_mut(&mut state).observe(id, observed.clone());
+            }
+            id += 1;
+        }));
+        state.clone()
+    }
+
+    pub fn view<T>(&self, key: &str, read: impl FnOnce(&View) -> T) -> T {
+        read(&View { key, state: &self.state() })
+    }
+
+    /// The time that a controller gets to reach the wanted state, on top of the lab's usual
+    /// deadline. With one worker it may serve every other run first, and wait for a retry in each.
+    pub fn allowance(&self) -> Duration {
+        (self.retry_delay + self.lab.hold_time() / 3) * MAX_CONCURRENT_RUNS
+    }
+
+    pub fn new_run(&'a self, workload: Workload) -> SweepRun<'a> {
+        let key = self.lab.random_name(&self.model.owner.kind[..1].to_lowercase());
+        self.keys.borrow_mut().push(key.clone());
+        let began = self.lab.next_event_id();
+        let (version_before_step, launched) = Default::default();
+        SweepRun { session: self, workload, key, began, version_before_step, launched }
+    }
+}
+
+pub struct SweepRun<'a> {
+    session: &'a Session<'a>,
+    pub workload: Workload,
+    pub key: String,
+    began: EventId,
+    version_before_step: Cell<Option<u64>>,
+    /// The controller's latest start, if a fault of this run has restarted it.
+    launched: Cell<EventId>,
+}
+
+impl SweepRun<'_> {
+    /// The number by which plans refer to the workload's last step.
+    pub const LAST_STEP: Option<u32> = Some(1);
+
+    /// Runs every step but the last.
+    pub async fn prepare(&self) -> Outcome {
+        let Some((_, earlier @ [_, ..])) = self.workload.steps.split_last() else { return Ok(()) };
+        for step in earlier {
+            self.perform(*step).await?;
+            self.converge().await?;
+        }
+        // Otherwise the fault might hit a late request for an earlier step.
+        self.wait_until_idle(IDLE, &|| false).await
+    }
+
+    pub async fn perform_last_step(&self) -> Outcome {
+        let state = self.session.state();
+        let in_host = state.all().into_iter().filter(|object| object.cluster == trace::HOST);
+        self.version_before_step.set(in_host.map(|object| object.resource_version()).max());
+        drop(state);
+        self.perform(*self.workload.steps.last().expect("a workload has a step")).await
+    }
+
+    pub async fn perform(&self, step: Step) -> Outcome {
+        self.send(self.session.view(&self.key, step)).await
+    }
+
+    /// Returns once the session's state shows the writes, so that no check passes on older state.
+    pub async fn send(&self, operations: Vec<Operation>) -> Outcome {
+        let mut written = Vec::new();
+        for operation in operations {
+            written.extend(operation.send(self.lab()).await?);
+        }
+        let are_visible = || written.iter().all(|it| it.is_visible_in(&self.session.state()));
+        let began = Instant::now();
+        while !are_visible() {
+            if began.elapsed() > MAX_WATCH_LAG {
+                return Err(Stop::Stalled("the lab's own watch fell behind"));
+            }
+            self.lab().wait_for_aftermath(async || Ok(are_visible())).await?;
+        }
+        Ok(())
+    }
+
+    pub fn progress(&self) -> Progress {
+        self.session.view(&self.key, self.session.model.wanted)
+    }
+
+    /// Waits for the wanted state, in a run in which no fault has fired.
+    pub async fn converge(&self) -> Outcome {
+        self.converge_unless(&|| false).await
+    }
+
+    /// Like [`Self::converge`], but it also ends as soon as `is_interrupted`.
+    pub async fn converge_unless(&self, is_interrupted: &dyn Fn() -> bool) -> Outcome {
+        self.wait_for_wanted_state(WRONG_RESULT, self.workload.title, is_interrupted).await
+    }
+
+    /// If the wanted state does not come, the finding is of `rule`, and describes the `situation`.
+    pub async fn wait_for_wanted_state(
+        &self,
+        rule: Rule,
+        situation: &str,
+        is_interrupted: &dyn Fn() -> bool,
+    ) -> Outcome {
+        let describe = |it: Mismatch| format!("For {}, {situation}. {}", self.key, it.message);
+        let check = async || match is_interrupted() {
+            true => Ok(Ok(())),
+            false => Ok(self.progress().map_err(|mismatch| describe(mismatch).into())),
+        };
+        self.lab().eventually_after(self.session.allowance(), rule, check).await
+    }
+
+    /// Waits until no request about the key has been in flight for `idle`, or `is_interrupted`. It
+    /// gives up after a while, so nothing may be judged by it.
+    pub async fn wait_until_idle(
+        &self,
+        idle: Duration,
+        is_interrupted: &dyn Fn() -> bool,
+    ) -> Outcome {
+        for _ in 0..20 {
+            if is_interrupted() || self.idle_time() > idle {
+                break;
+            }
+            self.lab().let_time_pass(IDLE / 2).await?;
+        }
+        Ok(())
+    }
+
+    /// Lets the controller finish the reconciles that its own writes have triggered.
+    pub async fn wait_for_last_requests(&self, is_interrupted: &dyn Fn() -> bool) -> Outcome {
+        self.wait_until_idle(IDLE, is_interrupted).await
+    }
+}
+
+impl Run for SweepRun<'_> {
+    fn lab(&self) -> &Lab {
+        self.session.lab
+    }
+
+    fn key(&self) -> Option<&str> {
+        Some(&self.key)
+    }
+
+    fn state(&self) -> Rc<ClusterState> {
+        self.session.state()
+    }
+
+    fn resource_type(&self, group: &str, plural: &str) -> Outcome<ResourceType> {
+        let (group, plural) = (group.to_owned().into(), plural.to_owned().into());
+        Ok(ResourceType { group, plural, ..self.session.model.owner.resource_type() })
+    }
+
+    fn version_before(&self, step: u32) -> Option<u64> {
+        self.version_before_step.get().filter(|_| Some(step) == Self::LAST_STEP)
+    }
+
+    fn manifest_of(&self, object: &Value) -> Option<Value> {
+        let (mut manifest, metadata) = (object.clone(), &object["metadata"]);
+        manifest.as_object_mut()?.remove("status");
+        manifest["metadata"] = json!({
+            "name": metadata["name"], "labels": metadata["labels"], "annotations": metadata["annotations"],
+        });
+        Some(manifest)
+    }
+
+    async fn make_change(&self, title: &str) -> Outcome<bool> {
+        let Some(change) = self.workload.races.iter().find(|change| change.title == title) else {
+            return Ok(false);
+        };
+        self.perform(change.step).await.map(|()| true)
+    }
+
+    fn idle_time(&self) -> Duration {
+        let (lab, key) = (self.lab(), self.key.clone());
+        let about_key = Filter::all().and(move |request| request.mentions(&key));
+        match lab.requests(self.began, &about_key).last() {
+            Some((last, _)) => lab.reply_to(*last).map_or(Duration::ZERO, |(id, _)| lab.since(id)),
+            None => Duration::MAX,
+        }
+    }
+
+    async fn wait_for_reaction(&self) -> Outcome {
+        self.lab().wait_hold_time().await
+    }
+
+    async fn wait_out_outage(&self, refused: &dyn Fn() -> usize) -> Outcome {
+        self.lab().let_time_pass(MIN_OUTAGE).await?;
+        self.wait_until_idle(self.lab().hold_time() / 4, &|| refused() > MAX_SELF_TRIGGERED).await
+    }
+
+    async fn kill(&self) -> Outcome {
+        self.lab().kill_probe().await
+    }
+
+    fn launch(&self) -> Outcome {
+        self.launched.set(self.lab().launch("probe")?);
+        Ok(())
+    }
+
+    fn is_up(&self) -> bool {
+        !self.lab().requests(self.launched.get(), &Filter::all()).is_empty()
+    }
+
+    async fn wait_for_watches(&self) -> Outcome {
+        let (lab, watches) = (self.lab(), Filter::all().verb(Verb::Watch));
+        let is_watching = async || Ok(!lab.requests(self.launched.get(), &watches).is_empty());
+        lab.wait_for_aftermath(is_watching).await?;
+        lab.wait_until_idle().await;
+        Ok(())
+    }
+
+    fn time_to_start(&self) -> Duration {
+        TIME_TO_START
+    }
+
+    async fn broken_since(&self, _: EventId) -> Outcome<Option<Violation>> {
+        let violation =
+            |it: Mismatch| Violation::new(Code::StateDiffers, "", format!("{}.", it.message));
+        Ok(self.progress().err().map(violation))
+    }
+
+    fn fail(&self, violation: Violation) -> Stop {
+        let message = format!("For {}: {}", self.key, violation.message);
+        self.lab().fail(violation.code().rule(), message, violation.event.as_slice())
+    }
+}

@@ -1,0 +1,281 @@
+//! Runs a whole sweep: the workloads with no fault, and then the plans, as many at once as can
+//! share the controller.
+
+use std::{collections::HashSet, pin::pin, time::Duration};
+
+use futures::{StreamExt, TryStreamExt, future::try_join_all, poll, stream};
+use lab::{Lab, Outcome, Rule};
+use proxy::{Action, FaultRule, Filter};
+use trace::{EventKind, Verb};
+
+use super::{
+    Sweep,
+    runner::{MAX_CONCURRENT_RUNS, MIN_OUTAGE, Session, SweepRun},
+    workload::Workload,
+};
+use crate::{
+    derive::{Derived, derive},
+    faults::{Kind, Timing},
+    injection::Injection,
+    injector::RuleGuard,
+    recorded::{FaultFreeRun, NamedChange, RecordedStep, Traffic},
+    selector::NAMESPACE,
+};
+
+const UNDONE: Rule = Rule::new(
+    "undone",
+    "It had been right, and the drill had not touched it since. Which of your writes spoilt it, and for which object was that meant?",
+);
+
+/// A plan whose fault has not fired is run this many times in all. How many reconciles a step takes
+/// depends on timing, so a request may be missing from one run and present in the next.
+const ATTEMPTS: usize = 2;
+/// How long a batch waits for all its writes to arrive, on top of the lab's hold time.
+const TIME_TO_GATHER: Duration = Duration::from_secs(2);
+
+/// A plan, and the workload that it was derived from.
+struct Job {
+    workload: Workload,
+    derived: Derived,
+    /// A clause that describes both.
+    title: String,
+}
+
+impl Job {
+    fn kind(&self) -> Kind {
+        self.derived.plan.kind()
+    }
+}
+
+impl Sweep {
+    /// Runs the sweep as one scene, under the controller that is running. It first ends all earlier
+    /// invariants and faults.
+    pub async fn run(&self, lab: &Lab) -> Outcome {
+        self.run_with(lab, MAX_CONCURRENT_RUNS as usize).await
+    }
+
+    /// Like [`Sweep::run`], one plan at a time. If a controller reconciles every key on any change,
+    /// a concurrent run would hide a missing retry.
+    pub async fn run_sequentially(&self, lab: &Lab) -> Outcome {
+        self.run_with(lab, 1).await
+    }
+
+    /// Runs one `workload` with no fault, as a scene of its own, under the model's invariants.
+    pub async fn demonstrate(&self, lab: &Lab, title: &str, workload: Workload) -> Outcome {
+        lab.scene(title);
+        let session = Session::new(lab, &self.model, self.retry_delay);
+        session.enforce_invariants();
+        let run = session.new_run(workload);
+        for step in workload.steps {
+            run.perform(*step).await?;
+            run.converge().await?;
+            lab.wait_until_idle().await;
+        }
+        Ok(())
+    }
+
+    async fn run_with(&self, lab: &Lab, concurrency: usize) -> Outcome {
+        lab.wait_until_idle().await;
+        lab.clear_invariants_and_faults();
+        lab.scene("A fault is injected at each request in turn");
+        let session = &Session::new(lab, &self.model, self.retry_delay);
+        session.enforce_invariants();
+
+        let derived = self.workloads.iter().map(|workload| self.derive_jobs(session, *workload));
+        let jobs = Vec::from_iter(try_join_all(derived).await?.into_iter().flatten());
+        let mut pending = Vec::from_iter(&jobs);
+        for _ in 0..ATTEMPTS {
+            pending = run_jobs(session, pending, concurrency).await?;
+        }
+        pending.iter().for_each(|job| lab.report_never_fired(job.title.clone()));
+
+        // The work for one key may have damaged another, after that one had been checked.
+        lab.wait_until_idle().await;
+        let check_all = async || {
+            let keys = session.keys.borrow();
+            Ok(keys.iter().try_for_each(|key| session.view(key, self.model.wanted)))
+        };
+        lab.eventually_after(session.allowance(), UNDONE, check_all).await
+    }
+
+    /// Runs `workload` with no fault, and derives plans from the requests for its last step.
+    async fn derive_jobs(&self, session: &Session<'_>, workload: Workload) -> Outcome<Vec<Job>> {
+        let (lab, run) = (session.lab, session.new_run(workload));
+        lab.schedule(&run.key, workload.title.to_owned());
+        run.prepare().await?;
+        let began = lab.next_event_id();
+        run.perform_last_step().await?;
+        run.converge().await?;
+        lab.check_invariants().await?;
+
+        let traffic = &lab.events_and_history(|events, history| {
+            Traffic::filtered(events, history, |id, event| match event {
+                EventKind::Request(it) if id < began => it.verb == Verb::Watch || it.starts_list(),
+                EventKind::Request(request) => request.mentions(&run.key),
+                EventKind::Delivered { name, .. } => name.starts_with(&run.key),
+                _ => false,
+            })
+        });
+        let owner =
+            Vec::from_iter(session.view(&run.key, |view| view.get(self.model.owner).cloned()));
+        let races = workload.races.iter();
+        let last_step = RecordedStep {
+            number: SweepRun::LAST_STEP,
+            events: began..lab.next_event_id(),
+            state: session.state(),
+            applied: &owner,
+            concurrent_changes: races
+                .map(|it| NamedChange { title: it.title, resource: it.resource })
+                .collect(),
+        };
+        let start = RecordedStep::start(0..began, session.state());
+        let steps = vec![start, last_step];
+        let recorded =
+            FaultFreeRun { traffic, steps, stable_names: &HashSet::new(), key: Some(&run.key) };
+        let mut derived = derive(&recorded, 1, self.faults);
+
+        // A reconcile after the last write only finds that all is well. Whether it happens at all
+        // depends on timing, so a fault in it would often never fire.
+        let writes = traffic.requests.iter().filter(|(id, _)| traffic.writes.contains_key(id));
+        let last_write = writes.map(|(id, _)| *id).max();
+        let request = |derived: &Derived| derived.request.as_ref().map(|(id, _)| *id);
+        derived.retain(|derived| request(derived) <= last_write);
+        derived.sort_by_key(request);
+        let job = |derived: Derived| {
+            let fault = derived.plan.last().fault.to_string().replace(NAMESPACE, lab.namespace());
+            Job { workload, derived, title: format!("{}, and {fault}", workload.title) }
+        };
+        Ok(derived.into_iter().map(job).collect())
+    }
+}
+
+/// Returns the jobs whose fault never fired.
+async fn run_jobs<'j>(
+    session: &Session<'_>,
+    jobs: Vec<&'j Job>,
+    concurrency: usize,
+) -> Outcome<Vec<&'j Job>> {
+    let (lost_replies, others): (Vec<_>, Vec<_>) =
+        jobs.into_iter().partition(|job| job.kind() == Kind::LoseReply);
+    let (isolated, disruptive): (Vec<_>, Vec<_>) =
+        others.into_iter().partition(|job| job.kind().properties().is_isolated);
+    let mut never_fired = Vec::new();
+    for (jobs, concurrency) in [(isolated, concurrency), (disruptive, 1)] {
+        let run = async |job| Outcome::Ok((job, run_job(session, job).await?));
+        let mut results = pin!(stream::iter(jobs).map(run).buffer_unordered(concurrency));
+        while let Some((job, fired)) = results.try_next().await? {
+            never_fired.extend((!fired).then_some(job));
+        }
+    }
+    if !lost_replies.is_empty() {
+        never_fired.extend(run_with_watches_held(session, lost_replies).await?);
+    }
+    Ok(never_fired)
+}
+
+/// A run under a plan, whose objects are ready for the last step.
+struct Prepared<'a, 'j> {
+    job: &'j Job,
+    run: SweepRun<'a>,
+    injection: Injection,
+}
+
+impl<'a, 'j> Prepared<'a, 'j> {
+    async fn new(session: &'a Session<'a>, job: &'j Job) -> Outcome<Self> {
+        let run = session.new_run(job.workload);
+        session.lab.schedule(&run.key, job.title.clone());
+        run.prepare().await?;
+        Ok(Self { job, run, injection: Injection::new(&job.derived.plan) })
+    }
+
+    async fn inject_during_step(&self) -> Outcome {
+        self.injection.during_step(&self.run, SweepRun::LAST_STEP).await
+    }
+
+    /// Waits for the wanted state. Which finding its absence gives depends on whether a fault fired.
+    async fn converge(&self) -> Outcome {
+        if !self.injection.any_fired() {
+            return self.run.converge().await;
+        }
+        let rule = self.job.kind().properties().rule;
+        self.run.wait_for_wanted_state(rule, &self.job.title, &|| false).await
+    }
+}
+
+/// Runs one plan, and says whether it fired.
+async fn run_job(session: &Session<'_>, job: &Job) -> Outcome<bool> {
+    let prepared = Prepared::new(session, job).await?;
+    let Prepared { run, injection, .. } = &prepared;
+    let began = session.lab.next_event_id();
+    if injection.has_faults(SweepRun::LAST_STEP, Timing::DuringStep) {
+        let mut faults = pin!(prepared.inject_during_step());
+        // This puts the faults' rules in force. They go no further until the step's writes are done.
+        if let std::task::Poll::Ready(outcome) = poll!(&mut faults) {
+            return outcome.map(|()| injection.all_fired());
+        }
+        run.perform_last_step().await?;
+        let ends_without_fault = async {
+            let has_begun = || injection.is_active() || injection.any_fired();
+            run.converge_unless(&has_begun).await?;
+            run.wait_for_last_requests(&has_begun).await?;
+            if injection.is_active() { std::future::pending().await } else { Outcome::Ok(()) }
+        };
+        tokio::select! {
+            biased;
+            outcome = faults => outcome?,
+            outcome = ends_without_fault => outcome?,
+        }
+    } else {
+        run.perform_last_step().await?;
+        run.converge().await?;
+        injection.after_step(run, SweepRun::LAST_STEP, began).await?;
+    }
+    prepared.converge().await?;
+    Ok(injection.all_fired())
+}
+
+/// Runs plans that lose a reply. With working watches a controller would learn the outcome of the
+/// write at once, so every watch is held from just before that write. One hold serves all the plans.
+/// Returns the jobs whose fault never fired.
+async fn run_with_watches_held<'j>(
+    session: &Session<'_>,
+    jobs: Vec<&'j Job>,
+) -> Outcome<Vec<&'j Job>> {
+    let lab = session.lab;
+    let runs = stream::iter(jobs).map(|job| Prepared::new(session, job));
+    let runs: Vec<_> = runs.buffered(MAX_CONCURRENT_RUNS as usize).try_collect().await?;
+    let workloads = async {
+        let mut held_writes = Vec::new();
+        for Prepared { job, run, .. } in &runs {
+            let (_, write) = job.derived.request.as_ref().expect("a reply is to a request");
+            held_writes.push(RuleGuard::new(run, Action::HoldRequest, write));
+            run.perform_last_step().await?;
+        }
+        // A controller with few workers is blocked in some of the runs, and meets the other faults later.
+        let is_ready =
+            |(it, held): (&Prepared, &RuleGuard)| held.was_hit() || it.run.progress().is_ok();
+        let all_ready = || runs.iter().zip(&held_writes).all(is_ready);
+        lab.wait_at_most(TIME_TO_GATHER + lab.hold_time(), all_ready).await?;
+
+        lab.note("holds every watch");
+        let held_watches = lab.inject(FaultRule::new(Action::HoldWatch, Filter::all()));
+        try_join_all(held_writes.into_iter().map(|held| held.forward(lab))).await?;
+        lab.let_time_pass(session.retry_delay + MIN_OUTAGE).await?;
+        held_watches.with_release_note("releases the watches").release();
+        for prepared in &runs {
+            prepared.converge().await?;
+            prepared.run.wait_for_last_requests(&|| prepared.injection.any_fired()).await?;
+        }
+        Outcome::Ok(())
+    };
+    let faults = async {
+        try_join_all(runs.iter().map(Prepared::inject_during_step)).await?;
+        std::future::pending::<Outcome>().await
+    };
+    tokio::select! {
+        biased;
+        outcome = faults => outcome?,
+        outcome = workloads => outcome?,
+    }
+    Ok(runs.iter().filter(|it| !it.injection.all_fired()).map(|it| it.job).collect())
+}

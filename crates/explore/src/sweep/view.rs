@@ -1,0 +1,79 @@
+//! The objects that belong to one key, present and past, as a model or a workload reads them.
+
+use lab::name_of;
+use serde_json::Value;
+
+use super::locator::Locator;
+use crate::state::{ClusterState, TrackedObject, is_terminating, text};
+
+pub struct View<'a> {
+    /// The name of the owner object, with which the names of the related objects begin.
+    pub key: &'a str,
+    pub(super) state: &'a ClusterState,
+}
+
+impl<'a> View<'a> {
+    /// The objects of another key, at the same moment.
+    pub fn for_key(&self, key: &'a str) -> Self {
+        Self { key, state: self.state }
+    }
+
+    pub fn name_of(&self, locator: Locator) -> String {
+        format!("{}{}", self.key, locator.suffix)
+    }
+
+    pub fn get(&self, locator: Locator) -> Option<&'a Value> {
+        self.named(locator, &self.name_of(locator))
+    }
+
+    /// Like [`View::get`], but `None` if the object is Terminating.
+    pub fn live(&self, locator: Locator) -> Option<&'a Value> {
+        self.get(locator).filter(|object| !is_terminating(object))
+    }
+
+    /// The object with this name, of the kind and in the location of `locator`.
+    pub fn named(&self, locator: Locator, name: &str) -> Option<&'a Value> {
+        let latest = self.namesakes(locator, name).last()?;
+        latest.removed.is_none().then_some(&*latest.object)
+    }
+
+    /// The existing objects of this kind and location that belong to the key.
+    pub fn all(&self, locator: Locator) -> Vec<&'a Value> {
+        let existing = locator.find(self.state).filter(|tracked| tracked.removed.is_none());
+        let mut all = Vec::from_iter(existing.map(|tracked| &*tracked.object));
+        all.retain(|object| belongs_to(object, self.key));
+        all.sort_by_key(|object| name_of(object));
+        all
+    }
+
+    /// Every version of every object that has had this name, oldest first.
+    pub fn versions_named(&self, locator: Locator, name: &str) -> Vec<&'a Value> {
+        self.namesakes(locator, name).flat_map(TrackedObject::versions).collect()
+    }
+
+    /// Every version of this very object, oldest first.
+    pub fn versions_of(&self, object: &Value) -> Vec<&'a Value> {
+        let tracked = self.state.get(text(&object["metadata"]["uid"]));
+        tracked.into_iter().flat_map(TrackedObject::versions).collect()
+    }
+
+    /// Whether an object has this name, and none with this name has ever been removed.
+    pub fn has_always_existed(&self, locator: Locator, name: &str) -> bool {
+        self.namesakes(locator, name).next().is_some_and(|first| first.removed.is_none())
+    }
+
+    /// A name such as `m-k3f-source2`, which is new whenever the `owner` has changed since.
+    pub fn unused_name(&self, owner: Locator, word: &str) -> String {
+        format!("{}-{word}{}", self.key, self.versions_named(owner, self.key).len() + 1)
+    }
+
+    fn namesakes(&self, locator: Locator, name: &str) -> impl Iterator<Item = &'a TrackedObject> {
+        locator.find(self.state).filter(move |tracked| tracked.name == name)
+    }
+}
+
+/// Whether the name of `object`, or the value of one of its labels, begins with `key`.
+pub(super) fn belongs_to(object: &Value, key: &str) -> bool {
+    let mut labels = object["metadata"]["labels"].as_object().into_iter().flatten();
+    name_of(object).starts_with(key) || labels.any(|(_, value)| text(value).starts_with(key))
+}

@@ -1,0 +1,46 @@
+//! What a user does to the cluster in one run of a sweep.
+
+use super::{locator::Operation, view::View};
+
+/// Given the run's objects as they are now, the writes to make next.
+pub type Step = fn(&View) -> Vec<Operation>;
+
+#[derive(Clone, Copy)]
+pub struct Workload {
+    /// A clause that describes the last step, such as "the source is deleted".
+    pub title: &'static str,
+    /// The wanted state must be reached after each. Faults are injected during the last.
+    pub steps: &'static [Step],
+    /// Each is made once during each of the controller's writes for the last step.
+    pub races: &'static [ConcurrentChange],
+}
+
+impl Workload {
+    pub const fn new(title: &'static str, steps: &'static [Step]) -> Self {
+        Self { title, steps, races: &[] }
+    }
+
+    pub const fn racing(self, races: &'static [ConcurrentChange]) -> Self {
+        Self { races, ..self }
+    }
+}
+
+/// What somebody else does while one of the controller's writes is in flight.
+#[derive(Clone, Copy)]
+pub struct ConcurrentChange {
+    /// A clause, such as "it is deleted".
+    pub title: &'static str,
+    pub step: Step,
+    pub(super) resource: Option<&'static str>,
+}
+
+impl ConcurrentChange {
+    pub const fn new(title: &'static str, step: Step) -> Self {
+        Self { title, step, resource: None }
+    }
+
+    /// Races only with writes to the resource that has this plural.
+    pub const fn only_on(self, plural: &'static str) -> Self {
+        Self { resource: Some(plural), ..self }
+    }
+}

@@ -1,0 +1,143 @@
+//! What went wrong in a run that is compared with fault-free runs of the same controller.
+
+use lab::Rule;
+use serde::{Deserialize, Serialize};
+use trace::EventId;
+
+/// The finding codes. Users' scripts depend on their names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Code {
+    ExtraCreate,
+    ExtraDelete,
+    StateDiffers,
+    AssertFails,
+    StepFails,
+    EntryLost,
+    TransitionMoved,
+    NeverRests,
+    KeepsExiting,
+}
+
+impl Code {
+    /// The code's name, and a question that leads to the cause.
+    pub fn rule(self) -> Rule {
+        let (name, advice) = match self {
+            Self::ExtraCreate => ("extra-create", "What told it that there was none yet?"),
+            Self::ExtraDelete => ("extra-delete", "What told it that this was no longer wanted?"),
+            Self::StateDiffers => ("state-differs", "What would wake it to put this right?"),
+            Self::AssertFails => ("assert-fails", "What did it go by when it last wrote this?"),
+            Self::StepFails => ("step-fails", "What was the step waiting for?"),
+            Self::EntryLost => ("entry-lost", "Which version was that write made from?"),
+            Self::TransitionMoved => ("transition-moved", "Where does it take that time from?"),
+            Self::NeverRests => ("never-rests", "Does each of its writes wake it for another?"),
+            Self::KeepsExiting => ("keeps-exiting", "Its last lines are in the trace."),
+        };
+        Rule::new(name, advice)
+    }
+
+    pub(crate) fn is_an_extra_write(self) -> bool {
+        matches!(self, Self::ExtraCreate | Self::ExtraDelete)
+    }
+}
+
+/// One field, or one count, that is not as it should be.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Difference {
+    /// The kind and the name, as in `Pod web-*`.
+    pub object: String,
+    /// The path of a field, or in parentheses something that is counted.
+    pub path: String,
+    /// `None` if the field should be absent.
+    pub wanted: Option<String>,
+    pub found: Option<String>,
+}
+
+impl Difference {
+    /// The `path` of a difference in the number of objects.
+    pub const NUMBER: &str = "(how many)";
+
+    pub fn in_count(object: String, path: &str, wanted: usize, found: usize) -> Self {
+        let [wanted, found] = [wanted, found].map(|count| Some(count.to_string()));
+        Self { object, path: path.to_owned(), wanted, found }
+    }
+
+    /// The wanted value and the found one, for a sentence.
+    pub fn values(&self) -> [&str; 2] {
+        [&self.wanted, &self.found].map(|value| value.as_deref().unwrap_or("absent"))
+    }
+}
+
+/// Violations with equal symptoms are taken for one bug. A symptom has no names and no values,
+/// which tell one object from another and not one bug from another.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Symptom {
+    pub code: Code,
+    /// A kind and a field, or the part of the test that failed.
+    subject: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Violation {
+    pub symptom: Symptom,
+    /// One sentence.
+    pub message: String,
+    pub differences: Vec<Difference>,
+    /// The event that the timeline should flag.
+    pub event: Option<EventId>,
+}
+
+impl Violation {
+    /// `subject` names the step, the command or the assert that failed.
+    pub fn new(code: Code, subject: impl Into<String>, message: String) -> Self {
+        let symptom = Symptom { code, subject: subject.into() };
+        Self { symptom, message, differences: Vec::new(), event: None }
+    }
+
+    /// The first of the `differences` is in an object of this `kind`.
+    pub fn in_object(
+        code: Code,
+        kind: &str,
+        differences: Vec<Difference>,
+        message: String,
+    ) -> Self {
+        let path = differences.first().map_or("", |first| &first.path);
+        let violation = Self::new(code, format!("{kind} {path}"), message);
+        Self { differences, ..violation }
+    }
+
+    pub fn at(self, event: EventId) -> Self {
+        Self { event: Some(event), ..self }
+    }
+
+    pub fn code(&self) -> Code {
+        self.symptom.code
+    }
+
+    /// Whether an object exists that should not.
+    pub(crate) fn leaves_an_object_behind(&self) -> bool {
+        let first = self.differences.first();
+        first.is_some_and(|it| it.path == Difference::NUMBER && it.wanted.as_deref() == Some("0"))
+    }
+}
+
+/// A class of controller bug. The exercise that teaches one lists it in its `exercise.toml`, and a
+/// finding then refers to that chapter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Topic {
+    WatchErrors,
+    DeletingBeforeSync,
+    ReadingBeforeSync,
+    Relists,
+    WriteConflicts,
+    StatusChurn,
+    StaleReadOfOwnWrite,
+    ReusedNames,
+    Expectations,
+    UnmetExpectations,
+    UnknownOutcomes,
+    Finalizers,
+    Retries,
+    StaleLists,
+    FailedReads,
+}

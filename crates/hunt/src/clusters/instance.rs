@@ -1,0 +1,114 @@
+//! One cluster of a hunt: its set-up, and its reset between two runs.
+
+use std::{cell::RefCell, time::Duration};
+
+use anyhow::{Context, Result};
+use cluster::{Backend, Cluster, Profile};
+use host::{process::TempFolder, tools::Tools};
+use kube::Client;
+use lab::ResourceType;
+use serde_json::Value;
+use trace::ObservedObject;
+
+use super::{
+    cleanup,
+    restore::{ObjectKey, Originals},
+};
+use crate::catalog::Catalog;
+
+const TIME_TO_RESET: Duration = Duration::from_secs(120);
+
+pub struct ClusterConfig<'a> {
+    pub tools: &'a Tools,
+    pub backend: Backend,
+    /// The CustomResourceDefinitions to install.
+    pub definitions: Vec<Value>,
+    /// The built-in controllers to run, beyond those that every cluster has.
+    pub controllers: &'a [String],
+}
+
+/// A cluster that can be reset to its state before the first run.
+pub struct HuntCluster {
+    pub cluster: Cluster,
+    admin: Client,
+    originals: Originals,
+    /// The resources of which runs may have left objects behind.
+    used_resources: RefCell<Vec<ResourceType>>,
+    /// Holds a kind cluster's files, and removes the cluster when it is dropped.
+    _folder: Option<TempFolder>,
+}
+
+impl HuntCluster {
+    pub async fn start(config: &ClusterConfig<'_>) -> Result<(Self, Catalog)> {
+        let (cluster, _folder) = match config.backend {
+            Backend::Embedded => (Cluster::temporary(config.tools, Profile::Minimal).await?, None),
+            Backend::Kind => {
+                Cluster::temporary_kind(config.tools).await.map(|it| (it.0, Some(it.1)))?
+            }
+        };
+        // First, because the garbage collector looks for new kinds only twice a minute.
+        let installed = lab::install_crds(&cluster.access, &config.definitions).await;
+        installed.context("cannot install the scenario's custom resources")?;
+        let admin = cluster.access.client("default")?;
+        let catalog = Catalog::including(admin.clone(), &config.definitions).await?;
+
+        let more = config.controllers.iter().map(String::as_str);
+        let controllers = Vec::from_iter(["pvc-protection"].into_iter().chain(more)).join(",");
+        // One manager serves all the runs that share its cluster.
+        let flags =
+            [&format!("--controllers={controllers}"), "--kube-api-qps=500", "--kube-api-burst=500"];
+        let started = cluster.ensure_controllers_with(&flags).await;
+        started
+            .context("cannot start the built-in controllers. Check `controllers` in hunt.toml")?;
+        let originals = Originals::of(&admin, &catalog.watchable(), config.backend).await?;
+        Ok((
+            Self { cluster, admin, originals, used_resources: RefCell::default(), _folder },
+            catalog,
+        ))
+    }
+
+    /// The CustomResourceDefinitions that a run has added, as they could be installed elsewhere.
+    pub async fn new_definitions(&self) -> Result<Vec<Value>> {
+        let kind =
+            ResourceType::v1("apiextensions.k8s.io", "customresourcedefinitions").cluster_wide();
+        let all = lab::items_of(
+            self.admin.request(kind.request_builder("").list(&Default::default())?).await?,
+        );
+        let portable = |stored: Value| {
+            serde_json::json!({
+                "apiVersion": kind.api_version(), "kind": "CustomResourceDefinition",
+                "metadata": { "name": lab::name_of(&stored), "annotations": stored["metadata"]["annotations"] },
+                "spec": stored["spec"],
+            })
+        };
+        Ok(all.into_iter().filter(|it| !self.originals.has(it)).map(portable).collect())
+    }
+
+    /// Adds to the resources that each reset looks at.
+    pub fn mark_used(&self, resources: impl IntoIterator<Item = ResourceType>) {
+        let mut used = self.used_resources.borrow_mut();
+        for resource in resources {
+            if !used.contains(&resource) {
+                used.push(resource);
+            }
+        }
+    }
+
+    /// The original versions of those `objects` that were there before any run.
+    pub fn originals_of(&self, objects: &[ObjectKey]) -> Vec<ObservedObject> {
+        objects.iter().filter_map(|key| self.originals.get(key)).collect()
+    }
+
+    /// Removes the objects and namespaces that runs have left, and undoes their changes to the
+    /// objects that were there before.
+    pub async fn reset(&self) -> Result<()> {
+        let resources = &self.used_resources.borrow().clone();
+        let is_original = |object: &Value| self.originals.has(object);
+        let reset = tokio::time::timeout(TIME_TO_RESET, async {
+            cleanup::remove_leftovers(&self.admin, is_original, resources, self.cluster.backend)
+                .await?;
+            self.originals.restore(&self.admin, resources).await
+        });
+        reset.await?.context("cannot clear the cluster for the next run")
+    }
+}

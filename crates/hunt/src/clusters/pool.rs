@@ -1,0 +1,88 @@
+//! Assigns clusters to runs, and limits how many runs are at work at once.
+//!
+//! Runs that keep to their own namespace all share one cluster. Otherwise each run has a cluster to
+//! itself while it lasts.
+
+use std::{cell::RefCell, rc::Rc};
+
+use anyhow::Result;
+use futures::future::try_join_all;
+use tokio::sync::{Mutex, Semaphore, SemaphorePermit};
+
+use super::instance::{ClusterConfig, HuntCluster};
+
+pub struct ClusterPool {
+    clusters: Vec<Mutex<Rc<HuntCluster>>>,
+    /// The indexes of the clusters that no run is using. It stays empty if the cluster is shared.
+    free: RefCell<Vec<usize>>,
+    permits: Semaphore,
+    pub is_shared: bool,
+}
+
+/// One run's right to use a cluster, until it is dropped.
+pub struct Reservation<'a> {
+    pool: &'a ClusterPool,
+    index: usize,
+    permit: RefCell<Option<SemaphorePermit<'a>>>,
+}
+
+impl ClusterPool {
+    /// One cluster for up to `jobs` runs at once.
+    pub fn shared(cluster: HuntCluster, jobs: usize) -> Self {
+        let clusters = vec![Mutex::new(cluster.into())];
+        Self { clusters, free: RefCell::default(), permits: Semaphore::new(jobs), is_shared: true }
+    }
+
+    /// `first`, and as many more clusters as make one for each job.
+    pub async fn exclusive(
+        first: HuntCluster,
+        jobs: usize,
+        config: &ClusterConfig<'_>,
+    ) -> Result<Self> {
+        let more = try_join_all((1..jobs).map(|_| HuntCluster::start(config))).await?;
+        let all = [first].into_iter().chain(more.into_iter().map(|(cluster, _)| cluster));
+        let clusters = Vec::from_iter(all.map(|cluster| Mutex::new(cluster.into())));
+        let (free, permits) = (RefCell::new((0..jobs).collect()), Semaphore::new(jobs));
+        Ok(Self { clusters, free, permits, is_shared: false })
+    }
+
+    pub async fn reserve(&self) -> Reservation<'_> {
+        let permit = self.permits.acquire().await.expect("the semaphore is never closed");
+        let index = match self.is_shared {
+            true => 0,
+            false => self.free.borrow_mut().pop().expect("there is a cluster for each permit"),
+        };
+        Reservation { pool: self, index, permit: Some(permit).into() }
+    }
+}
+
+impl Reservation<'_> {
+    pub async fn cluster(&self) -> Rc<HuntCluster> {
+        self.pool.clusters[self.index].lock().await.clone()
+    }
+
+    /// Starts a cluster in place of the `broken` one, unless another run has already done so.
+    pub async fn replace(&self, broken: Rc<HuntCluster>, config: &ClusterConfig<'_>) -> Result<()> {
+        let mut current = self.pool.clusters[self.index].lock().await;
+        if Rc::ptr_eq(&current, &broken) {
+            let (cluster, _) = HuntCluster::start(config).await?;
+            *current = cluster.into();
+        }
+        Ok(())
+    }
+
+    /// Says that this run is only waiting, so that another can start if the cluster is shared.
+    pub fn release_permit(&self) {
+        if self.pool.is_shared {
+            self.permit.take();
+        }
+    }
+}
+
+impl Drop for Reservation<'_> {
+    fn drop(&mut self) {
+        if !self.pool.is_shared {
+            self.pool.free.borrow_mut().push(self.index);
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! Checks that a run with no fault passed, and explains to the user why it did not.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail, ensure};
+use cluster::Backend;
+use explore::{Code, RequestSelector, TrackedObject};
+use host::last_lines;
+use trace::{EventKind, Trace, Verb};
+
+use crate::{
+    run::RunRecord,
+    scenario::{NO_WEBHOOKS, Scenario},
+    secrets::Secrets,
+};
+
+/// Saves a trace, and returns the path of its file.
+pub type SaveTrace<'a> = dyn Fn(&Trace) -> Result<PathBuf> + 'a;
+
+const LAST_LINES: usize = 8;
+
+/// The end of the controller's output. `trace` must be redacted, because lines are left out here.
+pub fn last_output(trace: &Trace) -> String {
+    let lines = trace.events.iter().filter_map(|event| match &event.kind {
+        EventKind::Log { line, .. } if !line.trim().is_empty() => Some(line.as_str()),
+        _ => None,
+    });
+    let mut lines = Vec::from_iter(lines);
+    lines.dedup();
+    if lines.is_empty() {
+        return String::new();
+    }
+    let (earlier, last) = lines.split_at(lines.len().saturating_sub(LAST_LINES));
+    // A stack trace or a usage text can push the error out of the last lines.
+    let is_an_error = |line: &&&str| {
+        let is_indented = line.starts_with(char::is_whitespace);
+        let line = line.to_lowercase();
+        !is_indented
+            && ["error", "panic:", "panicked", "fatal"].iter().any(|word| line.contains(word))
+    };
+    let error =
+        earlier.iter().rfind(is_an_error).filter(|_| !last.iter().any(|it| is_an_error(&it)));
+    let shown = [error.map_or(Vec::new(), |error| vec![*error, "…"]), last.to_vec()].concat();
+    format!("\nThe controller's last lines:\n{}", last_lines(&shown.join("\n"), shown.len()))
+}
+
+/// A note on a request that the server rejected as invalid or forbidden. The reference runs would
+/// agree with each other although all are broken, so the user has to be told.
+pub fn rejected_request(run: &RunRecord) -> Option<String> {
+    let events = &run.trace.events;
+    let refused = events.iter().filter_map(|event| match &event.kind {
+        EventKind::Reply(reply) if matches!(reply.status, 400 | 403 | 405 | 415 | 422) => {
+            match &events[reply.request].kind {
+                EventKind::Request(it) if it.verb != Verb::Other => Some((it, reply)),
+                _ => None,
+            }
+        }
+        _ => None,
+    });
+    let (request, reply) = refused.min_by_key(|(request, _)| !request.verb.writes())?;
+    let (verb, resource, reason) =
+        (request.verb, RequestSelector::resource_of(request), &reply.message);
+    Some(format!(
+        "With no fault, the server refused the controller's {verb} of {resource}: {} {reason}",
+        reply.status
+    ))
+}
+
+/// Fails, with what the user needs to know, unless `run` passed. Its trace is then saved.
+pub fn ensure_passed(
+    scenario: &Scenario,
+    run: &RunRecord,
+    secrets: &Secrets,
+    save: &SaveTrace<'_>,
+) -> Result<()> {
+    let registers_webhook = run
+        .traffic()
+        .requests
+        .iter()
+        .any(|(_, it)| it.verb.writes() && it.resource.ends_with("webhookconfigurations"))
+        || run.final_state.all().iter().any(|it| it.resource.ends_with("webhookconfigurations"));
+    ensure!(!registers_webhook, "the run registered a webhook. {NO_WEBHOOKS}");
+    let Some(finding) = run.trace.findings().next() else { return Ok(()) };
+
+    let output = last_output(&secrets.redactor().trace(&run.trace)?);
+    let mut message = format!("the scenario fails with no fault. {}", finding.message);
+    let is_unmanaged = |kind: &str, controller: &str| {
+        let is_running = scenario.settings.controllers.iter().any(|it| it.starts_with(controller));
+        let has_no_status = |it: &&TrackedObject| {
+            it.kind() == kind && it.object["status"]["observedGeneration"].is_null()
+        };
+        !is_running
+            && run.trace.header.cluster == Backend::Embedded.to_string()
+            && run.final_state.all().iter().any(has_no_status)
+    };
+    match run.violation.as_ref().map(|it| (it.code(), it.differences.first())) {
+        _ if output.contains("serving-certs") => {
+            message += &format!("\nIt looks for a webhook's certificate. {NO_WEBHOOKS}")
+        }
+        _ if output.to_lowercase().contains("address already in use") => {
+            message += "\nSeveral copies of the controller run at once. Turn its ports off, or give --jobs 1.";
+        }
+        Some((Code::NeverRests, Some(first))) => {
+            message += &format!(
+                "\nIf {} is meant to keep changing, put it under `ignore` in hunt.toml.",
+                first.path
+            );
+        }
+        Some((Code::AssertFails, _)) => {
+            let needs =
+                [("Deployment", "deployment\", \"replicaset"), ("StatefulSet", "statefulset")];
+            for (kind, names) in
+                needs.into_iter().filter(|(kind, _)| is_unmanaged(kind, &kind.to_lowercase()))
+            {
+                message += &format!(
+                    "\nNothing looks after its {kind}. hunt.toml may need: controllers = [\"{names}\"]"
+                );
+            }
+        }
+        _ => {}
+    }
+    message.extend(rejected_request(run).iter().chain(&scenario.notes).map(|it| format!("\n{it}")));
+    let failure = save(&run.trace).context(message.clone())?;
+    bail!("{message}{output}\nThe whole run: workbook trace {}", host::shell_quote(failure))
+}

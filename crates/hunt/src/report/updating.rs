@@ -1,0 +1,228 @@
+//! Adds the result of each plan to the report, and saves each finding as soon as it is confirmed.
+
+use std::{
+    path::{Path, PathBuf},
+    rc::Rc,
+    time::Duration,
+};
+
+use anyhow::Result;
+use explore::{Plan, Topic, Violation, confirm::CONFIRMATIONS};
+use trace::{Trace, Verdict, text::count};
+
+use super::{
+    folder::{self, INDEX, JUNIT, PAGES, PLANS, RESULTS, TRACES},
+    junit, pages,
+    results::{Chapter, Counts, Ending, Finding, PlanEntry, Report, Status},
+};
+use crate::tester::{Comparison, PlanResult};
+
+/// Returns the command that replays the plan in a file. The second argument redacts secrets, for
+/// the part of that command which the user wrote.
+pub type ReplayCommand<'a> = dyn Fn(&Path, &dyn Fn(&str) -> String) -> String + 'a;
+
+/// Returns the chapter that explains a class of bug, if the book has one.
+pub type ChapterLookup<'a> = dyn Fn(Topic) -> Option<Chapter> + 'a;
+
+/// A recovery that takes longer than this is mentioned in the report.
+const SLOW_RECOVERY: Duration = Duration::from_secs(10);
+
+impl Report {
+    /// Starts the results in the folder `out`. Call it before anything that can fail, so that the
+    /// verdict of an earlier hunt is never taken for this one's.
+    pub fn open(scenario: &str, out: &Path, seed: u64) -> Result<Self> {
+        let (folder, earlier) = folder::open(out)?;
+        let report = Self {
+            format: 1,
+            verdict: Verdict::Inconclusive,
+            plans: Counts::default(),
+            findings: Vec::new(),
+            observations: Vec::from_iter(earlier),
+            scenario: scenario.to_owned(),
+            ending: Ending::Interrupted,
+            seed,
+            seconds: 0.0,
+            first_finding: None,
+            page: folder.path().join(INDEX),
+            folder,
+            secrets: Rc::default(),
+            entries: Vec::new(),
+            slow: Vec::new(),
+            unconfirmed: Vec::new(),
+        };
+        report.save()?;
+        Ok(report)
+    }
+
+    /// `selected` are the plans of this shard, out of all that were `derived`.
+    pub(crate) fn begin(
+        &mut self,
+        derived: usize,
+        selected: &[Plan],
+        notes: &[String],
+    ) -> Result<()> {
+        (self.plans.derived, self.plans.selected) = (derived, selected.len());
+        let redactor = self.secrets.redactor();
+        self.observations.extend(notes.iter().map(|note| redactor.text(note)));
+        for plan in selected {
+            // The user may have added a comment to the one that is there.
+            if !Plan::open(&self.path_of(plan)).is_ok_and(|saved| saved == *plan) {
+                self.folder.write(name_of(plan, PLANS, "toml"), plan.to_toml()?)?;
+            }
+            self.entries.push(PlanEntry {
+                plan: plan.clone(),
+                status: Status::NotRun,
+                details: String::new(),
+            });
+        }
+        self.save()
+    }
+
+    fn path_of(&self, plan: &Plan) -> PathBuf {
+        self.folder.path().join(name_of(plan, PLANS, "toml"))
+    }
+
+    /// Saves a run with no fault, and returns its path.
+    pub(crate) fn save_trace(&self, name: &str, trace: &Trace) -> Result<PathBuf> {
+        let text = self.secrets.redactor().trace(trace)?.text()?;
+        self.folder.write(Path::new(TRACES).join(name), text)
+    }
+
+    pub(crate) fn add_unconfirmed(&mut self, plan: &Plan, violation: &Violation) {
+        self.unconfirmed.push((plan.clone(), violation.clone()));
+    }
+
+    pub(crate) fn unconfirmed_count(&self) -> usize {
+        self.unconfirmed.len()
+    }
+
+    /// Records how a plan came out. Returns the finding, if it is a new one.
+    pub(crate) fn add(
+        &mut self,
+        plan: &Plan,
+        result: PlanResult,
+        replay: &ReplayCommand<'_>,
+        chapter: &ChapterLookup<'_>,
+    ) -> Result<Option<&Finding>> {
+        let (plan_file, known) = (self.path_of(plan), self.findings.len());
+        self.unconfirmed.retain(|(other, _)| other != plan);
+        let (status, details) = match result {
+            PlanResult::Survived(recovery) => {
+                self.slow.extend((recovery > SLOW_RECOVERY).then(|| (recovery, plan.clone())));
+                (Status::Passed, String::new())
+            }
+            PlanResult::NeverFired => (Status::NeverFired, String::new()),
+            PlanResult::NotJudged(reason) => (Status::NotJudged, reason),
+            PlanResult::Unconfirmed(violation) => (Status::Unconfirmed, violation.message),
+            PlanResult::Confirmed(violation, traces)
+                if !self.findings.iter().any(|it| it.symptom == violation.symptom) =>
+            {
+                let message = violation.message.clone();
+                let finding = self.save_finding(plan, violation, &traces, replay, chapter)?;
+                self.findings.push(finding);
+                self.verdict = Verdict::Fail;
+                (Status::Failed, message)
+            }
+            PlanResult::Confirmed(violation, _) | PlanResult::Duplicate(violation) => {
+                let same = self.findings.iter_mut().filter(|it| it.symptom == violation.symptom);
+                same.for_each(|finding| finding.also.push(plan_file.clone()));
+                (Status::Failed, violation.message)
+            }
+        };
+        self.plans.run += 1;
+        self.plans.fired += usize::from(!matches!(status, Status::NeverFired | Status::NotJudged));
+        let details =
+            if details.is_empty() { details } else { self.secrets.redactor().text(&details) };
+        if let Some(entry) = self.entries.iter_mut().find(|entry| entry.plan == *plan) {
+            (entry.status, entry.details) = (status, details);
+        }
+        if status == Status::Failed {
+            self.save()?;
+        }
+        Ok(self.findings.get(known))
+    }
+
+    /// Writes the finding's trace and its page, with secrets redacted.
+    fn save_finding(
+        &self,
+        plan: &Plan,
+        violation: Violation,
+        traces: &Comparison,
+        replay: &ReplayCommand<'_>,
+        chapter: &ChapterLookup<'_>,
+    ) -> Result<Finding> {
+        let redactor = self.secrets.redactor();
+        let traces = Comparison {
+            with_fault: redactor.trace(&traces.with_fault)?,
+            without_race: redactor.trace(&traces.without_race)?,
+        };
+        let (chapter, rule) = (plan.topic(&violation).and_then(chapter), violation.code().rule());
+        let Violation { symptom, message, differences, .. } = redactor.violation(violation);
+        let page = name_of(plan, PAGES, "html");
+        let finding = Finding {
+            code: rule.code,
+            kind: plan.kind(),
+            message,
+            look: rule.advice,
+            cause: plan.to_string(),
+            differences,
+            chapter,
+            plan: self.path_of(plan),
+            trace: self.folder.write(name_of(plan, TRACES, "jsonl"), traces.with_fault.text()?)?,
+            page: self.folder.path().join(&page),
+            replay: replay(&self.path_of(plan), &|text| redactor.text(text)),
+            also: Vec::new(),
+            symptom,
+        };
+        self.folder.write(page, pages::finding(&finding, plan, &traces)?)?;
+        Ok(finding)
+    }
+
+    /// Records that the hunt could not start or go on. The findings so far stay.
+    pub fn record_error(&mut self, error: &anyhow::Error) -> Result<()> {
+        self.ending = Ending::Error;
+        self.observations.push(format!("{error:#}"));
+        self.save()
+    }
+
+    pub(crate) fn close(&mut self, ending: Ending, took: Duration) -> Result<()> {
+        (self.ending, self.seconds) = (ending, (took.as_secs_f64() * 10.0).round() / 10.0);
+        for (plan, violation) in std::mem::take(&mut self.unconfirmed) {
+            let (message, saved) =
+                (self.secrets.redactor().text(&violation.message), self.path_of(&plan));
+            self.observations.push(format!(
+                "This failed once, and was not yet confirmed. {plan} {message} Its plan is {}",
+                saved.display()
+            ));
+        }
+        let first = |status| self.entries.iter().find(|it| it.status == status);
+        if let Some(PlanEntry { plan, details, .. }) = first(Status::Unconfirmed) {
+            self.observations.push(format!(
+                "This failed, and not in the same way in {CONFIRMATIONS} more runs. {plan} {details} Its plan is {}",
+                self.path_of(plan).display()
+            ));
+        }
+        if let Some(PlanEntry { details, .. }) = first(Status::NotJudged) {
+            self.observations.push(format!("The first plan that could not be judged: {details}"));
+        }
+        if let Some((took, plan)) = self.slow.iter().max_by_key(|(took, _)| *took) {
+            let (plans, took) = (count(self.slow.len(), "plans"), took.as_secs());
+            self.observations
+                .push(format!("Recovery was slow in {plans}. The slowest took {took} s: {plan}"));
+        }
+        if self.findings.is_empty() && self.why_incomplete().is_none() {
+            self.verdict = Verdict::Pass;
+        }
+        self.save()
+    }
+
+    fn save(&self) -> Result<()> {
+        self.folder.write(RESULTS, self.json()? + "\n")?;
+        self.folder.write(JUNIT, junit::render(self))?;
+        self.folder.write(INDEX, pages::index(self)).map(drop)
+    }
+}
+
+fn name_of(plan: &Plan, within: &str, extension: &str) -> PathBuf {
+    Path::new(within).join(plan.id()).with_added_extension(extension)
+}

@@ -1,0 +1,121 @@
+//! Starts the controller under test, and restarts it when it exits, as a kubelet would.
+
+use std::{collections::HashSet, time::Duration};
+
+use explore::{Code, RequestSelector, Violation};
+use lab::{Outcome, ResourceType};
+use proxy::Filter;
+use trace::{EventKind, Verb};
+
+use super::context::RunContext;
+
+/// The controller's name in the trace.
+const NAME: &str = "probe";
+/// Long enough for `go run` to compile.
+const TIME_TO_CONNECT: Duration = Duration::from_secs(120);
+const MAX_BACKOFF: Duration = Duration::from_secs(5);
+/// A controller that exits this often in one phase is in a crash loop.
+const MAX_EXITS: usize = 3;
+
+pub fn launch(run: &RunContext<'_>) -> Outcome {
+    run.progress.launched.set(run.lab.launch(NAME)?);
+    run.lab.allow_exit(NAME);
+    Ok(())
+}
+
+/// Whether the controller is running, and has reached the server since it was last started.
+pub fn is_up(run: &RunContext<'_>) -> bool {
+    let request =
+        run.lab.find(run.progress.launched.get(), |it| matches!(it, EventKind::Request(_)));
+    request.is_some() && !run.lab.has_exited(NAME)
+}
+
+/// A violation if the controller has exited again and again in this phase.
+pub fn crash_loop(run: &RunContext<'_>) -> Option<Violation> {
+    let scenes = run.lab.collect(0, |it| matches!(it, EventKind::Scene { .. }).then_some(()));
+    let exits = run.lab.collect(scenes.last().map_or(0, |(id, _)| *id), |event| match event {
+        EventKind::Exited { status, .. } => Some(status.clone()),
+        _ => None,
+    });
+    let (last, status) = exits.last().filter(|_| exits.len() >= MAX_EXITS)?;
+    let phase = run.phase_title();
+    let message = format!("In {phase} the controller {status} each time that it was started.");
+    Some(Violation::new(Code::KeepsExiting, format!("{phase} {status}"), message).at(*last))
+}
+
+/// Starts the controller when there is no baseline yet to say which watches it opens. Waits until
+/// it has sent no new sort of request for `quiet`.
+pub async fn start_without_baseline(run: &RunContext<'_>, quiet: Duration) -> Outcome {
+    launch(run)?;
+    let (mut next_event, mut known) = (0, HashSet::new());
+    while known.is_empty() || !is_up(run) || run.time_unchanged() < quiet {
+        for (id, request) in run.lab.requests(next_event, &Filter::all()) {
+            if known.insert((request.verb as u8, request.resource, request.namespace)) {
+                run.restart_timers();
+            }
+            next_event = id + 1;
+        }
+        if let Some(violation) = crash_loop(run) {
+            return Err(run.report(violation));
+        }
+        if run.is_overdue(TIME_TO_CONNECT)? {
+            let message = "The controller sent no request. Does it read KUBECONFIG?".into();
+            return Err(run.report(Violation::new(Code::StepFails, "start", message)));
+        }
+        run.tick().await?;
+    }
+    Ok(())
+}
+
+/// The longest that a start is waited for, before the run goes on without it.
+pub fn time_to_start(run: &RunContext<'_>) -> Duration {
+    run.inputs.baseline.durations[0] * 3 + Duration::from_secs(5)
+}
+
+/// Waits until the controller has asked for the watches that it opens in a reference run.
+pub async fn wait_for_watches(run: &RunContext<'_>) -> Outcome {
+    let is_open = |watch: &RequestSelector| {
+        let filter = watch.filter(run.lab.namespace()).verb(Verb::Watch);
+        !run.lab.requests(run.progress.launched.get(), &filter).is_empty()
+    };
+    let is_watching = || is_up(run) && run.inputs.baseline.watches.iter().all(is_open);
+    run.lab.wait_at_most(time_to_start(run), is_watching).await?;
+    run.restart_timers();
+    Ok(())
+}
+
+/// Kills the controller, and deletes its Leases. Its next start would otherwise have to wait for
+/// them to expire before it could become the leader.
+pub async fn kill(run: &RunContext<'_>) -> Outcome {
+    run.lab.kill_replica(NAME).await?;
+    let resource = ResourceType::v1("coordination.k8s.io", "leases");
+    let writes = run.lab.requests(0, &resource.filter().writes());
+    let leases: HashSet<_> = writes.into_iter().map(|(_, it)| (it.namespace, it.name)).collect();
+    for (namespace, name) in leases {
+        let client = run.client(&namespace);
+        let leases =
+            client.objects(resource.clone()).with_caption("so that the next start need not wait");
+        leases.delete_with(&name, &Default::default()).await?;
+    }
+    Ok(())
+}
+
+/// Restarts the controller whenever it exits. It returns only with an error.
+pub async fn keep_running(run: &RunContext<'_>) -> Outcome {
+    let mut backoff = Duration::from_millis(100);
+    loop {
+        run.tick().await?;
+        if run.lab.has_exited(NAME) {
+            tokio::time::sleep(backoff).await;
+            backoff = (backoff * 2).min(MAX_BACKOFF);
+        }
+        // A fault may have restarted it meanwhile.
+        if run.lab.has_exited(NAME) {
+            let launched = run.progress.launched.get();
+            kill(run).await?;
+            if run.progress.launched.get() == launched {
+                launch(run)?;
+            }
+        }
+    }
+}

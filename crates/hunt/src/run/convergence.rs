@@ -1,0 +1,184 @@
+//! Waits for the end of a phase, which comes when the state has converged. If it does not converge,
+//! this says what is wrong. Each sort of run has its own idea of the end.
+
+use std::time::Duration;
+
+use explore::{Code, Violation, text};
+use lab::{Outcome, Stop};
+use serde_json::Value;
+use trace::EventKind;
+
+use super::{
+    asserts,
+    context::{RunContext, StateChange},
+    controller,
+};
+use crate::{
+    oracle::Acceptance,
+    state::{Snapshot, differences_between},
+};
+
+/// Where no fault can be at work, a right state that stays for this long ends the phase.
+const BRIEF_PAUSE: Duration = Duration::from_millis(120);
+/// How often failing asserts are tried again while the observed state does not change.
+const ASSERT_INTERVAL: Duration = Duration::from_millis(500);
+/// A run whose state has not changed for this long is only waiting for its deadline.
+const LONG_PAUSE: Duration = Duration::from_secs(3);
+
+/// For a reference run: until the step's asserts hold, and nothing has changed for `quiet`.
+pub async fn until_asserts_hold(run: &RunContext<'_>, quiet: Duration) -> Outcome {
+    loop {
+        let is_overdue = run.is_overdue(run.timeout() + quiet)?;
+        if run.time_unchanged() >= quiet || is_overdue {
+            match asserts::first_failure(run).await? {
+                None if run.time_unchanged() >= quiet => return Ok(()),
+                violation if is_overdue => return Err(give_up(run, violation)),
+                _ => run.lab.let_time_pass(ASSERT_INTERVAL).await?,
+            }
+        }
+        run.tick().await?;
+    }
+}
+
+/// The latest snapshot, which is taken again only when the state has changed.
+#[derive(Default)]
+struct CachedSnapshot {
+    snapshot: Option<Snapshot>,
+    changes: usize,
+}
+
+impl CachedSnapshot {
+    fn get(&mut self, run: &RunContext<'_>) -> &Snapshot {
+        let changes = run.changes().len();
+        if std::mem::replace(&mut self.changes, changes) != changes {
+            self.snapshot = None;
+        }
+        self.snapshot.get_or_insert_with(|| run.snapshot())
+    }
+}
+
+/// Until the oracle accepts the state. If it `must_stay` and a fault has fired, it must also stay
+/// right for longer than the controller has ever been seen to pause.
+pub async fn until_accepted(run: &RunContext<'_>, must_stay: bool) -> Outcome {
+    let (mut cache, mut asserts_tried_at, mut right_since) =
+        (CachedSnapshot::default(), None, None);
+    let idle_threshold = run.inputs.baseline.idle_threshold;
+    loop {
+        let (unchanged, oracle) = (run.time_unchanged(), run.oracle());
+        let stay =
+            if must_stay && run.injection.any_fired() { idle_threshold } else { BRIEF_PAUSE };
+        // A controller that stamps a status now and then never pauses for longer than `quiet`.
+        let quiet = stay.min(run.inputs.scenario.settings.quiet);
+        let is_overdue = run.is_overdue(run.timeout() + stay)?;
+        if unchanged >= BRIEF_PAUSE.min(quiet) || is_overdue {
+            let snapshot = cache.get(run);
+            // An endless loop of creates and deletes is better reported as a loop.
+            if let Some(violation) = oracle.extra_write(snapshot)
+                && (!is_overdue || endless_changes(run).is_none())
+            {
+                return Err(run.report(violation));
+            }
+            let (acceptance, now) = (oracle.judge(snapshot), run.now());
+            let is_right = acceptance != Acceptance::Rejected
+                && !run.injection.is_active()
+                && controller::is_up(run);
+            right_since = right_since.or(Some(now - unchanged)).filter(|_| is_right);
+            let may_end =
+                unchanged >= quiet && right_since.is_some_and(|since| now >= since + stay);
+            let are_asserts_due = asserts_tried_at.is_none_or(|at| now > at + ASSERT_INTERVAL);
+            let mut violation = None;
+            match acceptance {
+                Acceptance::Accepted if may_end => return Ok(()),
+                Acceptance::IfAssertsHold if (may_end && are_asserts_due) || is_overdue => {
+                    violation = asserts::first_failure(run).await?;
+                    // A fault may have fired while the asserts were being checked.
+                    let is_still_quiet =
+                        run.time_unchanged() >= quiet && !run.injection.is_active();
+                    if violation.is_none() && may_end && is_still_quiet {
+                        return Ok(());
+                    }
+                    asserts_tried_at = Some(run.now());
+                }
+                Acceptance::Rejected if is_overdue => {
+                    violation = oracle.diagnose(snapshot, &run.phase_title());
+                }
+                _ => {}
+            }
+            if is_overdue {
+                return Err(give_up(run, violation));
+            }
+        }
+        if unchanged > LONG_PAUSE.max(idle_threshold * 2) {
+            (run.inputs.on_idle)();
+        }
+        run.tick().await?;
+    }
+}
+
+/// For a control run, whose right state is not known: until the state is that of the baseline, or
+/// has stayed another for a fifth of `patience`. Returns whether the step's asserts hold.
+pub async fn until_stable(run: &RunContext<'_>) -> Outcome<bool> {
+    let (settings, idle_threshold) =
+        (&run.inputs.scenario.settings, run.inputs.baseline.idle_threshold);
+    let (short, long) =
+        (idle_threshold.min(settings.quiet), (settings.patience / 5).max(idle_threshold * 2));
+    let mut cache = CachedSnapshot::default();
+    loop {
+        let unchanged = run.time_unchanged();
+        let is_as_usual = unchanged >= short && run.oracle().accepts(cache.get(run));
+        if !run.injection.is_active() && (is_as_usual || unchanged >= long) {
+            return Ok(asserts::first_failure(run).await?.is_none());
+        }
+        if run.is_overdue(run.timeout() + long)? {
+            return Err(give_up(run, None));
+        }
+        if unchanged > LONG_PAUSE.max(short * 2) {
+            (run.inputs.on_idle)();
+        }
+        run.tick().await?;
+    }
+}
+
+/// Ends a run whose time is up, with the likeliest cause.
+fn give_up(run: &RunContext<'_>, violation: Option<Violation>) -> Stop {
+    match controller::crash_loop(run).or_else(|| endless_changes(run)).or(violation) {
+        Some(violation) => run.report(violation),
+        None => Stop::Stalled("the step came right just as its time ran out"),
+    }
+}
+
+/// A violation if the state has kept changing all through the second half of the phase's time.
+fn endless_changes(run: &RunContext<'_>) -> Option<Violation> {
+    let (now, changes) = (run.now(), run.changes());
+    let since = now.saturating_sub(run.timeout() / 2);
+    let times = Vec::from_iter(
+        [since].into_iter().chain(changes.iter().map(|it| it.at.max(since))).chain([now]),
+    );
+    // A pause as long as the one that ends a reference run means that the controller went idle.
+    let pause = (run.inputs.scenario.settings.quiet * 2).min(run.timeout() / 4);
+    if times.windows(2).any(|pair| pair[1].saturating_sub(pair[0]) > pause) {
+        return None;
+    }
+    let object_in = |change: &StateChange| {
+        run.recorder.read(|events| match &events[change.event].kind {
+            EventKind::Observed(observed) => observed.object.clone(),
+            _ => Value::Null,
+        })
+    };
+    let (last, earlier) = changes.split_last()?;
+    let after = object_in(last);
+    let before = earlier
+        .iter()
+        .rev()
+        .map(object_in)
+        .find(|it| it["metadata"]["uid"] == after["metadata"]["uid"]);
+    let kind = text(&after["kind"]);
+    let object = format!("{kind} {}", lab::name_of(&after));
+    let differences = differences_between(&object, before.as_ref().unwrap_or(&after), &after);
+    let message = format!(
+        "After {}, {object} was still changing, {} changes on.",
+        run.phase_title(),
+        changes.len()
+    );
+    Some(Violation::in_object(Code::NeverRests, kind, differences, message).at(last.event))
+}

@@ -1,0 +1,127 @@
+//! Takes a run through its phases: the controller's start, and then each step of the scenario.
+
+use std::{future::pending, ops::Range, rc::Rc, time::Duration};
+
+use explore::{ClusterState, Control, Plan, Timing};
+use lab::Outcome;
+use trace::EventId;
+
+use super::{context::RunContext, controller, convergence, steps};
+use crate::oracle::ControlBaseline;
+
+/// The purpose of a run.
+#[derive(Clone, Copy)]
+pub enum Mode<'a> {
+    /// No fault and no baseline. A step ends when its asserts hold and nothing has changed for `quiet`.
+    Reference { quiet: Duration },
+    /// The plan's faults are injected, and the run is judged by the baseline and by `control`.
+    Fault { plan: &'a Plan, control: Option<&'a ControlBaseline> },
+    /// The plan's changes to objects are made with no race, to learn their right outcome.
+    Control { plan: &'a Plan, control: Control },
+    /// No fault, and a wait at the end of one phase, to see whether time alone changes the state.
+    Idle { phase: usize, wait: Duration },
+}
+
+/// A phase that a run has completed.
+pub struct Phase {
+    pub events: Range<EventId>,
+    /// The cluster at its end.
+    pub state: Rc<ClusterState>,
+    pub duration: Duration,
+    /// The longest time from one change of the state to the next.
+    pub longest_pause: Duration,
+    pub asserts_hold: bool,
+}
+
+/// Adds each phase to `completed` as it ends.
+pub async fn run_all(run: &RunContext<'_>, mode: Mode<'_>, completed: &mut Vec<Phase>) -> Outcome {
+    let count = run.control.map_or(run.inputs.scenario.steps.len() + 1, |it| it.phases.len());
+    for phase in 0..count {
+        let first_event = run.begin_phase(phase).await?;
+        let asserts_hold = run_phase(run, mode, first_event, phase + 1 == count).await?;
+        if let Mode::Idle { phase: last, wait } = mode
+            && last == phase
+        {
+            (run.inputs.on_idle)();
+            run.lab.let_time_pass(wait).await?;
+            return convergence::until_accepted(run, true).await;
+        }
+        completed.push(end_phase(run, first_event, asserts_hold));
+        let step = run.step().map(|step| step.number);
+        if run.injection.missed(step) || run.injection.side_effects.ends_the_workload.get() {
+            break;
+        }
+    }
+    Ok(())
+}
+
+/// Returns whether the step's asserts hold. Only in a control run can a phase end without that.
+async fn run_phase(
+    run: &RunContext<'_>,
+    mode: Mode<'_>,
+    first_event: EventId,
+    is_last: bool,
+) -> Outcome<bool> {
+    let (injection, step) = (run.injection, run.step().map(|step| step.number));
+    let converge = async |is_after_fault: bool| match mode {
+        Mode::Reference { quiet } => {
+            convergence::until_asserts_hold(run, quiet).await.map(|()| true)
+        }
+        Mode::Control { .. } if is_after_fault || injection.any_fired() => {
+            convergence::until_stable(run).await
+        }
+        _ => convergence::until_accepted(run, is_after_fault || is_last).await.map(|()| true),
+    };
+
+    let has_faults = injection.has_faults(step, Timing::DuringStep);
+    let faults = async {
+        if has_faults {
+            injection.during_step(run, step).await?;
+            run.restart_timers();
+        }
+        pending().await
+    };
+    let workload = async {
+        perform(run, mode).await?;
+        converge(has_faults).await
+    };
+    // In this order, the faults are in force before the step begins.
+    let asserts_hold = tokio::select! {
+        biased;
+        error = faults => error,
+        asserts_hold = workload => asserts_hold,
+    }?;
+    if !injection.has_faults(step, Timing::AfterStep) {
+        return Ok(asserts_hold);
+    }
+    injection.after_step(run, step, first_event).await?;
+    run.restart_timers();
+    converge(true).await
+}
+
+async fn perform(run: &RunContext<'_>, mode: Mode<'_>) -> Outcome {
+    match (run.step(), mode) {
+        (Some(step), _) => steps::perform(run, step).await,
+        (None, Mode::Reference { quiet }) => controller::start_without_baseline(run, quiet).await,
+        (None, _) => {
+            controller::launch(run)?;
+            controller::wait_for_watches(run).await
+        }
+    }
+}
+
+fn end_phase(run: &RunContext<'_>, first_event: EventId, asserts_hold: bool) -> Phase {
+    let (progress, changes) = (run.progress, run.changes());
+    if let Some(last) = changes.last().filter(|_| run.injection.any_fired()) {
+        let recovery = last.at.saturating_sub(progress.last_stimulus.get());
+        progress.recovery.set(progress.recovery.get().max(recovery));
+    }
+    let pauses = changes.windows(2).map(|pair| pair[1].at - pair[0].at);
+    Phase {
+        events: first_event..run.lab.next_event_id(),
+        state: run.cluster_state(),
+        duration: run.now() - progress.phase_began.get(),
+        longest_pause: pauses.max().unwrap_or(Duration::ZERO),
+        asserts_hold,
+    }
+}

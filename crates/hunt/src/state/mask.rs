@@ -1,0 +1,156 @@
+//! Hides what differs between two correct runs: what always does, what the user has told us to
+//! ignore, and what differed between the reference runs.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use explore::{ClusterState, TrackedObject};
+
+use super::{
+    aliases::{Aliases, KindAndName, NamePatterns, RANDOM, words},
+    fields::{self, Ignored, is_within},
+    snapshot::{Key, Snapshot},
+};
+
+#[derive(Default)]
+pub struct Mask {
+    pub ignored: Ignored,
+    names: NamePatterns,
+    /// For each kind, the paths whose values differed between reference runs.
+    varying_paths: BTreeMap<String, BTreeSet<String>>,
+    /// The keys whose number of objects differed between reference runs.
+    varying_keys: BTreeSet<Key>,
+}
+
+impl Mask {
+    pub fn new(ignored: Ignored) -> Self {
+        Self { ignored, ..Self::default() }
+    }
+
+    /// Hides more, until the `references` agree. Each has a run's state at the end of each phase.
+    pub fn learn(mut self, references: &[Vec<&ClusterState>]) -> Self {
+        self.names = name_patterns(references.iter().filter_map(|run| run.last().copied()));
+        for phase in 0..references[0].len() {
+            let snapshots = Vec::from_iter(references.iter().map(|run| self.snapshot(run[phase])));
+            let first = &snapshots[0];
+            for key in BTreeSet::from_iter(snapshots.iter().flat_map(|it| first.differing_keys(it)))
+            {
+                if snapshots.iter().any(|it| it.get(key).len() != first.get(key).len()) {
+                    self.varying_keys.insert(key.clone());
+                } else {
+                    let paths = self.varying_paths.entry(key.kind.clone()).or_default();
+                    paths.extend(varying_paths(&snapshots, key));
+                }
+            }
+        }
+        self
+    }
+
+    /// What the reference runs disagreed on, for the user.
+    pub fn blind_spots(&self) -> Vec<String> {
+        let mut spots = Vec::from_iter(self.varying_keys.iter().map(|key| format!("all of {key}")));
+        for (kind, paths) in &self.varying_paths {
+            let is_outermost =
+                |path: &&String| !paths.iter().any(|it| it != *path && is_within(path, it));
+            spots.extend(paths.iter().filter(is_outermost).map(|path| format!("{kind} {path}")));
+        }
+        spots
+    }
+
+    pub fn snapshot(&self, state: &ClusterState) -> Snapshot {
+        let (aliases, mut snapshot) = (Aliases::of(state, &self.names), Snapshot::default());
+        for tracked in state.all() {
+            let kind = tracked.kind();
+            let ignores_name = self.ignored.covers(kind, "metadata.name");
+            let key = Key {
+                kind: kind.to_owned(),
+                namespace: aliases.mask(&tracked.namespace),
+                name: if ignores_name { RANDOM } else { aliases.name_of(tracked) }.to_owned(),
+            };
+            if self.ignored.covers(kind, "") || self.varying_keys.contains(&key) {
+                continue;
+            }
+            if !was_created_as_orphan(state, tracked) {
+                let lifecycle = snapshot.lifecycles.entry(key.clone()).or_default();
+                lifecycle.created.push(tracked.created);
+                lifecycle.deleted.extend(tracked.deleted);
+                lifecycle.deleted.sort();
+            }
+            if tracked.removed.is_none() {
+                let mut fields = fields::flatten(&tracked.object, &|text| aliases.mask(text));
+                fields.retain(|path, _| !self.hides(kind, path));
+                snapshot.objects.entry(key).or_default().push(fields);
+            }
+        }
+        snapshot.objects.values_mut().for_each(|objects| objects.sort());
+        snapshot
+    }
+
+    fn hides(&self, kind: &str, path: &str) -> bool {
+        let mut varying = self.varying_paths.get(kind).into_iter().flatten();
+        varying.any(|parent| is_within(path, parent)) || self.ignored.covers(kind, path)
+    }
+}
+
+/// Whether `object` was created for an owner that had already gone. No cache can rule that out, and
+/// the garbage collector puts it right, so it is not counted as an extra create.
+fn was_created_as_orphan(state: &ClusterState, object: &TrackedObject) -> bool {
+    let owners = object.owner_uids().filter_map(|uid| state.get(uid));
+    owners.filter(|owner| owner.created < object.created).any(|owner| {
+        owner.removed.is_some_and(|removed| removed < object.created)
+            || was_created_as_orphan(state, owner)
+    })
+}
+
+/// A word of a name is taken for random if some reference run has it in no name.
+fn name_patterns<'a>(states: impl Iterator<Item = &'a ClusterState>) -> NamePatterns {
+    let names_in = |state: &ClusterState| {
+        let aliases = Aliases::of(state, &NamePatterns::default());
+        let named = |it: &TrackedObject| KindAndName {
+            kind: it.kind().to_owned(),
+            name: aliases.name_of(it).to_owned(),
+        };
+        state.all().into_iter().map(named).collect()
+    };
+    let runs: Vec<HashSet<KindAndName>> = states.map(names_in).collect();
+    let words_by_run: Vec<HashSet<&str>> = runs
+        .iter()
+        .map(|run| run.iter().flat_map(|it| words(&it.name)).map(|(word, _)| word).collect())
+        .collect();
+    let mut names = NamePatterns::default();
+    for named in runs.iter().flatten() {
+        if runs.iter().all(|run| run.contains(named)) {
+            names.fixed.insert(named.clone());
+            continue;
+        }
+        let is_common = |word| words_by_run.iter().all(|words| words.contains(word));
+        let pattern = words(&named.name)
+            .flat_map(|(word, separator)| [if is_common(word) { word } else { RANDOM }, separator]);
+        names.patterns.insert(KindAndName { kind: named.kind.clone(), name: pattern.collect() });
+    }
+    names
+}
+
+fn varying_paths(snapshots: &[Snapshot], key: &Key) -> BTreeSet<String> {
+    let values_by_path = |snapshot| {
+        let mut values = BTreeMap::<&str, Vec<&str>>::new();
+        for (path, value) in Snapshot::get(snapshot, key).iter().flatten() {
+            values.entry(path).or_default().push(value);
+        }
+        values.values_mut().for_each(|it| it.sort());
+        values
+    };
+    let runs = Vec::from_iter(snapshots.iter().map(values_by_path));
+    let paths = runs.iter().flat_map(BTreeMap::keys).copied();
+    let varying = paths.filter(|path| runs.iter().any(|run| run.get(path) != runs[0].get(path)));
+    // A map that has a new key in each reference will have one in the next run too, so the whole
+    // map is hidden.
+    let is_in_one_run = |path: &str| runs.iter().filter(|run| run.contains_key(path)).count() == 1;
+    let has_random_keys = |parent: &&str| {
+        runs.iter().all(|run| run.keys().any(|it| is_within(it, parent) && is_in_one_run(it)))
+    };
+    let widen = |path: &str| {
+        let mut parents = path.rmatch_indices(['.', '[']).map(|(end, _)| &path[..end]);
+        parents.find(has_random_keys).filter(|_| is_in_one_run(path)).unwrap_or(path).to_owned()
+    };
+    varying.map(widen).collect()
+}
