@@ -20,9 +20,10 @@ use tokio::{
     process::{Child, Command},
     sync::Mutex,
 };
+use tracing::debug;
 
 use crate::{
-    Access, Credentials,
+    Access, Credentials, LOG_TARGET,
     access::{Prepare, is_ready},
     flags::{self, Profile},
     tls::{Authority, new_key},
@@ -102,6 +103,7 @@ impl Embedded {
         // runs as the administrator and needs none of them, so it can run meanwhile.
         let ready = control_plane.wait_until_ready(&[], &mut server, &mut etcd, deadline);
         tokio::try_join!(ready, prepare(&control_plane.access))?;
+        debug!(target: LOG_TARGET, "the API server is ready");
         Ok(control_plane)
     }
 
@@ -154,14 +156,15 @@ impl Embedded {
                 self.pause(server, deadline).await?;
             }
         }
+        debug!(target: LOG_TARGET, "the controllers are ready");
         Ok(())
     }
-
     fn spawn(&self, name: &'static str, flags: &[&str]) -> Result<Server> {
         self.spawn_program(&self.tools.folder(&KUBERNETES_SERVER).join(name), name, flags)
     }
 
     fn spawn_program(&self, program: &Path, name: &'static str, flags: &[&str]) -> Result<Server> {
+        debug!(target: LOG_TARGET, "starting {name}, and waiting up to {START_TIMEOUT:?}");
         let log = self.folder.join(format!("{name}.log"));
         let log = File::create(&log).with_context(|| format!("cannot write {}", log.display()))?;
         let mut command = Command::new(program);

@@ -17,8 +17,9 @@ use host::{
     tools::Tools,
 };
 use tokio::sync::OnceCell;
+use tracing::debug;
 
-use crate::{Access, Profile, access::Prepare, embedded::Embedded, kind::KindCluster};
+use crate::{Access, LOG_TARGET, Profile, access::Prepare, embedded::Embedded, kind::KindCluster};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Backend {
@@ -228,6 +229,7 @@ impl ClusterStore {
     }
 
     async fn lock(&self) -> Result<std::fs::File> {
+        debug!(target: LOG_TARGET, "locking {}", self.folder.display());
         lock(&self.folder.join("cluster.lock")).await
     }
 
@@ -273,6 +275,7 @@ impl ClusterStore {
     }
 
     async fn bring_up(&self, backend: Backend, prepare: impl Prepare) -> Result<Cluster> {
+        debug!(target: LOG_TARGET, "connecting to the persistent {backend} cluster");
         let access = match backend {
             Backend::Kind => self.kind().up().await?,
             Backend::Embedded if self.stop_pipe().group_is_running() => {

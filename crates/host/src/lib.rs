@@ -19,6 +19,7 @@
 pub mod disk;
 pub mod files;
 pub mod linux;
+pub mod logging;
 pub mod output;
 pub mod process;
 mod progress;

@@ -3,6 +3,7 @@
 
 use proxy::{FaultRule, Proxy};
 use trace::EventId;
+use tracing::debug;
 
 use crate::{Lab, Outcome, Rule, done_or};
 
@@ -21,6 +22,7 @@ pub struct InjectedFault<'a> {
 
 impl Lab {
     pub fn inject(&self, rule: FaultRule) -> InjectedFault<'_> {
+        debug!(run = self.namespace(), "injecting a fault: {rule}");
         InjectedFault {
             lab: self,
             unfired_rule: UNFIRED,
@@ -69,6 +71,7 @@ impl InjectedFault<'_> {
 
     /// Ends the fault, and releases whatever it held.
     pub fn release(self) -> EventId {
+        debug!(run = self.lab.namespace(), "releasing a fault: {}", self.handle.rule());
         self.lab.proxy.lift(&self.handle, self.release_note)
     }
 

@@ -31,6 +31,10 @@ impl Beats {
     }
 
     fn beat(&mut self) {
+        let gap = self.clock.now().saturating_sub(self.last_beat);
+        if gap > STALL {
+            tracing::debug!("stalled for {gap:.1?}, so deadlines start again");
+        }
         self.last_stall_ended = self.stall_free_since();
         self.last_beat = self.clock.now();
     }

@@ -145,6 +145,7 @@ impl Lab {
 
     /// Waits for the server's reply to a write that a fault had held. Its sender may have died since.
     pub async fn wait_for_reply(&self, request: EventId) -> Outcome<Reply> {
+        tracing::debug!(run = self.namespace(), "waiting up to {REPLY_TIMEOUT:?} for a held write");
         let reply = self.wait_for_trace(REPLY_TIMEOUT, || self.reply_to(request)).await;
         Ok(reply.ok_or(Stop::Stalled("the API server did not answer a write"))?.1)
     }

@@ -21,6 +21,7 @@ use tokio::{
     task::JoinHandle,
 };
 use trace::{EventId, EventKind, Mark, Recorder, text};
+use tracing::debug;
 
 use crate::isolation::{create_home, isolated_command, isolating_variables};
 
@@ -109,6 +110,8 @@ impl ProbeProcess {
         let (who, recorder) = (reader.who.clone(), reader.recorder.clone());
         let started = recorder.record(EventKind::Started { who: who.clone() });
         let mut child = group.spawn(&mut command)?;
+        let pid = child.id();
+        debug!(pid, "started {who}");
 
         let (input, mut lines) = mpsc::unbounded_channel::<String>();
         let mut stdin = child.stdin.take().context("no standard input")?;
@@ -140,8 +143,10 @@ impl ProbeProcess {
             // stopped at the line limit.
             let drained = async { while pipes.join_next().await.is_some() {} };
             let _ = tokio::time::timeout(Duration::from_millis(500), drained).await;
-            if let Some(exit) = exit {
-                recorder.record(EventKind::Exited { who, status: describe(exit) });
+            let status = exit.map(describe);
+            debug!(pid, "{who} {}", status.as_deref().unwrap_or("was killed"));
+            if let Some(status) = status {
+                recorder.record(EventKind::Exited { who, status });
             }
         });
         Ok(Self { who: name, started, may_exit: false, input, sigterm, stop, wait_task })

@@ -15,6 +15,7 @@ use cluster::{Access, Cluster, Credentials, tls::Identity};
 use host::process::TempFolder;
 use proxy::{Proxy, VisibleNamespace};
 use trace::{EventId, EventKind, Recorder};
+use tracing::debug;
 
 use crate::{
     Grant, MemberCluster, NamespaceClient, Program, RbacRules, ResourceType,
@@ -160,6 +161,7 @@ impl Lab {
         seed: u64,
         recorder: &Recorder,
     ) -> Result<Self> {
+        debug!("creating a namespace and a service account, for up to {STEP_TIMEOUT:?}");
         let restricted = if setup.restrict_namespaces { setup.grants } else { &[] };
         let rules = setup.rules.clone().with_cluster_wide_reads(restricted);
         let namespace = RunNamespace::create(cluster, setup.grants, &rules, recorder).await?;
@@ -234,6 +236,7 @@ impl Lab {
     /// Begins a new scene, which is a titled section of the timeline. A failure report shows only
     /// the scene that failed.
     pub fn scene(&self, title: &str) {
+        debug!(run = self.namespace(), "scene: {title}");
         self.scene_started_at.set(self.recorder.now());
         let fresh = self.running.borrow().is_empty();
         self.recorder.record(EventKind::Scene { title: title.to_owned(), fresh });

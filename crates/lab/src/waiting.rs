@@ -9,6 +9,7 @@ use std::time::Duration;
 use proxy::Filter;
 use tokio::time::{sleep, timeout};
 use trace::{EventId, EventKind, Mark, text};
+use tracing::debug;
 
 use crate::{Lab, Outcome, Progress, Rule, Stop, done_or};
 
@@ -74,6 +75,7 @@ impl Lab {
 
     /// Waits for `time`, or less if the probe violates an invariant.
     pub async fn let_time_pass(&self, time: Duration) -> Outcome {
+        debug!(run = self.namespace(), "letting {time:.1?} pass");
         let end = self.recorder.now() + time;
         while let Some(left) = end.checked_sub(self.recorder.now()) {
             let next_event = self.next_event_id();
@@ -146,6 +148,9 @@ impl Lab {
         time_limit: Duration,
         mut check: impl AsyncFnMut() -> Outcome<Progress>,
     ) -> Outcome<Duration> {
+        // Log only the code. The message of a mismatch may quote the data of an object.
+        let (run, code) = (self.namespace(), rule.code);
+        debug!(run, "waiting up to {time_limit:.1?}, or the finding is {code}");
         let began = self.recorder.now();
         loop {
             // Read the clock before the check, so that the probe fails only on a check that began
@@ -160,13 +165,17 @@ impl Lab {
                 return Err(Stop::Failed);
             }
             self.check_probes()?;
-            let Err(mismatch) = progress else { return Ok(checked) };
+            let Err(mismatch) = progress else {
+                debug!(run, "the wait ended after {:.1?}", checked - began);
+                return Ok(checked);
+            };
             let collector_ready = self.garbage_collector_ready_at.get().unwrap_or(now);
             let limit_start = began.max(self.heartbeat.stall_free_since()).max(collector_ready);
             let is_over = |server_delay| now > limit_start + time_limit + server_delay;
             if is_over(Duration::ZERO)
                 && is_over(self.server_delay(limit_start..now, NORMAL_REPLY_TIME))
             {
+                debug!(run, "the wait timed out");
                 self.check_for_panic()?;
                 let waited = time_limit.as_secs_f64();
                 let message = format!("{}. The drill waited {waited:.1} s.", mismatch.message);
@@ -225,6 +234,7 @@ impl Lab {
     /// Waits for a pause in the events, for at most two seconds. A pause does not prove that the
     /// probe has finished, so never base a verdict on it.
     pub async fn wait_until_idle(&self) {
+        debug!(run = self.namespace(), "waiting up to 2s until idle");
         let quiet = async {
             while timeout(IDLE_TIME, self.recorder.wait_for(self.next_event_id())).await.is_ok() {}
         };
@@ -237,6 +247,7 @@ impl Lab {
         &self,
         mut is_over: impl AsyncFnMut() -> Outcome<bool>,
     ) -> Outcome {
+        debug!(run = self.namespace(), "watching the aftermath for up to {BASE_TIME_LIMIT:?}");
         let end = self.recorder.now() + BASE_TIME_LIMIT;
         while !is_over().await? && self.recorder.now() < end {
             self.pause_before_next_check(self.next_event_id()).await;

@@ -36,6 +36,7 @@ use course::{Course, Exit, disk_space, traces};
 /// The body of a `main` function: runs `command`, prints any error, and returns the exit code.
 #[tokio::main]
 pub async fn run_main(command: impl Future<Output = Result<Exit>>) -> ExitCode {
+    host::logging::init();
     host::process::allow_many_open_files();
     let exit = command.await.unwrap_or_else(|error| {
         disk_space::print_error_with_advice(&error);

@@ -26,6 +26,10 @@ struct Inner {
 }
 
 impl FaultHandle {
+    pub fn rule(&self) -> &FaultRule {
+        &self.0.rule
+    }
+
     pub fn action(&self) -> &Action {
         &self.0.rule.then
     }

@@ -29,7 +29,7 @@ use tokio::{
     process::Command,
 };
 
-use crate::Access;
+use crate::{Access, LOG_TARGET};
 
 pub use self::docker::check as check_docker;
 
@@ -274,6 +274,7 @@ async fn ensure_image<'a>(image: &'a str, bar: &ProgressBar) -> Result<&'a str> 
 }
 
 async fn wait_until_ready(access: &Access) -> bool {
+    tracing::debug!(target: LOG_TARGET, "waiting up to {BOOT_TIMEOUT:?} for the kind cluster");
     let deadline = Instant::now() + BOOT_TIMEOUT;
     while !access.is_ready().await {
         if Instant::now() > deadline {

@@ -28,6 +28,7 @@ mod kind;
 mod lab_wrapper;
 mod lateness;
 mod learning;
+mod logging;
 mod migration;
 mod regrading;
 mod sample_class;
