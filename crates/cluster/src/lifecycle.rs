@@ -9,7 +9,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use host::{
     files::{create_private_folder, lock, remove_folder},
     linux::HAS_EMBEDDED_CLUSTER,
@@ -69,7 +69,7 @@ enum Origin {
 /// The processes and files of a temporary cluster.
 struct TemporaryControlPlane {
     // Fields are dropped in order, so the processes are killed before their folder is removed.
-    control_plane: Embedded,
+    processes: Embedded,
     controllers: OnceCell<()>,
     _folder: TempFolder,
 }
@@ -87,11 +87,11 @@ impl Cluster {
     ) -> Result<Self> {
         ensure_embedded_is_supported()?;
         let (folder, group) = (TempFolder::new()?, ProcessGroup::new()?);
-        let control_plane =
+        let processes =
             Embedded::start(tools, folder.path(), group, profile.clone(), prepare).await?;
-        let access = control_plane.access.clone();
+        let access = processes.access.clone();
         let temporary =
-            TemporaryControlPlane { control_plane, controllers: OnceCell::new(), _folder: folder };
+            TemporaryControlPlane { processes, controllers: OnceCell::new(), _folder: folder };
         let (origin, members) = (Origin::Temporary(tools.clone(), profile), OnceCell::new());
         Ok(Self { backend: Backend::Embedded, access, temporary: Some(temporary), origin, members })
     }
@@ -102,10 +102,8 @@ impl Cluster {
         let folder = KindCluster::temporary_folder(tools).await?;
         let kind = KindCluster::within(folder.path(), tools);
         let access = KindCluster { log: tools.cache().join("kind.log"), ..kind }.up().await?;
-        Ok((
-            Self::persistent(&ClusterStore::new(folder.path(), tools), Backend::Kind, access),
-            folder,
-        ))
+        let store = ClusterStore::new(folder.path(), tools);
+        Ok((Self::persistent(&store, Backend::Kind, access), folder))
     }
 
     fn persistent(store: &ClusterStore, backend: Backend, access: Access) -> Self {
@@ -146,7 +144,7 @@ impl Cluster {
         if let Some(temporary) = &self.temporary {
             temporary
                 .controllers
-                .get_or_try_init(|| temporary.control_plane.start_controllers(flags))
+                .get_or_try_init(|| temporary.processes.start_controllers(flags))
                 .await?;
         }
         Ok(())
@@ -205,10 +203,12 @@ impl ClusterStore {
 
     /// Whether the server in [`ClusterStore::kubeconfig`] is ready. This starts nothing.
     pub async fn is_ready(&self, backend: Backend) -> bool {
-        match Access::read_kubeconfig(&self.kubeconfig(backend)) {
-            Ok(access) => access.becomes_ready().await,
-            Err(_) => false,
-        }
+        self.access_if_ready(backend).await.is_some()
+    }
+
+    async fn access_if_ready(&self, backend: Backend) -> Option<Access> {
+        let access = Access::read_kubeconfig(&self.kubeconfig(backend)).ok()?;
+        access.becomes_ready().await.then_some(access)
     }
 
     /// The name of the persistent kind cluster, as `kind get clusters` shows it.
@@ -220,8 +220,13 @@ impl ClusterStore {
         self.folder.join(backend.to_string())
     }
 
+    /// The named pipe that stops the persistent embedded cluster.
     fn stop_pipe(&self) -> StopPipe {
         StopPipe(self.folder_of(Backend::Embedded).join("switch"))
+    }
+
+    fn has_embedded_cluster(&self) -> bool {
+        self.stop_pipe().group_is_running()
     }
 
     fn kind(&self) -> KindCluster<'_> {
@@ -237,10 +242,8 @@ impl ClusterStore {
     pub fn running_backends(&self) -> Vec<Backend> {
         let stores: Vec<Self> =
             MEMBERS.iter().map(|it| self.member(it)).chain([self.clone()]).collect();
-        let embedded = stores
-            .iter()
-            .any(|store| store.stop_pipe().group_is_running())
-            .then_some(Backend::Embedded);
+        let embedded =
+            stores.iter().any(|store| store.has_embedded_cluster()).then_some(Backend::Embedded);
         let kind = stores.iter().any(|store| store.kind().is_recorded()).then_some(Backend::Kind);
         embedded.into_iter().chain(kind).collect()
     }
@@ -248,8 +251,8 @@ impl ClusterStore {
     /// Returns `wanted` if it is set. Otherwise prefers a backend that has a cluster already, and
     /// then the embedded one if this system supports it.
     pub fn choose(&self, wanted: Option<Backend>) -> Backend {
-        let embedded = self.stop_pipe().group_is_running()
-            || (HAS_EMBEDDED_CLUSTER && !self.kind().was_created());
+        let embedded =
+            self.has_embedded_cluster() || (HAS_EMBEDDED_CLUSTER && !self.kind().was_created());
         wanted.unwrap_or(if embedded { Backend::Embedded } else { Backend::Kind })
     }
 
@@ -261,7 +264,7 @@ impl ClusterStore {
     ) -> Result<Cluster> {
         let lock = self.lock().await?;
         let backend = self.choose(wanted);
-        if backend == Backend::Kind || self.stop_pipe().group_is_running() {
+        if backend == Backend::Kind || self.has_embedded_cluster() {
             return self.bring_up(backend, prepare).await;
         }
         drop(lock);
@@ -278,9 +281,7 @@ impl ClusterStore {
         debug!(target: LOG_TARGET, "connecting to the persistent {backend} cluster");
         let access = match backend {
             Backend::Kind => self.kind().up().await?,
-            Backend::Embedded if self.stop_pipe().group_is_running() => {
-                self.connect_to_embedded().await?
-            }
+            Backend::Embedded if self.has_embedded_cluster() => self.connect_to_embedded().await?,
             Backend::Embedded => return self.start_persistent_embedded(prepare).await,
         };
         prepare(&access).await?;
@@ -288,14 +289,13 @@ impl ClusterStore {
     }
 
     async fn connect_to_embedded(&self) -> Result<Access> {
-        match Access::read_kubeconfig(&self.kubeconfig(Backend::Embedded)) {
-            Ok(access) if access.becomes_ready().await => Ok(access),
-            _ => bail!(
+        self.access_if_ready(Backend::Embedded).await.with_context(|| {
+            format!(
                 "the cluster that `make cluster-up` left does not answer. Its logs are in {}.\n\
                  Run `make cluster-down`, then try again.",
                 self.folder_of(Backend::Embedded).display()
-            ),
-        }
+            )
+        })
     }
 
     async fn start_persistent_embedded(&self, prepare: impl Prepare) -> Result<Cluster> {
@@ -304,14 +304,14 @@ impl ClusterStore {
         remove_folder(&folder)?;
         create_private_folder(&folder)?;
         let group = ProcessGroup::with_stop_pipe(&self.stop_pipe())?;
-        let control_plane =
+        let processes =
             Embedded::start(&self.tools, &folder, group, Profile::Minimal, prepare).await?;
         // Start the controllers after `prepare`, because the garbage collector discovers new CRDs
         // only twice a minute.
-        control_plane.start_controllers(&[]).await?;
-        control_plane.access.write_kubeconfig(&self.kubeconfig(Backend::Embedded), "default")?;
-        control_plane.group.detach()?;
-        Ok(Cluster::persistent(self, Backend::Embedded, control_plane.access))
+        processes.start_controllers(&[]).await?;
+        processes.access.write_kubeconfig(&self.kubeconfig(Backend::Embedded), "default")?;
+        processes.group.detach()?;
+        Ok(Cluster::persistent(self, Backend::Embedded, processes.access))
     }
 
     /// Removes the persistent cluster of the `wanted` backend, or of both, and returns the backends
@@ -320,7 +320,7 @@ impl ClusterStore {
         let _lock = self.lock().await?;
         let mut removed = Vec::new();
         if wanted != Some(Backend::Kind) {
-            removed.extend(self.stop_pipe().group_is_running().then_some(Backend::Embedded));
+            removed.extend(self.has_embedded_cluster().then_some(Backend::Embedded));
             self.stop_pipe().stop_group().await?;
             remove_folder(&self.folder_of(Backend::Embedded))?;
         }

@@ -11,19 +11,15 @@ use std::{
 
 use anyhow::Result;
 use futures::TryStreamExt;
-use kube::{
-    Client,
-    api::{WatchEvent, WatchParams},
-    core::Request,
-};
+use kube::api::{WatchEvent, WatchParams};
 use serde_json::Value;
 use tokio::task::JoinSet;
-use trace::{EventKind, ObservedObject, Recorder};
+use trace::{EventKind, ObservedObject};
 
 use crate::{
     namespace::RunNamespace,
     objects::{NamespaceClient, RUN_LABEL},
-    resource_type::version_of,
+    resource_type::{ResourceType, version_of},
 };
 
 /// The delay before a failed watch is retried. A server rejects watches while it fills its watch
@@ -41,23 +37,13 @@ impl Observer {
     /// Watches each type that is granted in `namespace`, from the time when the namespace was
     /// created.
     pub fn watch(&mut self, namespace: &RunNamespace) {
-        let NamespaceClient { admin, cluster, recorder, .. } = &namespace.client;
         for grant in &namespace.grants {
             let run_label = grant.is_shared.then(|| format!("{RUN_LABEL}={}", namespace.name()));
-            let (group, resource) =
-                (grant.resource.group.to_string(), grant.resource.plural.to_string());
             let watch = Watch {
-                admin: admin.clone(),
-                requests: grant.resource.request_builder(&namespace.namespace_of(grant.scope)),
+                client: namespace.client.in_namespace(&namespace.namespace_of(grant.scope)),
+                resource: grant.resource.clone(),
                 params: WatchParams { label_selector: run_label, ..WatchParams::default() },
                 from: namespace.created_at.clone(),
-                template: ObservedObject {
-                    cluster: cluster.to_string(),
-                    group,
-                    resource,
-                    ..ObservedObject::default()
-                },
-                recorder: recorder.clone(),
                 event_count: self.event_count.clone(),
             };
             self.watches.spawn(watch.run());
@@ -71,14 +57,12 @@ impl Observer {
 }
 
 struct Watch {
-    admin: Client,
-    requests: Request,
+    client: NamespaceClient,
+    resource: ResourceType,
     params: WatchParams,
     /// The resourceVersion to resume from.
     from: String,
-    /// The fields that are the same in every event of this watch.
-    template: ObservedObject,
-    recorder: Recorder,
+
     event_count: Arc<AtomicUsize>,
 }
 
@@ -93,8 +77,9 @@ impl Watch {
     }
 
     async fn watch_once(&mut self) -> Result<()> {
-        let request = self.requests.watch(&self.params, &self.from)?;
-        let mut events = std::pin::pin!(self.admin.request_events::<Value>(request).await?);
+        let NamespaceClient { admin, cluster, namespace, recorder, .. } = &self.client;
+        let request = self.resource.request_builder(namespace).watch(&self.params, &self.from)?;
+        let mut events = std::pin::pin!(admin.request_events::<Value>(request).await?);
         while let Some(event) = events.try_next().await? {
             let (gone, object) = match event {
                 WatchEvent::Added(object) | WatchEvent::Modified(object) => (false, object),
@@ -109,15 +94,14 @@ impl Watch {
                 WatchEvent::Error(status) => return Err(kube::Error::Api(status).into()),
             };
             self.from = version_of(&object).to_owned();
-            if proxy::holds_secrets(&self.template.resource) {
-                self.recorder.add_secret_object(object.clone());
+            let resource = self.resource.plural.to_string();
+            if proxy::holds_secrets(&resource) {
+                recorder.add_secret_object(object.clone());
             }
-            let object = proxy::sanitize(&self.template.resource, object);
-            self.recorder.record(EventKind::Observed(ObservedObject {
-                gone,
-                object,
-                ..self.template.clone()
-            }));
+            let object = proxy::sanitize(&resource, object);
+            let (cluster, group) = (cluster.to_string(), self.resource.group.to_string());
+            let observed = ObservedObject { cluster, group, resource, gone, object };
+            recorder.record(EventKind::Observed(observed));
             self.event_count.fetch_add(1, Ordering::Relaxed);
         }
         anyhow::bail!("the server ended the watch")

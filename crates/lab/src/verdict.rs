@@ -71,6 +71,7 @@ impl Lab {
         self.record_findings(outcome).await
     }
 
+    /// Stops the proxy and the watches, and deletes the run's namespaces.
     pub(crate) async fn close(self) {
         drop((self.proxy, self.observer));
         let members = self.members.iter().map(|member| &member.namespace);

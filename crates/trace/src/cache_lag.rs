@@ -56,7 +56,8 @@ impl<'a> CacheTracker<'a> {
         Self { events, versions, knows_true_state, caches: Vec::new() }
     }
 
-    /// Updates the caches with the event `id`. Call it for each event in order.
+    /// Updates the caches with the event `id`. Call it for each event in order. The result has no
+    /// meaning, and only lets the body stop early with `?`.
     pub fn apply(&mut self, id: EventId) -> Option<()> {
         let events = self.events;
         if let Some((collection, version)) = shown_by(events, id) {
@@ -68,9 +69,9 @@ impl<'a> CacheTracker<'a> {
             EventKind::Started { who } => self.caches.retain(|cache| cache.request.who != *who),
             EventKind::Request(_) => _ = self.cache(id),
             EventKind::Reply(reply) if reply.succeeded() && !reply.lost && !reply.more => {
-                let (request, at) =
+                let (request, index) =
                     (request_at(events, reply.request)?, self.cache(reply.request)?);
-                let cache = &mut self.caches[at];
+                let cache = &mut self.caches[index];
                 match request.verb {
                     Verb::List => {
                         (cache.listed, cache.is_synced) = (reply.version.parse().ok(), true)
@@ -79,15 +80,15 @@ impl<'a> CacheTracker<'a> {
                     _ => return None,
                 }
                 cache.delivered.clear();
-                cache.maybe_stale = self.versions.names(&cache.collection).collect();
+                cache.maybe_stale = self.versions.keys(&cache.collection).collect();
             }
             EventKind::Delivered { watch, kind, version, .. } => {
-                let at = self.cache(*watch)?;
-                let (cache, number) = (&mut self.caches[at], version.parse().ok()?);
+                let index = self.cache(*watch)?;
+                let (cache, number) = (&mut self.caches[index], version.parse().ok()?);
                 cache.is_synced |= kind == "BOOKMARK" || !request_at(events, *watch)?.streams_list;
                 let name = self
                     .versions
-                    .changed_at(&cache.collection, number)
+                    .key_with_version(&cache.collection, number)
                     .filter(|_| kind != "BOOKMARK")?;
                 cache.delivered.insert(name, number);
                 cache.maybe_stale.insert(name);
@@ -108,7 +109,7 @@ impl<'a> CacheTracker<'a> {
             cache.collection == collection && view(cache.request) == view(request)
         };
         self.caches.iter().position(is_same_cache).or_else(|| {
-            let maybe_stale = self.versions.names(&collection).collect();
+            let maybe_stale = self.versions.keys(&collection).collect();
             let delivered = HashMap::new();
             self.caches.push(Cache {
                 collection,
@@ -179,7 +180,7 @@ impl<'a> CacheTracker<'a> {
         let name = if request.name.is_empty() { name_in_body } else { &request.name };
         let key = self
             .versions
-            .names(&collection)
+            .keys(&collection)
             .find(|it| it.namespace == request.namespace && it.name == name)?;
         let actual = self
             .versions

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use crate::{
-    DrillWrite, Event, EventId, EventKind, Reply, Request, Topic, Verb,
+    Event, EventId, EventKind, Reply, Request, Topic, Verb,
     cache_lag::CacheTracker,
     fields::{Difference, differences, fields},
     history::{collection_of, metadata_field, version_of, was_removed},
@@ -127,8 +127,8 @@ impl Details {
     }
 }
 
-fn printable_lines(details: &Lines, event: EventId) -> Vec<String> {
-    let lines = details.get(&event).into_iter().flatten();
+fn printable_lines(by_event: &Lines, event: EventId) -> Vec<String> {
+    let lines = by_event.get(&event).into_iter().flatten();
     lines.map(|line| printable(&clip(line, MAX_COLUMNS))).collect()
 }
 
@@ -169,13 +169,9 @@ fn describe_change<'a>(
     versions: &Versions<'a>,
 ) -> Option<Vec<String>> {
     let write = &events.get(reply.request)?.kind;
-    let (EventKind::DrillWrite(DrillWrite { verb, .. }) | EventKind::Request(Request { verb, .. })) =
-        write
-    else {
-        return None;
-    };
+    let verb = write.verb()?;
     let object = reply.object.as_ref().filter(|_| reply.succeeded())?;
-    if was_removed(object, verb.deletes()) || *verb == Verb::DeleteCollection {
+    if was_removed(object, verb.deletes()) || verb == Verb::DeleteCollection {
         return Some(vec!["The object is deleted.".into()]);
     }
     let (collection, number) = (collection_of(write)?, version_of(object)?);
@@ -201,8 +197,8 @@ fn describe_change<'a>(
 }
 
 fn truncate(mut lines: impl Iterator<Item = String>) -> Vec<String> {
-    let mut printable_lines: Vec<String> = lines.by_ref().take(MAX_LINES).collect();
+    let mut shown: Vec<String> = lines.by_ref().take(MAX_LINES).collect();
     let more = lines.count();
-    printable_lines.extend((more > 0).then(|| format!("  … {more} more lines are in the trace")));
-    printable_lines
+    shown.extend((more > 0).then(|| format!("  … {more} more lines are in the trace")));
+    shown
 }

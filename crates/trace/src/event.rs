@@ -7,7 +7,7 @@ use std::{fmt, time::Duration};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::traffic::{DrillWrite, EventId, ObservedObject, Reply, Request, is_default};
+use crate::traffic::{DrillWrite, EventId, ObservedObject, Reply, Request, Verb, is_default};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Event {
@@ -149,6 +149,14 @@ pub enum EventKind {
 }
 
 impl EventKind {
+    /// The verb of a request by the probe or of a write by the drill.
+    pub(crate) fn verb(&self) -> Option<Verb> {
+        match self {
+            Self::Request(request) => Some(request.verb),
+            Self::DrillWrite(write) => Some(write.verb),
+            _ => None,
+        }
+    }
     /// Adds `offset` to every event id and fault number, for appending this event to a trace that
     /// already has `offset` events.
     pub(crate) fn renumber(&mut self, offset: usize) {

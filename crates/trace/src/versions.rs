@@ -29,7 +29,7 @@ pub struct Version<'a> {
 #[derive(Default)]
 pub struct Versions<'a> {
     by_object: HashMap<Collection, BTreeMap<ObjectKey<'a>, BTreeMap<u64, Version<'a>>>>,
-    names: HashMap<(Collection, u64), ObjectKey<'a>>,
+    keys_by_version: HashMap<(Collection, u64), ObjectKey<'a>>,
 }
 
 pub fn key_of(object: &Value) -> ObjectKey<'_> {
@@ -45,48 +45,45 @@ pub fn shown_by(events: &[Event], id: EventId) -> Option<(Collection, Version<'_
         event @ EventKind::Observed(seen) => (event, &seen.object, seen.gone),
         EventKind::Reply(reply) => {
             let (source, object) = (&events.get(reply.request)?.kind, reply.object.as_ref()?);
-            let deletes = match source {
-                EventKind::Request(request) if !request.dry_run => request.verb.deletes(),
-                EventKind::DrillWrite(change) => change.verb.deletes(),
-                _ => return None,
-            };
+            if matches!(source, EventKind::Request(request) if request.dry_run) {
+                return None;
+            }
+            let deletes = source.verb()?.deletes();
             // The reply to a removal does not have the version at which it happened. Only the
             // test's own watch has that.
             (source, Some(object).filter(|it| !was_removed(it, deletes))?, false)
         }
         _ => return None,
     };
-    Some((
-        collection_of(source)?,
-        Version { number: version_of(object)?, object, gone, first_seen: id },
-    ))
+    let version = Version { number: version_of(object)?, object, gone, first_seen: id };
+    Some((collection_of(source)?, version))
 }
 
 impl<'a> Versions<'a> {
     pub fn add(&mut self, collection: Collection, version: Version<'a>) {
-        let name = key_of(version.object);
+        let key = key_of(version.object);
         let versions =
-            self.by_object.entry(collection.clone()).or_default().entry(name).or_default();
+            self.by_object.entry(collection.clone()).or_default().entry(key).or_default();
         versions.entry(version.number).or_insert(version);
-        self.names.insert((collection, version.number), name);
+        self.keys_by_version.insert((collection, version.number), key);
     }
 
-    pub fn names(&self, collection: &Collection) -> impl Iterator<Item = ObjectKey<'a>> {
+    pub fn keys(&self, collection: &Collection) -> impl Iterator<Item = ObjectKey<'a>> {
         self.by_object.get(collection).into_iter().flat_map(|by_object| by_object.keys().copied())
     }
 
     /// The object that has a version with this resourceVersion.
-    pub fn changed_at(&self, collection: &Collection, number: u64) -> Option<ObjectKey<'a>> {
-        self.names.get(&(collection.clone(), number)).copied()
+    pub fn key_with_version(&self, collection: &Collection, number: u64) -> Option<ObjectKey<'a>> {
+        self.keys_by_version.get(&(collection.clone(), number)).copied()
     }
 
     /// The latest version of an object that passes `test`.
     pub fn latest(
         &self,
         collection: &Collection,
-        name: ObjectKey<'a>,
+        key: ObjectKey<'a>,
         test: impl Fn(&Version) -> bool,
     ) -> Option<Version<'a>> {
-        self.by_object.get(collection)?.get(&name)?.values().rfind(|it| test(it)).copied()
+        self.by_object.get(collection)?.get(&key)?.values().rfind(|it| test(it)).copied()
     }
 }

@@ -14,11 +14,12 @@ use super::{
     Author, Effect, Revision, Write,
     object::{Claim, Collection, ObjectHistory, metadata_field, version_of, was_removed},
 };
-use crate::{Event, EventId, EventKind, PodAction, Reply, Verb, rows::request_at};
+use crate::{Event, EventId, EventKind, ObservedObject, PodAction, Reply, Verb, rows::request_at};
 
 /// A write that has been sent to the server.
 #[derive(Clone)]
 struct SentWrite {
+    request: EventId,
     collection: Collection,
     /// What it does to the object: an eviction is a delete, and a binding an update.
     verb: Verb,
@@ -40,20 +41,18 @@ struct PodRequest {
     namespace: String,
 }
 
-/// An eviction or a binding that the server accepted, and whose Pod is not known yet.
-struct UnmatchedPodWrite {
-    request: EventId,
-    reply: EventId,
-    sent: SentWrite,
-}
-
-/// An accepted write, with one object from its reply.
+/// A write that the server has accepted. For a delete of a collection, there is one for each object.
 struct AcceptedWrite {
-    request: EventId,
-    reply: EventId,
     sent: SentWrite,
+    reply: EventId,
     creates: bool,
     object: Arc<Value>,
+}
+
+/// An eviction or a binding that the server accepted, and whose Pod is not known yet.
+struct UnmatchedPodWrite {
+    sent: SentWrite,
+    reply: EventId,
 }
 
 /// Every known version of every object, and the writes of the program under test.
@@ -115,21 +114,7 @@ impl History {
                 EventKind::Delivered { watch, version, .. } => {
                     self.note_version(collection_at(*watch), version.parse().ok());
                 }
-                EventKind::Observed(seen) => {
-                    let (collection, version) = (collection_of(event), version_of(&seen.object));
-                    let Some((collection, version)) = collection.zip(version) else { continue };
-                    self.object_history(&collection, &seen.object).add(
-                        id,
-                        &seen.object.clone().into(),
-                        seen.gone,
-                        None,
-                    );
-                    let key =
-                        (collection.clone(), metadata_field(&seen.object, "namespace").to_owned());
-                    let newest = self.newest_observed.entry(key).or_default();
-                    *newest = version.max(*newest);
-                    self.note_version(Some(collection), Some(version));
-                }
+                EventKind::Observed(observed) => self.on_observed(id, event, observed),
                 _ => {}
             }
             if matches!(event, EventKind::Reply(_) | EventKind::Observed(_)) {
@@ -137,6 +122,18 @@ impl History {
             }
         }
         self.events_read = events.len();
+    }
+
+    fn on_observed(&mut self, id: EventId, event: &EventKind, observed: &ObservedObject) {
+        let object = Arc::new(observed.object.clone());
+        let Some((collection, version)) = collection_of(event).zip(version_of(&object)) else {
+            return;
+        };
+        self.object_history(&collection, &object).add(id, &object, observed.gone, None);
+        let namespace = metadata_field(&object, "namespace").to_owned();
+        let newest = self.newest_observed.entry((collection.clone(), namespace)).or_default();
+        *newest = version.max(*newest);
+        self.note_version(Some(collection), Some(version));
     }
 
     fn note_version(&mut self, collection: Option<Collection>, version: Option<u64>) {
@@ -178,7 +175,16 @@ impl History {
         let newest_known = known.max(body.and_then(version_of)).unwrap_or_default();
         // The proxy records a `generateName` prefix with an ellipsis at its end.
         let name = (!name.is_empty() && !name.ends_with('…')).then(|| name.clone());
-        let sent = SentWrite { collection, verb, pod, name, author, forwarded, newest_known };
+        let sent = SentWrite {
+            request: write,
+            collection,
+            verb,
+            pod,
+            name,
+            author,
+            forwarded,
+            newest_known,
+        };
         self.in_flight
             .entry((sent.collection.clone(), sent.name.clone()))
             .or_default()
@@ -196,7 +202,7 @@ impl History {
         self.remove_from_in_flight(reply.request);
         let Some(sent) = self.unanswered.remove(&reply.request) else { return };
         if sent.pod.is_some() {
-            let accepted = UnmatchedPodWrite { request: reply.request, reply: id, sent };
+            let accepted = UnmatchedPodWrite { sent, reply: id };
             return self.unmatched.extend(reply.succeeded().then_some(accepted));
         }
         let objects = match (&reply.object, sent.verb) {
@@ -206,26 +212,22 @@ impl History {
             (object, _) => object.as_slice(),
         };
         for object in objects.iter().cloned().map(Arc::new) {
-            let (request, sent, creates) = (reply.request, sent.clone(), reply.status == 201);
-            self.accept(AcceptedWrite { request, reply: id, sent, creates, object });
+            let creates = reply.status == 201;
+            self.accept(AcceptedWrite { sent: sent.clone(), reply: id, creates, object });
         }
     }
 
     fn accept(&mut self, write: AcceptedWrite) {
-        let AcceptedWrite { request, reply, ref sent, creates, ref object } = write;
-        let (author, forwarded, deletes) =
-            (sent.author.clone(), sent.forwarded, sent.verb.deletes());
-        let claim = Claim { write: request, author, creates, deletes, forwarded };
+        let AcceptedWrite { ref sent, reply, creates, ref object } = write;
+        let (author, deletes) = (sent.author.clone(), sent.verb.deletes());
+        let claim =
+            Claim { write: sent.request, author, creates, deletes, forwarded: sent.forwarded };
+        let history = self.object_history(&sent.collection, object);
         if was_removed(object, deletes) {
-            self.object_history(&sent.collection, object).add_removal(claim);
+            history.add_removal(claim);
         } else {
             let is_new = creates || version_of(object) > Some(sent.newest_known);
-            self.object_history(&sent.collection, object).add(
-                reply,
-                object,
-                false,
-                is_new.then_some(claim),
-            );
+            history.add(reply, object, false, is_new.then_some(claim));
         }
         self.note_version(Some(sent.collection.clone()), version_of(object));
         if sent.author != Author::Drill {
@@ -234,12 +236,10 @@ impl History {
     }
 
     fn match_pods(&mut self) {
-        for UnmatchedPodWrite { request, reply, sent } in std::mem::take(&mut self.unmatched) {
+        for UnmatchedPodWrite { sent, reply } in std::mem::take(&mut self.unmatched) {
             match self.pod_after(&sent) {
-                Some(object) => {
-                    self.accept(AcceptedWrite { request, reply, sent, creates: false, object })
-                }
-                None => self.unmatched.push(UnmatchedPodWrite { request, reply, sent }),
+                Some(object) => self.accept(AcceptedWrite { sent, reply, creates: false, object }),
+                None => self.unmatched.push(UnmatchedPodWrite { sent, reply }),
             }
         }
     }
@@ -300,15 +300,17 @@ impl History {
         first + self.accepted[first..].iter().take_while(is_settled).count()
     }
 
-    fn write(&self, AcceptedWrite { request, sent, creates, object, .. }: &AcceptedWrite) -> Write {
-        let (uid, version) =
-            (metadata_field(object, "uid"), version_of(object).unwrap_or(u64::MAX));
+    fn write(&self, AcceptedWrite { sent, creates, object, .. }: &AcceptedWrite) -> Write {
+        let uid = metadata_field(object, "uid");
+        // A delete may be answered with a `Status`, which has no version. It follows all known ones.
+        let version = version_of(object).unwrap_or(u64::MAX);
         let history = &self.objects[uid];
-        let made_version = history.writer_of(version).is_some_and(|claim| claim.write == *request);
+        let made_version =
+            history.writer_of(version).is_some_and(|claim| claim.write == sent.request);
         let effect = effect(sent, *creates, object, made_version);
         let Collection { cluster, group, resource } = sent.collection.clone();
         Write {
-            request: *request,
+            request: sent.request,
             who: if let Author::Program(who) = &sent.author { who.clone() } else { String::new() },
             cluster,
             group,
@@ -316,7 +318,7 @@ impl History {
             name: metadata_field(object, "name").to_owned(),
             uid: uid.to_owned(),
             effect,
-            before: history.before(*request, version).filter(|_| !creates),
+            before: history.before(sent.request, version).filter(|_| !creates),
             after: (effect != Effect::Deleted).then(|| object.clone()),
         }
     }
@@ -328,16 +330,9 @@ impl History {
             return Some(effect(sent, false, object, true));
         }
         let version = version_of(object).unwrap_or_default();
-        let claimed = self
-            .objects
-            .get(metadata_field(object, "uid"))
-            .and_then(|history| history.writer_of(version));
-        Some(effect(
-            sent,
-            reply.status == 201,
-            object,
-            version > sent.newest_known && claimed.is_none(),
-        ))
+        let history = self.objects.get(metadata_field(object, "uid"));
+        let is_unclaimed = history.and_then(|it| it.writer_of(version)).is_none();
+        Some(effect(sent, reply.status == 201, object, version > sent.newest_known && is_unclaimed))
     }
 
     /// Every known version of every object, in the order in which each cluster stored them. A

@@ -55,8 +55,8 @@ pub struct ObjectHistory {
 /// A string field of the object's metadata, or an empty string if it has none.
 pub fn metadata_field<'a>(object: &'a Value, field: &str) -> &'a str {
     // Many deletes return a Status, which names the object in its details.
-    let about = &object[if object["kind"] == "Status" { "details" } else { "metadata" }];
-    about[field].as_str().unwrap_or_default()
+    let metadata = &object[if object["kind"] == "Status" { "details" } else { "metadata" }];
+    metadata[field].as_str().unwrap_or_default()
 }
 
 pub fn version_of(object: &Value) -> Option<u64> {
@@ -153,15 +153,15 @@ impl ObjectHistory {
 
     pub fn revisions(&self) -> impl Iterator<Item = Revision> {
         self.versions.iter().map(|(number, Version { object, first_seen, gone, .. })| {
-            let (Collection { cluster, group, resource }, writer_of) =
-                (self.collection.clone(), self.writer_of(*number));
+            let Collection { cluster, group, resource } = self.collection.clone();
+            let writer = self.writer_of(*number);
             Revision {
                 cluster,
                 group,
                 resource,
                 version: *number,
-                author: writer_of.map_or(Author::Cluster, |claim| claim.author.clone()),
-                event: writer_of.map_or(*first_seen, |claim| claim.write),
+                author: writer.map_or(Author::Cluster, |claim| claim.author.clone()),
+                event: writer.map_or(*first_seen, |claim| claim.write),
                 object: object.clone(),
                 gone: *gone,
             }
