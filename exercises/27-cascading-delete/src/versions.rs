@@ -57,7 +57,10 @@ impl Versions {
 
     pub async fn delete(&self, fleet: &str) -> kube::Result<()> {
         self.records.lock().unwrap().remove(fleet);
-        crate::dispatch::unless_gone(self.api.delete(fleet, &DeleteParams::default()).await)
+        match self.api.delete(fleet, &DeleteParams::default()).await {
+            Err(kube::Error::Api(status)) if status.is_not_found() => Ok(()),
+            outcome => outcome.map(drop),
+        }
     }
 
     fn with<T>(&self, fleet: &str, act: impl FnOnce(&mut Record) -> T) -> T {

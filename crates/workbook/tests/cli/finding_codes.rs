@@ -72,6 +72,8 @@ fn declared_codes() -> BTreeSet<String> {
             }
         }
     }
+    // A rule with an empty code only adds captions to the record of a run, and never fails.
+    declarations.codes.remove("");
     declarations.codes
 }
 
