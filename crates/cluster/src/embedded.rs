@@ -12,6 +12,7 @@ use std::{
 use anyhow::{Context, Result, bail};
 use host::{
     last_lines,
+    logging::CLUSTER_TARGET,
     process::ProcessGroup,
     random_token, shell_quote,
     tools::{ETCD, KUBERNETES_SERVER, Tools},
@@ -23,7 +24,7 @@ use tokio::{
 use tracing::debug;
 
 use crate::{
-    Access, Credentials, LOG_TARGET,
+    Access, Credentials,
     access::{Prepare, is_ready},
     flags::{self, Profile},
     tls::{Authority, new_key},
@@ -103,7 +104,7 @@ impl Embedded {
         // runs as the administrator and needs none of them, so it can run meanwhile.
         let ready = control_plane.wait_until_ready(&[], &mut server, &mut etcd, deadline);
         tokio::try_join!(ready, prepare(&control_plane.access))?;
-        debug!(target: LOG_TARGET, "the API server is ready");
+        debug!(target: CLUSTER_TARGET, "the API server is ready");
         Ok(control_plane)
     }
 
@@ -156,7 +157,7 @@ impl Embedded {
                 self.pause(server, deadline).await?;
             }
         }
-        debug!(target: LOG_TARGET, "the controllers are ready");
+        debug!(target: CLUSTER_TARGET, "the controllers are ready");
         Ok(())
     }
     fn spawn(&self, name: &'static str, flags: &[&str]) -> Result<Server> {
@@ -164,7 +165,7 @@ impl Embedded {
     }
 
     fn spawn_program(&self, program: &Path, name: &'static str, flags: &[&str]) -> Result<Server> {
-        debug!(target: LOG_TARGET, "starting {name}, and waiting up to {START_TIMEOUT:?}");
+        debug!(target: CLUSTER_TARGET, "starting {name}, and waiting up to {START_TIMEOUT:?}");
         let log = self.folder.join(format!("{name}.log"));
         let log = File::create(&log).with_context(|| format!("cannot write {}", log.display()))?;
         let mut command = Command::new(program);

@@ -31,7 +31,3 @@ pub use access::{Access, Credentials};
 pub use flags::Profile;
 pub use kind::{DEFAULT_IMAGE, OFFLINE_IMAGE, check_docker};
 pub use lifecycle::{Backend, Cluster, ClusterStore, MEMBERS};
-
-/// The target of this crate's `tracing` events. `RUST_LOG=lab=debug` covers a whole test run, and
-/// that includes starting its cluster.
-const LOG_TARGET: &str = "lab::cluster";

@@ -13,13 +13,14 @@ use anyhow::{Context, Result, ensure};
 use host::{
     files::{create_private_folder, lock, remove_folder},
     linux::HAS_EMBEDDED_CLUSTER,
+    logging::CLUSTER_TARGET,
     process::{ProcessGroup, StopPipe, TempFolder},
     tools::Tools,
 };
 use tokio::sync::OnceCell;
 use tracing::debug;
 
-use crate::{Access, LOG_TARGET, Profile, access::Prepare, embedded::Embedded, kind::KindCluster};
+use crate::{Access, Profile, access::Prepare, embedded::Embedded, kind::KindCluster};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Backend {
@@ -234,7 +235,7 @@ impl ClusterStore {
     }
 
     async fn lock(&self) -> Result<std::fs::File> {
-        debug!(target: LOG_TARGET, "locking {}", self.folder.display());
+        debug!(target: CLUSTER_TARGET, "locking {}", self.folder.display());
         lock(&self.folder.join("cluster.lock")).await
     }
 
@@ -278,7 +279,7 @@ impl ClusterStore {
     }
 
     async fn bring_up(&self, backend: Backend, prepare: impl Prepare) -> Result<Cluster> {
-        debug!(target: LOG_TARGET, "connecting to the persistent {backend} cluster");
+        debug!(target: CLUSTER_TARGET, "connecting to the persistent {backend} cluster");
         let access = match backend {
             Backend::Kind => self.kind().up().await?,
             Backend::Embedded if self.has_embedded_cluster() => self.connect_to_embedded().await?,

@@ -12,6 +12,9 @@ use log::{LevelFilter, Log, Metadata, Record};
 /// bodies of requests and replies, which can hold Secrets.
 const ROOT_TARGET: &str = "lab";
 
+/// The target for events about starting a cluster, so that `RUST_LOG=lab=debug` includes them.
+pub const CLUSTER_TARGET: &str = "lab::cluster";
+
 /// Installs the logger if `RUST_LOG` is set. Only the first call has an effect.
 pub fn init() {
     static LOGGER: OnceLock<Logger> = OnceLock::new();

@@ -18,6 +18,7 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use host::{
     files::{create_private_folder, find_on_path, remove_folder, replace},
+    logging::CLUSTER_TARGET,
     process::{ProcessGroup, TempFolder},
     shell_quote, show_progress,
     tools::{KIND, Tools},
@@ -29,7 +30,7 @@ use tokio::{
     process::Command,
 };
 
-use crate::{Access, LOG_TARGET};
+use crate::Access;
 
 pub use self::docker::check as check_docker;
 
@@ -274,7 +275,7 @@ async fn ensure_image<'a>(image: &'a str, bar: &ProgressBar) -> Result<&'a str> 
 }
 
 async fn wait_until_ready(access: &Access) -> bool {
-    tracing::debug!(target: LOG_TARGET, "waiting up to {BOOT_TIMEOUT:?} for the kind cluster");
+    tracing::debug!(target: CLUSTER_TARGET, "waiting up to {BOOT_TIMEOUT:?} for the kind cluster");
     let deadline = Instant::now() + BOOT_TIMEOUT;
     while !access.is_ready().await {
         if Instant::now() > deadline {
