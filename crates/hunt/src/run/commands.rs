@@ -47,11 +47,14 @@ pub async fn run(
     }
     variables.extend(lab::isolating_variables(folder.path(), &variables)?);
 
-    let (words, scenario) = (command.words(&variables)?, &context.inputs.scenario.folder);
-    let program =
-        if words[0].contains('/') { scenario.join(&words[0]) } else { words[0].clone().into() };
+    let (arguments, scenario) = (command.arguments(&variables)?, &context.inputs.scenario.folder);
+    let program = if arguments[0].contains('/') {
+        scenario.join(&arguments[0])
+    } else {
+        arguments[0].clone().into()
+    };
     let mut process = lab::isolated_command(program);
-    process.args(&words[1..]).current_dir(scenario).envs(&variables);
+    process.args(&arguments[1..]).current_dir(scenario).envs(&variables);
     let group = ProcessGroup::new()?;
     // As in kuttl, `ignoreFailure` covers a timeout, but not a program that cannot be started.
     let Output { status, stdout, stderr } = tokio::select! {

@@ -1,4 +1,4 @@
-//! A command of a `TestStep` or a `TestAssert`, and the arguments that kuttl makes of it.
+//! A command in a kuttl `TestStep` or `TestAssert`, and how kuttl splits it into arguments.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -21,6 +21,7 @@ pub struct Command {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Timeout {
+    /// The time that a step has by default.
     #[default]
     Usual,
     After(Duration),
@@ -28,7 +29,7 @@ pub enum Timeout {
 }
 
 impl Command {
-    /// `env` is that of `hunt.toml`.
+    /// Refuses a command that could not run as it does under kuttl. `env` is from `hunt.toml`.
     pub(super) fn validate(&self, env: &BTreeMap<String, String>) -> Result<()> {
         let Self { command, script, namespaced, .. } = self;
         ensure!(command.is_empty() != script.is_empty(), "give either `command` or `script`");
@@ -41,7 +42,7 @@ impl Command {
         for name in [variables::in_command(command), variables::in_script(script)].concat() {
             let is_given = ALWAYS_SET.contains(&name) || env.contains_key(name);
             ensure!(
-                is_given || variables::of_the_user(name).is_none(),
+                is_given || variables::from_user_environment(name).is_none(),
                 "it uses ${name}, and a hunt does not pass your environment to commands. Under \
                  [env] in hunt.toml, add: {name} = \"${name}\""
             );
@@ -50,7 +51,7 @@ impl Command {
     }
 
     /// The program and its arguments.
-    pub fn words(&self, variables: &BTreeMap<String, String>) -> Result<Vec<String>> {
+    pub fn arguments(&self, variables: &BTreeMap<String, String>) -> Result<Vec<String>> {
         if !self.script.is_empty() {
             return Ok(["/bin/sh", "-c", &self.script].map(String::from).into());
         }
@@ -112,7 +113,7 @@ mod tests {
     fn words(command: &str, namespaced: bool) -> Vec<String> {
         let variables = BTreeMap::from([("NAMESPACE".to_owned(), "run".to_owned())]);
         let command = Command { command: command.into(), namespaced, ..Command::default() };
-        command.words(&variables).unwrap()
+        command.arguments(&variables).unwrap()
     }
 
     #[test]

@@ -13,7 +13,7 @@ const NO_CEL: &str = "a hunt evaluates no CEL";
 
 /// What reading a scenario has to tell its author.
 #[derive(Default)]
-pub struct Remarks {
+pub struct Diagnostics {
     /// Reasons to refuse the scenario.
     pub errors: Vec<String>,
     /// What is ignored, as kuttl ignores it.
@@ -34,7 +34,7 @@ pub struct TestAssert {
     pub commands: Vec<Command>,
 }
 
-/// With no name, every object of the kind that has the labels.
+/// An entry of a step's `delete` list. With no name, it deletes every object that has the labels.
 pub struct Deletion {
     pub api_version: String,
     pub kind: String,
@@ -47,21 +47,21 @@ pub struct Deletion {
 pub struct Fields<'a> {
     map: Map<String, Value>,
     /// The file, and the map's path within the document.
-    place: String,
+    location: String,
     env: &'a BTreeMap<String, String>,
-    remarks: &'a mut Remarks,
+    diagnostics: &'a mut Diagnostics,
 }
 
 impl<'a> Fields<'a> {
-    /// `env` is that of `hunt.toml`.
+    /// `env` is the `[env]` table of `hunt.toml`.
     pub fn of(
         object: Value,
         file: &str,
         env: &'a BTreeMap<String, String>,
-        remarks: &'a mut Remarks,
+        diagnostics: &'a mut Diagnostics,
     ) -> Self {
         let map = if let Value::Object(map) = object { map } else { Map::new() };
-        Self { map, place: file.to_owned(), env, remarks }
+        Self { map, location: file.to_owned(), env, diagnostics }
     }
 
     pub fn test_step(mut self) -> TestStep {
@@ -147,8 +147,8 @@ impl<'a> Fields<'a> {
         let maps: Vec<Map<_, _>> = self.take(field, "a list of maps");
         let mut items = Vec::new();
         for (index, map) in maps.into_iter().enumerate() {
-            let place = format!("{}: {field}[{index}]", self.place);
-            let mut fields = Fields { map, place, env: self.env, remarks: self.remarks };
+            let location = format!("{}: {field}[{index}]", self.location);
+            let mut fields = Fields { map, location, env: self.env, diagnostics: self.diagnostics };
             items.push(read(&mut fields));
             fields.finish(&[]);
         }
@@ -171,10 +171,10 @@ impl<'a> Fields<'a> {
     }
 
     fn error(&mut self, text: &str) {
-        self.remarks.errors.push(format!("{}: {text}", self.place));
+        self.diagnostics.errors.push(format!("{}: {text}", self.location));
     }
 
     fn note(&mut self, text: &str) {
-        self.remarks.notes.push(format!("{}: {text}", self.place));
+        self.diagnostics.notes.push(format!("{}: {text}", self.location));
     }
 }

@@ -11,10 +11,11 @@ use host::files::{entries, file_name, read};
 use regex::Regex;
 
 use super::{
-    directives::Remarks,
-    documents::{is_yaml, shown},
+    directives::Diagnostics,
+    documents::{is_yaml, relative_path},
 };
 
+/// What is done with the objects in a file: they are applied, must exist, or must not exist.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
     Apply,
@@ -35,13 +36,13 @@ pub struct StepFiles {
 }
 
 /// A name of the form `NUMBER-TITLE.gotmpl.yaml`, in which only the title is required.
-struct Name {
+struct FileName {
     number: Option<String>,
     title: String,
     is_template: bool,
 }
 
-impl Name {
+impl FileName {
     fn of(path: &Path) -> Option<Self> {
         static NAME: LazyLock<Regex> = LazyLock::new(|| {
             Regex::new(r"^(?:([0-9]+)-)?([^-.]+(?:-[^.]+)?)(?:(\.gotmpl)?\.yaml)?$")
@@ -66,10 +67,10 @@ fn role_of(title: &str) -> Role {
 }
 
 /// The files of each step, by its number, in the order in which kuttl loads them.
-pub fn steps(folder: &Path, remarks: &mut Remarks) -> Result<BTreeMap<u32, StepFiles>> {
+pub fn steps(folder: &Path, diagnostics: &mut Diagnostics) -> Result<BTreeMap<u32, StepFiles>> {
     let (mut steps, mut skipped) = (BTreeMap::<u32, StepFiles>::new(), Vec::new());
     for path in entries(folder)? {
-        let Some(Name { number: Some(number), title, .. }) = Name::of(&path) else {
+        let Some(FileName { number: Some(number), title, .. }) = FileName::of(&path) else {
             skipped.extend(is_yaml(&path).then(|| file_name(&path)));
             continue;
         };
@@ -79,7 +80,7 @@ pub fn steps(folder: &Path, remarks: &mut Remarks) -> Result<BTreeMap<u32, StepF
             step.name = title;
         }
         let paths = if path.is_dir() { entries(&path)? } else { vec![path] };
-        step.files.extend(paths.into_iter().filter_map(|it| step_file(it, folder, remarks)));
+        step.files.extend(paths.into_iter().filter_map(|it| step_file(it, folder, diagnostics)));
     }
 
     // A file that a step, a command or a setting names is in use, and needs no note.
@@ -87,9 +88,11 @@ pub fn steps(folder: &Path, remarks: &mut Remarks) -> Result<BTreeMap<u32, StepF
     let texts = Vec::from_iter(paths.chain([folder.join("hunt.toml")]).flat_map(|it| read(&it)));
     for name in skipped.iter().filter(|name| !texts.iter().any(|text| text.contains(*name))) {
         if name.starts_with("chainsaw-test.") {
-            remarks.errors.push(format!("{name}: a hunt reads kuttl's numbered files, not this"));
+            diagnostics
+                .errors
+                .push(format!("{name}: a hunt reads kuttl's numbered files, not this"));
         } else {
-            remarks.notes.push(format!(
+            diagnostics.notes.push(format!(
                 "{name}: as in kuttl, this file is skipped. A step's file is named NN-name.yaml."
             ));
         }
@@ -98,17 +101,17 @@ pub fn steps(folder: &Path, remarks: &mut Remarks) -> Result<BTreeMap<u32, StepF
 }
 
 /// In a numbered folder, too, each file's own name says what it is for.
-fn step_file(path: PathBuf, folder: &Path, remarks: &mut Remarks) -> Option<StepFile> {
-    let file = shown(&path, folder);
-    let refusal = match Name::of(&path) {
+fn step_file(path: PathBuf, folder: &Path, diagnostics: &mut Diagnostics) -> Option<StepFile> {
+    let file = relative_path(&path, folder);
+    let refusal = match FileName::of(&path) {
         _ if path.is_dir() => "kuttl fails on a folder inside a step's folder",
-        Some(Name { is_template: true, .. }) => "templates are not supported",
-        Some(Name { title, .. }) => {
+        Some(FileName { is_template: true, .. }) => "templates are not supported",
+        Some(FileName { title, .. }) => {
             let role = role_of(&title);
             let after_numbers =
                 title.trim_start_matches(|it: char| it.is_ascii_digit() || it == '-');
             if role != role_of(after_numbers) {
-                remarks.notes.push(format!(
+                diagnostics.notes.push(format!(
                     "{file}: as in kuttl, its objects are applied, because `assert` or `errors` \
                      does not come right after the step's number."
                 ));
@@ -118,12 +121,16 @@ fn step_file(path: PathBuf, folder: &Path, remarks: &mut Remarks) -> Option<Step
         None if is_yaml(&path) => "kuttl fails on this name in a step's folder. Use NAME.yaml",
         None => return None,
     };
-    remarks.errors.push(format!("{file}: {refusal}"));
+    diagnostics.errors.push(format!("{file}: {refusal}"));
     None
 }
 
 /// The files that a path in a `TestStep` stands for. In a folder, kuttl reads only `*.yaml`.
-pub fn files_at(path: PathBuf, folder: &Path, remarks: &mut Remarks) -> Result<Vec<PathBuf>> {
+pub fn files_at(
+    path: PathBuf,
+    folder: &Path,
+    diagnostics: &mut Diagnostics,
+) -> Result<Vec<PathBuf>> {
     if !path.is_dir() {
         return Ok(vec![path]);
     }
@@ -134,9 +141,9 @@ pub fn files_at(path: PathBuf, folder: &Path, remarks: &mut Remarks) -> Result<V
         if name.ends_with(".yaml") && !name.starts_with("._") {
             files.push(file);
         } else if is_yaml(&file) {
-            remarks.notes.push(format!(
+            diagnostics.notes.push(format!(
                 "{}: as in kuttl, this file is skipped. Only a folder's .yaml files are read.",
-                shown(&file, folder)
+                relative_path(&file, folder)
             ));
         }
     }
@@ -145,7 +152,7 @@ pub fn files_at(path: PathBuf, folder: &Path, remarks: &mut Remarks) -> Result<V
 
 /// The names of the folders in `folder` that are test cases.
 pub fn cases_in(folder: &Path) -> Result<Vec<String>> {
-    let is_step = |path: &PathBuf| Name::of(path).is_some_and(|it| it.number.is_some());
+    let is_step = |path: &PathBuf| FileName::of(path).is_some_and(|it| it.number.is_some());
     let is_case = |path: &&PathBuf| entries(path).is_ok_and(|it| it.iter().any(is_step));
     Ok(entries(folder)?.iter().filter(is_case).map(|it| file_name(it)).collect())
 }

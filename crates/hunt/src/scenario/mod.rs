@@ -1,4 +1,4 @@
-//! A scenario: a kuttl test case, the custom resources that it needs, and its `hunt.toml`.
+//! A scenario is a hunt's workload: a kuttl test case, the custom resources that it needs, and its `hunt.toml`.
 
 mod command;
 mod directives;
@@ -60,13 +60,13 @@ impl Scenario {
         let own = Some(folder.join("crds")).filter(|it| it.exists());
         let mut definitions = Vec::new();
         for path in own.into_iter().chain(settings.crds.iter().map(|it| folder.join(it))) {
-            for (file, object) in documents::at(&path, &folder)? {
+            for (file, object) in documents::read_file_or_folder(&path, &folder)? {
                 refuse_webhooks(&object).context(file.clone())?;
                 ensure!(
                     is_definition(&object) || object["kind"] == "Kustomization",
                     "{file} has a {}, and only CustomResourceDefinitions belong there. Apply it \
                      in a step.",
-                    object["kind"].as_str().unwrap_or_default()
+                    explore::text(&object["kind"])
                 );
                 definitions.extend(is_definition(&object).then_some(object));
             }
@@ -82,7 +82,7 @@ impl Scenario {
         Ok(Self { name: file_name(&folder), folder, settings, definitions, rules, steps, notes })
     }
 
-    /// A run has a phase for the program's start, and then one for each step.
+    /// A run has a phase for the controller's start, and then one for each step.
     pub(crate) fn phase_of(&self, step: Option<u32>) -> Option<usize> {
         let Some(number) = step else { return Some(0) };
         self.steps.iter().position(|step| step.number == number).map(|index| index + 1)
@@ -117,7 +117,7 @@ fn is_definition(object: &Value) -> bool {
 }
 
 fn refuse_webhooks(object: &Value) -> Result<()> {
-    let (kind, name) = (object["kind"].as_str().unwrap_or_default(), lab::name_of(object));
+    let (kind, name) = (explore::text(&object["kind"]), lab::name_of(object));
     let converts = is_definition(object) && object["spec"]["conversion"]["strategy"] == "Webhook";
     let admits = matches!(kind, "MutatingWebhookConfiguration" | "ValidatingWebhookConfiguration");
     ensure!(!converts && !admits, "the {kind} {name} calls a webhook. {NO_WEBHOOKS}");
@@ -130,7 +130,7 @@ fn rules(folder: &Path, files: &[PathBuf]) -> Result<RbacRules> {
     }
     let mut rules = RbacRules::default();
     for path in files {
-        for (_, object) in documents::at(&folder.join(path), folder)? {
+        for (_, object) in documents::read_file_or_folder(&folder.join(path), folder)? {
             let into = match object["kind"].as_str() {
                 Some("Role") => &mut rules.in_the_namespace,
                 Some("ClusterRole") => &mut rules.everywhere,

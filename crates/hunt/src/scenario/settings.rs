@@ -1,4 +1,4 @@
-//! `hunt.toml`.
+//! Reads `hunt.toml`, the settings of a scenario. `docs/hunting.md` describes each key.
 
 use std::{
     collections::BTreeMap,
@@ -12,7 +12,7 @@ use k8s_openapi::jiff::SignedDuration;
 use serde::{Deserialize, Deserializer, de::Error};
 
 const FORMAT: u32 = 1;
-const LONGEST: Duration = Duration::from_secs(3600);
+const MAX_PATIENCE: Duration = Duration::from_secs(3600);
 
 #[derive(Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -20,10 +20,10 @@ pub struct Settings {
     format: u32,
     pub kinds: Vec<Kind>,
     pub ignore: Vec<String>,
-    /// How long a program may take to recover.
+    /// How long the controller may take to recover from a fault.
     #[serde(deserialize_with = "time")]
     pub patience: Duration,
-    /// So long with no change ends a step of a reference.
+    /// In a run with no fault, a step is over when nothing has changed for this long.
     #[serde(deserialize_with = "time")]
     pub quiet: Duration,
     pub controllers: Vec<String>,
@@ -61,7 +61,7 @@ impl Settings {
         Self::parse(&host::files::read(file)?).context("hunt.toml")
     }
 
-    /// How long a step may take with no fault, unless it says: as in kuttl, or the user's patience.
+    /// The timeout of a step that sets none: kuttl's default, or `patience` if the user has set it.
     pub fn time_for_a_step(&self) -> Duration {
         if self.patience == Self::default().patience {
             Duration::from_secs(30)
@@ -71,17 +71,18 @@ impl Settings {
     }
 
     fn parse(text: &str) -> Result<Self> {
-        let table: toml::Table = text.parse().map_err(|error| without_the_text(&error, text))?;
+        let table: toml::Table =
+            text.parse().map_err(|error| describe_without_values(&error, text))?;
         let format = table.get("format").and_then(toml::Value::as_integer);
         ensure!(
             format.is_none_or(|it| it <= FORMAT.into()),
             "it has a later format than this workbook reads: update the workbook"
         );
         let settings: Self =
-            toml::from_str(text).map_err(|error| without_the_text(&error, text))?;
-        ensure!(!settings.kinds.is_empty(), "`kinds` is empty. Leave it out for all of them.");
+            toml::from_str(text).map_err(|error| describe_without_values(&error, text))?;
+        ensure!(!settings.kinds.is_empty(), "`kinds` is empty. Leave it out for the usual ones.");
         ensure!(settings.patience > settings.quiet, "`patience` must be longer than `quiet`");
-        ensure!(settings.patience <= LONGEST, "`patience` can be an hour at most");
+        ensure!(settings.patience <= MAX_PATIENCE, "`patience` can be an hour at most");
         ensure!(
             settings.ignore.iter().all(|it| !it.trim().is_empty()),
             "`ignore` has an empty entry"
@@ -95,7 +96,7 @@ impl Settings {
 
 /// The position and the cause of an error. toml's own message quotes the line, and serde's quotes
 /// a value of the wrong type. Either may be a secret from `[env]`.
-fn without_the_text(error: &toml::de::Error, text: &str) -> anyhow::Error {
+fn describe_without_values(error: &toml::de::Error, text: &str) -> anyhow::Error {
     let message = error.message();
     let quotes_a_value =
         message.starts_with("invalid type") || message.starts_with("invalid value");

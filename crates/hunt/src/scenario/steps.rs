@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::{
     command::{Command, Timeout},
-    directives::{Deletion, Fields, Remarks, TestAssert, TestStep},
+    directives::{Deletion, Diagnostics, Fields, TestAssert, TestStep},
     documents,
     layout::{self, Role, StepFile},
     variables,
@@ -22,11 +22,12 @@ pub struct Step {
     pub commands: Vec<Command>,
     pub apply: Vec<Value>,
     pub expectations: Vec<Expectation>,
-    /// Commands that must come to succeed.
+    /// The commands of its `TestAssert`, which must eventually succeed.
     pub checks: Vec<Command>,
     pub timeout: Option<Duration>,
 }
 
+/// An object from an assert file or an errors file.
 pub struct Expectation {
     pub file: String,
     pub object: Value,
@@ -61,44 +62,44 @@ impl Step {
     }
 }
 
-/// The steps in order, and notes on what they ignore. `env` is that of `hunt.toml`.
+/// The steps in order, and notes on what they ignore. `env` is from `hunt.toml`.
 pub fn read(folder: &Path, env: &BTreeMap<String, String>) -> Result<(Vec<Step>, Vec<String>)> {
-    let (mut steps, mut remarks) = (Vec::new(), Remarks::default());
-    for (number, layout::StepFiles { name, files }) in layout::steps(folder, &mut remarks)? {
+    let (mut steps, mut diagnostics) = (Vec::new(), Diagnostics::default());
+    for (number, layout::StepFiles { name, files }) in layout::steps(folder, &mut diagnostics)? {
         let mut builder = Builder {
             step: Step { number, name, ..Step::default() },
             folder,
             env,
-            remarks: &mut remarks,
+            diagnostics: &mut diagnostics,
             named: None,
             test_assert_in: None,
         };
         for file in files {
-            let shown = documents::shown(&file.path, folder);
-            if let Err(error) = builder.load(&file, &shown) {
-                builder.remarks.errors.push(format!("{shown}: {error:#}"));
+            let name = documents::relative_path(&file.path, folder);
+            if let Err(error) = builder.load(&file, &name) {
+                builder.diagnostics.errors.push(format!("{name}: {error:#}"));
             }
         }
         steps.push(builder.step);
     }
-    ensure!(remarks.errors.is_empty(), "\n  {}", remarks.errors.join("\n  "));
+    ensure!(diagnostics.errors.is_empty(), "\n  {}", diagnostics.errors.join("\n  "));
     if steps.is_empty() {
         let advice = match layout::cases_in(folder)?.join(", ") {
             none if none.is_empty() => {
-                String::from_iter(remarks.notes.iter().map(|it| format!("\n  {it}")))
+                String::from_iter(diagnostics.notes.iter().map(|it| format!("\n  {it}")))
             }
             cases => format!(" A hunt takes one test case. Name one of its folders: {cases}."),
         };
         bail!("it has no step, such as 00-create.yaml.{advice}");
     }
-    Ok((steps, remarks.notes))
+    Ok((steps, diagnostics.notes))
 }
 
 struct Builder<'a> {
     step: Step,
     folder: &'a Path,
     env: &'a BTreeMap<String, String>,
-    remarks: &'a mut Remarks,
+    diagnostics: &'a mut Diagnostics,
     /// The objects that the `TestStep` names under `apply`. `None` until there is a `TestStep`.
     named: Option<Vec<Value>>,
     /// The file of the latest `TestAssert`.
@@ -108,7 +109,7 @@ struct Builder<'a> {
 impl Builder<'_> {
     fn load(&mut self, StepFile { path, role }: &StepFile, file: &str) -> Result<()> {
         let (first, mut test_step) = (self.step.apply.len(), None);
-        for object in documents::within(path)? {
+        for object in documents::read_file(path)? {
             match (kuttl_kind(&object), role) {
                 (None, _) => self.step.add(*role, file, object),
                 (Some("TestStep"), Role::Apply) => {
@@ -117,7 +118,8 @@ impl Builder<'_> {
                         "step {} has a TestStep already, and kuttl allows only one",
                         self.step.number
                     );
-                    test_step = Some(Fields::of(object, file, self.env, self.remarks).test_step());
+                    test_step =
+                        Some(Fields::of(object, file, self.env, self.diagnostics).test_step());
                 }
                 (Some("TestAssert"), Role::Assert) => self.set_test_assert(object, file),
                 (Some(kind), _) => bail!(self.misplaced(kind)),
@@ -151,11 +153,11 @@ impl Builder<'_> {
     }
 
     fn load_named(&mut self, role: Role, path: &str) -> Result<()> {
-        let path = variables::expand_as_kuttl(path, variables::of_the_user);
+        let path = variables::expand_as_kuttl(path, variables::from_user_environment);
         ensure!(!path.contains("://"), "a hunt fetches no URL: save it as a file");
-        for path in layout::files_at(self.folder.join(path), self.folder, self.remarks)? {
-            let file = documents::shown(&path, self.folder);
-            for object in documents::within(&path).context(file.clone())? {
+        for path in layout::files_at(self.folder.join(path), self.folder, self.diagnostics)? {
+            let file = documents::relative_path(&path, self.folder);
+            for object in documents::read_file(&path).context(file.clone())? {
                 if let Some(kind) = kuttl_kind(&object) {
                     bail!("{file}: {}", self.misplaced(kind));
                 }
@@ -167,10 +169,10 @@ impl Builder<'_> {
 
     fn set_test_assert(&mut self, object: Value, file: &str) {
         let TestAssert { timeout, commands } =
-            Fields::of(object, file, self.env, self.remarks).test_assert();
+            Fields::of(object, file, self.env, self.diagnostics).test_assert();
         (self.step.timeout, self.step.checks) = (timeout, commands);
         if let Some(earlier) = self.test_assert_in.replace(file.to_owned()) {
-            self.remarks.notes.push(format!(
+            self.diagnostics.notes.push(format!(
                 "{earlier}: as in kuttl, a TestAssert is ignored, because {file} has a later one."
             ));
         }

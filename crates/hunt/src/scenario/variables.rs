@@ -1,4 +1,4 @@
-//! Variables in commands, paths and settings.
+//! Finds and expands `$VARIABLES` in a scenario's commands, paths and settings.
 
 use std::{collections::BTreeMap, sync::LazyLock};
 
@@ -31,7 +31,7 @@ fn replace(variable: &Regex, text: &str, value_of: impl Fn(&str) -> Option<Strin
 }
 
 /// A variable of the user's own environment. `KUBECONFIG` is never taken from there.
-pub fn of_the_user(name: &str) -> Option<String> {
+pub fn from_user_environment(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| name != "KUBECONFIG" && !value.is_empty())
 }
 

@@ -32,7 +32,7 @@ pub struct Secrets {
 }
 
 impl Secrets {
-    /// Adds what the scenario's files give away, whether or not a run gets as far as to use it.
+    /// Adds the secrets in the scenario's files, even those that no run gets as far as using.
     pub fn add_scenario(&self, scenario: &Scenario) {
         let objects = Vec::from_iter(scenario.steps.iter().flat_map(|step| {
             step.apply.iter().chain(step.expectations.iter().map(|it| &it.object))
@@ -48,7 +48,7 @@ impl Secrets {
             self.add_command(&command.command);
             self.add_command(&command.script);
         }
-        // A variable of the user's may be only a part of a value, as a password is of a URL.
+        // A user's environment variable may be only part of an `[env]` value, such as a URL's password.
         for (name, value) in std::env::vars_os() {
             let name = name.to_string_lossy();
             let is_used = |it: &String| {
@@ -60,7 +60,7 @@ impl Secrets {
         }
     }
 
-    /// Call it before any value that is a part of `text` is added.
+    /// Declares that nothing within `text` is secret. It affects only the values that are added later.
     pub fn add_public(&self, text: &str) {
         self.public.borrow_mut().extend([text, "\n"]);
     }
@@ -141,7 +141,7 @@ impl Secrets {
         }
     }
 
-    /// For the values that are known now.
+    /// A redactor for the values that are known by now.
     pub fn redactor(&self) -> Redactor {
         Redactor::new(&self.values.borrow())
     }

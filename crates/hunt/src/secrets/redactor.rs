@@ -11,10 +11,10 @@ use trace::{Event, EventKind, Trace};
 use crate::state::unmasked_parts;
 
 /// A shorter value would match all over ordinary text.
-const SHORTEST: usize = 4;
+const MIN_LENGTH: usize = 4;
 /// A shorter value is redacted only where it is a whole word. It is also the shortest line or JSON
 /// string within a value that counts as a secret by itself.
-const SHORTEST_ANYWHERE: usize = 8;
+const MIN_SUBSTRING_LENGTH: usize = 8;
 
 struct Pattern {
     bytes: Vec<u8>,
@@ -34,9 +34,9 @@ fn index_of(bytes: &[u8]) -> usize {
 impl Redactor {
     pub(super) fn new(values: &BTreeMap<Vec<u8>, String>) -> Self {
         let mut patterns = Vec::from_iter((0..=u16::MAX).map(|_| Vec::new()));
-        for (value, replacement) in values.iter().filter(|it| it.0.len() >= SHORTEST) {
-            for form in forms_of(value).into_iter().filter(|it| it.len() >= SHORTEST) {
-                let is_a_word = form.len() < SHORTEST_ANYWHERE;
+        for (value, replacement) in values.iter().filter(|it| it.0.len() >= MIN_LENGTH) {
+            for form in forms_of(value).into_iter().filter(|it| it.len() >= MIN_LENGTH) {
+                let is_a_word = form.len() < MIN_SUBSTRING_LENGTH;
                 let (bytes, replacement) = (form.into_bytes(), replacement.clone());
                 patterns[index_of(&bytes)].push(Pattern { bytes, is_a_word, replacement });
             }
@@ -44,18 +44,19 @@ impl Redactor {
         Self { patterns }
     }
 
-    /// Where secrets stand in `text`, in order. The start of one counts if an ellipsis cuts it off.
+    /// The ranges of the secrets in `text`, in order, each with its replacement. The first part of a
+    /// secret also counts if an ellipsis follows it, as in a message that was shortened.
     fn find(&self, text: &str) -> Vec<(Range<usize>, &str)> {
         let (bytes, mut found) = (text.as_bytes(), Vec::<(Range<usize>, &str)>::new());
         let is_letter = |at: Option<usize>| {
             at.and_then(|at| bytes.get(at)).is_some_and(u8::is_ascii_alphanumeric)
         };
-        for start in 0..bytes.len().saturating_sub(SHORTEST - 1) {
+        for start in 0..bytes.len().saturating_sub(MIN_LENGTH - 1) {
             for pattern in &self.patterns[index_of(&bytes[start..])] {
                 let same = pattern.bytes.iter().zip(&bytes[start..]).take_while(|(a, b)| a == b);
                 let end = text.floor_char_boundary(start + same.count());
                 let is_whole = end - start == pattern.bytes.len();
-                let is_clipped = end - start >= SHORTEST && text[end..].starts_with('…');
+                let is_clipped = end - start >= MIN_LENGTH && text[end..].starts_with('…');
                 let is_inside_a_word = is_letter(start.checked_sub(1)) || is_letter(Some(end));
                 if !(is_whole || is_clipped) || (pattern.is_a_word && is_inside_a_word) {
                     continue;
@@ -144,11 +145,11 @@ fn forms_of(value: &[u8]) -> Vec<String> {
     // Go and Rust print the bytes of a Secret as numbers.
     let mut forms = [vec![numbers.join(" "), numbers.join(", ")], in_base64(value)].concat();
     if let Ok(text) = str::from_utf8(value) {
-        // A finding quotes a value with its masks on.
+        // A finding quotes a value with its UIDs and times masked, which splits it into parts.
         let parts = text.lines().chain(unmasked_parts(text)).chain(password_in_url(text));
         let mut parts = Vec::from_iter(parts.map(|part| part.trim().to_owned()));
         parts.extend(serde_json::from_str(text).map_or(Vec::new(), strings_in));
-        parts.retain(|part| part.len() >= SHORTEST_ANYWHERE);
+        parts.retain(|part| part.len() >= MIN_SUBSTRING_LENGTH);
         for part in parts.into_iter().chain([text.trim().to_owned()]) {
             let quoted = Value::from(part.as_str()).to_string();
             let escaped = &quoted[1..quoted.len() - 1];
@@ -170,7 +171,7 @@ fn in_base64(value: &[u8]) -> Vec<String> {
     let at_offset = |offset: usize| {
         let encoded = BASE64.encode([&[0; 2][..offset], value].concat());
         let middle = encoded.get((offset * 4).div_ceil(3)..(offset + value.len()) * 4 / 3)?;
-        (middle.len() >= SHORTEST_ANYWHERE).then(|| middle.to_owned())
+        (middle.len() >= MIN_SUBSTRING_LENGTH).then(|| middle.to_owned())
     };
     (0..3).filter_map(at_offset).chain([BASE64.encode(value)]).collect()
 }

@@ -18,9 +18,8 @@ const ROWS: &[&[&str]] = &[
     &["learner", "classroom", "authoring"],
     &["editions"],
     &["course", "submissions"],
-    &["drills"],
-    // The hunt knows no exercise, so it is below the drills and beside their library.
-    &["hunt", "probe"],
+    &["drills", "hunt"],
+    &["explore", "probe"],
     &["lab"],
     &["proxy", "cluster"],
     &["trace", "host"],
