@@ -202,3 +202,15 @@ fn a_mistake_on_the_command_line_is_named_before_anything_starts() {
     run(&mut shell(&env, "./workbook hunt 9")).assert_exit(2, &["no folder 9", "workbook init"]);
     run(&mut env.workbook(&["hunt", "1"])).assert_exit(2, &["no scenario", "9, 10"]);
 }
+
+#[test]
+fn a_command_may_exceed_its_timeout_once_a_fault_has_fired() {
+    let env = env_with_controller();
+    let note_restart = r#"mkdir "started-$NAMESPACE" || touch "my case/restarted-$NAMESPACE""#;
+    env.script("controller", &format!("{note_restart}\n{}", env.read("controller")));
+    let slow = "script: '[ ! -e restarted-$NAMESPACE ] || { sleep 2; touch waited; }', timeout: 1";
+    let step = format!("apiVersion: kuttl.dev/v1beta1\nkind: TestStep\ncommands: [{{{slow}}}]\n");
+    write_scenario_file(&env, "01-wait.yaml", &step);
+    hunt(&env, "--probe ./controller --kinds restart").assert_exit(0, &["PASS", "2 fired"]);
+    assert!(env.path("my case/waited").exists());
+}

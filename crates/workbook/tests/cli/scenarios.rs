@@ -22,7 +22,10 @@ spec:
 
 /// Hunts with a controller that only watches. Each scenario here is meant to fail in its last step.
 fn hunt(files: &[(&str, &str)]) -> Outcome {
-    let env = TestEnv::new();
+    hunt_in(&TestEnv::new(), files)
+}
+
+fn hunt_in(env: &TestEnv, files: &[(&str, &str)]) -> Outcome {
     for (name, text) in [("hunt.toml", "quiet = '200ms'\n")].iter().chain(files) {
         host::files::write(&env.path("case").join(name), text).unwrap();
     }
@@ -44,6 +47,16 @@ fn steps_mean_what_they_do_to_kuttl_and_a_refusal_has_the_servers_message() {
 - command: kubectl get configmap plain --namespace default
 - {{script: sleep 5; touch finished, timeout: 1, ignoreFailure: true}}
 - command: test ! -e finished
+- script: |
+    set -ex
+    # As in kind, a Node may register itself and no other, and tokens name the cluster's domain.
+    register() {{
+      printf "apiVersion: v1\nkind: Node\nmetadata: {{name: $1}}" |
+        kubectl create --dry-run=server --validate=false -f - --as system:node:own --as-group system:nodes
+    }}
+    register own
+    register other 2>&1 | grep 'is not allowed to modify node'
+    kubectl get --raw /.well-known/openid-configuration | grep kubernetes.default.svc.cluster.local
 "#
     );
     let secret = "apiVersion: v1\nkind: Secret\nmetadata: {name: s}\ndata: {key: not base64}\n";
@@ -62,4 +75,21 @@ fn ignore_failure_does_not_cover_a_missing_program() {
     let commands = "commands:\n- {command: no-such-program, ignoreFailure: true}\ncomands: []\n";
     hunt(&[("00-run.yaml", &format!("{TEST_STEP}{commands}"))])
         .assert_exit(2, &["cannot start no-such-program", "`comands` is ignored"]);
+}
+
+#[test]
+fn a_step_looks_up_all_that_it_deletes_before_it_deletes_any() {
+    let kept = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: kept}\n";
+    let deletes = "delete:\n- {apiVersion: v1, kind: ConfigMap, name: kept}\n- {apiVersion: v1, kind: Unknown}\n";
+    let env = TestEnv::new();
+    hunt_in(
+        &env,
+        &[("00-create.yaml", kept), ("01-delete.yaml", &format!("{TEST_STEP}{deletes}"))],
+    )
+    .assert_exit(2, &["In step 1", "serves no Unknown"]);
+    let trace = env.read("out/traces/no-fault.jsonl");
+    assert!(
+        trace.contains(r#""verb":"create""#) && !trace.contains(r#""verb":"delete""#),
+        "{trace}"
+    );
 }
