@@ -109,9 +109,12 @@ async fn every_kind_of_fault_fires_in_a_sweep() {
         let findings =
             Vec::from_iter(events.iter().filter(|it| matches!(it, EventKind::Finding(_))));
         assert_eq!(verdict, Verdict::Pass, "{kind:?}: {findings:?}");
-        // One schedule is the fault-free run, and a plan that never fires is run twice.
-        let runs = count(|it| matches!(it, EventKind::Schedule { .. })) - 1;
-        if runs > 2 * count(|it| matches!(it, EventKind::NeverFired { .. })) {
+        let titles = BTreeSet::from_iter(events.iter().filter_map(|event| match event {
+            EventKind::Schedule { title, .. } => Some(title),
+            _ => None,
+        }));
+        // One title is that of the fault-free run.
+        if titles.len() - 1 > count(|it| matches!(it, EventKind::NeverFired { .. })) {
             fired.insert(kind);
         }
     }

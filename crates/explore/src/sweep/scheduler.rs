@@ -29,7 +29,7 @@ const UNDONE: Rule = Rule::new(
 
 /// A plan whose fault has not fired is run this many times in all. How many reconciles a step takes
 /// depends on timing, so a request may be missing from one run and present in the next.
-const ATTEMPTS: usize = 2;
+const ATTEMPTS: usize = 3;
 /// How long a batch waits for all its writes to arrive, on top of the lab's hold time.
 const TIME_TO_GATHER: Duration = Duration::from_secs(2);
 
