@@ -1,4 +1,5 @@
-//! What makes up a drill, and how it gets its lab.
+//! The definition of a drill, which is the checker's script for one exercise, and the code that
+//! runs it against the probe (the learner's program).
 
 use anyhow::Result;
 use cluster::Cluster;
@@ -12,10 +13,11 @@ pub struct Drill {
     pub topology: Topology,
     /// What the probe's service account may touch.
     pub grants: &'static [Grant],
-    /// The words that the chapter defines as marks.
+    /// The words with which the probe may start a line of its output, to report an event to the
+    /// checker. Such a line is called a mark.
     pub marks: &'static [&'static str],
-    /// Whether a list or a watch in all namespaces is served, with just the objects of the run.
-    /// Otherwise the probe's own role decides, and refuses it.
+    /// Whether the proxy answers a list or a watch across all namespaces, showing only this run's
+    /// objects. If false, the request is subject to the probe's RBAC role, which forbids it.
     pub serves_all_namespaces: bool,
     pub script: Script,
 }
@@ -49,7 +51,8 @@ impl Drill {
             ..Setup::default()
         };
         let lab = Lab::open(&setup, cluster, program, seed, recorder).await?;
-        // kind and a kept cluster have a collector, and a verdict must not depend on the cluster.
+        // Some clusters always run a garbage collector, and a verdict must not depend on the
+        // cluster.
         let with_a_collector = async |lab: &Lab| {
             tokio::select! {
                 outcome = script(lab) => outcome,

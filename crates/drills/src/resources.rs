@@ -1,4 +1,4 @@
-//! The course's custom resources.
+//! The CustomResourceDefinitions that the course's exercises use, and their installation.
 
 use std::sync::LazyLock;
 
@@ -10,7 +10,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
 use kube::CustomResourceExt;
 use lab::ResourceType;
 
-/// What every cluster gets installed.
+/// The CRDs that are installed in every cluster.
 pub fn custom_resources() -> Vec<CustomResourceDefinition> {
     vec![
         probe::agent::Agent::crd(),
@@ -31,7 +31,7 @@ pub fn custom_resources() -> Vec<CustomResourceDefinition> {
     ]
 }
 
-/// The Tenant as a later release defines it, with a field that the probe's type lacks.
+/// The Tenant CRD with an extra field that the probe's Rust type lacks, as if from a newer release.
 fn newer_tenant() -> CustomResourceDefinition {
     let mut definition = probe::tenant::Tenant::crd();
     let schema =
@@ -44,19 +44,19 @@ fn newer_tenant() -> CustomResourceDefinition {
     definition
 }
 
-/// The same, as JSON.
+/// [`custom_resources`], as JSON.
 pub fn definitions() -> Result<Vec<serde_json::Value>> {
     Ok(custom_resources().into_iter().map(serde_json::to_value).collect::<Result<_, _>>()?)
 }
 
-/// Installs them, and waits until they are served.
+/// Installs the CRDs, and waits until the API server serves them.
 pub async fn install_resources(access: &Access) -> Result<()> {
     lab::install_crds(access, &definitions()?)
         .await
         .context("cannot install the course's custom resources")
 }
 
-/// The kinds on which a run may leave a finalizer.
+/// The resource types on which a run may leave finalizers, which cleanup must remove.
 pub(crate) static FINALIZED: LazyLock<Vec<ResourceType>> = LazyLock::new(|| {
     let ours =
         custom_resources().into_iter().map(|CustomResourceDefinition { spec, .. }| ResourceType {

@@ -1,4 +1,5 @@
-//! How replicas end, and what a run leaves behind, with kubectl as the probe on a real cluster.
+//! Tests how the lab handles replicas that exit or are killed, and how it cleans up after a run.
+//! The program under test (the probe) is a shell script that calls kubectl on a real cluster.
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
 use cluster::{Backend, Cluster, ClusterStore, Profile};
@@ -19,7 +20,7 @@ const RULE: Rule = Rule::new("test-rule", "");
 
 type Script = fn(&Lab) -> LocalBoxFuture<'_, Outcome>;
 
-/// Each line that it is asked is for all replicas, and names the one that should act.
+/// Every replica receives each input line, which names the replica that should act.
 const REPLICA: &str = r#"k get configmaps; while read -r step who; do
     [ "$who" = "$LAB_IDENTITY" ] && case $step in
     create) k create configmap "$who" ;;
@@ -115,7 +116,7 @@ async fn replicas_end_one_at_a_time() -> anyhow::Result<()> {
 async fn a_run_leaves_no_finalizer_to_keep_its_namespaces() -> anyhow::Result<()> {
     let (tools, folder) = (Tools::from_env()?, TempFolder::new()?);
     let home = ClusterStore::new(folder.path(), &tools);
-    // Nothing here may panic, or the cluster would stay.
+    // Nothing here may panic, or the cluster would not be removed.
     let look = async {
         let cluster = home.up(Some(Backend::Embedded), install_resources).await?;
         let script: Script = |lab| Box::pin(finalizers_are_left_in_both_namespaces(lab));

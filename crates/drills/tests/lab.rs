@@ -1,4 +1,5 @@
-//! The lab's faults and its reading of effects, with kubectl as the probe on a real cluster.
+//! Tests the lab's fault injection, and how it classifies the effect of each write. The program
+//! under test (the probe) is a shell script that calls kubectl on a real cluster.
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
 use cluster::{Cluster, Profile};

@@ -1,4 +1,5 @@
-//! A host and two members, with kubectl as the probe.
+//! Tests that a host cluster and two member clusters are isolated from each other behind the proxy.
+//! The program under test (the probe) is a shell script that calls kubectl.
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
 use cluster::{Cluster, MEMBERS, Profile};

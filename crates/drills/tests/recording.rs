@@ -1,4 +1,6 @@
-//! What is recorded and concluded must not depend on the shape of a client, or on our own stalls.
+//! Tests that the recorded history and the verdict do not depend on how a client encodes its
+//! requests, or on stalls of the checker. The program under test (the probe) calls kubectl on a
+//! real cluster.
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
 use std::{sync::OnceLock, time::Duration};
@@ -21,7 +23,8 @@ use trace::{Recorder, Verb, Verdict};
 
 const RULE: Rule = Rule::new("test-rule", "");
 
-/// One server for all the tests. It is never dropped: its keeper ends it with the process.
+/// One cluster for all the tests. It is never dropped: its supervisor stops it when this process
+/// exits.
 fn server() -> &'static Cluster {
     static CLUSTER: OnceLock<Cluster> = OnceLock::new();
     let start = || {
@@ -31,7 +34,8 @@ fn server() -> &'static Cluster {
     CLUSTER.get_or_init(|| std::thread::spawn(start).join().unwrap())
 }
 
-/// The probe runs kubectl with each line that it is asked.
+/// Runs `script`, and returns its verdict. The probe passes each input line to kubectl as
+/// arguments.
 async fn verdict(script: fn(&Lab) -> LocalBoxFuture<'_, Outcome>) -> Verdict {
     const GRANTS: &[Grant] = &[Grant::CONFIG_MAPS, Grant::within_namespace("", "secrets")];
     let cluster = server();

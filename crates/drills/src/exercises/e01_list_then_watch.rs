@@ -1,4 +1,9 @@
-//! Changes the cluster between a probe's list and its watch.
+//! The checker's script for exercise 1.
+//!
+//! The probe (the learner's program) watches the *inputs*, which are labelled ConfigMaps, and lists
+//! them in a ConfigMap called the Roster. The script creates and deletes inputs between the probe's
+//! list and its watch. The probe sees those changes only if it watches from the list's
+//! resourceVersion.
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
@@ -45,7 +50,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.watching::<ConfigMap>().await?;
     inputs.push(roster::add_input(lab).await?);
     roster::edit_input(lab, &inputs[1]).await?;
-    // So that the Roster is seen to follow the watch before it is judged on a delete.
+    // Check that the Roster follows the watch at all, before testing a delete.
     lab.eventually(ROSTER_WRONG, async || roster::is_right(lab).await).await?;
     lab.delete::<ConfigMap>(&inputs.remove(0).name_any()).await?;
     lab.eventually(ROSTER_WRONG, async || roster::is_right(lab).await).await?;

@@ -1,4 +1,9 @@
-//! Ends a probe's watch in three ways, after each of which it can be resumed.
+//! The checker's script for exercise 2.
+//!
+//! The probe (the learner's program) watches the *inputs*, which are labelled ConfigMaps, and lists
+//! them in a ConfigMap called the Roster. The script ends the probe's watch in three ways: a clean
+//! close, a broken connection, and a close after old history was compacted. Each time the probe
+//! must resume without a new list.
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
@@ -33,7 +38,7 @@ async fn end_three_watches(lab: &Lab) -> Outcome {
     let inputs = roster::quiet_start(lab, 3).await?;
 
     lab.scene("The server closes the watch");
-    // Two edits, so that a replay has an old value to bring back.
+    // Edit twice, so that a probe which replays old events writes an outdated value.
     for _ in 0..2 {
         roster::edit_and_see(lab, &inputs[0]).await?;
     }
@@ -49,7 +54,8 @@ async fn end_three_watches(lab: &Lab) -> Outcome {
     let held = lab.hold_watch::<ConfigMap>();
     roster::edit_input(lab, &inputs[2]).await?;
     held.fired().await?;
-    // kube may report a cut as a plain end, so only this makes sure that the probe meets an error.
+    // kube may report a broken connection as a normal end, so also refuse a watch to guarantee an
+    // error.
     let refusal = lab.refuse_next(watches(), INTERNAL_ERROR, "another watch");
     lab.cut_watch::<ConfigMap>(held);
     refusal.fired().await?;

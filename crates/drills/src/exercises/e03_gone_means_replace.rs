@@ -1,4 +1,9 @@
-//! Deletes inputs where no watch will ever show it, and makes the list that follows slow.
+//! The checker's script for exercise 3.
+//!
+//! The probe (the learner's program) watches the *inputs*, which are labelled ConfigMaps, and lists
+//! them in a ConfigMap called the Roster. The script deletes inputs, ends the watch with 410 Gone
+//! before it delivers those events, and delays the last page of the next list. The probe must
+//! replace its cache, and only when that list is complete.
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;

@@ -1,4 +1,9 @@
-//! Gives a probe a watch that is quiet, then one that is dead, then one that never begins.
+//! The checker's script for exercise 4.
+//!
+//! The probe (the learner's program) watches the *inputs*, which are labelled ConfigMaps, and lists
+//! them in a ConfigMap called the Roster. The script gives the probe a healthy watch with no
+//! events, then one that stays open but delivers nothing, then one whose request is never answered.
+//! The probe needs a client-side timeout that is not too short.
 
 use std::time::Duration;
 

@@ -1,7 +1,12 @@
-//! Refuses a probe's lists, lets it recover, refuses them again, and times its pauses.
+//! The checker's script for exercise 5.
 //!
-//! The starter fails by a behaviour of kube 5.3.0. If its verdict changes with a new kube, see
-//! what `tests/kube_backoff.rs` says.
+//! The probe (the learner's program) watches the *inputs*, which are labelled ConfigMaps, and lists
+//! them in a ConfigMap called the Roster. The script refuses the probe's lists, lets it recover,
+//! and refuses them again. The pauses between attempts must grow, and reset only after a complete
+//! list.
+//!
+//! The starter code fails because of a behaviour of kube 5.3.0. If its verdict changes after an
+//! upgrade, see `tests/kube_backoff.rs`.
 
 use k8s_openapi::api::core::v1::ConfigMap;
 

@@ -1,5 +1,9 @@
-//! Stores a Backend that the schema accepts and the Rust type rejects: first where a list will
-//! meet it, and then where a watch will.
+//! The checker's script for exercise 6.
+//!
+//! The probe (the learner's program) lists Backends (custom resources that each hold an address) in
+//! a ConfigMap called the Roster. The script stores a Backend that the schema accepts but the
+//! probe's Rust type rejects, first in a list and then in a watch event. The probe must report it
+//! as unreadable and keep working.
 
 use std::time::Duration;
 

@@ -1,5 +1,8 @@
-//! Restarts a probe over a correct list of Node addresses with its list of Nodes held, and then
-//! slows one of its writes to see whether the events wait behind it.
+//! The checker's script for exercise 7.
+//!
+//! The probe (the learner's program) lists the addresses of labelled Nodes in a ConfigMap. The
+//! script restarts it and delays the end of its list of Nodes: it must not publish a partial list.
+//! The script then holds one write while more Nodes arrive: the probe must catch up in one step.
 
 use k8s_openapi::api::core::v1::{ConfigMap, Node};
 use kube::ResourceExt;
@@ -15,9 +18,9 @@ pub const DRILL: Drill = Drill {
     ..Drill::new(7, |lab| Box::pin(run(lab)))
 };
 
-/// So many Nodes arrive during the slow write, the one that caused it included.
+/// How many Nodes are created during the held write, including the one that triggers it.
 const BURST: usize = 6;
-/// The slow write, one to catch up, and one to spare.
+/// The writes allowed for that burst: the held one, one to catch up, and one spare.
 const MOST_STEPS: usize = 3;
 
 const PUBLISHED_BEFORE_SYNC: Rule = Rule::new(
@@ -64,7 +67,8 @@ async fn run(lab: &Lab) -> Outcome {
     let list = lab.hold_list::<Node>();
     let started = lab.start_probe().await?;
     list.hold_then_release().await?;
-    // A correct probe need not write at all. One that lists a later Node is past its start-up.
+    // A correct probe need not write at startup. Once it lists a new Node, its startup is surely
+    // over.
     lab.watching::<Node>().await?;
     let sixth = nodes::add(lab, 1).await?.remove(0);
     lab.eventually(CHANGE_MISSED, is_right).await?;
@@ -101,7 +105,8 @@ async fn run(lab: &Lab) -> Outcome {
     lab.eventually(NEVER_CAUGHT_UP, is_right).await
 }
 
-/// Looks back, since a "never" would stop the starter before it had so much as sent its list.
+/// Fails if a write from `since` on omitted one of `nodes`. This checks the history afterwards,
+/// because an invariant would stop the run before the starter code had even sent its list.
 fn always_listed(lab: &Lab, since: EventId, nodes: &[Node]) -> Outcome {
     let (offence, writes) = (nodes::omits_any(nodes), lab.writes::<ConfigMap>(since));
     let (about, messages): (Vec<_>, Vec<_>) =

@@ -1,5 +1,9 @@
-//! Places the moment of "synced" among a probe's other marks, in two shapes of pipeline, and then
-//! shows that a synced store can be behind.
+//! The checker's script for exercise 8.
+//!
+//! The probe (the learner's program) watches ConfigMaps, and prints *marks*, lines that report its
+//! progress: POP (it took an object from the stream), SYNCED (its store has the first list),
+//! HANDLED and HANDLERS_DONE. The script checks their order with an inline handler and with a
+//! queued one. It then holds the watch, to show that a synced store can be stale.
 
 use std::{collections::HashSet, time::Duration};
 
@@ -110,7 +114,7 @@ async fn run(lab: &Lab) -> Outcome {
             format!("Your probe marked \"{pop}\" for an object that came after the first list.");
         return Err(lab.fail(WRONG_MARK, message, &[popped]));
     }
-    // The handler is a barrier: in any design, the store has an object before the handler does.
+    // In any design the store has an object before the handler does, so wait for the handler.
     lab.expect_mark(MARK_MISSING, popped, &["HANDLED", &new.name_any()]).await?;
     holds(lab, &new).await
 }
@@ -118,7 +122,8 @@ async fn run(lab: &Lab) -> Outcome {
 /// Starts the probe with its list held, and judges its marks up to the end of the first list.
 async fn start_up(lab: &Lab, shape: Shape, inputs: &[ConfigMap]) -> Outcome {
     lab.set_env("LAB_SHAPE", if shape == Shape::Inline { "inline" } else { "queued" });
-    // The handler's work outlasts any sleep that stands in for knowing that it is done.
+    // Make the handler's total work longer than any sleep that a probe could use to guess that it
+    // is done.
     let each = lab.hold_time().as_millis() / inputs.len() as u128;
     let delay = Duration::from_millis(each.try_into()?).max(SHORTEST_DELAY);
     lab.set_timer("LAB_DELAY_MS", delay);
@@ -141,7 +146,7 @@ async fn start_up(lab: &Lab, shape: Shape, inputs: &[ConfigMap]) -> Outcome {
     bans.into_iter().for_each(|ban| lab.stop_enforcing(ban));
     outcome?;
 
-    // The bans have seen to it that every input has its POP and its HANDLED by now.
+    // The invariants guarantee that every input has its POP and its HANDLED by now.
     let (pops, handled, synced) = (every("POP"), every("HANDLED"), every("SYNCED")[0]);
     let (last_pop, last_handled) = (pops[pops.len() - 1], handled[handled.len() - 1]);
     if lab.between(started, last_handled) < all_delays {
@@ -175,7 +180,7 @@ async fn start_up(lab: &Lab, shape: Shape, inputs: &[ConfigMap]) -> Outcome {
     Ok(())
 }
 
-/// Objects to `claim` until each input has had its `step`.
+/// Reports the mark `claim` if it comes before every input has had the mark `step`.
 fn comes_before(
     claim: &'static str,
     step: &'static str,
@@ -194,7 +199,7 @@ fn comes_before(
     }
 }
 
-/// Objects to a POP or HANDLED that is not the first for an input, with its UID.
+/// Reports a POP or HANDLED mark that is a duplicate, or does not match an input's name and UID.
 fn misnames(inputs: &[ConfigMap]) -> impl FnMut(&Mark) -> Option<String> + use<> {
     let lines = |input: &ConfigMap| {
         let object = format!("{} {}", input.name_any(), input.uid().unwrap_or_default());

@@ -1,4 +1,9 @@
-//! Holds the list of Mirrors while a probe that prunes their copies starts up.
+//! The checker's script for exercise 9.
+//!
+//! A Mirror is a custom resource that names a source ConfigMap, and the probe (the learner's
+//! controller) keeps a copy of that source. It also prunes *strays*: copies whose Mirror does not
+//! exist. The script delays or refuses the list of Mirrors at startup. The probe must not treat its
+//! still empty cache as proof that a Mirror is gone.
 
 use std::{cell::RefCell, collections::HashSet, rc::Rc, time::Duration};
 
@@ -17,7 +22,8 @@ pub fn crowded<const MIRRORS: usize>() -> Drill {
     Drill { script: |lab| Box::pin(run_to_the_last(lab, MIRRORS)), ..DRILL }
 }
 
-/// Goes on until each copy has had a write, so that every Mirror costs the checker the same.
+/// Continues until every copy has been written, so that the benchmark measures the same work for
+/// each Mirror.
 async fn run_to_the_last(lab: &Lab, count: usize) -> Outcome {
     const UNFINISHED: Rule = Rule::new("unfinished", "Is each Mirror reconciled?");
     const TIME_FOR_EACH: Duration = Duration::from_millis(25);
@@ -83,7 +89,8 @@ async fn run(lab: &Lab) -> Outcome {
     lab.eventually_after(PERIOD, STRAY_KEPT, async || is_pruned(lab, in_the_gap).await).await
 }
 
-/// Returns the copies that are still wanted.
+/// Runs the two startup scenes and deletes one Mirror. Returns the copies whose Mirrors still
+/// exist.
 async fn first_lists(lab: &Lab, count: usize) -> Outcome<Vec<ConfigMap>> {
     lab.set_timer("LAB_PRUNE_EVERY_MS", PERIOD);
     lab.budget(LIVE_READS, requests_for::<Mirror>().lists(), 2, "lists of Mirrors");
@@ -110,7 +117,7 @@ async fn first_lists(lab: &Lab, count: usize) -> Outcome<Vec<ConfigMap>> {
 
     let list = lab.hold_list::<Mirror>();
     lab.start_probe().await?;
-    // A first delete may outrun the list, and the story should not end there.
+    // A wrong delete may come before the list request. Wait, so that the timeline shows both.
     lab.wait_for_aftermath(async || Ok(!list.hits().is_empty())).await?;
     if list.hits().is_empty() {
         list.fired().await?;
@@ -120,7 +127,8 @@ async fn first_lists(lab: &Lab, count: usize) -> Outcome<Vec<ConfigMap>> {
     lab.stop_enforcing(while_held);
     list.release();
 
-    // The controller makes good what the pruner has deleted, and the timeline should show that.
+    // The controller recreates the copies that were wrongly pruned. Wait, so that the timeline
+    // shows that.
     lab.wait_for_aftermath(async || Ok(lab.list::<ConfigMap>(COPIES).await?.len() >= wanted.len()))
         .await?;
     lab.eventually(STRAY_KEPT, async || is_pruned(lab, &stray).await).await?;

@@ -1,5 +1,9 @@
-//! Holds each of the two lists that a Mirror controller depends on, while one source really is
-//! missing.
+//! The checker's script for exercise 10.
+//!
+//! A Mirror is a custom resource that names a source ConfigMap, and the probe (the learner's
+//! controller) keeps a copy of that source. The script delays the list of Mirrors, and then that of
+//! ConfigMaps, while one source really is missing. Until both caches have synced, the probe must
+//! not print READY or report another source as missing.
 
 use std::time::Duration;
 
@@ -85,7 +89,8 @@ async fn run(lab: &Lab) -> Outcome {
     lab.eventually(NEVER_SETTLED, async || is_up(lab, started).await).await
 }
 
-/// Moves the gap while the probe is down, and then sees that it follows a new Mirror and its source.
+/// Restarts the probe with its first list and watch of `K` refused, after `from` has gained a
+/// source and `sourceless` has lost its own. Then checks that the probe handles a new Mirror.
 async fn start_with_refusals<K: Subject>(lab: &Lab, from: &Mirror, orphan: &Mirror) -> Outcome {
     lab.kill_probe().await?;
     lab.clear_invariants_and_faults();
@@ -99,7 +104,7 @@ async fn start_with_refusals<K: Subject>(lab: &Lab, from: &Mirror, orphan: &Mirr
     outages::recovers(lab, async || are_settled(lab).await).await
 }
 
-/// Judges one start, at which `orphan` alone has no source.
+/// Starts the probe with its list of `K` delayed. Only the Mirror `sourceless` lacks a source.
 async fn start_with_list_held<K: Subject>(lab: &Lab, all: &[Mirror], orphan: &Mirror) -> Outcome {
     let sources = all.iter().map(|mirror| mirror.spec.source.clone());
     let existing: Vec<String> = sources.filter(|name| *name != orphan.spec.source).collect();
@@ -114,8 +119,8 @@ async fn start_with_list_held<K: Subject>(lab: &Lab, all: &[Mirror], orphan: &Mi
     lab.eventually(NEVER_SETTLED, async || is_up(lab, started).await).await?;
     lab.stop_enforcing(budget);
 
-    // A mark and a write travel by different paths. Looking back at one and then the other gives
-    // a probe with both faults the same finding every time.
+    // Output lines and writes reach the checker in no fixed order. Checking them one after the
+    // other gives a probe with both bugs the same finding every time.
     no_false_report(lab, started, orphan)?;
     match lab.marks(started, "READY").first() {
         Some((ready, _)) if *ready < released => {

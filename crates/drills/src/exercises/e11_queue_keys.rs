@@ -1,4 +1,9 @@
-//! Parks the write for one key, and meanwhile changes that key 20 times and another key once.
+//! The checker's script for exercise 11.
+//!
+//! The probe (the learner's program) uses a work queue to keep a copy of each input ConfigMap. The
+//! script holds the write for one key, and meanwhile changes that key 20 times and another key
+//! once. The queue must merge those changes, never give one key to two workers, and not block the
+//! other key.
 
 use std::time::Duration;
 
@@ -17,7 +22,7 @@ pub const DRILL: Drill =
     Drill { grants: &[Grant::CONFIG_MAPS], ..Drill::new(11, |lab| Box::pin(run(lab))) };
 
 const EDITS: usize = 20;
-/// Two are needed. The rest is room for a probe that is also woken by its own writes.
+/// Two writes are needed. The rest allow for reconciles triggered by the probe's own writes.
 const MOST_WRITES: usize = 5;
 
 const COPY_WRONG: Rule = Rule::new(
@@ -82,7 +87,7 @@ async fn run(lab: &Lab) -> Outcome {
     if let Some((overtaker, _)) = lab.requests(parked + 1, &writes_for_a).first() {
         lab.wait_for_reply(*overtaker).await?;
     }
-    // A sweep that would make up for a lost change comes after this, whatever its period.
+    // Forbid periodic resyncs from here on, because one could hide a lost change.
     lab.never_write(POLLING, copies::rewrites(idle));
     gate.release();
     lab.wait_for_reply(parked).await?;

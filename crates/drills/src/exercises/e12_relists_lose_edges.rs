@@ -1,9 +1,14 @@
-//! Changes things while a controller's watches are down, so that only a relist can show it.
+//! The checker's script for exercise 12.
 //!
-//! This is also the test that tells us when kube changes. The starter is `Controller::new(..)
-//! .owns(..)` unaided, and on kube 5.3.0 it earns `update-lost`. The variant `mirrors-only` leaves
-//! the copies to `owns` unaided, and earns `delete-lost`. If either earns anything else after an
-//! upgrade, kube has changed what a relist wakes: rewrite chapter 12, and leave the drill as it is.
+//! A Mirror is a custom resource that names a source ConfigMap, and the probe (the learner's
+//! controller) keeps a copy of that source. The script changes objects while the probe's watches
+//! are down (a *gap*), so that only the relist after a 410 shows the change. The probe must still
+//! reconcile the affected Mirrors.
+//!
+//! This also detects changes in kube. On kube 5.3.0, the starter code is a plain
+//! `Controller::new(..).owns(..)` and fails with `update-lost`. The variant `mirrors-only` fails
+//! with `delete-lost`. If an upgrade changes either, kube has changed what a relist triggers:
+//! rewrite chapter 12, and keep this script.
 
 use std::time::Duration;
 
@@ -47,7 +52,8 @@ const UPDATE_LOST: Rule = Rule::new(
      what did the store hold then?",
 );
 
-/// Longer than any period that could mend the lost update before its deadline.
+/// How long the probe must stay idle. It is longer than any polling period that could hide the lost
+/// update.
 const QUIET: Duration = Duration::from_secs(4);
 /// A 410 is an error like any other to `Controller`, which pauses for up to 1.6 s.
 const BACKOFF: Duration = Duration::from_secs(2);
@@ -97,7 +103,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.eventually(UPDATE_LOST, async || is_copied(lab, first, a).await).await?;
     lab.wait_hold_time().await?;
 
-    // This also leaves no reconcile under way that could mend the next scene by luck.
+    // This also ensures that no reconcile is still running that could hide the next scene's bug.
     lab.scene("Nothing happens");
     lab.note("leaves everything alone");
     let untouched = last.name_any();

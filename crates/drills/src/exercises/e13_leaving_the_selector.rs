@@ -1,5 +1,10 @@
-//! Puts two objects where a filtered watch cannot see them: the probe's own copy, stripped of its
-//! label, and a stranger's ConfigMap under a name that the probe wants.
+//! The checker's script for exercise 13.
+//!
+//! A Mirror is a custom resource that names a source ConfigMap, and the probe (the learner's
+//! controller) keeps a copy of that source. It watches copies through a label selector. The script
+//! puts two objects outside that selector: the probe's own copy with its label removed, which the
+//! probe must repair, and a foreign (someone else's) ConfigMap with a copy's name, which it must
+//! not change.
 
 use std::time::Duration;
 
@@ -123,7 +128,8 @@ async fn run(lab: &Lab) -> Outcome {
     lab.create(blocked.clone()).await?;
     let reported = async || mirrors::has_phase(lab, &blocked, "NameTaken").await;
     lab.eventually_after(RETRY, STRANGER_NOT_REPORTED, reported).await?;
-    // The report's own echo wakes the probe, and must not be what finds the name free.
+    // The watch event for that status write triggers a reconcile. Let it finish before freeing the
+    // name, or it would hide a missing retry.
     if let Some(report) = lab.get::<Mirror>(&blocked.name_any()).await? {
         lab.delivered(&report).await?;
     }
@@ -147,7 +153,7 @@ async fn run(lab: &Lab) -> Outcome {
     SWEEP.check_owner_deletion(lab, &[COPY]).await
 }
 
-/// Takes the label off the copy and spoils its data, in one edit.
+/// Removes the copy's label and corrupts its data, in one edit.
 async fn strip_label(lab: &Lab, mirror: &Mirror) -> Outcome {
     let spoilt = lab.random_name("spoilt");
     let strip = |copy: &mut ConfigMap| {

@@ -1,4 +1,9 @@
-//! Edits a Mirror's conditions between the probe's reading of that list and its writing.
+//! The checker's script for exercise 14.
+//!
+//! A Mirror is a custom resource that names a source ConfigMap, and the probe (the learner's
+//! controller) keeps a copy of that source. It also sets the Mirror's Ready condition. The script
+//! acts as a second controller, and edits other conditions between the probe's read and its write.
+//! The probe must not overwrite them.
 
 use std::time::Duration;
 
@@ -123,7 +128,7 @@ fn summary(condition: &Condition) -> String {
     format!("{}={}", condition.type_, condition.status)
 }
 
-/// The first thing that became of a condition other than Ready.
+/// Describes the first change to a condition other than Ready, if there is one.
 fn harm(before: &Mirror, after: &Mirror) -> Option<String> {
     let types = before.conditions().iter().chain(after.conditions()).map(|it| it.type_.as_str());
     types.filter(|type_| *type_ != READY).find_map(|type_| {

@@ -1,4 +1,10 @@
-//! Delays the echoes of a probe's status, restarts the probe, and tampers with what it wrote.
+//! The checker's script for exercise 15.
+//!
+//! A Mirror is a custom resource that names a source ConfigMap, and the probe (the learner's
+//! controller) keeps a copy of that source. It also sets the Mirror's Ready condition, and each
+//! such write triggers another reconcile. The script delays the watch events for those writes,
+//! restarts the probe, and edits the status. The probe must repair a wrong status, and never change
+//! a correct one or its `lastTransitionTime`.
 
 use std::time::Duration;
 
@@ -23,7 +29,8 @@ pub const DRILL: Drill = Drill {
 const RETRY: Duration = Duration::from_millis(500);
 /// Timestamps count whole seconds, so two that are this far apart always differ.
 const ECHO_DELAY: Duration = Duration::from_millis(1100);
-/// A correct probe may need two rounds, if it wrote twice before it had heard the first echo.
+/// A correct probe may need two rounds, if it wrote twice before it received the event for the
+/// first write.
 const ROUNDS: usize = 3;
 
 const READY_WRONG: Rule = Rule::new(
@@ -140,7 +147,8 @@ async fn run(lab: &Lab) -> Outcome {
     mirror.settle().await?;
     lab.wait_hold_time().await?;
 
-    // A timer that repairs both edits has run a whole period, and so has woken the bystander too.
+    // A polling timer that repairs both edits must have run a whole period, and so has reconciled
+    // the unchanged Mirror too.
     lab.scene("Someone tampers with the status");
     bystander.leave_alone(0);
     let falsify = |status: &mut MirrorStatus| {
@@ -153,7 +161,7 @@ async fn run(lab: &Lab) -> Outcome {
     follows(NOT_REPAIRED).await?;
 
     SWEEP.run(lab).await?;
-    // By then any time that was written is a second old.
+    // Wait until a new timestamp would differ from every one already written.
     lab.let_time_pass(ECHO_DELAY).await?;
     lab.kill_probe().await?;
     lab.scene("The probe restarts, over Mirrors of every sort");
@@ -173,8 +181,8 @@ fn changes_on_restart(write: &Write<Mirror>) -> Option<String> {
     })
 }
 
-/// Gives the probe one thing to report, then lets its echoes through one round at a time, until a
-/// round changes nothing.
+/// Causes one status change, and then delivers the probe's watch events one round at a time. Fails
+/// unless some round leads to no further change.
 async fn slow_echoes(lab: &Lab, mirror: &MirrorFixture<'_>) -> Outcome {
     let changes = |since| -> Vec<EventId> {
         lab.writes(since).iter().filter(|it| alters(it)).map(|it| it.request).collect()
@@ -185,7 +193,7 @@ async fn slow_echoes(lab: &Lab, mirror: &MirrorFixture<'_>) -> Outcome {
     let mut echoed = Vec::new();
     for _ in 0..ROUNDS {
         lab.let_time_pass(ECHO_DELAY).await?;
-        // Or a write could slip its echo in between the two holds.
+        // Hold writes meanwhile, or an event could be delivered between the two watch holds.
         let gate = lab.gate(requests_for::<Mirror>().writes(), "");
         let released = held.release();
         held = lab.hold_watch::<Mirror>();
@@ -204,7 +212,7 @@ async fn slow_echoes(lab: &Lab, mirror: &MirrorFixture<'_>) -> Outcome {
     Err(lab.fail(NEVER_SETTLES, message, &echoed))
 }
 
-/// Whether a reader could tell. An apply may change no more than the record of who owns a field.
+/// Whether the write changed anything but `resourceVersion` and `managedFields`.
 fn alters(write: &Write<Mirror>) -> bool {
     let content = |mirror: &Option<Mirror>| {
         let mut mirror = mirror.clone()?;

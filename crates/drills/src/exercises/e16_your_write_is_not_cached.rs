@@ -1,4 +1,9 @@
-//! Makes a probe change a status and change it back, before it has heard of the first change.
+//! The checker's script for exercise 16.
+//!
+//! A Mirror is a custom resource that names a source ConfigMap, and the probe (the learner's
+//! controller) keeps a copy of that source. It reports in `status.phase` whether the source exists.
+//! The script holds the watch on Mirrors while the source disappears and returns. The probe's cache
+//! then lacks its own first status write, so it may wrongly skip the second.
 
 use std::time::Duration;
 
@@ -42,7 +47,7 @@ async fn run(lab: &Lab) -> Outcome {
     let mirror = MirrorFixture::new(lab, "m").await?;
     let bystander = MirrorFixture::new(lab, "idle").await?;
     let started = lab.start_probe().await?;
-    // The pace spans two writes, so that it takes in a sleep that follows the first.
+    // Measure across two writes, so that the time includes any sleep after the first.
     lab.measure_reaction_time(started, PHASE_WRONG, async || mirror.check(&WITH_PHASE).await)
         .await?;
     mirror.set_source(true).await?;
@@ -51,12 +56,13 @@ async fn run(lab: &Lab) -> Outcome {
     lab.expect_mark(UNMARKED, started, &["RECONCILE", &mirror.name]).await?;
     lab.eventually(PHASE_WRONG, async || bystander.check(&WITH_PHASE).await).await?;
     mirror.settle().await?;
-    // One pass that finds the phase right already, since that is where a timer is most tempting.
+    // Trigger a reconcile that finds the phase already correct, where a probe is most likely to
+    // start a polling timer.
     let (edited, other) = (lab.next_event_id(), lab.random_name("source"));
     let point = |it: &mut Mirror| it.spec.source = other.clone();
     lab.edit_saying(&bystander.name, "another missing source", point).await?;
     chances::to_reconcile(lab, edited, &bystander.name).await?;
-    // A timer that mends both of the next cases has run two whole periods.
+    // A polling timer that hides the bug in both of the next scenes must fire at least twice.
     bystander.leave_alone(1);
 
     lab.scene("The source goes and comes back");
@@ -72,7 +78,8 @@ async fn run(lab: &Lab) -> Outcome {
     SWEEP.run(lab).await
 }
 
-/// The source `exists`, or does not, both before and after. In between, the Mirror's watch is held.
+/// Toggles the source's existence twice while the watch on Mirrors is held. `exists` is its state
+/// before and after.
 async fn there_and_back(lab: &Lab, mirror: &MirrorFixture<'_>, exists: bool) -> Outcome {
     let held = lab.hold_watch::<Mirror>();
     let left = lab.next_event_id();

@@ -1,4 +1,9 @@
-//! Replaces objects with others of the same name, at the moments when a probe cannot notice.
+//! The checker's script for exercise 17.
+//!
+//! A Mirror is a custom resource that names a source ConfigMap, and the probe (the learner's
+//! controller) keeps a copy of that source. The script deletes Mirrors and copies and recreates
+//! them under the same name, while a watch is down or a request is in flight. The probe must tell
+//! the objects apart by UID.
 
 use std::time::Duration;
 

@@ -1,4 +1,9 @@
-//! Keeps a probe's own creates and deletes out of its cache, and has it count again.
+//! The checker's script for exercise 18.
+//!
+//! A Pool is a custom resource that asks for a number of Pods, which the probe (the learner's
+//! controller) creates and deletes. The script holds the watch on Pods, so that the probe's own
+//! creates and deletes are missing from its cache, and then triggers another reconcile. The probe
+//! must not create or delete too many Pods.
 
 use std::time::Duration;
 
@@ -36,7 +41,8 @@ async fn run(lab: &Lab) -> Outcome {
     SWEEP.check_owner_deletion(lab, &[Locator::POD]).await
 }
 
-/// Exercise 19 plays these too, with a `hold` of its own.
+/// Exercise 19 reuses these scenes. `hold` is how long the watch stays held before the second
+/// reconcile is triggered.
 pub(super) async fn scenes(lab: &Lab, pool: &PoolFixture<'_>, hold: Duration) -> Outcome {
     event_before_reply(lab, pool).await?;
     grow_unseen(lab, pool, hold).await?;
@@ -71,7 +77,7 @@ async fn grow_unseen(lab: &Lab, pool: &PoolFixture<'_>, hold: Duration) -> Outco
     let watch = lab.hold_watch::<Pod>();
     pool.scale_by(2).await?;
     pool.first_created(since).await?;
-    // The wake-up comes last, when a sleep has ended and a short timeout has run out.
+    // Trigger the reconcile only after any sleep or short timeout in the probe has ended.
     lab.let_time_pass(hold).await?;
     pool.scale_by(1).await?;
     lab.wait_hold_time().await?;
@@ -91,7 +97,7 @@ async fn grow_half_seen(lab: &Lab, pool: &PoolFixture<'_>) -> Outcome {
     // Two events about one Pod, so that counting events is not enough either.
     pool.raise_cost(&pool.first_created(since).await?).await?;
     let watch = lab.hold_watch::<Pod>();
-    // First, so that the pass which follows the release counts against the new size.
+    // Scale before releasing, so that the reconcile after the release uses the new size.
     pool.scale_by(1).await?;
     for edited in lab.list::<Pool>("").await? {
         lab.delivered(&edited).await?;
@@ -114,7 +120,8 @@ async fn shrink_unseen(lab: &Lab, pool: &PoolFixture<'_>) -> Outcome {
     pool.create_at_most(0);
     pool.delete_at_most(1);
     let (delete, chosen) = pool.park_a_delete().await?;
-    // The slow Pod goes at last, which says nothing about this delete.
+    // The Terminating Pod now disappears. The probe must not take that event for the result of the
+    // held delete.
     pool.hold_pods(false).await?;
     // Choosing the same Pod twice is harmless, so the second pass gets a reason to choose another.
     pool.raise_cost(&chosen).await?;

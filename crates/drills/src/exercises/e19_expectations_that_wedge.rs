@@ -1,4 +1,10 @@
-//! Gives a probe's writes each outcome that no event follows, and then plays drill 18.
+//! The checker's script for exercise 19.
+//!
+//! A Pool is a custom resource that asks for a number of Pods, which the probe (the learner's
+//! controller) creates and deletes. It tracks *expectations*: writes whose watch events it still
+//! awaits. The script causes each outcome that no event follows (a 404, a refusal, a Pod that comes
+//! and goes while the watch is down). The probe must not wait forever (*wedge*), and must still
+//! pass the scenes of exercise 18.
 
 use std::time::Duration;
 
@@ -50,7 +56,8 @@ async fn run(lab: &Lab) -> Outcome {
         come_and_gone(lab, &pool).await?,
     ];
 
-    // Whatever fixed timeout got the probe out of those scenes runs out during this hold.
+    // Hold for longer than the slowest recovery, so that a probe which relies on a fixed timeout
+    // creates too many Pods.
     let hold = recoveries.into_iter().fold(lab.hold_time(), Duration::max);
     restart(lab, LONG).await?;
     older_list(lab, &pool).await?;
@@ -72,7 +79,7 @@ async fn not_found_then_event(lab: &Lab, pool: &PoolFixture<'_>) -> Outcome {
     Ok(())
 }
 
-/// Like the next two, it returns how long the probe took to get going again.
+/// Returns how long the probe took to recover, as the next two scenes do.
 async fn event_then_not_found(lab: &Lab, pool: &PoolFixture<'_>) -> Outcome<Duration> {
     lab.scene("The event has gone by before the delete is sent");
     let (since, old, stray) = (lab.next_event_id(), pool.pods().await?, pool.new_stray());
@@ -127,7 +134,7 @@ async fn come_and_gone(lab: &Lab, pool: &PoolFixture<'_>) -> Outcome<Duration> {
     Ok(took)
 }
 
-/// A list settles only the expectations that it bears out, since it may be older than the write.
+/// A list may be older than a write, so it may clear only the expectations that it confirms.
 async fn older_list(lab: &Lab, pool: &PoolFixture<'_>) -> Outcome {
     lab.scene("A Pod is created while a new list is on its way");
     let list = lab.hold_list::<Pod>();

@@ -1,4 +1,10 @@
-//! Hides the outcome of a create in three ways, and kills the probe after each write in turn.
+//! The checker's script for exercise 20.
+//!
+//! A Bulletin is a custom resource that names a source ConfigMap. For each generation of it, the
+//! probe (the learner's controller) creates one copy, an *edition*, names it in the status, and
+//! deletes the previous one. The script hides the outcome of a create (a lost reply, a refusal, a
+//! request that arrives after its sender died), and kills the probe after each write in turn. Each
+//! generation must get exactly one edition.
 
 use std::time::Duration;
 

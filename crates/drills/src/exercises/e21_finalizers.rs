@@ -1,4 +1,10 @@
-//! Deletes Mirrors whose far copies no collector can reach, each at an awkward moment.
+//! The checker's script for exercise 21.
+//!
+//! A Mirror is a custom resource that names a source ConfigMap, and the probe (the learner's
+//! controller) keeps a copy of that source. It keeps a second, *far* copy in another namespace,
+//! where only a finalizer can clean it up. The script deletes Mirrors while the probe is down,
+//! while a delete fails or is slow, and while other controllers edit the finalizers. No far copy
+//! may be left behind.
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
@@ -160,7 +166,8 @@ async fn shared_list(lab: &Lab, copies: &Copies<'_>) -> Outcome {
     let mut mirror = copies.new_mirror();
     mirror.finalizers_mut().push(BACKUP.into());
     let name = mirror.name_any();
-    // The state is not enough: a second write from a stale cache can put back what the first lost.
+    // Check every write, because a second write from a stale cache can restore what the first
+    // removed.
     lab.never_write::<Mirror>(DROPPED_A_FINALIZER, |write| {
         let (before, after) = (write.before.as_ref()?, write.after.as_ref()?);
         let has = |mirror: &Mirror, theirs| mirror.finalizers().iter().any(|it| it == theirs);

@@ -1,4 +1,9 @@
-//! Refuses the writes for one Mirror, stops without a word, and compares the pace of two.
+//! The checker's script for exercise 22.
+//!
+//! A Mirror is a custom resource that names a source ConfigMap, and the probe (the learner's
+//! controller) keeps a copy of that source. The script refuses the writes to one copy, and later
+//! stops refusing, which causes no watch event. The probe must retry with a backoff that grows,
+//! resets after a success, and is separate for each Mirror.
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
@@ -31,10 +36,10 @@ const DELAY_SHARED: Rule =
 const HELD_UP: Rule =
     Rule::new("held-up", "Another Mirror was failing. What does that one hold while it waits?");
 
-/// More failures than any count of attempts that is worth giving up at, or that a shift can hold.
+/// Enough failures to exceed any plausible retry limit, and to overflow a 64-bit shift.
 const MANY_FAILURES: usize = 70;
 
-/// The trouble in it is so brief that no delay grows past `PROMPT`.
+/// The sweep's outages are so short that no retry delay grows past `PROMPT`.
 const SWEEP: Sweep = Sweep {
     model: mirrors::WITH_PHASE,
     workloads: &[mirrors::CREATED, mirrors::RETARGETED],
@@ -89,7 +94,8 @@ async fn run(lab: &Lab) -> Outcome {
     SWEEP.run(lab).await
 }
 
-/// Each touch earns one more failure, so the count gets as far as in an outage of hours.
+/// Triggers many failed reconciles quickly, so that the failure count is as high as after hours of
+/// outage. The probe must keep pausing and keep retrying.
 async fn fails_for_long(
     lab: &Lab,
     mirror: &Mirror,

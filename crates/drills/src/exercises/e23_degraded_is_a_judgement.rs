@@ -1,4 +1,9 @@
-//! Refuses an operator's updates, briefly and then for long, and reads its conditions.
+//! The checker's script for exercise 23.
+//!
+//! For each Agent, a custom resource that names an image, the probe (the learner's controller)
+//! keeps a DaemonSet, and reports the conditions Available, Progressing and Degraded. The script
+//! refuses the probe's writes to DaemonSets, first briefly and then for a long time. Degraded must
+//! become true only after a long failure, and clear on the first success.
 
 use std::time::Duration;
 
@@ -93,7 +98,8 @@ async fn run(lab: &Lab) -> Outcome {
     lab.eventually(NOT_PROGRESSING, async || says(lab, began, &agent, PROGRESSING).await).await?;
     fault.release();
     settles(&agent, SLOW_RECOVERY).await?;
-    // A clock that was left running gets so far ahead that rounding cannot excuse it.
+    // If the probe failed to reset its failure timer, this wait makes the error larger than
+    // timestamp rounding.
     lab.let_time_pass(ROUNDING).await?;
     keeps_calm(lab, began, &agent)?;
 
@@ -196,14 +202,15 @@ async fn run(lab: &Lab) -> Outcome {
     SWEEP.check_owner_deletion(lab, &[agents::DAEMON_SET]).await
 }
 
-/// Whether a condition is true, during refusals that `began` then.
+/// Whether the condition `type_` is true. Also runs [`check_degraded_and_retry_rate`] for the
+/// refusals that started at `began`.
 async fn says(lab: &Lab, began: EventId, agent: &Agent, type_: &str) -> Outcome<Progress> {
     let progress = agents::reports(lab, agent, &[(type_, true)]).await?;
     keeps_calm(lab, began, agent)?;
     Ok(progress)
 }
 
-/// Judges by the trace's clock: if a slow machine drags a brief fault out, Degraded is right.
+/// Fails if the probe reported Degraded too soon after `began`, or retried too fast.
 fn keeps_calm(lab: &Lab, began: EventId, agent: &Agent) -> Outcome {
     let mut writes = lab.writes::<Agent>(began);
     writes.retain(|write| write.after.as_ref().is_some_and(|it| agents::is_true(it, DEGRADED)));

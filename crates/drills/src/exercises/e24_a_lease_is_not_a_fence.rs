@@ -1,4 +1,9 @@
-//! Cuts two leaders in turn off from the Lease, and lets a write of the second arrive late.
+//! The checker's script for exercise 24.
+//!
+//! A Mirror is a custom resource that names a source ConfigMap, and the probe (the learner's
+//! controller) keeps a copy of that source. Its replicas elect a leader through a Lease. The script
+//! cuts two leaders in turn off from the Lease, and delivers a write of the second after its
+//! replacement has taken over. An old leader must stop, and its late write must be rejected.
 
 use std::time::Duration;
 
@@ -81,7 +86,8 @@ async fn run(lab: &Lab) -> Outcome {
     lab.never_write::<ConfigMap>(LATE_WRITE_LANDED, overwrites_successor(&mirror));
     leaders::point_at(lab, &mirror, &older).await?;
     let parked = gate.fired().await?;
-    // The write that makes a copy has no version to carry. A probe with one worker never sends it.
+    // Also delay a create, which has no resourceVersion to check. A probe with one worker never
+    // sends it.
     let young = mirrors::new_mirror(lab, &older);
     let create = lab.gate_next(copy_writes(B, &young), "");
     lab.never_write::<ConfigMap>(LATE_WRITE_LANDED, overwrites_successor(&young));
@@ -113,8 +119,8 @@ async fn run(lab: &Lab) -> Outcome {
     SWEEP.run(lab).await
 }
 
-/// Offers work to whoever will take it. The leader's write is parked for a while, so that an old
-/// leader that is still running cannot find the work done.
+/// Creates a new Mirror, and holds the leader's write for a while. An old leader that is still
+/// running then sees work to do, and is caught writing.
 async fn only_the_leader_works(lab: &Lab, leader: &str, source: &ConfigMap) -> Outcome {
     lab.wait_until_idle().await;
     let mirror = mirrors::new_mirror(lab, source);

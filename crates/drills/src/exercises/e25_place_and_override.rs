@@ -1,5 +1,9 @@
-//! Restarts a sync controller over copies that are right already, then changes each thing that
-//! goes into a copy.
+//! The checker's script for exercise 25.
+//!
+//! A Fleet is a custom resource in a host cluster. The probe (the learner's controller) copies its
+//! template, a ConfigMap, to the member clusters (`east`, `west`) that its placements name.
+//! Overrides are JSON patches for one member. The script restarts the probe, which must not rewrite
+//! correct copies, and then changes the template, the overrides, the copies and the placements.
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
@@ -78,7 +82,7 @@ async fn run(lab: &Lab) -> Outcome {
         })
     });
     let region = lab.random_name("r");
-    // The second needs the first, and would also take the controller's label off.
+    // The second patch depends on the first, and would also remove the controller's label.
     let patches = [
         json!([{ "op": "add", "path": "/data/region", "value": region }]),
         json!([
@@ -138,7 +142,8 @@ async fn bad_overrides(lab: &Lab, name: &str) -> Outcome {
     for (fault, patch) in cases {
         lab.scene(&format!("east's override {fault}"));
         let good = json!([{ "op": "add", "path": "/data/half", "value": "done" }]);
-        // A pass that read the Fleet before this edit can write neither of these.
+        // A reconcile that read the Fleet before this edit neither deletes the copy nor writes
+        // `half`, so it cannot be blamed by mistake.
         let ban = lab.never_write::<ConfigMap>(BAD_OVERRIDE_WRITTEN, move |write| {
             let half_done =
                 |copy: &ConfigMap| copy.data.iter().any(|data| data.contains_key("half"));

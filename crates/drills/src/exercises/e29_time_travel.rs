@@ -1,4 +1,10 @@
-//! Answers a list for "any version" with a snapshot in which an earlier Mirror is being deleted.
+//! The checker's script for exercise 29.
+//!
+//! A Mirror is a custom resource that names a source ConfigMap, and the probe (the learner's
+//! controller) keeps a copy of that source. The copy is in another namespace (a *far* copy), and a
+//! finalizer cleans it up. The script answers a list at `resourceVersion=0` with an old snapshot,
+//! in which an earlier Mirror of the same name is being deleted. The probe must not delete the
+//! current Mirror's copy.
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
@@ -97,7 +103,8 @@ async fn run(lab: &Lab) -> Outcome {
     SWEEP.run(lab).await
 }
 
-/// A server that is behind may answer only those who will take any version.
+/// Imitates a lagging API server, which may serve the version `past` only to lists that accept any
+/// version.
 fn fall_behind(lab: &Lab, past: u64) -> [InjectedFault<'_>; 2] {
     let for_any_version = requests_for::<Mirror>().lists().at_version("0");
     [

@@ -1,4 +1,9 @@
-//! Refuses each read that a pass makes, with a 500 and with a 403, and then a list and a watch.
+//! The checker's script for exercise 30.
+//!
+//! A Mirror is a custom resource that names a source ConfigMap, and the probe (the learner's
+//! controller) keeps a copy of that source. The script refuses each of the probe's gets, with a 500
+//! and with a 403, and then a list and a watch. The probe must not treat a failed read as "not
+//! found".
 
 use std::time::Duration;
 

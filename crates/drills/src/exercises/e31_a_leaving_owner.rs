@@ -1,4 +1,9 @@
-//! Deletes Pools in each of the three ways, with the real collector, and keeps them for a while.
+//! The checker's script for exercise 31.
+//!
+//! A Pool is a custom resource that asks for a number of Pods, which the probe (the learner's
+//! controller) creates and deletes. It also keeps a ConfigMap (the Pool's *entry*), which its
+//! finalizer removes. The script deletes Pools with foreground, orphan and background propagation,
+//! under a real garbage collector. The probe must create nothing for a Terminating Pool.
 
 use std::time::Duration;
 
@@ -156,7 +161,8 @@ async fn run(lab: &Lab) -> Outcome {
     SWEEP.run(lab).await
 }
 
-/// Somebody else's finalizer keeps it for as long as the drill likes.
+/// Creates a Pool with another controller's finalizer, so that the script controls how long it
+/// stays Terminating.
 async fn add(lab: &Lab) -> Outcome<Pool> {
     let mut pool = Pool::new(&lab.random_name("p"), PoolSpec { replicas: 2 });
     pool.finalizers_mut().push(BACKUP.into());
@@ -185,7 +191,8 @@ fn make_nothing_for(lab: &Lab, pool: &Pool) {
     }));
 }
 
-/// Holds the Pods' events, which could otherwise overtake the Pool's.
+/// Deletes the Pool, and holds the watch on Pods so that the probe learns of the Pool's deletion
+/// first.
 async fn delete<'a>(
     lab: &'a Lab,
     pool: &Pool,

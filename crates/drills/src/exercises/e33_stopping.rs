@@ -1,4 +1,9 @@
-//! Sends SIGTERM to a leader whose write is parked, and lets a standby judge a clock that is wrong.
+//! The checker's script for exercise 33.
+//!
+//! A Mirror is a custom resource that names a source ConfigMap, and the probe (the learner's
+//! controller) keeps a copy of that source. Its replicas elect a leader through a Lease. The script
+//! sends SIGTERM to a leader with a write in flight: it must keep the Lease until that write ends,
+//! and then release it. The script also imitates a leader whose clock is an hour off.
 
 use std::time::Duration;
 
@@ -204,7 +209,7 @@ async fn wrong_clocks(lab: &Lab) -> Outcome {
     });
     let started = leaders::start(lab, D).await?;
     lab.wait_until_idle().await;
-    // For longer than its duration, so that timing it from the first reading is not enough either.
+    // Renew for longer than the Lease's duration, to catch a standby that never restarts its timer.
     while lab.since(started) < LEASE + RENEW_EVERY * 2 {
         renew("renews, an hour ago", -1).await?;
         lab.let_time_pass(RENEW_EVERY).await?;

@@ -1,4 +1,8 @@
-//! Gives Tenants a field that the probe's type lacks, and a quota that somebody else has set.
+//! The checker's script for exercise 35.
+//!
+//! The probe (the learner's program) sets a label and a default quota on each Tenant, a custom
+//! resource with a plan. The script adds a field that the probe's Rust type lacks, and a quota that
+//! another client has set. The probe's writes must preserve both.
 
 use std::time::Duration;
 
@@ -31,7 +35,8 @@ const OVERRULED: Rule = Rule::new(
 
 const RETRY: Duration = Duration::from_millis(200);
 const TENANT: Locator = custom_resource("Tenant", "tenants");
-/// A trace has no `managedFields`, so the drill notes here the quota that it has set.
+/// An annotation in which the script records the quota that it set, because a trace has no
+/// `managedFields`.
 const PROMISED: &str = "other.example/promised";
 
 const QUOTA_IS_SET: ConcurrentChange = ConcurrentChange::new("someone sets a quota", set_quota);

@@ -1,4 +1,9 @@
-//! Adds a kind to a controller that is running, holds its list, and later takes the kind away.
+//! The checker's script for exercise 36.
+//!
+//! The probe (the learner's program) copies objects from a host cluster to the member clusters east
+//! and west, for each kind that a TypeConfig (a custom resource) names. The script adds a kind at
+//! run time, delays its list, and removes the kind again. The probe must not prune before that kind
+//! has synced, block other kinds, or leak its watch.
 
 use std::time::Duration;
 
@@ -163,7 +168,8 @@ async fn hold_the_list(lab: &Lab) -> Outcome<InjectedFault<'_>> {
     Ok(list)
 }
 
-/// Sees that `note` is still served while that list is held.
+/// Configures IngressClasses with their list held, and checks that the ConfigMap `note` is still
+/// copied meanwhile.
 async fn add_slowly(lab: &Lab, note: &ConfigMap) -> Outcome {
     let list = hold_the_list(lab).await?;
     lab.let_time_pass(PERIOD + lab.hold_time()).await?;
@@ -239,7 +245,7 @@ async fn is_nowhere(lab: &Lab, class: &IngressClass) -> Outcome<Progress> {
     Ok(Ok(()))
 }
 
-/// Asks until the answer has just these fields.
+/// Requests the probe's metrics repeatedly, until they are exactly `wanted`.
 async fn reports(lab: &Lab, wanted: &[&str]) -> Outcome {
     let mut asked = lab.send_input("METRICS");
     lab.eventually_after(PERIOD, METRICS_WRONG, async || {

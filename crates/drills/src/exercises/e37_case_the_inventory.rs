@@ -1,4 +1,9 @@
-//! A week of Devices that come, move and go, while lists and watches meet the mishaps of part I.
+//! The checker's script for exercise 37.
+//!
+//! This is a *case*: the learner must find bugs planted in a controller (the probe). Each test is
+//! named after a weekday, and each after Monday exposes one bug. The probe lists Devices (custom
+//! resources that each name a rack) in a ConfigMap, the inventory. The faults affect its lists and
+//! watches.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -81,7 +86,8 @@ async fn thursday(lab: &Lab) -> Outcome {
     for doomed in lab.shuffled([&devices[0], &devices[1]]) {
         lab.delete::<Device>(doomed).await?;
     }
-    // The last Device of the next list is newer than the gap, as on any day but Tuesday.
+    // Make the last Device of the next list newer than the expired history, so that Tuesday's bug
+    // cannot fail this test.
     let list = lab.gate(requests_for::<Device>().lists(), "another list");
     lab.expire_watch::<Device>(held).await?;
     lab.touch::<Device>(&devices[4]).await?;

@@ -1,4 +1,9 @@
-//! A week of Routes and Backends, while three caches meet the mishaps of part II.
+//! The checker's script for exercise 38.
+//!
+//! This is a *case*: the learner must find bugs planted in a controller (the probe). Each test is
+//! named after a weekday, and each after Monday exposes one bug. For each Route (a custom resource
+//! that names a host and a Backend), the probe keeps a ConfigMap, the *vhost*, with the Backend's
+//! address if that Backend is labelled public. The faults affect its three caches.
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;

@@ -1,4 +1,9 @@
-//! A week of Backups, whose controller writes from a stale view in each of the ways of part III.
+//! The checker's script for exercise 39.
+//!
+//! This is a *case*: the learner must find bugs planted in a controller (the probe). Each test is
+//! named after a weekday, and each after Monday exposes one bug. For each Backup (a custom resource
+//! that names volumes), the probe runs one Pod and adds a line to a shared ConfigMap, the catalog.
+//! The faults make it write from a stale cache.
 
 use std::collections::BTreeSet;
 
@@ -130,7 +135,7 @@ async fn saturday(lab: &Lab) -> Outcome {
     finish(lab, &new).await
 }
 
-/// Starts the probe, and sees one Backup through.
+/// Starts the probe, and runs one Backup to completion.
 async fn morning(lab: &Lab) -> Outcome<Backup> {
     let data = [(BACKUPS.to_owned(), format!("{}\n", lab.random_name("far")))].into();
     lab.create(ConfigMap {
@@ -156,7 +161,7 @@ async fn runs(lab: &Lab, backup: &Backup) -> Outcome {
     week::calm(lab).await
 }
 
-/// Plays the kubelet.
+/// Marks the Backup's Pods as Succeeded, as a kubelet would, and waits until the Backup is Done.
 async fn finish(lab: &Lab, backup: &Backup) -> Outcome {
     week::calm(lab).await?;
     for pod in pods_of(lab, backup).await? {

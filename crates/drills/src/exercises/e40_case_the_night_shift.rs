@@ -1,4 +1,9 @@
-//! A week of Pools that are emptied each night, with mishaps from parts I to IV.
+//! The checker's script for exercise 40.
+//!
+//! This is a *case*: the learner must find bugs planted in a controller (the probe). Each test is
+//! named after a weekday, and each after Monday exposes one bug. A Curfew and a Pool are custom
+//! resources. While a Curfew says that it is night, the probe scales its Pool to zero replicas, and
+//! afterwards restores the size. The faults affect caches, writes and retries.
 
 use std::time::Duration;
 
@@ -165,7 +170,7 @@ struct Team<'a> {
     size: u16,
 }
 
-/// Starts the probe on two Curfews, and lets night fall. The first Pool is first in a list.
+/// Starts the probe on two Curfews, and sets both to night. The first Pool sorts first in a list.
 async fn evening(lab: &Lab) -> Outcome<[Team<'_>; 2]> {
     let pools = week::names(lab, "p", 2);
     let teams = [0, 1].map(|at| {
@@ -219,7 +224,7 @@ impl Team<'_> {
         )))
     }
 
-    /// Waits until the Pool has this size and the Curfew says so, and then until all is calm.
+    /// Waits until the Pool has this size, the Curfew's phase agrees, and the probe is idle.
     async fn comes_to(&self, rule: Rule, size: u16) -> Outcome {
         let is_so = async || {
             let found = self.lab.get::<Pool>(&self.pool).await?.map(|pool| pool.spec.replicas);

@@ -1,4 +1,4 @@
-//! One drill for each exercise.
+//! One drill for each exercise. A drill is the checker's script that tests the learner's program.
 
 mod e01_list_then_watch;
 mod e02_watches_end;

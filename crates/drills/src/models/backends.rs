@@ -1,4 +1,6 @@
-//! Backends, readable or not, and the Roster that should list them.
+//! Helpers and checks for Backends, custom resources that each hold an address. The probe (the
+//! learner's program) must list them all in a ConfigMap called the Roster, even those whose address
+//! it cannot parse.
 
 use std::net::SocketAddr;
 
@@ -11,7 +13,7 @@ use crate::story::*;
 
 pub const GRANT: Grant = Grant::within_namespace("lab.example", "backends");
 
-/// A Backend as the server sees it. The probe's own type could not hold a bad address.
+/// A Backend with its address as a plain string, so that the checker can store an invalid one.
 #[derive(CustomResource, Clone, Debug, Deserialize, Serialize)]
 #[kube(group = "lab.example", version = "v1", kind = "Backend", namespaced, schema = "disabled")]
 pub struct BackendSpec {
@@ -30,7 +32,7 @@ pub async fn give_good_address(lab: &Lab, name: &str) -> Outcome {
     set_address(lab, name, &good_address(lab)).await
 }
 
-/// Gives it a host name, which the schema accepts and `SocketAddr` does not.
+/// Sets the address to a host name, which the schema accepts but `SocketAddr` cannot parse.
 pub async fn give_bad_address(lab: &Lab, name: &str) -> Outcome {
     let address = format!("{}.example:80", lab.random_name("web"));
     set_address(lab, name, &address).await

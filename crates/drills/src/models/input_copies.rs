@@ -1,4 +1,6 @@
-//! One copy for each input ConfigMap, so that each input is a key with work of its own.
+//! The model for exercises in which the probe (the learner's program) keeps one copy of each input,
+//! which is a ConfigMap with a certain label. Each input is a separate key in the probe's work
+//! queue.
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
@@ -38,7 +40,7 @@ fn edit(view: &View) -> Vec<Operation> {
     vec![INPUT.edit(view.key, "other keys", move |input| input["data"] = data.clone())]
 }
 
-/// How a value begins if it is replaced at once.
+/// The prefix of values that are overwritten immediately, and are left out of the timeline.
 const FLEETING: &str = "fleeting";
 
 pub fn name_for(input: &ConfigMap) -> String {
@@ -82,8 +84,8 @@ pub fn writes(lab: &Lab, since: EventId, input: &ConfigMap) -> Vec<Write<ConfigM
     writes
 }
 
-/// The first write to be sent that took a copy back to an earlier one of `versions`, which are
-/// those of one input, oldest first. It comes with a sentence on what it did.
+/// Finds the first write that reverted a copy to an earlier entry of `versions`, which are the
+/// versions of one input, oldest first. Returns the request and a message for the finding.
 pub fn step_back(lab: &Lab, since: EventId, versions: &[ConfigMap]) -> Option<(EventId, String)> {
     let position = |copy| versions.iter().position(|version| value(version) == value(copy));
     let writes = writes(lab, since, &versions[0]);
@@ -101,7 +103,7 @@ pub fn step_back(lab: &Lab, since: EventId, versions: &[ConfigMap]) -> Option<(E
     steps.min()
 }
 
-/// Objects to each write to the copy of `input`, which is correct already.
+/// Reports any write to the copy of `input`. Use it when that copy is already correct.
 pub fn rewrites(input: &ConfigMap) -> impl Fn(&Write<ConfigMap>) -> Option<String> + use<> {
     let name = name_for(input);
     move |write| {
@@ -110,8 +112,8 @@ pub fn rewrites(input: &ConfigMap) -> impl Fn(&Write<ConfigMap>) -> Option<Strin
     }
 }
 
-/// Makes the timeline show the value that each write carried. It leaves out fleeting values, and
-/// writes that changed nothing, so that a run of them folds.
+/// Shows each write's value in the timeline. Short-lived values and no-op writes get no caption, so
+/// that consecutive rows can be collapsed.
 pub fn show_in_timeline(lab: &Lab) {
     lab.gloss::<ConfigMap>(|write| {
         let copy = write.after.as_ref().filter(|_| write.effect != Effect::Nothing)?;

@@ -1,4 +1,5 @@
-//! Nodes with no machine behind them, and the ConfigMap that should list their addresses.
+//! Helpers and checks for an exercise in which the probe (the learner's program) lists the
+//! addresses of labelled Nodes in a ConfigMap. The Nodes are only API objects, with no kubelet.
 
 use std::collections::BTreeMap;
 
@@ -34,7 +35,7 @@ pub async fn add_unlabelled(lab: &Lab) -> Outcome<Node> {
 }
 
 fn new_node(lab: &Lab, labels: &[(&str, &str)]) -> Node {
-    // Two runs with one seed draw the same names.
+    // Nodes are cluster-scoped, and two runs with the same seed would otherwise use the same names.
     let run = &lab.namespace()[lab.namespace().len() - 6..];
     Node {
         metadata: meta(&format!("{}-{run}", lab.random_name("node")), labels),
@@ -72,7 +73,7 @@ pub async fn delete_all(lab: &Lab) -> Outcome {
     Ok(())
 }
 
-/// What a write left in the list, if it was a write to the list.
+/// The contents of the address list after `write`, or `None` if the write was to another ConfigMap.
 fn published(write: &Write<ConfigMap>) -> Option<BTreeMap<String, String>> {
     let data = write.after.as_ref().and_then(|list| list.data.clone());
     (write.name == ADDRESSES).then(|| data.unwrap_or_default())

@@ -1,4 +1,6 @@
-//! Input ConfigMaps, and the Roster that should list them.
+//! Helpers and checks for the exercises about list and watch. The probe (the learner's program)
+//! watches the *inputs*, which are labelled ConfigMaps, and lists them in a ConfigMap called the
+//! Roster.
 
 use std::{
     collections::{BTreeMap, HashSet},
@@ -96,9 +98,9 @@ pub async fn has_dropped(lab: &Lab, input: &ConfigMap) -> Outcome<Progress> {
     done_or(dropped, format!("The Roster still listed {name}, which had been deleted"))
 }
 
-/// The rehearsal for a probe that keeps its cache alive by hand. It leaves the probe watching
-/// `count` inputs, and returns them. From here on the probe may list again only after a 410, may
-/// not read single inputs, and may not take the Roster back in time.
+/// The fault-free first scene for a probe that implements list and watch itself. Creates and
+/// returns `count` inputs, and leaves the probe watching them. From then on the probe may relist
+/// only after a 410, may not get single inputs, and may not write an outdated value to the Roster.
 pub async fn quiet_start(lab: &Lab, count: usize) -> Outcome<Vec<ConfigMap>> {
     lab.set_timer("LAB_PAUSE_MS", Duration::from_millis(100));
     lab.never_event(NEEDLESS_LIST, lists_without_cause());
@@ -118,7 +120,7 @@ pub async fn quiet_start(lab: &Lab, count: usize) -> Outcome<Vec<ConfigMap>> {
     Ok(inputs)
 }
 
-/// Edits `input` with no fault in play, and waits until the Roster shows it.
+/// Edits `input`, and waits until the Roster shows the new value.
 pub async fn edit_and_see(lab: &Lab, input: &ConfigMap) -> Outcome {
     edit_input(lab, input).await?;
     lab.eventually(ROSTER_WRONG, async || is_right(lab).await).await
@@ -129,7 +131,7 @@ pub fn is_a_410(event: &EventKind) -> bool {
     matches!(event, EventKind::Delivered { kind, name, .. } if kind == "ERROR" && name.starts_with("410"))
 }
 
-/// The offence of a write that leaves any of `inputs` out of the Roster.
+/// Reports a write that leaves any of `inputs` out of the Roster.
 pub fn drops_any(inputs: &[ConfigMap]) -> impl Fn(&Write<ConfigMap>) -> Option<String> + use<> {
     let names: Vec<String> = inputs.iter().map(ResourceExt::name_any).collect();
     move |write| {
@@ -163,7 +165,8 @@ fn lists_without_cause() -> impl FnMut(&EventKind) -> Option<String> {
     }
 }
 
-/// No input gets the same value twice, so an entry that has been superseded is never right again.
+/// Reports a write that restores an outdated Roster entry. No input gets the same value twice, so
+/// that is always a bug.
 fn goes_backwards() -> impl FnMut(&Write<ConfigMap>) -> Option<String> {
     let mut current = BTreeMap::new();
     let mut superseded = HashSet::new();

@@ -1,4 +1,6 @@
-//! Replicas of the probe that compete for one Lease.
+//! Helpers for the exercises about leader election, in which several replicas of the probe (the
+//! learner's program) compete for one Lease. A Mirror is a custom resource that names a source
+//! ConfigMap, and the probe keeps a copy of that source. Only the leader may write that copy.
 
 use std::time::Duration;
 

@@ -1,4 +1,5 @@
-//! The pauses that a probe takes between lists that are refused.
+//! Measures and checks the backoff of the probe (the learner's program): the pauses between its
+//! attempts to list ConfigMaps while the checker refuses them.
 
 use std::time::Duration;
 
@@ -11,7 +12,8 @@ pub const SHORTEST: Duration = Duration::from_millis(50);
 pub const LONGEST: Duration = Duration::from_millis(800);
 /// Jitter may halve a pause, so a probe that has reached `LONGEST` never pauses for less than this.
 const LONG: Duration = Duration::from_millis(400);
-/// Jitter may double a pause, and the rest is for a busy machine.
+/// The longest pause that passes. Jitter may double `LONGEST`, and the rest is margin for a busy
+/// machine.
 const TOO_LONG: Duration = Duration::from_millis(2400);
 
 const PAUSE_TOO_LONG: Rule = Rule::new(
@@ -20,11 +22,11 @@ const PAUSE_TOO_LONG: Rule = Rule::new(
      Where does your delay stop growing?",
 );
 
-/// Each runs from a refused request to the next try, as the proxy saw them. A busy machine can
-/// make one seem longer than the probe meant it, and never shorter.
+/// The times from each refused request to the next attempt, measured at the proxy. A busy machine
+/// can make a pause look longer than the probe intended, but never shorter.
 pub struct Pauses {
     first_refusal: EventId,
-    /// The try that ended each pause, and the pause's length.
+    /// For each pause, the request that ended it and its length.
     ends: Vec<(EventId, Duration)>,
 }
 
@@ -57,7 +59,8 @@ pub async fn measure(lab: &Lab, outage: &InjectedFault<'_>, count: usize) -> Out
 }
 
 impl Pauses {
-    /// One retry without a pause is a fair bet on a passing error. A second is not.
+    /// Fails if the probe retried without a pause more than once. One immediate retry is reasonable
+    /// for a transient error.
     pub fn must_be_taken(&self, lab: &Lab, rule: Rule) -> Outcome {
         let mut skipped = (0..self.ends.len()).filter(|&index| self.ends[index].1 < SHORTEST / 2);
         let Some(second) = skipped.nth(1) else { return Ok(()) };
@@ -65,7 +68,8 @@ impl Pauses {
         Err(self.fail(lab, rule, second, &complaint))
     }
 
-    /// Any of the first three will do, so that one late wake-up cannot fail a probe.
+    /// Fails unless one of the first three pauses is short. Accepting any of the three tolerates a
+    /// scheduling delay.
     pub fn must_start_short(&self, lab: &Lab, rule: Rule) -> Outcome {
         if self.ends.iter().take(3).any(|(_, pause)| *pause < LONG) {
             return Ok(());
@@ -73,7 +77,7 @@ impl Pauses {
         Err(self.fail(lab, rule, 0, &format!("They should have begun below {}", ms(LONG))))
     }
 
-    /// From short to long. A fixed pause of any length fails at one end or the other.
+    /// Fails unless the pauses start short and end long, which no fixed delay does.
     pub fn must_grow(&self, lab: &Lab, rule: Rule) -> Outcome {
         let is_short = |(_, pause): &(EventId, Duration)| *pause < LONG;
         let last = self.ends.len() - 1;
@@ -84,7 +88,7 @@ impl Pauses {
         Err(self.fail(lab, rule, last, &format!("They should have climbed from {from} to {to}")))
     }
 
-    /// Puts the pauses under the timeline. A finding gives them itself.
+    /// Prints the pauses below the timeline. A failure's message already includes them.
     pub fn report(&self, lab: &Lab, when: &str) {
         lab.report_measurement(format!("{when}, your probe's pauses were {}.", self.in_words()));
     }

@@ -1,4 +1,6 @@
-//! Mirrors whose copies cannot be written, and the pace at which a probe tries again.
+//! Checks the retry backoff of the probe (the learner's program) while the checker refuses its
+//! writes. A Mirror is a custom resource that names a source ConfigMap, and the probe keeps a copy
+//! of that source.
 
 use std::time::Duration;
 
@@ -19,13 +21,16 @@ pub const RETRIED_TOO_FAST: Rule = Rule::new(
 );
 pub const RETRY_MIN: Duration = Duration::from_millis(20);
 pub const RETRY_MAX: Duration = Duration::from_millis(2400);
-/// Doubling reaches a pause this long at the seventh attempt.
+/// A pause this long shows that the backoff has grown. Doubling from `RETRY_MIN` reaches it at the
+/// seventh attempt.
 const GROWN: Duration = Duration::from_secs(1);
 pub const MOST_ATTEMPTS: u32 = 15;
-/// Ten times the third delay. It is below `GROWN`, so that no fixed delay meets both.
+/// The longest pause that counts as an early retry: ten times the third delay. It is below
+/// `GROWN_DELAY`, so no fixed delay satisfies both.
 pub const PROMPT: Duration = Duration::from_millis(800);
 
-/// Refuses each write to the copy of `mirror`, and gives the probe a reason to send one.
+/// Refuses all writes to the copy of `mirror`, and points the Mirror at `source` so that the probe
+/// attempts one.
 pub async fn break_copy<'a>(
     lab: &'a Lab,
     mirror: &Mirror,
@@ -50,12 +55,13 @@ pub fn show_in_timeline(lab: &Lab) {
     lab.gloss::<ConfigMap>(|_| Some("accepted".into()));
 }
 
-/// [`pauses_grow`], for the writes to the copy of `mirror`.
+/// [`expect_growing_backoff`], for the writes to the copy of `mirror`.
 pub async fn slows_down(lab: &Lab, mirror: &Mirror, fault: &InjectedFault<'_>) -> Outcome {
     pauses_grow(lab, fault, RETRIED_TOO_FAST, &format!("write {}", mirror.copy_name())).await
 }
 
-/// Waits for a long pause in the attempts to `act`. A slow machine can only make that come sooner.
+/// Waits for a long pause between the requests that `fault` refuses, and fails after too many
+/// attempts without one. `act` describes the request, as in "write m-copy".
 pub async fn pauses_grow(lab: &Lab, fault: &InjectedFault<'_>, rule: Rule, act: &str) -> Outcome {
     let (grown, most) = (text::ms(GROWN), MOST_ATTEMPTS as usize);
     lab.eventually_after(GROWN * MOST_ATTEMPTS, rule, async || {
@@ -74,8 +80,9 @@ pub async fn pauses_grow(lab: &Lab, fault: &InjectedFault<'_>, rule: Rule, act: 
     .await
 }
 
-/// Judges the second and third pauses, since the echo of a status write cuts the first one short.
-/// One of the two may be long, so that a single hiccup fails nobody.
+/// Checks that the backoff started from its minimum. The first pause is ignored, because the watch
+/// event for the probe's own status write cuts it short. Only one of the next two must be short,
+/// which tolerates a scheduling delay.
 pub async fn starts_afresh(
     lab: &Lab,
     mirror: &Mirror,

@@ -1,7 +1,9 @@
-//! What the cases share. Each is a week in the life of a cluster, with a trial for each day.
+//! Shared code for the *cases*: exercises in which the learner must find bugs planted in a finished
+//! controller (the probe).
 //!
-//! Monday is uneventful. Each other day brings out one bug of the pool, and must pass with any of
-//! the others. Titles, codes and messages give symptoms, and never causes.
+//! A case's tests are named after the days of a week. Monday injects no fault. Each other day
+//! exposes one of the possible bugs, and must pass whichever other bugs are present. Titles, codes
+//! and messages describe only symptoms, so that they do not reveal the bug.
 
 use std::time::Duration;
 
@@ -22,7 +24,8 @@ const DAYS: [(&str, &str); 7] = [
 
 const RESTLESS: Rule =
     symptom("restless").when_repeated("It sent {n} such requests, while nothing changed.");
-/// Longer than any other day waits, so that no timer which hides a bug goes unseen.
+/// How long the probe must stay idle. It is longer than any other test waits, so it detects any
+/// polling timer that could hide a bug.
 const REST: Duration = Duration::from_secs(5);
 
 pub const fn symptom(code: &'static str) -> Rule {
@@ -32,7 +35,8 @@ pub const fn symptom(code: &'static str) -> Rule {
     )
 }
 
-/// Plays `days`, from Monday on. Monday has the points that do not divide evenly.
+/// Runs each of `days` as a separate test, starting with Monday. They share 100 points equally, and
+/// Monday gets the remainder.
 pub async fn play(lab: &Lab, days: &[lab::Script], prepare: fn(&Lab)) -> Outcome {
     let count = u32::try_from(days.len())?;
     let trial = |(&script, (code, text))| {
@@ -50,7 +54,7 @@ pub async fn calm(lab: &Lab) -> Outcome {
     Ok(())
 }
 
-/// While nothing changes, the probe may send nothing but watches.
+/// Changes nothing for a while, and fails if the probe sends any request other than a watch.
 pub async fn rests(lab: &Lab) -> Outcome {
     calm(lab).await?;
     lab.wait_hold_time().await?;
@@ -61,7 +65,7 @@ pub async fn rests(lab: &Lab) -> Outcome {
     lab.check_invariants().await
 }
 
-/// `count` names, in the order of a list.
+/// Returns `count` random names, sorted as the API server would list them.
 pub fn names(lab: &Lab, prefix: &str, count: usize) -> Vec<String> {
     let mut names: Vec<String> = (0..count).map(|_| lab.random_name(prefix)).collect();
     names.sort();

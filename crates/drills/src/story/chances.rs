@@ -1,4 +1,5 @@
-//! Waits for what most probes do next, and a correct one need not do. None of them judges that.
+//! Waits for things that most versions of the probe (the learner's program) do, but that a correct
+//! one need not do. These waits time out silently, without failing the probe.
 
 use std::time::Duration;
 
@@ -9,7 +10,7 @@ use trace::{EventId, Verb};
 const PATIENCE: Duration = Duration::from_secs(2);
 const STEP: Duration = Duration::from_millis(10);
 
-/// Waits until `happened` says so, or until the probe has had ample time.
+/// Waits until `happened` returns true, or until a timeout.
 pub async fn wait_for(lab: &Lab, happened: impl Fn() -> bool) -> Outcome {
     let end = tokio::time::Instant::now() + PATIENCE + lab.hold_time();
     while !happened() && tokio::time::Instant::now() < end {
@@ -18,20 +19,22 @@ pub async fn wait_for(lab: &Lab, happened: impl Fn() -> bool) -> Outcome {
     Ok(())
 }
 
-/// Lets the server answer `request`, and the probe act on that answer.
+/// Waits for the reply to `request`, and gives the probe time to act on it.
 pub async fn to_react(lab: &Lab, request: EventId) -> Outcome {
     wait_for(lab, || lab.reply_to(request).is_some()).await?;
     lab.wait_hold_time().await
 }
 
-/// Lets the probe begin a pass over the Mirror `name` after `since`, and finish it.
+/// Waits for the probe to print `RECONCILE name` after `since`, and gives it time to finish that
+/// reconcile.
 pub async fn to_reconcile(lab: &Lab, since: EventId, name: &str) -> Outcome {
     wait_for(lab, || lab.marks(since, "RECONCILE").iter().any(|(_, mark)| mark.field(0) == name))
         .await?;
     lab.wait_hold_time().await
 }
 
-/// Lets the probe finish all that it has begun since `since`.
+/// Waits until every non-watch request sent from `since` on has been answered, and no new one has
+/// followed.
 pub async fn to_fall_quiet(lab: &Lab, since: EventId) -> Outcome {
     let all_but_watches = Filter::all().and(|request| request.verb != Verb::Watch);
     let is_over =

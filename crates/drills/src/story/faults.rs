@@ -1,4 +1,5 @@
-//! The faults that a drill can put in the way of the probe's requests.
+//! Injects faults into the API requests of the probe (the learner's program). A proxy between the
+//! probe and the API server carries them out.
 
 use lab::{InjectedFault, Lab, Rule};
 use proxy::{Action, FaultRule, Filter, Refusal};
@@ -23,7 +24,8 @@ impl Faults for Lab {
     }
 }
 
-/// In these, `what` names the requests for the learner, as in "a write to m-k3f-copy".
+/// In these methods, `description` names the affected requests in messages, as in "a write to
+/// m-k3f-copy". A fault *fires* when it first affects a request.
 pub trait Faults {
     fn lab(&self) -> &Lab;
 
@@ -44,26 +46,27 @@ pub trait Faults {
         _ = self.lab().inject(FaultRule::new(Action::ShortPages(size), lists));
     }
 
-    /// Puts `recipe` in force. A probe that never sends `what` fails.
+    /// Injects a fault. Waiting for it to fire fails the probe if it never sends a matching
+    /// request.
     fn spoil(&self, recipe: FaultRule, what: &str) -> InjectedFault<'_> {
         self.lab()
             .inject(recipe)
             .if_never_fired(NEVER_SENT, format!("Your probe had not sent {what}"))
     }
 
-    /// Parks each request that matches, and forwards them on release.
+    /// Holds each matching request in the proxy, and forwards them when the fault is released.
     fn gate(&self, filter: Filter, what: &str) -> InjectedFault<'_> {
         self.spoil(FaultRule::new(Action::HoldRequest, filter), what).with_release_note(FORWARDS)
     }
 
-    /// Parks the next request that matches. Later ones overtake it.
+    /// Holds only the next matching request. Later ones overtake it.
     fn gate_next(&self, filter: Filter, what: &str) -> InjectedFault<'_> {
         self.spoil(FaultRule::new(Action::HoldRequest, filter).nth(1), what)
             .with_release_note(FORWARDS)
     }
 
-    /// Lets `skip` matching requests by, and parks the one after. A probe that never sends it earns
-    /// `rule`, with `complaint`.
+    /// Lets `skip` matching requests through, and holds the next. If the probe never sends it, the
+    /// finding is `rule`, with the message `mismatch`.
     fn gate_after(
         &self,
         skip: usize,

@@ -1,4 +1,6 @@
-//! How the host describes the members of a fleet, and the faults that cut one off.
+//! Helpers for multi-cluster exercises. The *host* cluster describes each *member* cluster with a
+//! Member object and a Secret that holds its kubeconfig. These helpers register members, and make
+//! them unreachable for the probe (the learner's program).
 
 use anyhow::Result;
 use cluster::Access;
@@ -27,7 +29,8 @@ fn description(name: &str, kubeconfig: &str) -> (Secret, Member) {
     (credentials, Member::new(name, MemberSpec { secret }))
 }
 
-/// Makes `member` a ready Member in the host's `default` namespace, for work by hand.
+/// Registers a ready Member in the host's `default` namespace, for a learner who experiments
+/// outside a drill.
 pub async fn enrol(host: &Access, name: &str, member: &Access) -> Result<()> {
     let place = NamespaceClient::unrecorded(host.client("default")?, "default");
     let (secret, member) = description(name, &member.kubeconfig("default"));
@@ -44,7 +47,7 @@ pub async fn enrol(host: &Access, name: &str, member: &Access) -> Result<()> {
 impl Members for Lab {}
 
 pub trait Members: Faults {
-    /// Describes a member on the host, with a Secret that leads to it, and reports it ready.
+    /// Creates the Member object and its kubeconfig Secret on the host, and marks the Member ready.
     async fn join(&self, name: &str) -> Outcome<Member> {
         let (secret, member) = description(name, &self.lab().member(name).kubeconfig);
         self.lab().create(secret).await?;
@@ -52,7 +55,8 @@ pub trait Members: Faults {
         self.report_ready(name, true).await
     }
 
-    /// Writes a Member's status, as its health check would. That need not be the truth.
+    /// Sets a Member's readiness, as a health checker would, whether or not the cluster is
+    /// reachable.
     async fn report_ready(&self, name: &str, ready: bool) -> Outcome<Member> {
         let report = |member: &mut Member| member.status.get_or_insert_default().ready = ready;
         self.lab().edit_status_saying(name, if ready { "ready" } else { "not ready" }, report).await

@@ -1,15 +1,14 @@
-//! The words that a drill is written in: the [`lab`]'s own, and typed calls on top of them.
+//! Typed helpers on top of [`lab`], for writing drills. A drill is the checker's script that tests
+//! the probe (the learner's program). It imports all of this with `use crate::script::*`.
 //!
-//! A drill imports them all, with `use crate::story::*`.
-//!
-//! | trait or module | a drill uses it to |
+//! | Trait or module | A drill uses it to |
 //! |---|---|
-//! | [`Typed`] | create, edit, delete and read objects, past the proxy |
-//! | [`Writes`] | see what the probe wrote, and say what it must never write |
-//! | [`Faults`], [`Watches`] | interfere with the probe's requests, and with its watches |
-//! | [`Members`] | describe the members of a fleet, and cut the probe off from them |
+//! | [`TypedClient`] | create, edit, delete and read objects, bypassing the proxy |
+//! | [`Writes`] | read the probe's writes, and forbid some |
+//! | [`Faults`], [`Watches`] | inject faults into the probe's requests and watches |
+//! | [`Members`] | register member clusters, and make them unreachable |
 //! | [`outages`] | refuse the list and the watch that fill a cache |
-//! | [`chances`] | wait for what a correct probe need not do |
+//! | [`best_effort`] | wait for something that a correct probe need not do |
 #![expect(async_fn_in_trait, reason = "a drill stays on one thread")]
 
 pub mod chances;

@@ -1,4 +1,6 @@
-//! The drill's own reads and writes, by type. [`lab::Objects`] says what each does.
+//! A typed wrapper of [`lab::Objects`], with which the checker's scripts read and write objects.
+//! These requests go straight to the API server, so injected faults do not affect them. Writes
+//! appear in the timeline that the learner sees.
 
 use futures::{StreamExt, TryStreamExt};
 use lab::{NamespaceClient, Objects, Outcome};
@@ -35,7 +37,7 @@ pub trait Typed {
         edit(self.all::<K>(), name, &change).await
     }
 
-    /// Like [`Typed::edit`], and the edit's row in the timeline ends with `words`.
+    /// Like [`Typed::edit`], and shows `caption` beside the edit in the timeline.
     async fn edit_saying<K: Subject>(
         &self,
         name: &str,

@@ -1,4 +1,5 @@
-//! A start at which a cache cannot be filled at the first try.
+//! Starts the probe (the learner's program) while its first list and its first watch are refused,
+//! and checks that it recovers, by retrying or by exiting and being restarted.
 
 use std::time::Duration;
 
@@ -16,8 +17,8 @@ const LEFT_BLIND: Rule = Rule::new(
 /// kube's default backoff pauses for up to 1.6 s after one error, and twice that after a second.
 pub const TWO_PAUSES: Duration = Duration::from_secs(5);
 
-/// Starts the probe, and refuses its first list of `cache` and its first watch. That start may end
-/// by itself.
+/// Starts the probe, and refuses its first list and first watch that match `cache`. The probe is
+/// allowed to exit.
 pub fn start_with_refusals(lab: &Lab, cache: Filter) -> Outcome<EventId> {
     start_with(lab, cache, INTERNAL_ERROR)
 }
@@ -32,13 +33,12 @@ pub fn start_with(lab: &Lab, cache: Filter, refusal: Refusal) -> Outcome<EventId
     Ok(started)
 }
 
-/// An "eventually" that allows for those refusals.
+/// Waits until `check` succeeds, allowing for the backoff after the two refusals.
 pub async fn recovers(lab: &Lab, check: impl AsyncFnMut() -> Outcome<Progress>) -> Outcome {
     revived_until(lab, TWO_PAUSES, LEFT_BLIND, check).await
 }
 
-/// An "eventually" during which the probe may recover by exiting. It is then started again, as a
-/// kubelet would start it.
+/// Waits until `check` succeeds. If the probe exits meanwhile, restarts it as a kubelet would.
 pub async fn revived_until(
     lab: &Lab,
     timer: Duration,

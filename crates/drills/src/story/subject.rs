@@ -1,4 +1,5 @@
-//! Between Rust's types for objects and the lab's kinds.
+//! Conversions between kube's typed resources and the untyped JSON and resource types that the
+//! `lab` crate uses, and builders for small objects.
 
 use std::any::TypeId;
 
@@ -8,7 +9,7 @@ use proxy::Filter;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-/// A kind of object that drills work on.
+/// A Kubernetes resource with a static Rust type.
 pub trait Subject:
     Resource<DynamicType = (), Scope: 'static> + Clone + Serialize + DeserializeOwned + 'static
 {
@@ -24,7 +25,8 @@ pub fn meta(name: &str, labels: &[(&str, &str)]) -> ObjectMeta {
     let labels = labels.iter().map(|(key, value)| ((*key).to_owned(), (*value).to_owned()));
     ObjectMeta {
         name: Some(name.to_owned()),
-        // To send an empty map would claim it, and make a probe's apply of a label conflict.
+        // Applying an empty map would take ownership of the field, and the probe's own apply of a
+        // label would then conflict.
         labels: (labels.len() > 0).then(|| labels.collect()),
         ..ObjectMeta::default()
     }
@@ -44,8 +46,8 @@ pub fn requests_for<K: Subject>() -> Filter {
     kind_of::<K>().filter()
 }
 
-/// Read a type in this way and no other. serde compiles a kind's reader anew for text, for a `Value`
-/// and for a `&Value`, and a Pod's takes seconds of a learner's first build.
+/// Deserializes an object. Always use this function: serde generates separate code for each input
+/// type (text, `Value`, `&Value`), and each copy for a Pod adds seconds to the build.
 pub(crate) fn typed<T: DeserializeOwned>(object: &Value) -> serde_json::Result<T> {
     T::deserialize(object)
 }

@@ -1,4 +1,5 @@
-//! The faults that a drill can put in the way of the probe's watches.
+//! Waits for the watches of the probe (the learner's program), and injects faults into them,
+//! through the proxy between the probe and the API server.
 
 use kube::ResourceExt;
 use lab::{InjectedFault, Lab, Outcome, Rule, done_or};
@@ -76,7 +77,7 @@ pub trait Watches: Faults {
         Ok(version)
     }
 
-    /// Ends each watch on `K` in good order.
+    /// Closes each watch on `K` cleanly, as a server-side timeout would.
     fn close_watch<K: Subject>(&self) -> EventId {
         interrupt::<K>(self.lab(), "closes", &Interruption::Close)
     }
@@ -88,8 +89,8 @@ pub trait Watches: Faults {
         event
     }
 
-    /// Each watch now open on `K` stays open and never says another word. New ones work.
-    /// A probe may be between two watches at any moment, so this waits until it catches one.
+    /// Makes each open watch on `K` stay open but deliver nothing more. New watches work. The probe
+    /// may be between two watches, so this retries until it finds one.
     async fn silence_watch<K: Subject>(&self) -> Outcome<EventId> {
         let plural = K::plural(&());
         self.lab()
@@ -102,8 +103,8 @@ pub trait Watches: Faults {
         Ok(self.lab().note(format!("silences the watch on {plural}")))
     }
 
-    /// Sends a bookmark on each watch on `K` that takes them, and says whether there was one.
-    /// See first that the probe has been sent every event up to `version`.
+    /// Sends a bookmark on each watch on `K` that allows bookmarks, and returns whether there was
+    /// one. The caller must ensure that every event up to `version` has been delivered.
     fn bookmark<K: Subject>(&self, version: u64) -> bool {
         let (api_version, kind) = (K::api_version(&()), K::kind(&()));
         !self.lab().proxy().bookmark(&requests_for::<K>(), &api_version, &kind, version).is_empty()

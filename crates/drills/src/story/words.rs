@@ -1,4 +1,5 @@
-//! Phrases for findings.
+//! Compares found values with wanted ones, and describes the differences for the checker's failure
+//! messages.
 
 use std::collections::BTreeSet;
 

@@ -1,4 +1,4 @@
-//! Writes by type: the probe's, which are read and forbidden, and a burst of the drill's.
+//! Reads, captions and forbids the writes of the probe (the learner's program), by resource type.
 
 use std::collections::HashSet;
 
@@ -20,18 +20,18 @@ pub trait Writes {
     /// The probe's accepted writes to objects of kind `K` that were sent from `since` on.
     fn writes<K: Subject>(&self, since: EventId) -> Vec<Write<K>>;
 
-    /// Forbids each write to a `K`, sent from now on and accepted, for which `offence` has a
-    /// sentence.
+    /// Calls `violation` for each accepted write to a `K` from now on. If it returns a message, the
+    /// probe fails with `rule`. `{at}` in the message becomes the time of the write.
     fn never_write<K: Subject>(
         &self,
         rule: Rule,
         offence: impl FnMut(&Write<K>) -> Option<String> + 'static,
     ) -> InvariantId;
 
-    /// From now on, the timeline shows after each write to a `K` what `words` makes of it.
+    /// From now on, shows the result of `caption` beside each write to a `K` in the timeline.
     fn gloss<K: Subject>(&self, words: impl Fn(&Write<K>) -> Option<String> + 'static);
 
-    /// Says `words`, and then applies each of `versions` in turn, with no rows of their own.
+    /// Applies each of `versions` in turn, shown in the timeline as a single row with `caption`.
     async fn burst<K: Subject>(&self, words: String, versions: &[K]) -> Outcome;
 
     /// Forbids the probe to change or delete these objects, which the drill relies on.

@@ -1,4 +1,5 @@
-//! A DaemonSet gets the 404, and then a Node joins.
+//! Tests whether kube-controller-manager's DaemonSet controller gets stuck after one of its Pod
+//! deletes returns 404. A second Node then joins, and should get a Pod.
 
 use k8s_openapi::api::{
     apps::v1::{DaemonSet, DaemonSetStatus},

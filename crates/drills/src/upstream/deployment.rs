@@ -1,4 +1,5 @@
-//! A Deployment's ReplicaSet gets the 404, and then a new version is rolled out.
+//! Tests whether a Deployment's rollout gets stuck in kube-controller-manager after a Pod delete by
+//! its ReplicaSet returns 404.
 
 use k8s_openapi::api::{
     apps::v1::{Deployment, DeploymentStatus, ReplicaSet},

@@ -1,7 +1,9 @@
-//! The schedule of exercise 19, played against Kubernetes' own controllers.
+//! Runs the race of exercise 19 against a real kube-controller-manager, in place of a learner's
+//! program (the probe). A controller expects a watch event for each Pod that it deletes. If the Pod
+//! was already gone, the delete returns 404 and no event follows, so the controller can wait
+//! forever. Each script causes that 404, and then gives the controller more work.
 //!
-//! The probe is a real kube-controller-manager. It watches every namespace, so it needs a cluster
-//! of its own. Each workload is led to the same 404, and is then asked for something more.
+//! The controller manager watches every namespace, so it needs a cluster of its own.
 
 mod daemon_set;
 mod deployment;

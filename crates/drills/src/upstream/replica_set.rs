@@ -1,4 +1,5 @@
-//! A ReplicaSet gets the 404, and is then scaled up.
+//! Tests whether kube-controller-manager's ReplicaSet controller gets stuck after one of its Pod
+//! deletes returns 404. The ReplicaSet is then scaled up, and should get more Pods.
 
 use k8s_openapi::api::{apps::v1::ReplicaSet, core::v1::Pod};
 use serde_json::json;

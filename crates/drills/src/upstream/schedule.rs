@@ -1,4 +1,6 @@
-//! The steps that all the workloads share: the way to the 404, and the verdict.
+//! Steps shared by the scripts that test kube-controller-manager (here called the probe): making a
+//! controller's Pod delete return 404, and deciding whether the controller is then stuck waiting
+//! for a watch event that it has already received.
 
 use std::time::Duration;
 
@@ -43,7 +45,8 @@ pub fn web<K: Subject>(mut spec: Value) -> Outcome<K> {
     Ok(typed(&json!({ "metadata": { "name": "web" }, "spec": spec }))?)
 }
 
-/// The server taints each new Node as not ready, and a DaemonSet would pass it over.
+/// The Pod tolerates everything, because the API server taints each new Node as not ready and a
+/// DaemonSet would skip it.
 fn pod_spec() -> Value {
     json!({
         "containers": [{ "name": "web", "image": "never-pulled" }],
@@ -51,11 +54,11 @@ fn pod_spec() -> Value {
     })
 }
 
-/// Makes a controller that has one Pod delete it when it has already seen it go. `source` is the
-/// file that the controller's log lines name.
+/// Makes a controller with one Pod delete that Pod after it has already handled the Pod's delete
+/// event. `source` is the Go file named in the controller's log lines.
 ///
-/// The controller has listed its Pods by the time that it adopts one. Of two, it deletes the one
-/// with no node, so parking the adoption leaves it about to delete the first.
+/// A second, ownerless Pod is created, and the patch that adopts it is held. By then the controller
+/// has listed both Pods. It will delete the one with no Node, which is the first.
 pub async fn lead_to_a_404(lab: &Lab, source: &str) -> Outcome {
     let pod = lab.list::<Pod>("").await?.remove(0);
     let first = pod.name_any();
@@ -107,8 +110,9 @@ fn has_handled_delete(lab: &Lab, since: EventId, pod: &str, source: &str) -> boo
     sent.last().is_some_and(|(_, is_delete)| *is_delete) && handled.len() >= sent.len()
 }
 
-/// Ends a run in which the controller had not done, when the drill `looked`, what was `asked`. It
-/// is wedged only if its status shows that it `saw_it`: a dead or slow one would not have said so.
+/// Fails a run in which the work requested at `requested_at` was not done at `checked_at`. The
+/// controller counts as stuck only if its status shows that it `observed_change`. Otherwise it may
+/// just be dead or slow.
 pub fn not_done(lab: &Lab, asked: EventId, looked: EventId, saw_it: bool, what: &str) -> Outcome {
     lab.ensure_no_stall_since(asked)?;
     let message = format!("{} s after {what}.", TIME_TO_RECOVER.as_secs());

@@ -1,4 +1,5 @@
-//! A built-in kind, with the controllers that serve it.
+//! A built-in workload kind, with the kube-controller-manager controllers that reconcile it and the
+//! script that tests them.
 
 use std::path::Path;
 

@@ -1,4 +1,9 @@
-//! Takes one member away in each way that it can go, and sees that the other never notices.
+//! The checker's script for exercise 26.
+//!
+//! A Fleet is a custom resource in a host cluster. The probe (the learner's controller) copies its
+//! template, a ConfigMap, to the member clusters (`east`, `west`) that its placements name. The
+//! script makes the member `east` refuse connections, hang or answer slowly. The probe must keep
+//! `west` up to date, report `east` as unknown, and catch up when it returns.
 
 mod pace;
 
@@ -92,7 +97,8 @@ async fn known_to_be_down(lab: &Lab, all: &[&str], busy: &str) -> Outcome {
     lab.report_ready(EAST, false).await?;
     start_with_work_to_do(lab, busy).await?;
     all_say_unknown(lab, WAITED_FOR_A_MEMBER, all).await?;
-    // Until the wake-ups of the start are spent, one of them could stand in for the next.
+    // Let the reconciles from startup finish, or one of them could hide a missing trigger in the
+    // next scene.
     lab.let_time_pass(TIMER).await?;
 
     lab.scene("east returns");
@@ -149,7 +155,8 @@ async fn said_to_be_ready(lab: &Lab, all: &[&str], busy: &str) -> Outcome {
     lab.kill_probe().await
 }
 
-/// Whatever ails east, the probe must become ready and bring west up to date.
+/// Changes a template and starts the probe, which must print READY and update west whatever the
+/// state of east.
 async fn start_with_work_to_do(lab: &Lab, busy: &str) -> Outcome {
     fleets::change_template(lab, busy).await?;
     let started = lab.start_probe().await?;

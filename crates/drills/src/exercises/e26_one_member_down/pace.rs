@@ -1,4 +1,7 @@
-//! How often the probe makes a pass, and how many it makes at once.
+//! Scenes of exercise 26 that check how often the probe (the learner's program) reconciles after a
+//! burst of changes, and how many reconciles it runs at once. A Fleet is a custom resource in a
+//! host cluster. The probe copies its template, a ConfigMap, to the member clusters (`east`,
+//! `west`) that its placements name.
 
 use std::{collections::HashSet, time::Duration};
 
@@ -23,7 +26,8 @@ const DELAY: Duration = Duration::from_secs(2);
 const CHANGES: usize = 20;
 /// Long enough for a probe that reacts to each change to finish with one before the next.
 const PAUSE: Duration = Duration::from_millis(40);
-/// For each delay that a burst reaches into: the pass that it earns, and echoes of its writes.
+/// Reconciles allowed in each `DELAY` of a burst: one for the burst, and the rest for events from
+/// the probe's own writes.
 const PASSES_PER_DELAY: usize = 5;
 
 pub async fn bursts(lab: &Lab, steady: &str, busy: &str) -> Outcome {
@@ -46,7 +50,7 @@ pub async fn bursts(lab: &Lab, steady: &str, busy: &str) -> Outcome {
     lab.kill_probe().await
 }
 
-/// Counts the passes over one Fleet that come of making `change` over and over.
+/// Makes `change` repeatedly, and fails if that causes too many reconciles of the Fleet `name`.
 async fn burst(
     lab: &Lab,
     name: &str,
@@ -59,7 +63,8 @@ async fn burst(
         lab.let_time_pass(PAUSE).await?;
     }
     let took = lab.since(began);
-    // A wake-up that was only put off, and not merged, comes one delay after its change.
+    // A trigger that was only delayed, and not merged with the others, fires one `DELAY` after its
+    // change.
     lab.let_time_pass(DELAY).await?;
     let marks = lab.marks(began, "RECONCILE").into_iter();
     let passes: Vec<EventId> =
@@ -86,7 +91,7 @@ pub async fn workers(lab: &Lab) -> Outcome {
     let writes = requests_for::<ConfigMap>().writes().on(WEST);
     let gate = lab.gate(writes.clone(), "a write to west");
     let started = lab.start_probe().await?;
-    // A pass cannot end while its write is parked, so each name here is a busy worker.
+    // A reconcile cannot finish while its write is held, so each distinct name is one busy worker.
     let busy = || {
         let (mut parked, mut seen) = (lab.requests(started, &writes), HashSet::new());
         parked.retain(|(_, request)| seen.insert(request.name.clone()));

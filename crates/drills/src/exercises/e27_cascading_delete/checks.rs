@@ -1,4 +1,7 @@
-//! What a finalizer promises, and the fixtures that put it to the test.
+//! Checks and helpers for exercise 27. A Fleet is a custom resource in a host cluster. The probe
+//! (the learner's controller) copies its template, a ConfigMap, to the member clusters (`east`,
+//! `west`) that its placements name. A deleted Fleet, or a Member object deleted with the cascade
+//! annotation, must keep its finalizer until its copies are gone.
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
@@ -26,7 +29,7 @@ const DELETED_AN_ORPHAN: Rule = Rule::new(
     "Its Fleet has the annotation lab.example/orphan. Which path to a delete does not look at it?",
 );
 
-/// An object that must not go while certain copies exist.
+/// Checks that a deleted object of type `K` does not disappear while its copies exist.
 pub struct Guard<'a, K> {
     lab: &'a Lab,
     name: String,
@@ -83,13 +86,14 @@ impl<'a, K: Subject> Guard<'a, K> {
         Ok(true)
     }
 
-    /// Gives the probe time to let go too early.
+    /// Gives the probe time to remove its finalizer too early, and fails if it does.
     pub async fn stays(&self) -> Outcome {
         self.lab.wait_hold_time().await?;
         self.check().await.map(drop)
     }
 
-    /// An "eventually" during which the probe must not let go too early.
+    /// Waits until `done` succeeds, and fails if the probe removes its finalizer too early
+    /// meanwhile.
     pub async fn stays_until(
         &self,
         rule: Rule,
@@ -109,7 +113,7 @@ impl<'a, K: Subject> Guard<'a, K> {
     }
 }
 
-/// Waits for a Member that owes nothing to go.
+/// Waits until a Member that was deleted without the cascade annotation is gone.
 pub async fn member_goes(lab: &Lab, name: &str) -> Outcome {
     let complaint = format!("The Member {name}, which does not ask for a cascade, was still there");
     let is_gone = async || done_or(lab.get::<Member>(name).await?.is_none(), &complaint);
@@ -133,7 +137,7 @@ pub fn never_delete_orphan(lab: &Lab, name: &str) {
     });
 }
 
-/// Puts the finalizer of one of west's own controllers on a copy, or takes it off.
+/// Adds another controller's finalizer to the copy in west, or removes it.
 pub async fn pin_copy(lab: &Lab, name: &str, pinned: bool) -> Outcome {
     let finalizers = pinned.then(|| vec!["lab.example/in-use".to_owned()]);
     let words = if pinned { "a finalizer of west's own" } else { "that finalizer off" };

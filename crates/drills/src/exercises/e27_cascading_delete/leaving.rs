@@ -1,4 +1,8 @@
-//! Members that leave, with and without a cascade, and join again.
+//! Scenes of exercise 27 that delete and recreate Member objects, which represent member clusters.
+//! A Fleet is a custom resource in a host cluster. The probe (the learner's controller) copies its
+//! template, a ConfigMap, to the member clusters (`east`, `west`) that its placements name. When a
+//! Member is deleted, the probe must delete that cluster's copies only if the Member has the
+//! cascade annotation.
 
 use k8s_openapi::api::core::v1::{ConfigMap, Event};
 use kube::ResourceExt;

@@ -1,4 +1,10 @@
-//! Deletes Fleets, and then Members, at the moments when a copy is easiest to leave behind.
+//! The checker's script for exercise 27.
+//!
+//! A Fleet is a custom resource in a host cluster. The probe (the learner's controller) copies its
+//! template, a ConfigMap, to the member clusters (`east`, `west`) that its placements name. The
+//! script deletes Fleets and member clusters while a member is down, a delete is slow, or a create
+//! is in flight. The probe's finalizers must leave no copy behind, unless the Fleet asks to orphan
+//! its copies.
 
 mod checks;
 mod leaving;

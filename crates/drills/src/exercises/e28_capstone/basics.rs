@@ -1,4 +1,6 @@
-//! The three promises that need no fault to break.
+//! The capstone's tests of the three requirements that need no injected fault. A Site is a custom
+//! resource. For each, the probe (the learner's operator) keeps a number of Pods and a *page*: a
+//! copy of the Site's content ConfigMap in a second, public namespace.
 
 use k8s_openapi::api::core::v1::{ConfigMap, Pod};
 use kube::ResourceExt;
@@ -13,7 +15,7 @@ pub const PODS: RequirementTest = RequirementTest::new(
     Requirement { code: "pods", text: "A Site has its Pods", points: 10, chapters: &[18] },
     |lab| Box::pin(pods(lab)),
 );
-/// A second trial of the same promise.
+/// A second test of the `PODS` requirement.
 pub const SLOW_POD: RequirementTest =
     RequirementTest::new(PODS.requirement, |lab| Box::pin(slow_pod(lab)));
 pub const PAGE: RequirementTest = RequirementTest::new(

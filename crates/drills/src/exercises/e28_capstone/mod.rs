@@ -1,4 +1,8 @@
-//! Puts each promise of the Site's contract to a trial of its own.
+//! The checker's script for exercise 28.
+//!
+//! This is the capstone, in which each requirement has its own tests and points. A Site is a custom
+//! resource. For each, the probe (the learner's operator) keeps a number of Pods and a *page*: a
+//! copy of the Site's content ConfigMap in a second, public namespace.
 
 mod basics;
 mod operating;
@@ -16,15 +20,15 @@ pub const DRILL: Drill = Drill {
         Grant::CONFIG_MAPS,
         Grant::CONFIG_MAPS.in_second_namespace(),
     ],
-    // The contract says which namespaces the operator may read.
+    // The exercise says which namespaces the operator may read.
     serves_all_namespaces: false,
     ..Drill::new(28, |lab| Box::pin(run(lab)))
 };
 
 const BASICS: [RequirementTest; 3] = [basics::PODS, basics::PAGE, basics::READY];
 
-/// These all begin with a Site that has settled, so they are tried only if the basics are kept.
-/// Retries come first, because every later trial begins with a write that goes wrong.
+/// These tests start from a Site in its wanted state, so they run only if the basic tests pass.
+/// Retries come first, because every later test starts with a failed write.
 const UNDER_FAULTS: [RequirementTest; 9] = [
     operating::RETRIES,
     reading::SYNC,
@@ -45,7 +49,8 @@ async fn run(lab: &Lab) -> Outcome {
         false => {
             let first = [&UNDER_FAULTS[..], &reading::FURTHER].concat();
             let kept = lab.test_requirements(&first, prepare).await?;
-            // Over the many Sites of a sweep, an operator that never rests would swamp the server.
+            // Skip the sweeps if the operator never goes idle: with their many Sites it would
+            // overload the API server.
             let rests = |(trial, kept): (&RequirementTest, bool)| {
                 kept || trial.requirement.code != operating::REST.requirement.code
             };
@@ -54,7 +59,8 @@ async fn run(lab: &Lab) -> Outcome {
             }
         }
     }
-    // No other trial has a Pod that is slow to stop, so failing this one forfeits none.
+    // No other test has a slowly terminating Pod, so this one runs last, where its failure skips
+    // nothing.
     trials.extend(kept[0].then_some(basics::SLOW_POD));
     lab.test_requirements(&trials, prepare).await.map(drop)
 }

@@ -1,4 +1,6 @@
-//! The promises about pace, and about what a probe tells people.
+//! The capstone's tests of retries, of going idle, and of the Degraded condition. A Site is a
+//! custom resource. For each, the probe (the learner's operator) keeps a number of Pods and a
+//! *page*: a copy of the Site's content ConfigMap in a second, public namespace.
 
 use std::time::Duration;
 
@@ -72,7 +74,8 @@ const QUIET: Duration = Duration::from_millis(1500);
 const LONG_SPELL: Duration = Duration::from_secs(6);
 const REFUSALS: [Refusal; 2] = [INTERNAL_ERROR, Refusal::new(403, "Forbidden", "exceeded quota")];
 
-/// Two Sites, of which one is refused its new Pods and the other its page.
+/// Refuses new Pods for the first Site and page writes for the second, and makes each need such a
+/// write.
 async fn refuse_both<'a>(
     lab: &'a Lab,
     [short, stale]: &[Site; 2],
@@ -174,7 +177,7 @@ async fn degraded(lab: &Lab) -> Outcome {
     }
     kept_calm(lab, began)?;
 
-    // New trouble has a clock of its own.
+    // A second outage must restart the timer for Degraded.
     let began = lab.next_event_id();
     let faults = refuse_both(lab, &failing).await?;
     chances::wait_for(lab, || faults.iter().all(|fault| fault.hits().len() > 1)).await?;

@@ -1,4 +1,7 @@
-//! The promises about what a probe concludes from its caches.
+//! The capstone's tests of what the operator concludes from caches that are unsynced, stale after a
+//! *gap* in a watch, or blind to foreign (someone else's) objects. A Site is a custom resource. For
+//! each, the probe (the learner's operator) keeps a number of Pods and a *page*: a copy of the
+//! Site's content ConfigMap in a second, public namespace.
 
 use k8s_openapi::api::core::v1::{ConfigMap, Pod};
 use kube::ResourceExt;
@@ -34,7 +37,7 @@ pub const STRANGERS: RequirementTest = RequirementTest::new(
     |lab| Box::pin(strangers(lab)),
 );
 
-/// Second trials of the first two of those.
+/// Additional tests of the `SYNC` and `GAPS` requirements.
 pub const FURTHER: [RequirementTest; 3] = [
     RequirementTest::new(SYNC.requirement, |lab| {
         Box::pin(refused_starts(lab, [Cache::Sites, Cache::Pods]))
@@ -84,7 +87,7 @@ impl Cache {
         }
     }
 
-    /// Makes a change that only this cache's watch can tell of.
+    /// Makes a change that the probe can learn of only through this cache's watch.
     async fn disturb(self, lab: &Lab, site: &Site) -> Outcome {
         match self {
             Self::Sites => sites::scale_by(lab, site, 1).await,
@@ -120,7 +123,7 @@ async fn refused_starts(lab: &Lab, caches: [Cache; 2]) -> Outcome {
     Ok(())
 }
 
-/// The changes that the first trial does not make in a gap.
+/// Edits content, deletes content and deletes a Site while the watch is down.
 async fn more_gaps(lab: &Lab) -> Outcome {
     let (site, doomed) = (sites::add(lab).await?, sites::add(lab).await?);
     lab.start_probe().await?;
@@ -180,7 +183,7 @@ async fn sync(lab: &Lab) -> Outcome {
     Ok(())
 }
 
-/// Forbids whatever would be noticed by those who rely on `site`.
+/// Forbids any write that changes the Site's Pods or page, or makes it not Ready.
 async fn leave_alone(lab: &Lab, site: &Site) -> Outcome<Vec<InvariantId>> {
     let pods: Vec<String> = sites::pods(lab, site).await?.iter().map(Pod::name_any).collect();
     let (owner, page, name) = (site.clone(), site.page_name(), site.name_any());
@@ -216,7 +219,8 @@ async fn gaps(lab: &Lab) -> Outcome {
         lab.wait_until_idle().await;
         Outcome::Ok(())
     };
-    // The second Site comes last, so that until then nothing is left in a list to wake the first.
+    // Create the second Site only afterwards, so that no other object in a relist can trigger a
+    // reconcile of the first.
     for cache in lab.shuffled([Cache::Pods, Cache::Pages]) {
         if let Cache::Pods = cache {
             let watch = lab.hold_watch::<Pod>();
@@ -236,7 +240,8 @@ async fn gaps(lab: &Lab) -> Outcome {
     sites::settles(lab, &last, GAP_UNHEALED).await?;
     let watch = lab.hold_watch::<Site>();
     sites::scale_by(lab, &site, *lab.pick(&[1, -1])).await?;
-    // A probe that reads its Site from the server gets the edit right by luck, and still loses this.
+    // A probe that gets its Site from the API server handles the edit by luck, but still misses
+    // this new Site.
     let first = sites::put(lab, sites::draw(lab, "a")).await?;
     lab.short_pages::<Site>(1);
     let list = lab.hold_list::<Site>();
@@ -287,7 +292,8 @@ async fn strangers(lab: &Lab) -> Outcome {
     sites::settles(lab, &spared, NAME_TAKEN_MISHANDLED).await
 }
 
-/// Parks a write that mends the page or takes it down, and puts a stranger's in its place.
+/// Holds a write that updates or deletes the page, and meanwhile replaces the page with a foreign
+/// ConfigMap.
 async fn replaced_page(lab: &Lab, site: &Site) -> Outcome {
     let (name, public) = (site.page_name(), lab.second_namespace());
     let gate = lab.gate(sites::page_writes(site), &format!("a write to {name}"));

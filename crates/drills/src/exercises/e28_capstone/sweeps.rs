@@ -1,5 +1,7 @@
-//! The capstone's sweeps. Each is a further test of one requirement, and injects a fault at each
-//! request of the work that the requirement is about.
+//! The capstone's sweeps. A sweep runs each workload (a series of user actions) many times, with a
+//! fault injected at a different request each time. Each sweep tests one requirement. A Site is a
+//! custom resource. For each, the probe (the learner's operator) keeps a number of Pods and a
+//! *page*: a copy of the Site's content ConfigMap in a second, public namespace.
 
 use std::time::Duration;
 

@@ -1,4 +1,6 @@
-//! The mishap, drawn from the seed, with which a trial begins before its own fault.
+//! The common start of the capstone's tests: one random fault hits an early write of the probe (the
+//! learner's program), which must recover. A Site is the capstone's custom resource, which asks for
+//! Pods and a copy of a ConfigMap (its page).
 
 use k8s_openapi::api::core::v1::{ConfigMap, Pod};
 use probe::site::Site;
@@ -19,7 +21,8 @@ enum Mishap {
     WatchesClosed,
 }
 
-/// Starts the probe on a new Site, upsets one of its first writes, and waits until it has settled.
+/// Starts the probe on a new Site, injects a fault at one of its first writes, and waits until the
+/// Site is in the wanted state.
 pub async fn settled_site(lab: &Lab) -> Outcome<Site> {
     let site = sites::add(lab).await?;
     let mishap =

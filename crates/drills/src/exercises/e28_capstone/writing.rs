@@ -1,4 +1,7 @@
-//! The promises about writing from a view that is behind.
+//! The capstone's tests of writes that are based on a stale cache: shared lists, Pod counts and
+//! cleanup. A Site is a custom resource. For each, the probe (the learner's operator) keeps a
+//! number of Pods and a *page*: a copy of the Site's content ConfigMap in a second, public
+//! namespace.
 
 use k8s_openapi::api::core::v1::{ConfigMap, Pod};
 use kube::ResourceExt;

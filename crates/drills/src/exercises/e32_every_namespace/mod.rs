@@ -1,4 +1,9 @@
-//! Runs a probe under its own ClusterRole, over two namespaces whose Mirrors have the same name.
+//! The checker's script for exercise 32.
+//!
+//! A Mirror is a custom resource that names a source ConfigMap, and the probe (the learner's
+//! controller) keeps a copy of that source. The script grants the probe the ClusterRole that it
+//! asks for, and runs it on two namespaces, red and blue, whose Mirrors have the same name. The
+//! probe must key its indexes and backoffs by namespace as well as name.
 
 mod role;
 
@@ -133,8 +138,9 @@ async fn stays_slow(red: &Team<'_>, blue: &Team<'_>, fault: &InjectedFault<'_>) 
         async || done_or(fault.hits().len() > settled, "Your probe had not tried red again");
     lab.eventually_after(RETRY_MAX, NEVER_RETRIED, tried).await?;
     lab.let_time_pass(retries::PROMPT).await?;
-    // If red's retry was due just then, the short pauses were over before the probe had settled. The
-    // changes in blue may rightly have woken red too, so that earlier count allows two more writes.
+    // If red's retry was due during the wait, its short pauses ended before `settled` was counted,
+    // so also compare with `before`. That limit allows two more writes, because the changes in blue
+    // may legitimately trigger red.
     let limit = (settled + 3).min(before + 5);
     let Some(over) = fault.hits().get(limit).copied() else { return Ok(()) };
     let message = format!(
@@ -145,7 +151,8 @@ async fn stays_slow(red: &Team<'_>, blue: &Team<'_>, fault: &InjectedFault<'_>) 
 }
 
 async fn edit_each(teams: &[Team<'_>; 2]) -> Outcome {
-    // Twice round, since a pass for the one may be what makes the other forgotten.
+    // Two rounds, because reconciling one Mirror may overwrite the probe's index entry for the
+    // other.
     for team in teams.iter().chain(teams) {
         team.write_source().await?;
         team.follows(NAMESAKE_FORGOTTEN).await?;
@@ -202,7 +209,8 @@ impl<'a> Team<'a> {
     }
 }
 
-/// What a list costs, in a namespace that others use too. It is not judged.
+/// Reports the size of a list with and without a selector and metadata-only mode. This never fails
+/// the probe.
 async fn measure_lists(lab: &Lab) -> Outcome {
     lab.kill_probe().await?;
     let all = lab.all::<ConfigMap>().quietly();

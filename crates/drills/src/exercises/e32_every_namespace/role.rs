@@ -1,4 +1,6 @@
-//! The ClusterRole that the probe asks for: read, judged for excess, and granted.
+//! Reads the ClusterRole that the probe (the learner's program) prints in exercise 32, checks that
+//! it allows no more than is needed, and grants it. The probe reads Mirrors (custom resources) and
+//! writes copies of ConfigMaps.
 
 use proxy::{Action, FaultRule, Filter, Refusal};
 use serde_json::Value;
@@ -21,7 +23,7 @@ const WRITES: [&str; 3] = ["create", "update", "patch"];
 /// A group, a resource and a verb.
 pub type Right = [String; 3];
 
-/// Starts the probe just to ask it, and grants what it asks for, unless the chapter needs less.
+/// Starts the probe only to print its ClusterRole, and grants that role unless it is too wide.
 pub async fn grant(lab: &Lab) -> Outcome<Vec<Right>> {
     lab.set_env("LAB_SHOW_ROLE", true);
     let started = lab.launch("probe")?;
@@ -64,7 +66,8 @@ pub async fn grant(lab: &Lab) -> Outcome<Vec<Right>> {
     Ok(rights)
 }
 
-/// Any answer may need to read after an error, or to create, so only the other verbs must be used.
+/// Fails if the role allows `update` or `patch` on ConfigMaps and the probe never used it. Other
+/// verbs may be needed only after errors, so they are not checked.
 pub fn were_all_used(lab: &Lab, rights: &[Right]) -> Outcome {
     let writes = lab.requests(0, &Filter::all().writes());
     let is_unused = |[group, resource, verb]: &&Right| {

@@ -1,4 +1,9 @@
-//! Plays a DaemonSet controller that is slow, and reads what an Agent says meanwhile.
+//! The checker's script for exercise 34.
+//!
+//! For each Agent, a custom resource that names an image, the probe (the learner's controller)
+//! keeps a DaemonSet, and reports the conditions Available, Progressing and Degraded. The script
+//! acts as a slow DaemonSet controller. The probe must not report a rollout as finished from a
+//! DaemonSet status that describes an older generation.
 
 mod muzzle;
 
@@ -131,10 +136,12 @@ impl<'a> Rollout<'a> {
         self.lab.eventually_after(RETRY, ROLLOUT_MISREPORTED, says).await
     }
 
-    /// Writes a status for the DaemonSet's present generation, and sees the Agent follow.
+    /// Writes a status for the DaemonSet's current generation, and waits until the Agent's
+    /// conditions match it.
     async fn counts(&self, updated: i32, available: i32) -> Outcome {
         let is_complete = (updated, available) == (NODES, NODES);
-        // A write of the probe's is judged a moment after it lands, so all earlier ones must be in.
+        // Invariants are evaluated shortly after each write, so evaluate the earlier writes before
+        // marking this generation finished.
         self.lab.wait_until_idle().await;
         self.lab.check_invariants().await?;
         if is_complete {

@@ -1,4 +1,5 @@
-//! Keeps a cluster's own DaemonSet controller from writing the statuses that the drill writes.
+//! Installs an admission policy that stops the cluster's real DaemonSet controller from writing
+//! statuses in this run's namespace, so that the script of exercise 34 can write them instead.
 
 use k8s_openapi::api::apps::v1::DaemonSet;
 use lab::ResourceType;
@@ -8,7 +9,8 @@ use serde_json::{Value, json};
 use crate::story::*;
 
 const GROUP: &str = "admissionregistration.k8s.io";
-/// Its status is refused too, which shows when the server has taken up the policy.
+/// The name of a DaemonSet whose status nobody may write. A refused write to it shows that the
+/// policy is in effect.
 const CANARY: &str = "canary";
 
 pub async fn put_on(lab: &Lab) -> Outcome {

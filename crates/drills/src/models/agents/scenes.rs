@@ -1,4 +1,6 @@
-//! Helpers for the scripted scenes about Agents.
+//! Helpers for scripted scenes in which the probe (the learner's program) reconciles Agents. For
+//! each Agent, a custom resource that names an image, the probe keeps a DaemonSet, and reports the
+//! conditions Available, Progressing and Degraded.
 
 use k8s_openapi::api::apps::v1::DaemonSet;
 use kube::ResourceExt;
@@ -20,7 +22,7 @@ pub const GRANTS: &[Grant] = &[
     Grant::within_namespace("apps", "daemonsets"),
 ];
 
-/// What OpenShift's quota admission answers while its own informers are filling.
+/// The error that OpenShift's quota admission plugin returns until its informers have synced.
 const NOT_SYNCHRONIZED: Refusal =
     Refusal::new(403, "Forbidden", "forbidden: caches not synchronized");
 
@@ -30,7 +32,7 @@ pub async fn add(lab: &Lab) -> Outcome<Agent> {
         .await
 }
 
-/// Asks for a new image.
+/// Sets a new image in the Agent's spec.
 pub async fn upgrade(lab: &Lab, agent: &Agent) -> Outcome<Agent> {
     let image = lab.random_name("image");
     lab.edit::<Agent>(&agent.name_any(), |agent| agent.spec.image.clone_from(&image)).await
@@ -52,7 +54,7 @@ pub fn updates() -> Filter {
     requests_for::<DaemonSet>().and(|request| request.verb.writes())
 }
 
-/// Refuses [`updates`]. Also returns the event before which no probe can have met a refusal.
+/// Starts refusing [`updates`]. Also returns the trace position at which the refusals began.
 pub fn refuse_updates(lab: &Lab) -> (EventId, InjectedFault<'_>) {
     (lab.next_event_id(), lab.refuse(updates(), NOT_SYNCHRONIZED, "writes to daemonsets"))
 }
@@ -75,7 +77,8 @@ pub async fn is_settled(lab: &Lab, agent: &Agent) -> Outcome<Progress> {
     check_with_spec(lab, &MODEL, agent).await
 }
 
-/// Objects to a write after which `agent` is Available if it has no DaemonSet, or the reverse.
+/// Reports a write whose Available condition contradicts `exists`, which says whether the Agent's
+/// DaemonSet exists.
 pub fn misreports(agent: &Agent, exists: bool) -> impl Fn(&Write<Agent>) -> Option<String> + use<> {
     let name = agent.name_any();
     move |write| {

@@ -1,5 +1,6 @@
-//! The one Bulletin that the scripted scenes work on. An *edition* is the ConfigMap that the probe
-//! creates for one generation of it.
+//! A fixture with one Bulletin, for scripted scenes. A Bulletin is a custom resource that names a
+//! source ConfigMap. For each generation of it, the probe (the learner's controller) creates one
+//! copy, an *edition*, names it in the status, and deletes the previous one.
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
@@ -13,7 +14,7 @@ use crate::{
 
 pub struct BulletinFixture<'a> {
     lab: &'a Lab,
-    /// As the drill last wrote it.
+    /// The Bulletin as the checker last wrote it.
     bulletin: Bulletin,
 }
 

@@ -1,5 +1,6 @@
-//! Helpers for the scripted scenes about Fleets, which are in the host cluster, and their copies in
-//! the member clusters.
+//! Helpers for scripted scenes in which the probe (the learner's program) reconciles Fleets. A
+//! Fleet is a custom resource in a host cluster. The probe copies its template, a ConfigMap, to the
+//! member clusters (`east`, `west`) that its placements name.
 
 use std::time::Duration;
 
@@ -24,9 +25,10 @@ pub const GRANTS: &[Grant] = &[
 ];
 pub const MARKS: &[&str] = &["READY", "RECONCILE"];
 
-/// No delay or retry of the usual settings is longer than this.
+/// The longest delay or retry interval among the [`set_default_timers`].
 pub const TIMER: Duration = Duration::from_millis(500);
-/// A pass is a dozen requests to three servers, one after another, and may follow a timer.
+/// Time allowed for one reconcile, which may wait for a timer and then sends a dozen sequential
+/// requests to three API servers.
 const A_PASS: Duration = Duration::from_secs(5);
 
 pub const NOT_SYNCED: Rule = Rule::new(
@@ -43,7 +45,7 @@ const TOUCHED_A_STRANGER: Rule = Rule::new(
     "A name does not make an object yours. What does, and where was that checked?",
 );
 
-/// Short timers, and a deadline so long that a probe which waits for it has waited for ever.
+/// Sets short delays, and a member timeout so long that a probe which waits for it fails the check.
 pub fn usual_settings(lab: &Lab) {
     lab.set_env("LAB_AVAILABLE_DELAY_MS", 150);
     lab.set_env("LAB_UNAVAILABLE_DELAY_MS", 300);
@@ -91,7 +93,7 @@ pub async fn change_template(lab: &Lab, name: &str) -> Outcome<String> {
     Ok(value)
 }
 
-/// Changes a copy behind the controller's back.
+/// Edits the copy in a member cluster directly, so that it drifts from its template.
 pub async fn tamper(lab: &Lab, member: &str, name: &str) -> Outcome {
     let value = lab.random_name("drift");
     let change = |copy: &mut ConfigMap| {
@@ -100,7 +102,8 @@ pub async fn tamper(lab: &Lab, member: &str, name: &str) -> Outcome {
     lab.member(member).edit(name, change).await.map(drop)
 }
 
-/// Takes a name in a member for an object that the probe must leave alone.
+/// Creates a ConfigMap in a member cluster that does not belong to the probe, and forbids the probe
+/// to change it.
 pub async fn plant_stranger(lab: &Lab, member: &str, name: &str) -> Outcome {
     let stranger = ConfigMap { metadata: meta(name, &[]), ..ConfigMap::default() };
     let uid = lab.member(member).create(stranger).await?.uid().unwrap_or_default();
@@ -162,7 +165,7 @@ pub async fn settle(lab: &Lab, rule: Rule, names: &[&str]) -> Outcome {
     Ok(())
 }
 
-/// An "eventually" that allows for a delay, and then for a whole pass.
+/// Waits until `check` succeeds, allowing enough time for a delayed reconcile to finish.
 pub async fn eventually(
     lab: &Lab,
     rule: Rule,
@@ -171,8 +174,8 @@ pub async fn eventually(
     lab.eventually_after(A_PASS, rule, check).await
 }
 
-/// Starts the probe with no fault in play, and waits until these Fleets are synced. Its pace is
-/// the time to its first write: the rest is a chain of requests, which measures the machine.
+/// Starts the probe with no fault, and waits until these Fleets are synced. Only the time to the
+/// first write is measured, because the rest depends on the speed of the machine.
 pub async fn measure_reaction_time(lab: &Lab, names: &[&str]) -> Outcome {
     let started = lab.start_probe().await?;
     let has_written = async || {

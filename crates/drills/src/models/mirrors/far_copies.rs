@@ -1,4 +1,7 @@
-//! Mirrors that have a near copy, which the collector can reach, and a far one, which it cannot.
+//! A fixture for exercises about finalizers. A Mirror is a custom resource that names a source
+//! ConfigMap, and the probe (the learner's controller) keeps a copy of that source. It keeps a
+//! *near* copy in the Mirror's namespace, which the garbage collector can delete, and a *far* copy
+//! in another namespace, which needs a finalizer.
 
 use std::time::Duration;
 
@@ -28,9 +31,10 @@ const OWNER_OUT_OF_REACH: Rule = Rule::new(
     "An owner reference has no namespace. Where will the collector look for this owner?",
 );
 
-/// What the error policy waits, as `LAB_RETRY_MS`.
+/// The probe's retry delay, passed as `LAB_RETRY_MS`.
 pub const RETRY: Duration = Duration::from_millis(200);
-/// A collector that has yet to discover Mirrors takes far longer, so it is never judged.
+/// How long to watch the garbage collector. It takes far longer if it has not discovered the Mirror
+/// CRD yet, so exceeding this is not a failure.
 const TIME_TO_COLLECT: Duration = Duration::from_secs(2);
 
 /// The run's two namespaces, and the source that its Mirrors share.
@@ -106,7 +110,7 @@ impl<'a> Copies<'a> {
         done_or(false, format!("{name} had been deleted, and was still held by {finalizers}"))
     }
 
-    /// Waits until a Mirror that has been deleted is gone, and sees that its far copy went first.
+    /// Waits until a deleted Mirror is gone, and fails if its far copy still exists.
     pub async fn goes(&self, mirror: &Mirror) -> Outcome {
         self.lab
             .eventually_after(RETRY, DELETION_STUCK, async || self.is_gone(mirror).await)
@@ -125,8 +129,8 @@ impl<'a> Copies<'a> {
         )
     }
 
-    /// Reports what becomes of the near copy of a Mirror that has gone. The probe is to blame only
-    /// if it has left the collector nothing to go on.
+    /// Reports whether the garbage collector deletes the near copy of a deleted Mirror. The probe
+    /// fails only if that copy has no owner reference to the Mirror.
     pub async fn watch_the_collector(&self, mirror: &Mirror, since: EventId) -> Outcome {
         let (name, began) = (mirror.copy_name(), tokio::time::Instant::now());
         while let Some(near) = self.lab.get::<ConfigMap>(&name).await? {

@@ -1,5 +1,6 @@
-//! One Mirror for scripted scenes, whose source ConfigMap the drill creates and deletes, and whose
-//! status must follow.
+//! A fixture with one Mirror, whose source the checker creates and deletes. A Mirror is a custom
+//! resource that names a source ConfigMap, and the probe (the learner's controller) keeps a copy of
+//! that source. The Mirror's status must say whether the source exists.
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
@@ -51,7 +52,7 @@ impl<'a> MirrorFixture<'a> {
         add_source_named(lab, &name).await.map(drop)
     }
 
-    /// Edits the status. The edit's row in the timeline ends with `words`.
+    /// Edits the status, and shows `caption` beside the edit in the timeline.
     pub async fn edit_status(
         &self,
         words: &str,
@@ -61,7 +62,8 @@ impl<'a> MirrorFixture<'a> {
         self.lab.edit_status_saying(&self.name, words, edit).await
     }
 
-    /// Waits until the probe has been sent the Mirror as it is stored, and has fallen quiet.
+    /// Waits until the probe's watch has been sent the latest version of the Mirror, and the probe
+    /// is idle.
     pub async fn settle(&self) -> Outcome {
         self.lab.watching::<ConfigMap>().await?;
         let echoed = async || {
@@ -81,7 +83,8 @@ impl<'a> MirrorFixture<'a> {
         model.check(self.lab, &self.name).await
     }
 
-    /// From now on nothing happens to this Mirror, so it may be reconciled only `spare` times.
+    /// Allows at most `max_reconciles` more reconciles of this Mirror. Use it when nothing will
+    /// change the Mirror again, to detect polling.
     pub fn leave_alone(&self, spare: usize) -> InvariantId {
         let (name, mut passes) = (self.name.clone(), 0);
         self.lab.never_mark(POLLING, move |mark| {
@@ -92,7 +95,8 @@ impl<'a> MirrorFixture<'a> {
         })
     }
 
-    /// Whether an accepted write of the probe's, sent from `since` on, left this phase.
+    /// Whether the probe has, from `since` on, written the phase that says that the source
+    /// `exists`, or that it does not.
     pub fn wrote_phase(&self, since: EventId, exists: bool) -> bool {
         let mut written = self.lab.writes::<Mirror>(since).into_iter().filter_map(|it| it.after);
         written.any(|it| {

@@ -1,4 +1,5 @@
-//! Helpers for the scripted scenes about Mirrors, each of which keeps a copy of a source ConfigMap.
+//! Helpers for scripted scenes about Mirrors. A Mirror is a custom resource that names a source
+//! ConfigMap, and the probe (the learner's controller) keeps a copy of that source.
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;

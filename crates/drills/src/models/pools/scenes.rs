@@ -1,4 +1,5 @@
-//! The one Pool that the scripted scenes work on, and its Pods.
+//! A fixture with one Pool and its Pods, for scripted scenes. A Pool is a custom resource that asks
+//! for a number of Pods, which the probe (the learner's controller) creates and deletes.
 
 use std::{cell::Cell, collections::HashSet, time::Duration};
 
@@ -20,11 +21,11 @@ const LIVE_READS: Rule = Rule::new(
     "A list on every pass is what the store is there to save. What does your probe know that its store does not?",
 );
 
-/// What the error policy waits, as `LAB_RETRY_MS`.
+/// The probe's retry delay, passed as `LAB_RETRY_MS`.
 pub const RETRY: Duration = Duration::from_millis(200);
 
-/// Waits until the probe that began at `started` is watching Pods. The watches of one that was
-/// killed may take a moment to end, and do not count.
+/// Waits until the probe process started at `started` watches Pods. A killed process's watches can
+/// stay open for a moment, and do not count.
 pub async fn watches_since(lab: &Lab, started: EventId) -> Outcome {
     let is_open = || lab.open_watches::<Pod>().iter().any(|watch| *watch > started);
     lab.eventually(POOL_STUCK, async || done_or(is_open(), "Your probe had no watch open on pods"))
@@ -48,8 +49,9 @@ pub struct PoolFixture<'a> {
 }
 
 impl<'a> PoolFixture<'a> {
-    /// Starts the probe, and has it take a new Pool to 1, 3 and 2 Pods with no fault in play.
-    /// Only the results count, because a probe that trusts its store can overshoot unaided.
+    /// Starts the probe, and scales a new Pool to 1, 3 and 2 Pods with no fault. Only the final
+    /// counts are checked, because a probe that trusts its cache can create too many even without a
+    /// fault.
     pub async fn measure_reaction_time(lab: &'a Lab) -> Outcome<Self> {
         lab.set_timer("LAB_RETRY_MS", RETRY);
         lab.budget(LIVE_READS, requests_for::<Pod>().lists(), 5, "lists of Pods");
@@ -89,7 +91,7 @@ impl<'a> PoolFixture<'a> {
         check_with_spec(self.lab, &MODEL, &pool).await
     }
 
-    /// Waits until the Pool is right, and lets the last rows of the scene come in.
+    /// Waits until the Pool is in the wanted state and the probe is idle.
     pub async fn settles(&self, rule: Rule) -> Outcome {
         self.lab.eventually_after(RETRY, rule, async || self.is_right().await).await?;
         self.lab.wait_until_idle().await;
@@ -107,7 +109,8 @@ impl<'a> PoolFixture<'a> {
         requests_for::<Pod>().writes().and(|request| request.verb.deletes())
     }
 
-    /// Parks the next delete of a Pod, scales down by one, and says which Pod the probe chose.
+    /// Scales down by one, and holds the resulting delete request. Returns the fault and the name
+    /// of the Pod that the probe chose.
     pub async fn park_a_delete(&self) -> Outcome<(InjectedFault<'a>, String)> {
         let complaint =
             format!("{} had a Pod too many, and your probe had deleted none", self.pool.name_any());
@@ -141,7 +144,8 @@ impl<'a> PoolFixture<'a> {
         self.lab.eventually(POOL_STUCK, sent).await
     }
 
-    /// Makes a Pod the last that a probe would choose to delete, and sees that the probe is told.
+    /// Raises a Pod's deletion cost above all others, so that the probe would delete it last, and
+    /// waits until the probe's watch has been sent the change.
     pub async fn raise_cost(&self, name: &str) -> Outcome {
         let dearest = self.pods().await?.iter().map(probe::pool::cost_of).max().unwrap_or(0);
         let cost = dearest.saturating_add(100).to_string();
@@ -150,7 +154,7 @@ impl<'a> PoolFixture<'a> {
         self.lab.delivered(&pod).await
     }
 
-    /// Puts somebody else's finalizer on each Pod, or takes it off.
+    /// Adds another controller's finalizer to each Pod, or removes it.
     pub async fn hold_pods(&self, held: bool) -> Outcome {
         let words = if held { "adds a finalizer" } else { "removes its finalizer" };
         let hold = |pod: &mut Pod| {
@@ -162,8 +166,8 @@ impl<'a> PoolFixture<'a> {
         Ok(())
     }
 
-    /// A Pod with the Pool's label and no owner, which is not in the cluster yet. Its cost makes it
-    /// the one to keep.
+    /// Builds a Pod with the Pool's label and no owner, for the probe to adopt. Its high deletion
+    /// cost makes the probe delete other Pods first.
     pub fn new_stray(&self) -> Pod {
         let mut stray = self.pool.pod(&self.lab.random_name("stray"));
         stray.metadata.owner_references = None;
@@ -171,7 +175,7 @@ impl<'a> PoolFixture<'a> {
         stray
     }
 
-    /// From now on, forbids the probe to create more Pods than `most`.
+    /// From now on, forbids the probe to create more than `max` Pods.
     pub fn create_at_most(&self, most: usize) -> InvariantId {
         let why = match most {
             0 => "lacked none".to_owned(),
@@ -180,7 +184,7 @@ impl<'a> PoolFixture<'a> {
         self.at_most(OVER_CREATED, Effect::Created, most, why)
     }
 
-    /// From now on, forbids the probe to delete more Pods than `most`.
+    /// From now on, forbids the probe to delete more than `max` Pods.
     pub fn delete_at_most(&self, most: usize) -> InvariantId {
         self.at_most(OVER_DELETED, Effect::Deleted, most, "had none to spare by then".to_owned())
     }

@@ -1,5 +1,6 @@
-//! Helpers for the scripted scenes about Sites. A Site's *page* is the copy of its content ConfigMap
-//! in the public namespace.
+//! Helpers for scripted scenes about Sites. A Site is a custom resource. For each, the probe (the
+//! learner's operator) keeps a number of Pods and a *page*: a copy of the Site's content ConfigMap
+//! in a second, public namespace.
 
 use std::time::Duration;
 
@@ -20,7 +21,7 @@ pub const RETRY_MAX: Duration = Duration::from_millis(400);
 
 pub const THEIR_FINALIZER: &str = "backup.example/keep";
 
-/// A Site and its content, neither of which is in the cluster yet.
+/// Builds a random Site and its content ConfigMap, without creating them.
 pub fn draw(lab: &Lab, prefix: &str) -> (Site, ConfigMap) {
     let content = config_map(lab, &lab.random_name("content"));
     let spec = SiteSpec { replicas: lab.random_number(2..=3) as u16, content: content.name_any() };
@@ -110,7 +111,7 @@ pub async fn is_settled(lab: &Lab, site: &Site) -> Outcome<Progress> {
     MODEL.check(lab, &site.name_any()).await
 }
 
-/// Waits until the Site has settled, and lets the last rows come in.
+/// Waits until the Site is in the wanted state and the probe is idle.
 pub async fn settles(lab: &Lab, site: &Site, rule: Rule) -> Outcome {
     lab.eventually_after(RETRY_MAX, rule, async || is_settled(lab, site).await).await?;
     lab.wait_until_idle().await;
@@ -121,7 +122,7 @@ pub fn is_true(site: &Site, type_: &str) -> bool {
     site.condition(type_).is_some_and(|condition| condition.status == "True")
 }
 
-/// Shows in the timeline what each write leaves a Site saying.
+/// Shows in the timeline the Site's finalizer count or conditions after each write.
 pub fn show_in_timeline(lab: &Lab) {
     lab.gloss::<Site>(|write| {
         let (before, site) = (write.before.as_ref(), write.after.as_ref()?);
