@@ -7,6 +7,7 @@
 
 use std::{collections::HashSet, time::Duration};
 
+use anyhow::Context;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
 use trace::{EventId, Mark, Verb, text::ms};
@@ -109,7 +110,7 @@ async fn run(lab: &Lab) -> Outcome {
 
     let released = watch.release();
     let (popped, pop) = lab.expect_mark(MARK_MISSING, released, &["POP", &new.name_any()]).await?;
-    if pop.fields[1..] != [new.uid().unwrap_or_default(), "live".into()] {
+    if pop.fields[1..] != [new.uid().context("a stored object has no UID")?, "live".into()] {
         let message =
             format!("Your probe marked \"{pop}\" for an object that came after the first list.");
         return Err(lab.fail(WRONG_MARK, message, &[popped]));
@@ -202,7 +203,8 @@ fn comes_before(
 /// Reports a POP or HANDLED mark that is a duplicate, or does not match an input's name and UID.
 fn misnames(inputs: &[ConfigMap]) -> impl FnMut(&Mark) -> Option<String> + use<> {
     let lines = |input: &ConfigMap| {
-        let object = format!("{} {}", input.name_any(), input.uid().unwrap_or_default());
+        let object =
+            format!("{} {}", input.name_any(), input.uid().expect("a stored object has a UID"));
         [format!("POP {object} initial"), format!("HANDLED {object}")]
     };
     let mut due: HashSet<String> = inputs.iter().flat_map(lines).collect();

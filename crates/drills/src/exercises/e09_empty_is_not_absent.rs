@@ -7,6 +7,7 @@
 
 use std::{cell::RefCell, collections::HashSet, rc::Rc, time::Duration};
 
+use anyhow::Context;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
 use probe::mirror::{COPIES, Mirror, mirror_of};
@@ -68,7 +69,7 @@ async fn run(lab: &Lab) -> Outcome {
 
     lab.scene("The first list is refused, and the next comes in pages");
     lab.never_write(PRUNED_BEFORE_SYNC, deletes_any(others));
-    lab.delete::<Mirror>(mirror_of(at_the_start).unwrap_or_default()).await?;
+    delete_mirror_of(lab, at_the_start).await?;
     lab.short_pages::<Mirror>(20);
     outages::start_with_refusals(lab, requests_for::<Mirror>())?;
     outages::recovers(lab, async || is_pruned(lab, at_the_start).await).await?;
@@ -79,7 +80,7 @@ async fn run(lab: &Lab) -> Outcome {
 
     lab.scene("The watch expires, and the new list is slow");
     let (list, held) = (lab.hold_list::<Mirror>(), lab.hold_watch::<Mirror>());
-    lab.delete::<Mirror>(mirror_of(in_the_gap).unwrap_or_default()).await?;
+    delete_mirror_of(lab, in_the_gap).await?;
     lab.expire_watch::<Mirror>(held).await?;
     let listed =
         async || done_or(!list.hits().is_empty(), "Your probe had not listed the Mirrors again");
@@ -138,7 +139,7 @@ async fn first_lists(lab: &Lab, count: usize) -> Outcome<Vec<ConfigMap>> {
     lab.never_write(PRUNED_A_WANTED_COPY, deletes_any(others));
     lab.stop_enforcing(once_synced);
     lab.stop_enforcing(no_reads);
-    lab.delete::<Mirror>(mirror_of(orphan).unwrap_or_default()).await?;
+    delete_mirror_of(lab, orphan).await?;
     lab.eventually_after(PERIOD, STRAY_KEPT, async || is_pruned(lab, orphan).await).await?;
     Ok(others.to_vec())
 }
@@ -177,4 +178,9 @@ async fn is_pruned(lab: &Lab, stray: &ConfigMap) -> Outcome<Progress> {
         gone,
         Mismatch::about(&name, format!("The stray {name}, which has no Mirror, was still there")),
     )
+}
+
+async fn delete_mirror_of(lab: &Lab, copy: &ConfigMap) -> Outcome {
+    let name = mirror_of(copy).context("a copy has no label that names its Mirror")?;
+    lab.delete::<Mirror>(name).await
 }

@@ -8,6 +8,7 @@
 
 use std::time::Duration;
 
+use anyhow::Context;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::{Resource, ResourceExt};
 use probe::mirror::{COPIES, Mirror};
@@ -119,11 +120,9 @@ async fn run(lab: &Lab) -> Outcome {
     lab.wait_until_idle().await;
 
     lab.scene("A stranger has the name");
-    let stranger = plant_stranger(lab, &blocked).await?;
-    lab.never_write::<ConfigMap>(STRANGER_TOUCHED, move |write| {
-        let did = write.past_tense_verb();
-        (write.effect != Effect::Nothing && stranger.uid().as_ref() == Some(&write.uid))
-            .then(|| format!("At {{at}} your probe {did} {}, which it had not made.", write.name))
+    let uid = plant_stranger(lab, &blocked).await?.uid().context("a stored object has no UID")?;
+    lab.forbid_changes::<ConfigMap>(STRANGER_TOUCHED, [uid].into(), |write| {
+        format!("{}, which it had not made", write.name)
     });
     lab.create(blocked.clone()).await?;
     let reported = async || mirrors::has_phase(lab, &blocked, "NameTaken").await;

@@ -7,6 +7,7 @@
 
 use std::time::Duration;
 
+use anyhow::Context;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
 use probe::mirror::{Mirror, MirrorSpec};
@@ -130,7 +131,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.scene("A Mirror is replaced while its status is on its way");
     let gate = lab.gate(status_writes(), "a status for the new Mirror");
     let old = lab.create(mirrors::new_mirror(lab, a)).await?;
-    let (name, old_uid) = (old.name_any(), old.uid().unwrap_or_default());
+    let (name, old_uid) = (old.name_any(), old.uid().context("a stored object has no UID")?);
     // The write may be sent before the create is answered, so this judges the history afterwards.
     let parked = gate.fired().await?;
     let new = replace_mirror(lab, &old, &lab.random_name("missing")).await?;
@@ -192,9 +193,7 @@ async fn replace_mirror(lab: &Lab, old: &Mirror, source: &str) -> Outcome<Mirror
 async fn replace_copy(lab: &Lab, mirror: &Mirror) -> Outcome<ConfigMap> {
     let name = mirror.copy_name();
     remove::<ConfigMap>(lab, &name).await?;
-    let data = Some([("theirs".to_owned(), lab.random_name("v"))].into());
-    let stranger = ConfigMap { metadata: meta(&name, &[]), data, ..ConfigMap::default() };
-    let stranger = lab.create(stranger).await?;
+    let stranger = lab.create(config_map_with(&name, &[], "theirs", lab.random_name("v"))).await?;
     lab.note(format!("the new {name} is a stranger's"));
     Ok(stranger)
 }

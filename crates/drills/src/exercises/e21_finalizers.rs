@@ -134,8 +134,7 @@ async fn prepare(lab: &Lab, copies: &Copies<'_>) -> Outcome<Mirror> {
 async fn slow_to_go(lab: &Lab, copies: &Copies<'_>) -> Outcome {
     let mirror = prepare(lab, copies).await?;
     let (name, copy) = (mirror.name_any(), far::name(&mirror));
-    let hold = |copy: &mut ConfigMap| copy.finalizers_mut().push(BACKUP.into());
-    copies.far.edit_saying(&copy, "adds a finalizer", hold).await?;
+    copies.far.add_finalizer::<ConfigMap>(&copy, BACKUP).await?;
     lab.wait_until_idle().await;
 
     lab.scene("The far copy is slow to go");

@@ -14,6 +14,7 @@ use trace::{EventId, text};
 
 use crate::{
     models::agents::{self, AVAILABLE, DEGRADED, PROGRESSING},
+    scenes::degraded::{self, DEGRADED_TOO_SOON, INERTIA, ROUNDING},
     story::*,
 };
 
@@ -24,10 +25,7 @@ const NOT_SETTLED: Rule = Rule::new(
     "not-settled",
     "Nothing was in your probe's way. Does it compare the DaemonSet with the Agent, and report all three conditions?",
 );
-const DEGRADED_TOO_SOON: Rule = Rule::new(
-    "degraded-too-soon",
-    "Degraded calls a person. What did your probe know at {at} about how long the trouble had lasted?",
-);
+
 const NOT_PROGRESSING: Rule = Rule::new(
     "not-progressing",
     "The DaemonSet was not what the Agent asked for. How would someone who waits for it find that out?",
@@ -52,9 +50,6 @@ const AVAILABLE_WRONG: Rule = Rule::new(
 );
 
 const RETRY_MAX: Duration = Duration::from_millis(400);
-const INERTIA: Duration = Duration::from_secs(3);
-/// A probe may keep its clock in a `lastTransitionTime`, which drops fractions of a second.
-const ROUNDING: Duration = Duration::from_secs(1);
 const BRIEF: Duration = Duration::from_secs(1);
 
 /// More than the 15 retries after which many of Kubernetes' own controllers give up.
@@ -212,18 +207,12 @@ async fn says(lab: &Lab, began: EventId, agent: &Agent, type_: &str) -> Outcome<
 
 /// Fails if the probe reported Degraded too soon after `began`, or retried too fast.
 fn keeps_calm(lab: &Lab, began: EventId, agent: &Agent) -> Outcome {
-    let mut writes = lab.writes::<Agent>(began);
-    writes.retain(|write| write.after.as_ref().is_some_and(|it| agents::is_true(it, DEGRADED)));
-    if let Some(first) = writes.first()
-        && let lasted = lab.between(began, first.request)
-        && lasted < INERTIA - ROUNDING
-    {
-        let (name, lasted, inertia) = (&first.name, text::ms(lasted), text::ms(INERTIA));
-        let message = format!(
-            "At {{at}} your probe called {name} Degraded. Updates had been refused for only {lasted}, and it should bear that for {inertia}."
-        );
-        return Err(lab.fail(DEGRADED_TOO_SOON, message, &[first.request]));
-    }
+    degraded::check_not_too_soon::<Agent>(lab, began, |lasted| {
+        let inertia = text::ms(INERTIA);
+        format!(
+            "Updates had been refused for only {lasted}, and it should bear that for {inertia}."
+        )
+    })?;
     let attempts = lab.requests(began, &agents::updates().named(&agent.name_any()));
     let most = 15 + 2 * lab.since(began).div_duration_f64(RETRY_MAX) as usize;
     if let Some((over, _)) = attempts.get(most) {

@@ -53,16 +53,10 @@ async fn run(lab: &Lab) -> Outcome {
     let (source, doomed) = (mirrors::add_source(lab).await?, mirrors::add_source(lab).await?);
     let mirror = lab.create(mirrors::new_mirror(lab, &source)).await?;
     let plain = lab.create(mirrors::new_mirror(lab, &doomed)).await?;
-    let (extra_name, data) =
-        (format!("{}-extra", mirror.name_any()), [("more".to_owned(), lab.random_name("v"))]);
-    let extra = ConfigMap {
-        metadata: meta(&extra_name, &[]),
-        data: Some(data.clone().into()),
-        ..ConfigMap::default()
-    };
-    lab.protect([&lab.create(extra).await?]);
+    let (extra_name, value) = (format!("{}-extra", mirror.name_any()), lab.random_name("v"));
+    lab.protect([&lab.create(config_map_with(&extra_name, &[], "more", value.clone())).await?]);
     let mut wanted = source.clone();
-    wanted.data.get_or_insert_default().extend(data);
+    wanted.data.get_or_insert_default().insert("more".to_owned(), value);
     let started = lab.start_probe().await?;
     lab.measure_reaction_time(started, NEVER_SETTLED, async || {
         reports_copied(lab, &mirror, &wanted).await

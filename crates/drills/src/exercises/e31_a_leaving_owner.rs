@@ -7,6 +7,7 @@
 
 use std::time::Duration;
 
+use anyhow::Context;
 use k8s_openapi::api::core::v1::{ConfigMap, Pod};
 use kube::{ResourceExt, api::DeleteParams};
 use probe::pool::{PODS, Pool, PoolSpec};
@@ -124,11 +125,8 @@ async fn run(lab: &Lab) -> Outcome {
     is_let_go(lab, second, held).await?;
 
     lab.scene("A Pod is slow to stop");
-    let slow = pods(lab, third).await?.first().map(Pod::name_any).unwrap_or_default();
-    lab.edit_saying(&slow, "adds a finalizer", |pod: &mut Pod| {
-        pod.finalizers_mut().push(BACKUP.into())
-    })
-    .await?;
+    let slow = pods(lab, third).await?.first().map(Pod::name_any).context("the Pool has no Pod")?;
+    lab.add_finalizer::<Pod>(&slow, BACKUP).await?;
     lab.delete::<Pod>(&slow).await?;
     lab.eventually_after(RETRY, POD_NOT_REPLACED, async || {
         check_with_spec(lab, &MODEL, third).await

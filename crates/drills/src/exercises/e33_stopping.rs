@@ -7,6 +7,7 @@
 
 use std::time::Duration;
 
+use anyhow::Context;
 use k8s_openapi::{
     api::{coordination::v1::Lease, core::v1::ConfigMap},
     apimachinery::pkg::apis::meta::v1::MicroTime,
@@ -190,7 +191,8 @@ async fn exits(lab: &Lab, who: &str, grace: Duration) -> Outcome {
 }
 
 async fn wrong_clocks(lab: &Lab) -> Outcome {
-    let name = lab.list::<Lease>("").await?.first().map(Lease::name_any).unwrap_or_default();
+    let name =
+        lab.list::<Lease>("").await?.first().map(Lease::name_any).context("there is no Lease")?;
     let renew = async |words, hours| {
         let time = MicroTime(Timestamp::now() + SignedDuration::from_hours(hours));
         let renew = |lease: &mut Lease| {

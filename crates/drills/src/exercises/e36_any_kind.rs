@@ -211,13 +211,8 @@ fn new_class(name: &str) -> IngressClass {
 }
 
 async fn write_note(lab: &Lab, name: &str) -> Outcome<ConfigMap> {
-    let data = Some([("value".to_owned(), lab.random_name("v"))].into());
-    lab.create(ConfigMap {
-        metadata: meta(name, &[(RUN_LABEL, lab.namespace())]),
-        data,
-        ..ConfigMap::default()
-    })
-    .await
+    let labels = [(RUN_LABEL, lab.namespace())];
+    lab.create(config_map_with(name, &labels, "value", lab.random_name("v"))).await
 }
 
 async fn is_copied<K: Subject>(lab: &Lab, source: &K) -> Outcome<Progress> {

@@ -13,6 +13,7 @@ use probe::cases::{Device, DeviceSpec, INVENTORY};
 use serde_json::json;
 
 use crate::{
+    models::listing::{entries_after, missing_names},
     scenes::{
         retries::{self, RETRY_MAX, RETRY_MIN},
         week::{self, symptom},
@@ -25,15 +26,8 @@ pub const DRILL: Drill = Drill {
     ..Drill::new(37, |lab| Box::pin(week::play(lab, DAYS, prepare)))
 };
 
-const DAYS: &[lab::Script] = &[
-    |lab| Box::pin(monday(lab)),
-    |lab| Box::pin(tuesday(lab)),
-    |lab| Box::pin(wednesday(lab)),
-    |lab| Box::pin(thursday(lab)),
-    |lab| Box::pin(friday(lab)),
-    |lab| Box::pin(saturday(lab)),
-    |lab| Box::pin(sunday(lab)),
-];
+const DAYS: &[lab::Script] =
+    week::days![monday, tuesday, wednesday, thursday, friday, saturday, sunday];
 
 const WRONG: Rule = symptom("inventory-wrong");
 
@@ -101,11 +95,8 @@ async fn friday(lab: &Lab) -> Outcome {
     relocate(lab, &devices[1]).await?;
     lab.short_pages::<Device>(2);
     lab.never_write::<ConfigMap>(symptom("line-dropped"), move |write| {
-        let lines = write.after.clone().and_then(|it| it.data).unwrap_or_default();
-        let dropped: Vec<_> = devices.iter().filter(|it| !lines.contains_key(*it)).collect();
-        (!dropped.is_empty()).then(|| {
-            format!("At {{at}} your probe took {} out of the inventory.", some_of(&dropped))
-        })
+        let dropped = missing_names(&entries_after(write), devices.iter())?;
+        Some(format!("At {{at}} your probe took {dropped} out of the inventory."))
     });
     lab.start_probe().await?;
     comes_right(lab, WRONG).await

@@ -29,14 +29,7 @@ pub const DRILL: Drill = Drill {
     ..Drill::new(38, |lab| Box::pin(week::play(lab, DAYS, prepare)))
 };
 
-const DAYS: &[lab::Script] = &[
-    |lab| Box::pin(monday(lab)),
-    |lab| Box::pin(tuesday(lab)),
-    |lab| Box::pin(wednesday(lab)),
-    |lab| Box::pin(thursday(lab)),
-    |lab| Box::pin(friday(lab)),
-    |lab| Box::pin(saturday(lab)),
-];
+const DAYS: &[lab::Script] = week::days![monday, tuesday, wednesday, thursday, friday, saturday];
 
 const WRONG: Rule = symptom("vhost-wrong");
 

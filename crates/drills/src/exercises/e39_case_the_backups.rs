@@ -21,14 +21,7 @@ pub const DRILL: Drill = Drill {
     ..Drill::new(39, |lab| Box::pin(week::play(lab, DAYS, prepare)))
 };
 
-const DAYS: &[lab::Script] = &[
-    |lab| Box::pin(monday(lab)),
-    |lab| Box::pin(tuesday(lab)),
-    |lab| Box::pin(wednesday(lab)),
-    |lab| Box::pin(thursday(lab)),
-    |lab| Box::pin(friday(lab)),
-    |lab| Box::pin(saturday(lab)),
-];
+const DAYS: &[lab::Script] = week::days![monday, tuesday, wednesday, thursday, friday, saturday];
 
 const WRONG: Rule = symptom("backup-wrong");
 
@@ -137,13 +130,8 @@ async fn saturday(lab: &Lab) -> Outcome {
 
 /// Starts the probe, and runs one Backup to completion.
 async fn morning(lab: &Lab) -> Outcome<Backup> {
-    let data = [(BACKUPS.to_owned(), format!("{}\n", lab.random_name("far")))].into();
-    lab.create(ConfigMap {
-        metadata: meta(CATALOG, &[]),
-        data: Some(data),
-        ..ConfigMap::default()
-    })
-    .await?;
+    let foreign_line = format!("{}\n", lab.random_name("far"));
+    lab.create(config_map_with(CATALOG, &[], BACKUPS, foreign_line)).await?;
     let backup = order(lab, 1).await?;
     let started = lab.start_probe().await?;
     lab.measure_reaction_time(started, WRONG, async || is_running(lab, &backup).await).await?;

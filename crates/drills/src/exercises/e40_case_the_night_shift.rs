@@ -28,15 +28,8 @@ pub const DRILL: Drill = Drill {
     ..Drill::new(40, |lab| Box::pin(week::play(lab, DAYS, prepare)))
 };
 
-const DAYS: &[lab::Script] = &[
-    |lab| Box::pin(monday(lab)),
-    |lab| Box::pin(tuesday(lab)),
-    |lab| Box::pin(wednesday(lab)),
-    |lab| Box::pin(thursday(lab)),
-    |lab| Box::pin(friday(lab)),
-    |lab| Box::pin(saturday(lab)),
-    |lab| Box::pin(sunday(lab)),
-];
+const DAYS: &[lab::Script] =
+    week::days![monday, tuesday, wednesday, thursday, friday, saturday, sunday];
 
 const WRONG: Rule = symptom("curfew-wrong");
 

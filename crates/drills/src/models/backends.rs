@@ -4,11 +4,13 @@
 
 use std::net::SocketAddr;
 
+use anyhow::Context;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::{CustomResource, ResourceExt};
 use probe::roster::NAME;
 use serde::{Deserialize, Serialize};
 
+use super::listing::entries_after;
 use crate::story::*;
 
 pub const GRANT: Grant = Grant::within_namespace("lab.example", "backends");
@@ -57,7 +59,7 @@ pub async fn are_listed(lab: &Lab) -> Outcome<Progress> {
     for backend in lab.list::<Backend>("").await? {
         let (name, address) = (backend.name_any(), backend.spec.address.as_str());
         let shown = if address.parse::<SocketAddr>().is_ok() { address } else { "unreadable" };
-        let wanted = format!("{} {shown}", backend.uid().unwrap_or_default());
+        let wanted = format!("{} {shown}", backend.uid().context("a stored object has no UID")?);
         let complaint = match listed.remove(&name) {
             Some(entry) if entry == wanted => continue,
             Some(entry) => format!("The Roster said {entry:?} of {name}, and not {wanted:?}"),
@@ -75,7 +77,7 @@ pub async fn are_listed(lab: &Lab) -> Outcome<Progress> {
 pub fn drops_any(names: &[String]) -> impl Fn(&Write<ConfigMap>) -> Option<String> + use<> {
     let names = names.to_vec();
     move |write| {
-        let listed = write.after.clone().and_then(|roster| roster.data).unwrap_or_default();
+        let listed = entries_after(write);
         let dropped = names.iter().find(|name| !listed.contains_key(*name))?;
         (write.name == NAME && write.effect != Effect::Nothing).then(|| {
             format!(

@@ -56,11 +56,7 @@ pub async fn edit_often(lab: &Lab, input: &ConfigMap, count: usize) -> Outcome<V
     let name = input.name_any();
     let version = |turn| {
         let value = lab.random_name(if turn < count { FLEETING } else { "v" });
-        ConfigMap {
-            metadata: meta(&name, &[(INPUTS, "true")]),
-            data: Some([(VALUE.to_owned(), value)].into()),
-            ..ConfigMap::default()
-        }
+        config_map_with(&name, &[(INPUTS, "true")], VALUE, value)
     };
     let versions: Vec<ConfigMap> = (1..=count).map(version).collect();
     lab.burst(format!("edits configmap {name} {count} times"), &versions).await?;

@@ -11,6 +11,7 @@ pub mod conditions;
 pub mod fleets;
 pub mod input_copies;
 pub mod inputs;
+pub mod listing;
 pub mod mirrors;
 pub mod nodes;
 pub mod other_writers;

@@ -1,11 +1,10 @@
 //! Helpers and checks for an exercise in which the probe (the learner's program) lists the
 //! addresses of labelled Nodes in a ConfigMap. The Nodes are only API objects, with no kubelet.
 
-use std::collections::BTreeMap;
-
 use k8s_openapi::api::core::v1::{ConfigMap, Node, NodeAddress, NodeSpec, NodeStatus};
 use kube::ResourceExt;
 
+use super::listing::{Difference, Listing, entries_after, first_difference, missing_names};
 use crate::story::*;
 
 /// The label of the Nodes whose addresses are wanted.
@@ -74,9 +73,8 @@ pub async fn delete_all(lab: &Lab) -> Outcome {
 }
 
 /// The contents of the address list after `write`, or `None` if the write was to another ConfigMap.
-fn published(write: &Write<ConfigMap>) -> Option<BTreeMap<String, String>> {
-    let data = write.after.as_ref().and_then(|list| list.data.clone());
-    (write.name == ADDRESSES).then(|| data.unwrap_or_default())
+fn published(write: &Write<ConfigMap>) -> Option<Listing> {
+    (write.name == ADDRESSES).then(|| entries_after(write))
 }
 
 /// Makes the timeline say how many addresses each write left in the list.
@@ -95,14 +93,11 @@ pub fn omits_any(nodes: &[Node]) -> impl Fn(&Write<ConfigMap>) -> Option<String>
     let names: Vec<String> = nodes.iter().map(ResourceExt::name_any).collect();
     move |write| {
         let listed = published(write)?;
-        let missing: Vec<_> = names.iter().filter(|name| !listed.contains_key(*name)).collect();
+        let missing = missing_names(&listed, names.iter())?;
         let list = if listed.is_empty() { "an empty list" } else { "a partial list" };
-        (!missing.is_empty()).then(|| {
-            format!(
-                "At {{at}} your probe published {list}. It left out {}, which existed all along.",
-                some_of(&missing)
-            )
-        })
+        Some(format!(
+            "At {{at}} your probe published {list}. It left out {missing}, which existed all along."
+        ))
     }
 }
 
@@ -113,19 +108,16 @@ pub async fn is_right(lab: &Lab) -> Outcome<Progress> {
     };
     let listed = list.data.unwrap_or_default();
     let entry = |node: Node| Some((node.name_any(), node.status?.addresses?.pop()?.address));
-    let wanted: BTreeMap<_, _> =
-        lab.list::<Node>(EDGE).await?.into_iter().filter_map(entry).collect();
-    let missing: Vec<&String> = wanted.keys().filter(|name| !listed.contains_key(*name)).collect();
-    let extra: Vec<&String> = listed.keys().filter(|name| !wanted.contains_key(*name)).collect();
-    let stale = wanted.iter().find(|(name, address)| listed.get(*name) != Some(address));
-    Ok(if !missing.is_empty() {
-        Err(format!("The list of addresses lacked {}", some_of(&missing)).into())
-    } else if !extra.is_empty() {
-        Err(format!("The list had {}, which the selector did not match", some_of(&extra)).into())
-    } else if let Some((name, address)) = stale {
-        Err(format!("The list gave {:?} for {name}, whose address was {address}", listed[name])
-            .into())
-    } else {
-        Ok(())
-    })
+    let wanted: Listing = lab.list::<Node>(EDGE).await?.into_iter().filter_map(entry).collect();
+    let message = match first_difference(&listed, &wanted) {
+        None => return Ok(Ok(())),
+        Some(Difference::Missing { names }) => format!("The list of addresses lacked {names}"),
+        Some(Difference::Extra { names }) => {
+            format!("The list had {names}, which the selector did not match")
+        }
+        Some(Difference::Outdated { name, found, wanted }) => {
+            format!("The list gave {found:?} for {name}, whose address was {wanted}")
+        }
+    };
+    done_or(false, message)
 }

@@ -12,6 +12,7 @@ use kube::ResourceExt;
 use probe::roster::{INPUTS, NAME, VALUE, entries};
 use trace::{EventKind, Verb};
 
+use super::listing::{Difference, Listing, entries_after, first_difference, missing_names};
 use crate::story::*;
 
 pub const ROSTER_WRONG: Rule = Rule::new(
@@ -33,10 +34,9 @@ const WENT_BACKWARDS: Rule = Rule::new(
 
 /// Creates `count` inputs, with names and values from the seed.
 pub async fn add_inputs(lab: &Lab, count: usize) -> Outcome<Vec<ConfigMap>> {
-    let input = |_| ConfigMap {
-        metadata: meta(&lab.random_name("input"), &[(INPUTS, "true")]),
-        data: Some([(VALUE.to_owned(), lab.random_name("v"))].into()),
-        ..ConfigMap::default()
+    let input = |_| {
+        let name = lab.random_name("input");
+        config_map_with(&name, &[(INPUTS, "true")], VALUE, lab.random_name("v"))
     };
     let inputs = lab.create_all((0..count).map(input)).await?;
     lab.protect(&inputs);
@@ -75,19 +75,17 @@ pub async fn is_right(lab: &Lab) -> Outcome<Progress> {
     };
     let listed = roster.data.unwrap_or_default();
     let wanted = entries(&lab.list::<ConfigMap>(INPUTS).await?);
-    let missing: Vec<&String> = wanted.keys().filter(|name| !listed.contains_key(*name)).collect();
-    let extra: Vec<&String> = listed.keys().filter(|name| !wanted.contains_key(*name)).collect();
-    let stale = wanted.iter().find(|(name, entry)| listed.get(*name) != Some(entry));
-    Ok(if !missing.is_empty() {
-        Err(format!("The Roster did not list {}", some_of(&missing)).into())
-    } else if !extra.is_empty() {
-        Err(format!("The Roster listed {}, and no such input existed", some_of(&extra)).into())
-    } else if let Some((name, entry)) = stale {
-        Err(format!("The Roster said {:?} of {name}, and the truth was {entry:?}", listed[name])
-            .into())
-    } else {
-        Ok(())
-    })
+    let message = match first_difference(&listed, &wanted) {
+        None => return Ok(Ok(())),
+        Some(Difference::Missing { names }) => format!("The Roster did not list {names}"),
+        Some(Difference::Extra { names }) => {
+            format!("The Roster listed {names}, and no such input existed")
+        }
+        Some(Difference::Outdated { name, found, wanted }) => {
+            format!("The Roster said {found:?} of {name}, and the truth was {wanted:?}")
+        }
+    };
+    done_or(false, message)
 }
 
 /// Whether the Roster has stopped listing `input`, which the drill deleted.
@@ -135,22 +133,16 @@ pub fn is_a_410(event: &EventKind) -> bool {
 pub fn drops_any(inputs: &[ConfigMap]) -> impl Fn(&Write<ConfigMap>) -> Option<String> + use<> {
     let names: Vec<String> = inputs.iter().map(ResourceExt::name_any).collect();
     move |write| {
-        let listed = listed_by(write)?;
-        let missing: Vec<&String> =
-            names.iter().filter(|name| !listed.contains_key(*name)).collect();
-        (!missing.is_empty()).then(|| {
-            let missing = some_of(&missing);
-            format!(
-                "At {{at}} your probe left out of the Roster {missing}, which existed all along."
-            )
-        })
+        let missing = missing_names(&listed_by(write)?, names.iter())?;
+        Some(format!(
+            "At {{at}} your probe left out of the Roster {missing}, which existed all along."
+        ))
     }
 }
 
 /// What the Roster lists after `write`, if that was a write to the Roster.
-fn listed_by(write: &Write<ConfigMap>) -> Option<BTreeMap<String, String>> {
-    let data = || write.after.as_ref().and_then(|roster| roster.data.clone());
-    (write.name == NAME).then(|| data().unwrap_or_default())
+fn listed_by(write: &Write<ConfigMap>) -> Option<Listing> {
+    (write.name == NAME).then(|| entries_after(write))
 }
 
 fn lists_without_cause() -> impl FnMut(&EventKind) -> Option<String> {

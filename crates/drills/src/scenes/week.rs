@@ -28,6 +28,15 @@ const RESTLESS: Rule =
 /// polling timer that could hide a bug.
 const REST: Duration = Duration::from_secs(5);
 
+/// Turns a list of `async fn(&Lab) -> Outcome` into the `days` argument of [`run_days`].
+macro_rules! days {
+    ($($day:ident),+ $(,)?) => {
+        &[$(|lab| Box::pin($day(lab))),+]
+    };
+}
+pub(crate) use days;
+
+/// A rule whose advice is the same for every code, so that it does not hint at the bug.
 pub const fn symptom(code: &'static str) -> Rule {
     Rule::new(
         code,

@@ -38,7 +38,7 @@ pub use lab::{
 pub use members::{Members, enrol};
 pub use objects::Typed;
 pub(crate) use subject::typed;
-pub use subject::{Subject, kind_of, meta, requests_for};
+pub use subject::{Subject, config_map_with, kind_of, meta, requests_for};
 pub use trace::history::{Effect, Write};
 pub use watches::Watches;
 pub use words::{has_data, has_field, same_data, some_of};

@@ -3,6 +3,7 @@
 //! appear in the timeline that the learner sees.
 
 use futures::{StreamExt, TryStreamExt};
+use kube::ResourceExt;
 use lab::{NamespaceClient, Objects, Outcome};
 use serde_json::{Value, to_value};
 
@@ -73,6 +74,12 @@ pub trait Typed {
         change: impl Fn(&mut K),
     ) -> Outcome<K> {
         self.edit_saying(&format!("{name}/status"), words, change).await
+    }
+
+    /// Adds a finalizer, as another controller would.
+    async fn add_finalizer<K: Subject>(&self, name: &str, finalizer: &str) -> Outcome<K> {
+        let add = |object: &mut K| object.finalizers_mut().push(finalizer.to_owned());
+        self.edit_saying(name, "adds a finalizer", add).await
     }
 
     /// Causes an event for an object, by an annotation, with no row in the timeline.

@@ -3,6 +3,7 @@
 
 use std::any::TypeId;
 
+use k8s_openapi::api::core::v1::ConfigMap;
 use kube::{Resource, api::ObjectMeta, core::ClusterResourceScope};
 use lab::ResourceType;
 use proxy::Filter;
@@ -30,6 +31,12 @@ pub fn meta(name: &str, labels: &[(&str, &str)]) -> ObjectMeta {
         labels: (labels.len() > 0).then(|| labels.collect()),
         ..ObjectMeta::default()
     }
+}
+
+/// A ConfigMap with a single entry.
+pub fn config_map_with(name: &str, labels: &[(&str, &str)], key: &str, value: String) -> ConfigMap {
+    let data = Some([(key.to_owned(), value)].into());
+    ConfigMap { metadata: meta(name, labels), data, ..ConfigMap::default() }
 }
 
 pub fn kind_of<K: Subject>() -> ResourceType {

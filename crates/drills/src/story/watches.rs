@@ -1,6 +1,7 @@
 //! Waits for the watches of the probe (the learner's program), and injects faults into them,
 //! through the proxy between the probe and the API server.
 
+use anyhow::Context;
 use kube::ResourceExt;
 use lab::{InjectedFault, Lab, Outcome, Rule, done_or};
 use proxy::{Action, FaultRule, Filter, Interruption};
@@ -30,7 +31,7 @@ pub trait Watches: Faults {
                 done_or(open.is_some(), &complaint)
             })
             .await?;
-        Ok(open.unwrap_or_default())
+        Ok(open.context("the wait ended with no open watch")?)
     }
 
     /// The requests for the watches on `K` that are open now, oldest first.
@@ -41,7 +42,10 @@ pub trait Watches: Faults {
     /// Waits until the proxy has sent the probe this version of `object` on a watch. The probe
     /// may not have read it yet.
     async fn delivered<K: Subject>(&self, object: &K) -> Outcome {
-        let wanted = (object.name_any(), object.resource_version().unwrap_or_default());
+        let wanted = (
+            object.name_any(),
+            object.resource_version().context("a stored object has no resourceVersion")?,
+        );
         let is_it = |what: &EventKind| matches!(what, EventKind::Delivered { name, version, .. } if (name, version) == (&wanted.0, &wanted.1));
         let complaint = format!("No watch of your probe was sent the change to {}", wanted.0);
         self.lab()

@@ -37,10 +37,22 @@ pub trait Writes {
     /// Forbids the probe to change or delete these objects, which the drill relies on.
     fn protect<'a, K: Subject>(&self, objects: impl IntoIterator<Item = &'a K>) {
         let uids: HashSet<String> = objects.into_iter().filter_map(K::uid).collect();
-        self.never_write::<K>(CHANGED_AN_INPUT, move |write| {
-            let did = write.past_tense_verb();
+        self.forbid_changes::<K>(CHANGED_AN_INPUT, uids, |write| {
+            format!("{}, which it should only read", write.name)
+        });
+    }
+
+    /// Forbids the probe to change or delete the objects with these UIDs. `describe` names the
+    /// object, to complete a sentence such as "Your probe deleted ...".
+    fn forbid_changes<K: Subject>(
+        &self,
+        rule: Rule,
+        uids: HashSet<String>,
+        describe: impl Fn(&Write<K>) -> String + 'static,
+    ) {
+        self.never_write::<K>(rule, move |write| {
             (write.effect != Effect::Nothing && uids.contains(&write.uid)).then(|| {
-                format!("At {{at}} your probe {did} {}, which it should only read.", write.name)
+                format!("At {{at}} your probe {} {}.", write.past_tense_verb(), describe(write))
             })
         });
     }

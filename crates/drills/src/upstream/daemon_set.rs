@@ -1,6 +1,7 @@
 //! Tests whether kube-controller-manager's DaemonSet controller gets stuck after one of its Pod
 //! deletes returns 404. A second Node then joins, and should get a Pod.
 
+use anyhow::Context;
 use k8s_openapi::api::{
     apps::v1::{DaemonSet, DaemonSetStatus},
     core::v1::{Node, Pod},
@@ -54,5 +55,6 @@ async fn add_node(lab: &Lab, name: &str) -> Outcome<Node> {
 }
 
 async fn status(lab: &Lab) -> Outcome<DaemonSetStatus> {
-    Ok(lab.get::<DaemonSet>("web").await?.and_then(|set| set.status).unwrap_or_default())
+    let stored = lab.get::<DaemonSet>("web").await?.context("the DaemonSet is missing")?;
+    Ok(stored.status.unwrap_or_default())
 }

@@ -1,6 +1,7 @@
 //! Tests whether a Deployment's rollout gets stuck in kube-controller-manager after a Pod delete by
 //! its ReplicaSet returns 404.
 
+use anyhow::Context;
 use k8s_openapi::api::{
     apps::v1::{Deployment, DeploymentStatus, ReplicaSet},
     core::v1::{Pod, PodCondition},
@@ -96,7 +97,8 @@ async fn report_ready(lab: &Lab, name: &str) -> Outcome<Pod> {
 }
 
 async fn status(lab: &Lab) -> Outcome<DeploymentStatus> {
-    Ok(lab.get::<Deployment>("web").await?.and_then(|web| web.status).unwrap_or_default())
+    let stored = lab.get::<Deployment>("web").await?.context("the Deployment is missing")?;
+    Ok(stored.status.unwrap_or_default())
 }
 
 fn conditions(status: &DeploymentStatus) -> String {

@@ -1,6 +1,7 @@
 //! Tests whether kube-controller-manager's ReplicaSet controller gets stuck after one of its Pod
 //! deletes returns 404. The ReplicaSet is then scaled up, and should get more Pods.
 
+use anyhow::Context;
 use k8s_openapi::api::{apps::v1::ReplicaSet, core::v1::Pod};
 use serde_json::json;
 
@@ -40,7 +41,7 @@ async fn run(lab: &Lab) -> Outcome {
     if count == 3 {
         return Ok(());
     }
-    let set = lab.get::<ReplicaSet>("web").await?.unwrap_or_default();
+    let set = lab.get::<ReplicaSet>("web").await?.context("the ReplicaSet is missing")?;
     let saw_it =
         set.status.and_then(|status| status.observed_generation) == set.metadata.generation;
     let what = format!("the ReplicaSet was scaled to 3, it had {count}");

@@ -83,10 +83,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.scene("east refuses every request, and its health check has not noticed");
     let outage = lab.refuse(Filter::all().on(EAST), INTERNAL_ERROR, "requests to east");
     fleets::change_template(lab, busy).await?;
-    fleets::eventually(lab, WAITED_FOR_A_MEMBER, async || {
-        fleets::holds_template(lab, WEST, busy).await
-    })
-    .await?;
+    expect_west_updated(lab, busy).await?;
     outage.release();
     fleets::settle(lab, NOT_SYNCED, all).await
 }
@@ -131,10 +128,7 @@ async fn said_to_be_ready(lab: &Lab, all: &[&str], busy: &str) -> Outcome {
     lab.scene("east hangs, and its health check has not noticed");
     let outage = lab.cut_off(EAST, Outage::Hanging);
     fleets::change_template(lab, busy).await?;
-    fleets::eventually(lab, WAITED_FOR_A_MEMBER, async || {
-        fleets::holds_template(lab, WEST, busy).await
-    })
-    .await?;
+    expect_west_updated(lab, busy).await?;
     lab.kill_probe().await?;
 
     lab.scene("east still hangs, and the deadline is one second");
@@ -160,10 +154,7 @@ async fn said_to_be_ready(lab: &Lab, all: &[&str], busy: &str) -> Outcome {
 async fn start_with_work_to_do(lab: &Lab, busy: &str) -> Outcome {
     fleets::change_template(lab, busy).await?;
     let started = lab.start_probe().await?;
-    fleets::eventually(lab, WAITED_FOR_A_MEMBER, async || {
-        fleets::holds_template(lab, WEST, busy).await
-    })
-    .await?;
+    expect_west_updated(lab, busy).await?;
     lab.expect_mark(WAITED_FOR_A_MEMBER, started, &["READY"]).await.map(drop)
 }
 
@@ -193,4 +184,9 @@ async fn start_with_list_held<K: Subject>(lab: &Lab, busy: &str) -> Outcome {
     lab.expect_mark(NOT_SYNCED, started, &["READY"]).await?;
     fleets::settle(lab, NOT_SYNCED, &[busy]).await?;
     lab.kill_probe().await
+}
+
+async fn expect_west_updated(lab: &Lab, name: &str) -> Outcome {
+    let is_updated = async || fleets::holds_template(lab, WEST, name).await;
+    fleets::eventually(lab, WAITED_FOR_A_MEMBER, is_updated).await
 }

@@ -120,9 +120,9 @@ pub async fn member_goes(lab: &Lab, name: &str) -> Outcome {
     fleets::eventually(lab, NEVER_LET_GO, is_gone).await
 }
 
-/// Creates a Fleet that asks for orphaning, and waits until both members have it.
-pub async fn add_orphaning(lab: &Lab) -> Outcome<String> {
-    let mut fleet = fleets::new_fleet(lab, BOTH);
+/// Creates a Fleet with the orphan annotation, and waits until `members` have its copies.
+pub async fn add_orphaning(lab: &Lab, members: &[&str]) -> Outcome<String> {
+    let mut fleet = fleets::new_fleet(lab, members);
     fleet.annotations_mut().insert(ORPHAN.into(), "true".into());
     let name = lab.create(fleet).await?.name_any();
     fleets::settle(lab, NOT_SYNCED, &[&name]).await?;

@@ -34,7 +34,8 @@ const NO_EVENT: Rule = Rule::new(
 
 pub async fn run(lab: &Lab) -> Outcome {
     lab.scene("west leaves, and asks for no cascade");
-    let (plain, orphan) = (&fleets::add(lab, BOTH).await?, &checks::add_orphaning(lab).await?);
+    let (plain, orphan) =
+        (&fleets::add(lab, BOTH).await?, &checks::add_orphaning(lab, BOTH).await?);
     fleets::settle(lab, NOT_SYNCED, &[plain]).await?;
     checks::never_delete_orphan(lab, orphan);
     let untouched = lab.never_write::<ConfigMap>(EMPTIED_UNASKED, |write| {

@@ -11,7 +11,7 @@ mod leaving;
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
-use probe::fleet::{Fleet, ORPHAN, PropagatedVersion};
+use probe::fleet::{Fleet, PropagatedVersion};
 use proxy::Outage;
 
 use crate::{
@@ -61,10 +61,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.clear_invariants_and_faults();
     lab.scene("An orphaning Fleet is deleted, whose copy in east has gone");
     lab.join(EAST).await?;
-    let mut fleet = fleets::new_fleet(lab, &[EAST]);
-    fleet.annotations_mut().insert(ORPHAN.into(), "true".into());
-    let name = &lab.create(fleet).await?.name_any();
-    fleets::settle(lab, NOT_SYNCED, &[name]).await?;
+    let name = &checks::add_orphaning(lab, &[EAST]).await?;
     lab.kill_probe().await?;
     lab.member(EAST).delete::<ConfigMap>(name).await?;
     lab.delete::<Fleet>(name).await?;
@@ -109,7 +106,7 @@ async fn while_east_is_down(lab: &Lab) -> Outcome {
 
 async fn copies_that_stay(lab: &Lab) -> Outcome {
     lab.scene("A Fleet orphans its copies");
-    let name = &checks::add_orphaning(lab).await?;
+    let name = &checks::add_orphaning(lab, BOTH).await?;
     checks::never_delete_orphan(lab, name);
     lab.delete::<Fleet>(name).await?;
     Guard::fleet(lab, name).goes().await?;

@@ -90,8 +90,9 @@ async fn page(lab: &Lab) -> Outcome {
 
     sites::rewrite_content(lab, &site).await?;
     follows().await?;
-    let scribble =
-        |page: &mut ConfigMap| page.data.iter_mut().flatten().for_each(|it| it.1.push('!'));
+    let scribble = |page: &mut ConfigMap| {
+        page.data.iter_mut().flatten().for_each(|(_, value)| value.push('!'))
+    };
     public.edit(&site.page_name(), scribble).await?;
     follows().await?;
     public.delete_if_there::<ConfigMap>(&site.page_name()).await?;
@@ -104,7 +105,7 @@ async fn page(lab: &Lab) -> Outcome {
 }
 
 async fn ready(lab: &Lab) -> Outcome {
-    let (orphan, content) = sites::draw(lab, "s");
+    let sites::NewSite { site: orphan, content } = sites::draw(lab, "s");
     let (site, orphan) = (sites::add(lab).await?, lab.create(orphan).await?);
     let name = orphan.name_any();
     let unfounded = lab.never_write::<Site>(READY_WRONG, move |write| {

@@ -11,7 +11,7 @@ mod sweeps;
 mod weather;
 mod writing;
 
-use crate::{models::sites, story::*};
+use crate::{models::sites, scenes::degraded::INERTIA, story::*};
 
 pub const DRILL: Drill = Drill {
     grants: &[
@@ -69,6 +69,6 @@ fn prepare(lab: &Lab) {
     lab.set_env("LAB_PUBLIC_NAMESPACE", lab.second_namespace().namespace());
     lab.set_env("LAB_RETRY_MIN_MS", 50);
     lab.set_timer("LAB_RETRY_MAX_MS", sites::RETRY_MAX);
-    lab.set_timer("LAB_DEGRADED_AFTER_MS", operating::INERTIA);
+    lab.set_timer("LAB_DEGRADED_AFTER_MS", INERTIA);
     sites::show_in_timeline(lab);
 }

@@ -13,6 +13,7 @@ use trace::{EventId, Verb, text};
 use super::weather::settled_site;
 use crate::{
     models::sites::{self, RETRY_MAX},
+    scenes::degraded::{INERTIA, check_not_too_soon},
     story::*,
 };
 
@@ -56,18 +57,12 @@ const NEVER_AT_REST: Rule = Rule::new(
 const STATUS_UNMENDED: Rule =
     Rule::new("status-unmended", "Only the status had changed. Does that event reach reconcile?")
         .asks_what_triggers_reconcile();
-const DEGRADED_TOO_SOON: Rule = Rule::new(
-    "degraded-too-soon",
-    "Degraded calls a person. What did your probe know at {at} about how long the trouble had lasted?",
-);
+
 const NEVER_DEGRADED: Rule = Rule::new(
     "never-degraded",
     "That Site's writes had been refused for longer than LAB_DEGRADED_AFTER_MS. Does an error reach the status?",
 );
 
-pub const INERTIA: Duration = Duration::from_secs(3);
-/// A probe may keep its clock in a `lastTransitionTime`, which drops fractions of a second.
-const ROUNDING: Duration = Duration::from_secs(1);
 /// Over a second, so that a timestamp written after it differs from one written before.
 const QUIET: Duration = Duration::from_millis(1500);
 /// Long enough for 16 attempts.
@@ -186,17 +181,7 @@ async fn degraded(lab: &Lab) -> Outcome {
 }
 
 fn kept_calm(lab: &Lab, began: EventId) -> Outcome {
-    let mut writes = lab.writes::<Site>(began).into_iter();
-    let first =
-        writes.find(|it| it.after.as_ref().is_some_and(|it| sites::is_true(it, "Degraded")));
-    match first.map(|write| (lab.between(began, write.request), write)) {
-        Some((lasted, write)) if lasted < INERTIA - ROUNDING => {
-            let (name, lasted) = (&write.name, text::ms(lasted));
-            let message = format!(
-                "At {{at}} your probe called {name} Degraded. Its writes had been refused for only {lasted}."
-            );
-            Err(lab.fail(DEGRADED_TOO_SOON, message, &[write.request]))
-        }
-        _ => Ok(()),
-    }
+    check_not_too_soon::<Site>(lab, began, |lasted| {
+        format!("Its writes had been refused for only {lasted}.")
+    })
 }

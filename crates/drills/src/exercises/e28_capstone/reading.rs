@@ -260,16 +260,16 @@ async fn strangers(lab: &Lab) -> Outcome {
     replaced_page(lab, &site).await?;
     let public = lab.second_namespace();
     let (early, late) = (sites::draw(lab, "s"), sites::draw(lab, "s"));
-    let names = [early.0.page_name(), late.0.page_name()];
+    let names = [early.site.page_name(), late.site.page_name()];
     // Until the drill removes them, whatever has one of these names is a stranger's.
     let ban = lab.never_write::<ConfigMap>(STRANGER_HARMED, move |write| {
         (names.contains(&write.name) && write.effect != Effect::Nothing).then(|| harm_done(write))
     });
 
-    public.create(sites::config_map(lab, &early.0.page_name())).await?;
+    public.create(sites::config_map(lab, &early.site.page_name())).await?;
     let early = sites::put(lab, early).await?;
     let write =
-        lab.gate(sites::page_writes(&late.0), &format!("a write to {}", late.0.page_name()));
+        lab.gate(sites::page_writes(&late.site), &format!("a write to {}", late.site.page_name()));
     let late = sites::put(lab, late).await?;
     write.fired().await?;
     public.create(sites::config_map(lab, &late.page_name())).await?;

@@ -85,7 +85,7 @@ async fn sharing(lab: &Lab) -> Outcome {
         Some(format!("At {{at}} your probe removed the {lost} from {}.", write.name))
     });
     let drawn = sites::draw(lab, "s");
-    let name = drawn.0.name_any();
+    let name = drawn.site.name_any();
     let writes_to = |part: &'static str| {
         requests_for::<Site>().writes().named(&name).and(move |write| write.subresource == part)
     };
@@ -93,8 +93,7 @@ async fn sharing(lab: &Lab) -> Outcome {
     let write = lab.gate(writes_to(""), &format!("a write that gives {name} its finalizer"));
     let site = sites::put(lab, drawn).await?;
     write.fired().await?;
-    let keep = |site: &mut Site| site.finalizers_mut().push(THEIR_FINALIZER.into());
-    lab.edit_saying(&name, "adds a finalizer", keep).await?;
+    lab.add_finalizer::<Site>(&name, THEIR_FINALIZER).await?;
     write.release();
     sites::settles(lab, &site, WRITE_ABANDONED).await?;
 
@@ -183,7 +182,7 @@ async fn cleanup(lab: &Lab) -> Outcome {
         WhileTheProbeIsDown,
     ]) {
         let drawn = sites::draw(lab, "s");
-        let site = drawn.0.clone();
+        let site = drawn.site.clone();
         match moment {
             BeforeItsFinalizer => {
                 let writes = requests_for::<Site>().writes().named(&site.name_any());
@@ -196,10 +195,10 @@ async fn cleanup(lab: &Lab) -> Outcome {
                 lab.wait_hold_time().await?;
             }
             BeforeItsPageIsSeen => {
-                lab.create(drawn.1).await?;
+                lab.create(drawn.content).await?;
                 lab.wait_until_idle().await;
                 let watch = lab.hold_watch_within::<ConfigMap>(public.namespace());
-                lab.create(drawn.0).await?;
+                lab.create(drawn.site).await?;
                 has_page(&site).await?;
                 delete(&site).await?;
                 lab.wait_hold_time().await?;
@@ -209,9 +208,7 @@ async fn cleanup(lab: &Lab) -> Outcome {
             WhileItsPageIsKept => {
                 sites::put(lab, drawn).await?;
                 has_page(&site).await?;
-                let keep =
-                    |page: &mut ConfigMap| page.finalizers_mut().push(THEIR_FINALIZER.into());
-                public.edit_saying(&site.page_name(), "adds a finalizer", keep).await?;
+                public.add_finalizer::<ConfigMap>(&site.page_name(), THEIR_FINALIZER).await?;
                 delete(&site).await?;
                 lab.wait_hold_time().await?;
                 is_gone(lab, &site).await?.ok();

@@ -7,6 +7,7 @@
 
 mod role;
 
+use anyhow::Context;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
 use probe::mirror::{Mirror, MirrorSpec};
@@ -162,12 +163,9 @@ async fn edit_each(teams: &[Team<'_>; 2]) -> Outcome {
 
 impl<'a> Team<'a> {
     async fn write_source(&self) -> Outcome {
-        let data = Some([("value".to_owned(), self.lab.random_name(self.called))].into());
-        let source = ConfigMap {
-            metadata: meta(&self.mirror.spec.source, &[(SOURCES, "true")]),
-            data,
-            ..ConfigMap::default()
-        };
+        let value = self.lab.random_name(self.called);
+        let source =
+            config_map_with(&self.mirror.spec.source, &[(SOURCES, "true")], "value", value);
         self.lab.note(format!("writes {} in {}", source.name_any(), self.called));
         Ok(self
             .place
@@ -180,8 +178,12 @@ impl<'a> Team<'a> {
 
     async fn is_copied(&self) -> Outcome<Progress> {
         let name = format!("{} in {}", self.mirror.copy_name(), self.called);
-        let source =
-            self.place.all::<ConfigMap>().get(&self.mirror.spec.source).await?.unwrap_or_default();
+        let source = self
+            .place
+            .all::<ConfigMap>()
+            .get(&self.mirror.spec.source)
+            .await?
+            .context("the source is missing")?;
         Ok(match self.place.all::<ConfigMap>().get(&self.mirror.copy_name()).await? {
             Some(copy) => has_data(&name, &copy["data"], &source["data"]),
             None => Err(format!("There was no {name}").into()),
@@ -215,13 +217,8 @@ async fn measure_lists(lab: &Lab) -> Outcome {
     lab.kill_probe().await?;
     let all = lab.all::<ConfigMap>().quietly();
     for _ in 0..4 {
-        let data = Some([("bundle".to_owned(), "x".repeat(5_000))].into());
-        all.create(serde_json::to_value(ConfigMap {
-            metadata: meta(&lab.random_name("other"), &[]),
-            data,
-            ..ConfigMap::default()
-        })?)
-        .await?;
+        let other = config_map_with(&lab.random_name("other"), &[], "bundle", "x".repeat(5_000));
+        all.create(serde_json::to_value(other)?).await?;
     }
     let (whole, names, selected, both) = futures::try_join!(
         all.size_of_list("", true),

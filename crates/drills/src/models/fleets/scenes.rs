@@ -4,6 +4,7 @@
 
 use std::time::Duration;
 
+use anyhow::Context;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
 use probe::fleet::{COPIES, Fleet, FleetSpec, Member, Placement, State};
@@ -106,13 +107,10 @@ pub async fn tamper(lab: &Lab, member: &str, name: &str) -> Outcome {
 /// to change it.
 pub async fn plant_stranger(lab: &Lab, member: &str, name: &str) -> Outcome {
     let stranger = ConfigMap { metadata: meta(name, &[]), ..ConfigMap::default() };
-    let uid = lab.member(member).create(stranger).await?.uid().unwrap_or_default();
-    lab.never_write::<ConfigMap>(TOUCHED_A_STRANGER, move |write| {
-        let did = write.past_tense_verb();
-        let Write { name, cluster, .. } = write;
-        (write.uid == uid && write.effect != Effect::Nothing).then(|| {
-            format!("At {{at}} your probe {did} {name} in {cluster}, which it had not made.")
-        })
+    let uid =
+        lab.member(member).create(stranger).await?.uid().context("a stored object has no UID")?;
+    lab.forbid_changes::<ConfigMap>(TOUCHED_A_STRANGER, [uid].into(), |write| {
+        format!("{} in {}, which it had not made", write.name, write.cluster)
     });
     Ok(())
 }

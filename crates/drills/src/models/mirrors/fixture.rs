@@ -2,6 +2,7 @@
 //! resource that names a source ConfigMap, and the probe (the learner's controller) keeps a copy of
 //! that source. The Mirror's status must say whether the source exists.
 
+use anyhow::Context;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
 use probe::mirror::{Mirror, MirrorSpec, MirrorStatus};
@@ -67,7 +68,11 @@ impl<'a> MirrorFixture<'a> {
     pub async fn settle(&self) -> Outcome {
         self.lab.watching::<ConfigMap>().await?;
         let echoed = async || {
-            let stored = self.stored().await?.resource_version().unwrap_or_default();
+            let stored = self
+                .stored()
+                .await?
+                .resource_version()
+                .context("a stored object has no resourceVersion")?;
             let is_it = |what: &EventKind| matches!(what, EventKind::Delivered { name, version, .. } if *name == self.name && *version == stored);
             let complaint = format!("No watch of your probe was sent the change to {}", self.name);
             done_or(self.lab.find(0, is_it).is_some(), complaint)

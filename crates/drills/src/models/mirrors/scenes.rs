@@ -19,12 +19,7 @@ pub async fn add_source(lab: &Lab) -> Outcome<ConfigMap> {
 
 /// Creates the ConfigMap that a Mirror names already.
 pub async fn add_source_named(lab: &Lab, name: &str) -> Outcome<ConfigMap> {
-    let source = ConfigMap {
-        metadata: meta(name, &[]),
-        data: Some([("value".to_owned(), lab.random_name("v"))].into()),
-        ..ConfigMap::default()
-    };
-    let source = lab.create(source).await?;
+    let source = lab.create(config_map_with(name, &[], "value", lab.random_name("v"))).await?;
     lab.protect([&source]);
     Ok(source)
 }

@@ -3,6 +3,7 @@
 
 use std::{cell::Cell, collections::HashSet, time::Duration};
 
+use anyhow::Context;
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use probe::pool::{COST, PODS, Pool, PoolSpec};
@@ -131,7 +132,7 @@ impl<'a> PoolFixture<'a> {
             done_or(first.is_some(), &complaint)
         };
         self.lab.eventually(POOL_STUCK, created).await?;
-        Ok(first.unwrap_or_default())
+        Ok(first.context("the wait ended with no created Pod")?)
     }
 
     /// Waits until an event of this kind about some Pod has been sent to the probe, from `since` on.

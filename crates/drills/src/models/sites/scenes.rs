@@ -21,11 +21,17 @@ pub const RETRY_MAX: Duration = Duration::from_millis(400);
 
 pub const THEIR_FINALIZER: &str = "backup.example/keep";
 
+/// A Site and its content ConfigMap, neither of which is in the cluster yet.
+pub struct NewSite {
+    pub site: Site,
+    pub content: ConfigMap,
+}
+
 /// Builds a random Site and its content ConfigMap, without creating them.
-pub fn draw(lab: &Lab, prefix: &str) -> (Site, ConfigMap) {
+pub fn draw(lab: &Lab, prefix: &str) -> NewSite {
     let content = config_map(lab, &lab.random_name("content"));
     let spec = SiteSpec { replicas: lab.random_number(2..=3) as u16, content: content.name_any() };
-    (Site::new(&lab.random_name(prefix), spec), content)
+    NewSite { site: Site::new(&lab.random_name(prefix), spec), content }
 }
 
 /// A ConfigMap with no label, and with data drawn from the seed.
@@ -34,7 +40,7 @@ pub fn config_map(lab: &Lab, name: &str) -> ConfigMap {
     ConfigMap { metadata: meta(name, &[]), data, ..ConfigMap::default() }
 }
 
-pub async fn put(lab: &Lab, (site, content): (Site, ConfigMap)) -> Outcome<Site> {
+pub async fn put(lab: &Lab, NewSite { site, content }: NewSite) -> Outcome<Site> {
     lab.create(content).await?;
     lab.create(site).await
 }

@@ -1,0 +1,39 @@
+//! Checks that the probe (the learner's controller) sets an object's Degraded condition only after
+//! its writes have been failing for some time.
+
+use std::time::Duration;
+
+use serde_json::json;
+use trace::{EventId, text};
+
+use crate::{models::conditions::condition, story::*};
+
+pub const DEGRADED_TOO_SOON: Rule = Rule::new(
+    "degraded-too-soon",
+    "Degraded calls a person. What did your probe know at {at} about how long the trouble had lasted?",
+);
+
+/// How long writes must fail before the probe reports Degraded, passed as `LAB_DEGRADED_AFTER_MS`.
+pub const INERTIA: Duration = Duration::from_secs(3);
+/// A probe may time the failure from a `lastTransitionTime`, which drops fractions of a second.
+pub const ROUNDING: Duration = Duration::from_secs(1);
+
+/// Fails if the probe set Degraded on a `K` too soon after an outage `began`. The times come from
+/// the trace, so Degraded is accepted if a slow machine made a short outage long. `explain` turns
+/// the outage's length at that point into the last sentence of the message.
+pub fn check_not_too_soon<K: Subject>(
+    lab: &Lab,
+    began: EventId,
+    explain: impl FnOnce(&str) -> String,
+) -> Outcome {
+    let sets_degraded =
+        |write: &Write<K>| condition(&json!(write.after), "Degraded")["status"] == "True";
+    let Some(first) = lab.writes::<K>(began).into_iter().find(sets_degraded) else { return Ok(()) };
+    let lasted = lab.between(began, first.request);
+    if lasted >= INERTIA - ROUNDING {
+        return Ok(());
+    }
+    let explanation = explain(&text::ms(lasted));
+    let message = format!("At {{at}} your probe called {} Degraded. {explanation}", first.name);
+    Err(lab.fail(DEGRADED_TOO_SOON, message, &[first.request]))
+}
