@@ -6,7 +6,7 @@ use cluster::Cluster;
 use lab::{Grant, Lab, Program, RbacRules, RunResult, Script, Setup, Topology};
 use trace::Recorder;
 
-use crate::resources::FINALIZED;
+use crate::resources::TYPES_WITH_FINALIZERS;
 
 pub struct Drill {
     pub exercise: u32,
@@ -39,7 +39,7 @@ impl Drill {
         recorder: &Recorder,
     ) -> Result<RunResult> {
         let Self { topology, grants, marks, script, .. } = *self;
-        let types_with_finalizers = &FINALIZED[..];
+        let types_with_finalizers = &TYPES_WITH_FINALIZERS[..];
         let setup = Setup {
             topology,
             grants,

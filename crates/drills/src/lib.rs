@@ -6,7 +6,7 @@
 //! | [`exercises`] | One drill for each exercise: scripted scenes, and then a [sweep](explore::sweep) |
 //! | [`models`] | For each custom resource, its wanted state, its invariants and its workloads |
 //! | [`scenes`] | Scenes and checks that several drills share, whatever their resource |
-//! | [`story`] | Typed helpers on top of [`lab::Lab`], in which the scripts are written |
+//! | [`script`] | Typed helpers on top of [`lab::Lab`], in which the scripts are written |
 //! | [`upstream`] | Scripts that reproduce old bugs of Kubernetes' own controllers |
 //!
 //! `docs/writing-an-exercise.md` walks through a drill.
@@ -16,7 +16,7 @@ pub mod exercises;
 pub mod models;
 mod resources;
 pub mod scenes;
-pub mod story;
+pub mod script;
 pub mod upstream;
 
 pub use drill::Drill;

@@ -57,7 +57,7 @@ pub async fn install_resources(access: &Access) -> Result<()> {
 }
 
 /// The resource types on which a run may leave finalizers, which cleanup must remove.
-pub(crate) static FINALIZED: LazyLock<Vec<ResourceType>> = LazyLock::new(|| {
+pub(crate) static TYPES_WITH_FINALIZERS: LazyLock<Vec<ResourceType>> = LazyLock::new(|| {
     let ours =
         custom_resources().into_iter().map(|CustomResourceDefinition { spec, .. }| ResourceType {
             group: spec.group.into(),

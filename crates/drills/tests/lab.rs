@@ -3,7 +3,7 @@
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
 use cluster::{Cluster, Profile};
-use drills::{models::roster, story::*};
+use drills::{models::roster, script::*};
 use futures::future::{LocalBoxFuture, join_all};
 use host::{
     shell_quote,
@@ -55,19 +55,19 @@ const EVERY_VERB: &str = r#"k get configmaps; echo READY; while read -r step; do
     h) k delete --raw "/api/v1/namespaces/$(k config view -o 'jsonpath={..namespace}')/configmaps" ;;
     esac; echo "DONE $step"; done"#;
 
-async fn a_gated_write_lands_after_its_sender_is_killed(lab: &Lab) -> Outcome {
-    let gate = lab.gate(writes(), "a write");
+async fn a_held_write_lands_after_its_sender_is_killed(lab: &Lab) -> Outcome {
+    let request_hold = lab.hold_requests(writes(), "a write");
     lab.start_probe().await?;
-    let request = gate.fired().await?;
+    let request = request_hold.fired().await?;
     lab.kill_probe().await?;
     assert!(lab.get::<ConfigMap>("x").await?.is_none());
-    gate.release();
+    request_hold.release();
     lab.eventually(RULE, async || done_or(lab.reply_to(request).is_some(), "")).await?;
     assert_eq!(effects(lab), [(Effect::Created, "x".into())]);
     Ok(())
 }
 
-async fn a_kill_is_sigkill_and_the_next_start_is_afresh(lab: &Lab) -> Outcome {
+async fn a_kill_is_sigkill_and_the_next_start_is_a_new_process(lab: &Lab) -> Outcome {
     let mut pids = Vec::new();
     for _ in 0..2 {
         let (_, mark) = lab.expect_mark(RULE, lab.start_probe().await?, &["READY"]).await?;
@@ -97,7 +97,7 @@ async fn an_expiry_discards_what_was_held(lab: &Lab) -> Outcome {
     held.fired().await?;
     lab.expire_watch::<ConfigMap>(held).await?;
     lab.expect_mark(RULE, started, &["DONE"]).await?;
-    let delivered = lab.collect(started, |what| match what {
+    let delivered = lab.collect(started, |event_kind| match event_kind {
         EventKind::Delivered { name, .. } => Some(name.clone()),
         _ => None,
     });
@@ -106,13 +106,13 @@ async fn an_expiry_discards_what_was_held(lab: &Lab) -> Outcome {
 }
 
 async fn a_fault_that_cannot_fire_is_a_finding(lab: &Lab) -> Outcome {
-    let gate = lab.gate(writes(), "a write");
+    let request_hold = lab.hold_requests(writes(), "a write");
     lab.start_probe().await?;
-    gate.fired().await.map(drop)
+    request_hold.fired().await.map(drop)
 }
 
-async fn a_broken_never_outranks_what_comes_after(lab: &Lab) -> Outcome {
-    lab.never_write::<ConfigMap>(Rule::new("forbidden", ""), |write| Some(write.name.clone()));
+async fn a_violated_invariant_takes_precedence_over_later_results(lab: &Lab) -> Outcome {
+    lab.forbid_writes::<ConfigMap>(Rule::new("forbidden", ""), |write| Some(write.name.clone()));
     lab.expect_mark(RULE, lab.start_probe().await?, &["DONE"]).await.map(drop)
 }
 
@@ -123,8 +123,12 @@ async fn the_lab_does_what_its_drills_rely_on() {
     let stubborn = "trap 'echo DONE' EXIT HUP INT TERM; k get configmaps; echo READY $$";
     let cases: [(Script, &str, Option<&str>); 7] = [
         (|lab| Box::pin(every_verb_is_read_as_its_effect(lab)), EVERY_VERB, None),
-        (|lab| Box::pin(a_gated_write_lands_after_its_sender_is_killed(lab)), create, None),
-        (|lab| Box::pin(a_kill_is_sigkill_and_the_next_start_is_afresh(lab)), stubborn, None),
+        (|lab| Box::pin(a_held_write_lands_after_its_sender_is_killed(lab)), create, None),
+        (
+            |lab| Box::pin(a_kill_is_sigkill_and_the_next_start_is_a_new_process(lab)),
+            stubborn,
+            None,
+        ),
         (|lab| Box::pin(a_refused_write_has_no_effect_until_the_fault_lifts(lab)), create, None),
         (
             |lab| Box::pin(an_expiry_discards_what_was_held(lab)),
@@ -136,7 +140,11 @@ async fn the_lab_does_what_its_drills_rely_on() {
             "k get cm",
             Some("never-sent"),
         ),
-        (|lab| Box::pin(a_broken_never_outranks_what_comes_after(lab)), create, Some("forbidden")),
+        (
+            |lab| Box::pin(a_violated_invariant_takes_precedence_over_later_results(lab)),
+            create,
+            Some("forbidden"),
+        ),
     ];
 
     let tools = Tools::from_env().unwrap();
@@ -152,7 +160,7 @@ async fn the_lab_does_what_its_drills_rely_on() {
             let program =
                 Program::Shell(format!("k() {{ {kubectl} \"$@\"; }}; {probe}; sleep 1000"));
             let recorder = Recorder::default();
-            let ending = drill.run(&cluster, &program, 1, &recorder).await.unwrap();
+            let result = drill.run(&cluster, &program, 1, &recorder).await.unwrap();
             let findings: Vec<trace::Finding> = recorder.read(|events| {
                 let finding = |event: &trace::Event| match &event.kind {
                     EventKind::Finding(finding) => Some(finding.clone()),
@@ -162,7 +170,7 @@ async fn the_lab_does_what_its_drills_rely_on() {
             });
             let codes: Vec<&str> = findings.iter().map(|finding| finding.code.as_str()).collect();
             assert_eq!(codes, expected.as_slice(), "{probe}: {findings:?}");
-            assert_eq!(ending.verdict == Verdict::Pass, expected.is_none());
+            assert_eq!(result.verdict == Verdict::Pass, expected.is_none());
         }))
         .await;
     }

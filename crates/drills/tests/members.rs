@@ -3,7 +3,7 @@
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
 use cluster::{Cluster, MEMBERS, Profile};
-use drills::story::*;
+use drills::script::*;
 use host::{
     shell_quote,
     tools::{KUBECTL, Tools},
@@ -42,7 +42,7 @@ async fn script(lab: &Lab) -> Outcome {
     assert!(!creates(lab, "host", "b").await?, "the grant is for members alone");
     assert!(!creates(lab, "mixed", "c").await?, "a token opens one door");
 
-    let outage = lab.cut_off("east", Outage::Refusing);
+    let outage = lab.make_unreachable("east", Outage::Refusing);
     assert!(!creates(lab, "east", "d").await? && creates(lab, "west", "e").await?);
     outage.release();
     assert!(creates(lab, "east", "f").await?);
@@ -55,7 +55,7 @@ async fn script(lab: &Lab) -> Outcome {
         assert_eq!(place.get::<ConfigMap>("a").await?.is_some(), has_it);
     }
 
-    let trace = serde_json::to_string(&lab.collect(0, |what| Some(what.clone())))?;
+    let trace = serde_json::to_string(&lab.collect(0, |event_kind| Some(event_kind.clone())))?;
     assert_eq!(trace.matches("[token]").count(), 4);
     for secret in lab.list::<Secret>("").await? {
         let bytes = &secret.data.unwrap()["kubeconfig"];
@@ -81,6 +81,6 @@ async fn each_member_is_a_cluster_of_its_own_behind_the_proxy() {
 
     let program = Program::Shell(format!("k() {{ {kubectl} \"$@\"; }}; {PROBE}"));
     let recorder = Recorder::default();
-    let ending = DRILL.run(&host, &program, 1, &recorder).await.unwrap();
-    assert_eq!(ending.verdict, Verdict::Pass, "{:?}", recorder.read(|all| all.last().cloned()));
+    let result = DRILL.run(&host, &program, 1, &recorder).await.unwrap();
+    assert_eq!(result.verdict, Verdict::Pass, "{:?}", recorder.read(|all| all.last().cloned()));
 }

@@ -6,7 +6,7 @@
 use std::{sync::OnceLock, time::Duration};
 
 use cluster::{Access, Cluster, Profile};
-use drills::story::*;
+use drills::script::*;
 use futures::future::LocalBoxFuture;
 use host::{
     shell_quote,
@@ -60,7 +60,7 @@ fn config_map(name: &str) -> ConfigMap {
     ConfigMap { metadata: meta(name, &[]), data, ..ConfigMap::default() }
 }
 
-macro_rules! ends {
+macro_rules! verdict_test {
     ($verdict:ident: $name:ident($lab:ident) $body:block) => {
         #[tokio::test(flavor = "multi_thread")]
         async fn $name() {
@@ -70,7 +70,7 @@ macro_rules! ends {
     };
 }
 
-ends!(Pass: removing_the_last_finalizer_is_a_change(lab) {
+verdict_test!(Pass: removing_the_last_finalizer_is_a_change(lab) {
     let mut held = config_map("x");
     held.finalizers_mut().push("test.example/held".into());
     lab.create(held).await?;
@@ -85,7 +85,7 @@ ends!(Pass: removing_the_last_finalizer_is_a_change(lab) {
     Ok(())
 });
 
-ends!(Pass: a_write_that_asks_for_metadata_is_recorded_whole(lab) {
+verdict_test!(Pass: a_write_that_asks_for_metadata_is_recorded_whole(lab) {
     lab.create(config_map("x")).await?;
     let label = Patch::Merge(json!({ "metadata": { "labels": { "a": "b" } } }));
     let path = format!("/api/v1/namespaces/{}/configmaps", lab.namespace());
@@ -100,7 +100,7 @@ ends!(Pass: a_write_that_asks_for_metadata_is_recorded_whole(lab) {
     Ok(())
 });
 
-ends!(Pass: a_delete_with_a_body_is_a_dry_run_only_if_the_body_says_so(lab) {
+verdict_test!(Pass: a_delete_with_a_body_is_a_dry_run_only_if_the_body_says_so(lab) {
     let client = as_probe(lab).await?;
     for (name, body, deletes) in [("x", "", false), ("y", "{}", true)] {
         lab.create(config_map(name)).await?;
@@ -113,7 +113,7 @@ ends!(Pass: a_delete_with_a_body_is_a_dry_run_only_if_the_body_says_so(lab) {
 });
 
 // kubectl's `create` goes through client-go's typed clients, which send protobuf.
-ends!(Pass: a_create_in_protobuf_has_its_name(lab) {
+verdict_test!(Pass: a_create_in_protobuf_has_its_name(lab) {
     lab.start_probe().await?;
     lab.expect_mark(RULE, lab.send_input("create configmap x"), &["DONE"]).await?;
     let (_, create) = lab.requests(0, &requests_for::<ConfigMap>().verb(Verb::Create)).remove(0);
@@ -121,7 +121,7 @@ ends!(Pass: a_create_in_protobuf_has_its_name(lab) {
     Ok(())
 });
 
-ends!(Pass: a_secret_is_in_the_history_and_its_contents_are_not(lab) {
+verdict_test!(Pass: a_secret_is_in_the_history_and_its_contents_are_not(lab) {
     lab.start_probe().await?;
     let create = "create secret generic s --save-config --from-literal=k=sesame";
     let asked = lab.send_input(create);
@@ -133,34 +133,34 @@ ends!(Pass: a_secret_is_in_the_history_and_its_contents_are_not(lab) {
 
     let effects: Vec<Effect> = lab.writes::<Secret>(0).iter().map(|it| it.effect).collect();
     assert_eq!(effects, [Effect::Created, Effect::Changed]);
-    let not_asked = |what: &trace::EventKind| !matches!(what, trace::EventKind::Input { .. });
-    let trace = json!(lab.collect(0, |what| not_asked(what).then(|| what.clone()))).to_string();
+    let not_asked = |event_kind: &trace::EventKind| !matches!(event_kind, trace::EventKind::Input { .. });
+    let trace = json!(lab.collect(0, |event_kind| not_asked(event_kind).then(|| event_kind.clone()))).to_string();
     assert!(!trace.contains("sesame") && !trace.contains("c2VzYW1l"), "{trace}");
     Ok(())
 });
 
-const PROMISE: Requirement = Requirement { code: "test", text: "", points: 1, chapters: &[] };
+const REQUIREMENT: Requirement = Requirement { code: "test", text: "", points: 1, chapters: &[] };
 
-ends!(Inconclusive: a_broken_promise_is_no_verdict_if_the_next_cannot_be_tried(lab) {
-    let broken = RequirementTest::new(PROMISE, |lab| Box::pin(async { Err(lab.fail(RULE, String::new(), &[])) }));
-    let away = RequirementTest::new(PROMISE, |_| Box::pin(async { Err(Stop::Inconclusive("the server is away".into())) }));
+verdict_test!(Inconclusive: a_failed_requirement_is_inconclusive_if_the_next_cannot_be_tested(lab) {
+    let broken = RequirementTest::new(REQUIREMENT, |lab| Box::pin(async { Err(lab.fail(RULE, String::new(), &[])) }));
+    let away = RequirementTest::new(REQUIREMENT, |_| Box::pin(async { Err(Stop::Inconclusive("the server is away".into())) }));
     lab.test_requirements(&[broken, away], |_| {}).await.map(drop)
 });
 
-ends!(Inconclusive: a_stall_of_the_drills_own_thread_is_seen(lab) {
+verdict_test!(Inconclusive: a_stall_of_the_drills_own_thread_is_seen(lab) {
     let before = lab.note("blocks its thread");
     std::thread::sleep(Duration::from_secs(1));
     lab.ensure_no_stall_since(before)
 });
 
-ends!(Inconclusive: a_stall_outranks_a_broken_rule(lab) {
+verdict_test!(Inconclusive: a_stall_outranks_a_broken_rule(lab) {
     lab.never_event(RULE, |_| Some(String::new()));
     let before = lab.note("blocks its thread");
     std::thread::sleep(Duration::from_secs(1));
     lab.ensure_no_stall_since(before)
 });
 
-ends!(Fail: a_probe_that_destroys_what_the_drill_needs_is_to_blame(lab) {
+verdict_test!(Fail: a_probe_that_destroys_what_the_drill_needs_is_to_blame(lab) {
     lab.protect([&lab.create(config_map("x")).await?]);
     let api = Api::<ConfigMap>::default_namespaced(as_probe(lab).await?);
     api.delete("x", &Default::default()).await?;

@@ -64,7 +64,7 @@ async fn up(course: &Course, wanted: Option<Backend>, fleet: bool) -> Result<()>
     let cluster = home.up(wanted, drills::install_resources).await?;
     if fleet {
         for (name, member) in MEMBERS.iter().zip(home.members_up(cluster.backend).await?) {
-            drills::story::enrol(&cluster.access, name, &member.access).await?;
+            drills::script::register_member(&cluster.access, name, &member.access).await?;
         }
     }
     try_to_fetch_kubectl(&tools).await;

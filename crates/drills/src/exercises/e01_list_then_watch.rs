@@ -11,7 +11,7 @@ use trace::Verb;
 
 use crate::{
     models::roster::{self, ROSTER_WRONG},
-    story::*,
+    script::*,
 };
 
 pub const DRILL: Drill =
@@ -46,36 +46,37 @@ async fn run(lab: &Lab) -> Outcome {
     lab.scene("A quiet start");
     let mut inputs = roster::add_inputs(lab, lab.random_number(3..=4)).await?;
     let started = lab.start_probe().await?;
-    lab.measure_reaction_time(started, ROSTER_WRONG, async || roster::is_right(lab).await).await?;
+    lab.measure_reaction_time(started, ROSTER_WRONG, async || roster::is_correct(lab).await)
+        .await?;
     lab.watching::<ConfigMap>().await?;
     inputs.push(roster::add_input(lab).await?);
     roster::edit_input(lab, &inputs[1]).await?;
     // Check that the Roster follows the watch at all, before testing a delete.
-    lab.eventually(ROSTER_WRONG, async || roster::is_right(lab).await).await?;
+    lab.eventually(ROSTER_WRONG, async || roster::is_correct(lab).await).await?;
     lab.delete::<ConfigMap>(&inputs.remove(0).name_any()).await?;
-    lab.eventually(ROSTER_WRONG, async || roster::is_right(lab).await).await?;
+    lab.eventually(ROSTER_WRONG, async || roster::is_correct(lab).await).await?;
     lab.kill_probe().await?;
 
     lab.scene("The cluster changes between the list and the watch");
-    let ghost = roster::add_input(lab).await?.name_any();
-    lab.delete::<ConfigMap>(&ghost).await?;
+    let already_deleted = roster::add_input(lab).await?.name_any();
+    lab.delete::<ConfigMap>(&already_deleted).await?;
     lab.latest_version::<ConfigMap>().await?;
-    lab.never_write::<ConfigMap>(HISTORY_REPLAYED, move |write| {
-        write.after.as_ref()?.data.as_ref()?.contains_key(&ghost).then(|| {
+    lab.forbid_writes::<ConfigMap>(HISTORY_REPLAYED, move |write| {
+        write.after.as_ref()?.data.as_ref()?.contains_key(&already_deleted).then(|| {
             format!(
-                "At {{at}} the Roster listed {ghost}, which had gone before your probe started."
+                "At {{at}} the Roster listed {already_deleted}, which had gone before your probe started."
             )
         })
     });
     let list = lab.hold_list::<ConfigMap>();
     lab.start_probe().await?;
     list.fired().await?;
-    let doomed = lab.pick(&inputs);
+    let to_delete = lab.pick(&inputs);
     roster::add_input(lab).await?;
-    lab.delete::<ConfigMap>(&doomed.name_any()).await?;
+    lab.delete::<ConfigMap>(&to_delete.name_any()).await?;
     lab.latest_version::<ConfigMap>().await?;
     list.release();
 
-    lab.eventually(MISSED_DELETE, async || roster::has_dropped(lab, doomed).await).await?;
-    lab.eventually(MISSED_CREATE, async || roster::is_right(lab).await).await
+    lab.eventually(MISSED_DELETE, async || roster::has_dropped(lab, to_delete).await).await?;
+    lab.eventually(MISSED_CREATE, async || roster::is_correct(lab).await).await
 }

@@ -9,7 +9,7 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
 use trace::{EventKind, Verb};
 
-use crate::{models::roster, story::*};
+use crate::{models::roster, script::*};
 
 pub const DRILL: Drill =
     Drill { grants: &[Grant::CONFIG_MAPS], ..Drill::new(2, |lab| Box::pin(run(lab))) };
@@ -33,22 +33,22 @@ async fn run(lab: &Lab) -> Outcome {
 }
 
 async fn end_three_watches(lab: &Lab) -> Outcome {
-    let is_right = async || roster::is_right(lab).await;
+    let is_correct = async || roster::is_correct(lab).await;
     let watches = || requests_for::<ConfigMap>().verb(Verb::Watch);
-    let inputs = roster::quiet_start(lab, 3).await?;
+    let inputs = roster::start_without_faults(lab, 3).await?;
 
     lab.scene("The server closes the watch");
     // Edit twice, so that a probe which replays old events writes an outdated value.
     for _ in 0..2 {
-        roster::edit_and_see(lab, &inputs[0]).await?;
+        roster::edit_and_expect_listed(lab, &inputs[0]).await?;
     }
-    let next_watch = lab.gate(watches(), "another watch");
+    let next_watch = lab.hold_requests(watches(), "another watch");
     lab.close_watch::<ConfigMap>();
     next_watch.fired().await?;
     lab.delete::<ConfigMap>(&inputs[1].name_any()).await?;
     lab.latest_version::<ConfigMap>().await?;
     next_watch.release();
-    lab.eventually(MISSED_CHANGE, is_right).await?;
+    lab.eventually(MISSED_CHANGE, is_correct).await?;
 
     lab.scene("The connection breaks in the middle of an event");
     let held = lab.hold_watch::<ConfigMap>();
@@ -59,7 +59,7 @@ async fn end_three_watches(lab: &Lab) -> Outcome {
     let refusal = lab.refuse_next(watches(), INTERNAL_ERROR, "another watch");
     lab.cut_watch::<ConfigMap>(held);
     refusal.fired().await?;
-    lab.eventually(MISSED_CHANGE, is_right).await?;
+    lab.eventually(MISSED_CHANGE, is_correct).await?;
 
     lab.scene("History moves on while the inputs are quiet");
     lab.watching::<ConfigMap>().await?;
@@ -69,7 +69,7 @@ async fn end_three_watches(lab: &Lab) -> Outcome {
         ..ConfigMap::default()
     })
     .await?;
-    let version = lab.forget_history::<ConfigMap>().await?;
+    let version = lab.compact_history::<ConfigMap>().await?;
     lab.note(format!("discards history before version {version}"));
     if !lab.bookmark::<ConfigMap>(version) {
         lab.note("finds no watch that takes bookmarks");
@@ -77,12 +77,12 @@ async fn end_three_watches(lab: &Lab) -> Outcome {
     lab.close_watch::<ConfigMap>();
     lab.watching::<ConfigMap>().await?;
     roster::edit_input(lab, &inputs[0]).await?;
-    lab.eventually(MISSED_CHANGE, is_right).await
+    lab.eventually(MISSED_CHANGE, is_correct).await
 }
 
 /// Makes the timeline give each change's version, to compare with where the next watch starts.
 fn show_versions(lab: &Lab) {
-    let changes = lab.collect(0, |what| match what {
+    let changes = lab.collect(0, |event_kind| match event_kind {
         EventKind::Delivered { kind, version, .. } if kind != "BOOKMARK" && kind != "ERROR" => {
             Some(format!("version {version}"))
         }

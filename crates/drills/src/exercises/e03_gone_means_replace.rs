@@ -9,7 +9,7 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
 use trace::{EventKind, Verb};
 
-use crate::{models::roster, story::*};
+use crate::{models::roster, script::*};
 
 pub const DRILL: Drill =
     Drill { grants: &[Grant::CONFIG_MAPS], ..Drill::new(3, |lab| Box::pin(run(lab))) };
@@ -35,29 +35,29 @@ const MISSED_CHANGE: Rule = Rule::new(
 );
 
 async fn run(lab: &Lab) -> Outcome {
-    let is_right = async || roster::is_right(lab).await;
-    let mut inputs = roster::quiet_start(lab, 5).await?;
+    let is_correct = async || roster::is_correct(lab).await;
+    let mut inputs = roster::start_without_faults(lab, 5).await?;
 
     lab.scene("An input is deleted, and that history is discarded");
-    let doomed = inputs.remove(lab.random_number(0..=inputs.len() - 1));
-    let while_they_live = lab.never_write(DROPPED, roster::drops_any(&inputs));
+    let to_delete = inputs.remove(lab.random_number(0..=inputs.len() - 1));
+    let keeps_existing_inputs = lab.forbid_writes(DROPPED, roster::omits_any(&inputs));
     let held = lab.hold_watch::<ConfigMap>();
-    lab.delete::<ConfigMap>(&doomed.name_any()).await?;
+    lab.delete::<ConfigMap>(&to_delete.name_any()).await?;
     inputs.push(roster::add_input(lab).await?);
-    lab.short_pages::<ConfigMap>(3);
+    lab.limit_page_size::<ConfigMap>(3);
     let list = lab.hold_list::<ConfigMap>();
     expire(lab, held).await?;
     list.hold_then_release().await?;
-    lab.eventually(KEPT, async || roster::has_dropped(lab, &doomed).await).await?;
-    lab.eventually(MISSED_CHANGE, is_right).await?;
+    lab.eventually(KEPT, async || roster::has_dropped(lab, &to_delete).await).await?;
+    lab.eventually(MISSED_CHANGE, is_correct).await?;
     lab.watching::<ConfigMap>().await?;
 
     lab.scene("The next watch merely closes");
     lab.close_watch::<ConfigMap>();
     roster::edit_input(lab, &inputs[0]).await?;
-    lab.eventually(MISSED_CHANGE, is_right).await?;
+    lab.eventually(MISSED_CHANGE, is_correct).await?;
     lab.watching::<ConfigMap>().await?;
-    lab.stop_enforcing(while_they_live);
+    lab.stop_enforcing(keeps_existing_inputs);
 
     lab.scene("Every input is deleted, and that history is discarded");
     let held = lab.hold_watch::<ConfigMap>();
@@ -65,7 +65,7 @@ async fn run(lab: &Lab) -> Outcome {
         lab.delete::<ConfigMap>(&input.name_any()).await?;
     }
     expire(lab, held).await?;
-    lab.eventually(KEPT, is_right).await
+    lab.eventually(KEPT, is_correct).await
 }
 
 /// Ends `held` with a 410, and forbids any later watch that starts before its events.

@@ -11,7 +11,7 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
 use trace::{EventId, Verb, text};
 
-use crate::{models::roster, story::*};
+use crate::{models::roster, script::*};
 
 pub const DRILL: Drill =
     Drill { grants: &[Grant::CONFIG_MAPS], ..Drill::new(4, |lab| Box::pin(run(lab))) };
@@ -35,12 +35,12 @@ const LIFETIME: Duration = Duration::from_secs(1);
 const MARGIN: Duration = Duration::from_millis(500);
 
 async fn run(lab: &Lab) -> Outcome {
-    let is_right = async || roster::is_right(lab).await;
+    let is_correct = async || roster::is_correct(lab).await;
     let watches = requests_for::<ConfigMap>().verb(Verb::Watch);
     let deadline = LIFETIME + MARGIN;
     lab.set_env("LAB_WATCH_SECONDS", LIFETIME.as_secs());
     lab.set_timer("LAB_MARGIN_MS", MARGIN);
-    let inputs = roster::quiet_start(lab, 3).await?;
+    let inputs = roster::start_without_faults(lab, 3).await?;
 
     lab.scene("Nothing changes, and the watch is healthy");
     let quiet = lab.note("changes nothing for a while");
@@ -52,13 +52,13 @@ async fn run(lab: &Lab) -> Outcome {
         let message = format!("Your probe opened {count} watches in {passed} with no change.");
         return Err(lab.fail(IMPATIENT, message, &opened));
     }
-    roster::edit_and_see(lab, &inputs[0]).await?;
+    roster::edit_and_expect_listed(lab, &inputs[0]).await?;
 
     lab.scene("The watch goes silent");
     let silenced = lab.silence_watch::<ConfigMap>().await?;
     roster::edit_input(lab, &inputs[1]).await?;
     lab.delete::<ConfigMap>(&inputs[2].name_any()).await?;
-    lab.eventually_after(deadline, WAITED_FOR_EVER, is_right).await?;
+    lab.eventually_after(deadline, WAITED_FOR_EVER, is_correct).await?;
     let took = text::ms(lab.since(silenced));
     lab.report_measurement(format!(
         "The Roster was right again {took} after the watch went silent."
@@ -66,9 +66,9 @@ async fn run(lab: &Lab) -> Outcome {
 
     lab.scene("The request for a watch gets no reply");
     lab.watching::<ConfigMap>().await?;
-    let request = lab.gate_next(watches, "another watch");
+    let request = lab.hold_next_request(watches, "another watch");
     lab.close_watch::<ConfigMap>();
     request.fired().await?;
     roster::edit_input(lab, &inputs[0]).await?;
-    lab.eventually_after(deadline, WAITED_FOR_A_REPLY, is_right).await
+    lab.eventually_after(deadline, WAITED_FOR_A_REPLY, is_correct).await
 }

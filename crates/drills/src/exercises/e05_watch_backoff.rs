@@ -10,7 +10,7 @@
 
 use k8s_openapi::api::core::v1::ConfigMap;
 
-use crate::{models::roster, scenes::pauses, story::*};
+use crate::{models::roster, scenes::pauses, script::*};
 
 pub const DRILL: Drill =
     Drill { grants: &[Grant::CONFIG_MAPS], ..Drill::new(5, |lab| Box::pin(run(lab))) };
@@ -47,17 +47,17 @@ async fn run(lab: &Lab) -> Outcome {
     lab.set_timer("LAB_BACKOFF_MIN_MS", pauses::SHORTEST);
     lab.set_timer("LAB_BACKOFF_MAX_MS", pauses::LONGEST);
     roster::show_in_timeline(lab);
-    let is_right = async || roster::is_right(lab).await;
+    let is_correct = async || roster::is_correct(lab).await;
     let lists = || requests_for::<ConfigMap>().lists();
     let later_pages = || requests_for::<ConfigMap>().and(|request| request.continues);
 
     lab.scene("A healthy server");
     let inputs = roster::add_inputs(lab, 2).await?;
-    lab.short_pages::<ConfigMap>(2);
+    lab.limit_page_size::<ConfigMap>(2);
     let started = lab.start_probe().await?;
-    lab.measure_reaction_time(started, ROSTER_WRONG, is_right).await?;
+    lab.measure_reaction_time(started, ROSTER_WRONG, is_correct).await?;
     roster::add_input(lab).await?;
-    lab.eventually(ROSTER_WRONG, is_right).await?;
+    lab.eventually(ROSTER_WRONG, is_correct).await?;
     lab.kill_probe().await?;
 
     lab.scene("Every list fails");
@@ -66,16 +66,16 @@ async fn run(lab: &Lab) -> Outcome {
     let outage = lab.refuse(lists(), INTERNAL_ERROR, "lists of the inputs");
     lab.start_probe().await?;
     let first = pauses::measure(lab, &outage, 8).await?;
-    first.must_be_taken(lab, NO_PAUSE)?;
-    first.must_grow(lab, DO_NOT_GROW)?;
+    first.check_not_skipped(lab, NO_PAUSE)?;
+    first.check_grows(lab, DO_NOT_GROW)?;
     first.report(lab, "In the first outage");
 
     lab.scene("The server recovers");
     let recovered = outage.release();
-    lab.eventually_after(pauses::LONGEST * 2, NOT_RECOVERED, is_right).await?;
+    lab.eventually_after(pauses::LONGEST * 2, NOT_RECOVERED, is_correct).await?;
     lab.watching::<ConfigMap>().await?;
     roster::edit_input(lab, &inputs[1]).await?;
-    lab.eventually(ROSTER_WRONG, is_right).await?;
+    lab.eventually(ROSTER_WRONG, is_correct).await?;
 
     lab.scene("The watch expires, and lists fail again");
     let held = lab.hold_watch::<ConfigMap>();
@@ -86,10 +86,10 @@ async fn run(lab: &Lab) -> Outcome {
     };
     lab.expire_watch::<ConfigMap>(held).await?;
     let second = pauses::measure(lab, &outage, 5).await?;
-    second.must_be_taken(lab, NO_PAUSE)?;
-    second.must_start_short(lab, NEVER_RESET)?;
-    second.must_grow(lab, RESET_TOO_SOON)?;
+    second.check_not_skipped(lab, NO_PAUSE)?;
+    second.check_starts_short(lab, NEVER_RESET)?;
+    second.check_grows(lab, RESET_TOO_SOON)?;
     second.report(lab, "In the second");
     outage.release();
-    lab.eventually_after(pauses::LONGEST * 2, NOT_RECOVERED, is_right).await
+    lab.eventually_after(pauses::LONGEST * 2, NOT_RECOVERED, is_correct).await
 }

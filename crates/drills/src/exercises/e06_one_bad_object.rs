@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use crate::{
     models::backends::{self, Backend},
-    story::*,
+    script::*,
 };
 
 pub const DRILL: Drill = Drill {
@@ -59,7 +59,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.kill_probe().await?;
 
     lab.scene("One object in the list is bad");
-    let while_all_exist = lab.never_write(TAKEN_FOR_DELETED, backends::drops_any(&names));
+    let keeps_all_backends = lab.forbid_writes(TAKEN_FOR_DELETED, backends::omits_any(&names));
     backends::give_bad_address(lab, &names[1]).await?;
     backends::add(lab).await?;
     lab.latest_version::<Backend>().await?;
@@ -70,11 +70,11 @@ async fn run(lab: &Lab) -> Outcome {
     lab.scene("One is mended, and another goes bad and is deleted");
     backends::give_good_address(lab, &names[1]).await?;
     lab.eventually(ROSTER_WRONG, all_listed).await?;
-    let doomed = names.remove(2);
-    backends::give_bad_address(lab, &doomed).await?;
+    let to_delete = names.remove(2);
+    backends::give_bad_address(lab, &to_delete).await?;
     lab.eventually(EVENT_LOST, all_listed).await?;
-    lab.never_write(TAKEN_FOR_DELETED, backends::drops_any(&names));
-    lab.stop_enforcing(while_all_exist);
-    lab.delete::<Backend>(&doomed).await?;
+    lab.forbid_writes(TAKEN_FOR_DELETED, backends::omits_any(&names));
+    lab.stop_enforcing(keeps_all_backends);
+    lab.delete::<Backend>(&to_delete).await?;
     lab.eventually(EVENT_LOST, all_listed).await
 }

@@ -10,7 +10,7 @@ use trace::{EventId, Verb};
 
 use crate::{
     models::nodes::{self, ADDRESSES},
-    story::*,
+    script::*,
 };
 
 pub const DRILL: Drill = Drill {
@@ -21,7 +21,7 @@ pub const DRILL: Drill = Drill {
 /// How many Nodes are created during the held write, including the one that triggers it.
 const BURST: usize = 6;
 /// The writes allowed for that burst: the held one, one to catch up, and one spare.
-const MOST_STEPS: usize = 3;
+const MAX_WRITES: usize = 3;
 
 const PUBLISHED_BEFORE_SYNC: Rule = Rule::new(
     "published-before-sync",
@@ -49,81 +49,82 @@ const LIVE_READS: Rule = Rule::new(
 );
 
 async fn run(lab: &Lab) -> Outcome {
-    let is_right = async || nodes::is_right(lab).await;
+    let is_correct = async || nodes::is_correct(lab).await;
     lab.set_env("LAB_NODE_SELECTOR", nodes::selector(lab));
     lab.budget(LIVE_READS, requests_for::<Node>().lists(), 2, "lists of Nodes");
     lab.budget(LIVE_READS, requests_for::<Node>().verb(Verb::Get), 0, "reads of single Nodes");
     nodes::show_in_timeline(lab);
 
     lab.scene("A first start, with no fault");
-    let five = nodes::add(lab, 5).await?;
+    let initial_nodes = nodes::add(lab, 5).await?;
     nodes::add_unlabelled(lab).await?;
     let started = lab.start_probe().await?;
-    lab.measure_reaction_time(started, NEVER_CAUGHT_UP, is_right).await?;
+    lab.measure_reaction_time(started, NEVER_CAUGHT_UP, is_correct).await?;
     lab.kill_probe().await?;
 
     lab.scene("A restart, and the last page is slow");
-    lab.short_pages::<Node>(3);
+    lab.limit_page_size::<Node>(3);
     let list = lab.hold_list::<Node>();
     let started = lab.start_probe().await?;
     list.hold_then_release().await?;
     // A correct probe need not write at startup. Once it lists a new Node, its startup is surely
     // over.
     lab.watching::<Node>().await?;
-    let sixth = nodes::add(lab, 1).await?.remove(0);
-    lab.eventually(CHANGE_MISSED, is_right).await?;
-    always_listed(lab, started, &five)?;
+    let later_node = nodes::add(lab, 1).await?.remove(0);
+    lab.eventually(CHANGE_MISSED, is_correct).await?;
+    check_always_listed(lab, started, &initial_nodes)?;
 
     lab.scene("Nodes change, lose the label, and go");
-    let while_they_stand = lab.never_write(NODE_DROPPED, nodes::omits_any(&five[1..]));
-    nodes::readdress(lab, lab.pick(&five)).await?;
-    lab.eventually(CHANGE_MISSED, is_right).await?;
-    nodes::unlabel(lab, &five[0]).await?;
-    lab.eventually(CHANGE_MISSED, is_right).await?;
-    lab.delete::<Node>(&sixth.name_any()).await?;
-    lab.eventually(CHANGE_MISSED, is_right).await?;
+    let keeps_existing_nodes =
+        lab.forbid_writes(NODE_DROPPED, nodes::omits_any(&initial_nodes[1..]));
+    nodes::readdress(lab, lab.pick(&initial_nodes)).await?;
+    lab.eventually(CHANGE_MISSED, is_correct).await?;
+    nodes::unlabel(lab, &initial_nodes[0]).await?;
+    lab.eventually(CHANGE_MISSED, is_correct).await?;
+    lab.delete::<Node>(&later_node.name_any()).await?;
+    lab.eventually(CHANGE_MISSED, is_correct).await?;
 
     lab.scene("Six Nodes arrive during one slow write");
     let writes = requests_for::<ConfigMap>().writes();
-    let gate = lab.gate(writes, &format!("a write to {ADDRESSES}"));
+    let request_hold = lab.hold_requests(writes, &format!("a write to {ADDRESSES}"));
     nodes::add(lab, 1).await?;
-    gate.fired().await?;
+    request_hold.fired().await?;
     for node in nodes::add(lab, BURST - 1).await? {
         lab.delivered(&node).await?;
     }
     lab.wait_hold_time().await?;
-    let parked = gate.hits()[0];
-    gate.release();
-    lab.eventually(CHANGE_MISSED, is_right).await?;
-    caught_up_at_once(lab, parked)?;
+    let held_request = request_hold.hits()[0];
+    request_hold.release();
+    lab.eventually(CHANGE_MISSED, is_correct).await?;
+    check_no_replay(lab, held_request)?;
     lab.kill_probe().await?;
-    lab.stop_enforcing(while_they_stand);
+    lab.stop_enforcing(keeps_existing_nodes);
 
     lab.scene("The last Node went while the probe was down");
     nodes::delete_all(lab).await?;
     lab.start_probe().await?;
-    lab.eventually(NEVER_CAUGHT_UP, is_right).await
+    lab.eventually(NEVER_CAUGHT_UP, is_correct).await
 }
 
 /// Fails if a write from `since` on omitted one of `nodes`. This checks the history afterwards,
 /// because an invariant would stop the run before the starter code had even sent its list.
-fn always_listed(lab: &Lab, since: EventId, nodes: &[Node]) -> Outcome {
-    let (offence, writes) = (nodes::omits_any(nodes), lab.writes::<ConfigMap>(since));
-    let (about, messages): (Vec<_>, Vec<_>) =
-        writes.iter().filter_map(|write| Some((write.request, offence(write)?))).unzip();
+fn check_always_listed(lab: &Lab, since: EventId, nodes: &[Node]) -> Outcome {
+    let (violation, writes) = (nodes::omits_any(nodes), lab.writes::<ConfigMap>(since));
+    let (requests, messages): (Vec<_>, Vec<_>) =
+        writes.iter().filter_map(|write| Some((write.request, violation(write)?))).unzip();
     match messages.into_iter().next() {
-        Some(first) => Err(lab.fail(PUBLISHED_BEFORE_SYNC, first, &about)),
+        Some(first) => Err(lab.fail(PUBLISHED_BEFORE_SYNC, first, &requests)),
         None => Ok(()),
     }
 }
 
-fn caught_up_at_once(lab: &Lab, parked: EventId) -> Outcome {
-    let mut steps = lab.writes::<ConfigMap>(parked);
+fn check_no_replay(lab: &Lab, held_request: EventId) -> Outcome {
+    let mut steps = lab.writes::<ConfigMap>(held_request);
     steps.retain(|write| write.name == ADDRESSES && write.effect != Effect::Nothing);
-    if steps.len() <= MOST_STEPS {
+    if steps.len() <= MAX_WRITES {
         return Ok(());
     }
-    lab.ensure_no_stall_since(parked)?;
+    lab.ensure_no_stall_since(held_request)?;
     let stale: Vec<EventId> = steps[1..steps.len() - 1].iter().map(|write| write.request).collect();
     let message = format!(
         "After its slow write, from {{at}} on, your probe published {} lists that were already out of date.",

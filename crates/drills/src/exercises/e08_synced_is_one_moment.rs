@@ -12,7 +12,7 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
 use trace::{EventId, Mark, Verb, text::ms};
 
-use crate::{models::roster, story::*};
+use crate::{models::roster, script::*};
 
 pub const DRILL: Drill = Drill {
     grants: &[Grant::CONFIG_MAPS],
@@ -106,7 +106,7 @@ async fn run(lab: &Lab) -> Outcome {
         "Behind: the server had {}, and the synced store said absent.",
         new.name_any()
     ));
-    holds(lab, lab.pick(&inputs)).await?;
+    expect_in_store(lab, lab.pick(&inputs)).await?;
 
     let released = watch.release();
     let (popped, pop) = lab.expect_mark(MARK_MISSING, released, &["POP", &new.name_any()]).await?;
@@ -117,7 +117,7 @@ async fn run(lab: &Lab) -> Outcome {
     }
     // In any design the store has an object before the handler does, so wait for the handler.
     lab.expect_mark(MARK_MISSING, popped, &["HANDLED", &new.name_any()]).await?;
-    holds(lab, &new).await
+    expect_in_store(lab, &new).await
 }
 
 /// Starts the probe with its list held, and judges its marks up to the end of the first list.
@@ -125,11 +125,11 @@ async fn start_up(lab: &Lab, shape: Shape, inputs: &[ConfigMap]) -> Outcome {
     lab.set_env("LAB_SHAPE", if shape == Shape::Inline { "inline" } else { "queued" });
     // Make the handler's total work longer than any sleep that a probe could use to guess that it
     // is done.
-    let each = lab.hold_time().as_millis() / inputs.len() as u128;
-    let delay = Duration::from_millis(each.try_into()?).max(SHORTEST_DELAY);
+    let millis_per_object = lab.hold_time().as_millis() / inputs.len() as u128;
+    let delay = Duration::from_millis(millis_per_object.try_into()?).max(SHORTEST_DELAY);
     lab.set_timer("LAB_DELAY_MS", delay);
-    let bans = [
-        lab.never_mark(WRONG_MARK, misnames(inputs)),
+    let invariants = [
+        lab.never_mark(WRONG_MARK, is_wrong_mark(inputs)),
         lab.never_mark(SYNCED_TOO_EARLY, comes_before("SYNCED", "POP", inputs)),
         lab.never_mark(DONE_TOO_EARLY, comes_before("HANDLERS_DONE", "HANDLED", inputs)),
     ];
@@ -137,22 +137,22 @@ async fn start_up(lab: &Lab, shape: Shape, inputs: &[ConfigMap]) -> Outcome {
     let started = lab.start_probe().await?;
     let released = list.hold_then_release().await?;
 
-    let all_delays = delay * inputs.len().try_into()?;
+    let total_delay = delay * inputs.len().try_into()?;
     let every = |word| lab.marks(started, word).into_iter().map(|(id, _)| id).collect::<Vec<_>>();
     let all_marked = async || {
         let missing = ["SYNCED", "HANDLERS_DONE"].into_iter().find(|word| every(word).is_empty());
         done_or(missing.is_none(), format!("Your probe had not marked {}", missing.unwrap_or("")))
     };
-    let outcome = lab.eventually_after(all_delays, MARK_MISSING, all_marked).await;
-    bans.into_iter().for_each(|ban| lab.stop_enforcing(ban));
+    let outcome = lab.eventually_after(total_delay, MARK_MISSING, all_marked).await;
+    invariants.into_iter().for_each(|invariant| lab.stop_enforcing(invariant));
     outcome?;
 
     // The invariants guarantee that every input has its POP and its HANDLED by now.
     let (pops, handled, synced) = (every("POP"), every("HANDLED"), every("SYNCED")[0]);
     let (last_pop, last_handled) = (pops[pops.len() - 1], handled[handled.len() - 1]);
-    if lab.between(started, last_handled) < all_delays {
+    if lab.between(started, last_handled) < total_delay {
         let message =
-            format!("The handler was through by {{at}}, but 50 delays take {}.", ms(all_delays));
+            format!("The handler was through by {{at}}, but 50 delays take {}.", ms(total_delay));
         return Err(lab.fail(WRONG_SHAPE, message, &[last_handled]));
     }
     let ran_ahead = pops[1..].iter().zip(&handled).find(|(pop, before)| pop < before);
@@ -194,22 +194,22 @@ fn comes_before(
         (mark.word == claim && !waiting.is_empty()).then(|| {
             format!(
                 "Your probe marked {claim} at {{at}}, with no {step} yet for {}.",
-                some_of(&waiting)
+                summarize_names(&waiting)
             )
         })
     }
 }
 
 /// Reports a POP or HANDLED mark that is a duplicate, or does not match an input's name and UID.
-fn misnames(inputs: &[ConfigMap]) -> impl FnMut(&Mark) -> Option<String> + use<> {
+fn is_wrong_mark(inputs: &[ConfigMap]) -> impl FnMut(&Mark) -> Option<String> + use<> {
     let lines = |input: &ConfigMap| {
         let object =
             format!("{} {}", input.name_any(), input.uid().expect("a stored object has a UID"));
         [format!("POP {object} initial"), format!("HANDLED {object}")]
     };
-    let mut due: HashSet<String> = inputs.iter().flat_map(lines).collect();
+    let mut expected: HashSet<String> = inputs.iter().flat_map(lines).collect();
     move |mark| {
-        (matches!(mark.word.as_str(), "POP" | "HANDLED") && !due.remove(&mark.to_string()))
+        (matches!(mark.word.as_str(), "POP" | "HANDLED") && !expected.remove(&mark.to_string()))
             .then(|| format!("Your probe marked \"{mark}\", which is a repeat or fits no object of the first list."))
     }
 }
@@ -221,7 +221,7 @@ async fn read(lab: &Lab, object: &ConfigMap) -> Outcome<(EventId, String)> {
     Ok((id, mark.field(1).to_owned()))
 }
 
-async fn holds(lab: &Lab, object: &ConfigMap) -> Outcome {
+async fn expect_in_store(lab: &Lab, object: &ConfigMap) -> Outcome {
     let (answered, answer) = read(lab, object).await?;
     if Some(&answer) == object.uid().as_ref() {
         return Ok(());

@@ -13,28 +13,28 @@ use kube::ResourceExt;
 use probe::mirror::{COPIES, Mirror, mirror_of};
 use trace::Verb;
 
-use crate::{models::mirrors, story::*};
+use crate::{models::mirrors, script::*};
 
 pub const DRILL: Drill =
     Drill { grants: &[Grant::CONFIG_MAPS, MIRRORS], ..Drill::new(9, |lab| Box::pin(run(lab))) };
 
 /// The same drill with more Mirrors, for the benchmark.
 pub fn crowded<const MIRRORS: usize>() -> Drill {
-    Drill { script: |lab| Box::pin(run_to_the_last(lab, MIRRORS)), ..DRILL }
+    Drill { script: |lab| Box::pin(run_until_all_written(lab, MIRRORS)), ..DRILL }
 }
 
 /// Continues until every copy has been written, so that the benchmark measures the same work for
 /// each Mirror.
-async fn run_to_the_last(lab: &Lab, count: usize) -> Outcome {
+async fn run_until_all_written(lab: &Lab, count: usize) -> Outcome {
     const UNFINISHED: Rule = Rule::new("unfinished", "Is each Mirror reconciled?");
     const TIME_FOR_EACH: Duration = Duration::from_millis(25);
     let written = Rc::<RefCell<HashSet<String>>>::default();
     let names = written.clone();
-    lab.never_write::<ConfigMap>(UNFINISHED, move |write| {
+    lab.forbid_writes::<ConfigMap>(UNFINISHED, move |write| {
         names.borrow_mut().insert(write.name.clone());
         None
     });
-    first_lists(lab, count).await?;
+    startup_scenes(lab, count).await?;
     // There are two strays as well.
     let all = async || done_or(written.borrow().len() >= count + 2, "Some copies had had no write");
     lab.eventually_after(TIME_FOR_EACH * count.try_into()?, UNFINISHED, all).await
@@ -62,51 +62,54 @@ const LIVE_READS: Rule = Rule::new(
 const PERIOD: Duration = Duration::from_secs(1);
 
 async fn run(lab: &Lab) -> Outcome {
-    let wanted = first_lists(lab, 50).await?;
-    let [at_the_start, in_the_gap, others @ ..] = &wanted[..] else { unreachable!("there are 49") };
+    let wanted = startup_scenes(lab, 50).await?;
+    let [pruned_at_start, pruned_after_relist, others @ ..] = &wanted[..] else {
+        unreachable!("there are 49")
+    };
     lab.kill_probe().await?;
     lab.clear_invariants_and_faults();
 
     lab.scene("The first list is refused, and the next comes in pages");
-    lab.never_write(PRUNED_BEFORE_SYNC, deletes_any(others));
-    delete_mirror_of(lab, at_the_start).await?;
-    lab.short_pages::<Mirror>(20);
+    lab.forbid_writes(PRUNED_BEFORE_SYNC, deletes_any(others));
+    delete_mirror_of(lab, pruned_at_start).await?;
+    lab.limit_page_size::<Mirror>(20);
     outages::start_with_refusals(lab, requests_for::<Mirror>())?;
-    outages::recovers(lab, async || is_pruned(lab, at_the_start).await).await?;
-    outages::recovers(lab, async || {
+    outages::expect_recovery(lab, async || is_pruned(lab, pruned_at_start).await).await?;
+    outages::expect_recovery(lab, async || {
         done_or(!lab.open_watches::<Mirror>().is_empty(), "Your probe had no watch open on mirrors")
     })
     .await?;
 
     lab.scene("The watch expires, and the new list is slow");
     let (list, held) = (lab.hold_list::<Mirror>(), lab.hold_watch::<Mirror>());
-    delete_mirror_of(lab, in_the_gap).await?;
+    delete_mirror_of(lab, pruned_after_relist).await?;
     lab.expire_watch::<Mirror>(held).await?;
     let listed =
         async || done_or(!list.hits().is_empty(), "Your probe had not listed the Mirrors again");
-    outages::revived_until(lab, outages::TWO_PAUSES * 2, STRAY_KEPT, listed).await?;
+    outages::eventually_with_restarts(lab, outages::MAX_BACKOFF * 2, STRAY_KEPT, listed).await?;
     lab.let_time_pass(PERIOD).await?;
     list.release();
-    lab.eventually_after(PERIOD, STRAY_KEPT, async || is_pruned(lab, in_the_gap).await).await
+    lab.eventually_after(PERIOD, STRAY_KEPT, async || is_pruned(lab, pruned_after_relist).await)
+        .await
 }
 
 /// Runs the two startup scenes and deletes one Mirror. Returns the copies whose Mirrors still
 /// exist.
-async fn first_lists(lab: &Lab, count: usize) -> Outcome<Vec<ConfigMap>> {
+async fn startup_scenes(lab: &Lab, count: usize) -> Outcome<Vec<ConfigMap>> {
     lab.set_timer("LAB_PRUNE_EVERY_MS", PERIOD);
     lab.budget(LIVE_READS, requests_for::<Mirror>().lists(), 2, "lists of Mirrors");
 
     lab.scene("There really are no Mirrors");
     let source = mirrors::add_source(lab).await?;
-    let (_, stray) = with_a_stray(lab, &source, 0).await?;
+    let (_, stray) = create_copies_and_stray(lab, &source, 0).await?;
     let started = lab.start_probe().await?;
     lab.measure_reaction_time(started, STRAY_KEPT, async || is_pruned(lab, &stray).await).await?;
     lab.kill_probe().await?;
 
     lab.scene(&format!("There are {count} Mirrors, and their list is slow"));
-    let (wanted, stray) = with_a_stray(lab, &source, count).await?;
+    let (wanted, stray) = create_copies_and_stray(lab, &source, count).await?;
     let stray_name = stray.name_any();
-    lab.gloss::<ConfigMap>(move |write| match write.effect {
+    lab.caption_writes_to::<ConfigMap>(move |write| match write.effect {
         Effect::Created => Some("made anew".into()),
         _ => (write.name == stray_name).then(|| "the stray".into()),
     });
@@ -114,7 +117,7 @@ async fn first_lists(lab: &Lab, count: usize) -> Outcome<Vec<ConfigMap>> {
     let reads =
         requests_for::<Mirror>().verb(Verb::Get).and(move |get| existing.contains(&get.name));
     let no_reads = lab.budget(LIVE_READS, reads, 0, "live reads of Mirrors that exist");
-    let while_held = lab.never_write(PRUNED_BEFORE_SYNC, deletes_any(&wanted));
+    let while_held = lab.forbid_writes(PRUNED_BEFORE_SYNC, deletes_any(&wanted));
 
     let list = lab.hold_list::<Mirror>();
     lab.start_probe().await?;
@@ -124,7 +127,7 @@ async fn first_lists(lab: &Lab, count: usize) -> Outcome<Vec<ConfigMap>> {
         list.fired().await?;
     }
     lab.wait_hold_time().await?;
-    let once_synced = lab.never_write(PRUNED_A_WANTED_COPY, deletes_any(&wanted));
+    let once_synced = lab.forbid_writes(PRUNED_A_WANTED_COPY, deletes_any(&wanted));
     lab.stop_enforcing(while_held);
     list.release();
 
@@ -136,7 +139,7 @@ async fn first_lists(lab: &Lab, count: usize) -> Outcome<Vec<ConfigMap>> {
 
     lab.scene("Later, a Mirror is deleted");
     let (orphan, others) = wanted.split_first().expect("there are Mirrors");
-    lab.never_write(PRUNED_A_WANTED_COPY, deletes_any(others));
+    lab.forbid_writes(PRUNED_A_WANTED_COPY, deletes_any(others));
     lab.stop_enforcing(once_synced);
     lab.stop_enforcing(no_reads);
     delete_mirror_of(lab, orphan).await?;
@@ -157,7 +160,7 @@ fn deletes_any(copies: &[ConfigMap]) -> impl Fn(&Write<ConfigMap>) -> Option<Str
 /// copy whose Mirror does not exist. Returns the wanted copies and the stray.
 ///
 /// The stray comes last in a list, so a pruner that has reached it has passed over all the others.
-async fn with_a_stray(
+async fn create_copies_and_stray(
     lab: &Lab,
     source: &ConfigMap,
     count: usize,

@@ -14,7 +14,7 @@ use trace::{EventId, Verb};
 
 use crate::{
     models::mirrors::{self, MIRROR, SOURCE_MISSING, WITH_PHASE, add_source_named},
-    story::*,
+    script::*,
 };
 
 pub const DRILL: Drill = Drill {
@@ -59,20 +59,23 @@ async fn run(lab: &Lab) -> Outcome {
     lab.scene("A first start, with no fault");
     let mirrors = with_one_missing(lab, 4).await?;
     let started = lab.start_probe().await?;
-    lab.measure_reaction_time(started, NEVER_SETTLED, async || is_up(lab, started).await).await?;
+    lab.measure_reaction_time(started, NEVER_SETTLED, async || {
+        is_ready_and_settled(lab, started).await
+    })
+    .await?;
     lab.kill_probe().await?;
 
     lab.scene("The list of ConfigMaps is slow");
-    move_the_gap(lab, &mirrors[0], &mirrors[1]).await?;
+    move_missing_source(lab, &mirrors[0], &mirrors[1]).await?;
     start_with_list_held::<ConfigMap>(lab, &mirrors, &mirrors[1]).await?;
     lab.kill_probe().await?;
 
     lab.scene("The list of Mirrors is slow");
-    move_the_gap(lab, &mirrors[1], &mirrors[2]).await?;
+    move_missing_source(lab, &mirrors[1], &mirrors[2]).await?;
     start_with_list_held::<Mirror>(lab, &mirrors, &mirrors[2]).await?;
 
     lab.scene("One source comes, and another goes");
-    move_the_gap(lab, &mirrors[2], &mirrors[3]).await?;
+    move_missing_source(lab, &mirrors[2], &mirrors[3]).await?;
     lab.eventually(CHANGE_MISSED, async || are_settled(lab).await).await?;
 
     start_with_refusals::<ConfigMap>(lab, &mirrors[3], &mirrors[0]).await?;
@@ -86,42 +89,50 @@ async fn run(lab: &Lab) -> Outcome {
         lab.all::<Mirror>().quietly().delete(&mirror.name_any()).await?;
     }
     let started = lab.start_probe().await?;
-    lab.eventually(NEVER_SETTLED, async || is_up(lab, started).await).await
+    lab.eventually(NEVER_SETTLED, async || is_ready_and_settled(lab, started).await).await
 }
 
 /// Restarts the probe with its first list and watch of `K` refused, after `from` has gained a
 /// source and `sourceless` has lost its own. Then checks that the probe handles a new Mirror.
-async fn start_with_refusals<K: Subject>(lab: &Lab, from: &Mirror, orphan: &Mirror) -> Outcome {
+async fn start_with_refusals<K: TypedResource>(
+    lab: &Lab,
+    from: &Mirror,
+    sourceless: &Mirror,
+) -> Outcome {
     lab.kill_probe().await?;
     lab.clear_invariants_and_faults();
     lab.scene(&format!("The first list of {}s is refused, and the first watch", K::kind(&())));
-    move_the_gap(lab, from, orphan).await?;
+    move_missing_source(lab, from, sourceless).await?;
     let started = outages::start_with_refusals(lab, requests_for::<K>())?;
-    outages::recovers(lab, async || is_up(lab, started).await).await?;
-    no_false_report(lab, started, orphan)?;
+    outages::expect_recovery(lab, async || is_ready_and_settled(lab, started).await).await?;
+    check_no_false_report(lab, started, sourceless)?;
     let source = mirrors::add_source(lab).await?;
     lab.create(mirrors::new_mirror(lab, &source)).await?;
-    outages::recovers(lab, async || are_settled(lab).await).await
+    outages::expect_recovery(lab, async || are_settled(lab).await).await
 }
 
 /// Starts the probe with its list of `K` delayed. Only the Mirror `sourceless` lacks a source.
-async fn start_with_list_held<K: Subject>(lab: &Lab, all: &[Mirror], orphan: &Mirror) -> Outcome {
+async fn start_with_list_held<K: TypedResource>(
+    lab: &Lab,
+    all: &[Mirror],
+    sourceless: &Mirror,
+) -> Outcome {
     let sources = all.iter().map(|mirror| mirror.spec.source.clone());
-    let existing: Vec<String> = sources.filter(|name| *name != orphan.spec.source).collect();
+    let existing: Vec<String> = sources.filter(|name| *name != sourceless.spec.source).collect();
     let reads =
         requests_for::<ConfigMap>().verb(Verb::Get).and(move |get| existing.contains(&get.name));
     let budget = lab.budget(LIVE_READS, reads, 0, "live reads of sources that exist");
-    lab.note(format!("leaves only {} without a source", orphan.name_any()));
+    lab.note(format!("leaves only {} without a source", sourceless.name_any()));
 
     let list = lab.hold_list::<K>();
     let started = lab.start_probe().await?;
     let released = list.hold_then_release().await?;
-    lab.eventually(NEVER_SETTLED, async || is_up(lab, started).await).await?;
+    lab.eventually(NEVER_SETTLED, async || is_ready_and_settled(lab, started).await).await?;
     lab.stop_enforcing(budget);
 
     // Output lines and writes reach the checker in no fixed order. Checking them one after the
     // other gives a probe with both bugs the same finding every time.
-    no_false_report(lab, started, orphan)?;
+    check_no_false_report(lab, started, sourceless)?;
     match lab.marks(started, "READY").first() {
         Some((ready, _)) if *ready < released => {
             let kind = K::kind(&());
@@ -133,27 +144,27 @@ async fn start_with_list_held<K: Subject>(lab: &Lab, all: &[Mirror], orphan: &Mi
     }
 }
 
-async fn is_up(lab: &Lab, started: EventId) -> Outcome<Progress> {
+async fn is_ready_and_settled(lab: &Lab, started: EventId) -> Outcome<Progress> {
     if lab.marks(started, "READY").is_empty() {
         return done_or(false, "Your probe had not marked READY");
     }
     are_settled(lab).await
 }
 
-fn no_false_report(lab: &Lab, since: EventId, orphan: &Mirror) -> Outcome {
+fn check_no_false_report(lab: &Lab, since: EventId, sourceless: &Mirror) -> Outcome {
     let writes = lab.writes::<Mirror>(since).into_iter();
-    let (about, wronged): (Vec<EventId>, Vec<Mirror>) = writes
-        .filter(|write| write.effect != Effect::Nothing && write.name != orphan.name_any())
+    let (requests, misreported): (Vec<EventId>, Vec<Mirror>) = writes
+        .filter(|write| write.effect != Effect::Nothing && write.name != sourceless.name_any())
         .filter_map(|write| Some((write.request, write.after?)))
         .filter(|(_, mirror)| mirror.phase() == Some(SOURCE_MISSING))
         .unzip();
-    let Some(first) = wronged.first() else { return Ok(()) };
+    let Some(first) = misreported.first() else { return Ok(()) };
     let message = format!(
         "At {{at}} your probe reported {SOURCE_MISSING} on {}, whose source {} existed all along.",
         first.name_any(),
         first.spec.source
     );
-    Err(lab.fail(FALSELY_MISSING, message, &about))
+    Err(lab.fail(FALSELY_MISSING, message, &requests))
 }
 
 /// Creates `count` Mirrors, and a source for each but the first.
@@ -168,7 +179,7 @@ async fn with_one_missing(lab: &Lab, count: usize) -> Outcome<Vec<Mirror>> {
 }
 
 /// Creates the source that `from` lacks, and deletes the source of `to`.
-async fn move_the_gap(lab: &Lab, from: &Mirror, to: &Mirror) -> Outcome {
+async fn move_missing_source(lab: &Lab, from: &Mirror, to: &Mirror) -> Outcome {
     add_source_named(lab, &from.spec.source).await?;
     lab.delete::<ConfigMap>(&to.spec.source).await
 }

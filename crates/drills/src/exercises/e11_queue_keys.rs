@@ -15,7 +15,7 @@ use crate::{
         input_copies::{self as copies, MODEL, WORKLOADS},
         roster,
     },
-    story::*,
+    script::*,
 };
 
 pub const DRILL: Drill =
@@ -23,7 +23,7 @@ pub const DRILL: Drill =
 
 const EDITS: usize = 20;
 /// Two writes are needed. The rest allow for reconciles triggered by the probe's own writes.
-const MOST_WRITES: usize = 5;
+const MAX_WRITES: usize = 5;
 
 const COPY_WRONG: Rule = Rule::new(
     "copy-wrong",
@@ -43,7 +43,7 @@ const CHANGE_LOST: Rule = Rule::new(
     "change-lost",
     "The input changed while a worker had its key. What remembered that, when the worker had finished?",
 );
-const TOO_MANY_PASSES: Rule = Rule::new(
+const TOO_MANY_RECONCILES: Rule = Rule::new(
     "too-many-passes",
     "All of those edits came while one pass was stuck. How many passes does it take to catch up?",
 );
@@ -72,27 +72,27 @@ async fn run(lab: &Lab) -> Outcome {
     })
     .await?;
     lab.watching::<ConfigMap>().await?;
-    edit_and_follow(lab, b, COPY_WRONG).await?;
+    edit_and_expect_copied(lab, b, COPY_WRONG).await?;
 
     lab.scene("One write is slow, and its input keeps changing");
     let (began, a_copy) = (lab.next_event_id(), copies::name_for(a));
     let writes_for_a = requests_for::<ConfigMap>().writes().named(&a_copy);
-    let gate = lab.gate_next(writes_for_a.clone(), &format!("a write to {a_copy}"));
+    let request_hold = lab.hold_next_request(writes_for_a.clone(), &format!("a write to {a_copy}"));
     let mut versions = vec![a.clone(), roster::edit_input(lab, a).await?];
-    let parked = gate.fired().await?;
-    versions.extend(copies::edit_often(lab, a, EDITS).await?);
+    let held_request = request_hold.fired().await?;
+    versions.extend(copies::edit_repeatedly(lab, a, EDITS).await?);
     // B's event follows all of A's, so a probe that has acted on it has heard of those.
-    edit_and_follow(lab, b, OTHER_KEY_BLOCKED).await?;
+    edit_and_expect_copied(lab, b, OTHER_KEY_BLOCKED).await?;
     lab.wait_hold_time().await?;
-    if let Some((overtaker, _)) = lab.requests(parked + 1, &writes_for_a).first() {
-        lab.wait_for_reply(*overtaker).await?;
+    if let Some((concurrent_write, _)) = lab.requests(held_request + 1, &writes_for_a).first() {
+        lab.wait_for_reply(*concurrent_write).await?;
     }
     // Forbid periodic resyncs from here on, because one could hide a lost change.
-    lab.never_write(POLLING, copies::rewrites(idle));
-    gate.release();
-    lab.wait_for_reply(parked).await?;
+    lab.forbid_writes(POLLING, copies::rewrites(idle));
+    request_hold.release();
+    lab.wait_for_reply(held_request).await?;
 
-    let never_went_back = || match copies::step_back(lab, began, &versions) {
+    let never_went_back = || match copies::first_revert(lab, began, &versions) {
         Some((write, message)) => Err(lab.fail(STALE_OVERWRITE, message, &[write])),
         None => Ok(()),
     };
@@ -104,21 +104,21 @@ async fn run(lab: &Lab) -> Outcome {
     lab.wait_hold_time().await?;
     never_went_back()?;
     let writes = copies::writes(lab, began, a);
-    if let Some(excess) = writes.get(MOST_WRITES) {
+    if let Some(excess) = writes.get(MAX_WRITES) {
         let count = writes.len();
         let message =
-            format!("Your probe wrote {a_copy} {count} times. The limit is {MOST_WRITES}.");
-        return Err(lab.fail(TOO_MANY_PASSES, message, &[excess.request]));
+            format!("Your probe wrote {a_copy} {count} times. The limit is {MAX_WRITES}.");
+        return Err(lab.fail(TOO_MANY_RECONCILES, message, &[excess.request]));
     }
     let (edits, name) = (EDITS + 1, a.name_any());
     lab.report_measurement(format!("{edits} edits of {name} took {} writes.", writes.len()));
 
     lab.scene("The key is free again");
-    edit_and_follow(lab, a, COPY_WRONG).await?;
+    edit_and_expect_copied(lab, a, COPY_WRONG).await?;
     SWEEP.run(lab).await
 }
 
-async fn edit_and_follow(lab: &Lab, input: &ConfigMap, rule: Rule) -> Outcome {
+async fn edit_and_expect_copied(lab: &Lab, input: &ConfigMap, rule: Rule) -> Outcome {
     let edited = roster::edit_input(lab, input).await?;
     lab.eventually(rule, async || copies::are_current(lab, &[&edited]).await).await
 }

@@ -19,7 +19,7 @@ use trace::{EventKind, Verb};
 
 use crate::{
     models::mirrors::{self, UNMARKED, is_copied, retarget},
-    story::*,
+    script::*,
 };
 
 pub const DRILL: Drill = Drill {
@@ -75,7 +75,7 @@ async fn run(lab: &Lab) -> Outcome {
     both.sort_by_key(Mirror::name_any);
     lab.create_all(both.clone()).await?;
     let [first, last] = &both;
-    lab.gloss::<ConfigMap>(|write| match write.effect {
+    lab.caption_writes_to::<ConfigMap>(|write| match write.effect {
         Effect::Created => Some("created".into()),
         Effect::Changed => Some("changed".into()),
         Effect::Nothing => Some("no change".into()),
@@ -96,7 +96,7 @@ async fn run(lab: &Lab) -> Outcome {
     let held = lab.hold_watch::<Mirror>();
     retarget(lab, first, &a.name_any()).await?;
     held.fired().await?;
-    lab.short_pages::<Mirror>(1);
+    lab.limit_page_size::<Mirror>(1);
     let list = lab.hold_list::<Mirror>();
     lab.expire_watch::<Mirror>(held).await?;
     list.hold_then_release().await?;
@@ -132,16 +132,16 @@ async fn run(lab: &Lab) -> Outcome {
     lab.scene("A second gap, whose first new list is refused");
     let held = lab.hold_watch::<Mirror>();
     retarget(lab, first, &b.name_any()).await?;
-    let newcomer = lab.create(mirrors::new_mirror(lab, b)).await?;
+    let new_object = lab.create(mirrors::new_mirror(lab, b)).await?;
     let _refusal = lab.refuse_next(requests_for::<Mirror>().lists(), INTERNAL_ERROR, "a list");
     let list = lab.hold_list::<Mirror>();
     lab.expire_watch::<Mirror>(held).await?;
     // `Controller` has one backoff for all its watches, and the last scene may have left it grown.
     let listed =
         async || done_or(!list.hits().is_empty(), "Your probe had not listed the Mirrors again");
-    outages::revived_until(lab, outages::TWO_PAUSES * 2, UPDATE_LOST, listed).await?;
+    outages::eventually_with_restarts(lab, outages::MAX_BACKOFF * 2, UPDATE_LOST, listed).await?;
     list.hold_then_release().await?;
-    for mirror in [first, &newcomer] {
+    for mirror in [first, &new_object] {
         lab.eventually(UPDATE_LOST, async || is_copied(lab, mirror, b).await).await?;
     }
     SWEEP.run(lab).await

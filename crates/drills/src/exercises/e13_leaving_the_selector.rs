@@ -20,7 +20,7 @@ use crate::{
         mirrors::{self, COPY, CREATE, NAME_IS_TAKEN, TRUE_STATUS, WITH_LABEL},
         other_writers::changes_foreign_object,
     },
-    story::*,
+    script::*,
 };
 
 pub const DRILL: Drill =
@@ -32,7 +32,7 @@ const NOT_COPIED: Rule = Rule::new(
     "not-copied",
     "Nothing had this name. Does a missing copy still get made, and then reported?",
 );
-const COPY_NOT_MENDED: Rule = Rule::new(
+const COPY_NOT_REPAIRED: Rule = Rule::new(
     "copy-not-mended",
     "Your store and the server disagree about whether it exists. \
      Which is right, and will the other ever catch up?",
@@ -41,11 +41,11 @@ const COPY_DELETED: Rule = Rule::new(
     "copy-deleted",
     "What comes back under that name is another object. Did this one have to go?",
 );
-const STRANGER_TOUCHED: Rule = Rule::new(
+const CHANGED_FOREIGN_OBJECT: Rule = Rule::new(
     "stranger-touched",
     "It has the name that you want, and that is all. What would show that an object is yours?",
 );
-const STRANGER_NOT_REPORTED: Rule = Rule::new(
+const NAME_CONFLICT_NOT_REPORTED: Rule = Rule::new(
     "stranger-not-reported",
     "Somebody else's object has the name of its copy. How would the Mirror's author find that out?",
 );
@@ -60,7 +60,7 @@ const LIVE_READS: Rule = Rule::new(
 
 const SWEEP: Sweep = Sweep {
     model: WITH_LABEL.with_invariants(&[
-        KeyInvariant::new(STRANGER_TOUCHED, changes_foreign_object),
+        KeyInvariant::new(CHANGED_FOREIGN_OBJECT, changes_foreign_object),
         TRUE_STATUS,
     ]),
     workloads: &[
@@ -97,7 +97,7 @@ async fn run(lab: &Lab) -> Outcome {
             .await
     };
     let our_copy = ours.copy_name();
-    lab.never_write::<ConfigMap>(COPY_DELETED, move |write| {
+    lab.forbid_writes::<ConfigMap>(COPY_DELETED, move |write| {
         (write.effect == Effect::Deleted && write.name == our_copy)
             .then(|| format!("At {{at}} your probe deleted {our_copy}, which was its own copy."))
     });
@@ -116,17 +116,18 @@ async fn run(lab: &Lab) -> Outcome {
 
     lab.scene("The copy loses its label");
     strip_label(lab, &ours).await?;
-    copied(&ours, COPY_NOT_MENDED).await?;
+    copied(&ours, COPY_NOT_REPAIRED).await?;
     lab.wait_until_idle().await;
 
     lab.scene("A stranger has the name");
-    let uid = plant_stranger(lab, &blocked).await?.uid().context("a stored object has no UID")?;
-    lab.forbid_changes::<ConfigMap>(STRANGER_TOUCHED, [uid].into(), |write| {
+    let uid =
+        create_foreign_object(lab, &blocked).await?.uid().context("a stored object has no UID")?;
+    lab.forbid_changes::<ConfigMap>(CHANGED_FOREIGN_OBJECT, [uid].into(), |write| {
         format!("{}, which it had not made", write.name)
     });
     lab.create(blocked.clone()).await?;
     let reported = async || mirrors::has_phase(lab, &blocked, "NameTaken").await;
-    lab.eventually_after(RETRY, STRANGER_NOT_REPORTED, reported).await?;
+    lab.eventually_after(RETRY, NAME_CONFLICT_NOT_REPORTED, reported).await?;
     // The watch event for that status write triggers a reconcile. Let it finish before freeing the
     // name, or it would hide a missing retry.
     if let Some(report) = lab.get::<Mirror>(&blocked.name_any()).await? {
@@ -145,7 +146,7 @@ async fn run(lab: &Lab) -> Outcome {
     strip_label(lab, &ours).await?;
     lab.latest_version::<ConfigMap>().await?;
     lab.start_probe().await?;
-    copied(&ours, COPY_NOT_MENDED).await?;
+    copied(&ours, COPY_NOT_REPAIRED).await?;
     lab.wait_hold_time().await?;
 
     SWEEP.run(lab).await?;
@@ -154,23 +155,23 @@ async fn run(lab: &Lab) -> Outcome {
 
 /// Removes the copy's label and corrupts its data, in one edit.
 async fn strip_label(lab: &Lab, mirror: &Mirror) -> Outcome {
-    let spoilt = lab.random_name("spoilt");
+    let wrong_value = lab.random_name("spoilt");
     let strip = |copy: &mut ConfigMap| {
         copy.labels_mut().remove(COPIES);
-        copy.data = Some([("value".to_owned(), spoilt.clone())].into());
+        copy.data = Some([("value".to_owned(), wrong_value.clone())].into());
     };
-    lab.edit_saying(&mirror.copy_name(), "no label, wrong data", strip).await?;
+    lab.edit_with_caption(&mirror.copy_name(), "no label, wrong data", strip).await?;
     Ok(())
 }
 
 /// Creates somebody else's ConfigMap under the name that `mirror` wants. It has an owner, so that
 /// having one is not enough to make an object ours.
-async fn plant_stranger(lab: &Lab, mirror: &Mirror) -> Outcome<ConfigMap> {
+async fn create_foreign_object(lab: &Lab, mirror: &Mirror) -> Outcome<ConfigMap> {
     let named = |name: &str| ConfigMap { metadata: meta(name, &[]), ..ConfigMap::default() };
     let owner = lab.create(named(&lab.random_name("other-app"))).await?;
-    let mut stranger = named(&mirror.copy_name());
-    stranger.data = Some([("theirs".to_owned(), lab.random_name("v"))].into());
-    stranger.owner_references_mut().extend(owner.owner_ref(&()));
+    let mut foreign_object = named(&mirror.copy_name());
+    foreign_object.data = Some([("theirs".to_owned(), lab.random_name("v"))].into());
+    foreign_object.owner_references_mut().extend(owner.owner_ref(&()));
     lab.note("plants a stranger, with no label");
-    lab.create(stranger).await
+    lab.create(foreign_object).await
 }

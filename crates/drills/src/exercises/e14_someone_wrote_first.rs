@@ -17,7 +17,7 @@ use crate::{
         },
         other_writers::{changes_foreign_entry, new_condition, set_condition},
     },
-    story::*,
+    script::*,
 };
 
 pub const DRILL: Drill =
@@ -61,46 +61,46 @@ async fn run(lab: &Lab) -> Outcome {
 
     lab.scene("The writers take turns");
     let mirror = MirrorFixture::new(lab, "m").await?;
-    let follows = async || {
+    let expect_ready_correct = async || {
         lab.eventually_after(RETRY, READY_WRONG, async || mirror.check(&WITH_READY).await).await
     };
     protect_foreign_conditions(lab);
-    scan(&mirror, "Scanned", "True").await?;
+    set_foreign_condition(&mirror, "Scanned", "True").await?;
     mirror.set_source(true).await?;
     let started = lab.start_probe().await?;
     lab.measure_reaction_time(started, READY_WRONG, async || mirror.check(&WITH_READY).await)
         .await?;
-    mirror.settle().await?;
+    mirror.wait_for_delivery().await?;
 
     lab.scene("Someone writes while your write is on its way");
-    let gate = lab.gate(writes(), &format!("a new status for {}", mirror.name));
+    let request_hold = lab.hold_requests(writes(), &format!("a new status for {}", mirror.name));
     mirror.set_source(false).await?;
-    let parked = gate.fired().await?;
-    scan(&mirror, "Approved", "True").await?;
-    gate.release();
-    chances::to_react(lab, parked).await?;
-    follows().await?;
-    mirror.settle().await?;
+    let held_request = request_hold.fired().await?;
+    set_foreign_condition(&mirror, "Approved", "True").await?;
+    request_hold.release();
+    best_effort::wait_for_reaction(lab, held_request).await?;
+    expect_ready_correct().await?;
+    mirror.wait_for_delivery().await?;
 
     lab.scene("Someone has written, and your store has not heard");
     let held = lab.hold_watch::<Mirror>();
-    scan(&mirror, "Scanned", "False").await?;
+    set_foreign_condition(&mirror, "Scanned", "False").await?;
     mirror
         .edit_status("removes Approved", |it| it.conditions.retain(|it| it.type_ != "Approved"))
         .await?;
     held.fired().await?;
     let since = lab.next_event_id();
     mirror.set_source(true).await?;
-    chances::wait_for(lab, || !lab.requests(since, &writes()).is_empty()).await?;
+    best_effort::wait_for(lab, || !lab.requests(since, &writes()).is_empty()).await?;
     lab.wait_hold_time().await?;
     held.release();
-    follows().await?;
+    expect_ready_correct().await?;
     lab.wait_hold_time().await?;
     SWEEP.run(lab).await
 }
 
 /// Sets a condition as another controller, a security scanner, would.
-async fn scan(mirror: &MirrorFixture<'_>, type_: &str, status: &str) -> Outcome {
+async fn set_foreign_condition(mirror: &MirrorFixture<'_>, type_: &str, status: &str) -> Outcome {
     let new = new_condition(type_, status);
     let caption = format!("sets {}", summary(&new));
     let set = |conditions: &mut Vec<Condition>| match conditions
@@ -115,11 +115,11 @@ async fn scan(mirror: &MirrorFixture<'_>, type_: &str, status: &str) -> Outcome 
 
 /// From now on, the probe may not add, change or remove any condition but Ready.
 fn protect_foreign_conditions(lab: &Lab) {
-    lab.never_write::<Mirror>(OVERWROTE, |write| {
-        let harm = harm(write.before.as_ref()?, write.after.as_ref()?)?;
-        Some(format!("At {{at}} the server accepted a write of yours that {harm}."))
+    lab.forbid_writes::<Mirror>(OVERWROTE, |write| {
+        let foreign_change = foreign_change(write.before.as_ref()?, write.after.as_ref()?)?;
+        Some(format!("At {{at}} the server accepted a write of yours that {foreign_change}."))
     });
-    lab.gloss::<Mirror>(|write| {
+    lab.caption_writes_to::<Mirror>(|write| {
         Some(Vec::from_iter(write.after.as_ref()?.conditions().iter().map(summary)).join(", "))
     });
 }
@@ -129,7 +129,7 @@ fn summary(condition: &Condition) -> String {
 }
 
 /// Describes the first change to a condition other than Ready, if there is one.
-fn harm(before: &Mirror, after: &Mirror) -> Option<String> {
+fn foreign_change(before: &Mirror, after: &Mirror) -> Option<String> {
     let types = before.conditions().iter().chain(after.conditions()).map(|it| it.type_.as_str());
     types.filter(|type_| *type_ != READY).find_map(|type_| {
         match (before.condition(type_), after.condition(type_)) {

@@ -17,7 +17,7 @@ use crate::{
         conditions::condition,
         mirrors::{self, MIRROR, MirrorFixture, TRUE_STATUS, UNMARKED, WITH_READY},
     },
-    story::*,
+    script::*,
 };
 
 pub const DRILL: Drill = Drill {
@@ -28,7 +28,7 @@ pub const DRILL: Drill = Drill {
 
 const RETRY: Duration = Duration::from_millis(500);
 /// Timestamps count whole seconds, so two that are this far apart always differ.
-const ECHO_DELAY: Duration = Duration::from_millis(1100);
+const EVENT_DELAY: Duration = Duration::from_millis(1100);
 /// A correct probe may need two rounds, if it wrote twice before it received the event for the
 /// first write.
 const ROUNDS: usize = 3;
@@ -75,10 +75,10 @@ fn moves_the_time(_: &View, change: &Change) -> Option<String> {
 
 async fn run(lab: &Lab) -> Outcome {
     lab.set_timer("LAB_RETRY_MS", RETRY);
-    lab.gloss::<Mirror>(|write| {
+    lab.caption_writes_to::<Mirror>(|write| {
         let ready = write.after.as_ref()?.condition(READY)?;
         let time = ready.last_transition_time.0.strftime("%H:%M:%S");
-        Some(if alters(write) {
+        Some(if changes_content(write) {
             format!("{} since {time}", ready.status)
         } else {
             "no change".into()
@@ -87,7 +87,7 @@ async fn run(lab: &Lab) -> Outcome {
 
     lab.scene("Echoes are prompt");
     let mirror = MirrorFixture::new(lab, "m").await?;
-    let follows = async |rule| {
+    let expect_ready_correct = async |rule| {
         lab.eventually_after(RETRY, rule, async || mirror.check(&WITH_READY).await).await
     };
     mirror.set_source(true).await?;
@@ -95,11 +95,11 @@ async fn run(lab: &Lab) -> Outcome {
     lab.measure_reaction_time(started, READY_WRONG, async || mirror.check(&WITH_READY).await)
         .await?;
     lab.expect_mark(UNMARKED, started, &["RECONCILE", &mirror.name]).await?;
-    mirror.settle().await?;
+    mirror.wait_for_delivery().await?;
 
     lab.scene("Each echo takes over a second");
-    slow_echoes(lab, &mirror).await?;
-    follows(READY_WRONG).await?;
+    delay_own_status_events(lab, &mirror).await?;
+    expect_ready_correct(READY_WRONG).await?;
     lab.kill_probe().await?;
 
     lab.scene("The probe restarts, a day later");
@@ -109,21 +109,21 @@ async fn run(lab: &Lab) -> Outcome {
         status.conditions.iter_mut().for_each(|it| it.last_transition_time.0 = yesterday);
     };
     mirror.edit_status("False since yesterday", backdate).await?;
-    let bystander = MirrorFixture::new(lab, "idle").await?;
+    let unchanged = MirrorFixture::new(lab, "idle").await?;
     lab.latest_version::<Mirror>().await?;
     let name = mirror.name.clone();
-    let restart = lab.never_write::<Mirror>(CHANGED_ON_RESTART, move |write| {
+    let restart = lab.forbid_writes::<Mirror>(CHANGED_ON_RESTART, move |write| {
         changes_on_restart(write).filter(|_| write.name == name)
     });
     let started = lab.start_probe().await?;
-    chances::to_reconcile(lab, started, &mirror.name).await?;
-    lab.eventually(READY_WRONG, async || bystander.check(&WITH_READY).await).await?;
+    best_effort::wait_for_reconcile(lab, started, &mirror.name).await?;
+    lab.eventually(READY_WRONG, async || unchanged.check(&WITH_READY).await).await?;
     lab.stop_enforcing(restart);
 
     lab.scene("The spec changes, and then the answer does");
     let is_old =
         move |it: &Mirror| it.condition(READY).map(|it| it.last_transition_time.0 == yesterday);
-    let still_false = lab.never_write::<Mirror>(TIME_MOVED, move |write| {
+    let still_false = lab.forbid_writes::<Mirror>(TIME_MOVED, move |write| {
         let moved = is_old(write.before.as_ref()?)? && !is_old(write.after.as_ref()?)?;
         moved.then(|| {
             format!("At {{at}} your probe moved the lastTransitionTime of {}.", write.name)
@@ -131,12 +131,12 @@ async fn run(lab: &Lab) -> Outcome {
     });
     let other = lab.random_name("source");
     let point = |it: &mut Mirror| it.spec.source = other.clone();
-    lab.edit_saying(&mirror.name, &format!("names {other}, also missing"), point).await?;
-    follows(READY_WRONG).await?;
-    mirror.settle().await?;
+    lab.edit_with_caption(&mirror.name, &format!("names {other}, also missing"), point).await?;
+    expect_ready_correct(READY_WRONG).await?;
+    mirror.wait_for_delivery().await?;
     lab.stop_enforcing(still_false);
     mirror.set_source(true).await?;
-    follows(READY_WRONG).await?;
+    expect_ready_correct(READY_WRONG).await?;
     if is_old(&mirror.stored().await?) == Some(true) {
         let message = format!(
             "{} had just become Ready, and said that it had been since yesterday.",
@@ -144,36 +144,36 @@ async fn run(lab: &Lab) -> Outcome {
         );
         return Err(lab.fail(TIME_FROZEN, message, &[]));
     }
-    mirror.settle().await?;
+    mirror.wait_for_delivery().await?;
     lab.wait_hold_time().await?;
 
     // A polling timer that repairs both edits must have run a whole period, and so has reconciled
     // the unchanged Mirror too.
     lab.scene("Someone tampers with the status");
-    bystander.leave_alone(0);
+    unchanged.limit_reconciles(0);
     let falsify = |status: &mut MirrorStatus| {
         status.conditions.iter_mut().for_each(|it| it.status = "False".into());
     };
     mirror.edit_status("sets Ready=False", falsify).await?;
-    follows(NOT_REPAIRED).await?;
-    mirror.settle().await?;
+    expect_ready_correct(NOT_REPAIRED).await?;
+    mirror.wait_for_delivery().await?;
     mirror.edit_status("removes Ready", |status| status.conditions.clear()).await?;
-    follows(NOT_REPAIRED).await?;
+    expect_ready_correct(NOT_REPAIRED).await?;
 
     SWEEP.run(lab).await?;
     // Wait until a new timestamp would differ from every one already written.
-    lab.let_time_pass(ECHO_DELAY).await?;
+    lab.let_time_pass(EVENT_DELAY).await?;
     lab.kill_probe().await?;
     lab.scene("The probe restarts, over Mirrors of every sort");
     lab.latest_version::<Mirror>().await?;
-    lab.never_write::<Mirror>(CHANGED_ON_RESTART, changes_on_restart);
+    lab.forbid_writes::<Mirror>(CHANGED_ON_RESTART, changes_on_restart);
     let started = lab.start_probe().await?;
-    chances::to_reconcile(lab, started, &mirror.name).await?;
-    chances::to_fall_quiet(lab, started).await
+    best_effort::wait_for_reconcile(lab, started, &mirror.name).await?;
+    best_effort::wait_for_replies(lab, started).await
 }
 
 fn changes_on_restart(write: &Write<Mirror>) -> Option<String> {
-    alters(write).then(|| {
+    changes_content(write).then(|| {
         format!(
             "At {{at}} your probe changed {}, and all that was new was the process.",
             write.name
@@ -183,37 +183,37 @@ fn changes_on_restart(write: &Write<Mirror>) -> Option<String> {
 
 /// Causes one status change, and then delivers the probe's watch events one round at a time. Fails
 /// unless some round leads to no further change.
-async fn slow_echoes(lab: &Lab, mirror: &MirrorFixture<'_>) -> Outcome {
+async fn delay_own_status_events(lab: &Lab, mirror: &MirrorFixture<'_>) -> Outcome {
     let changes = |since| -> Vec<EventId> {
-        lab.writes(since).iter().filter(|it| alters(it)).map(|it| it.request).collect()
+        lab.writes(since).iter().filter(|it| changes_content(it)).map(|it| it.request).collect()
     };
     let mut held = lab.hold_watch::<Mirror>();
     mirror.set_source(false).await?;
-    chances::wait_for(lab, || !held.hits().is_empty()).await?;
-    let mut echoed = Vec::new();
+    best_effort::wait_for(lab, || !held.hits().is_empty()).await?;
+    let mut repeated_writes = Vec::new();
     for _ in 0..ROUNDS {
-        lab.let_time_pass(ECHO_DELAY).await?;
+        lab.let_time_pass(EVENT_DELAY).await?;
         // Hold writes meanwhile, or an event could be delivered between the two watch holds.
-        let gate = lab.gate(requests_for::<Mirror>().writes(), "");
+        let request_hold = lab.hold_requests(requests_for::<Mirror>().writes(), "");
         let released = held.release();
         held = lab.hold_watch::<Mirror>();
-        gate.release_quietly();
-        chances::to_reconcile(lab, released, &mirror.name).await?;
+        request_hold.release_quietly();
+        best_effort::wait_for_reconcile(lab, released, &mirror.name).await?;
         if changes(released).is_empty() {
             held.release();
             return Ok(());
         }
-        echoed.extend(changes(released));
+        repeated_writes.extend(changes(released));
     }
     let message = format!(
         "{ROUNDS} times running, the echo of your status made your probe change {} again.",
         mirror.name
     );
-    Err(lab.fail(NEVER_SETTLES, message, &echoed))
+    Err(lab.fail(NEVER_SETTLES, message, &repeated_writes))
 }
 
 /// Whether the write changed anything but `resourceVersion` and `managedFields`.
-fn alters(write: &Write<Mirror>) -> bool {
+fn changes_content(write: &Write<Mirror>) -> bool {
     let content = |mirror: &Option<Mirror>| {
         let mut mirror = mirror.clone()?;
         mirror.metadata.resource_version = None;

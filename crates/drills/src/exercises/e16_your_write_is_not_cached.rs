@@ -11,7 +11,7 @@ use probe::mirror::Mirror;
 
 use crate::{
     models::mirrors::{self, MirrorFixture, UNMARKED, WITH_PHASE},
-    story::*,
+    script::*,
 };
 
 pub const DRILL: Drill = Drill {
@@ -45,7 +45,7 @@ async fn run(lab: &Lab) -> Outcome {
 
     lab.scene("The store keeps up");
     let mirror = MirrorFixture::new(lab, "m").await?;
-    let bystander = MirrorFixture::new(lab, "idle").await?;
+    let unchanged = MirrorFixture::new(lab, "idle").await?;
     let started = lab.start_probe().await?;
     // Measure across two writes, so that the time includes any sleep after the first.
     lab.measure_reaction_time(started, PHASE_WRONG, async || mirror.check(&WITH_PHASE).await)
@@ -54,43 +54,43 @@ async fn run(lab: &Lab) -> Outcome {
     lab.measure_reaction_time(started, PHASE_WRONG, async || mirror.check(&WITH_PHASE).await)
         .await?;
     lab.expect_mark(UNMARKED, started, &["RECONCILE", &mirror.name]).await?;
-    lab.eventually(PHASE_WRONG, async || bystander.check(&WITH_PHASE).await).await?;
-    mirror.settle().await?;
+    lab.eventually(PHASE_WRONG, async || unchanged.check(&WITH_PHASE).await).await?;
+    mirror.wait_for_delivery().await?;
     // Trigger a reconcile that finds the phase already correct, where a probe is most likely to
     // start a polling timer.
     let (edited, other) = (lab.next_event_id(), lab.random_name("source"));
     let point = |it: &mut Mirror| it.spec.source = other.clone();
-    lab.edit_saying(&bystander.name, "another missing source", point).await?;
-    chances::to_reconcile(lab, edited, &bystander.name).await?;
+    lab.edit_with_caption(&unchanged.name, "another missing source", point).await?;
+    best_effort::wait_for_reconcile(lab, edited, &unchanged.name).await?;
     // A polling timer that hides the bug in both of the next scenes must fire at least twice.
-    bystander.leave_alone(1);
+    unchanged.limit_reconciles(1);
 
     lab.scene("The source goes and comes back");
-    there_and_back(lab, &mirror, true).await?;
+    toggle_source_twice(lab, &mirror, true).await?;
 
     lab.scene("The source goes for a while");
     mirror.set_source(false).await?;
     lab.eventually_after(RETRY, PHASE_WRONG, async || mirror.check(&WITH_PHASE).await).await?;
-    mirror.settle().await?;
+    mirror.wait_for_delivery().await?;
 
     lab.scene("The source comes and goes again");
-    there_and_back(lab, &mirror, false).await?;
+    toggle_source_twice(lab, &mirror, false).await?;
     SWEEP.run(lab).await
 }
 
 /// Toggles the source's existence twice while the watch on Mirrors is held. `exists` is its state
 /// before and after.
-async fn there_and_back(lab: &Lab, mirror: &MirrorFixture<'_>, exists: bool) -> Outcome {
+async fn toggle_source_twice(lab: &Lab, mirror: &MirrorFixture<'_>, exists: bool) -> Outcome {
     let held = lab.hold_watch::<Mirror>();
-    let left = lab.next_event_id();
+    let first_toggle = lab.next_event_id();
     mirror.set_source(!exists).await?;
-    chances::wait_for(lab, || mirror.wrote_phase(left, !exists)).await?;
+    best_effort::wait_for(lab, || mirror.wrote_phase(first_toggle, !exists)).await?;
 
-    let returned = lab.next_event_id();
+    let second_toggle = lab.next_event_id();
     mirror.set_source(exists).await?;
-    chances::to_reconcile(lab, returned, &mirror.name).await?;
+    best_effort::wait_for_reconcile(lab, second_toggle, &mirror.name).await?;
     held.release();
 
     lab.eventually_after(RETRY, STATUS_STUCK, async || mirror.check(&WITH_PHASE).await).await?;
-    mirror.settle().await
+    mirror.wait_for_delivery().await
 }

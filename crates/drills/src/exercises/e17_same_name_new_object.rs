@@ -15,10 +15,10 @@ use serde_json::json;
 
 use crate::{
     models::{
-        mirrors::{self, COPY, CREATE, SOURCE, TRUE_STATUS, WITH_LABEL, WITHDRAWING},
+        mirrors::{self, COPY, CREATE, DELETING_STALE_COPY, SOURCE, TRUE_STATUS, WITH_LABEL},
         other_writers::changes_foreign_object,
     },
-    story::*,
+    script::*,
 };
 
 pub const DRILL: Drill =
@@ -33,17 +33,17 @@ const MIRROR_WRONG: Rule = Rule::new(
     "Nothing was being held by then. Is each new spec acted on, and a refused write tried again?",
 )
 .asks_what_triggers_reconcile();
-const SUCCESSOR_IGNORED: Rule = Rule::new(
+const RECREATED_IGNORED: Rule = Rule::new(
     "successor-ignored",
     "This Mirror is a new object, and your probe has been sent it. What did your probe remember, \
      and about whom?",
 );
-const WROTE_TO_SUCCESSOR: Rule = Rule::new(
+const WROTE_TO_RECREATED: Rule = Rule::new(
     "wrote-to-successor",
     "The write was meant for the Mirror that had this name before. What in it could have told the \
      server so?",
 );
-const STRANGER_TOUCHED: Rule = Rule::new(
+const CHANGED_FOREIGN_OBJECT: Rule = Rule::new(
     "stranger-touched",
     "Your copy had that name until a moment before. Which object did your request ask for?",
 );
@@ -56,8 +56,8 @@ const RECREATED: ConcurrentChange =
 const RECREATED_WITH_NO_SOURCE: ConcurrentChange =
     ConcurrentChange::new("a namesake with no source replaces it", recreate::<false>);
 const SWEEP: Sweep = Sweep {
-    model: WITHDRAWING.with_invariants(&[
-        KeyInvariant::new(STRANGER_TOUCHED, changes_foreign_object),
+    model: DELETING_STALE_COPY.with_invariants(&[
+        KeyInvariant::new(CHANGED_FOREIGN_OBJECT, changes_foreign_object),
         TRUE_STATUS,
     ]),
     workloads: &[
@@ -66,7 +66,7 @@ const SWEEP: Sweep = Sweep {
             RECREATED,
             RECREATED_WITH_NO_SOURCE,
         ]),
-        mirrors::RETARGETED_AT_NOTHING.racing(&[mirrors::NAME_IS_TAKEN]),
+        mirrors::RETARGETED_TO_MISSING.racing(&[mirrors::NAME_IS_TAKEN]),
         Workload::new(RECREATED.title, &[CREATE, RECREATED.step]),
         Workload::new(RECREATED_WITH_NO_SOURCE.title, &[CREATE, RECREATED_WITH_NO_SOURCE.step]),
     ],
@@ -87,14 +87,14 @@ async fn run(lab: &Lab) -> Outcome {
             WITH_LABEL.check(lab, &mirror.name_any()).await
         })
         .await?;
-        settle(lab, mirror).await
+        wait_for_delivery(lab, mirror).await
     };
-    let withdrawn = async |mirror: &Mirror, rule| {
+    let expect_copy_deleted = async |mirror: &Mirror, rule| {
         lab.eventually_after(RETRY, rule, async || {
-            WITHDRAWING.check(lab, &mirror.name_any()).await
+            DELETING_STALE_COPY.check(lab, &mirror.name_any()).await
         })
         .await?;
-        settle(lab, mirror).await
+        wait_for_delivery(lab, mirror).await
     };
 
     lab.scene("A Mirror is replaced in plain view");
@@ -105,9 +105,9 @@ async fn run(lab: &Lab) -> Outcome {
         WITH_LABEL.check(lab, &mirror.name_any()).await
     })
     .await?;
-    settle(lab, &mirror).await?;
+    wait_for_delivery(lab, &mirror).await?;
     mirrors::retarget(lab, &mirror, &lab.random_name("missing")).await?;
-    withdrawn(&mirror, MIRROR_WRONG).await?;
+    expect_copy_deleted(&mirror, MIRROR_WRONG).await?;
     let mirror = replace_mirror(lab, &mirror, &a.name_any()).await?;
     copied(&mirror, MIRROR_WRONG).await?;
 
@@ -116,7 +116,7 @@ async fn run(lab: &Lab) -> Outcome {
     let mirror = replace_mirror(lab, &mirror, &b.name_any()).await?;
     held.fired().await?;
     lab.expire_watch::<Mirror>(held).await?;
-    copied(&mirror, SUCCESSOR_IGNORED).await?;
+    copied(&mirror, RECREATED_IGNORED).await?;
 
     lab.scene("A Mirror is replaced while a reply is on its way");
     let reply = lab.hold_reply(status_writes(), 0, "a status for the new Mirror");
@@ -126,55 +126,55 @@ async fn run(lab: &Lab) -> Outcome {
     lab.delivered(&new).await?;
     lab.wait_hold_time().await?;
     reply.release();
-    copied(&new, SUCCESSOR_IGNORED).await?;
+    copied(&new, RECREATED_IGNORED).await?;
 
     lab.scene("A Mirror is replaced while its status is on its way");
-    let gate = lab.gate(status_writes(), "a status for the new Mirror");
+    let request_hold = lab.hold_requests(status_writes(), "a status for the new Mirror");
     let old = lab.create(mirrors::new_mirror(lab, a)).await?;
     let (name, old_uid) = (old.name_any(), old.uid().context("a stored object has no UID")?);
     // The write may be sent before the create is answered, so this judges the history afterwards.
-    let parked = gate.fired().await?;
+    let held_request = request_hold.fired().await?;
     let new = replace_mirror(lab, &old, &lab.random_name("missing")).await?;
-    gate.release();
-    chances::to_react(lab, parked).await?;
-    for write in lab.writes::<Mirror>(parked) {
+    request_hold.release();
+    best_effort::wait_for_reaction(lab, held_request).await?;
+    for write in lab.writes::<Mirror>(held_request) {
         let says_copied = write.after.is_some_and(|it| it.phase() == Some("Copied"));
         if write.name == name && write.uid != old_uid && says_copied {
             let message = format!(
                 "Your write of {{at}} made the new {name} say Copied, and its source never existed."
             );
-            return Err(lab.fail(WROTE_TO_SUCCESSOR, message, &[write.request]));
+            return Err(lab.fail(WROTE_TO_RECREATED, message, &[write.request]));
         }
     }
-    withdrawn(&new, SUCCESSOR_IGNORED).await?;
+    expect_copy_deleted(&new, RECREATED_IGNORED).await?;
 
     lab.scene("A copy is replaced while its delete is on its way");
     let deletes = requests_for::<ConfigMap>().writes().and(|request| request.verb.deletes());
-    let gate = lab.gate(deletes, &format!("a delete of {}", mirror.copy_name()));
+    let request_hold = lab.hold_requests(deletes, &format!("a delete of {}", mirror.copy_name()));
     let ours = lab.get::<ConfigMap>(&mirror.copy_name()).await?.and_then(|copy| copy.uid());
     let copy = mirror.copy_name();
-    lab.never_write::<ConfigMap>(STRANGER_TOUCHED, move |write| {
+    lab.forbid_writes::<ConfigMap>(CHANGED_FOREIGN_OBJECT, move |write| {
         let did = write.past_tense_verb();
         (write.name == copy && write.effect != Effect::Nothing && ours.as_ref() != Some(&write.uid))
             .then(|| format!("Your request of {{at}} {did} a stranger's {copy}."))
     });
     mirrors::retarget(lab, &mirror, &lab.random_name("missing")).await?;
-    let parked = gate.fired().await?;
+    let held_request = request_hold.fired().await?;
     replace_copy(lab, &mirror).await?;
-    gate.release();
-    chances::to_react(lab, parked).await?;
+    request_hold.release();
+    best_effort::wait_for_reaction(lab, held_request).await?;
     let reported = async || mirrors::has_phase(lab, &mirror, "SourceMissing").await;
     lab.eventually_after(RETRY, MIRROR_WRONG, reported).await?;
 
     lab.clear_invariants_and_faults();
     lab.scene("A Mirror is replaced in a gap, by one with the same spec");
-    let twin = lab.create(mirrors::new_mirror(lab, a)).await?;
-    copied(&twin, MIRROR_WRONG).await?;
+    let same_spec = lab.create(mirrors::new_mirror(lab, a)).await?;
+    copied(&same_spec, MIRROR_WRONG).await?;
     let held = lab.hold_watch::<Mirror>();
-    let twin = replace_mirror(lab, &twin, &a.name_any()).await?;
+    let same_spec = replace_mirror(lab, &same_spec, &a.name_any()).await?;
     held.fired().await?;
     lab.expire_watch::<Mirror>(held).await?;
-    copied(&twin, SUCCESSOR_IGNORED).await?;
+    copied(&same_spec, RECREATED_IGNORED).await?;
 
     SWEEP.run(lab).await?;
     SWEEP.check_owner_deletion(lab, &[COPY]).await
@@ -193,20 +193,20 @@ async fn replace_mirror(lab: &Lab, old: &Mirror, source: &str) -> Outcome<Mirror
 async fn replace_copy(lab: &Lab, mirror: &Mirror) -> Outcome<ConfigMap> {
     let name = mirror.copy_name();
     remove::<ConfigMap>(lab, &name).await?;
-    let stranger = lab.create(config_map_with(&name, &[], "theirs", lab.random_name("v"))).await?;
+    let foreign_object =
+        lab.create(config_map_with(&name, &[], "theirs", lab.random_name("v"))).await?;
     lab.note(format!("the new {name} is a stranger's"));
-    Ok(stranger)
+    Ok(foreign_object)
 }
 
-async fn remove<K: Subject>(lab: &Lab, name: &str) -> Outcome {
+async fn remove<K: TypedResource>(lab: &Lab, name: &str) -> Outcome {
     lab.delete::<K>(name).await?;
-    let complaint = format!("{name} had been deleted, and was still there");
-    lab.eventually(NOT_GONE, async || done_or(lab.get::<K>(name).await?.is_none(), &complaint))
-        .await
+    let mismatch = format!("{name} had been deleted, and was still there");
+    lab.eventually(NOT_GONE, async || done_or(lab.get::<K>(name).await?.is_none(), &mismatch)).await
 }
 
 /// Waits until the probe has been sent `mirror` as it is stored, and has fallen quiet.
-async fn settle(lab: &Lab, mirror: &Mirror) -> Outcome {
+async fn wait_for_delivery(lab: &Lab, mirror: &Mirror) -> Outcome {
     if let Some(stored) = lab.get::<Mirror>(&mirror.name_any()).await? {
         lab.delivered(&stored).await?;
     }

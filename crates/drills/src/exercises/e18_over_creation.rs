@@ -12,7 +12,7 @@ use probe::pool::Pool;
 
 use crate::{
     models::pools::{self, POOL_STUCK, PoolFixture},
-    story::*,
+    script::*,
 };
 
 pub const DRILL: Drill = Drill {
@@ -57,18 +57,18 @@ async fn event_before_reply(lab: &Lab, pool: &PoolFixture<'_>) -> Outcome {
     for (change, writes, event) in steps {
         let (since, reply) = (lab.next_event_id(), lab.hold_reply(writes, 0, "a write to a Pod"));
         pool.scale_by(change).await?;
-        let complaint = "The Pool had been scaled, and your probe had not acted on it";
-        lab.eventually(POOL_STUCK, async || done_or(!reply.hits().is_empty(), complaint)).await?;
+        let mismatch = "The Pool had been scaled, and your probe had not acted on it";
+        lab.eventually(POOL_STUCK, async || done_or(!reply.hits().is_empty(), mismatch)).await?;
         if lab.wait_for_reply(reply.hits()[0]).await?.succeeded() {
-            pool.was_sent(since, event).await?;
+            pool.expect_pod_event(since, event).await?;
         }
         lab.wait_until_idle().await;
         reply.release();
-        pool.settles(POOL_STUCK).await?;
+        pool.expect_settled(POOL_STUCK).await?;
     }
     // A probe that is still waiting shows it only when there is more to do.
     pool.scale_by(-1).await?;
-    pool.settles(POOL_STUCK).await
+    pool.expect_settled(POOL_STUCK).await
 }
 
 async fn grow_unseen(lab: &Lab, pool: &PoolFixture<'_>, hold: Duration) -> Outcome {
@@ -82,7 +82,7 @@ async fn grow_unseen(lab: &Lab, pool: &PoolFixture<'_>, hold: Duration) -> Outco
     pool.scale_by(1).await?;
     lab.wait_hold_time().await?;
     watch.release();
-    pool.settles(POOL_STUCK).await?;
+    pool.expect_settled(POOL_STUCK).await?;
     lab.stop_enforcing(limit);
     Ok(())
 }
@@ -90,8 +90,8 @@ async fn grow_unseen(lab: &Lab, pool: &PoolFixture<'_>, hold: Duration) -> Outco
 async fn grow_half_seen(lab: &Lab, pool: &PoolFixture<'_>) -> Outcome {
     lab.scene("One new Pod is seen, and the other is not");
     let (since, limit) = (lab.next_event_id(), pool.create_at_most(3));
-    let complaint = "The Pool lacked two Pods, and your probe had not asked for both".to_owned();
-    let second = lab.gate_after(1, pool.creates().await?, POOL_STUCK, complaint);
+    let mismatch = "The Pool lacked two Pods, and your probe had not asked for both".to_owned();
+    let second = lab.hold_request_after(1, pool.creates().await?, POOL_STUCK, mismatch);
     pool.scale_by(2).await?;
     second.fired().await?;
     // Two events about one Pod, so that counting events is not enough either.
@@ -106,28 +106,28 @@ async fn grow_half_seen(lab: &Lab, pool: &PoolFixture<'_>) -> Outcome {
     second.release();
     lab.wait_hold_time().await?;
     watch.release();
-    pool.settles(POOL_STUCK).await?;
+    pool.expect_settled(POOL_STUCK).await?;
     lab.stop_enforcing(limit);
     Ok(())
 }
 
 async fn shrink_unseen(lab: &Lab, pool: &PoolFixture<'_>) -> Outcome {
     lab.scene("The Pool shrinks while the Pod watch is held");
-    pool.hold_pods(true).await?;
+    pool.set_pod_finalizers(true).await?;
     pool.scale_by(-1).await?;
-    pool.settles(POOL_STUCK).await?;
+    pool.expect_settled(POOL_STUCK).await?;
 
     pool.create_at_most(0);
     pool.delete_at_most(1);
-    let (delete, chosen) = pool.park_a_delete().await?;
+    let (delete, chosen) = pool.hold_a_delete().await?;
     // The Terminating Pod now disappears. The probe must not take that event for the result of the
     // held delete.
-    pool.hold_pods(false).await?;
+    pool.set_pod_finalizers(false).await?;
     // Choosing the same Pod twice is harmless, so the second pass gets a reason to choose another.
     pool.raise_cost(&chosen).await?;
     let watch = lab.hold_watch::<Pod>();
     delete.release();
     lab.wait_hold_time().await?;
     watch.release();
-    pool.settles(POOL_STUCK).await
+    pool.expect_settled(POOL_STUCK).await
 }

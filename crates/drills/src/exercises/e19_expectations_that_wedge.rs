@@ -15,7 +15,7 @@ use proxy::Refusal;
 use super::e18_over_creation;
 use crate::{
     models::pools::{self, POOL_STUCK, PoolFixture},
-    story::*,
+    script::*,
 };
 
 pub const DRILL: Drill =
@@ -35,9 +35,9 @@ const WEDGED_BY_GAP: Rule = Rule::new(
 );
 
 const OVER_QUOTA: Refusal = Refusal::new(403, "Forbidden", "exceeded quota");
-const LONG: Duration = Duration::from_secs(300);
+const LONG_TIMEOUT: Duration = Duration::from_secs(300);
 /// Longer than the pause that kube takes before it lists again.
-const SHORT: Duration = Duration::from_secs(2);
+const SHORT_TIMEOUT: Duration = Duration::from_secs(2);
 
 const SWEEP: Sweep = Sweep {
     model: pools::MODEL,
@@ -47,19 +47,19 @@ const SWEEP: Sweep = Sweep {
 };
 
 async fn run(lab: &Lab) -> Outcome {
-    lab.set_timer("LAB_EXPECT_MS", LONG);
+    lab.set_timer("LAB_EXPECT_MS", LONG_TIMEOUT);
     let pool = PoolFixture::measure_reaction_time(lab).await?;
     not_found_then_event(lab, &pool).await?;
     let recoveries = [
         event_then_not_found(lab, &pool).await?,
         refusals(lab, &pool).await?,
-        come_and_gone(lab, &pool).await?,
+        pod_missed_by_watch(lab, &pool).await?,
     ];
 
     // Hold for longer than the slowest recovery, so that a probe which relies on a fixed timeout
     // creates too many Pods.
     let hold = recoveries.into_iter().fold(lab.hold_time(), Duration::max);
-    restart(lab, LONG).await?;
+    restart(lab, LONG_TIMEOUT).await?;
     older_list(lab, &pool).await?;
     e18_over_creation::scenes(lab, &pool, hold).await?;
     SWEEP.run(lab).await
@@ -69,12 +69,12 @@ async fn not_found_then_event(lab: &Lab, pool: &PoolFixture<'_>) -> Outcome {
     lab.scene("A Pod is deleted while the Pool shrinks by one");
     let limits = [pool.create_at_most(0), pool.delete_at_most(0)];
     let watch = lab.hold_watch::<Pod>();
-    let (delete, chosen) = pool.park_a_delete().await?;
+    let (delete, chosen) = pool.hold_a_delete().await?;
     lab.delete::<Pod>(&chosen).await?;
     delete.release();
     lab.wait_hold_time().await?;
     watch.release();
-    pool.settles(POOL_STUCK).await?;
+    pool.expect_settled(POOL_STUCK).await?;
     limits.into_iter().for_each(|limit| lab.stop_enforcing(limit));
     Ok(())
 }
@@ -84,20 +84,21 @@ async fn event_then_not_found(lab: &Lab, pool: &PoolFixture<'_>) -> Outcome<Dura
     lab.scene("The event has gone by before the delete is sent");
     let (since, old, stray) = (lab.next_event_id(), pool.pods().await?, pool.new_stray());
     let writes = requests_for::<Pod>().writes().named(&stray.name_any());
-    let adoption = lab.gate_next(writes, &format!("a write that adopts {}", stray.name_any()));
+    let adoption =
+        lab.hold_next_request(writes, &format!("a write that adopts {}", stray.name_any()));
     lab.create(stray).await?;
     let request = adoption.fired().await?;
     for pod in old {
         lab.delete::<Pod>(&pod.name_any()).await?;
     }
-    pool.was_sent(since, "DELETED").await?;
+    pool.expect_pod_event(since, "DELETED").await?;
     lab.wait_hold_time().await?;
     let released = adoption.release();
     lab.wait_for_reply(request).await?;
     lab.wait_until_idle().await;
 
     pool.scale_by(2).await?;
-    pool.settles(WEDGED_BY_404).await?;
+    pool.expect_settled(WEDGED_BY_404).await?;
     Ok(lab.since(released))
 }
 
@@ -110,27 +111,27 @@ async fn refusals(lab: &Lab, pool: &PoolFixture<'_>) -> Outcome<Duration> {
     refusal.fired().await?;
     lab.wait_hold_time().await?;
     let released = watch.release();
-    pool.settles(WEDGED_BY_REFUSAL).await?;
+    pool.expect_settled(WEDGED_BY_REFUSAL).await?;
     let after_create = lab.since(released);
     lab.stop_enforcing(limit);
 
     let refusal = lab.refuse_next(pool.deletes(), INTERNAL_ERROR, "a delete of a Pod");
     pool.scale_by(-2).await?;
     let refused = refusal.fired().await?;
-    pool.settles(WEDGED_BY_REFUSAL).await?;
+    pool.expect_settled(WEDGED_BY_REFUSAL).await?;
     Ok(after_create.max(lab.since(refused)))
 }
 
-async fn come_and_gone(lab: &Lab, pool: &PoolFixture<'_>) -> Outcome<Duration> {
-    restart(lab, SHORT).await?;
+async fn pod_missed_by_watch(lab: &Lab, pool: &PoolFixture<'_>) -> Outcome<Duration> {
+    restart(lab, SHORT_TIMEOUT).await?;
     lab.scene("A Pod is created and deleted within a gap");
     let (since, watch) = (lab.next_event_id(), lab.hold_watch::<Pod>());
     pool.scale_by(1).await?;
     lab.delete::<Pod>(&pool.first_created(since).await?).await?;
     lab.expire_watch::<Pod>(watch).await?;
-    lab.eventually_after(SHORT, WEDGED_BY_GAP, async || pool.is_right().await).await?;
+    lab.eventually_after(SHORT_TIMEOUT, WEDGED_BY_GAP, async || pool.is_correct().await).await?;
     let took = lab.since(since);
-    pool.settles(WEDGED_BY_GAP).await?;
+    pool.expect_settled(WEDGED_BY_GAP).await?;
     Ok(took)
 }
 
@@ -146,7 +147,7 @@ async fn older_list(lab: &Lab, pool: &PoolFixture<'_>) -> Outcome {
     list.release();
     lab.wait_hold_time().await?;
     watch.release();
-    pool.settles(POOL_STUCK).await?;
+    pool.expect_settled(POOL_STUCK).await?;
     lab.stop_enforcing(limit);
     Ok(())
 }
@@ -156,5 +157,5 @@ async fn restart(lab: &Lab, timeout: Duration) -> Outcome {
     lab.scene(&format!("A new start, with LAB_EXPECT_MS={}", timeout.as_millis()));
     lab.set_timer("LAB_EXPECT_MS", timeout);
     let started = lab.start_probe().await?;
-    pools::watches_since(lab, started).await
+    pools::expect_pod_watch(lab, started).await
 }

@@ -15,7 +15,7 @@ use trace::EventId;
 
 use crate::{
     models::bulletins::{self, BulletinFixture},
-    story::*,
+    script::*,
 };
 
 pub const DRILL: Drill = Drill {
@@ -33,7 +33,7 @@ const LEFT_UNFINISHED: Rule = Rule::new(
 );
 
 const RETRY: Duration = Duration::from_millis(200);
-const MOST_KILLS: usize = 8;
+const MAX_KILLS: usize = 8;
 const CREATE: &str = "the create of an edition";
 
 const SWEEP: Sweep = Sweep {
@@ -66,16 +66,16 @@ async fn run(lab: &Lab) -> Outcome {
     lab.start_probe().await?;
     lost.fired().await?;
     lost.release_quietly();
-    finishes(lab, &bulletin).await?;
+    expect_published(lab, &bulletin).await?;
 
     next_scene(lab, &mut bulletin, "The create really fails").await?;
     let refusal = lab.refuse_next(creates(), INTERNAL_ERROR, CREATE);
     lab.start_probe().await?;
     refusal.fired().await?;
     refusal.release_quietly();
-    finishes(lab, &bulletin).await?;
+    expect_published(lab, &bulletin).await?;
 
-    for write in 1..=writes.min(MOST_KILLS) {
+    for write in 1..=writes.min(MAX_KILLS) {
         next_scene(lab, &mut bulletin, &format!("Killed after write {write} of {writes}")).await?;
         let reply = lab.hold_reply(Filter::all().writes(), write - 1, "");
         lab.start_probe().await?;
@@ -88,19 +88,19 @@ async fn run(lab: &Lab) -> Outcome {
         lab.kill_probe().await?;
         reply.release_quietly();
         lab.start_probe().await?;
-        finishes(lab, &bulletin).await?;
+        expect_published(lab, &bulletin).await?;
     }
 
     next_scene(lab, &mut bulletin, "The create outlives its sender").await?;
-    let gate = lab.gate_next(creates(), CREATE);
+    let request_hold = lab.hold_next_request(creates(), CREATE);
     lab.start_probe().await?;
-    let parked = gate.fired().await?;
+    let held_request = request_hold.fired().await?;
     lab.kill_probe().await?;
     lab.start_probe().await?;
-    finishes(lab, &bulletin).await?;
-    gate.release();
-    lab.wait_for_reply(parked).await?;
-    finishes(lab, &bulletin).await?;
+    expect_published(lab, &bulletin).await?;
+    request_hold.release();
+    lab.wait_for_reply(held_request).await?;
+    expect_published(lab, &bulletin).await?;
     SWEEP.run(lab).await
 }
 
@@ -111,7 +111,7 @@ async fn next_scene(lab: &Lab, bulletin: &mut BulletinFixture<'_>, title: &str) 
     bulletin.revise().await
 }
 
-async fn finishes(lab: &Lab, bulletin: &BulletinFixture<'_>) -> Outcome {
+async fn expect_published(lab: &Lab, bulletin: &BulletinFixture<'_>) -> Outcome {
     lab.eventually_after(RETRY, LEFT_UNFINISHED, async || bulletin.is_published().await).await
 }
 

@@ -16,11 +16,11 @@ use crate::{
     models::{
         mirrors::{
             self, CREATE, DELETE, DELETE_SOURCE, MIRROR, SOURCE,
-            far_copies::{COPY_STRANDED, Copies, DELETION_STUCK, NOT_COPIED, RETRY},
+            far_copies::{COPY_STRANDED, DELETION_STUCK, FarCopyFixture, NOT_COPIED, RETRY},
         },
         other_writers::{self, NO_DUPLICATE_ENTRY, changes_foreign_entry},
     },
-    story::*,
+    script::*,
 };
 
 pub const DRILL: Drill = Drill {
@@ -77,7 +77,7 @@ fn create_with_finalizer(view: &View) -> Vec<Operation> {
 
 async fn run(lab: &Lab) -> Outcome {
     lab.scene("A Mirror gets its two copies");
-    let copies = Copies::begin(lab).await?;
+    let copies = FarCopyFixture::set_up(lab).await?;
     let mirror = lab.create(copies.new_mirror()).await?;
     let started = lab.start_probe().await?;
     lab.measure_reaction_time(started, NOT_COPIED, async || copies.is_copied(&mirror).await)
@@ -90,8 +90,8 @@ async fn run(lab: &Lab) -> Outcome {
     lab.delete::<Mirror>(&mirror.name_any()).await?;
     lab.measure_reaction_time(deleted, DELETION_STUCK, async || copies.is_gone(&mirror).await)
         .await?;
-    copies.watch_the_collector(&mirror, deleted).await?;
-    copies.goes(&mirror).await?;
+    copies.observe_garbage_collection(&mirror, deleted).await?;
+    copies.expect_gone(&mirror).await?;
 
     lab.scene("The probe dies as it makes a far copy, and the Mirror is deleted");
     let mirror = copies.new_mirror();
@@ -102,7 +102,7 @@ async fn run(lab: &Lab) -> Outcome {
     reply.release_quietly();
     lab.delete::<Mirror>(&mirror.name_any()).await?;
     lab.start_probe().await?;
-    copies.goes(&mirror).await?;
+    copies.expect_gone(&mirror).await?;
 
     let mirror = prepare(lab, &copies).await?;
     lab.scene("The far copy has gone already");
@@ -110,7 +110,7 @@ async fn run(lab: &Lab) -> Outcome {
     copies.far.delete::<ConfigMap>(&far::name(&mirror)).await?;
     lab.delete::<Mirror>(&mirror.name_any()).await?;
     lab.start_probe().await?;
-    copies.goes(&mirror).await?;
+    copies.expect_gone(&mirror).await?;
 
     let mirror = prepare(lab, &copies).await?;
     lab.scene("The first delete of the far copy is refused");
@@ -119,19 +119,19 @@ async fn run(lab: &Lab) -> Outcome {
     lab.delete::<Mirror>(&mirror.name_any()).await?;
     refusal.fired().await?;
     refusal.release_quietly();
-    copies.goes(&mirror).await?;
+    copies.expect_gone(&mirror).await?;
 
-    slow_to_go(lab, &copies).await?;
-    shared_list(lab, &copies).await?;
+    far_copy_with_finalizer(lab, &copies).await?;
+    foreign_finalizers(lab, &copies).await?;
     SWEEP.run(lab).await
 }
 
-async fn prepare(lab: &Lab, copies: &Copies<'_>) -> Outcome<Mirror> {
+async fn prepare(lab: &Lab, copies: &FarCopyFixture<'_>) -> Outcome<Mirror> {
     lab.scene("Another Mirror gets its copies");
     copies.copied_mirror().await
 }
 
-async fn slow_to_go(lab: &Lab, copies: &Copies<'_>) -> Outcome {
+async fn far_copy_with_finalizer(lab: &Lab, copies: &FarCopyFixture<'_>) -> Outcome {
     let mirror = prepare(lab, copies).await?;
     let (name, copy) = (mirror.name_any(), far::name(&mirror));
     copies.far.add_finalizer::<ConfigMap>(&copy, BACKUP).await?;
@@ -149,44 +149,45 @@ async fn slow_to_go(lab: &Lab, copies: &Copies<'_>) -> Outcome {
     .await?;
     lab.wait_hold_time().await?;
     if copies.far_copy(&mirror).await?.is_none() {
-        return Err(dropped::<ConfigMap>(lab, &copy, BACKUP));
+        return Err(fail_for_removed_finalizer::<ConfigMap>(lab, &copy, BACKUP));
     }
     if copies.is_gone(&mirror).await?.is_ok() {
         let message = format!("At {{at}} your probe let {name} go, while {copy} still existed.");
         return Err(lab.fail(LET_GO_EARLY, message, last_write::<Mirror>(lab, &name).as_slice()));
     }
-    let free = |copy: &mut ConfigMap| copy.finalizers_mut().retain(|it| it != BACKUP);
-    copies.far.edit_saying(&copy, "removes its finalizer", free).await?;
-    copies.goes(&mirror).await
+    let remove_finalizers = |copy: &mut ConfigMap| copy.finalizers_mut().retain(|it| it != BACKUP);
+    copies.far.edit_with_caption(&copy, "removes its finalizer", remove_finalizers).await?;
+    copies.expect_gone(&mirror).await
 }
 
-async fn shared_list(lab: &Lab, copies: &Copies<'_>) -> Outcome {
+async fn foreign_finalizers(lab: &Lab, copies: &FarCopyFixture<'_>) -> Outcome {
     lab.scene("Other controllers have finalizers on the Mirror");
     let mut mirror = copies.new_mirror();
     mirror.finalizers_mut().push(BACKUP.into());
     let name = mirror.name_any();
     // Check every write, because a second write from a stale cache can restore what the first
     // removed.
-    lab.never_write::<Mirror>(DROPPED_A_FINALIZER, |write| {
+    lab.forbid_writes::<Mirror>(DROPPED_A_FINALIZER, |write| {
         let (before, after) = (write.before.as_ref()?, write.after.as_ref()?);
         let has = |mirror: &Mirror, theirs| mirror.finalizers().iter().any(|it| it == theirs);
         let lost = [BACKUP, AUDIT].into_iter().find(|it| has(before, *it) && !has(after, *it))?;
-        Some(removal(&write.name, lost))
+        Some(removal_message(&write.name, lost))
     });
     let writes = requests_for::<Mirror>().writes().named(&name).and(|it| it.subresource.is_empty());
-    let gate = lab.gate_next(writes, &format!("a write that adds its finalizer to {name}"));
+    let request_hold =
+        lab.hold_next_request(writes, &format!("a write that adds its finalizer to {name}"));
     lab.create(mirror.clone()).await?;
-    gate.fired().await?;
-    let hold = |mirror: &mut Mirror| mirror.finalizers_mut().push(AUDIT.into());
-    lab.edit_saying(&name, "a second finalizer", hold).await?;
-    gate.release();
-    copies.gets_copied(&mirror).await?;
+    request_hold.fired().await?;
+    let add_finalizer = |mirror: &mut Mirror| mirror.finalizers_mut().push(AUDIT.into());
+    lab.edit_with_caption(&name, "a second finalizer", add_finalizer).await?;
+    request_hold.release();
+    copies.expect_copied(&mirror).await?;
 
     let finalizers = async || {
         let stored = lab.get::<Mirror>(&name).await?;
         let all = stored.map(|it| it.finalizers().to_vec()).unwrap_or_default();
         match [BACKUP, AUDIT].into_iter().find(|theirs| !all.iter().any(|it| it == theirs)) {
-            Some(lost) => Err(dropped::<Mirror>(lab, &name, lost)),
+            Some(lost) => Err(fail_for_removed_finalizer::<Mirror>(lab, &name, lost)),
             None => Ok(all),
         }
     };
@@ -196,20 +197,24 @@ async fn shared_list(lab: &Lab, copies: &Copies<'_>) -> Outcome {
         done_or(finalizers().await?.len() == 2, format!("{name} still had your probe's finalizer"))
     })
     .await?;
-    let free = |mirror: &mut Mirror| mirror.finalizers_mut().clear();
-    lab.edit_saying(&name, "the others let go", free).await?;
-    copies.goes(&mirror).await
+    let remove_finalizers = |mirror: &mut Mirror| mirror.finalizers_mut().clear();
+    lab.edit_with_caption(&name, "the others let go", remove_finalizers).await?;
+    copies.expect_gone(&mirror).await
 }
 
-fn last_write<K: Subject>(lab: &Lab, name: &str) -> Option<EventId> {
+fn last_write<K: TypedResource>(lab: &Lab, name: &str) -> Option<EventId> {
     let changes = lab.writes::<K>(0).into_iter().filter(|it| it.name == name && it.after.is_some());
     changes.map(|write| write.request).next_back()
 }
 
-fn dropped<K: Subject>(lab: &Lab, name: &str, finalizer: &str) -> Stop {
-    lab.fail(DROPPED_A_FINALIZER, removal(name, finalizer), last_write::<K>(lab, name).as_slice())
+fn fail_for_removed_finalizer<K: TypedResource>(lab: &Lab, name: &str, finalizer: &str) -> Stop {
+    lab.fail(
+        DROPPED_A_FINALIZER,
+        removal_message(name, finalizer),
+        last_write::<K>(lab, name).as_slice(),
+    )
 }
 
-fn removal(name: &str, finalizer: &str) -> String {
+fn removal_message(name: &str, finalizer: &str) -> String {
     format!("Your probe removed {finalizer}, which is not its own, from {name}.")
 }

@@ -12,10 +12,10 @@ use probe::mirror::Mirror;
 use crate::{
     models::mirrors::{self, reports_copied},
     scenes::retries::{
-        self, MOST_ATTEMPTS, NEVER_RETRIED, PROMPT, RETRIED_TOO_FAST, RETRY_MAX, RETRY_MIN,
-        slows_down, starts_afresh,
+        self, MAX_ATTEMPTS, MAX_EARLY_DELAY, NEVER_RETRIED, RETRIED_TOO_FAST, RETRY_MAX, RETRY_MIN,
+        expect_copy_backoff, expect_reset_backoff,
     },
-    story::*,
+    script::*,
 };
 
 pub const DRILL: Drill =
@@ -39,12 +39,12 @@ const HELD_UP: Rule =
 /// Enough failures to exceed any plausible retry limit, and to overflow a 64-bit shift.
 const MANY_FAILURES: usize = 70;
 
-/// The sweep's outages are so short that no retry delay grows past `PROMPT`.
+/// The sweep's outages are so short that no retry delay grows past `MAX_EARLY_DELAY`.
 const SWEEP: Sweep = Sweep {
     model: mirrors::WITH_PHASE,
     workloads: &[mirrors::CREATED, mirrors::RETARGETED],
     faults: &[FaultKind::Outage, FaultKind::Race],
-    retry_delay: PROMPT,
+    retry_delay: MAX_EARLY_DELAY,
 };
 
 async fn run(lab: &Lab) -> Outcome {
@@ -67,30 +67,30 @@ async fn run(lab: &Lab) -> Outcome {
     lab.wait_until_idle().await;
 
     lab.scene("One copy cannot be written, and then it can");
-    let fault = retries::break_copy(lab, &a, &new).await?;
+    let fault = retries::refuse_copy_writes(lab, &a, &new).await?;
     fault.fired().await?;
     lab.eventually(FAILURE_UNREPORTED, async || mirrors::has_phase(lab, &a, "Failing").await)
         .await?;
-    slows_down(lab, &a, &fault).await?;
+    expect_copy_backoff(lab, &a, &fault).await?;
     fault.release();
     lab.eventually_after(RETRY_MAX, NEVER_RETRIED, async || reports_copied(lab, &a, &new).await)
         .await?;
     lab.wait_until_idle().await;
 
     lab.scene("The same Mirror fails again");
-    let lasting = retries::break_copy(lab, &a, &old).await?;
-    starts_afresh(lab, &a, &lasting, OLD_FAILURES_COUNTED).await?;
-    slows_down(lab, &a, &lasting).await?;
+    let long_outage = retries::refuse_copy_writes(lab, &a, &old).await?;
+    expect_reset_backoff(lab, &a, &long_outage, OLD_FAILURES_COUNTED).await?;
+    expect_copy_backoff(lab, &a, &long_outage).await?;
 
     lab.scene("Meanwhile, the other Mirror fails for a moment");
-    let brief = retries::break_copy(lab, &b, &new).await?;
-    let complaint = format!("Your probe had not tried to write {}", b.copy_name());
-    lab.eventually(HELD_UP, async || done_or(!brief.hits().is_empty(), &complaint)).await?;
-    starts_afresh(lab, &b, &brief, DELAY_SHARED).await?;
-    brief.release();
+    let short_outage = retries::refuse_copy_writes(lab, &b, &new).await?;
+    let mismatch = format!("Your probe had not tried to write {}", b.copy_name());
+    lab.eventually(HELD_UP, async || done_or(!short_outage.hits().is_empty(), &mismatch)).await?;
+    expect_reset_backoff(lab, &b, &short_outage, DELAY_SHARED).await?;
+    short_outage.release();
     lab.eventually_after(RETRY_MAX, HELD_UP, async || reports_copied(lab, &b, &new).await).await?;
 
-    fails_for_long(lab, &a, &old, lasting).await?;
+    fails_for_long(lab, &a, &old, long_outage).await?;
     SWEEP.run(lab).await
 }
 
@@ -115,8 +115,8 @@ async fn fails_for_long(
     }
     lab.wait_until_idle().await;
     let before = fault.hits().len();
-    lab.let_time_pass(PROMPT / 2).await?;
-    if let Some(over) = fault.hits().get(before + MOST_ATTEMPTS as usize) {
+    lab.let_time_pass(MAX_EARLY_DELAY / 2).await?;
+    if let Some(over) = fault.hits().get(before + MAX_ATTEMPTS as usize) {
         let message = format!(
             "After {before} failures, your probe was trying {} again with next to no pause.",
             mirror.copy_name()

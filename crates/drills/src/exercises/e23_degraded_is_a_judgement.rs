@@ -14,8 +14,8 @@ use trace::{EventId, text};
 
 use crate::{
     models::agents::{self, AVAILABLE, DEGRADED, PROGRESSING},
-    scenes::degraded::{self, DEGRADED_TOO_SOON, INERTIA, ROUNDING},
-    story::*,
+    scenes::degraded::{self, DEGRADED_AFTER, DEGRADED_TOO_SOON, TIMESTAMP_PRECISION},
+    script::*,
 };
 
 pub const DRILL: Drill =
@@ -68,9 +68,9 @@ const SWEEP: Sweep = Sweep {
 async fn run(lab: &Lab) -> Outcome {
     lab.set_env("LAB_RETRY_MIN_MS", 50);
     lab.set_timer("LAB_RETRY_MAX_MS", RETRY_MAX);
-    lab.set_timer("LAB_DEGRADED_AFTER_MS", INERTIA);
+    lab.set_timer("LAB_DEGRADED_AFTER_MS", DEGRADED_AFTER);
     agents::show_in_timeline(lab);
-    let settles = async |agent: &Agent, rule| {
+    let expect_settled = async |agent: &Agent, rule| {
         lab.eventually_after(RETRY_MAX, rule, async || agents::is_settled(lab, agent).await).await
     };
 
@@ -82,7 +82,7 @@ async fn run(lab: &Lab) -> Outcome {
     let started = lab.start_probe().await?;
     lab.measure_reaction_time(started, NOT_SETTLED, async || agents::is_settled(lab, &agent).await)
         .await?;
-    lab.never_write(AVAILABLE_WRONG, agents::misreports(&agent, true));
+    lab.forbid_writes(AVAILABLE_WRONG, agents::misreports(&agent, true));
     lab.wait_until_idle().await;
 
     lab.scene("Updates are refused for a moment");
@@ -90,32 +90,35 @@ async fn run(lab: &Lab) -> Outcome {
     let agent = agents::upgrade(lab, &agent).await?;
     fault.fired().await?;
     lab.let_time_pass(BRIEF).await?;
-    lab.eventually(NOT_PROGRESSING, async || says(lab, began, &agent, PROGRESSING).await).await?;
+    lab.eventually(NOT_PROGRESSING, async || reports_true(lab, began, &agent, PROGRESSING).await)
+        .await?;
     fault.release();
-    settles(&agent, SLOW_RECOVERY).await?;
+    expect_settled(&agent, SLOW_RECOVERY).await?;
     // If the probe failed to reset its failure timer, this wait makes the error larger than
     // timestamp rounding.
-    lab.let_time_pass(ROUNDING).await?;
-    keeps_calm(lab, began, &agent)?;
+    lab.let_time_pass(TIMESTAMP_PRECISION).await?;
+    check_degraded_and_retry_rate(lab, began, &agent)?;
 
     lab.scene("Updates are refused for a long time");
     let (began, fault) = agents::refuse_updates(lab);
     let agent = agents::upgrade(lab, &agent).await?;
-    let doomed = agents::add(lab).await?;
-    for agent in [&agent, &doomed] {
-        lab.eventually_after(INERTIA * 2, NEVER_DEGRADED, async || {
-            says(lab, began, agent, DEGRADED).await
+    let to_delete = agents::add(lab).await?;
+    for agent in [&agent, &to_delete] {
+        lab.eventually_after(DEGRADED_AFTER * 2, NEVER_DEGRADED, async || {
+            reports_true(lab, began, agent, DEGRADED).await
         })
         .await?;
-        lab.eventually(NOT_PROGRESSING, async || says(lab, began, agent, PROGRESSING).await)
-            .await?;
+        lab.eventually(NOT_PROGRESSING, async || {
+            reports_true(lab, began, agent, PROGRESSING).await
+        })
+        .await?;
     }
 
     lab.scene("Someone touches the Agent, and later the refusals end");
     let deleted = lab.next_event_id();
-    lab.delete::<Agent>(&doomed.name_any()).await?;
+    lab.delete::<Agent>(&to_delete.name_any()).await?;
     let name = agent.name_any();
-    let steady = lab.never_write::<Agent>(NEVER_DEGRADED, move |write| {
+    let stays_degraded = lab.forbid_writes::<Agent>(NEVER_DEGRADED, move |write| {
         (write.name == name && !agents::is_true(write.after.as_ref()?, DEGRADED)).then(|| {
             format!(
                 "At {{at}} your probe took Degraded off {name}, and the refusals were going on."
@@ -143,20 +146,25 @@ async fn run(lab: &Lab) -> Outcome {
         tries_again(before).await?;
     }
     lab.let_time_pass(RETRY_MAX * 2).await?;
-    lab.stop_enforcing(steady);
+    lab.stop_enforcing(stays_degraded);
     fault.release();
-    settles(&agent, SLOW_RECOVERY).await?;
+    expect_settled(&agent, SLOW_RECOVERY).await?;
 
     // A probe may forget an Agent when its retry comes due, which by now it has.
-    lab.note(format!("brings back {}, which was Degraded when it was deleted", doomed.name_any()));
+    lab.note(format!(
+        "brings back {}, which was Degraded when it was deleted",
+        to_delete.name_any()
+    ));
     lab.ensure_no_stall_since(deleted)?;
     let (began, fault) = agents::refuse_updates(lab);
-    let namesake = lab.create(Agent::new(&doomed.name_any(), doomed.spec.clone())).await?;
-    lab.eventually(NOT_PROGRESSING, async || says(lab, began, &namesake, PROGRESSING).await)
-        .await?;
+    let recreated = lab.create(Agent::new(&to_delete.name_any(), to_delete.spec.clone())).await?;
+    lab.eventually(NOT_PROGRESSING, async || {
+        reports_true(lab, began, &recreated, PROGRESSING).await
+    })
+    .await?;
     fault.release();
-    settles(&namesake, SLOW_RECOVERY).await?;
-    keeps_calm(lab, began, &namesake)?;
+    expect_settled(&recreated, SLOW_RECOVERY).await?;
+    check_degraded_and_retry_rate(lab, began, &recreated)?;
     lab.wait_until_idle().await;
     lab.kill_probe().await?;
 
@@ -178,20 +186,21 @@ async fn run(lab: &Lab) -> Outcome {
     lab.stop_enforcing(settled);
     let drifted = agents::outdated_daemon_set(lab, &agent).spec;
     lab.edit::<DaemonSet>(&agent.name_any(), |it| it.spec.clone_from(&drifted)).await?;
-    settles(&agent, NOT_SETTLED).await?;
+    expect_settled(&agent, NOT_SETTLED).await?;
 
     lab.scene("A new Agent, whose DaemonSet is refused");
     let (began, fault) = agents::refuse_updates(lab);
     let agent = agents::add(lab).await?;
-    let missing = lab.never_write(AVAILABLE_WRONG, agents::misreports(&agent, false));
-    lab.eventually(NOT_PROGRESSING, async || says(lab, began, &agent, PROGRESSING).await).await?;
+    let missing = lab.forbid_writes(AVAILABLE_WRONG, agents::misreports(&agent, false));
+    lab.eventually(NOT_PROGRESSING, async || reports_true(lab, began, &agent, PROGRESSING).await)
+        .await?;
     lab.eventually(AVAILABLE_WRONG, async || {
         agents::reports(lab, &agent, &[(AVAILABLE, false)]).await
     })
     .await?;
     lab.stop_enforcing(missing);
     fault.release();
-    settles(&agent, SLOW_RECOVERY).await?;
+    expect_settled(&agent, SLOW_RECOVERY).await?;
 
     SWEEP.run(lab).await?;
     SWEEP.check_owner_deletion(lab, &[agents::DAEMON_SET]).await
@@ -199,24 +208,24 @@ async fn run(lab: &Lab) -> Outcome {
 
 /// Whether the condition `type_` is true. Also runs [`check_degraded_and_retry_rate`] for the
 /// refusals that started at `began`.
-async fn says(lab: &Lab, began: EventId, agent: &Agent, type_: &str) -> Outcome<Progress> {
+async fn reports_true(lab: &Lab, began: EventId, agent: &Agent, type_: &str) -> Outcome<Progress> {
     let progress = agents::reports(lab, agent, &[(type_, true)]).await?;
-    keeps_calm(lab, began, agent)?;
+    check_degraded_and_retry_rate(lab, began, agent)?;
     Ok(progress)
 }
 
 /// Fails if the probe reported Degraded too soon after `began`, or retried too fast.
-fn keeps_calm(lab: &Lab, began: EventId, agent: &Agent) -> Outcome {
+fn check_degraded_and_retry_rate(lab: &Lab, began: EventId, agent: &Agent) -> Outcome {
     degraded::check_not_too_soon::<Agent>(lab, began, |lasted| {
-        let inertia = text::ms(INERTIA);
+        let inertia = text::ms(DEGRADED_AFTER);
         format!(
             "Updates had been refused for only {lasted}, and it should bear that for {inertia}."
         )
     })?;
     let attempts = lab.requests(began, &agents::updates().named(&agent.name_any()));
-    let most = 15 + 2 * lab.since(began).div_duration_f64(RETRY_MAX) as usize;
-    if let Some((over, _)) = attempts.get(most) {
-        let (count, took) = (most + 1, text::ms(lab.between(began, *over)));
+    let max = 15 + 2 * lab.since(began).div_duration_f64(RETRY_MAX) as usize;
+    if let Some((over, _)) = attempts.get(max) {
+        let (count, took) = (max + 1, text::ms(lab.between(began, *over)));
         let message = format!("Your probe sent {count} writes to a DaemonSet in {took}.");
         return Err(lab.fail(RETRIED_TOO_FAST, message, &[*over]));
     }

@@ -13,7 +13,7 @@ use probe::mirror::Mirror;
 use crate::{
     models::mirrors::{self, is_copied},
     scenes::leaders::{self, LEASE, RENEW_DEADLINE, RENEW_EVERY, copy_writes},
-    story::*,
+    script::*,
 };
 
 pub const DRILL: Drill = Drill {
@@ -54,7 +54,7 @@ const SWEEP: Sweep = Sweep {
 };
 
 async fn run(lab: &Lab) -> Outcome {
-    leaders::begin(lab);
+    leaders::set_up(lab);
 
     lab.scene("One replica leads, and one stands by");
     let source = mirrors::add_source(lab).await?;
@@ -71,7 +71,7 @@ async fn run(lab: &Lab) -> Outcome {
 
     lab.scene("The leader's requests for the Lease hang");
     lab.allow_exit(A);
-    let hang = lab.gate(requests_for::<Lease>().from(A), "a renewal of the Lease");
+    let hang = lab.hold_requests(requests_for::<Lease>().from(A), "a renewal of the Lease");
     hang.fired().await?;
     lab.eventually_after(LEASE, NO_TAKEOVER, async || leaders::leads(lab, B).await).await?;
     only_the_leader_works(lab, B, &source).await?;
@@ -82,31 +82,31 @@ async fn run(lab: &Lab) -> Outcome {
     let (older, newer) = (mirrors::add_source(lab).await?, mirrors::add_source(lab).await?);
 
     lab.scene("A write is delayed, and its sender is refused the Lease");
-    let gate = lab.gate_next(copy_writes(B, &mirror), "a write to the copy");
-    lab.never_write::<ConfigMap>(LATE_WRITE_LANDED, overwrites_successor(&mirror));
+    let request_hold = lab.hold_next_request(copy_writes(B, &mirror), "a write to the copy");
+    lab.forbid_writes::<ConfigMap>(LATE_WRITE_LANDED, overwrites_new_leader(&mirror));
     leaders::point_at(lab, &mirror, &older).await?;
-    let parked = gate.fired().await?;
+    let held_request = request_hold.fired().await?;
     // Also delay a create, which has no resourceVersion to check. A probe with one worker never
     // sends it.
-    let young = mirrors::new_mirror(lab, &older);
-    let create = lab.gate_next(copy_writes(B, &young), "");
-    lab.never_write::<ConfigMap>(LATE_WRITE_LANDED, overwrites_successor(&young));
-    lab.create(young.clone()).await?;
-    chances::wait_for(lab, || !create.hits().is_empty()).await?;
+    let uncopied = mirrors::new_mirror(lab, &older);
+    let create = lab.hold_next_request(copy_writes(B, &uncopied), "");
+    lab.forbid_writes::<ConfigMap>(LATE_WRITE_LANDED, overwrites_new_leader(&uncopied));
+    lab.create(uncopied.clone()).await?;
+    best_effort::wait_for(lab, || !create.hits().is_empty()).await?;
     lab.allow_exit(B);
     let renewals = format!("{B}'s requests for the Lease");
     let refusal = lab.refuse(requests_for::<Lease>().from(B), INTERNAL_ERROR, &renewals);
     leaders::point_at(lab, &mirror, &newer).await?;
-    leaders::point_at(lab, &young, &newer).await?;
+    leaders::point_at(lab, &uncopied, &newer).await?;
     refusal.fired().await?;
     lab.eventually_after(LEASE, NO_TAKEOVER, async || leaders::leads(lab, C).await).await?;
     let are_copied = async || {
-        Ok(is_copied(lab, &mirror, &newer).await?.and(is_copied(lab, &young, &newer).await?))
+        Ok(is_copied(lab, &mirror, &newer).await?.and(is_copied(lab, &uncopied, &newer).await?))
     };
     lab.eventually(NOT_COPIED, are_copied).await?;
     lab.wait_until_idle().await;
-    let late = [vec![parked], create.hits()].concat();
-    gate.release();
+    let late = [vec![held_request], create.hits()].concat();
+    request_hold.release();
     create.release_quietly();
     for write in late {
         lab.wait_for_reply(write).await?;
@@ -124,21 +124,22 @@ async fn run(lab: &Lab) -> Outcome {
 async fn only_the_leader_works(lab: &Lab, leader: &str, source: &ConfigMap) -> Outcome {
     lab.wait_until_idle().await;
     let mirror = mirrors::new_mirror(lab, source);
-    let gate = lab.gate(copy_writes(leader, &mirror), "a write to the new Mirror's copy");
+    let request_hold =
+        lab.hold_requests(copy_writes(leader, &mirror), "a write to the new Mirror's copy");
     lab.create(mirror.clone()).await?;
-    gate.hold_then_release().await?;
+    request_hold.hold_then_release().await?;
     lab.eventually(NOT_COPIED, async || is_copied(lab, &mirror, source).await).await
 }
 
 /// Finds a write by B that changes the copy of `mirror` once C has written it.
-fn overwrites_successor(
+fn overwrites_new_leader(
     mirror: &Mirror,
 ) -> impl FnMut(&Write<ConfigMap>) -> Option<String> + use<> {
-    let (copy, mut succeeded) = (mirror.copy_name(), false);
+    let (copy, mut new_leader_wrote) = (mirror.copy_name(), false);
     move |write| {
         let changes = write.name == copy && write.effect != Effect::Nothing;
-        succeeded |= changes && write.who == C;
-        (changes && succeeded && write.who == B).then(|| {
+        new_leader_wrote |= changes && write.who == C;
+        (changes && new_leader_wrote && write.who == B).then(|| {
             format!("The write that {B} sent at {{at}} landed after {C} had written {copy}, and undid its work.")
         })
     }

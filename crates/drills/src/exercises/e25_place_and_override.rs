@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use crate::{
     models::fleets::{self, BOTH, EAST, NOT_SYNCED, WEST, placement},
-    story::*,
+    script::*,
 };
 
 pub const DRILL: Drill = Drill {
@@ -51,30 +51,31 @@ const SWEEP: Sweep = Sweep {
     model: fleets::MODEL,
     workloads: fleets::SYNCING,
     faults: &[FaultKind::Outage, FaultKind::Race],
-    retry_delay: fleets::TIMER,
+    retry_delay: fleets::MAX_DELAY,
 };
 
 async fn run(lab: &Lab) -> Outcome {
-    fleets::usual_settings(lab);
+    fleets::set_default_timers(lab);
     fleets::show_in_timeline(lab);
 
     lab.scene("Two Fleets, in two members");
     lab.join(EAST).await?;
     lab.join(WEST).await?;
-    let (steady, busy) = (&fleets::add(lab, BOTH).await?, &fleets::add(lab, BOTH).await?);
-    fleets::measure_reaction_time(lab, &[steady, busy]).await?;
+    let (unedited, edited) = (&fleets::add(lab, BOTH).await?, &fleets::add(lab, BOTH).await?);
+    fleets::measure_reaction_time(lab, &[unedited, edited]).await?;
     lab.kill_probe().await?;
 
     lab.scene("A restart, with one copy of four changed");
-    fleets::tamper(lab, EAST, busy).await?;
-    let unchanged = fleets::never_rewrite(lab, &[(steady, EAST), (steady, WEST), (busy, WEST)]);
+    fleets::edit_copy(lab, EAST, edited).await?;
+    let unchanged =
+        fleets::forbid_rewrites(lab, &[(unedited, EAST), (unedited, WEST), (edited, WEST)]);
     lab.start_probe().await?;
-    fleets::settle(lab, DRIFT_KEPT, &[busy]).await?;
+    fleets::expect_synced(lab, DRIFT_KEPT, &[edited]).await?;
     lab.wait_hold_time().await?;
-    fleets::settle(lab, NOT_SYNCED, &[steady]).await?;
+    fleets::expect_synced(lab, NOT_SYNCED, &[unedited]).await?;
 
     lab.scene("east gets overrides");
-    lab.never_write::<ConfigMap>(OVERRIDE_LEAKED, |write| {
+    lab.forbid_writes::<ConfigMap>(OVERRIDE_LEAKED, |write| {
         let leaked =
             write.cluster == WEST && write.after.as_ref()?.data.as_ref()?.contains_key("region");
         leaked.then(|| {
@@ -90,39 +91,44 @@ async fn run(lab: &Lab) -> Outcome {
             { "op": "add", "path": "/metadata/labels", "value": { "tier": "edge" } },
         ]),
     ];
-    let fleet = override_east(lab, busy, "two overrides for east", &patches).await?;
+    let fleet = override_east(lab, edited, "two overrides for east", &patches).await?;
     let in_east = |value: &Value| json!({ "value": value, "region": region, "zone": region });
-    is_overridden(lab, OVERRIDE_MISSED, busy, &in_east(&fleet.spec.template["data"]["value"]))
-        .await?;
+    expect_overridden(
+        lab,
+        OVERRIDE_MISSED,
+        edited,
+        &in_east(&fleet.spec.template["data"]["value"]),
+    )
+    .await?;
     lab.stop_enforcing(unchanged);
-    fleets::never_rewrite(lab, &[(steady, EAST), (steady, WEST)]);
-    let in_east = in_east(&json!(fleets::change_template(lab, busy).await?));
-    is_overridden(lab, OVERRIDE_MISSED, busy, &in_east).await?;
+    fleets::forbid_rewrites(lab, &[(unedited, EAST), (unedited, WEST)]);
+    let in_east = in_east(&json!(fleets::change_template(lab, edited).await?));
+    expect_overridden(lab, OVERRIDE_MISSED, edited, &in_east).await?;
 
     lab.scene("One copy is edited, and the other deleted");
-    fleets::tamper(lab, WEST, busy).await?;
-    is_overridden(lab, DRIFT_KEPT, busy, &in_east).await?;
-    lab.member(EAST).delete::<ConfigMap>(busy).await?;
-    is_overridden(lab, DRIFT_KEPT, busy, &in_east).await?;
+    fleets::edit_copy(lab, WEST, edited).await?;
+    expect_overridden(lab, DRIFT_KEPT, edited, &in_east).await?;
+    lab.member(EAST).delete::<ConfigMap>(edited).await?;
+    expect_overridden(lab, DRIFT_KEPT, edited, &in_east).await?;
 
-    bad_overrides(lab, busy).await?;
-    placements(lab, busy).await?;
+    bad_overrides(lab, edited).await?;
+    placements(lab, edited).await?;
     SWEEP.run(lab).await
 }
 
-async fn override_east(lab: &Lab, name: &str, words: &str, patches: &[Value]) -> Outcome<Fleet> {
+async fn override_east(lab: &Lab, name: &str, caption: &str, patches: &[Value]) -> Outcome<Fleet> {
     let overrides =
         patches.iter().map(|patch| Override { member: EAST.into(), patch: patch.clone() });
-    lab.edit_saying(name, words, |fleet: &mut Fleet| {
+    lab.edit_with_caption(name, caption, |fleet: &mut Fleet| {
         fleet.spec.overrides = overrides.clone().collect()
     })
     .await
 }
 
-async fn is_overridden(lab: &Lab, rule: Rule, name: &str, in_east: &Value) -> Outcome {
+async fn expect_overridden(lab: &Lab, rule: Rule, name: &str, in_east: &Value) -> Outcome {
     fleets::eventually(lab, rule, async || {
-        let copies = fleets::holds(lab, EAST, name, in_east).await?;
-        let copies = copies.and(fleets::holds_template(lab, WEST, name).await?);
+        let copies = fleets::copy_has_data(lab, EAST, name, in_east).await?;
+        let copies = copies.and(fleets::copy_matches_template(lab, WEST, name).await?);
         let synced = [(EAST, State::Synced), (WEST, State::Synced)];
         Ok(copies.and(fleets::reports(lab, name, &synced).await?))
     })
@@ -144,7 +150,7 @@ async fn bad_overrides(lab: &Lab, name: &str) -> Outcome {
         let good = json!([{ "op": "add", "path": "/data/half", "value": "done" }]);
         // A reconcile that read the Fleet before this edit neither deletes the copy nor writes
         // `half`, so it cannot be blamed by mistake.
-        let ban = lab.never_write::<ConfigMap>(BAD_OVERRIDE_WRITTEN, move |write| {
+        let invariant = lab.forbid_writes::<ConfigMap>(BAD_OVERRIDE_WRITTEN, move |write| {
             let half_done =
                 |copy: &ConfigMap| copy.data.iter().any(|data| data.contains_key("half"));
             (write.cluster == EAST && write.after.as_ref().is_none_or(half_done)).then(|| {
@@ -158,37 +164,39 @@ async fn bad_overrides(lab: &Lab, name: &str) -> Outcome {
         fleets::change_template(lab, name).await?;
         fleets::eventually(lab, BAD_OVERRIDE_MISHANDLED, async || {
             let wanted = [(EAST, State::BadOverride), (WEST, State::Synced)];
-            let west = fleets::holds_template(lab, WEST, name).await?;
+            let west = fleets::copy_matches_template(lab, WEST, name).await?;
             Ok(west.and(fleets::reports(lab, name, &wanted).await?))
         })
         .await?;
-        lab.stop_enforcing(ban);
+        lab.stop_enforcing(invariant);
     }
     override_east(lab, name, "no overrides", &[]).await?;
-    fleets::settle(lab, OVERRIDE_MISSED, &[name]).await
+    fleets::expect_synced(lab, OVERRIDE_MISSED, &[name]).await
 }
 
 async fn placements(lab: &Lab, name: &str) -> Outcome {
-    let place = async |name: &str, words: &str, by_hand: &[&str]| {
+    let place = async |name: &str, caption: &str, by_hand: &[&str]| {
         let both = [placement("scheduler", &[WEST]), placement("by-hand", by_hand)];
-        lab.edit_saying(name, words, |fleet: &mut Fleet| fleet.spec.placements = both.to_vec())
-            .await
+        lab.edit_with_caption(name, caption, |fleet: &mut Fleet| {
+            fleet.spec.placements = both.to_vec()
+        })
+        .await
     };
 
     lab.scene("east is dropped, and named again by a second placement");
     place(name, "west, and a member that never joined", &[WEST, "north"]).await?;
     fleets::eventually(lab, MISPLACED, async || fleets::has_no_copy(lab, EAST, name).await).await?;
-    fleets::settle(lab, MISPLACED, &[name]).await?;
+    fleets::expect_synced(lab, MISPLACED, &[name]).await?;
     place(name, "west by one, east by the other", &[EAST]).await?;
-    fleets::settle(lab, MISPLACED, &[name]).await?;
+    fleets::expect_synced(lab, MISPLACED, &[name]).await?;
 
     lab.scene("east is dropped, and the name there is somebody else's");
     let fleet = fleets::new_fleet(lab, BOTH);
     let name = &fleet.name_any();
-    fleets::plant_stranger(lab, EAST, name).await?;
+    fleets::create_foreign_object(lab, EAST, name).await?;
     lab.create(fleet).await?;
     let taken = [(EAST, State::NotOurs), (WEST, State::Synced)];
     fleets::eventually(lab, NOT_SYNCED, async || fleets::reports(lab, name, &taken).await).await?;
     place(name, "west alone", &[]).await?;
-    fleets::settle(lab, MISPLACED, &[name]).await
+    fleets::expect_synced(lab, MISPLACED, &[name]).await
 }

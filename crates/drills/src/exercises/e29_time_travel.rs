@@ -21,7 +21,7 @@ use crate::{
         far_copies::{DELETION_STUCK, NOT_COPIED, RETRY},
         retarget,
     },
-    story::*,
+    script::*,
 };
 
 pub const DRILL: Drill = Drill {
@@ -29,7 +29,7 @@ pub const DRILL: Drill = Drill {
     ..Drill::new(29, |lab| Box::pin(run(lab)))
 };
 
-const CLEANED_UP_A_SUCCESSOR: Rule = Rule::new(
+const CLEANED_UP_RECREATED: Rule = Rule::new(
     "cleaned-up-a-successor",
     "Which Mirror had your store just been given, and as of which version? What in your delete was true of that Mirror alone?",
 );
@@ -73,14 +73,14 @@ async fn run(lab: &Lab) -> Outcome {
     lab.wait_until_idle().await;
     lab.kill_probe().await?;
     let second = name.clone();
-    lab.never_write::<ConfigMap>(CLEANED_UP_A_SUCCESSOR, move |write| {
+    lab.forbid_writes::<ConfigMap>(CLEANED_UP_RECREATED, move |write| {
         (write.name == copy && write.effect == Effect::Deleted).then(|| {
             format!("At {{at}} your probe deleted {copy}. It was the copy of the second {second}, which nobody had deleted.")
         })
     });
 
     lab.scene("A restart, on a server that is behind");
-    let behind = fall_behind(lab, past);
+    let behind = serve_old_snapshot(lab, past);
     let started = lab.start_probe().await?;
     catch_up(lab, started, behind).await?;
     retarget(lab, &mirror, &source.name_any()).await?;
@@ -89,7 +89,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.wait_until_idle().await;
 
     lab.scene("A new list, from a server that is behind");
-    let (expired, behind) = (lab.next_event_id(), fall_behind(lab, past));
+    let (expired, behind) = (lab.next_event_id(), serve_old_snapshot(lab, past));
     let reads = requests_for::<Mirror>().verb(Verb::Get);
     let reads = lab.refuse(reads, INTERNAL_ERROR, "reads of single mirrors");
     lab.note("expires the watch on mirrors");
@@ -105,7 +105,7 @@ async fn run(lab: &Lab) -> Outcome {
 
 /// Imitates a lagging API server, which may serve the version `past` only to lists that accept any
 /// version.
-fn fall_behind(lab: &Lab, past: u64) -> [InjectedFault<'_>; 2] {
+fn serve_old_snapshot(lab: &Lab, past: u64) -> [InjectedFault<'_>; 2] {
     let for_any_version = requests_for::<Mirror>().lists().at_version("0");
     [
         lab.inject(FaultRule::new(Action::OldSnapshot(past), for_any_version)),
@@ -115,9 +115,9 @@ fn fall_behind(lab: &Lab, past: u64) -> [InjectedFault<'_>; 2] {
 
 async fn catch_up(lab: &Lab, since: EventId, [snapshot, held]: [InjectedFault<'_>; 2]) -> Outcome {
     let is_watching = || lab.open_watches::<Mirror>().iter().any(|watch| *watch > since);
-    let complaint = "Your probe had no new watch open on mirrors";
-    lab.eventually_after(outages::TWO_PAUSES, LEFT_IN_THE_PAST, async || {
-        done_or(is_watching(), complaint)
+    let mismatch = "Your probe had no new watch open on mirrors";
+    lab.eventually_after(outages::MAX_BACKOFF, LEFT_IN_THE_PAST, async || {
+        done_or(is_watching(), mismatch)
     })
     .await?;
     lab.wait_hold_time().await?;

@@ -15,8 +15,8 @@ use proxy::Refusal;
 use trace::Verb;
 
 use crate::{
-    models::mirrors::{self, WITHDRAWING, reports_copied},
-    story::*,
+    models::mirrors::{self, DELETING_STALE_COPY, reports_copied},
+    script::*,
 };
 
 pub const DRILL: Drill =
@@ -36,7 +36,7 @@ const RETRY: Duration = Duration::from_millis(200);
 const FORBIDDEN: Refusal = Refusal::new(403, "Forbidden", "forbidden, while a role is replaced");
 
 const SWEEP: Sweep = Sweep {
-    model: WITHDRAWING,
+    model: DELETING_STALE_COPY,
     workloads: &[mirrors::CREATED.racing(&[]), mirrors::SOURCE_EDITED, mirrors::SOURCE_DELETED],
     faults: &[FaultKind::Outage, FaultKind::Race],
     retry_delay: RETRY,
@@ -45,14 +45,14 @@ const SWEEP: Sweep = Sweep {
 async fn run(lab: &Lab) -> Outcome {
     lab.set_timer("LAB_RETRY_MS", RETRY);
     mirrors::show_phases(lab);
-    lab.gloss::<ConfigMap>(|write| {
+    lab.caption_writes_to::<ConfigMap>(|write| {
         Some(trace::text::count(write.after.as_ref()?.data.as_ref()?.len(), "keys"))
     });
 
     lab.scene("Every read is answered");
-    let (source, doomed) = (mirrors::add_source(lab).await?, mirrors::add_source(lab).await?);
+    let (source, to_delete) = (mirrors::add_source(lab).await?, mirrors::add_source(lab).await?);
     let mirror = lab.create(mirrors::new_mirror(lab, &source)).await?;
-    let plain = lab.create(mirrors::new_mirror(lab, &doomed)).await?;
+    let plain = lab.create(mirrors::new_mirror(lab, &to_delete)).await?;
     let (extra_name, value) = (format!("{}-extra", mirror.name_any()), lab.random_name("v"));
     lab.protect([&lab.create(config_map_with(&extra_name, &[], "more", value.clone())).await?]);
     let mut wanted = source.clone();
@@ -62,15 +62,16 @@ async fn run(lab: &Lab) -> Outcome {
         reports_copied(lab, &mirror, &wanted).await
     })
     .await?;
-    lab.eventually(NEVER_SETTLED, async || reports_copied(lab, &plain, &doomed).await).await?;
-    lab.delete::<ConfigMap>(&doomed.name_any()).await?;
-    lab.eventually(NEVER_SETTLED, async || WITHDRAWING.check(lab, &plain.name_any()).await).await?;
+    lab.eventually(NEVER_SETTLED, async || reports_copied(lab, &plain, &to_delete).await).await?;
+    lab.delete::<ConfigMap>(&to_delete.name_any()).await?;
+    lab.eventually(NEVER_SETTLED, async || DELETING_STALE_COPY.check(lab, &plain.name_any()).await)
+        .await?;
     lab.delete::<Mirror>(&plain.name_any()).await?;
 
-    let bans = leave_alone(lab, &mirror, &wanted);
-    for (name, what) in [(source.name_any(), "the source"), (extra_name, "the extra keys")] {
+    let invariants = protect_copy_and_status(lab, &mirror, &wanted);
+    for (name, description) in [(source.name_any(), "the source"), (extra_name, "the extra keys")] {
         for refusal in [INTERNAL_ERROR, FORBIDDEN] {
-            restart(lab, &format!("A read of {what} gets a {}", refusal.code)).await?;
+            restart(lab, &format!("A read of {description} gets a {}", refusal.code)).await?;
             let reads = requests_for::<ConfigMap>().verb(Verb::Get).named(&name);
             // A probe that reads from a store sends none of these, and need not.
             let fault = lab.refuse(reads, refusal, &format!("reads of {name}"));
@@ -84,15 +85,15 @@ async fn run(lab: &Lab) -> Outcome {
         }
     }
 
-    refuse_the_copy(lab).await?;
+    refuse_copy_reads(lab).await?;
     for refusal in [INTERNAL_ERROR, FORBIDDEN] {
         refuse_the_watcher(lab, refusal).await?;
     }
-    bans.into_iter().for_each(|ban| lab.stop_enforcing(ban));
+    invariants.into_iter().for_each(|invariant| lab.stop_enforcing(invariant));
     SWEEP.run(lab).await
 }
 
-async fn refuse_the_copy(lab: &Lab) -> Outcome {
+async fn refuse_copy_reads(lab: &Lab) -> Outcome {
     lab.scene("A source is deleted, and a read of its copy gets a 500");
     let source = mirrors::add_source(lab).await?;
     let mirror = lab.create(mirrors::new_mirror(lab, &source)).await?;
@@ -103,25 +104,25 @@ async fn refuse_the_copy(lab: &Lab) -> Outcome {
     lab.delete::<ConfigMap>(&source.name_any()).await?;
     lab.wait_hold_time().await?;
     fault.release();
-    let is_withdrawn = async || WITHDRAWING.check(lab, &mirror.name_any()).await;
-    lab.eventually_after(RETRY, ERROR_NOT_RETRIED, is_withdrawn).await?;
+    let is_copy_deleted = async || DELETING_STALE_COPY.check(lab, &mirror.name_any()).await;
+    lab.eventually_after(RETRY, ERROR_NOT_RETRIED, is_copy_deleted).await?;
     lab.delete::<Mirror>(&mirror.name_any()).await
 }
 
 async fn refuse_the_watcher(lab: &Lab, refusal: Refusal) -> Outcome {
     restart(lab, &format!("A list and a watch get a {}", refusal.code)).await?;
-    let newcomer = mirrors::add_source(lab).await?;
-    let plain = lab.create(mirrors::new_mirror(lab, &newcomer)).await?;
+    let new_object = mirrors::add_source(lab).await?;
+    let plain = lab.create(mirrors::new_mirror(lab, &new_object)).await?;
     outages::start_with(lab, requests_for::<ConfigMap>(), refusal)?;
-    outages::recovers(lab, async || reports_copied(lab, &plain, &newcomer).await).await?;
+    outages::expect_recovery(lab, async || reports_copied(lab, &plain, &new_object).await).await?;
     lab.wait_until_idle().await;
-    lab.delete::<ConfigMap>(&newcomer.name_any()).await?;
-    outages::recovers(lab, async || {
+    lab.delete::<ConfigMap>(&new_object.name_any()).await?;
+    outages::expect_recovery(lab, async || {
         let is_watching = done_or(
             !lab.open_watches::<ConfigMap>().is_empty(),
             "Your probe had no watch open on configmaps",
         )?;
-        Ok(WITHDRAWING.check(lab, &plain.name_any()).await?.and(is_watching))
+        Ok(DELETING_STALE_COPY.check(lab, &plain.name_any()).await?.and(is_watching))
     })
     .await
 }
@@ -133,15 +134,15 @@ async fn restart(lab: &Lab, title: &str) -> Outcome {
     Ok(())
 }
 
-fn leave_alone(lab: &Lab, mirror: &Mirror, wanted: &ConfigMap) -> [InvariantId; 2] {
+fn protect_copy_and_status(lab: &Lab, mirror: &Mirror, wanted: &ConfigMap) -> [InvariantId; 2] {
     let (name, copy, wanted) = (mirror.name_any(), mirror.copy_name(), wanted.clone());
     [
-        lab.never_write::<ConfigMap>(ACTED_ON_A_FAILED_READ, move |write| match &write.after {
+        lab.forbid_writes::<ConfigMap>(ACTED_ON_A_FAILED_READ, move |write| match &write.after {
             _ if write.name != copy => None,
             None => Some(format!("At {{at}} your probe deleted {copy}, whose source existed all along.")),
             Some(left) => same_data(left, &wanted).err().map(|it| format!("After your write at {{at}}, {}.", it.message)),
         }),
-        lab.never_write::<Mirror>(ACTED_ON_A_FAILED_READ, move |write| {
+        lab.forbid_writes::<Mirror>(ACTED_ON_A_FAILED_READ, move |write| {
             (write.name == name && write.after.as_ref()?.phase() == Some("SourceMissing"))
                 .then(|| format!("At {{at}} your probe reported SourceMissing on {name}, whose source existed all along."))
         }),

@@ -19,7 +19,7 @@ use crate::{
         owners::check_with_spec,
         pools::{self, POOL},
     },
-    story::*,
+    script::*,
 };
 
 pub const DRILL: Drill = Drill {
@@ -33,7 +33,7 @@ const POOL_WRONG: Rule = Rule::new(
     "Nothing was in your probe's way. What wakes a Pool, and what does it count?",
 )
 .asks_what_triggers_reconcile();
-const MADE_FOR_A_LEAVING_OWNER: Rule = Rule::new(
+const CREATED_FOR_TERMINATING_OWNER: Rule = Rule::new(
     "made-for-a-leaving-owner",
     "Your watch had been sent the Pool's deletion. Who had taken its Pods away, and why?",
 );
@@ -108,21 +108,21 @@ async fn run(lab: &Lab) -> Outcome {
 
     lab.scene("A Pool is deleted in the foreground");
     let held = delete(lab, first, "in the foreground", DeleteParams::foreground()).await?;
-    collector_has(lab, first, "taken its Pods", |pods| pods.is_empty()).await?;
-    is_let_go(lab, first, held).await?;
+    wait_for_garbage_collector(lab, first, "taken its Pods", |pods| pods.is_empty()).await?;
+    expect_finalizer_removed(lab, first, held).await?;
 
     lab.scene("A Pool is deleted, and its Pods are to stay");
     let orphans: Vec<String> = pods(lab, second).await?.iter().map(Pod::name_any).collect();
-    lab.never_write::<Pod>(ORPHAN_HARMED, move |write| {
+    lab.forbid_writes::<Pod>(ORPHAN_HARMED, move |write| {
         (orphans.contains(&write.name) && write.effect != Effect::Nothing)
             .then(|| format!("At {{at}} your probe {} {}.", write.past_tense_verb(), write.name))
     });
     let held = delete(lab, second, "orphaning its Pods", DeleteParams::orphan()).await?;
-    collector_has(lab, second, "orphaned its Pods", |pods| {
+    wait_for_garbage_collector(lab, second, "orphaned its Pods", |pods| {
         pods.iter().all(|it| it.owner_references().is_empty())
     })
     .await?;
-    is_let_go(lab, second, held).await?;
+    expect_finalizer_removed(lab, second, held).await?;
 
     lab.scene("A Pod is slow to stop");
     let slow = pods(lab, third).await?.first().map(Pod::name_any).context("the Pool has no Pod")?;
@@ -139,14 +139,14 @@ async fn run(lab: &Lab) -> Outcome {
     lab.all::<Pod>()
         .delete_if_there(&pods(lab, third).await?.first().map(Pod::name_any).unwrap_or(slow))
         .await?;
-    is_let_go(lab, third, held).await?;
+    expect_finalizer_removed(lab, third, held).await?;
     lab.kill_probe().await?;
 
     lab.scene("A Pool came and was deleted while the probe was down");
     let late = add(lab).await?;
     lab.delete::<Pool>(&late.name_any()).await?;
-    make_nothing_for(lab, &late);
-    lab.never_event(FINALIZER_TOO_LATE, |what| match what {
+    forbid_creates_for(lab, &late);
+    lab.never_event(FINALIZER_TOO_LATE, |event_kind| match event_kind {
         EventKind::Reply(it) if it.message.contains("no new finalizers") => Some(
             "At {at} the server refused your finalizer, because the Pool was being deleted."
                 .to_owned(),
@@ -175,9 +175,9 @@ async fn has_entry(lab: &Lab, pool: &Pool) -> Outcome<bool> {
     Ok(lab.get::<ConfigMap>(&format!("{}-entry", pool.name_any())).await?.is_some())
 }
 
-fn make_nothing_for(lab: &Lab, pool: &Pool) {
+fn forbid_creates_for(lab: &Lab, pool: &Pool) {
     let name = pool.name_any();
-    lab.enforce(Invariant::on_writes(MADE_FOR_A_LEAVING_OWNER, move |write| {
+    lab.enforce(Invariant::on_writes(CREATED_FOR_TERMINATING_OWNER, move |write| {
         let is_for_it = write.name.starts_with(&name)
             || write.after.as_ref()?["metadata"]["labels"][PODS] == name;
         (write.effect == Effect::Created && is_for_it).then(|| {
@@ -198,31 +198,31 @@ async fn delete<'a>(
     params: DeleteParams,
 ) -> Outcome<InjectedFault<'a>> {
     let (name, held) = (pool.name_any(), lab.hold_watch::<Pod>());
-    make_nothing_for(lab, pool);
+    forbid_creates_for(lab, pool);
     let deleted = lab.next_event_id();
     lab.all::<Pool>().with_caption(how).delete_with(&name, &params).await?;
-    let is_told = |what: &EventKind| matches!(what, EventKind::Delivered { name: about, .. } if *about == name);
-    chances::wait_for(lab, || lab.find(deleted, is_told).is_some()).await?;
+    let is_delivered = |event_kind: &EventKind| matches!(event_kind, EventKind::Delivered { name: about, .. } if *about == name);
+    best_effort::wait_for(lab, || lab.find(deleted, is_delivered).is_some()).await?;
     lab.wait_until_idle().await;
     Ok(held)
 }
 
-async fn collector_has(
+async fn wait_for_garbage_collector(
     lab: &Lab,
     pool: &Pool,
     done: &str,
     is_done: impl Fn(&[Pod]) -> bool,
 ) -> Outcome {
-    let complaint = format!("The collector had not {done}");
+    let mismatch = format!("The collector had not {done}");
     lab.eventually_after(TIME_TO_COLLECT, POOL_WRONG, async || {
-        done_or(is_done(&pods(lab, pool).await?), &complaint)
+        done_or(is_done(&pods(lab, pool).await?), &mismatch)
     })
     .await?;
     lab.note(format!("sees that the collector has {done}"));
     Ok(())
 }
 
-async fn is_let_go(lab: &Lab, pool: &Pool, held: InjectedFault<'_>) -> Outcome {
+async fn expect_finalizer_removed(lab: &Lab, pool: &Pool, held: InjectedFault<'_>) -> Outcome {
     let name = pool.name_any();
     held.release();
     lab.wait_hold_time().await?;
@@ -236,11 +236,11 @@ async fn is_let_go(lab: &Lab, pool: &Pool, held: InjectedFault<'_>) -> Outcome {
         )?;
         Ok(entry.and(done_or(
             finalizers.is_empty(),
-            format!("{name} was still held by {}", some_of(&finalizers)),
+            format!("{name} was still held by {}", summarize_names(&finalizers)),
         )?))
     })
     .await?;
-    lab.edit_if_there(&name, "removes its finalizer", |it: &mut Pool| {
+    lab.edit_if_exists(&name, "removes its finalizer", |it: &mut Pool| {
         it.finalizers_mut().retain(|it| it != BACKUP)
     })
     .await

@@ -21,7 +21,7 @@ use super::e24_a_lease_is_not_a_fence;
 use crate::{
     models::mirrors::{self, is_copied},
     scenes::leaders::{self, LEASE, RENEW_EVERY, copy_writes, holder},
-    story::*,
+    script::*,
 };
 
 pub const DRILL: Drill =
@@ -68,7 +68,7 @@ const C: &str = "probe-c";
 const D: &str = "probe-d";
 
 async fn run(lab: &Lab) -> Outcome {
-    leaders::begin(lab);
+    leaders::set_up(lab);
 
     lab.scene("One replica leads, and one stands by");
     let source = mirrors::add_source(lab).await?;
@@ -83,42 +83,42 @@ async fn run(lab: &Lab) -> Outcome {
     hand_over(lab, &mirror, &source).await?;
 
     lab.scene("A standby is told to stop");
-    let kept = keep_the_lease(lab, B, "which was still leading");
+    let invariants = forbid_leader_change(lab, B, "which was still leading");
     leaders::start(lab, C).await?;
     lab.wait_until_idle().await;
     lab.terminate(C);
-    exits(lab, C, SHORT_GRACE).await?;
-    kept.into_iter().for_each(|ban| lab.stop_enforcing(ban));
+    expect_exit(lab, C, SHORT_GRACE).await?;
+    invariants.into_iter().for_each(|invariant| lab.stop_enforcing(invariant));
 
     lab.scene("The leader is told to stop, and its write never returns");
-    let _parked = park_a_write(lab, B, &mirror).await?;
-    let kept = keep_the_lease(lab, B, "whose write was still on its way");
+    let _parked = hold_a_write(lab, B, &mirror).await?;
+    let invariants = forbid_leader_change(lab, B, "whose write was still on its way");
     lab.terminate(B);
-    exits(lab, B, SHORT_GRACE).await?;
-    kept.into_iter().for_each(|ban| lab.stop_enforcing(ban));
+    expect_exit(lab, B, SHORT_GRACE).await?;
+    invariants.into_iter().for_each(|invariant| lab.stop_enforcing(invariant));
 
     wrong_clocks(lab).await
 }
 
 async fn hand_over(lab: &Lab, mirror: &Mirror, source: &ConfigMap) -> Outcome {
     lab.scene("The leader is told to stop, while a write is on its way");
-    let gate = park_a_write(lab, A, mirror).await?;
-    let kept = keep_the_lease(lab, A, "whose write was still on its way");
-    let told = lab.terminate(A);
+    let request_hold = hold_a_write(lab, A, mirror).await?;
+    let invariants = forbid_leader_change(lab, A, "whose write was still on its way");
+    let signalled_at = lab.terminate(A);
     lab.wait_hold_time().await?;
-    let newcomer = lab.create(mirrors::new_mirror(lab, source)).await?;
-    let copy = newcomer.copy_name();
-    lab.never_write::<ConfigMap>(TOOK_NEW_WORK, move |write| {
+    let new_object = lab.create(mirrors::new_mirror(lab, source)).await?;
+    let copy = new_object.copy_name();
+    lab.forbid_writes::<ConfigMap>(TOOK_NEW_WORK, move |write| {
         (write.who == A && write.name == copy).then(|| {
             format!("At {{at}} {A} wrote {copy}, whose Mirror was created after the signal.")
         })
     });
-    stays(lab, told).await?;
+    check_still_running(lab, signalled_at).await?;
     lab.let_time_pass(LEASE + RENEW_EVERY).await?;
-    stays(lab, told).await?;
-    kept.into_iter().for_each(|ban| lab.stop_enforcing(ban));
+    check_still_running(lab, signalled_at).await?;
+    invariants.into_iter().for_each(|invariant| lab.stop_enforcing(invariant));
 
-    let released = gate.release();
+    let released = request_hold.release();
     lab.eventually_after(LEASE, NOT_HANDED_OVER, async || leaders::leads(lab, B).await).await?;
     let taken = lab
         .writes::<Lease>(released)
@@ -133,14 +133,14 @@ async fn hand_over(lab: &Lab, mirror: &Mirror, source: &ConfigMap) -> Outcome {
         );
         return Err(lab.fail(NOT_HANDED_OVER, message, &[taken]));
     }
-    exits(lab, A, Duration::ZERO).await?;
-    lab.eventually(NOT_COPIED, async || is_copied(lab, &newcomer, source).await).await
+    expect_exit(lab, A, Duration::ZERO).await?;
+    lab.eventually(NOT_COPIED, async || is_copied(lab, &new_object, source).await).await
 }
 
 /// Fails if A has exited, unless it has broken another rule first.
-async fn stays(lab: &Lab, told: EventId) -> Outcome {
+async fn check_still_running(lab: &Lab, signalled_at: EventId) -> Outcome {
     // A leader may rightly give up on a Lease that a stall kept it from renewing.
-    lab.ensure_no_stall_since(told)?;
+    lab.ensure_no_stall_since(signalled_at)?;
     match lab.has_exited(A) {
         true => Err(lab.fail(
             LEFT_IN_MID_WRITE,
@@ -151,20 +151,20 @@ async fn stays(lab: &Lab, told: EventId) -> Outcome {
     }
 }
 
-async fn park_a_write<'a>(
+async fn hold_a_write<'a>(
     lab: &'a Lab,
     leader: &str,
     mirror: &Mirror,
 ) -> Outcome<InjectedFault<'a>> {
     lab.wait_until_idle().await;
-    let gate = lab.gate(copy_writes(leader, mirror), "a write to the copy");
+    let request_hold = lab.hold_requests(copy_writes(leader, mirror), "a write to the copy");
     leaders::point_at(lab, mirror, &mirrors::add_source(lab).await?).await?;
-    gate.fired().await?;
-    Ok(gate)
+    request_hold.fired().await?;
+    Ok(request_hold)
 }
 
 /// Forbids the Lease to pass from `leader`, by its own doing or by another's.
-fn keep_the_lease(lab: &Lab, leader: &'static str, why: &'static str) -> [InvariantId; 2] {
+fn forbid_leader_change(lab: &Lab, leader: &'static str, why: &'static str) -> [InvariantId; 2] {
     let ends_its_term = move |write: &Write<Lease>| {
         let holds =
             |lease: &Option<Lease>| lease.as_ref().and_then(holder).is_some_and(|it| it == leader);
@@ -172,20 +172,20 @@ fn keep_the_lease(lab: &Lab, leader: &'static str, why: &'static str) -> [Invari
     };
     let is_taken = |write: &Write<Lease>| write.after.as_ref().and_then(holder).is_some();
     [
-        lab.never_write(RELEASED_TOO_EARLY, move |write| {
+        lab.forbid_writes(RELEASED_TOO_EARLY, move |write| {
             (ends_its_term(write) && !is_taken(write))
                 .then(|| format!("At {{at}} {} let go of the Lease of {leader}, {why}.", write.who))
         }),
-        lab.never_write(LEASE_LAPSED, move |write| {
+        lab.forbid_writes(LEASE_LAPSED, move |write| {
             (ends_its_term(write) && is_taken(write))
                 .then(|| format!("At {{at}} {} took the Lease from {leader}, {why}.", write.who))
         }),
     ]
 }
 
-async fn exits(lab: &Lab, who: &str, grace: Duration) -> Outcome {
-    let complaint = format!("{who} had been told to stop, and was still running");
-    lab.eventually_after(grace, OVERSTAYED, async || done_or(lab.has_exited(who), &complaint))
+async fn expect_exit(lab: &Lab, who: &str, grace: Duration) -> Outcome {
+    let mismatch = format!("{who} had been told to stop, and was still running");
+    lab.eventually_after(grace, OVERSTAYED, async || done_or(lab.has_exited(who), &mismatch))
         .await?;
     lab.kill_replica(who).await
 }
@@ -193,19 +193,19 @@ async fn exits(lab: &Lab, who: &str, grace: Duration) -> Outcome {
 async fn wrong_clocks(lab: &Lab) -> Outcome {
     let name =
         lab.list::<Lease>("").await?.first().map(Lease::name_any).context("there is no Lease")?;
-    let renew = async |words, hours| {
+    let renew = async |caption, hours| {
         let time = MicroTime(Timestamp::now() + SignedDuration::from_hours(hours));
         let renew = |lease: &mut Lease| {
             let spec = lease.spec.get_or_insert_default();
             (spec.holder_identity, spec.renew_time) =
                 (Some("elsewhere".into()), Some(time.clone()));
         };
-        lab.edit_saying(&name, words, renew).await.map(drop)
+        lab.edit_with_caption(&name, caption, renew).await.map(drop)
     };
 
     lab.scene("The leader's clock is an hour behind");
     renew("takes the Lease, by a clock that is right", 0).await?;
-    let alive = lab.never_write::<Lease>(STOLE_A_LIVE_LEASE, |write| {
+    let alive = lab.forbid_writes::<Lease>(STOLE_A_LIVE_LEASE, |write| {
         (write.effect != Effect::Nothing)
             .then(|| format!("At {{at}} {} took the Lease.", write.who))
     });

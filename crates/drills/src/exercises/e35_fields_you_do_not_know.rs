@@ -9,7 +9,7 @@ use std::time::Duration;
 use probe::tenant::PLAN;
 use serde_json::{Value, json};
 
-use crate::{models::owners::custom_resource, story::*};
+use crate::{models::owners::custom_resource, script::*};
 
 pub const DRILL: Drill = Drill {
     grants: &[Grant::within_namespace("lab.example", "tenants")],
@@ -37,7 +37,7 @@ const RETRY: Duration = Duration::from_millis(200);
 const TENANT: Locator = custom_resource("Tenant", "tenants");
 /// An annotation in which the script records the quota that it set, because a trace has no
 /// `managedFields`.
-const PROMISED: &str = "other.example/promised";
+const FOREIGN_QUOTA: &str = "other.example/promised";
 
 const QUOTA_IS_SET: ConcurrentChange = ConcurrentChange::new("someone sets a quota", set_quota);
 const RETENTION_IS_SET: ConcurrentChange =
@@ -60,8 +60,8 @@ const MODEL: Model = Model {
     related: &[],
     wanted,
     invariants: &[
-        KeyInvariant::new(FIELD_ERASED, erases),
-        KeyInvariant::new(OVERRULED, overrules),
+        KeyInvariant::new(FIELD_ERASED, erases_foreign_field),
+        KeyInvariant::new(OVERRULED, overwrites_foreign_quota),
         KEEPS_ITS_FIELDS,
     ],
 };
@@ -114,19 +114,19 @@ async fn run(lab: &Lab) -> Outcome {
     SWEEP.run(lab).await
 }
 
-fn promised(tenant: &Value) -> Option<u64> {
-    tenant["metadata"]["annotations"][PROMISED].as_str()?.parse().ok()
+fn foreign_quota(tenant: &Value) -> Option<u64> {
+    tenant["metadata"]["annotations"][FOREIGN_QUOTA].as_str()?.parse().ok()
 }
 
 fn wanted(view: &View) -> Progress {
     let Some(tenant) = view.get(TENANT) else { return Ok(()) };
     let plan = tenant["spec"]["plan"].clone();
-    let quota = promised(tenant).unwrap_or(if plan == "large" { 100 } else { 10 });
+    let quota = foreign_quota(tenant).unwrap_or(if plan == "large" { 100 } else { 10 });
     has_field(view.key, "its label", tenant["metadata"]["labels"][PLAN].clone(), plan)?;
     has_field(view.key, "spec.quota", tenant["spec"]["quota"].clone(), quota)
 }
 
-fn erases(_: &View, change: &Change) -> Option<String> {
+fn erases_foreign_field(_: &View, change: &Change) -> Option<String> {
     let (before, after) = (change.before?, change.after?);
     let theirs = [
         ("spec.retention", "/spec/retention"),
@@ -143,8 +143,8 @@ fn erases(_: &View, change: &Change) -> Option<String> {
     ))
 }
 
-fn overrules(_: &View, change: &Change) -> Option<String> {
-    let (theirs, found) = (promised(change.before?)?, &change.after?["spec"]["quota"]);
+fn overwrites_foreign_quota(_: &View, change: &Change) -> Option<String> {
+    let (theirs, found) = (foreign_quota(change.before?)?, &change.after?["spec"]["quota"]);
     (*found != theirs).then(|| {
         format!(
             "changed the quota of {} to {found}, from the {theirs} that somebody else had set",
@@ -175,7 +175,7 @@ fn create(view: &View) -> Vec<Operation> {
 }
 
 fn create_with_quota(view: &View) -> Vec<Operation> {
-    let metadata = json!({ "annotations": { PROMISED: "10" } });
+    let metadata = json!({ "annotations": { FOREIGN_QUOTA: "10" } });
     vec![TENANT.create(
         view.key,
         json!({ "metadata": metadata, "spec": { "plan": "small", "quota": 10 } }),
@@ -192,7 +192,8 @@ fn upgrade(view: &View) -> Vec<Operation> {
 
 fn set_quota(view: &View) -> Vec<Operation> {
     vec![TENANT.edit(view.key, "quota 42", |it| {
-        (it["spec"]["quota"], it["metadata"]["annotations"][PROMISED]) = (json!(42), json!("42"))
+        (it["spec"]["quota"], it["metadata"]["annotations"][FOREIGN_QUOTA]) =
+            (json!(42), json!("42"))
     })]
 }
 

@@ -19,7 +19,7 @@ use trace::{EventKind, HOST};
 
 use crate::{
     models::fleets::{BOTH, EAST},
-    story::*,
+    script::*,
 };
 
 const CLASSES: Grant =
@@ -76,13 +76,13 @@ async fn run(lab: &Lab) -> Outcome {
     lab.set_env("LAB_SELECTOR", format!("{RUN_LABEL}={}", lab.namespace()));
     lab.set_timer("LAB_SYNC_EVERY_MS", PERIOD);
     // Objects with no namespace are shared with other runs, so each name ends with this run's.
-    let ending = lab.namespace().trim_start_matches("lab").to_owned();
-    let class = || new_class(&format!("{}{ending}", lab.random_name("class")));
-    let (others, ending_too) = (requests_for::<IngressClass>().writes(), ending.clone());
+    let suffix = lab.namespace().trim_start_matches("lab").to_owned();
+    let class = || new_class(&format!("{}{suffix}", lab.random_name("class")));
+    let (others, own_suffix) = (requests_for::<IngressClass>().writes(), suffix.clone());
     let refusal = Refusal::new(403, "Forbidden", "that object is no part of this run");
     _ = lab.inject(FaultRule::new(
         Action::Fail(refusal),
-        others.and(move |it| !it.name.ends_with(&ending_too)),
+        others.and(move |it| !it.name.ends_with(&own_suffix)),
     ));
 
     lab.scene("One kind is configured from the start");
@@ -103,7 +103,7 @@ async fn run(lab: &Lab) -> Outcome {
         lab.member(member).create(copy).await?;
     }
     let name = kept.name_any();
-    let wanted = lab.never_write::<IngressClass>(PRUNED_BEFORE_SYNC, move |write| {
+    let wanted = lab.forbid_writes::<IngressClass>(PRUNED_BEFORE_SYNC, move |write| {
         (write.effect == Effect::Deleted && write.name == name).then(|| {
             format!(
                 "At {{at}} your probe deleted {name} in {}, and the host had it all along.",
@@ -111,25 +111,25 @@ async fn run(lab: &Lab) -> Outcome {
             )
         })
     });
-    add_slowly(lab, &note).await?;
-    lab.eventually_after(PERIOD, STRAY_KEPT, async || is_nowhere(lab, &stray).await).await?;
+    add_kind_with_slow_list(lab, &note).await?;
+    lab.eventually_after(PERIOD, STRAY_KEPT, async || has_no_copies(lab, &stray).await).await?;
     let fresh = lab.create(class()).await?;
     lab.eventually_after(PERIOD, NOT_COPIED, async || is_copied(lab, &fresh).await).await?;
-    reports(lab, &["configmaps=1", "ingressclasses=2"]).await?;
+    expect_metrics(lab, &["configmaps=1", "ingressclasses=2"]).await?;
 
     lab.scene("That kind is taken away");
-    take_away(lab).await?;
-    let idle = leave_alone(lab);
+    remove_kind(lab).await?;
+    let idle = forbid_class_requests(lab);
     lab.delete::<IngressClass>(&fresh.name_any()).await?;
     lab.let_time_pass(PERIOD + lab.hold_time()).await?;
-    reports(lab, &["configmaps=1"]).await?;
+    expect_metrics(lab, &["configmaps=1"]).await?;
     lab.stop_enforcing(idle);
 
     lab.scene("It is added, and taken away before its list is in");
     let list = hold_the_list(lab).await?;
-    take_away(lab).await?;
-    reports(lab, &["configmaps=1"]).await?;
-    let idle = leave_alone(lab);
+    remove_kind(lab).await?;
+    expect_metrics(lab, &["configmaps=1"]).await?;
+    let idle = forbid_class_requests(lab);
     list.release();
     lab.wait_hold_time().await?;
     lab.stop_enforcing(idle);
@@ -137,18 +137,18 @@ async fn run(lab: &Lab) -> Outcome {
     lab.scene("It is added again. One list is refused, and the next is slow");
     let lists = requests_for::<IngressClass>().on(HOST).lists();
     let _refusal = lab.refuse_next(lists, INTERNAL_ERROR, "a list of ingressclasses");
-    add_slowly(lab, &note).await?;
-    lab.eventually_after(PERIOD, STRAY_KEPT, async || is_nowhere(lab, &fresh).await).await?;
+    add_kind_with_slow_list(lab, &note).await?;
+    lab.eventually_after(PERIOD, STRAY_KEPT, async || has_no_copies(lab, &fresh).await).await?;
 
     lab.scene("The last object of that kind is deleted");
     lab.stop_enforcing(wanted);
     lab.delete::<IngressClass>(&kept.name_any()).await?;
-    lab.eventually_after(PERIOD, STRAY_KEPT, async || is_nowhere(lab, &kept).await).await
+    lab.eventually_after(PERIOD, STRAY_KEPT, async || has_no_copies(lab, &kept).await).await
 }
 
-fn leave_alone(lab: &Lab) -> InvariantId {
+fn forbid_class_requests(lab: &Lab) -> InvariantId {
     let requests = requests_for::<IngressClass>();
-    lab.never_event(WORKED_FOR_THE_GONE, move |what| match what {
+    lab.never_event(WORKED_FOR_THE_GONE, move |event_kind| match event_kind {
         EventKind::Request(it) if requests.matches(it) => {
             Some(format!("At {{at}} your probe sent a {} of ingressclasses.", it.verb))
         }
@@ -162,25 +162,25 @@ async fn hold_the_list(lab: &Lab) -> Outcome<InjectedFault<'_>> {
         .hold_list_in::<IngressClass>(HOST)
         .with_release_note("releases the list of ingressclasses");
     configure::<IngressClass>(lab).await?;
-    let complaint = "Your probe had not listed the host's ingressclasses";
-    let is_held = async || done_or(!list.hits().is_empty(), complaint);
-    lab.eventually_after(outages::TWO_PAUSES, NOT_COPIED, is_held).await?;
+    let mismatch = "Your probe had not listed the host's ingressclasses";
+    let is_held = async || done_or(!list.hits().is_empty(), mismatch);
+    lab.eventually_after(outages::MAX_BACKOFF, NOT_COPIED, is_held).await?;
     Ok(list)
 }
 
 /// Configures IngressClasses with their list held, and checks that the ConfigMap `note` is still
 /// copied meanwhile.
-async fn add_slowly(lab: &Lab, note: &ConfigMap) -> Outcome {
+async fn add_kind_with_slow_list(lab: &Lab, note: &ConfigMap) -> Outcome {
     let list = hold_the_list(lab).await?;
     lab.let_time_pass(PERIOD + lab.hold_time()).await?;
     let note = write_note(lab, &note.name_any()).await?;
     lab.eventually_after(PERIOD, HELD_UP, async || is_copied(lab, &note).await).await?;
-    reports(lab, &["configmaps=1", "ingressclasses=waiting"]).await?;
+    expect_metrics(lab, &["configmaps=1", "ingressclasses=waiting"]).await?;
     list.release();
     Ok(())
 }
 
-async fn take_away(lab: &Lab) -> Outcome {
+async fn remove_kind(lab: &Lab) -> Outcome {
     lab.delete::<TypeConfig>("ingressclasses").await?;
     let is_closed = async || {
         done_or(
@@ -193,8 +193,8 @@ async fn take_away(lab: &Lab) -> Outcome {
     lab.wait_hold_time().await
 }
 
-async fn configure<K: Subject>(lab: &Lab) -> Outcome {
-    let ResourceType { group, version, plural, namespaced } = kind_of::<K>();
+async fn configure<K: TypedResource>(lab: &Lab) -> Outcome {
+    let ResourceType { group, version, plural, namespaced } = resource_type_of::<K>();
     let spec = TypeConfigSpec {
         group: group.into(),
         version: version.into(),
@@ -215,22 +215,22 @@ async fn write_note(lab: &Lab, name: &str) -> Outcome<ConfigMap> {
     lab.create(config_map_with(name, &labels, "value", lab.random_name("v"))).await
 }
 
-async fn is_copied<K: Subject>(lab: &Lab, source: &K) -> Outcome<Progress> {
+async fn is_copied<K: TypedResource>(lab: &Lab, source: &K) -> Outcome<Progress> {
     let (name, wanted) = (source.name_any(), serde_json::to_value(source)?);
     for member in BOTH {
         let Some(copy) = lab.member(member).all::<K>().get(&name).await? else {
             return done_or(false, format!("There was no {name} in {member}"));
         };
-        if let Err(complaint) =
+        if let Err(mismatch) =
             has_data(&format!("{name} in {member}"), &copy["data"], &wanted["data"])
         {
-            return Ok(Err(complaint));
+            return Ok(Err(mismatch));
         }
     }
     Ok(Ok(()))
 }
 
-async fn is_nowhere(lab: &Lab, class: &IngressClass) -> Outcome<Progress> {
+async fn has_no_copies(lab: &Lab, class: &IngressClass) -> Outcome<Progress> {
     let name = class.name_any();
     for member in BOTH {
         if lab.member(member).all::<IngressClass>().get(&name).await?.is_some() {
@@ -241,7 +241,7 @@ async fn is_nowhere(lab: &Lab, class: &IngressClass) -> Outcome<Progress> {
 }
 
 /// Requests the probe's metrics repeatedly, until they are exactly `wanted`.
-async fn reports(lab: &Lab, wanted: &[&str]) -> Outcome {
+async fn expect_metrics(lab: &Lab, wanted: &[&str]) -> Outcome {
     let mut asked = lab.send_input("METRICS");
     lab.eventually_after(PERIOD, METRICS_WRONG, async || {
         let Some((_, mut mark)) = lab.marks(0, "METRICS").pop() else {

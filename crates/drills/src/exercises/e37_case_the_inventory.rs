@@ -15,139 +15,140 @@ use serde_json::json;
 use crate::{
     models::listing::{entries_after, missing_names},
     scenes::{
+        cases::{self, symptom_rule},
         retries::{self, RETRY_MAX, RETRY_MIN},
-        week::{self, symptom},
     },
-    story::*,
+    script::*,
 };
 
 pub const DRILL: Drill = Drill {
     grants: &[Grant::CONFIG_MAPS, Grant::within_namespace("lab.example", "devices")],
-    ..Drill::new(37, |lab| Box::pin(week::play(lab, DAYS, prepare)))
+    ..Drill::new(37, |lab| Box::pin(cases::run_days(lab, DAYS, prepare)))
 };
 
 const DAYS: &[lab::Script] =
-    week::days![monday, tuesday, wednesday, thursday, friday, saturday, sunday];
+    cases::days![monday, tuesday, wednesday, thursday, friday, saturday, sunday];
 
-const WRONG: Rule = symptom("inventory-wrong");
+const WRONG: Rule = symptom_rule("inventory-wrong");
 
 fn prepare(lab: &Lab) {
     lab.set_timer("LAB_RETRY_MIN_MS", RETRY_MIN);
     lab.set_timer("LAB_RETRY_MAX_MS", RETRY_MAX);
     lab.set_env("LAB_SAVE_EVERY_MS", 50);
     lab.set_env("LAB_PAGE_SIZE", 3);
-    lab.gloss::<ConfigMap>(|write| {
+    lab.caption_writes_to::<ConfigMap>(|write| {
         Some(trace::text::count(write.after.as_ref()?.data.as_ref()?.len(), "lines"))
     });
 }
 
 async fn monday(lab: &Lab) -> Outcome {
-    let devices = morning(lab).await?;
-    rack(lab, &lab.random_name("d")).await?;
+    let devices = set_up(lab).await?;
+    create_device(lab, &lab.random_name("d")).await?;
     lab.delete::<Device>(&devices[1]).await?;
-    comes_right(lab, WRONG).await?;
-    week::rests(lab).await
+    expect_correct(lab, WRONG).await?;
+    cases::expect_no_requests(lab).await
 }
 
 async fn tuesday(lab: &Lab) -> Outcome {
-    const NEEDLESS: Rule = symptom("needless-lists");
-    let devices = morning(lab).await?;
+    const NEEDLESS: Rule = symptom_rule("needless-lists");
+    let devices = set_up(lab).await?;
     lab.kill_probe().await?;
     lab.delete::<Device>(&devices[1]).await?;
-    lab.forget_history::<Device>().await?;
+    lab.compact_history::<Device>().await?;
     lab.note("compacts the server's history");
     lab.budget(NEEDLESS, requests_for::<Device>().lists(), 2, "lists of Devices");
     lab.start_probe().await?;
-    comes_right(lab, WRONG).await?;
+    expect_correct(lab, WRONG).await?;
     lab.let_time_pass(lab.hold_time() * 3).await?;
-    relocate(lab, &devices[2]).await?;
-    comes_right(lab, WRONG).await
+    move_device(lab, &devices[2]).await?;
+    expect_correct(lab, WRONG).await
 }
 
 async fn wednesday(lab: &Lab) -> Outcome {
-    let devices = morning(lab).await?;
+    let devices = set_up(lab).await?;
     let writes = requests_for::<ConfigMap>().writes();
     let refusal = lab.refuse_next(writes, INTERNAL_ERROR, "a write of the inventory");
-    relocate(lab, &devices[2]).await?;
+    move_device(lab, &devices[2]).await?;
     refusal.fired().await?;
     lab.close_watch::<Device>();
-    comes_right(lab, symptom("stale-line")).await
+    expect_correct(lab, symptom_rule("stale-line")).await
 }
 
 async fn thursday(lab: &Lab) -> Outcome {
-    let devices = morning(lab).await?;
+    let devices = set_up(lab).await?;
     let held = lab.hold_watch::<Device>();
-    for doomed in lab.shuffled([&devices[0], &devices[1]]) {
-        lab.delete::<Device>(doomed).await?;
+    for to_delete in lab.shuffled([&devices[0], &devices[1]]) {
+        lab.delete::<Device>(to_delete).await?;
     }
     // Make the last Device of the next list newer than the expired history, so that Tuesday's bug
     // cannot fail this test.
-    let list = lab.gate(requests_for::<Device>().lists(), "another list");
+    let list = lab.hold_requests(requests_for::<Device>().lists(), "another list");
     lab.expire_watch::<Device>(held).await?;
     lab.touch::<Device>(&devices[4]).await?;
     list.release_quietly();
-    comes_right(lab, symptom("ghost-line")).await
+    expect_correct(lab, symptom_rule("ghost-line")).await
 }
 
 async fn friday(lab: &Lab) -> Outcome {
-    let devices = morning(lab).await?;
+    let devices = set_up(lab).await?;
     lab.kill_probe().await?;
-    relocate(lab, &devices[1]).await?;
-    lab.short_pages::<Device>(2);
-    lab.never_write::<ConfigMap>(symptom("line-dropped"), move |write| {
+    move_device(lab, &devices[1]).await?;
+    lab.limit_page_size::<Device>(2);
+    lab.forbid_writes::<ConfigMap>(symptom_rule("line-dropped"), move |write| {
         let dropped = missing_names(&entries_after(write), devices.iter())?;
         Some(format!("At {{at}} your probe took {dropped} out of the inventory."))
     });
     lab.start_probe().await?;
-    comes_right(lab, WRONG).await
+    expect_correct(lab, WRONG).await
 }
 
 async fn saturday(lab: &Lab) -> Outcome {
     let (lifetime, margin) = (Duration::from_secs(1), Duration::from_millis(500));
     lab.set_env("LAB_WATCH_SECONDS", lifetime.as_secs());
     lab.set_timer("LAB_MARGIN_MS", margin);
-    let devices = morning(lab).await?;
+    let devices = set_up(lab).await?;
     lab.silence_watch::<Device>().await?;
-    relocate(lab, &devices[2]).await?;
-    let is_right = async || is_right(lab).await;
-    lab.eventually_after(lifetime + margin, symptom("inventory-frozen"), is_right).await
+    move_device(lab, &devices[2]).await?;
+    let is_correct = async || is_correct(lab).await;
+    lab.eventually_after(lifetime + margin, symptom_rule("inventory-frozen"), is_correct).await
 }
 
 async fn sunday(lab: &Lab) -> Outcome {
-    let devices = morning(lab).await?;
+    let devices = set_up(lab).await?;
     lab.kill_probe().await?;
-    relocate(lab, &devices[1]).await?;
+    move_device(lab, &devices[1]).await?;
     let later_pages = requests_for::<Device>().and(|request| request.continues);
-    let spoilt = match lab.requests(0, &later_pages).is_empty() {
+    let to_refuse = match lab.requests(0, &later_pages).is_empty() {
         true => requests_for::<Device>().lists(),
         false => later_pages,
     };
-    let outage = lab.refuse(spoilt, INTERNAL_ERROR, "some requests");
+    let outage = lab.refuse(to_refuse, INTERNAL_ERROR, "some requests");
     lab.start_probe().await?;
     outage.fired().await?;
-    retries::pauses_grow(lab, &outage, symptom("list-storm"), "list the Devices").await?;
+    retries::expect_growing_backoff(lab, &outage, symptom_rule("list-storm"), "list the Devices")
+        .await?;
     outage.release();
-    lab.eventually_after(RETRY_MAX * 2, WRONG, async || is_right(lab).await).await
+    lab.eventually_after(RETRY_MAX * 2, WRONG, async || is_correct(lab).await).await
 }
 
 /// Starts the probe on five Devices, of which the first is then moved. Returns their names.
-async fn morning(lab: &Lab) -> Outcome<Vec<String>> {
-    let names = week::names(lab, "d", 5);
+async fn set_up(lab: &Lab) -> Outcome<Vec<String>> {
+    let names = cases::names(lab, "d", 5);
     for name in &names {
-        rack(lab, name).await?;
+        create_device(lab, name).await?;
     }
     let started = lab.start_probe().await?;
-    lab.measure_reaction_time(started, WRONG, async || is_right(lab).await).await?;
+    lab.measure_reaction_time(started, WRONG, async || is_correct(lab).await).await?;
     lab.watching::<Device>().await?;
-    relocate(lab, &names[0]).await?;
-    comes_right(lab, WRONG).await?;
+    move_device(lab, &names[0]).await?;
+    expect_correct(lab, WRONG).await?;
     lab.close_watch::<Device>();
-    week::calm(lab).await?;
+    cases::wait_until_quiet(lab).await?;
     lab.watching::<Device>().await?;
     Ok(names)
 }
 
-async fn rack(lab: &Lab, name: &str) -> Outcome {
+async fn create_device(lab: &Lab, name: &str) -> Outcome {
     let spec = DeviceSpec {
         rack: lab.random_name("rack"),
         watts: lab.random_number(200..=900).try_into()?,
@@ -156,16 +157,18 @@ async fn rack(lab: &Lab, name: &str) -> Outcome {
     Ok(())
 }
 
-async fn relocate(lab: &Lab, name: &str) -> Outcome {
+async fn move_device(lab: &Lab, name: &str) -> Outcome {
     let rack = lab.random_name("rack");
-    lab.edit_saying(name, &rack, |it: &mut Device| it.spec.rack = rack.clone()).await.map(drop)
+    lab.edit_with_caption(name, &rack, |it: &mut Device| it.spec.rack = rack.clone())
+        .await
+        .map(drop)
 }
 
-async fn comes_right(lab: &Lab, rule: Rule) -> Outcome {
-    lab.eventually(rule, async || is_right(lab).await).await
+async fn expect_correct(lab: &Lab, rule: Rule) -> Outcome {
+    lab.eventually(rule, async || is_correct(lab).await).await
 }
 
-async fn is_right(lab: &Lab) -> Outcome<Progress> {
+async fn is_correct(lab: &Lab) -> Outcome<Progress> {
     let Some(inventory) = lab.get::<ConfigMap>(INVENTORY).await? else {
         return done_or(false, "There was no inventory");
     };

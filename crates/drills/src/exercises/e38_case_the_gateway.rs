@@ -16,8 +16,8 @@ use trace::EventKind;
 
 use crate::{
     models::backends,
-    scenes::week::{self, symptom},
-    story::*,
+    scenes::cases::{self, symptom_rule},
+    script::*,
 };
 
 pub const DRILL: Drill = Drill {
@@ -26,37 +26,37 @@ pub const DRILL: Drill = Drill {
         backends::GRANT,
         Grant::within_namespace("lab.example", "routes"),
     ],
-    ..Drill::new(38, |lab| Box::pin(week::play(lab, DAYS, prepare)))
+    ..Drill::new(38, |lab| Box::pin(cases::run_days(lab, DAYS, prepare)))
 };
 
-const DAYS: &[lab::Script] = week::days![monday, tuesday, wednesday, thursday, friday, saturday];
+const DAYS: &[lab::Script] = cases::days![monday, tuesday, wednesday, thursday, friday, saturday];
 
-const WRONG: Rule = symptom("vhost-wrong");
+const WRONG: Rule = symptom_rule("vhost-wrong");
 
 fn prepare(lab: &Lab) {
     lab.set_env("LAB_RETRY_MS", 100);
-    lab.gloss::<ConfigMap>(|write| {
+    lab.caption_writes_to::<ConfigMap>(|write| {
         let data = write.after.as_ref()?.data.as_ref()?;
         Some(format!("{} to {}", data.get("host")?, data.get("upstream")?))
     });
 }
 
 async fn monday(lab: &Lab) -> Outcome {
-    let [(route, _), (other, _)] = morning(lab).await?;
+    let [(route, _), (other, _)] = set_up(lab).await?;
     rename(lab, &route).await?;
     lab.delete::<Route>(&other).await?;
-    comes_right(lab, WRONG).await?;
-    week::calm(lab).await?;
+    expect_correct(lab, WRONG).await?;
+    cases::wait_until_quiet(lab).await?;
     lab.delete::<ConfigMap>(&vhost_of(&route)).await?;
-    comes_right(lab, WRONG).await?;
-    week::rests(lab).await
+    expect_correct(lab, WRONG).await?;
+    cases::expect_no_requests(lab).await
 }
 
 async fn tuesday(lab: &Lab) -> Outcome {
-    let [(route, _), _] = morning(lab).await?;
+    let [(route, _), _] = set_up(lab).await?;
     lab.kill_probe().await?;
     rename(lab, &route).await?;
-    lab.never_write::<ConfigMap>(symptom("taken-offline"), |write| {
+    lab.forbid_writes::<ConfigMap>(symptom_rule("taken-offline"), |write| {
         let upstream = write.after.as_ref().and_then(|it| it.data.as_ref()?.get("upstream"));
         upstream.is_none_or(|it| it == "none").then(|| {
             format!(
@@ -69,57 +69,57 @@ async fn tuesday(lab: &Lab) -> Outcome {
     let started = lab.start_probe().await?;
     list.fired().await?;
     // A probe that fills its caches in turn has no watch to expire yet.
-    let watches_since = |since| lab.open_watches::<Route>().iter().any(|watch| *watch > since);
-    chances::wait_for(lab, || watches_since(started)).await?;
+    let is_watching_since = |since| lab.open_watches::<Route>().iter().any(|watch| *watch > since);
+    best_effort::wait_for(lab, || is_watching_since(started)).await?;
     let expired = lab.expire_watch::<Route>(lab.hold_watch::<Route>()).await?;
-    chances::wait_for(lab, || watches_since(expired)).await?;
+    best_effort::wait_for(lab, || is_watching_since(expired)).await?;
     list.hold_then_release().await?;
-    comes_right(lab, WRONG).await
+    expect_correct(lab, WRONG).await
 }
 
 async fn wednesday(lab: &Lab) -> Outcome {
-    let [(route, _), (other, _)] = morning(lab).await?;
+    let [(route, _), (other, _)] = set_up(lab).await?;
     let held = lab.hold_watch::<Route>();
     lab.delete::<Route>(&other).await?;
     rename(lab, &route).await?;
     lab.expire_watch::<Route>(held).await?;
-    comes_right(lab, symptom("still-served")).await
+    expect_correct(lab, symptom_rule("still-served")).await
 }
 
 async fn thursday(lab: &Lab) -> Outcome {
-    let [(route, _), _] = morning(lab).await?;
+    let [(route, _), _] = set_up(lab).await?;
     let vhost = vhost_of(&route);
     let reply = lab.hold_reply(requests_for::<ConfigMap>().writes().named(&vhost), 0, "a write");
     rename(lab, &route).await?;
     let write = reply.fired().await?;
-    let is_echo =
-        |what: &EventKind| matches!(what, EventKind::Delivered { name, .. } if *name == vhost);
-    chances::wait_for(lab, || lab.find(write, is_echo).is_some()).await?;
+    let is_own_write_event = |event_kind: &EventKind| matches!(event_kind, EventKind::Delivered { name, .. } if *name == vhost);
+    best_effort::wait_for(lab, || lab.find(write, is_own_write_event).is_some()).await?;
     lab.delivered(&rename(lab, &route).await?).await?;
     reply.hold_then_release().await?;
-    comes_right(lab, symptom("old-host")).await
+    expect_correct(lab, symptom_rule("old-host")).await
 }
 
 async fn friday(lab: &Lab) -> Outcome {
-    let [(route, _), (_, backend)] = morning(lab).await?;
-    lab.edit_saying(&backend, "not public", |it: &mut Backend| it.labels_mut().clear()).await?;
+    let [(route, _), (_, backend)] = set_up(lab).await?;
+    lab.edit_with_caption(&backend, "not public", |it: &mut Backend| it.labels_mut().clear())
+        .await?;
     rename(lab, &route).await?;
-    comes_right(lab, symptom("private-backend-served")).await
+    expect_correct(lab, symptom_rule("private-backend-served")).await
 }
 
 async fn saturday(lab: &Lab) -> Outcome {
-    let [(route, _), _] = morning(lab).await?;
+    let [(route, _), _] = set_up(lab).await?;
     let labels = [("team".to_owned(), lab.random_name("team"))];
     let relabel = |vhost: &mut ConfigMap| vhost.metadata.labels = Some(labels.clone().into());
     lab.edit(&vhost_of(&route), relabel).await?;
     lab.wait_hold_time().await?;
-    week::calm(lab).await?;
+    cases::wait_until_quiet(lab).await?;
     rename(lab, &route).await?;
-    comes_right(lab, symptom("vhost-stuck")).await
+    expect_correct(lab, symptom_rule("vhost-stuck")).await
 }
 
 /// Starts the probe on two Routes, and moves a Backend. Returns each Route's name and its Backend's.
-async fn morning(lab: &Lab) -> Outcome<[(String, String); 2]> {
+async fn set_up(lab: &Lab) -> Outcome<[(String, String); 2]> {
     let pairs = [(); 2].map(|()| (lab.random_name("r"), lab.random_name("b")));
     let address = |port: usize| format!("10.0.0.{}:{port}", lab.random_number(1..=254)).parse();
     for (route, backend) in &pairs {
@@ -130,13 +130,13 @@ async fn morning(lab: &Lab) -> Outcome<[(String, String); 2]> {
         lab.protect([&lab.create(Route::new(route, spec)).await?]);
     }
     let started = lab.start_probe().await?;
-    lab.measure_reaction_time(started, WRONG, async || is_right(lab).await).await?;
-    week::calm(lab).await?;
+    lab.measure_reaction_time(started, WRONG, async || is_correct(lab).await).await?;
+    cases::wait_until_quiet(lab).await?;
     let moved = address(8080)?;
     let change = |backend: &mut Backend| backend.spec.address = moved;
-    lab.edit_saying(&pairs[1].1, &moved.to_string(), change).await?;
-    comes_right(lab, WRONG).await?;
-    week::calm(lab).await?;
+    lab.edit_with_caption(&pairs[1].1, &moved.to_string(), change).await?;
+    expect_correct(lab, WRONG).await?;
+    cases::wait_until_quiet(lab).await?;
     Ok(pairs)
 }
 
@@ -150,14 +150,14 @@ fn vhost_of(route: &str) -> String {
 
 async fn rename(lab: &Lab, route: &str) -> Outcome<Route> {
     let host = host(lab);
-    lab.edit_saying(route, &host, |it: &mut Route| it.spec.host = host.clone()).await
+    lab.edit_with_caption(route, &host, |it: &mut Route| it.spec.host = host.clone()).await
 }
 
-async fn comes_right(lab: &Lab, rule: Rule) -> Outcome {
-    lab.eventually(rule, async || is_right(lab).await).await
+async fn expect_correct(lab: &Lab, rule: Rule) -> Outcome {
+    lab.eventually(rule, async || is_correct(lab).await).await
 }
 
-async fn is_right(lab: &Lab) -> Outcome<Progress> {
+async fn is_correct(lab: &Lab) -> Outcome<Progress> {
     let (mut vhosts, public) =
         (lab.list::<ConfigMap>("").await?, lab.list::<Backend>(PUBLIC).await?);
     for route in lab.list::<Route>("").await? {
@@ -170,8 +170,8 @@ async fn is_right(lab: &Lab) -> Outcome<Progress> {
         let wanted = json!({ "host": route.spec.host, "upstream": upstream });
         let label = vhost.labels().get(VHOSTS).cloned();
         let labelled = has_field(&name, "its label", label, route.name_any());
-        if let Err(complaint) = has_data(&name, &json!(vhost.data), &wanted).and(labelled) {
-            return done_or(false, complaint);
+        if let Err(mismatch) = has_data(&name, &json!(vhost.data), &wanted).and(labelled) {
+            return done_or(false, mismatch);
         }
     }
     let stray = vhosts.iter().find(|it| it.labels().contains_key(VHOSTS));

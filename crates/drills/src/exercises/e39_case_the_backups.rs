@@ -12,47 +12,47 @@ use kube::ResourceExt;
 use probe::cases::{BACKUPS, Backup, BackupSpec, CATALOG, RUNNERS, args_of};
 
 use crate::{
-    scenes::week::{self, symptom},
-    story::*,
+    scenes::cases::{self, symptom_rule},
+    script::*,
 };
 
 pub const DRILL: Drill = Drill {
     grants: &[Grant::CONFIG_MAPS, Grant::PODS, Grant::within_namespace("lab.example", "backups")],
-    ..Drill::new(39, |lab| Box::pin(week::play(lab, DAYS, prepare)))
+    ..Drill::new(39, |lab| Box::pin(cases::run_days(lab, DAYS, prepare)))
 };
 
-const DAYS: &[lab::Script] = week::days![monday, tuesday, wednesday, thursday, friday, saturday];
+const DAYS: &[lab::Script] = cases::days![monday, tuesday, wednesday, thursday, friday, saturday];
 
-const WRONG: Rule = symptom("backup-wrong");
+const WRONG: Rule = symptom_rule("backup-wrong");
 
 fn prepare(lab: &Lab) {
     lab.set_env("LAB_RETRY_MS", 200);
-    lab.gloss::<Backup>(|write| write.after.as_ref()?.phase().map(Into::into));
-    lab.gloss::<ConfigMap>(|write| {
+    lab.caption_writes_to::<Backup>(|write| write.after.as_ref()?.phase().map(Into::into));
+    lab.caption_writes_to::<ConfigMap>(|write| {
         Some(trace::text::count(lines_of(write.after.as_ref()?).len(), "lines"))
     });
 }
 
 async fn monday(lab: &Lab) -> Outcome {
-    let first = morning(lab).await?;
-    let (backup, volume) = (order(lab, 1).await?, lab.random_name("vol"));
-    runs(lab, &backup).await?;
+    let first = set_up(lab).await?;
+    let (backup, volume) = (create_backup(lab, 1).await?, lab.random_name("vol"));
+    expect_running(lab, &backup).await?;
     let change = |it: &mut Backup| it.spec.volumes = vec![volume.clone(); 2];
-    runs(lab, &lab.edit_saying(&backup.name_any(), &volume, change).await?).await?;
+    expect_running(lab, &lab.edit_with_caption(&backup.name_any(), &volume, change).await?).await?;
     finish(lab, &backup).await?;
     remove(lab, &first, WRONG).await?;
-    week::rests(lab).await
+    cases::expect_no_requests(lab).await
 }
 
 async fn tuesday(lab: &Lab) -> Outcome {
-    morning(lab).await?;
-    lab.never_write::<Pod>(symptom("pod-replaced"), |write| {
+    set_up(lab).await?;
+    lab.forbid_writes::<Pod>(symptom_rule("pod-replaced"), |write| {
         (write.effect == Effect::Deleted).then(|| {
             format!("At {{at}} your probe deleted {}, whose Backup nobody had edited.", write.name)
         })
     });
-    let backup = order(lab, 10).await?;
-    runs(lab, &backup).await?;
+    let backup = create_backup(lab, 10).await?;
+    expect_running(lab, &backup).await?;
     lab.kill_probe().await?;
     lab.start_probe().await?;
     lab.wait_hold_time().await?;
@@ -61,60 +61,63 @@ async fn tuesday(lab: &Lab) -> Outcome {
 }
 
 async fn wednesday(lab: &Lab) -> Outcome {
-    morning(lab).await?;
+    set_up(lab).await?;
     let mut created = 0;
-    lab.never_write::<Pod>(symptom("ran-twice"), move |write| {
+    lab.forbid_writes::<Pod>(symptom_rule("ran-twice"), move |write| {
         created += usize::from(write.effect == Effect::Created);
         (write.effect == Effect::Created && created > 1).then(|| {
             format!("At {{at}} your probe made {}, for a Backup that had a Pod.", write.name)
         })
     });
     let held = lab.hold_watch::<Pod>();
-    let backup = order(lab, 1).await?;
+    let backup = create_backup(lab, 1).await?;
     held.fired().await?;
     lab.touch::<Backup>(&backup.name_any()).await?;
     held.hold_then_release().await?;
-    runs(lab, &backup).await?;
+    expect_running(lab, &backup).await?;
     finish(lab, &backup).await
 }
 
 async fn thursday(lab: &Lab) -> Outcome {
-    morning(lab).await?;
-    lab.never_write::<ConfigMap>(symptom("line-lost"), |write| {
+    set_up(lab).await?;
+    lab.forbid_writes::<ConfigMap>(symptom_rule("line-lost"), |write| {
         let (before, after) = (lines_of(write.before.as_ref()?), lines_of(write.after.as_ref()?));
         let lost = before.difference(&after).next()?;
         Some(format!("After your write at {{at}}, the catalog lacked {lost}."))
     });
-    let write = lab.gate_next(requests_for::<ConfigMap>().writes(), "a write to the catalog");
-    let (backup, theirs) = (order(lab, 1).await?, lab.random_name("far"));
+    let write =
+        lab.hold_next_request(requests_for::<ConfigMap>().writes(), "a write to the catalog");
+    let (backup, theirs) = (create_backup(lab, 1).await?, lab.random_name("far"));
     write.fired().await?;
-    let enter = |catalog: &mut ConfigMap| {
+    let add_line = |catalog: &mut ConfigMap| {
         *catalog.data.get_or_insert_default().entry(BACKUPS.into()).or_default() +=
             &format!("{theirs}\n");
     };
-    lab.edit_saying(CATALOG, &format!("enters {theirs}"), enter).await?;
+    lab.edit_with_caption(CATALOG, &format!("enters {theirs}"), add_line).await?;
     write.release();
-    runs(lab, &backup).await
+    expect_running(lab, &backup).await
 }
 
 async fn friday(lab: &Lab) -> Outcome {
-    morning(lab).await?;
-    let write =
-        lab.gate_next(requests_for::<Backup>().writes().subresource(""), "a write to the Backup");
-    let (since, name) = (lab.next_event_id(), order(lab, 1).await?.name_any());
+    set_up(lab).await?;
+    let write = lab.hold_next_request(
+        requests_for::<Backup>().writes().subresource(""),
+        "a write to the Backup",
+    );
+    let (since, name) = (lab.next_event_id(), create_backup(lab, 1).await?.name_any());
     write.fired().await?;
-    chances::wait_for(lab, || !lab.writes::<ConfigMap>(since).is_empty()).await?;
+    best_effort::wait_for(lab, || !lab.writes::<ConfigMap>(since).is_empty()).await?;
     lab.delete::<Backup>(&name).await?;
     write.release();
-    week::calm(lab).await?;
-    lab.eventually(symptom("line-left-behind"), async || is_gone(lab, &name).await).await
+    cases::wait_until_quiet(lab).await?;
+    lab.eventually(symptom_rule("line-left-behind"), async || is_gone(lab, &name).await).await
 }
 
 async fn saturday(lab: &Lab) -> Outcome {
-    let old = morning(lab).await?;
+    let old = set_up(lab).await?;
     let held = lab.hold_watch::<Pod>();
     remove(lab, &old, WRONG).await?;
-    let never_ran = lab.never_write::<Backup>(symptom("done-and-never-ran"), |write| {
+    let never_ran = lab.forbid_writes::<Backup>(symptom_rule("done-and-never-ran"), |write| {
         (write.after.as_ref()?.phase() == Some("Done")).then(|| {
             format!("At {{at}} your probe said Done of {}, whose Pod had not run.", write.name)
         })
@@ -123,42 +126,42 @@ async fn saturday(lab: &Lab) -> Outcome {
     lab.delivered(&new).await?;
     lab.wait_hold_time().await?;
     held.release();
-    runs(lab, &new).await?;
+    expect_running(lab, &new).await?;
     lab.stop_enforcing(never_ran);
     finish(lab, &new).await
 }
 
 /// Starts the probe, and runs one Backup to completion.
-async fn morning(lab: &Lab) -> Outcome<Backup> {
+async fn set_up(lab: &Lab) -> Outcome<Backup> {
     let foreign_line = format!("{}\n", lab.random_name("far"));
     lab.create(config_map_with(CATALOG, &[], BACKUPS, foreign_line)).await?;
-    let backup = order(lab, 1).await?;
+    let backup = create_backup(lab, 1).await?;
     let started = lab.start_probe().await?;
     lab.measure_reaction_time(started, WRONG, async || is_running(lab, &backup).await).await?;
     finish(lab, &backup).await?;
     Ok(backup)
 }
 
-async fn order(lab: &Lab, volumes: usize) -> Outcome<Backup> {
+async fn create_backup(lab: &Lab, volumes: usize) -> Outcome<Backup> {
     let volumes = (0..volumes).map(|_| lab.random_name("vol")).collect();
     lab.create(Backup::new(&lab.random_name("b"), BackupSpec { volumes })).await
 }
 
-async fn runs(lab: &Lab, backup: &Backup) -> Outcome {
+async fn expect_running(lab: &Lab, backup: &Backup) -> Outcome {
     lab.eventually(WRONG, async || is_running(lab, backup).await).await?;
-    week::calm(lab).await
+    cases::wait_until_quiet(lab).await
 }
 
 /// Marks the Backup's Pods as Succeeded, as a kubelet would, and waits until the Backup is Done.
 async fn finish(lab: &Lab, backup: &Backup) -> Outcome {
-    week::calm(lab).await?;
+    cases::wait_until_quiet(lab).await?;
     for pod in pods_of(lab, backup).await? {
         let succeed =
             |pod: &mut Pod| pod.status.get_or_insert_default().phase = Some("Succeeded".into());
-        lab.edit_status_saying(&pod.name_any(), "Succeeded", succeed).await?;
+        lab.edit_status_with_caption(&pod.name_any(), "Succeeded", succeed).await?;
     }
     lab.eventually(WRONG, async || has_phase(lab, backup, "Done").await).await?;
-    week::calm(lab).await
+    cases::wait_until_quiet(lab).await
 }
 
 async fn remove(lab: &Lab, backup: &Backup, rule: Rule) -> Outcome {
@@ -181,7 +184,7 @@ async fn is_running(lab: &Lab, backup: &Backup) -> Outcome<Progress> {
     };
     let has_pod = !pods.is_empty() && pods.iter().all(saves_them);
     Ok(done_or(has_pod, format!("{name} had no Pod, or one that was saving other volumes"))?
-        .and(done_or(is_entered(lab, &name).await?, format!("The catalog lacked {name}"))?)
+        .and(done_or(is_in_catalog(lab, &name).await?, format!("The catalog lacked {name}"))?)
         .and(has_phase(lab, backup, "Running").await?))
 }
 
@@ -197,12 +200,12 @@ async fn has_phase(lab: &Lab, backup: &Backup, wanted: &str) -> Outcome<Progress
 
 async fn is_gone(lab: &Lab, name: &str) -> Outcome<Progress> {
     let has_gone = lab.get::<Backup>(name).await?.is_none();
-    let complaint = format!("The catalog named {name}, which did not exist");
+    let mismatch = format!("The catalog named {name}, which did not exist");
     Ok(done_or(has_gone, format!("{name} was still being deleted"))?
-        .and(done_or(!is_entered(lab, name).await?, complaint)?))
+        .and(done_or(!is_in_catalog(lab, name).await?, mismatch)?))
 }
 
-async fn is_entered(lab: &Lab, name: &str) -> Outcome<bool> {
+async fn is_in_catalog(lab: &Lab, name: &str) -> Outcome<bool> {
     Ok(lab.get::<ConfigMap>(CATALOG).await?.is_some_and(|it| lines_of(&it).contains(name)))
 }
 

@@ -14,10 +14,10 @@ use probe::{
 
 use crate::{
     scenes::{
+        cases::{self, symptom_rule},
         retries::{self, RETRY_MIN},
-        week::{self, symptom},
     },
-    story::*,
+    script::*,
 };
 
 pub const DRILL: Drill = Drill {
@@ -25,47 +25,49 @@ pub const DRILL: Drill = Drill {
         Grant::within_namespace("lab.example", "curfews"),
         Grant::within_namespace("lab.example", "pools"),
     ],
-    ..Drill::new(40, |lab| Box::pin(week::play(lab, DAYS, prepare)))
+    ..Drill::new(40, |lab| Box::pin(cases::run_days(lab, DAYS, prepare)))
 };
 
 const DAYS: &[lab::Script] =
-    week::days![monday, tuesday, wednesday, thursday, friday, saturday, sunday];
+    cases::days![monday, tuesday, wednesday, thursday, friday, saturday, sunday];
 
-const WRONG: Rule = symptom("curfew-wrong");
+const WRONG: Rule = symptom_rule("curfew-wrong");
 
 fn prepare(lab: &Lab) {
     lab.set_timer("LAB_RETRY_MIN_MS", RETRY_MIN);
     lab.set_env("LAB_RETRY_MAX_MS", 5000);
-    lab.gloss::<Curfew>(|write| Some(write.after.as_ref()?.status.as_ref()?.phase.clone()));
-    lab.gloss::<Pool>(|write| {
+    lab.caption_writes_to::<Curfew>(|write| {
+        Some(write.after.as_ref()?.status.as_ref()?.phase.clone())
+    });
+    lab.caption_writes_to::<Pool>(|write| {
         Some(trace::text::count(write.after.as_ref()?.spec.replicas.into(), "replicas"))
     });
 }
 
 async fn monday(lab: &Lab) -> Outcome {
-    let [team, other] = evening(lab).await?;
-    team.scale(team.size + 1).await?;
-    team.comes_to(WRONG, 0).await?;
-    team.turn(false).await?;
-    team.comes_to(WRONG, team.size).await?;
+    let [fixture, other] = set_up(lab).await?;
+    fixture.scale(fixture.size + 1).await?;
+    fixture.expect_size(WRONG, 0).await?;
+    fixture.set_night(false).await?;
+    fixture.expect_size(WRONG, fixture.size).await?;
     lab.delete::<Pool>(&other.pool).await?;
-    lab.eventually(WRONG, async || other.says("PoolMissing").await).await?;
-    week::rests(lab).await
+    lab.eventually(WRONG, async || other.has_phase("PoolMissing").await).await?;
+    cases::expect_no_requests(lab).await
 }
 
 async fn tuesday(lab: &Lab) -> Outcome {
-    for (skip, team) in lab.shuffled(evening(lab).await?).iter().enumerate() {
-        _ = lab.refuse_after(team.writes(), skip, INTERNAL_ERROR, "a write");
-        team.turn(false).await?;
-        team.comes_to(symptom("never-woke"), team.size).await?;
+    for (skip, fixture) in lab.shuffled(set_up(lab).await?).iter().enumerate() {
+        _ = lab.refuse_after(fixture.writes(), skip, INTERNAL_ERROR, "a write");
+        fixture.set_night(false).await?;
+        fixture.expect_size(symptom_rule("never-woke"), fixture.size).await?;
     }
     Ok(())
 }
 
 async fn wednesday(lab: &Lab) -> Outcome {
-    let [team, _] = evening(lab).await?;
+    let [fixture, _] = set_up(lab).await?;
     lab.kill_probe().await?;
-    lab.never_write::<Curfew>(symptom("false-alarm"), |write| {
+    lab.forbid_writes::<Curfew>(symptom_rule("false-alarm"), |write| {
         (write.after.as_ref()?.status.as_ref()?.phase == "PoolMissing").then(|| {
             format!("At {{at}} your probe said PoolMissing of {}, whose Pool existed.", write.name)
         })
@@ -73,90 +75,99 @@ async fn wednesday(lab: &Lab) -> Outcome {
     let list = lab.hold_list::<Pool>();
     lab.start_probe().await?;
     list.hold_then_release().await?;
-    week::calm(lab).await?;
-    team.turn(false).await?;
-    team.comes_to(WRONG, team.size).await
+    cases::wait_until_quiet(lab).await?;
+    fixture.set_night(false).await?;
+    fixture.expect_size(WRONG, fixture.size).await
 }
 
 async fn thursday(lab: &Lab) -> Outcome {
-    let [team, _] = evening(lab).await?;
+    let [fixture, _] = set_up(lab).await?;
     let (list, held) = (lab.hold_list::<Pool>(), lab.hold_watch::<Pool>());
-    lab.short_pages::<Pool>(1);
-    team.scale(team.size + 1).await?;
+    lab.limit_page_size::<Pool>(1);
+    fixture.scale(fixture.size + 1).await?;
     lab.expire_watch::<Pool>(held).await?;
     list.hold_then_release().await?;
-    team.comes_to(symptom("ran-all-night"), 0).await
+    fixture.expect_size(symptom_rule("ran-all-night"), 0).await
 }
 
 async fn friday(lab: &Lab) -> Outcome {
-    let [team, _] = evening(lab).await?;
+    let [fixture, _] = set_up(lab).await?;
     let scales = |body: &serde_json::Value| body.to_string().contains("replicas");
-    let write =
-        lab.gate_next(team.writes().and(move |it| it.body.iter().any(scales)), "a new size");
-    let theirs = team.size + 20;
-    lab.never_write::<Pool>(symptom("size-overwritten"), move |write| {
+    let write = lab.hold_next_request(
+        fixture.writes().and(move |it| it.body.iter().any(scales)),
+        "a new size",
+    );
+    let theirs = fixture.size + 20;
+    lab.forbid_writes::<Pool>(symptom_rule("size-overwritten"), move |write| {
         let (before, after) =
             (write.before.as_ref()?.spec.replicas, write.after.as_ref()?.spec.replicas);
         (before == theirs && after != theirs)
             .then(|| format!("Your write at {{at}} took {} from {before} to {after}.", write.name))
     });
-    team.turn(false).await?;
+    fixture.set_night(false).await?;
     write.fired().await?;
-    team.scale(theirs).await?;
+    fixture.scale(theirs).await?;
     write.release();
-    team.comes_to(WRONG, theirs).await
+    fixture.expect_size(WRONG, theirs).await
 }
 
 async fn saturday(lab: &Lab) -> Outcome {
     const LONGEST: Duration = Duration::from_millis(200);
     lab.set_timer("LAB_RETRY_MAX_MS", LONGEST);
     lab.note(format!("sets LAB_RETRY_MAX_MS to {} for today", LONGEST.as_millis()));
-    let [team, _] = evening(lab).await?;
+    let [fixture, _] = set_up(lab).await?;
     let outage = lab.refuse(requests_for::<Pool>().lists(), INTERNAL_ERROR, "lists of pools");
     lab.expire_watch::<Pool>(lab.hold_watch::<Pool>()).await?;
-    lab.eventually_after(LONGEST * 10, symptom("stayed-away"), async || {
+    lab.eventually_after(LONGEST * 10, symptom_rule("stayed-away"), async || {
         let tries = outage.hits().len();
         done_or(tries > 10, format!("Your probe had tried to list the Pools only {tries} times"))
     })
     .await?;
     outage.release();
     lab.watching::<Pool>().await?;
-    team.turn(false).await?;
-    team.comes_to(WRONG, team.size).await
+    fixture.set_night(false).await?;
+    fixture.expect_size(WRONG, fixture.size).await
 }
 
 async fn sunday(lab: &Lab) -> Outcome {
-    let [team, _] = evening(lab).await?;
-    team.turn(false).await?;
-    team.comes_to(WRONG, team.size).await?;
-    let refuse = || lab.refuse(team.writes(), INTERNAL_ERROR, &format!("writes to {}", team.pool));
+    let [fixture, _] = set_up(lab).await?;
+    fixture.set_night(false).await?;
+    fixture.expect_size(WRONG, fixture.size).await?;
+    let refuse =
+        || lab.refuse(fixture.writes(), INTERNAL_ERROR, &format!("writes to {}", fixture.pool));
 
     let outage = refuse();
-    team.turn(true).await?;
+    fixture.set_night(true).await?;
     outage.fired().await?;
-    retries::pauses_grow(lab, &outage, symptom("retry-storm"), &format!("write {}", team.pool))
+    retries::expect_growing_backoff(
+        lab,
+        &outage,
+        symptom_rule("retry-storm"),
+        &format!("write {}", fixture.pool),
+    )
+    .await?;
+    fixture.set_night(false).await?;
+    lab.eventually_after(Duration::from_secs(5), WRONG, async || fixture.has_phase("Awake").await)
         .await?;
-    team.turn(false).await?;
-    lab.eventually_after(Duration::from_secs(5), WRONG, async || team.says("Awake").await).await?;
-    week::calm(lab).await?;
+    cases::wait_until_quiet(lab).await?;
     outage.release();
 
-    let blip = refuse();
-    team.turn(true).await?;
-    lab.eventually(symptom("slow-to-retry"), async || {
-        let tries = trace::text::count(blip.hits().len(), "attempts");
+    let short_outage = refuse();
+    fixture.set_night(true).await?;
+    lab.eventually(symptom_rule("slow-to-retry"), async || {
+        let tries = trace::text::count(short_outage.hits().len(), "attempts");
         done_or(
-            blip.hits().len() >= 5,
-            format!("Your probe had made only {tries} to empty {}", team.pool),
+            short_outage.hits().len() >= 5,
+            format!("Your probe had made only {tries} to empty {}", fixture.pool),
         )
     })
     .await?;
-    blip.release();
-    team.comes_to(WRONG, 0).await
+    short_outage.release();
+    fixture.expect_size(WRONG, 0).await
 }
 
 /// A Curfew, its Pool, and that Pool's size by day.
-struct Team<'a> {
+struct CurfewFixture<'a> {
     lab: &'a Lab,
     curfew: String,
     pool: String,
@@ -164,46 +175,47 @@ struct Team<'a> {
 }
 
 /// Starts the probe on two Curfews, and sets both to night. The first Pool sorts first in a list.
-async fn evening(lab: &Lab) -> Outcome<[Team<'_>; 2]> {
-    let pools = week::names(lab, "p", 2);
-    let teams = [0, 1].map(|at| {
+async fn set_up(lab: &Lab) -> Outcome<[CurfewFixture<'_>; 2]> {
+    let pools = cases::names(lab, "p", 2);
+    let fixtures = [0, 1].map(|at| {
         let size = lab.random_number(2..=9) as u16;
-        Team { lab, curfew: lab.random_name("c"), pool: pools[at].clone(), size }
+        CurfewFixture { lab, curfew: lab.random_name("c"), pool: pools[at].clone(), size }
     });
-    for Team { curfew, pool, size, .. } in &teams {
+    for CurfewFixture { curfew, pool, size, .. } in &fixtures {
         lab.create(Pool::new(pool, PoolSpec { replicas: *size })).await?;
         lab.create(Curfew::new(curfew, CurfewSpec { pool: pool.clone(), night: false })).await?;
     }
     let started = lab.start_probe().await?;
-    lab.measure_reaction_time(started, WRONG, async || teams[0].says("Awake").await).await?;
-    for team in &teams {
-        team.turn(true).await?;
+    lab.measure_reaction_time(started, WRONG, async || fixtures[0].has_phase("Awake").await)
+        .await?;
+    for fixture in &fixtures {
+        fixture.set_night(true).await?;
     }
-    for team in &teams {
-        team.comes_to(WRONG, 0).await?;
+    for fixture in &fixtures {
+        fixture.expect_size(WRONG, 0).await?;
     }
-    Ok(teams)
+    Ok(fixtures)
 }
 
-impl Team<'_> {
+impl CurfewFixture<'_> {
     fn writes(&self) -> proxy::Filter {
         requests_for::<Pool>().writes().named(&self.pool)
     }
 
-    async fn turn(&self, night: bool) -> Outcome {
+    async fn set_night(&self, night: bool) -> Outcome {
         let change = |curfew: &mut Curfew| curfew.spec.night = night;
         self.lab
-            .edit_saying(&self.curfew, if night { "night" } else { "day" }, change)
+            .edit_with_caption(&self.curfew, if night { "night" } else { "day" }, change)
             .await
             .map(drop)
     }
 
     async fn scale(&self, size: u16) -> Outcome {
         let change = |pool: &mut Pool| pool.spec.replicas = size;
-        self.lab.edit_saying(&self.pool, &format!("{size} replicas"), change).await.map(drop)
+        self.lab.edit_with_caption(&self.pool, &format!("{size} replicas"), change).await.map(drop)
     }
 
-    async fn says(&self, phase: &str) -> Outcome<Progress> {
+    async fn has_phase(&self, phase: &str) -> Outcome<Progress> {
         let Some(curfew) = self.lab.get::<Curfew>(&self.curfew).await? else {
             return done_or(false, format!("{} had been deleted", self.curfew));
         };
@@ -218,13 +230,13 @@ impl Team<'_> {
     }
 
     /// Waits until the Pool has this size, the Curfew's phase agrees, and the probe is idle.
-    async fn comes_to(&self, rule: Rule, size: u16) -> Outcome {
-        let is_so = async || {
+    async fn expect_size(&self, rule: Rule, size: u16) -> Outcome {
+        let has_size = async || {
             let found = self.lab.get::<Pool>(&self.pool).await?.map(|pool| pool.spec.replicas);
-            let says = self.says(if size == 0 { "Asleep" } else { "Awake" }).await?;
-            Ok(has_field(&self.pool, "spec.replicas", found, size).and(says))
+            let has_phase = self.has_phase(if size == 0 { "Asleep" } else { "Awake" }).await?;
+            Ok(has_field(&self.pool, "spec.replicas", found, size).and(has_phase))
         };
-        self.lab.eventually(rule, is_so).await?;
-        week::calm(self.lab).await
+        self.lab.eventually(rule, has_size).await?;
+        cases::wait_until_quiet(self.lab).await
     }
 }

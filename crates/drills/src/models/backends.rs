@@ -11,7 +11,7 @@ use probe::roster::NAME;
 use serde::{Deserialize, Serialize};
 
 use super::listing::entries_after;
-use crate::story::*;
+use crate::script::*;
 
 pub const GRANT: Grant = Grant::within_namespace("lab.example", "backends");
 
@@ -46,7 +46,7 @@ fn good_address(lab: &Lab) -> String {
 
 async fn set_address(lab: &Lab, name: &str, address: &str) -> Outcome {
     let change = |backend: &mut Backend| backend.spec.address = address.to_owned();
-    lab.edit_saying(name, address, change).await?;
+    lab.edit_with_caption(name, address, change).await?;
     Ok(())
 }
 
@@ -60,12 +60,12 @@ pub async fn are_listed(lab: &Lab) -> Outcome<Progress> {
         let (name, address) = (backend.name_any(), backend.spec.address.as_str());
         let shown = if address.parse::<SocketAddr>().is_ok() { address } else { "unreadable" };
         let wanted = format!("{} {shown}", backend.uid().context("a stored object has no UID")?);
-        let complaint = match listed.remove(&name) {
+        let mismatch = match listed.remove(&name) {
             Some(entry) if entry == wanted => continue,
             Some(entry) => format!("The Roster said {entry:?} of {name}, and not {wanted:?}"),
             None => format!("The Roster did not list {name}, whose address was {address}"),
         };
-        return done_or(false, complaint);
+        return done_or(false, mismatch);
     }
     let extra = listed.into_keys().next();
     Ok(extra.map_or(Ok(()), |name| {
@@ -74,7 +74,7 @@ pub async fn are_listed(lab: &Lab) -> Outcome<Progress> {
 }
 
 /// Objects to a write that leaves any of `names` out of the Roster.
-pub fn drops_any(names: &[String]) -> impl Fn(&Write<ConfigMap>) -> Option<String> + use<> {
+pub fn omits_any(names: &[String]) -> impl Fn(&Write<ConfigMap>) -> Option<String> + use<> {
     let names = names.to_vec();
     move |write| {
         let listed = entries_after(write);
@@ -89,7 +89,7 @@ pub fn drops_any(names: &[String]) -> impl Fn(&Write<ConfigMap>) -> Option<Strin
 
 /// Makes the timeline say what each write left in the Roster.
 pub fn show_in_timeline(lab: &Lab) {
-    lab.gloss::<ConfigMap>(|write| {
+    lab.caption_writes_to::<ConfigMap>(|write| {
         let listed = write.after.as_ref()?.data.as_ref()?;
         let unreadable = listed.values().filter(|entry| entry.ends_with(" unreadable")).count();
         Some(format!("lists {}, {unreadable} unreadable", listed.len()))

@@ -3,7 +3,7 @@
 use lab::name_of;
 use serde_json::Value;
 
-use crate::story::*;
+use crate::script::*;
 
 /// `null` if the object has no condition of this type.
 pub fn condition<'a>(object: &'a Value, type_: &str) -> &'a Value {

@@ -12,7 +12,7 @@ use super::{
     inputs::{data_for, is_copied},
     mirrors::COPY,
 };
-use crate::story::*;
+use crate::script::*;
 
 const INPUT: Locator = Locator::CONFIG_MAP;
 
@@ -41,7 +41,7 @@ fn edit(view: &View) -> Vec<Operation> {
 }
 
 /// The prefix of values that are overwritten immediately, and are left out of the timeline.
-const FLEETING: &str = "fleeting";
+const SHORT_LIVED: &str = "fleeting";
 
 pub fn name_for(input: &ConfigMap) -> String {
     format!("{}-copy", input.name_any())
@@ -52,10 +52,14 @@ fn value(object: &ConfigMap) -> &str {
 }
 
 /// Gives `input` `count` new values in quick succession, and returns each version.
-pub async fn edit_often(lab: &Lab, input: &ConfigMap, count: usize) -> Outcome<Vec<ConfigMap>> {
+pub async fn edit_repeatedly(
+    lab: &Lab,
+    input: &ConfigMap,
+    count: usize,
+) -> Outcome<Vec<ConfigMap>> {
     let name = input.name_any();
     let version = |turn| {
-        let value = lab.random_name(if turn < count { FLEETING } else { "v" });
+        let value = lab.random_name(if turn < count { SHORT_LIVED } else { "v" });
         config_map_with(&name, &[(INPUTS, "true")], VALUE, value)
     };
     let versions: Vec<ConfigMap> = (1..=count).map(version).collect();
@@ -82,7 +86,11 @@ pub fn writes(lab: &Lab, since: EventId, input: &ConfigMap) -> Vec<Write<ConfigM
 
 /// Finds the first write that reverted a copy to an earlier entry of `versions`, which are the
 /// versions of one input, oldest first. Returns the request and a message for the finding.
-pub fn step_back(lab: &Lab, since: EventId, versions: &[ConfigMap]) -> Option<(EventId, String)> {
+pub fn first_revert(
+    lab: &Lab,
+    since: EventId,
+    versions: &[ConfigMap],
+) -> Option<(EventId, String)> {
     let position = |copy| versions.iter().position(|version| value(version) == value(copy));
     let writes = writes(lab, since, &versions[0]);
     let steps = writes.iter().filter_map(|write| {
@@ -111,8 +119,8 @@ pub fn rewrites(input: &ConfigMap) -> impl Fn(&Write<ConfigMap>) -> Option<Strin
 /// Shows each write's value in the timeline. Short-lived values and no-op writes get no caption, so
 /// that consecutive rows can be collapsed.
 pub fn show_in_timeline(lab: &Lab) {
-    lab.gloss::<ConfigMap>(|write| {
+    lab.caption_writes_to::<ConfigMap>(|write| {
         let copy = write.after.as_ref().filter(|_| write.effect != Effect::Nothing)?;
-        (!value(copy).starts_with(FLEETING)).then(|| value(copy).to_owned())
+        (!value(copy).starts_with(SHORT_LIVED)).then(|| value(copy).to_owned())
     });
 }

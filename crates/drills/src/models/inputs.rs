@@ -4,7 +4,7 @@
 use explore::text;
 use serde_json::{Value, json};
 
-use crate::story::*;
+use crate::script::*;
 
 pub const FALSE_STATUS: Rule = Rule::new(
     "false-status",

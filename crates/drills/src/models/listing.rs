@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::ConfigMap;
 
-use crate::story::*;
+use crate::script::*;
 
 pub type Listing = BTreeMap<String, String>;
 
@@ -33,7 +33,7 @@ pub fn missing_names<'a>(
     names: impl Iterator<Item = &'a String>,
 ) -> Option<String> {
     let missing: Vec<&String> = names.filter(|name| !listing.contains_key(*name)).collect();
-    (!missing.is_empty()).then(|| some_of(&missing))
+    (!missing.is_empty()).then(|| summarize_names(&missing))
 }
 
 /// The entries that `write` left. A deleted ConfigMap has none.

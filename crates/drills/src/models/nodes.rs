@@ -5,7 +5,7 @@ use k8s_openapi::api::core::v1::{ConfigMap, Node, NodeAddress, NodeSpec, NodeSta
 use kube::ResourceExt;
 
 use super::listing::{Difference, Listing, entries_after, first_difference, missing_names};
-use crate::story::*;
+use crate::script::*;
 
 /// The label of the Nodes whose addresses are wanted.
 const EDGE: &str = "lab.example/edge";
@@ -79,7 +79,7 @@ fn published(write: &Write<ConfigMap>) -> Option<Listing> {
 
 /// Makes the timeline say how many addresses each write left in the list.
 pub fn show_in_timeline(lab: &Lab) {
-    lab.gloss::<ConfigMap>(|write| {
+    lab.caption_writes_to::<ConfigMap>(|write| {
         Some(match published(write)?.len() {
             0 => "empty".to_owned(),
             1 => "1 Node".to_owned(),
@@ -102,7 +102,7 @@ pub fn omits_any(nodes: &[Node]) -> impl Fn(&Write<ConfigMap>) -> Option<String>
 }
 
 /// Whether the list has exactly the edge Nodes that exist, each with its latest address.
-pub async fn is_right(lab: &Lab) -> Outcome<Progress> {
+pub async fn is_correct(lab: &Lab) -> Outcome<Progress> {
     let Some(list) = lab.get::<ConfigMap>(ADDRESSES).await? else {
         return done_or(false, format!("There was no ConfigMap named {ADDRESSES}"));
     };

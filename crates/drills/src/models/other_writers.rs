@@ -9,7 +9,7 @@ use k8s_openapi::{
 use lab::name_of;
 use serde_json::{Value, json};
 
-use crate::story::*;
+use crate::script::*;
 
 /// The names of foreign finalizers and the types of foreign conditions begin with this.
 const FOREIGN_PREFIX: &str = "other.example/";

@@ -3,7 +3,7 @@
 use kube::ResourceExt;
 use serde_json::json;
 
-use crate::story::*;
+use crate::script::*;
 
 /// One of the course's custom resources, in the run's namespace.
 pub const fn custom_resource(kind: &'static str, plural: &'static str) -> Locator {
@@ -11,7 +11,11 @@ pub const fn custom_resource(kind: &'static str, plural: &'static str) -> Locato
 }
 
 /// Whether `owner` is in the model's wanted state, and still has the spec that the drill gave it.
-pub async fn check_with_spec(lab: &Lab, model: &Model, owner: &impl Subject) -> Outcome<Progress> {
+pub async fn check_with_spec(
+    lab: &Lab,
+    model: &Model,
+    owner: &impl TypedResource,
+) -> Outcome<Progress> {
     let name = owner.name_any();
     let check = |view: &View| {
         has_field(

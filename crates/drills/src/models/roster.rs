@@ -13,7 +13,7 @@ use probe::roster::{INPUTS, NAME, VALUE, entries};
 use trace::{EventKind, Verb};
 
 use super::listing::{Difference, Listing, entries_after, first_difference, missing_names};
-use crate::story::*;
+use crate::script::*;
 
 pub const ROSTER_WRONG: Rule = Rule::new(
     "roster-wrong",
@@ -57,7 +57,7 @@ pub async fn edit_input(lab: &Lab, input: &ConfigMap) -> Outcome<ConfigMap> {
 
 /// Makes the timeline say what each write left in the Roster.
 pub fn show_in_timeline(lab: &Lab) {
-    lab.gloss::<ConfigMap>(|write| {
+    lab.caption_writes_to::<ConfigMap>(|write| {
         let roster = write.after.as_ref()?;
         let names: Vec<&String> = roster.data.iter().flat_map(|data| data.keys()).collect();
         let short: Vec<&str> = names.iter().map(|name| name.trim_start_matches("input-")).collect();
@@ -69,7 +69,7 @@ pub fn show_in_timeline(lab: &Lab) {
 }
 
 /// Whether the Roster lists exactly the inputs that exist, each with its UID and latest value.
-pub async fn is_right(lab: &Lab) -> Outcome<Progress> {
+pub async fn is_correct(lab: &Lab) -> Outcome<Progress> {
     let Some(roster) = lab.get::<ConfigMap>(NAME).await? else {
         return done_or(false, "There was no Roster");
     };
@@ -99,29 +99,29 @@ pub async fn has_dropped(lab: &Lab, input: &ConfigMap) -> Outcome<Progress> {
 /// The fault-free first scene for a probe that implements list and watch itself. Creates and
 /// returns `count` inputs, and leaves the probe watching them. From then on the probe may relist
 /// only after a 410, may not get single inputs, and may not write an outdated value to the Roster.
-pub async fn quiet_start(lab: &Lab, count: usize) -> Outcome<Vec<ConfigMap>> {
+pub async fn start_without_faults(lab: &Lab, count: usize) -> Outcome<Vec<ConfigMap>> {
     lab.set_timer("LAB_PAUSE_MS", Duration::from_millis(100));
-    lab.never_event(NEEDLESS_LIST, lists_without_cause());
+    lab.never_event(NEEDLESS_LIST, relists_without_410());
     let reads = requests_for::<ConfigMap>().verb(Verb::Get).and(|get| get.name != NAME);
     lab.budget(LIVE_READS, reads, 0, "reads of single inputs");
-    lab.never_write(WENT_BACKWARDS, goes_backwards());
+    lab.forbid_writes(WENT_BACKWARDS, goes_backwards());
     show_in_timeline(lab);
 
     lab.scene("A quiet start");
     let mut inputs = add_inputs(lab, count).await?;
     let started = lab.start_probe().await?;
-    lab.measure_reaction_time(started, ROSTER_WRONG, async || is_right(lab).await).await?;
+    lab.measure_reaction_time(started, ROSTER_WRONG, async || is_correct(lab).await).await?;
     lab.watching::<ConfigMap>().await?;
     lab.delete::<ConfigMap>(&inputs.remove(0).name_any()).await?;
     inputs.push(add_input(lab).await?);
-    lab.eventually(ROSTER_WRONG, async || is_right(lab).await).await?;
+    lab.eventually(ROSTER_WRONG, async || is_correct(lab).await).await?;
     Ok(inputs)
 }
 
 /// Edits `input`, and waits until the Roster shows the new value.
-pub async fn edit_and_see(lab: &Lab, input: &ConfigMap) -> Outcome {
+pub async fn edit_and_expect_listed(lab: &Lab, input: &ConfigMap) -> Outcome {
     edit_input(lab, input).await?;
-    lab.eventually(ROSTER_WRONG, async || is_right(lab).await).await
+    lab.eventually(ROSTER_WRONG, async || is_correct(lab).await).await
 }
 
 /// Whether this is a watch being told that its version is too old.
@@ -130,7 +130,7 @@ pub fn is_a_410(event: &EventKind) -> bool {
 }
 
 /// Reports a write that leaves any of `inputs` out of the Roster.
-pub fn drops_any(inputs: &[ConfigMap]) -> impl Fn(&Write<ConfigMap>) -> Option<String> + use<> {
+pub fn omits_any(inputs: &[ConfigMap]) -> impl Fn(&Write<ConfigMap>) -> Option<String> + use<> {
     let names: Vec<String> = inputs.iter().map(ResourceExt::name_any).collect();
     move |write| {
         let missing = missing_names(&listed_by(write)?, names.iter())?;
@@ -145,7 +145,7 @@ fn listed_by(write: &Write<ConfigMap>) -> Option<Listing> {
     (write.name == NAME).then(|| entries_after(write))
 }
 
-fn lists_without_cause() -> impl FnMut(&EventKind) -> Option<String> {
+fn relists_without_410() -> impl FnMut(&EventKind) -> Option<String> {
     let lists = requests_for::<ConfigMap>().lists();
     let mut has_cause = false;
     move |event| {
@@ -167,7 +167,7 @@ fn goes_backwards() -> impl FnMut(&Write<ConfigMap>) -> Option<String> {
         let is_back = |(name, entry): &(&String, &String)| {
             superseded.contains(*entry) && before.get(*name) != Some(entry)
         };
-        let offence = current.iter().find(is_back).map(|(name, entry)| {
+        let violation = current.iter().find(is_back).map(|(name, entry)| {
             let value = entry.rsplit(' ').next().unwrap_or_default();
             format!(
                 "At {{at}} the Roster went back to {value} for {name}, which it had moved on from."
@@ -177,6 +177,6 @@ fn goes_backwards() -> impl FnMut(&Write<ConfigMap>) -> Option<String> {
         let changed =
             |(name, old): &(String, String)| current.get(name).is_some_and(|new| new != old);
         superseded.extend(before.into_iter().filter(changed).map(|(_, old)| old));
-        offence
+        violation
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::json;
 use trace::{EventId, text};
 
-use crate::{models::conditions::condition, story::*};
+use crate::{models::conditions::condition, script::*};
 
 pub const DEGRADED_TOO_SOON: Rule = Rule::new(
     "degraded-too-soon",
@@ -14,14 +14,14 @@ pub const DEGRADED_TOO_SOON: Rule = Rule::new(
 );
 
 /// How long writes must fail before the probe reports Degraded, passed as `LAB_DEGRADED_AFTER_MS`.
-pub const INERTIA: Duration = Duration::from_secs(3);
+pub const DEGRADED_AFTER: Duration = Duration::from_secs(3);
 /// A probe may time the failure from a `lastTransitionTime`, which drops fractions of a second.
-pub const ROUNDING: Duration = Duration::from_secs(1);
+pub const TIMESTAMP_PRECISION: Duration = Duration::from_secs(1);
 
 /// Fails if the probe set Degraded on a `K` too soon after an outage `began`. The times come from
 /// the trace, so Degraded is accepted if a slow machine made a short outage long. `explain` turns
 /// the outage's length at that point into the last sentence of the message.
-pub fn check_not_too_soon<K: Subject>(
+pub fn check_not_too_soon<K: TypedResource>(
     lab: &Lab,
     began: EventId,
     explain: impl FnOnce(&str) -> String,
@@ -30,7 +30,7 @@ pub fn check_not_too_soon<K: Subject>(
         |write: &Write<K>| condition(&json!(write.after), "Degraded")["status"] == "True";
     let Some(first) = lab.writes::<K>(began).into_iter().find(sets_degraded) else { return Ok(()) };
     let lasted = lab.between(began, first.request);
-    if lasted >= INERTIA - ROUNDING {
+    if lasted >= DEGRADED_AFTER - TIMESTAMP_PRECISION {
         return Ok(());
     }
     let explanation = explain(&text::ms(lasted));

@@ -10,7 +10,7 @@ use probe::mirror::Mirror;
 use proxy::Filter;
 use trace::{EventId, EventKind};
 
-use crate::story::*;
+use crate::script::*;
 
 const TWO_LEADERS: Rule = Rule::new(
     "two-leaders",
@@ -22,12 +22,12 @@ pub const RENEW_DEADLINE: Duration = Duration::from_secs(2);
 pub const RENEW_EVERY: Duration = Duration::from_millis(500);
 
 /// Sets the timers, and forbids any replica but the holder to send a write to a ConfigMap.
-pub fn begin(lab: &Lab) {
+pub fn set_up(lab: &Lab) {
     lab.set_timer("LAB_LEASE_MS", LEASE);
     lab.set_timer("LAB_RENEW_DEADLINE_MS", RENEW_DEADLINE);
     lab.set_timer("LAB_RENEW_EVERY_MS", RENEW_EVERY);
     lab.set_env("LAB_RETRY_MS", 200);
-    lab.gloss::<Lease>(|write| {
+    lab.caption_writes_to::<Lease>(|write| {
         let held = write.before.as_ref().and_then(holder) == Some(&write.who);
         let holds = write.after.as_ref().and_then(holder) == Some(&write.who);
         Some(
@@ -39,16 +39,16 @@ pub fn begin(lab: &Lab) {
             .to_owned(),
         )
     });
-    lab.gloss::<ConfigMap>(|write| {
+    lab.caption_writes_to::<ConfigMap>(|write| {
         let value = write.after.as_ref()?.data.as_ref()?.get("value");
         value.filter(|_| write.effect != Effect::Nothing).cloned()
     });
 
     let (writes, mut leader) = (requests_for::<ConfigMap>().writes(), None);
-    lab.never_event(TWO_LEADERS, move |what| match what {
+    lab.never_event(TWO_LEADERS, move |event_kind| match event_kind {
         EventKind::Reply(reply) => {
             let lease = reply.object.as_ref().filter(|object| object["kind"] == "Lease")?;
-            leader = holder(&typed::<Lease>(lease).ok()?).cloned();
+            leader = holder(&from_json::<Lease>(lease).ok()?).cloned();
             None
         }
         EventKind::Request(it) if writes.matches(it) && leader.as_ref() != Some(&it.who) => {
@@ -86,5 +86,5 @@ pub fn copy_writes(who: &str, mirror: &Mirror) -> Filter {
 pub async fn point_at(lab: &Lab, mirror: &Mirror, source: &ConfigMap) -> Outcome {
     let value = source.data.iter().flatten().map(|(_, value)| value.as_str()).collect::<String>();
     let point = |mirror: &mut Mirror| mirror.spec.source = source.name_any();
-    lab.edit_saying(&mirror.name_any(), &format!("now wants {value}"), point).await.map(drop)
+    lab.edit_with_caption(&mirror.name_any(), &format!("now wants {value}"), point).await.map(drop)
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use k8s_openapi::api::core::v1::ConfigMap;
 use trace::{EventId, Verb, text::ms};
 
-use crate::story::*;
+use crate::script::*;
 
 pub const SHORTEST: Duration = Duration::from_millis(50);
 pub const LONGEST: Duration = Duration::from_millis(800);
@@ -51,8 +51,8 @@ pub async fn measure(lab: &Lab, outage: &InjectedFault<'_>, count: usize) -> Out
         lab.caption(next, format!("after a pause of {}", ms(pause)));
         pauses.ends.push((next, pause));
         if pause > TOO_LONG {
-            let complaint = format!("No pause may be longer than {}", ms(TOO_LONG));
-            return Err(pauses.fail(lab, PAUSE_TOO_LONG, index, &complaint));
+            let expectation = format!("No pause may be longer than {}", ms(TOO_LONG));
+            return Err(pauses.fail(lab, PAUSE_TOO_LONG, index, &expectation));
         }
     }
     Ok(pauses)
@@ -61,16 +61,16 @@ pub async fn measure(lab: &Lab, outage: &InjectedFault<'_>, count: usize) -> Out
 impl Pauses {
     /// Fails if the probe retried without a pause more than once. One immediate retry is reasonable
     /// for a transient error.
-    pub fn must_be_taken(&self, lab: &Lab, rule: Rule) -> Outcome {
+    pub fn check_not_skipped(&self, lab: &Lab, rule: Rule) -> Outcome {
         let mut skipped = (0..self.ends.len()).filter(|&index| self.ends[index].1 < SHORTEST / 2);
         let Some(second) = skipped.nth(1) else { return Ok(()) };
-        let complaint = format!("Only one may be shorter than {}", ms(SHORTEST / 2));
-        Err(self.fail(lab, rule, second, &complaint))
+        let expectation = format!("Only one may be shorter than {}", ms(SHORTEST / 2));
+        Err(self.fail(lab, rule, second, &expectation))
     }
 
     /// Fails unless one of the first three pauses is short. Accepting any of the three tolerates a
     /// scheduling delay.
-    pub fn must_start_short(&self, lab: &Lab, rule: Rule) -> Outcome {
+    pub fn check_starts_short(&self, lab: &Lab, rule: Rule) -> Outcome {
         if self.ends.iter().take(3).any(|(_, pause)| *pause < LONG) {
             return Ok(());
         }
@@ -78,7 +78,7 @@ impl Pauses {
     }
 
     /// Fails unless the pauses start short and end long, which no fixed delay does.
-    pub fn must_grow(&self, lab: &Lab, rule: Rule) -> Outcome {
+    pub fn check_grows(&self, lab: &Lab, rule: Rule) -> Outcome {
         let is_short = |(_, pause): &(EventId, Duration)| *pause < LONG;
         let last = self.ends.len() - 1;
         if self.ends.iter().take(3).any(is_short) && !is_short(&self.ends[last]) {
@@ -90,17 +90,17 @@ impl Pauses {
 
     /// Prints the pauses below the timeline. A failure's message already includes them.
     pub fn report(&self, lab: &Lab, when: &str) {
-        lab.report_measurement(format!("{when}, your probe's pauses were {}.", self.in_words()));
+        lab.report_measurement(format!("{when}, your probe's pauses were {}.", self.describe()));
     }
 
-    fn fail(&self, lab: &Lab, rule: Rule, index: usize, complaint: &str) -> Stop {
+    fn fail(&self, lab: &Lab, rule: Rule, index: usize, expectation: &str) -> Stop {
         lab.ensure_no_stall_since(self.first_refusal).err().unwrap_or_else(|| {
-            let message = format!("Your probe's pauses were {}. {complaint}.", self.in_words());
+            let message = format!("Your probe's pauses were {}. {expectation}.", self.describe());
             lab.fail(rule, message, &[self.ends[index].0])
         })
     }
 
-    fn in_words(&self) -> String {
+    fn describe(&self) -> String {
         let lengths = self.ends.iter().map(|(_, pause)| pause.as_millis().to_string());
         format!("{} ms", lengths.collect::<Vec<_>>().join(", "))
     }

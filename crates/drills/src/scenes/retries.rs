@@ -9,7 +9,7 @@ use kube::ResourceExt;
 use probe::mirror::Mirror;
 use trace::{EventId, text};
 
-use crate::{models::mirrors, story::*};
+use crate::{models::mirrors, script::*};
 
 pub const NEVER_RETRIED: Rule = Rule::new(
     "never-retried",
@@ -23,15 +23,15 @@ pub const RETRY_MIN: Duration = Duration::from_millis(20);
 pub const RETRY_MAX: Duration = Duration::from_millis(2400);
 /// A pause this long shows that the backoff has grown. Doubling from `RETRY_MIN` reaches it at the
 /// seventh attempt.
-const GROWN: Duration = Duration::from_secs(1);
-pub const MOST_ATTEMPTS: u32 = 15;
+const GROWN_DELAY: Duration = Duration::from_secs(1);
+pub const MAX_ATTEMPTS: u32 = 15;
 /// The longest pause that counts as an early retry: ten times the third delay. It is below
 /// `GROWN_DELAY`, so no fixed delay satisfies both.
-pub const PROMPT: Duration = Duration::from_millis(800);
+pub const MAX_EARLY_DELAY: Duration = Duration::from_millis(800);
 
 /// Refuses all writes to the copy of `mirror`, and points the Mirror at `source` so that the probe
 /// attempts one.
-pub async fn break_copy<'a>(
+pub async fn refuse_copy_writes<'a>(
     lab: &'a Lab,
     mirror: &Mirror,
     source: &ConfigMap,
@@ -52,28 +52,34 @@ fn pauses(lab: &Lab, attempts: &[EventId]) -> Vec<Duration> {
 /// Shows in the timeline what each write of a Mirror's status says.
 pub fn show_in_timeline(lab: &Lab) {
     mirrors::show_phases(lab);
-    lab.gloss::<ConfigMap>(|_| Some("accepted".into()));
+    lab.caption_writes_to::<ConfigMap>(|_| Some("accepted".into()));
 }
 
 /// [`expect_growing_backoff`], for the writes to the copy of `mirror`.
-pub async fn slows_down(lab: &Lab, mirror: &Mirror, fault: &InjectedFault<'_>) -> Outcome {
-    pauses_grow(lab, fault, RETRIED_TOO_FAST, &format!("write {}", mirror.copy_name())).await
+pub async fn expect_copy_backoff(lab: &Lab, mirror: &Mirror, fault: &InjectedFault<'_>) -> Outcome {
+    expect_growing_backoff(lab, fault, RETRIED_TOO_FAST, &format!("write {}", mirror.copy_name()))
+        .await
 }
 
 /// Waits for a long pause between the requests that `fault` refuses, and fails after too many
 /// attempts without one. `act` describes the request, as in "write m-copy".
-pub async fn pauses_grow(lab: &Lab, fault: &InjectedFault<'_>, rule: Rule, act: &str) -> Outcome {
-    let (grown, most) = (text::ms(GROWN), MOST_ATTEMPTS as usize);
-    lab.eventually_after(GROWN * MOST_ATTEMPTS, rule, async || {
+pub async fn expect_growing_backoff(
+    lab: &Lab,
+    fault: &InjectedFault<'_>,
+    rule: Rule,
+    act: &str,
+) -> Outcome {
+    let (grown, max) = (text::ms(GROWN_DELAY), MAX_ATTEMPTS as usize);
+    lab.eventually_after(GROWN_DELAY * MAX_ATTEMPTS, rule, async || {
         let attempts = fault.hits();
-        let paused = pauses(lab, &attempts).iter().take(most).any(|pause| *pause >= GROWN);
-        if !paused && attempts.len() > most {
-            let took = text::ms(lab.between(attempts[0], attempts[most]));
+        let paused = pauses(lab, &attempts).iter().take(max).any(|pause| *pause >= GROWN_DELAY);
+        if !paused && attempts.len() > max {
+            let took = text::ms(lab.between(attempts[0], attempts[max]));
             let message = format!(
                 "Your probe tried to {act} {} times in {took}, with no pause as long as {grown}.",
-                most + 1
+                max + 1
             );
-            return Err(lab.fail(rule, message, &[attempts[most]]));
+            return Err(lab.fail(rule, message, &[attempts[max]]));
         }
         done_or(paused, format!("Your probe had not paused for {grown} between attempts to {act}"))
     })
@@ -83,21 +89,24 @@ pub async fn pauses_grow(lab: &Lab, fault: &InjectedFault<'_>, rule: Rule, act: 
 /// Checks that the backoff started from its minimum. The first pause is ignored, because the watch
 /// event for the probe's own status write cuts it short. Only one of the next two must be short,
 /// which tolerates a scheduling delay.
-pub async fn starts_afresh(
+pub async fn expect_reset_backoff(
     lab: &Lab,
     mirror: &Mirror,
     fault: &InjectedFault<'_>,
     rule: Rule,
 ) -> Outcome {
     let copy = mirror.copy_name();
-    let complaint = format!("Your probe had not made four attempts to write {copy}");
+    let mismatch = format!("Your probe had not made four attempts to write {copy}");
     lab.eventually_after(RETRY_MAX * 3, NEVER_RETRIED, async || {
-        done_or(fault.hits().len() >= 4, &complaint)
+        done_or(fault.hits().len() >= 4, &mismatch)
     })
     .await?;
     let attempts = fault.hits();
     let pauses = pauses(lab, &attempts);
-    if attempts[1..4].windows(2).any(|pair| lab.time_excluding_server(pair[0], pair[1]) <= PROMPT) {
+    if attempts[1..4]
+        .windows(2)
+        .any(|pair| lab.time_excluding_server(pair[0], pair[1]) <= MAX_EARLY_DELAY)
+    {
         return Ok(());
     }
     lab.ensure_no_stall_since(attempts[1])?;

@@ -8,8 +8,8 @@ use k8s_openapi::api::{
 };
 use serde_json::json;
 
-use super::{Workload, schedule::*};
-use crate::story::*;
+use super::{Workload, steps::*};
+use crate::script::*;
 
 pub const WORKLOAD: Workload = Workload {
     kind: "DaemonSet",
@@ -21,7 +21,7 @@ pub const WORKLOAD: Workload = Workload {
 };
 
 async fn run(lab: &Lab) -> Outcome {
-    lab.gloss::<DaemonSet>(|write| {
+    lab.caption_writes_to::<DaemonSet>(|write| {
         let it = write.after.as_ref()?.status.as_ref()?;
         Some(format!("has {} of {}", it.current_number_scheduled, it.desired_number_scheduled))
     });
@@ -34,20 +34,20 @@ async fn run(lab: &Lab) -> Outcome {
         done_or(status(lab).await?.current_number_scheduled == 1, "The DaemonSet had no Pod")
     })
     .await?;
-    lead_to_a_404(lab, "daemon_controller.go").await?;
+    cause_delete_404(lab, "daemon_controller.go").await?;
 
     lab.scene("A second Node joins");
     let joined = lab.next_event_id();
     add_node(lab, "node-2").await?;
     lab.let_time_pass(TIME_TO_RECOVER).await?;
     let count = lab.list::<Pod>("").await?.len();
-    let looked = lab.note(format!("counts {count} of 2 Pods"));
+    let checked_at = lab.note(format!("counts {count} of 2 Pods"));
     if count == 2 {
         return Ok(());
     }
-    let saw_it = status(lab).await?.desired_number_scheduled == 2;
-    let what = format!("a second Node joined, the DaemonSet had {count} of 2 Pods");
-    not_done(lab, joined, looked, saw_it, &what)
+    let observed_change = status(lab).await?.desired_number_scheduled == 2;
+    let description = format!("a second Node joined, the DaemonSet had {count} of 2 Pods");
+    fail_as_stuck(lab, joined, checked_at, observed_change, &description)
 }
 
 async fn add_node(lab: &Lab, name: &str) -> Outcome<Node> {

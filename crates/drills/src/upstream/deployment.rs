@@ -9,8 +9,8 @@ use k8s_openapi::api::{
 use kube::ResourceExt;
 use serde_json::json;
 
-use super::{Workload, schedule::*};
-use crate::story::*;
+use super::{Workload, steps::*};
+use crate::script::*;
 
 pub const WORKLOAD: Workload = Workload {
     kind: "Deployment",
@@ -34,7 +34,7 @@ async fn run(lab: &Lab) -> Outcome {
         done_or(status(lab).await?.replicas == Some(1), "The Deployment had no Pod")
     })
     .await?;
-    lead_to_a_404(lab, "replica_set.go").await?;
+    cause_delete_404(lab, "replica_set.go").await?;
     report_ready(lab, STRAY).await?;
     lab.eventually(OFF_SCHEDULE, async || {
         done_or(status(lab).await?.available_replicas == Some(1), "Its Pod was not available")
@@ -43,7 +43,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.wait_until_idle().await;
 
     lab.scene("A new version is rolled out");
-    lab.edit_saying("web", "version 2", |web: &mut Deployment| {
+    lab.edit_with_caption("web", "version 2", |web: &mut Deployment| {
         let metadata = web.spec.get_or_insert_default().template.metadata.get_or_insert_default();
         metadata.labels.get_or_insert_default().insert("version".into(), "2".into());
     })
@@ -60,26 +60,26 @@ async fn run(lab: &Lab) -> Outcome {
     lab.let_time_pass(TIME_TO_RECOVER).await?;
     let status = status(lab).await?;
     let old = status.replicas.unwrap_or_default() - status.updated_replicas.unwrap_or_default();
-    let looked = lab.note(format!("counts old replicas: {old}"));
+    let checked_at = lab.note(format!("counts old replicas: {old}"));
     lab.report_measurement(format!("The Deployment's conditions were {}.", conditions(&status)));
     if old == 0 {
         return Ok(());
     }
-    let saw_it = lab.list::<ReplicaSet>("").await?.into_iter().any(|set| {
+    let observed_change = lab.list::<ReplicaSet>("").await?.into_iter().any(|set| {
         set.spec.is_some_and(|spec| spec.replicas == Some(0))
             && set.status.and_then(|status| status.observed_generation) == set.metadata.generation
     });
-    let what = "the new Pod was ready, the old ReplicaSet still had its Pod";
-    not_done(lab, ready, looked, saw_it, what)
+    let description = "the new Pod was ready, the old ReplicaSet still had its Pod";
+    fail_as_stuck(lab, ready, checked_at, observed_change, description)
 }
 
 fn show_in_timeline(lab: &Lab) {
-    lab.gloss::<ReplicaSet>(|write| {
+    lab.caption_writes_to::<ReplicaSet>(|write| {
         let set = write.after.as_ref()?;
         let (wants, has) = (set.spec.as_ref()?.replicas?, set.status.as_ref()?.replicas);
         Some(format!("wants {wants}, has {has}"))
     });
-    lab.gloss::<Deployment>(|write| {
+    lab.caption_writes_to::<Deployment>(|write| {
         let status = write.after.as_ref()?.status.as_ref()?;
         let new = status.updated_replicas.unwrap_or_default();
         Some(format!("{} old, {new} new", status.replicas.unwrap_or_default() - new))
@@ -89,7 +89,7 @@ fn show_in_timeline(lab: &Lab) {
 /// Does what a kubelet would. A rollout retires no old Pod until a new one is ready.
 async fn report_ready(lab: &Lab, name: &str) -> Outcome<Pod> {
     let ready = PodCondition { type_: "Ready".into(), status: "True".into(), ..Default::default() };
-    lab.edit_status_saying(name, "ready", |pod: &mut Pod| {
+    lab.edit_status_with_caption(name, "ready", |pod: &mut Pod| {
         let status = pod.status.get_or_insert_default();
         (status.phase, status.conditions) = (Some("Running".into()), Some(vec![ready.clone()]));
     })
@@ -105,5 +105,5 @@ fn conditions(status: &DeploymentStatus) -> String {
     let all = status.conditions.iter().flatten().map(|it| {
         format!("{}={} ({})", it.type_, it.status, it.reason.as_deref().unwrap_or_default())
     });
-    some_of(&all.collect::<Vec<_>>())
+    summarize_names(&all.collect::<Vec<_>>())
 }

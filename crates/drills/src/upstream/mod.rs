@@ -8,10 +8,10 @@
 mod daemon_set;
 mod deployment;
 mod replica_set;
-mod schedule;
+mod steps;
 mod workload;
 
-pub use schedule::WEDGED;
+pub use steps::WEDGED;
 pub use workload::Workload;
 
 pub const WORKLOADS: &[Workload] =

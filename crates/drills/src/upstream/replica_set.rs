@@ -5,8 +5,8 @@ use anyhow::Context;
 use k8s_openapi::api::{apps::v1::ReplicaSet, core::v1::Pod};
 use serde_json::json;
 
-use super::{Workload, schedule::*};
-use crate::story::*;
+use super::{Workload, steps::*};
+use crate::script::*;
 
 pub const WORKLOAD: Workload = Workload {
     kind: "ReplicaSet",
@@ -18,7 +18,7 @@ pub const WORKLOAD: Workload = Workload {
 };
 
 async fn run(lab: &Lab) -> Outcome {
-    lab.gloss::<ReplicaSet>(|write| {
+    lab.caption_writes_to::<ReplicaSet>(|write| {
         Some(format!("has {}", write.after.as_ref()?.status.as_ref()?.replicas))
     });
 
@@ -30,20 +30,20 @@ async fn run(lab: &Lab) -> Outcome {
         done_or(status.is_some_and(|status| status.replicas == 1), "The ReplicaSet had no Pod")
     })
     .await?;
-    lead_to_a_404(lab, "replica_set.go").await?;
+    cause_delete_404(lab, "replica_set.go").await?;
 
     let scaled = lab.next_event_id();
     let to_three = |set: &mut ReplicaSet| set.spec.get_or_insert_default().replicas = Some(3);
-    lab.edit_saying("web", "wants 3", to_three).await?;
+    lab.edit_with_caption("web", "wants 3", to_three).await?;
     lab.let_time_pass(TIME_TO_RECOVER).await?;
     let count = lab.list::<Pod>("").await?.len();
-    let looked = lab.note(format!("counts {count} of 3 Pods"));
+    let checked_at = lab.note(format!("counts {count} of 3 Pods"));
     if count == 3 {
         return Ok(());
     }
     let set = lab.get::<ReplicaSet>("web").await?.context("the ReplicaSet is missing")?;
-    let saw_it =
+    let observed_change =
         set.status.and_then(|status| status.observed_generation) == set.metadata.generation;
-    let what = format!("the ReplicaSet was scaled to 3, it had {count}");
-    not_done(lab, scaled, looked, saw_it, &what)
+    let description = format!("the ReplicaSet was scaled to 3, it had {count}");
+    fail_as_stuck(lab, scaled, checked_at, observed_change, &description)
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use host::shell_quote;
 use lab::Program;
 
-use crate::story::Drill;
+use crate::script::Drill;
 
 pub struct Workload {
     pub kind: &'static str,

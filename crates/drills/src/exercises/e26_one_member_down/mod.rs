@@ -5,15 +5,15 @@
 //! script makes the member `east` refuse connections, hang or answer slowly. The probe must keep
 //! `west` up to date, report `east` as unknown, and catch up when it returns.
 
-mod pace;
+mod reconcile_rate;
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use probe::fleet::{Fleet, Member, PropagatedVersion, State};
 use proxy::{Filter, Outage};
 
 use crate::{
-    models::fleets::{self, BOTH, EAST, NOT_SYNCED, TIMER, WEST},
-    story::*,
+    models::fleets::{self, BOTH, EAST, MAX_DELAY, NOT_SYNCED, WEST},
+    script::*,
 };
 
 pub const DRILL: Drill = Drill {
@@ -47,23 +47,23 @@ const READY_TOO_EARLY: Rule = Rule::new(
 const EAST_UNKNOWN: &[(&str, State)] = &[(EAST, State::Unknown), (WEST, State::Synced)];
 
 async fn run(lab: &Lab) -> Outcome {
-    fleets::usual_settings(lab);
+    fleets::set_default_timers(lab);
     fleets::show_in_timeline(lab);
 
     lab.scene("A first start, with only east joined");
     lab.join(EAST).await?;
-    let (steady, busy) = (&fleets::add(lab, BOTH).await?, &fleets::add(lab, BOTH).await?);
-    let all: &[&str] = &[steady, busy];
+    let (unedited, edited) = (&fleets::add(lab, BOTH).await?, &fleets::add(lab, BOTH).await?);
+    let all: &[&str] = &[unedited, edited];
     fleets::measure_reaction_time(lab, all).await?;
 
     lab.scene("west joins late");
-    lab.let_time_pass(TIMER).await?;
+    lab.let_time_pass(MAX_DELAY).await?;
     lab.join(WEST).await?;
-    fleets::settle(lab, NEVER_REVISITED, all).await?;
+    fleets::expect_synced(lab, NEVER_REVISITED, all).await?;
     lab.kill_probe().await?;
 
-    fleets::never_rewrite(lab, &[(steady, EAST), (steady, WEST)]);
-    lab.never_write::<Fleet>(UNREACHABLE_AS_EMPTY, |write| {
+    fleets::forbid_rewrites(lab, &[(unedited, EAST), (unedited, WEST)]);
+    lab.forbid_writes::<Fleet>(UNREACHABLE_AS_EMPTY, |write| {
         let reports = write.after.as_ref().filter(|_| write.before.is_some())?.reports();
         let (listed, name) = (write.before.as_ref()?.reports(), &write.name);
         let placements = &write.after.as_ref()?.spec.placements;
@@ -71,94 +71,94 @@ async fn run(lab: &Lab) -> Outcome {
         let lost = listed.into_keys().find(|it| is_placed(it) && !reports.contains_key(it))?;
         Some(format!("At {{at}} your probe dropped {lost} from the status of {name}."))
     });
-    known_to_be_down(lab, all, busy).await?;
-    said_to_be_ready(lab, all, busy).await?;
-    pace::bursts(lab, steady, busy).await?;
-    start_with_list_held::<Member>(lab, busy).await?;
-    start_with_list_held::<PropagatedVersion>(lab, busy).await?;
-    start_with_list_held::<Fleet>(lab, busy).await?;
-    pace::workers(lab).await?;
+    east_down_and_not_ready(lab, all, edited).await?;
+    east_down_but_ready(lab, all, edited).await?;
+    reconcile_rate::bursts(lab, unedited, edited).await?;
+    start_with_list_held::<Member>(lab, edited).await?;
+    start_with_list_held::<PropagatedVersion>(lab, edited).await?;
+    start_with_list_held::<Fleet>(lab, edited).await?;
+    reconcile_rate::workers(lab).await?;
 
     lab.clear_invariants_and_faults();
     lab.scene("east refuses every request, and its health check has not noticed");
     let outage = lab.refuse(Filter::all().on(EAST), INTERNAL_ERROR, "requests to east");
-    fleets::change_template(lab, busy).await?;
-    expect_west_updated(lab, busy).await?;
+    fleets::change_template(lab, edited).await?;
+    expect_west_updated(lab, edited).await?;
     outage.release();
-    fleets::settle(lab, NOT_SYNCED, all).await
+    fleets::expect_synced(lab, NOT_SYNCED, all).await
 }
 
-async fn known_to_be_down(lab: &Lab, all: &[&str], busy: &str) -> Outcome {
+async fn east_down_and_not_ready(lab: &Lab, all: &[&str], edited: &str) -> Outcome {
     lab.scene("east is down from the start");
-    let outage = lab.cut_off(EAST, Outage::Hanging);
+    let outage = lab.make_unreachable(EAST, Outage::Hanging);
     lab.report_ready(EAST, false).await?;
-    start_with_work_to_do(lab, busy).await?;
-    all_say_unknown(lab, WAITED_FOR_A_MEMBER, all).await?;
+    start_with_work_to_do(lab, edited).await?;
+    expect_east_unknown(lab, WAITED_FOR_A_MEMBER, all).await?;
     // Let the reconciles from startup finish, or one of them could hide a missing trigger in the
     // next scene.
-    lab.let_time_pass(TIMER).await?;
+    lab.let_time_pass(MAX_DELAY).await?;
 
     lab.scene("east returns");
     outage.release();
     lab.report_ready(EAST, true).await?;
-    fleets::settle(lab, NEVER_REVISITED, all).await?;
-    lab.let_time_pass(TIMER).await?;
+    fleets::expect_synced(lab, NEVER_REVISITED, all).await?;
+    lab.let_time_pass(MAX_DELAY).await?;
 
     lab.scene("east goes down again, and one Fleet drops it meanwhile");
-    let narrowed = &fleets::add(lab, BOTH).await?;
-    fleets::settle(lab, NOT_SYNCED, &[narrowed]).await?;
-    let outage = lab.cut_off(EAST, Outage::Refusing);
+    let west_only = &fleets::add(lab, BOTH).await?;
+    fleets::expect_synced(lab, NOT_SYNCED, &[west_only]).await?;
+    let outage = lab.make_unreachable(EAST, Outage::Refusing);
     lab.report_ready(EAST, false).await?;
-    all_say_unknown(lab, NEVER_REVISITED, all).await?;
+    expect_east_unknown(lab, NEVER_REVISITED, all).await?;
     let drop_east =
         |fleet: &mut Fleet| fleet.spec.placements = vec![fleets::placement("scheduler", &[WEST])];
-    lab.edit_saying(narrowed, "west alone", drop_east).await?;
+    lab.edit_with_caption(west_only, "west alone", drop_east).await?;
     lab.wait_until_idle().await;
     outage.release();
     lab.report_ready(EAST, true).await?;
-    fleets::settle(lab, NEVER_REVISITED, all).await?;
+    fleets::expect_synced(lab, NEVER_REVISITED, all).await?;
     fleets::eventually(lab, NEVER_REVISITED, async || {
-        fleets::has_no_copy(lab, EAST, narrowed).await
+        fleets::has_no_copy(lab, EAST, west_only).await
     })
     .await?;
-    fleets::settle(lab, NEVER_REVISITED, &[narrowed]).await
+    fleets::expect_synced(lab, NEVER_REVISITED, &[west_only]).await
 }
 
-async fn said_to_be_ready(lab: &Lab, all: &[&str], busy: &str) -> Outcome {
+async fn east_down_but_ready(lab: &Lab, all: &[&str], edited: &str) -> Outcome {
     lab.scene("east hangs, and its health check has not noticed");
-    let outage = lab.cut_off(EAST, Outage::Hanging);
-    fleets::change_template(lab, busy).await?;
-    expect_west_updated(lab, busy).await?;
+    let outage = lab.make_unreachable(EAST, Outage::Hanging);
+    fleets::change_template(lab, edited).await?;
+    expect_west_updated(lab, edited).await?;
     lab.kill_probe().await?;
 
     lab.scene("east still hangs, and the deadline is one second");
-    lab.set_timer("LAB_MEMBER_TIMEOUT_MS", TIMER * 2);
-    start_with_work_to_do(lab, busy).await?;
-    fleets::eventually(lab, NO_DEADLINE, async || fleets::reports(lab, busy, EAST_UNKNOWN).await)
+    lab.set_timer("LAB_MEMBER_TIMEOUT_MS", MAX_DELAY * 2);
+    start_with_work_to_do(lab, edited).await?;
+    fleets::eventually(lab, NO_DEADLINE, async || fleets::reports(lab, edited, EAST_UNKNOWN).await)
         .await?;
     outage.release();
-    fleets::settle(lab, NOT_SYNCED, all).await?;
+    fleets::expect_synced(lab, NOT_SYNCED, all).await?;
     lab.kill_probe().await?;
-    fleets::usual_settings(lab);
+    fleets::set_default_timers(lab);
 
     lab.scene("east answers, but its list of copies is slow");
     let list = lab.hold_list_in::<ConfigMap>(EAST);
-    start_with_work_to_do(lab, busy).await?;
-    fleets::settle(lab, WAITED_FOR_A_MEMBER, all).await?;
+    start_with_work_to_do(lab, edited).await?;
+    fleets::expect_synced(lab, WAITED_FOR_A_MEMBER, all).await?;
     list.release();
     lab.kill_probe().await
 }
 
 /// Changes a template and starts the probe, which must print READY and update west whatever the
 /// state of east.
-async fn start_with_work_to_do(lab: &Lab, busy: &str) -> Outcome {
-    fleets::change_template(lab, busy).await?;
+async fn start_with_work_to_do(lab: &Lab, edited: &str) -> Outcome {
+    fleets::change_template(lab, edited).await?;
     let started = lab.start_probe().await?;
-    expect_west_updated(lab, busy).await?;
+    expect_west_updated(lab, edited).await?;
     lab.expect_mark(WAITED_FOR_A_MEMBER, started, &["READY"]).await.map(drop)
 }
 
-async fn all_say_unknown(lab: &Lab, rule: Rule, names: &[&str]) -> Outcome {
+async fn expect_east_unknown(lab: &Lab, rule: Rule, names: &[&str]) -> Outcome {
     for name in names {
         fleets::eventually(lab, rule, async || fleets::reports(lab, name, EAST_UNKNOWN).await)
             .await?;
@@ -166,10 +166,10 @@ async fn all_say_unknown(lab: &Lab, rule: Rule, names: &[&str]) -> Outcome {
     Ok(())
 }
 
-async fn start_with_list_held<K: Subject>(lab: &Lab, busy: &str) -> Outcome {
+async fn start_with_list_held<K: TypedResource>(lab: &Lab, edited: &str) -> Outcome {
     let kind = K::kind(&());
     lab.scene(&format!("The host's list of {kind}s is slow"));
-    fleets::change_template(lab, busy).await?;
+    fleets::change_template(lab, edited).await?;
     let early = lab.never_mark(READY_TOO_EARLY, move |mark| {
         (mark.word == "READY").then(|| {
             format!("Your probe marked READY at {{at}}, before its list of {kind}s was in.")
@@ -182,11 +182,11 @@ async fn start_with_list_held<K: Subject>(lab: &Lab, busy: &str) -> Outcome {
     lab.stop_enforcing(early);
     list.release();
     lab.expect_mark(NOT_SYNCED, started, &["READY"]).await?;
-    fleets::settle(lab, NOT_SYNCED, &[busy]).await?;
+    fleets::expect_synced(lab, NOT_SYNCED, &[edited]).await?;
     lab.kill_probe().await
 }
 
 async fn expect_west_updated(lab: &Lab, name: &str) -> Outcome {
-    let is_updated = async || fleets::holds_template(lab, WEST, name).await;
+    let is_updated = async || fleets::copy_matches_template(lab, WEST, name).await;
     fleets::eventually(lab, WAITED_FOR_A_MEMBER, is_updated).await
 }

@@ -9,7 +9,7 @@ use probe::fleet::{COPIES, Fleet, Member, ORPHAN};
 
 use crate::{
     models::fleets::{self, BOTH, NOT_SYNCED, WEST},
-    story::*,
+    script::*,
 };
 
 pub const COPY_KEPT: Rule = Rule::new(
@@ -30,7 +30,7 @@ const DELETED_AN_ORPHAN: Rule = Rule::new(
 );
 
 /// Checks that a deleted object of type `K` does not disappear while its copies exist.
-pub struct Guard<'a, K> {
+pub struct DeletionCheck<'a, K> {
     lab: &'a Lab,
     name: String,
     members: Vec<&'static str>,
@@ -39,19 +39,19 @@ pub struct Guard<'a, K> {
     kind: std::marker::PhantomData<K>,
 }
 
-impl<'a> Guard<'a, Fleet> {
+impl<'a> DeletionCheck<'a, Fleet> {
     pub fn fleet(lab: &'a Lab, name: &str) -> Self {
         Self::new(lab, name, BOTH, format!("{COPIES}={name}"))
     }
 }
 
-impl<'a> Guard<'a, Member> {
+impl<'a> DeletionCheck<'a, Member> {
     pub fn member(lab: &'a Lab, name: &'static str) -> Self {
         Self::new(lab, name, &[name], COPIES.to_owned())
     }
 }
 
-impl<'a, K: Subject> Guard<'a, K> {
+impl<'a, K: TypedResource> DeletionCheck<'a, K> {
     fn new(lab: &'a Lab, name: &str, members: &[&'static str], selector: String) -> Self {
         let (name, members) = (name.to_owned(), members.to_vec());
         Self { lab, name, members, selector, kind: std::marker::PhantomData }
@@ -68,10 +68,10 @@ impl<'a, K: Subject> Guard<'a, K> {
             {
                 lab.wait_until_idle().await;
                 let release = lab.writes::<K>(0).into_iter().rfind(|write| {
-                    let bare = |it: &K| {
+                    let has_no_finalizer = |it: &K| {
                         it.meta().deletion_timestamp.is_some() && it.finalizers().is_empty()
                     };
-                    write.name == *name && write.after.as_ref().is_some_and(bare)
+                    write.name == *name && write.after.as_ref().is_some_and(has_no_finalizer)
                 });
                 let (kind, copy) = (K::kind(&()), copy.name_any());
                 let message =
@@ -87,14 +87,14 @@ impl<'a, K: Subject> Guard<'a, K> {
     }
 
     /// Gives the probe time to remove its finalizer too early, and fails if it does.
-    pub async fn stays(&self) -> Outcome {
+    pub async fn expect_kept(&self) -> Outcome {
         self.lab.wait_hold_time().await?;
         self.check().await.map(drop)
     }
 
     /// Waits until `done` succeeds, and fails if the probe removes its finalizer too early
     /// meanwhile.
-    pub async fn stays_until(
+    pub async fn expect_kept_until(
         &self,
         rule: Rule,
         done: impl AsyncFn() -> Outcome<Progress>,
@@ -106,17 +106,17 @@ impl<'a, K: Subject> Guard<'a, K> {
         fleets::eventually(self.lab, rule, check).await
     }
 
-    pub async fn goes(&self) -> Outcome {
-        let complaint = format!("The {} {} was still there", K::kind(&()), self.name);
-        let is_gone = async || done_or(self.check().await?, &complaint);
+    pub async fn expect_gone(&self) -> Outcome {
+        let mismatch = format!("The {} {} was still there", K::kind(&()), self.name);
+        let is_gone = async || done_or(self.check().await?, &mismatch);
         fleets::eventually(self.lab, NEVER_LET_GO, is_gone).await
     }
 }
 
 /// Waits until a Member that was deleted without the cascade annotation is gone.
-pub async fn member_goes(lab: &Lab, name: &str) -> Outcome {
-    let complaint = format!("The Member {name}, which does not ask for a cascade, was still there");
-    let is_gone = async || done_or(lab.get::<Member>(name).await?.is_none(), &complaint);
+pub async fn expect_member_gone(lab: &Lab, name: &str) -> Outcome {
+    let mismatch = format!("The Member {name}, which does not ask for a cascade, was still there");
+    let is_gone = async || done_or(lab.get::<Member>(name).await?.is_none(), &mismatch);
     fleets::eventually(lab, NEVER_LET_GO, is_gone).await
 }
 
@@ -125,24 +125,24 @@ pub async fn add_orphaning(lab: &Lab, members: &[&str]) -> Outcome<String> {
     let mut fleet = fleets::new_fleet(lab, members);
     fleet.annotations_mut().insert(ORPHAN.into(), "true".into());
     let name = lab.create(fleet).await?.name_any();
-    fleets::settle(lab, NOT_SYNCED, &[&name]).await?;
+    fleets::expect_synced(lab, NOT_SYNCED, &[&name]).await?;
     Ok(name)
 }
 
 pub fn never_delete_orphan(lab: &Lab, name: &str) {
     let name = name.to_owned();
-    lab.never_write::<ConfigMap>(DELETED_AN_ORPHAN, move |write| {
+    lab.forbid_writes::<ConfigMap>(DELETED_AN_ORPHAN, move |write| {
         (write.effect == Effect::Deleted && write.name == name)
             .then(|| format!("At {{at}} your probe deleted {name} in {}.", write.cluster))
     });
 }
 
 /// Adds another controller's finalizer to the copy in west, or removes it.
-pub async fn pin_copy(lab: &Lab, name: &str, pinned: bool) -> Outcome {
-    let finalizers = pinned.then(|| vec!["lab.example/in-use".to_owned()]);
-    let words = if pinned { "a finalizer of west's own" } else { "that finalizer off" };
-    let pin = |copy: &mut ConfigMap| copy.metadata.finalizers = finalizers.clone();
-    lab.member(WEST).edit_saying(name, words, pin).await.map(drop)
+pub async fn set_copy_finalizer(lab: &Lab, name: &str, has_finalizer: bool) -> Outcome {
+    let finalizers = has_finalizer.then(|| vec!["lab.example/in-use".to_owned()]);
+    let caption = if has_finalizer { "a finalizer of west's own" } else { "that finalizer off" };
+    let set_finalizer = |copy: &mut ConfigMap| copy.metadata.finalizers = finalizers.clone();
+    lab.member(WEST).edit_with_caption(name, caption, set_finalizer).await.map(drop)
 }
 
 pub async fn is_being_deleted(lab: &Lab, name: &str) -> Outcome<Progress> {

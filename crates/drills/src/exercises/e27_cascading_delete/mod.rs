@@ -7,7 +7,7 @@
 //! its copies.
 
 mod checks;
-mod leaving;
+mod member_deletion;
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
@@ -16,9 +16,9 @@ use proxy::Outage;
 
 use crate::{
     models::fleets::{self, BOTH, EAST, NOT_SYNCED, WEST},
-    story::*,
+    script::*,
 };
-use checks::{COPY_KEPT, Guard};
+use checks::{COPY_KEPT, DeletionCheck};
 
 pub const DRILL: Drill = Drill {
     grants: fleets::GRANTS,
@@ -36,11 +36,11 @@ const SWEEP: Sweep = Sweep {
     model: fleets::MODEL,
     workloads: fleets::DELETING,
     faults: &[FaultKind::Outage, FaultKind::Race],
-    retry_delay: fleets::TIMER,
+    retry_delay: fleets::MAX_DELAY,
 };
 
 async fn run(lab: &Lab) -> Outcome {
-    fleets::usual_settings(lab);
+    fleets::set_default_timers(lab);
     fleets::show_in_timeline(lab);
     lab.set_env("LAB_WORKERS", 1);
     lab.set_env("LAB_DELETION_WORKERS", 1);
@@ -51,12 +51,12 @@ async fn run(lab: &Lab) -> Outcome {
     let first = &fleets::add(lab, BOTH).await?;
     fleets::measure_reaction_time(lab, &[first]).await?;
     lab.delete::<Fleet>(first).await?;
-    Guard::fleet(lab, first).goes().await?;
+    DeletionCheck::fleet(lab, first).expect_gone().await?;
 
     while_east_is_down(lab).await?;
     copies_that_stay(lab).await?;
     killed_in_mid_create(lab).await?;
-    leaving::run(lab).await?;
+    member_deletion::run(lab).await?;
 
     lab.clear_invariants_and_faults();
     lab.scene("An orphaning Fleet is deleted, whose copy in east has gone");
@@ -66,27 +66,30 @@ async fn run(lab: &Lab) -> Outcome {
     lab.member(EAST).delete::<ConfigMap>(name).await?;
     lab.delete::<Fleet>(name).await?;
     lab.start_probe().await?;
-    Guard::fleet(lab, name).goes().await?;
+    DeletionCheck::fleet(lab, name).expect_gone().await?;
     SWEEP.run(lab).await
 }
 
 async fn while_east_is_down(lab: &Lab) -> Outcome {
     lab.scene("One Fleet is in both members, and another in west alone");
-    let (wide, narrow) = (&fleets::add(lab, BOTH).await?, &fleets::add(lab, &[WEST]).await?);
-    fleets::settle(lab, NOT_SYNCED, &[wide]).await?;
-    fleets::settle(lab, NOT_SYNCED, &[narrow]).await?;
+    let (in_both, in_west) = (&fleets::add(lab, BOTH).await?, &fleets::add(lab, &[WEST]).await?);
+    fleets::expect_synced(lab, NOT_SYNCED, &[in_both]).await?;
+    fleets::expect_synced(lab, NOT_SYNCED, &[in_west]).await?;
     lab.wait_until_idle().await;
 
     lab.scene("A Fleet is deleted while east is down");
-    let (outage, guard) = (lab.cut_off(EAST, Outage::Refusing), Guard::fleet(lab, wide));
+    let (outage, deletion) =
+        (lab.make_unreachable(EAST, Outage::Refusing), DeletionCheck::fleet(lab, in_both));
     lab.report_ready(EAST, false).await?;
-    lab.delete::<Fleet>(wide).await?;
-    guard.stays_until(COPY_KEPT, async || fleets::has_no_copy(lab, WEST, wide).await).await?;
-    guard.stays().await?;
+    lab.delete::<Fleet>(in_both).await?;
+    deletion
+        .expect_kept_until(COPY_KEPT, async || fleets::has_no_copy(lab, WEST, in_both).await)
+        .await?;
+    deletion.expect_kept().await?;
 
     lab.scene("A Fleet that was never in east is deleted too");
-    lab.delete::<Fleet>(narrow).await?;
-    Guard::fleet(lab, narrow).goes().await?;
+    lab.delete::<Fleet>(in_west).await?;
+    DeletionCheck::fleet(lab, in_west).expect_gone().await?;
     lab.kill_probe().await?;
 
     lab.scene("east is back, and its list of copies is slow");
@@ -94,11 +97,11 @@ async fn while_east_is_down(lab: &Lab) -> Outcome {
     lab.report_ready(EAST, true).await?;
     let list = lab.hold_list_in::<ConfigMap>(EAST);
     lab.start_probe().await?;
-    guard.stays().await?;
+    deletion.expect_kept().await?;
     list.release();
-    guard.goes().await?;
-    if lab.get::<PropagatedVersion>(wide).await?.is_some() {
-        let message = format!("The Fleet {wide} was gone, and its PropagatedVersion was not.");
+    deletion.expect_gone().await?;
+    if lab.get::<PropagatedVersion>(in_both).await?.is_some() {
+        let message = format!("The Fleet {in_both} was gone, and its PropagatedVersion was not.");
         return Err(lab.fail(RECORD_KEPT, message, &[]));
     }
     Ok(())
@@ -109,21 +112,25 @@ async fn copies_that_stay(lab: &Lab) -> Outcome {
     let name = &checks::add_orphaning(lab, BOTH).await?;
     checks::never_delete_orphan(lab, name);
     lab.delete::<Fleet>(name).await?;
-    Guard::fleet(lab, name).goes().await?;
+    DeletionCheck::fleet(lab, name).expect_gone().await?;
 
     lab.scene("In east the name is somebody else's, and in west the copy is slow to go");
     let fleet = fleets::new_fleet(lab, BOTH);
-    let (name, guard) = (&fleet.name_any(), Guard::fleet(lab, &fleet.name_any()));
-    fleets::plant_stranger(lab, EAST, name).await?;
+    let (name, deletion) = (&fleet.name_any(), DeletionCheck::fleet(lab, &fleet.name_any()));
+    fleets::create_foreign_object(lab, EAST, name).await?;
     lab.create(fleet).await?;
-    fleets::eventually(lab, NOT_SYNCED, async || fleets::holds_template(lab, WEST, name).await)
-        .await?;
-    checks::pin_copy(lab, name, true).await?;
+    fleets::eventually(lab, NOT_SYNCED, async || {
+        fleets::copy_matches_template(lab, WEST, name).await
+    })
+    .await?;
+    checks::set_copy_finalizer(lab, name, true).await?;
     lab.delete::<Fleet>(name).await?;
-    guard.stays_until(COPY_KEPT, async || checks::is_being_deleted(lab, name).await).await?;
-    guard.stays().await?;
-    checks::pin_copy(lab, name, false).await?;
-    guard.goes().await
+    deletion
+        .expect_kept_until(COPY_KEPT, async || checks::is_being_deleted(lab, name).await)
+        .await?;
+    deletion.expect_kept().await?;
+    checks::set_copy_finalizer(lab, name, false).await?;
+    deletion.expect_gone().await
 }
 
 async fn killed_in_mid_create(lab: &Lab) -> Outcome {
@@ -136,9 +143,9 @@ async fn killed_in_mid_create(lab: &Lab) -> Outcome {
     reply.fired().await?;
     lab.kill_probe().await?;
     reply.release_quietly();
-    lab.edit_saying(name, "no placements", |fleet: &mut Fleet| fleet.spec.placements.clear())
+    lab.edit_with_caption(name, "no placements", |fleet: &mut Fleet| fleet.spec.placements.clear())
         .await?;
     lab.delete::<Fleet>(name).await?;
     lab.start_probe().await?;
-    Guard::fleet(lab, name).goes().await
+    DeletionCheck::fleet(lab, name).expect_gone().await
 }

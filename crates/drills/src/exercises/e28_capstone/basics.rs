@@ -7,8 +7,8 @@ use kube::ResourceExt;
 use probe::site::Site;
 
 use crate::{
-    models::sites::{self, RETRY_MAX, THEIR_FINALIZER},
-    story::*,
+    models::sites::{self, FOREIGN_FINALIZER, RETRY_MAX},
+    script::*,
 };
 
 pub const PODS: RequirementTest = RequirementTest::new(
@@ -47,80 +47,82 @@ pub const READY_WRONG: Rule = Rule::new(
 
 async fn pods(lab: &Lab) -> Outcome {
     let site = sites::add(lab).await?;
-    let is_right = async || sites::has_its_pods(lab, &site).await;
-    lab.measure_reaction_time(lab.start_probe().await?, PODS_WRONG, is_right).await?;
+    let is_correct = async || sites::has_its_pods(lab, &site).await;
+    lab.measure_reaction_time(lab.start_probe().await?, PODS_WRONG, is_correct).await?;
     for change in lab.shuffled([2, -1]) {
         sites::scale_by(lab, &site, change).await?;
-        lab.eventually_after(RETRY_MAX, PODS_WRONG, is_right).await?;
+        lab.eventually_after(RETRY_MAX, PODS_WRONG, is_correct).await?;
     }
     // A probe that has overshot is deleting Pods too, so the one that we pick may be gone.
     lab.wait_until_idle().await;
     if let Some(pod) = sites::pods(lab, &site).await?.first() {
         lab.delete_if_there::<Pod>(&pod.name_any()).await?;
     }
-    lab.eventually_after(RETRY_MAX, PODS_WRONG, is_right).await
+    lab.eventually_after(RETRY_MAX, PODS_WRONG, is_correct).await
 }
 
 async fn slow_pod(lab: &Lab) -> Outcome {
     let site = sites::add(lab).await?;
-    let is_right = async || sites::has_its_pods(lab, &site).await;
+    let is_correct = async || sites::has_its_pods(lab, &site).await;
     lab.start_probe().await?;
-    lab.eventually_after(RETRY_MAX, PODS_WRONG, is_right).await?;
+    lab.eventually_after(RETRY_MAX, PODS_WRONG, is_correct).await?;
     lab.wait_until_idle().await;
     // The probe may delete a Pod that it has too many, and may take our finalizer off.
-    let keep = |pod: &mut Pod| pod.finalizers_mut().push(THEIR_FINALIZER.into());
-    let let_go = |pod: &mut Pod| pod.finalizers_mut().clear();
+    let add_finalizer = |pod: &mut Pod| pod.finalizers_mut().push(FOREIGN_FINALIZER.into());
+    let remove_finalizers = |pod: &mut Pod| pod.finalizers_mut().clear();
     for name in sites::pods(lab, &site).await?.iter().map(Pod::name_any) {
-        if lab.edit_if_there(&name, "adds a finalizer", keep).await? {
+        if lab.edit_if_exists(&name, "adds a finalizer", add_finalizer).await? {
             lab.delete_if_there::<Pod>(&name).await?;
-            lab.eventually_after(RETRY_MAX, POD_NOT_REPLACED, is_right).await?;
-            lab.edit_if_there(&name, "removes its finalizer", let_go).await?;
+            lab.eventually_after(RETRY_MAX, POD_NOT_REPLACED, is_correct).await?;
+            lab.edit_if_exists(&name, "removes its finalizer", remove_finalizers).await?;
             break;
         }
     }
     lab.wait_until_idle().await;
-    lab.eventually_after(RETRY_MAX, PODS_WRONG, is_right).await
+    lab.eventually_after(RETRY_MAX, PODS_WRONG, is_correct).await
 }
 
 async fn page(lab: &Lab) -> Outcome {
     let (site, public) = (sites::add(lab).await?, lab.second_namespace());
-    let is_right = async || sites::has_its_page(lab, &site).await;
-    let follows = async || lab.eventually_after(RETRY_MAX, PAGE_WRONG, is_right).await;
-    lab.measure_reaction_time(lab.start_probe().await?, PAGE_WRONG, is_right).await?;
+    let is_correct = async || sites::has_its_page(lab, &site).await;
+    let expect_page_correct =
+        async || lab.eventually_after(RETRY_MAX, PAGE_WRONG, is_correct).await;
+    lab.measure_reaction_time(lab.start_probe().await?, PAGE_WRONG, is_correct).await?;
 
     sites::rewrite_content(lab, &site).await?;
-    follows().await?;
-    let scribble = |page: &mut ConfigMap| {
+    expect_page_correct().await?;
+    let corrupt = |page: &mut ConfigMap| {
         page.data.iter_mut().flatten().for_each(|(_, value)| value.push('!'))
     };
-    public.edit(&site.page_name(), scribble).await?;
-    follows().await?;
+    public.edit(&site.page_name(), corrupt).await?;
+    expect_page_correct().await?;
     public.delete_if_there::<ConfigMap>(&site.page_name()).await?;
-    follows().await?;
+    expect_page_correct().await?;
     lab.delete::<ConfigMap>(&site.spec.content).await?;
-    follows().await?;
+    expect_page_correct().await?;
     let other = lab.create(sites::config_map(lab, &lab.random_name("content"))).await?;
     lab.edit(&site.name_any(), |it: &mut Site| it.spec.content = other.name_any()).await?;
-    follows().await
+    expect_page_correct().await
 }
 
 async fn ready(lab: &Lab) -> Outcome {
-    let sites::NewSite { site: orphan, content } = sites::draw(lab, "s");
-    let (site, orphan) = (sites::add(lab).await?, lab.create(orphan).await?);
-    let name = orphan.name_any();
-    let unfounded = lab.never_write::<Site>(READY_WRONG, move |write| {
+    let sites::NewSite { site: without_content, content } = sites::new_site(lab, "s");
+    let (site, without_content) = (sites::add(lab).await?, lab.create(without_content).await?);
+    let name = without_content.name_any();
+    let not_ready_yet = lab.forbid_writes::<Site>(READY_WRONG, move |write| {
         (write.name == name && sites::is_true(write.after.as_ref()?, "Ready"))
             .then(|| format!("At {{at}} your probe called {name} Ready, and it had no content."))
     });
     let started = lab.start_probe().await?;
     lab.measure_reaction_time(started, READY_WRONG, async || sites::is_settled(lab, &site).await)
         .await?;
-    let missing = async || sites::is_not_ready_because(lab, &orphan, "ContentMissing").await;
+    let missing =
+        async || sites::is_not_ready_because(lab, &without_content, "ContentMissing").await;
     lab.eventually_after(RETRY_MAX, READY_WRONG, missing).await?;
 
-    lab.stop_enforcing(unfounded);
+    lab.stop_enforcing(not_ready_yet);
     lab.create(content).await?;
     sites::scale_by(lab, &site, 1).await?;
-    sites::settles(lab, &orphan, READY_WRONG).await?;
-    sites::settles(lab, &site, READY_WRONG).await
+    sites::expect_settled(lab, &without_content, READY_WRONG).await?;
+    sites::expect_settled(lab, &site, READY_WRONG).await
 }

@@ -7,11 +7,11 @@
 mod basics;
 mod operating;
 mod reading;
+mod startup_fault;
 mod sweeps;
-mod weather;
 mod writing;
 
-use crate::{models::sites, scenes::degraded::INERTIA, story::*};
+use crate::{models::sites, scenes::degraded::DEGRADED_AFTER, script::*};
 
 pub const DRILL: Drill = Drill {
     grants: &[
@@ -33,42 +33,42 @@ const UNDER_FAULTS: [RequirementTest; 9] = [
     operating::RETRIES,
     reading::SYNC,
     reading::GAPS,
-    reading::STRANGERS,
+    reading::FOREIGN_OBJECTS,
     writing::SHARING,
     writing::COUNT,
     writing::CLEANUP,
-    operating::REST,
+    operating::IDLE,
     operating::DEGRADED,
 ];
 
 async fn run(lab: &Lab) -> Outcome {
-    let kept = lab.test_requirements(&BASICS, prepare).await?;
-    let mut trials = Vec::new();
-    match kept.contains(&false) {
-        true => UNDER_FAULTS.iter().for_each(|trial| lab.fail_untested(trial.requirement)),
+    let passed = lab.test_requirements(&BASICS, prepare).await?;
+    let mut tests = Vec::new();
+    match passed.contains(&false) {
+        true => UNDER_FAULTS.iter().for_each(|test| lab.fail_untested(test.requirement)),
         false => {
-            let first = [&UNDER_FAULTS[..], &reading::FURTHER].concat();
-            let kept = lab.test_requirements(&first, prepare).await?;
+            let first = [&UNDER_FAULTS[..], &reading::ADDITIONAL].concat();
+            let passed = lab.test_requirements(&first, prepare).await?;
             // Skip the sweeps if the operator never goes idle: with their many Sites it would
             // overload the API server.
-            let rests = |(trial, kept): (&RequirementTest, bool)| {
-                kept || trial.requirement.code != operating::REST.requirement.code
+            let allows_sweeps = |(test, passed): (&RequirementTest, bool)| {
+                passed || test.requirement.code != operating::IDLE.requirement.code
             };
-            if first.iter().zip(kept).all(rests) {
-                trials.extend(sweeps::ALL);
+            if first.iter().zip(passed).all(allows_sweeps) {
+                tests.extend(sweeps::ALL);
             }
         }
     }
     // No other test has a slowly terminating Pod, so this one runs last, where its failure skips
     // nothing.
-    trials.extend(kept[0].then_some(basics::SLOW_POD));
-    lab.test_requirements(&trials, prepare).await.map(drop)
+    tests.extend(passed[0].then_some(basics::SLOW_POD));
+    lab.test_requirements(&tests, prepare).await.map(drop)
 }
 
 fn prepare(lab: &Lab) {
     lab.set_env("LAB_PUBLIC_NAMESPACE", lab.second_namespace().namespace());
     lab.set_env("LAB_RETRY_MIN_MS", 50);
     lab.set_timer("LAB_RETRY_MAX_MS", sites::RETRY_MAX);
-    lab.set_timer("LAB_DEGRADED_AFTER_MS", INERTIA);
+    lab.set_timer("LAB_DEGRADED_AFTER_MS", DEGRADED_AFTER);
     sites::show_in_timeline(lab);
 }

@@ -10,11 +10,11 @@ use probe::site::Site;
 use proxy::{Filter, Refusal};
 use trace::{EventId, Verb, text};
 
-use super::weather::settled_site;
+use super::startup_fault::settled_site;
 use crate::{
     models::sites::{self, RETRY_MAX},
-    scenes::degraded::{INERTIA, check_not_too_soon},
-    story::*,
+    scenes::degraded::{DEGRADED_AFTER, check_not_too_soon},
+    script::*,
 };
 
 pub const RETRIES: RequirementTest = RequirementTest::new(
@@ -26,9 +26,9 @@ pub const RETRIES: RequirementTest = RequirementTest::new(
     },
     |lab| Box::pin(retries(lab)),
 );
-pub const REST: RequirementTest = RequirementTest::new(
+pub const IDLE: RequirementTest = RequirementTest::new(
     Requirement { code: "rest", text: "The operator comes to rest", points: 5, chapters: &[15] },
-    |lab| Box::pin(rest(lab)),
+    |lab| Box::pin(goes_idle(lab)),
 );
 pub const DEGRADED: RequirementTest = RequirementTest::new(
     Requirement {
@@ -54,7 +54,7 @@ const NEVER_AT_REST: Rule = Rule::new(
     "never-at-rest",
     "Nothing had changed since the Site settled. What woke it, and what differed from the last pass?",
 );
-const STATUS_UNMENDED: Rule =
+const STATUS_NOT_REPAIRED: Rule =
     Rule::new("status-unmended", "Only the status had changed. Does that event reach reconcile?")
         .asks_what_triggers_reconcile();
 
@@ -66,31 +66,34 @@ const NEVER_DEGRADED: Rule = Rule::new(
 /// Over a second, so that a timestamp written after it differs from one written before.
 const QUIET: Duration = Duration::from_millis(1500);
 /// Long enough for 16 attempts.
-const LONG_SPELL: Duration = Duration::from_secs(6);
+const LONG_OUTAGE: Duration = Duration::from_secs(6);
 const REFUSALS: [Refusal; 2] = [INTERNAL_ERROR, Refusal::new(403, "Forbidden", "exceeded quota")];
 
 /// Refuses new Pods for the first Site and page writes for the second, and makes each need such a
 /// write.
 async fn refuse_both<'a>(
     lab: &'a Lab,
-    [short, stale]: &[Site; 2],
+    [lacks_pods, lacks_page]: &[Site; 2],
 ) -> Outcome<[InjectedFault<'a>; 2]> {
     let [first, second] = lab.shuffled(REFUSALS);
-    let what = format!("new Pods for {}", short.name_any());
-    let pods = lab.refuse(sites::pod_creates(lab, short).await?, first, &what);
-    let page =
-        lab.refuse(sites::page_writes(stale), second, &format!("writes to {}", stale.page_name()));
-    sites::scale_by(lab, short, 1).await?;
-    sites::rewrite_content(lab, stale).await?;
+    let description = format!("new Pods for {}", lacks_pods.name_any());
+    let pods = lab.refuse(sites::pod_creates(lab, lacks_pods).await?, first, &description);
+    let page = lab.refuse(
+        sites::page_writes(lacks_page),
+        second,
+        &format!("writes to {}", lacks_page.page_name()),
+    );
+    sites::scale_by(lab, lacks_pods, 1).await?;
+    sites::rewrite_content(lab, lacks_page).await?;
     Ok([pods, page])
 }
 
-fn kept_the_pace(lab: &Lab, fault: &InjectedFault<'_>) -> Outcome {
+fn check_retry_rate(lab: &Lab, fault: &InjectedFault<'_>) -> Outcome {
     let attempts = fault.hits();
     let Some(&first) = attempts.first() else { return Ok(()) };
-    let most = 20 + 2 * lab.since(first).div_duration_f64(RETRY_MAX) as usize;
-    let Some(over) = attempts.get(most) else { return Ok(()) };
-    let (count, took) = (most + 1, text::ms(lab.between(first, *over)));
+    let max = 20 + 2 * lab.since(first).div_duration_f64(RETRY_MAX) as usize;
+    let Some(over) = attempts.get(max) else { return Ok(()) };
+    let (count, took) = (max + 1, text::ms(lab.between(first, *over)));
     Err(lab.fail(
         RETRIED_TOO_FAST,
         format!("Your probe was refused {count} times in {took}."),
@@ -103,7 +106,7 @@ async fn retries(lab: &Lab) -> Outcome {
         ([sites::add(lab).await?, sites::add(lab).await?], sites::add(lab).await?);
     lab.start_probe().await?;
     for site in failing.iter().chain([&other]) {
-        sites::settles(lab, site, HELD_UP).await?;
+        sites::expect_settled(lab, site, HELD_UP).await?;
     }
     let faults = refuse_both(lab, &failing).await?;
     let has_tried = async || {
@@ -115,41 +118,45 @@ async fn retries(lab: &Lab) -> Outcome {
     lab.eventually_after(RETRY_MAX, HELD_UP, has_tried).await?;
     sites::rewrite_content(lab, &other).await?;
     lab.eventually(HELD_UP, async || sites::is_settled(lab, &other).await).await?;
-    lab.let_time_pass(LONG_SPELL).await?;
+    lab.let_time_pass(LONG_OUTAGE).await?;
     for fault in faults {
-        kept_the_pace(lab, &fault)?;
+        check_retry_rate(lab, &fault)?;
         fault.release();
     }
     for site in &failing {
-        sites::settles(lab, site, NEVER_RETRIED).await?;
+        sites::expect_settled(lab, site, NEVER_RETRIED).await?;
     }
     Ok(())
 }
 
-async fn rest(lab: &Lab) -> Outcome {
+async fn goes_idle(lab: &Lab) -> Outcome {
     let site = settled_site(lab).await?;
     let all_but_watches = Filter::all().and(|request| request.verb != Verb::Watch);
     lab.eventually_after(QUIET, NEVER_AT_REST, async || {
         let last = lab.requests(0, &all_but_watches).pop();
-        let complaint = format!("Your probe had not gone {} without a request", text::ms(QUIET));
-        done_or(last.is_none_or(|(last, _)| lab.since(last) > QUIET), complaint)
+        let mismatch = format!("Your probe had not gone {} without a request", text::ms(QUIET));
+        done_or(last.is_none_or(|(last, _)| lab.since(last) > QUIET), mismatch)
     })
     .await?;
 
     lab.kill_probe().await?;
-    let bans = [no_change::<Site>(lab), no_change::<Pod>(lab), no_change::<ConfigMap>(lab)];
+    let invariants = [
+        forbid_any_change::<Site>(lab),
+        forbid_any_change::<Pod>(lab),
+        forbid_any_change::<ConfigMap>(lab),
+    ];
     lab.start_probe().await?;
     lab.wait_hold_time().await?;
-    bans.into_iter().for_each(|ban| lab.stop_enforcing(ban));
-    lab.edit_status_saying(&site.name_any(), "wipes its status", |site: &mut Site| {
+    invariants.into_iter().for_each(|invariant| lab.stop_enforcing(invariant));
+    lab.edit_status_with_caption(&site.name_any(), "wipes its status", |site: &mut Site| {
         site.status = None
     })
     .await?;
-    sites::settles(lab, &site, STATUS_UNMENDED).await
+    sites::expect_settled(lab, &site, STATUS_NOT_REPAIRED).await
 }
 
-fn no_change<K: Subject>(lab: &Lab) -> InvariantId {
-    lab.never_write::<K>(NEVER_AT_REST, |write| {
+fn forbid_any_change<K: TypedResource>(lab: &Lab) -> InvariantId {
+    lab.forbid_writes::<K>(NEVER_AT_REST, |write| {
         (write.effect != Effect::Nothing)
             .then(|| format!("At {{at}}, after a restart, your probe changed {}.", write.name))
     })
@@ -157,30 +164,30 @@ fn no_change<K: Subject>(lab: &Lab) -> InvariantId {
 
 async fn degraded(lab: &Lab) -> Outcome {
     let failing = [settled_site(lab).await?, sites::add(lab).await?];
-    sites::settles(lab, &failing[1], NEVER_RETRIED).await?;
+    sites::expect_settled(lab, &failing[1], NEVER_RETRIED).await?;
     let began = lab.next_event_id();
     let faults = refuse_both(lab, &failing).await?;
     for site in &failing {
-        lab.eventually_after(INERTIA * 2, NEVER_DEGRADED, async || {
+        lab.eventually_after(DEGRADED_AFTER * 2, NEVER_DEGRADED, async || {
             sites::is_degraded(lab, site).await
         })
         .await?;
     }
     faults.into_iter().for_each(|fault| _ = fault.release());
     for site in &failing {
-        sites::settles(lab, site, NEVER_RETRIED).await?;
+        sites::expect_settled(lab, site, NEVER_RETRIED).await?;
     }
-    kept_calm(lab, began)?;
+    check_degraded_not_early(lab, began)?;
 
     // A second outage must restart the timer for Degraded.
     let began = lab.next_event_id();
     let faults = refuse_both(lab, &failing).await?;
-    chances::wait_for(lab, || faults.iter().all(|fault| fault.hits().len() > 1)).await?;
+    best_effort::wait_for(lab, || faults.iter().all(|fault| fault.hits().len() > 1)).await?;
     lab.wait_until_idle().await;
-    kept_calm(lab, began)
+    check_degraded_not_early(lab, began)
 }
 
-fn kept_calm(lab: &Lab, began: EventId) -> Outcome {
+fn check_degraded_not_early(lab: &Lab, began: EventId) -> Outcome {
     check_not_too_soon::<Site>(lab, began, |lasted| {
         format!("Its writes had been refused for only {lasted}.")
     })

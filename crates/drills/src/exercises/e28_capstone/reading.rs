@@ -8,10 +8,10 @@ use kube::ResourceExt;
 use probe::site::Site;
 use proxy::Filter;
 
-use super::weather::settled_site;
+use super::startup_fault::settled_site;
 use crate::{
     models::sites::{self, RETRY_MAX},
-    story::*,
+    script::*,
 };
 
 pub const SYNC: RequirementTest = RequirementTest::new(
@@ -27,18 +27,18 @@ pub const GAPS: RequirementTest = RequirementTest::new(
     Requirement { code: "gaps", text: "A gap in a watch heals", points: 10, chapters: &[3, 12] },
     |lab| Box::pin(gaps(lab)),
 );
-pub const STRANGERS: RequirementTest = RequirementTest::new(
+pub const FOREIGN_OBJECTS: RequirementTest = RequirementTest::new(
     Requirement {
         code: "strangers",
         text: "A stranger's page is left alone",
         points: 5,
         chapters: &[13, 17],
     },
-    |lab| Box::pin(strangers(lab)),
+    |lab| Box::pin(foreign_objects(lab)),
 );
 
 /// Additional tests of the `SYNC` and `GAPS` requirements.
-pub const FURTHER: [RequirementTest; 3] = [
+pub const ADDITIONAL: [RequirementTest; 3] = [
     RequirementTest::new(SYNC.requirement, |lab| {
         Box::pin(refused_starts(lab, [Cache::Sites, Cache::Pods]))
     }),
@@ -60,7 +60,7 @@ const GAP_UNHEALED: Rule = Rule::new(
     "gap-unhealed",
     "That changed while a watch was expired. What wakes the Site once the new list is in the store?",
 ).asks_what_triggers_reconcile();
-pub const STRANGER_HARMED: Rule = Rule::new(
+pub const CHANGED_FOREIGN_OBJECT: Rule = Rule::new(
     "stranger-harmed",
     "It had no label of yours. What did your probe know of it, and what had the server been asked to check?",
 );
@@ -88,7 +88,7 @@ impl Cache {
     }
 
     /// Makes a change that the probe can learn of only through this cache's watch.
-    async fn disturb(self, lab: &Lab, site: &Site) -> Outcome {
+    async fn make_change(self, lab: &Lab, site: &Site) -> Outcome {
         match self {
             Self::Sites => sites::scale_by(lab, site, 1).await,
             Self::Contents => sites::rewrite_content(lab, site).await,
@@ -107,17 +107,17 @@ async fn refused_starts(lab: &Lab, caches: [Cache; 2]) -> Outcome {
     lab.clear_invariants_and_faults();
     let site = sites::add(lab).await?;
     lab.start_probe().await?;
-    sites::settles(lab, &site, NEVER_CAUGHT_UP).await?;
+    sites::expect_settled(lab, &site, NEVER_CAUGHT_UP).await?;
     for cache in caches {
         lab.kill_probe().await?;
-        let newcomer = sites::add(lab).await?;
-        let bans = leave_alone_if_settled(lab, &site).await?;
+        let new_object = sites::add(lab).await?;
+        let invariants = protect_if_settled(lab, &site).await?;
         outages::start_with_refusals(lab, cache.requests(lab))?;
-        outages::recovers(lab, async || sites::is_settled(lab, &newcomer).await).await?;
+        outages::expect_recovery(lab, async || sites::is_settled(lab, &new_object).await).await?;
         lab.wait_until_idle().await;
-        bans.into_iter().for_each(|ban| lab.stop_enforcing(ban));
-        cache.disturb(lab, &site).await?;
-        outages::recovers(lab, async || sites::is_settled(lab, &site).await).await?;
+        invariants.into_iter().for_each(|invariant| lab.stop_enforcing(invariant));
+        cache.make_change(lab, &site).await?;
+        outages::expect_recovery(lab, async || sites::is_settled(lab, &site).await).await?;
         lab.wait_until_idle().await;
     }
     Ok(())
@@ -125,16 +125,16 @@ async fn refused_starts(lab: &Lab, caches: [Cache; 2]) -> Outcome {
 
 /// Edits content, deletes content and deletes a Site while the watch is down.
 async fn more_gaps(lab: &Lab) -> Outcome {
-    let (site, doomed) = (sites::add(lab).await?, sites::add(lab).await?);
+    let (site, to_delete) = (sites::add(lab).await?, sites::add(lab).await?);
     lab.start_probe().await?;
-    sites::settles(lab, &site, GAP_UNHEALED).await?;
-    sites::settles(lab, &doomed, GAP_UNHEALED).await?;
+    sites::expect_settled(lab, &site, GAP_UNHEALED).await?;
+    sites::expect_settled(lab, &to_delete, GAP_UNHEALED).await?;
     let watch = lab.hold_watch::<ConfigMap>();
     sites::rewrite_content(lab, &site).await?;
-    lab.delete::<ConfigMap>(&doomed.spec.content).await?;
+    lab.delete::<ConfigMap>(&to_delete.spec.content).await?;
     lab.expire_watch::<ConfigMap>(watch).await?;
-    for site in [&site, &doomed] {
-        lab.eventually_after(outages::TWO_PAUSES, GAP_UNHEALED, async || {
+    for site in [&site, &to_delete] {
+        lab.eventually_after(outages::MAX_BACKOFF, GAP_UNHEALED, async || {
             sites::has_its_page(lab, site).await
         })
         .await?;
@@ -143,14 +143,14 @@ async fn more_gaps(lab: &Lab) -> Outcome {
     let watch = lab.hold_watch::<Site>();
     lab.delete::<Site>(&site.name_any()).await?;
     lab.expire_watch::<Site>(watch).await?;
-    let complaint = format!("{} had been deleted, and was still being kept", site.name_any());
-    lab.eventually_after(outages::TWO_PAUSES, GAP_UNHEALED, async || {
-        done_or(lab.get::<Site>(&site.name_any()).await?.is_none(), &complaint)
+    let mismatch = format!("{} had been deleted, and was still being kept", site.name_any());
+    lab.eventually_after(outages::MAX_BACKOFF, GAP_UNHEALED, async || {
+        done_or(lab.get::<Site>(&site.name_any()).await?.is_none(), &mismatch)
     })
     .await
 }
 
-async fn leave_alone_if_settled(lab: &Lab, site: &Site) -> Outcome<Vec<InvariantId>> {
+async fn protect_if_settled(lab: &Lab, site: &Site) -> Outcome<Vec<InvariantId>> {
     futures::try_join!(
         lab.latest_version::<Site>(),
         lab.latest_version::<Pod>(),
@@ -158,7 +158,7 @@ async fn leave_alone_if_settled(lab: &Lab, site: &Site) -> Outcome<Vec<Invariant
     )?;
     // The kill may have caught a probe in the middle of something, which it may then finish.
     match sites::is_settled(lab, site).await? {
-        Ok(()) => leave_alone(lab, site).await,
+        Ok(()) => protect_site(lab, site).await,
         Err(_) => Ok(Vec::new()),
     }
 }
@@ -167,8 +167,8 @@ async fn sync(lab: &Lab) -> Outcome {
     let site = settled_site(lab).await?;
     for cache in lab.shuffled([Cache::Sites, Cache::Pods, Cache::Contents, Cache::Pages]) {
         lab.kill_probe().await?;
-        let newcomer = sites::add(lab).await?;
-        let bans = leave_alone_if_settled(lab, &site).await?;
+        let new_object = sites::add(lab).await?;
+        let invariants = protect_if_settled(lab, &site).await?;
         let list = match cache {
             Cache::Sites => lab.hold_list::<Site>(),
             Cache::Pods => lab.hold_list::<Pod>(),
@@ -177,18 +177,18 @@ async fn sync(lab: &Lab) -> Outcome {
         };
         lab.start_probe().await?;
         list.hold_then_release().await?;
-        sites::settles(lab, &newcomer, NEVER_CAUGHT_UP).await?;
-        bans.into_iter().for_each(|ban| lab.stop_enforcing(ban));
+        sites::expect_settled(lab, &new_object, NEVER_CAUGHT_UP).await?;
+        invariants.into_iter().for_each(|invariant| lab.stop_enforcing(invariant));
     }
     Ok(())
 }
 
 /// Forbids any write that changes the Site's Pods or page, or makes it not Ready.
-async fn leave_alone(lab: &Lab, site: &Site) -> Outcome<Vec<InvariantId>> {
+async fn protect_site(lab: &Lab, site: &Site) -> Outcome<Vec<InvariantId>> {
     let pods: Vec<String> = sites::pods(lab, site).await?.iter().map(Pod::name_any).collect();
     let (owner, page, name) = (site.clone(), site.page_name(), site.name_any());
     Ok(vec![
-        lab.never_write::<Pod>(ACTED_BEFORE_SYNC, move |write| {
+        lab.forbid_writes::<Pod>(ACTED_BEFORE_SYNC, move |write| {
             let did = match write.effect {
                 Effect::Created if owner.has_labelled(write.after.as_ref()?) => "created",
                 Effect::Deleted if pods.contains(&write.name) => "deleted",
@@ -196,13 +196,13 @@ async fn leave_alone(lab: &Lab, site: &Site) -> Outcome<Vec<InvariantId>> {
             };
             Some(format!("At {{at}} your probe {did} the Pod {}.", write.name))
         }),
-        lab.never_write::<ConfigMap>(ACTED_BEFORE_SYNC, move |write| {
+        lab.forbid_writes::<ConfigMap>(ACTED_BEFORE_SYNC, move |write| {
             let data = |it: &Option<ConfigMap>| it.as_ref().map(|it| it.data.clone());
             let did = write.past_tense_verb();
-            let harmed = write.after.is_none() || data(&write.before) != data(&write.after);
-            (write.name == page && harmed).then(|| format!("At {{at}} your probe {did} {page}."))
+            let changed = write.after.is_none() || data(&write.before) != data(&write.after);
+            (write.name == page && changed).then(|| format!("At {{at}} your probe {did} {page}."))
         }),
-        lab.never_write::<Site>(ACTED_BEFORE_SYNC, move |write| {
+        lab.forbid_writes::<Site>(ACTED_BEFORE_SYNC, move |write| {
             (write.name == name && !sites::is_true(write.after.as_ref()?, "Ready"))
                 .then(|| format!("At {{at}} your probe said that {name} was not Ready."))
         }),
@@ -211,8 +211,8 @@ async fn leave_alone(lab: &Lab, site: &Site) -> Outcome<Vec<InvariantId>> {
 
 async fn gaps(lab: &Lab) -> Outcome {
     let site = settled_site(lab).await?;
-    let heals = async || {
-        lab.eventually_after(outages::TWO_PAUSES, GAP_UNHEALED, async || {
+    let expect_repaired = async || {
+        lab.eventually_after(outages::MAX_BACKOFF, GAP_UNHEALED, async || {
             sites::is_settled(lab, &site).await
         })
         .await?;
@@ -233,44 +233,47 @@ async fn gaps(lab: &Lab) -> Outcome {
             lab.second_namespace().delete_if_there::<ConfigMap>(&site.page_name()).await?;
             lab.expire_watch::<ConfigMap>(watch).await?;
         }
-        heals().await?;
+        expect_repaired().await?;
     }
 
-    let last = sites::put(lab, sites::draw(lab, "z")).await?;
-    sites::settles(lab, &last, GAP_UNHEALED).await?;
+    let last = sites::create_with_content(lab, sites::new_site(lab, "z")).await?;
+    sites::expect_settled(lab, &last, GAP_UNHEALED).await?;
     let watch = lab.hold_watch::<Site>();
     sites::scale_by(lab, &site, *lab.pick(&[1, -1])).await?;
     // A probe that gets its Site from the API server handles the edit by luck, but still misses
     // this new Site.
-    let first = sites::put(lab, sites::draw(lab, "a")).await?;
-    lab.short_pages::<Site>(1);
+    let first = sites::create_with_content(lab, sites::new_site(lab, "a")).await?;
+    lab.limit_page_size::<Site>(1);
     let list = lab.hold_list::<Site>();
     lab.expire_watch::<Site>(watch).await?;
     let listed =
         async || done_or(!list.hits().is_empty(), "Your probe had not listed the Sites again");
-    lab.eventually_after(outages::TWO_PAUSES, GAP_UNHEALED, listed).await?;
+    lab.eventually_after(outages::MAX_BACKOFF, GAP_UNHEALED, listed).await?;
     lab.wait_hold_time().await?;
     list.release();
-    heals().await?;
-    sites::settles(lab, &first, GAP_UNHEALED).await
+    expect_repaired().await?;
+    sites::expect_settled(lab, &first, GAP_UNHEALED).await
 }
 
-async fn strangers(lab: &Lab) -> Outcome {
+async fn foreign_objects(lab: &Lab) -> Outcome {
     let site = settled_site(lab).await?;
     replaced_page(lab, &site).await?;
     let public = lab.second_namespace();
-    let (early, late) = (sites::draw(lab, "s"), sites::draw(lab, "s"));
+    let (early, late) = (sites::new_site(lab, "s"), sites::new_site(lab, "s"));
     let names = [early.site.page_name(), late.site.page_name()];
     // Until the drill removes them, whatever has one of these names is a stranger's.
-    let ban = lab.never_write::<ConfigMap>(STRANGER_HARMED, move |write| {
-        (names.contains(&write.name) && write.effect != Effect::Nothing).then(|| harm_done(write))
+    let invariant = lab.forbid_writes::<ConfigMap>(CHANGED_FOREIGN_OBJECT, move |write| {
+        (names.contains(&write.name) && write.effect != Effect::Nothing)
+            .then(|| foreign_change_message(write))
     });
 
     public.create(sites::config_map(lab, &early.site.page_name())).await?;
-    let early = sites::put(lab, early).await?;
-    let write =
-        lab.gate(sites::page_writes(&late.site), &format!("a write to {}", late.site.page_name()));
-    let late = sites::put(lab, late).await?;
+    let early = sites::create_with_content(lab, early).await?;
+    let write = lab.hold_requests(
+        sites::page_writes(&late.site),
+        &format!("a write to {}", late.site.page_name()),
+    );
+    let late = sites::create_with_content(lab, late).await?;
     write.fired().await?;
     public.create(sites::config_map(lab, &late.page_name())).await?;
     write.release();
@@ -279,44 +282,46 @@ async fn strangers(lab: &Lab) -> Outcome {
         lab.eventually_after(RETRY_MAX, NAME_TAKEN_MISHANDLED, reported).await?;
     }
 
-    let [doomed, spared] = lab.shuffled([early, late]);
-    lab.delete::<Site>(&doomed.name_any()).await?;
+    let [to_delete, remaining] = lab.shuffled([early, late]);
+    lab.delete::<Site>(&to_delete.name_any()).await?;
     lab.eventually_after(RETRY_MAX, NAME_TAKEN_MISHANDLED, async || {
-        let is_gone = lab.get::<Site>(&doomed.name_any()).await?.is_none();
-        done_or(is_gone, format!("{} had no page, and was still being kept", doomed.name_any()))
+        let is_gone = lab.get::<Site>(&to_delete.name_any()).await?.is_none();
+        done_or(is_gone, format!("{} had no page, and was still being kept", to_delete.name_any()))
     })
     .await?;
     lab.wait_until_idle().await;
-    lab.stop_enforcing(ban);
-    public.delete::<ConfigMap>(&spared.page_name()).await?;
-    sites::settles(lab, &spared, NAME_TAKEN_MISHANDLED).await
+    lab.stop_enforcing(invariant);
+    public.delete::<ConfigMap>(&remaining.page_name()).await?;
+    sites::expect_settled(lab, &remaining, NAME_TAKEN_MISHANDLED).await
 }
 
 /// Holds a write that updates or deletes the page, and meanwhile replaces the page with a foreign
 /// ConfigMap.
 async fn replaced_page(lab: &Lab, site: &Site) -> Outcome {
     let (name, public) = (site.page_name(), lab.second_namespace());
-    let gate = lab.gate(sites::page_writes(site), &format!("a write to {name}"));
+    let request_hold = lab.hold_requests(sites::page_writes(site), &format!("a write to {name}"));
     match *lab.pick(&[true, false]) {
         true => sites::rewrite_content(lab, site).await?,
         false => lab.delete::<ConfigMap>(&site.spec.content).await?,
     }
-    let parked = gate.fired().await?;
+    let held_request = request_hold.fired().await?;
     public.delete_if_there::<ConfigMap>(&name).await?;
     let theirs = public.create(sites::config_map(lab, &name)).await?.uid();
-    gate.release();
-    lab.wait_for_reply(parked).await?;
+    request_hold.release();
+    lab.wait_for_reply(held_request).await?;
     lab.wait_until_idle().await;
-    let is_harm = |write: &Write<ConfigMap>| {
+    let changes_foreign_page = |write: &Write<ConfigMap>| {
         Some(&write.uid) == theirs.as_ref() && write.effect != Effect::Nothing
     };
-    match lab.writes(parked).into_iter().find(is_harm) {
-        Some(write) => Err(lab.fail(STRANGER_HARMED, harm_done(&write), &[write.request])),
+    match lab.writes(held_request).into_iter().find(changes_foreign_page) {
+        Some(write) => {
+            Err(lab.fail(CHANGED_FOREIGN_OBJECT, foreign_change_message(&write), &[write.request]))
+        }
         None => Ok(()),
     }
 }
 
-fn harm_done(write: &Write<ConfigMap>) -> String {
+fn foreign_change_message(write: &Write<ConfigMap>) -> String {
     let did = write.past_tense_verb();
     format!("At {{at}} your probe {did} {}, which was a stranger's.", write.name)
 }

@@ -18,7 +18,7 @@ use crate::{
             delete, is_settled,
         },
     },
-    story::*,
+    script::*,
 };
 
 pub const ALL: [RequirementTest; 8] = [
@@ -31,12 +31,14 @@ pub const ALL: [RequirementTest; 8] = [
     RequirementTest::new(writing::CLEANUP.requirement, |lab| Box::pin(cleanup(lab))),
     RequirementTest::new(basics::PODS.requirement, |lab| Box::pin(run(lab, &PODS))),
     RequirementTest::new(basics::PAGE.requirement, |lab| Box::pin(run(lab, &PAGES))),
-    RequirementTest::new(reading::STRANGERS.requirement, |lab| Box::pin(run(lab, &STRANGERS))),
+    RequirementTest::new(reading::FOREIGN_OBJECTS.requirement, |lab| {
+        Box::pin(run(lab, &FOREIGN_OBJECTS))
+    }),
     RequirementTest::new(writing::SHARING.requirement, |lab| Box::pin(run(lab, &SHARING))),
     RequirementTest::new(writing::COUNT.requirement, |lab| Box::pin(run(lab, &COUNT))),
 ];
 
-async fn begin(lab: &Lab) -> Outcome {
+async fn set_up(lab: &Lab) -> Outcome {
     let site = add(lab).await?;
     lab.measure_reaction_time(lab.start_probe().await?, basics::READY_WRONG, async || {
         is_settled(lab, &site).await
@@ -45,12 +47,12 @@ async fn begin(lab: &Lab) -> Outcome {
 }
 
 async fn run(lab: &Lab, sweep: &Sweep) -> Outcome {
-    begin(lab).await?;
+    set_up(lab).await?;
     sweep.run(lab).await
 }
 
 async fn run_sequentially(lab: &Lab, sweep: &Sweep) -> Outcome {
-    begin(lab).await?;
+    set_up(lab).await?;
     sweep.run_sequentially(lab).await
 }
 
@@ -167,8 +169,8 @@ const TAKEN: &[ConcurrentChange] = &[ConcurrentChange::new("a stranger takes the
     other_writers::take_the_name(view, PAGE)
 })
 .only_on("configmaps")];
-const STRANGERS: Sweep = with_races(
-    &[KeyInvariant::new(reading::STRANGER_HARMED, other_writers::changes_foreign_object)],
+const FOREIGN_OBJECTS: Sweep = with_races(
+    &[KeyInvariant::new(reading::CHANGED_FOREIGN_OBJECT, other_writers::changes_foreign_object)],
     &[CONTENT_EDITED.racing(TAKEN), CONTENT_DELETED.racing(TAKEN), DELETED.racing(TAKEN)],
 );
 

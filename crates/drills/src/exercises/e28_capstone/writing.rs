@@ -7,13 +7,13 @@ use k8s_openapi::api::core::v1::{ConfigMap, Pod};
 use kube::ResourceExt;
 use probe::site::{FINALIZER, Site};
 
-use super::weather::settled_site;
+use super::startup_fault::settled_site;
 use crate::{
     models::{
         other_writers::new_condition,
-        sites::{self, RETRY_MAX, THEIR_FINALIZER},
+        sites::{self, FOREIGN_FINALIZER, RETRY_MAX},
     },
-    story::*,
+    script::*,
 };
 
 pub const SHARING: RequirementTest = RequirementTest::new(
@@ -66,55 +66,59 @@ const SITE_STUCK: Rule = Rule::new(
     "Nothing was in your probe's way by then. What is its cleanup waiting for, and what would wake it?",
 );
 
-const THEIR_CONDITION: &str = "BackedUp";
+const FOREIGN_CONDITION: &str = "BackedUp";
 
 async fn sharing(lab: &Lab) -> Outcome {
     settled_site(lab).await?;
-    lab.never_write::<Site>(ENTRY_LOST, |write| {
+    lab.forbid_writes::<Site>(ENTRY_LOST, |write| {
         let entries = |site: &Site| {
             [
-                site.finalizers().iter().any(|it| it == THEIR_FINALIZER),
-                site.condition(THEIR_CONDITION).is_some(),
+                site.finalizers().iter().any(|it| it == FOREIGN_FINALIZER),
+                site.condition(FOREIGN_CONDITION).is_some(),
             ]
         };
         let lost = match (entries(write.before.as_ref()?), entries(write.after.as_ref()?)) {
-            ([true, _], [false, _]) => format!("finalizer {THEIR_FINALIZER}"),
-            ([_, true], [_, false]) => format!("condition {THEIR_CONDITION}"),
+            ([true, _], [false, _]) => format!("finalizer {FOREIGN_FINALIZER}"),
+            ([_, true], [_, false]) => format!("condition {FOREIGN_CONDITION}"),
             _ => return None,
         };
         Some(format!("At {{at}} your probe removed the {lost} from {}.", write.name))
     });
-    let drawn = sites::draw(lab, "s");
-    let name = drawn.site.name_any();
+    let new_site = sites::new_site(lab, "s");
+    let name = new_site.site.name_any();
     let writes_to = |part: &'static str| {
         requests_for::<Site>().writes().named(&name).and(move |write| write.subresource == part)
     };
 
-    let write = lab.gate(writes_to(""), &format!("a write that gives {name} its finalizer"));
-    let site = sites::put(lab, drawn).await?;
+    let write =
+        lab.hold_requests(writes_to(""), &format!("a write that gives {name} its finalizer"));
+    let site = sites::create_with_content(lab, new_site).await?;
     write.fired().await?;
-    lab.add_finalizer::<Site>(&name, THEIR_FINALIZER).await?;
+    lab.add_finalizer::<Site>(&name, FOREIGN_FINALIZER).await?;
     write.release();
-    sites::settles(lab, &site, WRITE_ABANDONED).await?;
+    sites::expect_settled(lab, &site, WRITE_ABANDONED).await?;
 
-    let write = lab.gate(writes_to("status"), &format!("a write to the status of {name}"));
+    let write = lab.hold_requests(writes_to("status"), &format!("a write to the status of {name}"));
     sites::scale_by(lab, &site, 1).await?;
     write.fired().await?;
     let backed_up = |site: &mut Site| {
-        site.status.get_or_insert_default().conditions.push(new_condition(THEIR_CONDITION, "True"))
+        site.status
+            .get_or_insert_default()
+            .conditions
+            .push(new_condition(FOREIGN_CONDITION, "True"))
     };
-    lab.edit_status_saying(&name, "adds a condition", backed_up).await?;
+    lab.edit_status_with_caption(&name, "adds a condition", backed_up).await?;
     write.release();
-    sites::settles(lab, &site, WRITE_ABANDONED).await?;
+    sites::expect_settled(lab, &site, WRITE_ABANDONED).await?;
 
     lab.delete::<Site>(&name).await?;
     lab.eventually_after(RETRY_MAX, SITE_STUCK, async || {
         let left = lab.get::<Site>(&name).await?.map(|site| site.finalizers().to_vec());
-        let complaint = match &left {
+        let mismatch = match &left {
             Some(_) => format!("{name} had been deleted, and still had {FINALIZER}"),
             None => format!("{name} had gone, though someone else's finalizer should have kept it"),
         };
-        done_or(left.is_some_and(|left| left == [THEIR_FINALIZER]), complaint)
+        done_or(left.is_some_and(|left| left == [FOREIGN_FINALIZER]), mismatch)
     })
     .await
 }
@@ -125,7 +129,7 @@ async fn count(lab: &Lab) -> Outcome {
     for reply_is_lost in lab.shuffled([false, true]) {
         let first = lab.random_number(1..=3);
         let (name, mut created) = (site.name_any(), 0);
-        let limit = lab.never_write::<Pod>(OVER_CREATED, move |write| {
+        let limit = lab.forbid_writes::<Pod>(OVER_CREATED, move |write| {
             created += usize::from(write.effect == Effect::Created);
             (write.effect == Effect::Created && created > first + 1).then(|| {
                 let lacked = first + 1;
@@ -149,7 +153,7 @@ async fn count(lab: &Lab) -> Outcome {
             lost.fired().await?;
         }
         watch.release();
-        sites::settles(lab, &site, PODS_STUCK).await?;
+        sites::expect_settled(lab, &site, PODS_STUCK).await?;
         lab.stop_enforcing(limit);
     }
     Ok(())
@@ -157,7 +161,7 @@ async fn count(lab: &Lab) -> Outcome {
 
 /// When a Site is deleted.
 #[derive(Clone, Copy)]
-enum Moment {
+enum DeletionTime {
     BeforeItsFinalizer,
     BeforeItsPageIsSeen,
     WhileItsPageIsKept,
@@ -165,14 +169,14 @@ enum Moment {
 }
 
 async fn cleanup(lab: &Lab) -> Outcome {
-    use Moment::*;
+    use DeletionTime::*;
     let (first, public) = (settled_site(lab).await?, lab.second_namespace());
     let delete = async |site: &Site| lab.delete::<Site>(&site.name_any()).await;
     let has_page = async |site: &Site| {
         lab.eventually_after(RETRY_MAX, SITE_STUCK, async || sites::has_its_page(lab, site).await)
             .await
     };
-    let goes = async |site: &Site| {
+    let expect_gone = async |site: &Site| {
         lab.eventually_after(RETRY_MAX, SITE_STUCK, async || is_gone(lab, site).await).await
     };
     for moment in lab.shuffled([
@@ -181,13 +185,13 @@ async fn cleanup(lab: &Lab) -> Outcome {
         WhileItsPageIsKept,
         WhileTheProbeIsDown,
     ]) {
-        let drawn = sites::draw(lab, "s");
-        let site = drawn.site.clone();
+        let new_site = sites::new_site(lab, "s");
+        let site = new_site.site.clone();
         match moment {
             BeforeItsFinalizer => {
                 let writes = requests_for::<Site>().writes().named(&site.name_any());
-                let write = lab.gate(writes, &format!("a write to {}", site.name_any()));
-                sites::put(lab, drawn).await?;
+                let write = lab.hold_requests(writes, &format!("a write to {}", site.name_any()));
+                sites::create_with_content(lab, new_site).await?;
                 write.fired().await?;
                 lab.wait_until_idle().await;
                 delete(&site).await?;
@@ -195,10 +199,10 @@ async fn cleanup(lab: &Lab) -> Outcome {
                 lab.wait_hold_time().await?;
             }
             BeforeItsPageIsSeen => {
-                lab.create(drawn.content).await?;
+                lab.create(new_site.content).await?;
                 lab.wait_until_idle().await;
                 let watch = lab.hold_watch_within::<ConfigMap>(public.namespace());
-                lab.create(drawn.site).await?;
+                lab.create(new_site.site).await?;
                 has_page(&site).await?;
                 delete(&site).await?;
                 lab.wait_hold_time().await?;
@@ -206,28 +210,34 @@ async fn cleanup(lab: &Lab) -> Outcome {
                 watch.release();
             }
             WhileItsPageIsKept => {
-                sites::put(lab, drawn).await?;
+                sites::create_with_content(lab, new_site).await?;
                 has_page(&site).await?;
-                public.add_finalizer::<ConfigMap>(&site.page_name(), THEIR_FINALIZER).await?;
+                public.add_finalizer::<ConfigMap>(&site.page_name(), FOREIGN_FINALIZER).await?;
                 delete(&site).await?;
                 lab.wait_hold_time().await?;
                 is_gone(lab, &site).await?.ok();
                 if sites::page(lab, &site).await?.is_some() {
-                    let let_go = |page: &mut ConfigMap| page.finalizers_mut().clear();
-                    public.edit_saying(&site.page_name(), "removes its finalizer", let_go).await?;
+                    let remove_finalizers = |page: &mut ConfigMap| page.finalizers_mut().clear();
+                    public
+                        .edit_with_caption(
+                            &site.page_name(),
+                            "removes its finalizer",
+                            remove_finalizers,
+                        )
+                        .await?;
                 }
             }
             WhileTheProbeIsDown => {
-                sites::put(lab, drawn).await?;
+                sites::create_with_content(lab, new_site).await?;
                 has_page(&site).await?;
                 lab.kill_probe().await?;
                 public.delete_if_there::<ConfigMap>(&first.page_name()).await?;
                 futures::try_join!(delete(&site), delete(&first))?;
                 lab.start_probe().await?;
-                goes(&first).await?;
+                expect_gone(&first).await?;
             }
         }
-        goes(&site).await?;
+        expect_gone(&site).await?;
     }
     Ok(())
 }

@@ -14,7 +14,7 @@ use probe::mirror::{Mirror, MirrorSpec};
 
 use crate::{
     scenes::retries::{self, NEVER_RETRIED, RETRY_MAX, RETRY_MIN},
-    story::*,
+    script::*,
 };
 
 pub const DRILL: Drill = Drill {
@@ -32,11 +32,11 @@ const NOT_COPIED: Rule = Rule::new(
     "not-copied",
     "The drill had put nothing in your probe's way. What did the server say to its last request?",
 );
-const NAMESAKE_FORGOTTEN: Rule = Rule::new(
+const SAME_NAME_MISSED: Rule = Rule::new(
     "namesake-forgotten",
     "The other namespace has a Mirror of the same name. Whom did that change wake, and by what did your probe look them up?",
 );
-const FOLLOWER_FORGOTTEN: Rule = Rule::new(
+const SHARED_SOURCE_MISSED: Rule = Rule::new(
     "follower-forgotten",
     "Two Mirrors name that source. How many can your probe remember for it?",
 );
@@ -52,10 +52,10 @@ const DELAY_SHARED: Rule = Rule::new(
 const SOURCES: &str = "lab.example/source";
 
 /// A Mirror and its source, in one of the two namespaces.
-struct Team<'a> {
+struct NamespacedMirror<'a> {
     lab: &'a Lab,
-    place: NamespaceClient,
-    called: &'static str,
+    client: NamespaceClient,
+    label: &'static str,
     mirror: Mirror,
 }
 
@@ -63,73 +63,80 @@ async fn run(lab: &Lab) -> Outcome {
     lab.set_timer("LAB_RETRY_MIN_MS", RETRY_MIN);
     lab.set_timer("LAB_RETRY_MAX_MS", RETRY_MAX);
     let home = Some(lab.namespace().to_owned());
-    lab.gloss::<ConfigMap>(move |write| {
+    lab.caption_writes_to::<ConfigMap>(move |write| {
         Some(if write.after.as_ref()?.namespace() == home { "in red" } else { "in blue" }.into())
     });
 
     lab.scene("The probe says what it needs");
-    let rights = role::grant(lab).await?;
+    let permissions = role::grant(lab).await?;
 
     lab.scene("Two namespaces, red and blue, each have a Mirror");
     let name = lab.random_name("m");
-    let team = |place, called| Team {
+    let fixture = |client, label| NamespacedMirror {
         lab,
-        place,
-        called,
+        client,
+        label,
         mirror: Mirror::new(&name, MirrorSpec { source: lab.random_name("source") }),
     };
-    let mut teams =
-        [team(NamespaceClient::clone(lab), "red"), team(lab.second_namespace(), "blue")];
-    for team in &teams {
-        team.write_source().await?;
-        team.place.create(team.mirror.clone()).await?;
+    let mut fixtures =
+        [fixture(NamespaceClient::clone(lab), "red"), fixture(lab.second_namespace(), "blue")];
+    for fixture in &fixtures {
+        fixture.write_source().await?;
+        fixture.client.create(fixture.mirror.clone()).await?;
     }
     let started = lab.start_probe().await?;
-    lab.measure_reaction_time(started, NOT_COPIED, async || teams[0].is_copied().await).await?;
-    teams[1].follows(NOT_COPIED).await?;
+    lab.measure_reaction_time(started, NOT_COPIED, async || fixtures[0].is_copied().await).await?;
+    fixtures[1].expect_copied(NOT_COPIED).await?;
 
     lab.scene("Each source is edited in turn");
-    edit_each(&teams).await?;
+    edit_each(&fixtures).await?;
 
     lab.scene("The sources have the same name too");
-    teams[1].mirror.spec = teams[0].mirror.spec.clone();
-    teams[1].write_source().await?;
-    teams[1].place.edit(&name, |it: &mut Mirror| it.spec = teams[1].mirror.spec.clone()).await?;
-    teams[1].follows(NOT_COPIED).await?;
-    edit_each(&teams).await?;
+    fixtures[1].mirror.spec = fixtures[0].mirror.spec.clone();
+    fixtures[1].write_source().await?;
+    fixtures[1]
+        .client
+        .edit(&name, |it: &mut Mirror| it.spec = fixtures[1].mirror.spec.clone())
+        .await?;
+    fixtures[1].expect_copied(NOT_COPIED).await?;
+    edit_each(&fixtures).await?;
 
     lab.scene("The copy in red cannot be written, and then nor can that in blue");
-    let [red, blue] = &teams;
-    let lasting = red.break_copy().await?;
-    retries::slows_down(lab, &red.mirror, &lasting).await?;
-    let brief = blue.break_copy().await?;
-    retries::starts_afresh(lab, &blue.mirror, &brief, DELAY_SHARED).await?;
-    brief.release();
-    stays_slow(red, blue, &lasting).await?;
-    lasting.release();
-    for team in &teams {
-        lab.eventually_after(RETRY_MAX, NEVER_RETRIED, async || team.is_copied().await).await?;
+    let [red, blue] = &fixtures;
+    let long_outage = red.refuse_copy_writes().await?;
+    retries::expect_copy_backoff(lab, &red.mirror, &long_outage).await?;
+    let short_outage = blue.refuse_copy_writes().await?;
+    retries::expect_reset_backoff(lab, &blue.mirror, &short_outage, DELAY_SHARED).await?;
+    short_outage.release();
+    expect_backoff_kept(red, blue, &long_outage).await?;
+    long_outage.release();
+    for fixture in &fixtures {
+        lab.eventually_after(RETRY_MAX, NEVER_RETRIED, async || fixture.is_copied().await).await?;
     }
 
     lab.scene("A second Mirror in red has the same source");
-    let twin = Team {
+    let twin = NamespacedMirror {
         mirror: Mirror::new(&lab.random_name("m"), red.mirror.spec.clone()),
-        place: red.place.clone(),
+        client: red.client.clone(),
         ..*red
     };
-    twin.place.create(twin.mirror.clone()).await?;
-    twin.follows(NOT_COPIED).await?;
+    twin.client.create(twin.mirror.clone()).await?;
+    twin.expect_copied(NOT_COPIED).await?;
     red.write_source().await?;
-    for team in [red, &twin] {
-        team.follows(FOLLOWER_FORGOTTEN).await?;
+    for fixture in [red, &twin] {
+        fixture.expect_copied(SHARED_SOURCE_MISSED).await?;
     }
 
-    role::were_all_used(lab, &rights)?;
+    role::check_all_used(lab, &permissions)?;
     measure_lists(lab).await
 }
 
 /// A success in `blue` must leave the long delay of `red` as it is.
-async fn stays_slow(red: &Team<'_>, blue: &Team<'_>, fault: &InjectedFault<'_>) -> Outcome {
+async fn expect_backoff_kept(
+    red: &NamespacedMirror<'_>,
+    blue: &NamespacedMirror<'_>,
+    fault: &InjectedFault<'_>,
+) -> Outcome {
     let (lab, before) = (red.lab, fault.hits().len());
     blue.write_source().await?;
     lab.eventually_after(RETRY_MAX, NEVER_RETRIED, async || blue.is_copied().await).await?;
@@ -138,7 +145,7 @@ async fn stays_slow(red: &Team<'_>, blue: &Team<'_>, fault: &InjectedFault<'_>) 
     let tried =
         async || done_or(fault.hits().len() > settled, "Your probe had not tried red again");
     lab.eventually_after(RETRY_MAX, NEVER_RETRIED, tried).await?;
-    lab.let_time_pass(retries::PROMPT).await?;
+    lab.let_time_pass(retries::MAX_EARLY_DELAY).await?;
     // If red's retry was due during the wait, its short pauses ended before `settled` was counted,
     // so also compare with `before`. That limit allows two more writes, because the changes in blue
     // may legitimately trigger red.
@@ -151,24 +158,24 @@ async fn stays_slow(red: &Team<'_>, blue: &Team<'_>, fault: &InjectedFault<'_>) 
     Err(lab.fail(DELAY_RESET, message, &[over]))
 }
 
-async fn edit_each(teams: &[Team<'_>; 2]) -> Outcome {
+async fn edit_each(fixtures: &[NamespacedMirror<'_>; 2]) -> Outcome {
     // Two rounds, because reconciling one Mirror may overwrite the probe's index entry for the
     // other.
-    for team in teams.iter().chain(teams) {
-        team.write_source().await?;
-        team.follows(NAMESAKE_FORGOTTEN).await?;
+    for fixture in fixtures.iter().chain(fixtures) {
+        fixture.write_source().await?;
+        fixture.expect_copied(SAME_NAME_MISSED).await?;
     }
     Ok(())
 }
 
-impl<'a> Team<'a> {
+impl<'a> NamespacedMirror<'a> {
     async fn write_source(&self) -> Outcome {
-        let value = self.lab.random_name(self.called);
+        let value = self.lab.random_name(self.label);
         let source =
             config_map_with(&self.mirror.spec.source, &[(SOURCES, "true")], "value", value);
-        self.lab.note(format!("writes {} in {}", source.name_any(), self.called));
+        self.lab.note(format!("writes {} in {}", source.name_any(), self.label));
         Ok(self
-            .place
+            .client
             .all::<ConfigMap>()
             .quietly()
             .create(serde_json::to_value(source)?)
@@ -177,34 +184,31 @@ impl<'a> Team<'a> {
     }
 
     async fn is_copied(&self) -> Outcome<Progress> {
-        let name = format!("{} in {}", self.mirror.copy_name(), self.called);
+        let name = format!("{} in {}", self.mirror.copy_name(), self.label);
         let source = self
-            .place
+            .client
             .all::<ConfigMap>()
             .get(&self.mirror.spec.source)
             .await?
             .context("the source is missing")?;
-        Ok(match self.place.all::<ConfigMap>().get(&self.mirror.copy_name()).await? {
+        Ok(match self.client.all::<ConfigMap>().get(&self.mirror.copy_name()).await? {
             Some(copy) => has_data(&name, &copy["data"], &source["data"]),
             None => Err(format!("There was no {name}").into()),
         })
     }
 
-    async fn follows(&self, rule: Rule) -> Outcome {
+    async fn expect_copied(&self, rule: Rule) -> Outcome {
         self.lab.eventually(rule, async || self.is_copied().await).await?;
         self.lab.wait_until_idle().await;
         Ok(())
     }
 
-    async fn break_copy(&self) -> Outcome<InjectedFault<'a>> {
+    async fn refuse_copy_writes(&self) -> Outcome<InjectedFault<'a>> {
         let copy = self.mirror.copy_name();
         let writes =
-            requests_for::<ConfigMap>().writes().named(&copy).within(self.place.namespace());
-        let fault = self.lab.refuse(
-            writes,
-            INTERNAL_ERROR,
-            &format!("writes to {copy} in {}", self.called),
-        );
+            requests_for::<ConfigMap>().writes().named(&copy).within(self.client.namespace());
+        let fault =
+            self.lab.refuse(writes, INTERNAL_ERROR, &format!("writes to {copy} in {}", self.label));
         self.write_source().await?;
         fault.fired().await?;
         Ok(fault)

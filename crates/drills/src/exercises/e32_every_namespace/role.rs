@@ -6,7 +6,7 @@ use proxy::{Action, FaultRule, Filter, Refusal};
 use serde_json::Value;
 use trace::Verb;
 
-use crate::story::*;
+use crate::script::*;
 
 const NO_ROLE: Rule = Rule::new(
     "no-role",
@@ -21,16 +21,16 @@ const READS: [&str; 3] = ["get", "list", "watch"];
 const WRITES: [&str; 3] = ["create", "update", "patch"];
 
 /// A group, a resource and a verb.
-pub type Right = [String; 3];
+pub type Permission = [String; 3];
 
 /// Starts the probe only to print its ClusterRole, and grants that role unless it is too wide.
-pub async fn grant(lab: &Lab) -> Outcome<Vec<Right>> {
+pub async fn grant(lab: &Lab) -> Outcome<Vec<Permission>> {
     lab.set_env("LAB_SHOW_ROLE", true);
     let started = lab.launch("probe")?;
     lab.allow_exit("probe");
     let has_marked =
         async || done_or(!lab.marks(started, "ROLE").is_empty(), "Your probe had not marked ROLE");
-    lab.eventually_after(outages::TWO_PAUSES, NO_ROLE, has_marked).await?;
+    lab.eventually_after(outages::MAX_BACKOFF, NO_ROLE, has_marked).await?;
     lab.kill_replica("probe").await?;
     lab.set_env("LAB_SHOW_ROLE", false);
 
@@ -39,15 +39,15 @@ pub async fn grant(lab: &Lab) -> Outcome<Vec<Right>> {
         lab.fail(NO_ROLE, format!("What followed ROLE was not JSON: {error}."), &[event])
     })?;
     let rules = role["rules"].as_array().cloned().unwrap_or_default();
-    let rights: Vec<Right> = rules.iter().flat_map(rights_of).collect();
-    if let Some(excess) = rights.iter().find(|right| !could_be_needed(right)) {
+    let permissions: Vec<Permission> = rules.iter().flat_map(permissions_of).collect();
+    if let Some(excess) = permissions.iter().find(|permission| !could_be_needed(permission)) {
         return Err(lab.fail(
             ROLE_TOO_WIDE,
-            format!("Your ClusterRole allows {}.", in_words(excess)),
+            format!("Your ClusterRole allows {}.", describe(excess)),
             &[event],
         ));
     }
-    if rules.iter().any(|rule| rights_of(rule).is_empty()) {
+    if rules.iter().any(|rule| permissions_of(rule).is_empty()) {
         let message = "A rule of your ClusterRole lacks its apiGroups, its resources or its verbs."
             .to_owned();
         return Err(lab.fail(NO_ROLE, message, &[event]));
@@ -60,17 +60,20 @@ pub async fn grant(lab: &Lab) -> Outcome<Vec<Right>> {
         Action::Fail(refusal),
         Filter::all().and(move |it| !ours.contains(&it.namespace)),
     ));
-    let only_the_rights = |rule: &Value| serde_json::json!({ "apiGroups": rule["apiGroups"], "resources": rule["resources"], "verbs": rule["verbs"], "resourceNames": rule["resourceNames"] });
-    lab.note(format!("grants the ClusterRole: {}", trace::text::count(rights.len(), "rights")));
-    lab.grant_everywhere(rules.iter().map(only_the_rights).collect()).await?;
-    Ok(rights)
+    let only_known_fields = |rule: &Value| serde_json::json!({ "apiGroups": rule["apiGroups"], "resources": rule["resources"], "verbs": rule["verbs"], "resourceNames": rule["resourceNames"] });
+    lab.note(format!(
+        "grants the ClusterRole: {}",
+        trace::text::count(permissions.len(), "rights")
+    ));
+    lab.grant_everywhere(rules.iter().map(only_known_fields).collect()).await?;
+    Ok(permissions)
 }
 
 /// Fails if the role allows `update` or `patch` on ConfigMaps and the probe never used it. Other
 /// verbs may be needed only after errors, so they are not checked.
-pub fn were_all_used(lab: &Lab, rights: &[Right]) -> Outcome {
+pub fn check_all_used(lab: &Lab, permissions: &[Permission]) -> Outcome {
     let writes = lab.requests(0, &Filter::all().writes());
-    let is_unused = |[group, resource, verb]: &&Right| {
+    let is_unused = |[group, resource, verb]: &&Permission| {
         let sent = match verb.as_str() {
             "update" => Verb::Update,
             "patch" => Verb::Patch,
@@ -79,15 +82,15 @@ pub fn were_all_used(lab: &Lab, rights: &[Right]) -> Outcome {
         (group.as_str(), resource.as_str()) == ("", "configmaps")
             && writes.iter().all(|(_, it)| it.verb != sent)
     };
-    let Some(unused) = rights.iter().find(is_unused) else { return Ok(()) };
+    let Some(unused) = permissions.iter().find(is_unused) else { return Ok(()) };
     Err(lab.fail(
         ROLE_TOO_WIDE,
-        format!("Your ClusterRole allows {}, which your probe never sent.", in_words(unused)),
+        format!("Your ClusterRole allows {}, which your probe never sent.", describe(unused)),
         &[],
     ))
 }
 
-fn rights_of(rule: &Value) -> Vec<Right> {
+fn permissions_of(rule: &Value) -> Vec<Permission> {
     let each = |field: &str| {
         rule[field]
             .as_array()
@@ -96,19 +99,19 @@ fn rights_of(rule: &Value) -> Vec<Right> {
             .map(|it| it.as_str().unwrap_or("?").to_owned())
             .collect::<Vec<_>>()
     };
-    let mut rights = Vec::new();
+    let mut permissions = Vec::new();
     for group in each("apiGroups") {
         for resource in each("resources") {
-            rights.extend(
+            permissions.extend(
                 each("verbs").into_iter().map(|verb| [group.clone(), resource.clone(), verb]),
             );
         }
     }
-    rights
+    permissions
 }
 
 /// A rule for several groups and resources also names pairs that do not exist.
-fn could_be_needed([group, resource, verb]: &Right) -> bool {
+fn could_be_needed([group, resource, verb]: &Permission) -> bool {
     let (reads, writes) = (READS.contains(&verb.as_str()), WRITES.contains(&verb.as_str()));
     ["", "lab.example", "events.k8s.io"].contains(&group.as_str())
         && match resource.as_str() {
@@ -119,7 +122,7 @@ fn could_be_needed([group, resource, verb]: &Right) -> bool {
         }
 }
 
-fn in_words([group, resource, verb]: &Right) -> String {
+fn describe([group, resource, verb]: &Permission) -> String {
     format!("`{verb}` on `{resource}` in the group \"{group}\"")
 }
 
@@ -132,7 +135,7 @@ mod tests {
     #[test]
     fn no_wildcard_and_no_other_kind_is_granted() {
         let is_fine = |groups, resources, verbs| {
-            rights_of(&json!({ "apiGroups": [groups], "resources": [resources], "verbs": ["list", verbs] })).iter().all(could_be_needed)
+            permissions_of(&json!({ "apiGroups": [groups], "resources": [resources], "verbs": ["list", verbs] })).iter().all(could_be_needed)
         };
         assert!(is_fine("", "configmaps", "patch") && is_fine("lab.example", "mirrors", "watch"));
         assert!(could_be_needed(&["events.k8s.io", "events", "create"].map(String::from)));

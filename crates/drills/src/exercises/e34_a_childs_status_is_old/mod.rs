@@ -5,7 +5,7 @@
 //! acts as a slow DaemonSet controller. The probe must not report a rollout as finished from a
 //! DaemonSet status that describes an older generation.
 
-mod muzzle;
+mod status_policy;
 
 use std::{cell::RefCell, collections::HashSet, rc::Rc, time::Duration};
 
@@ -15,7 +15,7 @@ use probe::agent::{Agent, image_of};
 
 use crate::{
     models::agents::{self, AVAILABLE, PROGRESSING},
-    story::*,
+    script::*,
 };
 
 pub const DRILL: Drill =
@@ -48,48 +48,48 @@ struct Rollout<'a> {
 async fn run(lab: &Lab) -> Outcome {
     lab.set_timer("LAB_RETRY_MS", RETRY);
     agents::show_in_timeline(lab);
-    muzzle::put_on(lab).await?;
+    status_policy::install(lab).await?;
 
     lab.scene("A first rollout");
     let mut rollout = Rollout::begin(lab).await?;
     let started = lab.start_probe().await?;
     lab.measure_reaction_time(started, NOT_APPLIED, async || rollout.is_applied().await).await?;
-    rollout.says(false, true).await?;
-    rollout.counts(NODES, 0).await?;
-    rollout.counts(NODES, NODES).await?;
+    rollout.expect_conditions(false, true).await?;
+    rollout.report_pod_counts(NODES, 0).await?;
+    rollout.report_pod_counts(NODES, NODES).await?;
 
     lab.scene("Someone tunes the DaemonSet, so that its generation is not the Agent's");
     let tune = |it: &mut DaemonSet| it.spec.get_or_insert_default().min_ready_seconds = Some(5);
-    lab.edit_saying(&rollout.agent.name_any(), "minReadySeconds 5", tune).await?;
-    rollout.counts(NODES, NODES).await?;
+    lab.edit_with_caption(&rollout.agent.name_any(), "minReadySeconds 5", tune).await?;
+    rollout.report_pod_counts(NODES, NODES).await?;
 
     lab.scene("An upgrade, which the DaemonSet's controller is slow to see");
-    rollout.ask_for(&lab.random_name("image")).await?;
+    rollout.upgrade_to(&lab.random_name("image")).await?;
     lab.wait_hold_time().await?;
-    rollout.says(true, true).await?;
+    rollout.expect_conditions(true, true).await?;
 
     lab.scene("The upgrade goes from Node to Node");
     for (updated, available) in [(0, NODES), (NODES - 1, NODES), (NODES, NODES - 1), (NODES, NODES)]
     {
-        rollout.counts(updated, available).await?;
+        rollout.report_pod_counts(updated, available).await?;
     }
 
     lab.scene("An upgrade is taken back, while the watch on DaemonSets is held");
     let (image, held) = (rollout.agent.spec.image.clone(), lab.hold_watch::<DaemonSet>());
-    rollout.ask_for(&lab.random_name("image")).await?;
+    rollout.upgrade_to(&lab.random_name("image")).await?;
     lab.wait_until_idle().await;
     rollout.set_image(&image).await?;
     lab.wait_hold_time().await?;
     held.release();
     lab.eventually_after(RETRY, NOT_APPLIED, async || rollout.is_applied().await).await?;
-    rollout.says(true, true).await?;
+    rollout.expect_conditions(true, true).await?;
     lab.kill_probe().await?;
 
     lab.scene("A restart in mid-rollout, and later the Pods fail");
     lab.start_probe().await?;
     lab.wait_hold_time().await?;
     for available in [NODES, NODES - 1, 0] {
-        rollout.counts(NODES, available).await?;
+        rollout.report_pod_counts(NODES, available).await?;
     }
     Ok(())
 }
@@ -98,10 +98,10 @@ impl<'a> Rollout<'a> {
     async fn begin(lab: &'a Lab) -> Outcome<Self> {
         let rollout = Self { lab, agent: agents::add(lab).await?, finished: Rc::default() };
         let finished = rollout.finished.clone();
-        lab.never_write::<Agent>(DONE_TOO_SOON, move |write| {
-            let said = write.after.as_ref()?.condition(PROGRESSING).filter(|it| it.status == "False")?;
-            let generation = said.observed_generation.unwrap_or_default();
-            (!finished.borrow().contains(&said.observed_generation)).then(|| {
+        lab.forbid_writes::<Agent>(DONE_TOO_SOON, move |write| {
+            let condition = write.after.as_ref()?.condition(PROGRESSING).filter(|it| it.status == "False")?;
+            let generation = condition.observed_generation.unwrap_or_default();
+            (!finished.borrow().contains(&condition.observed_generation)).then(|| {
                 format!("At {{at}} your probe said Progressing=False of {} at generation {generation}, whose rollout had not finished.", write.name)
             })
         });
@@ -110,11 +110,11 @@ impl<'a> Rollout<'a> {
 
     async fn set_image(&mut self, image: &str) -> Outcome {
         let set = |agent: &mut Agent| image.clone_into(&mut agent.spec.image);
-        self.agent = self.lab.edit_saying(&self.agent.name_any(), image, set).await?;
+        self.agent = self.lab.edit_with_caption(&self.agent.name_any(), image, set).await?;
         Ok(())
     }
 
-    async fn ask_for(&mut self, image: &str) -> Outcome {
+    async fn upgrade_to(&mut self, image: &str) -> Outcome {
         self.set_image(image).await?;
         self.lab.eventually_after(RETRY, NOT_APPLIED, async || self.is_applied().await).await
     }
@@ -130,15 +130,15 @@ impl<'a> Rollout<'a> {
         ))
     }
 
-    async fn says(&self, available: bool, progressing: bool) -> Outcome {
+    async fn expect_conditions(&self, available: bool, progressing: bool) -> Outcome {
         let wanted = [(AVAILABLE, available), (PROGRESSING, progressing)];
-        let says = async || agents::reports(self.lab, &self.agent, &wanted).await;
-        self.lab.eventually_after(RETRY, ROLLOUT_MISREPORTED, says).await
+        let expect_conditions = async || agents::reports(self.lab, &self.agent, &wanted).await;
+        self.lab.eventually_after(RETRY, ROLLOUT_MISREPORTED, expect_conditions).await
     }
 
     /// Writes a status for the DaemonSet's current generation, and waits until the Agent's
     /// conditions match it.
-    async fn counts(&self, updated: i32, available: i32) -> Outcome {
+    async fn report_pod_counts(&self, updated: i32, available: i32) -> Outcome {
         let is_complete = (updated, available) == (NODES, NODES);
         // Invariants are evaluated shortly after each write, so evaluate the earlier writes before
         // marking this generation finished.
@@ -160,9 +160,10 @@ impl<'a> Rollout<'a> {
                 ..DaemonSetStatus::default()
             });
         };
-        let words = format!("of {NODES}, {updated} updated and {available} available");
-        let stored = self.lab.edit_status_saying(&self.agent.name_any(), &words, report).await?;
-        self.says(available > 0, !is_complete).await?;
+        let caption = format!("of {NODES}, {updated} updated and {available} available");
+        let stored =
+            self.lab.edit_status_with_caption(&self.agent.name_any(), &caption, report).await?;
+        self.expect_conditions(available > 0, !is_complete).await?;
         if !is_complete {
             self.lab.delivered(&stored).await?;
             self.lab.let_time_pass(self.lab.hold_time() / 2).await?;

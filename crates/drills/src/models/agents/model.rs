@@ -7,7 +7,7 @@ use crate::{
         conditions::{condition, has_condition},
         owners::custom_resource,
     },
-    story::*,
+    script::*,
 };
 
 pub const AGENT: Locator = custom_resource("Agent", "agents");

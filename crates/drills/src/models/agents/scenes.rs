@@ -14,7 +14,7 @@ use crate::{
         conditions::has_condition,
         owners::{check_with_spec, live_owner},
     },
-    story::*,
+    script::*,
 };
 
 pub const GRANTS: &[Grant] = &[
@@ -82,11 +82,11 @@ pub async fn is_settled(lab: &Lab, agent: &Agent) -> Outcome<Progress> {
 pub fn misreports(agent: &Agent, exists: bool) -> impl Fn(&Write<Agent>) -> Option<String> + use<> {
     let name = agent.name_any();
     move |write| {
-        let said = &write.after.as_ref()?.condition(AVAILABLE)?.status;
+        let status = &write.after.as_ref()?.condition(AVAILABLE)?.status;
         let truth = if exists { "existed all along" } else { "did not exist" };
-        (write.name == name && (said == "True") != exists).then(|| {
+        (write.name == name && (status == "True") != exists).then(|| {
             format!(
-                "At {{at}} your probe said Available={said} of {name}, whose DaemonSet {truth}."
+                "At {{at}} your probe said Available={status} of {name}, whose DaemonSet {truth}."
             )
         })
     }
@@ -94,11 +94,11 @@ pub fn misreports(agent: &Agent, exists: bool) -> impl Fn(&Write<Agent>) -> Opti
 
 /// Shows in the timeline which conditions each write leaves true.
 pub fn show_in_timeline(lab: &Lab) {
-    lab.gloss::<Agent>(|write| {
+    lab.caption_writes_to::<Agent>(|write| {
         let agent = write.after.as_ref()?;
         let mut types = vec![AVAILABLE, PROGRESSING, DEGRADED];
         types.retain(|type_| is_true(agent, type_));
         Some(if types.is_empty() { "none is true".into() } else { types.join(", ") })
     });
-    lab.gloss::<DaemonSet>(|_| Some("accepted".into()));
+    lab.caption_writes_to::<DaemonSet>(|_| Some("accepted".into()));
 }

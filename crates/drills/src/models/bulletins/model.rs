@@ -12,7 +12,7 @@ use crate::{
         inputs::{FALSE_STATUS, InputRef},
         owners::custom_resource,
     },
-    story::*,
+    script::*,
 };
 
 const PUBLISHED_TWICE: Rule = Rule::new(

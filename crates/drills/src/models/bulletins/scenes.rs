@@ -9,7 +9,7 @@ use probe::bulletin::{Bulletin, BulletinSpec};
 use super::model::{MODEL, NAMED_EDITION_EXISTS, ONE_EDITION_PER_GENERATION};
 use crate::{
     models::{mirrors, owners::check_with_spec},
-    story::*,
+    script::*,
 };
 
 pub struct BulletinFixture<'a> {
@@ -25,8 +25,10 @@ impl<'a> BulletinFixture<'a> {
         let name = lab.random_name("b");
         ONE_EDITION_PER_GENERATION.enforce_for(lab, &name);
         NAMED_EDITION_EXISTS.enforce_for(lab, &name);
-        lab.gloss::<Bulletin>(|write| write.after.as_ref()?.announced().map(str::to_owned));
-        lab.gloss::<ConfigMap>(|write| {
+        lab.caption_writes_to::<Bulletin>(|write| {
+            write.after.as_ref()?.announced().map(str::to_owned)
+        });
+        lab.caption_writes_to::<ConfigMap>(|write| {
             let created = write.after.as_ref().filter(|_| write.effect == Effect::Created)?;
             created.metadata.generate_name.as_ref().map(|_| write.name.clone())
         });
@@ -38,7 +40,7 @@ impl<'a> BulletinFixture<'a> {
         let source = mirrors::add_source(self.lab).await?.name_any();
         let retarget = |bulletin: &mut Bulletin| bulletin.spec.source = source.clone();
         self.bulletin =
-            self.lab.edit_saying(&self.bulletin.name_any(), "a new source", retarget).await?;
+            self.lab.edit_with_caption(&self.bulletin.name_any(), "a new source", retarget).await?;
         Ok(())
     }
 

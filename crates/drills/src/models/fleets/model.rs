@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::{
     models::{conditions::has_observed_its_generation, inputs::data_for, owners::custom_resource},
-    story::*,
+    script::*,
 };
 
 pub const EAST: &str = MEMBERS[0];

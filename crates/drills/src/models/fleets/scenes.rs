@@ -12,7 +12,7 @@ use proxy::Filter;
 use serde_json::{Value, json};
 
 use super::model::{FLEET, MODEL, describe_states, has_no_copy_in, has_states, has_template};
-use crate::{models::owners::live_owner, story::*};
+use crate::{models::owners::live_owner, script::*};
 
 /// The same for every drill, so that a finished controller can run in each.
 pub const GRANTS: &[Grant] = &[
@@ -27,10 +27,10 @@ pub const GRANTS: &[Grant] = &[
 pub const MARKS: &[&str] = &["READY", "RECONCILE"];
 
 /// The longest delay or retry interval among the [`set_default_timers`].
-pub const TIMER: Duration = Duration::from_millis(500);
+pub const MAX_DELAY: Duration = Duration::from_millis(500);
 /// Time allowed for one reconcile, which may wait for a timer and then sends a dozen sequential
 /// requests to three API servers.
-const A_PASS: Duration = Duration::from_secs(5);
+const RECONCILE_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub const NOT_SYNCED: Rule = Rule::new(
     "not-synced",
@@ -41,30 +41,32 @@ const REWROTE_UNCHANGED: Rule = Rule::new(
     "Its template, its overrides and the copy itself were as your probe had recorded them. What did it compare before it wrote?",
 )
 .when_repeated("In all it sent {n} such writes.");
-const TOUCHED_A_STRANGER: Rule = Rule::new(
+const CHANGED_FOREIGN_OBJECT: Rule = Rule::new(
     "touched-a-stranger",
     "A name does not make an object yours. What does, and where was that checked?",
 );
 
 /// Sets short delays, and a member timeout so long that a probe which waits for it fails the check.
-pub fn usual_settings(lab: &Lab) {
+pub fn set_default_timers(lab: &Lab) {
     lab.set_env("LAB_AVAILABLE_DELAY_MS", 150);
     lab.set_env("LAB_UNAVAILABLE_DELAY_MS", 300);
     lab.set_env("LAB_COPY_DELAY_MS", 150);
-    lab.set_timer("LAB_RETRY_MS", TIMER);
+    lab.set_timer("LAB_RETRY_MS", MAX_DELAY);
     lab.set_env("LAB_MEMBER_TIMEOUT_MS", 120_000);
 }
 
 /// Shows in the timeline what each write did.
 pub fn show_in_timeline(lab: &Lab) {
-    lab.gloss::<Member>(finalizer_news);
-    lab.gloss::<ConfigMap>(|write| (write.effect == Effect::Nothing).then(|| "no change".into()));
-    lab.gloss::<Fleet>(|write| {
-        finalizer_news(write).or(Some(describe_states(&json!(write.after.as_ref()?))))
+    lab.caption_writes_to::<Member>(describe_finalizer_change);
+    lab.caption_writes_to::<ConfigMap>(|write| {
+        (write.effect == Effect::Nothing).then(|| "no change".into())
+    });
+    lab.caption_writes_to::<Fleet>(|write| {
+        describe_finalizer_change(write).or(Some(describe_states(&json!(write.after.as_ref()?))))
     });
 }
 
-fn finalizer_news<K: Subject>(write: &Write<K>) -> Option<String> {
+fn describe_finalizer_change<K: TypedResource>(write: &Write<K>) -> Option<String> {
     let [before, after] =
         [write.before.as_ref()?, write.after.as_ref()?].map(|it| it.finalizers().len());
     (before != after).then(|| if before < after { "finalizer on" } else { "finalizer off" }.into())
@@ -90,12 +92,12 @@ pub async fn add(lab: &Lab, members: &[&str]) -> Outcome<String> {
 pub async fn change_template(lab: &Lab, name: &str) -> Outcome<String> {
     let value = lab.random_name("v");
     let change = |fleet: &mut Fleet| fleet.spec.template["data"]["value"] = json!(value);
-    lab.edit_saying(name, "a new template", change).await?;
+    lab.edit_with_caption(name, "a new template", change).await?;
     Ok(value)
 }
 
 /// Edits the copy in a member cluster directly, so that it drifts from its template.
-pub async fn tamper(lab: &Lab, member: &str, name: &str) -> Outcome {
+pub async fn edit_copy(lab: &Lab, member: &str, name: &str) -> Outcome {
     let value = lab.random_name("drift");
     let change = |copy: &mut ConfigMap| {
         copy.data.get_or_insert_default().insert("value".into(), value.clone());
@@ -105,11 +107,15 @@ pub async fn tamper(lab: &Lab, member: &str, name: &str) -> Outcome {
 
 /// Creates a ConfigMap in a member cluster that does not belong to the probe, and forbids the probe
 /// to change it.
-pub async fn plant_stranger(lab: &Lab, member: &str, name: &str) -> Outcome {
-    let stranger = ConfigMap { metadata: meta(name, &[]), ..ConfigMap::default() };
-    let uid =
-        lab.member(member).create(stranger).await?.uid().context("a stored object has no UID")?;
-    lab.forbid_changes::<ConfigMap>(TOUCHED_A_STRANGER, [uid].into(), |write| {
+pub async fn create_foreign_object(lab: &Lab, member: &str, name: &str) -> Outcome {
+    let foreign_object = ConfigMap { metadata: meta(name, &[]), ..ConfigMap::default() };
+    let uid = lab
+        .member(member)
+        .create(foreign_object)
+        .await?
+        .uid()
+        .context("a stored object has no UID")?;
+    lab.forbid_changes::<ConfigMap>(CHANGED_FOREIGN_OBJECT, [uid].into(), |write| {
         format!("{} in {}, which it had not made", write.name, write.cluster)
     });
     Ok(())
@@ -117,12 +123,12 @@ pub async fn plant_stranger(lab: &Lab, member: &str, name: &str) -> Outcome {
 
 /// Forbids every write to these copies, each given by its Fleet and its member, even a write that
 /// changes nothing.
-pub fn never_rewrite(lab: &Lab, copies: &[(&str, &'static str)]) -> InvariantId {
+pub fn forbid_rewrites(lab: &Lab, copies: &[(&str, &'static str)]) -> InvariantId {
     let copies: Vec<_> = copies.iter().map(|(name, member)| (name.to_string(), *member)).collect();
-    lab.never_write::<ConfigMap>(REWROTE_UNCHANGED, move |write| {
-        let is_it =
+    lab.forbid_writes::<ConfigMap>(REWROTE_UNCHANGED, move |write| {
+        let is_match =
             |(name, member): &&(String, &str)| write.name == *name && write.cluster == *member;
-        copies.iter().find(is_it).map(|(name, member)| {
+        copies.iter().find(is_match).map(|(name, member)| {
             format!("At {{at}} your probe wrote {name} to {member}, which had it already.")
         })
     })
@@ -139,12 +145,21 @@ pub async fn has_no_copy(lab: &Lab, member: &'static str, name: &str) -> Outcome
 }
 
 /// Whether a member's copy has exactly this data.
-pub async fn holds(lab: &Lab, member: &'static str, name: &str, data: &Value) -> Outcome<Progress> {
+pub async fn copy_has_data(
+    lab: &Lab,
+    member: &'static str,
+    name: &str,
+    data: &Value,
+) -> Outcome<Progress> {
     MODEL.check_with(lab, name, |view| has_template(view, member, &json!({ "data": data }))).await
 }
 
 /// Whether a member's copy matches the Fleet's template.
-pub async fn holds_template(lab: &Lab, member: &'static str, name: &str) -> Outcome<Progress> {
+pub async fn copy_matches_template(
+    lab: &Lab,
+    member: &'static str,
+    name: &str,
+) -> Outcome<Progress> {
     let check =
         |view: &View| has_template(view, member, &live_owner(view, FLEET)?["spec"]["template"]);
     MODEL.check_with(lab, name, check).await
@@ -156,7 +171,7 @@ pub async fn reports(lab: &Lab, name: &str, wanted: &[(&str, State)]) -> Outcome
 }
 
 /// Waits until each of these Fleets, which have no overrides, is in the model's wanted state.
-pub async fn settle(lab: &Lab, rule: Rule, names: &[&str]) -> Outcome {
+pub async fn expect_synced(lab: &Lab, rule: Rule, names: &[&str]) -> Outcome {
     for name in names {
         eventually(lab, rule, async || MODEL.check(lab, name).await).await?;
     }
@@ -169,7 +184,7 @@ pub async fn eventually(
     rule: Rule,
     check: impl AsyncFnMut() -> Outcome<Progress>,
 ) -> Outcome {
-    lab.eventually_after(A_PASS, rule, check).await
+    lab.eventually_after(RECONCILE_TIMEOUT, rule, check).await
 }
 
 /// Starts the probe with no fault, and waits until these Fleets are synced. Only the time to the
@@ -181,5 +196,5 @@ pub async fn measure_reaction_time(lab: &Lab, names: &[&str]) -> Outcome {
         done_or(!writes.is_empty(), "Your probe had written nothing")
     };
     lab.measure_reaction_time(started, NOT_SYNCED, has_written).await?;
-    settle(lab, NOT_SYNCED, names).await
+    expect_synced(lab, NOT_SYNCED, names).await
 }

@@ -12,7 +12,7 @@ use proxy::Filter;
 use trace::EventId;
 
 use super::{model::WITH_BOTH_COPIES, scenes as mirrors};
-use crate::story::*;
+use crate::script::*;
 
 pub const NOT_COPIED: Rule = Rule::new(
     "not-copied",
@@ -38,18 +38,18 @@ pub const RETRY: Duration = Duration::from_millis(200);
 const TIME_TO_COLLECT: Duration = Duration::from_secs(2);
 
 /// The run's two namespaces, and the source that its Mirrors share.
-pub struct Copies<'a> {
+pub struct FarCopyFixture<'a> {
     lab: &'a Lab,
     pub far: NamespaceClient,
     source: ConfigMap,
 }
 
-impl<'a> Copies<'a> {
-    pub async fn begin(lab: &'a Lab) -> Outcome<Self> {
+impl<'a> FarCopyFixture<'a> {
+    pub async fn set_up(lab: &'a Lab) -> Outcome<Self> {
         let far = lab.second_namespace();
         lab.set_env("LAB_FAR_NAMESPACE", far.namespace());
         lab.set_timer("LAB_RETRY_MS", RETRY);
-        lab.gloss::<Mirror>(|write| {
+        lab.caption_writes_to::<Mirror>(|write| {
             let count = write.after.as_ref()?.finalizers().len();
             let before = write.before.as_ref()?.finalizers().len();
             let deleting = write.after.as_ref()?.metadata.deletion_timestamp.is_some();
@@ -60,7 +60,7 @@ impl<'a> Copies<'a> {
             }
         });
         let namespace = Some(far.namespace().to_owned());
-        lab.never_write::<ConfigMap>(OWNER_OUT_OF_REACH, move |write| {
+        lab.forbid_writes::<ConfigMap>(OWNER_OUT_OF_REACH, move |write| {
             let copy = write.after.as_ref().filter(|copy| copy.namespace() == namespace)?;
             let owner = copy.owner_references().iter().find(|owner| owner.kind == "Mirror")?;
             Some(format!(
@@ -79,11 +79,11 @@ impl<'a> Copies<'a> {
     /// Creates a Mirror, and waits for its copies.
     pub async fn copied_mirror(&self) -> Outcome<Mirror> {
         let mirror = self.lab.create(self.new_mirror()).await?;
-        self.gets_copied(&mirror).await?;
+        self.expect_copied(&mirror).await?;
         Ok(mirror)
     }
 
-    pub async fn gets_copied(&self, mirror: &Mirror) -> Outcome {
+    pub async fn expect_copied(&self, mirror: &Mirror) -> Outcome {
         self.lab.eventually_after(RETRY, NOT_COPIED, async || self.is_copied(mirror).await).await?;
         self.lab.wait_until_idle().await;
         Ok(())
@@ -111,16 +111,16 @@ impl<'a> Copies<'a> {
     }
 
     /// Waits until a deleted Mirror is gone, and fails if its far copy still exists.
-    pub async fn goes(&self, mirror: &Mirror) -> Outcome {
+    pub async fn expect_gone(&self, mirror: &Mirror) -> Outcome {
         self.lab
             .eventually_after(RETRY, DELETION_STUCK, async || self.is_gone(mirror).await)
             .await?;
         let stranded = self.far_copy(mirror).await?.is_some();
         self.lab.wait_until_idle().await;
-        if stranded { Err(self.strands(mirror)) } else { Ok(()) }
+        if stranded { Err(self.copy_left_behind(mirror)) } else { Ok(()) }
     }
 
-    fn strands(&self, mirror: &Mirror) -> Stop {
+    fn copy_left_behind(&self, mirror: &Mirror) -> Stop {
         let (name, copy) = (mirror.name_any(), far::name(mirror));
         self.lab.fail(
             COPY_STRANDED,
@@ -131,7 +131,7 @@ impl<'a> Copies<'a> {
 
     /// Reports whether the garbage collector deletes the near copy of a deleted Mirror. The probe
     /// fails only if that copy has no owner reference to the Mirror.
-    pub async fn watch_the_collector(&self, mirror: &Mirror, since: EventId) -> Outcome {
+    pub async fn observe_garbage_collection(&self, mirror: &Mirror, since: EventId) -> Outcome {
         let (name, began) = (mirror.copy_name(), tokio::time::Instant::now());
         while let Some(near) = self.lab.get::<ConfigMap>(&name).await? {
             if !near.owner_references().iter().any(|it| Some(&it.uid) == mirror.uid().as_ref()) {

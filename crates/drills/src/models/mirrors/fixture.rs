@@ -12,7 +12,7 @@ use super::{
     model::{COPIED, SOURCE_MISSING},
     scenes::add_source_named,
 };
-use crate::story::*;
+use crate::script::*;
 
 const NOT_WATCHED: Rule = Rule::new(
     "never-watched",
@@ -56,28 +56,28 @@ impl<'a> MirrorFixture<'a> {
     /// Edits the status, and shows `caption` beside the edit in the timeline.
     pub async fn edit_status(
         &self,
-        words: &str,
+        caption: &str,
         change: impl Fn(&mut MirrorStatus),
     ) -> Outcome<Mirror> {
         let edit = |mirror: &mut Mirror| change(mirror.status.get_or_insert_default());
-        self.lab.edit_status_saying(&self.name, words, edit).await
+        self.lab.edit_status_with_caption(&self.name, caption, edit).await
     }
 
     /// Waits until the probe's watch has been sent the latest version of the Mirror, and the probe
     /// is idle.
-    pub async fn settle(&self) -> Outcome {
+    pub async fn wait_for_delivery(&self) -> Outcome {
         self.lab.watching::<ConfigMap>().await?;
-        let echoed = async || {
+        let was_delivered = async || {
             let stored = self
                 .stored()
                 .await?
                 .resource_version()
                 .context("a stored object has no resourceVersion")?;
-            let is_it = |what: &EventKind| matches!(what, EventKind::Delivered { name, version, .. } if *name == self.name && *version == stored);
-            let complaint = format!("No watch of your probe was sent the change to {}", self.name);
-            done_or(self.lab.find(0, is_it).is_some(), complaint)
+            let is_match = |event_kind: &EventKind| matches!(event_kind, EventKind::Delivered { name, version, .. } if *name == self.name && *version == stored);
+            let mismatch = format!("No watch of your probe was sent the change to {}", self.name);
+            done_or(self.lab.find(0, is_match).is_some(), mismatch)
         };
-        self.lab.eventually(NOT_WATCHED, echoed).await?;
+        self.lab.eventually(NOT_WATCHED, was_delivered).await?;
         self.lab.wait_until_idle().await;
         Ok(())
     }
@@ -90,11 +90,11 @@ impl<'a> MirrorFixture<'a> {
 
     /// Allows at most `max_reconciles` more reconciles of this Mirror. Use it when nothing will
     /// change the Mirror again, to detect polling.
-    pub fn leave_alone(&self, spare: usize) -> InvariantId {
-        let (name, mut passes) = (self.name.clone(), 0);
+    pub fn limit_reconciles(&self, max_reconciles: usize) -> InvariantId {
+        let (name, mut reconciles) = (self.name.clone(), 0);
         self.lab.never_mark(POLLING, move |mark| {
-            (mark.field(0) == name).then(|| passes += 1)?;
-            (passes > spare).then(|| {
+            (mark.field(0) == name).then(|| reconciles += 1)?;
+            (reconciles > max_reconciles).then(|| {
                 format!("At {{at}} your probe reconciled {name}, to which nothing had happened.")
             })
         })

@@ -12,7 +12,7 @@ use crate::{
         other_writers::{has_only_foreign_finalizers, is_foreign, leaks_child},
         owners::custom_resource,
     },
-    story::*,
+    script::*,
 };
 
 pub const MIRROR: Locator = custom_resource("Mirror", "mirrors");
@@ -42,7 +42,7 @@ pub const WITH_READY: Model = Model { wanted: has_copy_and_ready, ..WITH_PHASE }
 pub const WITH_LABEL: Model = Model { wanted: has_labelled_copy, ..WITH_PHASE };
 
 /// Like [`WITH_PHASE`], and a Mirror with no source has no copy.
-pub const WITHDRAWING: Model = Model { wanted: has_no_stale_copy, ..WITH_PHASE };
+pub const DELETING_STALE_COPY: Model = Model { wanted: has_no_stale_copy, ..WITH_PHASE };
 
 /// A Mirror has a far copy. One that is deleted loses that copy, and then its finalizer.
 pub const WITH_FAR_COPY: Model =

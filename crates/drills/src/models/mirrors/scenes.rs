@@ -9,7 +9,7 @@ use serde_json::json;
 use super::model::{COPIED, COPY, COPYING, MIRROR, is_in_phase};
 use crate::{
     models::{inputs, owners::live_owner},
-    story::*,
+    script::*,
 };
 
 /// Creates a ConfigMap for Mirrors to name.
@@ -32,7 +32,7 @@ pub fn new_mirror(lab: &Lab, source: &ConfigMap) -> Mirror {
 /// Makes `mirror` name another source, which need not exist.
 pub async fn retarget(lab: &Lab, mirror: &Mirror, source: &str) -> Outcome {
     let edit = |mirror: &mut Mirror| mirror.spec.source = source.to_owned();
-    lab.edit_saying(&mirror.name_any(), &format!("names {source}"), edit).await.map(drop)
+    lab.edit_with_caption(&mirror.name_any(), &format!("names {source}"), edit).await.map(drop)
 }
 
 /// Whether the copy of `mirror` exists, and has the data of `source`.
@@ -59,5 +59,5 @@ pub async fn has_phase(lab: &Lab, mirror: &Mirror, phase: &str) -> Outcome<Progr
 
 /// Makes the timeline say what phase each write left in a Mirror.
 pub fn show_phases(lab: &Lab) {
-    lab.gloss::<Mirror>(|write| write.after.as_ref()?.phase().map(Into::into));
+    lab.caption_writes_to::<Mirror>(|write| write.after.as_ref()?.phase().map(Into::into));
 }

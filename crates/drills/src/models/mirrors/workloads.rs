@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::model::{COPY, MIRROR, SOURCE};
-use crate::{models::other_writers, story::*};
+use crate::{models::other_writers, script::*};
 
 pub const CREATE: Step = |view| SOURCE.create(view, true, json!({}));
 pub const DELETE: Step = |view| vec![MIRROR.delete(view.key)];
@@ -29,7 +29,7 @@ pub const CREATED: Workload =
 pub const RETARGETED: Workload =
     Workload::new("the Mirror names another source", &[CREATE, NAME_ANOTHER_SOURCE])
         .racing(&[NAMES_ANOTHER_SOURCE]);
-pub const RETARGETED_AT_NOTHING: Workload =
+pub const RETARGETED_TO_MISSING: Workload =
     Workload::new("the Mirror names a missing source", &[CREATE, NAME_A_MISSING_SOURCE]);
 pub const COPY_DELETED: Workload =
     Workload::new("the copy is deleted", &[CREATE, |view| vec![COPY.delete(&view.name_of(COPY))]]);

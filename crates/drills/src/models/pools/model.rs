@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::{
     models::{other_writers, owners::custom_resource},
-    story::*,
+    script::*,
 };
 
 pub const OVER_CREATED: Rule = Rule::new(

@@ -11,7 +11,7 @@ use proxy::Filter;
 use trace::{EventId, EventKind, text::count};
 
 use super::model::{MODEL, OVER_CREATED, OVER_DELETED};
-use crate::{models::owners::check_with_spec, story::*};
+use crate::{models::owners::check_with_spec, script::*};
 
 pub const POOL_STUCK: Rule = Rule::new(
     "pool-stuck",
@@ -27,7 +27,7 @@ pub const RETRY: Duration = Duration::from_millis(200);
 
 /// Waits until the probe process started at `started` watches Pods. A killed process's watches can
 /// stay open for a moment, and do not count.
-pub async fn watches_since(lab: &Lab, started: EventId) -> Outcome {
+pub async fn expect_pod_watch(lab: &Lab, started: EventId) -> Outcome {
     let is_open = || lab.open_watches::<Pod>().iter().any(|watch| *watch > started);
     lab.eventually(POOL_STUCK, async || done_or(is_open(), "Your probe had no watch open on pods"))
         .await?;
@@ -36,7 +36,11 @@ pub async fn watches_since(lab: &Lab, started: EventId) -> Outcome {
 }
 
 /// The Pods on the server that are not Terminating, and have the name of `owner` in `label`.
-pub async fn list_live_pods(lab: &Lab, label: &str, owner: &impl Subject) -> Outcome<Vec<Pod>> {
+pub async fn list_live_pods(
+    lab: &Lab,
+    label: &str,
+    owner: &impl TypedResource,
+) -> Outcome<Vec<Pod>> {
     let mut pods = lab.list::<Pod>(&format!("{label}={}", owner.name_any())).await?;
     pods.retain(|pod| pod.metadata.deletion_timestamp.is_none());
     Ok(pods)
@@ -56,7 +60,7 @@ impl<'a> PoolFixture<'a> {
     pub async fn measure_reaction_time(lab: &'a Lab) -> Outcome<Self> {
         lab.set_timer("LAB_RETRY_MS", RETRY);
         lab.budget(LIVE_READS, requests_for::<Pod>().lists(), 5, "lists of Pods");
-        lab.gloss::<Pool>(|write| {
+        lab.caption_writes_to::<Pool>(|write| {
             Some(count(write.after.as_ref()?.status.as_ref()?.replicas.into(), "pods"))
         });
 
@@ -64,10 +68,10 @@ impl<'a> PoolFixture<'a> {
         let pool = lab.create(Pool::new(&lab.random_name("p"), PoolSpec { replicas: 1 })).await?;
         let pool = Self { lab, pool, replicas: Cell::new(1) };
         let started = lab.start_probe().await?;
-        lab.measure_reaction_time(started, POOL_STUCK, async || pool.is_right().await).await?;
+        lab.measure_reaction_time(started, POOL_STUCK, async || pool.is_correct().await).await?;
         for change in [2, -1] {
             pool.scale_by(change).await?;
-            pool.settles(POOL_STUCK).await?;
+            pool.expect_settled(POOL_STUCK).await?;
         }
         Ok(pool)
     }
@@ -76,8 +80,10 @@ impl<'a> PoolFixture<'a> {
         let (name, from) = (self.pool.name_any(), self.replicas.get());
         let to = from.saturating_add_signed(change);
         self.replicas.set(to);
-        let words = format!("from {from} to {to} replicas");
-        self.lab.edit_saying(&name, &words, |pool: &mut Pool| pool.spec.replicas = to).await?;
+        let caption = format!("from {from} to {to} replicas");
+        self.lab
+            .edit_with_caption(&name, &caption, |pool: &mut Pool| pool.spec.replicas = to)
+            .await?;
         Ok(())
     }
 
@@ -87,14 +93,14 @@ impl<'a> PoolFixture<'a> {
     }
 
     /// Whether the Pool is in the model's wanted state.
-    pub async fn is_right(&self) -> Outcome<Progress> {
+    pub async fn is_correct(&self) -> Outcome<Progress> {
         let pool = Pool { spec: PoolSpec { replicas: self.replicas.get() }, ..self.pool.clone() };
         check_with_spec(self.lab, &MODEL, &pool).await
     }
 
     /// Waits until the Pool is in the wanted state and the probe is idle.
-    pub async fn settles(&self, rule: Rule) -> Outcome {
-        self.lab.eventually_after(RETRY, rule, async || self.is_right().await).await?;
+    pub async fn expect_settled(&self, rule: Rule) -> Outcome {
+        self.lab.eventually_after(RETRY, rule, async || self.is_correct().await).await?;
         self.lab.wait_until_idle().await;
         Ok(())
     }
@@ -112,35 +118,35 @@ impl<'a> PoolFixture<'a> {
 
     /// Scales down by one, and holds the resulting delete request. Returns the fault and the name
     /// of the Pod that the probe chose.
-    pub async fn park_a_delete(&self) -> Outcome<(InjectedFault<'a>, String)> {
-        let complaint =
+    pub async fn hold_a_delete(&self) -> Outcome<(InjectedFault<'a>, String)> {
+        let mismatch =
             format!("{} had a Pod too many, and your probe had deleted none", self.pool.name_any());
-        let gate = self.lab.gate_after(0, self.deletes(), POOL_STUCK, complaint);
+        let request_hold = self.lab.hold_request_after(0, self.deletes(), POOL_STUCK, mismatch);
         self.scale_by(-1).await?;
-        let request = gate.fired().await?;
-        Ok((gate, self.lab.request(request).name))
+        let request = request_hold.fired().await?;
+        Ok((request_hold, self.lab.request(request).name))
     }
 
     /// Waits until the probe has created a Pod from `since` on, and returns its name.
     pub async fn first_created(&self, since: EventId) -> Outcome<String> {
-        let complaint =
+        let mismatch =
             format!("{} lacked a Pod, and your probe had created none", self.pool.name_any());
         let mut first = None;
         let created = async || {
             let mut writes = self.lab.writes::<Pod>(since).into_iter();
             first = writes.find(|write| write.effect == Effect::Created).map(|write| write.name);
-            done_or(first.is_some(), &complaint)
+            done_or(first.is_some(), &mismatch)
         };
         self.lab.eventually(POOL_STUCK, created).await?;
         Ok(first.context("the wait ended with no created Pod")?)
     }
 
     /// Waits until an event of this kind about some Pod has been sent to the probe, from `since` on.
-    pub async fn was_sent(&self, since: EventId, event: &str) -> Outcome {
-        let complaint = format!("No watch of your probe was sent the Pod's {event} event");
+    pub async fn expect_pod_event(&self, since: EventId, event: &str) -> Outcome {
+        let mismatch = format!("No watch of your probe was sent the Pod's {event} event");
         let sent = async || {
-            let is_it = |what: &EventKind| matches!(what, EventKind::Delivered { kind, .. } if kind == event);
-            done_or(self.lab.find(since, is_it).is_some(), &complaint)
+            let is_match = |event_kind: &EventKind| matches!(event_kind, EventKind::Delivered { kind, .. } if kind == event);
+            done_or(self.lab.find(since, is_match).is_some(), &mismatch)
         };
         self.lab.eventually(POOL_STUCK, sent).await
     }
@@ -148,21 +154,21 @@ impl<'a> PoolFixture<'a> {
     /// Raises a Pod's deletion cost above all others, so that the probe would delete it last, and
     /// waits until the probe's watch has been sent the change.
     pub async fn raise_cost(&self, name: &str) -> Outcome {
-        let dearest = self.pods().await?.iter().map(probe::pool::cost_of).max().unwrap_or(0);
-        let cost = dearest.saturating_add(100).to_string();
+        let highest_cost = self.pods().await?.iter().map(probe::pool::cost_of).max().unwrap_or(0);
+        let cost = highest_cost.saturating_add(100).to_string();
         let raise = |pod: &mut Pod| drop(pod.annotations_mut().insert(COST.into(), cost.clone()));
-        let pod = self.lab.edit_saying(name, "its cost goes up", raise).await?;
+        let pod = self.lab.edit_with_caption(name, "its cost goes up", raise).await?;
         self.lab.delivered(&pod).await
     }
 
     /// Adds another controller's finalizer to each Pod, or removes it.
-    pub async fn hold_pods(&self, held: bool) -> Outcome {
-        let words = if held { "adds a finalizer" } else { "removes its finalizer" };
+    pub async fn set_pod_finalizers(&self, held: bool) -> Outcome {
+        let caption = if held { "adds a finalizer" } else { "removes its finalizer" };
         let hold = |pod: &mut Pod| {
             pod.metadata.finalizers = held.then(|| vec!["other.example/drain".into()])
         };
         for pod in self.lab.list::<Pod>(&format!("{PODS}={}", self.pool.name_any())).await? {
-            self.lab.edit_if_there(&pod.name_any(), words, hold).await?;
+            self.lab.edit_if_exists(&pod.name_any(), caption, hold).await?;
         }
         Ok(())
     }
@@ -177,26 +183,26 @@ impl<'a> PoolFixture<'a> {
     }
 
     /// From now on, forbids the probe to create more than `max` Pods.
-    pub fn create_at_most(&self, most: usize) -> InvariantId {
-        let why = match most {
+    pub fn create_at_most(&self, max: usize) -> InvariantId {
+        let explanation = match max {
             0 => "lacked none".to_owned(),
-            _ => format!("had lacked {most}, and your probe had created those already"),
+            _ => format!("had lacked {max}, and your probe had created those already"),
         };
-        self.at_most(OVER_CREATED, Effect::Created, most, why)
+        self.at_most(OVER_CREATED, Effect::Created, max, explanation)
     }
 
     /// From now on, forbids the probe to delete more than `max` Pods.
-    pub fn delete_at_most(&self, most: usize) -> InvariantId {
-        self.at_most(OVER_DELETED, Effect::Deleted, most, "had none to spare by then".to_owned())
+    pub fn delete_at_most(&self, max: usize) -> InvariantId {
+        self.at_most(OVER_DELETED, Effect::Deleted, max, "had none to spare by then".to_owned())
     }
 
-    fn at_most(&self, rule: Rule, effect: Effect, most: usize, why: String) -> InvariantId {
+    fn at_most(&self, rule: Rule, effect: Effect, max: usize, explanation: String) -> InvariantId {
         let did = if effect == Effect::Created { "created" } else { "deleted" };
         let (pool, mut pods) = (self.pool.name_any(), HashSet::new());
-        self.lab.never_write::<Pod>(rule, move |write| {
+        self.lab.forbid_writes::<Pod>(rule, move |write| {
             let is_new = write.effect == effect && pods.insert(write.uid.clone());
-            (is_new && pods.len() > most).then(|| {
-                format!("At {{at}} your probe {did} {}. The Pool {pool} {why}.", write.name)
+            (is_new && pods.len() > max).then(|| {
+                format!("At {{at}} your probe {did} {}. The Pool {pool} {explanation}.", write.name)
             })
         })
     }

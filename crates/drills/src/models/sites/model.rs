@@ -14,7 +14,7 @@ use crate::{
         owners::custom_resource,
         pools,
     },
-    story::*,
+    script::*,
 };
 
 pub const SITE: Locator = custom_resource("Site", "sites");

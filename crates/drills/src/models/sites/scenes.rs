@@ -13,13 +13,13 @@ use serde_json::Value;
 use super::model::{MODEL, SITE, has_page, is_not_ready};
 use crate::{
     models::{conditions::has_condition, owners::live_owner, pools},
-    story::*,
+    script::*,
 };
 
 /// The cap on a probe's backoff, as `LAB_RETRY_MAX_MS`.
 pub const RETRY_MAX: Duration = Duration::from_millis(400);
 
-pub const THEIR_FINALIZER: &str = "backup.example/keep";
+pub const FOREIGN_FINALIZER: &str = "backup.example/keep";
 
 /// A Site and its content ConfigMap, neither of which is in the cluster yet.
 pub struct NewSite {
@@ -28,7 +28,7 @@ pub struct NewSite {
 }
 
 /// Builds a random Site and its content ConfigMap, without creating them.
-pub fn draw(lab: &Lab, prefix: &str) -> NewSite {
+pub fn new_site(lab: &Lab, prefix: &str) -> NewSite {
     let content = config_map(lab, &lab.random_name("content"));
     let spec = SiteSpec { replicas: lab.random_number(2..=3) as u16, content: content.name_any() };
     NewSite { site: Site::new(&lab.random_name(prefix), spec), content }
@@ -40,18 +40,18 @@ pub fn config_map(lab: &Lab, name: &str) -> ConfigMap {
     ConfigMap { metadata: meta(name, &[]), data, ..ConfigMap::default() }
 }
 
-pub async fn put(lab: &Lab, NewSite { site, content }: NewSite) -> Outcome<Site> {
+pub async fn create_with_content(lab: &Lab, NewSite { site, content }: NewSite) -> Outcome<Site> {
     lab.create(content).await?;
     lab.create(site).await
 }
 
 pub async fn add(lab: &Lab) -> Outcome<Site> {
-    put(lab, draw(lab, "s")).await
+    create_with_content(lab, new_site(lab, "s")).await
 }
 
 pub async fn scale_by(lab: &Lab, site: &Site, change: i16) -> Outcome {
     let scale = |it: &mut Site| it.spec.replicas = it.spec.replicas.saturating_add_signed(change);
-    lab.edit_saying(&site.name_any(), &format!("replicas {change:+}"), scale).await.map(drop)
+    lab.edit_with_caption(&site.name_any(), &format!("replicas {change:+}"), scale).await.map(drop)
 }
 
 /// Gives the Site's content other keys and values.
@@ -118,7 +118,7 @@ pub async fn is_settled(lab: &Lab, site: &Site) -> Outcome<Progress> {
 }
 
 /// Waits until the Site is in the wanted state and the probe is idle.
-pub async fn settles(lab: &Lab, site: &Site, rule: Rule) -> Outcome {
+pub async fn expect_settled(lab: &Lab, site: &Site, rule: Rule) -> Outcome {
     lab.eventually_after(RETRY_MAX, rule, async || is_settled(lab, site).await).await?;
     lab.wait_until_idle().await;
     Ok(())
@@ -130,13 +130,13 @@ pub fn is_true(site: &Site, type_: &str) -> bool {
 
 /// Shows in the timeline the Site's finalizer count or conditions after each write.
 pub fn show_in_timeline(lab: &Lab) {
-    lab.gloss::<Site>(|write| {
+    lab.caption_writes_to::<Site>(|write| {
         let (before, site) = (write.before.as_ref(), write.after.as_ref()?);
         if before.is_some_and(|before| before.finalizers() != site.finalizers()) {
             return Some(trace::text::count(site.finalizers().len(), "finalizers"));
         }
         let ready = site.condition("Ready")?;
-        let words = if is_true(site, "Ready") { "Ready" } else { &ready.reason };
-        Some(format!("{words}{}", if is_true(site, "Degraded") { ", Degraded" } else { "" }))
+        let caption = if is_true(site, "Ready") { "Ready" } else { &ready.reason };
+        Some(format!("{caption}{}", if is_true(site, "Degraded") { ", Degraded" } else { "" }))
     });
 }

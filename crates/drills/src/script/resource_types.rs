@@ -11,12 +11,12 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
 /// A Kubernetes resource with a static Rust type.
-pub trait Subject:
+pub trait TypedResource:
     Resource<DynamicType = (), Scope: 'static> + Clone + Serialize + DeserializeOwned + 'static
 {
 }
 
-impl<K> Subject for K where
+impl<K> TypedResource for K where
     K: Resource<DynamicType = (), Scope: 'static> + Clone + Serialize + DeserializeOwned + 'static
 {
 }
@@ -39,7 +39,7 @@ pub fn config_map_with(name: &str, labels: &[(&str, &str)], key: &str, value: St
     ConfigMap { metadata: meta(name, labels), data, ..ConfigMap::default() }
 }
 
-pub fn kind_of<K: Subject>() -> ResourceType {
+pub fn resource_type_of<K: TypedResource>() -> ResourceType {
     ResourceType {
         group: K::group(&()),
         version: K::version(&()),
@@ -49,12 +49,12 @@ pub fn kind_of<K: Subject>() -> ResourceType {
 }
 
 /// The probe's requests about objects of kind `K`.
-pub fn requests_for<K: Subject>() -> Filter {
-    kind_of::<K>().filter()
+pub fn requests_for<K: TypedResource>() -> Filter {
+    resource_type_of::<K>().filter()
 }
 
 /// Deserializes an object. Always use this function: serde generates separate code for each input
 /// type (text, `Value`, `&Value`), and each copy for a Pod adds seconds to the build.
-pub(crate) fn typed<T: DeserializeOwned>(object: &Value) -> serde_json::Result<T> {
+pub(crate) fn from_json<T: DeserializeOwned>(object: &Value) -> serde_json::Result<T> {
     T::deserialize(object)
 }

@@ -7,12 +7,12 @@ use lab::{Lab, Outcome};
 use proxy::Filter;
 use trace::{EventId, Verb};
 
-const PATIENCE: Duration = Duration::from_secs(2);
+const TIMEOUT: Duration = Duration::from_secs(2);
 const STEP: Duration = Duration::from_millis(10);
 
 /// Waits until `happened` returns true, or until a timeout.
 pub async fn wait_for(lab: &Lab, happened: impl Fn() -> bool) -> Outcome {
-    let end = tokio::time::Instant::now() + PATIENCE + lab.hold_time();
+    let end = tokio::time::Instant::now() + TIMEOUT + lab.hold_time();
     while !happened() && tokio::time::Instant::now() < end {
         lab.let_time_pass(STEP).await?;
     }
@@ -20,14 +20,14 @@ pub async fn wait_for(lab: &Lab, happened: impl Fn() -> bool) -> Outcome {
 }
 
 /// Waits for the reply to `request`, and gives the probe time to act on it.
-pub async fn to_react(lab: &Lab, request: EventId) -> Outcome {
+pub async fn wait_for_reaction(lab: &Lab, request: EventId) -> Outcome {
     wait_for(lab, || lab.reply_to(request).is_some()).await?;
     lab.wait_hold_time().await
 }
 
 /// Waits for the probe to print `RECONCILE name` after `since`, and gives it time to finish that
 /// reconcile.
-pub async fn to_reconcile(lab: &Lab, since: EventId, name: &str) -> Outcome {
+pub async fn wait_for_reconcile(lab: &Lab, since: EventId, name: &str) -> Outcome {
     wait_for(lab, || lab.marks(since, "RECONCILE").iter().any(|(_, mark)| mark.field(0) == name))
         .await?;
     lab.wait_hold_time().await
@@ -35,7 +35,7 @@ pub async fn to_reconcile(lab: &Lab, since: EventId, name: &str) -> Outcome {
 
 /// Waits until every non-watch request sent from `since` on has been answered, and no new one has
 /// followed.
-pub async fn to_fall_quiet(lab: &Lab, since: EventId) -> Outcome {
+pub async fn wait_for_replies(lab: &Lab, since: EventId) -> Outcome {
     let all_but_watches = Filter::all().and(|request| request.verb != Verb::Watch);
     let is_over =
         |request| lab.reply_to(request).is_some_and(|(reply, _)| lab.since(reply) > STEP * 15);

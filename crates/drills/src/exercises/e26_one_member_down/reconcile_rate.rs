@@ -10,7 +10,7 @@ use trace::{EventId, text};
 
 use crate::{
     models::fleets::{self, EAST, NOT_SYNCED, WEST},
-    story::*,
+    script::*,
 };
 
 const BURST_NOT_ABSORBED: Rule = Rule::new(
@@ -28,25 +28,26 @@ const CHANGES: usize = 20;
 const PAUSE: Duration = Duration::from_millis(40);
 /// Reconciles allowed in each `DELAY` of a burst: one for the burst, and the rest for events from
 /// the probe's own writes.
-const PASSES_PER_DELAY: usize = 5;
+const RECONCILES_PER_DELAY: usize = 5;
 
-pub async fn bursts(lab: &Lab, steady: &str, busy: &str) -> Outcome {
+pub async fn bursts(lab: &Lab, unedited: &str, edited: &str) -> Outcome {
     lab.scene("A copy in west is edited again and again");
     for delay in ["LAB_AVAILABLE_DELAY_MS", "LAB_UNAVAILABLE_DELAY_MS", "LAB_COPY_DELAY_MS"] {
         lab.set_timer(delay, DELAY);
     }
-    fleets::change_template(lab, busy).await?;
+    fleets::change_template(lab, edited).await?;
     let started = lab.start_probe().await?;
-    fleets::settle(lab, NOT_SYNCED, &[busy]).await?;
-    lab.expect_mark(NOT_SYNCED, started, &["RECONCILE", steady]).await?;
-    burst(lab, busy, "edits of its copy", async |_| fleets::tamper(lab, WEST, busy).await).await?;
-    fleets::settle(lab, NOT_SYNCED, &[steady, busy]).await?;
+    fleets::expect_synced(lab, NOT_SYNCED, &[edited]).await?;
+    lab.expect_mark(NOT_SYNCED, started, &["RECONCILE", unedited]).await?;
+    burst(lab, edited, "edits of its copy", async |_| fleets::edit_copy(lab, WEST, edited).await)
+        .await?;
+    fleets::expect_synced(lab, NOT_SYNCED, &[unedited, edited]).await?;
 
     lab.scene("east flaps");
     let flap = async |turn| lab.report_ready(EAST, turn % 2 == 1).await.map(drop);
-    burst(lab, steady, "changes of east's readiness", flap).await?;
-    fleets::settle(lab, NOT_SYNCED, &[steady, busy]).await?;
-    fleets::usual_settings(lab);
+    burst(lab, unedited, "changes of east's readiness", flap).await?;
+    fleets::expect_synced(lab, NOT_SYNCED, &[unedited, edited]).await?;
+    fleets::set_default_timers(lab);
     lab.kill_probe().await
 }
 
@@ -54,10 +55,10 @@ pub async fn bursts(lab: &Lab, steady: &str, busy: &str) -> Outcome {
 async fn burst(
     lab: &Lab,
     name: &str,
-    what: &str,
+    description: &str,
     change: impl AsyncFn(usize) -> Outcome,
 ) -> Outcome {
-    let began = lab.note(format!("begins {CHANGES} {what}"));
+    let began = lab.note(format!("begins {CHANGES} {description}"));
     for turn in 0..CHANGES {
         change(turn).await?;
         lab.let_time_pass(PAUSE).await?;
@@ -67,16 +68,16 @@ async fn burst(
     // change.
     lab.let_time_pass(DELAY).await?;
     let marks = lab.marks(began, "RECONCILE").into_iter();
-    let passes: Vec<EventId> =
+    let reconciles: Vec<EventId> =
         marks.filter(|(_, mark)| mark.field(0) == name).map(|(id, _)| id).collect();
-    let allowed = PASSES_PER_DELAY * (1 + took.div_duration_f64(DELAY) as usize);
-    let (count, took) = (passes.len(), text::ms(took));
-    let news = format!("Passes over {name} for {CHANGES} {what} in {took}: {count}.");
+    let allowed = RECONCILES_PER_DELAY * (1 + took.div_duration_f64(DELAY) as usize);
+    let (count, took) = (reconciles.len(), text::ms(took));
+    let summary = format!("Passes over {name} for {CHANGES} {description} in {took}: {count}.");
     if count > allowed {
-        let message = format!("{news} The limit is {allowed}.");
-        return Err(lab.fail(BURST_NOT_ABSORBED, message, &passes[allowed..]));
+        let message = format!("{summary} The limit is {allowed}.");
+        return Err(lab.fail(BURST_NOT_ABSORBED, message, &reconciles[allowed..]));
     }
-    lab.report_measurement(news);
+    lab.report_measurement(summary);
     Ok(())
 }
 
@@ -89,27 +90,33 @@ pub async fn workers(lab: &Lab) -> Outcome {
         names.push(fleets::add(lab, &[WEST]).await?);
     }
     let writes = requests_for::<ConfigMap>().writes().on(WEST);
-    let gate = lab.gate(writes.clone(), "a write to west");
+    let request_hold = lab.hold_requests(writes.clone(), "a write to west");
     let started = lab.start_probe().await?;
     // A reconcile cannot finish while its write is held, so each distinct name is one busy worker.
-    let busy = || {
-        let (mut parked, mut seen) = (lab.requests(started, &writes), HashSet::new());
-        parked.retain(|(_, request)| seen.insert(request.name.clone()));
-        parked.into_iter().map(|(id, _)| id).collect::<Vec<_>>()
+    let busy_workers = || {
+        let (mut held_request, mut seen) = (lab.requests(started, &writes), HashSet::new());
+        held_request.retain(|(_, request)| seen.insert(request.name.clone()));
+        held_request.into_iter().map(|(id, _)| id).collect::<Vec<_>>()
     };
-    let news = || {
+    let summary = || {
         format!(
             "With LAB_WORKERS={workers} your probe was at work on {} at once",
-            text::count(busy().len(), "Fleets")
+            text::count(busy_workers().len(), "Fleets")
         )
     };
-    fleets::eventually(lab, WRONG_WORKER_COUNT, async || done_or(busy().len() >= workers, news()))
-        .await?;
+    fleets::eventually(lab, WRONG_WORKER_COUNT, async || {
+        done_or(busy_workers().len() >= workers, summary())
+    })
+    .await?;
     lab.wait_hold_time().await?;
-    if busy().len() > workers {
-        return Err(lab.fail(WRONG_WORKER_COUNT, format!("{}.", news()), &busy()[workers..]));
+    if busy_workers().len() > workers {
+        return Err(lab.fail(
+            WRONG_WORKER_COUNT,
+            format!("{}.", summary()),
+            &busy_workers()[workers..],
+        ));
     }
-    gate.release();
+    request_hold.release();
     let names: Vec<&str> = names.iter().map(String::as_str).collect();
-    fleets::settle(lab, NOT_SYNCED, &names).await
+    fleets::expect_synced(lab, NOT_SYNCED, &names).await
 }

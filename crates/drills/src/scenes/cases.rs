@@ -10,7 +10,7 @@ use std::time::Duration;
 use proxy::Filter;
 use trace::Verb;
 
-use crate::story::*;
+use crate::script::*;
 
 const DAYS: [(&str, &str); 7] = [
     ("monday", "Monday"),
@@ -23,7 +23,7 @@ const DAYS: [(&str, &str); 7] = [
 ];
 
 const RESTLESS: Rule =
-    symptom("restless").when_repeated("It sent {n} such requests, while nothing changed.");
+    symptom_rule("restless").when_repeated("It sent {n} such requests, while nothing changed.");
 /// How long the probe must stay idle. It is longer than any other test waits, so it detects any
 /// polling timer that could hide a bug.
 const REST: Duration = Duration::from_secs(5);
@@ -37,7 +37,7 @@ macro_rules! days {
 pub(crate) use days;
 
 /// A rule whose advice is the same for every code, so that it does not hint at the bug.
-pub const fn symptom(code: &'static str) -> Rule {
+pub const fn symptom_rule(code: &'static str) -> Rule {
     Rule::new(
         code,
         "Read that day's rows from the end, for what your probe was told and what it sent.",
@@ -46,26 +46,26 @@ pub const fn symptom(code: &'static str) -> Rule {
 
 /// Runs each of `days` as a separate test, starting with Monday. They share 100 points equally, and
 /// Monday gets the remainder.
-pub async fn play(lab: &Lab, days: &[lab::Script], prepare: fn(&Lab)) -> Outcome {
+pub async fn run_days(lab: &Lab, days: &[lab::Script], prepare: fn(&Lab)) -> Outcome {
     let count = u32::try_from(days.len())?;
-    let trial = |(&script, (code, text))| {
+    let test = |(&script, (code, text))| {
         let points = 100 / count + if code == DAYS[0].0 { 100 % count } else { 0 };
         RequirementTest::new(Requirement { code, text, points, chapters: &[] }, script)
     };
-    let trials: Vec<RequirementTest> = days.iter().zip(DAYS).map(trial).collect();
-    lab.test_requirements(&trials, prepare).await.map(drop)
+    let tests: Vec<RequirementTest> = days.iter().zip(DAYS).map(test).collect();
+    lab.test_requirements(&tests, prepare).await.map(drop)
 }
 
 /// Lets the probe finish what it has begun, so that the next change finds it idle.
-pub async fn calm(lab: &Lab) -> Outcome {
-    chances::to_fall_quiet(lab, 0).await?;
+pub async fn wait_until_quiet(lab: &Lab) -> Outcome {
+    best_effort::wait_for_replies(lab, 0).await?;
     lab.wait_until_idle().await;
     Ok(())
 }
 
 /// Changes nothing for a while, and fails if the probe sends any request other than a watch.
-pub async fn rests(lab: &Lab) -> Outcome {
-    calm(lab).await?;
+pub async fn expect_no_requests(lab: &Lab) -> Outcome {
+    wait_until_quiet(lab).await?;
     lab.wait_hold_time().await?;
     lab.note("changes nothing for a while");
     let requests = Filter::all().and(|it| it.verb != Verb::Watch || it.starts_list());

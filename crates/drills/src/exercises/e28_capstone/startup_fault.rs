@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::{ConfigMap, Pod};
 use probe::site::Site;
 use proxy::Filter;
 
-use crate::{models::sites, story::*};
+use crate::{models::sites, script::*};
 
 const NOT_RECOVERED: Rule = Rule::new(
     "not-recovered",
@@ -14,7 +14,7 @@ const NOT_RECOVERED: Rule = Rule::new(
 );
 
 #[derive(Clone, Copy)]
-enum Mishap {
+enum StartupFault {
     Refused,
     ReplyLost,
     Killed,
@@ -25,32 +25,38 @@ enum Mishap {
 /// Site is in the wanted state.
 pub async fn settled_site(lab: &Lab) -> Outcome<Site> {
     let site = sites::add(lab).await?;
-    let mishap =
-        *lab.pick(&[Mishap::Refused, Mishap::ReplyLost, Mishap::Killed, Mishap::WatchesClosed]);
+    let fault_kind = *lab.pick(&[
+        StartupFault::Refused,
+        StartupFault::ReplyLost,
+        StartupFault::Killed,
+        StartupFault::WatchesClosed,
+    ]);
     // Two Pods, a page and a status take four writes at the least.
-    let (writes, skip, what) =
+    let (writes, skip, description) =
         (Filter::all().writes(), lab.random_number(0..=3), "a write for the new Site");
-    let fault = match mishap {
-        Mishap::Refused => lab.refuse_after(writes, skip, INTERNAL_ERROR, what),
-        Mishap::ReplyLost => lab.lose_reply(writes, skip, what),
-        Mishap::Killed | Mishap::WatchesClosed => lab.hold_reply(writes, skip, what),
+    let fault = match fault_kind {
+        StartupFault::Refused => lab.refuse_after(writes, skip, INTERNAL_ERROR, description),
+        StartupFault::ReplyLost => lab.lose_reply(writes, skip, description),
+        StartupFault::Killed | StartupFault::WatchesClosed => {
+            lab.hold_reply(writes, skip, description)
+        }
     };
     lab.start_probe().await?;
     fault.fired().await?;
-    match mishap {
-        Mishap::Refused | Mishap::ReplyLost => _ = fault.release_quietly(),
-        Mishap::Killed => {
+    match fault_kind {
+        StartupFault::Refused | StartupFault::ReplyLost => _ = fault.release_quietly(),
+        StartupFault::Killed => {
             lab.kill_probe().await?;
             fault.release_quietly();
             lab.start_probe().await?;
         }
-        Mishap::WatchesClosed => {
+        StartupFault::WatchesClosed => {
             lab.close_watch::<Site>();
             lab.close_watch::<Pod>();
             lab.close_watch::<ConfigMap>();
             fault.release();
         }
     }
-    sites::settles(lab, &site, NOT_RECOVERED).await?;
+    sites::expect_settled(lab, &site, NOT_RECOVERED).await?;
     Ok(site)
 }

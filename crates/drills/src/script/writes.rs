@@ -9,7 +9,7 @@ use trace::{
     history::{Effect, Write},
 };
 
-use super::subject::{Subject, kind_of, typed};
+use super::resource_types::{TypedResource, from_json, resource_type_of};
 
 const CHANGED_AN_INPUT: Rule = Rule::new(
     "changed-an-input",
@@ -18,24 +18,27 @@ const CHANGED_AN_INPUT: Rule = Rule::new(
 
 pub trait Writes {
     /// The probe's accepted writes to objects of kind `K` that were sent from `since` on.
-    fn writes<K: Subject>(&self, since: EventId) -> Vec<Write<K>>;
+    fn writes<K: TypedResource>(&self, since: EventId) -> Vec<Write<K>>;
 
     /// Calls `violation` for each accepted write to a `K` from now on. If it returns a message, the
     /// probe fails with `rule`. `{at}` in the message becomes the time of the write.
-    fn never_write<K: Subject>(
+    fn forbid_writes<K: TypedResource>(
         &self,
         rule: Rule,
-        offence: impl FnMut(&Write<K>) -> Option<String> + 'static,
+        violation: impl FnMut(&Write<K>) -> Option<String> + 'static,
     ) -> InvariantId;
 
     /// From now on, shows the result of `caption` beside each write to a `K` in the timeline.
-    fn gloss<K: Subject>(&self, words: impl Fn(&Write<K>) -> Option<String> + 'static);
+    fn caption_writes_to<K: TypedResource>(
+        &self,
+        caption: impl Fn(&Write<K>) -> Option<String> + 'static,
+    );
 
     /// Applies each of `versions` in turn, shown in the timeline as a single row with `caption`.
-    async fn burst<K: Subject>(&self, words: String, versions: &[K]) -> Outcome;
+    async fn burst<K: TypedResource>(&self, caption: String, versions: &[K]) -> Outcome;
 
     /// Forbids the probe to change or delete these objects, which the drill relies on.
-    fn protect<'a, K: Subject>(&self, objects: impl IntoIterator<Item = &'a K>) {
+    fn protect<'a, K: TypedResource>(&self, objects: impl IntoIterator<Item = &'a K>) {
         let uids: HashSet<String> = objects.into_iter().filter_map(K::uid).collect();
         self.forbid_changes::<K>(CHANGED_AN_INPUT, uids, |write| {
             format!("{}, which it should only read", write.name)
@@ -44,13 +47,13 @@ pub trait Writes {
 
     /// Forbids the probe to change or delete the objects with these UIDs. `describe` names the
     /// object, to complete a sentence such as "Your probe deleted ...".
-    fn forbid_changes<K: Subject>(
+    fn forbid_changes<K: TypedResource>(
         &self,
         rule: Rule,
         uids: HashSet<String>,
         describe: impl Fn(&Write<K>) -> String + 'static,
     ) {
-        self.never_write::<K>(rule, move |write| {
+        self.forbid_writes::<K>(rule, move |write| {
             (write.effect != Effect::Nothing && uids.contains(&write.uid)).then(|| {
                 format!("At {{at}} your probe {} {}.", write.past_tense_verb(), describe(write))
             })
@@ -59,7 +62,7 @@ pub trait Writes {
 }
 
 impl Writes for Lab {
-    fn writes<K: Subject>(&self, since: EventId) -> Vec<Write<K>> {
+    fn writes<K: TypedResource>(&self, since: EventId) -> Vec<Write<K>> {
         self.history(|history| {
             let sent =
                 history.writes(0..history.accepted_writes()).filter(|it| it.request >= since);
@@ -67,28 +70,34 @@ impl Writes for Lab {
         })
     }
 
-    fn never_write<K: Subject>(
+    fn forbid_writes<K: TypedResource>(
         &self,
         rule: Rule,
-        mut offence: impl FnMut(&Write<K>) -> Option<String> + 'static,
+        mut violation: impl FnMut(&Write<K>) -> Option<String> + 'static,
     ) -> InvariantId {
-        self.enforce(Invariant::on_writes(rule, move |write| offence(&as_write_to(write)?)))
+        self.enforce(Invariant::on_writes(rule, move |write| violation(&as_write_to(write)?)))
     }
 
-    fn gloss<K: Subject>(&self, words: impl Fn(&Write<K>) -> Option<String> + 'static) {
-        self.caption_writes(move |write| words(&as_write_to(write)?));
+    fn caption_writes_to<K: TypedResource>(
+        &self,
+        caption: impl Fn(&Write<K>) -> Option<String> + 'static,
+    ) {
+        self.caption_writes(move |write| caption(&as_write_to(write)?));
     }
 
-    async fn burst<K: Subject>(&self, words: String, versions: &[K]) -> Outcome {
-        self.note(words);
+    async fn burst<K: TypedResource>(&self, caption: String, versions: &[K]) -> Outcome {
+        self.note(caption);
         for version in versions {
-            self.objects(kind_of::<K>()).quietly().create(serde_json::to_value(version)?).await?;
+            self.objects(resource_type_of::<K>())
+                .quietly()
+                .create(serde_json::to_value(version)?)
+                .await?;
         }
         Ok(())
     }
 }
 
-fn as_write_to<K: Subject>(write: &Write) -> Option<Write<K>> {
+fn as_write_to<K: TypedResource>(write: &Write) -> Option<Write<K>> {
     let is_of_kind = write.resource == K::plural(&()) && write.group == K::group(&());
-    is_of_kind.then(|| write.read_as(|object| typed(object).ok()))
+    is_of_kind.then(|| write.read_as(|object| from_json(object).ok()))
 }

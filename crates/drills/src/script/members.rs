@@ -12,8 +12,8 @@ use serde_json::{Value, json, to_value};
 
 use super::{
     faults::Faults,
-    objects::Typed,
-    subject::{Subject, meta, requests_for},
+    objects::TypedClient,
+    resource_types::{TypedResource, meta, requests_for},
 };
 
 const NEVER_ASKED: Rule = Rule::new(
@@ -21,7 +21,7 @@ const NEVER_ASKED: Rule = Rule::new(
     "The chapter says what your probe should do in that member. What is it waiting for?",
 );
 
-fn description(name: &str, kubeconfig: &str) -> (Secret, Member) {
+fn member_objects(name: &str, kubeconfig: &str) -> (Secret, Member) {
     let secret = format!("{name}-kubeconfig");
     let data = [(KUBECONFIG.to_owned(), ByteString(kubeconfig.into()))].into();
     let credentials =
@@ -31,17 +31,17 @@ fn description(name: &str, kubeconfig: &str) -> (Secret, Member) {
 
 /// Registers a ready Member in the host's `default` namespace, for a learner who experiments
 /// outside a drill.
-pub async fn enrol(host: &Access, name: &str, member: &Access) -> Result<()> {
-    let place = NamespaceClient::unrecorded(host.client("default")?, "default");
-    let (secret, member) = description(name, &member.kubeconfig("default"));
-    place.all::<Secret>().create(to_value(secret)?).await?;
-    place.all::<Member>().create(to_value(member)?).await?;
+pub async fn register_member(host: &Access, name: &str, member: &Access) -> Result<()> {
+    let client = NamespaceClient::unrecorded(host.client("default")?, "default");
+    let (secret, member) = member_objects(name, &member.kubeconfig("default"));
+    client.all::<Secret>().create(to_value(secret)?).await?;
+    client.all::<Member>().create(to_value(member)?).await?;
     let ready = |latest: &Value| {
         let mut member = latest.clone();
         member["status"]["ready"] = json!(true);
         Ok(member)
     };
-    place.all::<Member>().edit(&format!("{name}/status"), &ready).await.map(drop)
+    client.all::<Member>().edit(&format!("{name}/status"), &ready).await.map(drop)
 }
 
 impl Members for Lab {}
@@ -49,7 +49,7 @@ impl Members for Lab {}
 pub trait Members: Faults {
     /// Creates the Member object and its kubeconfig Secret on the host, and marks the Member ready.
     async fn join(&self, name: &str) -> Outcome<Member> {
-        let (secret, member) = description(name, &self.lab().member(name).kubeconfig);
+        let (secret, member) = member_objects(name, &self.lab().member(name).kubeconfig);
         self.lab().create(secret).await?;
         self.lab().create(member).await?;
         self.report_ready(name, true).await
@@ -59,11 +59,13 @@ pub trait Members: Faults {
     /// reachable.
     async fn report_ready(&self, name: &str, ready: bool) -> Outcome<Member> {
         let report = |member: &mut Member| member.status.get_or_insert_default().ready = ready;
-        self.lab().edit_status_saying(name, if ready { "ready" } else { "not ready" }, report).await
+        self.lab()
+            .edit_status_with_caption(name, if ready { "ready" } else { "not ready" }, report)
+            .await
     }
 
     /// Makes a member unreachable for the probe. The drill can still reach it.
-    fn cut_off(&self, name: &str, outage: Outage) -> InjectedFault<'_> {
+    fn make_unreachable(&self, name: &str, outage: Outage) -> InjectedFault<'_> {
         self.lab().note(match outage {
             Outage::Refusing => format!("cuts off {name}: every connection breaks"),
             Outage::Hanging => format!("cuts off {name}: every connection hangs"),
@@ -75,7 +77,7 @@ pub trait Members: Faults {
     }
 
     /// Like [`Faults::hold_list`], in one member alone.
-    fn hold_list_in<K: Subject>(&self, name: &str) -> InjectedFault<'_> {
+    fn hold_list_in<K: TypedResource>(&self, name: &str) -> InjectedFault<'_> {
         let plural = K::plural(&());
         self.lab()
             .inject(FaultRule::new(Action::HoldList, requests_for::<K>().on(name)))

@@ -9,7 +9,7 @@ use lab::{Mismatch, Progress};
 use serde_json::{Map, Value, json};
 
 /// Up to three names, and a count of the rest, for a sentence.
-pub fn some_of<T: AsRef<str>>(names: &[T]) -> String {
+pub fn summarize_names<T: AsRef<str>>(names: &[T]) -> String {
     let names: Vec<&str> = names.iter().map(AsRef::as_ref).collect();
     match names.as_slice() {
         [] => "nothing".to_owned(),
@@ -30,10 +30,12 @@ pub fn has_data(name: &str, found: &Value, wanted: &Value) -> Progress {
         [wanted, found].into_iter().filter_map(Value::as_object).flat_map(Map::keys).collect();
     let differing = keys
         .into_iter()
-        .filter_map(|key| differs(&format!("data.{key}"), &wanted[key], &found[key]));
+        .filter_map(|key| describe_difference(&format!("data.{key}"), &wanted[key], &found[key]));
     match &differing.collect::<Vec<_>>()[..] {
         [] => Ok(()),
-        fields => Err(Mismatch::about(name, format!("{name} was wrong in {}", some_of(fields)))),
+        fields => {
+            Err(Mismatch::about(name, format!("{name} was wrong in {}", summarize_names(fields))))
+        }
     }
 }
 
@@ -44,11 +46,11 @@ pub fn has_field(
     found: impl Into<Value>,
     wanted: impl Into<Value>,
 ) -> Progress {
-    differs(field, &wanted.into(), &found.into())
+    describe_difference(field, &wanted.into(), &found.into())
         .map_or(Ok(()), |field| Err(Mismatch::about(name, format!("{name} was wrong in {field}"))))
 }
 
-fn differs(field: &str, wanted: &Value, found: &Value) -> Option<String> {
+fn describe_difference(field: &str, wanted: &Value, found: &Value) -> Option<String> {
     let shown =
         |value: &Value| if value.is_null() { "nothing".to_owned() } else { value.to_string() };
     (wanted != found).then(|| format!("{field} (wanted {}, found {})", shown(wanted), shown(found)))
@@ -59,7 +61,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn wrong_data_is_told_field_by_field() {
+    fn each_differing_field_is_reported() {
         let (wanted, found) =
             (json!({ "a": "1", "b": "2" }), json!({ "a": "1", "b": "3", "c": "4" }));
         assert_eq!(

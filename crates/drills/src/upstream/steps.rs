@@ -9,7 +9,7 @@ use kube::ResourceExt;
 use serde_json::{Value, json};
 use trace::{EventId, EventKind, Verb};
 
-use crate::story::*;
+use crate::script::*;
 
 /// The finding of a controller that met the 404 and then stopped acting.
 pub const WEDGED: &str = "wedged";
@@ -38,11 +38,11 @@ pub const fn apps(plural: &'static str) -> Grant {
 }
 
 /// A workload called `web`, whose spec has a selector and a template besides what `spec` has.
-pub fn web<K: Subject>(mut spec: Value) -> Outcome<K> {
+pub fn web<K: TypedResource>(mut spec: Value) -> Outcome<K> {
     let labels = json!({ "app": "web" });
     spec["selector"] = json!({ "matchLabels": labels });
     spec["template"] = json!({ "metadata": { "labels": labels }, "spec": pod_spec() });
-    Ok(typed(&json!({ "metadata": { "name": "web" }, "spec": spec }))?)
+    Ok(from_json(&json!({ "metadata": { "name": "web" }, "spec": spec }))?)
 }
 
 /// The Pod tolerates everything, because the API server taints each new Node as not ready and a
@@ -59,18 +59,18 @@ fn pod_spec() -> Value {
 ///
 /// A second, ownerless Pod is created, and the patch that adopts it is held. By then the controller
 /// has listed both Pods. It will delete the one with no Node, which is the first.
-pub async fn lead_to_a_404(lab: &Lab, source: &str) -> Outcome {
+pub async fn cause_delete_404(lab: &Lab, source: &str) -> Outcome {
     let pod = lab.list::<Pod>("").await?.remove(0);
     let first = pod.name_any();
     lab.wait_until_idle().await;
 
     lab.scene("Its delete gets a 404");
-    let adoption =
-        lab.gate(requests_for::<Pod>().verb(Verb::Patch), "the patch that adopts the stray");
+    let adoption = lab
+        .hold_requests(requests_for::<Pod>().verb(Verb::Patch), "the patch that adopts the stray");
     let mut stray =
         json!({ "metadata": { "name": STRAY, "labels": pod.labels() }, "spec": pod_spec() });
     stray["spec"]["nodeName"] = NODE.into();
-    lab.create::<Pod>(typed(&stray)?).await?;
+    lab.create::<Pod>(from_json(&stray)?).await?;
     adoption.fired().await?;
     let deleted = lab.next_event_id();
     lab.delete::<Pod>(&first).await?;
@@ -97,11 +97,11 @@ pub async fn lead_to_a_404(lab: &Lab, source: &str) -> Outcome {
 /// A Pod's delete arrives as a MODIFIED with a deletion time and then a DELETED. Either would
 /// settle the expectation if it came late, and the controller logs each as it handles it.
 fn has_handled_delete(lab: &Lab, since: EventId, pod: &str, source: &str) -> bool {
-    let sent = lab.collect(since, |what| match what {
+    let sent = lab.collect(since, |event_kind| match event_kind {
         EventKind::Delivered { kind, name, .. } if name == pod => Some(kind == "DELETED"),
         _ => None,
     });
-    let handled = lab.collect(since, |what| match what {
+    let handled = lab.collect(since, |event_kind| match event_kind {
         EventKind::Log { line, .. } if line.contains(source) && line.contains(pod) => {
             line.contains(" deleted").then_some(())
         }
@@ -113,8 +113,14 @@ fn has_handled_delete(lab: &Lab, since: EventId, pod: &str, source: &str) -> boo
 /// Fails a run in which the work requested at `requested_at` was not done at `checked_at`. The
 /// controller counts as stuck only if its status shows that it `observed_change`. Otherwise it may
 /// just be dead or slow.
-pub fn not_done(lab: &Lab, asked: EventId, looked: EventId, saw_it: bool, what: &str) -> Outcome {
-    lab.ensure_no_stall_since(asked)?;
-    let message = format!("{} s after {what}.", TIME_TO_RECOVER.as_secs());
-    Err(lab.fail(if saw_it { STUCK } else { OFF_SCHEDULE }, message, &[looked]))
+pub fn fail_as_stuck(
+    lab: &Lab,
+    requested_at: EventId,
+    checked_at: EventId,
+    observed_change: bool,
+    description: &str,
+) -> Outcome {
+    lab.ensure_no_stall_since(requested_at)?;
+    let message = format!("{} s after {description}.", TIME_TO_RECOVER.as_secs());
+    Err(lab.fail(if observed_change { STUCK } else { OFF_SCHEDULE }, message, &[checked_at]))
 }

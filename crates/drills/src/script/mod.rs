@@ -11,14 +11,14 @@
 //! | [`best_effort`] | wait for something that a correct probe need not do |
 #![expect(async_fn_in_trait, reason = "a drill stays on one thread")]
 
-pub mod chances;
+pub mod best_effort;
 mod faults;
 mod members;
+mod mismatches;
 mod objects;
 pub mod outages;
-mod subject;
+mod resource_types;
 mod watches;
-mod words;
 mod writes;
 
 pub use explore::{
@@ -35,13 +35,13 @@ pub use lab::{
     Grant, InjectedFault, Invariant, InvariantId, Lab, Mismatch, NamespaceClient, Outcome,
     Progress, RUN_LABEL, Requirement, RequirementTest, Rule, Stop, Topology, done_or,
 };
-pub use members::{Members, enrol};
-pub use objects::Typed;
-pub(crate) use subject::typed;
-pub use subject::{Subject, config_map_with, kind_of, meta, requests_for};
+pub use members::{Members, register_member};
+pub use mismatches::{has_data, has_field, same_data, summarize_names};
+pub use objects::TypedClient;
+pub(crate) use resource_types::from_json;
+pub use resource_types::{TypedResource, config_map_with, meta, requests_for, resource_type_of};
 pub use trace::history::{Effect, Write};
 pub use watches::Watches;
-pub use words::{has_data, has_field, same_data, some_of};
 pub use writes::Writes;
 
 pub use crate::drill::Drill;

@@ -9,13 +9,13 @@ use proxy::{Action, FaultRule, Filter, Refusal};
 use trace::{EventId, Verb};
 
 const PROBE: &str = "probe";
-const LEFT_BLIND: Rule = Rule::new(
+const WATCHER_NOT_RECOVERED: Rule = Rule::new(
     "left-blind",
     "One list and one watch had been refused, and the next would have been served. What does your probe do with an error from a watcher?",
 );
 
 /// kube's default backoff pauses for up to 1.6 s after one error, and twice that after a second.
-pub const TWO_PAUSES: Duration = Duration::from_secs(5);
+pub const MAX_BACKOFF: Duration = Duration::from_secs(5);
 
 /// Starts the probe, and refuses its first list and first watch that match `cache`. The probe is
 /// allowed to exit.
@@ -34,19 +34,19 @@ pub fn start_with(lab: &Lab, cache: Filter, refusal: Refusal) -> Outcome<EventId
 }
 
 /// Waits until `check` succeeds, allowing for the backoff after the two refusals.
-pub async fn recovers(lab: &Lab, check: impl AsyncFnMut() -> Outcome<Progress>) -> Outcome {
-    revived_until(lab, TWO_PAUSES, LEFT_BLIND, check).await
+pub async fn expect_recovery(lab: &Lab, check: impl AsyncFnMut() -> Outcome<Progress>) -> Outcome {
+    eventually_with_restarts(lab, MAX_BACKOFF, WATCHER_NOT_RECOVERED, check).await
 }
 
 /// Waits until `check` succeeds. If the probe exits meanwhile, restarts it as a kubelet would.
-pub async fn revived_until(
+pub async fn eventually_with_restarts(
     lab: &Lab,
     timer: Duration,
     rule: Rule,
     mut check: impl AsyncFnMut() -> Outcome<Progress>,
 ) -> Outcome {
     lab.allow_exit(PROBE);
-    let revive_and_check = async || {
+    let check_and_restart = async || {
         let progress = check().await?;
         if !lab.has_exited(PROBE) {
             return Ok(progress);
@@ -56,5 +56,5 @@ pub async fn revived_until(
         lab.allow_exit(PROBE);
         Ok(progress)
     };
-    lab.eventually_after(timer, rule, revive_and_check).await
+    lab.eventually_after(timer, rule, check_and_restart).await
 }

@@ -6,14 +6,14 @@ use lab::ResourceType;
 use probe::agent::{Agent, AgentSpec};
 use serde_json::{Value, json};
 
-use crate::story::*;
+use crate::script::*;
 
 const GROUP: &str = "admissionregistration.k8s.io";
 /// The name of a DaemonSet whose status nobody may write. A refused write to it shows that the
 /// policy is in effect.
 const CANARY: &str = "canary";
 
-pub async fn put_on(lab: &Lab) -> Outcome {
+pub async fn install(lab: &Lab) -> Outcome {
     let name = lab.namespace();
     let create = async |kind: &str, plural: &'static str, spec: Value| {
         let object = json!({ "apiVersion": format!("{GROUP}/v1"), "kind": kind, "metadata": { "name": name }, "spec": spec });

@@ -3,7 +3,7 @@
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
 use cluster::{Backend, Cluster, ClusterStore, Profile};
-use drills::{install_resources, models::mirrors, story::*};
+use drills::{install_resources, models::mirrors, script::*};
 use futures::future::LocalBoxFuture;
 use host::{
     process::TempFolder,
@@ -37,30 +37,30 @@ async fn start_two(lab: &Lab) -> Outcome {
 }
 
 async fn has_exited(lab: &Lab, wanted: &str) -> Outcome {
-    let is_it = |what: &EventKind| matches!(what, EventKind::Exited { who, .. } if who == wanted);
-    lab.eventually(RULE, async || done_or(lab.find(0, is_it).is_some(), "")).await
+    let is_match = |event_kind: &EventKind| matches!(event_kind, EventKind::Exited { who, .. } if who == wanted);
+    lab.eventually(RULE, async || done_or(lab.find(0, is_match).is_some(), "")).await
 }
 
 async fn one_replica_is_faulted_and_killed_alone(lab: &Lab) -> Outcome {
     start_two(lab).await?;
-    let gate = lab.gate(requests_for::<ConfigMap>().writes().from("a"), "a write");
+    let request_hold = lab.hold_requests(requests_for::<ConfigMap>().writes().from("a"), "a write");
     lab.send_input("create a");
-    let parked = gate.fired().await?;
+    let held_request = request_hold.fired().await?;
     lab.kill_replica("a").await?;
     lab.send_input("create b");
     lab.eventually(RULE, async || done_or(lab.writes::<ConfigMap>(0).len() == 1, "")).await?;
-    gate.release();
-    assert_eq!(lab.wait_for_reply(parked).await?.status, 201);
+    request_hold.release();
+    assert_eq!(lab.wait_for_reply(held_request).await?.status, 201);
     let writers: Vec<String> = lab.writes::<ConfigMap>(0).into_iter().map(|it| it.who).collect();
     assert_eq!(writers, ["b", "a"]);
 
     let asked = lab.send_input("exit a");
     lab.wait_hold_time().await?;
-    assert_eq!(lab.find(asked, |what| matches!(what, EventKind::Exited { .. })), None);
+    assert_eq!(lab.find(asked, |event_kind| matches!(event_kind, EventKind::Exited { .. })), None);
     Ok(())
 }
 
-async fn only_the_excused_replica_may_end(lab: &Lab) -> Outcome {
+async fn only_an_allowed_replica_may_exit(lab: &Lab) -> Outcome {
     start_two(lab).await?;
     lab.allow_exit("a");
     lab.send_input("panic a");
@@ -104,7 +104,7 @@ async fn replicas_end_one_at_a_time() -> anyhow::Result<()> {
     let script: Script = |lab| Box::pin(one_replica_is_faulted_and_killed_alone(lab));
     assert_eq!(findings(&tools, &cluster, script).await?, []);
 
-    let script: Script = |lab| Box::pin(only_the_excused_replica_may_end(lab));
+    let script: Script = |lab| Box::pin(only_an_allowed_replica_may_exit(lab));
     let found = findings(&tools, &cluster, script).await?;
     let [Finding { code, message, .. }] = &found[..] else { panic!("{found:?}") };
     assert_eq!(code, "probe-exited");

@@ -9,8 +9,8 @@ use trace::{EventId, EventKind};
 
 use super::{
     faults::Faults,
-    objects::Typed,
-    subject::{Subject, requests_for},
+    objects::TypedClient,
+    resource_types::{TypedResource, requests_for},
 };
 
 const NEVER_WATCHED: Rule = Rule::new(
@@ -22,72 +22,72 @@ impl Watches for Lab {}
 
 pub trait Watches: Faults {
     /// Waits until the probe has a watch open on `K`, and returns the latest request for one.
-    async fn watching<K: Subject>(&self) -> Outcome<EventId> {
-        let complaint = format!("Your probe had no watch open on {}", K::plural(&()));
+    async fn watching<K: TypedResource>(&self) -> Outcome<EventId> {
+        let mismatch = format!("Your probe had no watch open on {}", K::plural(&()));
         let mut open = None;
         self.lab()
             .eventually(NEVER_WATCHED, async || {
                 open = self.open_watches::<K>().pop();
-                done_or(open.is_some(), &complaint)
+                done_or(open.is_some(), &mismatch)
             })
             .await?;
         Ok(open.context("the wait ended with no open watch")?)
     }
 
     /// The requests for the watches on `K` that are open now, oldest first.
-    fn open_watches<K: Subject>(&self) -> Vec<EventId> {
+    fn open_watches<K: TypedResource>(&self) -> Vec<EventId> {
         self.lab().watches_open(requests_for::<K>())
     }
 
     /// Waits until the proxy has sent the probe this version of `object` on a watch. The probe
     /// may not have read it yet.
-    async fn delivered<K: Subject>(&self, object: &K) -> Outcome {
+    async fn delivered<K: TypedResource>(&self, object: &K) -> Outcome {
         let wanted = (
             object.name_any(),
             object.resource_version().context("a stored object has no resourceVersion")?,
         );
-        let is_it = |what: &EventKind| matches!(what, EventKind::Delivered { name, version, .. } if (name, version) == (&wanted.0, &wanted.1));
-        let complaint = format!("No watch of your probe was sent the change to {}", wanted.0);
+        let is_match = |event_kind: &EventKind| matches!(event_kind, EventKind::Delivered { name, version, .. } if (name, version) == (&wanted.0, &wanted.1));
+        let mismatch = format!("No watch of your probe was sent the change to {}", wanted.0);
         self.lab()
             .eventually(NEVER_WATCHED, async || {
-                done_or(self.lab().find(0, is_it).is_some(), &complaint)
+                done_or(self.lab().find(0, is_match).is_some(), &mismatch)
             })
             .await
     }
 
     /// Queues the events of each watch on `K`, new watches too. It fires when it holds one back.
-    fn hold_watch<K: Subject>(&self) -> InjectedFault<'_> {
+    fn hold_watch<K: TypedResource>(&self) -> InjectedFault<'_> {
         hold_watches::<K>(self.lab(), requests_for::<K>())
     }
 
     /// Like [`Watches::hold_watch`], for one namespace alone.
-    fn hold_watch_within<K: Subject>(&self, namespace: &str) -> InjectedFault<'_> {
+    fn hold_watch_within<K: TypedResource>(&self, namespace: &str) -> InjectedFault<'_> {
         hold_watches::<K>(self.lab(), requests_for::<K>().within(namespace))
     }
 
     /// Ends `held` by discarding its events, and all history until now. Each watch on `K` gets
     /// a 410, and so does any that tries to resume, so only a new list shows what happened.
-    async fn expire_watch<K: Subject>(&self, held: InjectedFault<'_>) -> Outcome<EventId> {
-        self.forget_history::<K>().await?;
+    async fn expire_watch<K: TypedResource>(&self, held: InjectedFault<'_>) -> Outcome<EventId> {
+        self.compact_history::<K>().await?;
         let event = interrupt::<K>(self.lab(), "expires", &Interruption::Expire);
         held.release_quietly();
         Ok(event)
     }
 
     /// From now on, a watch on `K` that starts in the past gets a 410. Open ones carry on.
-    async fn forget_history<K: Subject>(&self) -> Outcome<u64> {
+    async fn compact_history<K: TypedResource>(&self) -> Outcome<u64> {
         let version = self.lab().latest_version::<K>().await?;
         self.lab().proxy().expire_versions_before(requests_for::<K>().on(trace::HOST), version);
         Ok(version)
     }
 
     /// Closes each watch on `K` cleanly, as a server-side timeout would.
-    fn close_watch<K: Subject>(&self) -> EventId {
+    fn close_watch<K: TypedResource>(&self) -> EventId {
         interrupt::<K>(self.lab(), "closes", &Interruption::Close)
     }
 
     /// Ends `held`, which must have fired, by breaking the connection halfway through an event.
-    fn cut_watch<K: Subject>(&self, held: InjectedFault<'_>) -> EventId {
+    fn cut_watch<K: TypedResource>(&self, held: InjectedFault<'_>) -> EventId {
         let event = interrupt::<K>(self.lab(), "cuts, in mid-event,", &Interruption::CutMidEvent);
         held.release_quietly();
         event
@@ -95,13 +95,13 @@ pub trait Watches: Faults {
 
     /// Makes each open watch on `K` stay open but deliver nothing more. New watches work. The probe
     /// may be between two watches, so this retries until it finds one.
-    async fn silence_watch<K: Subject>(&self) -> Outcome<EventId> {
+    async fn silence_watch<K: TypedResource>(&self) -> Outcome<EventId> {
         let plural = K::plural(&());
         self.lab()
             .eventually(NEVER_WATCHED, async || {
-                let caught =
+                let silenced =
                     self.lab().proxy().interrupt(&requests_for::<K>(), &Interruption::Silence);
-                done_or(!caught.is_empty(), format!("Your probe had no watch open on {plural}"))
+                done_or(!silenced.is_empty(), format!("Your probe had no watch open on {plural}"))
             })
             .await?;
         Ok(self.lab().note(format!("silences the watch on {plural}")))
@@ -109,13 +109,13 @@ pub trait Watches: Faults {
 
     /// Sends a bookmark on each watch on `K` that allows bookmarks, and returns whether there was
     /// one. The caller must ensure that every event up to `version` has been delivered.
-    fn bookmark<K: Subject>(&self, version: u64) -> bool {
+    fn bookmark<K: TypedResource>(&self, version: u64) -> bool {
         let (api_version, kind) = (K::api_version(&()), K::kind(&()));
         !self.lab().proxy().bookmark(&requests_for::<K>(), &api_version, &kind, version).is_empty()
     }
 }
 
-fn hold_watches<K: Subject>(lab: &Lab, filter: Filter) -> InjectedFault<'_> {
+fn hold_watches<K: TypedResource>(lab: &Lab, filter: Filter) -> InjectedFault<'_> {
     let plural = K::plural(&());
     lab.note(format!("holds the watch on {plural}"));
     lab.inject(FaultRule::new(Action::HoldWatch, filter))
@@ -126,8 +126,8 @@ fn hold_watches<K: Subject>(lab: &Lab, filter: Filter) -> InjectedFault<'_> {
         .with_release_note(format!("releases the watch on {plural}"))
 }
 
-fn interrupt<K: Subject>(lab: &Lab, does: &str, how: &Interruption) -> EventId {
-    let event = lab.note(format!("{does} the watch on {}", K::plural(&())));
+fn interrupt<K: TypedResource>(lab: &Lab, verb: &str, how: &Interruption) -> EventId {
+    let event = lab.note(format!("{verb} the watch on {}", K::plural(&())));
     lab.proxy().interrupt(&requests_for::<K>(), how);
     event
 }

@@ -5,7 +5,7 @@ use lab::{InjectedFault, Lab, Rule};
 use proxy::{Action, FaultRule, Filter, Refusal};
 use trace::Verb;
 
-use super::subject::{Subject, requests_for};
+use super::resource_types::{TypedResource, requests_for};
 
 const NEVER_LISTED: Rule = Rule::new(
     "never-listed",
@@ -16,7 +16,7 @@ const NEVER_SENT: Rule = Rule::new(
     "The chapter says what your probe should do at this point. What is it waiting for?",
 );
 
-const FORWARDS: &str = "forwards what it parked";
+const RELEASE_NOTE: &str = "forwards what it parked";
 
 impl Faults for Lab {
     fn lab(&self) -> &Lab {
@@ -31,62 +31,69 @@ pub trait Faults {
 
     /// Withholds the end of each list of `K`, be it paged, single or streaming. The server has
     /// taken its snapshot by the time that this fires.
-    fn hold_list<K: Subject>(&self) -> InjectedFault<'_> {
+    fn hold_list<K: TypedResource>(&self) -> InjectedFault<'_> {
         hold_lists(self.lab(), requests_for::<K>(), &K::plural(&()))
     }
 
     /// Like [`Faults::hold_list`], for one namespace alone.
-    fn hold_list_within<K: Subject>(&self, namespace: &str) -> InjectedFault<'_> {
+    fn hold_list_within<K: TypedResource>(&self, namespace: &str) -> InjectedFault<'_> {
         hold_lists(self.lab(), requests_for::<K>().within(namespace), &K::plural(&()))
     }
 
     /// From now on, a list of `K` that asks for pages gets at most `size` objects in each.
-    fn short_pages<K: Subject>(&self, size: usize) {
+    fn limit_page_size<K: TypedResource>(&self, size: usize) {
         let lists = requests_for::<K>().verb(Verb::List);
         _ = self.lab().inject(FaultRule::new(Action::ShortPages(size), lists));
     }
 
     /// Injects a fault. Waiting for it to fire fails the probe if it never sends a matching
     /// request.
-    fn spoil(&self, recipe: FaultRule, what: &str) -> InjectedFault<'_> {
+    fn inject_expected(&self, fault_rule: FaultRule, description: &str) -> InjectedFault<'_> {
         self.lab()
-            .inject(recipe)
-            .if_never_fired(NEVER_SENT, format!("Your probe had not sent {what}"))
+            .inject(fault_rule)
+            .if_never_fired(NEVER_SENT, format!("Your probe had not sent {description}"))
     }
 
     /// Holds each matching request in the proxy, and forwards them when the fault is released.
-    fn gate(&self, filter: Filter, what: &str) -> InjectedFault<'_> {
-        self.spoil(FaultRule::new(Action::HoldRequest, filter), what).with_release_note(FORWARDS)
+    fn hold_requests(&self, filter: Filter, description: &str) -> InjectedFault<'_> {
+        self.inject_expected(FaultRule::new(Action::HoldRequest, filter), description)
+            .with_release_note(RELEASE_NOTE)
     }
 
     /// Holds only the next matching request. Later ones overtake it.
-    fn gate_next(&self, filter: Filter, what: &str) -> InjectedFault<'_> {
-        self.spoil(FaultRule::new(Action::HoldRequest, filter).nth(1), what)
-            .with_release_note(FORWARDS)
+    fn hold_next_request(&self, filter: Filter, description: &str) -> InjectedFault<'_> {
+        self.inject_expected(FaultRule::new(Action::HoldRequest, filter).nth(1), description)
+            .with_release_note(RELEASE_NOTE)
     }
 
     /// Lets `skip` matching requests through, and holds the next. If the probe never sends it, the
     /// finding is `rule`, with the message `mismatch`.
-    fn gate_after(
+    fn hold_request_after(
         &self,
         skip: usize,
         filter: Filter,
         rule: Rule,
-        complaint: String,
+        mismatch: String,
     ) -> InjectedFault<'_> {
-        let gate = self.lab().inject(FaultRule::new(Action::HoldRequest, filter).nth(skip + 1));
-        gate.if_never_fired(rule, complaint).with_release_note(FORWARDS)
+        let request_hold =
+            self.lab().inject(FaultRule::new(Action::HoldRequest, filter).nth(skip + 1));
+        request_hold.if_never_fired(rule, mismatch).with_release_note(RELEASE_NOTE)
     }
 
     /// Refuses each request that matches, without forwarding it.
-    fn refuse(&self, filter: Filter, refusal: Refusal, what: &str) -> InjectedFault<'_> {
-        self.lab().note(format!("from now on refuses {what}"));
-        self.spoil(FaultRule::new(Action::Fail(refusal), filter), what)
+    fn refuse(&self, filter: Filter, refusal: Refusal, description: &str) -> InjectedFault<'_> {
+        self.lab().note(format!("from now on refuses {description}"));
+        self.inject_expected(FaultRule::new(Action::Fail(refusal), filter), description)
             .with_release_note("stops refusing")
     }
 
-    fn refuse_next(&self, filter: Filter, refusal: Refusal, what: &str) -> InjectedFault<'_> {
-        self.refuse_after(filter, 0, refusal, what)
+    fn refuse_next(
+        &self,
+        filter: Filter,
+        refusal: Refusal,
+        description: &str,
+    ) -> InjectedFault<'_> {
+        self.refuse_after(filter, 0, refusal, description)
     }
 
     /// Lets `skip` matching requests by, and refuses the one after.
@@ -95,25 +102,28 @@ pub trait Faults {
         filter: Filter,
         skip: usize,
         refusal: Refusal,
-        what: &str,
+        description: &str,
     ) -> InjectedFault<'_> {
-        self.spoil(FaultRule::new(Action::Fail(refusal), filter).nth(skip + 1), what)
+        self.inject_expected(
+            FaultRule::new(Action::Fail(refusal), filter).nth(skip + 1),
+            description,
+        )
     }
 
     /// Lets the next request that matches take effect, and breaks its connection unanswered.
-    fn lose_next_reply(&self, filter: Filter, what: &str) -> InjectedFault<'_> {
-        self.lose_reply(filter, 0, what)
+    fn lose_next_reply(&self, filter: Filter, description: &str) -> InjectedFault<'_> {
+        self.lose_reply(filter, 0, description)
     }
 
     /// Like [`Faults::lose_next_reply`], after letting `skip` matching requests by.
-    fn lose_reply(&self, filter: Filter, skip: usize, what: &str) -> InjectedFault<'_> {
-        self.spoil(FaultRule::new(Action::LoseReply, filter).nth(skip + 1), what)
+    fn lose_reply(&self, filter: Filter, skip: usize, description: &str) -> InjectedFault<'_> {
+        self.inject_expected(FaultRule::new(Action::LoseReply, filter).nth(skip + 1), description)
     }
 
     /// Lets `skip` matching requests by, then lets one take effect and withholds its reply.
-    fn hold_reply(&self, filter: Filter, skip: usize, what: &str) -> InjectedFault<'_> {
+    fn hold_reply(&self, filter: Filter, skip: usize, description: &str) -> InjectedFault<'_> {
         let hold = FaultRule::new(Action::HoldReply, filter).nth(skip + 1);
-        self.spoil(hold, what).with_release_note("releases the reply")
+        self.inject_expected(hold, description).with_release_note("releases the reply")
     }
 }
 
