@@ -81,7 +81,7 @@ async fn run(lab: &Lab) -> Outcome {
     let mut versions = vec![a.clone(), roster::edit_input(lab, a).await?];
     let held_request = request_hold.fired().await?;
     versions.extend(copies::edit_repeatedly(lab, a, EDITS).await?);
-    // B's event follows all of A's, so a probe that has acted on it has heard of those.
+    // The event for `b` follows all those for `a`, so once it is handled they have arrived too.
     edit_and_expect_copied(lab, b, OTHER_KEY_BLOCKED).await?;
     lab.wait_hold_time().await?;
     if let Some((concurrent_write, _)) = lab.requests(held_request + 1, &writes_for_a).first() {

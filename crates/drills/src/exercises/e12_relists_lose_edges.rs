@@ -70,7 +70,7 @@ async fn run(lab: &Lab) -> Outcome {
 
     lab.scene("Every event arrives");
     let [a, b] = &[mirrors::add_source(lab).await?, mirrors::add_source(lab).await?];
-    // In the order of a list, so that with pages of one object each has a page to itself.
+    // Sort as the API server does, so that `first` is on the first page of a list.
     let mut both = [(); 2].map(|()| mirrors::new_mirror(lab, a));
     both.sort_by_key(Mirror::name_any);
     lab.create_all(both.clone()).await?;

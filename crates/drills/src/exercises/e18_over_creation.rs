@@ -66,7 +66,7 @@ async fn event_before_reply(lab: &Lab, pool: &PoolFixture<'_>) -> Outcome {
         reply.release();
         pool.expect_settled(POOL_STUCK).await?;
     }
-    // A probe that is still waiting shows it only when there is more to do.
+    // Scale once more, to detect a probe that is still waiting for one of those events.
     pool.scale_by(-1).await?;
     pool.expect_settled(POOL_STUCK).await
 }
@@ -94,7 +94,7 @@ async fn grow_half_seen(lab: &Lab, pool: &PoolFixture<'_>) -> Outcome {
     let second = lab.hold_request_after(1, pool.creates().await?, POOL_STUCK, mismatch);
     pool.scale_by(2).await?;
     second.fired().await?;
-    // Two events about one Pod, so that counting events is not enough either.
+    // Cause a second event for the first Pod, to catch a probe that merely counts events.
     pool.raise_cost(&pool.first_created(since).await?).await?;
     let watch = lab.hold_watch::<Pod>();
     // Scale before releasing, so that the reconcile after the release uses the new size.
@@ -123,7 +123,7 @@ async fn shrink_unseen(lab: &Lab, pool: &PoolFixture<'_>) -> Outcome {
     // The Terminating Pod now disappears. The probe must not take that event for the result of the
     // held delete.
     pool.set_pod_finalizers(false).await?;
-    // Choosing the same Pod twice is harmless, so the second pass gets a reason to choose another.
+    // Deleting the same Pod twice is harmless, so make the next reconcile prefer another.
     pool.raise_cost(&chosen).await?;
     let watch = lab.hold_watch::<Pod>();
     delete.release();

@@ -106,7 +106,7 @@ async fn fails_for_long(
     for _ in 0..MANY_FAILURES {
         let before = fault.hits().len();
         lab.touch::<Mirror>(&mirror.name_any()).await?;
-        // A probe need not answer a touch at all.
+        // Wait only briefly, because a correct probe may ignore this edit.
         for _ in 0..4 {
             if fault.hits().len() == before {
                 lab.let_time_pass(RETRY_MIN / 4).await?;

@@ -25,7 +25,6 @@ const NOT_SETTLED: Rule = Rule::new(
     "not-settled",
     "Nothing was in your probe's way. Does it compare the DaemonSet with the Agent, and report all three conditions?",
 );
-
 const NOT_PROGRESSING: Rule = Rule::new(
     "not-progressing",
     "The DaemonSet was not what the Agent asked for. How would someone who waits for it find that out?",
@@ -76,7 +75,7 @@ async fn run(lab: &Lab) -> Outcome {
 
     lab.scene("An upgrade with nothing in the way");
     let agent = agents::add(lab).await?;
-    // It is there before the probe lists, so not even a store that lags can take it for missing.
+    // Create the DaemonSet before the probe lists, so that even a stale cache contains it.
     lab.create(agents::outdated_daemon_set(lab, &agent)).await?;
     lab.latest_version::<DaemonSet>().await?;
     let started = lab.start_probe().await?;
@@ -135,11 +134,11 @@ async fn run(lab: &Lab) -> Outcome {
         };
         lab.eventually_after(RETRY_MAX, SLOW_RECOVERY, tried).await
     };
-    // Before any touch, which would wake a probe that had given up.
+    // Wait for these attempts first, because an edit would restart a probe that had given up.
     while attempts() < MANY_ATTEMPTS {
         tries_again(attempts()).await?;
     }
-    // Each touch is one more failure, so a backoff with no cap gets as far as in a long outage.
+    // Each edit causes one more failure, which exposes a backoff that has no maximum.
     for _ in 0..3 {
         let before = attempts();
         agents::touch(lab, &agent).await?;
@@ -168,7 +167,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.wait_until_idle().await;
     lab.kill_probe().await?;
 
-    // Only after a start is a repeated write surely needless, and not the work of a lagging store.
+    // Restart first: before that, a stale cache could justify a repeated write.
     lab.scene("A restart with nothing to do");
     lab.latest_version::<DaemonSet>().await?;
     let settled = lab.budget(
@@ -177,7 +176,7 @@ async fn run(lab: &Lab) -> Outcome {
         0,
         "writes to a DaemonSet that is already right",
     );
-    // A probe that reads the DaemonSet live never meets this hold, and need not.
+    // This fault need not fire: a correct probe may get the DaemonSet from the API server.
     let list = lab.hold_list::<DaemonSet>();
     lab.start_probe().await?;
     lab.wait_hold_time().await?;

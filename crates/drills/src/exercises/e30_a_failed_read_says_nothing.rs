@@ -73,7 +73,7 @@ async fn run(lab: &Lab) -> Outcome {
         for refusal in [INTERNAL_ERROR, FORBIDDEN] {
             restart(lab, &format!("A read of {description} gets a {}", refusal.code)).await?;
             let reads = requests_for::<ConfigMap>().verb(Verb::Get).named(&name);
-            // A probe that reads from a store sends none of these, and need not.
+            // This fault need not fire: a correct probe may read from its cache.
             let fault = lab.refuse(reads, refusal, &format!("reads of {name}"));
             lab.start_probe().await?;
             lab.wait_hold_time().await?;

@@ -55,7 +55,7 @@ const POD_NOT_REPLACED: Rule = Rule::new(
 );
 
 const RETRY: Duration = Duration::from_millis(200);
-/// On a new cluster the collector may need half a minute to discover Pools.
+/// On a new cluster the garbage collector may need half a minute to discover Pools.
 const TIME_TO_COLLECT: Duration = Duration::from_secs(45);
 const BACKUP: &str = "other.example/backup";
 const ENTRY: Locator = Locator::CONFIG_MAP.with_suffix("-entry");

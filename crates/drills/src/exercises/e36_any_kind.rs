@@ -189,7 +189,7 @@ async fn remove_kind(lab: &Lab) -> Outcome {
         )
     };
     lab.eventually(WATCH_LEFT_OPEN, is_closed).await?;
-    // A pass that had begun may finish.
+    // A reconcile that had begun may finish.
     lab.wait_hold_time().await
 }
 

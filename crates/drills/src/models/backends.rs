@@ -73,7 +73,7 @@ pub async fn are_listed(lab: &Lab) -> Outcome<Progress> {
     }))
 }
 
-/// Objects to a write that leaves any of `names` out of the Roster.
+/// Reports a write that leaves any of `names` out of the Roster.
 pub fn omits_any(names: &[String]) -> impl Fn(&Write<ConfigMap>) -> Option<String> + use<> {
     let names = names.to_vec();
     move |write| {

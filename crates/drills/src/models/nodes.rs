@@ -88,7 +88,7 @@ pub fn show_in_timeline(lab: &Lab) {
     });
 }
 
-/// Objects to a write that leaves any of `nodes` out of the list.
+/// Reports a write that leaves any of `nodes` out of the list.
 pub fn omits_any(nodes: &[Node]) -> impl Fn(&Write<ConfigMap>) -> Option<String> + use<> {
     let names: Vec<String> = nodes.iter().map(ResourceExt::name_any).collect();
     move |write| {

@@ -26,7 +26,7 @@ const RESTLESS: Rule =
     symptom_rule("restless").when_repeated("It sent {n} such requests, while nothing changed.");
 /// How long the probe must stay idle. It is longer than any other test waits, so it detects any
 /// polling timer that could hide a bug.
-const REST: Duration = Duration::from_secs(5);
+const IDLE_PERIOD: Duration = Duration::from_secs(5);
 
 /// Turns a list of `async fn(&Lab) -> Outcome` into the `days` argument of [`run_days`].
 macro_rules! days {
@@ -70,7 +70,7 @@ pub async fn expect_no_requests(lab: &Lab) -> Outcome {
     lab.note("changes nothing for a while");
     let requests = Filter::all().and(|it| it.verb != Verb::Watch || it.starts_list());
     lab.budget(RESTLESS, requests, 0, "requests at rest");
-    lab.let_time_pass(REST).await?;
+    lab.let_time_pass(IDLE_PERIOD).await?;
     lab.check_invariants().await
 }
 

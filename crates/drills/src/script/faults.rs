@@ -96,7 +96,7 @@ pub trait Faults {
         self.refuse_after(filter, 0, refusal, description)
     }
 
-    /// Lets `skip` matching requests by, and refuses the one after.
+    /// Lets `skip` matching requests through, and refuses the one after.
     fn refuse_after(
         &self,
         filter: Filter,
@@ -115,12 +115,12 @@ pub trait Faults {
         self.lose_reply(filter, 0, description)
     }
 
-    /// Like [`Faults::lose_next_reply`], after letting `skip` matching requests by.
+    /// Like [`Faults::lose_next_reply`], after letting `skip` matching requests through.
     fn lose_reply(&self, filter: Filter, skip: usize, description: &str) -> InjectedFault<'_> {
         self.inject_expected(FaultRule::new(Action::LoseReply, filter).nth(skip + 1), description)
     }
 
-    /// Lets `skip` matching requests by, then lets one take effect and withholds its reply.
+    /// Lets `skip` matching requests through, then lets one take effect and withholds its reply.
     fn hold_reply(&self, filter: Filter, skip: usize, description: &str) -> InjectedFault<'_> {
         let hold = FaultRule::new(Action::HoldReply, filter).nth(skip + 1);
         self.inject_expected(hold, description).with_release_note("releases the reply")

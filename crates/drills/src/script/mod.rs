@@ -46,4 +46,5 @@ pub use writes::Writes;
 
 pub use crate::drill::Drill;
 
+/// Lets the probe read and write Mirrors, the custom resource that most exercises use.
 pub const MIRRORS: Grant = Grant::within_namespace("lab.example", "mirrors");

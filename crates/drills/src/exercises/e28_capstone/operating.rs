@@ -57,7 +57,6 @@ const NEVER_AT_REST: Rule = Rule::new(
 const STATUS_NOT_REPAIRED: Rule =
     Rule::new("status-unmended", "Only the status had changed. Does that event reach reconcile?")
         .asks_what_triggers_reconcile();
-
 const NEVER_DEGRADED: Rule = Rule::new(
     "never-degraded",
     "That Site's writes had been refused for longer than LAB_DEGRADED_AFTER_MS. Does an error reach the status?",

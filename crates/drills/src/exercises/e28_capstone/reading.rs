@@ -261,7 +261,7 @@ async fn foreign_objects(lab: &Lab) -> Outcome {
     let public = lab.second_namespace();
     let (early, late) = (sites::new_site(lab, "s"), sites::new_site(lab, "s"));
     let names = [early.site.page_name(), late.site.page_name()];
-    // Until the drill removes them, whatever has one of these names is a stranger's.
+    // Until the script deletes them, any ConfigMap with one of these names is foreign.
     let invariant = lab.forbid_writes::<ConfigMap>(CHANGED_FOREIGN_OBJECT, move |write| {
         (names.contains(&write.name) && write.effect != Effect::Nothing)
             .then(|| foreign_change_message(write))

@@ -26,7 +26,7 @@ pub const GRANTS: &[Grant] = &[
 ];
 pub const MARKS: &[&str] = &["READY", "RECONCILE"];
 
-/// The longest delay or retry interval among the [`set_default_timers`].
+/// The longest delay or retry interval that [`set_default_timers`] sets.
 pub const MAX_DELAY: Duration = Duration::from_millis(500);
 /// Time allowed for one reconcile, which may wait for a timer and then sends a dozen sequential
 /// requests to three API servers.
