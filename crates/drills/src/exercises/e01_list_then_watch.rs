@@ -45,9 +45,7 @@ async fn run(lab: &Lab) -> Outcome {
 
     lab.scene("A quiet start");
     let mut inputs = roster::add_inputs(lab, lab.random_number(3..=4)).await?;
-    let started = lab.start_probe().await?;
-    lab.measure_reaction_time(started, ROSTER_WRONG, async || roster::is_correct(lab).await)
-        .await?;
+    start_and_measure(lab, ROSTER_WRONG, async || roster::is_correct(lab).await).await?;
     lab.watching::<ConfigMap>().await?;
     inputs.push(roster::add_input(lab).await?);
     roster::edit_input(lab, &inputs[1]).await?;

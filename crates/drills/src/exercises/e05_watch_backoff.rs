@@ -54,8 +54,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.scene("A healthy server");
     let inputs = roster::add_inputs(lab, 2).await?;
     lab.limit_page_size::<ConfigMap>(2);
-    let started = lab.start_probe().await?;
-    lab.measure_reaction_time(started, ROSTER_WRONG, is_correct).await?;
+    start_and_measure(lab, ROSTER_WRONG, is_correct).await?;
     roster::add_input(lab).await?;
     lab.eventually(ROSTER_WRONG, is_correct).await?;
     lab.kill_probe().await?;

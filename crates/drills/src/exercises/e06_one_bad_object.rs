@@ -51,8 +51,7 @@ async fn run(lab: &Lab) -> Outcome {
     for _ in 0..lab.random_number(3..=5) {
         names.push(backends::add(lab).await?);
     }
-    let started = lab.start_probe().await?;
-    lab.measure_reaction_time(started, ROSTER_WRONG, all_listed).await?;
+    start_and_measure(lab, ROSTER_WRONG, all_listed).await?;
     lab.watching::<Backend>().await?;
     backends::give_good_address(lab, &names[0]).await?;
     lab.eventually(ROSTER_WRONG, all_listed).await?;

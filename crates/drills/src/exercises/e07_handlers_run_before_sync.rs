@@ -58,8 +58,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.scene("A first start, with no fault");
     let initial_nodes = nodes::add(lab, 5).await?;
     nodes::add_unlabelled(lab).await?;
-    let started = lab.start_probe().await?;
-    lab.measure_reaction_time(started, NEVER_CAUGHT_UP, is_correct).await?;
+    start_and_measure(lab, NEVER_CAUGHT_UP, is_correct).await?;
     lab.kill_probe().await?;
 
     lab.scene("A restart, and the last page is slow");

@@ -102,8 +102,7 @@ async fn startup_scenes(lab: &Lab, count: usize) -> Outcome<Vec<ConfigMap>> {
     lab.scene("There really are no Mirrors");
     let source = mirrors::add_source(lab).await?;
     let (_, stray) = create_copies_and_stray(lab, &source, 0).await?;
-    let started = lab.start_probe().await?;
-    lab.measure_reaction_time(started, STRAY_KEPT, async || is_pruned(lab, &stray).await).await?;
+    start_and_measure(lab, STRAY_KEPT, async || is_pruned(lab, &stray).await).await?;
     lab.kill_probe().await?;
 
     lab.scene(&format!("There are {count} Mirrors, and their list is slow"));

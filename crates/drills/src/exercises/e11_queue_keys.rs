@@ -66,11 +66,8 @@ async fn run(lab: &Lab) -> Outcome {
     lab.scene("One change at a time");
     let inputs = roster::add_inputs(lab, 3).await?;
     let (a, b, idle) = (&inputs[0], &inputs[1], &inputs[2]);
-    let started = lab.start_probe().await?;
-    lab.measure_reaction_time(started, COPY_WRONG, async || {
-        copies::are_current(lab, &[a, b, idle]).await
-    })
-    .await?;
+    start_and_measure(lab, COPY_WRONG, async || copies::are_current(lab, &[a, b, idle]).await)
+        .await?;
     lab.watching::<ConfigMap>().await?;
     edit_and_expect_copied(lab, b, COPY_WRONG).await?;
 

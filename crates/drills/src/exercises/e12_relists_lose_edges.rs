@@ -81,8 +81,8 @@ async fn run(lab: &Lab) -> Outcome {
         Effect::Nothing => Some("no change".into()),
         Effect::Deleted => None,
     });
-    let started = lab.start_probe().await?;
-    lab.measure_reaction_time(started, COPY_WRONG, async || is_copied(lab, first, a).await).await?;
+    let started =
+        start_and_measure(lab, COPY_WRONG, async || is_copied(lab, first, a).await).await?;
     lab.eventually(COPY_WRONG, async || is_copied(lab, last, a).await).await?;
     lab.expect_mark(UNMARKED, started, &["RECONCILE", &last.name_any()]).await?;
     lab.watching::<ConfigMap>().await?;

@@ -104,11 +104,8 @@ async fn run(lab: &Lab) -> Outcome {
 
     lab.scene("The copy really is deleted");
     lab.create(ours.clone()).await?;
-    let started = lab.start_probe().await?;
-    lab.measure_reaction_time(started, NOT_COPIED, async || {
-        WITH_LABEL.check(lab, &ours.name_any()).await
-    })
-    .await?;
+    start_and_measure(lab, NOT_COPIED, async || WITH_LABEL.check(lab, &ours.name_any()).await)
+        .await?;
     lab.watching::<ConfigMap>().await?;
     lab.delete::<ConfigMap>(&ours.copy_name()).await?;
     copied(&ours, NOT_COPIED).await?;

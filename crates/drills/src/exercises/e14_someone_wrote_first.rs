@@ -67,9 +67,7 @@ async fn run(lab: &Lab) -> Outcome {
     protect_foreign_conditions(lab);
     set_foreign_condition(&mirror, "Scanned", "True").await?;
     mirror.set_source(true).await?;
-    let started = lab.start_probe().await?;
-    lab.measure_reaction_time(started, READY_WRONG, async || mirror.check(&WITH_READY).await)
-        .await?;
+    start_and_measure(lab, READY_WRONG, async || mirror.check(&WITH_READY).await).await?;
     mirror.wait_for_delivery().await?;
 
     lab.scene("Someone writes while your write is on its way");

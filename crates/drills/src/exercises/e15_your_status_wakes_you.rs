@@ -91,9 +91,8 @@ async fn run(lab: &Lab) -> Outcome {
         lab.eventually_after(RETRY, rule, async || mirror.check(&WITH_READY).await).await
     };
     mirror.set_source(true).await?;
-    let started = lab.start_probe().await?;
-    lab.measure_reaction_time(started, READY_WRONG, async || mirror.check(&WITH_READY).await)
-        .await?;
+    let started =
+        start_and_measure(lab, READY_WRONG, async || mirror.check(&WITH_READY).await).await?;
     lab.expect_mark(UNMARKED, started, &["RECONCILE", &mirror.name]).await?;
     mirror.wait_for_delivery().await?;
 

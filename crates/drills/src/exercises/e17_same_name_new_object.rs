@@ -100,11 +100,8 @@ async fn run(lab: &Lab) -> Outcome {
     lab.scene("A Mirror is replaced in plain view");
     let [a, b] = &[mirrors::add_source(lab).await?, mirrors::add_source(lab).await?];
     let mirror = lab.create(mirrors::new_mirror(lab, a)).await?;
-    let started = lab.start_probe().await?;
-    lab.measure_reaction_time(started, MIRROR_WRONG, async || {
-        WITH_LABEL.check(lab, &mirror.name_any()).await
-    })
-    .await?;
+    start_and_measure(lab, MIRROR_WRONG, async || WITH_LABEL.check(lab, &mirror.name_any()).await)
+        .await?;
     wait_for_delivery(lab, &mirror).await?;
     mirrors::retarget(lab, &mirror, &lab.random_name("missing")).await?;
     expect_copy_deleted(&mirror, MIRROR_WRONG).await?;

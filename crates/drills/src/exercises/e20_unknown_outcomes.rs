@@ -50,14 +50,11 @@ async fn run(lab: &Lab) -> Outcome {
 
     lab.scene("The first edition");
     let mut bulletin = BulletinFixture::create(lab).await?;
-    let started = lab.start_probe().await?;
-    lab.measure_reaction_time(started, NOT_PUBLISHED, async || bulletin.is_published().await)
-        .await?;
+    start_and_measure(lab, NOT_PUBLISHED, async || bulletin.is_published().await).await?;
 
     next_scene(lab, &mut bulletin, "A clean run").await?;
-    let started = lab.start_probe().await?;
-    lab.measure_reaction_time(started, NOT_PUBLISHED, async || bulletin.is_published().await)
-        .await?;
+    let started =
+        start_and_measure(lab, NOT_PUBLISHED, async || bulletin.is_published().await).await?;
     lab.wait_until_idle().await;
     let writes = writes_needed(lab, started);
 

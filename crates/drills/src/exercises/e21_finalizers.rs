@@ -79,9 +79,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.scene("A Mirror gets its two copies");
     let copies = FarCopyFixture::set_up(lab).await?;
     let mirror = lab.create(copies.new_mirror()).await?;
-    let started = lab.start_probe().await?;
-    lab.measure_reaction_time(started, NOT_COPIED, async || copies.is_copied(&mirror).await)
-        .await?;
+    start_and_measure(lab, NOT_COPIED, async || copies.is_copied(&mirror).await).await?;
     lab.watching::<Mirror>().await?;
     lab.wait_until_idle().await;
 

@@ -78,9 +78,7 @@ async fn run(lab: &Lab) -> Outcome {
     // Create the DaemonSet before the probe lists, so that even a stale cache contains it.
     lab.create(agents::outdated_daemon_set(lab, &agent)).await?;
     lab.latest_version::<DaemonSet>().await?;
-    let started = lab.start_probe().await?;
-    lab.measure_reaction_time(started, NOT_SETTLED, async || agents::is_settled(lab, &agent).await)
-        .await?;
+    start_and_measure(lab, NOT_SETTLED, async || agents::is_settled(lab, &agent).await).await?;
     lab.forbid_writes(AVAILABLE_WRONG, agents::misreports(&agent, true));
     lab.wait_until_idle().await;
 

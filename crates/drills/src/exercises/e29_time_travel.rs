@@ -53,9 +53,7 @@ async fn run(lab: &Lab) -> Outcome {
     let (source, other) = (mirrors::add_source(lab).await?, mirrors::add_source(lab).await?);
     let first = lab.create(mirrors::new_mirror(lab, &source)).await?;
     let (name, copy) = (first.name_any(), far::name(&first));
-    let started = lab.start_probe().await?;
-    lab.measure_reaction_time(started, NOT_COPIED, async || WITH_FAR_COPY.check(lab, &name).await)
-        .await?;
+    start_and_measure(lab, NOT_COPIED, async || WITH_FAR_COPY.check(lab, &name).await).await?;
     lab.wait_until_idle().await;
     lab.kill_probe().await?;
     lab.delete::<Mirror>(&name).await?;

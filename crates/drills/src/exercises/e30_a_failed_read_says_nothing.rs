@@ -57,11 +57,8 @@ async fn run(lab: &Lab) -> Outcome {
     lab.protect([&lab.create(config_map_with(&extra_name, &[], "more", value.clone())).await?]);
     let mut wanted = source.clone();
     wanted.data.get_or_insert_default().insert("more".to_owned(), value);
-    let started = lab.start_probe().await?;
-    lab.measure_reaction_time(started, NEVER_SETTLED, async || {
-        reports_copied(lab, &mirror, &wanted).await
-    })
-    .await?;
+    start_and_measure(lab, NEVER_SETTLED, async || reports_copied(lab, &mirror, &wanted).await)
+        .await?;
     lab.eventually(NEVER_SETTLED, async || reports_copied(lab, &plain, &to_delete).await).await?;
     lab.delete::<ConfigMap>(&to_delete.name_any()).await?;
     lab.eventually(NEVER_SETTLED, async || DELETING_STALE_COPY.check(lab, &plain.name_any()).await)

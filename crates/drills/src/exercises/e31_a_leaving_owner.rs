@@ -95,11 +95,7 @@ async fn run(lab: &Lab) -> Outcome {
 
     lab.scene("Three Pools get their Pods");
     let [first, second, third] = &[add(lab).await?, add(lab).await?, add(lab).await?];
-    let started = lab.start_probe().await?;
-    lab.measure_reaction_time(started, POOL_WRONG, async || {
-        check_with_spec(lab, &MODEL, first).await
-    })
-    .await?;
+    start_and_measure(lab, POOL_WRONG, async || check_with_spec(lab, &MODEL, first).await).await?;
     for pool in [second, third] {
         lab.eventually_after(RETRY, POOL_WRONG, async || check_with_spec(lab, &MODEL, pool).await)
             .await?;

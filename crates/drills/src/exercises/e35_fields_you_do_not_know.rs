@@ -104,7 +104,7 @@ async fn run(lab: &Lab) -> Outcome {
     let steady = KEEPS_ITS_FIELDS.enforce_for(lab, &name);
     tenants.create(tenant).await?;
     let has_quota = async || MODEL.check(lab, &name).await;
-    lab.measure_reaction_time(lab.start_probe().await?, TENANT_WRONG, has_quota).await?;
+    start_and_measure(lab, TENANT_WRONG, has_quota).await?;
     lab.wait_until_idle().await;
     lab.check_invariants().await?;
     lab.stop_enforcing(steady);

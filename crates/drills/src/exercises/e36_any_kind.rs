@@ -91,8 +91,7 @@ async fn run(lab: &Lab) -> Outcome {
     }
     configure::<ConfigMap>(lab).await?;
     let note = write_note(lab, &lab.random_name("note")).await?;
-    let started = lab.start_probe().await?;
-    lab.measure_reaction_time(started, NOT_COPIED, async || is_copied(lab, &note).await).await?;
+    start_and_measure(lab, NOT_COPIED, async || is_copied(lab, &note).await).await?;
 
     lab.scene("A second kind is added, and its list is slow");
     let (kept, stray) = (lab.create(class()).await?, class());

@@ -137,8 +137,7 @@ async fn set_up(lab: &Lab) -> Outcome<Vec<String>> {
     for name in &names {
         create_device(lab, name).await?;
     }
-    let started = lab.start_probe().await?;
-    lab.measure_reaction_time(started, WRONG, async || is_correct(lab).await).await?;
+    start_and_measure(lab, WRONG, async || is_correct(lab).await).await?;
     lab.watching::<Device>().await?;
     move_device(lab, &names[0]).await?;
     expect_correct(lab, WRONG).await?;

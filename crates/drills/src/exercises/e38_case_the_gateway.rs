@@ -129,8 +129,7 @@ async fn set_up(lab: &Lab) -> Outcome<[(String, String); 2]> {
         let spec = RouteSpec { host: host(lab), backend: backend.clone() };
         lab.protect([&lab.create(Route::new(route, spec)).await?]);
     }
-    let started = lab.start_probe().await?;
-    lab.measure_reaction_time(started, WRONG, async || is_correct(lab).await).await?;
+    start_and_measure(lab, WRONG, async || is_correct(lab).await).await?;
     cases::wait_until_quiet(lab).await?;
     let moved = address(8080)?;
     let change = |backend: &mut Backend| backend.spec.address = moved;

@@ -136,8 +136,7 @@ async fn set_up(lab: &Lab) -> Outcome<Backup> {
     let foreign_line = format!("{}\n", lab.random_name("far"));
     lab.create(config_map_with(CATALOG, &[], BACKUPS, foreign_line)).await?;
     let backup = create_backup(lab, 1).await?;
-    let started = lab.start_probe().await?;
-    lab.measure_reaction_time(started, WRONG, async || is_running(lab, &backup).await).await?;
+    start_and_measure(lab, WRONG, async || is_running(lab, &backup).await).await?;
     finish(lab, &backup).await?;
     Ok(backup)
 }

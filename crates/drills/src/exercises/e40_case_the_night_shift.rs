@@ -185,9 +185,7 @@ async fn set_up(lab: &Lab) -> Outcome<[CurfewFixture<'_>; 2]> {
         lab.create(Pool::new(pool, PoolSpec { replicas: *size })).await?;
         lab.create(Curfew::new(curfew, CurfewSpec { pool: pool.clone(), night: false })).await?;
     }
-    let started = lab.start_probe().await?;
-    lab.measure_reaction_time(started, WRONG, async || fixtures[0].has_phase("Awake").await)
-        .await?;
+    start_and_measure(lab, WRONG, async || fixtures[0].has_phase("Awake").await).await?;
     for fixture in &fixtures {
         fixture.set_night(true).await?;
     }

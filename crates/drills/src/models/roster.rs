@@ -109,8 +109,7 @@ pub async fn start_without_faults(lab: &Lab, count: usize) -> Outcome<Vec<Config
 
     lab.scene("A quiet start");
     let mut inputs = add_inputs(lab, count).await?;
-    let started = lab.start_probe().await?;
-    lab.measure_reaction_time(started, ROSTER_WRONG, async || is_correct(lab).await).await?;
+    start_and_measure(lab, ROSTER_WRONG, async || is_correct(lab).await).await?;
     lab.watching::<ConfigMap>().await?;
     lab.delete::<ConfigMap>(&inputs.remove(0).name_any()).await?;
     inputs.push(add_input(lab).await?);

@@ -18,6 +18,7 @@ mod mismatches;
 mod objects;
 pub mod outages;
 mod resource_types;
+mod startup;
 mod watches;
 mod writes;
 
@@ -40,6 +41,7 @@ pub use mismatches::{has_data, has_field, same_data, summarize_names};
 pub use objects::TypedClient;
 pub(crate) use resource_types::from_json;
 pub use resource_types::{TypedResource, config_map_with, meta, requests_for, resource_type_of};
+pub use startup::start_and_measure;
 pub use trace::history::{Effect, Write};
 pub use watches::Watches;
 pub use writes::Writes;

@@ -94,9 +94,9 @@ pub async fn workers(lab: &Lab) -> Outcome {
     let started = lab.start_probe().await?;
     // A reconcile cannot finish while its write is held, so each distinct name is one busy worker.
     let busy_workers = || {
-        let (mut held_request, mut seen) = (lab.requests(started, &writes), HashSet::new());
-        held_request.retain(|(_, request)| seen.insert(request.name.clone()));
-        held_request.into_iter().map(|(id, _)| id).collect::<Vec<_>>()
+        let (mut held, mut seen) = (lab.requests(started, &writes), HashSet::new());
+        held.retain(|(_, request)| seen.insert(request.name.clone()));
+        held.into_iter().map(|(id, _)| id).collect::<Vec<_>>()
     };
     let summary = || {
         format!(

@@ -48,7 +48,7 @@ pub const READY_WRONG: Rule = Rule::new(
 async fn pods(lab: &Lab) -> Outcome {
     let site = sites::add(lab).await?;
     let is_correct = async || sites::has_its_pods(lab, &site).await;
-    lab.measure_reaction_time(lab.start_probe().await?, PODS_WRONG, is_correct).await?;
+    start_and_measure(lab, PODS_WRONG, is_correct).await?;
     for change in lab.shuffled([2, -1]) {
         sites::scale_by(lab, &site, change).await?;
         lab.eventually_after(RETRY_MAX, PODS_WRONG, is_correct).await?;
@@ -87,7 +87,7 @@ async fn page(lab: &Lab) -> Outcome {
     let is_correct = async || sites::has_its_page(lab, &site).await;
     let expect_page_correct =
         async || lab.eventually_after(RETRY_MAX, PAGE_WRONG, is_correct).await;
-    lab.measure_reaction_time(lab.start_probe().await?, PAGE_WRONG, is_correct).await?;
+    start_and_measure(lab, PAGE_WRONG, is_correct).await?;
 
     sites::rewrite_content(lab, &site).await?;
     expect_page_correct().await?;
@@ -113,9 +113,7 @@ async fn ready(lab: &Lab) -> Outcome {
         (write.name == name && sites::is_true(write.after.as_ref()?, "Ready"))
             .then(|| format!("At {{at}} your probe called {name} Ready, and it had no content."))
     });
-    let started = lab.start_probe().await?;
-    lab.measure_reaction_time(started, READY_WRONG, async || sites::is_settled(lab, &site).await)
-        .await?;
+    start_and_measure(lab, READY_WRONG, async || sites::is_settled(lab, &site).await).await?;
     let missing =
         async || sites::is_not_ready_because(lab, &without_content, "ContentMissing").await;
     lab.eventually_after(RETRY_MAX, READY_WRONG, missing).await?;

@@ -40,10 +40,8 @@ pub const ALL: [RequirementTest; 8] = [
 
 async fn set_up(lab: &Lab) -> Outcome {
     let site = add(lab).await?;
-    lab.measure_reaction_time(lab.start_probe().await?, basics::READY_WRONG, async || {
-        is_settled(lab, &site).await
-    })
-    .await
+    start_and_measure(lab, basics::READY_WRONG, async || is_settled(lab, &site).await).await?;
+    Ok(())
 }
 
 async fn run(lab: &Lab, sweep: &Sweep) -> Outcome {

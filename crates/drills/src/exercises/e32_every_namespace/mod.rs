@@ -84,8 +84,7 @@ async fn run(lab: &Lab) -> Outcome {
         fixture.write_source().await?;
         fixture.client.create(fixture.mirror.clone()).await?;
     }
-    let started = lab.start_probe().await?;
-    lab.measure_reaction_time(started, NOT_COPIED, async || fixtures[0].is_copied().await).await?;
+    start_and_measure(lab, NOT_COPIED, async || fixtures[0].is_copied().await).await?;
     fixtures[1].expect_copied(NOT_COPIED).await?;
 
     lab.scene("Each source is edited in turn");

@@ -52,8 +52,7 @@ async fn run(lab: &Lab) -> Outcome {
 
     lab.scene("A first rollout");
     let mut rollout = Rollout::begin(lab).await?;
-    let started = lab.start_probe().await?;
-    lab.measure_reaction_time(started, NOT_APPLIED, async || rollout.is_applied().await).await?;
+    start_and_measure(lab, NOT_APPLIED, async || rollout.is_applied().await).await?;
     rollout.expect_conditions(false, true).await?;
     rollout.report_pod_counts(NODES, 0).await?;
     rollout.report_pod_counts(NODES, NODES).await?;

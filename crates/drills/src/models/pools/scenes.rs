@@ -67,8 +67,7 @@ impl<'a> PoolFixture<'a> {
         lab.scene("Nothing is in the way");
         let pool = lab.create(Pool::new(&lab.random_name("p"), PoolSpec { replicas: 1 })).await?;
         let pool = Self { lab, pool, replicas: Cell::new(1) };
-        let started = lab.start_probe().await?;
-        lab.measure_reaction_time(started, POOL_STUCK, async || pool.is_correct().await).await?;
+        start_and_measure(lab, POOL_STUCK, async || pool.is_correct().await).await?;
         for change in [2, -1] {
             pool.scale_by(change).await?;
             pool.expect_settled(POOL_STUCK).await?;
