@@ -38,7 +38,8 @@ async fn controller() {
     let reconcile = |input: Arc<ConfigMap>, outputs: Arc<Api<Secret>>| async move {
         let labels = json!({ "value": input.data.as_ref().and_then(|data| data.get("value")) });
         let owner = kube::Resource::controller_owner_ref(&*input, &());
-        let metadata = json!({ "labels": labels, "ownerReferences": [owner] });
+        let metadata =
+            json!({ "name": input.name_any(), "labels": labels, "ownerReferences": [owner] });
         let output = json!({ "apiVersion": "v1", "kind": "Secret", "metadata": metadata });
         outputs
             .patch(&input.name_any(), &PatchParams::apply("test").force(), &Patch::Apply(output))
