@@ -13,8 +13,8 @@ chmod 700 "$root/source" "$root/results"
 results=$root/results/results.json
 echo '{"score": 0, "output": "The autograder did not start. This is NO GRADE: tell your instructor."}' > "$results"
 
-# Past its time limit Gradescope gives zero, so the grader stops sooner, and keeps what has been
-# earned. Status 3 says that it did, or that a run was inconclusive, which the results say as well.
+# Past its time limit Gradescope gives zero, so the grader stops sooner, and keeps the points
+# so far. Status 3 says that it did, or that a run was inconclusive, which the results say as well.
 cd "$root/source/course"
 "$CARGO_TARGET_DIR/debug/workbook" grade "$root/submission" --rubric ../rubric.toml \
     --out "$root/results/grades" --gradescope "$results" --no-sandbox --as-user nobody --jobs 2 \

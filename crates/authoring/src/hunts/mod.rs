@@ -47,8 +47,13 @@ pub async fn test(course: &Course, options: &Options) -> Result<Exit> {
     let Options { names, quick, one_per_code } = options;
     let mut all = targets::all(course)?;
     all.retain(|it| names.is_empty() || names.iter().any(|name| it.name.starts_with(name)));
-    if *quick {
-        all.retain_mut(|it| it.quick_kinds.take().map(|kinds| it.kinds = kinds).is_some());
+    all.retain(|it| !quick || it.quick_kinds.is_some());
+    if *quick || *one_per_code {
+        for target in &mut all {
+            if let Some(kinds) = target.quick_kinds.take() {
+                target.kinds = kinds;
+            }
+        }
     }
     if *one_per_code {
         let mut seen = HashSet::new();

@@ -164,7 +164,8 @@ fn targets_of(course: &Course, exercise: &Exercise) -> Result<Vec<Target>> {
     let folder = course.solution(exercise)?;
     let solution = Sources::read(&folder)?;
     targets.push(target("solution", solution.clone(), HuntResult::NoFinding)?);
-    for variant in Variant::all(&folder.join("hunt"))? {
+    let patches = folder.join("hunt");
+    for variant in if patches.exists() { Variant::all(&patches)? } else { Vec::new() } {
         let Expect::Finding(code) = &variant.expect else {
             bail!("the hunt variant {} names no finding", variant.name);
         };

@@ -17,7 +17,7 @@ use crate::{
 
 const EXERCISE_9: &str = "09-empty-is-not-absent";
 
-fn whole() -> FileTree {
+fn full_course() -> FileTree {
     FileTree::shipped_from(&root()).unwrap()
 }
 
@@ -34,8 +34,8 @@ fn words(text: &str) -> Vec<String> {
 
 #[test]
 fn a_sealed_handout_has_no_prose_that_explains_an_answer_and_no_later_hint() {
-    let (whole, course) = (whole(), Course::open(&root()).unwrap());
-    let sealed = make_edition(whole.clone(), Edition::Sealed, &[].into()).unwrap();
+    let (full, course) = (full_course(), Course::open(&root()).unwrap());
+    let sealed = make_edition(full.clone(), Edition::Sealed, &[].into()).unwrap();
     for exercise in &course.exercises {
         let paths =
             [format!("src/{}.md", exercise.name), format!("{}/exercise.toml", exercise.path())];
@@ -44,7 +44,7 @@ fn a_sealed_handout_has_no_prose_that_explains_an_answer_and_no_later_hint() {
 
         let [first, second, third] = &exercise.config.hints;
         assert!(has(first) && !has(second) && !has(third), "the hints of {}", exercise.name);
-        let chapter = whole.text(&paths[0]).unwrap();
+        let chapter = full.text(&paths[0]).unwrap();
         for heading in ["Expect\n", "Wrong turns\n", "In the wild\n"] {
             let section = chapter.split("\n## ").find_map(|it| it.strip_prefix(heading)).unwrap();
             let is_prose = |block: &&str| !block.starts_with(['<', '`']) && words(block).len() > 5;
@@ -61,7 +61,7 @@ fn a_sealed_handout_has_no_prose_that_explains_an_answer_and_no_later_hint() {
 async fn unsealing_brings_back_the_hints_and_keeps_the_instructors_own_files() {
     let env = TestEnv::new();
     let (home, handout, student) = (env.path("course"), env.path("handout"), env.path("student"));
-    whole().write_into(&home).unwrap();
+    full_course().write_into(&home).unwrap();
     write(&home.join("book/mine.html"), "mine").unwrap();
     let course = Course::open(&home).unwrap();
     classroom::handout(&course, &env.path("open"), false, render).await.unwrap();

@@ -110,7 +110,7 @@ fn shards_share_the_plans_and_a_program_that_exits_is_started_again() {
         )
         .json()
     };
-    let plans = |k: u8| host::files::entries(&env.path(&format!("{k}/plans"))).unwrap_or_default();
+    let plans = |k: u8| host::files::entries(&env.path(&format!("{k}/plans"))).unwrap();
     let run = [1, 2].map(|k| shard(k)["plans"]["run"].as_u64().unwrap());
     let mut names =
         Vec::from_iter([1, 2].into_iter().flat_map(plans).map(|it| host::files::file_name(&it)));
