@@ -5,7 +5,6 @@
 //! tests.
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
-mod arrows;
 mod bad_probes;
 mod book_commands;
 mod broken_setup;
@@ -21,6 +20,7 @@ mod grading;
 mod handouts;
 mod hunt_safety;
 mod hunting;
+mod imports;
 mod install;
 mod instructor;
 mod interruptions;
