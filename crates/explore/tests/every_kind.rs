@@ -50,7 +50,8 @@ async fn controller() {
         "retries" => Action::requeue(RETRY),
         _ => Action::await_change(),
     };
-    let from_any_version = watcher::Config::default().any_semantic();
+    let from_any_version =
+        watcher::Config { page_size: None, ..watcher::Config::default().any_semantic() };
     let controller =
         Controller::new(inputs, from_any_version).owns(outputs.clone(), watcher::Config::default());
     controller.run(reconcile, on_error, Arc::new(outputs)).for_each(async |_| {}).await;
