@@ -25,8 +25,11 @@ pub fn gradescope(
 ) -> Result<Exit> {
     let parsed_rubric = Rubric::open(course, rubric)?;
     ensure_it_can_work(course, &parsed_rubric, minutes)?;
-    let handout =
-        make_edition(FileTree::shipped_from(&course.root)?, Edition::Handout, &[].into())?;
+    let handout = make_edition(
+        FileTree::with_original_exercises(&course.root)?,
+        Edition::Handout,
+        &[].into(),
+    )?;
     let mut files = FileTree(
         handout.0.into_iter().map(|(path, file)| (format!("course/{path}"), file)).collect(),
     );

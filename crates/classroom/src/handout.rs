@@ -27,7 +27,7 @@ pub async fn handout(
         "{} is in the way. Remove it, or choose another folder.",
         report::display_path(folder)
     );
-    let full = FileTree::shipped_from(&course.root)?;
+    let full = FileTree::with_original_exercises(&course.root)?;
     let edition = if is_sealed { Edition::Sealed } else { Edition::Handout };
     let mut tree = make_edition(full.clone(), edition, &BTreeSet::new())?;
     let book = render_book(if is_sealed { &tree } else { &full }, render).await?;
@@ -75,7 +75,7 @@ pub async fn unseal(
 
     let seal = |tree| make_edition(tree, Edition::Sealed, &unsealed);
     let (instructors, mut generated) =
-        (InstructorFiles::find(folder)?, seal(FileTree::shipped_from(&course.root)?)?);
+        (InstructorFiles::find(folder)?, seal(FileTree::with_original_exercises(&course.root)?)?);
     let book = render_book(&instructors.merge_into(&generated, seal)?, render).await?;
     generated.0.extend(book.0);
     // Use a separate backup folder, or an interrupted `make update` of this course would resume

@@ -45,7 +45,7 @@ impl InstructorFiles {
             .with_context(|| format!("cannot use {}", file.display()))?;
         ensure!(format <= FORMAT, "{} is from a later workbook: update this one", file.display());
 
-        let mut files = FileTree::shipped_from(folder)?;
+        let mut files = FileTree::with_original_exercises(folder)?;
         files.add_folder(folder, "book")?;
         files.0.retain(|path, file| match written.get(path) {
             Some(_) if is_generated(path) => false,

@@ -13,7 +13,7 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use lab::Program;
 use trace::{EventKind, Recorder, Verdict};
 
-const RULE: Rule = Rule::new("test-rule", "");
+const FINDING: FindingType = FindingType::new("test-rule", "");
 
 type Script = fn(&Lab) -> LocalBoxFuture<'_, Outcome>;
 
@@ -27,9 +27,9 @@ fn effects(lab: &Lab) -> Vec<(Effect, String)> {
 
 async fn every_verb_is_read_as_its_effect(lab: &Lab) -> Outcome {
     use Effect::{Changed, Created, Deleted, Nothing};
-    lab.expect_mark(RULE, lab.start_probe().await?, &["READY"]).await?;
+    lab.expect_mark(FINDING, lab.start_probe().await?, &["READY"]).await?;
     for step in ["a", "b", "c", "d", "e", "f", "g", "h"] {
-        lab.expect_mark(RULE, lab.send_input(step), &["DONE", step]).await?;
+        lab.expect_mark(FINDING, lab.send_input(step), &["DONE", step]).await?;
     }
     let expected = [
         (Created, "x"),
@@ -62,7 +62,7 @@ async fn a_held_write_lands_after_its_sender_is_killed(lab: &Lab) -> Outcome {
     lab.kill_probe().await?;
     assert!(lab.get::<ConfigMap>("x").await?.is_none());
     request_hold.release();
-    lab.eventually(RULE, async || done_or(lab.reply_to(request).is_some(), "")).await?;
+    lab.eventually(FINDING, async || done_or(lab.reply_to(request).is_some(), "")).await?;
     assert_eq!(effects(lab), [(Effect::Created, "x".into())]);
     Ok(())
 }
@@ -70,7 +70,7 @@ async fn a_held_write_lands_after_its_sender_is_killed(lab: &Lab) -> Outcome {
 async fn a_kill_is_sigkill_and_the_next_start_is_a_new_process(lab: &Lab) -> Outcome {
     let mut pids = Vec::new();
     for _ in 0..2 {
-        let (_, mark) = lab.expect_mark(RULE, lab.start_probe().await?, &["READY"]).await?;
+        let (_, mark) = lab.expect_mark(FINDING, lab.start_probe().await?, &["READY"]).await?;
         lab.kill_probe().await?;
         let status = std::fs::read_to_string(format!("/proc/{}/stat", mark.field(0)));
         assert!(status.is_err() || status.is_ok_and(|status| status.contains(") Z ")));
@@ -86,7 +86,7 @@ async fn a_refused_write_has_no_effect_until_the_fault_lifts(lab: &Lab) -> Outco
     refusal.fired().await?;
     assert!(lab.get::<ConfigMap>("x").await?.is_none() && effects(lab).is_empty());
     refusal.release();
-    lab.eventually(RULE, async || done_or(effects(lab).len() == 1, "")).await
+    lab.eventually(FINDING, async || done_or(effects(lab).len() == 1, "")).await
 }
 
 async fn an_expiry_discards_what_was_held(lab: &Lab) -> Outcome {
@@ -96,7 +96,7 @@ async fn an_expiry_discards_what_was_held(lab: &Lab) -> Outcome {
     roster::add_input(lab).await?;
     held.fired().await?;
     lab.expire_watch::<ConfigMap>(held).await?;
-    lab.expect_mark(RULE, started, &["DONE"]).await?;
+    lab.expect_mark(FINDING, started, &["DONE"]).await?;
     let delivered = lab.collect(started, |event_kind| match event_kind {
         EventKind::Delivered { name, .. } => Some(name.clone()),
         _ => None,
@@ -112,8 +112,10 @@ async fn a_fault_that_cannot_fire_is_a_finding(lab: &Lab) -> Outcome {
 }
 
 async fn a_violated_invariant_takes_precedence_over_later_results(lab: &Lab) -> Outcome {
-    lab.forbid_writes::<ConfigMap>(Rule::new("forbidden", ""), |write| Some(write.name.clone()));
-    lab.expect_mark(RULE, lab.start_probe().await?, &["DONE"]).await.map(drop)
+    lab.forbid_writes::<ConfigMap>(FindingType::new("forbidden", ""), |write| {
+        Some(write.name.clone())
+    });
+    lab.expect_mark(FINDING, lab.start_probe().await?, &["DONE"]).await.map(drop)
 }
 
 /// One test, because the cases share a cluster.

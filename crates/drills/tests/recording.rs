@@ -21,7 +21,7 @@ use lab::Program;
 use serde_json::{Value, json};
 use trace::{Recorder, Verb, Verdict};
 
-const RULE: Rule = Rule::new("test-rule", "");
+const FINDING: FindingType = FindingType::new("test-rule", "");
 
 /// One cluster for all the tests. It is never dropped: its supervisor stops it when this process
 /// exits.
@@ -51,7 +51,7 @@ async fn verdict(script: fn(&Lab) -> LocalBoxFuture<'_, Outcome>) -> Verdict {
 
 /// Starts the probe, and returns a client that has its credentials.
 async fn as_probe(lab: &Lab) -> Outcome<Client> {
-    let (_, ready) = lab.expect_mark(RULE, lab.start_probe().await?, &["READY"]).await?;
+    let (_, ready) = lab.expect_mark(FINDING, lab.start_probe().await?, &["READY"]).await?;
     Ok(Access::read_kubeconfig(ready.field(0).as_ref())?.client(lab.namespace())?)
 }
 
@@ -115,7 +115,7 @@ verdict_test!(Pass: a_delete_with_a_body_is_a_dry_run_only_if_the_body_says_so(l
 // kubectl's `create` goes through client-go's typed clients, which send protobuf.
 verdict_test!(Pass: a_create_in_protobuf_has_its_name(lab) {
     lab.start_probe().await?;
-    lab.expect_mark(RULE, lab.send_input("create configmap x"), &["DONE"]).await?;
+    lab.expect_mark(FINDING, lab.send_input("create configmap x"), &["DONE"]).await?;
     let (_, create) = lab.requests(0, &requests_for::<ConfigMap>().verb(Verb::Create)).remove(0);
     assert_eq!(create.name, "x");
     Ok(())
@@ -125,11 +125,11 @@ verdict_test!(Pass: a_secret_is_in_the_history_and_its_contents_are_not(lab) {
     lab.start_probe().await?;
     let create = "create secret generic s --save-config --from-literal=k=sesame";
     let asked = lab.send_input(create);
-    lab.expect_mark(RULE, asked, &["DONE"]).await?;
+    lab.expect_mark(FINDING, asked, &["DONE"]).await?;
     let patch = r#"patch secret s --patch {"stringData":{"k":"sesame2"}}"#;
-    lab.expect_mark(RULE, lab.send_input(patch), &["DONE"]).await?;
+    lab.expect_mark(FINDING, lab.send_input(patch), &["DONE"]).await?;
     let refused = r#"patch secret s --type merge --patch {"immutable":"no"}"#;
-    lab.expect_mark(RULE, lab.send_input(refused), &["DONE"]).await?;
+    lab.expect_mark(FINDING, lab.send_input(refused), &["DONE"]).await?;
 
     let effects: Vec<Effect> = lab.writes::<Secret>(0).iter().map(|it| it.effect).collect();
     assert_eq!(effects, [Effect::Created, Effect::Changed]);
@@ -142,7 +142,7 @@ verdict_test!(Pass: a_secret_is_in_the_history_and_its_contents_are_not(lab) {
 const REQUIREMENT: Requirement = Requirement { code: "test", text: "", points: 1, chapters: &[] };
 
 verdict_test!(Inconclusive: a_failed_requirement_is_inconclusive_if_the_next_cannot_be_tested(lab) {
-    let broken = RequirementTest::new(REQUIREMENT, |lab| Box::pin(async { Err(lab.fail(RULE, String::new(), &[])) }));
+    let broken = RequirementTest::new(REQUIREMENT, |lab| Box::pin(async { Err(lab.fail(FINDING, String::new(), &[])) }));
     let away = RequirementTest::new(REQUIREMENT, |_| Box::pin(async { Err(Stop::Inconclusive("the server is away".into())) }));
     lab.test_requirements(&[broken, away], |_| {}).await.map(drop)
 });
@@ -154,7 +154,7 @@ verdict_test!(Inconclusive: a_stall_of_the_drills_own_thread_is_seen(lab) {
 });
 
 verdict_test!(Inconclusive: a_stall_outranks_a_broken_rule(lab) {
-    lab.never_event(RULE, |_| Some(String::new()));
+    lab.never_event(FINDING, |_| Some(String::new()));
     let before = lab.note("blocks its thread");
     std::thread::sleep(Duration::from_secs(1));
     lab.ensure_no_stall_since(before)

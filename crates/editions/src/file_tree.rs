@@ -60,7 +60,7 @@ impl FileTree {
 
     /// A fresh copy of the course at `root`: each exercise has its original code, and not the
     /// learner's.
-    pub fn shipped_from(root: &Path) -> Result<Self> {
+    pub fn with_original_exercises(root: &Path) -> Result<Self> {
         let mut tree = Self::default();
         let parts =
             shipped::parts(root).with_context(|| format!("{} is not a course", root.display()))?;

@@ -64,7 +64,7 @@ impl<'a> RuleGuard<'a> {
     /// Lifts the rule, with `note` as a row in the timeline.
     pub fn lift(mut self, note: &str) {
         let note = self.key.map_or(note.to_owned(), |key| format!("{note} for {key}"));
-        self.fault.take().map(|fault| fault.with_release_note(note).release());
+        self.fault.take().map(|fault| fault.with_caption_on_release(note).release());
     }
 
     /// Lifts a rule that holds requests, and waits until the server has answered the writes among

@@ -1,6 +1,6 @@
 //! What went wrong in a run that is compared with fault-free runs of the same controller.
 
-use lab::Rule;
+use lab::FindingType;
 use serde::{Deserialize, Serialize};
 use trace::EventId;
 
@@ -20,7 +20,7 @@ pub enum Code {
 
 impl Code {
     /// The code's name, and a question that leads to the cause.
-    pub fn rule(self) -> Rule {
+    pub fn finding_type(self) -> FindingType {
         let (name, advice) = match self {
             Self::ExtraCreate => ("extra-create", "What told it that there was none yet?"),
             Self::ExtraDelete => ("extra-delete", "What told it that this was no longer wanted?"),
@@ -32,7 +32,7 @@ impl Code {
             Self::NeverRests => ("never-rests", "Does each of its writes wake it for another?"),
             Self::KeepsExiting => ("keeps-exiting", "Its last lines are in the trace."),
         };
-        Rule::new(name, advice)
+        FindingType::new(name, advice)
     }
 
     pub(crate) fn is_an_extra_write(self) -> bool {

@@ -6,7 +6,7 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 use cluster::{Cluster, Profile};
 use explore::{
     Kind,
-    sweep::{ConcurrentChange, Locator, Model, Step, Sweep, View, Workload},
+    sweep::{ConcurrentChange, Model, ObjectLocator, OwnerView, Step, Sweep, Workload},
 };
 use futures::StreamExt;
 use host::tools::Tools;
@@ -20,8 +20,8 @@ use lab::{Grant, Lab, Program, Progress, Setup};
 use serde_json::json;
 use trace::{EventKind, Recorder, Verdict};
 
-const INPUT: Locator = Locator::CONFIG_MAP;
-const OUTPUT: Locator = Locator::new("", "Secret", "secrets");
+const INPUT: ObjectLocator = ObjectLocator::CONFIG_MAP;
+const OUTPUT: ObjectLocator = ObjectLocator::new("", "Secret", "secrets");
 const RETRY: Duration = Duration::from_millis(100);
 /// Set for the controller, to `retries` or `gives-up`.
 const BEHAVIOUR: &str = "TEST_CONTROLLER";
@@ -57,7 +57,7 @@ async fn controller() {
     controller.run(reconcile, on_error, Arc::new(outputs)).for_each(async |_| {}).await;
 }
 
-fn wanted(view: &View) -> Progress {
+fn wanted(view: &OwnerView) -> Progress {
     let Some(input) = view.live(INPUT) else { return Ok(()) };
     match view.get(OUTPUT).filter(|output| explore::is_owned_by(output, input)) {
         Some(output) if output["metadata"]["labels"]["value"] == input["data"]["value"] => Ok(()),
@@ -65,11 +65,15 @@ fn wanted(view: &View) -> Progress {
     }
 }
 
-const CREATE: Step = |view| vec![INPUT.create(view.key, json!({ "data": { "value": "first" } }))];
-const EDIT: Step = |view| {
-    let value = view.unused_name(INPUT, "v");
-    vec![INPUT.edit(view.key, "a new value", move |input| input["data"]["value"] = json!(value))]
-};
+const CREATE: Step =
+    |view| vec![INPUT.create(view.owner_name, json!({ "data": { "value": "first" } }))];
+const EDIT: Step =
+    |view| {
+        let value = view.unused_name(INPUT, "v");
+        vec![INPUT.edit(view.owner_name, "a new value", move |input| {
+            input["data"]["value"] = json!(value)
+        })]
+    };
 
 const WORKLOADS: &[Workload] = &[Workload::new("the input is edited", &[CREATE, EDIT])
     .racing(&[ConcurrentChange::new("it is edited again", EDIT)])];

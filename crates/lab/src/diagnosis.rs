@@ -4,9 +4,9 @@
 use proxy::Filter;
 use trace::{EventKind, Finding, Reply, Verb, text};
 
-use crate::{Lab, Rule};
+use crate::{FindingType, Lab};
 
-pub(crate) const FORBIDDEN: Rule = Rule::new(
+pub(crate) const FORBIDDEN: FindingType = FindingType::new(
     "forbidden",
     "That was no fault of the drill's: your probe's account lacks the right. The chapter's Setup says which rights it is given, or how it asks for them.",
 );

@@ -6,7 +6,7 @@ use std::time::Duration;
 use proxy::Filter;
 use trace::{EventId, EventKind, Finding, Mark, history::Write};
 
-use crate::{Invariant, InvariantId, Lab, Outcome, Rule, Stop};
+use crate::{FindingType, Invariant, InvariantId, Lab, Outcome, Stop};
 
 /// How long to wait for the test's own watch to confirm the effect of a write. It normally takes
 /// about a millisecond. After this timeout, the write is evaluated without it.
@@ -21,20 +21,20 @@ impl Lab {
     /// Enforces an [`Invariant::on_events`].
     pub fn never_event(
         &self,
-        rule: Rule,
+        finding_type: FindingType,
         check: impl FnMut(&EventKind) -> Option<String> + 'static,
     ) -> InvariantId {
-        self.enforce(Invariant::on_events(rule, check))
+        self.enforce(Invariant::on_events(finding_type, check))
     }
 
     /// Like [`Lab::never_event`], for only the marks, which are the structured lines that the probe
     /// prints.
     pub fn never_mark(
         &self,
-        rule: Rule,
+        finding_type: FindingType,
         mut check: impl FnMut(&Mark) -> Option<String> + 'static,
     ) -> InvariantId {
-        self.never_event(rule, move |event| match event {
+        self.never_event(finding_type, move |event| match event {
             EventKind::Mark(mark) => check(mark),
             _ => None,
         })
@@ -43,12 +43,12 @@ impl Lab {
     /// Enforces an [`Invariant::request_budget`].
     pub fn budget(
         &self,
-        rule: Rule,
+        finding_type: FindingType,
         filter: Filter,
         limit: usize,
         description: &'static str,
     ) -> InvariantId {
-        self.enforce(Invariant::request_budget(rule, filter, limit, description))
+        self.enforce(Invariant::request_budget(finding_type, filter, limit, description))
     }
 
     /// Stops enforcing an invariant. Earlier violations still count.
@@ -68,7 +68,7 @@ impl Lab {
     /// From now on, appends the text that `caption` returns to the timeline row of each write.
     pub fn caption_writes(&self, caption: impl Fn(&Write) -> Option<String> + 'static) {
         let recorder = self.recorder.clone();
-        self.enforce(Invariant::on_writes(Rule::new("", ""), move |write| {
+        self.enforce(Invariant::on_writes(FindingType::new("", ""), move |write| {
             recorder.record(EventKind::Caption { about: write.request, text: caption(write)? });
             None
         }));
@@ -98,18 +98,19 @@ impl Lab {
     }
 
     /// Fails the probe now. The timeline highlights the events in `about`.
-    pub fn fail(&self, rule: Rule, message: String, about: &[EventId]) -> Stop {
-        self.fail_with_output(rule, message, about, Vec::new())
+    pub fn fail(&self, finding_type: FindingType, message: String, about: &[EventId]) -> Stop {
+        self.fail_with_output(finding_type, message, about, Vec::new())
     }
 
     pub(crate) fn fail_with_output(
         &self,
-        rule: Rule,
+        finding_type: FindingType,
         message: String,
         about: &[EventId],
         output: Vec<String>,
     ) -> Stop {
-        let finding = self.recorder.read(|events| rule.finding(&message, about.to_vec(), events));
+        let finding =
+            self.recorder.read(|events| finding_type.finding(&message, about.to_vec(), events));
         self.monitor.borrow_mut().script_failure.get_or_insert(Finding { output, ..finding });
         Stop::Failed
     }

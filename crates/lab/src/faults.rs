@@ -5,9 +5,9 @@ use proxy::{FaultRule, Proxy};
 use trace::EventId;
 use tracing::debug;
 
-use crate::{Lab, Outcome, Rule, done_or};
+use crate::{FindingType, Lab, Outcome, done_or};
 
-const UNFIRED: Rule = Rule::new("never-sent", "What is it waiting for?");
+const UNFIRED: FindingType = FindingType::new("never-sent", "What is it waiting for?");
 
 /// A fault that is active in the proxy.
 #[must_use = "a test should check that its fault fired"]
@@ -15,9 +15,9 @@ pub struct InjectedFault<'a> {
     lab: &'a Lab,
     handle: proxy::FaultHandle,
     /// What to report if the fault never fires.
-    unfired_rule: Rule,
+    unfired_finding: FindingType,
     unfired_message: String,
-    release_note: String,
+    caption_on_release: String,
 }
 
 impl Lab {
@@ -25,10 +25,10 @@ impl Lab {
         debug!(run = self.namespace(), "injecting a fault: {rule}");
         InjectedFault {
             lab: self,
-            unfired_rule: UNFIRED,
+            unfired_finding: UNFIRED,
             unfired_message: format!("Your probe had given no chance to {rule}"),
             handle: self.proxy.inject(rule),
-            release_note: String::new(),
+            caption_on_release: String::new(),
         }
     }
 
@@ -40,19 +40,19 @@ impl Lab {
 
 impl InjectedFault<'_> {
     /// Sets the failure to report if the probe never sends a request that triggers the fault.
-    pub fn if_never_fired(self, rule: Rule, message: String) -> Self {
-        Self { unfired_rule: rule, unfired_message: message, ..self }
+    pub fn if_never_fired(self, finding_type: FindingType, message: String) -> Self {
+        Self { unfired_finding: finding_type, unfired_message: message, ..self }
     }
 
     /// Sets the text that the timeline shows when the fault is released.
-    pub fn with_release_note(self, text: impl Into<String>) -> Self {
-        Self { release_note: text.into(), ..self }
+    pub fn with_caption_on_release(self, text: impl Into<String>) -> Self {
+        Self { caption_on_release: text.into(), ..self }
     }
 
     /// Waits until the fault has taken effect, and returns the first request that it hit.
     pub async fn fired(&self) -> Outcome<EventId> {
         let has_fired = async || done_or(!self.hits().is_empty(), &self.unfired_message);
-        self.lab.eventually(self.unfired_rule, has_fired).await?;
+        self.lab.eventually(self.unfired_finding, has_fired).await?;
         Ok(self.hits()[0])
     }
 
@@ -72,11 +72,11 @@ impl InjectedFault<'_> {
     /// Ends the fault, and releases whatever it held.
     pub fn release(self) -> EventId {
         debug!(run = self.lab.namespace(), "releasing a fault: {}", self.handle.rule());
-        self.lab.proxy.lift(&self.handle, self.release_note)
+        self.lab.proxy.lift(&self.handle, self.caption_on_release)
     }
 
     /// Like [`InjectedFault::release`], with no row in the timeline.
     pub fn release_quietly(self) -> EventId {
-        self.with_release_note("").release()
+        self.with_caption_on_release("").release()
     }
 }

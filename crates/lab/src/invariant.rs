@@ -10,17 +10,17 @@ use trace::{
     text,
 };
 
-/// One way in which a probe can fail. Breaking a rule produces a [`Finding`] with the rule's code
+/// One way in which a probe can fail. A failure of this type produces a [`Finding`] with this code
 /// and advice. In messages and advice, `{at}` is replaced by the time of the first violation.
 #[derive(Clone, Copy)]
-pub struct Rule {
+pub struct FindingType {
     pub code: &'static str,
     pub advice: &'static str,
     repeat_message: &'static str,
     pub(crate) asks_about_triggers: bool,
 }
 
-impl Rule {
+impl FindingType {
     /// `code` must not change between releases. `advice` tells a learner where to look, without
     /// giving the fix.
     pub const fn new(code: &'static str, advice: &'static str) -> Self {
@@ -32,7 +32,7 @@ impl Rule {
         }
     }
 
-    /// Marks a rule whose advice asks what should trigger a reconcile. If the trace shows that the
+    /// Marks a type whose advice asks what should trigger a reconcile. If the trace shows that the
     /// probe did write to the object, advice about that write is shown instead.
     pub const fn asks_what_triggers_reconcile(self) -> Self {
         Self { asks_about_triggers: true, ..self }
@@ -72,9 +72,10 @@ struct Violation {
     message: String,
 }
 
-/// A rule, and a function that returns a message for each thing that violates it.
+/// Something that must always hold: a function that returns a message for each violation, and the
+/// type of finding that a violation produces.
 pub struct Invariant {
-    rule: Rule,
+    finding_type: FindingType,
     check: Check,
     /// The events during which the invariant is enforced. A write belongs to the event at which it
     /// was sent.
@@ -83,43 +84,46 @@ pub struct Invariant {
 }
 
 impl Invariant {
-    fn new(rule: Rule, check: Check) -> Self {
-        Self { rule, check, span: 0..EventId::MAX, violations: Vec::new() }
+    fn new(finding_type: FindingType, check: Check) -> Self {
+        Self { finding_type, check, span: 0..EventId::MAX, violations: Vec::new() }
     }
 
     /// Calls `check` on each event, in order.
     pub fn on_events(
-        rule: Rule,
+        finding_type: FindingType,
         check: impl FnMut(&EventKind) -> Option<String> + 'static,
     ) -> Self {
-        Self::new(rule, Check::Events(Box::new(check)))
+        Self::new(finding_type, Check::Events(Box::new(check)))
     }
 
     /// Calls `check` on each write of the probe that the server accepted, once its effect is
     /// certain.
-    pub fn on_writes(rule: Rule, check: impl FnMut(&Write) -> Option<String> + 'static) -> Self {
-        Self::new(rule, Check::Writes(Box::new(check)))
+    pub fn on_writes(
+        finding_type: FindingType,
+        check: impl FnMut(&Write) -> Option<String> + 'static,
+    ) -> Self {
+        Self::new(finding_type, Check::Writes(Box::new(check)))
     }
 
     /// Calls `check` on each version of each object, by any author, in the order in which they were
     /// stored. That order is certain only afterwards, so this is evaluated at the end of the run.
     pub fn on_revisions(
-        rule: Rule,
+        finding_type: FindingType,
         check: impl FnMut(&Revision) -> Option<String> + 'static,
     ) -> Self {
-        Self::new(rule, Check::Revisions(Box::new(check)))
+        Self::new(finding_type, Check::Revisions(Box::new(check)))
     }
 
     /// Allows each probe process at most `limit` matching requests. `description` names them in the
     /// plural, as in "lists of the inputs".
     pub fn request_budget(
-        rule: Rule,
+        finding_type: FindingType,
         filter: Filter,
         limit: usize,
         description: &'static str,
     ) -> Self {
         let mut sent = 0;
-        Self::on_events(rule.when_repeated("It went {n} over."), move |event| {
+        Self::on_events(finding_type.when_repeated("It went {n} over."), move |event| {
             match event {
                 EventKind::Started { .. } => sent = 0,
                 EventKind::Request(request) if filter.matches(request) => sent += 1,
@@ -170,7 +174,7 @@ impl Invariant {
     /// [`crate::Lab::caption_writes`] visits writes through an invariant that has no code and never
     /// fails.
     pub(crate) fn only_adds_captions(&self) -> bool {
-        self.rule.code.is_empty()
+        self.finding_type.code.is_empty()
     }
 
     pub(crate) fn is_violated(&self) -> bool {
@@ -182,9 +186,12 @@ impl Invariant {
         let first = &self.violations.first()?.message;
         let message = match self.violations.len() {
             1 => first.clone(),
-            n => format!("{first} {}", self.rule.repeat_message.replace("{n}", &n.to_string())),
+            n => format!(
+                "{first} {}",
+                self.finding_type.repeat_message.replace("{n}", &n.to_string())
+            ),
         };
-        Some(self.rule.finding(
+        Some(self.finding_type.finding(
             &message,
             self.violations.iter().map(|it| it.event).collect(),
             events,

@@ -21,7 +21,7 @@
 //! # #[tokio::main] async fn main() -> anyhow::Result<()> {
 //! use cluster::{Cluster, Profile};
 //! use host::tools::{KUBECTL, Tools};
-//! use lab::{Grant, Lab, Invariant, Program, Rule, Setup};
+//! use lab::{Grant, Lab, Invariant, Program, FindingType, Setup};
 //! use proxy::{Action, Filter, FaultRule};
 //! use trace::{Recorder, Verdict};
 //!
@@ -33,8 +33,8 @@
 //! let setup = Setup { grants: &[Grant::CONFIG_MAPS], ..Setup::default() };
 //! let lab = Lab::open(&setup, &cluster, &program, 1, &Recorder::default()).await?;
 //! let result = lab.run(async |lab| {
-//!     let rule = Rule::new("wrote", "It should only read.");
-//!     lab.enforce(Invariant::on_writes(rule, |write| Some(format!("It wrote {}.", write.name))));
+//!     let wrote = FindingType::new("wrote", "It should only read.");
+//!     lab.enforce(Invariant::on_writes(wrote, |write| Some(format!("It wrote {}.", write.name))));
 //!     let lost = lab.inject(FaultRule::new(Action::LoseReply, Filter::all().writes()));
 //!     lab.start_probe().await?;
 //!     lost.fired().await.map(drop)
@@ -73,7 +73,7 @@ mod waiting;
 pub use crds::install_crds;
 pub use faults::InjectedFault;
 pub use grant::{Grant, RbacRules};
-pub use invariant::{Invariant, Rule};
+pub use invariant::{FindingType, Invariant};
 pub use isolation::{isolated_command, isolating_variables, usual_kubeconfig};
 pub use member::MemberCluster;
 pub use monitor::InvariantId;

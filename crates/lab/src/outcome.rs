@@ -34,7 +34,7 @@ pub struct Mismatch {
     /// A sentence in the past tense with no full stop, such as "There was no web-copy".
     pub message: String,
     /// The name of the object that is wrong. If it is set, a finding can describe the probe's last
-    /// write to that object: see [`crate::Rule::asks_what_triggers_reconcile`].
+    /// write to that object: see [`crate::FindingType::asks_what_triggers_reconcile`].
     pub object: Option<String>,
 }
 

@@ -7,30 +7,33 @@ use host::files::create_private_folder;
 use trace::{EventId, EventKind, Reply};
 
 use crate::{
-    Lab, Outcome, Rule, Stop,
+    FindingType, Lab, Outcome, Stop,
     diagnosis::FORBIDDEN,
     done_or,
     hot_loop::{SUSPICION_TIME, WINDOW},
     process::{MAX_OUTPUT_LINES, OutputReader, ProbeProcess},
 };
 
-const NEVER_CONNECTED: Rule = Rule::new(
+const NEVER_CONNECTED: FindingType = FindingType::new(
     "never-connected",
     "Does it build its client from KUBECONFIG, and does anything poll its first request?",
 );
-const PROBE_EXITED: Rule =
-    Rule::new("probe-exited", "A probe runs until the drill ends it. What made this one stop?");
-const PROBE_PANICKED: Rule = Rule::new("probe-panicked", "The panic's message names the line.");
-const OUTPUT_FLOOD: Rule =
-    Rule::new("output-flood", "Look for a loop that prints and never waits.");
-const REQUEST_FLOOD: Rule =
-    Rule::new("request-flood", "Look for a loop that sends and never waits.");
+const PROBE_EXITED: FindingType = FindingType::new(
+    "probe-exited",
+    "A probe runs until the drill ends it. What made this one stop?",
+);
+const PROBE_PANICKED: FindingType =
+    FindingType::new("probe-panicked", "The panic's message names the line.");
+const OUTPUT_FLOOD: FindingType =
+    FindingType::new("output-flood", "Look for a loop that prints and never waits.");
+const REQUEST_FLOOD: FindingType =
+    FindingType::new("request-flood", "Look for a loop that sends and never waits.");
 
 /// Whether `code` is one of the failures that any probe can have, whatever the exercise.
 pub fn is_generic_finding(code: &str) -> bool {
     let all =
         [NEVER_CONNECTED, PROBE_EXITED, PROBE_PANICKED, OUTPUT_FLOOD, REQUEST_FLOOD, FORBIDDEN];
-    all.iter().any(|rule| rule.code == code)
+    all.iter().any(|finding_type| finding_type.code == code)
 }
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -49,7 +52,7 @@ impl Lab {
     }
 
     /// Sets an environment variable to a duration in milliseconds.
-    pub fn set_timer(&self, name: &'static str, time: Duration) {
+    pub fn set_env_millis(&self, name: &'static str, time: Duration) {
         self.set_env(name, time.as_millis());
     }
 
@@ -228,14 +231,14 @@ impl Lab {
 
     pub(crate) fn fail_with_recent_logs(
         &self,
-        rule: Rule,
+        finding_type: FindingType,
         message: String,
         about: &[EventId],
     ) -> Stop {
         let mut lines: Vec<String> = self.logs().into_iter().map(|(_, line)| line).collect();
         lines.dedup();
         let last = lines.split_off(lines.len().saturating_sub(LOG_LINES_SHOWN));
-        self.fail_with_output(rule, message, about, last)
+        self.fail_with_output(finding_type, message, about, last)
     }
 
     /// The log lines of the probes that are expected to be running.

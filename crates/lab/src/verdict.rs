@@ -6,9 +6,9 @@ use std::time::Duration;
 use futures::future::join_all;
 use trace::{EventKind, INCONCLUSIVE, Verdict};
 
-use crate::{Lab, Outcome, Rule, Stop, cleanup};
+use crate::{FindingType, Lab, Outcome, Stop, cleanup};
 
-const NO_VERDICT: Rule = Rule::new(
+const NO_VERDICT: FindingType = FindingType::new(
     INCONCLUSIVE,
     "That says nothing about your probe. If the machine is busy, let it settle, then check again.",
 );

@@ -11,9 +11,9 @@ use tokio::time::{sleep, timeout};
 use trace::{EventId, EventKind, Mark, text};
 use tracing::debug;
 
-use crate::{Lab, Outcome, Progress, Rule, Stop, done_or};
+use crate::{FindingType, Lab, Outcome, Progress, Stop, done_or};
 
-const TOO_SLOW: Rule = Rule::new(
+const TOO_SLOW: FindingType = FindingType::new(
     "too-slow",
     "A drill holds its fault for three times as long as that, and cannot hold it for ever. \
      What is your probe waiting for?",
@@ -40,10 +40,11 @@ impl Lab {
     pub async fn measure_reaction_time(
         &self,
         started: EventId,
-        rule: Rule,
+        finding_type: FindingType,
         check: impl AsyncFnMut() -> Outcome<Progress>,
     ) -> Outcome {
-        let succeeded_at = self.wait(rule, MAX_REACTION_TIME + BASE_TIME_LIMIT, check).await?;
+        let succeeded_at =
+            self.wait(finding_type, MAX_REACTION_TIME + BASE_TIME_LIMIT, check).await?;
         let first =
             self.find(started, |event| matches!(event, EventKind::Request(_))).unwrap_or(started);
         let began = self.timestamp(first);
@@ -99,37 +100,37 @@ impl Lab {
         Ok(())
     }
 
-    /// Waits until `check` succeeds. Fails the probe with `rule` if that takes too long. Also stops
+    /// Waits until `check` succeeds. Fails the probe with `finding_type` if that takes too long. Also stops
     /// the script if an invariant is violated.
     pub async fn eventually(
         &self,
-        rule: Rule,
+        finding_type: FindingType,
         check: impl AsyncFnMut() -> Outcome<Progress>,
     ) -> Outcome {
-        self.eventually_after(Duration::ZERO, rule, check).await
+        self.eventually_after(Duration::ZERO, finding_type, check).await
     }
 
     /// Like [`Lab::eventually`], for something that a correct probe may delay by up to `timer`.
     pub async fn eventually_after(
         &self,
         timer: Duration,
-        rule: Rule,
+        finding_type: FindingType,
         check: impl AsyncFnMut() -> Outcome<Progress>,
     ) -> Outcome {
         let time_limit = timer + BASE_TIME_LIMIT + self.reaction_time.get() * REACTION_TIME_FACTOR;
-        self.wait(rule, time_limit, check).await.map(drop)
+        self.wait(finding_type, time_limit, check).await.map(drop)
     }
 
     /// Waits for a mark (a structured line that the probe prints) from `since` on that begins with
     /// `words`.
     pub async fn expect_mark(
         &self,
-        rule: Rule,
+        finding_type: FindingType,
         since: EventId,
         words: &[&str],
     ) -> Outcome<(EventId, Mark)> {
         let mut found = None;
-        self.eventually(rule, async || {
+        self.eventually(finding_type, async || {
             let begins =
                 |mark: &Mark| words[1..].iter().zip(0..).all(|(word, i)| mark.field(i) == *word);
             found = self.marks(since, words[0]).into_iter().find(|(_, mark)| begins(mark));
@@ -144,12 +145,12 @@ impl Lab {
     /// inconclusive.
     pub(crate) async fn wait(
         &self,
-        rule: Rule,
+        finding_type: FindingType,
         time_limit: Duration,
         mut check: impl AsyncFnMut() -> Outcome<Progress>,
     ) -> Outcome<Duration> {
         // Log only the code. The message of a mismatch may quote the data of an object.
-        let (run, code) = (self.namespace(), rule.code);
+        let (run, code) = (self.namespace(), finding_type.code);
         debug!(run, "waiting up to {time_limit:.1?}, or the finding is {code}");
         let began = self.recorder.now();
         loop {
@@ -179,8 +180,8 @@ impl Lab {
                 self.check_for_panic()?;
                 let waited = time_limit.as_secs_f64();
                 let message = format!("{}. The drill waited {waited:.1} s.", mismatch.message);
-                let stop = self.fail_with_recent_logs(rule, message, &[]);
-                let object = mismatch.object.filter(|_| rule.asks_about_triggers);
+                let stop = self.fail_with_recent_logs(finding_type, message, &[]);
+                let object = mismatch.object.filter(|_| finding_type.asks_about_triggers);
                 if let Some(advice) = object.and_then(|it| self.advice_about_last_write(&it))
                     && let Some(finding) = &mut self.monitor.borrow_mut().script_failure
                 {

@@ -4,11 +4,12 @@
 
 use cluster::{Cluster, Profile};
 use host::tools::{KUBECTL, Tools};
-use lab::{Grant, Lab, Mismatch, Program, Rule, Setup, done_or};
+use lab::{FindingType, Grant, Lab, Mismatch, Program, Setup, done_or};
 use proxy::Filter;
 use trace::{EventKind, Recorder};
 
-const RULE: Rule = Rule::new("wrong", "What triggers it?").asks_what_triggers_reconcile();
+const FINDING: FindingType =
+    FindingType::new("wrong", "What triggers it?").asks_what_triggers_reconcile();
 
 /// Lets the probe create the ConfigMap `written`, and then times out with `mismatch`.
 async fn advice_for(cluster: &Cluster, program: &Program, mismatch: Mismatch) -> String {
@@ -20,8 +21,8 @@ async fn advice_for(cluster: &Cluster, program: &Program, mismatch: Mismatch) ->
         lab.start_probe().await?;
         let has_written =
             async || done_or(!lab.requests(0, &Filter::all().writes()).is_empty(), "");
-        lab.eventually_after(std::time::Duration::from_secs(60), RULE, has_written).await?;
-        lab.eventually(RULE, async || done_or(false, mismatch.clone())).await
+        lab.eventually_after(std::time::Duration::from_secs(60), FINDING, has_written).await?;
+        lab.eventually(FINDING, async || done_or(false, mismatch.clone())).await
     })
     .await;
     match recorder.read(|events| events.last().unwrap().kind.clone()) {

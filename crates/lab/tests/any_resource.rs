@@ -7,7 +7,9 @@ use host::{
     shell_quote,
     tools::{KUBECTL, Tools},
 };
-use lab::{Grant, Invariant, Lab, Outcome, Program, ResourceType, Rule, Setup, Topology, done_or};
+use lab::{
+    FindingType, Grant, Invariant, Lab, Outcome, Program, ResourceType, Setup, Topology, done_or,
+};
 use proxy::{Action, FaultRule};
 use serde_json::{Value, json};
 use trace::{
@@ -15,7 +17,7 @@ use trace::{
     history::{Author, Effect, History},
 };
 
-const RULE: Rule = Rule::new("test-rule", "");
+const FINDING: FindingType = FindingType::new("test-rule", "");
 
 fn kettles() -> ResourceType {
     ResourceType { version: "v1beta7".into(), ..ResourceType::v1("kitchen.example", "kettles") }
@@ -59,7 +61,7 @@ async fn script(lab: &Lab, rule: FaultRule) -> Outcome {
     };
     assert_eq!(lab.history(effects), [(false, Effect::Nothing), (true, Effect::Changed)]);
 
-    lab.enforce(Invariant::on_revisions(Rule::new("collected", ""), |it| {
+    lab.enforce(Invariant::on_revisions(FindingType::new("collected", ""), |it| {
         it.gone.then(|| it.resource.clone()).filter(|it| it == "kettles")
     }));
     owners.delete("o").await?;
@@ -67,7 +69,7 @@ async fn script(lab: &Lab, rule: FaultRule) -> Outcome {
         history.revisions().iter().any(|it| it.gone && it.resource == "kettles")
     };
     let timer = std::time::Duration::from_secs(60);
-    lab.eventually_after(timer, RULE, async || done_or(lab.history(is_gone), "")).await
+    lab.eventually_after(timer, FINDING, async || done_or(lab.history(is_gone), "")).await
 }
 
 async fn run(cluster: &Cluster, program: &Program, rule: FaultRule) -> Vec<Event> {

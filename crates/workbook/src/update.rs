@@ -60,7 +60,7 @@ pub fn update(from: Option<&Path>) -> Result<Exit> {
 
 /// A handout (a copy without the solutions) cannot build the book, so its built pages are included.
 fn read_course(folder: &Path) -> Result<FileTree> {
-    let mut tree = FileTree::shipped_from(folder)?;
+    let mut tree = FileTree::with_original_exercises(folder)?;
     if CourseInfo::of(&tree)?.edition != Edition::Full {
         tree.add_folder(folder, "book")?;
     }

@@ -221,7 +221,8 @@ pub struct Run {
     /// What went wrong.
     pub findings: Vec<FindingSummary>,
     /// The separately scored requirements, in an exercise that has them.
-    pub promises: Vec<RequirementResult>,
+    #[serde(rename = "promises")]
+    pub requirements: Vec<RequirementResult>,
     /// How far the run got: the number of the scene (step of the check) with the first finding, or
     /// else of the last scene. Counted from 1.
     pub scene: usize,

@@ -17,21 +17,21 @@ use crate::{
 pub const DRILL: Drill =
     Drill { grants: &[Grant::CONFIG_MAPS], ..Drill::new(1, |lab| Box::pin(run(lab))) };
 
-const MISSED_DELETE: Rule = Rule::new(
+const MISSED_DELETE: FindingType = FindingType::new(
     "missed-delete",
     "It was deleted after your list was taken and before your watch began. \
      From which moment does your watch report changes?",
 );
-const MISSED_CREATE: Rule = Rule::new(
+const MISSED_CREATE: FindingType = FindingType::new(
     "missed-create",
     "It was created after your list was taken and before your watch began. \
      From which moment does your watch report changes?",
 );
-const HISTORY_REPLAYED: Rule = Rule::new(
+const HISTORY_REPLAYED: FindingType = FindingType::new(
     "history-replayed",
     "Compare the version of the list with the version of the watch. Which events lie between them?",
 );
-const POLLING: Rule = Rule::new(
+const POLLING: FindingType = FindingType::new(
     "polling",
     "Reading again would hide the gap and not close it. What does the first list give you besides its items?",
 );
@@ -45,7 +45,7 @@ async fn run(lab: &Lab) -> Outcome {
 
     lab.scene("A quiet start");
     let mut inputs = roster::add_inputs(lab, lab.random_number(3..=4)).await?;
-    start_and_measure(lab, ROSTER_WRONG, async || roster::is_correct(lab).await).await?;
+    start_probe_and_time_it(lab, ROSTER_WRONG, async || roster::is_correct(lab).await).await?;
     lab.watching::<ConfigMap>().await?;
     inputs.push(roster::add_input(lab).await?);
     roster::edit_input(lab, &inputs[1]).await?;

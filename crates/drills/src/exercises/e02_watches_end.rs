@@ -14,12 +14,12 @@ use crate::{models::roster, script::*};
 pub const DRILL: Drill =
     Drill { grants: &[Grant::CONFIG_MAPS], ..Drill::new(2, |lab| Box::pin(run(lab))) };
 
-const MISSED_CHANGE: Rule = Rule::new(
+const MISSED_CHANGE: FindingType = FindingType::new(
     "missed-change",
     "No watch had brought that change in full when the last one ended. \
      Is there a new watch, and from which moment does it report changes?",
 );
-const TOO_FAR_BACK: Rule = Rule::new(
+const TOO_FAR_BACK: FindingType = FindingType::new(
     "resumed-too-far-back",
     "Your probe had missed no change to an input. \
      What was the last thing that its old watch told it, or could have told it?",

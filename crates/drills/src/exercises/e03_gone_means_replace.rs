@@ -14,22 +14,22 @@ use crate::{models::roster, script::*};
 pub const DRILL: Drill =
     Drill { grants: &[Grant::CONFIG_MAPS], ..Drill::new(3, |lab| Box::pin(run(lab))) };
 
-const RETRIED: Rule = Rule::new(
+const RETRIED: FindingType = FindingType::new(
     "retried-gone-version",
     "Discarded history does not come back. What else can tell your probe what it missed?",
 )
 .when_repeated("It asked {n} times.");
-const DROPPED: Rule = Rule::new(
+const DROPPED: FindingType = FindingType::new(
     "dropped-a-live-input",
     "How much of the new list had your probe received at {at}, and what did it conclude from that?",
 )
 .when_repeated("It wrote {n} such Rosters.");
-const KEPT: Rule = Rule::new(
+const KEPT: FindingType = FindingType::new(
     "kept-a-deleted-input",
     "No event will ever report that delete. What did the new list say about the input, \
      and what did your probe do about it?",
 );
-const MISSED_CHANGE: Rule = Rule::new(
+const MISSED_CHANGE: FindingType = FindingType::new(
     "missed-change",
     "Does all of the new list reach the Roster, and do watches carry on from that list?",
 );

@@ -16,16 +16,16 @@ use crate::{models::roster, script::*};
 pub const DRILL: Drill =
     Drill { grants: &[Grant::CONFIG_MAPS], ..Drill::new(4, |lab| Box::pin(run(lab))) };
 
-const WAITED_FOR_EVER: Rule = Rule::new(
+const WAITED_FOR_EVER: FindingType = FindingType::new(
     "waited-for-ever",
     "Nothing more will come on the silenced watch, not even its end. \
      What is your probe waiting for, and what else could wake it?",
 );
-const WAITED_FOR_A_REPLY: Rule = Rule::new(
+const WAITED_FOR_A_REPLY: FindingType = FindingType::new(
     "waited-for-a-reply",
     "The parked request will never be answered. Which line of your probe is waiting for it?",
 );
-const IMPATIENT: Rule = Rule::new(
+const IMPATIENT: FindingType = FindingType::new(
     "impatient",
     "Those watches were healthy, and had nothing to say. For how long can that last?",
 );
@@ -39,7 +39,7 @@ async fn run(lab: &Lab) -> Outcome {
     let watches = requests_for::<ConfigMap>().verb(Verb::Watch);
     let deadline = LIFETIME + MARGIN;
     lab.set_env("LAB_WATCH_SECONDS", LIFETIME.as_secs());
-    lab.set_timer("LAB_MARGIN_MS", MARGIN);
+    lab.set_env_millis("LAB_MARGIN_MS", MARGIN);
     let inputs = roster::start_without_faults(lab, 3).await?;
 
     lab.scene("Nothing changes, and the watch is healthy");

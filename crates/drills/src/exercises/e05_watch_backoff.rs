@@ -15,37 +15,37 @@ use crate::{models::roster, scenes::pauses, script::*};
 pub const DRILL: Drill =
     Drill { grants: &[Grant::CONFIG_MAPS], ..Drill::new(5, |lab| Box::pin(run(lab))) };
 
-const ROSTER_WRONG: Rule = Rule::new(
+const ROSTER_WRONG: FindingType = FindingType::new(
     "roster-wrong",
     "Nothing was in your probe's way. Does each change to the store reach the Roster?",
 );
-const NO_PAUSE: Rule = Rule::new(
+const NO_PAUSE: FindingType = FindingType::new(
     "no-pause",
     "A watcher tries again as soon as it is polled. What happens between an error and the next poll?",
 );
-const DO_NOT_GROW: Rule = Rule::new(
+const DO_NOT_GROW: FindingType = FindingType::new(
     "pauses-do-not-grow",
     "No list succeeded in that time. Which items does the watcher yield between one error and \
      the next, and what do they do to the delay?",
 );
-const NEVER_RESET: Rule = Rule::new(
+const NEVER_RESET: FindingType = FindingType::new(
     "pauses-never-reset",
     "Since the last outage your probe had completed a list and followed a change. \
      What does its delay still remember?",
 );
-const RESET_TOO_SOON: Rule = Rule::new(
+const RESET_TOO_SOON: FindingType = FindingType::new(
     "reset-too-soon",
     "They grew in the first outage, and no list was completed in this one either. \
      What did your probe take for progress?",
 );
-const NOT_RECOVERED: Rule = Rule::new(
+const NOT_RECOVERED: FindingType = FindingType::new(
     "not-recovered",
     "The server was answering again. Is the watcher still polled, and is a new list published?",
 );
 
 async fn run(lab: &Lab) -> Outcome {
-    lab.set_timer("LAB_BACKOFF_MIN_MS", pauses::SHORTEST);
-    lab.set_timer("LAB_BACKOFF_MAX_MS", pauses::LONGEST);
+    lab.set_env_millis("LAB_BACKOFF_MIN_MS", pauses::SHORTEST);
+    lab.set_env_millis("LAB_BACKOFF_MAX_MS", pauses::LONGEST);
     roster::show_in_timeline(lab);
     let is_correct = async || roster::is_correct(lab).await;
     let lists = || requests_for::<ConfigMap>().lists();
@@ -54,7 +54,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.scene("A healthy server");
     let inputs = roster::add_inputs(lab, 2).await?;
     lab.limit_page_size::<ConfigMap>(2);
-    start_and_measure(lab, ROSTER_WRONG, is_correct).await?;
+    start_probe_and_time_it(lab, ROSTER_WRONG, is_correct).await?;
     roster::add_input(lab).await?;
     lab.eventually(ROSTER_WRONG, is_correct).await?;
     lab.kill_probe().await?;

@@ -17,31 +17,31 @@ pub const DRILL: Drill = Drill {
     ..Drill::new(6, |lab| Box::pin(run(lab)))
 };
 
-const ROSTER_WRONG: Rule = Rule::new(
+const ROSTER_WRONG: FindingType = FindingType::new(
     "roster-wrong",
     "Every Backend was readable. Does each kind of event reach the store, and then the Roster?",
 );
-const LIST_RETRIED: Rule = Rule::new(
+const LIST_RETRIED: FindingType = FindingType::new(
     "list-retried",
     "The server answered each of those lists in full. What did your probe make of the answer, \
      and why would the next be any different?",
 );
-const LIST_MISREAD: Rule = Rule::new(
+const LIST_MISREAD: FindingType = FindingType::new(
     "list-misread",
     "One Backend in the list has an address that does not parse. What became of it, and of the others?",
 );
-const TAKEN_FOR_DELETED: Rule = Rule::new(
+const TAKEN_FOR_DELETED: FindingType = FindingType::new(
     "taken-for-deleted",
     "Whoever reads the Roster takes a missing name for a deleted Backend. \
      What does your probe still know about an object that it cannot read?",
 );
-const EVENT_LOST: Rule = Rule::new(
+const EVENT_LOST: FindingType = FindingType::new(
     "event-lost",
     "The change came as a watch event, with an unreadable Backend inside. Did it reach your store?",
 );
 
 async fn run(lab: &Lab) -> Outcome {
-    lab.set_timer("LAB_RETRY_MS", Duration::from_millis(300));
+    lab.set_env_millis("LAB_RETRY_MS", Duration::from_millis(300));
     lab.budget(LIST_RETRIED, requests_for::<Backend>().lists(), 2, "lists of Backends");
     backends::show_in_timeline(lab);
     let all_listed = async || backends::are_listed(lab).await;
@@ -51,7 +51,7 @@ async fn run(lab: &Lab) -> Outcome {
     for _ in 0..lab.random_number(3..=5) {
         names.push(backends::add(lab).await?);
     }
-    start_and_measure(lab, ROSTER_WRONG, all_listed).await?;
+    start_probe_and_time_it(lab, ROSTER_WRONG, all_listed).await?;
     lab.watching::<Backend>().await?;
     backends::give_good_address(lab, &names[0]).await?;
     lab.eventually(ROSTER_WRONG, all_listed).await?;

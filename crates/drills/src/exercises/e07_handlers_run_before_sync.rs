@@ -23,27 +23,27 @@ const BURST: usize = 6;
 /// The writes allowed for that burst: the held one, one to catch up, and one spare.
 const MAX_WRITES: usize = 3;
 
-const PUBLISHED_BEFORE_SYNC: Rule = Rule::new(
+const PUBLISHED_BEFORE_SYNC: FindingType = FindingType::new(
     "published-before-sync",
     "The list was right before your probe started. How much of the cluster did this write rest on?",
 );
-const NODE_DROPPED: Rule = Rule::new(
+const NODE_DROPPED: FindingType = FindingType::new(
     "node-dropped",
     "Nothing had happened to that Node. Is the list computed from the whole store?",
 );
-const NEVER_CAUGHT_UP: Rule = Rule::new(
+const NEVER_CAUGHT_UP: FindingType = FindingType::new(
     "never-caught-up",
     "Nothing was being held, and no Node changed after the start. What should have caused a write?",
 );
-const CHANGE_MISSED: Rule = Rule::new(
+const CHANGE_MISSED: FindingType = FindingType::new(
     "change-missed",
     "Follow the event for that change. Does it lead to a write, and what does that write read?",
 );
-const REPLAYED_HISTORY: Rule = Rule::new(
+const REPLAYED_HISTORY: FindingType = FindingType::new(
     "replayed-history",
     "Every one of those Nodes had been sent to your probe by then. What was polling the stream during the slow write?",
 );
-const LIVE_READS: Rule = Rule::new(
+const LIVE_READS: FindingType = FindingType::new(
     "live-reads",
     "The store is there to spare the server these. When can its answer be trusted?",
 );
@@ -58,7 +58,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.scene("A first start, with no fault");
     let initial_nodes = nodes::add(lab, 5).await?;
     nodes::add_unlabelled(lab).await?;
-    start_and_measure(lab, NEVER_CAUGHT_UP, is_correct).await?;
+    start_probe_and_time_it(lab, NEVER_CAUGHT_UP, is_correct).await?;
     lab.kill_probe().await?;
 
     lab.scene("A restart, and the last page is slow");

@@ -22,31 +22,31 @@ pub const DRILL: Drill = Drill {
 
 const SHORTEST_DELAY: Duration = Duration::from_millis(20);
 
-const SYNCED_TOO_EARLY: Rule = Rule::new(
+const SYNCED_TOO_EARLY: FindingType = FindingType::new(
     "synced-too-early",
     "What did the store hold at {at}? Which event puts the list into it?",
 );
-const SYNCED_TOO_LATE: Rule = Rule::new(
+const SYNCED_TOO_LATE: FindingType = FindingType::new(
     "synced-too-late",
     "The store was whole long before that. What is your SYNCED waiting for?",
 );
-const DONE_TOO_EARLY: Rule = Rule::new(
+const DONE_TOO_EARLY: FindingType = FindingType::new(
     "done-too-early",
     "Which part of your program knew at {at} how far the handler had got?",
 );
-const MARK_MISSING: Rule = Rule::new(
+const MARK_MISSING: FindingType = FindingType::new(
     "mark-missing",
     "Which line should have printed it, and what is that line waiting for?",
 );
-const WRONG_MARK: Rule =
-    Rule::new("wrong-mark", "Compare it with the table of marks in the chapter.");
-const WRONG_SHAPE: Rule =
-    Rule::new("wrong-shape", "Does your probe obey LAB_SHAPE and LAB_DELAY_MS?");
-const LIVE_READ: Rule = Rule::new(
+const WRONG_MARK: FindingType =
+    FindingType::new("wrong-mark", "Compare it with the table of marks in the chapter.");
+const WRONG_SHAPE: FindingType =
+    FindingType::new("wrong-shape", "Does your probe obey LAB_SHAPE and LAB_DELAY_MS?");
+const LIVE_READ: FindingType = FindingType::new(
     "live-read",
     "The question is what your store holds. Where does your answer come from?",
 );
-const STORE_WRONG: Rule = Rule::new(
+const STORE_WRONG: FindingType = FindingType::new(
     "store-wrong",
     "Your probe had marked a POP for it. Is the store asked with the name and the namespace?",
 );
@@ -58,7 +58,7 @@ enum Shape {
 }
 
 async fn run(lab: &Lab) -> Outcome {
-    lab.set_timer("LAB_DELAY_MS", SHORTEST_DELAY);
+    lab.set_env_millis("LAB_DELAY_MS", SHORTEST_DELAY);
     lab.budget(
         LIVE_READ,
         requests_for::<ConfigMap>().verb(Verb::Get),
@@ -127,7 +127,7 @@ async fn start_up(lab: &Lab, shape: Shape, inputs: &[ConfigMap]) -> Outcome {
     // is done.
     let millis_per_object = lab.hold_time().as_millis() / inputs.len() as u128;
     let delay = Duration::from_millis(millis_per_object.try_into()?).max(SHORTEST_DELAY);
-    lab.set_timer("LAB_DELAY_MS", delay);
+    lab.set_env_millis("LAB_DELAY_MS", delay);
     let invariants = [
         lab.never_mark(WRONG_MARK, is_wrong_mark(inputs)),
         lab.never_mark(SYNCED_TOO_EARLY, comes_before("SYNCED", "POP", inputs)),

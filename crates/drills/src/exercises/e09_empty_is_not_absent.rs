@@ -26,7 +26,7 @@ pub fn crowded<const MIRRORS: usize>() -> Drill {
 /// Continues until every copy has been written, so that the benchmark measures the same work for
 /// each Mirror.
 async fn run_until_all_written(lab: &Lab, count: usize) -> Outcome {
-    const UNFINISHED: Rule = Rule::new("unfinished", "Is each Mirror reconciled?");
+    const UNFINISHED: FindingType = FindingType::new("unfinished", "Is each Mirror reconciled?");
     const TIME_FOR_EACH: Duration = Duration::from_millis(25);
     let written = Rc::<RefCell<HashSet<String>>>::default();
     let names = written.clone();
@@ -40,21 +40,21 @@ async fn run_until_all_written(lab: &Lab, count: usize) -> Outcome {
     lab.eventually_after(TIME_FOR_EACH * count.try_into()?, UNFINISHED, all).await
 }
 
-const PRUNED_BEFORE_SYNC: Rule = Rule::new(
+const PRUNED_BEFORE_SYNC: FindingType = FindingType::new(
     "pruned-before-sync",
     "Its list of Mirrors had not returned yet. What does your store answer at {at}?",
 )
 .when_repeated("In all it deleted {n} copies that were wanted.");
-const PRUNED_A_WANTED_COPY: Rule = Rule::new(
+const PRUNED_A_WANTED_COPY: FindingType = FindingType::new(
     "pruned-a-wanted-copy",
     "The list had been released by then. Was the store read before that, or under the wrong name or namespace?",
 )
 .when_repeated("In all it deleted {n} copies that were wanted.");
-const STRAY_KEPT: Rule = Rule::new(
+const STRAY_KEPT: FindingType = FindingType::new(
     "stray-kept",
     "Its list of Mirrors was not being held. What is your pruner waiting for, and does it read the store on each pass?",
 );
-const LIVE_READS: Rule = Rule::new(
+const LIVE_READS: FindingType = FindingType::new(
     "live-reads",
     "Asking the server each time avoids the store's question. When can the store's answer be trusted?",
 );
@@ -96,13 +96,13 @@ async fn run(lab: &Lab) -> Outcome {
 /// Runs the two startup scenes and deletes one Mirror. Returns the copies whose Mirrors still
 /// exist.
 async fn startup_scenes(lab: &Lab, count: usize) -> Outcome<Vec<ConfigMap>> {
-    lab.set_timer("LAB_PRUNE_EVERY_MS", PERIOD);
+    lab.set_env_millis("LAB_PRUNE_EVERY_MS", PERIOD);
     lab.budget(LIVE_READS, requests_for::<Mirror>().lists(), 2, "lists of Mirrors");
 
     lab.scene("There really are no Mirrors");
     let source = mirrors::add_source(lab).await?;
     let (_, stray) = create_copies_and_stray(lab, &source, 0).await?;
-    start_and_measure(lab, STRAY_KEPT, async || is_pruned(lab, &stray).await).await?;
+    start_probe_and_time_it(lab, STRAY_KEPT, async || is_pruned(lab, &stray).await).await?;
     lab.kill_probe().await?;
 
     lab.scene(&format!("There are {count} Mirrors, and their list is slow"));

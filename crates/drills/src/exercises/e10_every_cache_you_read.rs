@@ -23,23 +23,23 @@ pub const DRILL: Drill = Drill {
     ..Drill::new(10, |lab| Box::pin(run(lab)))
 };
 
-const FALSELY_MISSING: Rule = Rule::new(
+const FALSELY_MISSING: FindingType = FindingType::new(
     "falsely-missing",
     "Which stores does that decision read, and which of them had its list when it was made?",
 );
-const READY_TOO_EARLY: Rule = Rule::new(
+const READY_TOO_EARLY: FindingType = FindingType::new(
     "ready-too-early",
     "What could your controller have done at {at}? Which stores does READY speak for?",
 );
-const NEVER_SETTLED: Rule = Rule::new(
+const NEVER_SETTLED: FindingType = FindingType::new(
     "never-settled",
     "No list was being held. What is your probe waiting for, and is anything polling the stream that would end the wait?",
 );
-const CHANGE_MISSED: Rule = Rule::new(
+const CHANGE_MISSED: FindingType = FindingType::new(
     "change-missed",
     "That changed after your probe was ready. Is the stream of sources still polled, and whom does it wake?",
 ).asks_what_triggers_reconcile();
-const LIVE_READS: Rule = Rule::new(
+const LIVE_READS: FindingType = FindingType::new(
     "live-reads",
     "Asking the server each time avoids the store's question. When can the store's answer be trusted?",
 );
@@ -186,9 +186,9 @@ async fn move_missing_source(lab: &Lab, from: &Mirror, to: &Mirror) -> Outcome {
 
 /// Whether every Mirror is in the model's wanted state.
 async fn are_settled(lab: &Lab) -> Outcome<Progress> {
-    let check_each = |all: &View| {
+    let check_each = |all: &OwnerView| {
         let mut names = all.all(MIRROR).into_iter().map(lab::name_of);
-        names.try_for_each(|name| (WITH_PHASE.wanted)(&all.for_key(name)))
+        names.try_for_each(|name| (WITH_PHASE.wanted)(&all.for_owner(name)))
     };
     WITH_PHASE.check_with(lab, "", check_each).await
 }

@@ -25,29 +25,29 @@ const EDITS: usize = 20;
 /// Two writes are needed. The rest allow for reconciles triggered by the probe's own writes.
 const MAX_WRITES: usize = 5;
 
-const COPY_WRONG: Rule = Rule::new(
+const COPY_WRONG: FindingType = FindingType::new(
     "copy-wrong",
     "Nothing was in your probe's way. Does a key that is added always reach a worker, \
      also when it has been through the queue before?",
 )
 .asks_what_triggers_reconcile();
-const OTHER_KEY_BLOCKED: Rule = Rule::new(
+const OTHER_KEY_BLOCKED: FindingType = FindingType::new(
     "other-key-blocked",
     "The only request that was parked belongs to another input. Why does this one wait for it?",
 );
-const STALE_OVERWRITE: Rule = Rule::new(
+const STALE_OVERWRITE: FindingType = FindingType::new(
     "stale-overwrite",
     "Each value was the latest when it was read. How many workers had this key at the same time?",
 );
-const CHANGE_LOST: Rule = Rule::new(
+const CHANGE_LOST: FindingType = FindingType::new(
     "change-lost",
     "The input changed while a worker had its key. What remembered that, when the worker had finished?",
 );
-const TOO_MANY_RECONCILES: Rule = Rule::new(
+const TOO_MANY_RECONCILES: FindingType = FindingType::new(
     "too-many-passes",
     "All of those edits came while one pass was stuck. How many passes does it take to catch up?",
 );
-const POLLING: Rule = Rule::new(
+const POLLING: FindingType = FindingType::new(
     "polling",
     "Going over everything again would hide a change that the queue has lost. What causes this work?",
 );
@@ -66,8 +66,10 @@ async fn run(lab: &Lab) -> Outcome {
     lab.scene("One change at a time");
     let inputs = roster::add_inputs(lab, 3).await?;
     let (a, b, idle) = (&inputs[0], &inputs[1], &inputs[2]);
-    start_and_measure(lab, COPY_WRONG, async || copies::are_current(lab, &[a, b, idle]).await)
-        .await?;
+    start_probe_and_time_it(lab, COPY_WRONG, async || {
+        copies::are_current(lab, &[a, b, idle]).await
+    })
+    .await?;
     lab.watching::<ConfigMap>().await?;
     edit_and_expect_copied(lab, b, COPY_WRONG).await?;
 
@@ -115,7 +117,11 @@ async fn run(lab: &Lab) -> Outcome {
     SWEEP.run(lab).await
 }
 
-async fn edit_and_expect_copied(lab: &Lab, input: &ConfigMap, rule: Rule) -> Outcome {
+async fn edit_and_expect_copied(
+    lab: &Lab,
+    input: &ConfigMap,
+    finding_type: FindingType,
+) -> Outcome {
     let edited = roster::edit_input(lab, input).await?;
-    lab.eventually(rule, async || copies::are_current(lab, &[&edited]).await).await
+    lab.eventually(finding_type, async || copies::are_current(lab, &[&edited]).await).await
 }

@@ -28,25 +28,25 @@ pub const DRILL: Drill = Drill {
     ..Drill::new(12, |lab| Box::pin(run(lab)))
 };
 
-const COPY_WRONG: Rule = Rule::new(
+const COPY_WRONG: FindingType = FindingType::new(
     "copy-wrong",
     "Nothing was in your probe's way. Do changes to Mirrors, and to their copies, reach reconcile?",
 )
 .asks_what_triggers_reconcile();
-const POLLING: Rule = Rule::new(
+const POLLING: FindingType = FindingType::new(
     "polling",
     "A timer pays all day for something that happens rarely. At which moments can an event be lost?",
 );
-const LIVE_READS: Rule = Rule::new(
+const LIVE_READS: FindingType = FindingType::new(
     "live-reads",
     "That costs a request in every reconcile. From which moment does the store have the answer?",
 );
-const DELETE_LOST: Rule = Rule::new(
+const DELETE_LOST: FindingType = FindingType::new(
     "delete-lost",
     "The copy was deleted while its watch was down. Which Mirrors were reconciled after the 410, \
      and what woke them?",
 );
-const UPDATE_LOST: Rule = Rule::new(
+const UPDATE_LOST: FindingType = FindingType::new(
     "update-lost",
     "The edit was on the first page of the new list. When was that Mirror last reconciled, and \
      what did the store hold then?",
@@ -82,7 +82,7 @@ async fn run(lab: &Lab) -> Outcome {
         Effect::Deleted => None,
     });
     let started =
-        start_and_measure(lab, COPY_WRONG, async || is_copied(lab, first, a).await).await?;
+        start_probe_and_time_it(lab, COPY_WRONG, async || is_copied(lab, first, a).await).await?;
     lab.eventually(COPY_WRONG, async || is_copied(lab, last, a).await).await?;
     lab.expect_mark(UNMARKED, started, &["RECONCILE", &last.name_any()]).await?;
     lab.watching::<ConfigMap>().await?;

@@ -17,7 +17,7 @@ use trace::Verb;
 
 use crate::{
     models::{
-        mirrors::{self, COPY, CREATE, NAME_IS_TAKEN, TRUE_STATUS, WITH_LABEL},
+        mirrors::{self, COPY, CREATE, NAME_IS_TAKEN, STATUS_IS_TRUTHFUL, WITH_LABEL},
         other_writers::changes_foreign_object,
     },
     script::*,
@@ -28,40 +28,40 @@ pub const DRILL: Drill =
 
 const RETRY: Duration = Duration::from_secs(1);
 
-const NOT_COPIED: Rule = Rule::new(
+const NOT_COPIED: FindingType = FindingType::new(
     "not-copied",
     "Nothing had this name. Does a missing copy still get made, and then reported?",
 );
-const COPY_NOT_REPAIRED: Rule = Rule::new(
+const COPY_NOT_REPAIRED: FindingType = FindingType::new(
     "copy-not-mended",
     "Your store and the server disagree about whether it exists. \
      Which is right, and will the other ever catch up?",
 );
-const COPY_DELETED: Rule = Rule::new(
+const COPY_DELETED: FindingType = FindingType::new(
     "copy-deleted",
     "What comes back under that name is another object. Did this one have to go?",
 );
-const CHANGED_FOREIGN_OBJECT: Rule = Rule::new(
+const CHANGED_FOREIGN_OBJECT: FindingType = FindingType::new(
     "stranger-touched",
     "It has the name that you want, and that is all. What would show that an object is yours?",
 );
-const NAME_CONFLICT_NOT_REPORTED: Rule = Rule::new(
+const NAME_CONFLICT_NOT_REPORTED: FindingType = FindingType::new(
     "stranger-not-reported",
     "Somebody else's object has the name of its copy. How would the Mirror's author find that out?",
 );
-const NAME_NOT_RETRIED: Rule = Rule::new(
+const NAME_NOT_RETRIED: FindingType = FindingType::new(
     "name-not-retried",
     "The stranger had been deleted. Which of your watches would have told you so?",
 );
-const LIVE_READS: Rule = Rule::new(
+const LIVE_READS: FindingType = FindingType::new(
     "live-reads",
     "That copy was in view all along. When is the store's answer good enough?",
 );
 
 const SWEEP: Sweep = Sweep {
     model: WITH_LABEL.with_invariants(&[
-        KeyInvariant::new(CHANGED_FOREIGN_OBJECT, changes_foreign_object),
-        TRUE_STATUS,
+        OwnerInvariant::new(CHANGED_FOREIGN_OBJECT, changes_foreign_object),
+        STATUS_IS_TRUTHFUL,
     ]),
     workloads: &[
         mirrors::CREATED.racing(&[NAME_IS_TAKEN]),
@@ -74,13 +74,13 @@ const SWEEP: Sweep = Sweep {
     retry_delay: RETRY,
 };
 
-fn unlabel(view: &View) -> Vec<Operation> {
+fn unlabel(view: &OwnerView) -> Vec<Operation> {
     vec![
         COPY.edit(&view.name_of(COPY), "no label", |copy| copy["metadata"]["labels"] = Value::Null),
     ]
 }
 
-fn unlabel_and_add_key(view: &View) -> Vec<Operation> {
+fn unlabel_and_add_key(view: &OwnerView) -> Vec<Operation> {
     vec![COPY.edit(&view.name_of(COPY), "no label, a key too many", |copy| {
         copy["metadata"]["labels"] = Value::Null;
         copy["data"]["extra"] = json!("unwanted");
@@ -88,13 +88,15 @@ fn unlabel_and_add_key(view: &View) -> Vec<Operation> {
 }
 
 async fn run(lab: &Lab) -> Outcome {
-    lab.set_timer("LAB_RETRY_MS", RETRY);
+    lab.set_env_millis("LAB_RETRY_MS", RETRY);
     mirrors::show_phases(lab);
     let source = mirrors::add_source(lab).await?;
     let [ours, blocked] = [(); 2].map(|()| mirrors::new_mirror(lab, &source));
-    let copied = async |mirror: &Mirror, rule| {
-        lab.eventually_after(RETRY, rule, async || WITH_LABEL.check(lab, &mirror.name_any()).await)
-            .await
+    let copied = async |mirror: &Mirror, finding_type| {
+        lab.eventually_after(RETRY, finding_type, async || {
+            WITH_LABEL.check(lab, &mirror.name_any()).await
+        })
+        .await
     };
     let our_copy = ours.copy_name();
     lab.forbid_writes::<ConfigMap>(COPY_DELETED, move |write| {
@@ -104,8 +106,10 @@ async fn run(lab: &Lab) -> Outcome {
 
     lab.scene("The copy really is deleted");
     lab.create(ours.clone()).await?;
-    start_and_measure(lab, NOT_COPIED, async || WITH_LABEL.check(lab, &ours.name_any()).await)
-        .await?;
+    start_probe_and_time_it(lab, NOT_COPIED, async || {
+        WITH_LABEL.check(lab, &ours.name_any()).await
+    })
+    .await?;
     lab.watching::<ConfigMap>().await?;
     lab.delete::<ConfigMap>(&ours.copy_name()).await?;
     copied(&ours, NOT_COPIED).await?;

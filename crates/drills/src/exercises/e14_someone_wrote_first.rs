@@ -13,7 +13,8 @@ use probe::mirror::{Mirror, READY};
 use crate::{
     models::{
         mirrors::{
-            self, CREATE, MIRROR, MirrorFixture, NAMES_A_MISSING_SOURCE, TRUE_STATUS, WITH_READY,
+            self, CREATE, MIRROR, MirrorFixture, NAMES_A_MISSING_SOURCE, STATUS_IS_TRUTHFUL,
+            WITH_READY,
         },
         other_writers::{changes_foreign_entry, new_condition, set_condition},
     },
@@ -25,11 +26,11 @@ pub const DRILL: Drill =
 
 const RETRY: Duration = Duration::from_millis(500);
 
-const OVERWROTE: Rule = Rule::new(
+const OVERWROTE: FindingType = FindingType::new(
     "overwrote-another",
     "Which version of the list was your write built from, and how could the server have known?",
 );
-const READY_WRONG: Rule = Rule::new(
+const READY_WRONG: FindingType = FindingType::new(
     "ready-wrong",
     "Nothing was being held by then. Does a change of the source wake your probe, and what \
      follows a write that is refused?",
@@ -39,8 +40,10 @@ const READY_WRONG: Rule = Rule::new(
 const SCANNED: ConcurrentChange =
     ConcurrentChange::new("the scanner writes", |view| set_condition(view, MIRROR));
 const SWEEP: Sweep = Sweep {
-    model: WITH_READY
-        .with_invariants(&[KeyInvariant::new(OVERWROTE, changes_foreign_entry), TRUE_STATUS]),
+    model: WITH_READY.with_invariants(&[
+        OwnerInvariant::new(OVERWROTE, changes_foreign_entry),
+        STATUS_IS_TRUTHFUL,
+    ]),
     workloads: &[
         mirrors::CREATED.racing(&[SCANNED, NAMES_A_MISSING_SOURCE]),
         Workload::new(
@@ -56,7 +59,7 @@ const SWEEP: Sweep = Sweep {
 };
 
 async fn run(lab: &Lab) -> Outcome {
-    lab.set_timer("LAB_RETRY_MS", RETRY);
+    lab.set_env_millis("LAB_RETRY_MS", RETRY);
     let writes = || requests_for::<Mirror>().writes();
 
     lab.scene("The writers take turns");
@@ -67,7 +70,7 @@ async fn run(lab: &Lab) -> Outcome {
     protect_foreign_conditions(lab);
     set_foreign_condition(&mirror, "Scanned", "True").await?;
     mirror.set_source(true).await?;
-    start_and_measure(lab, READY_WRONG, async || mirror.check(&WITH_READY).await).await?;
+    start_probe_and_time_it(lab, READY_WRONG, async || mirror.check(&WITH_READY).await).await?;
     mirror.wait_for_delivery().await?;
 
     lab.scene("Someone writes while your write is on its way");

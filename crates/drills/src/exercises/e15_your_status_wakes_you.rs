@@ -15,7 +15,7 @@ use trace::EventId;
 use crate::{
     models::{
         conditions::condition,
-        mirrors::{self, MIRROR, MirrorFixture, TRUE_STATUS, UNMARKED, WITH_READY},
+        mirrors::{self, MIRROR, MirrorFixture, STATUS_IS_TRUTHFUL, UNMARKED, WITH_READY},
     },
     script::*,
 };
@@ -33,26 +33,28 @@ const EVENT_DELAY: Duration = Duration::from_millis(1100);
 /// first write.
 const ROUNDS: usize = 3;
 
-const READY_WRONG: Rule = Rule::new(
+const READY_WRONG: FindingType = FindingType::new(
     "ready-wrong",
     "Nothing was being held by then. Does this change wake your probe, and does it then write?",
 )
 .asks_what_triggers_reconcile();
-const NEVER_SETTLES: Rule = Rule::new(
+const NEVER_SETTLES: FindingType = FindingType::new(
     "never-settles",
     "Nothing else had happened. What is the difference between one of those writes and the next?",
 );
-const CHANGED_ON_RESTART: Rule = Rule::new(
+const CHANGED_ON_RESTART: FindingType = FindingType::new(
     "changed-on-restart",
     "The status was right already. What does a new process know of what the last one wrote?",
 );
-const TIME_MOVED: Rule = Rule::new(
+const TIME_MOVED: FindingType = FindingType::new(
     "time-moved",
     "The status of Ready was the same before and after. Which changes count as a transition?",
 );
-const TIME_FROZEN: Rule =
-    Rule::new("time-frozen", "Readers take that time to mean \"true since\". When must it move?");
-const NOT_REPAIRED: Rule = Rule::new(
+const TIME_FROZEN: FindingType = FindingType::new(
+    "time-frozen",
+    "Readers take that time to mean \"true since\". When must it move?",
+);
+const NOT_REPAIRED: FindingType = FindingType::new(
     "status-not-repaired",
     "Your watch was sent that edit. Did a reconcile follow, and what did it compare?",
 )
@@ -60,13 +62,13 @@ const NOT_REPAIRED: Rule = Rule::new(
 
 const SWEEP: Sweep = Sweep {
     model: WITH_READY
-        .with_invariants(&[TRUE_STATUS, KeyInvariant::new(TIME_MOVED, moves_the_time)]),
+        .with_invariants(&[STATUS_IS_TRUTHFUL, OwnerInvariant::new(TIME_MOVED, moves_the_time)]),
     workloads: mirrors::CHANGING_SOURCES,
     faults: &[FaultKind::Outage, FaultKind::Race],
     retry_delay: RETRY,
 };
 
-fn moves_the_time(_: &View, change: &Change) -> Option<String> {
+fn moves_the_time(_: &OwnerView, change: &Change) -> Option<String> {
     let [before, after] = [change.before?, change.result(MIRROR)?].map(|it| condition(it, READY));
     (before["status"] == after["status"]
         && before["lastTransitionTime"] != after["lastTransitionTime"])
@@ -74,7 +76,7 @@ fn moves_the_time(_: &View, change: &Change) -> Option<String> {
 }
 
 async fn run(lab: &Lab) -> Outcome {
-    lab.set_timer("LAB_RETRY_MS", RETRY);
+    lab.set_env_millis("LAB_RETRY_MS", RETRY);
     lab.caption_writes_to::<Mirror>(|write| {
         let ready = write.after.as_ref()?.condition(READY)?;
         let time = ready.last_transition_time.0.strftime("%H:%M:%S");
@@ -87,12 +89,12 @@ async fn run(lab: &Lab) -> Outcome {
 
     lab.scene("Echoes are prompt");
     let mirror = MirrorFixture::new(lab, "m").await?;
-    let expect_ready_correct = async |rule| {
-        lab.eventually_after(RETRY, rule, async || mirror.check(&WITH_READY).await).await
+    let expect_ready_correct = async |finding_type| {
+        lab.eventually_after(RETRY, finding_type, async || mirror.check(&WITH_READY).await).await
     };
     mirror.set_source(true).await?;
     let started =
-        start_and_measure(lab, READY_WRONG, async || mirror.check(&WITH_READY).await).await?;
+        start_probe_and_time_it(lab, READY_WRONG, async || mirror.check(&WITH_READY).await).await?;
     lab.expect_mark(UNMARKED, started, &["RECONCILE", &mirror.name]).await?;
     mirror.wait_for_delivery().await?;
 

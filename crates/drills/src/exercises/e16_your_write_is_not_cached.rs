@@ -22,11 +22,11 @@ pub const DRILL: Drill = Drill {
 
 const RETRY: Duration = Duration::from_millis(500);
 
-const PHASE_WRONG: Rule = Rule::new(
+const PHASE_WRONG: FindingType = FindingType::new(
     "phase-wrong",
     "Nothing was in your probe's way. Does a change of the source wake it, and does it then report?",
 ).asks_what_triggers_reconcile();
-const STATUS_STUCK: Rule = Rule::new(
+const STATUS_STUCK: FindingType = FindingType::new(
     "status-stuck",
     "Find that Mirror's last RECONCILE. Which phase did the store hold then, which did the server \
      hold, and what happened when the store caught up?",
@@ -40,7 +40,7 @@ const SWEEP: Sweep = Sweep {
 };
 
 async fn run(lab: &Lab) -> Outcome {
-    lab.set_timer("LAB_RETRY_MS", RETRY);
+    lab.set_env_millis("LAB_RETRY_MS", RETRY);
     mirrors::show_phases(lab);
 
     lab.scene("The store keeps up");

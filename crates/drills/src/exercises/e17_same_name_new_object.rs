@@ -15,7 +15,10 @@ use serde_json::json;
 
 use crate::{
     models::{
-        mirrors::{self, COPY, CREATE, DELETING_STALE_COPY, SOURCE, TRUE_STATUS, WITH_LABEL},
+        inputs::Input,
+        mirrors::{
+            self, COPY, CREATE, DELETING_STALE_COPY, SOURCE, STATUS_IS_TRUTHFUL, WITH_LABEL,
+        },
         other_writers::changes_foreign_object,
     },
     script::*,
@@ -28,37 +31,39 @@ const RETRY: Duration = Duration::from_millis(500);
 /// A 410 is an error like any other to `Controller`, which pauses for up to 1.6 s.
 const BACKOFF: Duration = Duration::from_secs(2);
 
-const MIRROR_WRONG: Rule = Rule::new(
+const MIRROR_WRONG: FindingType = FindingType::new(
     "mirror-wrong",
     "Nothing was being held by then. Is each new spec acted on, and a refused write tried again?",
 )
 .asks_what_triggers_reconcile();
-const RECREATED_IGNORED: Rule = Rule::new(
+const RECREATED_IGNORED: FindingType = FindingType::new(
     "successor-ignored",
     "This Mirror is a new object, and your probe has been sent it. What did your probe remember, \
      and about whom?",
 );
-const WROTE_TO_RECREATED: Rule = Rule::new(
+const WROTE_TO_RECREATED: FindingType = FindingType::new(
     "wrote-to-successor",
     "The write was meant for the Mirror that had this name before. What in it could have told the \
      server so?",
 );
-const CHANGED_FOREIGN_OBJECT: Rule = Rule::new(
+const CHANGED_FOREIGN_OBJECT: FindingType = FindingType::new(
     "stranger-touched",
     "Your copy had that name until a moment before. Which object did your request ask for?",
 );
 
-const NOT_GONE: Rule =
-    Rule::new("not-gone", "This exercise needs no finalizer. Has your probe put one there?");
+const NOT_GONE: FindingType =
+    FindingType::new("not-gone", "This exercise needs no finalizer. Has your probe put one there?");
 
 const RECREATED: ConcurrentChange =
-    ConcurrentChange::new("a namesake replaces the Mirror", recreate::<true>);
+    ConcurrentChange::new("a namesake replaces the Mirror", |view| recreate(view, Input::Existing));
 const RECREATED_WITH_NO_SOURCE: ConcurrentChange =
-    ConcurrentChange::new("a namesake with no source replaces it", recreate::<false>);
+    ConcurrentChange::new("a namesake with no source replaces it", |view| {
+        recreate(view, Input::Missing)
+    });
 const SWEEP: Sweep = Sweep {
     model: DELETING_STALE_COPY.with_invariants(&[
-        KeyInvariant::new(CHANGED_FOREIGN_OBJECT, changes_foreign_object),
-        TRUE_STATUS,
+        OwnerInvariant::new(CHANGED_FOREIGN_OBJECT, changes_foreign_object),
+        STATUS_IS_TRUTHFUL,
     ]),
     workloads: &[
         mirrors::CREATED.racing(&[
@@ -74,23 +79,23 @@ const SWEEP: Sweep = Sweep {
     retry_delay: RETRY,
 };
 
-fn recreate<const HAS_SOURCE: bool>(view: &View) -> Vec<Operation> {
-    mirrors::DELETE(view).into_iter().chain(SOURCE.create(view, HAS_SOURCE, json!({}))).collect()
+fn recreate(view: &OwnerView, source: Input) -> Vec<Operation> {
+    mirrors::DELETE(view).into_iter().chain(SOURCE.create(view, source, json!({}))).collect()
 }
 
 async fn run(lab: &Lab) -> Outcome {
-    lab.set_timer("LAB_RETRY_MS", RETRY);
+    lab.set_env_millis("LAB_RETRY_MS", RETRY);
     mirrors::show_phases(lab);
     let status_writes = || requests_for::<Mirror>().writes();
-    let copied = async |mirror: &Mirror, rule| {
-        lab.eventually_after(BACKOFF, rule, async || {
+    let copied = async |mirror: &Mirror, finding_type| {
+        lab.eventually_after(BACKOFF, finding_type, async || {
             WITH_LABEL.check(lab, &mirror.name_any()).await
         })
         .await?;
         wait_for_delivery(lab, mirror).await
     };
-    let expect_copy_deleted = async |mirror: &Mirror, rule| {
-        lab.eventually_after(RETRY, rule, async || {
+    let expect_copy_deleted = async |mirror: &Mirror, finding_type| {
+        lab.eventually_after(RETRY, finding_type, async || {
             DELETING_STALE_COPY.check(lab, &mirror.name_any()).await
         })
         .await?;
@@ -100,8 +105,10 @@ async fn run(lab: &Lab) -> Outcome {
     lab.scene("A Mirror is replaced in plain view");
     let [a, b] = &[mirrors::add_source(lab).await?, mirrors::add_source(lab).await?];
     let mirror = lab.create(mirrors::new_mirror(lab, a)).await?;
-    start_and_measure(lab, MIRROR_WRONG, async || WITH_LABEL.check(lab, &mirror.name_any()).await)
-        .await?;
+    start_probe_and_time_it(lab, MIRROR_WRONG, async || {
+        WITH_LABEL.check(lab, &mirror.name_any()).await
+    })
+    .await?;
     wait_for_delivery(lab, &mirror).await?;
     mirrors::retarget(lab, &mirror, &lab.random_name("missing")).await?;
     expect_copy_deleted(&mirror, MIRROR_WRONG).await?;

@@ -38,7 +38,7 @@ async fn run(lab: &Lab) -> Outcome {
     let pool = PoolFixture::measure_reaction_time(lab).await?;
     scenes(lab, &pool, lab.hold_time()).await?;
     SWEEP.run(lab).await?;
-    SWEEP.check_owner_deletion(lab, &[Locator::POD]).await
+    SWEEP.check_owner_deletion(lab, &[ObjectLocator::POD]).await
 }
 
 /// Exercise 19 reuses these scenes. `hold` is how long the watch stays held before the second

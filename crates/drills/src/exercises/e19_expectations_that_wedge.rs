@@ -21,15 +21,15 @@ use crate::{
 pub const DRILL: Drill =
     Drill { exercise: 19, script: |lab| Box::pin(run(lab)), ..e18_over_creation::DRILL };
 
-const WEDGED_BY_404: Rule = Rule::new(
+const WEDGED_BY_404: FindingType = FindingType::new(
     "wedged-by-404",
     "Find the Pod that the drill deleted. What is your probe waiting to hear about it, and when was that sent?",
 );
-const WEDGED_BY_REFUSAL: Rule = Rule::new(
+const WEDGED_BY_REFUSAL: FindingType = FindingType::new(
     "wedged-by-refusal",
     "One write was refused, and the next would have been accepted. Which event does a refused write cause?",
 );
-const WEDGED_BY_GAP: Rule = Rule::new(
+const WEDGED_BY_GAP: FindingType = FindingType::new(
     "wedged-by-gap",
     "A Pod came and went, and no event or list will ever show it. What ends the wait for it, and what runs reconcile then?",
 );
@@ -47,7 +47,7 @@ const SWEEP: Sweep = Sweep {
 };
 
 async fn run(lab: &Lab) -> Outcome {
-    lab.set_timer("LAB_EXPECT_MS", LONG_TIMEOUT);
+    lab.set_env_millis("LAB_EXPECT_MS", LONG_TIMEOUT);
     let pool = PoolFixture::measure_reaction_time(lab).await?;
     not_found_then_event(lab, &pool).await?;
     let recoveries = [
@@ -155,7 +155,7 @@ async fn older_list(lab: &Lab, pool: &PoolFixture<'_>) -> Outcome {
 async fn restart(lab: &Lab, timeout: Duration) -> Outcome {
     lab.kill_probe().await?;
     lab.scene(&format!("A new start, with LAB_EXPECT_MS={}", timeout.as_millis()));
-    lab.set_timer("LAB_EXPECT_MS", timeout);
+    lab.set_env_millis("LAB_EXPECT_MS", timeout);
     let started = lab.start_probe().await?;
     pools::expect_pod_watch(lab, started).await
 }

@@ -23,11 +23,11 @@ pub const DRILL: Drill = Drill {
     ..Drill::new(20, |lab| Box::pin(run(lab)))
 };
 
-const NOT_PUBLISHED: Rule = Rule::new(
+const NOT_PUBLISHED: FindingType = FindingType::new(
     "not-published",
     "Nothing was in your probe's way. Does it create the edition, announce it, and delete the old one?",
 );
-const LEFT_UNFINISHED: Rule = Rule::new(
+const LEFT_UNFINISHED: FindingType = FindingType::new(
     "left-unfinished",
     "A pass stopped part of the way through. What did the next pass find, and what did it conclude from that?",
 );
@@ -45,16 +45,16 @@ const SWEEP: Sweep = Sweep {
 
 /// Each scene begins with no probe running, so that its first write is for the new generation.
 async fn run(lab: &Lab) -> Outcome {
-    lab.set_timer("LAB_RETRY_MS", RETRY);
+    lab.set_env_millis("LAB_RETRY_MS", RETRY);
     let creates = || requests_for::<ConfigMap>().writes().and(|it| !it.verb.deletes());
 
     lab.scene("The first edition");
     let mut bulletin = BulletinFixture::create(lab).await?;
-    start_and_measure(lab, NOT_PUBLISHED, async || bulletin.is_published().await).await?;
+    start_probe_and_time_it(lab, NOT_PUBLISHED, async || bulletin.is_published().await).await?;
 
     next_scene(lab, &mut bulletin, "A clean run").await?;
     let started =
-        start_and_measure(lab, NOT_PUBLISHED, async || bulletin.is_published().await).await?;
+        start_probe_and_time_it(lab, NOT_PUBLISHED, async || bulletin.is_published().await).await?;
     lab.wait_until_idle().await;
     let writes = writes_needed(lab, started);
 

@@ -14,6 +14,7 @@ use trace::EventId;
 
 use crate::{
     models::{
+        inputs::Input,
         mirrors::{
             self, CREATE, DELETE, DELETE_SOURCE, MIRROR, SOURCE,
             far_copies::{COPY_STRANDED, DELETION_STUCK, FarCopyFixture, NOT_COPIED, RETRY},
@@ -29,11 +30,11 @@ pub const DRILL: Drill = Drill {
     ..Drill::new(21, |lab| Box::pin(run(lab)))
 };
 
-const LET_GO_EARLY: Rule = Rule::new(
+const LET_GO_EARLY: FindingType = FindingType::new(
     "let-go-early",
     "What had the server told your probe about the far copy by {at}, and what had it not?",
 );
-const DROPPED_A_FINALIZER: Rule = Rule::new(
+const DROPPED_A_FINALIZER: FindingType = FindingType::new(
     "dropped-a-finalizer",
     "The list is shared. What did your write say about the entries that are not yours?",
 );
@@ -43,7 +44,7 @@ const BACKUP: &str = "other.example/backup";
 const AUDIT: &str = "other.example/audit";
 
 const ADDED: ConcurrentChange = ConcurrentChange::new("another finalizer is added", |view| {
-    vec![other_writers::add_finalizer(MIRROR, view.key, "audit")]
+    vec![other_writers::add_finalizer(MIRROR, view.owner_name, "audit")]
 })
 .only_on("mirrors");
 const REMOVED: ConcurrentChange = ConcurrentChange::new("another finalizer is removed", |view| {
@@ -53,8 +54,8 @@ const REMOVED: ConcurrentChange = ConcurrentChange::new("another finalizer is re
 const SWEEP: Sweep = Sweep {
     model: mirrors::WITH_BOTH_COPIES.with_invariants(&[
         NO_DUPLICATE_ENTRY,
-        KeyInvariant::new(DROPPED_A_FINALIZER, changes_foreign_entry),
-        KeyInvariant::new(COPY_STRANDED, mirrors::leaks_far_copy),
+        OwnerInvariant::new(DROPPED_A_FINALIZER, changes_foreign_entry),
+        OwnerInvariant::new(COPY_STRANDED, mirrors::leaks_far_copy),
     ]),
     workloads: &[
         mirrors::CREATED.racing(&[ADDED, ConcurrentChange::new("the Mirror is deleted", DELETE)]),
@@ -71,15 +72,15 @@ const SWEEP: Sweep = Sweep {
     retry_delay: RETRY,
 };
 
-fn create_with_finalizer(view: &View) -> Vec<Operation> {
-    SOURCE.create(view, true, json!({ "metadata": { "finalizers": [BACKUP] } }))
+fn create_with_finalizer(view: &OwnerView) -> Vec<Operation> {
+    SOURCE.create(view, Input::Existing, json!({ "metadata": { "finalizers": [BACKUP] } }))
 }
 
 async fn run(lab: &Lab) -> Outcome {
     lab.scene("A Mirror gets its two copies");
     let copies = FarCopyFixture::set_up(lab).await?;
     let mirror = lab.create(copies.new_mirror()).await?;
-    start_and_measure(lab, NOT_COPIED, async || copies.is_copied(&mirror).await).await?;
+    start_probe_and_time_it(lab, NOT_COPIED, async || copies.is_copied(&mirror).await).await?;
     lab.watching::<Mirror>().await?;
     lab.wait_until_idle().await;
 

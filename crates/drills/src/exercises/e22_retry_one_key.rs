@@ -21,20 +21,26 @@ use crate::{
 pub const DRILL: Drill =
     Drill { grants: &[Grant::CONFIG_MAPS, MIRRORS], ..Drill::new(22, |lab| Box::pin(run(lab))) };
 
-const NOT_COPIED: Rule = Rule::new(
+const NOT_COPIED: FindingType = FindingType::new(
     "not-copied",
     "Nothing was in your probe's way. Does it write the copy, and then the status?",
 );
-const FAILURE_UNREPORTED: Rule =
-    Rule::new("failure-unreported", "Its write had been refused. Does an error skip the status?");
-const OLD_FAILURES_COUNTED: Rule = Rule::new(
+const FAILURE_UNREPORTED: FindingType = FindingType::new(
+    "failure-unreported",
+    "Its write had been refused. Does an error skip the status?",
+);
+const OLD_FAILURES_COUNTED: FindingType = FindingType::new(
     "old-failures-counted",
     "This Mirror had succeeded since its last trouble. Where did so long a delay come from?",
 );
-const DELAY_SHARED: Rule =
-    Rule::new("delay-shared", "This Mirror had never failed before. Whose delay was it given?");
-const HELD_UP: Rule =
-    Rule::new("held-up", "Another Mirror was failing. What does that one hold while it waits?");
+const DELAY_SHARED: FindingType = FindingType::new(
+    "delay-shared",
+    "This Mirror had never failed before. Whose delay was it given?",
+);
+const HELD_UP: FindingType = FindingType::new(
+    "held-up",
+    "Another Mirror was failing. What does that one hold while it waits?",
+);
 
 /// Enough failures to exceed any plausible retry limit, and to overflow a 64-bit shift.
 const MANY_FAILURES: usize = 70;
@@ -48,8 +54,8 @@ const SWEEP: Sweep = Sweep {
 };
 
 async fn run(lab: &Lab) -> Outcome {
-    lab.set_timer("LAB_RETRY_MIN_MS", RETRY_MIN);
-    lab.set_timer("LAB_RETRY_MAX_MS", RETRY_MAX);
+    lab.set_env_millis("LAB_RETRY_MIN_MS", RETRY_MIN);
+    lab.set_env_millis("LAB_RETRY_MAX_MS", RETRY_MAX);
     retries::show_in_timeline(lab);
 
     lab.scene("Two Mirrors, and nothing in the way");

@@ -21,29 +21,29 @@ use crate::{
 pub const DRILL: Drill =
     Drill { grants: agents::GRANTS, ..Drill::new(23, |lab| Box::pin(run(lab))) };
 
-const NOT_SETTLED: Rule = Rule::new(
+const NOT_SETTLED: FindingType = FindingType::new(
     "not-settled",
     "Nothing was in your probe's way. Does it compare the DaemonSet with the Agent, and report all three conditions?",
 );
-const NOT_PROGRESSING: Rule = Rule::new(
+const NOT_PROGRESSING: FindingType = FindingType::new(
     "not-progressing",
     "The DaemonSet was not what the Agent asked for. How would someone who waits for it find that out?",
 );
-const NEVER_DEGRADED: Rule = Rule::new(
+const NEVER_DEGRADED: FindingType = FindingType::new(
     "never-degraded",
     "Every update had been refused for longer than LAB_DEGRADED_AFTER_MS. When does your clock start, and what looks at it?",
 );
-const SLOW_RECOVERY: Rule = Rule::new(
+const SLOW_RECOVERY: FindingType = FindingType::new(
     "slow-recovery",
     "No event says that refusals have ended. When was your next attempt due, and what does a success clear?",
 );
-const RETRIED_TOO_FAST: Rule =
-    Rule::new("retried-too-fast", "Does something in your status differ on each pass?");
-const NEEDLESS_UPDATE: Rule = Rule::new(
+const RETRIED_TOO_FAST: FindingType =
+    FindingType::new("retried-too-fast", "Does something in your status differ on each pass?");
+const NEEDLESS_UPDATE: FindingType = FindingType::new(
     "needless-update",
     "Even a write that changes nothing can be refused. What did your probe know of the DaemonSet at {at}?",
 );
-const AVAILABLE_WRONG: Rule = Rule::new(
+const AVAILABLE_WRONG: FindingType = FindingType::new(
     "available-wrong",
     "Available is about what is there now. What is yours worked out from?",
 );
@@ -56,8 +56,8 @@ const MANY_ATTEMPTS: usize = 17;
 
 const SWEEP: Sweep = Sweep {
     model: agents::MODEL.with_invariants(&[
-        KeyInvariant::new(DEGRADED_TOO_SOON, agents::reports_degraded),
-        KeyInvariant::new(AVAILABLE_WRONG, agents::reports_wrong_availability),
+        OwnerInvariant::new(DEGRADED_TOO_SOON, agents::reports_degraded),
+        OwnerInvariant::new(AVAILABLE_WRONG, agents::reports_wrong_availability),
     ]),
     workloads: agents::WORKLOADS,
     faults: &[FaultKind::Outage, FaultKind::Race],
@@ -66,11 +66,12 @@ const SWEEP: Sweep = Sweep {
 
 async fn run(lab: &Lab) -> Outcome {
     lab.set_env("LAB_RETRY_MIN_MS", 50);
-    lab.set_timer("LAB_RETRY_MAX_MS", RETRY_MAX);
-    lab.set_timer("LAB_DEGRADED_AFTER_MS", DEGRADED_AFTER);
+    lab.set_env_millis("LAB_RETRY_MAX_MS", RETRY_MAX);
+    lab.set_env_millis("LAB_DEGRADED_AFTER_MS", DEGRADED_AFTER);
     agents::show_in_timeline(lab);
-    let expect_settled = async |agent: &Agent, rule| {
-        lab.eventually_after(RETRY_MAX, rule, async || agents::is_settled(lab, agent).await).await
+    let expect_settled = async |agent: &Agent, finding_type| {
+        lab.eventually_after(RETRY_MAX, finding_type, async || agents::is_settled(lab, agent).await)
+            .await
     };
 
     lab.scene("An upgrade with nothing in the way");
@@ -78,7 +79,8 @@ async fn run(lab: &Lab) -> Outcome {
     // Create the DaemonSet before the probe lists, so that even a stale cache contains it.
     lab.create(agents::outdated_daemon_set(lab, &agent)).await?;
     lab.latest_version::<DaemonSet>().await?;
-    start_and_measure(lab, NOT_SETTLED, async || agents::is_settled(lab, &agent).await).await?;
+    start_probe_and_time_it(lab, NOT_SETTLED, async || agents::is_settled(lab, &agent).await)
+        .await?;
     lab.forbid_writes(AVAILABLE_WRONG, agents::misreports(&agent, true));
     lab.wait_until_idle().await;
 

@@ -25,19 +25,19 @@ pub const DRILL: Drill = Drill {
     ..Drill::new(24, |lab| Box::pin(run(lab)))
 };
 
-const NOT_COPIED: Rule = Rule::new(
+const NOT_COPIED: FindingType = FindingType::new(
     "not-copied",
     "Nothing was in the leader's way. Can it write a copy that is new, and one that exists?",
 );
-const LEASE_NOT_KEPT: Rule = Rule::new(
+const LEASE_NOT_KEPT: FindingType = FindingType::new(
     "lease-not-kept",
     "Nothing was in the leader's way. Does it go on renewing, and does the standby wait for it to stop?",
 );
-const NO_TAKEOVER: Rule = Rule::new(
+const NO_TAKEOVER: FindingType = FindingType::new(
     "no-takeover",
     "The Lease had gone unrenewed for its whole duration. Is the standby still looking at it?",
 );
-const LATE_WRITE_LANDED: Rule = Rule::new(
+const LATE_WRITE_LANDED: FindingType = FindingType::new(
     "late-write-landed",
     "Its sender was the leader at {at}, and could not call it back. What in that request let the server tell that it was out of date?",
 );

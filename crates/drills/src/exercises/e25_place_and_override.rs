@@ -22,27 +22,27 @@ pub const DRILL: Drill = Drill {
     ..Drill::new(25, |lab| Box::pin(run(lab)))
 };
 
-const DRIFT_KEPT: Rule = Rule::new(
+const DRIFT_KEPT: FindingType = FindingType::new(
     "drift-kept",
     "The Fleet had not changed, but the copy had. Which part of the record would show that?",
 );
-const OVERRIDE_MISSED: Rule = Rule::new(
+const OVERRIDE_MISSED: FindingType = FindingType::new(
     "override-missed",
     "Are all of that member's overrides applied, in order? Does a change to them alone count as a change?",
 );
-const OVERRIDE_LEAKED: Rule = Rule::new(
+const OVERRIDE_LEAKED: FindingType = FindingType::new(
     "override-leaked",
     "Only east has overrides. Which object was patched, and with whose patches?",
 );
-const MISPLACED: Rule = Rule::new(
+const MISPLACED: FindingType = FindingType::new(
     "misplaced",
     "A copy belongs in each joined member that any placement names, and in no other.",
 );
-const BAD_OVERRIDE_WRITTEN: Rule = Rule::new(
+const BAD_OVERRIDE_WRITTEN: FindingType = FindingType::new(
     "bad-override-written",
     "Nothing may come of overrides that fail, or that make the copy another object. What did your probe check?",
 );
-const BAD_OVERRIDE_MISHANDLED: Rule = Rule::new(
+const BAD_OVERRIDE_MISHANDLED: FindingType = FindingType::new(
     "bad-override-mishandled",
     "The last edit in the timeline says what is wrong with east's patch. That is news for east's report, and must not stop west.",
 );
@@ -125,8 +125,13 @@ async fn override_east(lab: &Lab, name: &str, caption: &str, patches: &[Value]) 
     .await
 }
 
-async fn expect_overridden(lab: &Lab, rule: Rule, name: &str, in_east: &Value) -> Outcome {
-    fleets::eventually(lab, rule, async || {
+async fn expect_overridden(
+    lab: &Lab,
+    finding_type: FindingType,
+    name: &str,
+    in_east: &Value,
+) -> Outcome {
+    fleets::eventually(lab, finding_type, async || {
         let copies = fleets::copy_has_data(lab, EAST, name, in_east).await?;
         let copies = copies.and(fleets::copy_matches_template(lab, WEST, name).await?);
         let synced = [(EAST, State::Synced), (WEST, State::Synced)];

@@ -29,11 +29,11 @@ pub const DRILL: Drill = Drill {
     ..Drill::new(29, |lab| Box::pin(run(lab)))
 };
 
-const CLEANED_UP_RECREATED: Rule = Rule::new(
+const CLEANED_UP_RECREATED: FindingType = FindingType::new(
     "cleaned-up-a-successor",
     "Which Mirror had your store just been given, and as of which version? What in your delete was true of that Mirror alone?",
 );
-const LEFT_IN_THE_PAST: Rule = Rule::new(
+const LEFT_IN_THE_PAST: FindingType = FindingType::new(
     "left-in-the-past",
     "Your watch had been sent all that happened since the old snapshot. What did your probe make of the Mirror that has the name now?",
 );
@@ -47,13 +47,14 @@ const SWEEP: Sweep = Sweep {
 
 async fn run(lab: &Lab) -> Outcome {
     lab.set_env("LAB_FAR_NAMESPACE", lab.second_namespace().namespace());
-    lab.set_timer("LAB_RETRY_MS", RETRY);
+    lab.set_env_millis("LAB_RETRY_MS", RETRY);
 
     lab.scene("A Mirror comes, goes, and comes again");
     let (source, other) = (mirrors::add_source(lab).await?, mirrors::add_source(lab).await?);
     let first = lab.create(mirrors::new_mirror(lab, &source)).await?;
     let (name, copy) = (first.name_any(), far::name(&first));
-    start_and_measure(lab, NOT_COPIED, async || WITH_FAR_COPY.check(lab, &name).await).await?;
+    start_probe_and_time_it(lab, NOT_COPIED, async || WITH_FAR_COPY.check(lab, &name).await)
+        .await?;
     lab.wait_until_idle().await;
     lab.kill_probe().await?;
     lab.delete::<Mirror>(&name).await?;

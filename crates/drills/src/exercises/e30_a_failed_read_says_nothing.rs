@@ -22,12 +22,12 @@ use crate::{
 pub const DRILL: Drill =
     Drill { grants: &[Grant::CONFIG_MAPS, MIRRORS], ..Drill::new(30, |lab| Box::pin(run(lab))) };
 
-const NEVER_SETTLED: Rule = Rule::new(
+const NEVER_SETTLED: FindingType = FindingType::new(
     "never-settled",
     "Nothing was being refused by then. What does your probe do when the server says that there is no such object?",
 )
 .asks_what_triggers_reconcile();
-const ACTED_ON_A_FAILED_READ: Rule = Rule::new(
+const ACTED_ON_A_FAILED_READ: FindingType = FindingType::new(
     "acted-on-a-failed-read",
     "Find the last request before it that was refused. What did the server say about that object?",
 );
@@ -43,7 +43,7 @@ const SWEEP: Sweep = Sweep {
 };
 
 async fn run(lab: &Lab) -> Outcome {
-    lab.set_timer("LAB_RETRY_MS", RETRY);
+    lab.set_env_millis("LAB_RETRY_MS", RETRY);
     mirrors::show_phases(lab);
     lab.caption_writes_to::<ConfigMap>(|write| {
         Some(trace::text::count(write.after.as_ref()?.data.as_ref()?.len(), "keys"))
@@ -57,8 +57,10 @@ async fn run(lab: &Lab) -> Outcome {
     lab.protect([&lab.create(config_map_with(&extra_name, &[], "more", value.clone())).await?]);
     let mut wanted = source.clone();
     wanted.data.get_or_insert_default().insert("more".to_owned(), value);
-    start_and_measure(lab, NEVER_SETTLED, async || reports_copied(lab, &mirror, &wanted).await)
-        .await?;
+    start_probe_and_time_it(lab, NEVER_SETTLED, async || {
+        reports_copied(lab, &mirror, &wanted).await
+    })
+    .await?;
     lab.eventually(NEVER_SETTLED, async || reports_copied(lab, &plain, &to_delete).await).await?;
     lab.delete::<ConfigMap>(&to_delete.name_any()).await?;
     lab.eventually(NEVER_SETTLED, async || DELETING_STALE_COPY.check(lab, &plain.name_any()).await)

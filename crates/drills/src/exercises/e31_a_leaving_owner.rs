@@ -28,28 +28,28 @@ pub const DRILL: Drill = Drill {
     ..Drill::new(31, |lab| Box::pin(run(lab)))
 };
 
-const POOL_WRONG: Rule = Rule::new(
+const POOL_WRONG: FindingType = FindingType::new(
     "pool-wrong",
     "Nothing was in your probe's way. What wakes a Pool, and what does it count?",
 )
 .asks_what_triggers_reconcile();
-const CREATED_FOR_TERMINATING_OWNER: Rule = Rule::new(
+const CREATED_FOR_TERMINATING_OWNER: FindingType = FindingType::new(
     "made-for-a-leaving-owner",
     "Your watch had been sent the Pool's deletion. Who had taken its Pods away, and why?",
 );
-const ORPHAN_HARMED: Rule = Rule::new(
+const ORPHAN_HARMED: FindingType = FindingType::new(
     "orphan-harmed",
     "Whoever deleted the Pool asked for its Pods to stay. Whose job is it to carry out that choice?",
 );
-const FINALIZER_TOO_LATE: Rule = Rule::new(
+const FINALIZER_TOO_LATE: FindingType = FindingType::new(
     "finalizer-too-late",
     "That will be refused for as long as the Pool is there. What does your pass look at before it adds its finalizer?",
 );
-const NOT_LET_GO: Rule = Rule::new(
+const NOT_LET_GO: FindingType = FindingType::new(
     "not-let-go",
     "Nothing was in your probe's way. Does its pass get as far as the clean-up?",
 );
-const POD_NOT_REPLACED: Rule = Rule::new(
+const POD_NOT_REPLACED: FindingType = FindingType::new(
     "pod-not-replaced",
     "A Pod that is being deleted serves nobody, and keeps its name. Does your probe count it, or wait for its name?",
 );
@@ -58,11 +58,11 @@ const RETRY: Duration = Duration::from_millis(200);
 /// On a new cluster the garbage collector may need half a minute to discover Pools.
 const TIME_TO_COLLECT: Duration = Duration::from_secs(45);
 const BACKUP: &str = "other.example/backup";
-const ENTRY: Locator = Locator::CONFIG_MAP.with_suffix("-entry");
+const ENTRY: ObjectLocator = ObjectLocator::CONFIG_MAP.with_suffix("-entry");
 
 /// A Pool has its Pods and its entry. One that is deleted loses its entry, and then its finalizer.
 const MODEL: Model =
-    Model { owner: POOL, related: &[Locator::POD, ENTRY], wanted, invariants: &[] };
+    Model { owner: POOL, related: &[ObjectLocator::POD, ENTRY], wanted, invariants: &[] };
 
 const SWEEP: Sweep = Sweep {
     model: MODEL,
@@ -71,15 +71,15 @@ const SWEEP: Sweep = Sweep {
         pools::EMPTIED,
         Workload::new(
             "the Pool is deleted",
-            &[pools::create::<1>, |view| vec![POOL.delete(view.key)]],
+            &[pools::create::<1>, |view| vec![POOL.delete(view.owner_name)]],
         ),
     ],
     faults: &[FaultKind::Outage, FaultKind::Race],
     retry_delay: RETRY,
 };
 
-fn wanted(view: &View) -> Progress {
-    let name = view.key;
+fn wanted(view: &OwnerView) -> Progress {
+    let name = view.owner_name;
     match (view.live(POOL), view.get(ENTRY)) {
         (Some(pool), Some(_)) => pools::has_its_pods(view, pool, PODS),
         (Some(_), None) => Err(Mismatch::about(name, format!("{name} had no entry"))),
@@ -91,11 +91,12 @@ fn wanted(view: &View) -> Progress {
 }
 
 async fn run(lab: &Lab) -> Outcome {
-    lab.set_timer("LAB_RETRY_MS", RETRY);
+    lab.set_env_millis("LAB_RETRY_MS", RETRY);
 
     lab.scene("Three Pools get their Pods");
     let [first, second, third] = &[add(lab).await?, add(lab).await?, add(lab).await?];
-    start_and_measure(lab, POOL_WRONG, async || check_with_spec(lab, &MODEL, first).await).await?;
+    start_probe_and_time_it(lab, POOL_WRONG, async || check_with_spec(lab, &MODEL, first).await)
+        .await?;
     for pool in [second, third] {
         lab.eventually_after(RETRY, POOL_WRONG, async || check_with_spec(lab, &MODEL, pool).await)
             .await?;

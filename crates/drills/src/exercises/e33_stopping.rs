@@ -27,35 +27,35 @@ use crate::{
 pub const DRILL: Drill =
     Drill { exercise: 33, script: |lab| Box::pin(run(lab)), ..e24_a_lease_is_not_a_fence::DRILL };
 
-const NOT_COPIED: Rule =
-    Rule::new("not-copied", "Nothing was in the leader's way. Does it run the controller?");
-const RELEASED_TOO_EARLY: Rule = Rule::new(
+const NOT_COPIED: FindingType =
+    FindingType::new("not-copied", "Nothing was in the leader's way. Does it run the controller?");
+const RELEASED_TOO_EARLY: FindingType = FindingType::new(
     "released-too-early",
     "The standby may begin at once. What did that replica know about the write that it had sent?",
 );
-const LEASE_LAPSED: Rule = Rule::new(
+const LEASE_LAPSED: FindingType = FindingType::new(
     "lease-lapsed",
     "The leader was still at work. Find its last renewal: what stopped there?",
 );
-const LEFT_IN_MID_WRITE: Rule =
-    Rule::new("left-in-mid-write", "Most of its grace was left. What did it wait for?");
-const TOOK_NEW_WORK: Rule = Rule::new(
+const LEFT_IN_MID_WRITE: FindingType =
+    FindingType::new("left-in-mid-write", "Most of its grace was left. What did it wait for?");
+const TOOK_NEW_WORK: FindingType = FindingType::new(
     "took-new-work",
     "In a busy cluster there is always more. What tells the controller to begin no further pass?",
 );
-const NOT_HANDED_OVER: Rule = Rule::new(
+const NOT_HANDED_OVER: FindingType = FindingType::new(
     "not-handed-over",
     "Nothing was left to wait for. Does the leader say so in the Lease, and does the standby understand?",
 );
-const OVERSTAYED: Rule = Rule::new(
+const OVERSTAYED: FindingType = FindingType::new(
     "overstayed",
     "A kubelet would send SIGKILL now. What is that replica waiting for, and what limits the wait?",
 );
-const STOLE_A_LIVE_LEASE: Rule = Rule::new(
+const STOLE_A_LIVE_LEASE: FindingType = FindingType::new(
     "stole-a-live-lease",
     "Its holder was renewing it on time, by a clock that was an hour behind. Which two times did your standby compare?",
 );
-const NO_TAKEOVER: Rule = Rule::new(
+const NO_TAKEOVER: FindingType = FindingType::new(
     "no-takeover",
     "The Lease had not changed for its whole duration. Its last holder's clock was an hour ahead. Which two times did your standby compare?",
 );
@@ -73,11 +73,11 @@ async fn run(lab: &Lab) -> Outcome {
     lab.scene("One replica leads, and one stands by");
     let source = mirrors::add_source(lab).await?;
     let mirror = lab.create(mirrors::new_mirror(lab, &source)).await?;
-    lab.set_timer("LAB_GRACE_MS", AMPLE_GRACE);
+    lab.set_env_millis("LAB_GRACE_MS", AMPLE_GRACE);
     let started = leaders::start(lab, A).await?;
     lab.measure_reaction_time(started, NOT_COPIED, async || is_copied(lab, &mirror, &source).await)
         .await?;
-    lab.set_timer("LAB_GRACE_MS", SHORT_GRACE);
+    lab.set_env_millis("LAB_GRACE_MS", SHORT_GRACE);
     leaders::start(lab, B).await?;
 
     hand_over(lab, &mirror, &source).await?;

@@ -16,25 +16,25 @@ pub const DRILL: Drill = Drill {
     ..Drill::new(35, |lab| Box::pin(run(lab)))
 };
 
-const TENANT_WRONG: Rule = Rule::new(
+const TENANT_WRONG: FindingType = FindingType::new(
     "tenant-wrong",
     "Nothing was in your probe's way. Does it write the label, and the quota?",
 );
-const FIELD_ERASED: Rule = Rule::new(
+const FIELD_ERASED: FindingType = FindingType::new(
     "field-erased",
     "Open that request in `make page`. What did it say about that field, and what does the server take that to mean?",
 );
-const FIELD_GIVEN_UP: Rule = Rule::new(
+const FIELD_GIVEN_UP: FindingType = FindingType::new(
     "field-given-up",
     "Your manager had set that field, and nobody else had. What does an apply say about a field that it leaves out?",
 );
-const OVERRULED: Rule = Rule::new(
+const OVERRULED: FindingType = FindingType::new(
     "overruled",
     "The server knew that another manager had that field. What in your request told it not to mind?",
 );
 
 const RETRY: Duration = Duration::from_millis(200);
-const TENANT: Locator = custom_resource("Tenant", "tenants");
+const TENANT: ObjectLocator = custom_resource("Tenant", "tenants");
 /// An annotation in which the script records the quota that it set, because a trace has no
 /// `managedFields`.
 const FOREIGN_QUOTA: &str = "other.example/promised";
@@ -53,15 +53,15 @@ const WITH_OWN_QUOTA: Workload = Workload::new(
     &[create, set_quota, upgrade],
 );
 
-const KEEPS_ITS_FIELDS: KeyInvariant = KeyInvariant::new(FIELD_GIVEN_UP, gives_up_field);
+const KEEPS_ITS_FIELDS: OwnerInvariant = OwnerInvariant::new(FIELD_GIVEN_UP, gives_up_field);
 
 const MODEL: Model = Model {
     owner: TENANT,
     related: &[],
     wanted,
     invariants: &[
-        KeyInvariant::new(FIELD_ERASED, erases_foreign_field),
-        KeyInvariant::new(OVERRULED, overwrites_foreign_quota),
+        OwnerInvariant::new(FIELD_ERASED, erases_foreign_field),
+        OwnerInvariant::new(OVERRULED, overwrites_foreign_quota),
         KEEPS_ITS_FIELDS,
     ],
 };
@@ -87,7 +87,7 @@ const SWEEP: Sweep = Sweep {
 };
 
 async fn run(lab: &Lab) -> Outcome {
-    lab.set_timer("LAB_RETRY_MS", RETRY);
+    lab.set_env_millis("LAB_RETRY_MS", RETRY);
     lab.caption_writes(|write| {
         let spec = write
             .after
@@ -104,7 +104,7 @@ async fn run(lab: &Lab) -> Outcome {
     let steady = KEEPS_ITS_FIELDS.enforce_for(lab, &name);
     tenants.create(tenant).await?;
     let has_quota = async || MODEL.check(lab, &name).await;
-    start_and_measure(lab, TENANT_WRONG, has_quota).await?;
+    start_probe_and_time_it(lab, TENANT_WRONG, has_quota).await?;
     lab.wait_until_idle().await;
     lab.check_invariants().await?;
     lab.stop_enforcing(steady);
@@ -118,15 +118,15 @@ fn foreign_quota(tenant: &Value) -> Option<u64> {
     tenant["metadata"]["annotations"][FOREIGN_QUOTA].as_str()?.parse().ok()
 }
 
-fn wanted(view: &View) -> Progress {
+fn wanted(view: &OwnerView) -> Progress {
     let Some(tenant) = view.get(TENANT) else { return Ok(()) };
     let plan = tenant["spec"]["plan"].clone();
     let quota = foreign_quota(tenant).unwrap_or(if plan == "large" { 100 } else { 10 });
-    has_field(view.key, "its label", tenant["metadata"]["labels"][PLAN].clone(), plan)?;
-    has_field(view.key, "spec.quota", tenant["spec"]["quota"].clone(), quota)
+    has_field(view.owner_name, "its label", tenant["metadata"]["labels"][PLAN].clone(), plan)?;
+    has_field(view.owner_name, "spec.quota", tenant["spec"]["quota"].clone(), quota)
 }
 
-fn erases_foreign_field(_: &View, change: &Change) -> Option<String> {
+fn erases_foreign_field(_: &OwnerView, change: &Change) -> Option<String> {
     let (before, after) = (change.before?, change.after?);
     let theirs = [
         ("spec.retention", "/spec/retention"),
@@ -143,7 +143,7 @@ fn erases_foreign_field(_: &View, change: &Change) -> Option<String> {
     ))
 }
 
-fn overwrites_foreign_quota(_: &View, change: &Change) -> Option<String> {
+fn overwrites_foreign_quota(_: &OwnerView, change: &Change) -> Option<String> {
     let (theirs, found) = (foreign_quota(change.before?)?, &change.after?["spec"]["quota"]);
     (*found != theirs).then(|| {
         format!(
@@ -153,7 +153,7 @@ fn overwrites_foreign_quota(_: &View, change: &Change) -> Option<String> {
     })
 }
 
-fn gives_up_field(_: &View, change: &Change) -> Option<String> {
+fn gives_up_field(_: &OwnerView, change: &Change) -> Option<String> {
     let ours = |it: &Value| {
         [
             ("its label", it["metadata"]["labels"][PLAN].is_null()),
@@ -167,38 +167,38 @@ fn gives_up_field(_: &View, change: &Change) -> Option<String> {
     Some(format!("left {} without {field}", change.name))
 }
 
-fn create(view: &View) -> Vec<Operation> {
+fn create(view: &OwnerView) -> Vec<Operation> {
     vec![TENANT.create(
-        view.key,
+        view.owner_name,
         json!({ "metadata": { "labels": { "team": "red" } }, "spec": { "plan": "small" } }),
     )]
 }
 
-fn create_with_quota(view: &View) -> Vec<Operation> {
+fn create_with_quota(view: &OwnerView) -> Vec<Operation> {
     let metadata = json!({ "annotations": { FOREIGN_QUOTA: "10" } });
     vec![TENANT.create(
-        view.key,
+        view.owner_name,
         json!({ "metadata": metadata, "spec": { "plan": "small", "quota": 10 } }),
     )]
 }
 
-fn set_retention(view: &View) -> Vec<Operation> {
-    vec![TENANT.edit(view.key, "retention 30d", |it| it["spec"]["retention"] = json!("30d"))]
+fn set_retention(view: &OwnerView) -> Vec<Operation> {
+    vec![TENANT.edit(view.owner_name, "retention 30d", |it| it["spec"]["retention"] = json!("30d"))]
 }
 
-fn upgrade(view: &View) -> Vec<Operation> {
-    vec![TENANT.edit(view.key, "plan large", |it| it["spec"]["plan"] = json!("large"))]
+fn upgrade(view: &OwnerView) -> Vec<Operation> {
+    vec![TENANT.edit(view.owner_name, "plan large", |it| it["spec"]["plan"] = json!("large"))]
 }
 
-fn set_quota(view: &View) -> Vec<Operation> {
-    vec![TENANT.edit(view.key, "quota 42", |it| {
+fn set_quota(view: &OwnerView) -> Vec<Operation> {
+    vec![TENANT.edit(view.owner_name, "quota 42", |it| {
         (it["spec"]["quota"], it["metadata"]["annotations"][FOREIGN_QUOTA]) =
             (json!(42), json!("42"))
     })]
 }
 
-fn remove_quota(view: &View) -> Vec<Operation> {
-    vec![TENANT.edit(view.key, "no quota", |it| {
+fn remove_quota(view: &OwnerView) -> Vec<Operation> {
+    vec![TENANT.edit(view.owner_name, "no quota", |it| {
         // To send `null` would be to go on managing the field.
         it["spec"].as_object_mut().map(|spec| spec.remove("quota"));
         it["metadata"]["annotations"] = Value::Null;

@@ -40,32 +40,32 @@ pub const DRILL: Drill = Drill {
     ..Drill::new(36, |lab| Box::pin(run(lab)))
 };
 
-const NOT_COPIED: Rule = Rule::new(
+const NOT_COPIED: FindingType = FindingType::new(
     "not-copied",
     "Nothing was in the way of that kind. Is its task running, and what is it waiting for?",
 );
-const PRUNED_BEFORE_SYNC: Rule = Rule::new(
+const PRUNED_BEFORE_SYNC: FindingType = FindingType::new(
     "pruned-before-sync",
     "Your process had been up for a while, and that kind's list had not returned. What did its store hold at {at}?",
 )
 .when_repeated("In all it deleted {n} copies that were wanted.");
-const HELD_UP: Rule = Rule::new(
+const HELD_UP: FindingType = FindingType::new(
     "held-up",
     "Only the list of another kind was being held. What waits for that, and what waits behind it?",
 );
-const STRAY_KEPT: Rule = Rule::new(
+const STRAY_KEPT: FindingType = FindingType::new(
     "stray-kept",
     "The list of that kind was in. What does your probe take an empty store to mean by then?",
 );
-const WATCH_LEFT_OPEN: Rule = Rule::new(
+const WATCH_LEFT_OPEN: FindingType = FindingType::new(
     "watch-left-open",
     "No TypeConfig names that kind any more. What owns its watcher, and what ends that?",
 );
-const WORKED_FOR_THE_GONE: Rule = Rule::new(
+const WORKED_FOR_THE_GONE: FindingType = FindingType::new(
     "worked-for-the-gone",
     "No TypeConfig named that kind by then. Which task sent this?",
 );
-const METRICS_WRONG: Rule = Rule::new(
+const METRICS_WRONG: FindingType = FindingType::new(
     "metrics-wrong",
     "Whoever is on call cannot see inside your process. When is that number set, and when does it go?",
 );
@@ -74,7 +74,7 @@ const PERIOD: Duration = Duration::from_millis(500);
 
 async fn run(lab: &Lab) -> Outcome {
     lab.set_env("LAB_SELECTOR", format!("{RUN_LABEL}={}", lab.namespace()));
-    lab.set_timer("LAB_SYNC_EVERY_MS", PERIOD);
+    lab.set_env_millis("LAB_SYNC_EVERY_MS", PERIOD);
     // Objects with no namespace are shared with other runs, so each name ends with this run's.
     let suffix = lab.namespace().trim_start_matches("lab").to_owned();
     let class = || new_class(&format!("{}{suffix}", lab.random_name("class")));
@@ -91,7 +91,7 @@ async fn run(lab: &Lab) -> Outcome {
     }
     configure::<ConfigMap>(lab).await?;
     let note = write_note(lab, &lab.random_name("note")).await?;
-    start_and_measure(lab, NOT_COPIED, async || is_copied(lab, &note).await).await?;
+    start_probe_and_time_it(lab, NOT_COPIED, async || is_copied(lab, &note).await).await?;
 
     lab.scene("A second kind is added, and its list is slow");
     let (kept, stray) = (lab.create(class()).await?, class());
@@ -159,7 +159,7 @@ fn forbid_class_requests(lab: &Lab) -> InvariantId {
 async fn hold_the_list(lab: &Lab) -> Outcome<InjectedFault<'_>> {
     let list = lab
         .hold_list_in::<IngressClass>(HOST)
-        .with_release_note("releases the list of ingressclasses");
+        .with_caption_on_release("releases the list of ingressclasses");
     configure::<IngressClass>(lab).await?;
     let mismatch = "Your probe had not listed the host's ingressclasses";
     let is_held = async || done_or(!list.hits().is_empty(), mismatch);

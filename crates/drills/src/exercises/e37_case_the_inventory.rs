@@ -15,7 +15,7 @@ use serde_json::json;
 use crate::{
     models::listing::{entries_after, missing_names},
     scenes::{
-        cases::{self, symptom_rule},
+        cases::{self, symptom},
         retries::{self, RETRY_MAX, RETRY_MIN},
     },
     script::*,
@@ -29,11 +29,11 @@ pub const DRILL: Drill = Drill {
 const DAYS: &[lab::Script] =
     cases::days![monday, tuesday, wednesday, thursday, friday, saturday, sunday];
 
-const WRONG: Rule = symptom_rule("inventory-wrong");
+const WRONG: FindingType = symptom("inventory-wrong");
 
 fn prepare(lab: &Lab) {
-    lab.set_timer("LAB_RETRY_MIN_MS", RETRY_MIN);
-    lab.set_timer("LAB_RETRY_MAX_MS", RETRY_MAX);
+    lab.set_env_millis("LAB_RETRY_MIN_MS", RETRY_MIN);
+    lab.set_env_millis("LAB_RETRY_MAX_MS", RETRY_MAX);
     lab.set_env("LAB_SAVE_EVERY_MS", 50);
     lab.set_env("LAB_PAGE_SIZE", 3);
     lab.caption_writes_to::<ConfigMap>(|write| {
@@ -50,7 +50,7 @@ async fn monday(lab: &Lab) -> Outcome {
 }
 
 async fn tuesday(lab: &Lab) -> Outcome {
-    const NEEDLESS: Rule = symptom_rule("needless-lists");
+    const NEEDLESS: FindingType = symptom("needless-lists");
     let devices = set_up(lab).await?;
     lab.kill_probe().await?;
     lab.delete::<Device>(&devices[1]).await?;
@@ -71,7 +71,7 @@ async fn wednesday(lab: &Lab) -> Outcome {
     move_device(lab, &devices[2]).await?;
     refusal.fired().await?;
     lab.close_watch::<Device>();
-    expect_correct(lab, symptom_rule("stale-line")).await
+    expect_correct(lab, symptom("stale-line")).await
 }
 
 async fn thursday(lab: &Lab) -> Outcome {
@@ -86,7 +86,7 @@ async fn thursday(lab: &Lab) -> Outcome {
     lab.expire_watch::<Device>(held).await?;
     lab.touch::<Device>(&devices[4]).await?;
     list.release_quietly();
-    expect_correct(lab, symptom_rule("ghost-line")).await
+    expect_correct(lab, symptom("ghost-line")).await
 }
 
 async fn friday(lab: &Lab) -> Outcome {
@@ -94,7 +94,7 @@ async fn friday(lab: &Lab) -> Outcome {
     lab.kill_probe().await?;
     move_device(lab, &devices[1]).await?;
     lab.limit_page_size::<Device>(2);
-    lab.forbid_writes::<ConfigMap>(symptom_rule("line-dropped"), move |write| {
+    lab.forbid_writes::<ConfigMap>(symptom("line-dropped"), move |write| {
         let dropped = missing_names(&entries_after(write), devices.iter())?;
         Some(format!("At {{at}} your probe took {dropped} out of the inventory."))
     });
@@ -105,12 +105,12 @@ async fn friday(lab: &Lab) -> Outcome {
 async fn saturday(lab: &Lab) -> Outcome {
     let (lifetime, margin) = (Duration::from_secs(1), Duration::from_millis(500));
     lab.set_env("LAB_WATCH_SECONDS", lifetime.as_secs());
-    lab.set_timer("LAB_MARGIN_MS", margin);
+    lab.set_env_millis("LAB_MARGIN_MS", margin);
     let devices = set_up(lab).await?;
     lab.silence_watch::<Device>().await?;
     move_device(lab, &devices[2]).await?;
     let is_correct = async || is_correct(lab).await;
-    lab.eventually_after(lifetime + margin, symptom_rule("inventory-frozen"), is_correct).await
+    lab.eventually_after(lifetime + margin, symptom("inventory-frozen"), is_correct).await
 }
 
 async fn sunday(lab: &Lab) -> Outcome {
@@ -125,7 +125,7 @@ async fn sunday(lab: &Lab) -> Outcome {
     let outage = lab.refuse(to_refuse, INTERNAL_ERROR, "some requests");
     lab.start_probe().await?;
     outage.fired().await?;
-    retries::expect_growing_backoff(lab, &outage, symptom_rule("list-storm"), "list the Devices")
+    retries::expect_growing_backoff(lab, &outage, symptom("list-storm"), "list the Devices")
         .await?;
     outage.release();
     lab.eventually_after(RETRY_MAX * 2, WRONG, async || is_correct(lab).await).await
@@ -137,7 +137,7 @@ async fn set_up(lab: &Lab) -> Outcome<Vec<String>> {
     for name in &names {
         create_device(lab, name).await?;
     }
-    start_and_measure(lab, WRONG, async || is_correct(lab).await).await?;
+    start_probe_and_time_it(lab, WRONG, async || is_correct(lab).await).await?;
     lab.watching::<Device>().await?;
     move_device(lab, &names[0]).await?;
     expect_correct(lab, WRONG).await?;
@@ -163,8 +163,8 @@ async fn move_device(lab: &Lab, name: &str) -> Outcome {
         .map(drop)
 }
 
-async fn expect_correct(lab: &Lab, rule: Rule) -> Outcome {
-    lab.eventually(rule, async || is_correct(lab).await).await
+async fn expect_correct(lab: &Lab, finding_type: FindingType) -> Outcome {
+    lab.eventually(finding_type, async || is_correct(lab).await).await
 }
 
 async fn is_correct(lab: &Lab) -> Outcome<Progress> {

@@ -16,7 +16,7 @@ use trace::EventKind;
 
 use crate::{
     models::backends,
-    scenes::cases::{self, symptom_rule},
+    scenes::cases::{self, symptom},
     script::*,
 };
 
@@ -31,7 +31,7 @@ pub const DRILL: Drill = Drill {
 
 const DAYS: &[lab::Script] = cases::days![monday, tuesday, wednesday, thursday, friday, saturday];
 
-const WRONG: Rule = symptom_rule("vhost-wrong");
+const WRONG: FindingType = symptom("vhost-wrong");
 
 fn prepare(lab: &Lab) {
     lab.set_env("LAB_RETRY_MS", 100);
@@ -56,7 +56,7 @@ async fn tuesday(lab: &Lab) -> Outcome {
     let [(route, _), _] = set_up(lab).await?;
     lab.kill_probe().await?;
     rename(lab, &route).await?;
-    lab.forbid_writes::<ConfigMap>(symptom_rule("taken-offline"), |write| {
+    lab.forbid_writes::<ConfigMap>(symptom("taken-offline"), |write| {
         let upstream = write.after.as_ref().and_then(|it| it.data.as_ref()?.get("upstream"));
         upstream.is_none_or(|it| it == "none").then(|| {
             format!(
@@ -83,7 +83,7 @@ async fn wednesday(lab: &Lab) -> Outcome {
     lab.delete::<Route>(&other).await?;
     rename(lab, &route).await?;
     lab.expire_watch::<Route>(held).await?;
-    expect_correct(lab, symptom_rule("still-served")).await
+    expect_correct(lab, symptom("still-served")).await
 }
 
 async fn thursday(lab: &Lab) -> Outcome {
@@ -96,7 +96,7 @@ async fn thursday(lab: &Lab) -> Outcome {
     best_effort::wait_for(lab, || lab.find(write, is_own_write_event).is_some()).await?;
     lab.delivered(&rename(lab, &route).await?).await?;
     reply.hold_then_release().await?;
-    expect_correct(lab, symptom_rule("old-host")).await
+    expect_correct(lab, symptom("old-host")).await
 }
 
 async fn friday(lab: &Lab) -> Outcome {
@@ -104,7 +104,7 @@ async fn friday(lab: &Lab) -> Outcome {
     lab.edit_with_caption(&backend, "not public", |it: &mut Backend| it.labels_mut().clear())
         .await?;
     rename(lab, &route).await?;
-    expect_correct(lab, symptom_rule("private-backend-served")).await
+    expect_correct(lab, symptom("private-backend-served")).await
 }
 
 async fn saturday(lab: &Lab) -> Outcome {
@@ -115,7 +115,7 @@ async fn saturday(lab: &Lab) -> Outcome {
     lab.wait_hold_time().await?;
     cases::wait_until_quiet(lab).await?;
     rename(lab, &route).await?;
-    expect_correct(lab, symptom_rule("vhost-stuck")).await
+    expect_correct(lab, symptom("vhost-stuck")).await
 }
 
 /// Starts the probe on two Routes, and moves a Backend. Returns each Route's name and its Backend's.
@@ -129,7 +129,7 @@ async fn set_up(lab: &Lab) -> Outcome<[(String, String); 2]> {
         let spec = RouteSpec { host: host(lab), backend: backend.clone() };
         lab.protect([&lab.create(Route::new(route, spec)).await?]);
     }
-    start_and_measure(lab, WRONG, async || is_correct(lab).await).await?;
+    start_probe_and_time_it(lab, WRONG, async || is_correct(lab).await).await?;
     cases::wait_until_quiet(lab).await?;
     let moved = address(8080)?;
     let change = |backend: &mut Backend| backend.spec.address = moved;
@@ -152,8 +152,8 @@ async fn rename(lab: &Lab, route: &str) -> Outcome<Route> {
     lab.edit_with_caption(route, &host, |it: &mut Route| it.spec.host = host.clone()).await
 }
 
-async fn expect_correct(lab: &Lab, rule: Rule) -> Outcome {
-    lab.eventually(rule, async || is_correct(lab).await).await
+async fn expect_correct(lab: &Lab, finding_type: FindingType) -> Outcome {
+    lab.eventually(finding_type, async || is_correct(lab).await).await
 }
 
 async fn is_correct(lab: &Lab) -> Outcome<Progress> {

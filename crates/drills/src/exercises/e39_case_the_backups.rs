@@ -12,7 +12,7 @@ use kube::ResourceExt;
 use probe::cases::{BACKUPS, Backup, BackupSpec, CATALOG, RUNNERS, args_of};
 
 use crate::{
-    scenes::cases::{self, symptom_rule},
+    scenes::cases::{self, symptom},
     script::*,
 };
 
@@ -23,7 +23,7 @@ pub const DRILL: Drill = Drill {
 
 const DAYS: &[lab::Script] = cases::days![monday, tuesday, wednesday, thursday, friday, saturday];
 
-const WRONG: Rule = symptom_rule("backup-wrong");
+const WRONG: FindingType = symptom("backup-wrong");
 
 fn prepare(lab: &Lab) {
     lab.set_env("LAB_RETRY_MS", 200);
@@ -46,7 +46,7 @@ async fn monday(lab: &Lab) -> Outcome {
 
 async fn tuesday(lab: &Lab) -> Outcome {
     set_up(lab).await?;
-    lab.forbid_writes::<Pod>(symptom_rule("pod-replaced"), |write| {
+    lab.forbid_writes::<Pod>(symptom("pod-replaced"), |write| {
         (write.effect == Effect::Deleted).then(|| {
             format!("At {{at}} your probe deleted {}, whose Backup nobody had edited.", write.name)
         })
@@ -63,7 +63,7 @@ async fn tuesday(lab: &Lab) -> Outcome {
 async fn wednesday(lab: &Lab) -> Outcome {
     set_up(lab).await?;
     let mut created = 0;
-    lab.forbid_writes::<Pod>(symptom_rule("ran-twice"), move |write| {
+    lab.forbid_writes::<Pod>(symptom("ran-twice"), move |write| {
         created += usize::from(write.effect == Effect::Created);
         (write.effect == Effect::Created && created > 1).then(|| {
             format!("At {{at}} your probe made {}, for a Backup that had a Pod.", write.name)
@@ -80,7 +80,7 @@ async fn wednesday(lab: &Lab) -> Outcome {
 
 async fn thursday(lab: &Lab) -> Outcome {
     set_up(lab).await?;
-    lab.forbid_writes::<ConfigMap>(symptom_rule("line-lost"), |write| {
+    lab.forbid_writes::<ConfigMap>(symptom("line-lost"), |write| {
         let (before, after) = (lines_of(write.before.as_ref()?), lines_of(write.after.as_ref()?));
         let lost = before.difference(&after).next()?;
         Some(format!("After your write at {{at}}, the catalog lacked {lost}."))
@@ -110,14 +110,14 @@ async fn friday(lab: &Lab) -> Outcome {
     lab.delete::<Backup>(&name).await?;
     write.release();
     cases::wait_until_quiet(lab).await?;
-    lab.eventually(symptom_rule("line-left-behind"), async || is_gone(lab, &name).await).await
+    lab.eventually(symptom("line-left-behind"), async || is_gone(lab, &name).await).await
 }
 
 async fn saturday(lab: &Lab) -> Outcome {
     let old = set_up(lab).await?;
     let held = lab.hold_watch::<Pod>();
     remove(lab, &old, WRONG).await?;
-    let never_ran = lab.forbid_writes::<Backup>(symptom_rule("done-and-never-ran"), |write| {
+    let never_ran = lab.forbid_writes::<Backup>(symptom("done-and-never-ran"), |write| {
         (write.after.as_ref()?.phase() == Some("Done")).then(|| {
             format!("At {{at}} your probe said Done of {}, whose Pod had not run.", write.name)
         })
@@ -136,7 +136,7 @@ async fn set_up(lab: &Lab) -> Outcome<Backup> {
     let foreign_line = format!("{}\n", lab.random_name("far"));
     lab.create(config_map_with(CATALOG, &[], BACKUPS, foreign_line)).await?;
     let backup = create_backup(lab, 1).await?;
-    start_and_measure(lab, WRONG, async || is_running(lab, &backup).await).await?;
+    start_probe_and_time_it(lab, WRONG, async || is_running(lab, &backup).await).await?;
     finish(lab, &backup).await?;
     Ok(backup)
 }
@@ -163,9 +163,9 @@ async fn finish(lab: &Lab, backup: &Backup) -> Outcome {
     cases::wait_until_quiet(lab).await
 }
 
-async fn remove(lab: &Lab, backup: &Backup, rule: Rule) -> Outcome {
+async fn remove(lab: &Lab, backup: &Backup, finding_type: FindingType) -> Outcome {
     lab.delete::<Backup>(&backup.name_any()).await?;
-    lab.eventually(rule, async || is_gone(lab, &backup.name_any()).await).await
+    lab.eventually(finding_type, async || is_gone(lab, &backup.name_any()).await).await
 }
 
 async fn pods_of(lab: &Lab, backup: &Backup) -> Outcome<Vec<Pod>> {

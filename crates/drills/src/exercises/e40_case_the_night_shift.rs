@@ -14,7 +14,7 @@ use probe::{
 
 use crate::{
     scenes::{
-        cases::{self, symptom_rule},
+        cases::{self, symptom},
         retries::{self, RETRY_MIN},
     },
     script::*,
@@ -31,10 +31,10 @@ pub const DRILL: Drill = Drill {
 const DAYS: &[lab::Script] =
     cases::days![monday, tuesday, wednesday, thursday, friday, saturday, sunday];
 
-const WRONG: Rule = symptom_rule("curfew-wrong");
+const WRONG: FindingType = symptom("curfew-wrong");
 
 fn prepare(lab: &Lab) {
-    lab.set_timer("LAB_RETRY_MIN_MS", RETRY_MIN);
+    lab.set_env_millis("LAB_RETRY_MIN_MS", RETRY_MIN);
     lab.set_env("LAB_RETRY_MAX_MS", 5000);
     lab.caption_writes_to::<Curfew>(|write| {
         Some(write.after.as_ref()?.status.as_ref()?.phase.clone())
@@ -59,7 +59,7 @@ async fn tuesday(lab: &Lab) -> Outcome {
     for (skip, fixture) in lab.shuffled(set_up(lab).await?).iter().enumerate() {
         _ = lab.refuse_after(fixture.writes(), skip, INTERNAL_ERROR, "a write");
         fixture.set_night(false).await?;
-        fixture.expect_size(symptom_rule("never-woke"), fixture.size).await?;
+        fixture.expect_size(symptom("never-woke"), fixture.size).await?;
     }
     Ok(())
 }
@@ -67,7 +67,7 @@ async fn tuesday(lab: &Lab) -> Outcome {
 async fn wednesday(lab: &Lab) -> Outcome {
     let [fixture, _] = set_up(lab).await?;
     lab.kill_probe().await?;
-    lab.forbid_writes::<Curfew>(symptom_rule("false-alarm"), |write| {
+    lab.forbid_writes::<Curfew>(symptom("false-alarm"), |write| {
         (write.after.as_ref()?.status.as_ref()?.phase == "PoolMissing").then(|| {
             format!("At {{at}} your probe said PoolMissing of {}, whose Pool existed.", write.name)
         })
@@ -87,7 +87,7 @@ async fn thursday(lab: &Lab) -> Outcome {
     fixture.scale(fixture.size + 1).await?;
     lab.expire_watch::<Pool>(held).await?;
     list.hold_then_release().await?;
-    fixture.expect_size(symptom_rule("ran-all-night"), 0).await
+    fixture.expect_size(symptom("ran-all-night"), 0).await
 }
 
 async fn friday(lab: &Lab) -> Outcome {
@@ -98,7 +98,7 @@ async fn friday(lab: &Lab) -> Outcome {
         "a new size",
     );
     let theirs = fixture.size + 20;
-    lab.forbid_writes::<Pool>(symptom_rule("size-overwritten"), move |write| {
+    lab.forbid_writes::<Pool>(symptom("size-overwritten"), move |write| {
         let (before, after) =
             (write.before.as_ref()?.spec.replicas, write.after.as_ref()?.spec.replicas);
         (before == theirs && after != theirs)
@@ -113,12 +113,12 @@ async fn friday(lab: &Lab) -> Outcome {
 
 async fn saturday(lab: &Lab) -> Outcome {
     const LONGEST: Duration = Duration::from_millis(200);
-    lab.set_timer("LAB_RETRY_MAX_MS", LONGEST);
+    lab.set_env_millis("LAB_RETRY_MAX_MS", LONGEST);
     lab.note(format!("sets LAB_RETRY_MAX_MS to {} for today", LONGEST.as_millis()));
     let [fixture, _] = set_up(lab).await?;
     let outage = lab.refuse(requests_for::<Pool>().lists(), INTERNAL_ERROR, "lists of pools");
     lab.expire_watch::<Pool>(lab.hold_watch::<Pool>()).await?;
-    lab.eventually_after(LONGEST * 10, symptom_rule("stayed-away"), async || {
+    lab.eventually_after(LONGEST * 10, symptom("stayed-away"), async || {
         let tries = outage.hits().len();
         done_or(tries > 10, format!("Your probe had tried to list the Pools only {tries} times"))
     })
@@ -142,7 +142,7 @@ async fn sunday(lab: &Lab) -> Outcome {
     retries::expect_growing_backoff(
         lab,
         &outage,
-        symptom_rule("retry-storm"),
+        symptom("retry-storm"),
         &format!("write {}", fixture.pool),
     )
     .await?;
@@ -154,7 +154,7 @@ async fn sunday(lab: &Lab) -> Outcome {
 
     let short_outage = refuse();
     fixture.set_night(true).await?;
-    lab.eventually(symptom_rule("slow-to-retry"), async || {
+    lab.eventually(symptom("slow-to-retry"), async || {
         let tries = trace::text::count(short_outage.hits().len(), "attempts");
         done_or(
             short_outage.hits().len() >= 5,
@@ -185,7 +185,7 @@ async fn set_up(lab: &Lab) -> Outcome<[CurfewFixture<'_>; 2]> {
         lab.create(Pool::new(pool, PoolSpec { replicas: *size })).await?;
         lab.create(Curfew::new(curfew, CurfewSpec { pool: pool.clone(), night: false })).await?;
     }
-    start_and_measure(lab, WRONG, async || fixtures[0].has_phase("Awake").await).await?;
+    start_probe_and_time_it(lab, WRONG, async || fixtures[0].has_phase("Awake").await).await?;
     for fixture in &fixtures {
         fixture.set_night(true).await?;
     }
@@ -228,13 +228,13 @@ impl CurfewFixture<'_> {
     }
 
     /// Waits until the Pool has this size, the Curfew's phase agrees, and the probe is idle.
-    async fn expect_size(&self, rule: Rule, size: u16) -> Outcome {
+    async fn expect_size(&self, finding_type: FindingType, size: u16) -> Outcome {
         let has_size = async || {
             let found = self.lab.get::<Pool>(&self.pool).await?.map(|pool| pool.spec.replicas);
             let has_phase = self.has_phase(if size == 0 { "Asleep" } else { "Awake" }).await?;
             Ok(has_field(&self.pool, "spec.replicas", found, size).and(has_phase))
         };
-        self.lab.eventually(rule, has_size).await?;
+        self.lab.eventually(finding_type, has_size).await?;
         cases::wait_until_quiet(self.lab).await
     }
 }

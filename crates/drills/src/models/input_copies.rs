@@ -14,7 +14,7 @@ use super::{
 };
 use crate::script::*;
 
-const INPUT: Locator = Locator::CONFIG_MAP;
+const INPUT: ObjectLocator = ObjectLocator::CONFIG_MAP;
 
 /// Each input has an exact copy.
 pub const MODEL: Model = Model {
@@ -30,14 +30,14 @@ pub const WORKLOADS: &[Workload] = &[
     Workload::new("the input gets other keys", &[create, edit]).racing(EDITED),
 ];
 
-fn create(view: &View) -> Vec<Operation> {
+fn create(view: &OwnerView) -> Vec<Operation> {
     let metadata = json!({ "labels": { INPUTS: "true" } });
-    vec![INPUT.create(view.key, json!({ "metadata": metadata, "data": data_for("first") }))]
+    vec![INPUT.create(view.owner_name, json!({ "metadata": metadata, "data": data_for("first") }))]
 }
 
-fn edit(view: &View) -> Vec<Operation> {
+fn edit(view: &OwnerView) -> Vec<Operation> {
     let data = data_for(&view.unused_name(INPUT, "v"));
-    vec![INPUT.edit(view.key, "other keys", move |input| input["data"] = data.clone())]
+    vec![INPUT.edit(view.owner_name, "other keys", move |input| input["data"] = data.clone())]
 }
 
 /// The prefix of values that are overwritten immediately, and are left out of the timeline.
@@ -69,10 +69,10 @@ pub async fn edit_repeatedly(
 
 /// Whether each of these versions of an input is what its copy holds.
 pub async fn are_current(lab: &Lab, inputs: &[&ConfigMap]) -> Outcome<Progress> {
-    let check_each = |all: &View| {
+    let check_each = |all: &OwnerView| {
         inputs
             .iter()
-            .try_for_each(|input| is_copied(&all.for_key(&input.name_any()), COPY, &json!(input)))
+            .try_for_each(|input| is_copied(&all.for_owner(&input.name_any()), COPY, &json!(input)))
     };
     MODEL.check_with(lab, "", check_each).await
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::script::*;
 
-pub const FALSE_STATUS: Rule = Rule::new(
+pub const FALSE_STATUS: FindingType = FindingType::new(
     "false-status",
     "Others act on a status at once. Which version of the object had that pass looked at, and what had the server told it?",
 );
@@ -14,9 +14,17 @@ pub const FALSE_STATUS: Rule = Rule::new(
 /// The reference from an owner to its input.
 #[derive(Clone, Copy)]
 pub struct InputRef {
-    pub owner: Locator,
+    pub owner: ObjectLocator,
     /// The field of the owner's spec that has the input's name.
     pub field: &'static str,
+}
+
+/// Whether the ConfigMap that an owner is made to name exists.
+#[derive(Clone, Copy)]
+pub enum Input {
+    /// The ConfigMap is created before the owner names it.
+    Existing,
+    Missing,
 }
 
 /// What an owner's status says about its input.
@@ -34,7 +42,7 @@ pub fn data_for(name: &str) -> Value {
 }
 
 /// Whether the `child` of the view's owner exists, and has exactly the data of `input`.
-pub fn is_copied(view: &View, child: Locator, input: &Value) -> Progress {
+pub fn is_copied(view: &OwnerView, child: ObjectLocator, input: &Value) -> Progress {
     let name = view.name_of(child);
     let found =
         view.get(child).ok_or_else(|| Mismatch::about(&name, format!("There was no {name}")))?;
@@ -43,68 +51,71 @@ pub fn is_copied(view: &View, child: Locator, input: &Value) -> Progress {
 
 impl InputRef {
     /// The input that `owner` names, if that exists.
-    pub fn input<'a>(self, view: &View<'a>, owner: &Value) -> Option<&'a Value> {
-        view.named(Locator::CONFIG_MAP, text(&owner["spec"][self.field]))
+    pub fn input<'a>(self, view: &OwnerView<'a>, owner: &Value) -> Option<&'a Value> {
+        view.named(ObjectLocator::CONFIG_MAP, text(&owner["spec"][self.field]))
     }
 
     /// `None` if the owner does not exist.
-    fn input_name<'a>(self, view: &View<'a>) -> Option<&'a str> {
+    fn input_name<'a>(self, view: &OwnerView<'a>) -> Option<&'a str> {
         view.get(self.owner).map(|owner| text(&owner["spec"][self.field]))
     }
 
-    /// Creates an owner with these `fields`. If it `has_input`, that is created first.
-    pub fn create(self, view: &View, has_input: bool, mut fields: Value) -> Vec<Operation> {
-        let (name, mut operations) = self.next_input(view, has_input);
+    /// Creates an owner with these `fields`, which names a new input.
+    pub fn create(self, view: &OwnerView, input: Input, mut fields: Value) -> Vec<Operation> {
+        let (name, mut operations) = self.next_input(view, input);
         fields["spec"][self.field] = json!(name);
-        operations.push(self.owner.create(view.key, fields));
+        operations.push(self.owner.create(view.owner_name, fields));
         operations
     }
 
-    /// Makes the owner name another input, which `exists` or does not.
-    pub fn retarget(self, view: &View, exists: bool) -> Vec<Operation> {
-        let (name, mut operations) = self.next_input(view, exists);
+    /// Makes the owner name another input.
+    pub fn retarget(self, view: &OwnerView, input: Input) -> Vec<Operation> {
+        let (name, mut operations) = self.next_input(view, input);
         let caption = format!("names {name}");
         operations.push(
-            self.owner.edit(view.key, &caption, move |it| it["spec"][self.field] = json!(name)),
+            self.owner
+                .edit(view.owner_name, &caption, move |it| it["spec"][self.field] = json!(name)),
         );
         operations
     }
 
-    fn next_input(self, view: &View, exists: bool) -> (String, Vec<Operation>) {
+    fn next_input(self, view: &OwnerView, input: Input) -> (String, Vec<Operation>) {
+        let exists = matches!(input, Input::Existing);
         let name = view.unused_name(self.owner, if exists { self.field } else { "missing" });
-        let create = Locator::CONFIG_MAP.create(&name, json!({ "data": data_for(&name) }));
+        let create = ObjectLocator::CONFIG_MAP.create(&name, json!({ "data": data_for(&name) }));
         (name, Vec::from_iter(exists.then_some(create)))
     }
 
     /// Gives the input other keys, and creates it if it is missing.
-    pub fn rewrite_input(self, view: &View) -> Vec<Operation> {
+    pub fn rewrite_input(self, view: &OwnerView) -> Vec<Operation> {
         let Some(name) = self.input_name(view) else { return Vec::new() };
-        let data = data_for(&format!("v{}", view.versions_named(Locator::CONFIG_MAP, name).len()));
-        vec![match view.named(Locator::CONFIG_MAP, name) {
-            Some(_) => {
-                Locator::CONFIG_MAP.edit(name, "other keys", move |it| it["data"] = data.clone())
-            }
-            None => Locator::CONFIG_MAP.create(name, json!({ "data": data })),
+        let data =
+            data_for(&format!("v{}", view.versions_named(ObjectLocator::CONFIG_MAP, name).len()));
+        vec![match view.named(ObjectLocator::CONFIG_MAP, name) {
+            Some(_) => ObjectLocator::CONFIG_MAP
+                .edit(name, "other keys", move |it| it["data"] = data.clone()),
+            None => ObjectLocator::CONFIG_MAP.create(name, json!({ "data": data })),
         }]
     }
 
-    pub fn empty_input(self, view: &View) -> Vec<Operation> {
-        let empty = |name| Locator::CONFIG_MAP.edit(name, "no keys", |it| it["data"] = Value::Null);
+    pub fn empty_input(self, view: &OwnerView) -> Vec<Operation> {
+        let empty =
+            |name| ObjectLocator::CONFIG_MAP.edit(name, "no keys", |it| it["data"] = Value::Null);
         Vec::from_iter(self.input_name(view).map(empty))
     }
 
-    pub fn delete_input(self, view: &View) -> Vec<Operation> {
-        Vec::from_iter(self.input_name(view).map(|name| Locator::CONFIG_MAP.delete(name)))
+    pub fn delete_input(self, view: &OwnerView) -> Vec<Operation> {
+        Vec::from_iter(self.input_name(view).map(|name| ObjectLocator::CONFIG_MAP.delete(name)))
     }
 
     /// Finds a status which says that the input existed, or did not, when no reconcile can have
     /// found it so. If a `child` is given, to report an input is also to say that it was copied there.
     pub fn false_status(
         self,
-        view: &View,
+        view: &OwnerView,
         change: &Change,
         claim_of: fn(&Value) -> Option<StatusClaim<'_>>,
-        child: Option<Locator>,
+        child: Option<ObjectLocator>,
     ) -> Option<String> {
         let (owner, name) = (change.result(self.owner)?, change.name);
         let old_claim = change.before.and_then(claim_of);
@@ -121,12 +132,13 @@ impl InputRef {
         if !input_exists {
             // A stale cache can miss a new input, but not one that the probe has already reported.
             let was_reported = old_claim == Some(StatusClaim { input_exists: true, generation });
-            let existed = inputs.iter().all(|it| view.has_always_existed(Locator::CONFIG_MAP, it));
+            let existed =
+                inputs.iter().all(|it| view.has_always_existed(ObjectLocator::CONFIG_MAP, it));
             return (was_reported && existed)
                 .then(|| format!("said that {name} lacked {input}, which existed all along"));
         }
         let versions = Vec::from_iter(
-            inputs.iter().flat_map(|it| view.versions_named(Locator::CONFIG_MAP, it)),
+            inputs.iter().flat_map(|it| view.versions_named(ObjectLocator::CONFIG_MAP, it)),
         );
         if versions.is_empty() {
             let when = if generation.is_null() {

@@ -28,7 +28,7 @@ pub fn foreign_finalizer(name: &str) -> Value {
 }
 
 /// Does nothing to a Terminating object, on which the server accepts no new finalizer.
-pub fn add_finalizer(locator: Locator, name: &str, finalizer: &'static str) -> Operation {
+pub fn add_finalizer(locator: ObjectLocator, name: &str, finalizer: &'static str) -> Operation {
     locator.edit(name, "adds a finalizer", move |object| {
         if !is_terminating(object) {
             push(&mut object["metadata"]["finalizers"], foreign_finalizer(finalizer));
@@ -37,8 +37,8 @@ pub fn add_finalizer(locator: Locator, name: &str, finalizer: &'static str) -> O
 }
 
 /// Removes the owner's first foreign finalizer, which changes the indexes of those behind it.
-pub fn remove_finalizer(view: &View, owner: Locator) -> Vec<Operation> {
-    vec![owner.edit(view.key, "removes a finalizer", |object| {
+pub fn remove_finalizer(view: &OwnerView, owner: ObjectLocator) -> Vec<Operation> {
+    vec![owner.edit(view.owner_name, "removes a finalizer", |object| {
         let Some(all) = object["metadata"]["finalizers"].as_array_mut() else { return };
         all.iter()
             .position(|it| text(it).starts_with(FOREIGN_PREFIX))
@@ -59,9 +59,9 @@ pub fn new_condition(type_: &str, status: &str) -> Condition {
 }
 
 /// Adds a foreign condition to the owner, or flips it if it is there.
-pub fn set_condition(view: &View, owner: Locator) -> Vec<Operation> {
+pub fn set_condition(view: &OwnerView, owner: ObjectLocator) -> Vec<Operation> {
     let type_ = format!("{FOREIGN_PREFIX}Scanned");
-    vec![owner.edit(&format!("{}/status", view.key), "a condition of its own", move |it| {
+    vec![owner.edit(&format!("{}/status", view.owner_name), "a condition of its own", move |it| {
         let conditions = &mut it["status"]["conditions"];
         match conditions.as_array_mut().into_iter().flatten().find(|it| it["type"] == type_) {
             Some(old) => {
@@ -73,7 +73,7 @@ pub fn set_condition(view: &View, owner: Locator) -> Vec<Operation> {
 }
 
 /// Replaces the owner's `child` with a foreign ConfigMap of the same name.
-pub fn take_the_name(view: &View, child: Locator) -> Vec<Operation> {
+pub fn take_the_name(view: &OwnerView, child: ObjectLocator) -> Vec<Operation> {
     let name = view.name_of(child);
     vec![child.delete(&name), child.create(&name, json!({ "data": { FOREIGN_KEY: "not yours" } }))]
 }
@@ -110,8 +110,8 @@ fn entries(object: Option<&Value>) -> Vec<Entry<'_>> {
 }
 
 /// No object has the same finalizer, or the same type of condition, twice.
-pub const NO_DUPLICATE_ENTRY: KeyInvariant = KeyInvariant::new(
-    Rule::new(
+pub const NO_DUPLICATE_ENTRY: OwnerInvariant = OwnerInvariant::new(
+    FindingType::new(
         "entry-twice",
         "Both writes were made from a version that lacked the entry. What could have told the server so?",
     ),
@@ -124,7 +124,7 @@ pub const NO_DUPLICATE_ENTRY: KeyInvariant = KeyInvariant::new(
 );
 
 /// Finds a change that adds, alters or removes a foreign finalizer or condition.
-pub fn changes_foreign_entry(_: &View, change: &Change) -> Option<String> {
+pub fn changes_foreign_entry(_: &OwnerView, change: &Change) -> Option<String> {
     let (before, after) = (entries(change.before), entries(change.after));
     let differs = |entry: &&Entry| {
         entry.name.starts_with(FOREIGN_PREFIX) && before.contains(entry) != after.contains(entry)
@@ -140,15 +140,20 @@ pub fn changes_foreign_entry(_: &View, change: &Change) -> Option<String> {
 }
 
 /// Finds a change to a foreign ConfigMap, or its deletion.
-pub fn changes_foreign_object(_: &View, change: &Change) -> Option<String> {
+pub fn changes_foreign_object(_: &OwnerView, change: &Change) -> Option<String> {
     let verb = if change.after.is_some() { "changed" } else { "deleted" };
     is_foreign(change.before?).then(|| format!("{verb} {}, which was a stranger's", change.name))
 }
 
 /// Finds the removal of an `owner` while its `child` exists, unless that is foreign.
-pub fn leaks_child(view: &View, change: &Change, owner: Locator, child: Locator) -> Option<String> {
+pub fn leaks_child(
+    view: &OwnerView,
+    change: &Change,
+    owner: ObjectLocator,
+    child: ObjectLocator,
+) -> Option<String> {
     let removes_owner =
-        change.resource == owner.plural && change.after.is_none() && change.name == view.key;
+        change.resource == owner.plural && change.after.is_none() && change.name == view.owner_name;
     let leaked = view.get(child).filter(|child| removes_owner && !is_foreign(child))?;
     Some(format!("let {} go, while {} still existed", change.name, name_of(leaked)))
 }

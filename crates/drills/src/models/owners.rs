@@ -6,8 +6,8 @@ use serde_json::json;
 use crate::script::*;
 
 /// One of the course's custom resources, in the run's namespace.
-pub const fn custom_resource(kind: &'static str, plural: &'static str) -> Locator {
-    Locator::new("lab.example", kind, plural)
+pub const fn custom_resource(kind: &'static str, plural: &'static str) -> ObjectLocator {
+    ObjectLocator::new("lab.example", kind, plural)
 }
 
 /// Whether `owner` is in the model's wanted state, and still has the spec that the drill gave it.
@@ -17,7 +17,7 @@ pub async fn check_with_spec(
     owner: &impl TypedResource,
 ) -> Outcome<Progress> {
     let name = owner.name_any();
-    let check = |view: &View| {
+    let check = |view: &OwnerView| {
         has_field(
             &name,
             "spec",
@@ -30,7 +30,11 @@ pub async fn check_with_spec(
 }
 
 /// The owner object of `view`. It is a mismatch if that has been deleted.
-pub fn live_owner<'a>(view: &View<'a>, owner: Locator) -> Result<&'a serde_json::Value, Mismatch> {
-    view.live(owner)
-        .ok_or_else(|| Mismatch::about(view.key, format!("{} had been deleted", view.key)))
+pub fn live_owner<'a>(
+    view: &OwnerView<'a>,
+    owner: ObjectLocator,
+) -> Result<&'a serde_json::Value, Mismatch> {
+    view.live(owner).ok_or_else(|| {
+        Mismatch::about(view.owner_name, format!("{} had been deleted", view.owner_name))
+    })
 }

@@ -15,18 +15,18 @@ use trace::{EventKind, Verb};
 use super::listing::{Difference, Listing, entries_after, first_difference, missing_names};
 use crate::script::*;
 
-pub const ROSTER_WRONG: Rule = Rule::new(
+pub const ROSTER_WRONG: FindingType = FindingType::new(
     "roster-wrong",
     "Nothing was in your probe's way. Does each kind of event reach the cache, and then the Roster?",
 );
-const NEEDLESS_LIST: Rule = Rule::new(
+const NEEDLESS_LIST: FindingType = FindingType::new(
     "needless-list",
     "A list costs the server the whole collection. What did your probe need that a watch could not give it?",
 )
 .when_repeated("It did so {n} times.");
-const LIVE_READS: Rule =
-    Rule::new("live-reads", "Each event carries the whole object. What is the read for?");
-const WENT_BACKWARDS: Rule = Rule::new(
+const LIVE_READS: FindingType =
+    FindingType::new("live-reads", "Each event carries the whole object. What is the read for?");
+const WENT_BACKWARDS: FindingType = FindingType::new(
     "went-backwards",
     "The server never went back. Which events had your probe just been sent, and had it seen them before?",
 )
@@ -100,7 +100,7 @@ pub async fn has_dropped(lab: &Lab, input: &ConfigMap) -> Outcome<Progress> {
 /// returns `count` inputs, and leaves the probe watching them. From then on the probe may relist
 /// only after a 410, may not get single inputs, and may not write an outdated value to the Roster.
 pub async fn start_without_faults(lab: &Lab, count: usize) -> Outcome<Vec<ConfigMap>> {
-    lab.set_timer("LAB_PAUSE_MS", Duration::from_millis(100));
+    lab.set_env_millis("LAB_PAUSE_MS", Duration::from_millis(100));
     lab.never_event(NEEDLESS_LIST, relists_without_410());
     let reads = requests_for::<ConfigMap>().verb(Verb::Get).and(|get| get.name != NAME);
     lab.budget(LIVE_READS, reads, 0, "reads of single inputs");
@@ -109,7 +109,7 @@ pub async fn start_without_faults(lab: &Lab, count: usize) -> Outcome<Vec<Config
 
     lab.scene("A quiet start");
     let mut inputs = add_inputs(lab, count).await?;
-    start_and_measure(lab, ROSTER_WRONG, async || is_correct(lab).await).await?;
+    start_probe_and_time_it(lab, ROSTER_WRONG, async || is_correct(lab).await).await?;
     lab.watching::<ConfigMap>().await?;
     lab.delete::<ConfigMap>(&inputs.remove(0).name_any()).await?;
     inputs.push(add_input(lab).await?);

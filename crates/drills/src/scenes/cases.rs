@@ -22,8 +22,8 @@ const DAYS: [(&str, &str); 7] = [
     ("sunday", "Sunday"),
 ];
 
-const RESTLESS: Rule =
-    symptom_rule("restless").when_repeated("It sent {n} such requests, while nothing changed.");
+const RESTLESS: FindingType =
+    symptom("restless").when_repeated("It sent {n} such requests, while nothing changed.");
 /// How long the probe must stay idle. It is longer than any other test waits, so it detects any
 /// polling timer that could hide a bug.
 const IDLE_PERIOD: Duration = Duration::from_secs(5);
@@ -36,9 +36,9 @@ macro_rules! days {
 }
 pub(crate) use days;
 
-/// A rule whose advice is the same for every code, so that it does not hint at the bug.
-pub const fn symptom_rule(code: &'static str) -> Rule {
-    Rule::new(
+/// A type of finding whose advice is the same for every code, so that it does not hint at the bug.
+pub const fn symptom(code: &'static str) -> FindingType {
+    FindingType::new(
         code,
         "Read that day's rows from the end, for what your probe was told and what it sent.",
     )

@@ -8,7 +8,7 @@ use trace::{EventId, text};
 
 use crate::{models::conditions::condition, script::*};
 
-pub const DEGRADED_TOO_SOON: Rule = Rule::new(
+pub const DEGRADED_TOO_SOON: FindingType = FindingType::new(
     "degraded-too-soon",
     "Degraded calls a person. What did your probe know at {at} about how long the trouble had lasted?",
 );

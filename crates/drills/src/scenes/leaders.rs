@@ -12,7 +12,7 @@ use trace::{EventId, EventKind};
 
 use crate::script::*;
 
-const TWO_LEADERS: Rule = Rule::new(
+const TWO_LEADERS: FindingType = FindingType::new(
     "two-leaders",
     "Find that replica's last successful write to the Lease. What should have stopped it since then?",
 );
@@ -23,9 +23,9 @@ pub const RENEW_EVERY: Duration = Duration::from_millis(500);
 
 /// Sets the timers, and forbids any replica but the holder to send a write to a ConfigMap.
 pub fn set_up(lab: &Lab) {
-    lab.set_timer("LAB_LEASE_MS", LEASE);
-    lab.set_timer("LAB_RENEW_DEADLINE_MS", RENEW_DEADLINE);
-    lab.set_timer("LAB_RENEW_EVERY_MS", RENEW_EVERY);
+    lab.set_env_millis("LAB_LEASE_MS", LEASE);
+    lab.set_env_millis("LAB_RENEW_DEADLINE_MS", RENEW_DEADLINE);
+    lab.set_env_millis("LAB_RENEW_EVERY_MS", RENEW_EVERY);
     lab.set_env("LAB_RETRY_MS", 200);
     lab.caption_writes_to::<Lease>(|write| {
         let held = write.before.as_ref().and_then(holder) == Some(&write.who);

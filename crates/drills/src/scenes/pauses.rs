@@ -16,7 +16,7 @@ const LONG: Duration = Duration::from_millis(400);
 /// machine.
 const TOO_LONG: Duration = Duration::from_millis(2400);
 
-const PAUSE_TOO_LONG: Rule = Rule::new(
+const PAUSE_TOO_LONG: FindingType = FindingType::new(
     "pause-too-long",
     "A server that had recovered would have gone unnoticed all that time. \
      Where does your delay stop growing?",
@@ -61,31 +61,36 @@ pub async fn measure(lab: &Lab, outage: &InjectedFault<'_>, count: usize) -> Out
 impl Pauses {
     /// Fails if the probe retried without a pause more than once. One immediate retry is reasonable
     /// for a transient error.
-    pub fn check_not_skipped(&self, lab: &Lab, rule: Rule) -> Outcome {
+    pub fn check_not_skipped(&self, lab: &Lab, finding_type: FindingType) -> Outcome {
         let mut skipped = (0..self.ends.len()).filter(|&index| self.ends[index].1 < SHORTEST / 2);
         let Some(second) = skipped.nth(1) else { return Ok(()) };
         let expectation = format!("Only one may be shorter than {}", ms(SHORTEST / 2));
-        Err(self.fail(lab, rule, second, &expectation))
+        Err(self.fail(lab, finding_type, second, &expectation))
     }
 
     /// Fails unless one of the first three pauses is short. Accepting any of the three tolerates a
     /// scheduling delay.
-    pub fn check_starts_short(&self, lab: &Lab, rule: Rule) -> Outcome {
+    pub fn check_starts_short(&self, lab: &Lab, finding_type: FindingType) -> Outcome {
         if self.ends.iter().take(3).any(|(_, pause)| *pause < LONG) {
             return Ok(());
         }
-        Err(self.fail(lab, rule, 0, &format!("They should have begun below {}", ms(LONG))))
+        Err(self.fail(lab, finding_type, 0, &format!("They should have begun below {}", ms(LONG))))
     }
 
     /// Fails unless the pauses start short and end long, which no fixed delay does.
-    pub fn check_grows(&self, lab: &Lab, rule: Rule) -> Outcome {
+    pub fn check_grows(&self, lab: &Lab, finding_type: FindingType) -> Outcome {
         let is_short = |(_, pause): &(EventId, Duration)| *pause < LONG;
         let last = self.ends.len() - 1;
         if self.ends.iter().take(3).any(is_short) && !is_short(&self.ends[last]) {
             return Ok(());
         }
         let (from, to) = (ms(SHORTEST), ms(LONGEST));
-        Err(self.fail(lab, rule, last, &format!("They should have climbed from {from} to {to}")))
+        Err(self.fail(
+            lab,
+            finding_type,
+            last,
+            &format!("They should have climbed from {from} to {to}"),
+        ))
     }
 
     /// Prints the pauses below the timeline. A failure's message already includes them.
@@ -93,10 +98,10 @@ impl Pauses {
         lab.report_measurement(format!("{when}, your probe's pauses were {}.", self.describe()));
     }
 
-    fn fail(&self, lab: &Lab, rule: Rule, index: usize, expectation: &str) -> Stop {
+    fn fail(&self, lab: &Lab, finding_type: FindingType, index: usize, expectation: &str) -> Stop {
         lab.ensure_no_stall_since(self.first_refusal).err().unwrap_or_else(|| {
             let message = format!("Your probe's pauses were {}. {expectation}.", self.describe());
-            lab.fail(rule, message, &[self.ends[index].0])
+            lab.fail(finding_type, message, &[self.ends[index].0])
         })
     }
 

@@ -11,11 +11,11 @@ use trace::{EventId, text};
 
 use crate::{models::mirrors, script::*};
 
-pub const NEVER_RETRIED: Rule = Rule::new(
+pub const NEVER_RETRIED: FindingType = FindingType::new(
     "never-retried",
     "A refused write changes nothing, and nor does the end of the refusals. What would wake this key?",
 );
-pub const RETRIED_TOO_FAST: Rule = Rule::new(
+pub const RETRIED_TOO_FAST: FindingType = FindingType::new(
     "retried-too-fast",
     "Look at the row before each attempt. Is it a timer that wakes this key, and does that timer grow?",
 );
@@ -66,11 +66,11 @@ pub async fn expect_copy_backoff(lab: &Lab, mirror: &Mirror, fault: &InjectedFau
 pub async fn expect_growing_backoff(
     lab: &Lab,
     fault: &InjectedFault<'_>,
-    rule: Rule,
+    finding_type: FindingType,
     act: &str,
 ) -> Outcome {
     let (grown, max) = (text::ms(GROWN_DELAY), MAX_ATTEMPTS as usize);
-    lab.eventually_after(GROWN_DELAY * MAX_ATTEMPTS, rule, async || {
+    lab.eventually_after(GROWN_DELAY * MAX_ATTEMPTS, finding_type, async || {
         let attempts = fault.hits();
         let paused = pauses(lab, &attempts).iter().take(max).any(|pause| *pause >= GROWN_DELAY);
         if !paused && attempts.len() > max {
@@ -79,7 +79,7 @@ pub async fn expect_growing_backoff(
                 "Your probe tried to {act} {} times in {took}, with no pause as long as {grown}.",
                 max + 1
             );
-            return Err(lab.fail(rule, message, &[attempts[max]]));
+            return Err(lab.fail(finding_type, message, &[attempts[max]]));
         }
         done_or(paused, format!("Your probe had not paused for {grown} between attempts to {act}"))
     })
@@ -93,7 +93,7 @@ pub async fn expect_reset_backoff(
     lab: &Lab,
     mirror: &Mirror,
     fault: &InjectedFault<'_>,
-    rule: Rule,
+    finding_type: FindingType,
 ) -> Outcome {
     let copy = mirror.copy_name();
     let mismatch = format!("Your probe had not made four attempts to write {copy}");
@@ -114,5 +114,5 @@ pub async fn expect_reset_backoff(
     let message = format!(
         "Writes to {copy} had only just begun to fail, yet your probe waited {second} and then {third} to try again. Delays start at {min}."
     );
-    Err(lab.fail(rule, message, &attempts[2..4]))
+    Err(lab.fail(finding_type, message, &attempts[2..4]))
 }

@@ -1,22 +1,22 @@
 //! Injects faults into the API requests of the probe (the learner's program). A proxy between the
 //! probe and the API server carries them out.
 
-use lab::{InjectedFault, Lab, Rule};
+use lab::{FindingType, InjectedFault, Lab};
 use proxy::{Action, FaultRule, Filter, Refusal};
 use trace::Verb;
 
 use super::resource_types::{TypedResource, requests_for};
 
-const NEVER_LISTED: Rule = Rule::new(
+const NEVER_LISTED: FindingType = FindingType::new(
     "never-listed",
     "Only a complete list says what exists. Is it asked for, and does anything poll it?",
 );
-const NEVER_SENT: Rule = Rule::new(
+const NEVER_SENT: FindingType = FindingType::new(
     "never-sent",
     "The chapter says what your probe should do at this point. What is it waiting for?",
 );
 
-const RELEASE_NOTE: &str = "forwards what it parked";
+const CAPTION_ON_RELEASE: &str = "forwards what it parked";
 
 impl Faults for Lab {
     fn lab(&self) -> &Lab {
@@ -57,34 +57,36 @@ pub trait Faults {
     /// Holds each matching request in the proxy, and forwards them when the fault is released.
     fn hold_requests(&self, filter: Filter, description: &str) -> InjectedFault<'_> {
         self.inject_expected(FaultRule::new(Action::HoldRequest, filter), description)
-            .with_release_note(RELEASE_NOTE)
+            .with_caption_on_release(CAPTION_ON_RELEASE)
     }
 
     /// Holds only the next matching request. Later ones overtake it.
     fn hold_next_request(&self, filter: Filter, description: &str) -> InjectedFault<'_> {
         self.inject_expected(FaultRule::new(Action::HoldRequest, filter).nth(1), description)
-            .with_release_note(RELEASE_NOTE)
+            .with_caption_on_release(CAPTION_ON_RELEASE)
     }
 
     /// Lets `skip` matching requests through, and holds the next. If the probe never sends it, the
-    /// finding is `rule`, with the message `mismatch`.
+    /// finding is `finding_type`, with the message `mismatch`.
     fn hold_request_after(
         &self,
         skip: usize,
         filter: Filter,
-        rule: Rule,
+        finding_type: FindingType,
         mismatch: String,
     ) -> InjectedFault<'_> {
         let request_hold =
             self.lab().inject(FaultRule::new(Action::HoldRequest, filter).nth(skip + 1));
-        request_hold.if_never_fired(rule, mismatch).with_release_note(RELEASE_NOTE)
+        request_hold
+            .if_never_fired(finding_type, mismatch)
+            .with_caption_on_release(CAPTION_ON_RELEASE)
     }
 
     /// Refuses each request that matches, without forwarding it.
     fn refuse(&self, filter: Filter, refusal: Refusal, description: &str) -> InjectedFault<'_> {
         self.lab().note(format!("from now on refuses {description}"));
         self.inject_expected(FaultRule::new(Action::Fail(refusal), filter), description)
-            .with_release_note("stops refusing")
+            .with_caption_on_release("stops refusing")
     }
 
     fn refuse_next(
@@ -123,12 +125,12 @@ pub trait Faults {
     /// Lets `skip` matching requests through, then lets one take effect and withholds its reply.
     fn hold_reply(&self, filter: Filter, skip: usize, description: &str) -> InjectedFault<'_> {
         let hold = FaultRule::new(Action::HoldReply, filter).nth(skip + 1);
-        self.inject_expected(hold, description).with_release_note("releases the reply")
+        self.inject_expected(hold, description).with_caption_on_release("releases the reply")
     }
 }
 
 fn hold_lists<'a>(lab: &'a Lab, filter: Filter, plural: &str) -> InjectedFault<'a> {
     lab.inject(FaultRule::new(Action::HoldList, filter))
         .if_never_fired(NEVER_LISTED, format!("Your probe had not listed {plural} to the end"))
-        .with_release_note(format!("releases the list of {plural}"))
+        .with_caption_on_release(format!("releases the list of {plural}"))
 }

@@ -5,7 +5,7 @@
 use anyhow::Result;
 use cluster::Access;
 use k8s_openapi::{ByteString, api::core::v1::Secret};
-use lab::{InjectedFault, Lab, NamespaceClient, Outcome, Rule};
+use lab::{FindingType, InjectedFault, Lab, NamespaceClient, Outcome};
 use probe::fleet::{KUBECONFIG, Member, MemberSpec};
 use proxy::{Action, FaultRule, Filter, Outage};
 use serde_json::{Value, json, to_value};
@@ -16,7 +16,7 @@ use super::{
     resource_types::{TypedResource, meta, requests_for},
 };
 
-const NEVER_ASKED: Rule = Rule::new(
+const NEVER_ASKED: FindingType = FindingType::new(
     "never-sent",
     "The chapter says what your probe should do in that member. What is it waiting for?",
 );
@@ -73,7 +73,7 @@ pub trait Members: Faults {
         self.lab()
             .inject(FaultRule::new(Action::Unreachable(outage), Filter::all().on(name)))
             .if_never_fired(NEVER_ASKED, format!("Your probe had sent nothing to {name}"))
-            .with_release_note(format!("makes {name} reachable again"))
+            .with_caption_on_release(format!("makes {name} reachable again"))
     }
 
     /// Like [`Faults::hold_list`], in one member alone.
@@ -82,6 +82,6 @@ pub trait Members: Faults {
         self.lab()
             .inject(FaultRule::new(Action::HoldList, requests_for::<K>().on(name)))
             .if_never_fired(NEVER_ASKED, format!("Your probe had not listed {plural} in {name}"))
-            .with_release_note(format!("releases the list of {plural} in {name}"))
+            .with_caption_on_release(format!("releases the list of {plural} in {name}"))
     }
 }

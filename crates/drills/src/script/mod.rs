@@ -27,21 +27,21 @@ pub use explore::{
     faults::INTERNAL_ERROR,
     is_owned_by, is_terminating,
     sweep::{
-        Change, ConcurrentChange, KeyInvariant, Locator, Model, Operation, Step, Sweep, View,
-        Workload,
+        Change, ConcurrentChange, Model, ObjectLocator, Operation, OwnerInvariant, OwnerView, Step,
+        Sweep, Workload,
     },
 };
 pub use faults::Faults;
 pub use lab::{
-    Grant, InjectedFault, Invariant, InvariantId, Lab, Mismatch, NamespaceClient, Outcome,
-    Progress, RUN_LABEL, Requirement, RequirementTest, Rule, Stop, Topology, done_or,
+    FindingType, Grant, InjectedFault, Invariant, InvariantId, Lab, Mismatch, NamespaceClient,
+    Outcome, Progress, RUN_LABEL, Requirement, RequirementTest, Stop, Topology, done_or,
 };
 pub use members::{Members, register_member};
 pub use mismatches::{has_data, has_field, same_data, summarize_names};
 pub use objects::TypedClient;
 pub(crate) use resource_types::from_json;
 pub use resource_types::{TypedResource, config_map_with, meta, requests_for, resource_type_of};
-pub use startup::start_and_measure;
+pub use startup::start_probe_and_time_it;
 pub use trace::history::{Effect, Write};
 pub use watches::Watches;
 pub use writes::Writes;

@@ -4,12 +4,12 @@
 use std::time::Duration;
 
 use explore::faults::INTERNAL_ERROR;
-use lab::{Lab, Outcome, Progress, Rule};
+use lab::{FindingType, Lab, Outcome, Progress};
 use proxy::{Action, FaultRule, Filter, Refusal};
 use trace::{EventId, Verb};
 
 const PROBE: &str = "probe";
-const WATCHER_NOT_RECOVERED: Rule = Rule::new(
+const WATCHER_NOT_RECOVERED: FindingType = FindingType::new(
     "left-blind",
     "One list and one watch had been refused, and the next would have been served. What does your probe do with an error from a watcher?",
 );
@@ -42,7 +42,7 @@ pub async fn expect_recovery(lab: &Lab, check: impl AsyncFnMut() -> Outcome<Prog
 pub async fn eventually_with_restarts(
     lab: &Lab,
     timer: Duration,
-    rule: Rule,
+    finding_type: FindingType,
     mut check: impl AsyncFnMut() -> Outcome<Progress>,
 ) -> Outcome {
     lab.allow_exit(PROBE);
@@ -56,5 +56,5 @@ pub async fn eventually_with_restarts(
         lab.allow_exit(PROBE);
         Ok(progress)
     };
-    lab.eventually_after(timer, rule, check_and_restart).await
+    lab.eventually_after(timer, finding_type, check_and_restart).await
 }

@@ -3,7 +3,7 @@
 
 use anyhow::Context;
 use kube::ResourceExt;
-use lab::{InjectedFault, Lab, Outcome, Rule, done_or};
+use lab::{FindingType, InjectedFault, Lab, Outcome, done_or};
 use proxy::{Action, FaultRule, Filter, Interruption};
 use trace::{EventId, EventKind};
 
@@ -13,7 +13,7 @@ use super::{
     resource_types::{TypedResource, requests_for},
 };
 
-const NEVER_WATCHED: Rule = Rule::new(
+const NEVER_WATCHED: FindingType = FindingType::new(
     "never-watched",
     "Changes arrive through a watch. Is one open, with the right selector, and is it polled?",
 );
@@ -123,7 +123,7 @@ fn hold_watches<K: TypedResource>(lab: &Lab, filter: Filter) -> InjectedFault<'_
             NEVER_WATCHED,
             format!("No watch of your probe was sent the change to the {plural}"),
         )
-        .with_release_note(format!("releases the watch on {plural}"))
+        .with_caption_on_release(format!("releases the watch on {plural}"))
 }
 
 fn interrupt<K: TypedResource>(lab: &Lab, verb: &str, how: &Interruption) -> EventId {

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use kube::ResourceExt;
-use lab::{Invariant, InvariantId, Lab, Outcome, Rule};
+use lab::{FindingType, Invariant, InvariantId, Lab, Outcome};
 use trace::{
     EventId,
     history::{Effect, Write},
@@ -11,7 +11,7 @@ use trace::{
 
 use super::resource_types::{TypedResource, from_json, resource_type_of};
 
-const CHANGED_AN_INPUT: Rule = Rule::new(
+const CHANGED_AN_INPUT: FindingType = FindingType::new(
     "changed-an-input",
     "A probe writes only what its chapter asks for. Which of your writes picked this object?",
 );
@@ -21,10 +21,10 @@ pub trait Writes {
     fn writes<K: TypedResource>(&self, since: EventId) -> Vec<Write<K>>;
 
     /// Calls `violation` for each accepted write to a `K` from now on. If it returns a message, the
-    /// probe fails with `rule`. `{at}` in the message becomes the time of the write.
+    /// probe fails with `finding_type`. `{at}` in the message becomes the time of the write.
     fn forbid_writes<K: TypedResource>(
         &self,
-        rule: Rule,
+        finding_type: FindingType,
         violation: impl FnMut(&Write<K>) -> Option<String> + 'static,
     ) -> InvariantId;
 
@@ -49,11 +49,11 @@ pub trait Writes {
     /// object, to complete a sentence such as "Your probe deleted ...".
     fn forbid_changes<K: TypedResource>(
         &self,
-        rule: Rule,
+        finding_type: FindingType,
         uids: HashSet<String>,
         describe: impl Fn(&Write<K>) -> String + 'static,
     ) {
-        self.forbid_writes::<K>(rule, move |write| {
+        self.forbid_writes::<K>(finding_type, move |write| {
             (write.effect != Effect::Nothing && uids.contains(&write.uid)).then(|| {
                 format!("At {{at}} your probe {} {}.", write.past_tense_verb(), describe(write))
             })
@@ -72,10 +72,12 @@ impl Writes for Lab {
 
     fn forbid_writes<K: TypedResource>(
         &self,
-        rule: Rule,
+        finding_type: FindingType,
         mut violation: impl FnMut(&Write<K>) -> Option<String> + 'static,
     ) -> InvariantId {
-        self.enforce(Invariant::on_writes(rule, move |write| violation(&as_write_to(write)?)))
+        self.enforce(Invariant::on_writes(finding_type, move |write| {
+            violation(&as_write_to(write)?)
+        }))
     }
 
     fn caption_writes_to<K: TypedResource>(

@@ -14,9 +14,9 @@ use crate::script::*;
 /// The finding of a controller that met the 404 and then stopped acting.
 pub const WEDGED: &str = "wedged";
 
-const STUCK: Rule =
-    Rule::new(WEDGED, "It still waits for the delete event that it has already had.");
-pub const OFF_SCHEDULE: Rule = Rule::new(
+const STUCK: FindingType =
+    FindingType::new(WEDGED, "It still waits for the delete event that it has already had.");
+pub const OFF_SCHEDULE: FindingType = FindingType::new(
     "off-schedule",
     "The controller did not take the step that the schedule needs, so this run shows nothing.",
 );

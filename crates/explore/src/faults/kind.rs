@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use lab::{Outcome, Rule};
+use lab::{FindingType, Outcome};
 use trace::EventId;
 
 use crate::{
@@ -55,7 +55,7 @@ pub struct Properties {
     /// Whether a hunt uses it unless the user chooses the kinds.
     pub is_default: bool,
     /// The finding in a sweep, if the controller does not reach the wanted state afterwards.
-    pub rule: Rule,
+    pub finding_type: FindingType,
     /// A fault that changes objects alters the right outcome, which a hunt learns from these runs.
     pub controls: &'static [Control],
 }
@@ -65,7 +65,7 @@ impl Properties {
         timing: Timing::DuringStep,
         is_isolated: false,
         is_default: true,
-        rule: Rule::new(
+        finding_type: FindingType::new(
             "not-recovered",
             "That fault had ended. What did your probe conclude from it, and what starts another reconcile?",
         ),

@@ -6,7 +6,7 @@ use trace::history::Effect;
 use super::{kill, prelude::*};
 use crate::recorded::SentWrite;
 
-const OUTCOME_MISTAKEN: Rule = Rule::new(
+const OUTCOME_MISTAKEN: FindingType = FindingType::new(
     "outcome-mistaken",
     "That write took effect, and your probe heard so only when its watches were let go. What had it concluded by then?",
 );
@@ -19,7 +19,7 @@ pub struct LoseReply {
 
 impl FaultKind for LoseReply {
     const PROPERTIES: Properties =
-        Properties { is_isolated: true, rule: OUTCOME_MISTAKEN, ..Properties::DURING_STEP };
+        Properties { is_isolated: true, finding_type: OUTCOME_MISTAKEN, ..Properties::DURING_STEP };
 
     fn derive(step: &Step<'_>) -> Vec<Candidate<Self>> {
         let candidate = |(sent, write): (_, &SentWrite)| {

@@ -5,7 +5,7 @@ use proxy::Refusal;
 
 use super::{prelude::*, refuse::INTERNAL_ERROR};
 
-pub const ERROR_NOT_RETRIED: Rule = Rule::new(
+pub const ERROR_NOT_RETRIED: FindingType = FindingType::new(
     "error-not-retried",
     "The refusals had ended, which causes no event. What did your probe take the error to mean, and what brings it back?",
 );
@@ -26,7 +26,7 @@ impl FaultKind for Outage {
         is_isolated: true,
         // A hunt gets much the same from `refuse`.
         is_default: false,
-        rule: ERROR_NOT_RETRIED,
+        finding_type: ERROR_NOT_RETRIED,
         ..Properties::DURING_STEP
     };
 

@@ -2,7 +2,7 @@
 
 pub use std::fmt;
 
-pub use lab::{Outcome, Rule};
+pub use lab::{FindingType, Outcome};
 pub use proxy::Action;
 pub use serde::{Deserialize, Serialize};
 

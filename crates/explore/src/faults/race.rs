@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::prelude::*;
 
-const CHANGE_OVERTAKEN: Rule = Rule::new(
+const CHANGE_OVERTAKEN: FindingType = FindingType::new(
     "change-overtaken",
     "That change came in the middle of a pass. What did the rest of the pass do with its older view, and did another follow?",
 );
@@ -27,7 +27,7 @@ impl FaultKind for Race {
         is_isolated: true,
         // A hunt's scenario names no concurrent changes.
         is_default: false,
-        rule: CHANGE_OVERTAKEN,
+        finding_type: CHANGE_OVERTAKEN,
         ..Properties::DURING_STEP
     };
 

@@ -59,7 +59,7 @@ impl FaultKind for Successor {
         // The other watches stay held until the new object is in the cache, so the order is fixed.
         injector.expire(&self.object.whole_resource()).await?;
         run.wait_for_reaction().await?;
-        held.with_release_note("lets the other watches catch up").release();
+        held.with_caption_on_release("lets the other watches catch up").release();
         Ok(())
     }
 

@@ -16,7 +16,7 @@ enum Location {
 /// A kind of object, the namespace or cluster that it is in, and how its name follows from the
 /// run's key. For example, the ConfigMap `<key>-copy` in the run's namespace.
 #[derive(Clone, Copy)]
-pub struct Locator {
+pub struct ObjectLocator {
     location: Location,
     pub(super) group: &'static str,
     pub(super) kind: &'static str,
@@ -24,7 +24,7 @@ pub struct Locator {
     pub(super) suffix: &'static str,
 }
 
-impl Locator {
+impl ObjectLocator {
     pub const CONFIG_MAP: Self = Self::new("", "ConfigMap", "configmaps");
     pub const POD: Self = Self::new("", "Pod", "pods");
 
@@ -96,7 +96,7 @@ impl Locator {
 
 /// One write by a workload. To edit or delete an object that does not exist does nothing.
 pub struct Operation {
-    locator: Locator,
+    locator: ObjectLocator,
     path: String,
     verb: Verb,
 }

@@ -17,9 +17,9 @@ mod workload;
 use std::time::Duration;
 
 pub use self::{
-    locator::{Locator, Operation},
-    model::{Change, KeyInvariant, Model},
-    view::View,
+    locator::{ObjectLocator, Operation},
+    model::{Change, Model, OwnerInvariant},
+    view::OwnerView,
     workload::{ConcurrentChange, Step, Workload},
 };
 use crate::faults::Kind;

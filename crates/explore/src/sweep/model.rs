@@ -1,25 +1,25 @@
 //! A model says what a controller must achieve for one owner object, and what it must never do.
 
 use futures::future::try_join_all;
-use lab::{Invariant, InvariantId, Lab, Mismatch, Outcome, Progress, Rule, name_of};
+use lab::{FindingType, Invariant, InvariantId, Lab, Mismatch, Outcome, Progress, name_of};
 use serde_json::Value;
 use trace::{ObservedObject, history::Author};
 
 use super::{
-    locator::Locator,
-    view::{View, belongs_to},
+    locator::ObjectLocator,
+    view::{OwnerView, belongs_to},
 };
 use crate::state::ClusterState;
 
 #[derive(Clone, Copy)]
 pub struct Model {
     /// The objects that the controller reconciles. The name of one is a key.
-    pub owner: Locator,
+    pub owner: ObjectLocator,
     /// The other kinds and locations that `wanted` reads.
-    pub related: &'static [Locator],
+    pub related: &'static [ObjectLocator],
     /// Whether the objects of a key are in their wanted state.
-    pub wanted: fn(&View) -> Progress,
-    pub invariants: &'static [KeyInvariant],
+    pub wanted: fn(&OwnerView) -> Progress,
+    pub invariants: &'static [OwnerInvariant],
 }
 
 /// One change that the controller made to an object.
@@ -34,23 +34,26 @@ pub struct Change<'a> {
 
 impl Change<'_> {
     /// The object after the change, if it is of the kind of `locator`.
-    pub fn result(&self, locator: Locator) -> Option<&Value> {
+    pub fn result(&self, locator: ObjectLocator) -> Option<&Value> {
         self.after.filter(|_| self.resource == locator.plural)
     }
 }
 
 /// Something that must hold after each change that the controller makes to a key's objects.
 #[derive(Clone, Copy)]
-pub struct KeyInvariant {
-    rule: Rule,
-    violation: fn(&View, &Change) -> Option<String>,
+pub struct OwnerInvariant {
+    finding_type: FindingType,
+    violation: fn(&OwnerView, &Change) -> Option<String>,
 }
 
-impl KeyInvariant {
+impl OwnerInvariant {
     /// `violation` gets the state just after a change. If the change is forbidden, it returns what
     /// the controller did, as in "deleted m-k3f-copy".
-    pub const fn new(rule: Rule, violation: fn(&View, &Change) -> Option<String>) -> Self {
-        Self { rule, violation }
+    pub const fn new(
+        finding_type: FindingType,
+        violation: fn(&OwnerView, &Change) -> Option<String>,
+    ) -> Self {
+        Self { finding_type, violation }
     }
 
     /// Enforces it from now on, for the objects to which `key_of` gives a key. Objects are known to
@@ -61,7 +64,7 @@ impl KeyInvariant {
         key_of: impl Fn(&Value) -> Option<String> + 'static,
     ) -> InvariantId {
         let mut state = ClusterState::new(lab.namespace());
-        lab.enforce(Invariant::on_revisions(self.rule, move |revision| {
+        lab.enforce(Invariant::on_revisions(self.finding_type, move |revision| {
             let observed = ObservedObject {
                 cluster: revision.cluster.clone(),
                 group: revision.group.clone(),
@@ -78,7 +81,7 @@ impl KeyInvariant {
                 before: before.as_deref(),
                 after: (!revision.gone).then_some(&*revision.object),
             };
-            let action = (self.violation)(&View { key: &key, state: &state }, &change)?;
+            let action = (self.violation)(&OwnerView { owner_name: &key, state: &state }, &change)?;
             Some(format!("For {key}, at {{at}} your probe {action}."))
         }))
     }
@@ -91,7 +94,7 @@ impl KeyInvariant {
 }
 
 impl Model {
-    pub const fn with_invariants(self, invariants: &'static [KeyInvariant]) -> Self {
+    pub const fn with_invariants(self, invariants: &'static [OwnerInvariant]) -> Self {
         Self { invariants, ..self }
     }
 
@@ -110,9 +113,9 @@ impl Model {
         &self,
         lab: &Lab,
         key: &str,
-        test: impl FnOnce(&View) -> T,
+        test: impl FnOnce(&OwnerView) -> T,
     ) -> Outcome<T> {
-        let list = async |locator: &Locator| {
+        let list = async |locator: &ObjectLocator| {
             let objects = locator.client(lab).objects(locator.resource_type()).list("").await?;
             let observed = |object| ObservedObject {
                 cluster: locator.cluster().to_owned(),
@@ -125,6 +128,6 @@ impl Model {
         };
         let lists = try_join_all([&self.owner].into_iter().chain(self.related).map(list)).await?;
         let state = ClusterState::new(lab.namespace()).with_existing(lists.into_iter().flatten());
-        Ok(test(&View { key, state: &state }))
+        Ok(test(&OwnerView { owner_name: key, state: &state }))
     }
 }

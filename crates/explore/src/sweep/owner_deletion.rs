@@ -2,17 +2,17 @@
 
 use std::time::Duration;
 
-use lab::{Invariant, Lab, Outcome, Rule, name_of};
+use lab::{FindingType, Invariant, Lab, Outcome, name_of};
 use trace::{EventKind, history::Effect};
 
 use super::{
     Sweep,
-    locator::{Locator, Operation},
+    locator::{ObjectLocator, Operation},
     runner::Session,
-    view::{View, belongs_to},
+    view::{OwnerView, belongs_to},
 };
 
-const CREATED_FOR_DELETED_OWNER: Rule = Rule::new(
+const CREATED_FOR_DELETED_OWNER: FindingType = FindingType::new(
     "worked-for-the-gone",
     "Your watch had been sent that deletion long before. Where did your probe still have the owner?",
 );
@@ -23,7 +23,7 @@ const TIME_TO_DELIVER: Duration = Duration::from_secs(2);
 impl Sweep {
     /// Runs the first workload, deletes its owner, and later deletes the `children` that are left.
     /// A controller that still has the owner in its cache would create them again.
-    pub async fn check_owner_deletion(&self, lab: &Lab, children: &[Locator]) -> Outcome {
+    pub async fn check_owner_deletion(&self, lab: &Lab, children: &[ObjectLocator]) -> Outcome {
         lab.scene("An owner is deleted, and later what it left");
         let session = Session::new(lab, &self.model, self.retry_delay);
         let run = session.new_run(self.workloads[0]);
@@ -57,7 +57,7 @@ impl Sweep {
     }
 }
 
-fn delete_all(view: &View, children: &[Locator]) -> Vec<Operation> {
+fn delete_all(view: &OwnerView, children: &[ObjectLocator]) -> Vec<Operation> {
     let mut deletes = Vec::new();
     for child in children {
         let names = view.all(*child).into_iter().map(name_of);

@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use lab::{Lab, Mismatch, Outcome, Progress, ResourceType, Rule, Stop};
+use lab::{FindingType, Lab, Mismatch, Outcome, Progress, ResourceType, Stop};
 use proxy::Filter;
 use serde_json::{Value, json};
 use trace::{EventId, EventKind, Verb};
@@ -14,7 +14,7 @@ use trace::{EventId, EventKind, Verb};
 use super::{
     locator::Operation,
     model::Model,
-    view::{View, belongs_to},
+    view::{OwnerView, belongs_to},
     workload::{Step, Workload},
 };
 use crate::{
@@ -23,7 +23,7 @@ use crate::{
     violation::{Code, Violation},
 };
 
-const WRONG_RESULT: Rule = Rule::new(
+const WRONG_RESULT: FindingType = FindingType::new(
     "wrong-result",
     "Nothing was in your probe's way. How does this case differ from those that it got right?",
 );
@@ -79,8 +79,8 @@ impl<'a> Session<'a> {
         state.clone()
     }
 
-    pub fn view<T>(&self, key: &str, read: impl FnOnce(&View) -> T) -> T {
-        read(&View { key, state: &self.state() })
+    pub fn view<T>(&self, key: &str, read: impl FnOnce(&OwnerView) -> T) -> T {
+        read(&OwnerView { owner_name: key, state: &self.state() })
     }
 
     /// The time that a controller gets to reach the wanted state, on top of the lab's usual
@@ -166,10 +166,10 @@ impl SweepRun<'_> {
         self.wait_for_wanted_state(WRONG_RESULT, self.workload.title, is_interrupted).await
     }
 
-    /// If the wanted state does not come, the finding is of `rule`, and describes the `situation`.
+    /// If the wanted state does not come, the finding is of `finding_type`, and describes the `situation`.
     pub async fn wait_for_wanted_state(
         &self,
-        rule: Rule,
+        finding_type: FindingType,
         situation: &str,
         is_interrupted: &dyn Fn() -> bool,
     ) -> Outcome {
@@ -178,7 +178,7 @@ impl SweepRun<'_> {
             true => Ok(Ok(())),
             false => Ok(self.progress().map_err(|mismatch| describe(mismatch).into())),
         };
-        self.lab().eventually_after(self.session.allowance(), rule, check).await
+        self.lab().eventually_after(self.session.allowance(), finding_type, check).await
     }
 
     /// Waits until no request about the key has been in flight for `idle`, or `is_interrupted`. It
@@ -292,6 +292,6 @@ impl Run for SweepRun<'_> {
 
     fn fail(&self, violation: Violation) -> Stop {
         let message = format!("For {}: {}", self.key, violation.message);
-        self.lab().fail(violation.code().rule(), message, violation.event.as_slice())
+        self.lab().fail(violation.code().finding_type(), message, violation.event.as_slice())
     }
 }

@@ -4,7 +4,7 @@
 use std::{collections::HashSet, pin::pin, time::Duration};
 
 use futures::{StreamExt, TryStreamExt, future::try_join_all, poll, stream};
-use lab::{Lab, Outcome, Rule};
+use lab::{FindingType, Lab, Outcome};
 use proxy::{Action, FaultRule, Filter};
 use trace::{EventKind, Verb};
 
@@ -22,7 +22,7 @@ use crate::{
     selector::NAMESPACE,
 };
 
-const UNDONE: Rule = Rule::new(
+const UNDONE: FindingType = FindingType::new(
     "undone",
     "It had been right, and the drill had not touched it since. Which of your writes spoilt it, and for which object was that meant?",
 );
@@ -197,8 +197,8 @@ impl<'a, 'j> Prepared<'a, 'j> {
         if !self.injection.any_fired() {
             return self.run.converge().await;
         }
-        let rule = self.job.kind().properties().rule;
-        self.run.wait_for_wanted_state(rule, &self.job.title, &|| false).await
+        let finding_type = self.job.kind().properties().finding_type;
+        self.run.wait_for_wanted_state(finding_type, &self.job.title, &|| false).await
     }
 }
 
@@ -261,7 +261,7 @@ async fn run_with_watches_held<'j>(
         let held_watches = lab.inject(FaultRule::new(Action::HoldWatch, Filter::all()));
         try_join_all(held_writes.into_iter().map(|held| held.forward(lab))).await?;
         lab.let_time_pass(session.retry_delay + MIN_OUTAGE).await?;
-        held_watches.with_release_note("releases the watches").release();
+        held_watches.with_caption_on_release("releases the watches").release();
         for prepared in &runs {
             prepared.converge().await?;
             prepared.run.wait_for_last_requests(&|| prepared.injection.any_fired()).await?;

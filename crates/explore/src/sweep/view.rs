@@ -3,51 +3,51 @@
 use lab::name_of;
 use serde_json::Value;
 
-use super::locator::Locator;
+use super::locator::ObjectLocator;
 use crate::state::{ClusterState, TrackedObject, is_terminating, text};
 
-pub struct View<'a> {
+pub struct OwnerView<'a> {
     /// The name of the owner object, with which the names of the related objects begin.
-    pub key: &'a str,
+    pub owner_name: &'a str,
     pub(super) state: &'a ClusterState,
 }
 
-impl<'a> View<'a> {
-    /// The objects of another key, at the same moment.
-    pub fn for_key(&self, key: &'a str) -> Self {
-        Self { key, state: self.state }
+impl<'a> OwnerView<'a> {
+    /// The objects of another owner, at the same moment.
+    pub fn for_owner(&self, owner_name: &'a str) -> Self {
+        Self { owner_name, state: self.state }
     }
 
-    pub fn name_of(&self, locator: Locator) -> String {
-        format!("{}{}", self.key, locator.suffix)
+    pub fn name_of(&self, locator: ObjectLocator) -> String {
+        format!("{}{}", self.owner_name, locator.suffix)
     }
 
-    pub fn get(&self, locator: Locator) -> Option<&'a Value> {
+    pub fn get(&self, locator: ObjectLocator) -> Option<&'a Value> {
         self.named(locator, &self.name_of(locator))
     }
 
-    /// Like [`View::get`], but `None` if the object is Terminating.
-    pub fn live(&self, locator: Locator) -> Option<&'a Value> {
+    /// Like [`OwnerView::get`], but `None` if the object is Terminating.
+    pub fn live(&self, locator: ObjectLocator) -> Option<&'a Value> {
         self.get(locator).filter(|object| !is_terminating(object))
     }
 
     /// The object with this name, of the kind and in the location of `locator`.
-    pub fn named(&self, locator: Locator, name: &str) -> Option<&'a Value> {
+    pub fn named(&self, locator: ObjectLocator, name: &str) -> Option<&'a Value> {
         let latest = self.namesakes(locator, name).last()?;
         latest.removed.is_none().then_some(&*latest.object)
     }
 
     /// The existing objects of this kind and location that belong to the key.
-    pub fn all(&self, locator: Locator) -> Vec<&'a Value> {
+    pub fn all(&self, locator: ObjectLocator) -> Vec<&'a Value> {
         let existing = locator.find(self.state).filter(|tracked| tracked.removed.is_none());
         let mut all = Vec::from_iter(existing.map(|tracked| &*tracked.object));
-        all.retain(|object| belongs_to(object, self.key));
+        all.retain(|object| belongs_to(object, self.owner_name));
         all.sort_by_key(|object| name_of(object));
         all
     }
 
     /// Every version of every object that has had this name, oldest first.
-    pub fn versions_named(&self, locator: Locator, name: &str) -> Vec<&'a Value> {
+    pub fn versions_named(&self, locator: ObjectLocator, name: &str) -> Vec<&'a Value> {
         self.namesakes(locator, name).flat_map(TrackedObject::versions).collect()
     }
 
@@ -58,16 +58,24 @@ impl<'a> View<'a> {
     }
 
     /// Whether an object has this name, and none with this name has ever been removed.
-    pub fn has_always_existed(&self, locator: Locator, name: &str) -> bool {
+    pub fn has_always_existed(&self, locator: ObjectLocator, name: &str) -> bool {
         self.namesakes(locator, name).next().is_some_and(|first| first.removed.is_none())
     }
 
     /// A name such as `m-k3f-source2`, which is new whenever the `owner` has changed since.
-    pub fn unused_name(&self, owner: Locator, word: &str) -> String {
-        format!("{}-{word}{}", self.key, self.versions_named(owner, self.key).len() + 1)
+    pub fn unused_name(&self, owner: ObjectLocator, word: &str) -> String {
+        format!(
+            "{}-{word}{}",
+            self.owner_name,
+            self.versions_named(owner, self.owner_name).len() + 1
+        )
     }
 
-    fn namesakes(&self, locator: Locator, name: &str) -> impl Iterator<Item = &'a TrackedObject> {
+    fn namesakes(
+        &self,
+        locator: ObjectLocator,
+        name: &str,
+    ) -> impl Iterator<Item = &'a TrackedObject> {
         locator.find(self.state).filter(move |tracked| tracked.name == name)
     }
 }

@@ -1,9 +1,9 @@
 //! What a user does to the cluster in one run of a sweep.
 
-use super::{locator::Operation, view::View};
+use super::{locator::Operation, view::OwnerView};
 
 /// Given the run's objects as they are now, the writes to make next.
-pub type Step = fn(&View) -> Vec<Operation>;
+pub type Step = fn(&OwnerView) -> Vec<Operation>;
 
 #[derive(Clone, Copy)]
 pub struct Workload {

@@ -156,7 +156,8 @@ impl Report {
             with_fault: redactor.trace(&traces.with_fault)?,
             without_race: redactor.trace(&traces.without_race)?,
         };
-        let (chapter, rule) = (plan.topic(&violation).and_then(chapter), violation.code().rule());
+        let (chapter, rule) =
+            (plan.topic(&violation).and_then(chapter), violation.code().finding_type());
         let Violation { symptom, message, differences, .. } = redactor.violation(violation);
         let page = name_of(plan, PAGES, "html");
         let finding = Finding {

@@ -260,8 +260,11 @@ impl<'a> RunContext<'a> {
     /// Records `violation`. The caller must return the result, which ends the run.
     pub fn report(&self, violation: Violation) -> Stop {
         let flagged = violation.event.and_then(|event| self.row_for(event));
-        let stop =
-            self.lab.fail(violation.code().rule(), violation.message.clone(), flagged.as_slice());
+        let stop = self.lab.fail(
+            violation.code().finding_type(),
+            violation.message.clone(),
+            flagged.as_slice(),
+        );
         self.progress.violation.replace(Some(violation));
         stop
     }

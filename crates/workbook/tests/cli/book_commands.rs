@@ -102,7 +102,7 @@ fn commands(text: &str) -> Vec<String> {
 #[test]
 fn every_command_that_uses_a_cluster_goes_through_lab() {
     let (tree, mut without_lab, mut with_lab) =
-        (FileTree::shipped_from(&root()).unwrap(), Vec::new(), 0);
+        (FileTree::with_original_exercises(&root()).unwrap(), Vec::new(), 0);
     for path in tree.0.keys() {
         let text = tree.text(path).unwrap();
         let text = match (path.split('/').next().unwrap(), Path::new(path).extension()) {

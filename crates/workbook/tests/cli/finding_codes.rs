@@ -55,7 +55,7 @@ impl Visit<'_> for Declarations {
             && let Some(Expr::Lit(ExprLit { lit: Lit::Str(code), .. })) = call.args.first()
         {
             let path = Vec::from_iter(function.path.segments.iter().map(|it| it.ident.to_string()));
-            if ["Rule::new", "symptom_rule"].iter().any(|name| path.join("::").ends_with(name)) {
+            if ["FindingType::new", "symptom"].iter().any(|name| path.join("::").ends_with(name)) {
                 self.codes.insert(code.value());
             }
         }

@@ -18,7 +18,7 @@ use crate::{
 const EXERCISE_9: &str = "09-empty-is-not-absent";
 
 fn full_course() -> FileTree {
-    FileTree::shipped_from(&root()).unwrap()
+    FileTree::with_original_exercises(&root()).unwrap()
 }
 
 /// Like mdBook, this empties `book` before it writes there.

@@ -22,7 +22,7 @@ fn init_writes_every_file_of_the_repository() {
         let tracked = run(&mut env.command("git", &["ls-files"]));
         tracked.assert_exit(0, &["Makefile"]).stdout.lines().map(str::to_owned).collect()
     } else {
-        editions::FileTree::shipped_from(&root()).unwrap().0.into_keys().collect()
+        editions::FileTree::with_original_exercises(&root()).unwrap().0.into_keys().collect()
     };
     for path in &paths {
         let mode =

@@ -60,7 +60,7 @@ fn an_update_keeps_work_replaces_untouched_starters_and_refuses_a_downgrade() {
     run(&mut update(&env, &course)).assert_exit(0, &expected);
     WORK.iter().for_each(|(path, text)| assert_eq!(read(path), *text));
     assert_eq!(read("crates/mine/lib.rs"), "// Mine.");
-    let ours = FileTree::shipped_from(&root()).unwrap();
+    let ours = FileTree::with_original_exercises(&root()).unwrap();
     for path in [
         "exercises/02-watches-end/src/main.rs",
         "exercises/40-case-the-night-shift/report.md",
@@ -82,7 +82,7 @@ fn a_sealed_course_stays_sealed() {
     let env = TestEnv::new();
     let course = env.path("course");
     let sealed = editions::make_edition(
-        FileTree::shipped_from(&root()).unwrap(),
+        FileTree::with_original_exercises(&root()).unwrap(),
         editions::Edition::Sealed,
         &[1].into(),
     );

@@ -153,14 +153,14 @@ fn infer_choice(results: &Results, index: usize) -> Option<f64> {
 }
 
 /// Whether the rubric had `partial`. Without it, failing code gets points only in a debugging
-/// exercise (a case), or in one that is scored in parts (promises).
+/// exercise (a case), or in one that is scored in parts (requirements).
 fn is_partial(course: &Course, results: &Results, index: usize) -> bool {
     let is_case = course.exercise(&results.exercises[index].name).is_ok_and(|it| it.is_case());
     !is_case
         && results_for(results, index).any(|result| {
             result.outcome == Outcome::Failed
                 && result.share.is_some_and(|share| share > 0.0)
-                && result.runs.iter().all(|run| run.promises.is_empty())
+                && result.runs.iter().all(|run| run.requirements.is_empty())
         })
 }
 

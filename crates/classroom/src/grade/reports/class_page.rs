@@ -112,7 +112,7 @@ impl ClassPage<'_> {
             count_by_frequency(failed().filter_map(|result| Some(result.finding()?.code.as_str())));
         let broken = failed()
             .flat_map(|result| result.representative_run())
-            .flat_map(|run| &run.promises)
+            .flat_map(|run| &run.requirements)
             .filter(|it| it.tested && !it.met);
         let chapters = count_by_frequency(broken.flat_map(|promise| promise.chapters.clone()));
         let chapters = chapters

@@ -106,7 +106,7 @@ fn run_section(out: &Path, result: &ExerciseResult) -> Result<Markup> {
         return Ok(html! {});
     };
     let mut details_html = html! {};
-    if run.verdict != trace::Verdict::Pass || !run.promises.is_empty() {
+    if run.verdict != trace::Verdict::Pass || !run.requirements.is_empty() {
         let trace = Trace::open(&out.join(&run.trace))?;
         let mut scenes = trace::scenes(&trace.events);
         scenes.retain(|scene| trace.header.ran() && scene.first_flagged_line().is_some());

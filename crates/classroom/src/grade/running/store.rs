@@ -137,7 +137,7 @@ impl RunStore {
             verdict: trace.header.verdict,
             trace: trace_path(&job.key, seed),
             findings: found.collect(),
-            promises: trace.requirement_results().cloned().collect(),
+            requirements: trace.requirement_results().cloned().collect(),
             scene: reached.filter(|it| matches!(it.kind, EventKind::Scene { .. })).count(),
         };
         // A starter that does not fail in its known way shows a problem with the machine, so its

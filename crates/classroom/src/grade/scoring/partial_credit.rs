@@ -2,7 +2,7 @@
 //!
 //! A student's runs are compared with runs of the exercise's unedited code, the starter, with the
 //! same seeds. A check is a series of steps called scenes. Some checks also score separate
-//! requirements, called promises.
+//! requirements.
 
 use anyhow::Result;
 use course::{Course, Exercise};
@@ -10,33 +10,36 @@ use trace::{EventKind, Trace, Verdict};
 
 use crate::grade::results::Run;
 
-/// The credit for a case, a debugging exercise with two bugs whose check has one promise for each
+/// The credit for a case, a debugging exercise with two bugs whose check has one requirement for each
 /// day of a week. Students have different bugs, so their results cannot be compared with the
 /// starter's. One bug counts as fixed if all days ran, the first passed, and the same single day
 /// fails with every seed.
 pub fn share_of_a_case(student: &[Run], starter: &[Run]) -> f64 {
-    let broken =
-        student.iter().flat_map(|run| &run.promises).filter(|day| !day.met).map(|day| &day.code);
-    let broken: std::collections::BTreeSet<_> = broken.collect();
-    let ran_every_day = student
+    let broken = student
         .iter()
-        .all(|run| run.promises.len() == starter[0].promises.len() && run.promises[0].met);
+        .flat_map(|run| &run.requirements)
+        .filter(|day| !day.met)
+        .map(|day| &day.code);
+    let broken: std::collections::BTreeSet<_> = broken.collect();
+    let ran_every_day = student.iter().all(|run| {
+        run.requirements.len() == starter[0].requirements.len() && run.requirements[0].met
+    });
     if ran_every_day && broken.len() == 1 { 0.5 } else { 0.0 }
 }
 
-/// The credit for any other exercise: the fraction of the points for promises that the starter
-/// breaks and the student keeps with every seed. Without such promises, it is the fraction of the
+/// The credit for any other exercise: the fraction of the points for requirements that the starter
+/// breaks and the student meets with every seed. Without such requirements, it is the fraction of the
 /// remaining scenes that the student gets through. `scenes` is 0 if the rubric gives no credit for
 /// those.
 pub fn share(student: &[Run], starter: &[Run], scenes: usize) -> f64 {
-    let keeps = |run: &Run, code: &str| run.promises.iter().any(|it| it.code == code && it.met);
+    let meets = |run: &Run, code: &str| run.requirements.iter().any(|it| it.code == code && it.met);
     let broken_by_starter =
-        starter[0].promises.iter().filter(|it| !starter.iter().any(|run| keeps(run, &it.code)));
-    let promises: Vec<_> = broken_by_starter.collect();
-    if !promises.is_empty() {
-        let kept = promises.iter().filter(|it| student.iter().all(|run| keeps(run, &it.code)));
-        let earned: u32 = kept.map(|promise| promise.points).sum();
-        let possible: u32 = promises.iter().map(|promise| promise.points).sum();
+        starter[0].requirements.iter().filter(|it| !starter.iter().any(|run| meets(run, &it.code)));
+    let requirements: Vec<_> = broken_by_starter.collect();
+    if !requirements.is_empty() {
+        let met = requirements.iter().filter(|it| student.iter().all(|run| meets(run, &it.code)));
+        let earned: u32 = met.map(|requirement| requirement.points).sum();
+        let possible: u32 = requirements.iter().map(|requirement| requirement.points).sum();
         return f64::from(earned) / f64::from(possible.max(1));
     }
     let Some(start) = starter.iter().map(|run| run.scene).max().filter(|start| *start <= scenes)
@@ -59,28 +62,28 @@ pub fn scene_count(course: &Course, exercise: &Exercise) -> Result<usize> {
 mod tests {
     use super::*;
 
-    fn run(scene: usize, kept: &[bool]) -> Run {
-        let promise = |(kept, points): (&bool, u32)| trace::RequirementResult {
+    fn run(scene: usize, met: &[bool]) -> Run {
+        let requirement = |(met, points): (&bool, u32)| trace::RequirementResult {
             code: points.to_string(),
             text: String::new(),
             points,
             chapters: Vec::new(),
-            met: *kept,
+            met: *met,
             tested: true,
         };
-        let promises = kept.iter().zip([10, 20, 30, 50]).map(promise).collect();
+        let requirements = met.iter().zip([10, 20, 30, 50]).map(requirement).collect();
         Run {
             seed: 1,
             verdict: Verdict::Fail,
             trace: String::new(),
             findings: Vec::new(),
-            promises,
+            requirements,
             scene,
         }
     }
 
     #[test]
-    fn a_promise_counts_if_it_is_kept_on_every_seed_and_the_starter_breaks_it() {
+    fn a_requirement_counts_if_it_is_met_on_every_seed_and_the_starter_breaks_it() {
         let starter = [run(1, &[true, false, false, false])];
         let student = [run(1, &[true, true, true, false]), run(1, &[true, true, false, true])];
         assert_eq!(share(&student, &starter, 0), 0.2);

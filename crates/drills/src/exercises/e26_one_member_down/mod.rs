@@ -23,23 +23,23 @@ pub const DRILL: Drill = Drill {
     ..Drill::new(26, |lab| Box::pin(run(lab)))
 };
 
-const WAITED_FOR_A_MEMBER: Rule = Rule::new(
+const WAITED_FOR_A_MEMBER: FindingType = FindingType::new(
     "waited-for-a-member",
     "The host and west were answering all along. Find the last request to east: what in your probe waits for its answer?",
 );
-const UNREACHABLE_AS_EMPTY: Rule = Rule::new(
+const UNREACHABLE_AS_EMPTY: FindingType = FindingType::new(
     "unreachable-as-empty",
     "That member has joined, and holds a copy. What did your probe know about it at {at}?",
 );
-const NO_DEADLINE: Rule = Rule::new(
+const NO_DEADLINE: FindingType = FindingType::new(
     "no-deadline",
     "east's Member says that it is ready, and east never answers. What ends the visit, and what is reported then?",
 );
-const NEVER_REVISITED: Rule = Rule::new(
+const NEVER_REVISITED: FindingType = FindingType::new(
     "never-revisited",
     "No Fleet changed, but a Member did. Which Fleets does that concern, and what wakes them?",
 );
-const READY_TOO_EARLY: Rule = Rule::new(
+const READY_TOO_EARLY: FindingType = FindingType::new(
     "ready-too-early",
     "Every pass reads three things from the host. Which of them does READY wait for?",
 );
@@ -132,7 +132,7 @@ async fn east_down_but_ready(lab: &Lab, all: &[&str], edited: &str) -> Outcome {
     lab.kill_probe().await?;
 
     lab.scene("east still hangs, and the deadline is one second");
-    lab.set_timer("LAB_MEMBER_TIMEOUT_MS", MAX_DELAY * 2);
+    lab.set_env_millis("LAB_MEMBER_TIMEOUT_MS", MAX_DELAY * 2);
     start_with_work_to_do(lab, edited).await?;
     fleets::eventually(lab, NO_DEADLINE, async || fleets::reports(lab, edited, EAST_UNKNOWN).await)
         .await?;
@@ -158,10 +158,12 @@ async fn start_with_work_to_do(lab: &Lab, edited: &str) -> Outcome {
     lab.expect_mark(WAITED_FOR_A_MEMBER, started, &["READY"]).await.map(drop)
 }
 
-async fn expect_east_unknown(lab: &Lab, rule: Rule, names: &[&str]) -> Outcome {
+async fn expect_east_unknown(lab: &Lab, finding_type: FindingType, names: &[&str]) -> Outcome {
     for name in names {
-        fleets::eventually(lab, rule, async || fleets::reports(lab, name, EAST_UNKNOWN).await)
-            .await?;
+        fleets::eventually(lab, finding_type, async || {
+            fleets::reports(lab, name, EAST_UNKNOWN).await
+        })
+        .await?;
     }
     Ok(())
 }

@@ -13,11 +13,11 @@ use crate::{
     script::*,
 };
 
-const BURST_NOT_ABSORBED: Rule = Rule::new(
+const BURST_NOT_ABSORBED: FindingType = FindingType::new(
     "burst-not-absorbed",
     "Each delay is 2000 ms here. What becomes of a wake-up that is asked for while the same one is waiting?",
 );
-const WRONG_WORKER_COUNT: Rule = Rule::new(
+const WRONG_WORKER_COUNT: FindingType = FindingType::new(
     "wrong-worker-count",
     "LAB_WORKERS says how many Fleets are reconciled at once. Where does your controller learn of it?",
 );
@@ -33,7 +33,7 @@ const RECONCILES_PER_DELAY: usize = 5;
 pub async fn bursts(lab: &Lab, unedited: &str, edited: &str) -> Outcome {
     lab.scene("A copy in west is edited again and again");
     for delay in ["LAB_AVAILABLE_DELAY_MS", "LAB_UNAVAILABLE_DELAY_MS", "LAB_COPY_DELAY_MS"] {
-        lab.set_timer(delay, DELAY);
+        lab.set_env_millis(delay, DELAY);
     }
     fleets::change_template(lab, edited).await?;
     let started = lab.start_probe().await?;

@@ -12,19 +12,19 @@ use crate::{
     script::*,
 };
 
-pub const COPY_KEPT: Rule = Rule::new(
+pub const COPY_KEPT: FindingType = FindingType::new(
     "copy-kept",
     "That member was ready and answering. What stood between the deletion and its copy?",
 );
-const STRANDED_COPY: Rule = Rule::new(
+const STRANDED_COPY: FindingType = FindingType::new(
     "stranded-copy",
     "Nothing on the host points to that copy now. What had that member itself told your probe when the finalizer came off?",
 );
-const NEVER_LET_GO: Rule = Rule::new(
+const NEVER_LET_GO: FindingType = FindingType::new(
     "never-let-go",
     "Nothing was left to wait for. Which member is your probe asking, and what wakes it to ask again?",
 );
-const DELETED_AN_ORPHAN: Rule = Rule::new(
+const DELETED_AN_ORPHAN: FindingType = FindingType::new(
     "deleted-an-orphan",
     "Its Fleet has the annotation lab.example/orphan. Which path to a delete does not look at it?",
 );
@@ -96,14 +96,14 @@ impl<'a, K: TypedResource> DeletionCheck<'a, K> {
     /// meanwhile.
     pub async fn expect_kept_until(
         &self,
-        rule: Rule,
+        finding_type: FindingType,
         done: impl AsyncFn() -> Outcome<Progress>,
     ) -> Outcome {
         let check = async || {
             self.check().await?;
             done().await
         };
-        fleets::eventually(self.lab, rule, check).await
+        fleets::eventually(self.lab, finding_type, check).await
     }
 
     pub async fn expect_gone(&self) -> Outcome {

@@ -15,19 +15,19 @@ use crate::{
     script::*,
 };
 
-const EMPTIED_UNASKED: Rule = Rule::new(
+const EMPTIED_UNASKED: FindingType = FindingType::new(
     "emptied-unasked",
     "Its Member did not have the annotation lab.example/cascade. What may still be running on that cluster?",
 );
-const WROTE_BEFORE_FINALIZER: Rule = Rule::new(
+const WROTE_BEFORE_FINALIZER: FindingType = FindingType::new(
     "wrote-before-finalizer",
     "Had the Member been deleted at {at}, what would have kept it until that copy was dealt with?",
 );
-const SYNCING_STARVED: Rule = Rule::new(
+const SYNCING_STARVED: FindingType = FindingType::new(
     "syncing-starved",
     "There is one worker for Fleets, and a delete in west is hanging. Who sent that delete, or waits for it?",
 );
-const NO_EVENT: Rule = Rule::new(
+const NO_EVENT: FindingType = FindingType::new(
     "no-event",
     "Somebody's `kubectl delete` is hanging, and `kubectl describe` should tell them why.",
 );

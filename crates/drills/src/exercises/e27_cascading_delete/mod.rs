@@ -27,7 +27,7 @@ pub const DRILL: Drill = Drill {
     ..Drill::new(27, |lab| Box::pin(run(lab)))
 };
 
-const RECORD_KEPT: Rule = Rule::new(
+const RECORD_KEPT: FindingType = FindingType::new(
     "record-kept",
     "Once the finalizer is off, nothing will wake your controller for that name again.",
 );

@@ -27,20 +27,20 @@ pub const READY: RequirementTest = RequirementTest::new(
     |lab| Box::pin(ready(lab)),
 );
 
-const PODS_WRONG: Rule = Rule::new(
+const PODS_WRONG: FindingType = FindingType::new(
     "pods-wrong",
     "Nothing was in your probe's way. What wakes a Site, and what does it count?",
 )
 .asks_what_triggers_reconcile();
-const POD_NOT_REPLACED: Rule = Rule::new(
+const POD_NOT_REPLACED: FindingType = FindingType::new(
     "pod-not-replaced",
     "A Pod that is being deleted does not count, and keeps its name for as long as it takes to stop. Does your probe count it, or wait for its name?",
 );
-const PAGE_WRONG: Rule = Rule::new(
+const PAGE_WRONG: FindingType = FindingType::new(
     "page-wrong",
     "Nothing was in your probe's way. Does a change to the content wake the Site, and one to the page?",
 ).asks_what_triggers_reconcile();
-pub const READY_WRONG: Rule = Rule::new(
+pub const READY_WRONG: FindingType = FindingType::new(
     "ready-wrong",
     "Nothing was in your probe's way. Does every outcome of a pass reach the status?",
 );
@@ -48,7 +48,7 @@ pub const READY_WRONG: Rule = Rule::new(
 async fn pods(lab: &Lab) -> Outcome {
     let site = sites::add(lab).await?;
     let is_correct = async || sites::has_its_pods(lab, &site).await;
-    start_and_measure(lab, PODS_WRONG, is_correct).await?;
+    start_probe_and_time_it(lab, PODS_WRONG, is_correct).await?;
     for change in lab.shuffled([2, -1]) {
         sites::scale_by(lab, &site, change).await?;
         lab.eventually_after(RETRY_MAX, PODS_WRONG, is_correct).await?;
@@ -87,7 +87,7 @@ async fn page(lab: &Lab) -> Outcome {
     let is_correct = async || sites::has_its_page(lab, &site).await;
     let expect_page_correct =
         async || lab.eventually_after(RETRY_MAX, PAGE_WRONG, is_correct).await;
-    start_and_measure(lab, PAGE_WRONG, is_correct).await?;
+    start_probe_and_time_it(lab, PAGE_WRONG, is_correct).await?;
 
     sites::rewrite_content(lab, &site).await?;
     expect_page_correct().await?;
@@ -113,7 +113,7 @@ async fn ready(lab: &Lab) -> Outcome {
         (write.name == name && sites::is_true(write.after.as_ref()?, "Ready"))
             .then(|| format!("At {{at}} your probe called {name} Ready, and it had no content."))
     });
-    start_and_measure(lab, READY_WRONG, async || sites::is_settled(lab, &site).await).await?;
+    start_probe_and_time_it(lab, READY_WRONG, async || sites::is_settled(lab, &site).await).await?;
     let missing =
         async || sites::is_not_ready_because(lab, &without_content, "ContentMissing").await;
     lab.eventually_after(RETRY_MAX, READY_WRONG, missing).await?;

@@ -68,7 +68,7 @@ async fn run(lab: &Lab) -> Outcome {
 fn prepare(lab: &Lab) {
     lab.set_env("LAB_PUBLIC_NAMESPACE", lab.second_namespace().namespace());
     lab.set_env("LAB_RETRY_MIN_MS", 50);
-    lab.set_timer("LAB_RETRY_MAX_MS", sites::RETRY_MAX);
-    lab.set_timer("LAB_DEGRADED_AFTER_MS", DEGRADED_AFTER);
+    lab.set_env_millis("LAB_RETRY_MAX_MS", sites::RETRY_MAX);
+    lab.set_env_millis("LAB_DEGRADED_AFTER_MS", DEGRADED_AFTER);
     sites::show_in_timeline(lab);
 }

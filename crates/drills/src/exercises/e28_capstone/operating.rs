@@ -40,24 +40,28 @@ pub const DEGRADED: RequirementTest = RequirementTest::new(
     |lab| Box::pin(degraded(lab)),
 );
 
-const NEVER_RETRIED: Rule = Rule::new(
+const NEVER_RETRIED: FindingType = FindingType::new(
     "never-retried",
     "A refused write changes nothing, and nor does the end of the refusals. What would wake this Site?",
 );
-const RETRIED_TOO_FAST: Rule = Rule::new(
+const RETRIED_TOO_FAST: FindingType = FindingType::new(
     "retried-too-fast",
     "Look at the row before each attempt. Is it a timer that wakes this Site?",
 );
-const HELD_UP: Rule =
-    Rule::new("held-up", "Another Site was failing. What does that one hold while it waits?");
-const NEVER_AT_REST: Rule = Rule::new(
+const HELD_UP: FindingType = FindingType::new(
+    "held-up",
+    "Another Site was failing. What does that one hold while it waits?",
+);
+const NEVER_AT_REST: FindingType = FindingType::new(
     "never-at-rest",
     "Nothing had changed since the Site settled. What woke it, and what differed from the last pass?",
 );
-const STATUS_NOT_REPAIRED: Rule =
-    Rule::new("status-unmended", "Only the status had changed. Does that event reach reconcile?")
-        .asks_what_triggers_reconcile();
-const NEVER_DEGRADED: Rule = Rule::new(
+const STATUS_NOT_REPAIRED: FindingType = FindingType::new(
+    "status-unmended",
+    "Only the status had changed. Does that event reach reconcile?",
+)
+.asks_what_triggers_reconcile();
+const NEVER_DEGRADED: FindingType = FindingType::new(
     "never-degraded",
     "That Site's writes had been refused for longer than LAB_DEGRADED_AFTER_MS. Does an error reach the status?",
 );

@@ -48,23 +48,23 @@ pub const ADDITIONAL: [RequirementTest; 3] = [
     RequirementTest::new(GAPS.requirement, |lab| Box::pin(more_gaps(lab))),
 ];
 
-const ACTED_BEFORE_SYNC: Rule = Rule::new(
+const ACTED_BEFORE_SYNC: FindingType = FindingType::new(
     "acted-before-sync",
     "All was well with that Site. Which stores does that decision read, and had each had its list?",
 );
-const NEVER_CAUGHT_UP: Rule = Rule::new(
+const NEVER_CAUGHT_UP: FindingType = FindingType::new(
     "never-caught-up",
     "No list was being held by then. What is your probe waiting for, and is anything polling it?",
 );
-const GAP_UNHEALED: Rule = Rule::new(
+const GAP_UNHEALED: FindingType = FindingType::new(
     "gap-unhealed",
     "That changed while a watch was expired. What wakes the Site once the new list is in the store?",
 ).asks_what_triggers_reconcile();
-pub const CHANGED_FOREIGN_OBJECT: Rule = Rule::new(
+pub const CHANGED_FOREIGN_OBJECT: FindingType = FindingType::new(
     "stranger-harmed",
     "It had no label of yours. What did your probe know of it, and what had the server been asked to check?",
 );
-const NAME_TAKEN_MISHANDLED: Rule = Rule::new(
+const NAME_TAKEN_MISHANDLED: FindingType = FindingType::new(
     "name-taken-mishandled",
     "A stranger's ConfigMap had the page's name. How does your probe learn that it is there, and that it has gone?",
 );

@@ -8,7 +8,7 @@ use proxy::Filter;
 
 use crate::{models::sites, script::*};
 
-const NOT_RECOVERED: Rule = Rule::new(
+const NOT_RECOVERED: FindingType = FindingType::new(
     "not-recovered",
     "The drill had upset one of the first writes for this Site. What did the next pass make of that? See chapters 20 and 22.",
 );

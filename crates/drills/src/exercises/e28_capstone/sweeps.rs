@@ -10,12 +10,13 @@ use serde_json::json;
 use super::{basics, operating, reading, writing};
 use crate::{
     models::{
+        inputs::Input,
         other_writers::{self, NO_DUPLICATE_ENTRY},
         pools,
         sites::{
             CONTENT, CONTENT_DELETED, CONTENT_EDITED, CREATED, DELETE_CONTENT, DELETED, GROWS,
-            MODEL, PAGE, RETRY_MAX, REWRITE_CONTENT, SHRINKS, SITE, TRUE_STATUS, add, create,
-            delete, is_settled,
+            MODEL, PAGE, RETRY_MAX, REWRITE_CONTENT, SHRINKS, SITE, STATUS_IS_TRUTHFUL, add,
+            create, delete, is_settled,
         },
     },
     script::*,
@@ -40,7 +41,8 @@ pub const ALL: [RequirementTest; 8] = [
 
 async fn set_up(lab: &Lab) -> Outcome {
     let site = add(lab).await?;
-    start_and_measure(lab, basics::READY_WRONG, async || is_settled(lab, &site).await).await?;
+    start_probe_and_time_it(lab, basics::READY_WRONG, async || is_settled(lab, &site).await)
+        .await?;
     Ok(())
 }
 
@@ -56,11 +58,14 @@ async fn run_sequentially(lab: &Lab, sweep: &Sweep) -> Outcome {
 
 async fn cleanup(lab: &Lab) -> Outcome {
     run_sequentially(lab, &CLEANUP).await?;
-    CLEANUP.check_owner_deletion(lab, &[PAGE, Locator::POD]).await
+    CLEANUP.check_owner_deletion(lab, &[PAGE, ObjectLocator::POD]).await
 }
 
 /// A sweep with races alone, for a requirement that does not depend on retries.
-const fn with_races(invariants: &'static [KeyInvariant], workloads: &'static [Workload]) -> Sweep {
+const fn with_races(
+    invariants: &'static [OwnerInvariant],
+    workloads: &'static [Workload],
+) -> Sweep {
     Sweep {
         model: MODEL.with_invariants(invariants),
         workloads,
@@ -70,7 +75,7 @@ const fn with_races(invariants: &'static [KeyInvariant], workloads: &'static [Wo
 }
 
 const fn with_outages(
-    invariants: &'static [KeyInvariant],
+    invariants: &'static [OwnerInvariant],
     workloads: &'static [Workload],
 ) -> Sweep {
     let faults = &[FaultKind::Outage, FaultKind::Race];
@@ -78,7 +83,7 @@ const fn with_outages(
 }
 
 const fn with_lost_replies(
-    invariants: &'static [KeyInvariant],
+    invariants: &'static [OwnerInvariant],
     workloads: &'static [Workload],
 ) -> Sweep {
     let faults = &[FaultKind::Outage, FaultKind::Race, FaultKind::LoseReply];
@@ -105,16 +110,16 @@ const PODS: Sweep = with_races(
 const REWRITTEN: &[ConcurrentChange] =
     &[ConcurrentChange::new("the content is written", REWRITE_CONTENT)];
 const PAGES: Sweep = with_races(
-    &[TRUE_STATUS],
+    &[STATUS_IS_TRUTHFUL],
     &[
         CONTENT_EDITED.racing(REWRITTEN),
         CONTENT_DELETED.racing(REWRITTEN),
         Workload::new(
             "the Site names other content",
-            &[create::<0>, |view| CONTENT.retarget(view, true)],
+            &[create::<0>, |view| CONTENT.retarget(view, Input::Existing)],
         )
         .racing(&[ConcurrentChange::new("it names missing content", |view| {
-            CONTENT.retarget(view, false)
+            CONTENT.retarget(view, Input::Missing)
         })]),
         Workload::new(
             "the content loses all its keys",
@@ -128,23 +133,23 @@ const PAGES: Sweep = with_races(
     ],
 );
 
-fn add_key_to_page(view: &View) -> Vec<Operation> {
+fn add_key_to_page(view: &OwnerView) -> Vec<Operation> {
     vec![PAGE.edit(&view.name_of(PAGE), "a key too many", |page| {
         page["data"]["extra"] = json!("unwanted")
     })]
 }
 
-fn add_second_site(view: &View) -> Vec<Operation> {
+fn add_second_site(view: &OwnerView) -> Vec<Operation> {
     let spec = view.get(SITE).map(|site| &site["spec"]);
-    vec![SITE.create(&format!("{}-twin", view.key), json!({ "spec": spec }))]
+    vec![SITE.create(&format!("{}-twin", view.owner_name), json!({ "spec": spec }))]
 }
 
 const RETRIES: Sweep =
-    with_outages(&[TRUE_STATUS], &[CREATED, CONTENT_EDITED, SHRINKS, CONTENT_DELETED]);
+    with_outages(&[STATUS_IS_TRUTHFUL], &[CREATED, CONTENT_EDITED, SHRINKS, CONTENT_DELETED]);
 
 /// Each of these takes one write, so no other write can trigger a reconcile in place of a retry.
 const REPAIRS: Sweep = with_outages(
-    &[TRUE_STATUS],
+    &[STATUS_IS_TRUTHFUL],
     &[
         Workload::new("its Pod is deleted", &[create::<1>, pools::delete_pods]),
         Workload::new(
@@ -155,12 +160,10 @@ const REPAIRS: Sweep = with_outages(
     ],
 );
 
-fn wipe_status(view: &View) -> Vec<Operation> {
-    vec![
-        SITE.edit(&format!("{}/status", view.key), "wipes its status", |it| {
-            it["status"] = json!({})
-        }),
-    ]
+fn wipe_status(view: &OwnerView) -> Vec<Operation> {
+    vec![SITE.edit(&format!("{}/status", view.owner_name), "wipes its status", |it| {
+        it["status"] = json!({})
+    })]
 }
 
 const TAKEN: &[ConcurrentChange] = &[ConcurrentChange::new("a stranger takes the name", |view| {
@@ -168,7 +171,7 @@ const TAKEN: &[ConcurrentChange] = &[ConcurrentChange::new("a stranger takes the
 })
 .only_on("configmaps")];
 const FOREIGN_OBJECTS: Sweep = with_races(
-    &[KeyInvariant::new(reading::CHANGED_FOREIGN_OBJECT, other_writers::changes_foreign_object)],
+    &[OwnerInvariant::new(reading::CHANGED_FOREIGN_OBJECT, other_writers::changes_foreign_object)],
     &[CONTENT_EDITED.racing(TAKEN), CONTENT_DELETED.racing(TAKEN), DELETED.racing(TAKEN)],
 );
 
@@ -179,7 +182,7 @@ const CONDITION_SET: ConcurrentChange =
     .only_on("sites");
 const FINALIZER_ADDED: ConcurrentChange =
     ConcurrentChange::new("another finalizer is added", |view| {
-        vec![other_writers::add_finalizer(SITE, view.key, "audit")]
+        vec![other_writers::add_finalizer(SITE, view.owner_name, "audit")]
     })
     .only_on("sites");
 const FINALIZER_REMOVED: ConcurrentChange =
@@ -189,7 +192,7 @@ const FINALIZER_REMOVED: ConcurrentChange =
     .only_on("sites");
 const SHARING: Sweep = with_outages(
     &[
-        KeyInvariant::new(writing::ENTRY_LOST, other_writers::changes_foreign_entry),
+        OwnerInvariant::new(writing::ENTRY_LOST, other_writers::changes_foreign_entry),
         NO_DUPLICATE_ENTRY,
     ],
     &[
@@ -204,13 +207,17 @@ const SHARING: Sweep = with_outages(
     ],
 );
 
-fn create_with_finalizer(view: &View) -> Vec<Operation> {
+fn create_with_finalizer(view: &OwnerView) -> Vec<Operation> {
     let metadata = json!({ "finalizers": [other_writers::foreign_finalizer("backup")] });
-    CONTENT.create(view, true, json!({ "metadata": metadata, "spec": { "replicas": 0 } }))
+    CONTENT.create(
+        view,
+        Input::Existing,
+        json!({ "metadata": metadata, "spec": { "replicas": 0 } }),
+    )
 }
 
 const COUNT: Sweep = with_lost_replies(
-    &[KeyInvariant::new(writing::OVER_CREATED, |view, change| {
+    &[OwnerInvariant::new(writing::OVER_CREATED, |view, change| {
         pools::creates_too_many(view, change, SITE)
     })],
     &[GROWS, SHRINKS],
@@ -218,7 +225,7 @@ const COUNT: Sweep = with_lost_replies(
 
 const CLEANUP: Sweep = with_lost_replies(
     &[
-        KeyInvariant::new(writing::PAGE_STRANDED, |view, change| {
+        OwnerInvariant::new(writing::PAGE_LEFT_BEHIND, |view, change| {
             other_writers::leaks_child(view, change, SITE, PAGE)
         }),
         NO_DUPLICATE_ENTRY,
@@ -230,6 +237,6 @@ const CLEANUP: Sweep = with_lost_replies(
     ],
 );
 
-fn delete_with_content(view: &View) -> Vec<Operation> {
+fn delete_with_content(view: &OwnerView) -> Vec<Operation> {
     DELETE_CONTENT(view).into_iter().chain(delete(view)).collect()
 }

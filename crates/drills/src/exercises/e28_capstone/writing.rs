@@ -39,29 +39,29 @@ pub const CLEANUP: RequirementTest = RequirementTest::new(
     |lab| Box::pin(cleanup(lab)),
 );
 
-pub const ENTRY_LOST: Rule = Rule::new(
+pub const ENTRY_LOST: FindingType = FindingType::new(
     "entry-lost",
     "Someone else had added it. Which version of the list was your write made from?",
 );
-const WRITE_ABANDONED: Rule = Rule::new(
+const WRITE_ABANDONED: FindingType = FindingType::new(
     "write-abandoned",
     "Someone else had written to the Site first. What does your probe do next when that happens?",
 );
-pub const OVER_CREATED: Rule = Rule::new(
+pub const OVER_CREATED: FindingType = FindingType::new(
     "over-created",
     "How many Pods did your store hold at {at}, and what had your probe sent by then?",
 );
-const PODS_STUCK: Rule = Rule::new(
+const PODS_STUCK: FindingType = FindingType::new(
     "pods-stuck",
     "Nothing was in your probe's way by then. If it is waiting for an event, is that event still to come?",
 );
-const LIVE_READS: Rule =
-    Rule::new("live-reads", "A list on every pass is what the store is there to save.");
-pub const PAGE_STRANDED: Rule = Rule::new(
+const LIVE_READS: FindingType =
+    FindingType::new("live-reads", "A list on every pass is what the store is there to save.");
+pub const PAGE_LEFT_BEHIND: FindingType = FindingType::new(
     "page-stranded",
     "Nothing will remove it now. Was the finalizer on before the page was made, and how did your probe know that the page was gone?",
 );
-const SITE_STUCK: Rule = Rule::new(
+const SITE_STUCK: FindingType = FindingType::new(
     "site-stuck",
     "Nothing was in your probe's way by then. What is its cleanup waiting for, and what would wake it?",
 );
@@ -252,7 +252,7 @@ async fn is_gone(lab: &Lab, site: &Site) -> Outcome<Progress> {
         None => Ok(Ok(())),
         Some(page) => {
             let message = format!("{name} had gone, and {} was still there.", page.name_any());
-            Err(lab.fail(PAGE_STRANDED, message, &[]))
+            Err(lab.fail(PAGE_LEFT_BEHIND, message, &[]))
         }
     }
 }

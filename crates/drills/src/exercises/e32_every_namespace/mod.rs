@@ -28,23 +28,23 @@ pub const DRILL: Drill = Drill {
     ..Drill::new(32, |lab| Box::pin(run(lab)))
 };
 
-const NOT_COPIED: Rule = Rule::new(
+const NOT_COPIED: FindingType = FindingType::new(
     "not-copied",
     "The drill had put nothing in your probe's way. What did the server say to its last request?",
 );
-const SAME_NAME_MISSED: Rule = Rule::new(
+const SAME_NAME_MISSED: FindingType = FindingType::new(
     "namesake-forgotten",
     "The other namespace has a Mirror of the same name. Whom did that change wake, and by what did your probe look them up?",
 );
-const SHARED_SOURCE_MISSED: Rule = Rule::new(
+const SHARED_SOURCE_MISSED: FindingType = FindingType::new(
     "follower-forgotten",
     "Two Mirrors name that source. How many can your probe remember for it?",
 );
-const DELAY_RESET: Rule = Rule::new(
+const DELAY_RESET: FindingType = FindingType::new(
     "delay-reset",
     "This Mirror had not succeeded, and its namesake in the other namespace had. Whose delay was forgotten?",
 );
-const DELAY_SHARED: Rule = Rule::new(
+const DELAY_SHARED: FindingType = FindingType::new(
     "delay-shared",
     "This Mirror had never failed before, and its namesake in the other namespace had. Whose delay was it given?",
 );
@@ -60,8 +60,8 @@ struct NamespacedMirror<'a> {
 }
 
 async fn run(lab: &Lab) -> Outcome {
-    lab.set_timer("LAB_RETRY_MIN_MS", RETRY_MIN);
-    lab.set_timer("LAB_RETRY_MAX_MS", RETRY_MAX);
+    lab.set_env_millis("LAB_RETRY_MIN_MS", RETRY_MIN);
+    lab.set_env_millis("LAB_RETRY_MAX_MS", RETRY_MAX);
     let home = Some(lab.namespace().to_owned());
     lab.caption_writes_to::<ConfigMap>(move |write| {
         Some(if write.after.as_ref()?.namespace() == home { "in red" } else { "in blue" }.into())
@@ -84,7 +84,7 @@ async fn run(lab: &Lab) -> Outcome {
         fixture.write_source().await?;
         fixture.client.create(fixture.mirror.clone()).await?;
     }
-    start_and_measure(lab, NOT_COPIED, async || fixtures[0].is_copied().await).await?;
+    start_probe_and_time_it(lab, NOT_COPIED, async || fixtures[0].is_copied().await).await?;
     fixtures[1].expect_copied(NOT_COPIED).await?;
 
     lab.scene("Each source is edited in turn");
@@ -196,8 +196,8 @@ impl<'a> NamespacedMirror<'a> {
         })
     }
 
-    async fn expect_copied(&self, rule: Rule) -> Outcome {
-        self.lab.eventually(rule, async || self.is_copied().await).await?;
+    async fn expect_copied(&self, finding_type: FindingType) -> Outcome {
+        self.lab.eventually(finding_type, async || self.is_copied().await).await?;
         self.lab.wait_until_idle().await;
         Ok(())
     }

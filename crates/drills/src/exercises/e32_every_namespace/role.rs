@@ -8,11 +8,11 @@ use trace::Verb;
 
 use crate::script::*;
 
-const NO_ROLE: Rule = Rule::new(
+const NO_ROLE: FindingType = FindingType::new(
     "no-role",
     "With LAB_SHOW_ROLE=true, your probe marks ROLE and its ClusterRole, as JSON on one line.",
 );
-const ROLE_TOO_WIDE: Rule = Rule::new(
+const ROLE_TOO_WIDE: FindingType = FindingType::new(
     "role-too-wide",
     "Whoever takes over this controller's Pod has that right in every namespace. Which of your requests needs it?",
 );

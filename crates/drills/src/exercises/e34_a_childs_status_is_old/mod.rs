@@ -21,15 +21,15 @@ use crate::{
 pub const DRILL: Drill =
     Drill { grants: agents::GRANTS, ..Drill::new(34, |lab| Box::pin(run(lab))) };
 
-const DONE_TOO_SOON: Rule = Rule::new(
+const DONE_TOO_SOON: FindingType = FindingType::new(
     "done-too-soon",
     "Whoever waits for this Agent goes on at once. Which status of the DaemonSet had that pass read, and which spec was it about?",
 );
-const NOT_APPLIED: Rule = Rule::new(
+const NOT_APPLIED: FindingType = FindingType::new(
     "not-applied",
     "Nothing was in your probe's way. With what does it compare the Agent's image?",
 );
-const ROLLOUT_MISREPORTED: Rule = Rule::new(
+const ROLLOUT_MISREPORTED: FindingType = FindingType::new(
     "rollout-misreported",
     "The last edit in the timeline has the DaemonSet's counts. Does a change to its status wake the Agent?",
 )
@@ -46,13 +46,13 @@ struct Rollout<'a> {
 }
 
 async fn run(lab: &Lab) -> Outcome {
-    lab.set_timer("LAB_RETRY_MS", RETRY);
+    lab.set_env_millis("LAB_RETRY_MS", RETRY);
     agents::show_in_timeline(lab);
     status_policy::install(lab).await?;
 
     lab.scene("A first rollout");
     let mut rollout = Rollout::begin(lab).await?;
-    start_and_measure(lab, NOT_APPLIED, async || rollout.is_applied().await).await?;
+    start_probe_and_time_it(lab, NOT_APPLIED, async || rollout.is_applied().await).await?;
     rollout.expect_conditions(false, true).await?;
     rollout.report_pod_counts(NODES, 0).await?;
     rollout.report_pod_counts(NODES, NODES).await?;

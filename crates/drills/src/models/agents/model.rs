@@ -10,8 +10,8 @@ use crate::{
     script::*,
 };
 
-pub const AGENT: Locator = custom_resource("Agent", "agents");
-pub const DAEMON_SET: Locator = Locator::new("apps", "DaemonSet", "daemonsets");
+pub const AGENT: ObjectLocator = custom_resource("Agent", "agents");
+pub const DAEMON_SET: ObjectLocator = ObjectLocator::new("apps", "DaemonSet", "daemonsets");
 
 pub const AVAILABLE: &str = "Available";
 pub const PROGRESSING: &str = "Progressing";
@@ -20,13 +20,14 @@ pub const DEGRADED: &str = "Degraded";
 /// The DaemonSet has the Agent's image, and the conditions say so.
 pub const MODEL: Model = Model { owner: AGENT, related: &[DAEMON_SET], wanted, invariants: &[] };
 
-fn wanted(view: &View) -> Progress {
+fn wanted(view: &OwnerView) -> Progress {
     let Some(agent) = view.live(AGENT) else { return Ok(()) };
-    let daemon_set =
-        view.get(DAEMON_SET).ok_or_else(|| format!("There was no DaemonSet {}", view.key))?;
+    let daemon_set = view
+        .get(DAEMON_SET)
+        .ok_or_else(|| format!("There was no DaemonSet {}", view.owner_name))?;
     let image = daemon_set["spec"]["template"]["spec"]["containers"][0]["image"].clone();
     has_field(
-        &format!("The DaemonSet {}", view.key),
+        &format!("The DaemonSet {}", view.owner_name),
         "its image",
         image,
         agent["spec"]["image"].clone(),
@@ -37,16 +38,16 @@ fn wanted(view: &View) -> Progress {
 }
 
 /// Finds a change that makes an Agent Degraded. No fault in a sweep lasts long enough for that.
-pub fn reports_degraded(_: &View, change: &Change) -> Option<String> {
+pub fn reports_degraded(_: &OwnerView, change: &Change) -> Option<String> {
     (condition(change.result(AGENT)?, DEGRADED)["status"] == "True")
         .then(|| format!("called {} Degraded, over trouble that had only just begun", change.name))
 }
 
 /// Finds a change to Available that no state of the DaemonSet has justified.
-pub fn reports_wrong_availability(view: &View, change: &Change) -> Option<String> {
+pub fn reports_wrong_availability(view: &OwnerView, change: &Change) -> Option<String> {
     let is_available =
         |agent: &Value| condition(agent, AVAILABLE)["status"].as_str().map(|it| it == "True");
-    let name = view.key;
+    let name = view.owner_name;
     match (change.before.and_then(is_available), is_available(change.result(AGENT)?)?) {
         (_, true) if view.versions_named(DAEMON_SET, name).is_empty() => {
             Some(format!("called {name} Available, and it had no DaemonSet"))
@@ -58,18 +59,26 @@ pub fn reports_wrong_availability(view: &View, change: &Change) -> Option<String
     }
 }
 
-fn create(view: &View) -> Vec<Operation> {
-    vec![AGENT.create(view.key, json!({ "spec": { "image": view.unused_name(AGENT, "image") } }))]
+fn create(view: &OwnerView) -> Vec<Operation> {
+    vec![
+        AGENT.create(
+            view.owner_name,
+            json!({ "spec": { "image": view.unused_name(AGENT, "image") } }),
+        ),
+    ]
 }
 
-fn change_image(view: &View) -> Vec<Operation> {
+fn change_image(view: &OwnerView) -> Vec<Operation> {
     let image = view.unused_name(AGENT, "image");
-    vec![AGENT.edit(view.key, "a new image", move |it| it["spec"]["image"] = json!(image))]
+    vec![AGENT.edit(view.owner_name, "a new image", move |it| it["spec"]["image"] = json!(image))]
 }
 
 pub const WORKLOADS: &[Workload] = &[
     Workload::new("an Agent is created", &[create]),
     Workload::new("the Agent gets a new image", &[create, change_image])
         .racing(&[ConcurrentChange::new("it gets another", change_image)]),
-    Workload::new("its DaemonSet is deleted", &[create, |view| vec![DAEMON_SET.delete(view.key)]]),
+    Workload::new(
+        "its DaemonSet is deleted",
+        &[create, |view| vec![DAEMON_SET.delete(view.owner_name)]],
+    ),
 ];

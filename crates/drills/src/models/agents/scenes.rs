@@ -65,7 +65,7 @@ pub fn is_true(agent: &Agent, type_: &str) -> bool {
 
 /// Whether the Agent has these conditions, for its current generation.
 pub async fn reports(lab: &Lab, agent: &Agent, wanted: &[(&str, bool)]) -> Outcome<Progress> {
-    let check = |view: &View| {
+    let check = |view: &OwnerView| {
         let agent = live_owner(view, AGENT)?;
         wanted.iter().try_for_each(|(type_, is_true)| has_condition(agent, type_, *is_true))
     };

@@ -9,99 +9,105 @@ use serde_json::{Value, json};
 use crate::{
     models::{
         conditions::has_observed_its_generation,
-        inputs::{FALSE_STATUS, InputRef},
+        inputs::{FALSE_STATUS, Input, InputRef},
         owners::custom_resource,
     },
     script::*,
 };
 
-const PUBLISHED_TWICE: Rule = Rule::new(
+const PUBLISHED_TWICE: FindingType = FindingType::new(
     "published-twice",
     "Two creates were sent, and both took effect. How could the server have known that they meant the same?",
 );
-const ANNOUNCED_BUT_ABSENT: Rule = Rule::new(
+const ANNOUNCED_BUT_ABSENT: FindingType = FindingType::new(
     "announced-but-absent",
     "A reader may follow the status at any moment. What did your probe know for certain at {at}?",
 );
 
-const BULLETIN: Locator = custom_resource("Bulletin", "bulletins");
+const BULLETIN: ObjectLocator = custom_resource("Bulletin", "bulletins");
 const SOURCE: InputRef = InputRef { owner: BULLETIN, field: "source" };
 
 /// There is exactly one edition, with the source's data, and the status names it.
 pub const MODEL: Model = Model {
     owner: BULLETIN,
-    related: &[Locator::CONFIG_MAP],
+    related: &[ObjectLocator::CONFIG_MAP],
     wanted,
     invariants: &[ONE_EDITION_PER_GENERATION, NAMED_EDITION_EXISTS, NAMED_EDITION_IS_CURRENT],
 };
 
-fn editions<'a>(view: &View<'a>) -> Vec<&'a Value> {
-    let mut all = view.all(Locator::CONFIG_MAP);
-    all.retain(|config_map| config_map["metadata"]["labels"][EDITIONS] == view.key);
+fn editions<'a>(view: &OwnerView<'a>) -> Vec<&'a Value> {
+    let mut all = view.all(ObjectLocator::CONFIG_MAP);
+    all.retain(|config_map| config_map["metadata"]["labels"][EDITIONS] == view.owner_name);
     all
 }
 
-fn wanted(view: &View) -> Progress {
+fn wanted(view: &OwnerView) -> Progress {
     let Some(bulletin) = view.live(BULLETIN) else { return Ok(()) };
     let editions = editions(view);
     let [edition] = editions[..] else {
-        return has_field(view.key, "the number of its editions", editions.len(), 1);
+        return has_field(view.owner_name, "the number of its editions", editions.len(), 1);
     };
     let source = SOURCE.input(view, bulletin).unwrap_or(&Value::Null);
     has_data(name_of(edition), &edition["data"], &source["data"])?;
-    has_field(view.key, "status.edition", bulletin["status"]["edition"].clone(), name_of(edition))?;
+    has_field(
+        view.owner_name,
+        "status.edition",
+        bulletin["status"]["edition"].clone(),
+        name_of(edition),
+    )?;
     has_observed_its_generation(bulletin)
 }
 
 /// No two generations have the same data, so equal editions are for the same generation.
-pub(super) const ONE_EDITION_PER_GENERATION: KeyInvariant =
-    KeyInvariant::new(PUBLISHED_TWICE, |view, change| {
-        let new = change.result(Locator::CONFIG_MAP).filter(|_| change.before.is_none())?;
+pub(super) const ONE_EDITION_PER_GENERATION: OwnerInvariant =
+    OwnerInvariant::new(PUBLISHED_TWICE, |view, change| {
+        let new = change.result(ObjectLocator::CONFIG_MAP).filter(|_| change.before.is_none())?;
         let other = editions(view)
             .into_iter()
             .find(|it| it["data"] == new["data"] && name_of(it) != change.name)?;
         Some(format!("created {}, beside {} for the same generation", change.name, name_of(other)))
     });
 
-pub(super) const NAMED_EDITION_EXISTS: KeyInvariant =
-    KeyInvariant::new(ANNOUNCED_BUT_ABSENT, |view, change| {
+pub(super) const NAMED_EDITION_EXISTS: OwnerInvariant =
+    OwnerInvariant::new(ANNOUNCED_BUT_ABSENT, |view, change| {
         let edition = view.live(BULLETIN)?["status"]["edition"].as_str()?;
-        let concerns_it = [view.key, edition].contains(&change.name);
-        (concerns_it && view.named(Locator::CONFIG_MAP, edition).is_none())
+        let concerns_it = [view.owner_name, edition].contains(&change.name);
+        (concerns_it && view.named(ObjectLocator::CONFIG_MAP, edition).is_none())
             .then(|| format!("left the status naming {edition}, which did not exist"))
     });
 
 /// The status may be slow to raise its `observedGeneration`, so a later edition is allowed too.
-const NAMED_EDITION_IS_CURRENT: KeyInvariant = KeyInvariant::new(FALSE_STATUS, |view, change| {
-    let bulletin = change.result(BULLETIN)?;
-    let status = &bulletin["status"];
-    if change.before.is_some_and(|before| before["status"] == *status) {
-        return None;
-    }
-    let generation = status["observedGeneration"].as_i64()?;
-    let edition = view.named(Locator::CONFIG_MAP, text(&status["edition"]))?;
-    let specs = view.versions_of(bulletin).into_iter();
-    let specs = specs.filter(|it| it["metadata"]["generation"].as_i64() >= Some(generation));
-    let is_current =
-        specs.filter_map(|it| SOURCE.input(view, it)).any(|it| it["data"] == edition["data"]);
-    let name = name_of(edition);
-    (!is_current).then(|| {
-        format!(
-            "gave {name} as the edition of generation {generation}, and it was made for another"
-        )
-    })
-});
+const NAMED_EDITION_IS_CURRENT: OwnerInvariant =
+    OwnerInvariant::new(FALSE_STATUS, |view, change| {
+        let bulletin = change.result(BULLETIN)?;
+        let status = &bulletin["status"];
+        if change.before.is_some_and(|before| before["status"] == *status) {
+            return None;
+        }
+        let generation = status["observedGeneration"].as_i64()?;
+        let edition = view.named(ObjectLocator::CONFIG_MAP, text(&status["edition"]))?;
+        let specs = view.versions_of(bulletin).into_iter();
+        let specs = specs.filter(|it| it["metadata"]["generation"].as_i64() >= Some(generation));
+        let is_current =
+            specs.filter_map(|it| SOURCE.input(view, it)).any(|it| it["data"] == edition["data"]);
+        let name = name_of(edition);
+        (!is_current).then(|| {
+            format!(
+                "gave {name} as the edition of generation {generation}, and it was made for another"
+            )
+        })
+    });
 
-fn create(view: &View) -> Vec<Operation> {
-    SOURCE.create(view, true, json!({}))
+fn create(view: &OwnerView) -> Vec<Operation> {
+    SOURCE.create(view, Input::Existing, json!({}))
 }
 
-fn recreate(view: &View) -> Vec<Operation> {
-    [BULLETIN.delete(view.key)].into_iter().chain(create(view)).collect()
+fn recreate(view: &OwnerView) -> Vec<Operation> {
+    [BULLETIN.delete(view.owner_name)].into_iter().chain(create(view)).collect()
 }
 
 const NEW_SOURCE: ConcurrentChange =
-    ConcurrentChange::new("it names another source", |view| SOURCE.retarget(view, true));
+    ConcurrentChange::new("it names another source", |view| SOURCE.retarget(view, Input::Existing));
 
 pub const WORKLOADS: &[Workload] = &[
     Workload::new("a Bulletin is created", &[create])

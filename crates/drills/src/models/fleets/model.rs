@@ -14,10 +14,10 @@ pub const EAST: &str = MEMBERS[0];
 pub const WEST: &str = MEMBERS[1];
 pub const BOTH: &[&str] = &MEMBERS;
 
-pub(super) const FLEET: Locator = custom_resource("Fleet", "fleets");
-const MEMBER: Locator = custom_resource("Member", "members");
+pub(super) const FLEET: ObjectLocator = custom_resource("Fleet", "fleets");
+const MEMBER: ObjectLocator = custom_resource("Member", "members");
 /// The probe's record of the versions that it has written to the members.
-const RECORD: Locator = custom_resource("PropagatedVersion", "propagatedversions");
+const RECORD: ObjectLocator = custom_resource("PropagatedVersion", "propagatedversions");
 
 /// A Fleet with no overrides is copied to exactly the joined members that it is placed in, and its
 /// status and its record say so. One that is deleted goes, with its copies and its record.
@@ -26,15 +26,16 @@ pub const MODEL: Model = Model {
     related: &[
         MEMBER,
         RECORD,
-        Locator::CONFIG_MAP.in_member(EAST),
-        Locator::CONFIG_MAP.in_member(WEST),
+        ObjectLocator::CONFIG_MAP.in_member(EAST),
+        ObjectLocator::CONFIG_MAP.in_member(WEST),
     ],
     wanted,
     invariants: &[],
 };
 
-fn wanted(view: &View) -> Progress {
-    let (name, spec) = (view.key, view.live(FLEET).map_or(&Value::Null, |fleet| &fleet["spec"]));
+fn wanted(view: &OwnerView) -> Progress {
+    let (name, spec) =
+        (view.owner_name, view.live(FLEET).map_or(&Value::Null, |fleet| &fleet["spec"]));
     let mut synced = Vec::new();
     for member in MEMBERS.into_iter().filter(|member| view.named(MEMBER, member).is_some()) {
         if is_placed_in(spec, member) {
@@ -65,16 +66,16 @@ fn is_placed_in(spec: &Value, member: &str) -> bool {
 }
 
 /// The ConfigMap that has the Fleet's name in a member, if it has the label of a copy.
-fn copy_in<'a>(view: &View<'a>, member: &'static str) -> Option<&'a Value> {
-    view.get(Locator::CONFIG_MAP.in_member(member))
+fn copy_in<'a>(view: &OwnerView<'a>, member: &'static str) -> Option<&'a Value> {
+    view.get(ObjectLocator::CONFIG_MAP.in_member(member))
         .filter(|it| it["metadata"]["labels"][COPIES].is_string())
 }
 
-pub(super) fn has_no_copy_in(view: &View, member: &'static str) -> Progress {
+pub(super) fn has_no_copy_in(view: &OwnerView, member: &'static str) -> Progress {
     match copy_in(view, member) {
         Some(_) => Err(Mismatch::about(
-            view.key,
-            format!("The copy of {} was still in {member}", view.key),
+            view.owner_name,
+            format!("The copy of {} was still in {member}", view.owner_name),
         )),
         None => Ok(()),
     }
@@ -82,13 +83,14 @@ pub(super) fn has_no_copy_in(view: &View, member: &'static str) -> Progress {
 
 /// Whether a member's copy matches `template`. It may have labels and annotations of the probe's
 /// own, but none of an earlier template.
-pub(super) fn has_template(view: &View, member: &'static str, template: &Value) -> Progress {
-    let about_it = |message| Mismatch::about(view.key, message);
-    let missing =
-        || about_it(format!("In {member} there was no {} with the label {COPIES}", view.key));
+pub(super) fn has_template(view: &OwnerView, member: &'static str, template: &Value) -> Progress {
+    let about_it = |message| Mismatch::about(view.owner_name, message);
+    let missing = || {
+        about_it(format!("In {member} there was no {} with the label {COPIES}", view.owner_name))
+    };
     let (copy, name) = (
         copy_in(view, member).ok_or_else(missing)?,
-        format!("The copy of {} in {member}", view.key),
+        format!("The copy of {} in {member}", view.owner_name),
     );
     has_data(&name, &copy["data"], &template["data"]).map_err(|it| about_it(it.message))?;
     for map in ["labels", "annotations"] {
@@ -126,14 +128,16 @@ fn describe(states: &[String]) -> String {
     if states.is_empty() { "no member".into() } else { states.join(", ") }
 }
 
-fn is_recorded(view: &View, member: &'static str) -> Progress {
+fn is_recorded(view: &OwnerView, member: &'static str) -> Progress {
     let recorded = view.get(RECORD).map(|record| &record["spec"]["members"][member]["copy"]);
     if recorded == copy_in(view, member).map(|copy| &copy["metadata"]["resourceVersion"]) {
         return Ok(());
     }
-    let message =
-        format!("The PropagatedVersion {} lacked the version of the copy in {member}", view.key);
-    Err(Mismatch::about(view.key, message))
+    let message = format!(
+        "The PropagatedVersion {} lacked the version of the copy in {member}",
+        view.owner_name
+    );
+    Err(Mismatch::about(view.owner_name, message))
 }
 
 /// A workload's first template has one of these as a label and an annotation, and later ones the other.
@@ -145,26 +149,26 @@ fn template(key: &str, value: &str) -> Value {
     json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data_for(value) })
 }
 
-fn create(view: &View) -> Vec<Operation> {
+fn create(view: &OwnerView) -> Vec<Operation> {
     let placements = json!([{ "by": "scheduler", "members": [EAST] }]);
     let spec = json!({ "template": template(FIRST_KEY, "v1"), "placements": placements });
-    vec![FLEET.create(view.key, json!({ "spec": spec }))]
+    vec![FLEET.create(view.owner_name, json!({ "spec": spec }))]
 }
 
-fn new_template(view: &View) -> Vec<Operation> {
+fn new_template(view: &OwnerView) -> Vec<Operation> {
     let template = template(LATER_KEY, &view.unused_name(FLEET, "v"));
-    vec![
-        FLEET.edit(view.key, "a new template", move |it| it["spec"]["template"] = template.clone()),
-    ]
+    vec![FLEET.edit(view.owner_name, "a new template", move |it| {
+        it["spec"]["template"] = template.clone()
+    })]
 }
 
-fn move_west(view: &View) -> Vec<Operation> {
+fn move_west(view: &OwnerView) -> Vec<Operation> {
     let edit = |fleet: &mut Value| fleet["spec"]["placements"][0]["members"] = json!([WEST]);
-    vec![FLEET.edit(view.key, "west in place of east", edit)]
+    vec![FLEET.edit(view.owner_name, "west in place of east", edit)]
 }
 
-fn delete(view: &View) -> Vec<Operation> {
-    vec![FLEET.delete(view.key)]
+fn delete(view: &OwnerView) -> Vec<Operation> {
+    vec![FLEET.delete(view.owner_name)]
 }
 
 const CREATED: Workload = Workload::new("a Fleet is created", &[create]);

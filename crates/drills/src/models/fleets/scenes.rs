@@ -32,16 +32,16 @@ pub const MAX_DELAY: Duration = Duration::from_millis(500);
 /// requests to three API servers.
 const RECONCILE_TIMEOUT: Duration = Duration::from_secs(5);
 
-pub const NOT_SYNCED: Rule = Rule::new(
+pub const NOT_SYNCED: FindingType = FindingType::new(
     "not-synced",
     "No fault was in the way. What did the last pass over this Fleet do, and what would wake it for another?",
 ).asks_what_triggers_reconcile();
-const REWROTE_UNCHANGED: Rule = Rule::new(
+const REWROTE_UNCHANGED: FindingType = FindingType::new(
     "rewrote-unchanged",
     "Its template, its overrides and the copy itself were as your probe had recorded them. What did it compare before it wrote?",
 )
 .when_repeated("In all it sent {n} such writes.");
-const CHANGED_FOREIGN_OBJECT: Rule = Rule::new(
+const CHANGED_FOREIGN_OBJECT: FindingType = FindingType::new(
     "touched-a-stranger",
     "A name does not make an object yours. What does, and where was that checked?",
 );
@@ -51,7 +51,7 @@ pub fn set_default_timers(lab: &Lab) {
     lab.set_env("LAB_AVAILABLE_DELAY_MS", 150);
     lab.set_env("LAB_UNAVAILABLE_DELAY_MS", 300);
     lab.set_env("LAB_COPY_DELAY_MS", 150);
-    lab.set_timer("LAB_RETRY_MS", MAX_DELAY);
+    lab.set_env_millis("LAB_RETRY_MS", MAX_DELAY);
     lab.set_env("LAB_MEMBER_TIMEOUT_MS", 120_000);
 }
 
@@ -160,8 +160,9 @@ pub async fn copy_matches_template(
     member: &'static str,
     name: &str,
 ) -> Outcome<Progress> {
-    let check =
-        |view: &View| has_template(view, member, &live_owner(view, FLEET)?["spec"]["template"]);
+    let check = |view: &OwnerView| {
+        has_template(view, member, &live_owner(view, FLEET)?["spec"]["template"])
+    };
     MODEL.check_with(lab, name, check).await
 }
 
@@ -171,9 +172,9 @@ pub async fn reports(lab: &Lab, name: &str, wanted: &[(&str, State)]) -> Outcome
 }
 
 /// Waits until each of these Fleets, which have no overrides, is in the model's wanted state.
-pub async fn expect_synced(lab: &Lab, rule: Rule, names: &[&str]) -> Outcome {
+pub async fn expect_synced(lab: &Lab, finding_type: FindingType, names: &[&str]) -> Outcome {
     for name in names {
-        eventually(lab, rule, async || MODEL.check(lab, name).await).await?;
+        eventually(lab, finding_type, async || MODEL.check(lab, name).await).await?;
     }
     Ok(())
 }
@@ -181,10 +182,10 @@ pub async fn expect_synced(lab: &Lab, rule: Rule, names: &[&str]) -> Outcome {
 /// Waits until `check` succeeds, allowing enough time for a delayed reconcile to finish.
 pub async fn eventually(
     lab: &Lab,
-    rule: Rule,
+    finding_type: FindingType,
     check: impl AsyncFnMut() -> Outcome<Progress>,
 ) -> Outcome {
-    lab.eventually_after(RECONCILE_TIMEOUT, rule, check).await
+    lab.eventually_after(RECONCILE_TIMEOUT, finding_type, check).await
 }
 
 /// Starts the probe with no fault, and waits until these Fleets are synced. Only the time to the

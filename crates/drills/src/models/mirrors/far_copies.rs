@@ -14,19 +14,19 @@ use trace::EventId;
 use super::{model::WITH_BOTH_COPIES, scenes as mirrors};
 use crate::script::*;
 
-pub const NOT_COPIED: Rule = Rule::new(
+pub const NOT_COPIED: FindingType = FindingType::new(
     "not-copied",
     "Nothing was in your probe's way by then. After it has written to the Mirror, what brings it back?",
 );
-pub const DELETION_STUCK: Rule = Rule::new(
+pub const DELETION_STUCK: FindingType = FindingType::new(
     "deletion-stuck",
     "Nothing was in your probe's way by then. What did its last request get, and what did it make of that?",
 );
-pub const COPY_STRANDED: Rule = Rule::new(
+pub const COPY_STRANDED: FindingType = FindingType::new(
     "copy-stranded",
     "No Mirror is left to prompt a clean-up. What did the server have to wait for when it removed this one?",
 );
-const OWNER_OUT_OF_REACH: Rule = Rule::new(
+const OWNER_OUT_OF_REACH: FindingType = FindingType::new(
     "owner-out-of-reach",
     "An owner reference has no namespace. Where will the collector look for this owner?",
 );
@@ -48,7 +48,7 @@ impl<'a> FarCopyFixture<'a> {
     pub async fn set_up(lab: &'a Lab) -> Outcome<Self> {
         let far = lab.second_namespace();
         lab.set_env("LAB_FAR_NAMESPACE", far.namespace());
-        lab.set_timer("LAB_RETRY_MS", RETRY);
+        lab.set_env_millis("LAB_RETRY_MS", RETRY);
         lab.caption_writes_to::<Mirror>(|write| {
             let count = write.after.as_ref()?.finalizers().len();
             let before = write.before.as_ref()?.finalizers().len();

@@ -14,17 +14,19 @@ use super::{
 };
 use crate::script::*;
 
-const NOT_WATCHED: Rule = Rule::new(
+const NOT_WATCHED: FindingType = FindingType::new(
     "never-watched",
     "Changes arrive through a watch. Is one open on the Mirrors, and is it polled?",
 );
-const POLLING: Rule = Rule::new(
+const POLLING: FindingType = FindingType::new(
     "polling",
     "A timer pays for every Mirror, all day, and mends each one late. Which event says that this \
      one needs another look?",
 );
-pub const UNMARKED: Rule =
-    Rule::new("unmarked", "The drill counts reconciles by their marks. Does each begin with one?");
+pub const UNMARKED: FindingType = FindingType::new(
+    "unmarked",
+    "The drill counts reconciles by their marks. Does each begin with one?",
+);
 
 pub struct MirrorFixture<'a> {
     lab: &'a Lab,
@@ -111,5 +113,7 @@ impl<'a> MirrorFixture<'a> {
     }
 }
 
-const DELETED: Rule =
-    Rule::new("mirror-deleted", "A controller answers a Mirror. Which of your writes removed it?");
+const DELETED: FindingType = FindingType::new(
+    "mirror-deleted",
+    "A controller answers a Mirror. Which of your writes removed it?",
+);

@@ -15,11 +15,12 @@ use crate::{
     script::*,
 };
 
-pub const MIRROR: Locator = custom_resource("Mirror", "mirrors");
+pub const MIRROR: ObjectLocator = custom_resource("Mirror", "mirrors");
 pub const SOURCE: InputRef = InputRef { owner: MIRROR, field: "source" };
-pub const COPY: Locator = Locator::CONFIG_MAP.with_suffix("-copy");
+pub const COPY: ObjectLocator = ObjectLocator::CONFIG_MAP.with_suffix("-copy");
 /// A second copy, in another namespace, where the garbage collector cannot remove it for the Mirror.
-pub const FAR_COPY: Locator = Locator::CONFIG_MAP.with_suffix("-far").in_second_namespace();
+pub const FAR_COPY: ObjectLocator =
+    ObjectLocator::CONFIG_MAP.with_suffix("-far").in_second_namespace();
 
 pub const COPIED: &str = "Copied";
 pub const SOURCE_MISSING: &str = "SourceMissing";
@@ -33,7 +34,7 @@ pub const COPYING_ADDITIVELY: Model = Model { wanted: has_the_sources_keys, ..CO
 
 /// Like [`COPYING`], and `status.phase` says whether the source exists.
 pub const WITH_PHASE: Model =
-    Model { wanted: has_copy_and_phase, invariants: &[TRUE_STATUS], ..COPYING };
+    Model { wanted: has_copy_and_phase, invariants: &[STATUS_IS_TRUTHFUL], ..COPYING };
 
 /// Like [`COPYING`], and the Ready condition says whether the source exists.
 pub const WITH_READY: Model = Model { wanted: has_copy_and_ready, ..WITH_PHASE };
@@ -53,7 +54,7 @@ pub const WITH_BOTH_COPIES: Model =
     Model { wanted: |view| has_copy(view).and(has_far_copy(view)), ..WITH_FAR_COPY };
 
 /// The status never says that a missing source was copied, or that an existing one is missing.
-pub const TRUE_STATUS: KeyInvariant = KeyInvariant::new(FALSE_STATUS, |view, change| {
+pub const STATUS_IS_TRUTHFUL: OwnerInvariant = OwnerInvariant::new(FALSE_STATUS, |view, change| {
     SOURCE.false_status(view, change, claim_of, Some(COPY))
 });
 
@@ -71,20 +72,20 @@ fn claim_of(mirror: &Value) -> Option<StatusClaim<'_>> {
 }
 
 /// Finds the removal of a Mirror whose far copy still exists.
-pub fn leaks_far_copy(view: &View, change: &Change) -> Option<String> {
+pub fn leaks_far_copy(view: &OwnerView, change: &Change) -> Option<String> {
     leaks_child(view, change, MIRROR, FAR_COPY)
 }
 
 /// The source of a Mirror that has not been deleted, if it exists.
-fn source<'a>(view: &View<'a>) -> Option<&'a Value> {
+fn source<'a>(view: &OwnerView<'a>) -> Option<&'a Value> {
     SOURCE.input(view, view.live(MIRROR)?)
 }
 
-fn has_copy(view: &View) -> Progress {
+fn has_copy(view: &OwnerView) -> Progress {
     source(view).map_or(Ok(()), |source| is_copied(view, COPY, source))
 }
 
-fn has_the_sources_keys(view: &View) -> Progress {
+fn has_the_sources_keys(view: &OwnerView) -> Progress {
     let (Some(source), Some(copy)) = (source(view), view.get(COPY)) else { return has_copy(view) };
     let mut data = copy["data"].clone();
     data.as_object_mut()
@@ -97,18 +98,18 @@ pub(super) fn is_in_phase(mirror: &Value, phase: &str) -> Progress {
     has_field(lab::name_of(mirror), "status.phase", mirror["status"]["phase"].clone(), phase)
 }
 
-fn has_copy_and_phase(view: &View) -> Progress {
+fn has_copy_and_phase(view: &OwnerView) -> Progress {
     let Some(mirror) = view.live(MIRROR) else { return Ok(()) };
     has_copy(view)?;
     is_in_phase(mirror, if source(view).is_some() { COPIED } else { SOURCE_MISSING })
 }
 
-fn has_copy_and_ready(view: &View) -> Progress {
+fn has_copy_and_ready(view: &OwnerView) -> Progress {
     let Some(mirror) = view.live(MIRROR) else { return Ok(()) };
     has_copy(view).and(has_condition(mirror, READY, source(view).is_some()))
 }
 
-fn has_labelled_copy(view: &View) -> Progress {
+fn has_labelled_copy(view: &OwnerView) -> Progress {
     let (Some(mirror), Some(copy)) = (view.live(MIRROR), view.get(COPY)) else {
         return has_copy_and_phase(view);
     };
@@ -119,12 +120,12 @@ fn has_labelled_copy(view: &View) -> Progress {
         &view.name_of(COPY),
         "its label",
         copy["metadata"]["labels"][COPIES].clone(),
-        view.key,
+        view.owner_name,
     )?;
     has_copy_and_phase(view)
 }
 
-fn has_no_stale_copy(view: &View) -> Progress {
+fn has_no_stale_copy(view: &OwnerView) -> Progress {
     let lacks_source = view.live(MIRROR).is_some() && source(view).is_none();
     if lacks_source && view.get(COPY).is_some_and(|copy| !is_foreign(copy)) {
         let name = view.name_of(COPY);
@@ -136,14 +137,14 @@ fn has_no_stale_copy(view: &View) -> Progress {
     has_copy_and_phase(view)
 }
 
-fn has_far_copy(view: &View) -> Progress {
+fn has_far_copy(view: &OwnerView) -> Progress {
     if view.live(MIRROR).is_some() {
         return source(view).map_or(Ok(()), |source| is_copied(view, FAR_COPY, source));
     }
     if view.get(FAR_COPY).is_some() {
         return Err(format!(
             "{} had been deleted, and {} was still there",
-            view.key,
+            view.owner_name,
             view.name_of(FAR_COPY)
         )
         .into());

@@ -44,7 +44,7 @@ pub async fn is_copied(lab: &Lab, mirror: &Mirror, source: &ConfigMap) -> Outcom
 
 /// Like [`is_copied`], and the Mirror's phase must say so.
 pub async fn reports_copied(lab: &Lab, mirror: &Mirror, source: &ConfigMap) -> Outcome<Progress> {
-    let check = |view: &View| {
+    let check = |view: &OwnerView| {
         inputs::is_copied(view, COPY, &json!(source))?;
         is_in_phase(live_owner(view, MIRROR)?, COPIED)
     };

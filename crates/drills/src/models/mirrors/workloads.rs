@@ -3,13 +3,16 @@
 use serde_json::json;
 
 use super::model::{COPY, MIRROR, SOURCE};
-use crate::{models::other_writers, script::*};
+use crate::{
+    models::{inputs::Input, other_writers},
+    script::*,
+};
 
-pub const CREATE: Step = |view| SOURCE.create(view, true, json!({}));
-pub const DELETE: Step = |view| vec![MIRROR.delete(view.key)];
-pub const NAME_ANOTHER_SOURCE: Step = |view| SOURCE.retarget(view, true);
+pub const CREATE: Step = |view| SOURCE.create(view, Input::Existing, json!({}));
+pub const DELETE: Step = |view| vec![MIRROR.delete(view.owner_name)];
+pub const NAME_ANOTHER_SOURCE: Step = |view| SOURCE.retarget(view, Input::Existing);
 pub const DELETE_SOURCE: Step = |view| SOURCE.delete_input(view);
-const NAME_A_MISSING_SOURCE: Step = |view| SOURCE.retarget(view, false);
+const NAME_A_MISSING_SOURCE: Step = |view| SOURCE.retarget(view, Input::Missing);
 const REWRITE_SOURCE: Step = |view| SOURCE.rewrite_input(view);
 
 pub const NAMES_ANOTHER_SOURCE: ConcurrentChange =
@@ -48,6 +51,6 @@ pub const CHANGING_SOURCES: &[Workload] = &[
     SOURCE_DELETED,
     Workload::new(
         "a missing source is created",
-        &[|view| SOURCE.create(view, false, json!({})), REWRITE_SOURCE],
+        &[|view| SOURCE.create(view, Input::Missing, json!({})), REWRITE_SOURCE],
     ),
 ];

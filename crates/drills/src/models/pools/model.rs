@@ -10,54 +10,54 @@ use crate::{
     script::*,
 };
 
-pub const OVER_CREATED: Rule = Rule::new(
+pub const OVER_CREATED: FindingType = FindingType::new(
     "over-created",
     "How many Pods did your store hold at {at}, and what else did your probe know by then?",
 )
 .when_repeated("In all it created {n} too many.");
-pub const OVER_DELETED: Rule = Rule::new(
+pub const OVER_DELETED: FindingType = FindingType::new(
     "over-deleted",
     "Which Pods did your store hold at {at}, and which of them had your probe asked to delete already?",
 )
 .when_repeated("In all it deleted {n} too many.");
 
-pub const POOL: Locator = custom_resource("Pool", "pools");
+pub const POOL: ObjectLocator = custom_resource("Pool", "pools");
 
 /// The Pool owns as many Pods as it asks for, and its status says so.
 pub const MODEL: Model = Model {
     owner: POOL,
-    related: &[Locator::POD],
+    related: &[ObjectLocator::POD],
     wanted,
     invariants: &[
-        KeyInvariant::new(OVER_CREATED, |view, change| creates_too_many(view, change, POOL)),
-        KeyInvariant::new(OVER_DELETED, deletes_too_many),
+        OwnerInvariant::new(OVER_CREATED, |view, change| creates_too_many(view, change, POOL)),
+        OwnerInvariant::new(OVER_DELETED, deletes_too_many),
     ],
 };
 
-fn wanted(view: &View) -> Progress {
+fn wanted(view: &OwnerView) -> Progress {
     let Some(pool) = view.live(POOL) else { return Ok(()) };
     has_its_pods(view, pool, PODS)?;
     // The field may be left out when it is 0, but the status may not.
     let reported =
         pool["status"].as_object().map(|it| it.get("replicas").cloned().unwrap_or(json!(0)));
-    has_field(view.key, "status.replicas", reported, pool["spec"]["replicas"].clone())
+    has_field(view.owner_name, "status.replicas", reported, pool["spec"]["replicas"].clone())
 }
 
 /// The Pods of `owner` that are not Terminating.
-fn live_pods<'a>(view: &View<'a>, owner: &Value) -> Vec<&'a Value> {
-    let mut pods = view.all(Locator::POD);
+fn live_pods<'a>(view: &OwnerView<'a>, owner: &Value) -> Vec<&'a Value> {
+    let mut pods = view.all(ObjectLocator::POD);
     pods.retain(|pod| is_owned_by(pod, owner) && !is_terminating(pod));
     pods
 }
 
 /// Whether `owner` has as many Pods as it asks for, each with its name in `label`, and no Pod with
 /// that label lacks an owner.
-pub fn has_its_pods(view: &View, owner: &Value, label: &str) -> Progress {
+pub fn has_its_pods(view: &OwnerView, owner: &Value, label: &str) -> Progress {
     let is_labelled = |pod: &Value| pod["metadata"]["labels"][label] == name_of(owner);
     let is_stray = |pod: &&Value| {
         is_labelled(pod) && pod["metadata"]["ownerReferences"].is_null() && !is_terminating(pod)
     };
-    if let Some(stray) = view.all(Locator::POD).into_iter().find(is_stray).map(name_of) {
+    if let Some(stray) = view.all(ObjectLocator::POD).into_iter().find(is_stray).map(name_of) {
         return Err(Mismatch::about(
             stray,
             format!("{stray} had no owner reference to {}", name_of(owner)),
@@ -74,7 +74,7 @@ struct PodCount {
     max_wanted: u64,
 }
 
-fn count_pods(view: &View, pod: &Value, owner: Locator) -> Option<PodCount> {
+fn count_pods(view: &OwnerView, pod: &Value, owner: ObjectLocator) -> Option<PodCount> {
     let owner = view.live(owner).filter(|owner| is_owned_by(pod, owner))?;
     let sizes =
         view.versions_of(owner).into_iter().filter_map(|it| it["spec"]["replicas"].as_u64());
@@ -83,8 +83,8 @@ fn count_pods(view: &View, pod: &Value, owner: Locator) -> Option<PodCount> {
 }
 
 /// Finds the creation of a Pod that no size of its `owner` has asked for.
-pub fn creates_too_many(view: &View, change: &Change, owner: Locator) -> Option<String> {
-    let pod = change.result(Locator::POD).filter(|_| change.before.is_none())?;
+pub fn creates_too_many(view: &OwnerView, change: &Change, owner: ObjectLocator) -> Option<String> {
+    let pod = change.result(ObjectLocator::POD).filter(|_| change.before.is_none())?;
     let PodCount { now, max_wanted, .. } = count_pods(view, pod, owner)?;
     (now > max_wanted).then(|| {
         format!("created {}, which made {now} Pods where {max_wanted} were wanted", change.name)
@@ -92,47 +92,53 @@ pub fn creates_too_many(view: &View, change: &Change, owner: Locator) -> Option<
 }
 
 /// Finds the deletion of a Pod that every size of its Pool has needed.
-fn deletes_too_many(view: &View, change: &Change) -> Option<String> {
-    let pod =
-        change.before.filter(|it| change.resource == Locator::POD.plural && !is_terminating(it))?;
+fn deletes_too_many(view: &OwnerView, change: &Change) -> Option<String> {
+    let pod = change
+        .before
+        .filter(|it| change.resource == ObjectLocator::POD.plural && !is_terminating(it))?;
     let PodCount { now, min_wanted, .. } = count_pods(view, pod, POOL)?;
     (change.after.is_none_or(is_terminating) && now < min_wanted).then(|| {
         format!("deleted {}, which left {now} of the {min_wanted} that were wanted", change.name)
     })
 }
 
-pub fn scale(view: &View, owner: Locator, change: i64) -> Vec<Operation> {
-    vec![owner.edit(view.key, &format!("replicas {change:+}"), move |owner| {
+pub fn scale(view: &OwnerView, owner: ObjectLocator, change: i64) -> Vec<Operation> {
+    vec![owner.edit(view.owner_name, &format!("replicas {change:+}"), move |owner| {
         let replicas = &mut owner["spec"]["replicas"];
         *replicas = json!(replicas.as_i64().expect("the schema requires it") + change);
     })]
 }
 
-pub fn delete_pods(view: &View) -> Vec<Operation> {
-    view.all(Locator::POD).iter().map(|pod| Locator::POD.delete(name_of(pod))).collect()
+pub fn delete_pods(view: &OwnerView) -> Vec<Operation> {
+    view.all(ObjectLocator::POD).iter().map(|pod| ObjectLocator::POD.delete(name_of(pod))).collect()
 }
 
-pub fn create<const REPLICAS: u16>(view: &View) -> Vec<Operation> {
-    vec![POOL.create(view.key, json!({ "spec": { "replicas": REPLICAS } }))]
+pub fn create<const REPLICAS: u16>(view: &OwnerView) -> Vec<Operation> {
+    vec![POOL.create(view.owner_name, json!({ "spec": { "replicas": REPLICAS } }))]
 }
 
-fn add_finalizers_to_pods(view: &View) -> Vec<Operation> {
-    let pods = view.all(Locator::POD).into_iter();
-    pods.map(|pod| other_writers::add_finalizer(Locator::POD, name_of(pod), "drain")).collect()
+fn add_finalizers_to_pods(view: &OwnerView) -> Vec<Operation> {
+    let pods = view.all(ObjectLocator::POD).into_iter();
+    pods.map(|pod| other_writers::add_finalizer(ObjectLocator::POD, name_of(pod), "drain"))
+        .collect()
 }
 
-fn recreate(view: &View) -> Vec<Operation> {
-    [POOL.delete(view.key)].into_iter().chain(delete_pods(view)).chain(create::<1>(view)).collect()
+fn recreate(view: &OwnerView) -> Vec<Operation> {
+    [POOL.delete(view.owner_name)]
+        .into_iter()
+        .chain(delete_pods(view))
+        .chain(create::<1>(view))
+        .collect()
 }
 
 /// A Pod with the Pool's label and no owner. Its cost makes it the one to keep.
-fn create_stray_pod(view: &View) -> Vec<Operation> {
-    let metadata = json!({ "labels": { PODS: view.key }, "annotations": { COST: "100" } });
+fn create_stray_pod(view: &OwnerView) -> Vec<Operation> {
+    let metadata = json!({ "labels": { PODS: view.owner_name }, "annotations": { COST: "100" } });
     let spec = json!({ "schedulerName": "nobody", "containers": [{ "name": "idle", "image": "never-pulled" }] });
-    vec![
-        Locator::POD
-            .create(&format!("{}-stray", view.key), json!({ "metadata": metadata, "spec": spec })),
-    ]
+    vec![ObjectLocator::POD.create(
+        &format!("{}-stray", view.owner_name),
+        json!({ "metadata": metadata, "spec": spec }),
+    )]
 }
 
 const GROWS: ConcurrentChange =

@@ -13,11 +13,11 @@ use trace::{EventId, EventKind, text::count};
 use super::model::{MODEL, OVER_CREATED, OVER_DELETED};
 use crate::{models::owners::check_with_spec, script::*};
 
-pub const POOL_STUCK: Rule = Rule::new(
+pub const POOL_STUCK: FindingType = FindingType::new(
     "pool-stuck",
     "Nothing was in your probe's way by then. If it is waiting for an event, is that event still to come?",
 );
-const LIVE_READS: Rule = Rule::new(
+const LIVE_READS: FindingType = FindingType::new(
     "live-reads",
     "A list on every pass is what the store is there to save. What does your probe know that its store does not?",
 );
@@ -58,7 +58,7 @@ impl<'a> PoolFixture<'a> {
     /// counts are checked, because a probe that trusts its cache can create too many even without a
     /// fault.
     pub async fn measure_reaction_time(lab: &'a Lab) -> Outcome<Self> {
-        lab.set_timer("LAB_RETRY_MS", RETRY);
+        lab.set_env_millis("LAB_RETRY_MS", RETRY);
         lab.budget(LIVE_READS, requests_for::<Pod>().lists(), 5, "lists of Pods");
         lab.caption_writes_to::<Pool>(|write| {
             Some(count(write.after.as_ref()?.status.as_ref()?.replicas.into(), "pods"))
@@ -67,7 +67,7 @@ impl<'a> PoolFixture<'a> {
         lab.scene("Nothing is in the way");
         let pool = lab.create(Pool::new(&lab.random_name("p"), PoolSpec { replicas: 1 })).await?;
         let pool = Self { lab, pool, replicas: Cell::new(1) };
-        start_and_measure(lab, POOL_STUCK, async || pool.is_correct().await).await?;
+        start_probe_and_time_it(lab, POOL_STUCK, async || pool.is_correct().await).await?;
         for change in [2, -1] {
             pool.scale_by(change).await?;
             pool.expect_settled(POOL_STUCK).await?;
@@ -98,8 +98,8 @@ impl<'a> PoolFixture<'a> {
     }
 
     /// Waits until the Pool is in the wanted state and the probe is idle.
-    pub async fn expect_settled(&self, rule: Rule) -> Outcome {
-        self.lab.eventually_after(RETRY, rule, async || self.is_correct().await).await?;
+    pub async fn expect_settled(&self, finding_type: FindingType) -> Outcome {
+        self.lab.eventually_after(RETRY, finding_type, async || self.is_correct().await).await?;
         self.lab.wait_until_idle().await;
         Ok(())
     }
@@ -195,10 +195,16 @@ impl<'a> PoolFixture<'a> {
         self.at_most(OVER_DELETED, Effect::Deleted, max, "had none to spare by then".to_owned())
     }
 
-    fn at_most(&self, rule: Rule, effect: Effect, max: usize, explanation: String) -> InvariantId {
+    fn at_most(
+        &self,
+        finding_type: FindingType,
+        effect: Effect,
+        max: usize,
+        explanation: String,
+    ) -> InvariantId {
         let did = if effect == Effect::Created { "created" } else { "deleted" };
         let (pool, mut pods) = (self.pool.name_any(), HashSet::new());
-        self.lab.forbid_writes::<Pod>(rule, move |write| {
+        self.lab.forbid_writes::<Pod>(finding_type, move |write| {
             let is_new = write.effect == effect && pods.insert(write.uid.clone());
             (is_new && pods.len() > max).then(|| {
                 format!("At {{at}} your probe {did} {}. The Pool {pool} {explanation}.", write.name)

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::{
     models::{
         conditions::{condition, has_condition},
-        inputs::{FALSE_STATUS, InputRef, StatusClaim},
+        inputs::{FALSE_STATUS, Input, InputRef, StatusClaim},
         other_writers::{has_only_foreign_finalizers, is_foreign},
         owners::custom_resource,
         pools,
@@ -17,33 +17,36 @@ use crate::{
     script::*,
 };
 
-pub const SITE: Locator = custom_resource("Site", "sites");
-pub const PAGE: Locator = Locator::CONFIG_MAP.with_suffix("-page").in_second_namespace();
+pub const SITE: ObjectLocator = custom_resource("Site", "sites");
+pub const PAGE: ObjectLocator =
+    ObjectLocator::CONFIG_MAP.with_suffix("-page").in_second_namespace();
 pub const CONTENT: InputRef = InputRef { owner: SITE, field: "content" };
 
 /// A Site has its Pods and its page, or its Ready condition says why it cannot. One that is deleted
 /// loses its page, and then its finalizer.
 pub const MODEL: Model = Model {
     owner: SITE,
-    related: &[Locator::POD, Locator::CONFIG_MAP, PAGE],
+    related: &[ObjectLocator::POD, ObjectLocator::CONFIG_MAP, PAGE],
     wanted,
     invariants: &[],
 };
 
-fn wanted(view: &View) -> Progress {
+fn wanted(view: &OwnerView) -> Progress {
     if view.live(SITE).is_some() {
         // A workload may create a second Site for its key.
         return view.all(SITE).into_iter().try_for_each(|site| is_reconciled(view, site));
     }
     if view.get(PAGE).is_some_and(|page| !is_foreign(page)) {
-        return Err(format!("{} had been deleted, and its page was still there", view.key).into());
+        return Err(
+            format!("{} had been deleted, and its page was still there", view.owner_name).into()
+        );
     }
     view.get(SITE).map_or(Ok(()), has_only_foreign_finalizers)
 }
 
-fn is_reconciled(view: &View, site: &Value) -> Progress {
+fn is_reconciled(view: &OwnerView, site: &Value) -> Progress {
     let has_content = CONTENT.input(view, site).is_some();
-    if view.for_key(name_of(site)).get(PAGE).is_some_and(is_foreign) {
+    if view.for_owner(name_of(site)).get(PAGE).is_some_and(is_foreign) {
         return is_not_ready(
             site,
             if has_content { &["NameTaken"] } else { &["NameTaken", "ContentMissing"] },
@@ -59,8 +62,8 @@ fn is_reconciled(view: &View, site: &Value) -> Progress {
 
 /// Whether there is a page with the Site's label and its content's data, or no page if there is no
 /// content.
-pub(super) fn has_page(view: &View, site: &Value) -> Progress {
-    let view = view.for_key(name_of(site));
+pub(super) fn has_page(view: &OwnerView, site: &Value) -> Progress {
+    let view = view.for_owner(name_of(site));
     let name = view.name_of(PAGE);
     let message = match (view.get(PAGE), CONTENT.input(&view, site)) {
         (None, None) => return Ok(()),
@@ -72,7 +75,7 @@ pub(super) fn has_page(view: &View, site: &Value) -> Progress {
                 &name,
                 "its label",
                 page["metadata"]["labels"][LABEL].clone(),
-                view.key,
+                view.owner_name,
             );
         }
     };
@@ -89,7 +92,7 @@ pub(super) fn is_not_ready(site: &Value, reasons: &[&str]) -> Progress {
 
 /// Ready never says that missing content exists, or the reverse. What else a Site says before it has
 /// converged is the probe's choice.
-pub const TRUE_STATUS: KeyInvariant = KeyInvariant::new(FALSE_STATUS, |view, change| {
+pub const STATUS_IS_TRUTHFUL: OwnerInvariant = OwnerInvariant::new(FALSE_STATUS, |view, change| {
     CONTENT.false_status(view, change, claim_of, None)
 });
 
@@ -100,12 +103,12 @@ fn claim_of(site: &Value) -> Option<StatusClaim<'_>> {
         .then(|| StatusClaim { input_exists, generation: &ready["observedGeneration"] })
 }
 
-pub fn create<const REPLICAS: u16>(view: &View) -> Vec<Operation> {
-    CONTENT.create(view, true, json!({ "spec": { "replicas": REPLICAS } }))
+pub fn create<const REPLICAS: u16>(view: &OwnerView) -> Vec<Operation> {
+    CONTENT.create(view, Input::Existing, json!({ "spec": { "replicas": REPLICAS } }))
 }
 
-pub fn delete(view: &View) -> Vec<Operation> {
-    vec![SITE.delete(view.key)]
+pub fn delete(view: &OwnerView) -> Vec<Operation> {
+    vec![SITE.delete(view.owner_name)]
 }
 
 pub const REWRITE_CONTENT: Step = |view| CONTENT.rewrite_input(view);

@@ -88,7 +88,7 @@ pub fn page_writes(site: &Site) -> Filter {
 async fn check(
     lab: &Lab,
     site: &Site,
-    test: impl FnOnce(&View, &Value) -> Progress,
+    test: impl FnOnce(&OwnerView, &Value) -> Progress,
 ) -> Outcome<Progress> {
     MODEL.check_with(lab, &site.name_any(), |view| test(view, live_owner(view, SITE)?)).await
 }
@@ -118,8 +118,8 @@ pub async fn is_settled(lab: &Lab, site: &Site) -> Outcome<Progress> {
 }
 
 /// Waits until the Site is in the wanted state and the probe is idle.
-pub async fn expect_settled(lab: &Lab, site: &Site, rule: Rule) -> Outcome {
-    lab.eventually_after(RETRY_MAX, rule, async || is_settled(lab, site).await).await?;
+pub async fn expect_settled(lab: &Lab, site: &Site, finding_type: FindingType) -> Outcome {
+    lab.eventually_after(RETRY_MAX, finding_type, async || is_settled(lab, site).await).await?;
     lab.wait_until_idle().await;
     Ok(())
 }
