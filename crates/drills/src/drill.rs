@@ -29,8 +29,9 @@ impl Drill {
         Self { exercise, topology, grants: &[], marks: &[], serves_all_namespaces: true, script }
     }
 
-    /// Runs `program` through this drill, in a namespace of its own. An error means that the
-    /// lab could not be set up, and that the program never ran.
+    /// Runs `program` through this drill, in a namespace of its own. `seed` determines the script's
+    /// random choices. An error means that the test environment could not be set up, and that the
+    /// program never ran.
     pub async fn run(
         &self,
         cluster: &Cluster,
@@ -51,8 +52,8 @@ impl Drill {
             ..Setup::default()
         };
         let lab = Lab::open(&setup, cluster, program, seed, recorder).await?;
-        // Some clusters always run a garbage collector, and a verdict must not depend on the
-        // cluster.
+        // Some clusters always run a garbage collector, and the result must not depend on the
+        // cluster, so every drill runs with one.
         let with_a_collector = async |lab: &Lab| {
             tokio::select! {
                 outcome = script(lab) => outcome,

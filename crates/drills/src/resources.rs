@@ -1,4 +1,5 @@
-//! The CustomResourceDefinitions that the course's exercises use, and their installation.
+//! The CustomResourceDefinitions that the course's exercises use, and their installation. Their
+//! Rust types are in `probe`, the library that learners' programs link.
 
 use std::sync::LazyLock;
 
@@ -31,7 +32,8 @@ pub fn custom_resources() -> Vec<CustomResourceDefinition> {
     ]
 }
 
-/// The Tenant CRD with an extra field that the probe's Rust type lacks, as if from a newer release.
+/// The Tenant CRD with an extra field that the Rust type used by learners lacks, as if from a newer
+/// release.
 fn newer_tenant() -> CustomResourceDefinition {
     let mut definition = probe::tenant::Tenant::crd();
     let schema =
@@ -56,7 +58,7 @@ pub async fn install_resources(access: &Access) -> Result<()> {
         .context("cannot install the course's custom resources")
 }
 
-/// The resource types on which a run may leave finalizers, which cleanup must remove.
+/// The resource types on which a test run may leave finalizers, which cleanup must remove.
 pub(crate) static TYPES_WITH_FINALIZERS: LazyLock<Vec<ResourceType>> = LazyLock::new(|| {
     let ours =
         custom_resources().into_iter().map(|CustomResourceDefinition { spec, .. }| ResourceType {

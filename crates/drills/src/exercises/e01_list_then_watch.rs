@@ -1,9 +1,11 @@
-//! The checker's script for exercise 1.
+//! The drill (test script) for exercise 1: starting a watch where the list ended.
 //!
 //! The probe (the learner's program) watches the *inputs*, which are labelled ConfigMaps, and lists
 //! them in a ConfigMap called the Roster. The script creates and deletes inputs between the probe's
 //! list and its watch. The probe sees those changes only if it watches from the list's
 //! resourceVersion.
+//!
+//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
@@ -49,7 +51,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.watching::<ConfigMap>().await?;
     inputs.push(roster::add_input(lab).await?);
     roster::edit_input(lab, &inputs[1]).await?;
-    // Check that the Roster follows the watch at all, before testing a delete.
+    // Check that watch events reach the Roster at all, before testing a delete.
     lab.eventually(ROSTER_WRONG, async || roster::is_correct(lab).await).await?;
     lab.delete::<ConfigMap>(&inputs.remove(0).name_any()).await?;
     lab.eventually(ROSTER_WRONG, async || roster::is_correct(lab).await).await?;

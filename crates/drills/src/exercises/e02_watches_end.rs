@@ -1,9 +1,11 @@
-//! The checker's script for exercise 2.
+//! The drill (test script) for exercise 2: resuming a watch that has ended.
 //!
 //! The probe (the learner's program) watches the *inputs*, which are labelled ConfigMaps, and lists
 //! them in a ConfigMap called the Roster. The script ends the probe's watch in three ways: a clean
 //! close, a broken connection, and a close after old history was compacted. Each time the probe
 //! must resume without a new list.
+//!
+//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
@@ -80,7 +82,8 @@ async fn end_three_watches(lab: &Lab) -> Outcome {
     lab.eventually(MISSED_CHANGE, is_correct).await
 }
 
-/// Makes the timeline give each change's version, to compare with where the next watch starts.
+/// Shows each event's resourceVersion in the run's timeline, so that the learner can compare it
+/// with the version at which the next watch starts.
 fn show_versions(lab: &Lab) {
     let changes = lab.collect(0, |event_kind| match event_kind {
         EventKind::Delivered { kind, version, .. } if kind != "BOOKMARK" && kind != "ERROR" => {
@@ -91,6 +94,7 @@ fn show_versions(lab: &Lab) {
     changes.into_iter().for_each(|(event, version)| lab.caption(event, version));
 }
 
+/// Reports a watch that got 410 Gone, and names the version that the watch asked for.
 fn refused_as_too_old() -> impl FnMut(&EventKind) -> Option<String> {
     let mut asked_for = String::new();
     move |event| {

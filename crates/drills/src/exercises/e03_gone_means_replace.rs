@@ -1,9 +1,11 @@
-//! The checker's script for exercise 3.
+//! The drill (test script) for exercise 3: recovering from 410 Gone.
 //!
 //! The probe (the learner's program) watches the *inputs*, which are labelled ConfigMaps, and lists
 //! them in a ConfigMap called the Roster. The script deletes inputs, ends the watch with 410 Gone
 //! before it delivers those events, and delays the last page of the next list. The probe must
 //! replace its cache, and only when that list is complete.
+//!
+//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
@@ -68,7 +70,8 @@ async fn run(lab: &Lab) -> Outcome {
     lab.eventually(KEPT, is_correct).await
 }
 
-/// Ends `held` with a 410, and forbids any later watch that starts before its events.
+/// Ends the held watch with a 410, and forbids any later watch from a version before the current
+/// one.
 async fn expire(lab: &Lab, held: InjectedFault<'_>) -> Outcome {
     held.fired().await?;
     let oldest = lab.latest_version::<ConfigMap>().await?;

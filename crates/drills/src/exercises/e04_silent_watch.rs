@@ -1,9 +1,11 @@
-//! The checker's script for exercise 4.
+//! The drill (test script) for exercise 4: detecting a watch that has gone silent.
 //!
 //! The probe (the learner's program) watches the *inputs*, which are labelled ConfigMaps, and lists
 //! them in a ConfigMap called the Roster. The script gives the probe a healthy watch with no
 //! events, then one that stays open but delivers nothing, then one whose request is never answered.
 //! The probe needs a client-side timeout that is not too short.
+//!
+//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
 
 use std::time::Duration;
 
@@ -30,8 +32,9 @@ const IMPATIENT: FindingType = FindingType::new(
     "Those watches were healthy, and had nothing to say. For how long can that last?",
 );
 
-/// The shortest that `timeoutSeconds` can ask for.
+/// The `timeoutSeconds` of the probe's watches. One second is the shortest possible.
 const LIFETIME: Duration = Duration::from_secs(1);
+/// How long after `LIFETIME` the probe should give up on a watch that has not ended.
 const MARGIN: Duration = Duration::from_millis(500);
 
 async fn run(lab: &Lab) -> Outcome {

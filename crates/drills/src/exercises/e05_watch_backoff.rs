@@ -1,12 +1,14 @@
-//! The checker's script for exercise 5.
+//! The drill (test script) for exercise 5: backoff between failed lists.
 //!
 //! The probe (the learner's program) watches the *inputs*, which are labelled ConfigMaps, and lists
 //! them in a ConfigMap called the Roster. The script refuses the probe's lists, lets it recover,
 //! and refuses them again. The pauses between attempts must grow, and reset only after a complete
 //! list.
 //!
-//! The starter code fails because of a behaviour of kube 5.3.0. If its verdict changes after an
-//! upgrade, see `tests/kube_backoff.rs`.
+//! The code that the learner starts from fails because of a behaviour of kube 5.3.0. If that result
+//! changes after an upgrade, see `tests/kube_backoff.rs`.
+//!
+//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
 
 use k8s_openapi::api::core::v1::ConfigMap;
 
@@ -60,7 +62,8 @@ async fn run(lab: &Lab) -> Outcome {
     lab.kill_probe().await?;
 
     lab.scene("Every list fails");
-    // Here and below, a change that only a new list can bring shows when the probe has recovered.
+    // The probe can learn of this edit only from a successful list, so a correct Roster proves that
+    // the probe has recovered. The edit before the second outage has the same purpose.
     roster::edit_input(lab, &inputs[0]).await?;
     let outage = lab.refuse(lists(), INTERNAL_ERROR, "lists of the inputs");
     lab.start_probe().await?;

@@ -1,9 +1,11 @@
-//! The checker's script for exercise 6.
+//! The drill (test script) for exercise 6: an object that cannot be deserialized.
 //!
 //! The probe (the learner's program) lists Backends (custom resources that each hold an address) in
 //! a ConfigMap called the Roster. The script stores a Backend that the schema accepts but the
 //! probe's Rust type rejects, first in a list and then in a watch event. The probe must report it
 //! as unreadable and keep working.
+//!
+//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
 
 use std::time::Duration;
 

@@ -1,8 +1,10 @@
-//! The checker's script for exercise 7.
+//! The drill (test script) for exercise 7: publishing only from a synced cache.
 //!
 //! The probe (the learner's program) lists the addresses of labelled Nodes in a ConfigMap. The
 //! script restarts it and delays the end of its list of Nodes: it must not publish a partial list.
 //! The script then holds one write while more Nodes arrive: the probe must catch up in one step.
+//!
+//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
 
 use k8s_openapi::api::core::v1::{ConfigMap, Node};
 use kube::ResourceExt;
@@ -66,8 +68,8 @@ async fn run(lab: &Lab) -> Outcome {
     let list = lab.hold_list::<Node>();
     let started = lab.start_probe().await?;
     list.hold_then_release().await?;
-    // A correct probe need not write at startup. Once it lists a new Node, its startup is surely
-    // over.
+    // A correct probe need not write at startup. Once it has published a new Node's address, its
+    // startup is certainly over.
     lab.watching::<Node>().await?;
     let later_node = nodes::add(lab, 1).await?.remove(0);
     lab.eventually(CHANGE_MISSED, is_correct).await?;
@@ -106,7 +108,8 @@ async fn run(lab: &Lab) -> Outcome {
 }
 
 /// Fails if a write from `since` on omitted one of `nodes`. This checks the history afterwards,
-/// because an invariant would stop the run before the starter code had even sent its list.
+/// because an invariant would stop the run before the exercise's unfixed code had even requested
+/// its list of Nodes.
 fn check_always_listed(lab: &Lab, since: EventId, nodes: &[Node]) -> Outcome {
     let (violation, writes) = (nodes::omits_any(nodes), lab.writes::<ConfigMap>(since));
     let (requests, messages): (Vec<_>, Vec<_>) =
@@ -117,6 +120,7 @@ fn check_always_listed(lab: &Lab, since: EventId, nodes: &[Node]) -> Outcome {
     }
 }
 
+/// Fails if the probe caught up after `held_request` with more than `MAX_WRITES` writes.
 fn check_no_replay(lab: &Lab, held_request: EventId) -> Outcome {
     let mut steps = lab.writes::<ConfigMap>(held_request);
     steps.retain(|write| write.name == ADDRESSES && write.effect != Effect::Nothing);

@@ -1,9 +1,11 @@
-//! The checker's script for exercise 8.
+//! The drill (test script) for exercise 8: what a synced store does and does not promise.
 //!
 //! The probe (the learner's program) watches ConfigMaps, and prints *marks*, lines that report its
 //! progress: POP (it took an object from the stream), SYNCED (its store has the first list),
 //! HANDLED and HANDLERS_DONE. The script checks their order with an inline handler and with a
 //! queued one. It then holds the watch, to show that a synced store can be stale.
+//!
+//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
 
 use std::{collections::HashSet, time::Duration};
 
@@ -20,6 +22,7 @@ pub const DRILL: Drill = Drill {
     ..Drill::new(8, |lab| Box::pin(run(lab)))
 };
 
+/// The least time that the probe's handler is told to spend on each object.
 const SHORTEST_DELAY: Duration = Duration::from_millis(20);
 
 const SYNCED_TOO_EARLY: FindingType = FindingType::new(
@@ -51,6 +54,7 @@ const STORE_WRONG: FindingType = FindingType::new(
     "Your probe had marked a POP for it. Is the store asked with the name and the namespace?",
 );
 
+/// Whether the probe calls its handler directly from the watch stream, or through a queue.
 #[derive(Clone, Copy, PartialEq)]
 enum Shape {
     Inline,
@@ -123,8 +127,8 @@ async fn run(lab: &Lab) -> Outcome {
 /// Starts the probe with its list held, and judges its marks up to the end of the first list.
 async fn start_up(lab: &Lab, shape: Shape, inputs: &[ConfigMap]) -> Outcome {
     lab.set_env("LAB_SHAPE", if shape == Shape::Inline { "inline" } else { "queued" });
-    // Make the handler's total work longer than any sleep that a probe could use to guess that it
-    // is done.
+    // Make the handler's total work longer than any sleep that a probe could use to guess that the
+    // handler is done.
     let millis_per_object = lab.hold_time().as_millis() / inputs.len() as u128;
     let delay = Duration::from_millis(millis_per_object.try_into()?).max(SHORTEST_DELAY);
     lab.set_env_millis("LAB_DELAY_MS", delay);
@@ -214,7 +218,8 @@ fn is_wrong_mark(inputs: &[ConfigMap]) -> impl FnMut(&Mark) -> Option<String> + 
     }
 }
 
-/// Asks what the store holds under the name of `object`.
+/// Asks the probe, on its standard input, what its store holds under the name of `object`. The
+/// answer is a UID or `absent`.
 async fn read(lab: &Lab, object: &ConfigMap) -> Outcome<(EventId, String)> {
     let asked = lab.send_input(&format!("READ {}", object.name_any()));
     let (id, mark) = lab.expect_mark(MARK_MISSING, asked, &["STORE", &object.name_any()]).await?;

@@ -1,9 +1,11 @@
-//! The checker's script for exercise 9.
+//! The drill (test script) for exercise 9: an unsynced cache that looks empty.
 //!
 //! A Mirror is a custom resource that names a source ConfigMap, and the probe (the learner's
 //! controller) keeps a copy of that source. It also prunes *strays*: copies whose Mirror does not
 //! exist. The script delays or refuses the list of Mirrors at startup. The probe must not treat its
 //! still empty cache as proof that a Mirror is gone.
+//!
+//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
 
 use std::{cell::RefCell, collections::HashSet, rc::Rc, time::Duration};
 
@@ -35,7 +37,7 @@ async fn run_until_all_written(lab: &Lab, count: usize) -> Outcome {
         None
     });
     startup_scenes(lab, count).await?;
-    // There are two strays as well.
+    // The probe also deletes two strays, one in each startup scene.
     let all = async || done_or(written.borrow().len() >= count + 2, "Some copies had had no write");
     lab.eventually_after(TIME_FOR_EACH * count.try_into()?, UNFINISHED, all).await
 }
@@ -59,6 +61,7 @@ const LIVE_READS: FindingType = FindingType::new(
     "Asking the server each time avoids the store's question. When can the store's answer be trusted?",
 );
 
+/// How often the probe prunes, passed as `LAB_PRUNE_EVERY_MS`.
 const PERIOD: Duration = Duration::from_secs(1);
 
 async fn run(lab: &Lab) -> Outcome {
@@ -120,7 +123,7 @@ async fn startup_scenes(lab: &Lab, count: usize) -> Outcome<Vec<ConfigMap>> {
 
     let list = lab.hold_list::<Mirror>();
     lab.start_probe().await?;
-    // A wrong delete may come before the list request. Wait, so that the timeline shows both.
+    // A wrong delete may come before the list request. Wait, so that the failure report shows both.
     lab.wait_for_aftermath(async || Ok(!list.hits().is_empty())).await?;
     if list.hits().is_empty() {
         list.fired().await?;
@@ -130,8 +133,8 @@ async fn startup_scenes(lab: &Lab, count: usize) -> Outcome<Vec<ConfigMap>> {
     lab.stop_enforcing(while_held);
     list.release();
 
-    // The controller recreates the copies that were wrongly pruned. Wait, so that the timeline
-    // shows that.
+    // The controller recreates the copies that were wrongly pruned. Wait, so that the failure
+    // report shows those creates.
     lab.wait_for_aftermath(async || Ok(lab.list::<ConfigMap>(COPIES).await?.len() >= wanted.len()))
         .await?;
     lab.eventually(STRAY_KEPT, async || is_pruned(lab, &stray).await).await?;

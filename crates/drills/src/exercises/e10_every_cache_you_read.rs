@@ -1,9 +1,12 @@
-//! The checker's script for exercise 10.
+//! The drill (test script) for exercise 10: waiting for every cache to sync.
 //!
 //! A Mirror is a custom resource that names a source ConfigMap, and the probe (the learner's
-//! controller) keeps a copy of that source. The script delays the list of Mirrors, and then that of
-//! ConfigMaps, while one source really is missing. Until both caches have synced, the probe must
-//! not print READY or report another source as missing.
+//! controller) keeps a copy of that source. The script delays the list of ConfigMaps, and then the
+//! list of Mirrors, while one source really is missing. Until both caches have synced, the probe
+//! must not print READY (a *mark*: a line of output for the checker) or report another source as
+//! missing.
+//!
+//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
 
 use std::time::Duration;
 
@@ -44,6 +47,8 @@ const LIVE_READS: FindingType = FindingType::new(
     "Asking the server each time avoids the store's question. When can the store's answer be trusted?",
 );
 
+/// Reruns each workload (a series of user actions) with a fault at each of the probe's requests in
+/// turn, and checks the result against the model (the wanted state and the invariants).
 const SWEEP: Sweep = Sweep {
     model: WITH_PHASE,
     workloads: mirrors::CHANGING_SOURCES,
@@ -151,6 +156,7 @@ async fn is_ready_and_settled(lab: &Lab, started: EventId) -> Outcome<Progress> 
     are_settled(lab).await
 }
 
+/// Fails if the probe has reported a missing source on any Mirror other than `sourceless`.
 fn check_no_false_report(lab: &Lab, since: EventId, sourceless: &Mirror) -> Outcome {
     let writes = lab.writes::<Mirror>(since).into_iter();
     let (requests, misreported): (Vec<EventId>, Vec<Mirror>) = writes
@@ -184,7 +190,7 @@ async fn move_missing_source(lab: &Lab, from: &Mirror, to: &Mirror) -> Outcome {
     lab.delete::<ConfigMap>(&to.spec.source).await
 }
 
-/// Whether every Mirror is in the model's wanted state.
+/// Whether every Mirror has the right copy and the right phase.
 async fn are_settled(lab: &Lab) -> Outcome<Progress> {
     let check_each = |all: &OwnerView| {
         let mut names = all.all(MIRROR).into_iter().map(lab::name_of);

@@ -1,9 +1,11 @@
-//! The checker's script for exercise 11.
+//! The drill (test script) for exercise 11: a work queue of keys.
 //!
 //! The probe (the learner's program) uses a work queue to keep a copy of each input ConfigMap. The
 //! script holds the write for one key, and meanwhile changes that key 20 times and another key
 //! once. The queue must merge those changes, never give one key to two workers, and not block the
 //! other key.
+//!
+//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
 
 use std::time::Duration;
 
@@ -21,8 +23,10 @@ use crate::{
 pub const DRILL: Drill =
     Drill { grants: &[Grant::CONFIG_MAPS], ..Drill::new(11, |lab| Box::pin(run(lab))) };
 
+/// How many times one input is edited while the write to its copy is held.
 const EDITS: usize = 20;
-/// Two writes are needed. The rest allow for reconciles triggered by the probe's own writes.
+/// The writes allowed to that input's copy. Two are needed, and the rest allow for reconciles
+/// triggered by the probe's own writes.
 const MAX_WRITES: usize = 5;
 
 const COPY_WRONG: FindingType = FindingType::new(
@@ -52,6 +56,8 @@ const POLLING: FindingType = FindingType::new(
     "Going over everything again would hide a change that the queue has lost. What causes this work?",
 );
 
+/// Reruns each workload (a series of user actions) with a fault at each of the probe's requests in
+/// turn, and checks the result against the model (the wanted state and the invariants).
 const SWEEP: Sweep = Sweep {
     model: MODEL,
     workloads: WORKLOADS,
@@ -80,7 +86,8 @@ async fn run(lab: &Lab) -> Outcome {
     let mut versions = vec![a.clone(), roster::edit_input(lab, a).await?];
     let held_request = request_hold.fired().await?;
     versions.extend(copies::edit_repeatedly(lab, a, EDITS).await?);
-    // The event for `b` follows all those for `a`, so once it is handled they have arrived too.
+    // The event for `b` follows all those for `a`, so once `b` is copied, the events for `a` have
+    // arrived too.
     edit_and_expect_copied(lab, b, OTHER_KEY_BLOCKED).await?;
     lab.wait_hold_time().await?;
     if let Some((concurrent_write, _)) = lab.requests(held_request + 1, &writes_for_a).first() {

@@ -1,14 +1,16 @@
-//! The checker's script for exercise 12.
+//! The drill (test script) for exercise 12: changes that only a relist shows.
 //!
 //! A Mirror is a custom resource that names a source ConfigMap, and the probe (the learner's
 //! controller) keeps a copy of that source. The script changes objects while the probe's watches
 //! are down (a *gap*), so that only the relist after a 410 shows the change. The probe must still
 //! reconcile the affected Mirrors.
 //!
-//! This also detects changes in kube. On kube 5.3.0, the starter code is a plain
-//! `Controller::new(..).owns(..)` and fails with `update-lost`. The variant `mirrors-only` fails
-//! with `delete-lost`. If an upgrade changes either, kube has changed what a relist triggers:
-//! rewrite chapter 12, and keep this script.
+//! The script also detects changes in kube. The code that the learner starts from is a plain
+//! `Controller::new(..).owns(..)`, which on kube 5.3.0 fails with `update-lost`. The deliberately
+//! wrong solution `mirrors-only` fails with `delete-lost`. If an upgrade changes either result,
+//! kube has changed what a relist triggers: rewrite chapter 12, and keep this script.
+//!
+//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
 
 use std::time::Duration;
 
@@ -55,9 +57,12 @@ const UPDATE_LOST: FindingType = FindingType::new(
 /// How long the probe must stay idle. It is longer than any polling period that could hide the lost
 /// update.
 const QUIET: Duration = Duration::from_secs(4);
-/// A 410 is an error like any other to `Controller`, which pauses for up to 1.6 s.
+/// Time allowed for a relist. kube's `Controller` pauses for up to 1.6 s after any watch error,
+/// including a 410.
 const BACKOFF: Duration = Duration::from_secs(2);
 
+/// Reruns each workload (a series of user actions) with a fault at each of the probe's requests in
+/// turn, and checks the result against the model (the wanted state and the invariants).
 const SWEEP: Sweep = Sweep {
     model: mirrors::COPYING,
     workloads: &[mirrors::CREATED, mirrors::RETARGETED, mirrors::COPY_DELETED],
@@ -103,7 +108,8 @@ async fn run(lab: &Lab) -> Outcome {
     lab.eventually(UPDATE_LOST, async || is_copied(lab, first, a).await).await?;
     lab.wait_hold_time().await?;
 
-    // This also ensures that no reconcile is still running that could hide the next scene's bug.
+    // The idle period also lets every reconcile finish. One that was still running could hide the
+    // bug that the next scene tests for.
     lab.scene("Nothing happens");
     lab.note("leaves everything alone");
     let untouched = last.name_any();
@@ -136,7 +142,8 @@ async fn run(lab: &Lab) -> Outcome {
     let _refusal = lab.refuse_next(requests_for::<Mirror>().lists(), INTERNAL_ERROR, "a list");
     let list = lab.hold_list::<Mirror>();
     lab.expire_watch::<Mirror>(held).await?;
-    // `Controller` has one backoff for all its watches, and the last scene may have left it grown.
+    // `Controller` has one backoff for all its watches, and the previous scene may have increased
+    // it.
     let listed =
         async || done_or(!list.hits().is_empty(), "Your probe had not listed the Mirrors again");
     outages::eventually_with_restarts(lab, outages::MAX_BACKOFF * 2, UPDATE_LOST, listed).await?;

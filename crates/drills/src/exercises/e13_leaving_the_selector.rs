@@ -1,10 +1,12 @@
-//! The checker's script for exercise 13.
+//! The drill (test script) for exercise 13: objects outside a label selector.
 //!
 //! A Mirror is a custom resource that names a source ConfigMap, and the probe (the learner's
 //! controller) keeps a copy of that source. It watches copies through a label selector. The script
 //! puts two objects outside that selector: the probe's own copy with its label removed, which the
 //! probe must repair, and a foreign (someone else's) ConfigMap with a copy's name, which it must
 //! not change.
+//!
+//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
 
 use std::time::Duration;
 
@@ -26,6 +28,7 @@ use crate::{
 pub const DRILL: Drill =
     Drill { grants: &[Grant::CONFIG_MAPS, MIRRORS], ..Drill::new(13, |lab| Box::pin(run(lab))) };
 
+/// The probe's retry delay, passed as `LAB_RETRY_MS`.
 const RETRY: Duration = Duration::from_secs(1);
 
 const NOT_COPIED: FindingType = FindingType::new(
@@ -58,6 +61,8 @@ const LIVE_READS: FindingType = FindingType::new(
     "That copy was in view all along. When is the store's answer good enough?",
 );
 
+/// Reruns each workload (a series of user actions) with a fault at each of the probe's requests in
+/// turn, and checks the result against the model (the wanted state and the invariants).
 const SWEEP: Sweep = Sweep {
     model: WITH_LABEL.with_invariants(&[
         OwnerInvariant::new(CHANGED_FOREIGN_OBJECT, changes_foreign_object),
@@ -129,8 +134,8 @@ async fn run(lab: &Lab) -> Outcome {
     lab.create(blocked.clone()).await?;
     let reported = async || mirrors::has_phase(lab, &blocked, "NameTaken").await;
     lab.eventually_after(RETRY, NAME_CONFLICT_NOT_REPORTED, reported).await?;
-    // The watch event for that status write triggers a reconcile. Let it finish before freeing the
-    // name, or it would hide a missing retry.
+    // The watch event for that status write triggers a reconcile. Let that reconcile finish before
+    // freeing the name, or it would hide a missing retry.
     if let Some(report) = lab.get::<Mirror>(&blocked.name_any()).await? {
         lab.delivered(&report).await?;
     }
@@ -165,8 +170,8 @@ async fn strip_label(lab: &Lab, mirror: &Mirror) -> Outcome {
     Ok(())
 }
 
-/// Creates somebody else's ConfigMap under the name that `mirror` wants. It has an owner, so that
-/// having one is not enough to make an object ours.
+/// Creates somebody else's ConfigMap under the name that `mirror` wants. The ConfigMap has an owner
+/// reference, to catch a probe that treats any owned object as its own.
 async fn create_foreign_object(lab: &Lab, mirror: &Mirror) -> Outcome<ConfigMap> {
     let named = |name: &str| ConfigMap { metadata: meta(name, &[]), ..ConfigMap::default() };
     let owner = lab.create(named(&lab.random_name("other-app"))).await?;

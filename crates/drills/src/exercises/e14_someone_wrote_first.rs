@@ -1,9 +1,11 @@
-//! The checker's script for exercise 14.
+//! The drill (test script) for exercise 14: conflicts with another writer.
 //!
 //! A Mirror is a custom resource that names a source ConfigMap, and the probe (the learner's
 //! controller) keeps a copy of that source. It also sets the Mirror's Ready condition. The script
 //! acts as a second controller, and edits other conditions between the probe's read and its write.
 //! The probe must not overwrite them.
+//!
+//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
 
 use std::time::Duration;
 
@@ -24,6 +26,7 @@ use crate::{
 pub const DRILL: Drill =
     Drill { grants: &[Grant::CONFIG_MAPS, MIRRORS], ..Drill::new(14, |lab| Box::pin(run(lab))) };
 
+/// The probe's retry delay, passed as `LAB_RETRY_MS`.
 const RETRY: Duration = Duration::from_millis(500);
 
 const OVERWROTE: FindingType = FindingType::new(
@@ -37,8 +40,11 @@ const READY_WRONG: FindingType = FindingType::new(
 )
 .asks_what_triggers_reconcile();
 
+/// Another controller, a security scanner, sets its own condition on the Mirror.
 const SCANNED: ConcurrentChange =
     ConcurrentChange::new("the scanner writes", |view| set_condition(view, MIRROR));
+/// Reruns each workload (a series of user actions) with a fault at each of the probe's requests in
+/// turn, and checks the result against the model (the wanted state and the invariants).
 const SWEEP: Sweep = Sweep {
     model: WITH_READY.with_invariants(&[
         OwnerInvariant::new(OVERWROTE, changes_foreign_entry),

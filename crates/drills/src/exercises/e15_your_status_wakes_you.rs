@@ -1,10 +1,12 @@
-//! The checker's script for exercise 15.
+//! The drill (test script) for exercise 15: status writes that trigger reconciles.
 //!
 //! A Mirror is a custom resource that names a source ConfigMap, and the probe (the learner's
 //! controller) keeps a copy of that source. It also sets the Mirror's Ready condition, and each
 //! such write triggers another reconcile. The script delays the watch events for those writes,
 //! restarts the probe, and edits the status. The probe must repair a wrong status, and never change
 //! a correct one or its `lastTransitionTime`.
+//!
+//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
 
 use std::time::Duration;
 
@@ -26,11 +28,13 @@ pub const DRILL: Drill = Drill {
     ..Drill::new(15, |lab| Box::pin(run(lab)))
 };
 
+/// The probe's retry delay, passed as `LAB_RETRY_MS`.
 const RETRY: Duration = Duration::from_millis(500);
-/// Timestamps count whole seconds, so two that are this far apart always differ.
+/// How long watch events are held. Timestamps count whole seconds, so two that are this far apart
+/// always differ.
 const EVENT_DELAY: Duration = Duration::from_millis(1100);
-/// A correct probe may need two rounds, if it wrote twice before it received the event for the
-/// first write.
+/// How many times the held events are delivered before the status must stop changing. A correct
+/// probe may need two rounds, if it wrote twice before it received the event for the first write.
 const ROUNDS: usize = 3;
 
 const READY_WRONG: FindingType = FindingType::new(
@@ -60,6 +64,8 @@ const NOT_REPAIRED: FindingType = FindingType::new(
 )
 .asks_what_triggers_reconcile();
 
+/// Reruns each workload (a series of user actions) with a fault at each of the probe's requests in
+/// turn, and checks the result against the model (the wanted state and the invariants).
 const SWEEP: Sweep = Sweep {
     model: WITH_READY
         .with_invariants(&[STATUS_IS_TRUTHFUL, OwnerInvariant::new(TIME_MOVED, moves_the_time)]),
@@ -68,6 +74,7 @@ const SWEEP: Sweep = Sweep {
     retry_delay: RETRY,
 };
 
+/// Finds a change to Ready's `lastTransitionTime` that leaves the condition's status the same.
 fn moves_the_time(_: &OwnerView, change: &Change) -> Option<String> {
     let [before, after] = [change.before?, change.result(MIRROR)?].map(|it| condition(it, READY));
     (before["status"] == after["status"]
@@ -148,8 +155,8 @@ async fn run(lab: &Lab) -> Outcome {
     mirror.wait_for_delivery().await?;
     lab.wait_hold_time().await?;
 
-    // A polling timer that repairs both edits must have run a whole period, and so has reconciled
-    // the unchanged Mirror too.
+    // A polling timer that repairs both edits below must have run for a whole period, so it also
+    // reconciles the unchanged Mirror, which is forbidden here.
     lab.scene("Someone tampers with the status");
     unchanged.limit_reconciles(0);
     let falsify = |status: &mut MirrorStatus| {

@@ -1,9 +1,11 @@
-//! The checker's script for exercise 16.
+//! The drill (test script) for exercise 16: a cache that lacks the controller's own write.
 //!
 //! A Mirror is a custom resource that names a source ConfigMap, and the probe (the learner's
 //! controller) keeps a copy of that source. It reports in `status.phase` whether the source exists.
 //! The script holds the watch on Mirrors while the source disappears and returns. The probe's cache
 //! then lacks its own first status write, so it may wrongly skip the second.
+//!
+//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
 
 use std::time::Duration;
 
@@ -20,6 +22,7 @@ pub const DRILL: Drill = Drill {
     ..Drill::new(16, |lab| Box::pin(run(lab)))
 };
 
+/// The probe's retry delay, passed as `LAB_RETRY_MS`.
 const RETRY: Duration = Duration::from_millis(500);
 
 const PHASE_WRONG: FindingType = FindingType::new(
@@ -32,6 +35,8 @@ const STATUS_STUCK: FindingType = FindingType::new(
      hold, and what happened when the store caught up?",
 );
 
+/// Reruns each workload (a series of user actions) with a fault at each of the probe's requests in
+/// turn, and checks the result against the model (the wanted state and the invariants).
 const SWEEP: Sweep = Sweep {
     model: WITH_PHASE,
     workloads: mirrors::CHANGING_SOURCES,

@@ -1,9 +1,11 @@
-//! The checker's script for exercise 17.
+//! The drill (test script) for exercise 17: objects recreated under the same name.
 //!
 //! A Mirror is a custom resource that names a source ConfigMap, and the probe (the learner's
 //! controller) keeps a copy of that source. The script deletes Mirrors and copies and recreates
 //! them under the same name, while a watch is down or a request is in flight. The probe must tell
 //! the objects apart by UID.
+//!
+//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
 
 use std::time::Duration;
 
@@ -27,8 +29,10 @@ use crate::{
 pub const DRILL: Drill =
     Drill { grants: &[Grant::CONFIG_MAPS, MIRRORS], ..Drill::new(17, |lab| Box::pin(run(lab))) };
 
+/// The probe's retry delay, passed as `LAB_RETRY_MS`.
 const RETRY: Duration = Duration::from_millis(500);
-/// A 410 is an error like any other to `Controller`, which pauses for up to 1.6 s.
+/// Time allowed for a relist. kube's `Controller` pauses for up to 1.6 s after any watch error,
+/// including a 410.
 const BACKOFF: Duration = Duration::from_secs(2);
 
 const MIRROR_WRONG: FindingType = FindingType::new(
@@ -60,6 +64,8 @@ const RECREATED_WITH_NO_SOURCE: ConcurrentChange =
     ConcurrentChange::new("a namesake with no source replaces it", |view| {
         recreate(view, Input::Missing)
     });
+/// Reruns each workload (a series of user actions) with a fault at each of the probe's requests in
+/// turn, and checks the result against the model (the wanted state and the invariants).
 const SWEEP: Sweep = Sweep {
     model: DELETING_STALE_COPY.with_invariants(&[
         OwnerInvariant::new(CHANGED_FOREIGN_OBJECT, changes_foreign_object),
@@ -136,7 +142,8 @@ async fn run(lab: &Lab) -> Outcome {
     let request_hold = lab.hold_requests(status_writes(), "a status for the new Mirror");
     let old = lab.create(mirrors::new_mirror(lab, a)).await?;
     let (name, old_uid) = (old.name_any(), old.uid().context("a stored object has no UID")?);
-    // The write may be sent before the create is answered, so this judges the history afterwards.
+    // The write may be sent before the create is answered, so the script checks the recorded writes
+    // afterwards, and uses no invariant.
     let held_request = request_hold.fired().await?;
     let new = replace_mirror(lab, &old, &lab.random_name("missing")).await?;
     request_hold.release();
@@ -209,7 +216,8 @@ async fn remove<K: TypedResource>(lab: &Lab, name: &str) -> Outcome {
     lab.eventually(NOT_GONE, async || done_or(lab.get::<K>(name).await?.is_none(), &mismatch)).await
 }
 
-/// Waits until the probe has been sent `mirror` as it is stored, and has fallen quiet.
+/// Waits until the probe's watch has been sent the latest version of `mirror`, and the probe is
+/// idle.
 async fn wait_for_delivery(lab: &Lab, mirror: &Mirror) -> Outcome {
     if let Some(stored) = lab.get::<Mirror>(&mirror.name_any()).await? {
         lab.delivered(&stored).await?;

@@ -1,9 +1,11 @@
-//! The checker's script for exercise 18.
+//! The drill (test script) for exercise 18: creating too many Pods from a stale cache.
 //!
 //! A Pool is a custom resource that asks for a number of Pods, which the probe (the learner's
 //! controller) creates and deletes. The script holds the watch on Pods, so that the probe's own
 //! creates and deletes are missing from its cache, and then triggers another reconcile. The probe
 //! must not create or delete too many Pods.
+//!
+//! `lab` is the test run. `POOL_STUCK` is the failure that it reports if the probe stops acting.
 
 use std::time::Duration;
 
@@ -20,6 +22,8 @@ pub const DRILL: Drill = Drill {
     ..Drill::new(18, |lab| Box::pin(run(lab)))
 };
 
+/// Reruns each workload (a series of user actions) with a fault at each of the probe's requests in
+/// turn, and checks the result against the model (the wanted state and the invariants).
 const SWEEP: Sweep = Sweep {
     model: pools::MODEL,
     workloads: &[
@@ -41,8 +45,8 @@ async fn run(lab: &Lab) -> Outcome {
     SWEEP.check_owner_deletion(lab, &[ObjectLocator::POD]).await
 }
 
-/// Exercise 19 reuses these scenes. `hold` is how long the watch stays held before the second
-/// reconcile is triggered.
+/// Runs the scenes (titled parts of the test) that exercise 19 also uses. `hold` is how long the
+/// watch stays held before the second reconcile is triggered.
 pub(super) async fn scenes(lab: &Lab, pool: &PoolFixture<'_>, hold: Duration) -> Outcome {
     event_before_reply(lab, pool).await?;
     grow_unseen(lab, pool, hold).await?;
@@ -50,7 +54,8 @@ pub(super) async fn scenes(lab: &Lab, pool: &PoolFixture<'_>, hold: Duration) ->
     shrink_unseen(lab, pool).await
 }
 
-/// This comes first because its race can also go wrong by chance, in any later scene.
+/// Delivers the watch event for a write before the write's reply. This scene comes first because
+/// the same race can also happen by chance in any later scene.
 async fn event_before_reply(lab: &Lab, pool: &PoolFixture<'_>) -> Outcome {
     lab.scene("Each event overtakes its reply");
     let steps = [(1, pool.creates().await?, "ADDED"), (-1, pool.deletes(), "DELETED")];

@@ -1,10 +1,12 @@
-//! The checker's script for exercise 19.
+//! The drill (test script) for exercise 19: waiting for events that never come.
 //!
 //! A Pool is a custom resource that asks for a number of Pods, which the probe (the learner's
 //! controller) creates and deletes. It tracks *expectations*: writes whose watch events it still
 //! awaits. The script causes each outcome that no event follows (a 404, a refusal, a Pod that comes
 //! and goes while the watch is down). The probe must not wait forever (*wedge*), and must still
 //! pass the scenes of exercise 18.
+//!
+//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
 
 use std::time::Duration;
 
@@ -35,10 +37,13 @@ const WEDGED_BY_GAP: FindingType = FindingType::new(
 );
 
 const OVER_QUOTA: Refusal = Refusal::new(403, "Forbidden", "exceeded quota");
+/// An expectation timeout (`LAB_EXPECT_MS`) that never expires during the test.
 const LONG_TIMEOUT: Duration = Duration::from_secs(300);
-/// Longer than the pause that kube takes before it lists again.
+/// An expectation timeout that does expire. It is longer than kube's pause before a relist.
 const SHORT_TIMEOUT: Duration = Duration::from_secs(2);
 
+/// Reruns each workload (a series of user actions) with a fault at each of the probe's requests in
+/// turn, and checks the result against the model (the wanted state and the invariants).
 const SWEEP: Sweep = Sweep {
     model: pools::MODEL,
     workloads: &[pools::CREATED, pools::EMPTIED, pools::STRAY_POD],
@@ -79,7 +84,8 @@ async fn not_found_then_event(lab: &Lab, pool: &PoolFixture<'_>) -> Outcome {
     Ok(())
 }
 
-/// Returns how long the probe took to recover, as the next two scenes do.
+/// Makes the probe delete a Pod whose DELETED event it has already received. Returns how long the
+/// probe took to recover, as `refusals` and `pod_missed_by_watch` do.
 async fn event_then_not_found(lab: &Lab, pool: &PoolFixture<'_>) -> Outcome<Duration> {
     lab.scene("The event has gone by before the delete is sent");
     let (since, old, stray) = (lab.next_event_id(), pool.pods().await?, pool.new_stray());
@@ -104,7 +110,8 @@ async fn event_then_not_found(lab: &Lab, pool: &PoolFixture<'_>) -> Outcome<Dura
 
 async fn refusals(lab: &Lab, pool: &PoolFixture<'_>) -> Outcome<Duration> {
     lab.scene("A create is refused, and then a delete");
-    // The first create is accepted and not seen, so its expectation must outlive the error.
+    // The first create succeeds and its event is held, so the probe must keep that expectation when
+    // the second create fails.
     let (limit, watch) = (pool.create_at_most(2), lab.hold_watch::<Pod>());
     let refusal = lab.refuse_after(pool.creates().await?, 1, OVER_QUOTA, "a second create");
     pool.scale_by(2).await?;
@@ -135,7 +142,8 @@ async fn pod_missed_by_watch(lab: &Lab, pool: &PoolFixture<'_>) -> Outcome<Durat
     Ok(took)
 }
 
-/// A list may be older than a write, so it may clear only the expectations that it confirms.
+/// Delivers a list that was taken before one of the probe's creates. A relist may clear only the
+/// expectations that it confirms.
 async fn older_list(lab: &Lab, pool: &PoolFixture<'_>) -> Outcome {
     lab.scene("A Pod is created while a new list is on its way");
     let list = lab.hold_list::<Pod>();

@@ -1,10 +1,12 @@
-//! The checker's script for exercise 20.
+//! The drill (test script) for exercise 20: writes whose outcome is unknown.
 //!
-//! A Bulletin is a custom resource that names a source ConfigMap. For each generation of it, the
-//! probe (the learner's controller) creates one copy, an *edition*, names it in the status, and
-//! deletes the previous one. The script hides the outcome of a create (a lost reply, a refusal, a
-//! request that arrives after its sender died), and kills the probe after each write in turn. Each
-//! generation must get exactly one edition.
+//! A Bulletin is a custom resource that names a source ConfigMap. For each generation of the
+//! Bulletin, the probe (the learner's controller) creates one copy, an *edition*, names it in the
+//! status, and deletes the previous one. The script hides the outcome of a create (a lost reply, a
+//! refusal, a request that arrives after its sender died), and kills the probe after each write in
+//! turn. Each generation must get exactly one edition.
+//!
+//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
 
 use std::time::Duration;
 
@@ -32,10 +34,15 @@ const LEFT_UNFINISHED: FindingType = FindingType::new(
     "A pass stopped part of the way through. What did the next pass find, and what did it conclude from that?",
 );
 
+/// The probe's retry delay, passed as `LAB_RETRY_MS`.
 const RETRY: Duration = Duration::from_millis(200);
+/// The most writes after which the script kills the probe, one write in each scene.
 const MAX_KILLS: usize = 8;
+/// How failure messages describe the request that creates an edition.
 const CREATE: &str = "the create of an edition";
 
+/// Reruns each workload (a series of user actions) with a fault at each of the probe's requests in
+/// turn, and checks the result against the model (the wanted state and the invariants).
 const SWEEP: Sweep = Sweep {
     model: bulletins::MODEL,
     workloads: bulletins::WORKLOADS,
@@ -43,7 +50,8 @@ const SWEEP: Sweep = Sweep {
     retry_delay: RETRY,
 };
 
-/// Each scene begins with no probe running, so that its first write is for the new generation.
+/// Each scene begins with no probe running, so that the probe's first write is for the new
+/// generation.
 async fn run(lab: &Lab) -> Outcome {
     lab.set_env_millis("LAB_RETRY_MS", RETRY);
     let creates = || requests_for::<ConfigMap>().writes().and(|it| !it.verb.deletes());

@@ -1,10 +1,12 @@
-//! The checker's script for exercise 21.
+//! The drill (test script) for exercise 21: cleanup with a finalizer.
 //!
 //! A Mirror is a custom resource that names a source ConfigMap, and the probe (the learner's
 //! controller) keeps a copy of that source. It keeps a second, *far* copy in another namespace,
 //! where only a finalizer can clean it up. The script deletes Mirrors while the probe is down,
 //! while a delete fails or is slow, and while other controllers edit the finalizers. No far copy
 //! may be left behind.
+//!
+//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
@@ -51,6 +53,8 @@ const REMOVED: ConcurrentChange = ConcurrentChange::new("another finalizer is re
     other_writers::remove_finalizer(view, MIRROR)
 })
 .only_on("mirrors");
+/// Reruns each workload (a series of user actions) with a fault at each of the probe's requests in
+/// turn, and checks the result against the model (the wanted state and the invariants).
 const SWEEP: Sweep = Sweep {
     model: mirrors::WITH_BOTH_COPIES.with_invariants(&[
         NO_DUPLICATE_ENTRY,

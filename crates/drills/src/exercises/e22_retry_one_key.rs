@@ -1,9 +1,11 @@
-//! The checker's script for exercise 22.
+//! The drill (test script) for exercise 22: retries with a backoff for each object.
 //!
 //! A Mirror is a custom resource that names a source ConfigMap, and the probe (the learner's
 //! controller) keeps a copy of that source. The script refuses the writes to one copy, and later
 //! stops refusing, which causes no watch event. The probe must retry with a backoff that grows,
 //! resets after a success, and is separate for each Mirror.
+//!
+//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
@@ -45,7 +47,9 @@ const HELD_UP: FindingType = FindingType::new(
 /// Enough failures to exceed any plausible retry limit, and to overflow a 64-bit shift.
 const MANY_FAILURES: usize = 70;
 
-/// The sweep's outages are so short that no retry delay grows past `MAX_EARLY_DELAY`.
+/// Reruns each workload (a series of user actions) with a fault at each of the probe's requests in
+/// turn, and checks the result against the model (the wanted state and the invariants). These
+/// outages are so short that no retry delay grows past `MAX_EARLY_DELAY`.
 const SWEEP: Sweep = Sweep {
     model: mirrors::WITH_PHASE,
     workloads: &[mirrors::CREATED, mirrors::RETARGETED],

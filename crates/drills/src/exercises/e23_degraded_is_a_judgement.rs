@@ -1,9 +1,11 @@
-//! The checker's script for exercise 23.
+//! The drill (test script) for exercise 23: when to report Degraded.
 //!
 //! For each Agent, a custom resource that names an image, the probe (the learner's controller)
 //! keeps a DaemonSet, and reports the conditions Available, Progressing and Degraded. The script
 //! refuses the probe's writes to DaemonSets, first briefly and then for a long time. Degraded must
 //! become true only after a long failure, and clear on the first success.
+//!
+//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
 
 use std::time::Duration;
 
@@ -48,12 +50,17 @@ const AVAILABLE_WRONG: FindingType = FindingType::new(
     "Available is about what is there now. What is yours worked out from?",
 );
 
+/// The probe's longest retry delay, passed as `LAB_RETRY_MAX_MS`.
 const RETRY_MAX: Duration = Duration::from_millis(400);
+/// The length of an outage that is too short to justify Degraded.
 const BRIEF: Duration = Duration::from_secs(1);
 
-/// More than the 15 retries after which many of Kubernetes' own controllers give up.
+/// The attempts that the probe must make in the long outage. Many of Kubernetes' own controllers
+/// give up after 15 retries.
 const MANY_ATTEMPTS: usize = 17;
 
+/// Reruns each workload (a series of user actions) with a fault at each of the probe's requests in
+/// turn, and checks the result against the model (the wanted state and the invariants).
 const SWEEP: Sweep = Sweep {
     model: agents::MODEL.with_invariants(&[
         OwnerInvariant::new(DEGRADED_TOO_SOON, agents::reports_degraded),
@@ -149,7 +156,8 @@ async fn run(lab: &Lab) -> Outcome {
     fault.release();
     expect_settled(&agent, SLOW_RECOVERY).await?;
 
-    // A probe may forget an Agent when its retry comes due, which by now it has.
+    // A probe may keep a deleted Agent's failure state until that Agent's next retry. That retry
+    // has run by now, so a recreated Agent must start with no failures.
     lab.note(format!(
         "brings back {}, which was Degraded when it was deleted",
         to_delete.name_any()
@@ -167,7 +175,8 @@ async fn run(lab: &Lab) -> Outcome {
     lab.wait_until_idle().await;
     lab.kill_probe().await?;
 
-    // Restart first: before that, a stale cache could justify a repeated write.
+    // Needless writes are checked only after a restart, because until then a stale cache could
+    // justify a repeated write.
     lab.scene("A restart with nothing to do");
     lab.latest_version::<DaemonSet>().await?;
     let settled = lab.budget(

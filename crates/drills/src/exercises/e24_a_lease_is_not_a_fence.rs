@@ -1,9 +1,12 @@
-//! The checker's script for exercise 24.
+//! The drill (test script) for exercise 24: late writes from a former leader.
 //!
 //! A Mirror is a custom resource that names a source ConfigMap, and the probe (the learner's
 //! controller) keeps a copy of that source. Its replicas elect a leader through a Lease. The script
-//! cuts two leaders in turn off from the Lease, and delivers a write of the second after its
-//! replacement has taken over. An old leader must stop, and its late write must be rejected.
+//! blocks one leader's requests for the Lease, and then the next leader's. It delays one of the
+//! second leader's writes until a third has taken over. An old leader must stop, and its late write
+//! must be rejected.
+//!
+//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
 
 use std::time::Duration;
 
@@ -42,10 +45,13 @@ const LATE_WRITE_LANDED: FindingType = FindingType::new(
     "Its sender was the leader at {at}, and could not call it back. What in that request let the server tell that it was out of date?",
 );
 
+/// The names of the probe's replicas, in the order in which they lead.
 const A: &str = "probe-a";
 const B: &str = "probe-b";
 const C: &str = "probe-c";
 
+/// Reruns each workload (a series of user actions) with a fault at each of the probe's requests in
+/// turn, and checks the result against the model (the wanted state and the invariants).
 const SWEEP: Sweep = Sweep {
     model: mirrors::COPYING_ADDITIVELY,
     workloads: &[mirrors::CREATED, mirrors::RETARGETED],

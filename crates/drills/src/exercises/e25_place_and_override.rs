@@ -1,9 +1,11 @@
-//! The checker's script for exercise 25.
+//! The drill (test script) for exercise 25: copying an object to several clusters.
 //!
 //! A Fleet is a custom resource in a host cluster. The probe (the learner's controller) copies its
 //! template, a ConfigMap, to the member clusters (`east`, `west`) that its placements name.
 //! Overrides are JSON patches for one member. The script restarts the probe, which must not rewrite
 //! correct copies, and then changes the template, the overrides, the copies and the placements.
+//!
+//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
@@ -47,6 +49,8 @@ const BAD_OVERRIDE_MISHANDLED: FindingType = FindingType::new(
     "The last edit in the timeline says what is wrong with east's patch. That is news for east's report, and must not stop west.",
 );
 
+/// Reruns each workload (a series of user actions) with a fault at each of the probe's requests in
+/// turn, and checks the result against the model (the wanted state and the invariants).
 const SWEEP: Sweep = Sweep {
     model: fleets::MODEL,
     workloads: fleets::SYNCING,
@@ -125,6 +129,8 @@ async fn override_east(lab: &Lab, name: &str, caption: &str, patches: &[Value]) 
     .await
 }
 
+/// Waits until east's copy has the data `in_east`, west's copy matches the template, and the status
+/// reports both as synced.
 async fn expect_overridden(
     lab: &Lab,
     finding_type: FindingType,
@@ -154,7 +160,7 @@ async fn bad_overrides(lab: &Lab, name: &str) -> Outcome {
         lab.scene(&format!("east's override {fault}"));
         let good = json!([{ "op": "add", "path": "/data/half", "value": "done" }]);
         // A reconcile that read the Fleet before this edit neither deletes the copy nor writes
-        // `half`, so it cannot be blamed by mistake.
+        // `half`, so this invariant cannot report such a reconcile by mistake.
         let invariant = lab.forbid_writes::<ConfigMap>(BAD_OVERRIDE_WRITTEN, move |write| {
             let half_done =
                 |copy: &ConfigMap| copy.data.iter().any(|data| data.contains_key("half"));

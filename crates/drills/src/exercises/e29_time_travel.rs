@@ -1,10 +1,12 @@
-//! The checker's script for exercise 29.
+//! The drill (test script) for exercise 29: a list that is older than what was already seen.
 //!
 //! A Mirror is a custom resource that names a source ConfigMap, and the probe (the learner's
 //! controller) keeps a copy of that source. The copy is in another namespace (a *far* copy), and a
 //! finalizer cleans it up. The script answers a list at `resourceVersion=0` with an old snapshot,
 //! in which an earlier Mirror of the same name is being deleted. The probe must not delete the
 //! current Mirror's copy.
+//!
+//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
@@ -38,6 +40,8 @@ const LEFT_IN_THE_PAST: FindingType = FindingType::new(
     "Your watch had been sent all that happened since the old snapshot. What did your probe make of the Mirror that has the name now?",
 );
 
+/// Reruns each workload (a series of user actions) with a fault at each of the probe's requests in
+/// turn, and checks the result against the model (the wanted state and the invariants).
 const SWEEP: Sweep = Sweep {
     model: WITH_FAR_COPY,
     workloads: &[mirrors::CREATED, Workload::new("the Mirror is deleted", &[CREATE, DELETE])],
@@ -102,8 +106,8 @@ async fn run(lab: &Lab) -> Outcome {
     SWEEP.run(lab).await
 }
 
-/// Imitates a lagging API server, which may serve the version `past` only to lists that accept any
-/// version.
+/// Imitates a lagging API server, which serves the old version `past` to lists that accept any
+/// version. Also holds the watch on Mirrors, so that the probe's cache stays at that version.
 fn serve_old_snapshot(lab: &Lab, past: u64) -> [InjectedFault<'_>; 2] {
     let for_any_version = requests_for::<Mirror>().lists().at_version("0");
     [
@@ -112,6 +116,8 @@ fn serve_old_snapshot(lab: &Lab, past: u64) -> [InjectedFault<'_>; 2] {
     ]
 }
 
+/// Waits for the probe's new watch, gives the probe time to act on its list, and then ends the
+/// faults of `serve_old_snapshot`.
 async fn catch_up(lab: &Lab, since: EventId, [snapshot, held]: [InjectedFault<'_>; 2]) -> Outcome {
     let is_watching = || lab.open_watches::<Mirror>().iter().any(|watch| *watch > since);
     let mismatch = "Your probe had no new watch open on mirrors";

@@ -1,9 +1,11 @@
-//! The checker's script for exercise 30.
+//! The drill (test script) for exercise 30: reads that fail.
 //!
 //! A Mirror is a custom resource that names a source ConfigMap, and the probe (the learner's
 //! controller) keeps a copy of that source. The script refuses each of the probe's gets, with a 500
 //! and with a 403, and then a list and a watch. The probe must not treat a failed read as "not
 //! found".
+//!
+//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
 
 use std::time::Duration;
 
@@ -32,9 +34,12 @@ const ACTED_ON_A_FAILED_READ: FindingType = FindingType::new(
     "Find the last request before it that was refused. What did the server say about that object?",
 );
 
+/// The probe's retry delay, passed as `LAB_RETRY_MS`.
 const RETRY: Duration = Duration::from_millis(200);
 const FORBIDDEN: Refusal = Refusal::new(403, "Forbidden", "forbidden, while a role is replaced");
 
+/// Reruns each workload (a series of user actions) with a fault at each of the probe's requests in
+/// turn, and checks the result against the model (the wanted state and the invariants).
 const SWEEP: Sweep = Sweep {
     model: DELETING_STALE_COPY,
     workloads: &[mirrors::CREATED.racing(&[]), mirrors::SOURCE_EDITED, mirrors::SOURCE_DELETED],

@@ -1,9 +1,11 @@
-//! The checker's script for exercise 31.
+//! The drill (test script) for exercise 31: children of a Terminating owner.
 //!
 //! A Pool is a custom resource that asks for a number of Pods, which the probe (the learner's
 //! controller) creates and deletes. It also keeps a ConfigMap (the Pool's *entry*), which its
 //! finalizer removes. The script deletes Pools with foreground, orphan and background propagation,
 //! under a real garbage collector. The probe must create nothing for a Terminating Pool.
+//!
+//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
 
 use std::time::Duration;
 
@@ -54,16 +56,21 @@ const POD_NOT_REPLACED: FindingType = FindingType::new(
     "A Pod that is being deleted serves nobody, and keeps its name. Does your probe count it, or wait for its name?",
 );
 
+/// The probe's retry delay, passed as `LAB_RETRY_MS`.
 const RETRY: Duration = Duration::from_millis(200);
 /// On a new cluster the garbage collector may need half a minute to discover Pools.
 const TIME_TO_COLLECT: Duration = Duration::from_secs(45);
+/// Another controller's finalizer.
 const BACKUP: &str = "other.example/backup";
 const ENTRY: ObjectLocator = ObjectLocator::CONFIG_MAP.with_suffix("-entry");
 
-/// A Pool has its Pods and its entry. One that is deleted loses its entry, and then its finalizer.
+/// The wanted state: a Pool has its Pods and its entry. A deleted Pool loses its entry, and then
+/// its finalizer.
 const MODEL: Model =
     Model { owner: POOL, related: &[ObjectLocator::POD, ENTRY], wanted, invariants: &[] };
 
+/// Reruns each workload (a series of user actions) with a fault at each of the probe's requests in
+/// turn, and checks the result against the model (the wanted state and the invariants).
 const SWEEP: Sweep = Sweep {
     model: MODEL,
     workloads: &[

@@ -1,9 +1,11 @@
-//! The checker's script for exercise 33.
+//! The drill (test script) for exercise 33: graceful shutdown of a leader.
 //!
 //! A Mirror is a custom resource that names a source ConfigMap, and the probe (the learner's
 //! controller) keeps a copy of that source. Its replicas elect a leader through a Lease. The script
 //! sends SIGTERM to a leader with a write in flight: it must keep the Lease until that write ends,
 //! and then release it. The script also imitates a leader whose clock is an hour off.
+//!
+//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
 
 use std::time::Duration;
 
@@ -60,8 +62,11 @@ const NO_TAKEOVER: FindingType = FindingType::new(
     "The Lease had not changed for its whole duration. Its last holder's clock was an hour ahead. Which two times did your standby compare?",
 );
 
+/// A shutdown grace period (`LAB_GRACE_MS`) that does not expire during the test.
 const AMPLE_GRACE: Duration = Duration::from_secs(60);
+/// A grace period that expires while a write is still held.
 const SHORT_GRACE: Duration = Duration::from_millis(1500);
+/// The names of the probe's replicas, in the order in which they start.
 const A: &str = "probe-a";
 const B: &str = "probe-b";
 const C: &str = "probe-c";
@@ -137,9 +142,10 @@ async fn hand_over(lab: &Lab, mirror: &Mirror, source: &ConfigMap) -> Outcome {
     lab.eventually(NOT_COPIED, async || is_copied(lab, &new_object, source).await).await
 }
 
-/// Fails if A has exited, unless it has broken another rule first.
+/// Fails if replica `A` has exited while its write is still held.
 async fn check_still_running(lab: &Lab, signalled_at: EventId) -> Outcome {
-    // A leader may rightly give up on a Lease that a stall kept it from renewing.
+    // If the machine stalled, the leader may have been unable to renew the Lease, and is right to
+    // exit. The run is then inconclusive.
     lab.ensure_no_stall_since(signalled_at)?;
     match lab.has_exited(A) {
         true => Err(lab.fail(
@@ -163,7 +169,8 @@ async fn hold_a_write<'a>(
     Ok(request_hold)
 }
 
-/// Forbids the Lease to pass from `leader`, by its own doing or by another's.
+/// Forbids `leader` to release the Lease, and any other replica to take it. `why` ends the failure
+/// message.
 fn forbid_leader_change(lab: &Lab, leader: &'static str, why: &'static str) -> [InvariantId; 2] {
     let ends_its_term = move |write: &Write<Lease>| {
         let holds =

@@ -1,8 +1,10 @@
-//! The checker's script for exercise 35.
+//! The drill (test script) for exercise 35: preserving unknown fields.
 //!
 //! The probe (the learner's program) sets a label and a default quota on each Tenant, a custom
-//! resource with a plan. The script adds a field that the probe's Rust type lacks, and a quota that
-//! another client has set. The probe's writes must preserve both.
+//! resource with a subscription plan (`small` or `large`). The script adds a field that the probe's
+//! Rust type lacks, and a quota that another client has set. The probe's writes must preserve both.
+//!
+//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
 
 use std::time::Duration;
 
@@ -33,10 +35,11 @@ const OVERRULED: FindingType = FindingType::new(
     "The server knew that another manager had that field. What in your request told it not to mind?",
 );
 
+/// The probe's retry delay, passed as `LAB_RETRY_MS`.
 const RETRY: Duration = Duration::from_millis(200);
 const TENANT: ObjectLocator = custom_resource("Tenant", "tenants");
-/// An annotation in which the script records the quota that it set, because a trace has no
-/// `managedFields`.
+/// An annotation in which the script records the quota that it set, because the objects that the
+/// checker records have no `managedFields`.
 const FOREIGN_QUOTA: &str = "other.example/promised";
 
 const QUOTA_IS_SET: ConcurrentChange = ConcurrentChange::new("someone sets a quota", set_quota);
@@ -66,6 +69,8 @@ const MODEL: Model = Model {
     ],
 };
 
+/// Reruns each workload (a series of user actions) with a fault at each of the probe's requests in
+/// turn, and checks the result against the model (the wanted state and the invariants).
 const SWEEP: Sweep = Sweep {
     model: MODEL,
     workloads: &[
@@ -199,7 +204,7 @@ fn set_quota(view: &OwnerView) -> Vec<Operation> {
 
 fn remove_quota(view: &OwnerView) -> Vec<Operation> {
     vec![TENANT.edit(view.owner_name, "no quota", |it| {
-        // To send `null` would be to go on managing the field.
+        // Remove the key, because sending `null` would keep the script as the field's manager.
         it["spec"].as_object_mut().map(|spec| spec.remove("quota"));
         it["metadata"]["annotations"] = Value::Null;
     })]

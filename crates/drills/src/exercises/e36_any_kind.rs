@@ -1,9 +1,11 @@
-//! The checker's script for exercise 36.
+//! The drill (test script) for exercise 36: kinds that are configured at run time.
 //!
 //! The probe (the learner's program) copies objects from a host cluster to the member clusters east
 //! and west, for each kind that a TypeConfig (a custom resource) names. The script adds a kind at
 //! run time, delays its list, and removes the kind again. The probe must not prune before that kind
 //! has synced, block other kinds, or leak its watch.
+//!
+//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
 
 use std::time::Duration;
 
@@ -70,12 +72,14 @@ const METRICS_WRONG: FindingType = FindingType::new(
     "Whoever is on call cannot see inside your process. When is that number set, and when does it go?",
 );
 
+/// How often the probe syncs each kind, passed as `LAB_SYNC_EVERY_MS`.
 const PERIOD: Duration = Duration::from_millis(500);
 
 async fn run(lab: &Lab) -> Outcome {
     lab.set_env("LAB_SELECTOR", format!("{RUN_LABEL}={}", lab.namespace()));
     lab.set_env_millis("LAB_SYNC_EVERY_MS", PERIOD);
-    // Objects with no namespace are shared with other runs, so each name ends with this run's.
+    // IngressClasses are cluster-scoped and other runs may share the cluster, so each name ends
+    // with a suffix from this run's namespace.
     let suffix = lab.namespace().trim_start_matches("lab").to_owned();
     let class = || new_class(&format!("{}{suffix}", lab.random_name("class")));
     let (others, own_suffix) = (requests_for::<IngressClass>().writes(), suffix.clone());
@@ -192,6 +196,7 @@ async fn remove_kind(lab: &Lab) -> Outcome {
     lab.wait_hold_time().await
 }
 
+/// Creates the TypeConfig that tells the probe to copy objects of kind `K`.
 async fn configure<K: TypedResource>(lab: &Lab) -> Outcome {
     let ResourceType { group, version, plural, namespaced } = resource_type_of::<K>();
     let spec = TypeConfigSpec {
@@ -209,6 +214,7 @@ fn new_class(name: &str) -> IngressClass {
     IngressClass { metadata: meta(name, &[]), spec: Some(spec) }
 }
 
+/// Creates or overwrites a ConfigMap for the probe to copy, with a new random value.
 async fn write_note(lab: &Lab, name: &str) -> Outcome<ConfigMap> {
     let labels = [(RUN_LABEL, lab.namespace())];
     lab.create(config_map_with(name, &labels, "value", lab.random_name("v"))).await

@@ -1,9 +1,11 @@
-//! The checker's script for exercise 37.
+//! The drill (test script) for exercise 37: debugging an inventory controller.
 //!
-//! This is a *case*: the learner must find bugs planted in a controller (the probe). Each test is
-//! named after a weekday, and each after Monday exposes one bug. The probe lists Devices (custom
-//! resources that each name a rack) in a ConfigMap, the inventory. The faults affect its lists and
-//! watches.
+//! This is a *case*: the learner must find bugs planted in a controller (the probe). The tests are
+//! named after weekdays. Monday's injects no fault, and each of the others exposes one bug. The
+//! probe lists Devices (custom resources that each name a rack) in a ConfigMap, the inventory. The
+//! faults affect its lists and watches.
+//!
+//! `lab` is one test run. `symptom` names a failure that it can report, without hinting at the bug.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -131,7 +133,8 @@ async fn sunday(lab: &Lab) -> Outcome {
     lab.eventually_after(RETRY_MAX * 2, WRONG, async || is_correct(lab).await).await
 }
 
-/// Starts the probe on five Devices, of which the first is then moved. Returns their names.
+/// Starts the probe on five Devices, and moves the first to another rack. Returns the Devices'
+/// names.
 async fn set_up(lab: &Lab) -> Outcome<Vec<String>> {
     let names = cases::names(lab, "d", 5);
     for name in &names {

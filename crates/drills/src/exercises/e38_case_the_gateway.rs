@@ -1,9 +1,12 @@
-//! The checker's script for exercise 38.
+//! The drill (test script) for exercise 38: debugging a gateway controller.
 //!
-//! This is a *case*: the learner must find bugs planted in a controller (the probe). Each test is
-//! named after a weekday, and each after Monday exposes one bug. For each Route (a custom resource
-//! that names a host and a Backend), the probe keeps a ConfigMap, the *vhost*, with the Backend's
-//! address if that Backend is labelled public. The faults affect its three caches.
+//! This is a *case*: the learner must find bugs planted in a controller (the probe). The tests are
+//! named after weekdays. Monday's injects no fault, and each of the others exposes one bug. For
+//! each Route (a custom resource that names a host and a Backend), the probe keeps a ConfigMap, the
+//! vhost, with the Backend's address if that Backend is labelled public. The faults affect its
+//! three caches.
+//!
+//! `lab` is one test run. `symptom` names a failure that it can report, without hinting at the bug.
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
@@ -68,7 +71,7 @@ async fn tuesday(lab: &Lab) -> Outcome {
     let list = lab.hold_list::<Backend>();
     let started = lab.start_probe().await?;
     list.fired().await?;
-    // A probe that fills its caches in turn has no watch to expire yet.
+    // A probe that fills its caches one after another may have no watch on Routes yet.
     let is_watching_since = |since| lab.open_watches::<Route>().iter().any(|watch| *watch > since);
     best_effort::wait_for(lab, || is_watching_since(started)).await?;
     let expired = lab.expire_watch::<Route>(lab.hold_watch::<Route>()).await?;
@@ -118,7 +121,8 @@ async fn saturday(lab: &Lab) -> Outcome {
     expect_correct(lab, symptom("vhost-stuck")).await
 }
 
-/// Starts the probe on two Routes, and moves a Backend. Returns each Route's name and its Backend's.
+/// Starts the probe on two Routes, and changes one Backend's address. Returns each Route's name and
+/// its Backend's.
 async fn set_up(lab: &Lab) -> Outcome<[(String, String); 2]> {
     let pairs = [(); 2].map(|()| (lab.random_name("r"), lab.random_name("b")));
     let address = |port: usize| format!("10.0.0.{}:{port}", lab.random_number(1..=254)).parse();

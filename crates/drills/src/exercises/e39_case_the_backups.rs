@@ -1,9 +1,11 @@
-//! The checker's script for exercise 39.
+//! The drill (test script) for exercise 39: debugging a backup controller.
 //!
-//! This is a *case*: the learner must find bugs planted in a controller (the probe). Each test is
-//! named after a weekday, and each after Monday exposes one bug. For each Backup (a custom resource
-//! that names volumes), the probe runs one Pod and adds a line to a shared ConfigMap, the catalog.
-//! The faults make it write from a stale cache.
+//! This is a *case*: the learner must find bugs planted in a controller (the probe). The tests are
+//! named after weekdays. Monday's injects no fault, and each of the others exposes one bug. For
+//! each Backup (a custom resource that names volumes), the probe runs one Pod and adds a line to a
+//! shared ConfigMap, the catalog. The faults make it write from a stale cache.
+//!
+//! `lab` is one test run. `symptom` names a failure that it can report, without hinting at the bug.
 
 use std::collections::BTreeSet;
 

@@ -1,9 +1,12 @@
-//! The checker's script for exercise 40.
+//! The drill (test script) for exercise 40: debugging a controller that scales down at night.
 //!
-//! This is a *case*: the learner must find bugs planted in a controller (the probe). Each test is
-//! named after a weekday, and each after Monday exposes one bug. A Curfew and a Pool are custom
-//! resources. While a Curfew says that it is night, the probe scales its Pool to zero replicas, and
-//! afterwards restores the size. The faults affect caches, writes and retries.
+//! This is a *case*: the learner must find bugs planted in a controller (the probe). The tests are
+//! named after weekdays. Monday's injects no fault, and each of the others exposes one bug. A
+//! Curfew and a Pool are custom resources. While a Curfew says that it is night, the probe scales
+//! the Pool that the Curfew names to zero replicas, and afterwards restores the size. The faults
+//! affect caches, writes and retries.
+//!
+//! `lab` is one test run. `symptom` names a failure that it can report, without hinting at the bug.
 
 use std::time::Duration;
 
@@ -166,7 +169,7 @@ async fn sunday(lab: &Lab) -> Outcome {
     fixture.expect_size(WRONG, 0).await
 }
 
-/// A Curfew, its Pool, and that Pool's size by day.
+/// A Curfew, its Pool, and the Pool's daytime number of replicas.
 struct CurfewFixture<'a> {
     lab: &'a Lab,
     curfew: String,

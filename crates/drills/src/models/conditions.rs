@@ -1,11 +1,12 @@
-//! Reads the conditions in an object's status.
+//! Reads and checks the conditions in the status of a Kubernetes object, given as JSON. Each check
+//! returns a `Progress`: `Ok(())`, or a description of what is not yet as wanted.
 
 use lab::name_of;
 use serde_json::Value;
 
 use crate::script::*;
 
-/// `null` if the object has no condition of this type.
+/// The object's condition of this type, or `null` if it has none.
 pub fn condition<'a>(object: &'a Value, type_: &str) -> &'a Value {
     let mut all = object["status"]["conditions"].as_array().into_iter().flatten();
     all.find(|condition| condition["type"] == type_).unwrap_or(&Value::Null)

@@ -1,6 +1,10 @@
-//! The model for exercises in which the probe (the learner's program) keeps one copy of each input,
-//! which is a ConfigMap with a certain label. Each input is a separate key in the probe's work
+//! The model, workloads and helpers for an exercise about work queues. The controller keeps one
+//! copy of each *input*, a ConfigMap with a certain label. Each input is a separate key in its
 //! queue.
+//!
+//! A *model* is the wanted state and the invariants by which the checker judges the probe (the
+//! learner's controller). A *workload* is a series of user actions, which a *sweep* repeats with a
+//! fault at each of the probe's requests in turn.
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
@@ -43,6 +47,7 @@ fn edit(view: &OwnerView) -> Vec<Operation> {
 /// The prefix of values that are overwritten immediately, and are left out of the timeline.
 const SHORT_LIVED: &str = "fleeting";
 
+/// The name of the copy of `input`.
 pub fn name_for(input: &ConfigMap) -> String {
     format!("{}-copy", input.name_any())
 }
@@ -67,7 +72,7 @@ pub async fn edit_repeatedly(
     Ok(versions)
 }
 
-/// Whether each of these versions of an input is what its copy holds.
+/// Whether the copy of each of `inputs` has the data of that version of the input.
 pub async fn are_current(lab: &Lab, inputs: &[&ConfigMap]) -> Outcome<Progress> {
     let check_each = |all: &OwnerView| {
         inputs

@@ -1,5 +1,6 @@
-//! Owners whose spec names a ConfigMap, their input, and what their status may say about it.
-//! Mirrors, Bulletins and Sites are such owners.
+//! Test edits and checks for any *owner* (a custom resource that is reconciled) whose spec names a
+//! ConfigMap, its *input*. The course's Mirrors, Bulletins and Sites are such owners. The probe is
+//! the learner's controller, and an `OwnerView` holds one owner and its related objects.
 
 use explore::text;
 use serde_json::{Value, json};
@@ -19,7 +20,7 @@ pub struct InputRef {
     pub field: &'static str,
 }
 
-/// Whether the ConfigMap that an owner is made to name exists.
+/// Whether the ConfigMap that an owner will name should exist.
 #[derive(Clone, Copy)]
 pub enum Input {
     /// The ConfigMap is created before the owner names it.
@@ -35,8 +36,8 @@ pub struct StatusClaim<'a> {
     pub generation: &'a Value,
 }
 
-/// Data for an input. Compared with that for another `name`, some keys are equal, one has another
-/// value, and one is missing.
+/// Data for an input. The data for two different names share three entries, differ in `value`, and
+/// each have one key that the other lacks.
 pub fn data_for(name: &str) -> Value {
     json!({ "a": "1", "b": "2", "c": "3", "value": name, format!("only-{name}"): "here" })
 }
@@ -55,12 +56,12 @@ impl InputRef {
         view.named(ObjectLocator::CONFIG_MAP, text(&owner["spec"][self.field]))
     }
 
-    /// `None` if the owner does not exist.
+    /// The name of the owner's input, or `None` if the owner does not exist.
     fn input_name<'a>(self, view: &OwnerView<'a>) -> Option<&'a str> {
         view.get(self.owner).map(|owner| text(&owner["spec"][self.field]))
     }
 
-    /// Creates an owner with these `fields`, which names a new input.
+    /// Creates an owner that has these `fields` and names a new input.
     pub fn create(self, view: &OwnerView, input: Input, mut fields: Value) -> Vec<Operation> {
         let (name, mut operations) = self.next_input(view, input);
         fields["spec"][self.field] = json!(name);
@@ -108,8 +109,9 @@ impl InputRef {
         Vec::from_iter(self.input_name(view).map(|name| ObjectLocator::CONFIG_MAP.delete(name)))
     }
 
-    /// Finds a status which says that the input existed, or did not, when no reconcile can have
-    /// found it so. If a `child` is given, to report an input is also to say that it was copied there.
+    /// Finds a status write that claims the input exists, or is missing, when no reconcile could
+    /// have observed that. If `child` is given, a claim that the input exists also claims that the
+    /// input was copied to `child`.
     pub fn false_status(
         self,
         view: &OwnerView,

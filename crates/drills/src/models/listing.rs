@@ -9,7 +9,7 @@ use crate::script::*;
 
 pub type Listing = BTreeMap<String, String>;
 
-/// How a listing is wrong. `names` is ready for a sentence, as in "a, b and c".
+/// How a listing is wrong. `names` is formatted for a message, as in "a, b and c".
 pub enum Difference<'a> {
     Missing { names: String },
     Extra { names: String },
@@ -27,7 +27,7 @@ pub fn first_difference<'a>(found: &'a Listing, wanted: &'a Listing) -> Option<D
     Some(Difference::Outdated { name, found: &found[name], wanted: entry })
 }
 
-/// Those of `names` that `listing` lacks, ready for a sentence. `None` if it has them all.
+/// The `names` that `listing` lacks, formatted for a message. `None` if none is missing.
 pub fn missing_names<'a>(
     listing: &Listing,
     names: impl Iterator<Item = &'a String>,
@@ -36,7 +36,7 @@ pub fn missing_names<'a>(
     (!missing.is_empty()).then(|| summarize_names(&missing))
 }
 
-/// The entries that `write` left. A deleted ConfigMap has none.
+/// The listing's entries after `write`. A deleted ConfigMap has none.
 pub fn entries_after(write: &Write<ConfigMap>) -> Listing {
     write.after.as_ref().and_then(|listing| listing.data.clone()).unwrap_or_default()
 }

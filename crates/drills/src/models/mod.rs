@@ -1,8 +1,9 @@
-//! One module for each resource that the exercises work on.
+//! One module for each resource that the exercises work on, and a few of shared helpers.
 //!
-//! A module has the resource's [models](explore::sweep::Model), which define the wanted state and the invariants, and the
-//! workloads that a sweep runs. It also has the helpers with which scripted scenes create and edit
-//! such objects. Scenes and sweeps judge the probe by the same model.
+//! A resource's [model](explore::sweep::Model) is the wanted state and the invariants by which the
+//! checker judges the probe (the learner's program). Its *workloads* are series of user actions,
+//! which a *sweep* repeats with a fault at each request in turn. Its helpers create and edit
+//! objects for scripted tests (*scenes*), which use the same model.
 
 pub mod agents;
 pub mod backends;

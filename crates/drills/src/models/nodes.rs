@@ -7,14 +7,16 @@ use kube::ResourceExt;
 use super::listing::{Difference, Listing, entries_after, first_difference, missing_names};
 use crate::script::*;
 
-/// The label of the Nodes whose addresses are wanted.
+/// The label of the *edge* Nodes, whose addresses the probe must list.
 const EDGE: &str = "lab.example/edge";
 /// The ConfigMap that maps the name of each such Node to its address.
 pub const ADDRESSES: &str = "addresses";
-/// Not `InternalIP`, to which a real cluster's network plugin would try to add routes.
+/// The address type is not `InternalIP`, because a real cluster's network plugin would try to add
+/// routes to such addresses.
 const ADDRESS_TYPE: &str = "ExternalIP";
 
-/// Selects this run's edge Nodes. Nodes have no namespace, and other runs have theirs.
+/// Selects this test run's edge Nodes. Nodes are cluster-scoped, so a label separates them from the
+/// Nodes of other runs.
 pub fn selector(lab: &Lab) -> String {
     format!("{EDGE},{RUN_LABEL}={}", lab.namespace())
 }
@@ -34,7 +36,8 @@ pub async fn add_unlabelled(lab: &Lab) -> Outcome<Node> {
 }
 
 fn new_node(lab: &Lab, labels: &[(&str, &str)]) -> Node {
-    // Nodes are cluster-scoped, and two runs with the same seed would otherwise use the same names.
+    // Nodes are cluster-scoped, and two runs with the same random seed would otherwise use the same
+    // names.
     let run = &lab.namespace()[lab.namespace().len() - 6..];
     Node {
         metadata: meta(&format!("{}-{run}", lab.random_name("node")), labels),
@@ -51,7 +54,8 @@ fn new_address(lab: &Lab, network: &str) -> NodeAddress {
     NodeAddress { type_: ADDRESS_TYPE.to_owned(), address }
 }
 
-/// Gives `node` an address in another network, so that it differs from the first.
+/// Gives `node` an address in another network, so that the new address differs from the original
+/// one.
 pub async fn readdress(lab: &Lab, node: &Node) -> Outcome<Node> {
     let address = new_address(lab, "198.51.100");
     let change = |node: &mut Node| {

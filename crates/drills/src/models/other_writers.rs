@@ -1,5 +1,7 @@
-//! What other controllers do to the objects that the probe also writes, and the invariants that
-//! protect their work. A *foreign* finalizer, condition or ConfigMap is one of theirs.
+//! Simulates other controllers that write to the same objects as the probe (the learner's
+//! controller), and checks that the probe preserves their work. A *foreign* finalizer, condition or
+//! ConfigMap belongs to such a controller. The *owner* is the object that the probe reconciles, and
+//! an `OwnerView` holds it and its related objects.
 
 use explore::text;
 use k8s_openapi::{
@@ -27,7 +29,7 @@ pub fn foreign_finalizer(name: &str) -> Value {
     json!(format!("{FOREIGN_PREFIX}{name}"))
 }
 
-/// Does nothing to a Terminating object, on which the server accepts no new finalizer.
+/// Adds a foreign finalizer, unless the object is Terminating and so accepts no new one.
 pub fn add_finalizer(locator: ObjectLocator, name: &str, finalizer: &'static str) -> Operation {
     locator.edit(name, "adds a finalizer", move |object| {
         if !is_terminating(object) {
@@ -36,7 +38,7 @@ pub fn add_finalizer(locator: ObjectLocator, name: &str, finalizer: &'static str
     })
 }
 
-/// Removes the owner's first foreign finalizer, which changes the indexes of those behind it.
+/// Removes the owner's first foreign finalizer, which changes the indexes of the later finalizers.
 pub fn remove_finalizer(view: &OwnerView, owner: ObjectLocator) -> Vec<Operation> {
     vec![owner.edit(view.owner_name, "removes a finalizer", |object| {
         let Some(all) = object["metadata"]["finalizers"].as_array_mut() else { return };
@@ -58,7 +60,7 @@ pub fn new_condition(type_: &str, status: &str) -> Condition {
     }
 }
 
-/// Adds a foreign condition to the owner, or flips it if it is there.
+/// Adds a foreign condition to the owner, or flips the condition's status if it exists.
 pub fn set_condition(view: &OwnerView, owner: ObjectLocator) -> Vec<Operation> {
     let type_ = format!("{FOREIGN_PREFIX}Scanned");
     vec![owner.edit(&format!("{}/status", view.owner_name), "a condition of its own", move |it| {
@@ -145,7 +147,7 @@ pub fn changes_foreign_object(_: &OwnerView, change: &Change) -> Option<String> 
     is_foreign(change.before?).then(|| format!("{verb} {}, which was a stranger's", change.name))
 }
 
-/// Finds the removal of an `owner` while its `child` exists, unless that is foreign.
+/// Finds the removal of an `owner` while its `child` exists, unless the child is foreign.
 pub fn leaks_child(
     view: &OwnerView,
     change: &Change,

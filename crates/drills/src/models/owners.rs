@@ -1,4 +1,6 @@
-//! What the models of all the custom resources share. The owner is the object that a probe reconciles.
+//! Helpers for checking any of the course's custom resources. The *owner* is the object that the
+//! learner's controller reconciles, and an `OwnerView` holds it and its related objects. A `Model`
+//! defines their wanted state.
 
 use kube::ResourceExt;
 use serde_json::json;
@@ -10,7 +12,7 @@ pub const fn custom_resource(kind: &'static str, plural: &'static str) -> Object
     ObjectLocator::new("lab.example", kind, plural)
 }
 
-/// Whether `owner` is in the model's wanted state, and still has the spec that the drill gave it.
+/// Whether `owner` is in the model's wanted state, and still has the spec that the test gave it.
 pub async fn check_with_spec(
     lab: &Lab,
     model: &Model,
@@ -29,7 +31,7 @@ pub async fn check_with_spec(
     model.check_with(lab, &name, check).await
 }
 
-/// The owner object of `view`. It is a mismatch if that has been deleted.
+/// The owner object of `view`, or an error if the owner has been deleted.
 pub fn live_owner<'a>(
     view: &OwnerView<'a>,
     owner: ObjectLocator,

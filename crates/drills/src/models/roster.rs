@@ -32,7 +32,7 @@ const WENT_BACKWARDS: FindingType = FindingType::new(
 )
 .when_repeated("In all, {n} writes brought something back.");
 
-/// Creates `count` inputs, with names and values from the seed.
+/// Creates `count` inputs, with random names and values.
 pub async fn add_inputs(lab: &Lab, count: usize) -> Outcome<Vec<ConfigMap>> {
     let input = |_| {
         let name = lab.random_name("input");
@@ -88,7 +88,7 @@ pub async fn is_correct(lab: &Lab) -> Outcome<Progress> {
     done_or(false, message)
 }
 
-/// Whether the Roster has stopped listing `input`, which the drill deleted.
+/// Whether the Roster has stopped listing `input`, which the test deleted.
 pub async fn has_dropped(lab: &Lab, input: &ConfigMap) -> Outcome<Progress> {
     let name = input.name_any();
     let listed = lab.get::<ConfigMap>(NAME).await?.and_then(|roster| roster.data);
@@ -96,7 +96,7 @@ pub async fn has_dropped(lab: &Lab, input: &ConfigMap) -> Outcome<Progress> {
     done_or(dropped, format!("The Roster still listed {name}, which had been deleted"))
 }
 
-/// The fault-free first scene for a probe that implements list and watch itself. Creates and
+/// The fault-free start of the test for a probe that implements list and watch itself. Creates and
 /// returns `count` inputs, and leaves the probe watching them. From then on the probe may relist
 /// only after a 410, may not get single inputs, and may not write an outdated value to the Roster.
 pub async fn start_without_faults(lab: &Lab, count: usize) -> Outcome<Vec<ConfigMap>> {
@@ -123,7 +123,7 @@ pub async fn edit_and_expect_listed(lab: &Lab, input: &ConfigMap) -> Outcome {
     lab.eventually(ROSTER_WRONG, async || is_correct(lab).await).await
 }
 
-/// Whether this is a watch being told that its version is too old.
+/// Whether `event` is the delivery of a 410 Gone error on a watch.
 pub fn is_a_410(event: &EventKind) -> bool {
     matches!(event, EventKind::Delivered { kind, name, .. } if kind == "ERROR" && name.starts_with("410"))
 }
@@ -144,6 +144,7 @@ fn listed_by(write: &Write<ConfigMap>) -> Option<Listing> {
     (write.name == NAME).then(|| entries_after(write))
 }
 
+/// Reports a list that follows neither a start of the probe nor a 410.
 fn relists_without_410() -> impl FnMut(&EventKind) -> Option<String> {
     let lists = requests_for::<ConfigMap>().lists();
     let mut has_cause = false;

@@ -2,8 +2,8 @@
 //! controller (the probe).
 //!
 //! A case's tests are named after the days of a week. Monday injects no fault. Each other day
-//! exposes one of the possible bugs, and must pass whichever other bugs are present. Titles, codes
-//! and messages describe only symptoms, so that they do not reveal the bug.
+//! exposes one of the possible bugs, and must not fail because of any other bug. Titles, codes and
+//! messages describe only symptoms, so that they do not reveal the bug.
 
 use std::time::Duration;
 
@@ -24,7 +24,7 @@ const DAYS: [(&str, &str); 7] = [
 
 const RESTLESS: FindingType =
     symptom("restless").when_repeated("It sent {n} such requests, while nothing changed.");
-/// How long the probe must stay idle. It is longer than any other test waits, so it detects any
+/// How long the probe must stay idle. No other test waits this long, so this period detects any
 /// polling timer that could hide a bug.
 const IDLE_PERIOD: Duration = Duration::from_secs(5);
 
@@ -36,7 +36,7 @@ macro_rules! days {
 }
 pub(crate) use days;
 
-/// A type of finding whose advice is the same for every code, so that it does not hint at the bug.
+/// A type of failure whose advice is the same for every code, so that it does not hint at the bug.
 pub const fn symptom(code: &'static str) -> FindingType {
     FindingType::new(
         code,

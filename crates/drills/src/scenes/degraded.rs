@@ -18,9 +18,9 @@ pub const DEGRADED_AFTER: Duration = Duration::from_secs(3);
 /// A probe may time the failure from a `lastTransitionTime`, which drops fractions of a second.
 pub const TIMESTAMP_PRECISION: Duration = Duration::from_secs(1);
 
-/// Fails if the probe set Degraded on a `K` too soon after an outage `began`. The times come from
-/// the trace, so Degraded is accepted if a slow machine made a short outage long. `explain` turns
-/// the outage's length at that point into the last sentence of the message.
+/// Fails if the probe set Degraded on a `K` too soon after an outage `began`. The times are the
+/// recorded ones, so Degraded is accepted if a slow machine made a short outage long. `explain`
+/// turns the outage's length at that point into the last sentence of the message.
 pub fn check_not_too_soon<K: TypedResource>(
     lab: &Lab,
     began: EventId,

@@ -17,7 +17,9 @@ const TWO_LEADERS: FindingType = FindingType::new(
     "Find that replica's last successful write to the Lease. What should have stopped it since then?",
 );
 
+/// The Lease's duration.
 pub const LEASE: Duration = Duration::from_secs(3);
+/// How long a leader may keep working without a successful renewal.
 pub const RENEW_DEADLINE: Duration = Duration::from_secs(2);
 pub const RENEW_EVERY: Duration = Duration::from_millis(500);
 
@@ -66,7 +68,7 @@ pub fn holder(lease: &Lease) -> Option<&String> {
     lease.spec.as_ref()?.holder_identity.as_ref().filter(|it| !it.is_empty())
 }
 
-/// Starts a replica that has the same name in the trace and in the Lease.
+/// Starts a replica whose name, in the run's record and as the Lease's holder, is `who`.
 pub async fn start(lab: &Lab, who: &str) -> Outcome<EventId> {
     lab.set_env("LAB_IDENTITY", who);
     lab.start_replica(who).await
@@ -83,6 +85,7 @@ pub fn copy_writes(who: &str, mirror: &Mirror) -> Filter {
     requests_for::<ConfigMap>().writes().named(&mirror.copy_name()).from(who)
 }
 
+/// Makes `mirror` name `source` as its source.
 pub async fn point_at(lab: &Lab, mirror: &Mirror, source: &ConfigMap) -> Outcome {
     let value = source.data.iter().flatten().map(|(_, value)| value.as_str()).collect::<String>();
     let point = |mirror: &mut Mirror| mirror.spec.source = source.name_any();

@@ -1,4 +1,5 @@
-//! Scripted scenes and checks that several drills share, and that are not about one resource.
+//! Test steps and checks that several drills share, whatever resource they use. A drill is the
+//! script that tests the learner's program for one exercise, and a scene is a titled part of it.
 
 pub mod cases;
 pub mod degraded;

@@ -8,11 +8,14 @@ use trace::{EventId, Verb, text::ms};
 
 use crate::script::*;
 
+/// The probe's configured minimum backoff.
 pub const SHORTEST: Duration = Duration::from_millis(50);
+/// The probe's configured maximum backoff.
 pub const LONGEST: Duration = Duration::from_millis(800);
-/// Jitter may halve a pause, so a probe that has reached `LONGEST` never pauses for less than this.
+/// The boundary between short and long pauses. Jitter may halve a pause, so a probe that has
+/// reached `LONGEST` never pauses for less than this.
 const LONG: Duration = Duration::from_millis(400);
-/// The longest pause that passes. Jitter may double `LONGEST`, and the rest is margin for a busy
+/// The longest acceptable pause. Jitter may double `LONGEST`, and the rest is margin for a busy
 /// machine.
 const TOO_LONG: Duration = Duration::from_millis(2400);
 

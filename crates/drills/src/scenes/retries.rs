@@ -19,14 +19,17 @@ pub const RETRIED_TOO_FAST: FindingType = FindingType::new(
     "retried-too-fast",
     "Look at the row before each attempt. Is it a timer that wakes this key, and does that timer grow?",
 );
+/// The probe's configured minimum retry delay.
 pub const RETRY_MIN: Duration = Duration::from_millis(20);
+/// The probe's configured maximum retry delay.
 pub const RETRY_MAX: Duration = Duration::from_millis(2400);
 /// A pause this long shows that the backoff has grown. Doubling from `RETRY_MIN` reaches it at the
 /// seventh attempt.
 const GROWN_DELAY: Duration = Duration::from_secs(1);
+/// How many attempts the probe may make before it must pause for `GROWN_DELAY`.
 pub const MAX_ATTEMPTS: u32 = 15;
 /// The longest pause that counts as an early retry: ten times the third delay. It is below
-/// `GROWN_DELAY`, so no fixed delay satisfies both.
+/// `GROWN_DELAY`, so no fixed delay can count as both early and grown.
 pub const MAX_EARLY_DELAY: Duration = Duration::from_millis(800);
 
 /// Refuses all writes to the copy of `mirror`, and points the Mirror at `source` so that the probe

@@ -8,6 +8,7 @@ use proxy::Filter;
 use trace::{EventId, Verb};
 
 const TIMEOUT: Duration = Duration::from_secs(2);
+/// The polling interval.
 const STEP: Duration = Duration::from_millis(10);
 
 /// Waits until `happened` returns true, or until a timeout.

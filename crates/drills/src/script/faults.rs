@@ -24,13 +24,14 @@ impl Faults for Lab {
     }
 }
 
-/// In these methods, `description` names the affected requests in messages, as in "a write to
-/// m-k3f-copy". A fault *fires* when it first affects a request.
+/// Fault injection for a `Lab`, which is one test run. In these methods, `description` names the
+/// affected requests in messages, as in "a write to m-k3f-copy". A fault *fires* when it first
+/// affects a request.
 pub trait Faults {
     fn lab(&self) -> &Lab;
 
-    /// Withholds the end of each list of `K`, be it paged, single or streaming. The server has
-    /// taken its snapshot by the time that this fires.
+    /// Withholds the end of each list of `K`, whether paged, unpaged or streaming. The server has
+    /// already taken its snapshot when the fault fires.
     fn hold_list<K: TypedResource>(&self) -> InjectedFault<'_> {
         hold_lists(self.lab(), requests_for::<K>(), &K::plural(&()))
     }
@@ -46,8 +47,8 @@ pub trait Faults {
         _ = self.lab().inject(FaultRule::new(Action::ShortPages(size), lists));
     }
 
-    /// Injects a fault. Waiting for it to fire fails the probe if it never sends a matching
-    /// request.
+    /// Injects a fault. If the probe never sends a matching request, waiting for the fault to fire
+    /// fails the test.
     fn inject_expected(&self, fault_rule: FaultRule, description: &str) -> InjectedFault<'_> {
         self.lab()
             .inject(fault_rule)
@@ -67,7 +68,7 @@ pub trait Faults {
     }
 
     /// Lets `skip` matching requests through, and holds the next. If the probe never sends it, the
-    /// finding is `finding_type`, with the message `mismatch`.
+    /// test fails with `finding_type` and the message `mismatch`.
     fn hold_request_after(
         &self,
         skip: usize,

@@ -30,7 +30,7 @@ fn member_objects(name: &str, kubeconfig: &str) -> (Secret, Member) {
 }
 
 /// Registers a ready Member in the host's `default` namespace, for a learner who experiments
-/// outside a drill.
+/// outside the checker.
 pub async fn register_member(host: &Access, name: &str, member: &Access) -> Result<()> {
     let client = NamespaceClient::unrecorded(host.client("default")?, "default");
     let (secret, member) = member_objects(name, &member.kubeconfig("default"));
@@ -64,7 +64,7 @@ pub trait Members: Faults {
             .await
     }
 
-    /// Makes a member unreachable for the probe. The drill can still reach it.
+    /// Makes a member unreachable for the probe. The test script can still reach it.
     fn make_unreachable(&self, name: &str, outage: Outage) -> InjectedFault<'_> {
         self.lab().note(match outage {
             Outage::Refusing => format!("cuts off {name}: every connection breaks"),
@@ -76,7 +76,7 @@ pub trait Members: Faults {
             .with_caption_on_release(format!("makes {name} reachable again"))
     }
 
-    /// Like [`Faults::hold_list`], in one member alone.
+    /// Like [`Faults::hold_list`], only in the cluster `name`, which may be a member or the host.
     fn hold_list_in<K: TypedResource>(&self, name: &str) -> InjectedFault<'_> {
         let plural = K::plural(&());
         self.lab()

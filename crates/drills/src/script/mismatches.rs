@@ -1,5 +1,5 @@
 //! Compares found values with wanted ones, and describes the differences for the checker's failure
-//! messages.
+//! messages. Each check returns a `Progress`: `Ok(())`, or a `Mismatch` with that description.
 
 use std::collections::BTreeSet;
 
@@ -8,7 +8,7 @@ use kube::ResourceExt;
 use lab::{Mismatch, Progress};
 use serde_json::{Map, Value, json};
 
-/// Up to three names, and a count of the rest, for a sentence.
+/// Formats names for a message, as in "a, b and c". More than three become "a, b and 2 more".
 pub fn summarize_names<T: AsRef<str>>(names: &[T]) -> String {
     let names: Vec<&str> = names.iter().map(AsRef::as_ref).collect();
     match names.as_slice() {
@@ -19,7 +19,8 @@ pub fn summarize_names<T: AsRef<str>>(names: &[T]) -> String {
     }
 }
 
-/// Whether the ConfigMap `copy` has the data of `source`. If not, the fields that differ.
+/// Whether the ConfigMap `copy` has the data of `source`. If not, the error lists the keys that
+/// differ.
 pub fn same_data(copy: &ConfigMap, source: &ConfigMap) -> Progress {
     has_data(&copy.name_any(), &json!(copy.data), &json!(source.data))
 }
@@ -39,7 +40,7 @@ pub fn has_data(name: &str, found: &Value, wanted: &Value) -> Progress {
     }
 }
 
-/// Whether the `field` of the object `name` is as wanted. If not, both values.
+/// Whether the `field` of the object `name` is as wanted. If not, the error gives both values.
 pub fn has_field(
     name: &str,
     field: &str,

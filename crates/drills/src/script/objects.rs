@@ -15,11 +15,13 @@ impl TypedClient for NamespaceClient {
     }
 }
 
-/// A `Lab` and a member deref to a [`NamespaceClient`], so they have these too.
+/// Typed requests in one namespace. `Lab` (a test run) and `MemberCluster` deref to a
+/// [`NamespaceClient`], so they have these methods too.
 pub trait TypedClient {
     fn all<K: TypedResource>(&self) -> Objects<'_>;
 
-    /// Creates `object`, and returns it as stored.
+    /// Creates `object` by server-side apply, which updates it if it exists, and returns it as
+    /// stored.
     async fn create<K: TypedResource>(&self, object: K) -> Outcome<K> {
         Ok(from_json(&self.all::<K>().create(to_value(object)?).await?)?)
     }
@@ -48,7 +50,8 @@ pub trait TypedClient {
         edit(self.all::<K>().with_caption(caption), name, &change).await
     }
 
-    /// Like [`TypedClient::edit_with_caption`], for an object that may have gone. Says whether it was there.
+    /// Like [`TypedClient::edit_with_caption`], for an object that may have been deleted. Returns
+    /// whether the object existed.
     async fn edit_if_exists<K: TypedResource>(
         &self,
         name: &str,
@@ -86,7 +89,8 @@ pub trait TypedClient {
         self.edit_with_caption(name, "adds a finalizer", add).await
     }
 
-    /// Causes an event for an object, by an annotation, with no row in the timeline.
+    /// Causes a watch event for an object by changing an annotation. The timeline does not show
+    /// this edit.
     async fn touch<K: TypedResource>(&self, name: &str) -> Outcome {
         let note = |latest: &Value| {
             let mut object = latest.clone();
@@ -100,7 +104,8 @@ pub trait TypedClient {
         Ok(self.all::<K>().delete(name).await?)
     }
 
-    /// Like [`TypedClient::delete`], for an object that the probe may have deleted first.
+    /// Like [`TypedClient::delete`], for an object that the learner's program may have deleted
+    /// first.
     async fn delete_if_there<K: TypedResource>(&self, name: &str) -> Outcome {
         Ok(self.all::<K>().delete_if_there(name).await.map(drop)?)
     }
@@ -113,6 +118,8 @@ pub trait TypedClient {
         Ok(self.all::<K>().list(selector).await?.iter().map(from_json).collect::<Result<_, _>>()?)
     }
 
+    /// The server's latest resourceVersion. This also makes the server's watch cache catch up, so
+    /// that a later list at any version sees the script's writes.
     async fn latest_version<K: TypedResource>(&self) -> Outcome<u64> {
         Ok(self.all::<K>().latest_version().await?)
     }

@@ -8,13 +8,15 @@ use lab::{FindingType, Lab, Outcome, Progress};
 use proxy::{Action, FaultRule, Filter, Refusal};
 use trace::{EventId, Verb};
 
+/// The name of the probe's process, when only one replica runs.
 const PROBE: &str = "probe";
 const WATCHER_NOT_RECOVERED: FindingType = FindingType::new(
     "left-blind",
     "One list and one watch had been refused, and the next would have been served. What does your probe do with an error from a watcher?",
 );
 
-/// kube's default backoff pauses for up to 1.6 s after one error, and twice that after a second.
+/// Time allowed for recovery from two errors. kube's default backoff pauses for up to 1.6 s after
+/// one error, and twice that after a second.
 pub const MAX_BACKOFF: Duration = Duration::from_secs(5);
 
 /// Starts the probe, and refuses its first list and first watch that match `cache`. The probe is
@@ -23,6 +25,7 @@ pub fn start_with_refusals(lab: &Lab, cache: Filter) -> Outcome<EventId> {
     start_with(lab, cache, INTERNAL_ERROR)
 }
 
+/// Like `start_with_refusals`, with a choice of error.
 pub fn start_with(lab: &Lab, cache: Filter, refusal: Refusal) -> Outcome<EventId> {
     let watches = cache.clone().verb(Verb::Watch).and(|watch| !watch.streams_list);
     for requests in [cache.lists(), watches] {

@@ -1,5 +1,5 @@
-//! Conversions between kube's typed resources and the untyped JSON and resource types that the
-//! `lab` crate uses, and builders for small objects.
+//! Conversions between kube's typed resources and the untyped JSON and resource types that `lab`
+//! (the test harness) uses, and builders for small objects.
 
 use std::any::TypeId;
 
@@ -26,8 +26,8 @@ pub fn meta(name: &str, labels: &[(&str, &str)]) -> ObjectMeta {
     let labels = labels.iter().map(|(key, value)| ((*key).to_owned(), (*value).to_owned()));
     ObjectMeta {
         name: Some(name.to_owned()),
-        // Applying an empty map would take ownership of the field, and the probe's own apply of a
-        // label would then conflict.
+        // Applying an empty map would take ownership of the field, and the learner's program would
+        // then get a conflict when it applied a label.
         labels: (labels.len() > 0).then(|| labels.collect()),
         ..ObjectMeta::default()
     }
@@ -48,7 +48,7 @@ pub fn resource_type_of<K: TypedResource>() -> ResourceType {
     }
 }
 
-/// The probe's requests about objects of kind `K`.
+/// Matches the requests about objects of kind `K` that the learner's program sends.
 pub fn requests_for<K: TypedResource>() -> Filter {
     resource_type_of::<K>().filter()
 }

@@ -1,10 +1,12 @@
-//! The usual first step of a drill: a start of the probe (the learner's program) with no fault.
+//! The usual first step of an exercise's test: starting the probe (the learner's program) with no
+//! fault injected, and measuring how quickly it reacts.
 
 use lab::{FindingType, Lab, Outcome, Progress};
 use trace::EventId;
 
-/// Starts the probe, and waits until `check` succeeds. The time that this takes tells the lab how
-/// long later faults must last. Returns the event at which the probe started.
+/// Starts the probe, and waits until `check` succeeds. Fails with `finding_type` if it never does.
+/// The time taken determines how long later faults must last. Returns the event at which the probe
+/// started.
 pub async fn start_probe_and_time_it(
     lab: &Lab,
     finding_type: FindingType,

@@ -55,7 +55,8 @@ pub trait Watches: Faults {
             .await
     }
 
-    /// Queues the events of each watch on `K`, new watches too. It fires when it holds one back.
+    /// Withholds the events of each watch on `K`, including new watches, until the fault is
+    /// released. The fault fires when it first withholds an event.
     fn hold_watch<K: TypedResource>(&self) -> InjectedFault<'_> {
         hold_watches::<K>(self.lab(), requests_for::<K>())
     }
@@ -65,8 +66,9 @@ pub trait Watches: Faults {
         hold_watches::<K>(self.lab(), requests_for::<K>().within(namespace))
     }
 
-    /// Ends `held` by discarding its events, and all history until now. Each watch on `K` gets
-    /// a 410, and so does any that tries to resume, so only a new list shows what happened.
+    /// Ends the hold `held`, and discards its withheld events and all history until now. Each watch
+    /// on `K` gets a 410, and so does any that tries to resume, so only a new list shows what
+    /// happened.
     async fn expire_watch<K: TypedResource>(&self, held: InjectedFault<'_>) -> Outcome<EventId> {
         self.compact_history::<K>().await?;
         let event = interrupt::<K>(self.lab(), "expires", &Interruption::Expire);
@@ -74,7 +76,7 @@ pub trait Watches: Faults {
         Ok(event)
     }
 
-    /// From now on, a watch on `K` that starts in the past gets a 410. Open ones carry on.
+    /// From now on, a watch on `K` that starts in the past gets a 410. Open watches continue.
     async fn compact_history<K: TypedResource>(&self) -> Outcome<u64> {
         let version = self.lab().latest_version::<K>().await?;
         self.lab().proxy().expire_versions_before(requests_for::<K>().on(trace::HOST), version);
@@ -86,7 +88,8 @@ pub trait Watches: Faults {
         interrupt::<K>(self.lab(), "closes", &Interruption::Close)
     }
 
-    /// Ends `held`, which must have fired, by breaking the connection halfway through an event.
+    /// Ends the hold `held`, which must have withheld an event, by breaking the connection halfway
+    /// through an event.
     fn cut_watch<K: TypedResource>(&self, held: InjectedFault<'_>) -> EventId {
         let event = interrupt::<K>(self.lab(), "cuts, in mid-event,", &Interruption::CutMidEvent);
         held.release_quietly();

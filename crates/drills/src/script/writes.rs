@@ -1,4 +1,5 @@
-//! Reads, captions and forbids the writes of the probe (the learner's program), by resource type.
+//! Reads and forbids the writes of the probe (the learner's program), by resource type. Also adds
+//! captions to those writes in the timeline, the report of a test run that the learner sees.
 
 use std::collections::HashSet;
 
@@ -37,7 +38,7 @@ pub trait Writes {
     /// Applies each of `versions` in turn, shown in the timeline as a single row with `caption`.
     async fn burst<K: TypedResource>(&self, caption: String, versions: &[K]) -> Outcome;
 
-    /// Forbids the probe to change or delete these objects, which the drill relies on.
+    /// Forbids the probe to change or delete these objects, which the test relies on.
     fn protect<'a, K: TypedResource>(&self, objects: impl IntoIterator<Item = &'a K>) {
         let uids: HashSet<String> = objects.into_iter().filter_map(K::uid).collect();
         self.forbid_changes::<K>(CHANGED_AN_INPUT, uids, |write| {

@@ -1,5 +1,8 @@
 //! Tests whether kube-controller-manager's DaemonSet controller gets stuck after one of its Pod
 //! deletes returns 404. A second Node then joins, and should get a Pod.
+//!
+//! The controller manager runs as the probe (the program under test) of a drill (a test script).
+//! `OFF_SCHEDULE` means that it did not follow the expected steps, so the run proves nothing.
 
 use anyhow::Context;
 use k8s_openapi::api::{

@@ -1,5 +1,8 @@
 //! Tests whether a Deployment's rollout gets stuck in kube-controller-manager after a Pod delete by
 //! its ReplicaSet returns 404.
+//!
+//! The controller manager runs as the probe (the program under test) of a drill (a test script).
+//! `OFF_SCHEDULE` means that it did not follow the expected steps, so the run proves nothing.
 
 use anyhow::Context;
 use k8s_openapi::api::{
@@ -86,7 +89,8 @@ fn show_in_timeline(lab: &Lab) {
     });
 }
 
-/// Does what a kubelet would. A rollout retires no old Pod until a new one is ready.
+/// Marks a Pod as Running and Ready, as a kubelet would. A rollout retires no old Pod until a new
+/// one is ready.
 async fn report_ready(lab: &Lab, name: &str) -> Outcome<Pod> {
     let ready = PodCondition { type_: "Ready".into(), status: "True".into(), ..Default::default() };
     lab.edit_status_with_caption(name, "ready", |pod: &mut Pod| {

@@ -1,5 +1,8 @@
 //! Tests whether kube-controller-manager's ReplicaSet controller gets stuck after one of its Pod
 //! deletes returns 404. The ReplicaSet is then scaled up, and should get more Pods.
+//!
+//! The controller manager runs as the probe (the program under test) of a drill (a test script).
+//! `OFF_SCHEDULE` means that it did not follow the expected steps, so the run proves nothing.
 
 use anyhow::Context;
 use k8s_openapi::api::{apps::v1::ReplicaSet, core::v1::Pod};

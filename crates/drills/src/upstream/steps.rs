@@ -11,25 +11,28 @@ use trace::{EventId, EventKind, Verb};
 
 use crate::script::*;
 
-/// The finding of a controller that met the 404 and then stopped acting.
+/// The failure code for a controller that got the 404 and then stopped acting.
 pub const WEDGED: &str = "wedged";
 
 const STUCK: FindingType =
     FindingType::new(WEDGED, "It still waits for the delete event that it has already had.");
+/// The failure for a controller that did not follow the steps that the script expects.
 pub const OFF_SCHEDULE: FindingType = FindingType::new(
     "off-schedule",
     "The controller did not take the step that the schedule needs, so this run shows nothing.",
 );
 
-/// A controller manager is slower to start than a probe.
+/// Time allowed for startup. A controller manager is slower to start than a learner's program.
 pub const TIME_TO_START: Duration = Duration::from_secs(20);
-/// Far longer than a healthy controller needs, and far shorter than its five-minute timeout.
+/// Time allowed for new work after the 404. It is far longer than a healthy controller needs, and
+/// far shorter than the five-minute timeout of the controller's expectations.
 pub const TIME_TO_RECOVER: Duration = Duration::from_secs(6);
 
 pub const PODS: Grant = Grant::PODS.everywhere();
 pub const EVENTS: Grant = Grant::within_namespace("", "events");
 
-/// The Pod that the workload is left with after its 404, and the Node that it is on.
+/// The name of the ownerless Pod that the controller adopts, and keeps after the 404. It is on
+/// `NODE`.
 pub const STRAY: &str = "stray";
 pub const NODE: &str = "node-1";
 
@@ -37,7 +40,8 @@ pub const fn apps(plural: &'static str) -> Grant {
     Grant::within_namespace("apps", plural).everywhere()
 }
 
-/// A workload called `web`, whose spec has a selector and a template besides what `spec` has.
+/// Builds a ReplicaSet, DaemonSet or Deployment called `web`, adding a selector and a Pod template
+/// to `spec`.
 pub fn web<K: TypedResource>(mut spec: Value) -> Outcome<K> {
     let labels = json!({ "app": "web" });
     spec["selector"] = json!({ "matchLabels": labels });
@@ -94,8 +98,9 @@ pub async fn cause_delete_404(lab: &Lab, source: &str) -> Outcome {
     Ok(())
 }
 
-/// A Pod's delete arrives as a MODIFIED with a deletion time and then a DELETED. Either would
-/// settle the expectation if it came late, and the controller logs each as it handles it.
+/// Whether the controller's log shows that it has handled every event of the Pod's deletion. A
+/// deletion arrives as a MODIFIED with a deletion time and then a DELETED. Either event, if handled
+/// late, would satisfy the controller's expectation and hide the bug.
 fn has_handled_delete(lab: &Lab, since: EventId, pod: &str, source: &str) -> bool {
     let sent = lab.collect(since, |event_kind| match event_kind {
         EventKind::Delivered { kind, name, .. } if name == pod => Some(kind == "DELETED"),

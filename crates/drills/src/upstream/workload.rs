@@ -1,5 +1,5 @@
 //! A built-in workload kind, with the kube-controller-manager controllers that reconcile it and the
-//! script that tests them.
+//! drill (script) that tests them.
 
 use std::path::Path;
 
@@ -11,7 +11,7 @@ use crate::script::Drill;
 pub struct Workload {
     pub kind: &'static str,
     pub drill: Drill,
-    /// As `--controllers` names them.
+    /// The value for kube-controller-manager's `--controllers` flag.
     pub(super) controllers: &'static str,
 }
 

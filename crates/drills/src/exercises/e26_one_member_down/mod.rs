@@ -1,9 +1,11 @@
-//! The checker's script for exercise 26.
+//! The drill (test script) for exercise 26: an unreachable member cluster.
 //!
 //! A Fleet is a custom resource in a host cluster. The probe (the learner's controller) copies its
 //! template, a ConfigMap, to the member clusters (`east`, `west`) that its placements name. The
 //! script makes the member `east` refuse connections, hang or answer slowly. The probe must keep
 //! `west` up to date, report `east` as unknown, and catch up when it returns.
+//!
+//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
 
 mod reconcile_rate;
 
@@ -44,6 +46,7 @@ const READY_TOO_EARLY: FindingType = FindingType::new(
     "Every pass reads three things from the host. Which of them does READY wait for?",
 );
 
+/// The member states that a Fleet's status must report while east is unreachable.
 const EAST_UNKNOWN: &[(&str, State)] = &[(EAST, State::Unknown), (WEST, State::Synced)];
 
 async fn run(lab: &Lab) -> Outcome {

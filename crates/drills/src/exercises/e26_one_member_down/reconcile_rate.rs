@@ -1,7 +1,9 @@
-//! Scenes of exercise 26 that check how often the probe (the learner's program) reconciles after a
-//! burst of changes, and how many reconciles it runs at once. A Fleet is a custom resource in a
-//! host cluster. The probe copies its template, a ConfigMap, to the member clusters (`east`,
-//! `west`) that its placements name.
+//! The parts of exercise 26's test that check how often the probe (the learner's program)
+//! reconciles after a burst of changes, and how many reconciles it runs at once. A Fleet is a
+//! custom resource in a host cluster. The probe copies its template, a ConfigMap, to the member
+//! clusters (`east`, `west`) that its placements name.
+//!
+//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
 
 use std::{collections::HashSet, time::Duration};
 
@@ -22,9 +24,11 @@ const WRONG_WORKER_COUNT: FindingType = FindingType::new(
     "LAB_WORKERS says how many Fleets are reconciled at once. Where does your controller learn of it?",
 );
 
+/// How long the probe is told to delay a reconcile, so that it can merge a burst of triggers.
 const DELAY: Duration = Duration::from_secs(2);
+/// The number of changes in a burst.
 const CHANGES: usize = 20;
-/// Long enough for a probe that reacts to each change to finish with one before the next.
+/// The time between changes. A probe that reacts to each change can finish one reconcile in it.
 const PAUSE: Duration = Duration::from_millis(40);
 /// Reconciles allowed in each `DELAY` of a burst: one for the burst, and the rest for events from
 /// the probe's own writes.
@@ -81,6 +85,7 @@ async fn burst(
     Ok(())
 }
 
+/// Checks that the probe reconciles exactly `LAB_WORKERS` Fleets at once.
 pub async fn workers(lab: &Lab) -> Outcome {
     let workers = lab.random_number(2..=3);
     lab.scene(&format!("Five new Fleets, and {workers} workers"));

@@ -1,7 +1,10 @@
 //! Checks and helpers for exercise 27. A Fleet is a custom resource in a host cluster. The probe
 //! (the learner's controller) copies its template, a ConfigMap, to the member clusters (`east`,
-//! `west`) that its placements name. A deleted Fleet, or a Member object deleted with the cascade
-//! annotation, must keep its finalizer until its copies are gone.
+//! `west`) that its placements name. A deleted Fleet, or a Member (the object that represents a
+//! member cluster) deleted with the cascade annotation, must keep its finalizer until its copies
+//! are gone.
+//!
+//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
@@ -57,7 +60,7 @@ impl<'a, K: TypedResource> DeletionCheck<'a, K> {
         Self { lab, name, members, selector, kind: std::marker::PhantomData }
     }
 
-    /// Says whether the object is gone, and fails if it is and a copy is not.
+    /// Returns whether the object is gone. Fails if the object is gone while a copy still exists.
     async fn check(&self) -> Outcome<bool> {
         let Self { lab, name, .. } = self;
         if lab.get::<K>(name).await?.is_some() {
@@ -120,7 +123,8 @@ pub async fn expect_member_gone(lab: &Lab, name: &str) -> Outcome {
     fleets::eventually(lab, NEVER_LET_GO, is_gone).await
 }
 
-/// Creates a Fleet with the orphan annotation, and waits until `members` have its copies.
+/// Creates a Fleet with the orphan annotation, which asks that its copies outlive it, and waits
+/// until `members` have its copies.
 pub async fn add_orphaning(lab: &Lab, members: &[&str]) -> Outcome<String> {
     let mut fleet = fleets::new_fleet(lab, members);
     fleet.annotations_mut().insert(ORPHAN.into(), "true".into());

@@ -1,8 +1,10 @@
-//! Scenes of exercise 27 that delete and recreate Member objects, which represent member clusters.
-//! A Fleet is a custom resource in a host cluster. The probe (the learner's controller) copies its
-//! template, a ConfigMap, to the member clusters (`east`, `west`) that its placements name. When a
-//! Member is deleted, the probe must delete that cluster's copies only if the Member has the
-//! cascade annotation.
+//! The parts of exercise 27's test that delete and recreate Member objects, which represent member
+//! clusters. A Fleet is a custom resource in a host cluster. The probe (the learner's controller)
+//! copies its template, a ConfigMap, to the member clusters (`east`, `west`) that its placements
+//! name. When a Member is deleted, the probe must delete that cluster's copies only if the Member
+//! has the cascade annotation.
+//!
+//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
 
 use k8s_openapi::api::core::v1::{ConfigMap, Event};
 use kube::ResourceExt;
@@ -161,6 +163,7 @@ async fn delete_with_cascade(lab: &Lab, name: &str) -> Outcome<Member> {
     Ok(member)
 }
 
+/// Whether `member` has a Kubernetes Event with this `reason`, whose message contains `text`.
 async fn has_event(lab: &Lab, member: &Member, reason: &str, text: &str) -> Outcome<Progress> {
     let is_match = |event: &Event| {
         event.involved_object.uid == member.uid()

@@ -1,10 +1,12 @@
-//! The checker's script for exercise 27.
+//! The drill (test script) for exercise 27: deletion across clusters.
 //!
 //! A Fleet is a custom resource in a host cluster. The probe (the learner's controller) copies its
 //! template, a ConfigMap, to the member clusters (`east`, `west`) that its placements name. The
 //! script deletes Fleets and member clusters while a member is down, a delete is slow, or a create
 //! is in flight. The probe's finalizers must leave no copy behind, unless the Fleet asks to orphan
 //! its copies.
+//!
+//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
 
 mod checks;
 mod member_deletion;
@@ -32,6 +34,8 @@ const RECORD_KEPT: FindingType = FindingType::new(
     "Once the finalizer is off, nothing will wake your controller for that name again.",
 );
 
+/// Reruns each workload (a series of user actions) with a fault at each of the probe's requests in
+/// turn, and checks the result against the model (the wanted state and the invariants).
 const SWEEP: Sweep = Sweep {
     model: fleets::MODEL,
     workloads: fleets::DELETING,

@@ -1,6 +1,8 @@
-//! The capstone's tests of the three requirements that need no injected fault. A Site is a custom
-//! resource. For each, the probe (the learner's operator) keeps a number of Pods and a *page*: a
-//! copy of the Site's content ConfigMap in a second, public namespace.
+//! The final project's graded tests of the three requirements that need no injected fault. A Site
+//! is a custom resource. For each, the probe (the learner's operator) keeps a number of Pods and a
+//! page: a copy of the Site's content ConfigMap in a second, public namespace.
+//!
+//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
 
 use k8s_openapi::api::core::v1::{ConfigMap, Pod};
 use kube::ResourceExt;
@@ -53,7 +55,8 @@ async fn pods(lab: &Lab) -> Outcome {
         sites::scale_by(lab, &site, change).await?;
         lab.eventually_after(RETRY_MAX, PODS_WRONG, is_correct).await?;
     }
-    // A probe that has overshot is deleting Pods too, so the one that we pick may be gone.
+    // A probe that has created too many Pods is deleting Pods too, so the Pod chosen here may be
+    // gone.
     lab.wait_until_idle().await;
     if let Some(pod) = sites::pods(lab, &site).await?.first() {
         lab.delete_if_there::<Pod>(&pod.name_any()).await?;
@@ -67,7 +70,8 @@ async fn slow_pod(lab: &Lab) -> Outcome {
     lab.start_probe().await?;
     lab.eventually_after(RETRY_MAX, PODS_WRONG, is_correct).await?;
     lab.wait_until_idle().await;
-    // The probe may delete a Pod that it has too many, and may take our finalizer off.
+    // The probe may delete a surplus Pod at any time, and may remove the finalizer that is added
+    // here.
     let add_finalizer = |pod: &mut Pod| pod.finalizers_mut().push(FOREIGN_FINALIZER.into());
     let remove_finalizers = |pod: &mut Pod| pod.finalizers_mut().clear();
     for name in sites::pods(lab, &site).await?.iter().map(Pod::name_any) {

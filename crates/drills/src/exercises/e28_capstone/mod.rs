@@ -1,8 +1,8 @@
-//! The checker's script for exercise 28.
+//! The drill (test script) for exercise 28: a complete operator.
 //!
-//! This is the capstone, in which each requirement has its own tests and points. A Site is a custom
-//! resource. For each, the probe (the learner's operator) keeps a number of Pods and a *page*: a
-//! copy of the Site's content ConfigMap in a second, public namespace.
+//! This is the capstone (the final project), in which each requirement has its own tests and
+//! points. A Site is a custom resource. For each, the probe (the learner's operator) keeps a number
+//! of Pods and a *page*: a copy of the Site's content ConfigMap in a second, public namespace.
 
 mod basics;
 mod operating;
@@ -28,7 +28,8 @@ pub const DRILL: Drill = Drill {
 const BASICS: [RequirementTest; 3] = [basics::PODS, basics::PAGE, basics::READY];
 
 /// These tests start from a Site in its wanted state, so they run only if the basic tests pass.
-/// Retries come first, because every later test starts with a failed write.
+/// `RETRIES` is listed first, because the others start with a random fault, from which the probe
+/// may need a retry to recover.
 const UNDER_FAULTS: [RequirementTest; 9] = [
     operating::RETRIES,
     reading::SYNC,
@@ -49,8 +50,8 @@ async fn run(lab: &Lab) -> Outcome {
         false => {
             let first = [&UNDER_FAULTS[..], &reading::ADDITIONAL].concat();
             let passed = lab.test_requirements(&first, prepare).await?;
-            // Skip the sweeps if the operator never goes idle: with their many Sites it would
-            // overload the API server.
+            // The sweeps inject a fault at each request in turn, and create many Sites. Skip them
+            // if the operator never goes idle, because it would then overload the API server.
             let allows_sweeps = |(test, passed): (&RequirementTest, bool)| {
                 passed || test.requirement.code != operating::IDLE.requirement.code
             };
@@ -59,8 +60,8 @@ async fn run(lab: &Lab) -> Outcome {
             }
         }
     }
-    // No other test has a slowly terminating Pod, so this one runs last, where its failure skips
-    // nothing.
+    // No other test has a slowly terminating Pod, so `SLOW_POD` runs last, where its failure causes
+    // no other test to be skipped.
     tests.extend(passed[0].then_some(basics::SLOW_POD));
     lab.test_requirements(&tests, prepare).await.map(drop)
 }

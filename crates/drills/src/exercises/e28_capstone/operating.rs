@@ -1,6 +1,8 @@
-//! The capstone's tests of retries, of going idle, and of the Degraded condition. A Site is a
-//! custom resource. For each, the probe (the learner's operator) keeps a number of Pods and a
-//! *page*: a copy of the Site's content ConfigMap in a second, public namespace.
+//! The final project's graded tests of retries, of going idle, and of the Degraded condition. A
+//! Site is a custom resource. For each, the probe (the learner's operator) keeps a number of Pods
+//! and a *page*: a copy of the Site's content ConfigMap in a second, public namespace.
+//!
+//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
 
 use std::time::Duration;
 
@@ -66,9 +68,10 @@ const NEVER_DEGRADED: FindingType = FindingType::new(
     "That Site's writes had been refused for longer than LAB_DEGRADED_AFTER_MS. Does an error reach the status?",
 );
 
-/// Over a second, so that a timestamp written after it differs from one written before.
+/// How long the probe must send no request. It is over a second, so that timestamps written before
+/// and after it differ.
 const QUIET: Duration = Duration::from_millis(1500);
-/// Long enough for 16 attempts.
+/// How long writes are refused in the test of retries. It is long enough for 16 attempts.
 const LONG_OUTAGE: Duration = Duration::from_secs(6);
 const REFUSALS: [Refusal; 2] = [INTERNAL_ERROR, Refusal::new(403, "Forbidden", "exceeded quota")];
 

@@ -1,7 +1,9 @@
-//! The capstone's tests of what the operator concludes from caches that are unsynced, stale after a
-//! *gap* in a watch, or blind to foreign (someone else's) objects. A Site is a custom resource. For
-//! each, the probe (the learner's operator) keeps a number of Pods and a *page*: a copy of the
-//! Site's content ConfigMap in a second, public namespace.
+//! The final project's graded tests of what the operator concludes from caches that are unsynced,
+//! stale after a *gap* in a watch, or blind to foreign (someone else's) objects. A Site is a custom
+//! resource. For each, the probe (the learner's operator) keeps a number of Pods and a *page*: a
+//! copy of the Site's content ConfigMap in a second, public namespace.
+//!
+//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
 
 use k8s_openapi::api::core::v1::{ConfigMap, Pod};
 use kube::ResourceExt;
@@ -69,6 +71,7 @@ const NAME_TAKEN_MISHANDLED: FindingType = FindingType::new(
     "A stranger's ConfigMap had the page's name. How does your probe learn that it is there, and that it has gone?",
 );
 
+/// The operator's four caches.
 #[derive(Clone, Copy)]
 enum Cache {
     Sites,
@@ -103,6 +106,7 @@ impl Cache {
     }
 }
 
+/// Restarts the probe once for each of `caches`, with that cache's first list and watch refused.
 async fn refused_starts(lab: &Lab, caches: [Cache; 2]) -> Outcome {
     lab.clear_invariants_and_faults();
     let site = sites::add(lab).await?;
@@ -150,13 +154,15 @@ async fn more_gaps(lab: &Lab) -> Outcome {
     .await
 }
 
+/// Calls `protect_site` if the Site is in its wanted state, and otherwise forbids nothing.
 async fn protect_if_settled(lab: &Lab, site: &Site) -> Outcome<Vec<InvariantId>> {
     futures::try_join!(
         lab.latest_version::<Site>(),
         lab.latest_version::<Pod>(),
         lab.latest_version::<ConfigMap>(),
     )?;
-    // The kill may have caught a probe in the middle of something, which it may then finish.
+    // The probe may have been killed in the middle of a reconcile. It must then be allowed to
+    // finish that work.
     match sites::is_settled(lab, site).await? {
         Ok(()) => protect_site(lab, site).await,
         Err(_) => Ok(Vec::new()),

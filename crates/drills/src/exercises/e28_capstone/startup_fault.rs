@@ -1,6 +1,6 @@
-//! The common start of the capstone's tests: one random fault hits an early write of the probe (the
-//! learner's program), which must recover. A Site is the capstone's custom resource, which asks for
-//! Pods and a copy of a ConfigMap (its page).
+//! The common start of the final project's tests: one random fault hits an early write of the probe
+//! (the learner's program), which must recover. A Site is the project's custom resource, which asks
+//! for Pods and a copy of a ConfigMap (its page).
 
 use k8s_openapi::api::core::v1::{ConfigMap, Pod};
 use probe::site::Site;
@@ -31,7 +31,7 @@ pub async fn settled_site(lab: &Lab) -> Outcome<Site> {
         StartupFault::Killed,
         StartupFault::WatchesClosed,
     ]);
-    // Two Pods, a page and a status take four writes at the least.
+    // Two Pods, a page and a status take at least four writes, so the fault always fires.
     let (writes, skip, description) =
         (Filter::all().writes(), lab.random_number(0..=3), "a write for the new Site");
     let fault = match fault_kind {

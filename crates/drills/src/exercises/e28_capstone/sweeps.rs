@@ -1,7 +1,7 @@
-//! The capstone's sweeps. A sweep runs each workload (a series of user actions) many times, with a
-//! fault injected at a different request each time. Each sweep tests one requirement. A Site is a
-//! custom resource. For each, the probe (the learner's operator) keeps a number of Pods and a
-//! *page*: a copy of the Site's content ConfigMap in a second, public namespace.
+//! The final project's sweeps. A sweep runs each workload (a series of user actions) many times,
+//! with a fault injected at a different request each time. Each sweep tests one graded requirement.
+//! A Site is a custom resource. For each, the probe (the learner's operator) keeps a number of Pods
+//! and a *page*: a copy of the Site's content ConfigMap in a second, public namespace.
 
 use std::time::Duration;
 
@@ -61,7 +61,8 @@ async fn cleanup(lab: &Lab) -> Outcome {
     CLEANUP.check_owner_deletion(lab, &[PAGE, ObjectLocator::POD]).await
 }
 
-/// A sweep with races alone, for a requirement that does not depend on retries.
+/// A sweep whose only faults are races: the changes that a workload lists in `racing`, made while
+/// one of the probe's writes is in flight. It suits a requirement that does not depend on retries.
 const fn with_races(
     invariants: &'static [OwnerInvariant],
     workloads: &'static [Workload],
@@ -147,7 +148,8 @@ fn add_second_site(view: &OwnerView) -> Vec<Operation> {
 const RETRIES: Sweep =
     with_outages(&[STATUS_IS_TRUTHFUL], &[CREATED, CONTENT_EDITED, SHRINKS, CONTENT_DELETED]);
 
-/// Each of these takes one write, so no other write can trigger a reconcile in place of a retry.
+/// Each of these workloads needs only one write from the probe, so no other write can trigger a
+/// reconcile in place of a retry.
 const REPAIRS: Sweep = with_outages(
     &[STATUS_IS_TRUTHFUL],
     &[

@@ -1,7 +1,9 @@
-//! The capstone's tests of writes that are based on a stale cache: shared lists, Pod counts and
-//! cleanup. A Site is a custom resource. For each, the probe (the learner's operator) keeps a
-//! number of Pods and a *page*: a copy of the Site's content ConfigMap in a second, public
-//! namespace.
+//! The final project's graded tests of writes that are based on a stale cache: lists shared with
+//! other controllers (finalizers and conditions), Pod counts and cleanup. A Site is a custom
+//! resource. For each, the probe (the learner's operator) keeps a number of Pods and a *page*: a
+//! copy of the Site's content ConfigMap in a second, public namespace.
+//!
+//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
 
 use k8s_openapi::api::core::v1::{ConfigMap, Pod};
 use kube::ResourceExt;
@@ -159,7 +161,7 @@ async fn count(lab: &Lab) -> Outcome {
     Ok(())
 }
 
-/// When a Site is deleted.
+/// The moments at which the cleanup test deletes a Site.
 #[derive(Clone, Copy)]
 enum DeletionTime {
     BeforeItsFinalizer,
@@ -242,7 +244,7 @@ async fn cleanup(lab: &Lab) -> Outcome {
     Ok(())
 }
 
-/// Whether the Site has gone. If it has, and its page has not, that is a finding at once.
+/// Whether the Site is gone. Fails at once if the Site is gone while its page still exists.
 async fn is_gone(lab: &Lab, site: &Site) -> Outcome<Progress> {
     let name = site.name_any();
     if lab.get::<Site>(&name).await?.is_some() {

@@ -1,9 +1,11 @@
-//! The checker's script for exercise 32.
+//! The drill (test script) for exercise 32: a controller for all namespaces.
 //!
 //! A Mirror is a custom resource that names a source ConfigMap, and the probe (the learner's
 //! controller) keeps a copy of that source. The script grants the probe the ClusterRole that it
 //! asks for, and runs it on two namespaces, red and blue, whose Mirrors have the same name. The
 //! probe must key its indexes and backoffs by namespace as well as name.
+//!
+//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
 
 mod role;
 
@@ -49,6 +51,7 @@ const DELAY_SHARED: FindingType = FindingType::new(
     "This Mirror had never failed before, and its namesake in the other namespace had. Whose delay was it given?",
 );
 
+/// The label that every source ConfigMap has.
 const SOURCES: &str = "lab.example/source";
 
 /// A Mirror and its source, in one of the two namespaces.
@@ -130,7 +133,7 @@ async fn run(lab: &Lab) -> Outcome {
     measure_lists(lab).await
 }
 
-/// A success in `blue` must leave the long delay of `red` as it is.
+/// Checks that a successful write in `blue` does not reset the long retry delay of `red`.
 async fn expect_backoff_kept(
     red: &NamespacedMirror<'_>,
     blue: &NamespacedMirror<'_>,

@@ -1,6 +1,8 @@
 //! Reads the ClusterRole that the probe (the learner's program) prints in exercise 32, checks that
 //! it allows no more than is needed, and grants it. The probe reads Mirrors (custom resources) and
 //! writes copies of ConfigMaps.
+//!
+//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
 
 use proxy::{Action, FaultRule, Filter, Refusal};
 use serde_json::Value;
@@ -53,7 +55,8 @@ pub async fn grant(lab: &Lab) -> Outcome<Vec<Permission>> {
         return Err(lab.fail(NO_ROLE, message, &[event]));
     }
 
-    // The role is real, and the cluster may be serving other runs.
+    // The ClusterRole really applies to every namespace, and other runs may share the cluster, so
+    // the proxy refuses requests for namespaces outside this run.
     let ours = ["", lab.namespace(), lab.second_namespace().namespace()].map(String::from);
     let refusal = Refusal::new(403, "Forbidden", "that namespace is no part of this run");
     _ = lab.inject(FaultRule::new(
@@ -110,7 +113,8 @@ fn permissions_of(rule: &Value) -> Vec<Permission> {
     permissions
 }
 
-/// A rule for several groups and resources also names pairs that do not exist.
+/// Whether a correct probe could need this permission. The group and the resource are checked
+/// separately, because a rule with several of each also names pairs that do not exist.
 fn could_be_needed([group, resource, verb]: &Permission) -> bool {
     let (reads, writes) = (READS.contains(&verb.as_str()), WRITES.contains(&verb.as_str()));
     ["", "lab.example", "events.k8s.io"].contains(&group.as_str())

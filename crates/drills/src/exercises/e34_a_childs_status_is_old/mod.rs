@@ -1,9 +1,11 @@
-//! The checker's script for exercise 34.
+//! The drill (test script) for exercise 34: a child object's outdated status.
 //!
 //! For each Agent, a custom resource that names an image, the probe (the learner's controller)
 //! keeps a DaemonSet, and reports the conditions Available, Progressing and Degraded. The script
 //! acts as a slow DaemonSet controller. The probe must not report a rollout as finished from a
 //! DaemonSet status that describes an older generation.
+//!
+//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
 
 mod status_policy;
 
@@ -35,10 +37,12 @@ const ROLLOUT_MISREPORTED: FindingType = FindingType::new(
 )
 .asks_what_triggers_reconcile();
 
+/// The probe's retry delay, passed as `LAB_RETRY_MS`.
 const RETRY: Duration = Duration::from_millis(200);
+/// The number of Nodes that the DaemonSet's simulated status reports.
 const NODES: i32 = 3;
 
-/// One Agent, and the generations of it whose rollout has been complete.
+/// One Agent, and the generations of that Agent whose rollout has finished.
 struct Rollout<'a> {
     lab: &'a Lab,
     agent: Agent,

@@ -1,4 +1,9 @@
-//! The wanted state of an Agent and its DaemonSet, its invariants, and the workloads of its sweep.
+//! The model and the workloads for Agents. An Agent is a custom resource that names an image. Its
+//! controller keeps a DaemonSet with that image, and reports the rollout in three conditions.
+//!
+//! A *model* is the wanted state and the invariants by which the checker judges the probe (the
+//! learner's controller). A *workload* is a series of user actions, which a *sweep* repeats with a
+//! fault at each of the probe's requests in turn.
 
 use serde_json::{Value, json};
 
@@ -17,7 +22,8 @@ pub const AVAILABLE: &str = "Available";
 pub const PROGRESSING: &str = "Progressing";
 pub const DEGRADED: &str = "Degraded";
 
-/// The DaemonSet has the Agent's image, and the conditions say so.
+/// The DaemonSet has the Agent's image, and the Agent is Available, not Progressing and not
+/// Degraded.
 pub const MODEL: Model = Model { owner: AGENT, related: &[DAEMON_SET], wanted, invariants: &[] };
 
 fn wanted(view: &OwnerView) -> Progress {
@@ -37,7 +43,8 @@ fn wanted(view: &OwnerView) -> Progress {
     has_condition(agent, DEGRADED, false)
 }
 
-/// Finds a change that makes an Agent Degraded. No fault in a sweep lasts long enough for that.
+/// Finds a change that makes an Agent Degraded. No fault in a sweep lasts long enough to justify
+/// Degraded.
 pub fn reports_degraded(_: &OwnerView, change: &Change) -> Option<String> {
     (condition(change.result(AGENT)?, DEGRADED)["status"] == "True")
         .then(|| format!("called {} Degraded, over trouble that had only just begun", change.name))

@@ -1,6 +1,6 @@
-//! Helpers for scripted scenes in which the probe (the learner's program) reconciles Agents. For
-//! each Agent, a custom resource that names an image, the probe keeps a DaemonSet, and reports the
-//! conditions Available, Progressing and Degraded.
+//! Helpers for scripted tests (scenes) in which the probe (the learner's program) reconciles
+//! Agents. For each Agent, a custom resource that names an image, the probe keeps a DaemonSet, and
+//! reports the conditions Available, Progressing and Degraded.
 
 use k8s_openapi::api::apps::v1::DaemonSet;
 use kube::ResourceExt;
@@ -44,12 +44,12 @@ pub async fn touch(lab: &Lab, agent: &Agent) -> Outcome {
     lab.touch::<Agent>(&agent.name_any()).await
 }
 
-/// The Agent's DaemonSet, but with an image that it does not ask for.
+/// The Agent's DaemonSet, but with a different image from the Agent's.
 pub fn outdated_daemon_set(lab: &Lab, agent: &Agent) -> DaemonSet {
     Agent { spec: AgentSpec { image: lab.random_name("image") }, ..agent.clone() }.daemon_set()
 }
 
-/// The requests for DaemonSets that pass through admission, as dry runs do too.
+/// Matches the requests for DaemonSets that pass through admission: writes, including dry runs.
 pub fn updates() -> Filter {
     requests_for::<DaemonSet>().and(|request| request.verb.writes())
 }
@@ -72,7 +72,7 @@ pub async fn reports(lab: &Lab, agent: &Agent, wanted: &[(&str, bool)]) -> Outco
     MODEL.check_with(lab, &agent.name_any(), check).await
 }
 
-/// Whether `agent` is in the model's wanted state.
+/// Whether `agent` has its DaemonSet, and its conditions report a finished rollout.
 pub async fn is_settled(lab: &Lab, agent: &Agent) -> Outcome<Progress> {
     check_with_spec(lab, &MODEL, agent).await
 }

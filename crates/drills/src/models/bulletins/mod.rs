@@ -1,5 +1,6 @@
-//! Bulletins. For each generation of one, the probe creates one ConfigMap, an *edition*, with the
-//! data of the Bulletin's source. It names that edition in the status, and deletes the one before.
+//! Test support for Bulletins, custom resources that each name a source ConfigMap. For each
+//! generation of a Bulletin, the probe (the learner's controller) creates one copy of the source,
+//! an *edition*, names that edition in the status, and deletes the previous one.
 
 mod model;
 mod scenes;

@@ -1,5 +1,9 @@
-//! The wanted state of a Bulletin, its invariants, and the workloads of its sweep. An *edition* is
-//! the ConfigMap that the probe creates for one generation of the Bulletin.
+//! The model and the workloads for Bulletins. A Bulletin is a custom resource that names a source
+//! ConfigMap. An *edition* is the copy of that source for one generation of the Bulletin.
+//!
+//! A *model* is the wanted state and the invariants by which the checker judges the probe (the
+//! learner's controller). A *workload* is a series of user actions, which a *sweep* repeats with a
+//! fault at each of the probe's requests in turn.
 
 use explore::text;
 use lab::name_of;
@@ -58,7 +62,8 @@ fn wanted(view: &OwnerView) -> Progress {
     has_observed_its_generation(bulletin)
 }
 
-/// No two generations have the same data, so equal editions are for the same generation.
+/// No generation gets two editions. The tests never give two generations the same data, so equal
+/// editions are for the same generation.
 pub(super) const ONE_EDITION_PER_GENERATION: OwnerInvariant =
     OwnerInvariant::new(PUBLISHED_TWICE, |view, change| {
         let new = change.result(ObjectLocator::CONFIG_MAP).filter(|_| change.before.is_none())?;
@@ -76,7 +81,8 @@ pub(super) const NAMED_EDITION_EXISTS: OwnerInvariant =
             .then(|| format!("left the status naming {edition}, which did not exist"))
     });
 
-/// The status may be slow to raise its `observedGeneration`, so a later edition is allowed too.
+/// The edition that the status names was made for `status.observedGeneration`. That field may lag,
+/// so the edition of a later generation is allowed too.
 const NAMED_EDITION_IS_CURRENT: OwnerInvariant =
     OwnerInvariant::new(FALSE_STATUS, |view, change| {
         let bulletin = change.result(BULLETIN)?;

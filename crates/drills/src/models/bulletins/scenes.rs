@@ -1,6 +1,7 @@
-//! A fixture with one Bulletin, for scripted scenes. A Bulletin is a custom resource that names a
-//! source ConfigMap. For each generation of it, the probe (the learner's controller) creates one
-//! copy, an *edition*, names it in the status, and deletes the previous one.
+//! A fixture with one Bulletin, for scripted tests (scenes). A Bulletin is a custom resource
+//! that names a source ConfigMap. For each generation of the Bulletin, the probe (the learner's
+//! controller) creates one copy, an *edition*, names it in the status, and deletes the previous
+//! one.
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
@@ -44,7 +45,8 @@ impl<'a> BulletinFixture<'a> {
         Ok(())
     }
 
-    /// Whether the Bulletin is in the model's wanted state.
+    /// Whether the Bulletin has exactly one edition, with the source's data, and its status names
+    /// that edition.
     pub async fn is_published(&self) -> Outcome<Progress> {
         check_with_spec(self.lab, &MODEL, &self.bulletin).await
     }

@@ -1,5 +1,6 @@
-//! Fleets. A Fleet is in the host cluster, and the probe copies its template, a ConfigMap, into the
-//! member clusters that its placements name.
+//! Test support for Fleets. A Fleet is a custom resource in a host cluster. The probe (the
+//! learner's controller) copies its template, a ConfigMap, into the other (*member*) clusters that
+//! its placements name.
 
 mod model;
 mod scenes;

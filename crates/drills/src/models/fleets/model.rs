@@ -1,5 +1,10 @@
-//! The wanted state of a Fleet and of its copies in the member clusters, and the workloads of its
-//! sweeps.
+//! The model and the workloads for Fleets. A Fleet is a custom resource in a host cluster. Its
+//! template, a ConfigMap, must be copied to the other (*member*) clusters that its placements name.
+//! A member has *joined* if the host has a Member object for it.
+//!
+//! A *model* is the wanted state and the invariants by which the checker judges the probe (the
+//! learner's controller). A *workload* is a series of user actions, which a *sweep* repeats with a
+//! fault at each of the probe's requests in turn.
 
 use cluster::MEMBERS;
 use probe::fleet::{COPIES, State};
@@ -19,8 +24,9 @@ const MEMBER: ObjectLocator = custom_resource("Member", "members");
 /// The probe's record of the versions that it has written to the members.
 const RECORD: ObjectLocator = custom_resource("PropagatedVersion", "propagatedversions");
 
-/// A Fleet with no overrides is copied to exactly the joined members that it is placed in, and its
-/// status and its record say so. One that is deleted goes, with its copies and its record.
+/// A Fleet with no overrides (per-member patches) is copied to exactly the joined members that it
+/// is placed in, and its status and its `RECORD` say so. A deleted Fleet disappears, together with
+/// its copies and its record.
 pub const MODEL: Model = Model {
     owner: FLEET,
     related: &[
@@ -81,8 +87,8 @@ pub(super) fn has_no_copy_in(view: &OwnerView, member: &'static str) -> Progress
     }
 }
 
-/// Whether a member's copy matches `template`. It may have labels and annotations of the probe's
-/// own, but none of an earlier template.
+/// Whether a member's copy matches `template`. The copy may have extra labels and annotations from
+/// the probe, but none left over from an earlier template.
 pub(super) fn has_template(view: &OwnerView, member: &'static str, template: &Value) -> Progress {
     let about_it = |message| Mismatch::about(view.owner_name, message);
     let missing = || {
@@ -102,7 +108,8 @@ pub(super) fn has_template(view: &OwnerView, member: &'static str, template: &Va
     Ok(())
 }
 
-/// Whether the status describes the current generation, and gives exactly these members these states.
+/// Whether the status describes the current generation, and reports exactly the `wanted` members
+/// and states.
 pub(super) fn has_states(fleet: &Value, wanted: &[(&str, State)]) -> Progress {
     let name = lab::name_of(fleet);
     let wanted = Vec::from_iter(wanted.iter().map(|(member, state)| format!("{member} {state:?}")));
@@ -114,7 +121,7 @@ pub(super) fn has_states(fleet: &Value, wanted: &[(&str, State)]) -> Progress {
     has_observed_its_generation(fleet)
 }
 
-/// As in `east Synced, west Unknown`.
+/// The member states in a Fleet's status, as in `east Synced, west Unknown`.
 pub(super) fn describe_states(fleet: &Value) -> String {
     let reports = fleet["status"]["members"].as_object().into_iter().flatten();
     let mut states = Vec::from_iter(
@@ -140,7 +147,8 @@ fn is_recorded(view: &OwnerView, member: &'static str) -> Progress {
     Err(Mismatch::about(view.owner_name, message))
 }
 
-/// A workload's first template has one of these as a label and an annotation, and later ones the other.
+/// The label and annotation key of a workload's first template. Later templates use `LATER_KEY`
+/// instead, so that a leftover key can be detected.
 const FIRST_KEY: &str = "first";
 const LATER_KEY: &str = "later";
 

@@ -1,6 +1,6 @@
-//! Helpers for scripted scenes in which the probe (the learner's program) reconciles Fleets. A
-//! Fleet is a custom resource in a host cluster. The probe copies its template, a ConfigMap, to the
-//! member clusters (`east`, `west`) that its placements name.
+//! Helpers for scripted tests (scenes) in which the probe (the learner's program) reconciles
+//! Fleets. A Fleet is a custom resource in a host cluster. The probe copies its template, a
+//! ConfigMap, to the member clusters (`east`, `west`) that its placements name.
 
 use std::time::Duration;
 
@@ -14,7 +14,8 @@ use serde_json::{Value, json};
 use super::model::{FLEET, MODEL, describe_states, has_no_copy_in, has_states, has_template};
 use crate::{models::owners::live_owner, script::*};
 
-/// The same for every drill, so that a finished controller can run in each.
+/// The probe's permissions. All exercises about Fleets grant the same ones, so that a finished
+/// controller can run in each.
 pub const GRANTS: &[Grant] = &[
     Grant::within_namespace("lab.example", "fleets"),
     Grant::within_namespace("lab.example", "members"),
@@ -24,6 +25,7 @@ pub const GRANTS: &[Grant] = &[
     Grant::within_namespace("events.k8s.io", "events"),
     Grant::CONFIG_MAPS.in_members(),
 ];
+/// The words with which the probe starts a line of output to report an event to the checker.
 pub const MARKS: &[&str] = &["READY", "RECONCILE"];
 
 /// The longest delay or retry interval that [`set_default_timers`] sets.
@@ -72,6 +74,7 @@ fn describe_finalizer_change<K: TypedResource>(write: &Write<K>) -> Option<Strin
     (before != after).then(|| if before < after { "finalizer on" } else { "finalizer off" }.into())
 }
 
+/// A list of members in which to place a Fleet. `by` names whoever chose them.
 pub fn placement(by: &str, members: &[&str]) -> Placement {
     Placement { by: by.to_owned(), members: members.iter().map(ToString::to_string).collect() }
 }
@@ -88,7 +91,7 @@ pub async fn add(lab: &Lab, members: &[&str]) -> Outcome<String> {
     Ok(lab.create(new_fleet(lab, members)).await?.name_any())
 }
 
-/// Puts a new value in the template, and returns it.
+/// Puts a new value in the template, and returns that value.
 pub async fn change_template(lab: &Lab, name: &str) -> Outcome<String> {
     let value = lab.random_name("v");
     let change = |fleet: &mut Fleet| fleet.spec.template["data"]["value"] = json!(value);
@@ -166,12 +169,14 @@ pub async fn copy_matches_template(
     MODEL.check_with(lab, name, check).await
 }
 
-/// Whether the status describes the current generation, and says exactly this.
+/// Whether the status describes the current generation, and reports exactly the `wanted` members
+/// and states.
 pub async fn reports(lab: &Lab, name: &str, wanted: &[(&str, State)]) -> Outcome<Progress> {
     MODEL.check_with(lab, name, |view| has_states(live_owner(view, FLEET)?, wanted)).await
 }
 
-/// Waits until each of these Fleets, which have no overrides, is in the model's wanted state.
+/// Waits until each of these Fleets has exactly the right copies, and reports them as synced. The
+/// Fleets must have no overrides (per-member patches).
 pub async fn expect_synced(lab: &Lab, finding_type: FindingType, names: &[&str]) -> Outcome {
     for name in names {
         eventually(lab, finding_type, async || MODEL.check(lab, name).await).await?;

@@ -33,8 +33,8 @@ const OWNER_OUT_OF_REACH: FindingType = FindingType::new(
 
 /// The probe's retry delay, passed as `LAB_RETRY_MS`.
 pub const RETRY: Duration = Duration::from_millis(200);
-/// How long to watch the garbage collector. It takes far longer if it has not discovered the Mirror
-/// CRD yet, so exceeding this is not a failure.
+/// How long to watch the garbage collector. The collector takes far longer if it has not discovered
+/// the Mirror CRD yet, so exceeding this is not a failure.
 const TIME_TO_COLLECT: Duration = Duration::from_secs(2);
 
 /// The run's two namespaces, and the source that its Mirrors share.

@@ -23,6 +23,7 @@ const POLLING: FindingType = FindingType::new(
     "A timer pays for every Mirror, all day, and mends each one late. Which event says that this \
      one needs another look?",
 );
+/// The failure of a probe that does not print a `RECONCILE` line (a *mark*) for each reconcile.
 pub const UNMARKED: FindingType = FindingType::new(
     "unmarked",
     "The drill counts reconciles by their marks. Does each begin with one?",
@@ -102,8 +103,8 @@ impl<'a> MirrorFixture<'a> {
         })
     }
 
-    /// Whether the probe has, from `since` on, written the phase that says that the source
-    /// `exists`, or that it does not.
+    /// Whether the probe has, from `since` on, written the phase `Copied` (if `exists`) or
+    /// `SourceMissing` (if not).
     pub fn wrote_phase(&self, since: EventId, exists: bool) -> bool {
         let mut written = self.lab.writes::<Mirror>(since).into_iter().filter_map(|it| it.after);
         written.any(|it| {

@@ -1,5 +1,6 @@
-//! Mirrors. A Mirror names a source ConfigMap, and the probe keeps a copy of it. Each chapter adds to
-//! that contract, so there are several models.
+//! Test support for Mirrors. A Mirror is a custom resource that names a source ConfigMap, and the
+//! probe (the learner's controller) keeps a copy of that source. The exercises add different
+//! requirements, so there are several models (definitions of the wanted state).
 
 pub mod far_copies;
 mod fixture;

@@ -1,5 +1,9 @@
-//! The wanted state of a Mirror, which keeps a copy of a source ConfigMap, under the contract of each
-//! chapter that has Mirrors.
+//! The models for Mirrors. A Mirror is a custom resource that names a source ConfigMap, of which
+//! the learner's controller keeps a copy. A *model* is the wanted state and the invariants by which
+//! the checker judges that controller, and different exercises use different ones.
+//!
+//! An `OwnerView` holds one Mirror and its related objects. A *foreign* object or finalizer belongs
+//! to another controller.
 
 use explore::text;
 use probe::mirror::{COPIES, READY};
@@ -18,7 +22,8 @@ use crate::{
 pub const MIRROR: ObjectLocator = custom_resource("Mirror", "mirrors");
 pub const SOURCE: InputRef = InputRef { owner: MIRROR, field: "source" };
 pub const COPY: ObjectLocator = ObjectLocator::CONFIG_MAP.with_suffix("-copy");
-/// A second copy, in another namespace, where the garbage collector cannot remove it for the Mirror.
+/// A second copy, in another namespace, where the garbage collector cannot remove it for the
+/// Mirror.
 pub const FAR_COPY: ObjectLocator =
     ObjectLocator::CONFIG_MAP.with_suffix("-far").in_second_namespace();
 
@@ -45,7 +50,7 @@ pub const WITH_LABEL: Model = Model { wanted: has_labelled_copy, ..WITH_PHASE };
 /// Like [`WITH_PHASE`], and a Mirror with no source has no copy.
 pub const DELETING_STALE_COPY: Model = Model { wanted: has_no_stale_copy, ..WITH_PHASE };
 
-/// A Mirror has a far copy. One that is deleted loses that copy, and then its finalizer.
+/// A Mirror has a far copy. A deleted Mirror loses that copy, and then its finalizer.
 pub const WITH_FAR_COPY: Model =
     Model { related: &[COPY, FAR_COPY], wanted: has_far_copy, ..COPYING };
 
@@ -58,6 +63,7 @@ pub const STATUS_IS_TRUTHFUL: OwnerInvariant = OwnerInvariant::new(FALSE_STATUS,
     SOURCE.false_status(view, change, claim_of, Some(COPY))
 });
 
+/// What the Mirror's Ready condition, or else its phase, says about the source.
 fn claim_of(mirror: &Value) -> Option<StatusClaim<'_>> {
     let (status, ready) = (&mirror["status"], condition(mirror, READY));
     let (input_exists, reporter) =
@@ -76,7 +82,7 @@ pub fn leaks_far_copy(view: &OwnerView, change: &Change) -> Option<String> {
     leaks_child(view, change, MIRROR, FAR_COPY)
 }
 
-/// The source of a Mirror that has not been deleted, if it exists.
+/// The Mirror's source. `None` if the source is missing or the Mirror has been deleted.
 fn source<'a>(view: &OwnerView<'a>) -> Option<&'a Value> {
     SOURCE.input(view, view.live(MIRROR)?)
 }

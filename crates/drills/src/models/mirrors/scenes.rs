@@ -1,5 +1,5 @@
-//! Helpers for scripted scenes about Mirrors. A Mirror is a custom resource that names a source
-//! ConfigMap, and the probe (the learner's controller) keeps a copy of that source.
+//! Helpers for scripted tests (scenes) about Mirrors. A Mirror is a custom resource that names
+//! a source ConfigMap, and the probe (the learner's controller) keeps a copy of that source.
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
@@ -17,7 +17,7 @@ pub async fn add_source(lab: &Lab) -> Outcome<ConfigMap> {
     add_source_named(lab, &lab.random_name("source")).await
 }
 
-/// Creates the ConfigMap that a Mirror names already.
+/// Creates a source with this name, and forbids the probe to change it.
 pub async fn add_source_named(lab: &Lab, name: &str) -> Outcome<ConfigMap> {
     let source = lab.create(config_map_with(name, &[], "value", lab.random_name("v"))).await?;
     lab.protect([&source]);

@@ -1,4 +1,9 @@
-//! The workloads that sweeps run on Mirrors, each of which keeps a copy of a source ConfigMap.
+//! The workloads for Mirrors. A Mirror is a custom resource that names a source ConfigMap, of which
+//! the probe (the learner's controller) keeps a copy.
+//!
+//! A `Workload` is a series of user actions (`Step`s), which the checker repeats with a fault at
+//! each of the probe's requests in turn. `racing` lists the changes that the checker may make while
+//! one of the probe's writes is in flight.
 
 use serde_json::json;
 

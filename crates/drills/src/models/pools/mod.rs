@@ -1,4 +1,5 @@
-//! Pools. Like a ReplicaSet, a Pool asks for a number of Pods, which the probe creates and deletes.
+//! Test support for Pools. A Pool is a custom resource that, like a ReplicaSet, asks for a number
+//! of Pods, which the probe (the learner's controller) creates and deletes.
 
 mod model;
 mod scenes;

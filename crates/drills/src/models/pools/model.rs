@@ -1,5 +1,10 @@
-//! The wanted state of a Pool and its Pods, its invariants, and the workloads of its sweeps. Sites
-//! also ask for a number of Pods, and use the functions here that take an `owner`.
+//! The model and the workloads for Pools. A Pool is a custom resource that, like a ReplicaSet, asks
+//! for a number of Pods. The functions that take an `owner` also serve Sites, another such
+//! resource.
+//!
+//! A *model* is the wanted state and the invariants by which the checker judges the probe (the
+//! learner's controller). A *workload* is a series of user actions, which a *sweep* repeats with a
+//! fault at each of the probe's requests in turn.
 
 use lab::name_of;
 use probe::pool::{COST, PODS};
@@ -37,7 +42,7 @@ pub const MODEL: Model = Model {
 fn wanted(view: &OwnerView) -> Progress {
     let Some(pool) = view.live(POOL) else { return Ok(()) };
     has_its_pods(view, pool, PODS)?;
-    // The field may be left out when it is 0, but the status may not.
+    // `status.replicas` may be omitted when it is 0, but the status itself must exist.
     let reported =
         pool["status"].as_object().map(|it| it.get("replicas").cloned().unwrap_or(json!(0)));
     has_field(view.owner_name, "status.replicas", reported, pool["spec"]["replicas"].clone())
@@ -50,8 +55,8 @@ fn live_pods<'a>(view: &OwnerView<'a>, owner: &Value) -> Vec<&'a Value> {
     pods
 }
 
-/// Whether `owner` has as many Pods as it asks for, each with its name in `label`, and no Pod with
-/// that label lacks an owner.
+/// Whether `owner` has as many Pods as it asks for, each with the owner's name in `label`, and no
+/// Pod with that label lacks an owner.
 pub fn has_its_pods(view: &OwnerView, owner: &Value, label: &str) -> Progress {
     let is_labelled = |pod: &Value| pod["metadata"]["labels"][label] == name_of(owner);
     let is_stray = |pod: &&Value| {
@@ -82,7 +87,7 @@ fn count_pods(view: &OwnerView, pod: &Value, owner: ObjectLocator) -> Option<Pod
     Some(PodCount { now, min_wanted: sizes.clone().min()?, max_wanted: sizes.max()? })
 }
 
-/// Finds the creation of a Pod that no size of its `owner` has asked for.
+/// Finds the creation of a Pod that takes the count above every size that its `owner` has had.
 pub fn creates_too_many(view: &OwnerView, change: &Change, owner: ObjectLocator) -> Option<String> {
     let pod = change.result(ObjectLocator::POD).filter(|_| change.before.is_none())?;
     let PodCount { now, max_wanted, .. } = count_pods(view, pod, owner)?;
@@ -91,7 +96,7 @@ pub fn creates_too_many(view: &OwnerView, change: &Change, owner: ObjectLocator)
     })
 }
 
-/// Finds the deletion of a Pod that every size of its Pool has needed.
+/// Finds the deletion of a Pod that takes the count below every size that its Pool has had.
 fn deletes_too_many(view: &OwnerView, change: &Change) -> Option<String> {
     let pod = change
         .before
@@ -131,7 +136,8 @@ fn recreate(view: &OwnerView) -> Vec<Operation> {
         .collect()
 }
 
-/// A Pod with the Pool's label and no owner. Its cost makes it the one to keep.
+/// Creates a Pod with the Pool's label and no owner. Its high deletion cost makes the probe delete
+/// other Pods first.
 fn create_stray_pod(view: &OwnerView) -> Vec<Operation> {
     let metadata = json!({ "labels": { PODS: view.owner_name }, "annotations": { COST: "100" } });
     let spec = json!({ "schedulerName": "nobody", "containers": [{ "name": "idle", "image": "never-pulled" }] });

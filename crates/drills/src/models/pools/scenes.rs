@@ -1,5 +1,6 @@
-//! A fixture with one Pool and its Pods, for scripted scenes. A Pool is a custom resource that asks
-//! for a number of Pods, which the probe (the learner's controller) creates and deletes.
+//! A fixture with one Pool and its Pods, for scripted tests (scenes). A Pool is a custom
+//! resource that asks for a number of Pods, which the probe (the learner's controller) creates and
+//! deletes.
 
 use std::{cell::Cell, collections::HashSet, time::Duration};
 
@@ -46,7 +47,7 @@ pub async fn list_live_pods(
     Ok(pods)
 }
 
-/// The one Pool of a run, and the size that the drill last gave it.
+/// The only Pool of a test run, and the size that the test last gave it.
 pub struct PoolFixture<'a> {
     lab: &'a Lab,
     pool: Pool,
@@ -91,7 +92,7 @@ impl<'a> PoolFixture<'a> {
         list_live_pods(self.lab, PODS, &self.pool).await
     }
 
-    /// Whether the Pool is in the model's wanted state.
+    /// Whether the Pool owns as many Pods as it asks for, and its status says so.
     pub async fn is_correct(&self) -> Outcome<Progress> {
         let pool = Pool { spec: PoolSpec { replicas: self.replicas.get() }, ..self.pool.clone() };
         check_with_spec(self.lab, &MODEL, &pool).await
@@ -104,7 +105,7 @@ impl<'a> PoolFixture<'a> {
         Ok(())
     }
 
-    /// The probe's requests that could make a Pod which is not there now, by POST or by apply.
+    /// Matches the probe's requests that could create a new Pod, by POST or by apply.
     pub async fn creates(&self) -> Outcome<Filter> {
         let old: HashSet<String> = self.pods().await?.iter().map(Pod::name_any).collect();
         let writes = requests_for::<Pod>().writes();
@@ -140,7 +141,8 @@ impl<'a> PoolFixture<'a> {
         Ok(first.context("the wait ended with no created Pod")?)
     }
 
-    /// Waits until an event of this kind about some Pod has been sent to the probe, from `since` on.
+    /// Waits until an event of this kind about some Pod has been sent to the probe, from `since`
+    /// on.
     pub async fn expect_pod_event(&self, since: EventId, event: &str) -> Outcome {
         let mismatch = format!("No watch of your probe was sent the Pod's {event} event");
         let sent = async || {

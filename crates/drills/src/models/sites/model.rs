@@ -1,5 +1,9 @@
-//! The wanted state of a Site, and the workloads that its sweeps share. Its *page* is the copy of
-//! its content ConfigMap in the public namespace.
+//! The model and the workloads for Sites. A Site is a custom resource that asks for a number of
+//! Pods, and for a *page*: a copy of its content ConfigMap in a second, public namespace.
+//!
+//! A *model* is the wanted state and the invariants by which the checker judges the probe (the
+//! learner's controller). A *workload* is a series of user actions, which a *sweep* repeats with a
+//! fault at each of the probe's requests in turn.
 
 use explore::text;
 use lab::name_of;
@@ -22,7 +26,7 @@ pub const PAGE: ObjectLocator =
     ObjectLocator::CONFIG_MAP.with_suffix("-page").in_second_namespace();
 pub const CONTENT: InputRef = InputRef { owner: SITE, field: "content" };
 
-/// A Site has its Pods and its page, or its Ready condition says why it cannot. One that is deleted
+/// A Site has its Pods and its page, or its Ready condition says why it cannot. A deleted Site
 /// loses its page, and then its finalizer.
 pub const MODEL: Model = Model {
     owner: SITE,
@@ -33,7 +37,7 @@ pub const MODEL: Model = Model {
 
 fn wanted(view: &OwnerView) -> Progress {
     if view.live(SITE).is_some() {
-        // A workload may create a second Site for its key.
+        // A workload may create a second Site, so check every Site in the view.
         return view.all(SITE).into_iter().try_for_each(|site| is_reconciled(view, site));
     }
     if view.get(PAGE).is_some_and(|page| !is_foreign(page)) {
@@ -90,8 +94,8 @@ pub(super) fn is_not_ready(site: &Value, reasons: &[&str]) -> Progress {
     has_field(name_of(site), "the reason for Ready", found, *wanted)
 }
 
-/// Ready never says that missing content exists, or the reverse. What else a Site says before it has
-/// converged is the probe's choice.
+/// Ready never says that missing content exists, or the reverse. Any other status is allowed until
+/// the Site has converged.
 pub const STATUS_IS_TRUTHFUL: OwnerInvariant = OwnerInvariant::new(FALSE_STATUS, |view, change| {
     CONTENT.false_status(view, change, claim_of, None)
 });

@@ -1,6 +1,6 @@
-//! Helpers for scripted scenes about Sites. A Site is a custom resource. For each, the probe (the
-//! learner's operator) keeps a number of Pods and a *page*: a copy of the Site's content ConfigMap
-//! in a second, public namespace.
+//! Helpers for scripted tests (scenes) about Sites. A Site is a custom resource. For each, the
+//! probe (the learner's operator) keeps a number of Pods and a *page*: a copy of the Site's content
+//! ConfigMap in a second, public namespace.
 
 use std::time::Duration;
 
@@ -19,6 +19,7 @@ use crate::{
 /// The cap on a probe's backoff, as `LAB_RETRY_MAX_MS`.
 pub const RETRY_MAX: Duration = Duration::from_millis(400);
 
+/// Another controller's finalizer.
 pub const FOREIGN_FINALIZER: &str = "backup.example/keep";
 
 /// A Site and its content ConfigMap, neither of which is in the cluster yet.
@@ -34,7 +35,7 @@ pub fn new_site(lab: &Lab, prefix: &str) -> NewSite {
     NewSite { site: Site::new(&lab.random_name(prefix), spec), content }
 }
 
-/// A ConfigMap with no label, and with data drawn from the seed.
+/// A ConfigMap with no label, and with random data.
 pub fn config_map(lab: &Lab, name: &str) -> ConfigMap {
     let data = Some([(); 3].map(|()| (lab.random_name("key"), lab.random_name("text"))).into());
     ConfigMap { metadata: meta(name, &[]), data, ..ConfigMap::default() }
@@ -69,7 +70,7 @@ pub async fn page(lab: &Lab, site: &Site) -> Outcome<Option<ConfigMap>> {
     lab.second_namespace().get(&site.page_name()).await
 }
 
-/// The requests that could make a Pod for `site` which is not there now, by POST or by apply.
+/// Matches the requests that could create a new Pod for `site`, by POST or by apply.
 pub async fn pod_creates(lab: &Lab, site: &Site) -> Outcome<Filter> {
     let old: Vec<String> = lab.list::<Pod>("").await?.iter().map(Pod::name_any).collect();
     let name = site.name_any();
@@ -112,7 +113,7 @@ pub async fn is_degraded(lab: &Lab, site: &Site) -> Outcome<Progress> {
     .await
 }
 
-/// Whether the Site is in the model's wanted state.
+/// Whether the Site is in its wanted state: its Pods, its page and its conditions are all correct.
 pub async fn is_settled(lab: &Lab, site: &Site) -> Outcome<Progress> {
     MODEL.check(lab, &site.name_any()).await
 }
