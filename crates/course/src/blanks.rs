@@ -1,5 +1,5 @@
-//! Makes the harder version of an exercise's starter code, for `reset --blank`. The bodies of the
-//! main functions are replaced with `todo!()`.
+//! Makes a harder version of an exercise's starter (the code that the learner begins with), for the
+//! `reset --blank` command. The bodies of the main functions are replaced with `todo!()`.
 
 use anyhow::{Context, Result, ensure};
 
@@ -9,8 +9,9 @@ use crate::{
     sources::Sources,
 };
 
-/// Added to `main.rs`. It does not allow all of `unused`, which would also hide an unused `Result`
-/// or a future that is never awaited.
+/// Text that is added to `main.rs`, to silence warnings about code that only the removed bodies
+/// used. It does not allow all of `unused`, which would also hide an unused `Result` or a future
+/// that is never awaited.
 const ALLOW_UNUSED: &str = "// The bodies that use these are yours to write. Remove this line when you have written them.\n\
     #![allow(dead_code, unused_imports, unused_mut, unused_variables)]";
 

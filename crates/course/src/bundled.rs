@@ -1,7 +1,8 @@
-//! The course's files as they were compiled into the `workbook` program, and digests of them.
+//! The course's files as they were compiled into `workbook`, the course's command-line program, and
+//! digests of them.
 //!
-//! A saved verdict is stored under a digest of the checker's source code, so that it is not reused
-//! after that code has changed.
+//! The grader stores each verdict (whether a student's program passed) under a digest of the source
+//! code that checks programs, so that a verdict is not reused after that code has changed.
 
 use std::process::Command;
 
@@ -33,7 +34,7 @@ pub fn rustc_version(course: &Course) -> Result<String> {
 
 fn version_of(rustc: &mut Command) -> Result<String> {
     let output = rustc.arg("--version").output();
-    // rustup installs a `rustc` even when there is no toolchain, and that one exits with an error.
+    // rustup installs a `rustc` even when there is no toolchain. That `rustc` exits with an error.
     let output = output.ok().filter(|output| output.status.success());
     Ok(String::from_utf8(output.context("Rust is needed: https://rustup.rs")?.stdout)?)
 }

@@ -1,5 +1,6 @@
 //! Checks one exercise. It builds the program under test (the probe), runs it in the exercise's
-//! scripted test (the drill) on a cluster, and returns the record of that run (the trace).
+//! scripted test (the drill) on a cluster, and returns the record of that run (the trace). The
+//! trace has a verdict, and a finding for each thing that went wrong.
 
 use anyhow::Result;
 use cluster::{Backend, Cluster};
@@ -10,7 +11,8 @@ use trace::{EventKind, Finding, Header, Recorder, Trace, Verdict};
 
 use crate::{Course, Exercise, Probe, clusters};
 
-/// A seed for a run. It has few digits, because people type it to repeat the run.
+/// A seed for the random names and values in a run. It has few digits, because people type it to
+/// repeat the run.
 pub fn random_seed() -> u64 {
     fastrand::u64(1..10_000)
 }
@@ -20,7 +22,7 @@ pub struct Checker<'a> {
     pub course: &'a Course,
     backend: Option<Backend>,
     cluster: OnceCell<Cluster>,
-    /// Set once the member clusters for multi-cluster drills are running.
+    /// Set once the member clusters, the extra clusters that multi-cluster drills use, are running.
     members: OnceCell<()>,
 }
 
@@ -37,8 +39,8 @@ impl<'a> Checker<'a> {
         self.cluster.get_or_try_init(|| clusters::find_or_start(self.course, self.backend)).await
     }
 
-    /// The cluster for `drill`. If that is a multi-cluster drill, the member clusters are started
-    /// too.
+    /// The cluster for `drill`. For a multi-cluster drill (`Topology::Fleet`), the member clusters
+    /// are started too.
     pub async fn cluster_for(&self, drill: &Drill) -> Result<&Cluster> {
         let cluster = self.cluster().await?;
         if drill.topology == Topology::Fleet {
@@ -74,7 +76,7 @@ impl<'a> Checker<'a> {
     }
 
     /// Runs a probe that has been built. If `built` is the compiler's error output, the trace
-    /// reports that as its finding.
+    /// reports that as its finding. `label` is the probe's name in the trace.
     pub async fn run_built(
         &self,
         exercise: &Exercise,

@@ -1,5 +1,6 @@
 //! Finds or starts the Kubernetes cluster that a command runs against, and tells the user which it
-//! is.
+//! is. A cluster is either a kind cluster or an embedded one, whose API server runs as a local
+//! process.
 
 use std::path::Path;
 
@@ -33,8 +34,8 @@ pub async fn find_or_start(course: &Course, wanted: Option<Backend>) -> Result<C
     Ok(cluster)
 }
 
-/// Starts the member clusters that multi-cluster exercises use beside `host`, unless they are
-/// running.
+/// Starts the member clusters, the two extra clusters that multi-cluster exercises use beside
+/// `host`, unless they are running.
 pub async fn start_members(host: &Cluster) -> Result<()> {
     let lifetime = match host.members().await?.iter().all(Cluster::is_persistent) {
         true => "that stay up until `make cluster-down`",

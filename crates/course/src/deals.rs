@@ -1,8 +1,9 @@
 //! Generates the starting code of a case, which is an exercise in debugging.
 //!
-//! A case has a correct solution and a pool of bugs, each a patch to that solution. A *deal* is the
-//! solution with two of the bugs applied, and a report of their symptoms. A seed picks the pair, so
-//! that students can be given different bugs.
+//! A case has a correct solution and a pool of bugs, each a patch to that solution (a `Variant`).
+//! The solution with two of the bugs applied, and a report of their symptoms, is a *deal*. A seed
+//! picks the pair, so that students can be given different bugs. The check of a case simulates a
+//! week, and each bug shows on one `day` of it.
 
 use anyhow::{Result, anyhow, ensure};
 
@@ -51,7 +52,7 @@ impl BugPool {
         Ok(Self { solution: Sources::read(&folder)?, exercise_number: number, bugs })
     }
 
-    /// Every pair of bugs, in a fixed order in which a bug comes up again as late as possible.
+    /// Every pair of bugs, in a fixed order that puts pairs with a bug in common far apart.
     pub fn pairs(&self) -> Vec<[&Variant; 2]> {
         let bugs = self.bugs.iter().enumerate();
         let mut pairs: Vec<_> = bugs
@@ -105,7 +106,7 @@ impl BugPool {
     }
 }
 
-/// The findings that the checker must report for a program with exactly these bugs.
+/// The findings (named failures) that a check must report for a program with exactly these bugs.
 pub fn expected_findings(bugs: &[&Variant]) -> Expect {
     Expect::AllFindings(bugs.iter().map(|bug| bug.expect.to_string()).collect())
 }

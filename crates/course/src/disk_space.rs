@@ -16,7 +16,8 @@ const LOW_MEGABYTES: u64 = 150;
 /// With less free space than this, a failed build or run is blamed on the disk.
 const FULL_MEGABYTES: u64 = 2;
 
-/// A line for each folder that grows over time, with its size and how to free it.
+/// A line for each folder that grows over time, with its size and how to free it. Traces are the
+/// records of checks, and hunts are the results of the `hunt` command.
 pub fn usage(course: &Course) -> Vec<String> {
     let (state, tools) = (course.state_dir(), course.tools().map(|it| it.cache().to_owned()));
     let all = [
@@ -66,7 +67,8 @@ fn advice(course: Option<&Course>) -> String {
 }
 
 /// Fails if the disk that holds `folder` is full. Call it before blaming a failure on the learner's
-/// code, because a linker or an API server may crash on a full disk without saying why.
+/// program (the probe), because a linker or an API server may crash on a full disk without saying
+/// why.
 pub fn ensure_not_full(folder: PathBuf) -> Result<()> {
     let has_room = megabytes_free(&folder).is_none_or(|free| free >= FULL_MEGABYTES);
     ensure!(

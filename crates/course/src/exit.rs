@@ -1,4 +1,4 @@
-//! The exit codes of the `workbook` program.
+//! The exit codes of `workbook`, the course's command-line program.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
@@ -6,6 +6,6 @@ pub enum Exit {
     Fail = 1,
     /// The command was used wrongly, or the machine is not set up for it. clap also exits with 2.
     Error = 2,
-    /// No verdict could be reached, for example because the machine stalled.
+    /// A check could not decide between pass and fail, for example because the machine stalled.
     Inconclusive = 3,
 }

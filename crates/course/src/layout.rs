@@ -1,8 +1,9 @@
 //! Finds the course's folder, and reads the list of its exercises.
 //!
 //! An exercise is a folder `exercises/NN-slug` with the crate that the learner edits, an
-//! `exercise.toml`, and in `.starter` an unedited copy of the crate. Its solution is in
-//! `solutions/NN-slug`, unless the instructor has left that out.
+//! `exercise.toml`, and in `.starter` an unedited copy of the crate (the starter). Its solution is
+//! in `solutions/NN-slug`, unless the instructor has left that out. A check of an exercise is
+//! recorded as a trace.
 
 use std::{
     collections::BTreeMap,
@@ -50,13 +51,14 @@ pub struct ExerciseConfig {
     /// The names of the chapters and lessons to read first.
     #[serde(rename = "rests-on")]
     pub prerequisites: Vec<String>,
-    /// The code of the finding that the checker must report for the unedited starter.
+    /// The code of the finding (the named failure) that a check of the starter must report.
     #[serde(rename = "starter-earns")]
     pub starter_finding: String,
     /// The numbers of other exercises whose checks this exercise's solution must also pass.
     #[serde(default)]
     pub also_passes: Vec<u32>,
-    /// The class of bug that the chapter explains. A finding of `hunt` in that class refers to it.
+    /// The class of bug that the exercise's chapter explains. The `hunt` command, which tests any
+    /// controller under faults, refers to this chapter when it finds a bug of that class.
     pub hunt_topic: Option<explore::Topic>,
     pub hints: [String; 3],
     /// The functions whose bodies `reset --blank` removes, as `FILE:FUNCTION`, each with the task
@@ -191,13 +193,13 @@ impl Course {
         Tools::of_course(&self.root, &self.target_dir())
     }
 
-    /// Manages the cluster that stays up between commands.
+    /// The store that starts, finds and removes the cluster that stays up between commands.
     pub fn home(&self) -> Result<ClusterStore> {
         Ok(ClusterStore::new(&self.state_dir(), &self.tools()?))
     }
 
     /// The files that the learner should edit, for display: the first with its path, and the others
-    /// by name. They are those with a TODO, or all the files of a case.
+    /// by name. These are the files with a TODO, or every file if the exercise is a case.
     pub fn files_to_edit(&self, exercise: &Exercise) -> String {
         let files = files_below(&self.starter(exercise).join("src")).unwrap_or_default();
         let has_todo = |file: &&PathBuf| read(file).is_ok_and(|text| text.contains("TODO"));
@@ -243,7 +245,7 @@ impl Course {
         self.exercise_dir(exercise).join(".starter")
     }
 
-    /// Whether the exercise has a test scenario for `make hunt`.
+    /// Whether the exercise has a kuttl test scenario for `make hunt` to run.
     pub fn has_scenario(&self, exercise: &Exercise) -> bool {
         self.exercise_dir(exercise).join("scenario").is_dir()
     }
@@ -292,7 +294,8 @@ impl Exercise {
         format!("exercises/{}", self.name)
     }
 
-    /// The header for a trace of this exercise, with no cluster and no running time.
+    /// The header for a trace of this exercise, with no cluster and no running time. `probe` names
+    /// the program that was checked, such as `starter`.
     pub fn trace_header(&self, probe: &str, seed: u64, verdict: Verdict) -> Header {
         Header {
             format: trace::FORMAT,

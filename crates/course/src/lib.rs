@@ -1,9 +1,9 @@
 //! Reads the course from disk, builds the programs of its exercises, and checks them.
 //!
 //! The course is a folder of numbered exercises. In each, the learner edits a small Kubernetes
-//! client, the *probe*, beginning from the *starter* that ships with the exercise. The exercise's
-//! *drill* is a scripted test that runs the probe against a real API server and injects faults. A
-//! run is recorded as a *trace*, which holds the verdict and the *findings* (what went wrong).
+//! client, the *probe*, beginning from the *starter* that ships with the exercise. Each exercise
+//! has a *drill*, a scripted test that runs the probe against a real API server and injects faults.
+//! A run is recorded as a *trace*, which holds the verdict and the *findings* (what went wrong).
 //!
 //! - [`Course`] and [`Exercise`] describe the folder.
 //! - [`Checker`] builds a [`Probe`] and runs its drill. Learners, grading and tests all use it.

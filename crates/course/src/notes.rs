@@ -1,7 +1,8 @@
 //! Reads a learner's answers from an exercise's `notes.md`.
 //!
-//! The file has three questions. The first is multiple choice, and is marked here by comparing it
-//! with the solution's `notes.md`, the answer key. The other two have written answers.
+//! The file has three questions. The first is multiple choice, and is graded here by comparing it
+//! with the solution's `notes.md`, the answer key. The other two have written answers. The starter
+//! is the exercise as it ships, with its notes unanswered.
 
 mod choices;
 mod headings;
@@ -42,8 +43,8 @@ pub struct Answers {
     /// For each question, what was ticked or written.
     pub answers: Vec<String>,
     /// Each answer, read strictly: only a tick inside a box, and only the lines between a
-    /// question's heading and the next numbered heading. The grader compares these with older
-    /// results.
+    /// question's heading and the next numbered heading. The grader compares these with the answers
+    /// that an earlier release, which had a stricter parser, stored.
     pub strict_answers: Vec<String>,
     /// The first line that looks like an answer, but was not accepted as one.
     pub unrecognised: Option<String>,
@@ -81,7 +82,7 @@ pub fn questions(course: &Course, exercise: &Exercise) -> Result<Vec<String>> {
     Ok(starter.lines().filter_map(|line| line.strip_prefix("## ")).map(str::to_owned).collect())
 }
 
-/// Parses the learner's notes and marks their choice. `key` is the solution's notes, and `starter`
+/// Parses the learner's notes and grades their choice. `key` is the solution's notes, and `starter`
 /// the unanswered notes.
 fn compare(notes: &str, key: &str, starter: &str) -> Result<Answers> {
     let (Notes { questions: learner, misplaced }, [key, ..]) =

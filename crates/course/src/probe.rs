@@ -1,4 +1,5 @@
-//! Chooses and builds the probe, which is the program that a check runs against the cluster.
+//! Chooses and builds the probe, the program under test that a check of an exercise runs against
+//! the cluster.
 
 use std::path::PathBuf;
 

@@ -1,9 +1,11 @@
 //! Formats the result of a check, as text for the terminal or as JSON.
 //!
 //! The input is a trace, the record of one run of the learner's program (the probe). A trace is
-//! divided into scenes, the titled steps of the test, and its findings say what went wrong. Some
-//! exercises are scored in parts: each requirement, called a promise, is tested in a separate trial
-//! and is worth some points.
+//! divided into scenes, the titled steps of the test, and its findings say what went wrong. A
+//! schedule is a repeat of part of the test with a fault injected at one of the probe's requests.
+//!
+//! Some exercises are scored in parts: each requirement, called a promise, is tested in a separate
+//! trial and is worth some points.
 
 use std::{collections::HashSet, path::Path};
 
@@ -102,7 +104,7 @@ pub fn findings(trace: &Trace) -> impl Iterator<Item = &Finding> {
 }
 
 /// The timeline of the first scene that went wrong, or else a list of the scenes. Measurements and
-/// compiler warnings follow it.
+/// compiler warnings come last.
 pub fn run_summary(trace: &Trace, width: usize) -> String {
     let scenes = if trace.header.ran() { trace::scenes(&trace.events) } else { Vec::new() };
     let mut out = match scenes.iter().find(|scene| scene.first_flagged_line().is_some()) {
@@ -140,7 +142,7 @@ fn list_scenes(trace: &Trace, scenes: &[Scene], width: usize) -> String {
     out + "\n"
 }
 
-/// The compiler's warnings. After a failure, which they may explain, they are shown in full.
+/// The compiler's warnings. They are shown in full after a failure, which they may explain.
 /// Otherwise each gets one line.
 pub fn warnings(trace: &Trace) -> String {
     let mut out = String::new();

@@ -1,5 +1,6 @@
-//! Lists the files that make up a fresh copy of the course. The build script of `workbook` includes
-//! this module too, to compile those files into the program, so it may use only `std`.
+//! Lists the files that make up a fresh copy of the course. The build script of `workbook`, the
+//! course's command-line program, includes this module too, to compile those files into the
+//! program. So this module may use only `std`.
 
 use std::{
     fs, io,
@@ -7,6 +8,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+/// The files and folders to take from the course's root, except `exercises`, separated by spaces.
 const TOP_LEVEL: &str = ".ci .devcontainer .github .gitignore CHANGELOG.md CONTRIBUTING.md Cargo.lock Cargo.toml \
     LICENSE Makefile README.md book.toml course.toml crates docs examples go.mod go.sum lab rustfmt.toml scripts solutions src tests theme";
 

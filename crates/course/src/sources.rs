@@ -1,7 +1,9 @@
 //! The source code that ships with an exercise, and the result that a check of it must have.
 //!
 //! Besides its starting code and its solution, an exercise has *variants*: patches to the solution
-//! that make it either wrong in a known way or right in a different way. They test the checker.
+//! that make it either wrong in a known way or right in a different way. They test the exercise's
+//! scripted check (its drill). A check is recorded as a trace, and reports each failure as a
+//! finding with a short code.
 
 use std::{collections::BTreeMap, fmt, path::Path};
 
@@ -30,7 +32,8 @@ impl Sources {
         Ok(Self(files))
     }
 
-    /// A digest of all the files. Progress files store it, so the algorithm must not change.
+    /// A digest of all the files. A learner's `progress.toml` stores it, so the algorithm must not
+    /// change.
     pub fn digest(&self) -> String {
         let text: String = self.0.iter().map(|(path, text)| format!("{path}\0{text}\0")).collect();
         short_digest(text)
@@ -105,7 +108,8 @@ impl fmt::Display for Expect {
     }
 }
 
-/// A day of the week that the check of a debugging exercise simulates. Monday has no fault.
+/// A day of the week that the check of a debugging exercise simulates. Monday is absent, because no
+/// fault is injected on it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 pub enum Day {
     Tuesday,
@@ -122,9 +126,10 @@ pub struct Variant {
     pub name: String,
     pub description: String,
     pub expect: Expect,
-    /// For a bug in a debugging exercise, its symptoms as the on-call engineer reports them.
+    /// If the patch is a bug for a debugging exercise, its symptoms as an on-call engineer would
+    /// report them.
     pub report: String,
-    /// For such a bug, the day on which the symptoms appear.
+    /// If the patch is such a bug, the day on which its symptoms appear.
     pub day: Option<Day>,
     /// For each file, its path within the crate and a unified diff.
     pub diffs: Vec<(String, String)>,

@@ -26,7 +26,8 @@ pub fn warnings(course: &Course, exercise: &Exercise) -> Vec<String> {
         edited.extend(differing.map(|(path, _)| path.clone()).filter(|path| {
             path.starts_with("src/")
                 && is_later(&starter.join(path), &working.join(path))
-                // `update` writes `course.toml` last, so an older starter file was written by it.
+                // The `update` command writes `course.toml` last, so a starter file that is no
+                // newer than `course.toml` was written by the update and not by the learner.
                 && modified(&starter.join(path)) > modified(&course.root.join("course.toml"))
                 && !is_later(&working.join(path), &working.join("Cargo.toml"))
         }));

@@ -1,4 +1,4 @@
-//! Saves and opens traces, the files that each record one run of a check.
+//! Saves and opens traces. A trace is a JSON Lines file that records one check of an exercise.
 
 use std::{
     fs::File,
@@ -14,7 +14,8 @@ use trace::Trace;
 use crate::{Course, files::modified};
 
 /// The size of the largest trace that can be opened. The program under test may send 64 MB, which a
-/// trace can hold three times: in requests, in replies, and in the checker's own watch events.
+/// trace can hold three times: in requests, in replies, and in the events of the watches with which
+/// the check observes the cluster.
 const MAX_MEGABYTES: u64 = 256;
 
 /// Saves `trace` under a name that no other run has.

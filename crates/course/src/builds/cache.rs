@@ -1,5 +1,6 @@
-//! Builds and caches programs that are not members of the course's cargo workspace: an exercise's
-//! starter code, its solution, or a patched copy of the solution.
+//! Builds and caches programs outside the course's cargo workspace: an exercise's starting code,
+//! its solution, or a patched copy of the solution. Such a program under test is called a probe,
+//! and `probe` is also the name of the library that it links.
 //!
 //! The sources are copied into a scratch workspace under `target`. Its crates always have the same
 //! names, so each build reuses the incremental state of the previous one, and a broken manifest in
@@ -21,7 +22,8 @@ use crate::{Course, sources::Sources};
 /// The name of the scratch workspace's first crate. The others have a number after this name.
 pub(super) const FIRST_CRATE: &str = "scratch_crate";
 
-/// Builds `sources`, unless the cache has them under `label` already.
+/// Builds `sources`, unless the cache has them already. `label`, such as `09-solution`, names the
+/// cache folder, which keeps only its latest binary.
 pub async fn build_cached(course: &Course, label: &str, sources: &Sources) -> Result<BuildOutcome> {
     let scratch = ScratchWorkspace::lock(course).await?;
     let cached = scratch.cache_path(label, sources);
@@ -41,8 +43,9 @@ pub async fn build_all_cached(course: &Course, programs: &[(String, Sources)]) -
     let paths =
         programs.iter().map(|(label, sources)| (scratch.cache_path(label, sources), sources));
     let missing: Vec<_> = paths.filter(|(cached, _)| !cached.exists()).collect();
-    // Adjacent programs are similar, so each crate builds a consecutive range of them. A range has
-    // at least four, because a crate's first build is not incremental and so is slow.
+    // Adjacent programs are similar, so each crate builds a consecutive range of them, one in each
+    // round. A range has at least four programs, because a crate's first build is not incremental
+    // and so is slow.
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let rounds = missing.len().div_ceil(cores).max(4);
     for round in 0..rounds.min(missing.len()) {
@@ -137,7 +140,8 @@ impl<'a> ScratchWorkspace<'a> {
         for key in ["members", "default-members"] {
             section.insert(key.into(), names.clone().into());
         }
-        // Nobody debugs these programs, and hundreds of them are built.
+        // Leave out debug information. Nobody debugs these programs, and hundreds of them are
+        // built.
         let packages =
             ["profile", "dev", "package"].into_iter().try_fold(&mut workspace, |table, key| {
                 table.entry(key).or_insert_with(|| toml::Table::new().into()).as_table_mut()

@@ -1,4 +1,5 @@
-//! Runs cargo, and tells a compile error in an exercise's code from a problem with the machine.
+//! Runs cargo to build an exercise's program (the probe), and tells a compile error in that code
+//! from a problem with the machine.
 
 use std::{
     hash::{DefaultHasher, Hash, Hasher},

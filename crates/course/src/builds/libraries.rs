@@ -1,5 +1,5 @@
-//! Finds the compiled libraries that a crate depends on, so that the grader can compile a student's
-//! code with rustc alone.
+//! Finds the compiled libraries that an exercise's crate depends on, so that the `grade` command
+//! can compile a student's code with rustc alone.
 
 use std::{collections::BTreeMap, path::PathBuf};
 

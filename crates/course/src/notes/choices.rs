@@ -1,8 +1,9 @@
-//! Parses one line of the multiple-choice question in a learner's notes, such as `- [x] Green.` It
-//! accepts a tick anywhere on the line.
+//! Parses one line of the multiple-choice question in a learner's `notes.md`, such as
+//! `- [x] Green.` It accepts a tick inside the box or beside it.
 
 use crate::report::single_spaced;
 
+/// The characters that count as a tick outside the box. Inside the box, any one character does.
 const TICKS: &str = "xXvV×√✓✔✅☑☒";
 
 #[derive(Clone, Copy, PartialEq)]
@@ -31,6 +32,7 @@ impl ChoiceLine {
         let with_box = line.trim_start_matches(['-', '*', '+', ' ']).strip_prefix('[');
         let with_box =
             with_box.and_then(|rest| rest.split_once(']')).and_then(|(inside, words)| {
+                // U+FE0F is the invisible selector that follows a tick that was typed as an emoji.
                 let symbols = inside.trim().trim_end_matches('\u{fe0f}').chars().count();
                 let tick = if symbols == 1 { Tick::InTheBox } else { Tick::None };
                 (symbols <= 1).then(|| item(words.trim(), tick))

@@ -6,6 +6,7 @@ use crate::report::single_spaced;
 /// How many questions the notes of an exercise have.
 pub const QUESTIONS: usize = 3;
 
+/// How closely a heading matches the one that the notes shipped with.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Style {
     /// `## 2.` followed by the question's original wording.

@@ -9,6 +9,7 @@ use super::{
     headings::{Heading, QUESTIONS, Style},
 };
 
+/// The latest version of the notes' format, which a file states in `<!-- notes format N -->`.
 const FORMAT: u32 = 1;
 
 #[derive(Default)]
@@ -34,7 +35,7 @@ struct ParserState {
     /// The index of the question that is being read.
     current: Option<usize>,
     in_code_block: bool,
-    /// For each question, whether the notes still have its heading from the starter.
+    /// For each question, whether the notes still have its original heading.
     has_original: [bool; QUESTIONS],
     is_seen: [bool; QUESTIONS],
     /// Whether the current answer has had a numbered heading of its own.
@@ -107,7 +108,8 @@ pub fn parse(text: &str, starter: &str) -> Result<Notes> {
 }
 
 impl ParserState {
-    /// Moves to the question of `heading`, unless the heading is part of an answer.
+    /// Moves to the question of `heading`, unless the heading is part of an answer. Returns whether
+    /// it moved.
     fn enter(&mut self, heading: &Heading, notes: &Notes) -> bool {
         let index = heading.question;
         let is_unanswered = match index {

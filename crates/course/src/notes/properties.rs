@@ -8,6 +8,7 @@ use super::*;
 const CHOICES: [&str; 4] = ["Red.", "Green [mostly].", "Blue.", "None of these."];
 /// Lines of an answer, some of which look like the notes' own structure.
 const LINE: &str = r"(- \[x\] |## |# 2\. |## 4\. |> )?[a-zé]{1,6}( [a-z0-9é*<>.]{1,6}){0,4}";
+/// Arbitrary text mixed with fragments of the notes' syntax.
 const NOISE: &str = r"(.{0,4}|\n|\n|## [0-9]\. |- \[.?\] |<!--|-->|<!-- notes format [01] ){0,20}";
 
 fn answer_key(right: usize) -> String {
