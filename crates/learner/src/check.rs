@@ -1,5 +1,5 @@
-//! The `check` command: tests the learner's program (the probe) for an exercise, saves the trace of
-//! the run, records the learner's progress, and prints the verdict with advice.
+//! The `check` command: tests the learner's program (the probe) for an exercise, saves the record
+//! of the run (the trace), updates the learner's progress, and prints the verdict with advice.
 
 use std::path::PathBuf;
 
@@ -83,8 +83,8 @@ pub async fn check_exercise(
     }
     advice += &next_steps(&trace, probe_options);
     if let Some(saved) = saved.as_ref().filter(|_| trace.header.ran()) {
-        // A case is a debugging exercise. Its check simulates a week, and scores each day
-        // separately.
+        // A case is a debugging exercise. Its check simulates a week, and each day is a separately
+        // scored requirement and a titled step (scene) of the trace.
         let days = trace.requirement_results().filter(|day| exercise.is_case() && !day.met);
         advice.extend(days.map(|day| {
             advice_line("look", &format!("make trace SCENE={} CACHE=1 CHANGES=1", day.text))
@@ -97,7 +97,8 @@ pub async fn check_exercise(
 /// Mistakes that do not affect this check, but would cost points when the exercise is graded.
 fn warnings(course: &Course, exercise: &Exercise) -> Result<Vec<String>> {
     let manifest = read_if_exists(&course.exercise_dir(exercise).join("Cargo.toml"))?;
-    // A learner who has deleted `.starter` has nothing to compare with, and still gets a verdict.
+    // If the learner has deleted `.starter`, the unedited copy of the exercise, there is no
+    // manifest to compare with. That must not cost them the verdict.
     let added = manifest.and_then(|text| course.added_crates(exercise, &text).ok());
     let added = added.filter(|names| !names.is_empty()).map(|names| {
         format!(

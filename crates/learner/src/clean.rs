@@ -1,5 +1,6 @@
-//! The `clean` command: deletes old traces of checks, the results of `hunt`, and the compiler's
-//! incremental state. It writes nothing, so it works on a full disk.
+//! The `clean` command: deletes old traces (the records of checks) and their HTML pages, the
+//! results of the `hunt` command, and the compiler's incremental state. It writes nothing, so it
+//! works on a full disk.
 
 use std::{collections::HashSet, fs};
 

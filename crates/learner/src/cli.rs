@@ -1,7 +1,9 @@
 //! The command-line arguments of the learner's commands. The doc comments are the `--help` text.
 //!
-//! A probe is the learner's program, a drill is the scripted test of one exercise, and a trace is
-//! the record of one run. A case is a debugging exercise, and a deal is the pair of bugs in it.
+//! A probe is the learner's program, a drill is the scripted test of one exercise, a scene is one
+//! step of a drill, and a trace is the record of one run. A slug is an exercise's folder name
+//! without its number. A case is a debugging exercise, and a deal is the pair of bugs in it. A
+//! fleet is the main (host) cluster with two more, its members.
 
 use std::{ffi::OsString, path::PathBuf};
 

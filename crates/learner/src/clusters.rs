@@ -1,5 +1,6 @@
 //! The commands `cluster up` and `cluster down`, which manage a cluster that stays up between
-//! checks, and `fetch`, which downloads the programs that a cluster needs.
+//! checks, and `fetch`, which downloads the programs that a cluster needs. A cluster's backend is
+//! either kind or embedded, in which the API server runs as a local process.
 
 use anstream::{eprintln, println};
 use anyhow::Result;
@@ -58,7 +59,9 @@ async fn down(course: &Course, wanted: Option<Backend>) -> Result<()> {
     Ok(())
 }
 
-/// With `fleet`, also starts the member clusters that multi-cluster exercises use.
+/// Starts the cluster, and prints how to use it with `./lab`, the script that runs a command
+/// against it. With `fleet`, also starts the members, the extra clusters that multi-cluster
+/// exercises use.
 async fn up(course: &Course, wanted: Option<Backend>, fleet: bool) -> Result<()> {
     let (home, tools) = (course.home()?, course.tools()?);
     let cluster = home.up(wanted, drills::install_resources).await?;

@@ -1,5 +1,5 @@
-//! The `demo` command: checks one exercise twice with the same seed. Its starting code (the
-//! starter) fails because of a race, and its solution passes.
+//! The `demo` command: checks one exercise twice with the same random seed. Its starting code (the
+//! starter) fails because of a race, and its solution passes. Each run is saved as a trace.
 
 use anstream::{print, println};
 use anyhow::{Context, Result};
@@ -10,7 +10,8 @@ use trace::{Recorder, Trace, Verdict};
 pub async fn demo(course: &Course, backend: Option<Backend>) -> Result<Exit> {
     let demo = course.exercises.iter().find_map(|it| Some((it, it.config.demo.as_ref()?)));
     let (exercise, demo) = demo.context("no exercise.toml of this course has a [demo]")?;
-    // A handout for students has no solutions, so it shows a recorded run of the solution.
+    // A handout, the students' copy of the course, has no solutions. The demo then shows a recorded
+    // run of the solution.
     let is_handout = !course.has_solution(exercise);
     let recording =
         is_handout.then(|| traces::open(&course.solution_recording(exercise))).transpose()?;
@@ -41,7 +42,8 @@ pub async fn demo(course: &Course, backend: Option<Backend>) -> Result<Exit> {
     Ok(Exit::Pass)
 }
 
-/// Prints the verdict of one run. If it is not the expected one, returns the exit code to stop with.
+/// Prints the verdict of one run. If it is not the expected one, returns the exit code to stop
+/// with.
 fn show(introduction: &str, trace: &Trace, expected: &Expect) -> Option<Exit> {
     let width = report::width();
     print!("\n{}\n{}", report::paragraph(introduction, width), report::verdict(trace, width));

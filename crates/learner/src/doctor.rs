@@ -91,8 +91,8 @@ fn build_tool(program: &str) -> Health {
         .map_or_else(|| Problem(format!("Not found. {remedy}")), |it| Fine(shell_quote(it)))
 }
 
-/// Checks that each exercise is a crate that cargo can load. One that is not stops the build of
-/// all.
+/// Checks that each exercise is a crate that cargo can load. One broken crate stops the build of
+/// the whole workspace.
 fn course_files(course: &Course) -> Health {
     for exercise in &course.exercises {
         let folder = course.exercise_dir(exercise);
@@ -111,6 +111,7 @@ fn course_files(course: &Course) -> Health {
     }
 }
 
+/// Checks that the folder for downloaded tools can be written.
 fn cache(tools: &Tools) -> Health {
     let path = shell_quote(tools.cache());
     let remedy = "Set WORKBOOK_CACHE to a folder of your own.";
@@ -160,6 +161,8 @@ async fn docker() -> Health {
     }
 }
 
+/// Checks the temporary folder, free disk space and memory, and the limits on open files and
+/// inotify.
 fn limits(course: &Course) -> impl Iterator<Item = Health> {
     let mut all = Vec::new();
     let temporary = env::temp_dir();
@@ -167,6 +170,7 @@ fn limits(course: &Course) -> impl Iterator<Item = Health> {
         let path = shell_quote(&temporary);
         all.push(Problem(format!("{path} cannot be written. Set TMPDIR to a folder that can.")));
     }
+    // Megabytes needed. The first build compiles all the dependencies.
     let build = if course.is_built() { 500 } else { 3000 };
     for (folder, needed) in [(course.target_dir(), build), (temporary, 500)] {
         let free = megabytes_free(&folder);

@@ -11,12 +11,15 @@ use host::tools::{KIND, KUBECTL, Tools};
 
 use crate::cli::Exec;
 
-/// The kube crate sends even loopback requests through `HTTPS_PROXY`. Other clients read the other
-/// two.
+/// Proxy variables, which the command must not inherit. The kube crate sends even loopback requests
+/// through `HTTPS_PROXY`. Other clients read the other two.
 const PROXIES: [&str; 3] = ["HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY"];
 
 /// Replaces this process with the command, so that pipes, signals and the exit code are the
 /// command's own. It returns only with an error.
+///
+/// With `--member`, the command runs against one of the extra clusters of the multi-cluster
+/// exercises, and not against the main (host) cluster.
 pub async fn exec(course: &Course, options: &Exec) -> Result<Exit> {
     let (program, arguments) = options.command.split_first().context("no command was given")?;
     let host = course.home()?;

@@ -1,12 +1,13 @@
-//! The last lines that the `watch` command prints, which stay visible on a screen of any height:
-//! the verdict, the first finding (what went wrong), and the list of keys.
+//! The last lines that the `watch` command prints after it checks an exercise. They stay visible on
+//! a screen of any height: the verdict, the first finding (what went wrong), and the keys to press.
 
 use course::report;
 use trace::{Trace, terminal::DIM};
 
 const KEYS: &str = "h:hint  n:next  p:previous  l:list  o:page  r:rerun  q:quit";
 
-/// Splits the report on a check into its body and its footer, in that order.
+/// Splits the report on a check into its body and its footer, in that order. `trace` is the record
+/// of the check.
 pub fn split(trace: &Trace, advice: &str) -> (String, String) {
     let width = report::width();
     let rows = rustix::termios::tcgetwinsize(std::io::stdout()).map_or(0, |size| size.ws_row);

@@ -7,8 +7,8 @@ use trace::terminal::BOLD;
 
 use crate::progress::Progress;
 
-/// Prints the hints that were given before, and one more. In a sealed handout, the instructor has
-/// hidden the later hints.
+/// Prints the hints that were given before, and one more. In a sealed copy of the course, which
+/// hides answers until they are due, `SEALED_HINT` stands in for each later hint.
 pub fn next(course: &Course, exercise: &str) -> Result<Exit> {
     let exercise = course.exercise(exercise)?;
     let (hints, number) = (&exercise.config.hints, exercise.number);

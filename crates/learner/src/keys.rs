@@ -45,7 +45,7 @@ impl Keys {
     }
 
     /// Waits for a key, and returns it in lower case. At the end of the input it waits for ever, so
-    /// `watch` keeps running when it has no standard input.
+    /// the `watch` command keeps running when it has no standard input.
     pub async fn next(&mut self) -> u8 {
         self.pressed.recv().await.unwrap_or(QUIT).to_ascii_lowercase()
     }

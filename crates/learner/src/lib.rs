@@ -1,10 +1,10 @@
-//! The commands that a learner uses, such as `check`, `watch`, `hint` and `progress`. Each has its
-//! own module. They are in a separate crate and program, so that the first check does not wait for
-//! the instructor's and authors' tools to compile.
+//! The commands that a learner of the course uses, such as `check`, `watch`, `hint` and `progress`.
+//! Each has its own module. They are in a separate crate and program, so that the first check does
+//! not wait for the instructor's and authors' tools to compile.
 //!
-//! Only a check runs cargo, so the other commands work while a `Cargo.toml` is broken. Child
-//! processes end with this process (see `host::process`), so nothing is left behind even after
-//! SIGKILL.
+//! Only the commands that build an exercise run cargo, so the others work while a `Cargo.toml` is
+//! broken. Child processes end with this process (see `host::process`), so nothing is left behind
+//! even after SIGKILL.
 
 mod check;
 mod clean;
@@ -46,7 +46,7 @@ pub async fn run_main(command: impl Future<Output = Result<Exit>>) -> ExitCode {
 }
 
 /// Runs one of the learner's commands. `course` is the result of [`Course::find`]. An error in it
-/// does not stop a command that only reads a trace file that the user has named.
+/// does not stop `trace` or `page` if the user has named the trace (a saved run) to read.
 pub async fn run(command: Command, course: Result<Course>) -> Result<Exit> {
     let or_latest = |file: Option<PathBuf>, course: Result<Course>| {
         file.map_or_else(|| traces::latest(&course?), Ok)
@@ -71,8 +71,8 @@ pub async fn run(command: Command, course: Result<Course>) -> Result<Exit> {
     }
 }
 
-/// The `main` of the learner's program. For a command that it lacks, it builds and runs the full
-/// `workbook` program.
+/// The `main` of the learner's program. For any other command, it builds and runs `workbook`, the
+/// program that also has the instructor's and authors' commands.
 pub fn main() -> ExitCode {
     #[derive(Parser)]
     #[command(name = "workbook", version)]

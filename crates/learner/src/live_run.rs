@@ -1,5 +1,6 @@
-//! The `run` command: runs an exercise's test, and prints each request and log line as it happens.
-//! It gives no verdict.
+//! The `run` command: runs the learner's program (the probe) in an exercise's test, and prints each
+//! request and log line as it happens. It saves the run as a trace, and gives no verdict. Findings
+//! (what went wrong) are printed only if the probe does not compile or the run is inconclusive.
 
 use std::time::Duration;
 

@@ -1,5 +1,5 @@
-//! Formats the events of a run as the rows of a text timeline. It can be called repeatedly while
-//! the run is still adding events.
+//! Formats the events of a run (one test of the learner's program) as the rows of a text timeline.
+//! It can be called repeatedly while the run is still adding events.
 
 use std::{collections::HashMap, time::Duration};
 
@@ -10,14 +10,15 @@ use trace::{Event, EventId, EventKind, Row, RowBuilder, terminal, text::printabl
 type DetailLines<'a> = Box<dyn Fn(&Row) -> Option<Vec<String>> + 'a>;
 
 struct Filter<'a> {
-    /// Only the scenes (steps of the test) whose titles contain this text are shown. Lower case.
+    /// Only the scenes (steps of the test) whose titles contain this lower-case text are shown.
     scene: String,
     detail_lines: DetailLines<'a>,
 }
 
 #[derive(Default)]
 pub struct Printer<'a> {
-    /// Set when printing a saved run. Only then are findings printed among the rows.
+    /// Set when printing a saved run. Only then are findings (what went wrong) printed among the
+    /// rows.
     filter: Option<Filter<'a>>,
     is_skipping_scene: bool,
     rows: RowBuilder,
@@ -37,6 +38,7 @@ impl<'a> Printer<'a> {
 
     /// Formats the events that are new since the last call, up to the time `until`.
     pub fn format_new_events(&mut self, events: &[Event], until: Duration) -> String {
+        // A caption is a remark that the test attaches to another event.
         let annotations = events[self.next..].iter().filter_map(|event| match &event.kind {
             EventKind::Caption { about, text } => Some((*about, text)),
             _ => None,

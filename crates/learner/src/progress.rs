@@ -15,7 +15,7 @@ use trace::Verdict;
 
 const FORMAT: u32 = 1;
 
-/// The keys of both tables are exercise numbers.
+/// The contents of the file. The keys of `hints` and `checks` are exercise numbers.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Progress {
     format: u32,
@@ -31,9 +31,9 @@ pub struct Progress {
 /// Digests of the learner's code at two checks of one exercise.
 #[derive(Default, Serialize, Deserialize)]
 struct Checks {
-    /// At the latest pass.
+    /// The digest of the code that last passed.
     passed: Option<String>,
-    /// At the latest check, if that failed.
+    /// The digest of the code that last failed, unless a check has passed since.
     failed: Option<String>,
     #[serde(flatten)]
     unknown_fields: toml::Table,
@@ -55,7 +55,8 @@ pub fn digest(course: &Course, exercise: &Exercise) -> String {
     digest_of(&course.exercise_dir(exercise))
 }
 
-/// Empty if the crate cannot be read. `progress` must work while an exercise is broken.
+/// A digest of the crate in `folder`. It is empty if the crate cannot be read, because the
+/// `progress` command must work while an exercise is broken.
 fn digest_of(folder: &Path) -> String {
     Sources::read(folder).map(|sources| sources.digest()).unwrap_or_default()
 }
@@ -137,8 +138,8 @@ impl Progress {
         let now = digest(course, exercise);
         let checks = self.checks.get(&exercise.number.to_string());
         match checks.map_or((None, None), |it| (it.passed.as_ref(), it.failed.as_ref())) {
-            // Code that passes with one seed and fails with the next is wrong, so a failure takes
-            // priority.
+            // Code that passes with one random seed and fails with the next is wrong, so a failure
+            // takes priority.
             (_, Some(failed)) if *failed == now => Status::Failed,
             (Some(passed), _) if *passed == now => Status::Passed,
             (Some(_), _) => Status::EditedSincePass,
@@ -156,8 +157,8 @@ impl Progress {
         others.find(|it| self.status(course, it) != Status::Passed)
     }
 
-    /// The exercise to continue with: the last one that the learner has touched, or if that has
-    /// passed, the next that has not.
+    /// The exercise to continue with: the furthest one that the learner has worked on, or if that
+    /// one has passed, the next that has not.
     pub fn current<'a>(&self, course: &'a Course) -> Option<&'a Exercise> {
         let mut last_to_first =
             course.in_order().into_iter().rev().map(|it| (it, self.status(course, it)));

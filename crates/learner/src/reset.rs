@@ -1,8 +1,9 @@
 //! The `reset` command: backs up the learner's code for an exercise, and restores the starting
 //! code.
 //!
-//! With `--blank`, the bodies of the main functions are removed too. A debugging exercise gets the
-//! learner's deal again, which is the pair of bugs that a seed selects, or the deal of `--seed`.
+//! With `--blank`, the bodies of the main functions are removed too. A debugging exercise starts
+//! from a deal: a pair of bugs that a seed selects, with a report of their symptoms. It is reset to
+//! the learner's own deal, or to the one that `--seed` selects.
 
 use std::{fs, path::Path};
 

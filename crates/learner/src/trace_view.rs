@@ -12,6 +12,7 @@ use trace::{
 
 use crate::{cli::TraceOptions, printer::Printer};
 
+/// How many of the run's values the error for an unmatched filter lists.
 const CHOICES_SHOWN: usize = 30;
 
 pub fn trace(file: &Path, options: &TraceOptions) -> Result<Exit> {
@@ -36,7 +37,7 @@ pub fn trace(file: &Path, options: &TraceOptions) -> Result<Exit> {
 }
 
 /// Fails if a filter matches nothing. A typing mistake would otherwise look like a run in which
-/// nothing happened to that object.
+/// nothing happened.
 fn ensure_filters_match(events: &[Event], details: &Details, options: &TraceOptions) -> Result<()> {
     let [mut scenes, mut objects, mut kinds, mut actors] = <[Vec<String>; 4]>::default();
     let mut rows = RowBuilder::default();

@@ -1,5 +1,5 @@
-//! The `watch` command: checks an exercise each time that its code is saved, and reacts to single
-//! keys. All checks share one cluster.
+//! The `watch` command: checks the learner's program (the probe) for an exercise each time that its
+//! code is saved, and reacts to single key presses. All checks share one cluster.
 
 use std::{
     cell::RefCell,
@@ -75,8 +75,8 @@ async fn check_and_wait(
 
     let (folder, footer_text) = (course.exercise_dir(exercise), RefCell::new(footer::keys()));
     let work = async {
-        // A save does not cancel the start of the cluster, because it would only have to start
-        // again.
+        // A save does not cancel the start of the cluster, because the next check would only start
+        // the cluster again.
         checker.cluster_for(exercise.drill()?).await?;
         let mut saved = std::pin::pin!(wait_for_change(snapshot(&folder), || snapshot(&folder)));
         tokio::select! {
@@ -135,8 +135,8 @@ fn snapshot(folder: &Path) -> Option<Vec<(PathBuf, String, Option<SystemTime>)>>
     )
 }
 
-/// Returns when the value of `read` differs from `before` and is the same twice in a row, because
-/// an editor saves in several steps.
+/// Returns when the value of `read` differs from `before` and is the same twice in a row. The
+/// second reading is needed because an editor saves in several steps.
 ///
 /// It polls, because inotify loses a file that is saved by renaming, does not work on a Windows
 /// drive under WSL2, and is often exhausted by kind. An exercise has only a few small files.
