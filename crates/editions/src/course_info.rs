@@ -1,4 +1,5 @@
-//! Reads `course.toml`, which says which release and which edition a copy of the course is.
+//! Reads `course.toml`, which says which release a copy of the course is, and which edition: the
+//! full course, or one for students with answers left out.
 
 use std::{collections::BTreeSet, path::Path};
 
@@ -10,14 +11,14 @@ use crate::FileTree;
 pub const FILE: &str = "course.toml";
 const FORMAT: u32 = 1;
 
-/// Ordered by how much is left out.
+/// The variants are ordered by how much they leave out.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Edition {
     #[default]
     #[serde(rename = "whole")]
     Full,
-    /// For students: it has no `solutions` folder.
+    /// The course without its solutions, for students.
     Handout,
     /// A handout whose book and hints also hide the answers.
     Sealed,

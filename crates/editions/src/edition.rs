@@ -1,5 +1,5 @@
-//! Turns the full course into an edition for students, by removing the solutions and, for a sealed
-//! edition, the answers in the book.
+//! Turns the full course into an edition for students, called a handout, by removing the solutions.
+//! A sealed handout also hides the answers in the course's book and hints until they are due.
 
 use std::collections::BTreeSet;
 
@@ -49,7 +49,7 @@ pub fn make_edition(
 }
 
 /// Adds the notice under the README's title, or replaces the existing notice. If a handout's README
-/// has no notice, the instructor wrote it, and it is not changed.
+/// has no notice, the instructor wrote that README, and it is not changed.
 fn with_notice(readme: &str, from: Edition, to: Edition) -> String {
     let what_is_missing = match to {
         Edition::Sealed => {

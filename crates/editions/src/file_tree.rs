@@ -47,7 +47,7 @@ impl FileData {
 }
 
 impl FileTree {
-    /// The course that is compiled into the `workbook` program.
+    /// The copy of the course that is compiled into `workbook`, the course's command-line program.
     pub fn from_bundled(files: &[File]) -> Self {
         let entry = |it: &File| {
             (

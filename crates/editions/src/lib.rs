@@ -2,7 +2,7 @@
 //!
 //! An [`Edition`] is the full course, a *handout* for students without the solutions, or a *sealed*
 //! handout whose book and hints also hide the answers. [`make_edition`] and [`update`] both work on
-//! a [`FileTree`] in memory, so an update removes exactly what a new handout would.
+//! a [`FileTree`] in memory, so an update leaves out exactly what a new handout would.
 
 mod course_info;
 mod edition;

@@ -38,8 +38,8 @@ pub fn keep_learner_additions(
     let member_manifests = added_members
         .iter()
         .filter_map(|it| host::files::read(&root.join(it.as_str()?).join("Cargo.toml")).ok());
-    // A learner's manifest that does not parse must not block the update. The backup keeps the old
-    // list.
+    // A learner's manifest that does not parse must not block the update. Its dependencies are then
+    // dropped from the root `Cargo.toml`, but the update's backup still has them.
     let used: Table = kept_manifests
         .iter()
         .cloned()
@@ -81,7 +81,7 @@ fn all_dependencies(manifest: &Table) -> Table {
 }
 
 /// Appends each package of the `old` lock file that is not in `lock`. cargo then keeps the versions
-/// of those that are still needed, and removes the rest.
+/// of the packages that are still needed, and removes the rest.
 fn with_missing_packages(lock: &str, old: &str) -> String {
     let is_missing = |package: &&str| {
         let name = package.lines().nth(1).unwrap_or_default();

@@ -7,14 +7,15 @@ pub struct Section<'a> {
     body: &'a str,
 }
 
-/// What a section of a chapter is for. Every chapter has the same headings.
+/// What a section of a chapter (the page for one exercise) is for. Every chapter has the same
+/// headings.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Purpose {
-    /// It sets the exercise.
+    /// The section sets the exercise.
     Task,
-    /// It shows recorded runs, and explains them.
+    /// The section shows recorded checks of the exercise, and explains them.
     RecordedRuns,
-    /// It discusses the answer. So does any section whose heading is not known.
+    /// The section discusses the answer. Any section whose heading is not known counts as this.
     Answer,
 }
 
@@ -31,7 +32,7 @@ pub enum Element<'a> {
     Fold,
     /// A command that inserts the timeline of a recorded run.
     Timeline,
-    /// A command that inserts what the checker prints for an exercise's starting code.
+    /// A command that inserts the result of checking an exercise's starting code (the starter).
     StarterResult,
     /// Anything else.
     Text,

@@ -1,7 +1,8 @@
-//! Seals a handout: hides the answers in the book's source and in the hints, until an exercise is
-//! due.
+//! Seals a handout, the students' copy of the course: hides the answers in the book's source and in
+//! the hints, until an exercise is due.
 //!
-//! In a chapter, only text that is known to be safe stays, so any new kind of text is hidden.
+//! In a chapter (the page for one exercise), only text that is known to be safe stays, so any new
+//! kind of text is hidden.
 
 use std::collections::BTreeSet;
 
@@ -16,7 +17,8 @@ use crate::{
 
 /// Replaces each hidden part of a page.
 const SEALED: &str = "*This is sealed until the exercise is due.*";
-/// The first hint says where to look, and stays. The later ones give the answer away.
+/// How many of an exercise's hints stay. The first says where to look, and the later ones give the
+/// answer away.
 const VISIBLE_HINTS: usize = 1;
 const GUIDE_PLACEHOLDER: &str = "# The instructor's guide\n\nThis handout does not have it.\n";
 
@@ -51,7 +53,7 @@ impl Secrets<'_> {
 
 /// Hides the answers to all exercises except those in `unsealed`.
 pub fn seal(tree: &mut FileTree, unsealed: &BTreeSet<u32>) -> Result<()> {
-    // The checker's own tests quote solutions, and cannot run without them.
+    // The course's own tests quote solutions, and cannot run without them.
     tree.0.retain(|path, _| !path.split('/').take(3).any(|folder| folder == "tests"));
     tree.set_text("src/instructors-guide.md", GUIDE_PLACEHOLDER);
 
@@ -87,8 +89,9 @@ fn seal_hints(text: &str) -> Result<String> {
     Ok(toml::to_string(&config)?)
 }
 
-/// `is_sealed_chapter` says whether the page is the chapter of an exercise that is not due. On any
-/// other page, only marked answers and included secret files are hidden.
+/// The page's `text`, with a notice in place of each hidden part. `is_sealed_chapter` says whether
+/// the page is the chapter of an exercise that is not due. On any other page, only text between
+/// answer markers and includes of secret files are hidden.
 fn seal_page(text: &str, is_sealed_chapter: bool, secrets: &Secrets) -> String {
     let (mut kept, mut in_answer) = (Vec::new(), false);
     for section in sections(text) {
@@ -107,7 +110,8 @@ fn seal_page(text: &str, is_sealed_chapter: bool, secrets: &Secrets) -> String {
                     Element::Include(path) => secrets.has_file(path),
                     Element::Fold => false,
                     Element::Timeline | Element::StarterResult => purpose == Purpose::Answer,
-                    // This covers the result of a solution, whose measurements can give an answer.
+                    // The result of checking a solution counts as text too, because its
+                    // measurements can give an answer away.
                     Element::Text => purpose != Purpose::Task,
                 };
             }

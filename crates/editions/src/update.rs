@@ -1,4 +1,5 @@
-//! Updates a copy of the course to a later release, and keeps the learner's work.
+//! Updates a copy of the course to a later release, and keeps the learner's work. An exercise
+//! counts as edited if it differs from its starter, the original code in its `.starter` folder.
 //!
 //! An update can be killed at any point and then repeated. Every file that will be replaced is
 //! first copied into a backup folder, and a repeated update makes its decisions from those copies.
@@ -19,8 +20,8 @@ use host::files::{decode, unused_path};
 
 use crate::{CourseInfo, Edition, FileData, FileTree, course_info::FILE, make_edition, manifest};
 
-/// Folders that hold only the course's own files. A file in them that the new release lacks is
-/// removed, because it could break a build.
+/// Folders that hold only the course's own files. If the new release lacks a file in one of them,
+/// the file is removed, because it could break a build.
 const COURSE_OWNED: [&str; 5] = ["crates", "solutions", "src/recorded", "scripts/kind-vm", "book"];
 
 /// What an update did.
@@ -73,9 +74,11 @@ impl Step {
     }
 }
 
-/// Updates the course at `root` from `source`, with backups under the folder `state`. An edition
-/// without solutions never gains them, except for the exercises that a sealed `source` has
-/// unsealed.
+/// Updates the course at `root` from `source`, with backups under the folder `state`.
+///
+/// A handout, the students' edition, has no solutions and does not gain them. The exception is a
+/// sealed `source`, a handout that releases answers as they fall due: its `unsealed` exercises
+/// bring their solutions.
 pub fn update(root: &Path, state: &Path, source: FileTree) -> Result<UpdateSummary> {
     let (summary, steps) = prepare(root, state, source)?;
     steps.iter().try_for_each(Step::apply)?;
@@ -149,8 +152,8 @@ impl Update<'_> {
         let old = self.original_files(&["Cargo.toml", "Cargo.lock"])?;
         manifest::keep_learner_additions(&mut self.new, &old, &manifests, self.root)?;
 
-        // The solution of an exercise that the instructor has added, and that the new release
-        // lacks.
+        // Keep the solution of an exercise that the instructor has added, and that the new release
+        // therefore lacks.
         let is_private_solution = |path: &str| {
             let name = path.strip_prefix("solutions/").and_then(|it| it.split('/').next());
             name.is_some_and(|name| !names.iter().any(|it| it == name))
@@ -248,7 +251,8 @@ impl Update<'_> {
         for (path, file) in writes.chain(self.to_remove.iter().map(|path| (path.clone(), None))) {
             match FileData::read_from(&self.root.join(&path))? {
                 found if found == file => continue,
-                // Back it up, unless an interrupted update has already saved this very content.
+                // Back the file up, unless an interrupted update has already saved the same
+                // content.
                 Some(found)
                     if FileData::read_from(&self.backup.join(&path))?
                         .is_none_or(|it| it.bytes != found.bytes) =>
