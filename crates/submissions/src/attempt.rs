@@ -25,7 +25,8 @@ pub struct Work {
 /// A file that is not in one of the places where the course expects a student's work.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ExtraFile {
-    /// The parts of its path, without the prefix that Canvas or Moodle added to the name.
+    /// The parts of its path, without the prefix that the learning management system (Canvas or
+    /// Moodle) added to the name.
     pub path: Vec<String>,
     /// Its path within a copy of the course, if it is inside one.
     pub path_in_course: Option<String>,
@@ -62,8 +63,9 @@ pub fn course_roots<'a>(items: &'a [Item], exercises: &[&'a str]) -> BTreeSet<&'
     locations.filter(|it| it.path_in_exercise.starts_with("src/")).map(|it| it.root).collect()
 }
 
-/// Sorts the files of one upload. If `is_in_class`, each path begins with the name of the upload.
-/// The error says why the upload cannot be graded.
+/// Sorts the files of one upload. `exercises` are the folder names of the course's exercises. If
+/// `is_in_class`, the upload was read with those of a whole class, and each path begins with the
+/// upload's name. The error says why the upload cannot be graded.
 pub fn read(items: &[Item], exercises: &[&str], is_in_class: bool) -> Result<Attempt, String> {
     let locations: Vec<_> = items.iter().map(|it| locate(&it.path, exercises)).collect();
     let has_course = locations.iter().flatten().any(|location| location.is_in_course);
@@ -134,8 +136,8 @@ fn add_file(
     }
 }
 
-/// `copies` has the work for each pair of an exercise and a copy of the course. It is an error if
-/// two copies differ.
+/// The work for each exercise. `copies` has the work by exercise and by copy of the course. It is
+/// an error if two copies differ.
 fn merge_identical_copies(
     copies: BTreeMap<(&str, &[String]), Work>,
 ) -> Result<BTreeMap<String, Work>, String> {

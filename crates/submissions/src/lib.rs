@@ -31,7 +31,7 @@ pub struct Submission {
     pub id: String,
     pub name: String,
     pub lms: Lms,
-    /// Newest first.
+    /// One for each time that the student submitted, newest first.
     pub attempts: Vec<Attempt>,
 }
 
@@ -99,8 +99,9 @@ pub fn read_one(path: &Path, exercises: &[&str]) -> Result<Submission> {
     ))
 }
 
-/// If `folder` only holds a downloaded archive of the whole class, returns that archive. It would
-/// otherwise be read as one student's upload, with the lower size limits of an upload.
+/// If `folder` holds only a downloaded archive of the whole class, returns that archive. The
+/// archive would otherwise be read as one student's upload, with the lower size limits of an
+/// upload.
 fn only_archive_in(folder: &Path) -> Option<PathBuf> {
     let names =
         folder.read_dir().ok()?.flatten().map(|it| it.file_name().to_string_lossy().into_owned());
@@ -120,8 +121,8 @@ fn share_top_folder(items: &[Item]) -> bool {
     !items.is_empty() && items.iter().all(|it| it.path.len() > 1 && it.path[0] == items[0].path[0])
 }
 
-/// Removes from all paths any outer folders that only wrap the class, such as unpacking a download
-/// adds. Removes and returns the files at those levels that belong to no student.
+/// Removes from all paths any outer folders that only wrap the class, such as the one made by
+/// unpacking a download. Removes and returns the files at those levels that belong to no student.
 fn strip_wrapper_folders(items: &mut Vec<Item>, exercises: &[&str]) -> Vec<Item> {
     let mut loose = Vec::new();
     loop {
@@ -136,7 +137,8 @@ fn strip_wrapper_folders(items: &mut Vec<Item>, exercises: &[&str]) -> Vec<Item>
         let several = owners.len() > 1 && owners.iter().all(Option::is_some);
         let holds_download =
             items.iter().flat_map(|it| &it.path).any(|it| names::is_certainly_lms_name(it));
-        // In these cases the top folder belongs to the class's only student, and must stay.
+        // The top folder is the upload of the class's only student, and must stay, if Canvas or
+        // Moodle named it, or if it holds neither a download nor several students' work.
         if names::is_certainly_lms_name(&items[0].path[0]) || !(several || holds_download) {
             return loose;
         }

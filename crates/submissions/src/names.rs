@@ -18,7 +18,7 @@ pub struct Student {
     pub lms: Lms,
     pub id: String,
     pub name: String,
-    /// For each of the student's attempts, whether it was late.
+    /// For each of the student's attempts (each time that they submitted), whether it was late.
     pub late: Vec<bool>,
 }
 
@@ -42,8 +42,9 @@ fn is_number(word: &str) -> bool {
     !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_digit())
 }
 
-/// Parses `Full Name_N_assignsubmission_file`, and ignores what follows. A group's upload has the
-/// group's name and number, and Moodle's default group has no number.
+/// Parses Moodle's `Full Name_N_assignsubmission_file`, where `N` is the id, and ignores what
+/// follows. A group's upload has the group's name and number, and Moodle's default group has no
+/// number.
 fn moodle(file: &str) -> Option<UploadName> {
     let owner = file.split_once("_assignsubmission_")?.0;
     let (name, id) =
@@ -51,8 +52,9 @@ fn moodle(file: &str) -> Option<UploadName> {
     Some(UploadName { id: id.into(), name: name.into(), late: false, attempt: 0 })
 }
 
-/// Parses `name[_LATE]_USER_ATTACHMENT_file` or `[LATE_]anon_ID_ATTACHMENT_file`. A submitted text
-/// or link has no attachment number. A group's upload has the group's name and one member's id.
+/// Parses Canvas's `name[_LATE]_USER_ATTACHMENT_file` or `[LATE_]anon_ID_ATTACHMENT_file`. A
+/// submitted text or link has no attachment number. A group's upload has the group's name and one
+/// member's id.
 fn canvas(file: &str) -> Option<UploadName> {
     let words: Vec<&str> = file.split('_').collect();
     let id_index = index_of_id(&words)?;

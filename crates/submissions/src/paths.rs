@@ -27,7 +27,8 @@ const ARCHIVES: [(&str, ArchiveFormat); 8] = [
 
 /// If `name` is that of an archive, returns it without the extension, and the format.
 pub fn archive(name: &str) -> Option<(&str, ArchiveFormat)> {
-    // Canvas numbers a second upload of one name, as in `work.tar-1.gz`.
+    // The learning management system Canvas numbers a second upload with the same name, as in
+    // `work.tar-1.gz`.
     let numbered = name.strip_suffix(".gz").and_then(|rest| rest.rsplit_once(".tar-"));
     let plain = ARCHIVES.iter().find_map(|(ending, kind)| {
         let (stem, end) = name.split_at_checked(name.len().checked_sub(ending.len())?)?;
@@ -103,8 +104,8 @@ pub fn is_source_file(name: &str) -> bool {
     name.rsplit_once('.').is_some_and(|(_, ending)| endings.contains(&&*ending.to_lowercase()))
 }
 
-/// Returns `None` unless `path` is an exercise's source file, `notes.md`, `Cargo.toml` or
-/// `report.md`.
+/// Where in a copy of the course `path` is. Returns `None` unless it is an exercise's source file,
+/// `notes.md`, `Cargo.toml` or `report.md`. `exercises` are the exercises' folder names.
 pub fn locate<'a>(path: &'a [String], exercises: &[&'a str]) -> Option<ExerciseFile<'a>> {
     (0..path.len()).find_map(|index| {
         let exercise = exercises.iter().find(|name| name.eq_ignore_ascii_case(&path[index]))?;

@@ -23,7 +23,7 @@ const MEGABYTE: u64 = 1 << 20;
 const MAX_SOURCE_BYTES: u64 = MEGABYTE;
 /// The size limit for an archive inside another archive, which has to be held in memory.
 const MAX_ARCHIVE_BYTES: u64 = 1024 * MEGABYTE;
-/// Enough for a download from Canvas, a student's zip in it, and two more levels.
+/// Enough for the download of a whole class, a student's zip in it, and two more levels.
 const MAX_ARCHIVE_DEPTH: usize = 4;
 const MAX_TAR_HEADER_BYTES: u64 = 64 << 10;
 
@@ -158,7 +158,8 @@ impl Walk<'_> {
             let metadata = if prefix.is_empty() { fs::metadata(&file) } else { entry.metadata() };
             match (metadata, archive(&name)) {
                 (Ok(metadata), _) if metadata.is_dir() && prefix.is_empty() => {
-                    // Skip the grader's own results folder, in case it is among the submissions.
+                    // Skip the `grade` command's results folder, in case it is among the
+                    // submissions.
                     if !file.join("runs").is_dir() || !file.join("overrides.toml").is_file() {
                         self.student_folder(&file, path);
                     }
@@ -272,7 +273,8 @@ impl Walk<'_> {
         }
     }
 
-    /// Reads the text of a file that may be work, and only the checksum of any other.
+    /// Reads the text of a file that may be a student's work. Of any other file it keeps at most a
+    /// checksum.
     fn text<R: Read>(
         &mut self,
         path: &[String],

@@ -1,5 +1,6 @@
-//! Property tests for the names of uploads: whatever a student and their file are called, the
-//! upload is assigned to that student, and no upload is lost.
+//! Property tests for the file names that the learning management systems Canvas and Moodle give to
+//! uploads: whatever a student and their file are called, the upload is assigned to that student,
+//! and no upload is lost.
 
 use proptest::{prelude::*, test_runner::RngSeed};
 
@@ -10,6 +11,7 @@ use crate::{paths::split_entry_name, walk::Content};
 const CANVAS_NAME: &str = "[a-zé'-]{1,8}(_[a-zé]{1,5}){0,2}";
 /// A file name with everything that could be mistaken for a part of Canvas's prefix.
 const FILE: &str = r"([a-zA-Zé .-]{1,5}|_|[0-9]{1,4}|_LATE_|_anon_){1,6}\.zip";
+/// Arbitrary text mixed with fragments of Canvas's and Moodle's names.
 const NOISE: &str =
     r"(.{0,3}|_|_|[0-9]{1,25}|LATE|anon|_assignsubmission_|text\.html|\.zip|\.tar-1\.gz){0,8}";
 
