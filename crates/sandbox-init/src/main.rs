@@ -1,13 +1,16 @@
 //! The init process (PID 1) of the sandbox in which the grader builds and runs a student's code:
 //! `sandbox-init TASKS MEGABYTES PROGRAM [ARGUMENT]...`
 //!
-//! It runs the program, and ends the sandbox if its processes together exceed the limit on threads
-//! or on memory. rlimits cannot do this, because they apply to one process or do not apply to root.
+//! It runs the program, and ends the sandbox if its processes together have more than `TASKS`
+//! threads or `MEGABYTES` of memory. rlimits cannot do this, because they apply to one process or
+//! do not apply to root.
 //!
-//! The sandbox has no network. For each Unix socket in the folder `endpoints`, whose name is a port
-//! number, this program listens on that loopback port and forwards connections to the socket.
+//! The sandbox has no network, but the program must reach a proxy for the Kubernetes API server. So
+//! for each Unix socket in the folder `endpoints`, whose name is a port number, this process
+//! listens on that loopback port and forwards connections to the socket.
 //!
-//! It is not part of the `workbook` program, because that contains the solutions.
+//! It is not part of `workbook`, the course's main program, because that binary contains the
+//! solutions.
 
 use std::{
     env, fs,
