@@ -1,4 +1,5 @@
-//! Compiles a student's code in the sandbox, and returns a program that also runs in the sandbox.
+//! Compiles a student's code for an exercise in the sandbox, and returns a program (the probe) that
+//! also runs in the sandbox. The starter is the exercise's unedited code.
 //!
 //! It calls rustc and not cargo, in a new directory each time, against read-only libraries. So a
 //! student's `Cargo.toml` and build script are never used, and one student's binary cannot be
@@ -32,9 +33,10 @@ use crate::sandbox::{BUILD_LIMITS, RUN_LIMITS, Sandbox};
 const BUILD_TIMEOUT: Duration = Duration::from_secs(300);
 const MAX_MESSAGE_BYTES: u64 = 32 << 10;
 
-/// Runs rustc in the sandbox, and then the command in `$1`, which writes the result to standard
-/// output. That way nothing outside the sandbox has to be writable. `nice` keeps a build from
-/// disturbing the timing of checks that run at the same time.
+/// A shell script that runs rustc in the sandbox, and then the command in `$1`, which writes the
+/// result to standard output. That way nothing outside the sandbox has to be writable. `nice` keeps
+/// a build from disturbing the timing of checks that run at the same time. Exit code 3 tells a
+/// failure of the script from a compile error, which is 1.
 const SCRIPT: &str = r#"
 [ ! -f incremental.tar ] || tar xf incremental.tar || exit 3
 output_command=$1
@@ -46,7 +48,7 @@ $output_command || exit 3
 pub struct Compiler<'a> {
     course: &'a Course,
     sandbox: Arc<Sandbox>,
-    /// By exercise number.
+    /// The setup of each exercise, by its number. It is made for the exercise's first build.
     setups: HashMap<u32, OnceCell<BuildSetup>>,
     build_slots: Semaphore,
 }
@@ -109,8 +111,8 @@ impl<'a> Compiler<'a> {
         let starter = self.course.starter_sources(exercise)?;
         let libraries = builds::libraries(self.course, &starter.0["Cargo.toml"]).await?;
         let starter = starter.code();
-        // Expose only the libraries. The rest of cargo's output folder has compiled solutions in
-        // it.
+        // Expose only the libraries to the sandbox. The rest of cargo's output folder holds
+        // compiled solutions.
         fs::create_dir_all(self.libraries_dir())?;
         for file in &libraries.files {
             let link = self.libraries_dir().join(file_name(file));
@@ -141,6 +143,8 @@ impl<'a> Compiler<'a> {
         self.sandbox.folder().join("deps")
     }
 
+    /// Compiles `sources`. Returns a file with the output of `output_command`, or the compile
+    /// errors.
     async fn rustc(
         &self,
         exercise: &Exercise,

@@ -1,5 +1,6 @@
 //! The `deals` command: makes a zip for each student with their own version of the debugging
-//! exercises (the cases). A deal is a pair of bugs that a seed selects.
+//! exercises (the cases). A deal is the pair of bugs that a seed selects for a case, with a report
+//! of their symptoms.
 
 use std::path::Path;
 

@@ -1,4 +1,6 @@
-//! The `gradescope` command: makes the zip from which the Gradescope service builds an autograder.
+//! The `gradescope` command: makes the zip from which the grading service Gradescope builds an
+//! autograder. The zip holds the course without its solutions (a handout), the instructor's rubric,
+//! and two scripts.
 
 use std::path::Path;
 
@@ -82,7 +84,8 @@ fn ensure_it_can_work(course: &Course, rubric: &Rubric, minutes: u32) -> Result<
             durations.push(trace::Trace::open(&recorded)?.header.seconds * item.seeds.len() as f64);
         }
     }
-    // Exercises run in parallel, but the seeds of one exercise run one after another.
+    // Exercises run in parallel, but the checks of one exercise, one for each random seed, run one
+    // after another.
     let needed =
         durations.iter().copied().fold(durations.iter().sum::<f64>() / JOBS, f64::max) / 60.0;
     ensure!(

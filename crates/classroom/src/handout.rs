@@ -1,6 +1,6 @@
-//! The `handout` command writes a copy of the course for students, without the solutions. A
-//! *sealed* handout also hides the answers in the book, and the `unseal` command adds them once
-//! they are due.
+//! The `handout` command writes a copy of the course for students, without the solutions. If the
+//! handout is *sealed*, it also hides the answers in the course's book, and the `unseal` command
+//! adds them once they are due.
 
 use std::{collections::BTreeSet, path::Path};
 
@@ -12,7 +12,8 @@ use host::process::TempFolder;
 
 use crate::instructor_files::{self, InstructorFiles};
 
-/// `render` builds the book of the course in a folder.
+/// Writes a handout into `folder`. `render` builds the book of the course in the folder that it is
+/// given.
 pub async fn handout(
     course: &Course,
     folder: &Path,
@@ -78,8 +79,8 @@ pub async fn unseal(
         (InstructorFiles::find(folder)?, seal(FileTree::with_original_exercises(&course.root)?)?);
     let book = render_book(&instructors.merge_into(&generated, seal)?, render).await?;
     generated.0.extend(book.0);
-    // Use a separate backup folder, or an interrupted `make update` of this course would resume
-    // from it.
+    // Use a separate backup folder. An interrupted `make update` of this course would otherwise
+    // resume from this backup.
     let updated = update(
         folder,
         &course.state_dir().join("unseal"),

@@ -10,14 +10,14 @@ use serde::{Deserialize, Serialize};
 
 const FILE: &str = ".handout.toml";
 const FORMAT: u32 = 1;
-/// The workbook and cargo rewrite these.
+/// Files that the course's commands and cargo rewrite, so a change in them is not the instructor's.
 const GENERATED: [&str; 2] = ["course.toml", "Cargo.lock"];
 
 /// The stored format of `.handout.toml`.
 #[derive(Serialize, Deserialize)]
 struct Digests {
     format: u32,
-    /// The SHA-256 of each file as the workbook made it, by path.
+    /// The SHA-256 of each file as it was generated, by path.
     files: BTreeMap<String, String>,
 }
 
@@ -35,7 +35,8 @@ pub struct InstructorFiles {
 }
 
 impl InstructorFiles {
-    /// Finds none if the handout has no `.handout.toml` to compare with.
+    /// The added and edited files of the handout in `folder`. Finds none if the handout has no
+    /// `.handout.toml` to compare with.
     pub fn find(folder: &Path) -> Result<Self> {
         let file = folder.join(FILE);
         if !file.exists() {
@@ -92,7 +93,8 @@ impl InstructorFiles {
     }
 }
 
-/// `make book` in the handout rewrites the pages in `book`.
+/// Whether a tool may have rewritten the file. `make book` in the handout rewrites the pages in
+/// `book`.
 fn is_generated(path: &str) -> bool {
     GENERATED.contains(&path) || path.starts_with("book/")
 }

@@ -18,7 +18,8 @@ pub struct Person {
     pub submitted: String,
 }
 
-/// Whether a submission was on time, according to Moodle's grading worksheet (its CSV export).
+/// Whether a submission was on time, according to the grading worksheet, a CSV export from the
+/// learning management system Moodle.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Timing {
     #[default]

@@ -10,6 +10,7 @@ use crate::settings::{Entry, SettingsFile};
 
 /// The points for an exercise whose `exercise.toml` gives none.
 const DEFAULT_POINTS: f64 = 1.0;
+/// The largest number of points that a rubric may give for one setting.
 const POINTS_LIMIT: f64 = 10_000.0;
 
 pub struct Rubric<'a> {
@@ -18,7 +19,7 @@ pub struct Rubric<'a> {
     /// The percentage of a late student's total that is taken off.
     pub late_penalty: f64,
     pub scale: Scale,
-    /// Whether the rubric lists its exercises. If it does not, it has all those of the course.
+    /// Whether the rubric lists its exercises. If it does not, every exercise of the course counts.
     pub is_listed: bool,
 }
 

@@ -25,6 +25,7 @@ const SYSTEM_PATHS: [&str; 7] =
     ["/usr", "/bin", "/lib", "/lib64", "/sbin", "/etc/alternatives", "/etc/ld.so.cache"];
 
 pub struct Limits {
+    /// Processes and threads.
     pub tasks: u64,
     pub memory_megabytes: u64,
     pub disk_megabytes: u64,
@@ -237,8 +238,10 @@ impl Sandbox {
     }
 }
 
-/// Arguments for `prlimit`. `sandbox-init` enforces the real limits by polling. These only bound
-/// what can happen between two polls, so the one on memory is four times higher.
+/// Arguments for `prlimit`. Under bubblewrap, `sandbox-init` (the sandbox's first process) enforces
+/// the limits on memory and tasks by polling. The rlimits on those two only bound what can happen
+/// between two polls, so they are higher: four times, for memory. With a separate user account, the
+/// rlimits are the only limits.
 fn rlimits(limits: &Limits) -> [String; 6] {
     [
         format!("--data={}", limits.memory_megabytes << 22),
@@ -254,7 +257,8 @@ fn create_work_dir(work_dir: &Path, files: &[(&str, &Path)]) -> Result<()> {
     fs::create_dir(work_dir)?;
     for (name, path) in files {
         match *name {
-            // Copy it, because the original is in a folder that only the grader's user can enter.
+            // Copy the kubeconfig, because the original is in a folder that only the grader's user
+            // can enter.
             "kubeconfig" => fs::copy(path, work_dir.join(name)).map(drop)?,
             _ => symlink(path, work_dir.join(name))?,
         }

@@ -1,5 +1,5 @@
-//! Reads the TOML files that an instructor writes (the rubric, overrides and marks), so that each
-//! error message can name its line.
+//! Reads the TOML files in which an instructor controls grading (the rubric, `overrides.toml` and
+//! `marks.toml`), so that each error message can name its line.
 //!
 //! It walks the `toml` crate's syntax tree and does not use serde, which cannot accept a key in any
 //! letter case, or give the line of a value that is well formed but not allowed.
@@ -12,6 +12,7 @@ use toml::{
     de::{DeTable, DeValue},
 };
 
+/// The latest version of these files' format, which a file states with the key `format`.
 const FORMAT: f64 = 1.0;
 
 pub struct SettingsFile {
@@ -23,7 +24,7 @@ pub struct SettingsFile {
 #[derive(Clone, Copy)]
 pub struct Entry<'a> {
     file: &'a SettingsFile,
-    /// As it was typed.
+    /// The key as it was typed.
     pub key: &'a str,
     value: &'a Spanned<DeValue<'a>>,
 }
@@ -65,7 +66,7 @@ impl SettingsFile {
         entries.into_iter().try_for_each(&mut read)
     }
 
-    /// Whether it has nothing but comments and its `format`.
+    /// Whether the file has nothing but comments and its `format`.
     pub fn is_blank(&self) -> bool {
         self.for_each_entry(|entry| Err(entry.error("an entry"))).is_ok()
     }
@@ -143,7 +144,7 @@ impl<'a> Entry<'a> {
         }
     }
 
-    /// Also accepts `"1,5"` and `"10%"`.
+    /// The value as a number. Also accepts `"1,5"` and `"10%"`.
     pub fn number(&self) -> Result<f64> {
         let text = match self.value.get_ref() {
             DeValue::Integer(number) if number.radix() == 10 => number.as_str().to_owned(),

@@ -1,5 +1,6 @@
-//! Reads and writes CSV files. Reading accepts whatever a spreadsheet, Canvas or Moodle may have
-//! saved: any encoding and delimiter, blank rows, and title lines above the header.
+//! Reads and writes CSV files, such as a class roster or a grade book. Reading accepts whatever a
+//! spreadsheet or a learning management system may have saved: any encoding, a comma, semicolon or
+//! tab as the delimiter, blank rows, and title lines above the header.
 
 use anyhow::{Result, ensure};
 
@@ -93,7 +94,8 @@ impl Sheet {
     }
 }
 
-/// The number in `Participant 12`, in any language, or in `12` or `12.0`.
+/// The id in a cell, without leading zeros: the number in Moodle's `Participant 12`, in any
+/// language, or in `12` or `12.0`.
 pub fn id_in(cell: &str) -> &str {
     let cell = cell.trim();
     let cell =

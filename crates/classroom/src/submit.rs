@@ -1,5 +1,6 @@
 //! The `submit` command: checks that a student's exercises compile the way the grader compiles
-//! them, and packs them into a zip to hand in.
+//! them, and packs them into a zip to hand in. An exercise is left out if it is still the starter,
+//! the unedited code and notes that it shipped with.
 
 use std::path::Path;
 

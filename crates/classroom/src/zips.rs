@@ -10,8 +10,8 @@ use anyhow::{Result, ensure};
 use editions::FileTree;
 use zip::{DateTime, ZipArchive, write::SimpleFileOptions};
 
-/// Every entry is dated 1 January 1980, which is how [`ensure_replaceable`] recognises the zip
-/// later.
+/// The bytes of a zip of `files`. Every entry is dated 1 January 1980, which is how
+/// [`ensure_replaceable`] recognises the zip later.
 pub fn zip_of(files: &FileTree) -> Result<Vec<u8>> {
     let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
     for (path, file) in &files.0 {

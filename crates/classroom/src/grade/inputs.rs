@@ -1,5 +1,6 @@
-//! Reads the inputs of `grade`: the submissions, the roster and the exported grade book. They are
-//! all read first, so that a mistake in any of them is reported before any code is run.
+//! Reads the inputs of the `grade` command: the submissions, the class roster, and the grade book
+//! that was exported from a learning management system (LMS), Canvas or Moodle. They are all read
+//! first, so that a mistake in any of them is reported before any code is run.
 
 use std::{path::Path, rc::Rc};
 
@@ -25,6 +26,7 @@ pub struct Inputs {
     pub ignored_files: Vec<String>,
     /// The students in the roster or the grade book.
     pub people: Vec<Person>,
+    /// The students who get a grade, each with their upload.
     pub recipients: Vec<Recipient>,
     pub gradebook: Option<Gradebook>,
     /// The maximum that totals are scaled to in the grade book.
@@ -93,7 +95,8 @@ impl Inputs {
         self.files.iter().try_for_each(|file| file.save(out))
     }
 
-    /// Whether `id` names a student or a group, and so may be used in overrides and marks.
+    /// Whether `id` names a student or a group, and so may be used in the instructor's
+    /// `overrides.toml` and `marks.toml`.
     pub fn has_id(&self, id: &str) -> bool {
         self.recipients.iter().flat_map(Recipient::keys).any(|key| key == id)
             || self.people.iter().any(|it| it.id == id)
@@ -109,8 +112,8 @@ fn saved_text(file: Option<SavedInput>) -> Option<String> {
 }
 
 /// The title of the grade column to look for in `export`. Unless another is `given`, it is the
-/// Canvas column that was filled in the `earlier` export. That is found by its id, because the
-/// assignment may have been renamed.
+/// Canvas column that was filled in the `earlier` export. That column is found by its id, because
+/// the assignment may have been renamed.
 fn column_title(
     given: Option<&str>,
     saved_title: Option<&str>,

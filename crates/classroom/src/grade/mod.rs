@@ -1,8 +1,12 @@
 //! The `grade` command: runs the code in a class's submissions, and writes grades, feedback and a
 //! filled-in grade book into a results folder.
 //!
-//! Each run is saved under a digest of everything that its verdict depends on. All outputs are
-//! computed again from the saved runs, so resuming, regrading and merging work in the same way.
+//! Each run (one check of one program) is saved under a digest of everything that its verdict
+//! depends on. All outputs are computed again from the saved runs, so resuming, regrading and
+//! merging the results of several machines work in the same way.
+//!
+//! The instructor's rubric sets the points, their marks score the written answers, and their
+//! overrides change a computed grade.
 //!
 //! The steps, in order: [`inputs`] reads the [`uploads`] and the [`gradebook`], [`folder`] reads
 //! what earlier gradings saved, [`running`] runs the code, [`scoring`] computes the [`results`],
@@ -133,9 +137,9 @@ pub async fn grade(course: &Course, bundled_files: &[File], options: &Options) -
     Ok(if results.students.iter().any(is_unfinished) { Exit::Inconclusive } else { Exit::Pass })
 }
 
-/// The students in this shard who have an upload, or who never had one and were given points by the
-/// instructor. A student whose earlier upload is only missing from this download is left out, and
-/// not given zero.
+/// The students to grade: those who have an upload, and those who never had one and were given
+/// points by the instructor. A student whose earlier upload is only missing from this download is
+/// left out, and not given zero. `shard` selects every Nth of them.
 fn recipients_to_grade(
     inputs: &Inputs,
     overrides: &Overrides,
@@ -168,7 +172,7 @@ fn write_tables(
     let fill =
         |book: &Gradebook| gradebook::fill(book.clone(), results, history.written_grades(book));
     let filled = inputs.gradebook.as_ref().map(fill).transpose()?;
-    // Save the history first, so that it knows every grade that was written even if the grader is
+    // Save the history first, so that it records every grade that was written even if the grader is
     // killed.
     history.save(out)?;
     outputs.write("grades.csv", reports::csv(results)?)?;

@@ -1,4 +1,7 @@
-//! The command-line options of `grade`. The doc comments are the `--help` text.
+//! The command-line options of `grade`, which runs and scores a class's submissions. The doc
+//! comments are the `--help` text. Canvas, Moodle and Gradescope are services that collect
+//! students' work. A seed fixes the random values in a check, and the capstone is the course's
+//! largest exercise.
 
 use std::path::PathBuf;
 

@@ -1,5 +1,9 @@
 //! The types of `results.json`, which has every student's grade. All other outputs of the grader
 //! are made from it. `docs/formats.md` describes the format.
+//!
+//! An exercise is graded on its code and on three questions: question 1 is multiple choice, and the
+//! instructor marks (scores) the written answers to 2 and 3. An override is the instructor's change
+//! to a computed grade.
 
 use serde::{Deserialize, Serialize};
 use trace::{RequirementResult, Verdict};
@@ -9,9 +13,10 @@ pub const FORMAT: u32 = 1;
 #[derive(Serialize, Deserialize)]
 pub struct Results {
     pub format: u32,
-    /// The percentage that is taken off a late student's total.
+    /// The highest possible total.
     #[serde(rename = "most")]
     pub max_points: f64,
+    /// The percentage that is taken off a late student's total.
     pub late_penalty: f64,
     pub exercises: Vec<GradedExercise>,
     pub students: Vec<StudentResult>,
@@ -35,6 +40,7 @@ pub struct GradedExercise {
     pub title: String,
     #[serde(rename = "most")]
     pub max_points: f64,
+    /// The random seeds with which the code is checked. It must pass with each.
     pub seeds: Vec<u64>,
     /// The maximum points for the written answers to questions 2 and 3.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -60,16 +66,18 @@ pub struct StudentResult {
     pub exercises: Vec<ExerciseResult>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub group: String,
-    /// The id of their upload, if that is not their own.
+    /// The id of the student's upload, if it differs from the student's id.
     #[serde(default, skip_serializing_if = "is_default")]
     pub upload: String,
-    /// A sentence for each thing that looks like work, and was not used.
+    /// A sentence for each part of the upload that looks like work, and was not graded.
     #[serde(default, skip_serializing_if = "is_default")]
     pub unused: Vec<String>,
-    /// A sentence for each thing that the instructor must decide before the total goes into a grade book.
+    /// A sentence for each thing that the instructor must decide before the total goes into a grade
+    /// book.
     #[serde(default, skip_serializing_if = "is_default")]
     pub to_decide: Vec<String>,
-    /// A sentence for each thing that was used, though it was not where it should be.
+    /// A sentence for the student about each irregularity, such as a misplaced file that was
+    /// graded.
     #[serde(default, skip_serializing_if = "is_default")]
     pub remarks: Vec<String>,
     /// A sentence for each of the instructor's overrides.
@@ -89,7 +97,8 @@ pub enum Status {
     Pending,
     Inconclusive,
     Unreadable,
-    /// Something was not used, so the total may be too low. Or the instructor has something to decide.
+    /// Part of the upload was not graded, so the total may be too low, or the instructor has
+    /// something to decide.
     Review,
     /// A written answer is waiting for its mark.
     Unmarked,
@@ -110,7 +119,7 @@ pub struct ExerciseResult {
     /// A digest of the code that was handed in.
     #[serde(default, skip_serializing_if = "is_default")]
     pub code: String,
-    /// The fraction of the code's points that it got.
+    /// The fraction of the points for the code that the student got.
     #[serde(default, skip_serializing_if = "is_default")]
     pub share: Option<f64>,
     /// The instructor's marks for questions 2 and 3.
@@ -129,6 +138,7 @@ pub struct WrittenMark {
     pub comment: String,
 }
 
+/// Rounds to two decimal places.
 pub fn rounded(points: f64) -> f64 {
     // Adding zero turns a negative zero into a plain one.
     (points * 100.0).round() / 100.0 + 0.0
@@ -156,7 +166,7 @@ impl Results {
             .map_or(total, |scale| rounded(total * scale / self.max_points))
     }
 
-    /// What the grade book gets. A total that may still change waits for the instructor.
+    /// The grade to write into the grade book. `None` while the total may still change.
     pub fn final_grade(&self, student: &StudentResult) -> Option<f64> {
         let is_final = |total: &f64| {
             student.to_decide.is_empty()
@@ -169,7 +179,8 @@ impl Results {
         student.late && self.late_penalty > 0.0 && student.status != Status::Overridden
     }
 
-    /// Each question, such as `9.2`, that has answers which are waiting for a mark, and how many.
+    /// Each question, such as `9.2` for question 2 of exercise 9, that has answers which are
+    /// waiting for a mark, and how many.
     pub fn unmarked(&self) -> Vec<(String, usize)> {
         let questions =
             self.exercises.iter().enumerate().flat_map(|graded| [(graded, 0), (graded, 1)]);

@@ -1,6 +1,7 @@
-//! Reads and writes `.history.json` in the results folder. It records what earlier gradings saw and
-//! wrote: which work each of the instructor's overrides and marks was for, which work was on time,
-//! and which grades went into the grade book.
+//! Reads and writes `.history.json` in the `grade` command's results folder. It records what
+//! earlier gradings saw and wrote: which work each of the instructor's overrides (changes to a
+//! computed grade) and marks (points for a written answer) was for, which work was on time, and
+//! which grades went into the grade book of Canvas or Moodle.
 
 use std::{collections::BTreeMap, path::Path};
 
@@ -17,11 +18,12 @@ use crate::grade::{
 const FILE: &str = ".history.json";
 const FORMAT: u32 = 1;
 
-/// Keys of [`StudentHistory::applied_overrides`].
+/// With `REVIEWED`, the keys of [`StudentHistory::applied_overrides`] that are not exercise
+/// numbers.
 pub const TOTAL: &str = "total";
 pub const REVIEWED: &str = "reviewed";
 
-/// By a student's id, the grades that were put into one column of a grade book, oldest first.
+/// The grades that were put into one column of a grade book, by student id, oldest first.
 pub type WrittenGrades = BTreeMap<String, Vec<f64>>;
 
 /// For each mark that the instructor typed into `marks.toml` without an `answer` key, the digest of
@@ -32,9 +34,9 @@ pub type MarkedAnswers = BTreeMap<String, Vec<String>>;
 #[derive(Default, Serialize, Deserialize)]
 pub struct History {
     format: u32,
-    /// By the id of a student, or the name of a group.
+    /// The history of each student or group, by the student's id or the group's name.
     pub students: BTreeMap<String, StudentHistory>,
-    /// By [`Gradebook::column_key`].
+    /// The grades written into each column, by [`Gradebook::column_key`].
     pub gradebook: BTreeMap<String, WrittenGrades>,
     pub marks: MarkedAnswers,
     /// Results from a release that kept no history, for the students who have not been graded
@@ -44,13 +46,13 @@ pub struct History {
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct StudentHistory {
-    /// The work that was graded last.
+    /// Digests of the work that was graded last.
     #[serde(rename = "graded")]
     pub last_graded: Fingerprint,
     /// The latest work that Canvas or Moodle said was on time.
     pub on_time: Option<Fingerprint>,
     pub worksheet: Option<Worksheet>,
-    /// By their key in `overrides.toml`.
+    /// The instructor's overrides for this student, by their keys in `overrides.toml`.
     #[serde(rename = "decisions")]
     pub applied_overrides: BTreeMap<String, AppliedOverride>,
     #[serde(rename = "reread")]
@@ -61,7 +63,7 @@ pub struct StudentHistory {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct ReparsedAnswer {
     pub exercise: u32,
-    /// Counted from 1.
+    /// The question's number, counted from 1.
     pub question: usize,
     pub before: String,
     pub now: String,
@@ -82,13 +84,14 @@ pub struct AppliedOverride {
     pub value: f64,
     #[serde(rename = "about")]
     pub work: Fingerprint,
-    /// Whether it was set in a release in which an exercise's override also replaced the marks for
-    /// written answers.
+    /// Whether the override was set under an earlier release, in which an exercise's override also
+    /// replaced the marks for written answers.
     pub includes_written: bool,
 }
 
 impl History {
-    /// `None` for a new folder, or one from a release that kept no history.
+    /// Reads the history in the results folder `out`. `None` for a new folder, or one from a
+    /// release that kept no history.
     pub fn open(out: &Path) -> Result<Option<Self>> {
         let file = out.join(FILE);
         let parse = || {
@@ -115,7 +118,8 @@ impl History {
         Self { gradebook: gradebook.into_iter().collect(), to_migrate, ..Self::default() }
     }
 
-    /// Whether work of the student with this id, without leading zeros, has been graded in this folder.
+    /// Whether work of the student with this id, without leading zeros, has been graded in this
+    /// folder.
     pub fn has_work_of(&self, id: &str) -> bool {
         let has_id = |other: &String| other.trim_start_matches('0') == id;
         let shows_work = |student: &StudentResult| {
@@ -130,7 +134,8 @@ impl History {
             || self.to_migrate.iter().any(|it| has_id(&it.id) && shows_work(it))
     }
 
-    /// The grades written into the column of `book`, including those from before Canvas gave it an id.
+    /// The grades written into the column of `book`, including those written before Canvas gave the
+    /// column an id.
     pub fn written_grades(&mut self, book: &Gradebook) -> &mut WrittenGrades {
         let without_id = self.gradebook.remove(&book.column_name_key());
         self.gradebook.entry(book.column_key()).or_insert(without_id.unwrap_or_default())

@@ -1,4 +1,4 @@
-//! What the grader's results folder keeps from one grading to the next.
+//! What the `grade` command keeps in its results folder from one grading of a class to the next.
 
 mod history;
 mod outputs;

@@ -22,9 +22,9 @@ pub const GRADEBOOK: &str = "gradebook.csv";
 pub const MOODLE_ZIP: &str = "feedback-moodle.zip";
 pub const BEFORE_UPGRADE: &str = "results-before-upgrade.json";
 const LOG: &str = ".written";
-/// Outputs that nobody edits.
+/// Generated files that nobody edits.
 const REPORTS: [&str; 5] = ["results.json", "junit.xml", "class.html", MOODLE_ZIP, BEFORE_UPGRADE];
-/// Outputs that the instructor may have edited in a spreadsheet.
+/// Generated files that the instructor may have edited in a spreadsheet.
 const SHEETS: [&str; 2] = ["grades.csv", GRADEBOOK];
 
 pub struct Outputs {
@@ -35,7 +35,7 @@ pub struct Outputs {
     written_now: RefCell<BTreeSet<String>>,
 }
 
-/// Fails if `out` has never held results, and has a file with the name of an output.
+/// Fails if the folder `out` has never held results, and has a file that grading would overwrite.
 pub fn ensure_usable(out: &Path, has_results: bool) -> Result<()> {
     let is_generated = has_results || out.join("runs/lock").exists();
     REPORTS
@@ -88,8 +88,8 @@ impl Outputs {
         }
         self.written_now.borrow_mut().insert(path.to_owned());
         if self.generated.borrow_mut().insert(path.to_owned(), new.clone()).as_ref() != Some(&new) {
-            // Log it before writing it, so that it is recognised as generated even if the grader is
-            // killed.
+            // Log the file before writing it, so that it is recognised as generated even if the
+            // grader is killed.
             let log = OpenOptions::new().append(true).open(self.folder.join(LOG));
             log.and_then(|mut log| log.write_all(format!("{new} {path}\n").as_bytes()))
                 .with_context(|| format!("cannot write to {}", self.folder.display()))?;
@@ -132,7 +132,7 @@ impl Outputs {
     }
 }
 
-/// For a folder from a release that kept no log: the files that it generated for `results`.
+/// The files that were generated for `results` by an earlier release, which kept no log.
 fn written_without_a_log(out: &Path, results: &Results) -> Result<Vec<String>> {
     let mut paths = Vec::from(REPORTS.map(str::to_owned));
     paths.extend(results.students.iter().flat_map(|it| [it.page(), it.feedback.clone()]));

@@ -1,5 +1,6 @@
-//! Reads back what the results folder keeps from earlier gradings: copies of the instructor's input
-//! files, so that each has to be given only once, and the previous results.
+//! Reads back what the `grade` command's results folder keeps from earlier gradings: copies of the
+//! instructor's input files, so that each has to be given only once, and the previous results. The
+//! rubric is the input that says which exercises count, and for how many points.
 
 use std::{
     fs,
@@ -25,7 +26,7 @@ use crate::{
 /// folder.
 pub struct SavedInput {
     pub bytes: Vec<u8>,
-    /// What error messages call it.
+    /// The input's name in error messages.
     pub name: String,
     /// The name of the copy in the results folder.
     file_name: &'static str,
@@ -34,6 +35,7 @@ pub struct SavedInput {
 impl SavedInput {
     pub const RUBRIC: &str = ".rubric.toml";
     pub const ROSTER: &str = ".roster.csv";
+    /// The grade book as it was exported from Canvas or Moodle.
     pub const EXPORT: &str = ".export.csv";
     /// The title of the grade book's column.
     pub const COLUMN: &str = ".column";
@@ -53,7 +55,7 @@ impl SavedInput {
     }
 
     /// Reads the file that is `given` on the command line, or else the copy in the results folder,
-    /// or else the copy in the folders that are being merged.
+    /// or else the copy in the other results folders that `--merge` names.
     pub fn open(
         given: Option<&Path>,
         options: &Options,
@@ -102,7 +104,8 @@ pub fn missing_rubric_advice(folder: &Path) -> String {
     )
 }
 
-/// The rubric that is given, or else the one that these results were graded with.
+/// The rubric that is given on the command line, or else the one that the earlier results were
+/// graded with.
 pub fn rubric<'a>(course: &'a Course, options: &Options) -> Result<(Rubric<'a>, RubricSource)> {
     let folders = || [&options.out].into_iter().chain(&options.merge);
     let has_copy = |folder: &Path| folder.join(SavedInput::RUBRIC).exists();
@@ -134,8 +137,8 @@ pub fn rubric<'a>(course: &'a Course, options: &Options) -> Result<(Rubric<'a>, 
     Ok((rubric, RubricSource::File(file)))
 }
 
-/// A rubric that lists no exercises means all that the course had at the first grading. So an
-/// update that adds exercises to the course does not change what a class is graded on.
+/// Restricts a rubric that lists no exercises to those in the earlier results, so that an update
+/// that adds exercises to the course does not change what a class is graded on.
 fn leave_out_new_exercises<'a>(
     course: &Course,
     folders: impl Iterator<Item = &'a PathBuf>,
@@ -189,8 +192,9 @@ pub fn earlier_results(
     Ok(Some(earlier))
 }
 
-/// The last complete results from a different version of the grader, whose digest is `grader`. They
-/// are saved in the folder until the next upgrade, to show which grades the upgrade changed.
+/// The last complete results from another version of the grader. `grader` is the digest of the
+/// present version. Those results are saved in the folder until the next upgrade, to show which
+/// grades the upgrade changed.
 pub fn before_upgrade(
     outputs: &Outputs,
     earlier: Option<&Results>,

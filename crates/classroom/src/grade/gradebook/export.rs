@@ -1,5 +1,6 @@
-//! Reads a grade book that the instructor has exported from Canvas or Moodle as CSV: which system
-//! it is from, its students, and the column that the grades go into.
+//! Reads a grade book that the instructor has exported as CSV from Canvas or Moodle, two learning
+//! management systems: which system it is from, its students, and the column that the grades go
+//! into.
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -9,6 +10,7 @@ use crate::{
     sheet::{Sheet, id_in, normalise},
 };
 
+/// The name of the course, which is the title of the Canvas column unless `--column` gives another.
 const DEFAULT_TITLE: &str = "Cache and Effect";
 
 #[derive(Clone)]
@@ -56,7 +58,8 @@ impl Gradebook {
         };
         let is_participant =
             |row: &Vec<String>| parse_number(&row[0]).is_none() && !id_in(&row[0]).is_empty();
-        // Some languages call Moodle's first column ID too. Canvas's first is the name.
+        // In some languages Moodle's first column is called ID, like Canvas's id column. But
+        // Canvas's first column is always the name.
         match (book.column("Identifier"), book.column("ID")) {
             (Some(id_column), _) => book.find_in_moodle(id_column, column)?,
             (_, None | Some(0)) if book.sheet.rows[1..].iter().all(is_participant) => {
@@ -115,8 +118,8 @@ impl Gradebook {
         let is_empty = |index: &usize| {
             self.sheet.rows[1..].iter().filter(is_student).all(|row| row[*index].trim().is_empty())
         };
-        // Choose a column unasked only if it is the only assignment and is empty. Any other may
-        // hold grades for other work.
+        // Without `--column`, take an assignment with another title only if it is the only one and
+        // is empty. Any other may hold grades for other work.
         let only_empty_column = assignments
             .first()
             .copied()
@@ -143,8 +146,8 @@ impl Gradebook {
         Ok(())
     }
 
-    /// If the titles are not in English, the maximum is the last column with the same number in
-    /// every row, and the grade is the column before it.
+    /// Finds the columns of a Moodle export. If the titles are not in English, the maximum is the
+    /// last column with the same number in every row, and the grade is the column before it.
     fn find_in_moodle(&mut self, id_column: usize, wanted: Option<&str>) -> Result<()> {
         let is_constant = |index: &usize| {
             let first = parse_number(&self.sheet.rows[1][*index]).filter(|first| *first > 0.0);
@@ -197,13 +200,13 @@ impl Gradebook {
         &self.sheet.rows[0][self.grade_column]
     }
 
-    /// A key for that column that stays the same when it is renamed or translated.
+    /// A key for the grade column that stays the same when the column is renamed or translated.
     pub fn column_key(&self) -> String {
         let id = assignment_id(self.title()).filter(|_| !self.is_moodle);
         id.map_or_else(|| self.column_name_key(), |id| format!("canvas {id}"))
     }
 
-    /// Its key until Canvas gives it an id.
+    /// The grade column's key until Canvas gives the column an id.
     pub fn column_name_key(&self) -> String {
         match self.is_moodle {
             true => "moodle".into(),

@@ -1,6 +1,6 @@
-//! Writes the grades into a grade book that the instructor has exported from Canvas or Moodle, for
-//! them to import again. It changes only cells that are empty, or that hold a grade which it wrote
-//! earlier.
+//! Writes the grades into a grade book that the instructor has exported from Canvas or Moodle
+//! (learning management systems), for the instructor to import again. It changes only cells that
+//! are empty, or that hold a grade which it wrote earlier.
 
 use anyhow::Result;
 
@@ -13,7 +13,7 @@ use crate::{
     sheet::{id_in, normalise},
 };
 
-/// The columns that identify a student to Canvas. It imports any other column as a change.
+/// The columns that identify a student to Canvas. Canvas imports any other column as a change.
 const CANVAS_IDENTITY: [&str; 9] = [
     "Student",
     "LastName",
@@ -36,20 +36,21 @@ pub struct Filled {
 /// The students whose cell was not filled, or that the instructor should check.
 #[derive(Default)]
 struct Exceptions {
-    /// In the grade book, with no submission.
+    /// Students who are in the grade book, and have no submission.
     absent: Vec<String>,
-    /// With no final grade yet.
+    /// Students who have no final grade yet.
     unscored: Vec<String>,
-    /// How many are waiting for marks on written answers.
+    /// How many students are waiting for the instructor to score their written answers.
     unmarked: usize,
     entered_by_others: Vec<String>,
-    /// Late, with a cell below the grade that was written. The grade book may have applied its own
-    /// penalty.
+    /// Late students whose cell is below the grade that was written. The grade book may have
+    /// applied its own penalty.
     lowered: Vec<String>,
     above_maximum: Vec<String>,
 }
 
-/// `written_before` has the grades that earlier gradings wrote, and gains those of this one.
+/// Fills the grades of `results` into `book`. `written_before` has the grades that earlier gradings
+/// wrote, and gains the grades that this call writes.
 pub fn fill(
     mut book: Gradebook,
     results: &Results,

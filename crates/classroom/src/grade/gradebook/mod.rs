@@ -1,4 +1,5 @@
-//! Reads a grade book that was exported from Canvas or Moodle, and fills the grades into it.
+//! Reads a grade book that was exported from Canvas or Moodle, two learning management systems, and
+//! fills the grades into it.
 
 mod export;
 mod filling;

@@ -1,10 +1,10 @@
-//! Reads lateness from Moodle's grading worksheet, the CSV export of an assignment, in any
-//! language.
+//! Reads which submissions were late from a grading worksheet in any language. That is the CSV
+//! export of an assignment from Moodle, a learning management system.
 //!
 //! Moodle translates every title and word, but keeps the layout. The status column comes before the
-//! grade, with only dates, the group and the marker between them. The parts of a status are joined
-//! by " - ". After the first part, only two can have numbers: how late the work was, and the date
-//! of an extension. See `col_status` in
+//! grade, with only dates, the group and the marker (the teacher who grades) between them. The
+//! parts of a status are joined by " - ". After the first part, only two can have numbers: how late
+//! the work was, and the date of an extension. See `col_status` in
 //! <https://github.com/moodle/moodle/blob/main/public/mod/assign/gradingtable.php>.
 
 use crate::{roster::Timing, sheet::Sheet};
@@ -42,14 +42,16 @@ impl Layout {
         let is_names = |column: &usize| *column == 1 && !cells(1).any(says_late);
         let status = titled.or(other_candidates.pop().filter(|column| !is_names(column)));
 
-        // The second such column is the time of the grade, which a worksheet always has.
+        // Of the columns of times after the grade, one is always the time of the grade. If there
+        // are two, the first is the time of the submission.
         let is_times = |column: &usize| cells(*column).all(|cell| cell == "-" || has_a_year(cell));
         let times: Vec<usize> = (grade + 1..sheet.rows[0].len()).filter(is_times).collect();
         Self { status, other_candidates, submitted: (times.len() > 1).then(|| times[0]) }
     }
 
     /// The numbers in the time of the submission, which do not depend on the language of its words.
-    /// Nothing else in a row identifies a submission: the status changes with grading and with time.
+    /// Nothing else in a row identifies a submission: the status changes with grading and with
+    /// time.
     pub fn submitted(&self, row: &[String]) -> String {
         let time = self.submitted.map_or("", |column| &row[column]);
         let numbers = time.split(|it: char| !it.is_numeric()).filter(|it| !it.is_empty());

@@ -1,5 +1,5 @@
 //! The `mark` command: shows the instructor the class's answers to one written question, and
-//! records the points that they type.
+//! records a mark for each: the points and the comment that the instructor types.
 
 use std::{io::stdin, path::Path};
 
@@ -17,8 +17,8 @@ use crate::grade::{
     results::{Results, WrittenMark},
 };
 
-/// `question_name` is such as `9.2`, for question 2 of exercise 9, and `out` is the results folder.
-/// Each mark is saved at once, so the command can be stopped at any time.
+/// `question_name` has the form `9.2`, for question 2 of exercise 9, and `out` is the `grade`
+/// command's results folder. Each mark is saved at once, so the command can be stopped at any time.
 pub fn mark(course: &Course, question_name: &str, out: &Path) -> Result<Exit> {
     let results = Results::in_folder(out);
     let results = results.with_context(|| {

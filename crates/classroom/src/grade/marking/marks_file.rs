@@ -1,5 +1,6 @@
-//! Reads and appends to `marks.toml`, which has the instructor's marks for students' written
-//! answers.
+//! Reads and appends to `marks.toml`, which has the instructor's marks (points and a comment) for
+//! students' written answers. Those are the answers to questions 2 and 3 of an exercise, since
+//! question 1 is multiple choice.
 
 use std::{collections::BTreeMap, fmt, fs::OpenOptions, io::Write, path::Path};
 
@@ -95,7 +96,7 @@ impl MarksFile {
 
     /// Fills in `answer` for each mark that the instructor typed without it, so that the mark stops
     /// applying when the answer changes. A new mark is for the answer in `seen`, the results that
-    /// the instructor was looking at. `marked_answers` remembers the choice between gradings.
+    /// the instructor was looking at. `marked_answers` keeps each mark's answer between gradings.
     pub fn tie_to_answers(&mut self, seen: Option<&Results>, marked_answers: &mut MarkedAnswers) {
         let mut untied: BTreeMap<String, Vec<&mut MarkEntry>> = BTreeMap::new();
         for entry in self.0.iter_mut().filter(|entry| entry.answer.is_none()) {
@@ -126,8 +127,8 @@ impl MarksFile {
         }
     }
 
-    /// The last mark for this answer. `names` are all the names that its author may have in the
-    /// file.
+    /// The last mark for this answer. `names` are all the names that the answer's author may have
+    /// in the file.
     pub fn find(&self, names: &[&str], question: Question, answer: &str) -> Option<WrittenMark> {
         let is_for_it = |entry: &&MarkEntry| {
             entry.question == question

@@ -1,5 +1,5 @@
-//! The marks that the instructor gives to written answers: the `mark` command, and the file that
-//! stores them.
+//! The marks (points and a comment) that the instructor gives to students' written answers: the
+//! `mark` command, and the file that stores them.
 
 mod command;
 mod marks_file;

@@ -1,5 +1,6 @@
-//! Opens a results folder that an earlier release wrote, so that its totals stay the same. Such a
-//! folder has no copy of its rubric, and no history of which work each override was for.
+//! Opens a results folder that an earlier release of the `grade` command wrote, so that students'
+//! totals stay the same. Such a folder has no copy of its rubric, and no record of which work the
+//! instructor had seen when they overrode a grade.
 
 mod old_rubric;
 mod students;

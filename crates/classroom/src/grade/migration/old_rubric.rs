@@ -1,5 +1,5 @@
-//! Migrates a results folder from a release that kept no copy of the rubric, by inferring the
-//! rubric from `results.json`.
+//! Migrates a results folder from a release of the `grade` command that kept no copy of the rubric
+//! (which exercises count, and for how many points), by inferring the rubric from `results.json`.
 //!
 //! That file has the whole rubric except for two settings: the points for the multiple-choice
 //! question (`choice`), and whether failing code gets partial credit (`partial`). Both are inferred
@@ -33,8 +33,9 @@ pub fn is_default(course: &Course, results: &Results) -> Result<bool> {
             && !is_partial(course, results, index)
             && solve_for_choice(results, index).is_none_or(|choice| choice == 0.0)
     };
-    // A list of a few exercises at one point each may have settings that no result shows yet. So
-    // results that lack exercises must be the course's first ones, including a specially weighted one.
+    // A rubric that lists a few exercises at one point each looks like the default, but may have
+    // settings that no result shows yet. So results that lack exercises count as default only if
+    // they have the course's first exercises, including one that sets its own `points`.
     let is_earlier_course = default.items.iter().any(|item| item.exercise.config.points.is_some())
         && default.items.iter().all(|item| missing.iter().all(|it| *it > item.exercise.number));
     Ok((missing.is_empty() || is_earlier_course)
@@ -76,8 +77,8 @@ pub fn ensure_same_work(course: &Course, results: &Results, uploads: &[Rc<Upload
     Ok(())
 }
 
-/// Fails if an override has been removed, because the results do not show the points that it
-/// replaced.
+/// Fails if the instructor has removed an override (points set by hand), because the results do not
+/// show the points that it replaced.
 pub fn ensure_same_overrides<'a>(
     results: &Results,
     override_of: impl Fn(&str) -> Option<&'a Override>,
@@ -112,8 +113,8 @@ struct Sample {
     share: f64,
     /// 1 if the choice is right, or else 0.
     right: f64,
-    /// The points for the code and the choice. `None` if an override or an unmarked answer hides
-    /// them.
+    /// The points for the code and the choice. `None` if the instructor has overridden them, or has
+    /// yet to score a written answer.
     points: Option<f64>,
 }
 
@@ -169,7 +170,9 @@ mod tests {
     use super::*;
     use crate::grade::results::fixture;
 
-    /// The fixture's exercise is worth 2. Each student has a share, a choice, and points.
+    /// Infers `(points, choice, partial)` for the fixture's exercise, which is worth 2. Each
+    /// student has a fraction of the code's points, whether their choice is right, and their
+    /// points.
     fn recovered(students: &[(f64, bool, Option<f64>)]) -> Result<(f64, f64, bool)> {
         let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
         let (course, mut results) = (Course::open(&root)?, fixture());

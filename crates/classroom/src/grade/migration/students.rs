@@ -1,12 +1,12 @@
-//! Migrates a results folder from a release that kept no history, by building each student's
-//! history from `results.json`. The history says which work the instructor's overrides and marks
-//! were for.
+//! Migrates a results folder from a release of the `grade` command that kept no history, by
+//! building each student's history from `results.json`. The history says which work the instructor
+//! had seen when they overrode a grade or scored a written answer.
 //!
 //! Those results do not identify the upload. They hold a digest of its code, the names of its
-//! unused files, and the answers as that release parsed them. Its parser missed a tick outside the
-//! box, text on a heading's line and notes in the `.starter` folder, and ended an answer at any
-//! numbered heading. So an upload counts as unchanged if it differs from the results only in those
-//! ways.
+//! unused files, and the answers in each `notes.md` as that release parsed them. Its parser missed
+//! a tick outside a multiple-choice box, text on a heading's line, and notes in `.starter` (the
+//! exercise's unedited copy), and it ended an answer at any numbered heading. So an upload counts
+//! as unchanged if it differs from the results only in those ways.
 
 use course::{Course, notes};
 use submissions::Lms;
@@ -20,8 +20,8 @@ use crate::{
     roster::{Person, Timing},
 };
 
-/// `student` is the old result, and `row` is the student's row in the grade book that was used for
-/// it.
+/// The history of one student. `student` is their old result, and `row` is their row in the grade
+/// book that was used for that result.
 pub fn student_history(
     course: &Course,
     student: &StudentResult,
@@ -47,8 +47,8 @@ pub fn student_history(
         }
     }
 
-    // The old results record unused files and overrides only as sentences, so those are compared
-    // here.
+    // The old results record unused files and overrides only as sentences, so the code below
+    // matches on the wording of those sentences.
     let newly_listed = || upload.unused.iter().filter(|it| !student.unused.contains(it));
     let has_new_file =
         newly_listed().any(|it| it.ends_with(" was not used.") && !it.contains(".starter/"));
@@ -67,7 +67,8 @@ pub fn student_history(
             };
             Some((result.exercise.to_string(), applied))
         });
-    // The results do not show what an unused file contained. Asking for a new review changes no total.
+    // The old results do not show what an unused file contained, so the instructor is asked to
+    // review it again. That changes no total.
     let review =
         (!upload.unused_digests.is_empty() || newly_listed().next().is_some()).then(|| {
             let work = last_graded.clone().with_unrecorded_other_files();
@@ -98,7 +99,8 @@ pub enum AnswerComparison {
     Changed,
 }
 
-/// Compares the answer to `question`, counted from 1, in an earlier release's `mark` and in `upload`.
+/// Compares the answer to `question`, counted from 1, in an earlier release's `result` and in
+/// `upload`.
 pub fn compare_answer(
     course: &Course,
     result: &ExerciseResult,

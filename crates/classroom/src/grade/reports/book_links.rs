@@ -9,14 +9,18 @@ use course::{
 
 /// The heading and the URL of the section for the finding with this `code`.
 pub fn section_for(course: &Course, exercise: &Exercise, code: &str) -> (String, String) {
-    // A handout may lack the chapter or the solution. The link is then only less specific.
+    // The students' edition of the course may lack the chapter or the solution. The link is then
+    // only less specific.
     let chapter = host::files::read(&course.root.join(format!("src/{}.md", exercise.name)))
         .unwrap_or_default();
     let variants =
         course.solution(exercise).and_then(|folder| Variant::all(&folder)).unwrap_or_default();
-    // A variant is a known wrong solution. The chapter shows some of them under "Wrong turns".
+    // A variant is a patched solution with a known result. The chapter shows some failing variants
+    // under "Wrong turns".
     let is_shown =
         |it: &Variant| chapter.contains(&format!("variant {} {} ", exercise.number, it.name));
+    // "Claim" is the section of a chapter that teaches its idea, which the unedited code (the
+    // starter) gets wrong. "Do" states the task. A case is a debugging exercise.
     let (page, heading) = match code {
         _ if code == "does-not-compile" || lab::is_generic_finding(code) => {
             ("welcome", "What every drill asks")

@@ -1,5 +1,6 @@
-//! Renders `class.html`, the instructor's overview of the class: what needs their attention, the
-//! most common findings (reasons for failing), the grades, similar submissions, and all answers.
+//! Renders `class.html`, the instructor's overview of a graded class: what needs their attention,
+//! the most common findings (reasons for failing), the grades, similar submissions, and all answers
+//! to the exercises' questions.
 
 use std::collections::BTreeMap;
 
@@ -25,8 +26,10 @@ pub struct ClassPage<'a> {
     pub questions: &'a [Vec<String>],
     /// For each exercise, the groups of similar submissions.
     pub similar: &'a [Vec<SimilarGroup<'a>>],
+    /// The files among the submissions that belong to no student.
     pub ignored_files: &'a [String],
     pub notices: &'a [String],
+    /// Each change to a student's points that an upgrade of the grader caused, in words.
     pub upgrade_changes: &'a [(&'a StudentResult, String)],
 }
 
@@ -100,7 +103,9 @@ impl ClassPage<'_> {
         }
     }
 
-    /// The table row for the exercise at `index`.
+    /// The table row for the exercise at `index`: its counts and findings, with links to the book.
+    /// If the exercise scores separate requirements (promises), the row also links to the three
+    /// chapters behind those that failed most.
     fn findings(&self, index: usize, graded: &GradedExercise) -> Markup {
         let exercise_results =
             || self.results.one_per_upload().map(|student| &student.exercises[index]);

@@ -1,4 +1,4 @@
-//! Pieces of HTML that the pages about a student and about the class share.
+//! Pieces of HTML that the grader's pages about a student and about the class share.
 
 use maud::{Markup, html};
 use trace::text::printable;
@@ -44,6 +44,7 @@ pub fn sentences(all: &[String]) -> Markup {
     html! { ul { @for sentence in all { li { (printable(sentence)) } } } }
 }
 
+/// The instructor's points and comment for a written answer, or a note that they are still due.
 pub fn written_mark(mark: Option<&WrittenMark>, max_points: f64) -> Markup {
     html! {
         @match mark {

@@ -1,5 +1,6 @@
 //! Collects the warnings about the class as a whole that the instructor should read before
-//! publishing the grades.
+//! publishing the grades to a learning management system (LMS), Canvas or Moodle. An override is
+//! the instructor's change to a computed grade, and a mark is their score for a written answer.
 
 use course::report;
 use submissions::Lms;
@@ -39,7 +40,7 @@ pub fn notices(
         format!("Graded before, and not among these submissions: {}. Grade the whole download to get their results back.", missing.join("; "))
     }));
 
-    // An export does not say whether Canvas or Moodle applies its own late penalty.
+    // An exported grade book does not say whether Canvas or Moodle applies its own late penalty.
     let penalised = results.students.iter().filter(|it| results.is_penalised(it));
     let penalised: Vec<String> = penalised.map(|it| it.title()).collect();
     if !penalised.is_empty() && (is_canvas || is_moodle) {

@@ -1,5 +1,6 @@
-//! Writes the pages of the results folder: two for each student, one for the class, the zip of
-//! feedback for Moodle, and the files for plagiarism detectors.
+//! Writes the pages of the grader's results folder: two for each student (their feedback, and the
+//! instructor's version with their code), one for the class, the zip of feedback for the learning
+//! management system Moodle, and the files for plagiarism detectors.
 
 use anyhow::Result;
 use course::{Course, notes};
@@ -27,7 +28,9 @@ pub struct Pages<'a> {
 }
 
 impl Pages<'_> {
-    /// `groups` has a result for each group as a whole, without the overrides for single members.
+    /// Writes all the pages. `groups` has a result for each group as a whole, without the
+    /// instructor's overrides for single members. `before_upgrade` has the last results of an
+    /// earlier grader.
     pub fn write(&self, groups: &[StudentResult], before_upgrade: Option<&Results>) -> Result<()> {
         let Self { course, outputs, results, ignored_files, notices, .. } = *self;
         let exercises = results.exercises.iter().map(|it| course.exercise(&it.name));

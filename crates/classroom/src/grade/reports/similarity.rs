@@ -1,6 +1,6 @@
-//! Finds submissions that are similar to each other or to the published solution, ignoring the code
-//! that every student started with. The result is only shown to the instructor, and changes no
-//! grade.
+//! Finds submissions that are similar to each other or to the published solution, ignoring the
+//! starter, the code that every student began with. The result is only shown to the instructor, and
+//! changes no grade.
 //!
 //! It compares sets of lines, so renaming variables defeats it. For a closer look, [`export`] lays
 //! the code out for the plagiarism detectors JPlag and Dolos.
@@ -41,9 +41,9 @@ pub struct Submitted<'a> {
 }
 
 pub struct SimilarGroup<'a> {
-    /// "code", or "answer to question 2".
+    /// What was compared, such as "code" or "answer to question 2".
     pub what: String,
-    /// The length of the first member's code or answer, in words for display.
+    /// The length of the first member's code or answer for display, such as "12 lines".
     pub size: String,
     /// Each member, with the percentage that it shares with the first. `None` is the published
     /// solution.
@@ -100,7 +100,7 @@ fn group_similar<'a>(
     all: impl Iterator<Item = (Option<&'a StudentResult>, Tokens)>,
     subject: Subject,
 ) -> Vec<SimilarGroup<'a>> {
-    // Anything shorter is often the same by chance.
+    // Submissions with fewer than `min_tokens` tokens are often the same by chance.
     let (what, min_tokens) = match subject {
         Subject::Code => ("code".to_owned(), 3),
         Subject::Answer(question) => (format!("answer to question {question}"), 12),

@@ -1,5 +1,5 @@
-//! Renders the page about one student's results. The student's version can be sent to them as it
-//! is. The instructor's version also shows their code.
+//! Renders the HTML page about one student's grade. The student's version can be sent to them as it
+//! is. The instructor's version also shows the student's code.
 
 use std::path::Path;
 
@@ -16,11 +16,12 @@ use crate::grade::{
     uploads::Code,
 };
 
-/// A longer file would take long to compare, and nobody would read it.
+/// A longer file gets no diff. It would take long to compare, and nobody would read the result.
 const MAX_DIFF_LINES: usize = 3000;
 
-/// For each exercise, the findings (what went wrong) and the timeline of one run. `out` is the
-/// results folder.
+/// For each exercise, the findings (what went wrong) in one run of the student's program, and a
+/// timeline of each scene (step of the test) that failed. `out` is the results folder, which holds
+/// the record (trace) of each run.
 pub fn run_sections(out: &Path, student: &StudentResult) -> Result<Vec<Markup>> {
     student.exercises.iter().map(|result| run_section(out, result)).collect()
 }

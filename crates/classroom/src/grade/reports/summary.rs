@@ -1,5 +1,6 @@
-//! Prints the summary at the end of `grade`: the mean, the students who need attention, and the
-//! files that were written.
+//! Prints the summary at the end of the `grade` command: the mean, the students who need attention,
+//! the questions whose written answers the instructor has yet to mark, and the files that were
+//! written.
 
 use std::path::Path;
 

@@ -1,4 +1,5 @@
-//! Formats the grades for other programs: as CSV, as JUnit XML, and as Gradescope's JSON.
+//! Formats a class's grades for other programs: as CSV, as JUnit XML, and as the JSON that the
+//! grading service Gradescope reads.
 
 use anyhow::Result;
 use maud::{PreEscaped, html};
@@ -44,7 +45,8 @@ fn element_for(outcome: Outcome) -> Option<&'static str> {
     }
 }
 
-/// Written as a template, because a JUnit library would lengthen every learner's first build.
+/// The results as JUnit XML, with a suite for each student. This uses a template, because a JUnit
+/// library would lengthen the build.
 pub fn junit(results: &Results) -> String {
     let properties = |points, max_points: f64| {
         html! {
@@ -92,8 +94,8 @@ fn explanation(student: &StudentResult, result: &ExerciseResult) -> String {
     result.explanation() + &why.unwrap_or_default() + override_note.unwrap_or_default().trim_end()
 }
 
-/// Gradescope cannot leave a score empty, so the output says when a zero only means that there is
-/// no grade yet.
+/// The results as Gradescope's JSON. Gradescope cannot leave a score empty, so the output says when
+/// a zero only means that there is no grade yet.
 pub fn gradescope(results: &Results) -> String {
     let test = |student: &StudentResult, result: &ExerciseResult, graded: &GradedExercise| {
         let mut output = printable(&explanation(student, result));

@@ -19,7 +19,8 @@ pub fn changes<'a>(before: &Results, now: &'a Results) -> Vec<(&'a StudentResult
             else {
                 continue;
             };
-            // The oldest stored results have no `code` digest and no `share`.
+            // The oldest stored results have no `code` digest and no `share`, the fraction of the
+            // code's points that the student got.
             let is_same_code = old.code.is_empty() || old.code == result.code;
             let differs = match old.share.zip(result.share) {
                 Some((before, now)) => {
@@ -42,8 +43,8 @@ pub fn changes<'a>(before: &Results, now: &'a Results) -> Vec<(&'a StudentResult
     changes
 }
 
-/// Treats unedited starting code as failed. After an upgrade changes the starting code, the old one
-/// is run and fails.
+/// The outcome, with unedited starting code treated as failed. After an upgrade changes the
+/// starting code, a submission of the old starting code looks edited, so it is run and fails.
 fn comparable_outcome(result: &ExerciseResult) -> Outcome {
     if result.outcome == Outcome::Untouched { Outcome::Failed } else { result.outcome }
 }

@@ -1,8 +1,10 @@
 //! Builds and checks every submitted program that has no verdict yet, several at a time on one
 //! cluster.
 //!
-//! Each exercise's unedited code, the starter, is run first. It must fail in its known way, which
-//! proves that the sandbox and the cluster work on this machine.
+//! Each exercise's unedited code, the starter, is run first. It must fail with its known finding
+//! (the named reason for a failure), which proves that the sandbox and the cluster work on this
+//! machine. A job is one program with the random seeds to check it with, and each check is saved as
+//! a trace.
 
 use std::{cell::RefCell, io::IsTerminal};
 
@@ -23,7 +25,8 @@ use crate::{
 /// What a trace calls the program that was run.
 const LABEL: &str = "submission";
 
-/// `publish` is called after every run, to write the results so far.
+/// Runs the `jobs` that lack a verdict, and saves each run in `runs`. `publish` is called after
+/// every run, to write the results so far.
 pub async fn run(
     course: &Course,
     options: &Options,
@@ -94,8 +97,8 @@ pub async fn run(
                 anstream::eprintln!("{} of {}", bar.position(), jobs.len());
             }
         }
-        // Repeat each inconclusive job alone and on a new cluster, in case the load or the cluster
-        // was the cause.
+        // Repeat each inconclusive job alone, in case the load or the cluster was the cause. The
+        // new `Checker` starts a new cluster, unless one from `make cluster-up` is running.
         for job in batch.iter().filter(|job| !runs.borrow().missing(job).is_empty()) {
             bar.suspend(|| {
                 anstream::eprintln!(

@@ -1,5 +1,6 @@
-//! The saved runs of students' code. Each is a trace (the full record of a check) in the `runs`
-//! folder of the results, and has a summary in memory.
+//! The saved runs of students' code. A run is one check with one random seed. Each is a trace (the
+//! full record of the check) in the `runs` folder of the grader's results, and has a summary in
+//! memory: its verdict, its findings (what went wrong), and how many scenes (steps) it reached.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -24,7 +25,7 @@ pub struct Job<'a> {
     pub exercise: &'a Exercise,
     pub sources: BTreeMap<String, String>,
     pub seeds: &'a [u64],
-    /// Identifies the code and the checker: see [`RunStore::key`].
+    /// Identifies the code and the version of the check: see [`RunStore::key`].
     pub key: String,
     /// The key of the starter's job. `None` if this is that job.
     pub starter: Option<String>,
@@ -39,7 +40,7 @@ pub struct RunStore {
     checker_digest: String,
     /// A digest of all the grader's source code, which shows that it was upgraded.
     pub grader: String,
-    /// By the path of the trace.
+    /// The summary of each run, by the path of its trace.
     known: HashMap<String, Run>,
 }
 

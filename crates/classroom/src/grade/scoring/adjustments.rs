@@ -1,5 +1,5 @@
-//! Decides which of the instructor's overrides apply to each student, and whether the student was
-//! late.
+//! Decides which of the instructor's overrides (changes to a computed grade, from `overrides.toml`)
+//! apply to each student, and whether the student was late.
 //!
 //! An override is tied to the work that the instructor had seen when they set it. If the student
 //! has uploaded different work since, the override is not applied, and the instructor is asked
@@ -31,7 +31,8 @@ pub struct Adjustments {
     pub overrides: Override,
     /// Whether the work was late, ignoring any `late` override.
     pub late: bool,
-    /// The exercises whose override also replaces the marks for written answers.
+    /// The exercises whose override also replaces the instructor's points for written answers, as
+    /// it did in an earlier release.
     pub includes_written: Vec<u32>,
     /// A sentence for each thing that the instructor must decide before the grade is final.
     pub to_decide: Vec<String>,
@@ -43,7 +44,7 @@ pub struct Adjustments {
     pub reparsed: Vec<ReparsedAnswer>,
 }
 
-/// By [`Recipient::id`].
+/// The adjustments of each recipient, by [`Recipient::id`].
 pub type AdjustmentsById = HashMap<String, Adjustments>;
 
 pub struct Adjuster<'a> {

@@ -1,6 +1,6 @@
-//! Decides whether a student's work is late, from what Canvas or Moodle reports and what earlier
-//! gradings recorded. Canvas marks a late upload in its file name. Moodle says so only in its
-//! grading worksheet, a separate CSV export that may be out of date.
+//! Decides whether a student's work is late, from what the learning management system (Canvas or
+//! Moodle) reports and what earlier gradings recorded. Canvas flags a late upload in its file name.
+//! Moodle says so only in its grading worksheet, a separate CSV export that may be out of date.
 
 use submissions::Lms;
 
@@ -29,7 +29,8 @@ const UNREADABLE_STATUS: &str = "The worksheet may say that this was late, in a 
 const CONTRADICTION: &str = "The worksheet says that this is late, but an earlier one said that the \
     same work was on time.";
 
-/// Also updates `record` with what later gradings need.
+/// Whether the upload of `recipient`, a student who gets a grade, is late. Also updates `record`
+/// with what later gradings need.
 pub fn of(
     recipient: &Recipient,
     graded_exercises: &[u32],

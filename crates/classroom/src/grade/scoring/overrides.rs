@@ -32,13 +32,14 @@ format = 1
 
 #[derive(Clone, Default)]
 pub struct Override {
-    /// By exercise number.
+    /// The points that replace the computed ones, by exercise number.
     pub points: BTreeMap<u32, f64>,
     pub extra: f64,
     pub late: Option<bool>,
     pub total: Option<f64>,
     pub comment: String,
     pub reason: String,
+    /// Whether the instructor has looked at the parts of the upload that could not be graded.
     pub is_reviewed: bool,
     /// The short digest of the upload for which the instructor has confirmed these overrides.
     pub upload: String,
@@ -75,7 +76,8 @@ impl Overrides {
         Ok(Self(all))
     }
 
-    /// Whether the student's own table sets any points, and not only a comment, for example.
+    /// Whether the student's own table in the file sets any points. One with only a comment does
+    /// not.
     pub fn has_points_for(&self, id: &str) -> bool {
         self.0
             .get(id)

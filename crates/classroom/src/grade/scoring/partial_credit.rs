@@ -1,7 +1,7 @@
 //! Partial credit: the fraction of an exercise's points that a program gets although it fails.
 //!
 //! A student's runs are compared with runs of the exercise's unedited code, the starter, with the
-//! same seeds. A check is a series of steps called scenes. Some checks also score separate
+//! same random seeds. A check is a series of steps called scenes. Some checks also score separate
 //! requirements.
 
 use anyhow::Result;
@@ -10,10 +10,10 @@ use trace::{EventKind, Trace, Verdict};
 
 use crate::grade::results::Run;
 
-/// The credit for a case, a debugging exercise with two bugs whose check has one requirement for each
-/// day of a week. Students have different bugs, so their results cannot be compared with the
-/// starter's. One bug counts as fixed if all days ran, the first passed, and the same single day
-/// fails with every seed.
+/// The credit for a case, a debugging exercise with two bugs whose check has one requirement for
+/// each day of a week. Students have different bugs, so their results cannot be compared with the
+/// starter's. One bug counts as fixed, for half the points, if with every seed all days ran and the
+/// first passed, and only one day fails over all seeds.
 pub fn share_of_a_case(student: &[Run], starter: &[Run]) -> f64 {
     let broken = student
         .iter()
@@ -27,10 +27,10 @@ pub fn share_of_a_case(student: &[Run], starter: &[Run]) -> f64 {
     if ran_every_day && broken.len() == 1 { 0.5 } else { 0.0 }
 }
 
-/// The credit for any other exercise: the fraction of the points for requirements that the starter
-/// breaks and the student meets with every seed. Without such requirements, it is the fraction of the
-/// remaining scenes that the student gets through. `scenes` is 0 if the rubric gives no credit for
-/// those.
+/// The credit for any other exercise. Of the points for the requirements that the starter breaks,
+/// it is the fraction that the student earns with every seed. Without such requirements, it is the
+/// fraction of scenes that the student gets through, counted from the one in which the starter
+/// fails. `scenes` is the number of scenes, or 0 if the rubric gives no credit for them.
 pub fn share(student: &[Run], starter: &[Run], scenes: usize) -> f64 {
     let meets = |run: &Run, code: &str| run.requirements.iter().any(|it| it.code == code && it.met);
     let broken_by_starter =

@@ -1,7 +1,8 @@
-//! Computes each student's points from the runs of their code, their answers, the rubric, and the
-//! instructor's marks and overrides.
+//! Computes each student's points from the runs (checks) of their code, their answers, the rubric,
+//! and the instructor's marks (scores for written answers) and overrides (changes to a grade).
 //!
 //! The *starter* is an exercise's unedited code. It is run too, as the baseline for partial credit.
+//! Each exercise's notes have three questions: 1 is multiple choice, and 2 and 3 are written.
 
 use std::collections::{HashMap, HashSet};
 
@@ -37,7 +38,7 @@ pub struct Scorer<'a> {
     marks: &'a MarksFile,
     /// One for each exercise of the rubric.
     baselines: Vec<Baseline<'a>>,
-    /// By the id of an upload, its work on each exercise of the rubric.
+    /// The work on each exercise of the rubric, by the id of the upload.
     work: HashMap<String, Vec<ExerciseWork<'a>>>,
 }
 
@@ -87,7 +88,8 @@ impl<'a> ExerciseWork<'a> {
             let key = runs.key(exercise, &sources);
             Ok(Job { sources, key, starter: Some(starter.key.clone()), ..*starter })
         };
-        // Notes that do not parse have no answers. The upload already lists them for the instructor.
+        // Notes that do not parse have no answers. The upload already lists them for the
+        // instructor.
         let notes = notes::parse_answers(course, exercise, &notes.unwrap_or_default()).ok();
         let choice = notes.as_ref().and_then(|notes| match notes.choice {
             Choice::Unticked | Choice::NoAnswerKey => None,

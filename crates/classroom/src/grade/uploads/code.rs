@@ -12,7 +12,7 @@ use course::{
 /// The text of each source file, by a path such as `src/main.rs`.
 pub type Code = BTreeMap<String, String>;
 
-/// `results.json` stores this digest, so the algorithm must not change.
+/// A digest of `code`. `results.json` stores it, so the algorithm must not change.
 pub fn digest(code: &Code) -> String {
     short_digest(format!("{code:?}"))
 }
@@ -38,8 +38,9 @@ pub fn never_compiled(code: &Code) -> Vec<&String> {
     code.keys().filter(|path| !is_named(path)).collect()
 }
 
-/// The code that the student started from. In a debugging exercise (a case), that depends on which
-/// pair of bugs (the deal) their `report` names, and a description of those bugs is returned too.
+/// The code that the student started from, which is normally the exercise's unedited code (the
+/// starter). In a debugging exercise (a case), it depends on which pair of bugs (the deal) their
+/// bug `report` names, and a description of those bugs is returned too.
 pub fn starting_code(
     course: &Course,
     exercise: &Exercise,

@@ -1,5 +1,5 @@
-//! Decides whether a submission to Gradescope was late, from the metadata file that Gradescope puts
-//! next to it.
+//! Decides whether a submission to the grading service Gradescope was late, from the metadata file
+//! that Gradescope puts next to it.
 
 use std::path::Path;
 
@@ -17,7 +17,8 @@ pub fn is_late(submission: &Path) -> Result<bool> {
     }
 }
 
-/// A student may have an extended due date, and a group has the latest date of its members.
+/// Whether `metadata` shows a submission after the due date. A student may have an extended due
+/// date, and a group has the latest date of its members.
 fn is_late_by(metadata: &Value) -> Result<bool> {
     let time = |value: &Value| value.as_str().map(str::parse::<Timestamp>).transpose();
     let users = metadata["users"].as_array().into_iter().flatten();

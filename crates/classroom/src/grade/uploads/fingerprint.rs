@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::code::Code;
 
-/// The default value means no work. File names, the kind of archive and unedited exercises have no
-/// effect.
+/// The digests of one upload. The default value means no work. File names, the kind of archive and
+/// unedited exercises have no effect.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Fingerprint {
     /// By exercise number, a digest of what is graded automatically: the code and the
@@ -16,7 +16,8 @@ pub struct Fingerprint {
     checked: BTreeMap<u32, String>,
     /// By exercise number, a digest of the written answers.
     written: BTreeMap<u32, String>,
-    /// A digest of the files that were not used, and of the reason if the upload is unreadable.
+    /// A digest of the files that could not be graded, and of the reason if the upload is
+    /// unreadable.
     #[serde(rename = "rest")]
     other_files: String,
 }
@@ -39,7 +40,7 @@ impl Fingerprint {
         Self { other_files, ..Self::default() }
     }
 
-    /// `code` is `None` if the student has not edited it.
+    /// Adds the work on one exercise. `code` is `None` if the student has not edited it.
     pub fn add(&mut self, exercise: u32, code: Option<&Code>, notes: Option<&Answers>) {
         let answers = notes.and_then(|it| it.answers.split_first());
         let (choice, written) = answers.map_or(("", &[][..]), |(first, rest)| (first, rest));
@@ -89,7 +90,8 @@ impl Fingerprint {
         exercises.iter().all(is_same)
     }
 
-    /// A short digest, which the instructor copies into `overrides.toml` to confirm an override.
+    /// A short digest, which the instructor copies into `overrides.toml` to confirm that their
+    /// changes to a grade apply to this upload.
     pub fn name(&self) -> String {
         digest(serde_json::json!(self))[..8].to_owned()
     }

@@ -1,5 +1,6 @@
-//! Finds the place for work that a student has put in the wrong place, such as a `main.rs` that was
-//! uploaded by itself. A file is used only if exactly one place is possible for it.
+//! Decides where a student's misplaced work belongs, such as a `main.rs` that was uploaded by
+//! itself. A file is graded only if exactly one place is possible for it. The regular places are
+//! the `src` folder and the `notes.md` of each exercise.
 //!
 //! The *starter* is the unedited code and notes of an exercise. Every student has a copy of it in a
 //! `.starter` folder, which some edit by mistake.
@@ -75,7 +76,7 @@ impl<'a> Search<'a> {
         work.is_some_and(|work| self.starters.is_edited(exercise, &work.sources))
     }
 
-    /// Whether the student has other work in that place.
+    /// Whether the student has other work at `destination`.
     fn is_taken(&self, destination: &Destination) -> bool {
         let mut exercises = self.starters.course.exercises.iter();
         exercises.find(|it| it.number == destination.exercise).is_some_and(|exercise| {
@@ -87,9 +88,9 @@ impl<'a> Search<'a> {
         })
     }
 
-    /// Whether a file in `.starter` holds the student's work. If they have edited the regular code,
-    /// code in `.starter` that differs from this course's is only from another release, or has
-    /// their own bugs in a debugging exercise.
+    /// Whether a file in `.starter` holds the student's work. If the student has edited the regular
+    /// code, a difference in `.starter` is not work: that code is from another release, or has the
+    /// bugs that this student was given in a debugging exercise.
     fn is_edited_starter(&self, file: &ExtraFile, exercise: &Exercise) -> bool {
         !(is_rust(file) && self.has_regular_code(exercise) || self.is_duplicate(file, exercise))
     }
@@ -130,7 +131,8 @@ impl<'a> Search<'a> {
             let name = name.to_lowercase().replace(['_', ' '], "-");
             let stem = name.split('.').next()?;
             let after = |prefixes: &[&str]| prefixes.iter().find_map(|it| stem.strip_prefix(it));
-            // Canvas numbers a second upload with the same name, as in `main-1.rs`.
+            // The learning management system Canvas numbers a second upload with the same name, as
+            // in `main-1.rs`. That number is not an exercise's.
             if after(&["main-", "notes-"]).is_some_and(|number| number.len() == 1) {
                 return None;
             }

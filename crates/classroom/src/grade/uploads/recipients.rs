@@ -1,5 +1,6 @@
 //! Matches uploads to the students who get a grade for them. An upload belongs to one student, or
-//! to every member of a group.
+//! to every member of a group. Uploads may be named by a learning management system (LMS), Canvas
+//! or Moodle.
 
 use std::rc::Rc;
 
@@ -18,11 +19,12 @@ pub struct Recipient {
     pub name: String,
     /// Empty unless the upload is a group's.
     pub group: String,
-    /// The members of a group share one. It is empty for a student who submitted nothing.
+    /// The members of a group share one upload. It is empty for a student who submitted nothing.
     pub upload: Rc<Upload>,
-    /// Other names for the upload that the instructor may use in overrides and marks, lowest
-    /// priority first.
+    /// Other names for the upload that the instructor may use in `overrides.toml` and `marks.toml`,
+    /// lowest priority first.
     pub aliases: Vec<String>,
+    /// Whether Moodle's exported grade book says that the submission was on time.
     pub timing: Timing,
     /// The time of the submission that `timing` describes.
     pub submitted: String,

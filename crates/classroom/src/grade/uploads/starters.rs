@@ -25,7 +25,8 @@ impl<'a> Starters<'a> {
         !code.is_empty() && significant_lines(code) != significant_lines(starter)
     }
 
-    /// Whether the student has written anything in `notes`. Notes that do not parse count as written.
+    /// Whether the student has written anything in `notes`. Notes that do not parse count as
+    /// written.
     pub fn has_answers(&self, exercise: &Exercise, notes: Option<&String>) -> bool {
         notes.is_some_and(|text| match notes::parse_answers(self.course, exercise, text) {
             Ok(parsed) => parsed.unanswered.len() < 3 || parsed.unrecognised.is_some(),

@@ -29,7 +29,7 @@ pub struct Upload {
     pub late: bool,
     /// By the exercise's number.
     pub work: BTreeMap<u32, Work>,
-    /// Why it cannot be graded until a person has looked at it.
+    /// Why the upload cannot be graded until a person has looked at it.
     pub problem: Option<String>,
     /// A sentence for each thing that looks like work, and was not used.
     pub unused: Vec<String>,
@@ -38,9 +38,10 @@ pub struct Upload {
     pub fingerprint: Fingerprint,
     /// A digest of each file that `unused` lists.
     pub unused_digests: BTreeSet<String>,
-    /// Whether one of those files is a program or notes.
+    /// Whether any file that `unused` lists is a program or notes.
     pub has_unused_work: bool,
-    /// The exercises whose notes were taken from `.starter`.
+    /// The exercises whose notes were taken from `.starter`, the folder with the starter's copy,
+    /// which some students edit by mistake.
     pub notes_from_starter: BTreeSet<u32>,
 }
 
