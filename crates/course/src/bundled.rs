@@ -20,7 +20,7 @@ pub struct File {
 
 /// Whether the file is source code that can change the verdict of a check.
 pub fn affects_verdicts(file: &File) -> bool {
-    let crates = ["cluster", "drills", "host", "lab", "probe", "proxy", "trace"];
+    let crates = ["cluster", "drills", "explore", "host", "lab", "probe", "proxy", "trace"];
     let in_this_crate = ["builds/", "checker.rs", "clusters.rs", "probe.rs"];
     let paths = crates.iter().map(|name| format!("crates/{name}/src/"));
     let mut paths = paths.chain(in_this_crate.map(|part| format!("crates/course/src/{part}")));
@@ -62,6 +62,20 @@ mod tests {
     fn a_compiler_that_fails_has_no_version() {
         assert!(version_of(&mut Command::new("false")).is_err());
         assert!(version_of(&mut Command::new("rustc")).unwrap().starts_with("rustc 1."));
+    }
+
+    #[test]
+    fn every_crate_of_ours_that_the_drills_use_affects_verdicts() {
+        let crates = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
+        let manifest: toml::Table =
+            read(&crates.join("drills/Cargo.toml")).unwrap().parse().unwrap();
+        let dependencies = manifest["dependencies"].as_table().unwrap().keys();
+        let ours: Vec<_> = dependencies.filter(|name| crates.join(name).is_dir()).collect();
+        assert!(!ours.is_empty());
+        for name in ours {
+            let path = format!("crates/{name}/src/lib.rs").leak();
+            assert!(affects_verdicts(&File { path, is_executable: false, bytes: &[] }), "{name}");
+        }
     }
 
     #[test]
