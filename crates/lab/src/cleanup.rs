@@ -1,5 +1,5 @@
-//! Deletes a test run's namespaces from a persistent cluster, along with any that killed runs left
-//! behind.
+//! Deletes a test run's namespaces from a persistent cluster (one that outlives the command), along
+//! with any namespaces that killed runs left behind.
 
 use std::time::Duration;
 
@@ -18,8 +18,8 @@ use crate::{
 /// A namespace this old is assumed to belong to a run that was killed.
 const ABANDONED_AFTER: Duration = Duration::from_secs(600);
 
-/// Does not wait for the deletion to finish. Errors are ignored, because they only leave unused
-/// namespaces.
+/// Starts the deletion, and does not wait for it to finish. Errors are ignored, because the only
+/// consequence is an unused namespace.
 pub async fn delete_namespaces(namespace: &RunNamespace, types_with_finalizers: &[ResourceType]) {
     if namespace.needs_cleanup() {
         let deletion = delete_finished(&namespace.client, types_with_finalizers);
@@ -27,6 +27,7 @@ pub async fn delete_namespaces(namespace: &RunNamespace, types_with_finalizers: 
     }
 }
 
+/// Deletes the namespaces of this run, and of any run older than `ABANDONED_AFTER`.
 async fn delete_finished(
     NamespaceClient { admin, namespace: run, .. }: &NamespaceClient,
     types_with_finalizers: &[ResourceType],

@@ -1,5 +1,6 @@
-//! Uses the trace (the record of the run) to improve the findings (reported failures) about the
-//! probe (the program under test), so that they point at the real cause.
+//! Improves the findings (reported failures) about the probe (the program under test), so that they
+//! point at the real cause. The evidence comes from the trace, which is the record of the run.
+//! `Lab` is one run, and the *drill* is the test script that drives it.
 
 use proxy::Filter;
 use trace::{EventKind, Finding, Reply, Verb, text};
@@ -14,7 +15,7 @@ pub(crate) const FORBIDDEN: FindingType = FindingType::new(
 /// The API server's refusal of a request for which RBAC has no rule.
 struct RbacDenial {
     request: trace::EventId,
-    /// As the server words it, such as `list resource "pods" in API group ""`.
+    /// The denied action as the server words it, such as `list resource "pods" in API group ""`.
     action: String,
 }
 
@@ -29,8 +30,8 @@ impl RbacDenial {
 }
 
 impl Lab {
-    /// Adds a finding for the first request that RBAC denied. A denied list or watch goes before the
-    /// other findings, because a cache that cannot fill probably caused them.
+    /// Adds a finding for the first request that RBAC denied. A denied list or watch goes before
+    /// the other findings, because a cache that cannot fill probably caused them.
     pub(crate) fn add_rbac_finding(&self, findings: &mut Vec<Finding>) {
         let denials = self.collect(0, |event| match event {
             EventKind::Reply(reply) => RbacDenial::from_reply(reply),

@@ -1,5 +1,6 @@
-//! The methods with which a test script enforces invariants on the probe (the program under test),
-//! or fails it directly.
+//! The methods of `Lab` (one test run) with which a test script enforces invariants on the probe
+//! (the program under test), or fails it directly. Each failure is reported as a *finding*, beside
+//! a *timeline* that shows the run's events as rows.
 
 use std::time::Duration;
 
@@ -56,9 +57,9 @@ impl Lab {
         self.monitor.borrow_mut().stop_enforcing(id, self.next_event_id());
     }
 
-    /// Ends every invariant and every fault, before additional tests that have their own. The first
-    /// call also ends the main scenes, which are those that the book shows and that give partial
-    /// credit.
+    /// Ends every invariant and every injected fault, before additional tests that set up their
+    /// own. The first call also ends the main scenes: the sections of the script that the course's
+    /// book describes, and that give partial credit.
     pub fn clear_invariants_and_faults(&self) {
         self.recorder.record(EventKind::MainScenesEnded);
         self.monitor.borrow_mut().stop_enforcing_all(self.next_event_id());

@@ -1,5 +1,6 @@
-//! Lets a test script inject a fault into the proxy, wait until it fires, and release it. The
-//! *probe* is the program under test.
+//! Lets a test script inject a fault into the proxy between the probe (the program under test) and
+//! the API server, wait until the fault fires, and release it. `Lab` is one test run, a *finding*
+//! is a reported failure, and the *timeline* shows the run's events as rows.
 
 use proxy::{FaultRule, Proxy};
 use trace::EventId;

@@ -1,19 +1,21 @@
-//! The RBAC permissions of the probe (the program under test), which runs with its own service
-//! account.
+//! The RBAC permissions of the probe (the program under test), which has its own service account in
+//! each test run. Runs share a cluster, and each has its own namespace.
 
 use serde_json::{Value, json};
 
 use crate::ResourceType;
 
 /// Permission for the probe to use one resource type. The test also watches that type, so the run's
-/// history has every change to it by any author.
+/// history (its record of object versions) has every change to it by any author.
 #[derive(Clone)]
 pub struct Grant {
     pub(crate) resource: ResourceType,
     pub(crate) scope: Scope,
-    /// Other runs have objects of this type too. This run's objects have its [`crate::RUN_LABEL`].
+    /// Whether other runs have objects of this type too. This run's objects then have its
+    /// [`crate::RUN_LABEL`].
     pub(crate) is_shared: bool,
     pub(crate) may_write: bool,
+    /// False if the type is only watched, for the history.
     pub(crate) gives_permissions: bool,
 }
 
@@ -31,8 +33,8 @@ impl Grant {
     pub const NODES: Self = Self::to(ResourceType::v1("", "nodes").cluster_wide());
     pub const PODS: Self = Self::within_namespace("", "pods");
 
-    /// Allows every verb on the resource and its subresources, in the run's namespace. A
-    /// cluster-scoped resource is shared with other runs, so it is read-only.
+    /// Allows every verb on the resource and on its `status` and `finalizers` subresources, in the
+    /// run's namespace. A cluster-scoped resource is shared with other runs, so it is read-only.
     pub const fn to(resource: ResourceType) -> Self {
         let scope = if resource.namespaced { Scope::MainNamespace } else { Scope::Cluster };
         Self {

@@ -1,5 +1,6 @@
 //! Detects stalls of the test process or the API server, for example on an overloaded machine, so
-//! that the program under test is not blamed for a missed deadline.
+//! that the program under test is not blamed for a missed deadline. A *beat* is one completed
+//! iteration of a periodic task.
 
 use std::{
     sync::{Arc, Mutex},
@@ -17,7 +18,7 @@ const PERIOD: Duration = Duration::from_millis(100);
 /// A gap this long between two beats is a stall.
 const STALL: Duration = Duration::from_millis(700);
 
-/// The beats of one periodic task. All times are on the recorder's clock.
+/// The beats of one periodic task. All times count from the start of the test run's recording.
 struct Beats {
     clock: Recorder,
     last_beat: Duration,

@@ -1,5 +1,5 @@
-//! Detects a hot loop in the probe (the program under test) by counting its requests, before the
-//! loop overloads the API server.
+//! Detects a hot loop in the probe (the program under test) by counting its requests in the
+//! recorded events, before the loop overloads the API server. The *drill* is the test script.
 
 use std::{
     collections::{HashMap, VecDeque},
@@ -8,12 +8,13 @@ use std::{
 
 use trace::{Event, EventId, EventKind, Request, Verb, request_at};
 
+/// The sliding window in which repeats of a request are counted.
 pub const WINDOW: Duration = Duration::from_secs(10);
 /// How often the same request may be sent within [`WINDOW`].
 const MAX_REPEATS: usize = 500;
 /// Each write by the test script raises [`MAX_REPEATS`] by this much.
 const REPEATS_PER_SCRIPT_WRITE: usize = 5;
-/// How many objects one probe process may create.
+/// How many objects the probe may create. The count restarts whenever a probe process starts.
 const MAX_CREATED: usize = 100;
 /// Each write by the test script raises [`MAX_CREATED`] by this much.
 const CREATED_PER_SCRIPT_WRITE: usize = 2;
@@ -88,6 +89,7 @@ impl HotLoopDetector {
     /// Counts one request, and returns a message if it has been repeated too often.
     fn count_request(&mut self, request: &Request, at: Duration) -> Option<String> {
         let Request { verb, resource, subresource, name, selector, cluster, .. } = request;
+        // Creates count as the same request whatever their names, which a loop may generate.
         let name = if *verb == Verb::Create && subresource.is_empty() { "" } else { name };
         let times = self
             .sent

@@ -1,5 +1,6 @@
 //! Invariants: things that the probe (the program under test) must never do. An invariant is a
-//! function of the recorded events, so it can be tested without a cluster.
+//! function of a test run's recorded events (its *trace*), so it can be tested without a cluster. A
+//! violation is reported as a *finding*.
 
 use std::ops::Range;
 
@@ -114,8 +115,8 @@ impl Invariant {
         Self::new(finding_type, Check::Revisions(Box::new(check)))
     }
 
-    /// Allows each probe process at most `limit` matching requests. `description` names them in the
-    /// plural, as in "lists of the inputs".
+    /// Allows at most `limit` matching requests. The count restarts whenever a probe process
+    /// starts. `description` names the requests in the plural, as in "lists of the inputs".
     pub fn request_budget(
         finding_type: FindingType,
         filter: Filter,
@@ -171,8 +172,8 @@ impl Invariant {
         }
     }
 
-    /// [`crate::Lab::caption_writes`] visits writes through an invariant that has no code and never
-    /// fails.
+    /// Whether this is the invariant with which [`crate::Lab::caption_writes`] visits writes, to
+    /// annotate them in the report. It has no finding code and never fails.
     pub(crate) fn only_adds_captions(&self) -> bool {
         self.finding_type.code.is_empty()
     }

@@ -1,4 +1,4 @@
-//! Stops a user's command under test from reaching the user's own cluster.
+//! Stops a shell command under test, which a user supplies, from reaching that user's own cluster.
 //!
 //! Kubernetes clients look for a cluster in three places: `KUBECONFIG`, `~/.kube/config`, and the
 //! service account of the Pod that they run in. The first two are redirected to the test cluster,

@@ -1,9 +1,10 @@
 //! Runs one program against a real Kubernetes cluster, injects faults, and checks what it does.
 //!
 //! The program under test is called the *probe*. The test code that drives a run is the *script*. A
-//! [`Lab`] is one run: a namespace, a proxy, the probe's processes, and the invariants that they
-//! must keep. Everything is recorded in a *trace*, and each failure is a *finding* with a stable
-//! code. The crate knows no exercise, and handles objects of any [`ResourceType`] as JSON.
+//! [`Lab`] is one run: a namespace, a proxy in front of the API server, the probe's processes, and
+//! the invariants that they must keep. Everything is recorded in a *trace*, and each failure is a
+//! *finding* with a stable code. The crate is not specific to any exercise of the course, and
+//! handles objects of any [`ResourceType`] as JSON.
 //!
 //! | to | see |
 //! |---|---|

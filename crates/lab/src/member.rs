@@ -1,5 +1,6 @@
 //! Sets up the member clusters of a multi-cluster test run. The probe (the program under test) runs
-//! against a host cluster, and reaches each member through its own endpoint of the proxy.
+//! against a main (*host*) cluster, and manages objects in the other (*member*) clusters. It
+//! reaches each member through a separate port of the proxy that records its requests.
 
 use std::ops::Deref;
 
@@ -17,7 +18,7 @@ use crate::{Grant, NamespaceClient, RbacRules, namespace::RunNamespace};
 pub struct MemberCluster {
     pub(crate) namespace: RunNamespace,
     /// The kubeconfig to give to the probe. It points at the proxy, and its token is redacted from
-    /// the trace.
+    /// the probe's recorded output.
     pub kubeconfig: String,
 }
 

@@ -1,5 +1,6 @@
 //! Evaluates the invariants of a test run while it is in progress, and collects the findings (the
-//! failures to report) at its end.
+//! failures to report) at its end. Invariants apply to the recorded events, and to the `History` of
+//! writes and object versions that is computed from them.
 
 use std::collections::HashSet;
 
@@ -43,14 +44,14 @@ impl Monitor {
     }
 
     /// Evaluates the invariants on the new events, and on the new writes whose effects are certain.
-    /// The first `min_writes` writes are evaluated even if theirs are not. Returns the total number
-    /// of writes evaluated.
+    /// The first `min_writes` writes are evaluated even if their effects are uncertain. Returns the
+    /// total number of writes evaluated.
     pub fn catch_up(&mut self, recorder: &Recorder, min_writes: usize) -> usize {
         recorder.read(|events| {
             let first = std::mem::replace(&mut self.events_seen, events.len());
             self.invariants.iter_mut().for_each(|invariant| invariant.check_events(events, first));
         });
-        // This must happen outside the recorder's lock, because a check may record a caption.
+        // Writes are checked outside the recorder's lock, because a check may record an event.
         let first = self.writes_seen;
         let end = self.history(recorder).settled_up_to(first).max(min_writes);
         let new = Vec::from_iter(self.history.writes(first..end));

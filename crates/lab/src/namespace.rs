@@ -1,5 +1,6 @@
 //! Creates the namespace of one test run, and a service account with only the granted permissions
-//! for the probe (the program under test).
+//! for the probe (the program under test). A multi-cluster run also gets both in each *member*,
+//! which is a cluster other than the main one.
 
 use std::time::Duration;
 
@@ -28,7 +29,7 @@ async fn create_namespace(admin: &Client, name: &str, run: &str) -> Result<Value
     ResourceType::NAMESPACES.apply(admin, "", &namespace).await
 }
 
-/// Applies `object` under `name`, owned by the run's namespace so that it is deleted with that.
+/// Applies `object` under `name`. The run's namespace owns it, so the two are deleted together.
 async fn apply(
     client: &NamespaceClient,
     resource: ResourceType,
@@ -148,8 +149,8 @@ impl RunNamespace {
         }
     }
 
-    /// Binds the probe's account to roles for its grants and the `extra` rules, and waits until they
-    /// take effect.
+    /// Binds the probe's account to roles for its grants and the `extra` rules, and waits until
+    /// they take effect.
     pub async fn grant(&self, extra: &RbacRules) -> Result<()> {
         if self.grants.iter().any(|grant| grant.scope == Scope::SecondNamespace) {
             let second = self.namespace_of(Scope::SecondNamespace);

@@ -1,5 +1,8 @@
 //! The test script's own reads and writes, as the cluster's administrator. They bypass the proxy,
-//! so injected faults do not affect them. Writes are recorded in the trace (the record of the run).
+//! so injected faults do not affect them. The script is also called the *drill*.
+//!
+//! Writes are recorded in the trace (the record of the test run). The *timeline* that a user sees,
+//! and the *history* of each object's versions and authors, are both computed from the trace.
 
 use std::time::{Duration, Instant};
 

@@ -1,5 +1,6 @@
 //! The test's own watches on the cluster. They record every version of the relevant objects in the
-//! trace, including changes that do not pass through the proxy, such as the garbage collector's.
+//! trace (the record of the test run), including changes that the program under test did not make,
+//! such as the garbage collector's.
 
 use std::{
     sync::{
@@ -34,8 +35,8 @@ pub struct Observer {
 }
 
 impl Observer {
-    /// Watches each type that is granted in `namespace`, from the time when the namespace was
-    /// created.
+    /// Watches each type that the program under test is granted in `namespace`, from the time when
+    /// the namespace was created.
     pub fn watch(&mut self, namespace: &RunNamespace) {
         for grant in &namespace.grants {
             let run_label = grant.is_shared.then(|| format!("{RUN_LABEL}={}", namespace.name()));
@@ -69,7 +70,7 @@ struct Watch {
 impl Watch {
     async fn run(mut self) {
         loop {
-            // If the server stays unreachable, the heartbeat reports it.
+            // If the server stays unreachable, the `heartbeat` module reports a stall.
             if self.watch_once().await.is_err() {
                 tokio::time::sleep(RETRY_DELAY).await;
             }
@@ -85,8 +86,9 @@ impl Watch {
                 WatchEvent::Added(object) | WatchEvent::Modified(object) => (false, object),
                 WatchEvent::Deleted(object) => (true, object),
                 WatchEvent::Bookmark(_) => continue,
-                // The server's watch cache is newer than the run. A watch with no version starts
-                // with the current objects.
+                // The server no longer has the version in `from`, for example because its watch
+                // cache is newer than the run. A watch with no version starts with the current
+                // objects.
                 WatchEvent::Error(status) if status.code == 410 => {
                     self.from.clear();
                     return Ok(());

@@ -1,9 +1,10 @@
-//! The result types of a test script and of its checks. The *probe* is the program under test.
+//! The result types of a test script and of its checks. The *probe* is the program under test, and
+//! a *finding* is a reported failure.
 
 /// Why a script ended before its last line.
 #[derive(Debug)]
 pub enum Stop {
-    /// The probe failed. The lab has stored the finding, which says how.
+    /// The probe failed. The run has stored the finding, which says how.
     Failed,
     /// The test process or the cluster stalled. The timing was not what the script intended, so the
     /// run has no verdict.

@@ -1,5 +1,8 @@
 //! Starts and stops the probe (the program under test), and detects the failures that any probe can
 //! have: crashing, never connecting, or flooding its output or the API server.
+//!
+//! `Lab` is one test run, the *drill* is the script that drives it, and the *trace* is its record.
+//! A *finding* is a reported failure.
 
 use std::time::Duration;
 
@@ -38,6 +41,7 @@ pub fn is_generic_finding(code: &str) -> bool {
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const REPLY_TIMEOUT: Duration = Duration::from_secs(10);
+/// A limit on the events in the trace, not counting those from the test's own watches.
 const MAX_EVENTS: usize = 200_000;
 /// A limit on the total size of request bodies. The trace stores them, and other runs may share the
 /// cluster.
@@ -61,7 +65,7 @@ impl Lab {
         self.start_replica("probe").await
     }
 
-    /// Like [`Lab::start_probe`], for one of several copies, which the trace calls `who`.
+    /// Like [`Lab::start_probe`], for one of several replicas. `who` is its name in the trace.
     pub async fn start_replica(&self, who: &str) -> Outcome<EventId> {
         let started = self.launch(who)?;
         let connected = async || {
@@ -146,7 +150,8 @@ impl Lab {
         running.iter_mut().filter(|probe| probe.who == who).for_each(|probe| probe.may_exit = true);
     }
 
-    /// Waits for the server's reply to a write that a fault had held. Its sender may have died since.
+    /// Waits for the server's reply to a write that a fault had held. Its sender may have died
+    /// since.
     pub async fn wait_for_reply(&self, request: EventId) -> Outcome<Reply> {
         tracing::debug!(run = self.namespace(), "waiting up to {REPLY_TIMEOUT:?} for a held write");
         let reply = self.wait_for_trace(REPLY_TIMEOUT, || self.reply_to(request)).await;

@@ -1,4 +1,5 @@
-//! One process of the probe (the program under test): its environment, its output and its exit.
+//! One process of the probe (the program under test): its environment, its output and its exit,
+//! which are recorded in the trace (the record of the test run).
 
 use std::{
     collections::BTreeMap,
@@ -25,8 +26,8 @@ use tracing::debug;
 
 use crate::isolation::{create_home, isolated_command, isolating_variables};
 
-/// The name of the folder of Unix sockets that lead to the proxy. It is a sibling of each process's
-/// folder.
+/// The name of the folder of Unix sockets that lead to the proxy, through which the probe reaches
+/// the API server. It is a sibling of each process's folder.
 pub const SOCKETS_FOLDER: &str = "sockets";
 pub const MAX_OUTPUT_LINES: usize = 20_000;
 /// A longer line is split into several.
@@ -61,8 +62,10 @@ impl LineCount {
 /// Records the probe's output as events in the trace.
 #[derive(Clone)]
 pub struct OutputReader {
+    /// The name of the probe's replica.
     pub who: String,
-    /// A line that begins with one of these words is a [`Mark`]. Any other is a log line.
+    /// A line that begins with one of these words is a [`Mark`], a structured report of what the
+    /// probe is doing. Any other is a log line.
     pub mark_keywords: &'static [&'static str],
     pub lines_printed: LineCount,
     pub recorder: Recorder,

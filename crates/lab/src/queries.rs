@@ -1,5 +1,5 @@
-//! Queries on the trace, which is the list of events recorded so far in a test run. An [`EventId`]
-//! is a position in that list. The *probe* is the program under test.
+//! Queries on the trace, which is the list of events recorded so far in a `Lab` (one test run). An
+//! [`EventId`] is a position in that list. The *probe* is the program under test.
 
 use std::{ops::Range, time::Duration};
 
@@ -14,7 +14,7 @@ impl Lab {
         self.recorder.next_id()
     }
 
-    /// The time that the timeline shows for `event`.
+    /// The time that reports show for `event`, which counts from the start of the probe.
     pub fn time_of(&self, event: EventId) -> Duration {
         self.recorder.read(|events| trace::time_in_scene(events, event))
     }

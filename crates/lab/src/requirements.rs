@@ -1,5 +1,6 @@
 //! Scores the probe (the program under test) on several requirements. Each test of a requirement
-//! gets its own namespace and probe process, so that one failure does not hide the other results.
+//! gets its own `Lab` (a test run, with a namespace and a probe process), so that one failure does
+//! not hide the other results.
 
 use std::sync::LazyLock;
 
@@ -18,7 +19,7 @@ pub struct Requirement {
     pub code: &'static str,
     pub text: &'static str,
     pub points: u32,
-    /// The chapters of the book that teach the requirement.
+    /// The chapters of the course's book that teach the requirement.
     pub chapters: &'static [u32],
 }
 
@@ -49,7 +50,8 @@ pub fn disable_parallel_tests() {
 
 impl Lab {
     /// Runs `tests` concurrently, each after `prepare`, and returns whether each passed. Their
-    /// events are appended to the trace one test after another, each followed by its result.
+    /// events are appended to this run's record one test after another, each followed by its
+    /// result.
     pub async fn test_requirements(
         &self,
         tests: &[RequirementTest],

@@ -36,7 +36,7 @@ impl ResourceType {
         self
     }
 
-    /// Matches the requests for this type that pass through the proxy.
+    /// Matches the requests for this type that the program under test sends through the proxy.
     pub fn filter(&self) -> Filter {
         Filter::resource(&self.group, &self.plural)
     }

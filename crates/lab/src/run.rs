@@ -1,6 +1,9 @@
-//! Sets up one test run, and defines [`Lab`], which holds its state. The *probe* is the program
-//! under test, and the *script* is the test code that drives the run. Other modules add the methods
+//! Sets up one test run, and defines [`Lab`], which holds its state. Other modules add the methods
 //! that a script calls.
+//!
+//! The *probe* is the program under test, which reaches the API server through a proxy. The
+//! *script* is the test code that drives the run. The *timeline* shows the run's events as rows,
+//! and a *finding* is a reported failure.
 
 use std::{
     cell::{Cell, RefCell},
@@ -41,7 +44,7 @@ pub enum Topology {
     Single,
     /// One API server and its garbage collector.
     WithGarbageCollector,
-    /// A host cluster and two member clusters, which [`Lab::member`] returns.
+    /// A main (host) cluster and two further (member) clusters, which [`Lab::member`] returns.
     Fleet,
 }
 
@@ -59,7 +62,8 @@ pub struct Setup<'a> {
     pub restrict_namespaces: bool,
     /// Whether a probe that repeats a request too often fails immediately.
     pub detect_hot_loops: bool,
-    /// A line of the probe's output that begins with one of these words is a [`trace::Mark`].
+    /// A line of the probe's output that begins with one of these words is a [`trace::Mark`], a
+    /// structured report of what the probe is doing.
     pub marks: &'static [&'static str],
     /// The types whose finalizers must be removed before the run's namespace can be deleted.
     pub types_with_finalizers: &'a [ResourceType],
@@ -247,14 +251,14 @@ impl Lab {
         self.recorder.record(EventKind::Note { text: text.into() })
     }
 
-    /// Records the start of one of many fault scenarios that run concurrently in a scene. The names
-    /// of its objects must begin with `key`. A timeline shows only the scenario that a finding
-    /// names.
+    /// Records the start of a *schedule*: one of many fault scenarios that run concurrently in a
+    /// scene. The names of its objects must begin with `key`. A timeline shows only the schedule
+    /// that a finding names.
     pub fn schedule(&self, key: &str, title: String) -> EventId {
         self.recorder.record(EventKind::Schedule { key: key.to_owned(), title })
     }
 
-    /// Records that the fault of a schedule never fired, so that it has tested nothing.
+    /// Records that the fault of the schedule with this title never fired, and so tested nothing.
     pub fn report_never_fired(&self, title: String) {
         self.recorder.record(EventKind::NeverFired { title });
     }
@@ -304,7 +308,8 @@ fn visible_namespaces(grants: &[Grant], run: &RunNamespace) -> Vec<VisibleNamesp
     let namespaced =
         grants.iter().filter(|it| it.resource.namespaced && it.scope != Scope::Cluster);
     let mut pairs = Vec::from_iter(namespaced.map(|it| (&it.resource, run.namespace_of(it.scope))));
-    // A type may be granted in both the host and its members, where the namespace has the same name.
+    // A type may be granted in both the host and its members, where the namespace has the same
+    // name.
     pairs.sort_by_key(|(resource, namespace)| {
         (&resource.group, &resource.plural, namespace.clone())
     });

@@ -1,5 +1,5 @@
-//! Measures how long the API server kept the probe (the program under test) waiting, so that
-//! deadlines can be extended by that much.
+//! Measures, from the recorded events of a test run, how long the API server kept the probe (the
+//! program under test) waiting, so that deadlines can be extended by that much.
 
 use std::{collections::HashMap, ops::Range, time::Duration};
 

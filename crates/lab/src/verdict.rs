@@ -1,5 +1,6 @@
-//! Runs a test script to its end, and decides the verdict on the probe (the program under test).
-//! The probe fails if there is any finding, which is a recorded failure.
+//! Runs a test script (also called a *drill*) to its end, and decides the verdict on the probe (the
+//! program under test). The probe fails if there is any *finding*, which is a recorded failure.
+//! `Lab` is one test run, and the *trace* is its record.
 
 use std::time::Duration;
 
@@ -83,7 +84,7 @@ impl Lab {
     async fn record_findings(&self, outcome: Outcome) -> Outcome<bool> {
         let outcome = outcome.and_then(|()| self.check_probes());
         if self.invariant_is_violated() {
-            // Let the probe continue briefly, so that the timeline shows the consequences.
+            // Let the probe continue briefly, so that the report shows the consequences.
             self.wait_until_idle().await;
         }
         for probe in self.running.take() {

@@ -1,8 +1,9 @@
-//! Waits for things that the probe (the program under test) must eventually do.
+//! The methods with which a test script (a *drill*) waits for things that the probe (the program
+//! under test) must eventually do. `Lab` is one test run, and a *finding* is a reported failure.
 //!
 //! Deadlines adapt to the probe. Its *reaction time* is first measured with no fault, and later
 //! deadlines and fault durations are multiples of that. A deadline is also extended while the
-//! machine or the API server is slow, so that a busy machine does not fail a correct probe.
+//! machine or the API server is slow or stalls, so a busy machine does not fail a correct probe.
 
 use std::time::Duration;
 
@@ -21,6 +22,7 @@ const TOO_SLOW: FindingType = FindingType::new(
 
 /// Faults and deadlines last this many times the probe's reaction time.
 const REACTION_TIME_FACTOR: u32 = 3;
+/// The shortest time for which a fault is kept active, however quickly the probe reacts.
 const MIN_HOLD_TIME: Duration = Duration::from_millis(600);
 const MAX_REACTION_TIME: Duration = Duration::from_secs(3);
 /// The time that every wait allows, in addition to the multiple of the reaction time.
@@ -90,7 +92,7 @@ impl Lab {
         Ok(())
     }
 
-    /// Waits until `is_done`, but for no longer than `limit`. Nothing is judged.
+    /// Waits until `is_done`, but for no longer than `limit`. A timeout is not a failure.
     pub async fn wait_at_most(&self, limit: Duration, is_done: impl Fn() -> bool) -> Outcome {
         let end = self.recorder.now() + limit;
         while !is_done() && self.recorder.now() < end {
@@ -100,8 +102,8 @@ impl Lab {
         Ok(())
     }
 
-    /// Waits until `check` succeeds. Fails the probe with `finding_type` if that takes too long. Also stops
-    /// the script if an invariant is violated.
+    /// Waits until `check` succeeds. Fails the probe with `finding_type` if that takes too long.
+    /// Also stops the script if an invariant is violated.
     pub async fn eventually(
         &self,
         finding_type: FindingType,
@@ -202,7 +204,8 @@ impl Lab {
         sleep(MIN_POLL_INTERVAL).await;
     }
 
-    /// Calls `find` after each new event until it returns a value. Returns `None` after `time_limit`.
+    /// Calls `find` after each new event until it returns a value. Returns `None` after
+    /// `time_limit`.
     pub(crate) async fn wait_for_trace<T>(
         &self,
         time_limit: Duration,
@@ -242,8 +245,8 @@ impl Lab {
         let _ = timeout(Duration::from_secs(2), quiet).await;
     }
 
-    /// Waits until `is_over`, for at most three seconds, so that the timeline shows the
-    /// consequences of a mistake. A timeout is not a failure.
+    /// Waits until `is_over`, for at most three seconds, so that the report shows the consequences
+    /// of a mistake. A timeout is not a failure.
     pub async fn wait_for_aftermath(
         &self,
         mut is_over: impl AsyncFnMut() -> Outcome<bool>,
