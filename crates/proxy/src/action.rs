@@ -1,4 +1,5 @@
-//! The actions that an injected fault can take on a request, a reply or a watch.
+//! The actions that an injected fault can take on a request, a reply or a watch, in the proxy
+//! between the program under test (the client) and the API server. To *lift* a fault is to end it.
 
 use std::{borrow::Cow, fmt};
 
@@ -23,7 +24,7 @@ pub enum Action {
     Unreachable(Outage),
     /// Answers a request with an error, without forwarding it.
     Fail(Refusal),
-    /// Lowers the `limit` of a paged list to this, as a server is allowed to.
+    /// Lowers the `limit` of a paged list to this number, as a server is allowed to.
     ShortPages(usize),
     /// Answers a list, even a streaming one, with the server's snapshot at this resourceVersion. A
     /// server that is behind may do the same for a list at version 0.

@@ -1,5 +1,6 @@
-//! The proxy's HTTPS listener for one API server. It authenticates each request, records it, and
-//! passes it to an [`Exchange`], which forwards it.
+//! The proxy's HTTPS listener for one API server. It authenticates each request from the program
+//! under test, records it in the trace (the record of the test run), and passes it to an
+//! [`Exchange`], which forwards it and applies the injected faults.
 
 use std::{
     collections::HashMap,

@@ -1,5 +1,6 @@
 //! Forwards one request to the API server and returns its reply, applying the injected faults at
-//! each stage on the way. Everything that happens is recorded in the trace.
+//! each stage on the way. Everything that happens is recorded in the trace (the record of the test
+//! run). A fault *fires* when it acts on a request, and is *lifted* when the test ends it.
 
 use std::sync::{Arc, Mutex};
 
@@ -205,8 +206,8 @@ impl Exchange {
             futures::stream::unfold((chunks, body_guard), async |(mut chunks, body_guard)| {
                 let chunk: Chunk = chunks.recv().await?;
                 if chunk.is_err() {
-                    // Let hyper flush before the connection breaks. It flushes only when the body has
-                    // nothing ready.
+                    // Let hyper flush before the connection breaks. It flushes only when the body
+                    // has nothing ready.
                     tokio::task::yield_now().await;
                 }
                 Some((chunk.map(hyper::body::Frame::data), (chunks, body_guard)))

@@ -1,4 +1,6 @@
-//! The faults that have been injected into a proxy, and the choice of which one acts on a request.
+//! The faults that a test has injected into the proxy in front of the API server, and the choice of
+//! which one acts on a request. A fault *fires* when it acts, and is *lifted* when the test ends
+//! it.
 
 use std::sync::{
     Arc, Mutex,
@@ -44,7 +46,7 @@ impl FaultHandle {
         locked(&self.0.hits).clone()
     }
 
-    /// Records that the fault acted on `request`. `text` is the timeline's row for that.
+    /// Records that the fault acted on `request`. `text` describes that in the run's report.
     pub(crate) fn fire(&self, request: EventId, text: String) {
         // Hold the lock while recording, so that a task which the event wakes also sees the hit.
         let mut hits = locked(&self.0.hits);

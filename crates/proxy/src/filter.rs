@@ -79,9 +79,10 @@ impl Filter {
         Self { verb: Some(verb), ..self }
     }
 
-    /// Requests that begin a list, whether single, paged or streaming. Faults on these also act on
-    /// a [`Request::implicit_list`], but [`Filter::matches`] leaves that out, because its client
-    /// may only have meant to watch.
+    /// Requests that begin a list, whether single, paged or streaming. A fault with this filter
+    /// also acts on a [`Request::implicit_list`], a watch that the server treats as a streaming
+    /// list. [`Filter::matches`] leaves such a watch out, because its client may not have meant to
+    /// list.
     pub fn lists(self) -> Self {
         Self { only: Some(Class::Lists), ..self }
     }
@@ -115,7 +116,7 @@ impl Filter {
         Self { version: Some(version.to_owned()), ..self }
     }
 
-    /// Requests to one member cluster, or to [`trace::HOST`].
+    /// Requests to one cluster of a multi-cluster test, by name. [`trace::HOST`] is the main one.
     pub fn on(self, cluster: &str) -> Self {
         Self { cluster: Some(cluster.to_owned()), ..self }
     }

@@ -3,7 +3,7 @@
 use bytes::{Bytes, BytesMut};
 use serde::Deserialize;
 
-/// One watch event, exactly as the server sent it.
+/// One watch event: its exact bytes, and the fields that the proxy reads from them.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Frame {
     pub bytes: Bytes,
@@ -13,7 +13,7 @@ pub struct Frame {
     pub name: String,
     pub namespace: String,
     pub version: String,
-    /// The bookmark that ends the initial state of a streaming list.
+    /// Whether this is the bookmark that ends the initial state of a streaming list.
     pub ends_list: bool,
 }
 

@@ -1,5 +1,6 @@
 //! Parses an HTTP request into Kubernetes terms (verb, resource, name and so on) as the API server
-//! does, and prepares its headers for forwarding.
+//! does, for the trace (the record of a test run). Also prepares the request's headers, so that the
+//! proxy can forward it.
 
 use http::{HeaderMap, HeaderValue, Method, Uri, header};
 use trace::{PodAction, Request, Verb};
@@ -65,8 +66,8 @@ pub fn describe(who: &str, method: &Method, uri: &Uri, body: &[u8]) -> Request {
         _ => Verb::Other,
     };
     if request.verb == Verb::Watch {
-        // Since Kubernetes 1.34, a watch with no version is a streaming list by default. The server
-        // marks the end of the list only for a client that accepts bookmarks.
+        // Since Kubernetes 1.34, a watch with no version or version 0 is a streaming list by
+        // default. The server marks the end of the list only for a client that accepts bookmarks.
         let has_no_version = matches!(&*request.version, "" | "0");
         request.implicit_list = initial_events.is_none() && has_no_version && request.bookmarks;
         request.streams_list = initial_events.unwrap_or(request.implicit_list);

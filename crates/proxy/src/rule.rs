@@ -1,4 +1,5 @@
-//! Describes a fault as data: which requests trigger it, and what it does to them.
+//! Describes a fault as data: which requests to the API server trigger it, and what the proxy in
+//! front of that server then does to them.
 
 use std::fmt;
 

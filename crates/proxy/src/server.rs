@@ -1,5 +1,6 @@
-//! The handle through which a test starts the proxy, and injects and lifts faults. The *trace* is
-//! the record of the test run, to which the proxy appends.
+//! The handle through which a test starts the proxy in front of the API server, injects faults, and
+//! lifts (ends) them. The *trace* is the record of the test run, to which the proxy appends, and
+//! the *timeline* shows that record to the user as rows.
 
 use std::{
     path::Path,
@@ -135,7 +136,7 @@ impl Proxy {
         }
     }
 
-    /// Ends `fault`, and releases whatever it held. `text` is the timeline's row for that.
+    /// Ends `fault`, and releases whatever it held. `text` describes the release in the timeline.
     pub fn lift(&self, fault: &FaultHandle, text: String) -> EventId {
         // Hold the lock throughout, so that a watch which opens after the outage is not cut along
         // with the older ones.

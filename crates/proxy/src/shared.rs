@@ -1,4 +1,5 @@
-//! The state that all the endpoints and connections of one proxy share.
+//! The state that all the listeners and connections of one proxy share. The proxy sits between the
+//! program under test and the API server, records the traffic, and injects faults.
 
 use std::sync::{Arc, Mutex, atomic::AtomicUsize};
 
@@ -22,7 +23,8 @@ pub(crate) struct Shared {
     /// Matches the requests whose resourceVersion is to be treated as compacted.
     pub expired: Mutex<Vec<Filter>>,
     pub visible_namespaces: Mutex<Vec<VisibleNamespace>>,
-    /// Updated only when a fault's trigger depends on the effect of a write.
+    /// The versions of each object so far. Updated only when a fault's trigger depends on the
+    /// effect of a write.
     history: Mutex<History>,
     running: watch::Receiver<()>,
 }
@@ -71,7 +73,7 @@ impl Shared {
         open.push(watch.clone());
         send_reply();
         let mut watch = locked(watch);
-        // Its request may have been forwarded just before an outage began.
+        // The watch's request may have been forwarded just before a simulated outage began.
         for outage in [Outage::Refusing, Outage::Hanging] {
             if self.faults.find(&Action::Unreachable(outage), watch.request()).is_some() {
                 watch.interrupt(&outage.effect_on_watches());

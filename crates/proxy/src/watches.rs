@@ -23,7 +23,7 @@ pub type Chunk = io::Result<Bytes>;
 
 struct Queued {
     frame: Frame,
-    /// Part of a streaming list's initial state.
+    /// Whether the event is part of a streaming list's initial state.
     initial: bool,
 }
 
@@ -42,6 +42,7 @@ pub struct Watch {
     listing: bool,
     /// How the server ended the stream, once it has.
     ending: Option<Interruption>,
+    /// Whether a fault has silenced the watch: it stays open, and delivers nothing more.
     silent: bool,
     /// `None` once the watch is over.
     client: Option<UnboundedSender<Chunk>>,
@@ -121,8 +122,8 @@ impl Watch {
         true
     }
 
-    /// Queues the events that `chunk`, from the server, completes, and delivers those that are not
-    /// held.
+    /// Takes `chunk` from the server, queues the events that it completes, and delivers those that
+    /// no fault holds.
     pub fn receive(&mut self, chunk: &[u8]) {
         for frame in self.framer.push(chunk) {
             let is_filtered = !self.visible_namespaces.is_empty() && !frame.namespace.is_empty();
@@ -199,7 +200,7 @@ impl Watch {
         hold.filter(|_| !self.queue.get(1).is_some_and(another_follows))
     }
 
-    /// Records that `fault` is holding the queued events, for those not yet recorded.
+    /// Records that `fault` is holding the queued events, unless that is already recorded.
     fn record_held(&mut self, fault: &FaultHandle) {
         let holds_list = *fault.action() == Action::HoldList;
         // A held list is recorded only once the server has sent all of it.
