@@ -16,10 +16,12 @@ use crate::{
     versions::{ObjectKey, Version, Versions, key_of, shown_by},
 };
 
+/// How many stale objects are described for each cache.
 const MAX_OBJECTS: usize = 6;
+/// How many differing fields are described for each stale object.
 const MAX_FIELDS: usize = 4;
 
-/// One replica's cache of one resource, through one namespace and selector.
+/// The cache that one replica of the program has of one resource, for one namespace and selector.
 struct Cache<'a> {
     collection: Collection,
     request: &'a Request,
@@ -43,8 +45,8 @@ pub struct CacheTracker<'a> {
 }
 
 impl<'a> CacheTracker<'a> {
-    /// Tracks the events from `first` up to the next requirement result. Each requirement is tested
-    /// with separate objects and processes.
+    /// Tracks the events from `first` up to the next requirement result. An exercise that is scored
+    /// on several requirements tests each with separate objects and processes.
     pub fn starting_at(events: &'a [Event], first: EventId) -> Self {
         let ids = (first..events.len())
             .take_while(|id| !matches!(events[*id].kind, EventKind::RequirementResult(_)));
@@ -171,8 +173,8 @@ impl<'a> CacheTracker<'a> {
         [heading.to_owned()].into_iter().chain(lines).chain(explanation).collect()
     }
 
-    /// Adds an explanation if the event `now` writes to an existing object that none of the caches
-    /// selects.
+    /// Returns an explanation if the event `now` writes to an existing object that none of the
+    /// caches selects.
     fn explain_unselected(&self, now: EventId) -> Option<String> {
         let (request, collection) =
             (request_at(self.events, now)?, collection_of(&self.events[now].kind)?);

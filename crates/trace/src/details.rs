@@ -1,5 +1,9 @@
-//! Builds the detail text for the rows of a timeline: the full request, its reply, how it changed
-//! the object, and how far the caches of the probe (the program under test) were behind.
+//! Builds the detail text for the rows of a timeline, which displays a trace (the record of one
+//! test run): the full request, its reply, how it changed the object, and how far the caches of the
+//! probe (the program under test) were behind.
+//!
+//! The *drill* is the test script, a *finding* is a reported failure, and a *mark* is a line in
+//! which the probe reports its own state.
 
 use std::collections::HashMap;
 
@@ -116,8 +120,8 @@ impl Details {
         [&self.changes, &self.rejected_bodies].map(|it| printable_lines(it, event)).concat()
     }
 
-    /// Where the probe's caches were out of date at `event`. Only writes, the probe's reports of
-    /// its own state, and timeouts have this.
+    /// Where the probe's caches were out of date at `event`. Only writes, marks, and findings that
+    /// point at no event (such as timeouts) have this.
     pub fn cache_lag(&self, event: EventId) -> Vec<String> {
         printable_lines(&self.cache_lag, event)
     }

@@ -1,6 +1,9 @@
 //! The events that a trace (the record of one test run) is made of. The *probe* is the program
-//! under test, and the *drill* is the script that tests it. These types are a stored format, so
-//! their serialized names must not change: see `docs/formats.md`.
+//! under test, the *drill* is the script that tests it, and the *timeline* shows the events to the
+//! user as rows. The probe reaches the API server through a proxy, which can inject faults.
+//!
+//! These types are a stored format, so their serialized names must not change: see
+//! `docs/formats.md`.
 
 use std::{fmt, time::Duration};
 
@@ -32,7 +35,8 @@ pub enum EventKind {
         title: String,
         fresh: bool,
     },
-    /// The scenes that the book's chapter describes are over. Additional tests follow.
+    /// The scenes that the exercise's chapter of the book describes are over. Additional tests
+    /// follow.
     #[serde(rename = "further")]
     MainScenesEnded,
     /// One of many independent fault scenarios that run concurrently in a scene begins. It uses the
@@ -41,8 +45,8 @@ pub enum EventKind {
         key: String,
         title: String,
     },
-    /// The fault of the schedule with this title never fired, because the probe did not send the
-    /// request that it was waiting for.
+    /// The fault of the `Schedule` with this title never fired, because the probe did not send the
+    /// request that would have triggered it.
     NeverFired {
         title: String,
     },

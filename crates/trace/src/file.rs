@@ -1,5 +1,6 @@
 //! A finished trace (the record of one test run), and its file format: a JSON header line, then one
-//! line for each event. The *probe* is the program that was tested.
+//! line for each event. The *probe* is the program that was tested, and a *finding* is a reported
+//! failure.
 
 use std::path::Path;
 
@@ -40,10 +41,12 @@ pub struct Header {
     /// The exercise's number, or 0 for a run of the `hunt` command, which tests any controller.
     pub exercise: u32,
     pub title: String,
-    /// Whose program ran, such as `starter` or `solution`.
+    /// Which program ran, such as `starter` (the code that an exercise begins with) or `solution`.
     pub probe: String,
-    /// `embedded` or `kind`. Empty if the run never reached a cluster.
+    /// The cluster's backend: `embedded` (local processes) or `kind`. Empty if the run never
+    /// reached a cluster.
     pub cluster: String,
+    /// The seed of the test's random choices.
     pub seed: u64,
     pub verdict: Verdict,
     /// The time from the probe's first start to the verdict.
@@ -59,7 +62,7 @@ impl Header {
         }
     }
 
-    /// Whether the probe was run at all. It is not if it does not compile.
+    /// Whether the probe was run at all. A probe that does not compile is not run.
     pub fn ran(&self) -> bool {
         !self.cluster.is_empty()
     }
@@ -104,7 +107,7 @@ impl Trace {
         })
     }
 
-    /// The titles of the schedules whose fault never fired.
+    /// The titles of the fault scenarios whose fault never fired.
     pub fn never_fired(&self) -> impl Iterator<Item = &str> {
         self.events.iter().filter_map(|event| match &event.kind {
             EventKind::NeverFired { title } => Some(title.as_str()),

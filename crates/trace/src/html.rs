@@ -1,5 +1,6 @@
 //! Renders a trace (the record of one test run) as a self-contained HTML page, and one scene (a
-//! section of its timeline) as a figure that any page can embed.
+//! section of its timeline) as a figure that any page can embed. The *probe* is the program under
+//! test, and a *finding* is a reported failure, which *flags* the rows that are its evidence.
 
 use std::collections::BTreeSet;
 
@@ -12,7 +13,7 @@ use crate::{
     unfolded_scenes,
 };
 
-/// The style sheet of timelines. The book loads it too, and the script below.
+/// The style sheet of timelines. The course's book loads the same style sheet and script.
 pub const STYLE: &str = include_str!("../assets/timeline.css");
 const SCRIPT: &str = include_str!("../assets/timeline.js");
 const PAGE_STYLE: &str = include_str!("../assets/page.css");
@@ -115,7 +116,7 @@ pub fn finding(Finding { code, message, advice, output, .. }: &Finding) -> Marku
     }
 }
 
-/// The score of an exercise that is marked in parts. Empty for any other.
+/// The score for each requirement of the exercise. Empty if the exercise is not scored in parts.
 pub fn requirements_table(trace: &Trace) -> Markup {
     html! {
         @if trace.requirement_results().next().is_some() {

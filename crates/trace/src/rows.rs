@@ -1,6 +1,6 @@
 //! Converts the events of a trace (the record of one test run) into the rows of text that every
-//! timeline is drawn from. The *probe* is the program under test, and the *drill* is the script
-//! that tests it.
+//! timeline is drawn from. The *probe* is the program under test, the *drill* is the script that
+//! tests it, and a *scene* is one titled section of that script.
 
 use std::{sync::Arc, time::Duration};
 

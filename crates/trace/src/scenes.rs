@@ -188,7 +188,8 @@ fn folds_of<'a>(rows: impl Iterator<Item = &'a Row>) -> Vec<Line> {
     counts.into_iter().enumerate().map(fold).collect()
 }
 
-/// Replaces each long sequence of similar set-up writes with one row, such as "creates 50 mirrors".
+/// Replaces each sequence of three or more similar set-up writes with one row, such as "creates 50
+/// pods".
 pub fn summarise_set_up(rows: &[Row]) -> Vec<Row> {
     let summarise = |similar: &[Row]| match similar[0]
         .shape

@@ -1,11 +1,12 @@
-//! Shortens the timeline of a scene in which many *schedules* run concurrently. A schedule is one
-//! fault scenario, which works on its own objects. Their names all begin with the schedule's key.
+//! Shortens the timeline (the rows that display a test run) of a section of the test in which many
+//! *schedules* run concurrently. A schedule is one fault scenario, which works on its own objects.
+//! Their names all begin with the schedule's key.
 
 use crate::{Event, EventKind, Lane, Row, Verb, request_at};
 
 /// Keeps the rows of the schedule whose key is in the message of the first finding (a reported
-/// failure), and the rows that concern all schedules. If there is no finding, returns one row that
-/// counts the schedules.
+/// failure), and the rows that concern all schedules. If that message has no key, keeps every row.
+/// If there is no finding, returns one row that counts the schedules.
 pub fn keep_relevant_rows(mut rows: Vec<Row>, events: &[Event]) -> Vec<Row> {
     let key_of = |row: &Row| match &events[row.event].kind {
         EventKind::Schedule { key, .. } => Some(key.as_str()),

@@ -1,6 +1,7 @@
-//! Draws timelines as SVG. Time runs down the page. There is a vertical lane each for the probe
-//! (the program under test), every API server, and the drill (the test script). A shaded band shows
-//! where an injected fault was acting.
+//! Draws the timeline of a test run as SVG. Time runs down the page. There is a vertical lane each
+//! for the probe (the program under test), every API server, and the drill (the test script). A
+//! shaded band shows where an injected fault was acting. A row's *flag* is the code of a failure
+//! that points at it, and a *fold* is one line that stands for many similar rows.
 //!
 //! Rows are evenly spaced, because their order matters more than their times. Colours come from the
 //! `timeline` classes of the page's style sheet, so the picture follows the book's theme.
@@ -66,7 +67,8 @@ fn name_of(lane: Lane) -> &'static str {
     }
 }
 
-/// One scene as an `<svg>` element. It has no blank line, so Markdown takes it as one block.
+/// One scene (a section of the timeline) as an `<svg>` element. It has no blank line, so Markdown
+/// takes it as one block.
 pub fn scene(scene: &Scene, title: &str, layout: Layout, details: &Details) -> Markup {
     let width = layout.width;
     let mut tops = vec![TOP_MARGIN];

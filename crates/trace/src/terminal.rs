@@ -1,5 +1,6 @@
-//! Renders timelines as text. The *probe* is the program under test, and the *drill* is the test
-//! script. The styles are ANSI codes, which the caller's output stream strips if needed.
+//! Renders the timeline of a test run as text. The *probe* is the program under test, and the
+//! *drill* is the test script. A row's *flag* is the code of the finding (a reported failure) that
+//! points at it. The styles are ANSI codes, which the caller's output stream strips if needed.
 
 use anstyle::{AnsiColor, Style};
 

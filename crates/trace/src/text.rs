@@ -1,4 +1,4 @@
-//! Small text formatting helpers for timelines and error messages.
+//! Small text formatting helpers for test reports and error messages.
 
 use std::time::Duration;
 

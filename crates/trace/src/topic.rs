@@ -1,5 +1,5 @@
-//! Which resource and object a timeline row is about, and a filter that selects rows by that.
-//! `timeline.js` implements the same filter for HTML pages.
+//! Works out which resource and object a row of a test run's timeline is about, and filters rows by
+//! resource, object and actor. `timeline.js` implements the same filter for HTML pages.
 
 use crate::{DrillWrite, Event, EventId, EventKind, Row, request_at, text::singular};
 
@@ -51,6 +51,7 @@ pub struct RowFilter {
     pub objects: Vec<String>,
     /// Resource names, singular or plural, in any letter case. Rows with no resource always match.
     pub kinds: Vec<String>,
+    /// Who acted: `server`, `drill` (the test script), or the name of the program under test.
     pub actors: Vec<String>,
 }
 

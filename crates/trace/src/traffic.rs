@@ -95,8 +95,9 @@ pub struct Request {
     /// A streaming list: a watch that begins with the initial state and marks its end.
     #[serde(skip_serializing_if = "is_default")]
     pub streams_list: bool,
-    /// The request is a watch with bookmarks and no resourceVersion, which the server treats as a
-    /// streaming list by default. The client may have meant a list or only a watch.
+    /// The request is a watch with bookmarks and no resourceVersion (or version 0), which the
+    /// server treats as a streaming list by default. The client may have meant a list or only a
+    /// watch.
     #[serde(rename = "unasked", skip_serializing_if = "is_default")]
     pub implicit_list: bool,
     /// A watch that accepts bookmarks.
@@ -180,10 +181,10 @@ pub struct Reply {
     /// What a write returned.
     #[serde(skip_serializing_if = "is_default")]
     pub object: Option<Value>,
-    /// A fault made this reply: the request never reached the server.
+    /// An injected fault made this reply: the request never reached the server.
     #[serde(skip_serializing_if = "is_default")]
     pub injected: bool,
-    /// A fault destroyed this reply: the client never saw it.
+    /// An injected fault destroyed this reply: the client never saw it.
     #[serde(skip_serializing_if = "is_default")]
     pub lost: bool,
 }
@@ -206,7 +207,7 @@ pub struct DrillWrite {
     pub group: String,
     pub resource: String,
     pub name: String,
-    /// The write is left out of timelines.
+    /// The write is left out of the timelines that display the trace.
     #[serde(skip_serializing_if = "is_default")]
     pub quiet: bool,
 }

@@ -1,6 +1,7 @@
 //! Builds a [`History`] from the events of a test run, by matching each write with its reply and
-//! with what the test's own watch observed. The parent module explains how the author of a version
-//! is decided.
+//! with what the test's own watch observed. A write by the program under test or by the *drill*
+//! (the test script) *claims* the version in its reply, unless that version is known to be older
+//! than the write. The parent module explains how the claims decide the author of a version.
 
 use std::{
     collections::{BTreeSet, HashMap},
@@ -21,9 +22,9 @@ use crate::{Event, EventId, EventKind, ObservedObject, PodAction, Reply, Verb, r
 struct SentWrite {
     request: EventId,
     collection: Collection,
-    /// What it does to the object: an eviction is a delete, and a binding an update.
+    /// What the write does to the object: an eviction is a delete, and a binding an update.
     verb: Verb,
-    /// For an eviction or a binding, whose reply does not show the Pod.
+    /// Set for an eviction or a binding, whose reply does not show the Pod.
     pod: Option<PodRequest>,
     /// `None` for a create with `generateName`, or a delete of a collection.
     name: Option<String>,
@@ -41,7 +42,7 @@ struct PodRequest {
     namespace: String,
 }
 
-/// A write that the server has accepted. For a delete of a collection, there is one for each object.
+/// A write that the server has accepted. A delete of a collection gives one for each object.
 struct AcceptedWrite {
     sent: SentWrite,
     reply: EventId,
@@ -68,11 +69,11 @@ pub struct History {
     /// The `forwarded` events of the unanswered writes, by collection and object name. Writes that
     /// a fault is holding are left out.
     in_flight: HashMap<(Collection, Option<String>), BTreeSet<EventId>>,
-    /// By UID.
+    /// The history of each object, by UID.
     objects: HashMap<String, ObjectHistory>,
     /// The accepted writes of the program under test, in the order of their replies.
     accepted: Vec<AcceptedWrite>,
-    /// Each moves to `accepted` once the events show its Pod.
+    /// Evictions and bindings. Each is accepted once the events show its Pod.
     unmatched: Vec<UnmatchedPodWrite>,
 }
 
@@ -104,8 +105,8 @@ impl History {
                 }
                 EventKind::Forwarded { request } => self.on_write_sent(events, *request, id),
                 EventKind::FaultFired { request, .. } => self.remove_from_in_flight(*request),
-                // The test of the next requirement may have run concurrently with this one, so its
-                // versions may be older.
+                // A scored exercise tests its requirements concurrently, and records them one after
+                // another. So the versions in the events that follow may be older.
                 EventKind::RequirementResult(_) => self.newest_versions.clear(),
                 EventKind::Reply(reply) => {
                     self.on_reply(id, reply);
@@ -302,7 +303,8 @@ impl History {
 
     fn write(&self, AcceptedWrite { sent, creates, object, .. }: &AcceptedWrite) -> Write {
         let uid = metadata_field(object, "uid");
-        // A delete may be answered with a `Status`, which has no version. It follows all known ones.
+        // A delete may be answered with a `Status`, which has no version. Such a delete is ordered
+        // after all known versions.
         let version = version_of(object).unwrap_or(u64::MAX);
         let history = &self.objects[uid];
         let made_version =

@@ -1,4 +1,6 @@
-//! The known versions of one Kubernetes object, and which write made each of them.
+//! The known versions of one Kubernetes object during a test run, and which write made each of
+//! them. An `EventId` is a position in the run's recorded events, and the *drill* is the test
+//! script.
 
 use std::{collections::BTreeMap, sync::Arc};
 

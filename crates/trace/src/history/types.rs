@@ -1,5 +1,5 @@
-//! What a [`super::History`] reports: the writes of the program under test, and the versions of
-//! objects by any author.
+//! What a [`super::History`] of a test run reports: the writes of the program under test, and the
+//! versions of objects by any author.
 
 use std::sync::Arc;
 
@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use crate::EventId;
 
-/// What a write that the server accepted did. Updates, all types of patch and server-side apply are
-/// not distinguished.
+/// The effect of a write that the server accepted. Updates, all types of patch and server-side
+/// apply are not distinguished.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Effect {
