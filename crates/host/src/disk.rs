@@ -4,7 +4,7 @@ use std::{fs, path::Path};
 
 const MEGABYTE: u64 = 1 << 20;
 
-/// Whether an error message, from the workbook or another program, says that a disk is full.
+/// Whether an error message, from this program or another, says that a disk is full.
 pub fn mentions_full_disk(message: &str) -> bool {
     let message = message.to_lowercase();
     ["no space left", "disk quota exceeded"].iter().any(|words| message.contains(words))

@@ -1,5 +1,5 @@
 //! Helpers for the local machine: files, child processes, and the tools (such as etcd and kubectl)
-//! that the workbook downloads. Nothing here knows about Kubernetes objects or exercises.
+//! that the course downloads. Nothing here knows about Kubernetes objects or exercises.
 //!
 //! A process that is started in a [`process::ProcessGroup`] ends with the program that started it,
 //! even if that program is killed.

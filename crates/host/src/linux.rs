@@ -1,5 +1,5 @@
-//! Everything that is specific to Linux, mostly reading `/proc`. On other systems these functions
-//! find nothing and do nothing.
+//! Everything that is specific to Linux, mostly reading `/proc`. On other systems, the functions
+//! that read `/proc` find nothing.
 
 /// Whether this system can run the embedded cluster, which is etcd and kube-apiserver from
 /// conda-forge, run as child processes.

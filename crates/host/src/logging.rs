@@ -1,8 +1,8 @@
-//! Prints the checker's `tracing` events on stderr, if the `RUST_LOG` variable asks for them.
+//! Prints this program's own `tracing` events on stderr, if the `RUST_LOG` variable asks for them.
 //!
 //! With no subscriber installed, `tracing` passes its events to the `log` crate, and kube already
-//! depends on both. A small logger here therefore adds no crate to a learner's first build, which
-//! `tracing-subscriber` or `env_logger` would.
+//! depends on both. A small logger here therefore adds no crate to the build that a learner of the
+//! course must wait for, as `tracing-subscriber` or `env_logger` would.
 
 use std::{io::Write, sync::OnceLock, time::Instant};
 

@@ -64,7 +64,7 @@ pub fn allow_many_open_files() {
     let limit = getrlimit(Nofile);
     if limit.current.is_some_and(|current| current < WANTED_LIMIT) {
         let current = Some(limit.maximum.map_or(WANTED_LIMIT, |maximum| maximum.min(WANTED_LIMIT)));
-        // The `doctor` command reports a limit that could not be raised.
+        // `workbook doctor`, which checks the machine, reports a limit that could not be raised.
         let _ = setrlimit(Nofile, Rlimit { current, ..limit });
     }
 }

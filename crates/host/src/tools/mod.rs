@@ -1,5 +1,5 @@
-//! The programs that the workbook needs, such as etcd and kubectl. Each is downloaded once from
-//! conda-forge into a cache folder.
+//! The external programs that the course needs, such as etcd and kubectl. Each is downloaded once
+//! from conda-forge into a cache folder.
 
 mod download;
 mod packages;
@@ -40,7 +40,7 @@ impl Tools {
 
     /// Uses the cache in `WORKBOOK_CACHE`, or else `cache-and-effect` in the user's cache folder.
     /// `root` is the course's folder, which has the source of the download program in
-    /// `crates/fetch`, and `target` is where to build that.
+    /// `crates/fetch`, and `target` is where to build that program.
     pub fn of_course(root: &Path, target: &Path) -> Result<Self> {
         let path_variable =
             |name: &str| env::var_os(name).filter(|v| !v.is_empty()).map(PathBuf::from);

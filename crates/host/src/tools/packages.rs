@@ -1,4 +1,4 @@
-//! The conda-forge packages that the workbook downloads, with their pinned versions and checksums.
+//! The conda-forge packages that the course downloads, with their pinned versions and checksums.
 
 /// One package, and the programs that are taken from it.
 #[derive(Clone, Copy, Debug)]
@@ -53,8 +53,8 @@ pub const OLD_CONTROLLERS: Package = Package {
     },
 };
 
-/// An old kube-controller-manager with a known bug in the Job controller. The tests of the `hunt`
-/// command check that it finds this bug.
+/// An old kube-controller-manager with a known bug in the Job controller. It tests that the `hunt`
+/// command, which searches controllers for bugs by injecting faults, finds a real one.
 pub const OLD_JOB_CONTROLLER: Package = Package {
     name: "kubernetes-server",
     version: "1.32.2",
