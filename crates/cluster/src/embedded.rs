@@ -58,6 +58,7 @@ impl Embedded {
     ) -> Result<Self> {
         tools.fetch(&[ETCD, KUBERNETES_SERVER]).await?;
         let (authority, token) = (Authority::new()?, random_token()?);
+        // `accounts` is the key that signs service account tokens.
         let (server, accounts) = (authority.for_loopback()?, new_key()?);
         for (name, contents) in [
             ("authority.crt", server.authority.clone()),

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 /// How much of a control plane to run.
 #[derive(Clone)]
 pub enum Profile {
-    /// Only what the exercises need, so that it starts fast.
+    /// Only what the course's exercises need, so that the cluster starts fast.
     Minimal,
     /// The control plane as kubeadm configures it in kind, without the kubelet: client
     /// certificates, the watch cache, the scheduler and every controller. It is for testing the

@@ -1,8 +1,8 @@
 //! Chooses, starts and stops the cluster that a command uses.
 //!
 //! A *temporary* cluster ends with the command. A *persistent* one keeps running, and is recorded
-//! in a [`ClusterStore`]. For multi-cluster exercises, a *host* cluster has two *member* clusters
-//! of the same backend.
+//! in a [`ClusterStore`]. For multi-cluster exercises, a main (*host*) cluster is accompanied by
+//! two *member* clusters of the same backend.
 
 use std::{
     fmt,
@@ -162,7 +162,7 @@ async fn start_members(
     Ok(vec![first?, second?])
 }
 
-/// The [`Prepare`] step of a member cluster, which needs no CRDs.
+/// A [`Prepare`] step that does nothing, for a cluster that needs no CRDs, such as a member.
 async fn no_preparation(_: &Access) -> Result<()> {
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! Generates single-use TLS certificates for servers on loopback, and for their clients.
+//! Generates throwaway TLS certificates for servers on loopback, and for their clients.
 
 use anyhow::Result;
 use rcgen::{
@@ -68,7 +68,7 @@ impl Authority {
     ) -> Result<Identity> {
         params.distinguished_name.push(DnType::CommonName, "workbook");
         params.extended_key_usages = vec![usage];
-        // Python 3.13 refuses a chain without it.
+        // Python 3.13 refuses a chain without this extension.
         params.use_authority_key_identifier_extension = true;
         let key = new_key()?;
         let certificate = params.signed_by(&key, &self.0)?.pem();

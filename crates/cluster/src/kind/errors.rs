@@ -6,6 +6,7 @@ use host::{
     linux::{HAS_EMBEDDED_CLUSTER, inotify_settings, raise_inotify_command},
 };
 
+/// `CLUSTER=embedded` selects a control plane of local processes, which needs no Docker.
 fn message(cause: &str, output: &str, advice: &str) -> String {
     let or_else =
         if HAS_EMBEDDED_CLUSTER { "\nOr do without Docker: add CLUSTER=embedded." } else { "" };

@@ -34,7 +34,7 @@ use crate::Access;
 
 pub use self::docker::check as check_docker;
 
-/// The image that kind 0.31 publishes for the Kubernetes version of the embedded cluster.
+/// The node image that kind 0.31 publishes for the Kubernetes version that the course uses.
 pub const DEFAULT_IMAGE: &str =
     "kindest/node:v1.34.3@sha256:08497ee19eace7b4b5348db5c6a1591d7752b164530a36f855cb0f2bdcbadd48";
 
