@@ -1,4 +1,5 @@
-//! The Agent: a custom resource that keeps a DaemonSet, and reports on it in conditions.
+//! The Agent, a custom resource invented for the course's exercises. The learner's controller keeps
+//! one DaemonSet for each Agent, and reports that DaemonSet's health in the Agent's conditions.
 
 use k8s_openapi::{
     api::{

@@ -1,4 +1,5 @@
-//! The Backend: a custom resource whose schema admits more than its Rust type does.
+//! The Backend, a custom resource invented for the course's exercises. Its schema allows any string
+//! as the address, so the API server can store a Backend that this Rust type cannot decode.
 
 use std::net::SocketAddr;
 

@@ -1,4 +1,6 @@
-//! The Bulletin: a custom resource that publishes a ConfigMap in editions which never change.
+//! The Bulletin, a custom resource invented for the course's exercises. The learner's controller
+//! publishes a ConfigMap as *editions*: immutable copies, with a new one for each change to the
+//! Bulletin's spec.
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::{CustomResource, Resource, ResourceExt, api::ObjectMeta};

@@ -1,4 +1,8 @@
-//! The custom resources of the four cases.
+//! The custom resources invented for the course's four *cases*, which are exercises in debugging a
+//! controller: Device, Route, Backup and Curfew.
+//!
+//! Two of them refer to other invented kinds. A Backend is a server's address, and a Pool keeps a
+//! number of Pods, like a ReplicaSet.
 
 use k8s_openapi::api::core::v1::Pod;
 use kube::{CustomResource, Resource, ResourceExt, api::ObjectMeta};

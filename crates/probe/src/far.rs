@@ -1,4 +1,6 @@
-//! A Mirror's far copy: a second one, in a namespace that is not the Mirror's own.
+//! The *far copy* of a Mirror. A Mirror is a custom resource, invented for the course's exercises,
+//! that asks for a copy of a ConfigMap. Its far copy is a second one, in another namespace, where
+//! an owner reference to the Mirror cannot work.
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;

@@ -1,4 +1,9 @@
-//! The Fleet: a custom resource on a host cluster that is copied to member clusters.
+//! The custom resources invented for the course's multi-cluster exercises, and the settings of the
+//! *sync controller* that the learner writes for them.
+//!
+//! A Fleet, in the main (*host*) cluster, asks for one object to be copied to other (*member*)
+//! clusters. A Member describes one such cluster, and a PropagatedVersion records what was last
+//! written to each.
 
 use std::{collections::BTreeMap, time::Duration};
 

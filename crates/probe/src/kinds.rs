@@ -1,4 +1,5 @@
-//! The TypeConfig: a custom resource that names a kind whose objects are copied to the members.
+//! The TypeConfig, a custom resource invented for the course's exercises. It names a kind whose
+//! objects the learner's controller must copy from the main cluster to other clusters.
 
 use kube::{
     Api, Client, CustomResource, ResourceExt,

@@ -1,8 +1,9 @@
-//! All that an exercise links from the workbook: the subjects that the chapters work on, the
-//! settings that a drill hands to a probe, and the marks that a probe answers with.
+//! The library that the course's exercises link. A *probe* is the learner's program under test, and
+//! this crate gives it the resources that the exercises work on, the settings that the test script
+//! passes to it, and a way to report its state to that script (`marks`).
 //!
-//! This is plumbing. Nothing here lists, watches, caches, waits or retries, because those are
-//! the lessons.
+//! Nothing here lists, watches, caches, waits or retries, because those are what the exercises
+//! teach.
 
 pub mod agent;
 pub mod backend;

@@ -1,4 +1,4 @@
-//! Errors, in a form that can be read in a timeline.
+//! Prints each error as one line, so that it fits in one row of a test run's report.
 
 /// Prints an error and its causes as one line on standard error.
 pub fn error(error: impl Into<anyhow::Error>) {

@@ -1,7 +1,9 @@
-//! How a probe tells the checker what only it can know.
+//! How a probe (the learner's program under test) reports its internal state to the checker (the
+//! program that tests it).
 //!
-//! A mark is one line on standard output: a word in capitals, then fields between spaces. The
-//! checker asks its questions in the same form on standard input. Any other line is a log.
+//! A *mark* is one line on standard output: a word in capitals, then fields separated by spaces,
+//! such as `POP web`. Any other line is a log line. The checker sends its questions in the same
+//! form on standard input.
 
 use std::io::BufRead;
 

@@ -1,4 +1,5 @@
-//! The Mirror: a custom resource that keeps a copy of the ConfigMap it names.
+//! The Mirror, a custom resource invented for the course's exercises. It names a ConfigMap (its
+//! *source*), of which the learner's controller keeps a copy.
 
 use k8s_openapi::{api::core::v1::ConfigMap, apimachinery::pkg::apis::meta::v1::Condition};
 use kube::{

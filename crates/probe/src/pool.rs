@@ -1,4 +1,5 @@
-//! The Pool: a custom resource that keeps a number of Pods, which never need to run.
+//! The Pool, a custom resource invented for the course's exercises. Like a ReplicaSet, it asks the
+//! learner's controller to keep a number of Pods. The Pods never need to run.
 
 use k8s_openapi::api::core::v1::{Container, Pod, PodSpec};
 use kube::{CustomResource, Resource, ResourceExt, api::ObjectMeta};

@@ -1,6 +1,8 @@
-//! The Roster: one ConfigMap that lists the name, UID and value of every input ConfigMap.
+//! The Roster: one ConfigMap that lists the name, UID and value of every *input*, which is a
+//! ConfigMap with the `INPUTS` label.
 //!
-//! It shows the checker what a probe's cache holds.
+//! The learner's program writes the Roster from its cache, so that a test can see what that cache
+//! holds.
 
 use std::collections::BTreeMap;
 

@@ -1,6 +1,7 @@
-//! The timers and names that a drill sets in `LAB_*` variables.
+//! Reads the timers and names that a test script passes to the learner's program in `LAB_*`
+//! environment variables.
 //!
-//! Each has a default for running the probe by hand, where slower is easier to follow.
+//! Each has a default for running the program by hand, where slower timers are easier to follow.
 
 use std::{env, fmt::Display, str::FromStr, time::Duration};
 

@@ -1,4 +1,6 @@
-//! The Site: a custom resource that keeps some Pods, and publishes a page in another namespace.
+//! The Site, a custom resource invented for the course's capstone exercise. The learner's operator
+//! keeps some Pods for each Site, and publishes its *page*: a copy of a ConfigMap, in another
+//! namespace.
 
 use anyhow::Result;
 use k8s_openapi::{

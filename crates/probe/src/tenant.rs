@@ -1,4 +1,5 @@
-//! The Tenant: a custom resource whose definition in the cluster is newer than this type.
+//! The Tenant, a custom resource invented for the course's exercises. Its definition in the cluster
+//! is deliberately newer than this Rust type, and has a field that the type lacks.
 
 use kube::CustomResource;
 use schemars::JsonSchema;
