@@ -1,7 +1,9 @@
 //! The definition of the `workbook` command line. The doc comments are its `--help`.
 //!
-//! A probe is the program under test. A case is a debugging exercise, and a deal is the set of bugs
-//! that one student gets in it. A hunt runs a controller under many plans, each a list of faults.
+//! The command runs a course on Kubernetes controllers. A *probe* is the program under test. A
+//! *case* is a debugging exercise, and a *deal* is the set of bugs that one student gets in it. A
+//! *hunt* runs a controller under many *plans*, each a list of faults to inject. A *handout* is a
+//! copy of the course without solutions, and a *sealed* one also hides the answers in the book.
 
 use std::{path::PathBuf, time::Duration};
 

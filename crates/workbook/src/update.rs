@@ -1,5 +1,6 @@
 //! `workbook update`: brings a learner's copy of the course up to a later release, and reports what
-//! happened to each exercise. A starter is the code that an exercise begins with.
+//! happened to each exercise. A *starter* is the code that an exercise begins with. An *edition* is
+//! the full course, or a handout for students that leaves out the solutions.
 
 use std::path::Path;
 

@@ -1,7 +1,8 @@
 //! The front end of `workbook hunt`, which injects faults into a controller to find its bugs.
 //!
-//! The scenario (a kuttl test case) and the controller are either the user's own or those of an
-//! exercise. This module works out which, calls the `hunt` crate, and prints the results.
+//! The scenario (a kuttl test case) and the controller (the *probe*) are either the user's own or
+//! those of an exercise in the course. This module works out which, calls the `hunt` crate, and
+//! prints the results. A *plan* is the list of faults for one run, and can be saved and replayed.
 
 mod output;
 

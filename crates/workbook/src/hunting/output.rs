@@ -1,5 +1,6 @@
-//! Formats the results of `workbook hunt` for a terminal. Each finding is one bug that an injected
-//! fault exposed, with the fields that ended up different from a run with no fault.
+//! Formats the results of `workbook hunt` for a terminal. A hunt runs a controller under many
+//! *plans*, each a list of faults to inject. Each *finding* is one bug that a plan exposed, with
+//! the fields that ended up different from a run with no fault.
 
 use course::report::{advice_line, display_path, heading, paragraph, url_of};
 use hunt::{Chapter, Finding, Report};
