@@ -1,4 +1,5 @@
-//! Repeats a plan. Races are not deterministic, so one run proves neither a bug nor a fix.
+//! Repeats a run of a controller under one plan, which is a list of faults to inject. Races are not
+//! deterministic, so one run proves neither a bug nor a fix.
 
 use std::{collections::HashSet, time::Duration};
 
@@ -22,8 +23,8 @@ pub enum Outcome {
     NotJudged(String),
 }
 
-/// Runs a plan until it fails, has survived `times` times, or has shown neither `times` times.
-/// Returns the last run.
+/// Runs a plan until one run fails, `times` runs survive, or `times` runs do neither. Returns the
+/// last run.
 pub async fn until_decided<Run>(
     times: usize,
     run_once: impl AsyncFn() -> Result<(Outcome, Run)>,
@@ -42,8 +43,9 @@ pub async fn until_decided<Run>(
     }
 }
 
-/// Runs a plan that has failed once until some symptom has occurred twice, and returns that run.
-/// One bug can have several symptoms, so it need not be that of the `first` failure.
+/// Repeats a plan that has failed once, until some symptom has occurred twice, and returns that
+/// run. A symptom is a violation without its object names and values. One bug can have several, so
+/// the repeated symptom need not be that of the `first` failure.
 pub async fn failure<Run>(
     first: &Violation,
     run_once: impl AsyncFn() -> Result<(Outcome, Run)>,

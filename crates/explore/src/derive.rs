@@ -1,4 +1,5 @@
-//! Derives plans from fault-free runs, and puts the likeliest to find a bug first.
+//! Derives plans (lists of faults to inject) from recorded runs of a controller that had no fault,
+//! and puts the plans that are likeliest to find a bug first.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -15,7 +16,7 @@ pub struct Derived {
     pub plan: Plan,
     /// How often plans like this one find a bug, relative to others.
     weight: f64,
-    /// The request that the fault was derived from, if it is about one.
+    /// The recorded request that triggers the fault, if the fault has such a trigger.
     pub(crate) request: Option<(EventId, RequestSelector)>,
 }
 
@@ -32,8 +33,8 @@ pub fn derive(run: &FaultFreeRun<'_>, index: usize, kinds: &[Kind]) -> Vec<Deriv
     derived
 }
 
-/// The plans that most of the `runs` give, by falling weight. Each plan lowers the weight of the
-/// later ones of its kind, so that a short search tries every kind.
+/// The plans that more than half of the `runs` give, highest weight first. Each plan lowers the
+/// weight of the later ones of its kind, so that a short search tries every kind.
 pub fn derive_by_priority(runs: &[FaultFreeRun<'_>], kinds: &[Kind], seed: u64) -> Vec<Plan> {
     let kinds = Vec::from_iter(Kind::ALL.iter().copied().filter(|kind| kinds.contains(kind)));
     let mut by_id = BTreeMap::<String, (Derived, usize)>::new();
@@ -63,7 +64,7 @@ pub fn stable_names<'a>(runs: impl Iterator<Item = (&'a Traffic, &'a str)>) -> H
         let requests = traffic.requests.iter().map(|(_, request)| request);
         let names =
             requests.flat_map(|it| [it.name.clone(), it.selector.replace(namespace, NAMESPACE)]);
-        // The trace gives a generated name as its prefix and an ellipsis.
+        // A recorded request has a generated name as its prefix and an ellipsis.
         names.filter(|name| !name.ends_with('…')).collect()
     };
     runs.map(names_in).reduce(|common, next| &common & &next).unwrap_or_default()

@@ -1,4 +1,7 @@
-//! Carries out a plan within one run, and keeps track of which of its faults have fired.
+//! Carries out a plan (a list of faults, each tied to a step of the test) within one run of a
+//! controller, and keeps track of which faults have fired, that is, taken effect.
+//!
+//! A `step` of `None` is the controller's start, before the first step.
 
 use futures::future::try_join_all;
 use lab::Outcome;
@@ -11,11 +14,12 @@ use crate::{
     run::Run,
 };
 
-/// The default has no faults.
+/// The faults of one run, each with its status. The default has no faults.
 #[derive(Default)]
 pub struct Injection {
     faults: Vec<(PlannedFault, FaultStatus)>,
-    /// If set, the faults make their changes as in this sort of control run, with no race.
+    /// Set in a control run, in which the faults make their changes to objects with no race, to
+    /// show the right outcome.
     control: Option<Control>,
     pub side_effects: SideEffects,
 }
@@ -26,7 +30,7 @@ impl Injection {
         Self { faults: faults.collect(), ..Self::default() }
     }
 
-    /// `plan` comes from [`Plan::control`].
+    /// The injection for a control run. `plan` comes from [`Plan::control`].
     pub fn for_control(plan: &Plan, control: Control) -> Self {
         Self { control: Some(control), ..Self::new(plan) }
     }

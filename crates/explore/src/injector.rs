@@ -1,5 +1,9 @@
-//! The operations from which each kind of fault is built: put a rule into the proxy, wait for a
-//! request to hit it, and report that the fault has fired.
+//! The operations from which each kind of fault is built: put a rule into the proxy between the
+//! controller and the API server, wait for a request to hit the rule, and report that the fault has
+//! fired.
+//!
+//! A `Lab` is the test environment, with the proxy and the record of events that is shown as a
+//! timeline. A run's key is the name prefix of its objects, where runs share one controller.
 
 use std::cell::Cell;
 
@@ -9,23 +13,24 @@ use trace::{EventId, EventKind, Request, Verb};
 
 use crate::{run::Run, selector::RequestSelector};
 
-/// How far one fault of a plan has got.
+/// How far the injection of one fault has got.
 #[derive(Default)]
 pub(crate) struct FaultStatus {
-    /// It has taken effect. A plan whose fault never fired has tested nothing.
+    /// The fault has taken effect. A run whose fault never fired has tested nothing.
     pub fired: Cell<bool>,
-    /// It is in progress, so the step must not end yet.
+    /// The fault is in progress, so the test's current step must not end yet.
     pub is_active: Cell<bool>,
 }
 
-/// Consequences of another writer's change, which the oracle has to allow for.
+/// Consequences of a fault that changes an object as another writer. The code that judges the run
+/// has to allow for them.
 #[derive(Default)]
 pub struct SideEffects {
-    /// It deleted one of the workload's own objects, so the later steps cannot be run.
+    /// The fault deleted an object that the test itself created, so the later steps cannot be run.
     pub ends_the_workload: Cell<bool>,
-    /// The controller removed the annotation, finalizer or condition that it added.
+    /// The controller removed the annotation, finalizer or condition that the fault added.
     pub entry_was_dropped: Cell<bool>,
-    /// It raised an object's generation, as an annotation does to a Deployment.
+    /// The fault raised an object's generation, as an annotation does to a Deployment.
     pub raised_generation: Cell<bool>,
 }
 
@@ -52,7 +57,7 @@ impl<'a> RuleGuard<'a> {
         Self { fault: Some(run.lab().inject(rule)), key: run.key() }
     }
 
-    /// The requests that it has acted on so far.
+    /// The requests that the rule has acted on so far.
     pub fn hits(&self) -> Vec<EventId> {
         self.fault.iter().flat_map(InjectedFault::hits).collect()
     }
@@ -100,7 +105,7 @@ impl<'a, R: Run> Injector<'a, R> {
         self.run.lab()
     }
 
-    /// The selected requests, in this run.
+    /// A filter for the requests that `selector` selects in this run.
     pub fn filter(&self, selector: &RequestSelector) -> Filter {
         filter_in(self.run, selector)
     }
@@ -123,7 +128,7 @@ impl<'a, R: Run> Injector<'a, R> {
         }
     }
 
-    /// [`Self::apply`], then [`Self::first_hit`], and the fault counts as fired.
+    /// Calls [`Self::apply`] and [`Self::first_hit`], and then marks the fault as fired.
     pub async fn fire(&self, action: Action, selector: &RequestSelector) -> RuleGuard<'a> {
         let rule = self.apply(action, selector);
         self.first_hit(&rule).await;
@@ -153,8 +158,8 @@ impl<'a, R: Run> Injector<'a, R> {
         Ok(())
     }
 
-    /// Ends the selected watches with a 410, and gives one to any that resumes from before now.
-    /// Then waits until the controller has listed again.
+    /// Ends the selected watches with a 410, which any watch that resumes from an older version
+    /// also gets. Then waits until the controller has listed again.
     pub async fn expire(&self, watch: &RequestSelector) -> Outcome {
         let (lab, filter, state) = (self.lab(), self.filter(watch), self.run.state());
         // A list from the server's watch cache is sure to have reached the resource's own latest
@@ -165,7 +170,7 @@ impl<'a, R: Run> Injector<'a, R> {
         let since = lab.note(format!("expires the watch of {watch}"));
         lab.proxy().interrupt(&filter, &Interruption::Expire);
         let has_listed = |(id, request): &(EventId, Request)| {
-            // A streaming list is a watch from the start, and is complete only at its bookmark.
+            // A streaming list is sent as a watch request, and is complete only at its bookmark.
             let ends_it = |event: &EventKind| matches!(event, EventKind::Delivered { watch, kind, .. } if watch == id && kind == "BOOKMARK");
             !request.streams_list || lab.find(*id, ends_it).is_some()
         };

@@ -1,5 +1,6 @@
-//! Systematic fault injection for Kubernetes controllers: record a run with no fault, derive a
-//! plan for each thing that could have gone wrong in it, and run the controller under each plan.
+//! Systematic fault injection for Kubernetes controllers: record a run with no fault, derive a plan
+//! (a list of faults) for each thing that could have gone wrong in it, and run the controller under
+//! each plan.
 //!
 //! | Module | Job |
 //! |---|---|
@@ -11,8 +12,9 @@
 //! | [`sweep`] | Runs many plans under one controller process, and judges them by a model |
 //!
 //! Runs are isolated from each other in one of two ways. A [`sweep`] gives each plan its own name
-//! prefix. The `hunt` crate gives each its own namespace or cluster. Both implement [`Run`], so
-//! every kind of fault works in both. This crate knows no exercise and no test format.
+//! prefix, and its model states what the controller must achieve. The `hunt` crate gives each plan
+//! its own namespace or cluster, and compares the result with fault-free runs. Both implement
+//! [`Run`], so every kind of fault works in both. This crate knows no exercise and no test format.
 #![expect(async_fn_in_trait, reason = "all runs share one thread")]
 
 pub mod confirm;

@@ -1,4 +1,8 @@
-//! A recorded run with no fault, in the form in which faults are derived from it.
+//! A recorded run of a controller with no fault, indexed so that faults can be derived from it.
+//!
+//! The run follows a workload, a script of steps that plays the cluster's user. Derived faults are
+//! saved in plans and injected into later runs, so each request gets a selector that finds it
+//! again.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -34,7 +38,7 @@ pub fn is_bookkeeping(group: &str, plural: &str) -> bool {
 /// The controller's requests about the objects that it manages, and the watch events that it got.
 pub struct Traffic {
     pub requests: Vec<(EventId, Request)>,
-    /// The writes that changed something, by their requests.
+    /// The writes that changed something, by the id of the request.
     pub writes: HashMap<EventId, Write>,
     /// Each watch event, and the request that opened its watch.
     deliveries: Vec<(EventId, EventId)>,
@@ -99,7 +103,7 @@ impl RecordedStep<'_> {
 /// A change that [`crate::Run::make_change`] knows by its title.
 pub struct NamedChange {
     pub title: &'static str,
-    /// It races only with writes to this resource. `None` is all of them.
+    /// The change races only with writes to this resource. `None` means every resource.
     pub resource: Option<&'static str>,
 }
 
@@ -109,7 +113,7 @@ pub struct FaultFreeRun<'a> {
     pub steps: Vec<RecordedStep<'a>>,
     /// The names and label selectors that recur in every run, and so can be part of a plan.
     pub stable_names: &'a HashSet<String>,
-    /// In a sweep, the name prefix of this run's objects.
+    /// The name prefix of this run's objects, if several runs share one controller process.
     pub key: Option<&'a str>,
 }
 
@@ -130,7 +134,8 @@ impl FaultFreeRun<'_> {
     /// Selects the collection that `request` lists or watches.
     fn collection_of(&self, request: &Request) -> RequestSelector {
         let portable = |text: &str| text.replace(self.namespace(), NAMESPACE);
-        // An empty label selector needs naming only where the controller also uses another.
+        // The label selector is part of the selection only if the controller uses one on this
+        // resource.
         let uses_selectors = (self.traffic.requests.iter())
             .any(|(_, other)| other.resource == request.resource && !other.selector.is_empty());
         RequestSelector {
@@ -155,8 +160,8 @@ impl FaultFreeRun<'_> {
         caches
     }
 
-    /// Selects the request `id` in another run: by its occurrence among similar requests of the
-    /// step, or among those that have this `effect`.
+    /// A selector that finds the request `id` in another run: by its position among the similar
+    /// requests of the step, or among those of them that have this `effect`.
     fn selector_for(
         &self,
         step: usize,
@@ -208,7 +213,7 @@ impl FaultFreeRun<'_> {
 /// One step of a fault-free run, as each kind of fault reads it to find where it applies.
 pub struct Step<'a> {
     pub run: &'a FaultFreeRun<'a>,
-    /// Its position in `run.steps`. 0 is the controller's start.
+    /// The step's position in `run.steps`. 0 is the controller's start.
     pub index: usize,
     pub requests: Vec<SentRequest>,
     pub deliveries: Vec<Delivery>,
@@ -225,9 +230,11 @@ pub struct SentRequest {
 
 pub struct SentWrite {
     pub write: Write,
-    /// Selects it by what it did. Only a fault on the reply can use this.
+    /// Selects the write by its effect. The effect is known only from the reply, so only a fault on
+    /// the reply can use this.
     pub by_effect: RequestSelector,
-    /// It created an object whose name differs from run to run, so a repeat would make a second.
+    /// The write created an object whose name differs from run to run, so repeating the write would
+    /// create a second object.
     pub generates_name: bool,
 }
 
@@ -261,8 +268,8 @@ impl Step<'_> {
         })
     }
 
-    /// The lists that the controller sends if it restarts after this step, as far as `keep` is true
-    /// of them: those of its start, and those of the watches that it opened later.
+    /// The lists that the controller would send if it restarted after this step: those of its
+    /// start, and those of the watches that it opened later. Only requests that pass `keep` count.
     pub fn lists_after_restart(&self, keep: impl Fn(&Request) -> bool) -> Vec<RequestSelector> {
         let mut lists = self.run.caches(0, &keep);
         for step in 1..=self.index {

@@ -1,4 +1,5 @@
-//! What a fault needs from the run that it is injected into.
+//! The interface through which an injected fault observes and controls one test run of a
+//! controller.
 
 use std::{rc::Rc, time::Duration};
 
@@ -8,8 +9,10 @@ use trace::EventId;
 
 use crate::{state::ClusterState, violation::Violation};
 
-/// One execution of a workload against a controller. Sweeps and hunts each implement it.
+/// One execution of a workload, the script of steps that plays the cluster's user, against a
+/// controller. The `sweep` module and the `hunt` crate each implement this trait.
 pub trait Run {
+    /// The test environment: the namespace, the fault-injecting proxy and the record of events.
     fn lab(&self) -> &Lab;
 
     /// The name prefix of this run's objects, if other runs share its controller process.
@@ -26,7 +29,8 @@ pub trait Run {
     /// The manifest from which the workload would create `object` again.
     fn manifest_of(&self, object: &Value) -> Option<Value>;
 
-    /// Makes the workload's concurrent change with this title, and says whether it has one.
+    /// Makes the workload's concurrent change with this title. Returns false if there is no such
+    /// change.
     async fn make_change(&self, title: &str) -> Outcome<bool>;
 
     /// For how long the controller has been idle.
@@ -35,7 +39,7 @@ pub trait Run {
     /// Waits until the controller has done whatever it is going to do in the present situation.
     async fn wait_for_reaction(&self) -> Outcome;
 
-    /// Waits for as long as an outage should last. `refused` counts its requests so far.
+    /// Waits for as long as an outage should last. `refused` counts the requests refused so far.
     async fn wait_out_outage(&self, refused: &dyn Fn() -> usize) -> Outcome;
 
     async fn kill(&self) -> Outcome;
@@ -52,8 +56,8 @@ pub trait Run {
     /// The longest that a start or a relist is waited for.
     fn time_to_start(&self) -> Duration;
 
-    /// The state was correct at the event `since`, and only the controller has acted since then.
-    /// Returns what it has broken.
+    /// Returns what the controller has broken since the event `since`. The state must have been
+    /// correct at that event, and only the controller may have acted since.
     async fn broken_since(&self, since: EventId) -> Outcome<Option<Violation>>;
 
     /// Returns a change that a mere restart has made to the state `before`. A run whose invariants
@@ -62,7 +66,7 @@ pub trait Run {
         None
     }
 
-    /// Whether the controller is known to remove others' annotations on purpose.
+    /// Whether the controller is known to remove other writers' annotations on purpose.
     fn removes_foreign_annotations(&self) -> bool {
         false
     }

@@ -1,5 +1,5 @@
-//! Selects the controller's requests that a fault acts on, in terms that hold from one run to the
-//! next. Selectors are part of a saved plan: see `docs/formats.md`.
+//! Selects the controller's requests that an injected fault acts on, in terms that hold from one
+//! run to the next. Selectors are part of a plan, a saved list of faults: see `docs/formats.md`.
 
 use std::fmt;
 
@@ -9,7 +9,7 @@ use trace::{Request, Verb, history::Effect, text::singular};
 
 /// A placeholder for the run's namespace, which differs in each run.
 pub const NAMESPACE: &str = "$NAMESPACE";
-/// A placeholder for the name prefix of the run's objects, which differs in each run of a sweep.
+/// A placeholder for the random name prefix of a run's objects, where runs share one controller.
 pub(crate) const KEY: &str = "$KEY";
 
 /// Selects requests for one resource. Each field that is set narrows the selection.
@@ -25,9 +25,9 @@ pub struct RequestSelector {
     pub selector: Option<String>,
     /// Only writes that turn out to create, change or delete an object.
     pub effect: Option<Effect>,
-    /// Only this occurrence, counted from 1 at the start of the step.
+    /// Only this occurrence, counted from 1 at the start of the test's step.
     pub nth: Option<usize>,
-    /// The member of a fleet that the request goes to.
+    /// In a test with several clusters, the name of the cluster that the request goes to.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cluster: Option<String>,
 }
@@ -70,7 +70,7 @@ impl RequestSelector {
         Self { nth: None, ..self.clone() }
     }
 
-    /// Whether it selects the lists and watches that fill a cache, which belong to no one object.
+    /// Whether this selects the lists and watches that fill a cache, which belong to no one object.
     pub(crate) fn is_of_a_cache(&self) -> bool {
         matches!(self.verb, None | Some(Verb::Watch)) && self.effect.is_none()
     }

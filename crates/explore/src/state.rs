@@ -1,4 +1,5 @@
-//! The objects that a run has had in its clusters, with every version of each.
+//! The objects that one test run of a controller has had in its clusters, with every version of
+//! each. An `EventId` is a position in the trace, the ordered record of the run.
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -19,7 +20,7 @@ pub struct Moment {
 /// One object, identified by its UID, from its creation on.
 #[derive(Clone)]
 pub struct TrackedObject {
-    /// The member cluster that has it, or [`trace::HOST`].
+    /// The name of the cluster that holds the object. The main cluster is [`trace::HOST`].
     pub cluster: String,
     pub group: String,
     pub resource: String,
@@ -31,9 +32,9 @@ pub struct TrackedObject {
     pub object: Arc<Value>,
     earlier_versions: Vec<Arc<Value>>,
     pub created: Moment,
-    /// When it got its `deletionTimestamp`, or was removed without one.
+    /// When the object got its `deletionTimestamp`, or was removed without one.
     pub deleted: Option<Moment>,
-    /// When it left the server's storage.
+    /// When the object left the server's storage.
     pub removed: Option<Moment>,
 }
 
@@ -60,7 +61,8 @@ impl TrackedObject {
         references.into_iter().flatten().map(|reference| text(&reference["uid"]))
     }
 
-    /// When it became Terminating. `None` if it was removed at once, or has not been deleted.
+    /// When the object became Terminating. `None` if it was removed at once, or has not been
+    /// deleted.
     pub fn began_terminating(&self) -> Option<Moment> {
         self.deleted.filter(|_| self.deleted != self.removed)
     }

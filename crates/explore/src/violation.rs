@@ -1,4 +1,6 @@
-//! What went wrong in a run that is compared with fault-free runs of the same controller.
+//! Describes what went wrong in a run of a controller under an injected fault, usually by
+//! comparison with its fault-free runs. The user sees a violation as a finding: a code, a message
+//! and advice.
 
 use lab::FindingType;
 use serde::{Deserialize, Serialize};
@@ -53,7 +55,7 @@ pub struct Difference {
 }
 
 impl Difference {
-    /// The `path` of a difference in the number of objects.
+    /// The value of `path` when the number of objects differs.
     pub const NUMBER: &str = "(how many)";
 
     pub fn in_count(object: String, path: &str, wanted: usize, found: usize) -> Self {
@@ -82,7 +84,7 @@ pub struct Violation {
     /// One sentence.
     pub message: String,
     pub differences: Vec<Difference>,
-    /// The event that the timeline should flag.
+    /// The event to highlight in the run's timeline.
     pub event: Option<EventId>,
 }
 
@@ -93,7 +95,8 @@ impl Violation {
         Self { symptom, message, differences: Vec::new(), event: None }
     }
 
-    /// The first of the `differences` is in an object of this `kind`.
+    /// A violation in an object. `kind` is the kind of the object in the first of the
+    /// `differences`.
     pub fn in_object(
         code: Code,
         kind: &str,
@@ -120,8 +123,8 @@ impl Violation {
     }
 }
 
-/// A class of controller bug. The exercise that teaches one lists it in its `exercise.toml`, and a
-/// finding then refers to that chapter.
+/// A class of controller bug. The exercise that teaches a topic lists it in its `exercise.toml`,
+/// and a finding then refers to that exercise's chapter of the book.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Topic {

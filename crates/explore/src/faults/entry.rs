@@ -1,4 +1,6 @@
-//! The annotation, finalizer or condition that a second writer, the rival, adds to an object.
+//! The entry (an annotation, a finalizer or a condition) that the `rival-edit` fault adds to an
+//! object. That fault plays a second writer, the rival, to test that the controller's own writes
+//! preserve what others have added.
 
 use k8s_openapi::jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -24,7 +26,7 @@ impl Entry {
         }
     }
 
-    /// The JSON pointer to the map or the list that holds it.
+    /// The JSON pointer to the map or the list that holds the entry.
     pub fn pointer(self) -> &'static str {
         match self {
             Self::Annotation => "/metadata/annotations",

@@ -1,5 +1,5 @@
-//! The events of one watch are held back, and then the watch expires. The controller learns of
-//! those changes only from its next list.
+//! The `gap` fault: the events of one watch are held back during a step of the test, and then the
+//! watch expires. The controller under test learns of those changes only from its next list.
 
 use super::prelude::*;
 

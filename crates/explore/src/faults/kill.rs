@@ -1,5 +1,5 @@
-//! A write is committed, and the controller is killed before it gets the reply. It is then started
-//! again, and has to find out how far its work had got.
+//! The `kill` fault: a write is committed, and the controller under test is killed before it gets
+//! the reply. The controller is then started again, and has to find out how far its work had got.
 
 use trace::history::Effect;
 
@@ -44,7 +44,8 @@ impl fmt::Display for Kill {
     }
 }
 
-/// How likely a bug is to show if the controller does not learn the outcome of `sent`.
+/// A weight from 1 to 10: how likely a bug is to show if the controller does not learn the outcome
+/// of `sent`. Faults with a higher weight are tried first.
 pub fn weight(sent: &SentWrite) -> f64 {
     match sent.write.effect {
         Effect::Created if sent.generates_name => 10.0,

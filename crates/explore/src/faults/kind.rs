@@ -1,4 +1,8 @@
-//! What each kind of fault has to define.
+//! The trait that each kind of injected fault implements, and the types that it uses.
+//!
+//! Faults are derived from the steps of a recorded run with no fault, and listed in plans. A sweep
+//! runs many plans under one controller process, and judges each by a stated wanted state. A hunt
+//! gives each plan its own process, and compares the result with that of fault-free runs.
 
 use std::fmt::Display;
 
@@ -24,7 +28,8 @@ pub trait FaultKind: Clone + Display {
     /// The selectors among its fields.
     fn selectors(&self) -> Vec<&RequestSelector>;
 
-    /// Makes the fault happen, and ends it. It must tell `injector` if it has fired.
+    /// Makes the fault happen, and ends it. Must tell `injector` if the fault has fired, that is,
+    /// taken effect.
     async fn inject(&self, injector: &Injector<'_, impl Run>) -> Outcome;
 
     /// The class of bug that `violation` points to under this fault.
@@ -32,16 +37,18 @@ pub trait FaultKind: Clone + Display {
         None
     }
 
+    /// The extra creates and deletes that this fault excuses.
     fn tolerance(&self) -> Tolerance {
         Tolerance::None
     }
 
-    /// The fault for a control run. Plans for which this is equal share that run.
+    /// The form of this fault to use in a control run. Plans that give equal forms share that run.
     fn control(&self, _control: Control) -> Self {
         self.clone()
     }
 
-    /// Makes the fault's change with no race. It is called for each of [`Properties::controls`].
+    /// Makes the fault's change to an object with no race. Called for each of
+    /// [`Properties::controls`].
     async fn inject_control(&self, _: &Injector<'_, impl Run>, control: Control) -> Outcome {
         unreachable!("this kind has no control {control:?}")
     }
@@ -49,14 +56,16 @@ pub trait FaultKind: Clone + Display {
 
 pub struct Properties {
     pub timing: Timing,
-    /// It touches only the requests about one object. Faults that restart the controller or
-    /// disturb a watch do not, so a sweep runs those one at a time.
+    /// Whether the fault touches only the requests about one object. Faults that restart the
+    /// controller or disturb a watch do not, so a sweep runs those one at a time.
     pub is_isolated: bool,
-    /// Whether a hunt uses it unless the user chooses the kinds.
+    /// Whether a hunt uses this kind when the user has chosen none.
     pub is_default: bool,
-    /// The finding in a sweep, if the controller does not reach the wanted state afterwards.
+    /// The failure that a sweep reports if the controller does not reach the wanted state after the
+    /// fault.
     pub finding_type: FindingType,
-    /// A fault that changes objects alters the right outcome, which a hunt learns from these runs.
+    /// The control runs that this kind needs. A fault that changes objects alters the right
+    /// outcome, and a hunt learns the new outcome from these runs.
     pub controls: &'static [Control],
 }
 
@@ -82,7 +91,7 @@ pub enum Timing {
     AfterStep,
 }
 
-/// A run in which a fault's change to an object is made with no race.
+/// A control run, as in an experiment: a fault's change to an object is made with no race.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Control {
     /// The change is made when the step is over.
@@ -113,7 +122,7 @@ pub enum Tolerance {
     HiddenObjects,
 }
 
-/// A derived fault.
+/// A fault that could be injected, derived from a fault-free run.
 pub struct Candidate<F> {
     pub fault: F,
     /// How often faults like this find a bug, from 1 to 10. A hunt tries the heaviest first.
@@ -126,7 +135,7 @@ impl<F> Candidate<F> {
         Self { fault, weight, request: None }
     }
 
-    /// For a fault that is triggered by this request.
+    /// A candidate whose fault is triggered by the request `sent`.
     pub fn at(sent: &SentRequest, fault: F, weight: f64) -> Self {
         Self { fault, weight, request: Some((sent.id, sent.selector.clone())) }
     }

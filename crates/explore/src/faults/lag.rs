@@ -1,5 +1,5 @@
-//! The events of one watch are held back, so the controller works from a stale cache. They are all
-//! delivered in the end.
+//! The `lag` fault: the events of one watch are held back, so the controller under test works from
+//! a stale cache. All the events are delivered in the end.
 
 use trace::{EventId, Verb};
 
@@ -8,7 +8,7 @@ use super::prelude::*;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Lag {
-    /// The lag begins at this write. With none, it begins with the step.
+    /// The write at which the lag begins. With `None`, the lag begins with the test's step.
     pub write: Option<RequestSelector>,
     pub watch: RequestSelector,
 }
@@ -31,7 +31,7 @@ impl FaultKind for Lag {
                     true if generates_names => 9.0,
                     true => 5.0,
                     false if delivery.id < next_write => 3.0,
-                    // A lag from the next write on holds the same events.
+                    // A lag that begins at the next write would hold the same events.
                     false => continue,
                 };
                 let lag =

@@ -1,5 +1,6 @@
-//! The controller restarts, and one of its initial lists is slow. A controller that does not wait
-//! for that cache to sync takes it for empty.
+//! The `late-list` fault: the controller under test restarts after a step of the test, and the
+//! reply to one of its initial lists is delayed. A controller that does not wait for that cache to
+//! sync acts as if no such objects existed.
 
 use trace::Request;
 

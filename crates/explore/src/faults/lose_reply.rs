@@ -1,5 +1,5 @@
-//! A write is committed, and the connection breaks before the reply. The controller sees an error
-//! for a write that took effect.
+//! The `lose-reply` fault: a write is committed, and the connection breaks before the reply. The
+//! controller under test (the "probe", in messages) sees an error for a write that took effect.
 
 use trace::history::Effect;
 

@@ -1,5 +1,6 @@
-//! The kinds of fault. Each is a struct in a file of its own that implements [`FaultKind`], and a
-//! line in the list below. `docs/adding-a-fault.md` walks through a new one.
+//! The kinds of fault that can be injected between a controller and its API server. Each is a
+//! struct in a file of its own that implements [`FaultKind`], and a line in the list below.
+//! `docs/adding-a-fault.md` walks through a new one.
 
 mod entry;
 mod gap;
@@ -52,7 +53,7 @@ macro_rules! fault_kinds {
         impl Kind {
             pub const ALL: &[Self] = &[$(Self::$kind,)*];
 
-            /// The name that users write, in `--kinds` and in a plan.
+            /// The name that users write, in `--kinds` and in a plan (a saved list of faults).
             pub fn name(self) -> &'static str {
                 match self { $(Self::$kind => $name,)* }
             }
@@ -137,7 +138,7 @@ fault_kinds! {
 }
 
 impl Kind {
-    /// The kinds that a hunt uses unless the user chooses.
+    /// The kinds that `workbook hunt` injects when the user has chosen none.
     pub fn defaults() -> Vec<Self> {
         Self::ALL.iter().copied().filter(|kind| kind.properties().is_default).collect()
     }

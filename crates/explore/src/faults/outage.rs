@@ -1,5 +1,6 @@
-//! One request is refused, and so is every similar request for a while after it. The end of the
-//! outage causes no event, so only a retry on a timer gets the work done.
+//! The `outage` fault: one request of the controller under test (the "probe", in messages) is
+//! refused, and so is every similar request for a while after it. The end of the outage causes no
+//! event, so only a retry on a timer gets the work done.
 
 use proxy::Refusal;
 
@@ -10,7 +11,8 @@ pub const ERROR_NOT_RETRIED: FindingType = FindingType::new(
     "The refusals had ended, which causes no event. What did your probe take the error to mean, and what brings it back?",
 );
 
-/// The error for a write. Some controllers take a write that timed out for one that took effect.
+/// The error that a refused write gets. Some controllers assume that a write which timed out took
+/// effect.
 const TIMEOUT: Refusal =
     Refusal::new(500, "ServerTimeout", "the operation could not be completed at this time");
 
@@ -24,7 +26,7 @@ pub struct Outage {
 impl FaultKind for Outage {
     const PROPERTIES: Properties = Properties {
         is_isolated: true,
-        // A hunt gets much the same from `refuse`.
+        // In `workbook hunt`, the `refuse` fault tests much the same thing.
         is_default: false,
         finding_type: ERROR_NOT_RETRIED,
         ..Properties::DURING_STEP

@@ -1,4 +1,4 @@
-//! The imports that the file of every kind of fault needs.
+//! The imports shared by the files that each define one kind of injected fault.
 
 pub use std::fmt;
 

@@ -1,5 +1,6 @@
-//! One of the controller's writes is held back while the workload makes another change. The write
-//! then arrives, based on a state that no longer exists.
+//! The `race` fault: one of the controller's writes is held back while the workload, the script
+//! that plays the cluster's user, makes another change. The write then arrives, based on a state
+//! that no longer exists.
 
 use std::time::Duration;
 
@@ -10,7 +11,7 @@ const CHANGE_OVERTAKEN: FindingType = FindingType::new(
     "That change came in the middle of a pass. What did the rest of the pass do with its older view, and did another follow?",
 );
 
-/// How long the write stays held after the change. A controller that wrongly reconciles one key
+/// How long the write stays held after the change. A controller that wrongly reconciles one object
 /// twice at once has this long to begin the second reconcile.
 const OVERLAP: Duration = Duration::from_millis(60);
 
@@ -25,7 +26,7 @@ pub struct Race {
 impl FaultKind for Race {
     const PROPERTIES: Properties = Properties {
         is_isolated: true,
-        // A hunt's scenario names no concurrent changes.
+        // The kuttl tests that `workbook hunt` runs define no concurrent changes.
         is_default: false,
         finding_type: CHANGE_OVERTAKEN,
         ..Properties::DURING_STEP

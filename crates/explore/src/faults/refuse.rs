@@ -1,4 +1,5 @@
-//! Requests get a 500 and never reach the server: one request, or all of one sort for a while.
+//! The `refuse` fault: requests of the controller under test get a 500 and never reach the server.
+//! It refuses either one request, or all similar requests for a while.
 
 use proxy::{Interruption, Refusal};
 use trace::Verb;
@@ -8,7 +9,8 @@ use super::prelude::*;
 /// An error that reaches a controller's own code. kube's client retries 429, 503 and 504 by itself.
 pub const INTERNAL_ERROR: Refusal = Refusal::new(500, "InternalError", "Internal error occurred");
 
-/// How many similar reads are refused. A controller that polls repeats one for the whole step.
+/// Of the similar reads in one step of the test, only this many get a fault. A controller that
+/// polls repeats the same read for the whole step.
 const MAX_READS: usize = 3;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

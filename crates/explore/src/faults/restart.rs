@@ -1,4 +1,5 @@
-//! The controller is killed while it is idle, and started again. Nothing should change.
+//! The `restart` fault: the controller under test is killed while it is idle after a step of the
+//! test, and started again. Nothing in the cluster should change.
 
 use std::time::Duration;
 

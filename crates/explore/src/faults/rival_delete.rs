@@ -1,4 +1,8 @@
-//! Another writer deletes an object just before the controller's write to it arrives.
+//! The `rival-delete` fault: another writer, the rival, deletes an object just before the
+//! controller's write to it arrives.
+//!
+//! The deletion alters the right outcome, so the result is compared with control runs, which make
+//! the same deletion with no race: after the test's step, or while the controller is stopped.
 
 use kube::api::DeleteParams;
 use proxy::Outage;
@@ -23,7 +27,8 @@ impl FaultKind for RivalDelete {
     fn derive(step: &Step<'_>) -> Vec<Candidate<Self>> {
         let applies = |sent: &&SentRequest| {
             let Some(object) = object_before(sent) else { return false };
-            // The cluster's own objects are not for others to delete, and the server protects some.
+            // Objects that predate the run belong to the cluster, and the server protects some of
+            // them.
             let tracked = step.recorded().state.get(crate::text(&object["metadata"]["uid"]));
             !is_terminating(object) && !tracked.is_some_and(|it| it.existed_before_the_run())
         };
@@ -83,16 +88,18 @@ impl fmt::Display for RivalDelete {
     }
 }
 
-/// The object as a write found it, if another writer could find it by that request's path.
+/// The object as it was before the write `sent`, if another writer could reach it by that request's
+/// path.
 pub fn object_before(sent: &SentRequest) -> Option<&Value> {
     let write = &sent.write.as_ref()?.write;
-    // The path of a `bindings` request, for one, does not lead to the Pod that it changes.
+    // For example, the path of a `bindings` request does not lead to the Pod that it changes.
     let names_the_object =
         sent.request.verb != Verb::DeleteCollection && sent.request.resource == write.resource;
     write.before.as_deref().filter(|_| names_the_object)
 }
 
-/// Kills the controller when it sends `write`, which never reaches the server. Returns that request.
+/// Kills the controller when it sends `write`, which never reaches the server. Returns the id of
+/// that request.
 pub async fn kill_before(
     injector: &Injector<'_, impl Run>,
     write: &RequestSelector,
@@ -103,7 +110,7 @@ pub async fn kill_before(
     Ok(request)
 }
 
-/// Deletes the object that the request `write` is about, and says whether there was one.
+/// Deletes the object that the request `write` is about, and returns whether there was one.
 async fn delete(injector: &Injector<'_, impl Run>, write: EventId) -> Outcome<bool> {
     let request = injector.lab().request(write);
     let (client, resource) = injector.locate(&request)?;

@@ -1,5 +1,9 @@
-//! Another writer adds an annotation, a finalizer or a condition just before the controller's write
-//! to the same object arrives. That write must not remove it.
+//! The `rival-edit` fault: another writer, the rival, adds an entry (an annotation, a finalizer or
+//! a condition) just before the controller's write to the same object arrives. That write must not
+//! remove the entry.
+//!
+//! A control run adds the same entry while the controller is stopped, to show what happens with no
+//! race.
 
 use std::cell::Cell;
 
@@ -25,7 +29,8 @@ use crate::{
 #[serde(deny_unknown_fields)]
 pub struct RivalEdit {
     pub entry: Entry,
-    /// The watch is held too, so that the controller's retry also starts from a stale object.
+    /// Whether to hold the watch too, so that the controller's retry also starts from a stale
+    /// object.
     pub lag: bool,
     pub write: RequestSelector,
 }
@@ -99,7 +104,7 @@ impl fmt::Display for RivalEdit {
     }
 }
 
-/// The entries of others that this write could overwrite.
+/// The kinds of entry that the write `sent` could overwrite.
 fn entries_at_risk(sent: &SentRequest) -> Vec<Entry> {
     // An eviction or a binding sends no part of the Pod.
     let before = object_before(sent).filter(|_| sent.request.pod_action().is_none());
@@ -110,7 +115,7 @@ fn entries_at_risk(sent: &SentRequest) -> Vec<Entry> {
     let sets_conditions =
         write.after.as_ref().is_some_and(|it| conditions(it) != conditions(before));
     let is_whole_object = sent.request.subresource.is_empty();
-    // The trace has no annotations of a Secret, so it could not show that one was kept.
+    // A Secret's annotations are not recorded, so nothing could show that one was kept.
     let can_annotate = write.effect == Effect::Changed && sent.request.resource != "secrets";
     let entries = [
         (Entry::Condition, sets_conditions),
@@ -128,7 +133,8 @@ struct Added {
 }
 
 impl RivalEdit {
-    /// Adds the entry to the object that the request `write` is about. The fault fires if it can.
+    /// Adds the entry to the object that the request `write` is about. The fault counts as fired
+    /// only if the server stores the entry.
     async fn add(
         &self,
         injector: &Injector<'_, impl Run>,
@@ -179,13 +185,14 @@ impl RivalEdit {
         Ok(Some(violation.at(removal.event)))
     }
 
-    /// Removes the entry again, so that the workload can go on as it does with no fault.
+    /// Removes the entry again, so that the test can go on as it does with no fault.
     async fn take_back(&self, injector: &Injector<'_, impl Run>, added: &Added) -> Outcome {
         let remove = |latest| self.entry.remove_from(latest);
         self.edit(injector, &added.request, "takes back its", remove).await.map(drop)
     }
 
-    /// Returns the stored object. `None` if it is not there, or the server refuses the change.
+    /// Applies `change` as the rival, and returns the stored object. `None` if the object does not
+    /// exist, or the server refuses the change.
     async fn edit(
         &self,
         injector: &Injector<'_, impl Run>,

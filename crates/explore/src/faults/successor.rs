@@ -1,5 +1,8 @@
-//! One of the workload's objects is deleted and created again while the controller's watches are
-//! held. The controller sees only a list in which the same name has a new UID.
+//! The `successor` fault: an object that the test created is deleted and created again while the
+//! controller's watches are held. The controller sees only a list in which the same name has a new
+//! UID.
+//!
+//! A control run replaces the object in full view of the controller, to show the right outcome.
 
 use lab::name_of;
 use proxy::{FaultRule, Filter};
@@ -83,7 +86,8 @@ impl fmt::Display for Successor {
 }
 
 impl Successor {
-    /// Deletes the object, calls `between`, and creates it again. The fault fires if that can be done.
+    /// Deletes the object, calls `between`, and creates the object again. The fault counts as fired
+    /// only if all of that can be done.
     async fn replace(
         &self,
         injector: &Injector<'_, impl Run>,

@@ -1,5 +1,6 @@
-//! The controller restarts, and a list with `resourceVersion=0` is answered with an old snapshot,
-//! as an API server that is behind may answer it. The controller sees the past again.
+//! The `time-travel` fault: the controller under test restarts, and a list with `resourceVersion=0`
+//! is answered with an old snapshot, as an API server that is behind may answer it. The controller
+//! sees the past again.
 
 use proxy::FaultRule;
 use trace::Verb;
@@ -9,9 +10,10 @@ use super::prelude::*;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case", deny_unknown_fields)]
 pub struct TimeTravel {
-    /// The snapshot is from just before the step with this number.
+    /// The snapshot is from just before the test's step with this number.
     pub back_to: u32,
-    /// It is instead from the moment in that step at which a listed object became Terminating.
+    /// If true, the snapshot is instead from the moment in that step at which a listed object
+    /// became Terminating.
     pub terminating: bool,
     pub list: RequestSelector,
 }

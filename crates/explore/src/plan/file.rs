@@ -1,4 +1,5 @@
-//! Reads and writes a plan as TOML. This is a stored format: see `docs/formats.md`.
+//! Reads and writes a plan, a list of faults to inject, as TOML. Later releases must still open
+//! these files: see `docs/formats.md`.
 
 use std::path::Path;
 
@@ -8,6 +9,7 @@ use toml::{Table, Value};
 
 use super::{Plan, PlannedFault};
 
+/// The version of the file format that is written. Older versions are still read.
 const FORMAT: u32 = 2;
 
 #[derive(Deserialize)]
@@ -35,7 +37,7 @@ impl Plan {
         Self::new(faults).context("it has no faults")
     }
 
-    /// The contents of its file.
+    /// The contents of the plan's file.
     pub fn to_toml(&self) -> Result<String> {
         let description = trace::text::printable(&self.to_string());
         Ok(format!("# {description}\nformat = {FORMAT}\n\n{}", toml::to_string(self)?))

@@ -1,4 +1,5 @@
-//! A plan: a list of faults, each tied to a step of the workload.
+//! A plan: a list of faults to inject into one run of a controller. Each fault is tied to a step of
+//! the workload, the script that plays the cluster's user.
 
 mod file;
 
@@ -19,7 +20,7 @@ pub struct PlannedFault {
     pub fault: Fault,
 }
 
-/// It has at least one fault.
+/// A list of at least one fault.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Plan {
     faults: Vec<PlannedFault>,
@@ -50,7 +51,8 @@ impl Plan {
         self.last().fault.kind()
     }
 
-    /// A hash that is the same on every machine, so that shards agree on who runs the plan.
+    /// A hash that is the same on every machine, so that machines which divide the plans among them
+    /// agree on which one runs this plan.
     pub fn stable_hash(&self) -> u32 {
         let mut hash = ring::digest::Context::new(&ring::digest::SHA256);
         for fault in &self.faults {
@@ -71,7 +73,8 @@ impl Plan {
         format!("{}-{:05x}", name.trim_end_matches('-'), self.stable_hash() >> 12)
     }
 
-    /// The plan for a control run of this sort. `None` if no fault of this plan needs one.
+    /// The plan for a control run, which makes the faults' changes to objects with no race, to show
+    /// the right outcome. `None` if no fault of this plan needs this sort of control.
     pub fn control(&self, control: Control) -> Option<Self> {
         let needs_it =
             |it: &&PlannedFault| it.fault.kind().properties().controls.contains(&control);

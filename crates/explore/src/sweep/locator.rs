@@ -1,4 +1,8 @@
-//! Says where to find each of a run's objects, and describes a workload's writes to them.
+//! Says where to find each object of a test run, and describes the writes to them by a workload,
+//! the script that plays the cluster's user.
+//!
+//! A run's key is the random prefix with which the names of its objects begin. A `Lab` is the test
+//! environment, which has the run's namespaces and clusters.
 
 use lab::{Lab, NamespaceClient, Outcome, ResourceType};
 use serde_json::{Value, json};
@@ -9,7 +13,7 @@ use crate::state::{ClusterState, TrackedObject, resource_version, text};
 enum Location {
     OwnNamespace,
     SecondNamespace,
-    /// The member of a fleet that has this name.
+    /// The additional cluster that has this name, in a test with several clusters.
     Member(&'static str),
 }
 
@@ -76,14 +80,15 @@ impl ObjectLocator {
         })
     }
 
-    /// `fields` are all of the object but its kind and its name.
+    /// Describes a create. `fields` is the whole object except its `apiVersion`, `kind` and name.
     pub fn create(self, name: &str, mut fields: Value) -> Operation {
         fields["apiVersion"] = json!(self.resource_type().api_version());
         (fields["kind"], fields["metadata"]["name"]) = (json!(self.kind), json!(name));
         Operation { locator: self, path: name.to_owned(), verb: Verb::Create(fields) }
     }
 
-    /// `path` is a name, or `name/subresource`. The edit's row in the timeline ends with `caption`.
+    /// Describes an edit. `path` is a name, or `name/subresource`. `caption` describes the edit in
+    /// the run's timeline.
     pub fn edit(self, path: &str, caption: &str, edit: impl Fn(&mut Value) + 'static) -> Operation {
         let verb = Verb::Edit { caption: caption.to_owned(), edit: Box::new(edit) };
         Operation { locator: self, path: path.to_owned(), verb }
@@ -94,7 +99,7 @@ impl ObjectLocator {
     }
 }
 
-/// One write by a workload. To edit or delete an object that does not exist does nothing.
+/// One write by a workload. Editing or deleting an object that does not exist does nothing.
 pub struct Operation {
     locator: ObjectLocator,
     path: String,

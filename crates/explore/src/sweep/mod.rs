@@ -1,10 +1,11 @@
 //! A sweep injects a fault at each of a controller's requests, one at a time, and judges every run
 //! by a [`Model`] of what the controller should achieve.
 //!
-//! It runs each [`Workload`] with no fault, derives plans from the requests that the controller
-//! sent, and runs the workload again under each plan. Every run gets a random **key**, such as
-//! `m-k3f`, with which the names of all its objects begin. So many runs can share one controller
-//! process and one namespace, which makes a sweep quick.
+//! A sweep runs each [`Workload`] (a script that plays the cluster's user) with no fault, derives
+//! plans (lists of faults) from the requests that the controller sent, and runs the workload again
+//! under each plan. Every run gets a random **key**, such as `m-k3f`, with which the names of all
+//! its objects begin. This lets many runs share one controller process and one namespace, which
+//! makes a sweep quick.
 
 mod locator;
 mod model;

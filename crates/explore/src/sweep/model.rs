@@ -1,4 +1,8 @@
 //! A model says what a controller must achieve for one owner object, and what it must never do.
+//!
+//! The owner's name is called its key, and the names of its related objects begin with it. A `Lab`
+//! is the test environment, and a scripted scene is a part of a test that is written out step by
+//! step.
 
 use futures::future::try_join_all;
 use lab::{FindingType, Invariant, InvariantId, Lab, Mismatch, Outcome, Progress, name_of};
@@ -13,7 +17,7 @@ use crate::state::ClusterState;
 
 #[derive(Clone, Copy)]
 pub struct Model {
-    /// The objects that the controller reconciles. The name of one is a key.
+    /// The kind and location of the objects that the controller reconciles.
     pub owner: ObjectLocator,
     /// The other kinds and locations that `wanted` reads.
     pub related: &'static [ObjectLocator],
@@ -56,8 +60,8 @@ impl OwnerInvariant {
         Self { finding_type, violation }
     }
 
-    /// Enforces it from now on, for the objects to which `key_of` gives a key. Objects are known to
-    /// it only from their first change after this call.
+    /// Enforces the invariant from now on, for the objects to which `key_of` gives a key. The
+    /// invariant sees an object only from that object's first change after this call.
     pub(super) fn enforce(
         self,
         lab: &Lab,
@@ -86,7 +90,8 @@ impl OwnerInvariant {
         }))
     }
 
-    /// Enforces it for one key, in a scripted scene. Call this before that key's owner is created.
+    /// Enforces the invariant for one key, in a scripted scene. Call this before that key's owner
+    /// is created.
     pub fn enforce_for(self, lab: &Lab, key: &str) -> InvariantId {
         let key = key.to_owned();
         self.enforce(lab, move |object| belongs_to(object, &key).then(|| key.clone()))

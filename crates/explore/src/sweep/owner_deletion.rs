@@ -1,4 +1,6 @@
-//! A scene that checks that a controller creates no children for an owner that has been deleted.
+//! Checks that the controller under test (the "probe", in messages) creates no children for an
+//! owner that has been deleted. The owner's name is the run's `key`, with which its children's
+//! names begin.
 
 use std::time::Duration;
 
@@ -17,12 +19,14 @@ const CREATED_FOR_DELETED_OWNER: FindingType = FindingType::new(
     "Your watch had been sent that deletion long before. Where did your probe still have the owner?",
 );
 
-/// How long to wait for the deletion's watch event, on top of the lab's hold time.
+/// How long to wait for the deletion's watch event, on top of `Lab::hold_time`, which grows with
+/// the controller's reaction time.
 const TIME_TO_DELIVER: Duration = Duration::from_secs(2);
 
 impl Sweep {
-    /// Runs the first workload, deletes its owner, and later deletes the `children` that are left.
-    /// A controller that still has the owner in its cache would create them again.
+    /// Creates an owner with the last step of the first workload (a script of user actions),
+    /// deletes the owner, and later deletes the `children` that are left. A controller that still
+    /// has the owner in its cache would create them again.
     pub async fn check_owner_deletion(&self, lab: &Lab, children: &[ObjectLocator]) -> Outcome {
         lab.scene("An owner is deleted, and later what it left");
         let session = Session::new(lab, &self.model, self.retry_delay);
@@ -35,7 +39,8 @@ impl Sweep {
         let is_the_deletion = |event: &EventKind| matches!(event, EventKind::Delivered { kind, name, .. } if kind == "DELETED" && *name == key);
         let was_delivered = || lab.find(deleted, is_the_deletion).is_some();
         lab.wait_at_most(TIME_TO_DELIVER + lab.hold_time(), was_delivered).await?;
-        // A reconcile that had begun may still finish. The garbage collector removes what it creates.
+        // A reconcile that had begun may still finish. The garbage collector removes what it
+        // creates.
         lab.wait_hold_time().await?;
         lab.ensure_no_stall_since(deleted)?;
         if session.view(&key, |view| view.get(self.model.owner).is_some()) {

@@ -1,4 +1,8 @@
-//! Runs one workload of a sweep, on objects with a key of their own.
+//! One run of a sweep, which tests a controller with a fault at each of its requests in turn.
+//!
+//! A run performs a workload, a script of steps that plays the cluster's user, and waits for the
+//! state that the model says is wanted. All runs share one controller (the "probe") and one `Lab`
+//! (the test environment), so each has a key: a random prefix for the names of its objects.
 
 use std::{
     cell::{Cell, RefCell},
@@ -28,16 +32,18 @@ const WRONG_RESULT: FindingType = FindingType::new(
     "Nothing was in your probe's way. How does this case differ from those that it got right?",
 );
 
-/// How many plans run at once.
+/// How many runs are in progress at once.
 pub const MAX_CONCURRENT_RUNS: u32 = 6;
 /// The minimum length of an injected outage. It must also outlast the reconciles that the
 /// controller's own writes trigger, or one of them could hide a missing retry.
 pub const MIN_OUTAGE: Duration = Duration::from_millis(250);
-/// More refused requests than this cannot all come from such reconciles.
+/// The most refused requests that can come from reconciles triggered by the controller's own
+/// writes. Any more must include a retry.
 const MAX_SELF_TRIGGERED: usize = 3;
 /// A key is idle when no request about it has been in flight for this long.
 const IDLE: Duration = Duration::from_millis(60);
-/// A controller in a hot loop can put the lab's own watch seconds behind.
+/// The longest wait for the lab's own watch to show a write. A controller in a hot loop can put
+/// that watch seconds behind.
 const MAX_WATCH_LAG: Duration = Duration::from_secs(30);
 const TIME_TO_START: Duration = Duration::from_secs(10);
 
@@ -109,7 +115,7 @@ pub struct SweepRun<'a> {
 }
 
 impl SweepRun<'_> {
-    /// The number by which plans refer to the workload's last step.
+    /// The number by which a planned fault refers to the workload's last step.
     pub const LAST_STEP: Option<u32> = Some(1);
 
     /// Runs every step but the last.
@@ -135,7 +141,8 @@ impl SweepRun<'_> {
         self.send(self.session.view(&self.key, step)).await
     }
 
-    /// Returns once the session's state shows the writes, so that no check passes on older state.
+    /// Sends the writes, and returns once the session's state shows them, so that no check passes
+    /// on older state.
     pub async fn send(&self, operations: Vec<Operation>) -> Outcome {
         let mut written = Vec::new();
         for operation in operations {
@@ -161,12 +168,13 @@ impl SweepRun<'_> {
         self.converge_unless(&|| false).await
     }
 
-    /// Like [`Self::converge`], but it also ends as soon as `is_interrupted`.
+    /// Like [`Self::converge`], but also returns as soon as `is_interrupted` is true.
     pub async fn converge_unless(&self, is_interrupted: &dyn Fn() -> bool) -> Outcome {
         self.wait_for_wanted_state(WRONG_RESULT, self.workload.title, is_interrupted).await
     }
 
-    /// If the wanted state does not come, the finding is of `finding_type`, and describes the `situation`.
+    /// Waits for the wanted state. On a timeout, reports a failure of `finding_type` whose message
+    /// describes the `situation`.
     pub async fn wait_for_wanted_state(
         &self,
         finding_type: FindingType,
@@ -181,8 +189,9 @@ impl SweepRun<'_> {
         self.lab().eventually_after(self.session.allowance(), finding_type, check).await
     }
 
-    /// Waits until no request about the key has been in flight for `idle`, or `is_interrupted`. It
-    /// gives up after a while, so nothing may be judged by it.
+    /// Waits until no request about the key has been in flight for `idle`, or until
+    /// `is_interrupted` is true. The wait gives up after a while, so its return does not prove that
+    /// the key is idle.
     pub async fn wait_until_idle(
         &self,
         idle: Duration,

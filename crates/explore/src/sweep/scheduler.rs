@@ -1,5 +1,9 @@
-//! Runs a whole sweep: the workloads with no fault, and then the plans, as many at once as can
-//! share the controller.
+//! Runs a whole sweep, which tests a controller with a fault at each of its requests in turn.
+//!
+//! Each workload (a script of steps that plays the cluster's user) first runs with no fault. Plans
+//! (lists of faults) are derived from those runs, and as many run at once as can share the
+//! controller. A key, the random name prefix of one run's objects, keeps the runs apart. A `Lab` is
+//! the test environment, and a scene is a titled section of its record.
 
 use std::{collections::HashSet, pin::pin, time::Duration};
 
@@ -27,17 +31,19 @@ const UNDONE: FindingType = FindingType::new(
     "It had been right, and the drill had not touched it since. Which of your writes spoilt it, and for which object was that meant?",
 );
 
-/// A plan whose fault has not fired is run this many times in all. How many reconciles a step takes
-/// depends on timing, so a request may be missing from one run and present in the next.
+/// A plan whose fault has not fired (met its request) is run this many times in all. How many
+/// reconciles a step takes depends on timing, so a request may be missing from one run and present
+/// in the next.
 const ATTEMPTS: usize = 3;
-/// How long a batch waits for all its writes to arrive, on top of the lab's hold time.
+/// How long `run_with_watches_held` waits for the writes of all its runs to arrive, on top of
+/// `Lab::hold_time`, which grows with the controller's reaction time.
 const TIME_TO_GATHER: Duration = Duration::from_secs(2);
 
 /// A plan, and the workload that it was derived from.
 struct Job {
     workload: Workload,
     derived: Derived,
-    /// A clause that describes both.
+    /// A clause that describes the workload and the fault.
     title: String,
 }
 
@@ -89,7 +95,7 @@ impl Sweep {
         }
         pending.iter().for_each(|job| lab.report_never_fired(job.title.clone()));
 
-        // The work for one key may have damaged another, after that one had been checked.
+        // The work for one key may have damaged the objects of a key that had already been checked.
         lab.wait_until_idle().await;
         let check_all = async || {
             let keys = session.keys.borrow();
@@ -192,7 +198,8 @@ impl<'a, 'j> Prepared<'a, 'j> {
         self.injection.during_step(&self.run, SweepRun::LAST_STEP).await
     }
 
-    /// Waits for the wanted state. Which finding its absence gives depends on whether a fault fired.
+    /// Waits for the wanted state. The failure reported on a timeout depends on whether a fault
+    /// fired.
     async fn converge(&self) -> Outcome {
         if !self.injection.any_fired() {
             return self.run.converge().await;
@@ -202,14 +209,15 @@ impl<'a, 'j> Prepared<'a, 'j> {
     }
 }
 
-/// Runs one plan, and says whether it fired.
+/// Runs one plan, and returns whether its fault fired.
 async fn run_job(session: &Session<'_>, job: &Job) -> Outcome<bool> {
     let prepared = Prepared::new(session, job).await?;
     let Prepared { run, injection, .. } = &prepared;
     let began = session.lab.next_event_id();
     if injection.has_faults(SweepRun::LAST_STEP, Timing::DuringStep) {
         let mut faults = pin!(prepared.inject_during_step());
-        // This puts the faults' rules in force. They go no further until the step's writes are done.
+        // One poll puts the faults' rules into the proxy. The faults are not polled again until the
+        // step's writes are done.
         if let std::task::Poll::Ready(outcome) = poll!(&mut faults) {
             return outcome.map(|()| injection.all_fired());
         }
@@ -235,8 +243,8 @@ async fn run_job(session: &Session<'_>, job: &Job) -> Outcome<bool> {
 }
 
 /// Runs plans that lose a reply. With working watches a controller would learn the outcome of the
-/// write at once, so every watch is held from just before that write. One hold serves all the plans.
-/// Returns the jobs whose fault never fired.
+/// write at once, so every watch is held from just before that write. One hold serves all the
+/// plans. Returns the jobs whose fault never fired.
 async fn run_with_watches_held<'j>(
     session: &Session<'_>,
     jobs: Vec<&'j Job>,
@@ -251,7 +259,8 @@ async fn run_with_watches_held<'j>(
             held_writes.push(RuleGuard::new(run, Action::HoldRequest, write));
             run.perform_last_step().await?;
         }
-        // A controller with few workers is blocked in some of the runs, and meets the other faults later.
+        // A controller with few workers blocks on the first held writes, and meets the faults of
+        // the other runs later.
         let is_ready =
             |(it, held): (&Prepared, &RuleGuard)| held.was_hit() || it.run.progress().is_ok();
         let all_ready = || runs.iter().zip(&held_writes).all(is_ready);

@@ -1,4 +1,8 @@
-//! The objects that belong to one key, present and past, as a model or a workload reads them.
+//! A read-only view of one owner object and its related objects, present and past. Tests use it to
+//! decide what to write next, and whether the controller has reached the wanted state.
+//!
+//! The owner's name is called its key. An object belongs to the key if its name, or the value of
+//! one of its labels, begins with the key.
 
 use lab::name_of;
 use serde_json::Value;
@@ -51,7 +55,7 @@ impl<'a> OwnerView<'a> {
         self.namesakes(locator, name).flat_map(TrackedObject::versions).collect()
     }
 
-    /// Every version of this very object, oldest first.
+    /// Every version of the object with this UID, oldest first.
     pub fn versions_of(&self, object: &Value) -> Vec<&'a Value> {
         let tracked = self.state.get(text(&object["metadata"]["uid"]));
         tracked.into_iter().flat_map(TrackedObject::versions).collect()
@@ -62,7 +66,8 @@ impl<'a> OwnerView<'a> {
         self.namesakes(locator, name).next().is_some_and(|first| first.removed.is_none())
     }
 
-    /// A name such as `m-k3f-source2`, which is new whenever the `owner` has changed since.
+    /// A name such as `m-k3f-source2`: the owner's name, `word`, and a number that grows with each
+    /// version of the `owner`.
     pub fn unused_name(&self, owner: ObjectLocator, word: &str) -> String {
         format!(
             "{}-{word}{}",

@@ -1,4 +1,5 @@
-//! What a user does to the cluster in one run of a sweep.
+//! A workload: the steps that a user takes in the cluster during one test run. A sweep repeats the
+//! workload, each time with a fault at another of the controller's requests.
 
 use super::{locator::Operation, view::OwnerView};
 
@@ -9,9 +10,11 @@ pub type Step = fn(&OwnerView) -> Vec<Operation>;
 pub struct Workload {
     /// A clause that describes the last step, such as "the source is deleted".
     pub title: &'static str,
-    /// The wanted state must be reached after each. Faults are injected during the last.
+    /// The controller must reach the wanted state after each step. Faults are injected during the
+    /// last.
     pub steps: &'static [Step],
-    /// Each is made once during each of the controller's writes for the last step.
+    /// Changes to race against the controller's writes for the last step, one pair in each run. Of
+    /// several similar writes, only the first two and the last are raced.
     pub races: &'static [ConcurrentChange],
 }
 
