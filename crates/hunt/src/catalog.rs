@@ -13,7 +13,7 @@ struct Entry {
     can_be_watched: bool,
 }
 
-/// Within each API group, the preferred version comes first.
+/// Every version of every resource. Within each API group, the preferred version comes first.
 pub struct Catalog(Vec<Entry>);
 
 impl Catalog {

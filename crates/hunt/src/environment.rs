@@ -1,4 +1,5 @@
-//! Sets up all that is needed to run a plan and judge it: the clusters, and a baseline.
+//! Sets up all that is needed to run a controller through a scenario (a kuttl test case) under a
+//! plan of injected faults, and to judge the result: the clusters, and a baseline to compare with.
 //!
 //! A discovery run, which observes every resource, shows which resources the controller touches and
 //! whether runs can share a cluster. Then several reference runs, with no fault, give the baseline.
@@ -32,7 +33,7 @@ const MAX_IDLE_THRESHOLD: Duration = Duration::from_secs(8);
 pub struct Target<'a> {
     pub scenario: &'a Scenario,
     pub program: &'a Program,
-    /// The name of the program in the traces' headers.
+    /// The name of the program in the header of each trace, the record of a run.
     pub label: &'a str,
     pub cluster_config: ClusterConfig<'a>,
     pub seed: u64,
@@ -58,8 +59,8 @@ pub struct Environment<'a> {
     kubectl: Option<PathBuf>,
     /// The resources whose objects make up the state.
     observed: Vec<ResourceType>,
-    /// The objects that the discovery run touched. Those that were there before it are part of each
-    /// run's state from the start, so that a missing change is not taken for a missing object.
+    /// The objects that the discovery run touched. Those that existed before that run are part of
+    /// each run's state from the start, so that a missing change is not taken for a missing object.
     touched: Vec<ObjectKey>,
     pub clusters: ClusterPool,
     pub baseline: Baseline,
@@ -101,8 +102,9 @@ impl<'a> Environment<'a> {
                 on_idle: &|| {},
             };
             let discovery = run::run(inputs, Mode::Reference { quiet: quiet * 2 }).await?;
-            // If the run installed CRDs, start again with those installed first. The garbage
-            // collector would not know them for half a minute, and other clusters not at all.
+            // If the run installed CRDs, start again with those installed first. Otherwise the
+            // garbage collector would not know them for half a minute, and other clusters would
+            // lack them.
             let (new, definitions) =
                 (cluster.new_definitions().await?, &mut target.cluster_config.definitions);
             if new.is_empty() || definitions.len() > scenario.definitions.len() {
@@ -213,13 +215,15 @@ impl<'a> Environment<'a> {
         read(&Vec::from_iter(runs))
     }
 
-    /// Waits for a cluster, and runs the scenario. A run that a stall ends is repeated once.
+    /// Waits for a cluster, and runs the scenario. A run that is inconclusive, as when the machine
+    /// stalls, is repeated once.
     pub async fn run(&self, mode: Mode<'_>) -> Result<RunRecord> {
         let run = self.run_once(mode).await?;
         if run.is_inconclusive { self.run_once(mode).await } else { Ok(run) }
     }
 
-    /// A cluster that cannot be reset, or in which a run cannot be set up, is replaced.
+    /// Runs the scenario. If the cluster cannot be reset, or the run cannot be set up in it,
+    /// replaces the cluster and tries once more.
     async fn run_once(&self, mode: Mode<'_>) -> Result<RunRecord> {
         let reservation = self.clusters.reserve().await;
         let cluster = reservation.cluster().await;
@@ -274,7 +278,8 @@ fn key_of(tracked: &TrackedObject) -> ObjectKey {
     ObjectKey { kind: tracked.kind().to_owned(), group, resource, namespace, name }
 }
 
-/// The controller's start is left out, because it may take any time to connect.
+/// The longest time between two changes of the state within one step. The controller's start is
+/// left out, because the controller may take any time to connect.
 fn longest_pause<'r>(runs: impl IntoIterator<Item = &'r RunRecord>) -> Duration {
     let steps = runs.into_iter().flat_map(|run| run.phases.iter().skip(1));
     steps.map(|phase| phase.longest_pause).max().unwrap_or(Duration::ZERO)

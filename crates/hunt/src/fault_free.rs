@@ -1,4 +1,6 @@
-//! Checks that a run with no fault passed, and explains to the user why it did not.
+//! Checks that a controller passes its scenario (a kuttl test case) when no fault is injected, and
+//! otherwise explains the failure to the user. Such runs are the references with which runs under
+//! faults are compared.
 
 use std::path::PathBuf;
 
@@ -14,12 +16,13 @@ use crate::{
     secrets::Secrets,
 };
 
-/// Saves a trace, and returns the path of its file.
+/// Saves a trace, the record of a run, and returns the path of its file.
 pub type SaveTrace<'a> = dyn Fn(&Trace) -> Result<PathBuf> + 'a;
 
 const LAST_LINES: usize = 8;
 
-/// The end of the controller's output. `trace` must be redacted, because lines are left out here.
+/// The end of the controller's output. Secrets in `trace` must be redacted already, because one
+/// that spans lines could not be recognised once some lines are left out.
 pub fn last_output(trace: &Trace) -> String {
     let lines = trace.events.iter().filter_map(|event| match &event.kind {
         EventKind::Log { line, .. } if !line.trim().is_empty() => Some(line.as_str()),
@@ -66,7 +69,8 @@ pub fn rejected_request(run: &RunRecord) -> Option<String> {
     ))
 }
 
-/// Fails, with what the user needs to know, unless `run` passed. Its trace is then saved.
+/// Returns an error with advice for the user, unless `run` passed. The trace of a failed run is
+/// saved.
 pub fn ensure_passed(
     scenario: &Scenario,
     run: &RunRecord,

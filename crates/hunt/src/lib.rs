@@ -1,5 +1,7 @@
-//! Finds races in any controller, with no model of it. The oracle is the controller itself: a run
-//! with a fault must end in the same state as runs with no fault.
+//! Finds races in any Kubernetes controller, with no specification of it. A hunt runs the
+//! controller through a scenario (a kuttl test case) once for each plan (a list of faults to
+//! inject). Each run must end in the same state as the reference runs, which have no fault and give
+//! the baseline. A failure that repeats is reported as a finding.
 //!
 //! ```text
 //! scenario ─► reference runs ─► baseline and plans ─► a run for each plan ─► confirm ─► findings
@@ -14,7 +16,9 @@
 //! | `search`, `tester` | Try every plan, with its control runs and its confirmations |
 //! | `report`, `secrets` | Save the findings, with secret values redacted |
 //!
-//! It knows no exercise. `docs/hunting.md` is its manual.
+//! A control run makes a fault's change to an object with no race, to show the right outcome.
+//!
+//! This crate knows no exercise of the course. `docs/hunting.md` is its manual.
 
 mod catalog;
 mod clusters;

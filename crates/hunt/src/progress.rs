@@ -1,4 +1,5 @@
-//! Tells the user how far a hunt has got, on standard error.
+//! Shows on standard error how far a hunt has got. A hunt runs a controller once for each plan of
+//! injected faults, and reports each confirmed failure as a finding.
 
 use std::{
     cell::Cell,
@@ -9,7 +10,7 @@ use std::{
 use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
 use trace::text::count;
 
-/// With no terminal to draw on, a line comes this often.
+/// How often a status line is printed when there is no terminal.
 const LINE_INTERVAL: Duration = Duration::from_secs(10);
 
 pub struct Failures {
@@ -56,7 +57,8 @@ impl Progress {
         self.bar.inc(1);
     }
 
-    /// Refreshes the status line from time to time. `patience` is the setting of that name.
+    /// Refreshes the status line from time to time. `patience` is how long the controller may take
+    /// to recover from a fault.
     pub async fn update_forever(
         &self,
         deadline: Option<Instant>,

@@ -1,4 +1,6 @@
-//! A whole hunt: selects the plans, tests them within the time budget, and reports each result.
+//! A whole hunt, which runs a controller through a scenario (a kuttl test case) under many plans
+//! (lists of faults to inject). Derives the plans from fault-free reference runs, tests them within
+//! the time budget, and reports each confirmed failure as a finding.
 
 use std::{
     cell::{Cell, RefCell},
@@ -23,24 +25,27 @@ use crate::{
     tester::{PlanResult, Tester},
 };
 
-/// A cluster costs five seconds of CPU and half a gigabyte.
+/// The most clusters that a hunt starts by default. Each costs five seconds of CPU and half a
+/// gigabyte.
 const MAX_CLUSTERS: usize = 4;
-/// For each run that is at work in a shared cluster, this many may be under way and only waiting.
+/// In a shared cluster, how many plans may be in progress for each run that may be active. The
+/// others are only waiting.
 const WAITING_PER_ACTIVE_RUN: usize = 4;
 
 pub struct Options<'a> {
     pub program: &'a Program,
-    /// The name of the program in the traces' headers.
+    /// The name of the program in the header of each trace, the record of a run.
     pub label: &'a str,
     pub tools: &'a Tools,
     pub backend: Backend,
     /// The kinds of fault to inject. If it is empty, `hunt.toml` decides.
     pub kinds: &'a [Kind],
-    /// The one plan to try, in place of those that the references give.
+    /// The one plan to try, in place of those derived from the reference runs.
     pub plan: Option<Plan>,
     /// The time limit, from the start of the hunt.
     pub budget: Option<Duration>,
     pub jobs: Option<usize>,
+    /// The share of the plans to run, when several machines divide them.
     pub shard: Option<host::Shard>,
     pub seed: u64,
     /// Whether to print no progress.

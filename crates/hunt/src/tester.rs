@@ -1,5 +1,9 @@
-//! Tests one plan. If the run fails, it makes sure that the fault was the cause, and that the
-//! failure repeats.
+//! Tests a controller under one plan, a list of faults to inject. If the run fails, makes sure that
+//! the fault was the cause, and that the failure repeats.
+//!
+//! A run is compared with reference runs, which have no fault. If a fault changes an object, the
+//! run is also compared with a control run, which makes the same change with no race. A symptom is
+//! a failure without its object names and values.
 
 use std::{cell::RefCell, collections::HashMap, rc::Rc, time::Duration};
 
@@ -24,11 +28,11 @@ pub enum PlanResult {
     /// The controller reached the right state, this long after the fault had ended.
     Survived(Duration),
     NeverFired,
-    /// It failed, and the failure repeated.
+    /// The run failed, and the failure repeated.
     Confirmed(Violation, Box<Comparison>),
-    /// It failed with a symptom that has been confirmed for another plan.
+    /// The run failed with a symptom that has been confirmed for another plan.
     Duplicate(Violation),
-    /// It failed, and then did not fail in the same way.
+    /// The run failed, and later runs did not fail in the same way.
     Unconfirmed(Violation),
     /// The runs say nothing about the fault, for this reason.
     NotJudged(String),
@@ -48,7 +52,7 @@ enum ControlResult {
     Completed(Box<ControlRun>),
     /// The plan's change could not be made.
     NeverFired,
-    /// For this reason.
+    /// The control run itself failed, for this reason.
     Failed(String),
 }
 
@@ -56,7 +60,7 @@ pub struct Tester<'a> {
     environment: &'a Environment<'a>,
     /// The plan is a saved one, whose failure was confirmed when it was found.
     is_replay: bool,
-    /// By the id of the control's plan. Several plans can share one control run.
+    /// The control runs, by the id of the control's plan. Several plans can share one.
     controls: RefCell<HashMap<String, Rc<OnceCell<ControlResult>>>>,
     /// Whether each symptom has been confirmed. The lock is held while a plan is being repeated, so
     /// that other plans with the same symptom wait for that result.
@@ -117,8 +121,8 @@ impl<'a> Tester<'a> {
         if *is_confirmed {
             return Ok(PlanResult::Duplicate(first));
         }
-        // The right outcome can depend on when the other writer acts, with no race involved. That is
-        // rare, so this control is run only after a failure.
+        // The right outcome can depend on when the other writer acts, with no race involved. That
+        // is rare, so this control is run only after a failure.
         let mut timed_control = None;
         if let Some(control_plan) = plan.control(Control::WhileStopped)
             && let ControlResult::Completed(completed) =
@@ -148,7 +152,8 @@ impl<'a> Tester<'a> {
             return confirmed(first, run);
         }
 
-        // A failing step lasts far longer than in a reference run, so time alone might be the cause.
+        // A failing step lasts far longer than in a reference run, so time alone might be the
+        // cause.
         let idle = Mode::Idle { phase: run.phases.len(), wait: run.last_phase_duration };
         let repeat = confirm::failure(&first, async || self.run_plan(plan, control).await);
         let (repeated, idle) = tokio::try_join!(repeat, self.environment.run(idle))?;

@@ -1,4 +1,5 @@
-//! Removes what runs have left in a cluster, far sooner than its namespace controller would.
+//! Removes what test runs have left in a cluster, far sooner than its namespace controller would.
+//! The originals, the objects that existed before the first run, are kept.
 
 use std::time::{Duration, Instant};
 
@@ -15,7 +16,8 @@ use serde_json::{Value, json};
 
 use crate::state::is_system_namespace;
 
-/// A built-in controller may make a child again until it has heard that the owner is gone.
+/// The most rounds of deletion. One may not be enough, because a built-in controller can recreate a
+/// child until it has heard that the owner is gone.
 const MAX_ROUNDS: usize = 100;
 const TIME_TO_FILL_WATCH_CACHE: Duration = Duration::from_secs(60);
 
@@ -27,7 +29,8 @@ pub fn namespace_of(object: &Value) -> &str {
     text(&object["metadata"]["namespace"])
 }
 
-/// A server with a watch cache turns a list away while it fills the cache for a new kind.
+/// Lists `kind` in all namespaces. Retries on a 429, which a server sends while it fills its watch
+/// cache for a new kind.
 pub async fn list(admin: &Client, kind: &ResourceType) -> Result<Vec<Value>> {
     let began = Instant::now();
     loop {
@@ -60,8 +63,9 @@ async fn remove(admin: &Client, kind: &ResourceType, object: &Value) -> Result<(
     ignore_gone(admin.request(requests.delete(name, &at_once)?).await)
 }
 
-/// Takes off the `kubernetes` finalizer first, so that the namespace controller is not involved. It
-/// acts five seconds late, when the next run may have created a namespace of the same name.
+/// Deletes a namespace, after removing its `kubernetes` finalizer so that the namespace controller
+/// is not involved. That controller acts five seconds late, when the next run may have created a
+/// namespace of the same name.
 async fn remove_namespace(admin: &Client, namespace: &Value) -> Result<()> {
     let (kind, name) = (ResourceType::NAMESPACES, name_of(namespace));
     let mut whole: Value =

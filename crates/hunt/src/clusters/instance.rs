@@ -1,4 +1,5 @@
-//! One cluster of a hunt: its set-up, and its reset between two runs.
+//! Sets up one cluster for a hunt, and resets it between runs. A hunt runs a controller through a
+//! scenario (a kuttl test case) many times, with different injected faults.
 
 use std::{cell::RefCell, time::Duration};
 
@@ -46,7 +47,8 @@ impl HuntCluster {
                 Cluster::temporary_kind(config.tools).await.map(|it| (it.0, Some(it.1)))?
             }
         };
-        // First, because the garbage collector looks for new kinds only twice a minute.
+        // The CRDs are installed before the controllers start, because the garbage collector looks
+        // for new kinds only twice a minute.
         let installed = lab::install_crds(&cluster.access, &config.definitions).await;
         installed.context("cannot install the scenario's custom resources")?;
         let admin = cluster.access.client("default")?;
@@ -54,7 +56,8 @@ impl HuntCluster {
 
         let more = config.controllers.iter().map(String::as_str);
         let controllers = Vec::from_iter(["pvc-protection"].into_iter().chain(more)).join(",");
-        // One manager serves all the runs that share its cluster.
+        // The rate limits are high because one controller manager serves all the runs in its
+        // cluster.
         let flags =
             [&format!("--controllers={controllers}"), "--kube-api-qps=500", "--kube-api-burst=500"];
         let started = cluster.ensure_controllers_with(&flags).await;

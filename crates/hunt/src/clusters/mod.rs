@@ -1,4 +1,5 @@
-//! The clusters in which a hunt runs its scenario. The hunt creates each, and it ends with the hunt.
+//! The clusters in which a hunt runs a controller many times with injected faults. The hunt creates
+//! each cluster, and none outlives the hunt.
 
 mod cleanup;
 mod instance;

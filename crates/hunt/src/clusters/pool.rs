@@ -1,4 +1,4 @@
-//! Assigns clusters to runs, and limits how many runs are at work at once.
+//! Assigns clusters to the test runs of a controller, and limits how many runs are active at once.
 //!
 //! Runs that keep to their own namespace all share one cluster. Otherwise each run has a cluster to
 //! itself while it lasts.
@@ -13,7 +13,7 @@ use super::instance::{ClusterConfig, HuntCluster};
 
 pub struct ClusterPool {
     clusters: Vec<Mutex<Rc<HuntCluster>>>,
-    /// The indexes of the clusters that no run is using. It stays empty if the cluster is shared.
+    /// The indexes of the clusters that no run is using. Always empty if the cluster is shared.
     free: RefCell<Vec<usize>>,
     permits: Semaphore,
     pub is_shared: bool,
@@ -33,7 +33,8 @@ impl ClusterPool {
         Self { clusters, free: RefCell::default(), permits: Semaphore::new(jobs), is_shared: true }
     }
 
-    /// `first`, and as many more clusters as make one for each job.
+    /// A pool of `jobs` clusters, one for each concurrent run: `first`, and others that are started
+    /// here.
     pub async fn exclusive(
         first: HuntCluster,
         jobs: usize,
@@ -71,7 +72,8 @@ impl Reservation<'_> {
         Ok(())
     }
 
-    /// Says that this run is only waiting, so that another can start if the cluster is shared.
+    /// Stops counting this run as active, because it is only waiting, so that another can start.
+    /// Does nothing unless the cluster is shared.
     pub fn release_permit(&self) {
         if self.pool.is_shared {
             self.permit.take();

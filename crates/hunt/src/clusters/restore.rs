@@ -1,4 +1,5 @@
-//! The objects that a cluster had before any run, and how to undo a run's changes to them.
+//! Remembers the objects that a cluster had before any test run, and undoes a run's changes to
+//! them.
 
 use std::collections::HashMap;
 
@@ -16,9 +17,9 @@ use trace::ObservedObject;
 use super::cleanup::{list, namespace_of, uid_of};
 use crate::state::is_system_namespace;
 
-/// Names an object in a way that holds in each cluster, which its UID does not.
+/// Identifies an object in every cluster. A UID would be valid in only one.
 pub struct ObjectKey {
-    /// As `kind` in a manifest has it.
+    /// The `kind` of the object's manifest, such as `ConfigMap`.
     pub kind: String,
     pub group: String,
     pub resource: String,
@@ -45,14 +46,14 @@ impl Originals {
         self.by_uid.contains_key(uid_of(object))
     }
 
-    /// The object as the lab's own watch would have recorded it.
+    /// The original object, in the form in which a run's own watch would have recorded it.
     pub fn get(&self, key: &ObjectKey) -> Option<ObservedObject> {
         let (kind, object) = self.by_uid.values().find(|(kind, object)| {
             [&*kind.group, &*kind.plural, namespace_of(object), name_of(object)]
                 == [&key.group, &key.resource, &key.namespace, &key.name]
         })?;
         let mut object = proxy::sanitize(&key.resource, object.clone());
-        // The items of a list lack these.
+        // The items of a list have no `apiVersion` and no `kind`.
         (object["apiVersion"], object["kind"]) =
             (kind.api_version().into(), key.kind.clone().into());
         Some(ObservedObject {
@@ -63,7 +64,8 @@ impl Originals {
         })
     }
 
-    /// Fails if an object of these `kinds` was deleted, or if the server refuses to change it back.
+    /// Patches the original objects of these `kinds` back to how they were. Fails if one was
+    /// deleted, or if the server refuses the patch.
     pub async fn restore(&self, admin: &Client, kinds: &[ResourceType]) -> Result<()> {
         for kind in kinds.iter().filter(|it| !is_bookkeeping(&it.group, &it.plural)) {
             let current = list(admin, kind).await?;

@@ -1,5 +1,9 @@
-//! The hunt's oracle: decides whether a run went wrong, by comparing snapshots of its state with
-//! those of runs that had no race. It needs no cluster.
+//! The test oracle: decides whether a run of a controller under injected faults went wrong, by
+//! comparing snapshots of the cluster's state with those of runs that had no race. It needs no
+//! cluster.
+//!
+//! Every run follows the same scenario, a kuttl test case. A `Key` identifies an object across runs
+//! by its kind, namespace and name, with `*` for the random part of a name.
 
 use std::time::Duration;
 
@@ -26,11 +30,12 @@ pub struct Baseline {
 /// What a control run has shown. Some faults change an object, which alters the right outcome. A
 /// control run makes the same change with no race.
 pub struct ControlBaseline {
-    /// The phases that it completed.
+    /// The phases that the control run completed.
     pub phases: Vec<ControlPhase>,
     /// The change deleted one of the scenario's own objects, which the later steps need.
     pub ends_the_scenario: bool,
-    /// The controller removes the other writer's entry even when it can see it.
+    /// The controller removes the annotation, finalizer or condition that the fault adds, even with
+    /// no race.
     pub drops_the_entry: bool,
 }
 
@@ -39,10 +44,11 @@ pub struct ControlPhase {
     pub asserts_hold: bool,
 }
 
-/// A fault that has fired.
+/// A fault that has fired, that is, taken effect.
 #[derive(Clone, Copy)]
 pub struct FiredFault {
     pub phase: usize,
+    /// The extra creates and deletes that this fault excuses.
     pub tolerance: Tolerance,
 }
 
@@ -64,7 +70,7 @@ pub struct Oracle<'a> {
 }
 
 impl Oracle<'_> {
-    /// The control run counts only once a fault has fired.
+    /// The control run's result for this phase. `None` until a fault has fired.
     fn control_phase(&self) -> Option<&ControlPhase> {
         self.control.filter(|_| !self.fired.is_empty())?.phases.get(self.phase)
     }
@@ -130,7 +136,8 @@ impl Oracle<'_> {
                 let (usual, lifecycle) = (self.usual_counts(key), &found.lifecycles[key]);
                 let surplus = lifecycle.created.iter().skip(usual.created);
                 let removals = surplus.zip(lifecycle.deleted.iter().skip(usual.deleted));
-                // A delete that comes before the surplus has removed something that was wanted.
+                // A delete that comes before the surplus object was created has removed a wanted
+                // one.
                 let of_surplus = removals
                     .take_while(|(created, deleted)| created < deleted || self.phase > fault.phase);
                 Counts { created: lifecycle.created.len(), deleted: of_surplus.count() }
@@ -143,7 +150,8 @@ impl Oracle<'_> {
         self.first_extra_write(found, &self.fired)
     }
 
-    /// The earliest, because a wrong delete is often followed by a create that repairs it.
+    /// The earliest extra create or delete, because a wrong delete is often followed by a create
+    /// that repairs it.
     fn first_extra_write(&self, found: &Snapshot, faults: &[FiredFault]) -> Option<Violation> {
         let mut all = Vec::new();
         for (key, lifecycle) in &found.lifecycles {
@@ -207,7 +215,7 @@ impl Oracle<'_> {
     }
 
     /// Whether the control run shows that a run which ended in `found` with this violation was in
-    /// fact correct. It is also taken to be where the state cannot tell.
+    /// fact correct. Also true for a violation that cannot be judged from the state.
     pub fn control_explains(&self, violation: &Violation, found: &Snapshot) -> bool {
         let Some(control) = self.control else { return false };
         match violation.code() {

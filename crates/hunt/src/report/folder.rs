@@ -1,4 +1,8 @@
-//! Opens the folder for a hunt's results, without losing a user's file or an earlier finding.
+//! Opens the folder for the results of a hunt, a search for a controller's bugs by fault injection,
+//! without overwriting a user's file or an earlier hunt's findings.
+//!
+//! Each finding (a bug found) has a plan (the faults that show it), a trace (the record of the run)
+//! and an HTML page.
 
 use std::path::{Path, PathBuf};
 
@@ -17,7 +21,8 @@ pub const PLANS: &str = "plans";
 pub const PAGES: &str = "pages";
 pub const TRACES: &str = "traces";
 
-/// Also returns a sentence for the user, if an earlier hunt's findings were there.
+/// Opens the folder. Also returns a sentence for the user, if an earlier hunt's findings were
+/// there.
 pub fn open(path: &Path) -> Result<(OutputFolder, Option<String>)> {
     refuse_other_files(path)?;
     let folder = OutputFolder::open(path).context("give this hunt its own folder, with --out")?;
@@ -51,8 +56,8 @@ fn refuse_other_files(folder: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Copies them to `earlier/N`. The plans also stay where they are, so that the commands which were
-/// printed to replay them still work.
+/// Copies an earlier hunt's findings to `earlier/N`. The plans also stay where they are, so that
+/// the commands which were printed to replay them still work.
 fn keep_earlier_findings(folder: &OutputFolder) -> Result<Option<String>> {
     let root = folder.path();
     let Some(mut results) = results_in(root).filter(|it| it["findings"][0].is_object()) else {

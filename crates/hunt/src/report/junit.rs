@@ -1,4 +1,5 @@
-//! The results as JUnit XML, with a test case for each plan.
+//! Renders the results of a hunt as JUnit XML. A hunt runs a controller under many plans (lists of
+//! faults to inject), and each plan becomes a test case.
 
 use maud::{PreEscaped, html};
 use trace::{Verdict, text::printable};
@@ -11,7 +12,8 @@ pub fn render(report: &Report) -> String {
     };
     let skipped =
         count(&[Status::Unconfirmed, Status::NeverFired, Status::NotJudged, Status::NotRun]);
-    // Most CI systems show a suite with only skipped tests as a success.
+    // An incomplete hunt gets an error, because most CI systems show a suite with only skipped
+    // tests as a success.
     let error = (report.verdict == Verdict::Inconclusive).then(|| report.summary());
     let errors = usize::from(error.is_some());
     let name = printable(&report.scenario);

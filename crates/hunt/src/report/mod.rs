@@ -1,4 +1,5 @@
-//! The results of a hunt, and the files that hold them: JSON, JUnit XML, pages, plans and traces.
+//! The results of a hunt, a search for a controller's bugs by fault injection, and the files that
+//! hold them: JSON, JUnit XML, HTML pages, plans (lists of faults) and traces (records of runs).
 
 mod folder;
 mod junit;

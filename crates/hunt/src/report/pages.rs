@@ -1,4 +1,8 @@
-//! The page of a finding, with the two runs side by side, and the page of a whole hunt.
+//! Renders the HTML pages of a hunt, which runs a controller under many plans (lists of faults to
+//! inject): an index, and a page for each finding (a bug found).
+//!
+//! A finding's page shows the failed run beside a run with no race, one scene at a time. A scene is
+//! the controller's start, or one step of the test.
 
 use anyhow::Result;
 use explore::Plan;
@@ -15,6 +19,7 @@ use super::results::{Chapter, Finding, Report, Status};
 use crate::tester::Comparison;
 
 const MAX_DIFFERENCES: usize = 50;
+/// How many of the last lines of the controller's output a page shows.
 const MAX_LINES: usize = 300;
 
 fn summary_of(finding: &Finding) -> Markup {

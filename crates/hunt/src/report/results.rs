@@ -1,4 +1,8 @@
-//! What a hunt has found.
+//! The results of a hunt, which runs a controller through a scenario (a kuttl test case) under many
+//! plans (lists of faults to inject).
+//!
+//! A finding is a confirmed failure. A plan has fired if its faults took effect. A shard is the
+//! share of the plans that one machine runs.
 
 use std::{path::PathBuf, rc::Rc, time::Duration};
 
@@ -33,8 +37,9 @@ pub struct Finding {
     pub plan: PathBuf,
     pub trace: PathBuf,
     pub page: PathBuf,
+    /// The command that runs the plan again.
     pub replay: String,
-    /// The other plans that gave this symptom.
+    /// The other plans that failed in the same way.
     pub also: Vec<PathBuf>,
     #[serde(skip)]
     pub(super) symptom: Symptom,
@@ -43,7 +48,7 @@ pub struct Finding {
 #[derive(Default, Serialize)]
 pub struct Counts {
     pub derived: usize,
-    /// Those of this shard.
+    /// The derived plans that belong to this shard.
     pub selected: usize,
     pub run: usize,
     pub fired: usize,
@@ -89,7 +94,7 @@ impl Status {
     }
 }
 
-/// As JSON it is the line of `--json`, which may gain fields and never loses one.
+/// The whole result. Its JSON is the output of `--json`, which may gain fields and never loses one.
 #[derive(Serialize)]
 pub struct Report {
     pub(super) format: u32,
@@ -101,7 +106,7 @@ pub struct Report {
     pub ending: Ending,
     pub seed: u64,
     pub seconds: f64,
-    /// The page that lists it all.
+    /// The HTML page that lists every finding and plan.
     pub page: PathBuf,
     /// The time to the first finding, from the start of the hunt.
     #[serde(skip)]

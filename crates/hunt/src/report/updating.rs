@@ -1,4 +1,6 @@
-//! Adds the result of each plan to the report, and saves each finding as soon as it is confirmed.
+//! Updates the report of a hunt, which runs a controller under many plans (lists of faults to
+//! inject). Adds the result of each plan, and saves each finding (a failure that repeats) as soon
+//! as it is confirmed, with its trace (the record of the run).
 
 use std::{
     path::{Path, PathBuf},
@@ -54,7 +56,8 @@ impl Report {
         Ok(report)
     }
 
-    /// `selected` are the plans of this shard, out of all that were `derived`.
+    /// Saves the `selected` plans, which are this machine's share of all that were `derived`, and
+    /// lists them as not run.
     pub(crate) fn begin(
         &mut self,
         derived: usize,
@@ -65,7 +68,7 @@ impl Report {
         let redactor = self.secrets.redactor();
         self.observations.extend(notes.iter().map(|note| redactor.text(note)));
         for plan in selected {
-            // The user may have added a comment to the one that is there.
+            // An equal plan's file is kept, because the user may have added a comment to it.
             if !Plan::open(&self.path_of(plan)).is_ok_and(|saved| saved == *plan) {
                 self.folder.write(name_of(plan, PLANS, "toml"), plan.to_toml()?)?;
             }
@@ -179,7 +182,7 @@ impl Report {
         Ok(finding)
     }
 
-    /// Records that the hunt could not start or go on. The findings so far stay.
+    /// Records that the hunt could not start or go on. The findings so far are kept.
     pub fn record_error(&mut self, error: &anyhow::Error) -> Result<()> {
         self.ending = Ending::Error;
         self.observations.push(format!("{error:#}"));

@@ -1,4 +1,5 @@
-//! Checks a step's kuttl asserts and errors files against the API server.
+//! Checks the assert and errors files of the current step of a kuttl test case against the API
+//! server.
 
 use explore::{Code, Difference, Violation, text};
 use lab::{Outcome, name_of};
@@ -47,7 +48,8 @@ async fn check(run: &RunContext<'_>, expectation: &Expectation) -> Outcome<Optio
     if let Some(metadata) = wanted.get_mut("metadata").and_then(Value::as_object_mut) {
         metadata.remove("namespace");
     }
-    // The snapshot still shows whether the status is of the latest generation.
+    // The injected fault has raised a generation, so exact generations cannot match. The comparison
+    // with fault-free runs still checks that `observedGeneration` is current.
     if run.injection.side_effects.raised_generation.get() {
         remove_generations(&mut wanted);
     }

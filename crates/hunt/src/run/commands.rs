@@ -1,4 +1,5 @@
-//! Runs a scenario's commands. They are the user's own code, and get the lab's kubeconfig alone.
+//! Runs the commands of a scenario (a kuttl test case). They are the user's own code, and get the
+//! kubeconfig of the test cluster in place of the user's.
 
 use std::{env, path::Path, process::Output, time::Duration};
 
@@ -9,11 +10,11 @@ use trace::text::clip;
 use super::context::RunContext;
 use crate::scenario::Command;
 
-/// How much is kept of each of a command's two outputs. Only the last line is ever shown.
+/// How much is kept of a command's stdout, and of its stderr. Only the last line is ever shown.
 const TAIL_BYTES: usize = 64 << 10;
 
 impl Command {
-    /// Its first informative line, unless the scenario keeps it out of logs.
+    /// The command's first informative line, unless the scenario keeps the command out of logs.
     pub fn summary(&self) -> String {
         if self.skip_log_output {
             return "a command".into();
@@ -25,7 +26,8 @@ impl Command {
     }
 }
 
-/// An error says how it failed. `limit` is the time that it has if no fault delays it.
+/// Runs `command`, and returns an error that says how it failed. `limit` is its timeout if no
+/// injected fault delays it.
 pub async fn run(
     context: &RunContext<'_>,
     command: &Command,
@@ -38,7 +40,7 @@ pub async fn run(
 
     let mut variables = context.variables();
     variables.entry("PATH".into()).or_insert_with(|| env::var("PATH").unwrap_or_default());
-    // kuttl too looks in the `bin` of the folder that it is run in.
+    // Like kuttl, put the current folder's `bin` on the `PATH`.
     let here = env::current_dir()?;
     if let Some(kubectl) = context.inputs.kubectl.and_then(Path::parent) {
         variables.entry("PATH".into()).and_modify(|path| {
@@ -74,8 +76,8 @@ pub async fn run(
     Ok(())
 }
 
-/// Whether a fault is active or has fired. A command may then be waiting for a controller that is
-/// held up, or that is allowed to recover slowly.
+/// Whether an injected fault is in progress or has taken effect. A command may then be waiting for
+/// a controller that is held up, or that is allowed to recover slowly.
 pub fn may_be_delayed(context: &RunContext<'_>) -> bool {
     context.injection.any_fired() || context.injection.is_active()
 }

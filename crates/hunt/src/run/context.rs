@@ -1,4 +1,9 @@
-//! What the parts of one run share: the cluster's state so far, the run's clocks and its plan.
+//! What the parts of one run share: the cluster's state so far, the timers and the faults to
+//! inject.
+//!
+//! A run takes a controller through a scenario (a kuttl test case), and an oracle compares it with
+//! a baseline from fault-free runs. The `Lab` is the test environment, and the trace is its record
+//! of events. A stall is a time in which the machine or the API server did not respond.
 
 use std::{
     cell::{Cell, RefCell, RefMut},
@@ -63,7 +68,7 @@ struct Tracker {
     state: Rc<ClusterState>,
     /// The first event that `state` does not include yet.
     next_event: EventId,
-    /// Those of the current phase.
+    /// The changes in the current phase.
     changes: Rc<Vec<StateChange>>,
 }
 
@@ -75,7 +80,7 @@ pub struct RunProgress {
     pub phase_began: Cell<Duration>,
     /// The server's resourceVersion at the start of each phase.
     pub versions: RefCell<Vec<u64>>,
-    /// When the controller was last given something to do.
+    /// When the controller was last given something to do, such as a step or a fault.
     pub last_stimulus: Cell<Duration>,
     /// The longest time from a stimulus to the controller's last change, since a fault fired.
     pub recovery: Cell<Duration>,
@@ -139,7 +144,7 @@ impl<'a> RunContext<'a> {
         self.inputs.scenario.title_of(self.progress.phase.get())
     }
 
-    /// Returns the phase's first event.
+    /// Begins a phase, and returns its first event.
     pub async fn begin_phase(&self, phase: usize) -> Outcome<EventId> {
         let version = self.lab.objects(ResourceType::v1("", "configmaps")).latest_version().await?;
         self.catch_up().changes = Rc::default();
@@ -153,7 +158,8 @@ impl<'a> RunContext<'a> {
 
     fn catch_up(&self) -> RefMut<'_, Tracker> {
         let mut tracker = self.tracker.borrow_mut();
-        // The events are copied out first, because the proxy's threads wait for the recorder's lock.
+        // The events are copied out first, because the proxy's threads wait for the recorder's
+        // lock.
         let observations = self.recorder.read(|events| {
             let first = std::mem::replace(&mut tracker.next_event, events.len());
             Vec::from_iter(events.iter().enumerate().skip(first).filter_map(|(id, it)| {
@@ -215,8 +221,8 @@ impl<'a> RunContext<'a> {
         Oracle { baseline, phase, fired: self.fired_faults(), control: self.control }
     }
 
-    /// Says that the controller has just been given something to do. Its idle time and its deadline
-    /// are counted from now.
+    /// Records that the controller has just been given something to do. Its idle time and its
+    /// deadline are counted from now.
     pub fn restart_timers(&self) {
         self.progress.last_stimulus.set(self.now());
     }
@@ -229,7 +235,8 @@ impl<'a> RunContext<'a> {
         self.now().saturating_sub(since)
     }
 
-    /// Whether `timeout` has passed since the last stimulus. An error if stalls make that unknowable.
+    /// Whether `timeout` has passed since the last stimulus. An error if stalls make that
+    /// unknowable.
     pub fn is_overdue(&self, timeout: Duration) -> Outcome<bool> {
         let (now, due) = (self.now(), self.progress.last_stimulus.get() + timeout);
         if self.injection.is_active() {
@@ -250,7 +257,8 @@ impl<'a> RunContext<'a> {
         }
     }
 
-    /// Sleeps for one polling interval. It fails if the controller is flooding the server.
+    /// Sleeps for one polling interval. Fails if the controller has sent too many requests, or
+    /// printed too many lines.
     pub async fn tick(&self) -> Outcome {
         self.lab.check_probes()?;
         tokio::time::sleep(POLL_INTERVAL).await;
@@ -269,7 +277,8 @@ impl<'a> RunContext<'a> {
         stop
     }
 
-    /// The observation of a change has no row in the timeline, but the write that made it has.
+    /// The event to highlight in the run's timeline for `event`. The observation of a change has no
+    /// row there, but the write that made the change has.
     fn row_for(&self, event: EventId) -> Option<EventId> {
         let version = self.recorder.read(|events| match &events[event].kind {
             EventKind::Observed(it) => lab::version_of(&it.object).parse::<u64>().ok(),

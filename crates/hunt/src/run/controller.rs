@@ -1,4 +1,7 @@
 //! Starts the controller under test, and restarts it when it exits, as a kubelet would.
+//!
+//! A run has phases: the controller's start, and then each step of the test. The baseline is what
+//! the reference runs, which have no fault, have shown. The `lab` is the test environment.
 
 use std::{collections::HashSet, time::Duration};
 
@@ -9,9 +12,9 @@ use trace::{EventKind, Verb};
 
 use super::context::RunContext;
 
-/// The controller's name in the trace.
+/// The controller's name in the record of the run. A probe is any program under test.
 const NAME: &str = "probe";
-/// Long enough for `go run` to compile.
+/// How long the controller has to send its first request. Long enough for `go run` to compile.
 const TIME_TO_CONNECT: Duration = Duration::from_secs(120);
 const MAX_BACKOFF: Duration = Duration::from_secs(5);
 /// A controller that exits this often in one phase is in a crash loop.
@@ -44,7 +47,7 @@ pub fn crash_loop(run: &RunContext<'_>) -> Option<Violation> {
 }
 
 /// Starts the controller when there is no baseline yet to say which watches it opens. Waits until
-/// it has sent no new sort of request for `quiet`.
+/// it has sent no new sort of request, and the state has not changed, for `quiet`.
 pub async fn start_without_baseline(run: &RunContext<'_>, quiet: Duration) -> Outcome {
     launch(run)?;
     let (mut next_event, mut known) = (0, HashSet::new());
@@ -100,7 +103,7 @@ pub async fn kill(run: &RunContext<'_>) -> Outcome {
     Ok(())
 }
 
-/// Restarts the controller whenever it exits. It returns only with an error.
+/// Restarts the controller whenever it exits. Returns only with an error.
 pub async fn keep_running(run: &RunContext<'_>) -> Outcome {
     let mut backoff = Duration::from_millis(100);
     loop {

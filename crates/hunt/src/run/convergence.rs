@@ -1,5 +1,9 @@
-//! Waits for the end of a phase, which comes when the state has converged. If it does not converge,
-//! this says what is wrong. Each sort of run has its own idea of the end.
+//! Waits until the cluster's state has converged at the end of a phase (the controller's start, or
+//! one step of a kuttl test case), and reports what is wrong if it does not converge.
+//!
+//! Each sort of run has its own test. A reference run has no fault, and gives the baseline. The
+//! oracle compares a run under injected faults with that baseline. A control run makes a fault's
+//! change to an object with no race, to show the right outcome.
 
 use std::time::Duration;
 
@@ -25,7 +29,7 @@ const ASSERT_INTERVAL: Duration = Duration::from_millis(500);
 /// A run whose state has not changed for this long is only waiting for its deadline.
 const LONG_PAUSE: Duration = Duration::from_secs(3);
 
-/// For a reference run: until the step's asserts hold, and nothing has changed for `quiet`.
+/// For a reference run: waits until the step's asserts hold, and nothing has changed for `quiet`.
 pub async fn until_asserts_hold(run: &RunContext<'_>, quiet: Duration) -> Outcome {
     loop {
         let is_overdue = run.is_overdue(run.timeout() + quiet)?;
@@ -57,8 +61,8 @@ impl CachedSnapshot {
     }
 }
 
-/// Until the oracle accepts the state. If it `must_stay` and a fault has fired, it must also stay
-/// right for longer than the controller has ever been seen to pause.
+/// Waits until the oracle accepts the state. If `must_stay` is set and a fault has taken effect,
+/// the state must also stay right for longer than the controller has ever been seen to pause.
 pub async fn until_accepted(run: &RunContext<'_>, must_stay: bool) -> Outcome {
     let (mut cache, mut asserts_tried_at, mut right_since) =
         (CachedSnapshot::default(), None, None);
@@ -67,7 +71,8 @@ pub async fn until_accepted(run: &RunContext<'_>, must_stay: bool) -> Outcome {
         let (unchanged, oracle) = (run.time_unchanged(), run.oracle());
         let stay =
             if must_stay && run.injection.any_fired() { idle_threshold } else { BRIEF_PAUSE };
-        // A controller that stamps a status now and then never pauses for longer than `quiet`.
+        // A controller that updates a timestamp periodically may never pause for longer than
+        // `quiet`.
         let quiet = stay.min(run.inputs.scenario.settings.quiet);
         let is_overdue = run.is_overdue(run.timeout() + stay)?;
         if unchanged >= BRIEF_PAUSE.min(quiet) || is_overdue {
@@ -115,8 +120,9 @@ pub async fn until_accepted(run: &RunContext<'_>, must_stay: bool) -> Outcome {
     }
 }
 
-/// For a control run, whose right state is not known: until the state is that of the baseline, or
-/// has stayed another for a fifth of `patience`. Returns whether the step's asserts hold.
+/// For a control run, whose right state is not known: waits until the state equals the baseline, or
+/// has stayed unchanged for a fifth of `patience`, the time allowed for a recovery. Returns whether
+/// the step's asserts hold.
 pub async fn until_stable(run: &RunContext<'_>) -> Outcome<bool> {
     let (settings, idle_threshold) =
         (&run.inputs.scenario.settings, run.inputs.baseline.idle_threshold);

@@ -1,4 +1,8 @@
-//! Lets the faults of [`explore`] act on a run of a hunt.
+//! Implements the interface through which the faults of [`explore`] observe and control a run of a
+//! hunt.
+//!
+//! A hunt takes a controller through a scenario (a kuttl test case) with injected faults, and its
+//! oracle compares snapshots of the state with a baseline from fault-free runs.
 
 use std::{rc::Rc, time::Duration};
 
@@ -43,7 +47,7 @@ impl explore::Run for RunContext<'_> {
         )
     }
 
-    /// A scenario has only its steps, so it knows no change by a title.
+    /// A scenario defines no concurrent changes, so there is never one to make.
     async fn make_change(&self, _title: &str) -> Outcome<bool> {
         Ok(false)
     }

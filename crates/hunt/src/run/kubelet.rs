@@ -1,5 +1,5 @@
-//! Stands in for the kubelet in a cluster that has none: a Pod becomes Ready, or succeeds if it is not meant to
-//! restart. No container runs.
+//! Stands in for the kubelet in a test cluster that has none: a Pod becomes Ready, or succeeds if
+//! it is not meant to restart. No container runs.
 
 use std::collections::HashSet;
 
@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::context::RunContext;
 
-/// It returns only with an error.
+/// Starts and stops Pods for as long as the run lasts. Returns only with an error.
 pub async fn simulate(run: &RunContext<'_>) -> Outcome {
     let (mut handled, mut last_seen_event) = (HashSet::new(), 0);
     loop {
@@ -27,7 +27,8 @@ pub async fn simulate(run: &RunContext<'_>) -> Outcome {
             }
             let client = run.client(&pod.namespace);
             let pods = client.objects(ResourceType::v1("", "pods"));
-            // Either fails if the Pod has gone meanwhile, and then there is nothing to do.
+            // The delete or the edit fails if the Pod has gone meanwhile, and then there is nothing
+            // to do.
             if pod.deleted.is_some() {
                 let this_one =
                     kube::api::Preconditions { uid: Some(pod.uid.clone()), ..Default::default() };
@@ -51,7 +52,8 @@ pub async fn simulate(run: &RunContext<'_>) -> Outcome {
     }
 }
 
-/// A Pod that no scheduler would place stays Pending, as on any cluster.
+/// Whether the Pod is waiting to start. One that no scheduler would place stays Pending, as on any
+/// cluster.
 fn should_start(pod: &TrackedObject) -> bool {
     let spec = &pod.object["spec"];
     let is_scheduled = spec["nodeName"].is_string()
@@ -59,7 +61,8 @@ fn should_start(pod: &TrackedObject) -> bool {
     pod.deleted.is_none() && is_scheduled && pod.object["status"]["phase"] == "Pending"
 }
 
-/// The server keeps a Pod that has a Node until that Node's kubelet deletes it again.
+/// Whether the Pod is in its grace period. The server keeps a deleted Pod that has a Node until
+/// that Node's kubelet deletes it again.
 fn should_stop(pod: &TrackedObject) -> bool {
     pod.object["metadata"]["deletionGracePeriodSeconds"].as_u64() > Some(0)
 }

@@ -1,4 +1,9 @@
-//! One run of the scenario against the controller: with no fault, under a plan, or as a control.
+//! One run of a scenario (a kuttl test case) against the controller under test: with no fault,
+//! under a plan of injected faults, or as a control, which makes a fault's change to an object with
+//! no race.
+//!
+//! Each run has its own `Lab`: a namespace and a fault-injecting proxy. The trace is the record of
+//! the run, and a finding is a failure recorded in it.
 
 mod asserts;
 mod commands;
@@ -29,7 +34,8 @@ use crate::oracle::FiredFault;
 /// A finished run.
 pub struct RunRecord {
     pub trace: Trace,
-    /// The phases that it completed. A violation is about the phase after these.
+    /// The phases (the controller's start, then each step) that the run completed. A violation is
+    /// about the phase after these.
     pub phases: Vec<Phase>,
     /// How long the latest phase had been going on when the run ended.
     pub last_phase_duration: Duration,

@@ -1,4 +1,7 @@
-//! Takes a run through its phases: the controller's start, and then each step of the scenario.
+//! Takes a run through its phases: the controller's start, and then each step of the scenario (a
+//! kuttl test case).
+//!
+//! A plan is a list of faults to inject. The baseline is what the reference runs have shown.
 
 use std::{future::pending, ops::Range, rc::Rc, time::Duration};
 
@@ -12,7 +15,8 @@ use crate::oracle::ControlBaseline;
 /// The purpose of a run.
 #[derive(Clone, Copy)]
 pub enum Mode<'a> {
-    /// No fault and no baseline. A step ends when its asserts hold and nothing has changed for `quiet`.
+    /// No fault and no baseline. A step ends when its asserts hold and nothing has changed for
+    /// `quiet`.
     Reference { quiet: Duration },
     /// The plan's faults are injected, and the run is judged by the baseline and by `control`.
     Fault { plan: &'a Plan, control: Option<&'a ControlBaseline> },
@@ -25,7 +29,7 @@ pub enum Mode<'a> {
 /// A phase that a run has completed.
 pub struct Phase {
     pub events: Range<EventId>,
-    /// The cluster at its end.
+    /// The cluster at the end of the phase.
     pub state: Rc<ClusterState>,
     pub duration: Duration,
     /// The longest time from one change of the state to the next.
@@ -33,7 +37,7 @@ pub struct Phase {
     pub asserts_hold: bool,
 }
 
-/// Adds each phase to `completed` as it ends.
+/// Runs the phases in order, and adds each to `completed` as it ends.
 pub async fn run_all(run: &RunContext<'_>, mode: Mode<'_>, completed: &mut Vec<Phase>) -> Outcome {
     let count = run.control.map_or(run.inputs.scenario.steps.len() + 1, |it| it.phases.len());
     for phase in 0..count {
@@ -55,7 +59,8 @@ pub async fn run_all(run: &RunContext<'_>, mode: Mode<'_>, completed: &mut Vec<P
     Ok(())
 }
 
-/// Returns whether the step's asserts hold. Only in a control run can a phase end without that.
+/// Runs one phase, and returns whether the step's asserts hold. Only a control run can end a phase
+/// with asserts that fail.
 async fn run_phase(
     run: &RunContext<'_>,
     mode: Mode<'_>,

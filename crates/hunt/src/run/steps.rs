@@ -1,4 +1,5 @@
-//! Performs one step of a scenario as kuttl does: its deletes, then its commands, then its objects.
+//! Performs one step of a scenario (a kuttl test case) as kuttl does: it deletes objects, runs
+//! commands, and then applies objects.
 
 use std::time::Duration;
 
@@ -48,7 +49,8 @@ pub async fn perform(run: &RunContext<'_>, step: &Step) -> Outcome {
     Ok(())
 }
 
-/// A command may be waiting for the controller, whose recovery from a fault is allowed to be slow.
+/// Runs `command`, and retries it if a fault has been injected. The command may be waiting for the
+/// controller, whose recovery from a fault is allowed to be slow.
 async fn run_with_retries(run: &RunContext<'_>, command: &Command) -> Result<()> {
     let limit = match command.timeout {
         Timeout::Usual => Some(run.inputs.scenario.settings.time_for_a_step()),

@@ -1,4 +1,7 @@
 //! A command in a kuttl `TestStep` or `TestAssert`, and how kuttl splits it into arguments.
+//!
+//! A hunt, which messages refer to, runs a kuttl test case against a controller with injected
+//! faults.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -38,7 +41,8 @@ impl Command {
             "a `script` cannot be `namespaced`: use $NAMESPACE"
         );
         split(command)?;
-        // kuttl would pass the user's value. An empty string in its place is another command.
+        // kuttl would pass the user's value, and an empty string would change the command's
+        // meaning.
         for name in [variables::in_command(command), variables::in_script(script)].concat() {
             let is_given = ALWAYS_SET.contains(&name) || env.contains_key(name);
             ensure!(

@@ -1,5 +1,8 @@
-//! kuttl's own kinds, `TestStep` and `TestAssert`. Their fields are read one by one, so that each
-//! problem is reported by the field's name and never by its value, which may be a secret.
+//! Reads kuttl's own kinds, `TestStep` and `TestAssert`, for a hunt, which runs a kuttl test case
+//! (its scenario) with injected faults.
+//!
+//! Fields are read one by one, so that each problem is reported by the field's name and never by
+//! its value, which may be a secret.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -11,7 +14,7 @@ use super::command::{Command, Timeout};
 const ONE_CLUSTER: &str = "a hunt has one cluster";
 const NO_CEL: &str = "a hunt evaluates no CEL";
 
-/// What reading a scenario has to tell its author.
+/// The messages for a scenario's author that come from reading it.
 #[derive(Default)]
 pub struct Diagnostics {
     /// Reasons to refuse the scenario.
@@ -133,7 +136,7 @@ impl<'a> Fields<'a> {
         Command { timeout, ignore_failure, ..self.command() }
     }
 
-    /// A field that is absent or null has its default value.
+    /// Removes and parses `field`. A field that is absent or null has its default value.
     fn take<T: DeserializeOwned + Default>(&mut self, field: &str, expected: &str) -> T {
         let value = self.map.remove(field).unwrap_or_default();
         let read = serde_json::from_value::<Option<T>>(value);

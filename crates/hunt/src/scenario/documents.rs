@@ -1,4 +1,4 @@
-//! Reads the Kubernetes objects in a scenario's YAML files.
+//! Reads the Kubernetes objects in the YAML files of a scenario, the folder of a kuttl test case.
 
 use std::path::Path;
 
@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::yaml;
 
-/// More than the API server takes for one object, several times over.
+/// Several times the size of the largest object that the API server accepts.
 const MAX_FILE_MEGABYTES: u64 = 16;
 
 pub fn is_yaml(path: &Path) -> bool {

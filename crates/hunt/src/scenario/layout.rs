@@ -1,4 +1,5 @@
-//! Which files of a test case belong to which step, by kuttl's rules for their names.
+//! Works out which files of a kuttl test case belong to which step, by kuttl's rules for their
+//! names. `hunt.toml`, in the same folder, has this tool's own settings.
 
 use std::{
     collections::BTreeMap,
@@ -30,7 +31,7 @@ pub struct StepFile {
 
 #[derive(Default)]
 pub struct StepFiles {
-    /// From the first numbered file or folder that is not for asserts or errors.
+    /// The step's name, from its first numbered file or folder that is not for asserts or errors.
     pub name: String,
     pub files: Vec<StepFile>,
 }
@@ -100,7 +101,8 @@ pub fn steps(folder: &Path, diagnostics: &mut Diagnostics) -> Result<BTreeMap<u3
     Ok(steps)
 }
 
-/// In a numbered folder, too, each file's own name says what it is for.
+/// Gives a file its role by its own name, even inside a numbered folder. `None` if the file is
+/// skipped or refused.
 fn step_file(path: PathBuf, folder: &Path, diagnostics: &mut Diagnostics) -> Option<StepFile> {
     let file = relative_path(&path, folder);
     let refusal = match FileName::of(&path) {

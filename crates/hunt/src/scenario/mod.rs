@@ -1,4 +1,5 @@
-//! A scenario is a hunt's workload: a kuttl test case, the custom resources that it needs, and its `hunt.toml`.
+//! A scenario: a kuttl test case, the CRDs that it needs, and its settings in `hunt.toml`. A hunt
+//! runs a controller through the scenario many times, with different injected faults.
 
 mod command;
 mod directives;
@@ -28,7 +29,7 @@ pub use self::{
     variables::expand,
 };
 
-/// Follows a sentence that says what needs a webhook.
+/// Advice to append to an error that says what needs a webhook.
 pub const NO_WEBHOOKS: &str = "A hunt cannot serve webhooks: the API server has no way to call \
     your controller. Start it with its webhooks off (in a Kubebuilder project, \
     ENABLE_WEBHOOKS=false), leave their configurations out, and write into the steps what they \
@@ -82,7 +83,8 @@ impl Scenario {
         Ok(Self { name: file_name(&folder), folder, settings, definitions, rules, steps, notes })
     }
 
-    /// A run has a phase for the controller's start, and then one for each step.
+    /// The phase in which the step with this number runs. Phase 0 is the controller's start (a
+    /// `step` of `None`), and each step is one more.
     pub(crate) fn phase_of(&self, step: Option<u32>) -> Option<usize> {
         let Some(number) = step else { return Some(0) };
         self.steps.iter().position(|step| step.number == number).map(|index| index + 1)

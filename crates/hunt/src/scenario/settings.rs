@@ -1,4 +1,5 @@
-//! Reads `hunt.toml`, the settings of a scenario. `docs/hunting.md` describes each key.
+//! Reads `hunt.toml`, the settings for a hunt, which runs a controller through a scenario (a kuttl
+//! test case) with injected faults. `docs/hunting.md` describes each key.
 
 use std::{
     collections::BTreeMap,
@@ -11,6 +12,7 @@ use explore::Kind;
 use k8s_openapi::jiff::SignedDuration;
 use serde::{Deserialize, Deserializer, de::Error};
 
+/// The latest version of the file format that can be read.
 const FORMAT: u32 = 1;
 const MAX_PATIENCE: Duration = Duration::from_secs(3600);
 
@@ -18,7 +20,9 @@ const MAX_PATIENCE: Duration = Duration::from_secs(3600);
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
     format: u32,
+    /// The kinds of fault to inject.
     pub kinds: Vec<Kind>,
+    /// The kinds of object and the fields to leave out when runs are compared.
     pub ignore: Vec<String>,
     /// How long the controller may take to recover from a fault.
     #[serde(deserialize_with = "time")]
@@ -26,7 +30,9 @@ pub struct Settings {
     /// In a run with no fault, a step is over when nothing has changed for this long.
     #[serde(deserialize_with = "time")]
     pub quiet: Duration,
+    /// The built-in controllers to run beside the one under test.
     pub controllers: Vec<String>,
+    /// Whether to simulate a kubelet, so that Pods become Ready.
     pub kubelet: bool,
     pub crds: Vec<PathBuf>,
     pub rbac: Vec<PathBuf>,
@@ -42,7 +48,7 @@ impl Default for Settings {
             ignore: Vec::new(),
             // kopf tries a failed handler again after a minute.
             patience: Duration::from_secs(75),
-            // The Job controller gathers events for a second before it acts.
+            // The Job controller batches events for a second before it acts.
             quiet: Duration::from_millis(1200),
             controllers: Vec::new(),
             kubelet: true,

@@ -1,4 +1,5 @@
-//! Puts together the steps of a kuttl test case from their files.
+//! Puts together the steps of a kuttl test case from their files. A hunt runs these steps against a
+//! controller while it injects faults.
 
 use std::{collections::BTreeMap, path::Path, time::Duration};
 
@@ -22,7 +23,7 @@ pub struct Step {
     pub commands: Vec<Command>,
     pub apply: Vec<Value>,
     pub expectations: Vec<Expectation>,
-    /// The commands of its `TestAssert`, which must eventually succeed.
+    /// The commands of the step's `TestAssert`, which must eventually succeed.
     pub checks: Vec<Command>,
     pub timeout: Option<Duration>,
 }
@@ -43,7 +44,7 @@ impl Step {
         }
     }
 
-    /// The sum of the timeouts that its asserts and its commands set.
+    /// The sum of the timeouts that the step's asserts and commands set.
     pub fn stated_time(&self) -> Duration {
         let of_commands = self.commands.iter().filter_map(|command| match command.timeout {
             Timeout::After(time) => Some(time),
@@ -62,7 +63,8 @@ impl Step {
     }
 }
 
-/// The steps in order, and notes on what they ignore. `env` is from `hunt.toml`.
+/// The steps in order, and notes on the files and fields that are ignored. `env` is the `[env]`
+/// table of the settings file `hunt.toml`.
 pub fn read(folder: &Path, env: &BTreeMap<String, String>) -> Result<(Vec<Step>, Vec<String>)> {
     let (mut steps, mut diagnostics) = (Vec::new(), Diagnostics::default());
     for (number, layout::StepFiles { name, files }) in layout::steps(folder, &mut diagnostics)? {

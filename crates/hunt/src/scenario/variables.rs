@@ -1,4 +1,5 @@
-//! Finds and expands `$VARIABLES` in a scenario's commands, paths and settings.
+//! Finds and expands `$VARIABLES` in the commands and paths of a kuttl test case, and in the
+//! `[env]` table of its settings file, `hunt.toml`.
 
 use std::{collections::BTreeMap, sync::LazyLock};
 
@@ -17,7 +18,7 @@ pub fn expand(text: &str, variables: &BTreeMap<String, String>) -> String {
     replace(&VARIABLE, text, |name| variables.get(name).cloned())
 }
 
-/// A `command` or a path with its variables replaced. One that is not set is empty.
+/// A `command` or a path with its variables replaced. A variable that is not set becomes empty.
 pub fn expand_as_kuttl(text: &str, value_of: impl Fn(&str) -> Option<String>) -> String {
     replace(&GO_VARIABLE, text, value_of)
 }
@@ -41,8 +42,8 @@ pub fn in_command(command: &str) -> Vec<&str> {
     names.map(|name| name.as_str().trim_matches(['{', '}'])).collect()
 }
 
-/// The variables that a `script` expects to inherit: it uses them with no default value, and
-/// neither it nor the shell sets them.
+/// The variables that a `script` expects to inherit: those that it uses with no default value, and
+/// that neither the script nor the shell sets.
 pub fn in_script(script: &str) -> Vec<&str> {
     static USE: LazyLock<Regex> = LazyLock::new(|| {
         // The first two alternatives consume a comment line and an escaped character.

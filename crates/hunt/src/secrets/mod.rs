@@ -1,7 +1,8 @@
-//! The values that a hunt knows to be secret, which are redacted from all that it prints or saves.
+//! Collects the secret values to redact from all that a hunt prints or saves. A hunt runs a
+//! controller through a scenario (a kuttl test case) with injected faults.
 //!
 //! Runs are judged on the real values. Redaction comes last, because a controller may print a
-//! password before it stores it, and because a finding quotes values from other runs.
+//! password before it stores it, and because the report of a failure quotes values from other runs.
 
 mod redactor;
 #[cfg(test)]
@@ -26,8 +27,8 @@ const COMMON: [&str; 11] = [
 pub struct Secrets {
     /// From each value to the text that replaces it.
     values: RefCell<BTreeMap<Vec<u8>, String>>,
-    /// The names of the scenario's objects and kinds, and the hunt's paths. A value that is part of one, such as
-    /// the user name `postgres`, is public.
+    /// The names of the scenario's objects and kinds, and the hunt's paths. A value that is part of
+    /// one, such as the user name `postgres`, is public.
     public: RefCell<String>,
 }
 
@@ -48,7 +49,8 @@ impl Secrets {
             self.add_command(&command.command);
             self.add_command(&command.script);
         }
-        // A user's environment variable may be only part of an `[env]` value, such as a URL's password.
+        // A user's environment variable may be only part of a value under `[env]` in `hunt.toml`,
+        // such as a URL's password.
         for (name, value) in std::env::vars_os() {
             let name = name.to_string_lossy();
             let is_used = |it: &String| {
@@ -60,7 +62,7 @@ impl Secrets {
         }
     }
 
-    /// Declares that nothing within `text` is secret. It affects only the values that are added later.
+    /// Declares that nothing within `text` is secret. Affects only the values that are added later.
     pub fn add_public(&self, text: &str) {
         self.public.borrow_mut().extend([text, "\n"]);
     }
@@ -77,14 +79,16 @@ impl Secrets {
             Regex::new(r#"--(from-literal|[a-z-]*password|[a-z-]*token)[= ]+((?:'[^']*'|"[^"]*"|\\.|[^\s;|&)])+)"#)
                 .expect("it is valid")
         });
-        // A variable, a command substitution, or the next option.
+        // Matches what is not a literal value: a variable, a command substitution, or the next
+        // option.
         static NO_VALUE: LazyLock<Regex> = LazyLock::new(|| {
             Regex::new(r"^(\$[A-Z_][A-Z0-9_]*$|\$\{\w+\}$|\$\(|--)").expect("it is valid")
         });
         const QUOTES: [char; 2] = ['"', '\''];
         for found in OPTION.captures_iter(command) {
             let (option, typed) = (&found[1], &found[2]);
-            // The command is shown as it was typed, and the program gets it without quotes and escapes.
+            // Both forms are secret: the command is shown as it was typed, and the program gets the
+            // value without quotes and escapes.
             for word in shlex::split(typed).map(|it| it.concat()).into_iter().chain([typed.into()])
             {
                 let (name, value) = match (option, word.split_once('=')) {

@@ -1,4 +1,5 @@
-//! Finds secret values in text, in the forms in which programs print them, and replaces them.
+//! Finds secret values in text and in traces (the records of test runs), in the forms in which
+//! programs print them, and replaces them.
 
 use std::{collections::BTreeMap, ops::Range};
 
@@ -10,10 +11,10 @@ use trace::{Event, EventKind, Trace};
 
 use crate::state::unmasked_parts;
 
-/// A shorter value would match all over ordinary text.
+/// The shortest value that is redacted. A shorter one would match all over ordinary text.
 const MIN_LENGTH: usize = 4;
-/// A shorter value is redacted only where it is a whole word. It is also the shortest line or JSON
-/// string within a value that counts as a secret by itself.
+/// A value shorter than this is redacted only where it is a whole word. This is also the shortest
+/// line or JSON string within a value that counts as a secret by itself.
 const MIN_SUBSTRING_LENGTH: usize = 8;
 
 struct Pattern {
@@ -44,8 +45,8 @@ impl Redactor {
         Self { patterns }
     }
 
-    /// The ranges of the secrets in `text`, in order, each with its replacement. The first part of a
-    /// secret also counts if an ellipsis follows it, as in a message that was shortened.
+    /// The ranges of the secrets in `text`, in order, each with its replacement. The first part of
+    /// a secret also counts if an ellipsis follows it, as in a message that was shortened.
     fn find(&self, text: &str) -> Vec<(Range<usize>, &str)> {
         let (bytes, mut found) = (text.as_bytes(), Vec::<(Range<usize>, &str)>::new());
         let is_letter = |at: Option<usize>| {
@@ -89,7 +90,7 @@ impl Redactor {
             for event in &mut events {
                 let mut value = serde_json::to_value(&*event)?;
                 for (field, value) in value.as_object_mut().into_iter().flatten() {
-                    // These two are enums.
+                    // These two fields are enums, which would not deserialize if they were altered.
                     if field != "event" && field != "verb" {
                         self.value(value);
                     }
@@ -100,7 +101,8 @@ impl Redactor {
         Ok(Trace { header: trace.header.clone(), events })
     }
 
-    /// A long line is recorded in pieces, and base64 is often wrapped, so a secret can span lines.
+    /// Redacts the program's output as one text. A long line is recorded in pieces, and base64 is
+    /// often wrapped, so a secret can span lines.
     fn across_lines(&self, events: &mut [Event]) {
         let lines = Vec::from_iter(events.iter_mut().filter_map(|event| match &mut event.kind {
             EventKind::Log { line, .. } => Some(line),
@@ -145,7 +147,8 @@ fn forms_of(value: &[u8]) -> Vec<String> {
     // Go and Rust print the bytes of a Secret as numbers.
     let mut forms = [vec![numbers.join(" "), numbers.join(", ")], in_base64(value)].concat();
     if let Ok(text) = str::from_utf8(value) {
-        // A finding quotes a value with its UIDs and times masked, which splits it into parts.
+        // The report of a failure quotes a value with its UIDs and times masked, which splits the
+        // value into parts.
         let parts = text.lines().chain(unmasked_parts(text)).chain(password_in_url(text));
         let mut parts = Vec::from_iter(parts.map(|part| part.trim().to_owned()));
         parts.extend(serde_json::from_str(text).map_or(Vec::new(), strings_in));
@@ -165,8 +168,8 @@ fn forms_of(value: &[u8]) -> Vec<String> {
     forms
 }
 
-/// Within a longer base64 text, the encoding depends on the offset. The characters at its ends also
-/// depend on the neighbouring bytes, and are left out.
+/// `value` in base64, alone and at each of the three offsets that it can have within a longer text.
+/// There the characters at its ends depend on the neighbouring bytes, and are left out.
 fn in_base64(value: &[u8]) -> Vec<String> {
     let at_offset = |offset: usize| {
         let encoded = BASE64.encode([&[0; 2][..offset], value].concat());

@@ -1,5 +1,5 @@
-//! Replaces the names, UIDs, times and addresses that differ in every run with fixed placeholders,
-//! wherever in an object they occur.
+//! Replaces the names, UIDs, times and addresses that differ in every run of a controller with
+//! fixed placeholders, wherever in an object they occur, so that two runs can be compared.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -37,7 +37,8 @@ pub struct KindAndName {
     pub name: String,
 }
 
-/// What the reference runs showed about the names that the controller chooses.
+/// What the reference runs, which have no injected fault, showed about the names that the
+/// controller chooses.
 #[derive(Default)]
 pub struct NamePatterns {
     /// The names that every reference run had.
@@ -63,7 +64,7 @@ fn matches_pattern(name: &str, pattern: &str) -> bool {
 #[derive(Default)]
 pub struct Aliases {
     namespace: String,
-    /// For the random words of names, and for shortened UIDs.
+    /// The placeholders for the random words of names, and for shortened UIDs.
     words: HashMap<String, String>,
     uids: HashMap<String, String>,
     /// Each object's masked name, by its UID.

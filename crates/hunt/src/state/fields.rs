@@ -1,4 +1,5 @@
-//! An object as a flat list of paths and values, and the paths that the user has told us to ignore.
+//! Flattens an object into paths and values, so that two runs of a controller can be compared field
+//! by field. Also matches the paths that the user has chosen to ignore.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,8 +7,8 @@ use explore::{Difference, faults::RIVAL, text};
 use regex::Regex;
 use serde_json::Value;
 
-/// From a path such as `status.conditions[Ready].reason` to a value in JSON. What is null or
-/// empty has no entry.
+/// From a path such as `status.conditions[Ready].reason` to a value in JSON. A null, an empty map
+/// and an empty list have no entry.
 pub type Fields = BTreeMap<String, String>;
 
 /// Whether `path` is `parent`, or lies below it.
@@ -15,8 +16,8 @@ pub fn is_within(path: &str, parent: &str) -> bool {
     path.strip_prefix(parent).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
 }
 
-/// The fields of `object`, with `mask` applied to each key and each string. The entries that the
-/// `rival-edit` fault adds are left out, because that fault judges them itself.
+/// The fields of `object`, with `mask` applied to each key and each string. What the `rival-edit`
+/// fault adds as a second writer (named `RIVAL`) is left out, because that fault checks it itself.
 pub fn flatten(object: &Value, mask: &dyn Fn(&str) -> String) -> Fields {
     let generation = object["metadata"]["generation"].as_i64();
     let mut flattener = Flattener { mask, generation, fields: Fields::new() };
@@ -87,8 +88,9 @@ impl Flattener<'_> {
         }
     }
 
-    /// Items are keyed by their `type` or `name` if all have one. Finalizers, and strings in a status,
-    /// are keyed by their value. So order is compared only where it is likely to mean something.
+    /// Items are keyed by their `type` or `name` if all have one. Finalizers, and strings in a
+    /// status, are keyed by their value. So order is compared only where it is likely to mean
+    /// something.
     fn list(&mut self, path: &str, items: &[Value]) {
         let items = Vec::from_iter(items.iter().filter(|it| **it != RIVAL && it["type"] != RIVAL));
         let is_a_set = is_within(path, "status") || path == "metadata.finalizers";
@@ -109,7 +111,8 @@ impl Flattener<'_> {
     }
 }
 
-/// The entries of `ignore` in `hunt.toml`: `Kind`, `path` or `Kind path`, with `*` for any text.
+/// The entries of `ignore` in the settings file `hunt.toml`: `Kind`, `path` or `Kind path`, with
+/// `*` in a path for any text.
 #[derive(Clone, Default)]
 pub struct Ignored(Vec<IgnoreEntry>);
 

@@ -1,5 +1,8 @@
-//! Hides what differs between two correct runs: what always does, what the user has told us to
-//! ignore, and what differed between the reference runs.
+//! Hides what differs between two correct runs of a controller, so that the rest can be compared:
+//! values that always differ, such as UIDs, what the user has chosen to ignore, and what differed
+//! between the reference runs, which have no injected fault.
+//!
+//! A `Key` identifies an object across runs by its kind, namespace and masked name.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
@@ -26,7 +29,8 @@ impl Mask {
         Self { ignored, ..Self::default() }
     }
 
-    /// Hides more, until the `references` agree. Each has a run's state at the end of each phase.
+    /// Extends the mask until the `references` agree. Each has one run's state at the end of each
+    /// phase: the controller's start, and then each step of the test.
     pub fn learn(mut self, references: &[Vec<&ClusterState>]) -> Self {
         self.names = name_patterns(references.iter().filter_map(|run| run.last().copied()));
         for phase in 0..references[0].len() {
@@ -101,7 +105,8 @@ fn was_created_as_orphan(state: &ClusterState, object: &TrackedObject) -> bool {
     })
 }
 
-/// A word of a name is taken for random if some reference run has it in no name.
+/// Learns which parts of object names are random. A word is taken for random if, in some reference
+/// run, no name contains it.
 fn name_patterns<'a>(states: impl Iterator<Item = &'a ClusterState>) -> NamePatterns {
     let names_in = |state: &ClusterState| {
         let aliases = Aliases::of(state, &NamePatterns::default());

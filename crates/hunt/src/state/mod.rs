@@ -1,4 +1,4 @@
-//! The cluster's state in a form in which two runs can be compared.
+//! The cluster's state in a form in which two test runs of a controller can be compared.
 //!
 //! A [`Mask`] hides what differs between any two runs, such as UIDs, times and generated names. It
 //! turns an [`explore::ClusterState`] into a [`Snapshot`].
@@ -20,7 +20,8 @@ pub fn is_system_namespace(namespace: &str) -> bool {
     namespace.starts_with("kube-") || namespace == "local-path-storage"
 }
 
-/// Whether the cluster or the lab creates `object` for every run, whatever the controller does.
+/// Whether the cluster or the lab (the test environment) creates `object` for every run, whatever
+/// the controller does.
 pub fn is_infrastructure(object: &Value) -> bool {
     let owner = &object["metadata"]["ownerReferences"][0];
     let named = (explore::text(&object["kind"]), name_of(object));

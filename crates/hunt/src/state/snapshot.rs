@@ -1,4 +1,5 @@
-//! The cluster's state with all masks applied, and how two such states differ.
+//! A snapshot is the cluster's state with UIDs, times and random names replaced by placeholders, so
+//! that two runs of a controller can be compared. This module finds how two snapshots differ.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
