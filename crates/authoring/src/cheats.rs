@@ -1,7 +1,9 @@
 //! Three programs that try to pass an exercise without solving it. Every exercise's check must fail
 //! them.
 //!
-//! A mark is a line that a program prints to tell the checker of its progress, such as `SYNCED`.
+//! A mark is a line that a program prints to tell the checker of its progress, such as `SYNCED`. A
+//! drill is the script that checks one exercise, and a finding is a failure that it reports. The
+//! seed fixes the drill's random choices, such as object names.
 
 use std::path::Path;
 
@@ -20,14 +22,15 @@ pub struct Cheat {
 
 const WAIT_FOR_EVER: &str = "exec sleep 1000";
 
-/// `starter` is the binary of the code that a learner begins with.
+/// The three cheats for `exercise`. `starter` is the binary of the code that a learner begins with.
 pub async fn all(course: &Course, exercise: &Exercise, starter: &Path) -> Result<[Cheat; 3]> {
     let kubectl = shell_quote(course.tools()?.kubectl().await?);
     // A check begins with the program's first request. Before that the checker ignores marks, and
     // has injected no delay that a sleep could outlast.
     let connect = format!("{kubectl} get --raw /version >/dev/null");
 
-    // Prints the marks of the solution's recorded run. On the same seed even their names are right.
+    // `only-marks` prints the marks of the solution's recorded run. On the same seed, even the
+    // object names in them are right.
     let Trace { header, events } = Trace::open(&course.solution_recording(exercise))?;
     let marks = events.into_iter().filter_map(|event| match event.kind {
         EventKind::Mark(mark) => Some(shell_quote(mark.to_string())),

@@ -27,7 +27,8 @@ fn is_in_go(folder: &Path) -> bool {
     folder.join("main.go").exists()
 }
 
-/// `make test` runs only these, so that it needs no Go. `make test-clients` runs the others.
+/// The lessons written in Rust. `make test` runs only these, so that it needs no Go.
+/// `make test-clients` runs the others.
 pub fn in_rust(course: &Course) -> Result<Vec<PathBuf>> {
     Ok(all(course)?.into_iter().filter(|folder| !is_in_go(folder)).collect())
 }

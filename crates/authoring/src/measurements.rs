@@ -1,4 +1,5 @@
-//! Two special runs of the checker, which `make bench` calls to measure how it scales.
+//! Two special runs of the checker, which `make bench` calls to measure how it scales. The checker
+//! tests a program (the probe) with an exercise's script (the drill).
 
 use anyhow::{Context, Result, bail, ensure};
 use course::{Checker, Course, Exit, Probe, report, traces};

@@ -1,5 +1,8 @@
 //! The programs that ship with the exercises, each with the verdict that it must get from its
 //! exercise's drill (the script that tests a program). This module selects, builds and runs them.
+//!
+//! A starter is the code that a learner begins with. A finding is a failure that a drill reports,
+//! and has a code. A seed fixes a drill's random choices.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -165,12 +168,12 @@ impl Selection {
 }
 
 impl Unbuilt<'_> {
-    /// The name of its binary in the build cache.
+    /// The name of the program's binary in the build cache.
     fn name(&self) -> String {
         format!("{:02}-{}", self.exercise.number, self.label)
     }
 
-    /// The finding code that it must get, if there is exactly one.
+    /// The finding code that the program must get, if there is exactly one.
     fn single_code(&self) -> Option<&str> {
         match &self.expect {
             Expect::Finding(code) => Some(code),
@@ -180,7 +183,8 @@ impl Unbuilt<'_> {
     }
 }
 
-/// Returns the binary, which is cached under `name`. Code that does not compile is an error.
+/// Builds `sources`, and returns the binary, which is cached under `name`. Code that does not
+/// compile is an error.
 pub async fn build_crate(course: &Course, name: &str, sources: &Sources) -> Result<PathBuf> {
     match builds::build_cached(course, name, sources).await? {
         BuildOutcome::Binary(binary) => Ok(binary),
@@ -218,7 +222,8 @@ fn programs_of<'a>(course: &Course, exercise: &'a Exercise) -> Result<Vec<Unbuil
     Ok(all)
 }
 
-/// A compiler warning would reveal an inserted bug, or distract from a learner's own errors.
+/// Makes warnings errors. A warning would reveal an inserted bug, or distract from a learner's own
+/// errors.
 fn deny_warnings(mut sources: Sources) -> Sources {
     sources.0.entry("src/main.rs".into()).or_default().insert_str(0, "#![deny(warnings)]\n");
     sources
@@ -235,7 +240,8 @@ pub fn interleave<T>(runs: &mut [T], exercise_of: impl Fn(&T) -> u32) {
 }
 
 impl TestProgram<'_> {
-    /// Returns the record of the run. An unexpected verdict is printed in full, and saved.
+    /// Runs the drill, and returns the record of the run. An unexpected verdict is printed in full,
+    /// and saved.
     pub async fn run(&self, checker: &Checker<'_>, seed: u64) -> Result<Trace> {
         static LOAD: Semaphore = Semaphore::const_new(LOAD_LIMIT);
         let load = TestSettings::of(checker.course, self.exercise)?.load;
@@ -251,7 +257,7 @@ impl TestProgram<'_> {
         Ok(trace)
     }
 
-    /// Prints one line for all its runs.
+    /// Prints one line for all the runs of this program.
     pub fn print_summary(&self, traces: &[Trace]) {
         let right = traces.iter().filter(|trace| self.expect.is_met_by(trace)).count();
         let slowest = traces.iter().map(|trace| trace.header.seconds).fold(0.0, f64::max);

@@ -1,5 +1,8 @@
 //! Copies the recorded output of exercise 9 into the README, and draws `docs/timeline.svg` from it,
 //! so that both show what the checker really prints.
+//!
+//! The output comes from traces, the records of checks, which are divided into titled scenes. The
+//! README shows the verdict of the starter, the code that a learner begins with.
 
 use anyhow::{Context, Result};
 use course::{Course, report};

@@ -1,5 +1,6 @@
 //! `workbook dev record`: runs the programs whose output the book shows, and saves it in
-//! `src/recorded`. The record of one run is a trace.
+//! `src/recorded`. For each exercise these are the starter (the code that a learner begins with)
+//! and the solution. The program under test is a probe, and the record of its run is a trace.
 
 use std::path::Path;
 
@@ -10,7 +11,8 @@ use trace::{EventKind, Recorder, Trace, Verdict};
 
 use crate::{hunts, lessons, readme, upstream};
 
-/// One seed for all, so that recording again changes the times and keeps the names.
+/// The random seed of every run, so that recording again changes the times and keeps the object
+/// names.
 const SEED: u64 = 7;
 
 const UPSTREAM: &str = "upstream";
@@ -65,7 +67,8 @@ fn save(trace: &Trace, expect: &Expect, folder: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Cuts a passing run after its main scenes. The rest is long, and the book does not show it.
+/// Cuts a passing run after the main scenes (titled sections) of its check. The rest is long, and
+/// the book does not show it.
 fn shortened(trace: &Trace) -> Trace {
     let is_shown = |what: &EventKind| {
         trace.header.verdict != Verdict::Pass || *what != EventKind::MainScenesEnded

@@ -11,7 +11,7 @@ use serde::Deserialize;
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct TestSettings {
     /// For an exercise whose check runs several copies of the program at once: how many of the
-    /// [`LOAD_LIMIT`] units it takes while it runs.
+    /// [`LOAD_LIMIT`] units that check takes while it runs.
     pub load: u32,
     pub hunt: HuntSettings,
 }
@@ -23,8 +23,8 @@ pub const LOAD_LIMIT: usize = 2;
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct HuntSettings {
-    /// The result for the starter, the code that a learner begins with. `None` if no fault shows
-    /// its bug.
+    /// The expected result for the starter, the code that a learner begins with. `None` if no fault
+    /// shows its bug.
     pub starter: Option<HuntResult>,
     /// The kinds of fault to try on the patched solutions in `hunt/variants`.
     pub variant_kinds: Vec<hunt::Kind>,
@@ -40,7 +40,7 @@ pub enum HuntResult {
     NoFinding,
     /// The controller has a real bug, so the fault plans whose ids have this prefix may fail.
     NoFindingExcept(String),
-    /// A finding with this code.
+    /// The hunt reports a bug (a finding) with this code.
     Finding(String),
     /// The bug shows with no fault injected, so the hunt stops with an error.
     FailsWithoutFault,

@@ -17,7 +17,8 @@ pub struct Run {
     pub expect: Expect,
 }
 
-/// For each kind of workload, the run of the old controller manager and then that of the new one.
+/// For each kind of workload resource, the run of the old controller manager and then that of the
+/// new one.
 pub async fn all(course: &Course) -> Result<Vec<Run>> {
     let mut runs = Vec::new();
     for workload in upstream::WORKLOADS {
@@ -30,7 +31,7 @@ async fn both_versions(course: &Course, workload: &Workload) -> Result<Vec<Run>>
     let tools = course.tools()?;
     let mut runs = Vec::new();
     for (package, flags, expect) in [
-        // Left alone, 1.18 also listens without TLS, on every interface.
+        // Without `--port=0`, 1.18 also listens without TLS, on every interface.
         (OLD_CONTROLLERS, "--port=0", Expect::Finding(upstream::WEDGED.into())),
         (KUBERNETES_SERVER, "", Expect::Pass),
     ] {

@@ -1,5 +1,6 @@
-//! `workbook dev verify`: tests the checker against the programs that ship with the exercises. Each
-//! states the verdict that it must get.
+//! `workbook dev verify`: tests the checker, which judges learners' answers, against the programs
+//! that ship with the exercises, both right and wrong. Each program states the verdict that it must
+//! get. A seed fixes the checker's random choices.
 
 use anyhow::Result;
 use clap::Args;

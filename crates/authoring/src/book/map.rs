@@ -1,5 +1,5 @@
 //! Generates two overviews for the book: a graph of the chapters and their prerequisites, and a
-//! table of the hours that each part takes.
+//! table of the hours that each part of the book takes. Each chapter has one exercise.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -19,10 +19,11 @@ struct Point {
     y: usize,
 }
 
-/// By chapter number.
+/// The numbers of each chapter's prerequisites, by chapter number.
 type Prerequisites = BTreeMap<u32, BTreeSet<u32>>;
 
-/// Each chapter goes in the first row that has room, below all its prerequisites.
+/// Draws the graph as SVG. Each chapter goes in the first row that has room, below all its
+/// prerequisites.
 pub fn picture(course: &Course) -> String {
     let prerequisites = direct_prerequisites(course);
     let mut depths: BTreeMap<u32, usize> = BTreeMap::new();

@@ -49,7 +49,7 @@ pub enum Part {
     Starters,
 }
 
-/// The columns of a code block in the book.
+/// The width of a code block in the book, in characters.
 const WIDTH: usize = 84;
 
 pub fn render(course: &Course, part: &Part) -> Result<String> {
@@ -122,7 +122,8 @@ fn timeline(trace: &Trace, words: &[String], layout: Layout) -> Result<String> {
     Ok(html::figure(scene, &caption, layout, &Details::of(&trace.events)).into_string() + "\n")
 }
 
-/// In the notes each question is a heading, and the first has choices to tick.
+/// The questions in an exercise's `notes.md`, where each is a heading, and the first has choices to
+/// tick.
 fn questions(course: &Course, exercise: &Exercise) -> Result<String> {
     let mut out = String::new();
     for line in read(&course.starter(exercise).join("notes.md"))?.lines() {

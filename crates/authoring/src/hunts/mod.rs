@@ -1,5 +1,7 @@
 //! `workbook dev hunts`: tests that `workbook hunt` finds known bugs, and raises no false alarm in
-//! correct controllers. A hunt runs a controller many times, each time with one plan of faults.
+//! correct controllers. A hunt runs a controller many times, each time with one plan of faults, and
+//! reports each bug as a finding, which has a code. A target is a controller with its expected
+//! result.
 
 mod recording;
 mod scenarios;
@@ -39,7 +41,7 @@ pub struct Options {
 struct Alarms {
     /// The plans whose fault was really injected.
     plans: usize,
-    /// Those of them that were reported as failed.
+    /// How many of those plans were reported as failed.
     false_alarms: usize,
 }
 

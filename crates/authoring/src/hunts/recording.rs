@@ -19,6 +19,7 @@ use serde_json::Value;
 use super::targets::{self, LESSON, LESSON_SCENARIO};
 use crate::programs::build_crate;
 
+/// The path by which the lesson's commands name its example operator.
 const OPERATOR: &str = "target/debug/example-hunting";
 
 pub async fn record(course: &Course, recorded: &Path) -> Result<()> {
@@ -48,7 +49,7 @@ pub async fn record(course: &Course, recorded: &Path) -> Result<()> {
         anstream::println!("Recorded {}", report::display_path(&file));
         write(&file, stdout.trim_start())
     };
-    // Saves the plan and the trace of the first finding, and the trace of the run with no fault.
+    // Saves the plan and the trace of the first bug found, and the trace of the run with no fault.
     let save_finding = |name: &str| {
         let out = folder.join("hunts").join(name);
         let results: Value = serde_json::from_str(&read(&out.join("hunt.json"))?)?;

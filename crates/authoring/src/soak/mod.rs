@@ -1,6 +1,7 @@
 //! `make soak`: measures how repeatable the checker's verdicts are. It runs every program that
-//! ships with the exercises on many seeds, some of them while every core is kept busy. It can be
-//! stopped at any time, and resumes where it left off.
+//! ships with the exercises on many random seeds, some of them while every core is kept busy. A
+//! round is one run of every program on one seed. A soak can be stopped at any time, and resumes
+//! where it left off.
 
 mod results;
 

@@ -1,6 +1,6 @@
-//! The results file of `make soak`, which repeats every test program on many seeds. It has one JSON
-//! line for each run. A wrong verdict stays on record until the program or the checker changes, so
-//! that running again cannot hide it.
+//! The results file of `make soak`, which checks every test program on many random seeds, on an
+//! idle and on a busy machine. The file has one JSON line for each run. A wrong verdict stays on
+//! record until the program or the checker changes, so that running again cannot hide it.
 
 use std::{
     collections::HashMap,
@@ -54,7 +54,7 @@ struct Line {
 pub struct Results {
     file: File,
     known: HashMap<(String, Round), Outcome>,
-    /// By exercise number.
+    /// The result of `checker_digest`, by exercise number.
     checker_digests: HashMap<u32, String>,
 }
 
@@ -63,7 +63,7 @@ impl Results {
         let file = OpenOptions::new().create(true).append(true).open(path);
         let mut file = file.with_context(|| format!("cannot write {}", path.display()))?;
         file.try_lock().map_err(|_| anyhow!("another soak is writing to {}", path.display()))?;
-        // A kill may have left half a line.
+        // A soak that was killed may have left half a line.
         let text = read(path)?;
         if !text.is_empty() && !text.ends_with('\n') {
             writeln!(file)?;
@@ -91,7 +91,8 @@ impl Results {
         self.known.get(&(self.key(program), round)).copied()
     }
 
-    /// `trace` is the record of the run, or `None` if the run could not be set up.
+    /// Records the outcome of one run. `trace` is the record of the run, or `None` if the run could
+    /// not be set up.
     pub fn add(
         &mut self,
         program: &TestProgram,
@@ -148,7 +149,8 @@ impl Counts {
         self.inconclusive += usize::from(outcome == Outcome::Inconclusive);
     }
 
-    /// None wrong, none inconclusive when idle, and under 2% when busy.
+    /// Whether no verdict is wrong, none is inconclusive on the idle machine, and under 2% are
+    /// inconclusive on the busy one.
     pub fn meet_the_targets(idle: &Self, busy: &Self) -> bool {
         let is_rare = busy.inconclusive == 0 || busy.inconclusive * 50 < busy.all;
         idle.all + busy.all > 0 && idle.wrong + idle.inconclusive + busy.wrong == 0 && is_rare
