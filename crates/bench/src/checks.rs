@@ -1,6 +1,9 @@
 //! Times `make check-exercise`, against the work that no checker could avoid: compiling the
 //! learner's program, starting the servers, and running the drill (the script that tests the
 //! program).
+//!
+//! Each function that returns a `Figure` divides our time by such a baseline, and gives the limit
+//! that the ratio should meet.
 
 use std::time::Instant;
 
@@ -43,7 +46,7 @@ pub fn time_cargo_build(course: &CourseCopy, name: &str) -> Result<f64> {
     Ok(run(&mut course.command("cargo", &["build", "--package", &package]))?.seconds)
 }
 
-/// A check with a cluster already up.
+/// Times a check with a cluster already up.
 pub fn warm(course: &CourseCopy) -> Result<Figure> {
     course.cluster_up()?;
     time_cargo_build(course, EXERCISE_9)?;
@@ -56,7 +59,7 @@ pub fn warm(course: &CourseCopy) -> Result<Figure> {
     Ok(Figure::median_of(repeated(pair)?))
 }
 
-/// A check that has to start its own cluster.
+/// Times a check that has to start its own cluster.
 pub async fn cold(course: &CourseCopy) -> Result<Figure> {
     time_cargo_build(course, EXERCISE_9)?;
     let mut pairs = Vec::new();
@@ -79,11 +82,12 @@ pub async fn cold(course: &CourseCopy) -> Result<Figure> {
     Ok(Figure::median_of(pairs))
 }
 
-/// The final exercise, whose tests run in parallel, against running them one after another.
+/// Times the check of the capstone exercise, whose tests run in parallel, against running them one
+/// after another.
 pub fn capstone(course: &CourseCopy) -> Result<Figure> {
     course.cluster_up()?;
     let ours = || check(course, &["28", "SOLUTION=1", "SEED=1"]);
-    // The first builds the solution.
+    // The first check builds the solution, and is not measured.
     ours()?;
     let Check { total_seconds, drill_seconds, .. } = ours()?;
     let serial = run(&mut course.command(WORKBOOK, &["dev", "time-serially", "28"]))?
@@ -99,7 +103,7 @@ pub fn capstone(course: &CourseCopy) -> Result<Figure> {
     ))
 }
 
-/// A check that creates 50 ConfigMaps, against creating them with one kubectl call each.
+/// Times a check that creates 50 ConfigMaps, against creating them with one kubectl call each.
 pub fn against_kubectl(course: &CourseCopy) -> Result<Figure> {
     course.cluster_up()?;
     let ours = || check(course, &["8", "SOLUTION=1"]);

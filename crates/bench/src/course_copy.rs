@@ -45,7 +45,8 @@ pub struct Timed {
 }
 
 impl CourseCopy {
-    /// What a fresh clone of the course at `original` holds, and if `built`, its build too.
+    /// Copies what a fresh clone of the course at `original` holds and, if `built` is set, its
+    /// build output too.
     pub fn copy(original: &Path, built: bool) -> Result<Self> {
         // The cluster of `make cluster-up` would otherwise keep running after a Ctrl-C.
         let down = format!("cd course && HOME=$PWD {WORKBOOK} cluster down");
@@ -61,7 +62,8 @@ impl CourseCopy {
         Ok(course)
     }
 
-    /// A command as a user would type it, without the variables of the make and cargo that started us.
+    /// A command as a user would type it, without the variables of the make and cargo that started
+    /// the benchmark.
     pub fn command(&self, program: &str, args: &[&str]) -> Command {
         let mut command = match program {
             WORKBOOK => Command::new(self.root.join(program)),

@@ -1,5 +1,5 @@
-//! A result of the benchmark: our cost divided by a baseline, with the limit that this ratio should
-//! meet.
+//! A figure is one result of the benchmark: the measured cost of one of the course's commands
+//! (`ours`) divided by a baseline, with the limit that this ratio should meet.
 
 use std::path::Path;
 
@@ -60,7 +60,8 @@ impl Figure {
         }
     }
 
-    /// The one with the middle ratio, so that its cost and its baseline come from the same repetition.
+    /// The figure with the median ratio, so that its cost and its baseline come from the same
+    /// repetition.
     pub fn median_of(mut figures: Vec<Self>) -> Self {
         figures.sort_by(|a, b| a.ratio.total_cmp(&b.ratio));
         let (least, most) = (figures[0].ratio, figures[figures.len() - 1].ratio);
@@ -71,7 +72,7 @@ impl Figure {
         }
     }
 
-    /// Puts it in the list in `file`, in place of any of the same name.
+    /// Adds this figure to the JSON list in `file`, in place of any of the same name.
     pub fn add_to(&self, file: &Path) -> Result<()> {
         let mut all: Vec<Value> = match file.exists() {
             true => serde_json::from_str(&host::files::read(file)?)?,

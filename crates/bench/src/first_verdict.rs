@@ -13,7 +13,7 @@ use crate::{
 
 const EXERCISE_1: &str = "exercises/01-list-then-watch";
 
-/// `course` must not have been built.
+/// Measures the first check. `course` must not have been built.
 pub fn measure(course: &CourseCopy) -> Result<Figure> {
     let standalone = course.temp.path().join("standalone");
     write_standalone_project(course, &standalone)?;
@@ -25,8 +25,9 @@ pub fn measure(course: &CourseCopy) -> Result<Figure> {
     Ok(Figure::new("first-verdict", 1.45, ours.seconds, bare.seconds, "once".into()))
 }
 
-/// Exercise 1 and the `probe` library that it uses, with our versions and our profile, and with no crate and no feature of
-/// kube's that their code does not use.
+/// Writes a workspace with only exercise 1 and `probe`, the course's support library for exercises.
+/// It has the course's dependency versions and build profile, and no crate or kube feature that
+/// those two do not use.
 fn write_standalone_project(course: &CourseCopy, standalone: &Path) -> Result<()> {
     for member in [EXERCISE_1, "crates/probe"] {
         let folder = standalone.join(member);

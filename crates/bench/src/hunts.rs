@@ -1,5 +1,6 @@
-//! Measures `workbook hunt`, which runs a controller once for each plan of injected faults. The
-//! controller is the solution of the final exercise, whose custom resource is a Site.
+//! Measures `workbook hunt`, which runs a controller through a scenario (a kuttl test case) once
+//! for each plan of injected faults. The controller is the solution of the capstone exercise, whose
+//! custom resource is a Site.
 
 use std::{
     fs,
@@ -31,9 +32,10 @@ fn plans_run(json: &str) -> Result<f64> {
         .context("the hunt counts no plans")
 }
 
-/// A hunt, whose runs overlap, against the time that they would take one after another.
+/// Times a hunt, whose runs overlap, against the time that they would take one after another.
 pub fn full_hunt(course: &CourseCopy) -> Result<Figure> {
-    // This builds the solution too, and is out of time before its first plan.
+    // This hunt builds the solution and records a run with no fault. Its budget ends before its
+    // first plan.
     run_expecting(3, &mut hunt(course, &["--jobs=1", "--budget=1s"]))?;
     let one_run = Trace::open(&course.root.join("hunted/traces/reference.jsonl"))?.header.seconds;
     let ours = run(&mut hunt(course, &[]))?;
@@ -47,7 +49,7 @@ pub fn full_hunt(course: &CourseCopy) -> Result<Figure> {
     ))
 }
 
-/// Compares the scenario as it is, with one Site, with the same for ten Sites.
+/// Compares the cost per Site of the scenario as it is, with one Site, and of a copy with ten.
 pub fn scaling(course: &CourseCopy) -> Result<Figure> {
     let one_site = cost_per_plan(course)?;
     let originals = host::files::entries(&course.root.join(SCENARIO))?.into_iter();
@@ -67,7 +69,7 @@ pub fn scaling(course: &CourseCopy) -> Result<Figure> {
     Ok(Figure::growth("hunt-tenfold", one_site, cost_per_plan(course)?.per(10.0), "once"))
 }
 
-/// The cost of the `workbook` process one_run, in a hunt that runs an eighth of its plans.
+/// The cost per plan of the `workbook` process alone, in a hunt that runs an eighth of its plans.
 fn cost_per_plan(course: &CourseCopy) -> Result<Cost> {
     let mut checker =
         hunt(course, &["--shard=1/8"]).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;

@@ -1,5 +1,5 @@
-//! Measures the memory that a check takes, and how the checker's cost grows with the number of
-//! objects.
+//! Measures the memory that checking an exercise takes, and how the checker's cost grows with the
+//! number of objects.
 
 use std::{process::Stdio, time::Duration};
 
@@ -12,7 +12,8 @@ use crate::{
 };
 
 pub fn scaling(course: &CourseCopy) -> Result<Figure> {
-    // With no limit the controller sends a request for every object at once, and the server refuses.
+    // With no limit the controller sends a request for every object at once, and the server
+    // refuses.
     let limited =
         "watcher::Config::default()).with_config(kube::runtime::Config::default().concurrency(8))";
     let answer = replaced(&course.new_answer(EXERCISE_9)?, "watcher::Config::default())", limited)?;
@@ -34,7 +35,8 @@ pub fn scaling(course: &CourseCopy) -> Result<Figure> {
     Ok(Figure::median_of(repeated(pair)?))
 }
 
-/// Exercise 9 needs one API server, 21 also needs the garbage collector, and 27 needs three clusters.
+/// Describes the peak memory of three checks. Exercise 9 needs one API server, 21 also needs the
+/// garbage collector, and 27 needs three clusters.
 pub fn peak_of_checks(course: &CourseCopy) -> Result<String> {
     let peak = |exercise| Ok(format!("{} MB in {exercise}", peak_megabytes(course, exercise)?));
     let peaks = ["9", "21", "27"].map(peak).into_iter().collect::<Result<Vec<_>>>()?;
@@ -43,7 +45,7 @@ pub fn peak_of_checks(course: &CourseCopy) -> Result<String> {
 
 fn peak_megabytes(course: &CourseCopy, exercise: &str) -> Result<u64> {
     let check = || course.command(WORKBOOK, &["check", exercise, "--solution"]);
-    // Once before, so that no compiler is counted.
+    // A first check builds the solution, so that the compiler's memory is not counted.
     run(&mut check())?;
     let (mut checker, mut peak) = (check().stdout(Stdio::null()).stderr(Stdio::null()).spawn()?, 0);
     while checker.try_wait()?.is_none() {

@@ -18,7 +18,7 @@ use trace::Recorder;
 
 const EVENTS: usize = 500;
 
-/// Two watches are sent the same events, one of them through the proxy.
+/// Compares two watches that get the same events, one of them through the proxy.
 pub async fn measure() -> Result<String> {
     let cluster = Cluster::temporary(&Tools::from_env()?, Profile::Minimal).await?;
     let (admin, tls) = (cluster.access.client("default")?, Identity::for_loopback()?);
