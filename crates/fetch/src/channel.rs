@@ -18,7 +18,7 @@ pub struct Artifact {
 }
 
 pub struct Channel {
-    /// Ends in a slash.
+    /// The URL of the platform's folder, which ends in a slash.
     url: String,
     agent: ureq::Agent,
 }
@@ -75,7 +75,7 @@ impl Channel {
         Ok(Artifact { file, sha256 })
     }
 
-    /// Succeeds only if all that was written to `sink` has the artifact's hash.
+    /// Downloads the artifact into `sink`. Fails unless what was written has the artifact's hash.
     pub fn download(
         &self,
         Artifact { file, sha256 }: &Artifact,

@@ -1,7 +1,8 @@
 //! Fetches one conda package and unpacks it, for machines that have no micromamba.
 //!
-//! `fetch CHANNEL PREFIX NAME VERSION [FILE SHA256]`. The channel is a name or a URL. With no file
-//! and hash, both are looked up in the channel's index for this system.
+//! `fetch CHANNEL PREFIX NAME VERSION [FILE SHA256]`. The channel is a name or a URL, and the
+//! prefix is the folder to unpack into. With no file and hash, both are looked up in the channel's
+//! index for this system.
 
 mod channel;
 mod unpack;
