@@ -1,4 +1,6 @@
-//! Lets mdBook 0.5 run mdbook-cmdrun, which was written for mdBook 0.4 and cannot read its input.
+//! An mdBook preprocessor that replaces each `<!-- cmdrun … -->` with its command's output, and
+//! fails the build if a command fails. It wraps mdbook-cmdrun, which was written for mdBook 0.4 and
+//! cannot read the input that mdBook 0.5 sends.
 
 use std::{io, path::Path};
 
@@ -6,7 +8,8 @@ use anyhow::{Context, Result, bail};
 use mdbook_cmdrun::CmdRun;
 use mdbook_preprocessor::book::Chapter;
 
-/// What mdbook-cmdrun puts into the page, and otherwise keeps quiet about, when a command fails.
+/// The text that mdbook-cmdrun puts into the page when a command fails. It reports the failure in
+/// no other way.
 const FAILURE: &str = "**cmdrun error**";
 
 fn main() -> Result<()> {
