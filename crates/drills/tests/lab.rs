@@ -62,7 +62,7 @@ async fn a_held_write_lands_after_its_sender_is_killed(lab: &Lab) -> Outcome {
     lab.kill_probe().await?;
     assert!(lab.get::<ConfigMap>("x").await?.is_none());
     request_hold.release();
-    lab.eventually(FINDING, async || done_or(lab.reply_to(request).is_some(), "")).await?;
+    lab.eventually(FINDING, async || succeed_if(lab.reply_to(request).is_some(), "")).await?;
     assert_eq!(effects(lab), [(Effect::Created, "x".into())]);
     Ok(())
 }
@@ -86,7 +86,7 @@ async fn a_refused_write_has_no_effect_until_the_fault_lifts(lab: &Lab) -> Outco
     refusal.fired().await?;
     assert!(lab.get::<ConfigMap>("x").await?.is_none() && effects(lab).is_empty());
     refusal.release();
-    lab.eventually(FINDING, async || done_or(effects(lab).len() == 1, "")).await
+    lab.eventually(FINDING, async || succeed_if(effects(lab).len() == 1, "")).await
 }
 
 async fn an_expiry_discards_what_was_held(lab: &Lab) -> Outcome {

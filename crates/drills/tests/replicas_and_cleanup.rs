@@ -38,7 +38,7 @@ async fn start_two(lab: &Lab) -> Outcome {
 
 async fn has_exited(lab: &Lab, wanted: &str) -> Outcome {
     let is_match = |event_kind: &EventKind| matches!(event_kind, EventKind::Exited { who, .. } if who == wanted);
-    lab.eventually(FINDING, async || done_or(lab.find(0, is_match).is_some(), "")).await
+    lab.eventually(FINDING, async || succeed_if(lab.find(0, is_match).is_some(), "")).await
 }
 
 async fn one_replica_is_faulted_and_killed_alone(lab: &Lab) -> Outcome {
@@ -48,7 +48,7 @@ async fn one_replica_is_faulted_and_killed_alone(lab: &Lab) -> Outcome {
     let held_request = request_hold.fired().await?;
     lab.kill_replica("a").await?;
     lab.send_input("create b");
-    lab.eventually(FINDING, async || done_or(lab.writes::<ConfigMap>(0).len() == 1, "")).await?;
+    lab.eventually(FINDING, async || succeed_if(lab.writes::<ConfigMap>(0).len() == 1, "")).await?;
     request_hold.release();
     assert_eq!(lab.wait_for_reply(held_request).await?.status, 201);
     let writers: Vec<String> = lab.writes::<ConfigMap>(0).into_iter().map(|it| it.who).collect();
@@ -67,7 +67,7 @@ async fn only_an_allowed_replica_may_exit(lab: &Lab) -> Outcome {
     has_exited(lab, "a").await?;
     lab.wait_hold_time().await?;
     lab.send_input("exit b");
-    lab.eventually(FINDING, async || done_or(false, "")).await
+    lab.eventually(FINDING, async || succeed_if(false, "")).await
 }
 
 async fn finalizers_are_left_in_both_namespaces(lab: &Lab) -> Outcome {

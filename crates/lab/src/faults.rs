@@ -6,7 +6,7 @@ use proxy::{FaultRule, Proxy};
 use trace::EventId;
 use tracing::debug;
 
-use crate::{FindingType, Lab, Outcome, done_or};
+use crate::{FindingType, Lab, Outcome, succeed_if};
 
 const UNFIRED: FindingType = FindingType::new("never-sent", "What is it waiting for?");
 
@@ -52,7 +52,7 @@ impl InjectedFault<'_> {
 
     /// Waits until the fault has taken effect, and returns the first request that it hit.
     pub async fn fired(&self) -> Outcome<EventId> {
-        let has_fired = async || done_or(!self.hits().is_empty(), &self.unfired_message);
+        let has_fired = async || succeed_if(!self.hits().is_empty(), &self.unfired_message);
         self.lab.eventually(self.unfired_finding, has_fired).await?;
         Ok(self.hits()[0])
     }

@@ -79,7 +79,7 @@ pub use isolation::{isolated_command, isolating_variables, usual_kubeconfig};
 pub use member::MemberCluster;
 pub use monitor::InvariantId;
 pub use objects::{NamespaceClient, Objects, RUN_LABEL};
-pub use outcome::{Mismatch, Outcome, Progress, Stop, done_or};
+pub use outcome::{Mismatch, Outcome, Progress, Stop, succeed_if};
 pub use probes::is_generic_finding;
 pub use process::Program;
 pub use requirements::{Requirement, RequirementTest, Script, disable_parallel_tests};

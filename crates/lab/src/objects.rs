@@ -238,7 +238,7 @@ impl<'a> Objects<'a> {
 
     /// The server's latest resourceVersion. If the server has a watch cache, this also makes it
     /// catch up, so that a later request for "any version" sees the script's writes.
-    pub async fn latest_version(&self) -> Result<u64> {
+    pub async fn sync_watch_cache(&self) -> Result<u64> {
         let list = self.send(self.requests.list(&ListParams::default().limit(1))?).await?;
         Ok(version_of(&list).parse()?)
     }

@@ -52,6 +52,6 @@ impl<S: Into<String>> From<S> for Mismatch {
 }
 
 /// The result of a check with a single condition: success if `done`, and otherwise `mismatch`.
-pub fn done_or(done: bool, mismatch: impl Into<Mismatch>) -> Outcome<Progress> {
+pub fn succeed_if(done: bool, mismatch: impl Into<Mismatch>) -> Outcome<Progress> {
     Ok(if done { Ok(()) } else { Err(mismatch.into()) })
 }

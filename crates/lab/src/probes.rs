@@ -12,9 +12,9 @@ use trace::{EventId, EventKind, Reply};
 use crate::{
     FindingType, Lab, Outcome, Stop,
     diagnosis::FORBIDDEN,
-    done_or,
     hot_loop::{SUSPICION_TIME, WINDOW},
     process::{MAX_OUTPUT_LINES, OutputReader, ProbeProcess},
+    succeed_if,
 };
 
 const NEVER_CONNECTED: FindingType = FindingType::new(
@@ -71,7 +71,7 @@ impl Lab {
         let connected = async || {
             let first =
                 self.find(started, |event| matches!(event, EventKind::Request(r) if r.who == who));
-            done_or(first.is_some(), "Your probe had sent no request to the API server")
+            succeed_if(first.is_some(), "Your probe had sent no request to the API server")
         };
         self.wait(NEVER_CONNECTED, CONNECT_TIMEOUT, connected).await?;
         Ok(started)

@@ -12,7 +12,7 @@ use tokio::time::{sleep, timeout};
 use trace::{EventId, EventKind, Mark, text};
 use tracing::debug;
 
-use crate::{FindingType, Lab, Outcome, Progress, Stop, done_or};
+use crate::{FindingType, Lab, Outcome, Progress, Stop, succeed_if};
 
 const TOO_SLOW: FindingType = FindingType::new(
     "too-slow",
@@ -136,7 +136,7 @@ impl Lab {
             let begins =
                 |mark: &Mark| words[1..].iter().zip(0..).all(|(word, i)| mark.field(i) == *word);
             found = self.marks(since, words[0]).into_iter().find(|(_, mark)| begins(mark));
-            done_or(found.is_some(), format!("Your probe had not marked {}", words.join(" ")))
+            succeed_if(found.is_some(), format!("Your probe had not marked {}", words.join(" ")))
         })
         .await?;
         Ok(found.expect("the wait succeeds only when it finds a mark"))

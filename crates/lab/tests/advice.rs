@@ -4,7 +4,7 @@
 
 use cluster::{Cluster, Profile};
 use host::tools::{KUBECTL, Tools};
-use lab::{FindingType, Grant, Lab, Mismatch, Program, Setup, done_or};
+use lab::{FindingType, Grant, Lab, Mismatch, Program, Setup, succeed_if};
 use proxy::Filter;
 use trace::{EventKind, Recorder};
 
@@ -20,9 +20,9 @@ async fn advice_for(cluster: &Cluster, program: &Program, mismatch: Mismatch) ->
         lab.note("starts the probe");
         lab.start_probe().await?;
         let has_written =
-            async || done_or(!lab.requests(0, &Filter::all().writes()).is_empty(), "");
+            async || succeed_if(!lab.requests(0, &Filter::all().writes()).is_empty(), "");
         lab.eventually_after(std::time::Duration::from_secs(60), FINDING, has_written).await?;
-        lab.eventually(FINDING, async || done_or(false, mismatch.clone())).await
+        lab.eventually(FINDING, async || succeed_if(false, mismatch.clone())).await
     })
     .await;
     match recorder.read(|events| events.last().unwrap().kind.clone()) {

@@ -38,7 +38,7 @@ pub const ORPHAN: &str = "lab.example/orphan";
 pub const CASCADE: &str = "lab.example/cascade";
 /// The reason of the event which says that a Member that is leaving has to wait.
 pub const WAIT_FOR_CASCADING_DELETE: &str = "WaitForCascadingDelete";
-/// The reason of the event which says that an attempt to empty it failed.
+/// The reason of the event which says that an attempt to delete the copies in a leaving Member failed.
 pub const WAIT_FOR_CASCADING_DELETE_ERROR: &str = "WaitForCascadingDeleteError";
 // ANCHOR_END: deletion
 

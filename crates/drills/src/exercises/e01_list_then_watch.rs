@@ -60,7 +60,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.scene("The cluster changes between the list and the watch");
     let already_deleted = roster::add_input(lab).await?.name_any();
     lab.delete::<ConfigMap>(&already_deleted).await?;
-    lab.latest_version::<ConfigMap>().await?;
+    lab.sync_watch_cache::<ConfigMap>().await?;
     lab.forbid_writes::<ConfigMap>(HISTORY_REPLAYED, move |write| {
         write.after.as_ref()?.data.as_ref()?.contains_key(&already_deleted).then(|| {
             format!(
@@ -74,7 +74,7 @@ async fn run(lab: &Lab) -> Outcome {
     let to_delete = lab.pick(&inputs);
     roster::add_input(lab).await?;
     lab.delete::<ConfigMap>(&to_delete.name_any()).await?;
-    lab.latest_version::<ConfigMap>().await?;
+    lab.sync_watch_cache::<ConfigMap>().await?;
     list.release();
 
     lab.eventually(MISSED_DELETE, async || roster::has_dropped(lab, to_delete).await).await?;

@@ -48,7 +48,7 @@ async fn end_three_watches(lab: &Lab) -> Outcome {
     lab.close_watch::<ConfigMap>();
     next_watch.fired().await?;
     lab.delete::<ConfigMap>(&inputs[1].name_any()).await?;
-    lab.latest_version::<ConfigMap>().await?;
+    lab.sync_watch_cache::<ConfigMap>().await?;
     next_watch.release();
     lab.eventually(MISSED_CHANGE, is_correct).await?;
 

@@ -74,7 +74,7 @@ async fn run(lab: &Lab) -> Outcome {
 /// one.
 async fn expire(lab: &Lab, held: InjectedFault<'_>) -> Outcome {
     held.fired().await?;
-    let oldest = lab.latest_version::<ConfigMap>().await?;
+    let oldest = lab.sync_watch_cache::<ConfigMap>().await?;
     lab.never_event(RETRIED, move |event| {
         let EventKind::Request(request) = event else { return None };
         let from: u64 = request.version.parse().ok()?;

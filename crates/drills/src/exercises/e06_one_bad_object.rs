@@ -63,7 +63,7 @@ async fn run(lab: &Lab) -> Outcome {
     let keeps_all_backends = lab.forbid_writes(TAKEN_FOR_DELETED, backends::omits_any(&names));
     backends::give_bad_address(lab, &names[1]).await?;
     backends::add(lab).await?;
-    lab.latest_version::<Backend>().await?;
+    lab.sync_watch_cache::<Backend>().await?;
     lab.start_probe().await?;
     lab.eventually(LIST_MISREAD, all_listed).await?;
     lab.watching::<Backend>().await?;

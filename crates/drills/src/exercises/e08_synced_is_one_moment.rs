@@ -77,7 +77,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.measure_reaction_time(started, MARK_MISSING, async || {
         let missing =
             ["SYNCED", "HANDLERS_DONE"].into_iter().find(|w| lab.marks(started, w).is_empty());
-        done_or(
+        succeed_if(
             missing.is_none(),
             format!("With no inputs, your probe had not marked {}", missing.unwrap_or("")),
         )
@@ -145,7 +145,10 @@ async fn start_up(lab: &Lab, shape: Shape, inputs: &[ConfigMap]) -> Outcome {
     let every = |word| lab.marks(started, word).into_iter().map(|(id, _)| id).collect::<Vec<_>>();
     let all_marked = async || {
         let missing = ["SYNCED", "HANDLERS_DONE"].into_iter().find(|word| every(word).is_empty());
-        done_or(missing.is_none(), format!("Your probe had not marked {}", missing.unwrap_or("")))
+        succeed_if(
+            missing.is_none(),
+            format!("Your probe had not marked {}", missing.unwrap_or("")),
+        )
     };
     let outcome = lab.eventually_after(total_delay, MARK_MISSING, all_marked).await;
     invariants.into_iter().for_each(|invariant| lab.stop_enforcing(invariant));

@@ -38,7 +38,8 @@ async fn run_until_all_written(lab: &Lab, count: usize) -> Outcome {
     });
     startup_scenes(lab, count).await?;
     // The probe also deletes two strays, one in each startup scene.
-    let all = async || done_or(written.borrow().len() >= count + 2, "Some copies had had no write");
+    let all =
+        async || succeed_if(written.borrow().len() >= count + 2, "Some copies had had no write");
     lab.eventually_after(TIME_FOR_EACH * count.try_into()?, UNFINISHED, all).await
 }
 
@@ -79,7 +80,10 @@ async fn run(lab: &Lab) -> Outcome {
     outages::start_with_refusals(lab, requests_for::<Mirror>())?;
     outages::expect_recovery(lab, async || is_pruned(lab, pruned_at_start).await).await?;
     outages::expect_recovery(lab, async || {
-        done_or(!lab.open_watches::<Mirror>().is_empty(), "Your probe had no watch open on mirrors")
+        succeed_if(
+            !lab.open_watches::<Mirror>().is_empty(),
+            "Your probe had no watch open on mirrors",
+        )
     })
     .await?;
 
@@ -88,7 +92,7 @@ async fn run(lab: &Lab) -> Outcome {
     delete_mirror_of(lab, pruned_after_relist).await?;
     lab.expire_watch::<Mirror>(held).await?;
     let listed =
-        async || done_or(!list.hits().is_empty(), "Your probe had not listed the Mirrors again");
+        async || succeed_if(!list.hits().is_empty(), "Your probe had not listed the Mirrors again");
     outages::eventually_with_restarts(lab, outages::MAX_BACKOFF * 2, STRAY_KEPT, listed).await?;
     lab.let_time_pass(PERIOD).await?;
     list.release();
@@ -179,7 +183,7 @@ async fn create_copies_and_stray(
 async fn is_pruned(lab: &Lab, stray: &ConfigMap) -> Outcome<Progress> {
     let name = stray.name_any();
     let gone = lab.get::<ConfigMap>(&name).await?.is_none();
-    done_or(
+    succeed_if(
         gone,
         Mismatch::about(&name, format!("The stray {name}, which has no Mirror, was still there")),
     )

@@ -151,7 +151,7 @@ async fn start_with_list_held<K: TypedResource>(
 
 async fn is_ready_and_settled(lab: &Lab, started: EventId) -> Outcome<Progress> {
     if lab.marks(started, "READY").is_empty() {
-        return done_or(false, "Your probe had not marked READY");
+        return succeed_if(false, "Your probe had not marked READY");
     }
     are_settled(lab).await
 }

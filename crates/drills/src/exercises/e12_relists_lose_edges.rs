@@ -145,7 +145,7 @@ async fn run(lab: &Lab) -> Outcome {
     // `Controller` has one backoff for all its watches, and the previous scene may have increased
     // it.
     let listed =
-        async || done_or(!list.hits().is_empty(), "Your probe had not listed the Mirrors again");
+        async || succeed_if(!list.hits().is_empty(), "Your probe had not listed the Mirrors again");
     outages::eventually_with_restarts(lab, outages::MAX_BACKOFF * 2, UPDATE_LOST, listed).await?;
     list.hold_then_release().await?;
     for mirror in [first, &new_object] {

@@ -150,7 +150,7 @@ async fn run(lab: &Lab) -> Outcome {
     let reads = requests_for::<ConfigMap>().verb(Verb::Get).named(&blocked.copy_name());
     lab.budget(LIVE_READS, reads, 0, "live reads of a copy that has its label");
     strip_label(lab, &ours).await?;
-    lab.latest_version::<ConfigMap>().await?;
+    lab.sync_watch_cache::<ConfigMap>().await?;
     lab.start_probe().await?;
     copied(&ours, COPY_NOT_REPAIRED).await?;
     lab.wait_hold_time().await?;

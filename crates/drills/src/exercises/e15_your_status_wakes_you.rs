@@ -118,7 +118,7 @@ async fn run(lab: &Lab) -> Outcome {
     };
     mirror.edit_status("False since yesterday", backdate).await?;
     let unchanged = MirrorFixture::new(lab, "idle").await?;
-    lab.latest_version::<Mirror>().await?;
+    lab.sync_watch_cache::<Mirror>().await?;
     let name = mirror.name.clone();
     let restart = lab.forbid_writes::<Mirror>(CHANGED_ON_RESTART, move |write| {
         changes_on_restart(write).filter(|_| write.name == name)
@@ -173,7 +173,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.let_time_pass(EVENT_DELAY).await?;
     lab.kill_probe().await?;
     lab.scene("The probe restarts, over Mirrors of every sort");
-    lab.latest_version::<Mirror>().await?;
+    lab.sync_watch_cache::<Mirror>().await?;
     lab.forbid_writes::<Mirror>(CHANGED_ON_RESTART, changes_on_restart);
     let started = lab.start_probe().await?;
     best_effort::wait_for_reconcile(lab, started, &mirror.name).await?;

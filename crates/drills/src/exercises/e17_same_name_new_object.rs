@@ -213,7 +213,8 @@ async fn replace_copy(lab: &Lab, mirror: &Mirror) -> Outcome<ConfigMap> {
 async fn remove<K: TypedResource>(lab: &Lab, name: &str) -> Outcome {
     lab.delete::<K>(name).await?;
     let mismatch = format!("{name} had been deleted, and was still there");
-    lab.eventually(NOT_GONE, async || done_or(lab.get::<K>(name).await?.is_none(), &mismatch)).await
+    lab.eventually(NOT_GONE, async || succeed_if(lab.get::<K>(name).await?.is_none(), &mismatch))
+        .await
 }
 
 /// Waits until the probe's watch has been sent the latest version of `mirror`, and the probe is

@@ -63,7 +63,7 @@ async fn event_before_reply(lab: &Lab, pool: &PoolFixture<'_>) -> Outcome {
         let (since, reply) = (lab.next_event_id(), lab.hold_reply(writes, 0, "a write to a Pod"));
         pool.scale_by(change).await?;
         let mismatch = "The Pool had been scaled, and your probe had not acted on it";
-        lab.eventually(POOL_STUCK, async || done_or(!reply.hits().is_empty(), mismatch)).await?;
+        lab.eventually(POOL_STUCK, async || succeed_if(!reply.hits().is_empty(), mismatch)).await?;
         if lab.wait_for_reply(reply.hits()[0]).await?.succeeded() {
             pool.expect_pod_event(since, event).await?;
         }

@@ -147,7 +147,7 @@ async fn far_copy_with_finalizer(lab: &Lab, copies: &FarCopyFixture<'_>) -> Outc
             .far_copy(&mirror)
             .await?
             .is_none_or(|it| it.metadata.deletion_timestamp.is_some());
-        done_or(asked, format!("{name} had been deleted, and {copy} had not"))
+        succeed_if(asked, format!("{name} had been deleted, and {copy} had not"))
     })
     .await?;
     lab.wait_hold_time().await?;
@@ -197,7 +197,10 @@ async fn foreign_finalizers(lab: &Lab, copies: &FarCopyFixture<'_>) -> Outcome {
     finalizers().await?;
     lab.delete::<Mirror>(&name).await?;
     lab.eventually_after(RETRY, DELETION_STUCK, async || {
-        done_or(finalizers().await?.len() == 2, format!("{name} still had your probe's finalizer"))
+        succeed_if(
+            finalizers().await?.len() == 2,
+            format!("{name} still had your probe's finalizer"),
+        )
     })
     .await?;
     let remove_finalizers = |mirror: &mut Mirror| mirror.finalizers_mut().clear();

@@ -95,7 +95,8 @@ async fn run(lab: &Lab) -> Outcome {
     lab.scene("Meanwhile, the other Mirror fails for a moment");
     let short_outage = retries::refuse_copy_writes(lab, &b, &new).await?;
     let mismatch = format!("Your probe had not tried to write {}", b.copy_name());
-    lab.eventually(HELD_UP, async || done_or(!short_outage.hits().is_empty(), &mismatch)).await?;
+    lab.eventually(HELD_UP, async || succeed_if(!short_outage.hits().is_empty(), &mismatch))
+        .await?;
     expect_reset_backoff(lab, &b, &short_outage, DELAY_SHARED).await?;
     short_outage.release();
     lab.eventually_after(RETRY_MAX, HELD_UP, async || reports_copied(lab, &b, &new).await).await?;

@@ -85,7 +85,7 @@ async fn run(lab: &Lab) -> Outcome {
     let agent = agents::add(lab).await?;
     // Create the DaemonSet before the probe lists, so that even a stale cache contains it.
     lab.create(agents::outdated_daemon_set(lab, &agent)).await?;
-    lab.latest_version::<DaemonSet>().await?;
+    lab.sync_watch_cache::<DaemonSet>().await?;
     start_probe_and_time_it(lab, NOT_SETTLED, async || agents::is_settled(lab, &agent).await)
         .await?;
     lab.forbid_writes(AVAILABLE_WRONG, agents::misreports(&agent, true));
@@ -134,7 +134,7 @@ async fn run(lab: &Lab) -> Outcome {
     let attempts = || lab.requests(began, &agents::updates().named(&agent.name_any())).len();
     let tries_again = async |before| {
         let tried = async || {
-            done_or(
+            succeed_if(
                 attempts() > before,
                 format!("Your probe had stopped trying, after {before} attempts"),
             )
@@ -178,7 +178,7 @@ async fn run(lab: &Lab) -> Outcome {
     // Needless writes are checked only after a restart, because until then a stale cache could
     // justify a repeated write.
     lab.scene("A restart with nothing to do");
-    lab.latest_version::<DaemonSet>().await?;
+    lab.sync_watch_cache::<DaemonSet>().await?;
     let settled = lab.budget(
         NEEDLESS_UPDATE,
         agents::updates(),

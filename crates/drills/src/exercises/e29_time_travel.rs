@@ -62,13 +62,13 @@ async fn run(lab: &Lab) -> Outcome {
     lab.wait_until_idle().await;
     lab.kill_probe().await?;
     lab.delete::<Mirror>(&name).await?;
-    let past = lab.latest_version::<Mirror>().await?;
+    let past = lab.sync_watch_cache::<Mirror>().await?;
     lab.note(format!("notes version {past}, at which {name} is being deleted"));
     lab.start_probe().await?;
     lab.eventually(DELETION_STUCK, async || {
         let is_left = lab.get::<Mirror>(&name).await?.is_some()
             || lab.second_namespace().get::<ConfigMap>(&copy).await?.is_some();
-        done_or(!is_left, format!("{name} had been deleted, and it or {copy} was still there"))
+        succeed_if(!is_left, format!("{name} had been deleted, and it or {copy} was still there"))
     })
     .await?;
     let mirror = lab.create(Mirror::new(&name, MirrorSpec { source: other.name_any() })).await?;
@@ -122,7 +122,7 @@ async fn catch_up(lab: &Lab, since: EventId, [snapshot, held]: [InjectedFault<'_
     let is_watching = || lab.open_watches::<Mirror>().iter().any(|watch| *watch > since);
     let mismatch = "Your probe had no new watch open on mirrors";
     lab.eventually_after(outages::MAX_BACKOFF, LEFT_IN_THE_PAST, async || {
-        done_or(is_watching(), mismatch)
+        succeed_if(is_watching(), mismatch)
     })
     .await?;
     lab.wait_hold_time().await?;

@@ -122,7 +122,7 @@ async fn refuse_the_watcher(lab: &Lab, refusal: Refusal) -> Outcome {
     lab.wait_until_idle().await;
     lab.delete::<ConfigMap>(&new_object.name_any()).await?;
     outages::expect_recovery(lab, async || {
-        let is_watching = done_or(
+        let is_watching = succeed_if(
             !lab.open_watches::<ConfigMap>().is_empty(),
             "Your probe had no watch open on configmaps",
         )?;

@@ -219,7 +219,7 @@ async fn wait_for_garbage_collector(
 ) -> Outcome {
     let mismatch = format!("The collector had not {done}");
     lab.eventually_after(TIME_TO_COLLECT, POOL_WRONG, async || {
-        done_or(is_done(&pods(lab, pool).await?), &mismatch)
+        succeed_if(is_done(&pods(lab, pool).await?), &mismatch)
     })
     .await?;
     lab.note(format!("sees that the collector has {done}"));
@@ -234,11 +234,11 @@ async fn expect_finalizer_removed(lab: &Lab, pool: &Pool, held: InjectedFault<'_
         let mut finalizers =
             lab.get::<Pool>(&name).await?.map(|it| it.finalizers().to_vec()).unwrap_or_default();
         finalizers.retain(|it| ![BACKUP, "foregroundDeletion", "orphan"].contains(&it.as_str()));
-        let entry = done_or(
+        let entry = succeed_if(
             !has_entry(lab, pool).await?,
             format!("{name} had been deleted, and still had its entry"),
         )?;
-        Ok(entry.and(done_or(
+        Ok(entry.and(succeed_if(
             finalizers.is_empty(),
             format!("{name} was still held by {}", summarize_names(&finalizers)),
         )?))

@@ -192,7 +192,7 @@ fn forbid_leader_change(lab: &Lab, leader: &'static str, why: &'static str) -> [
 
 async fn expect_exit(lab: &Lab, who: &str, grace: Duration) -> Outcome {
     let mismatch = format!("{who} had been told to stop, and was still running");
-    lab.eventually_after(grace, OVERSTAYED, async || done_or(lab.has_exited(who), &mismatch))
+    lab.eventually_after(grace, OVERSTAYED, async || succeed_if(lab.has_exited(who), &mismatch))
         .await?;
     lab.kill_replica(who).await
 }

@@ -162,11 +162,11 @@ fn forbid_class_requests(lab: &Lab) -> InvariantId {
 /// Configures IngressClasses, and waits until their list is held.
 async fn hold_the_list(lab: &Lab) -> Outcome<InjectedFault<'_>> {
     let list = lab
-        .hold_list_in::<IngressClass>(HOST)
+        .hold_list_in_cluster::<IngressClass>(HOST)
         .with_caption_on_release("releases the list of ingressclasses");
     configure::<IngressClass>(lab).await?;
     let mismatch = "Your probe had not listed the host's ingressclasses";
-    let is_held = async || done_or(!list.hits().is_empty(), mismatch);
+    let is_held = async || succeed_if(!list.hits().is_empty(), mismatch);
     lab.eventually_after(outages::MAX_BACKOFF, NOT_COPIED, is_held).await?;
     Ok(list)
 }
@@ -186,7 +186,7 @@ async fn add_kind_with_slow_list(lab: &Lab, note: &ConfigMap) -> Outcome {
 async fn remove_kind(lab: &Lab) -> Outcome {
     lab.delete::<TypeConfig>("ingressclasses").await?;
     let is_closed = async || {
-        done_or(
+        succeed_if(
             lab.open_watches::<IngressClass>().is_empty(),
             "Your probe still had a watch open on ingressclasses",
         )
@@ -224,7 +224,7 @@ async fn is_copied<K: TypedResource>(lab: &Lab, source: &K) -> Outcome<Progress>
     let (name, wanted) = (source.name_any(), serde_json::to_value(source)?);
     for member in BOTH {
         let Some(copy) = lab.member(member).all::<K>().get(&name).await? else {
-            return done_or(false, format!("There was no {name} in {member}"));
+            return succeed_if(false, format!("There was no {name} in {member}"));
         };
         if let Err(mismatch) =
             has_data(&format!("{name} in {member}"), &copy["data"], &wanted["data"])
@@ -239,7 +239,7 @@ async fn has_no_copies(lab: &Lab, class: &IngressClass) -> Outcome<Progress> {
     let name = class.name_any();
     for member in BOTH {
         if lab.member(member).all::<IngressClass>().get(&name).await?.is_some() {
-            return done_or(false, format!("{member} still had {name}, which the host had not"));
+            return succeed_if(false, format!("{member} still had {name}, which the host had not"));
         }
     }
     Ok(Ok(()))
@@ -250,14 +250,14 @@ async fn expect_metrics(lab: &Lab, wanted: &[&str]) -> Outcome {
     let mut asked = lab.send_input("METRICS");
     lab.eventually_after(PERIOD, METRICS_WRONG, async || {
         let Some((_, mut mark)) = lab.marks(0, "METRICS").pop() else {
-            return done_or(false, "Your probe had not answered METRICS");
+            return succeed_if(false, "Your probe had not answered METRICS");
         };
         mark.fields.sort();
         let is_fresh = !lab.marks(asked, "METRICS").is_empty();
         if is_fresh && mark.fields != wanted && lab.since(asked) > PERIOD / 2 {
             asked = lab.send_input("METRICS");
         }
-        done_or(
+        succeed_if(
             is_fresh && mark.fields == wanted,
             format!(
                 "Your probe's metrics said {:?}, and not {:?}",

@@ -172,7 +172,7 @@ async fn expect_correct(lab: &Lab, finding_type: FindingType) -> Outcome {
 
 async fn is_correct(lab: &Lab) -> Outcome<Progress> {
     let Some(inventory) = lab.get::<ConfigMap>(INVENTORY).await? else {
-        return done_or(false, "There was no inventory");
+        return succeed_if(false, "There was no inventory");
     };
     let devices = lab.list::<Device>("").await?;
     let wanted: BTreeMap<_, _> = devices.iter().map(|it| (it.name_any(), it.line())).collect();

@@ -166,7 +166,7 @@ async fn is_correct(lab: &Lab) -> Outcome<Progress> {
     for route in lab.list::<Route>("").await? {
         let name = vhost_of(&route.name_any());
         let Some(vhost) = vhosts.extract_if(.., |it| it.name_any() == name).next() else {
-            return done_or(false, format!("{} had no vhost", route.name_any()));
+            return succeed_if(false, format!("{} had no vhost", route.name_any()));
         };
         let backend = public.iter().find(|it| it.name_any() == route.spec.backend);
         let upstream = backend.map_or("none".into(), |it| it.spec.address.to_string());
@@ -174,7 +174,7 @@ async fn is_correct(lab: &Lab) -> Outcome<Progress> {
         let label = vhost.labels().get(VHOSTS).cloned();
         let labelled = has_field(&name, "its label", label, route.name_any());
         if let Err(mismatch) = has_data(&name, &json!(vhost.data), &wanted).and(labelled) {
-            return done_or(false, mismatch);
+            return succeed_if(false, mismatch);
         }
     }
     let stray = vhosts.iter().find(|it| it.labels().contains_key(VHOSTS));

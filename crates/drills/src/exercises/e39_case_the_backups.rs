@@ -184,8 +184,8 @@ async fn is_running(lab: &Lab, backup: &Backup) -> Outcome<Progress> {
         args_of(pod).len() == wanted.len() && args_of(pod).iter().all(|arg| wanted.contains(arg))
     };
     let has_pod = !pods.is_empty() && pods.iter().all(saves_them);
-    Ok(done_or(has_pod, format!("{name} had no Pod, or one that was saving other volumes"))?
-        .and(done_or(is_in_catalog(lab, &name).await?, format!("The catalog lacked {name}"))?)
+    Ok(succeed_if(has_pod, format!("{name} had no Pod, or one that was saving other volumes"))?
+        .and(succeed_if(is_in_catalog(lab, &name).await?, format!("The catalog lacked {name}"))?)
         .and(has_phase(lab, backup, "Running").await?))
 }
 
@@ -202,8 +202,8 @@ async fn has_phase(lab: &Lab, backup: &Backup, wanted: &str) -> Outcome<Progress
 async fn is_gone(lab: &Lab, name: &str) -> Outcome<Progress> {
     let has_gone = lab.get::<Backup>(name).await?.is_none();
     let mismatch = format!("The catalog named {name}, which did not exist");
-    Ok(done_or(has_gone, format!("{name} was still being deleted"))?
-        .and(done_or(!is_in_catalog(lab, name).await?, mismatch)?))
+    Ok(succeed_if(has_gone, format!("{name} was still being deleted"))?
+        .and(succeed_if(!is_in_catalog(lab, name).await?, mismatch)?))
 }
 
 async fn is_in_catalog(lab: &Lab, name: &str) -> Outcome<bool> {

@@ -123,7 +123,7 @@ async fn saturday(lab: &Lab) -> Outcome {
     lab.expire_watch::<Pool>(lab.hold_watch::<Pool>()).await?;
     lab.eventually_after(LONGEST * 10, symptom("stayed-away"), async || {
         let tries = outage.hits().len();
-        done_or(tries > 10, format!("Your probe had tried to list the Pools only {tries} times"))
+        succeed_if(tries > 10, format!("Your probe had tried to list the Pools only {tries} times"))
     })
     .await?;
     outage.release();
@@ -159,7 +159,7 @@ async fn sunday(lab: &Lab) -> Outcome {
     fixture.set_night(true).await?;
     lab.eventually(symptom("slow-to-retry"), async || {
         let tries = trace::text::count(short_outage.hits().len(), "attempts");
-        done_or(
+        succeed_if(
             short_outage.hits().len() >= 5,
             format!("Your probe had made only {tries} to empty {}", fixture.pool),
         )
@@ -218,7 +218,7 @@ impl CurfewFixture<'_> {
 
     async fn has_phase(&self, phase: &str) -> Outcome<Progress> {
         let Some(curfew) = self.lab.get::<Curfew>(&self.curfew).await? else {
-            return done_or(false, format!("{} had been deleted", self.curfew));
+            return succeed_if(false, format!("{} had been deleted", self.curfew));
         };
         let (status, generation) = (curfew.status.unwrap_or_default(), curfew.metadata.generation);
         let observed = status.observed_generation;

@@ -53,7 +53,7 @@ async fn set_address(lab: &Lab, name: &str, address: &str) -> Outcome {
 /// Whether the Roster lists exactly the Backends that exist, each with the right entry.
 pub async fn are_listed(lab: &Lab) -> Outcome<Progress> {
     let Some(roster) = lab.get::<ConfigMap>(NAME).await? else {
-        return done_or(false, "There was no Roster");
+        return succeed_if(false, "There was no Roster");
     };
     let mut listed = roster.data.unwrap_or_default();
     for backend in lab.list::<Backend>("").await? {
@@ -65,7 +65,7 @@ pub async fn are_listed(lab: &Lab) -> Outcome<Progress> {
             Some(entry) => format!("The Roster said {entry:?} of {name}, and not {wanted:?}"),
             None => format!("The Roster did not list {name}, whose address was {address}"),
         };
-        return done_or(false, mismatch);
+        return succeed_if(false, mismatch);
     }
     let extra = listed.into_keys().next();
     Ok(extra.map_or(Ok(()), |name| {

@@ -108,7 +108,7 @@ pub fn omits_any(nodes: &[Node]) -> impl Fn(&Write<ConfigMap>) -> Option<String>
 /// Whether the list has exactly the edge Nodes that exist, each with its latest address.
 pub async fn is_correct(lab: &Lab) -> Outcome<Progress> {
     let Some(list) = lab.get::<ConfigMap>(ADDRESSES).await? else {
-        return done_or(false, format!("There was no ConfigMap named {ADDRESSES}"));
+        return succeed_if(false, format!("There was no ConfigMap named {ADDRESSES}"));
     };
     let listed = list.data.unwrap_or_default();
     let entry = |node: Node| Some((node.name_any(), node.status?.addresses?.pop()?.address));
@@ -123,5 +123,5 @@ pub async fn is_correct(lab: &Lab) -> Outcome<Progress> {
             format!("The list gave {found:?} for {name}, whose address was {wanted}")
         }
     };
-    done_or(false, message)
+    succeed_if(false, message)
 }

@@ -71,7 +71,7 @@ pub fn show_in_timeline(lab: &Lab) {
 /// Whether the Roster lists exactly the inputs that exist, each with its UID and latest value.
 pub async fn is_correct(lab: &Lab) -> Outcome<Progress> {
     let Some(roster) = lab.get::<ConfigMap>(NAME).await? else {
-        return done_or(false, "There was no Roster");
+        return succeed_if(false, "There was no Roster");
     };
     let listed = roster.data.unwrap_or_default();
     let wanted = entries(&lab.list::<ConfigMap>(INPUTS).await?);
@@ -85,7 +85,7 @@ pub async fn is_correct(lab: &Lab) -> Outcome<Progress> {
             format!("The Roster said {found:?} of {name}, and the truth was {wanted:?}")
         }
     };
-    done_or(false, message)
+    succeed_if(false, message)
 }
 
 /// Whether the Roster has stopped listing `input`, which the test deleted.
@@ -93,7 +93,7 @@ pub async fn has_dropped(lab: &Lab, input: &ConfigMap) -> Outcome<Progress> {
     let name = input.name_any();
     let listed = lab.get::<ConfigMap>(NAME).await?.and_then(|roster| roster.data);
     let dropped = !listed.unwrap_or_default().contains_key(&name);
-    done_or(dropped, format!("The Roster still listed {name}, which had been deleted"))
+    succeed_if(dropped, format!("The Roster still listed {name}, which had been deleted"))
 }
 
 /// The fault-free start of the test for a probe that implements list and watch itself. Creates and

@@ -77,7 +77,7 @@ pub async fn start(lab: &Lab, who: &str) -> Outcome<EventId> {
 pub async fn leads(lab: &Lab, who: &str) -> Outcome<Progress> {
     let leases = lab.list::<Lease>("").await?;
     let leader = leases.iter().find_map(holder).map_or("nobody", String::as_str);
-    done_or(leader == who, format!("The Lease was held by {leader}, and not by {who}"))
+    succeed_if(leader == who, format!("The Lease was held by {leader}, and not by {who}"))
 }
 
 /// The writes of the replica `who` to the copy of `mirror`.

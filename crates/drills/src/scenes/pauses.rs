@@ -44,7 +44,7 @@ pub async fn measure(lab: &Lab, outage: &InjectedFault<'_>, count: usize) -> Out
                 let (next, _) = *lab.requests(refused + 1, &tries).first()?;
                 Some((next, lab.between(refused, next)))
             });
-            done_or(
+            succeed_if(
                 found.is_some(),
                 format!("Your probe had not come back from failure {}", index + 1),
             )

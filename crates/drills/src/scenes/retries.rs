@@ -84,7 +84,10 @@ pub async fn expect_growing_backoff(
             );
             return Err(lab.fail(finding_type, message, &[attempts[max]]));
         }
-        done_or(paused, format!("Your probe had not paused for {grown} between attempts to {act}"))
+        succeed_if(
+            paused,
+            format!("Your probe had not paused for {grown} between attempts to {act}"),
+        )
     })
     .await
 }
@@ -101,7 +104,7 @@ pub async fn expect_reset_backoff(
     let copy = mirror.copy_name();
     let mismatch = format!("Your probe had not made four attempts to write {copy}");
     lab.eventually_after(RETRY_MAX * 3, NEVER_RETRIED, async || {
-        done_or(fault.hits().len() >= 4, &mismatch)
+        succeed_if(fault.hits().len() >= 4, &mismatch)
     })
     .await?;
     let attempts = fault.hits();

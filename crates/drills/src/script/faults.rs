@@ -37,7 +37,7 @@ pub trait Faults {
     }
 
     /// Like [`Faults::hold_list`], for one namespace alone.
-    fn hold_list_within<K: TypedResource>(&self, namespace: &str) -> InjectedFault<'_> {
+    fn hold_list_in_namespace<K: TypedResource>(&self, namespace: &str) -> InjectedFault<'_> {
         hold_lists(self.lab(), requests_for::<K>().within(namespace), &K::plural(&()))
     }
 

@@ -77,7 +77,7 @@ pub trait Members: Faults {
     }
 
     /// Like [`Faults::hold_list`], only in the cluster `name`, which may be a member or the host.
-    fn hold_list_in<K: TypedResource>(&self, name: &str) -> InjectedFault<'_> {
+    fn hold_list_in_cluster<K: TypedResource>(&self, name: &str) -> InjectedFault<'_> {
         let plural = K::plural(&());
         self.lab()
             .inject(FaultRule::new(Action::HoldList, requests_for::<K>().on(name)))

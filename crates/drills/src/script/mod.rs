@@ -34,7 +34,7 @@ pub use explore::{
 pub use faults::Faults;
 pub use lab::{
     FindingType, Grant, InjectedFault, Invariant, InvariantId, Lab, Mismatch, NamespaceClient,
-    Outcome, Progress, RUN_LABEL, Requirement, RequirementTest, Stop, Topology, done_or,
+    Outcome, Progress, RUN_LABEL, Requirement, RequirementTest, Stop, Topology, succeed_if,
 };
 pub use members::{Members, register_member};
 pub use mismatches::{has_data, has_field, same_data, summarize_names};

@@ -120,8 +120,8 @@ pub trait TypedClient {
 
     /// The server's latest resourceVersion. This also makes the server's watch cache catch up, so
     /// that a later list at any version sees the script's writes.
-    async fn latest_version<K: TypedResource>(&self) -> Outcome<u64> {
-        Ok(self.all::<K>().latest_version().await?)
+    async fn sync_watch_cache<K: TypedResource>(&self) -> Outcome<u64> {
+        Ok(self.all::<K>().sync_watch_cache().await?)
     }
 }
 

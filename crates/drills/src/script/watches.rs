@@ -3,7 +3,7 @@
 
 use anyhow::Context;
 use kube::ResourceExt;
-use lab::{FindingType, InjectedFault, Lab, Outcome, done_or};
+use lab::{FindingType, InjectedFault, Lab, Outcome, succeed_if};
 use proxy::{Action, FaultRule, Filter, Interruption};
 use trace::{EventId, EventKind};
 
@@ -28,7 +28,7 @@ pub trait Watches: Faults {
         self.lab()
             .eventually(NEVER_WATCHED, async || {
                 open = self.open_watches::<K>().pop();
-                done_or(open.is_some(), &mismatch)
+                succeed_if(open.is_some(), &mismatch)
             })
             .await?;
         Ok(open.context("the wait ended with no open watch")?)
@@ -50,7 +50,7 @@ pub trait Watches: Faults {
         let mismatch = format!("No watch of your probe was sent the change to {}", wanted.0);
         self.lab()
             .eventually(NEVER_WATCHED, async || {
-                done_or(self.lab().find(0, is_match).is_some(), &mismatch)
+                succeed_if(self.lab().find(0, is_match).is_some(), &mismatch)
             })
             .await
     }
@@ -78,7 +78,7 @@ pub trait Watches: Faults {
 
     /// From now on, a watch on `K` that starts in the past gets a 410. Open watches continue.
     async fn compact_history<K: TypedResource>(&self) -> Outcome<u64> {
-        let version = self.lab().latest_version::<K>().await?;
+        let version = self.lab().sync_watch_cache::<K>().await?;
         self.lab().proxy().expire_versions_before(requests_for::<K>().on(trace::HOST), version);
         Ok(version)
     }
@@ -104,7 +104,10 @@ pub trait Watches: Faults {
             .eventually(NEVER_WATCHED, async || {
                 let silenced =
                     self.lab().proxy().interrupt(&requests_for::<K>(), &Interruption::Silence);
-                done_or(!silenced.is_empty(), format!("Your probe had no watch open on {plural}"))
+                succeed_if(
+                    !silenced.is_empty(),
+                    format!("Your probe had no watch open on {plural}"),
+                )
             })
             .await?;
         Ok(self.lab().note(format!("silences the watch on {plural}")))

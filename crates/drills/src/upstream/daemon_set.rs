@@ -34,7 +34,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.create::<DaemonSet>(web(json!({}))?).await?;
     lab.start_probe().await?;
     lab.eventually_after(TIME_TO_START, OFF_SCHEDULE, async || {
-        done_or(status(lab).await?.current_number_scheduled == 1, "The DaemonSet had no Pod")
+        succeed_if(status(lab).await?.current_number_scheduled == 1, "The DaemonSet had no Pod")
     })
     .await?;
     cause_delete_404(lab, "daemon_controller.go").await?;

@@ -34,13 +34,13 @@ async fn run(lab: &Lab) -> Outcome {
     lab.create::<Deployment>(web(json!({ "replicas": 1 }))?).await?;
     lab.start_probe().await?;
     lab.eventually_after(TIME_TO_START, OFF_SCHEDULE, async || {
-        done_or(status(lab).await?.replicas == Some(1), "The Deployment had no Pod")
+        succeed_if(status(lab).await?.replicas == Some(1), "The Deployment had no Pod")
     })
     .await?;
     cause_delete_404(lab, "replica_set.go").await?;
     report_ready(lab, STRAY).await?;
     lab.eventually(OFF_SCHEDULE, async || {
-        done_or(status(lab).await?.available_replicas == Some(1), "Its Pod was not available")
+        succeed_if(status(lab).await?.available_replicas == Some(1), "Its Pod was not available")
     })
     .await?;
     lab.wait_until_idle().await;
@@ -52,7 +52,7 @@ async fn run(lab: &Lab) -> Outcome {
     })
     .await?;
     lab.eventually(OFF_SCHEDULE, async || {
-        done_or(status(lab).await?.replicas == Some(2), "There was no Pod of the new version")
+        succeed_if(status(lab).await?.replicas == Some(2), "There was no Pod of the new version")
     })
     .await?;
     lab.wait_until_idle().await;

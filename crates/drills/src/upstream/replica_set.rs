@@ -30,7 +30,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.start_probe().await?;
     lab.eventually_after(TIME_TO_START, OFF_SCHEDULE, async || {
         let status = lab.get::<ReplicaSet>("web").await?.and_then(|set| set.status);
-        done_or(status.is_some_and(|status| status.replicas == 1), "The ReplicaSet had no Pod")
+        succeed_if(status.is_some_and(|status| status.replicas == 1), "The ReplicaSet had no Pod")
     })
     .await?;
     cause_delete_404(lab, "replica_set.go").await?;

@@ -79,7 +79,7 @@ pub async fn cause_delete_404(lab: &Lab, source: &str) -> Outcome {
     let deleted = lab.next_event_id();
     lab.delete::<Pod>(&first).await?;
     lab.eventually(OFF_SCHEDULE, async || {
-        done_or(has_handled_delete(lab, deleted, &first, source), "It had not seen the delete")
+        succeed_if(has_handled_delete(lab, deleted, &first, source), "It had not seen the delete")
     })
     .await?;
     let released = adoption.release();
@@ -88,7 +88,7 @@ pub async fn cause_delete_404(lab: &Lab, source: &str) -> Outcome {
     lab.eventually(OFF_SCHEDULE, async || {
         let mut replies =
             lab.requests(released, &deletes).into_iter().filter_map(|(id, _)| lab.reply_to(id));
-        done_or(
+        succeed_if(
             replies.any(|(_, reply)| reply.status == 404 && !reply.injected),
             "No delete had got a 404",
         )

@@ -146,7 +146,8 @@ impl<'a> RunContext<'a> {
 
     /// Begins a phase, and returns its first event.
     pub async fn begin_phase(&self, phase: usize) -> Outcome<EventId> {
-        let version = self.lab.objects(ResourceType::v1("", "configmaps")).latest_version().await?;
+        let version =
+            self.lab.objects(ResourceType::v1("", "configmaps")).sync_watch_cache().await?;
         self.catch_up().changes = Rc::default();
         self.progress.versions.borrow_mut().push(version);
         self.progress.phase.set(phase);

@@ -145,7 +145,7 @@ async fn east_down_but_ready(lab: &Lab, all: &[&str], edited: &str) -> Outcome {
     fleets::set_default_timers(lab);
 
     lab.scene("east answers, but its list of copies is slow");
-    let list = lab.hold_list_in::<ConfigMap>(EAST);
+    let list = lab.hold_list_in_cluster::<ConfigMap>(EAST);
     start_with_work_to_do(lab, edited).await?;
     fleets::expect_synced(lab, WAITED_FOR_A_MEMBER, all).await?;
     list.release();

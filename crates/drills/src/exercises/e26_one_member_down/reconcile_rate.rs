@@ -110,7 +110,7 @@ pub async fn workers(lab: &Lab) -> Outcome {
         )
     };
     fleets::eventually(lab, WRONG_WORKER_COUNT, async || {
-        done_or(busy_workers().len() >= workers, summary())
+        succeed_if(busy_workers().len() >= workers, summary())
     })
     .await?;
     lab.wait_hold_time().await?;

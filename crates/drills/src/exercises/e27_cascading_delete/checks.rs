@@ -111,7 +111,7 @@ impl<'a, K: TypedResource> DeletionCheck<'a, K> {
 
     pub async fn expect_gone(&self) -> Outcome {
         let mismatch = format!("The {} {} was still there", K::kind(&()), self.name);
-        let is_gone = async || done_or(self.check().await?, &mismatch);
+        let is_gone = async || succeed_if(self.check().await?, &mismatch);
         fleets::eventually(self.lab, NEVER_LET_GO, is_gone).await
     }
 }
@@ -119,7 +119,7 @@ impl<'a, K: TypedResource> DeletionCheck<'a, K> {
 /// Waits until a Member that was deleted without the cascade annotation is gone.
 pub async fn expect_member_gone(lab: &Lab, name: &str) -> Outcome {
     let mismatch = format!("The Member {name}, which does not ask for a cascade, was still there");
-    let is_gone = async || done_or(lab.get::<Member>(name).await?.is_none(), &mismatch);
+    let is_gone = async || succeed_if(lab.get::<Member>(name).await?.is_none(), &mismatch);
     fleets::eventually(lab, NEVER_LET_GO, is_gone).await
 }
 
@@ -152,7 +152,7 @@ pub async fn set_copy_finalizer(lab: &Lab, name: &str, has_finalizer: bool) -> O
 pub async fn is_being_deleted(lab: &Lab, name: &str) -> Outcome<Progress> {
     let copy = fleets::copy_in(lab, WEST, name).await?;
     let asked = copy.is_some_and(|copy| copy.metadata.deletion_timestamp.is_some());
-    done_or(
+    succeed_if(
         asked,
         format!("The copy of {name} in west was not waiting on its finalizer to be deleted"),
     )

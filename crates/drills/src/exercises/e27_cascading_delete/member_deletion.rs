@@ -86,7 +86,7 @@ async fn cascade(lab: &Lab, name: &str) -> Outcome {
         (lab.hold_requests(deletes.clone(), "a delete to west"), DeletionCheck::member(lab, WEST));
     let member = delete_with_cascade(lab, WEST).await?;
     let is_held =
-        async || done_or(!request_hold.hits().is_empty(), "Your probe had sent west no delete");
+        async || succeed_if(!request_hold.hits().is_empty(), "Your probe had sent west no delete");
     deletion.expect_kept_until(COPY_KEPT, is_held).await?;
     lab.let_time_pass(MAX_DELAY).await?;
     fleets::change_template(lab, name).await?;
@@ -128,7 +128,7 @@ async fn with_a_write_under_way(lab: &Lab) -> Outcome {
     deletion.expect_kept().await?;
     request_hold.release();
     fleets::eventually(lab, NOT_SYNCED, async || {
-        done_or(lab.reply_to(held_request).is_some(), "east had not answered")
+        succeed_if(lab.reply_to(held_request).is_some(), "east had not answered")
     })
     .await?;
     deletion.expect_gone().await
@@ -172,5 +172,5 @@ async fn has_event(lab: &Lab, member: &Member, reason: &str, text: &str) -> Outc
     };
     let naming = if text.is_empty() { String::new() } else { format!(" that names {text}") };
     let mismatch = format!("The Member {} had no {reason} event{naming}", member.name_any());
-    done_or(lab.list::<Event>("").await?.iter().any(is_match), mismatch)
+    succeed_if(lab.list::<Event>("").await?.iter().any(is_match), mismatch)
 }

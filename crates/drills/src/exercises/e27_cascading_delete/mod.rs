@@ -99,7 +99,7 @@ async fn while_east_is_down(lab: &Lab) -> Outcome {
     lab.scene("east is back, and its list of copies is slow");
     outage.release();
     lab.report_ready(EAST, true).await?;
-    let list = lab.hold_list_in::<ConfigMap>(EAST);
+    let list = lab.hold_list_in_cluster::<ConfigMap>(EAST);
     lab.start_probe().await?;
     deletion.expect_kept().await?;
     list.release();

@@ -116,7 +116,7 @@ async fn retries(lab: &Lab) -> Outcome {
     }
     let faults = refuse_both(lab, &failing).await?;
     let has_tried = async || {
-        done_or(
+        succeed_if(
             faults.iter().all(|it| !it.hits().is_empty()),
             "Your probe had not tried the writes of both Sites",
         )
@@ -141,7 +141,7 @@ async fn goes_idle(lab: &Lab) -> Outcome {
     lab.eventually_after(QUIET, NEVER_AT_REST, async || {
         let last = lab.requests(0, &all_but_watches).pop();
         let mismatch = format!("Your probe had not gone {} without a request", text::ms(QUIET));
-        done_or(last.is_none_or(|(last, _)| lab.since(last) > QUIET), mismatch)
+        succeed_if(last.is_none_or(|(last, _)| lab.since(last) > QUIET), mismatch)
     })
     .await?;
 

@@ -149,7 +149,7 @@ async fn more_gaps(lab: &Lab) -> Outcome {
     lab.expire_watch::<Site>(watch).await?;
     let mismatch = format!("{} had been deleted, and was still being kept", site.name_any());
     lab.eventually_after(outages::MAX_BACKOFF, GAP_UNHEALED, async || {
-        done_or(lab.get::<Site>(&site.name_any()).await?.is_none(), &mismatch)
+        succeed_if(lab.get::<Site>(&site.name_any()).await?.is_none(), &mismatch)
     })
     .await
 }
@@ -157,9 +157,9 @@ async fn more_gaps(lab: &Lab) -> Outcome {
 /// Calls `protect_site` if the Site is in its wanted state, and otherwise forbids nothing.
 async fn protect_if_settled(lab: &Lab, site: &Site) -> Outcome<Vec<InvariantId>> {
     futures::try_join!(
-        lab.latest_version::<Site>(),
-        lab.latest_version::<Pod>(),
-        lab.latest_version::<ConfigMap>(),
+        lab.sync_watch_cache::<Site>(),
+        lab.sync_watch_cache::<Pod>(),
+        lab.sync_watch_cache::<ConfigMap>(),
     )?;
     // The probe may have been killed in the middle of a reconcile. It must then be allowed to
     // finish that work.
@@ -178,8 +178,10 @@ async fn sync(lab: &Lab) -> Outcome {
         let list = match cache {
             Cache::Sites => lab.hold_list::<Site>(),
             Cache::Pods => lab.hold_list::<Pod>(),
-            Cache::Contents => lab.hold_list_within::<ConfigMap>(lab.namespace()),
-            Cache::Pages => lab.hold_list_within::<ConfigMap>(lab.second_namespace().namespace()),
+            Cache::Contents => lab.hold_list_in_namespace::<ConfigMap>(lab.namespace()),
+            Cache::Pages => {
+                lab.hold_list_in_namespace::<ConfigMap>(lab.second_namespace().namespace())
+            }
         };
         lab.start_probe().await?;
         list.hold_then_release().await?;
@@ -253,7 +255,7 @@ async fn gaps(lab: &Lab) -> Outcome {
     let list = lab.hold_list::<Site>();
     lab.expire_watch::<Site>(watch).await?;
     let listed =
-        async || done_or(!list.hits().is_empty(), "Your probe had not listed the Sites again");
+        async || succeed_if(!list.hits().is_empty(), "Your probe had not listed the Sites again");
     lab.eventually_after(outages::MAX_BACKOFF, GAP_UNHEALED, listed).await?;
     lab.wait_hold_time().await?;
     list.release();
@@ -292,7 +294,10 @@ async fn foreign_objects(lab: &Lab) -> Outcome {
     lab.delete::<Site>(&to_delete.name_any()).await?;
     lab.eventually_after(RETRY_MAX, NAME_TAKEN_MISHANDLED, async || {
         let is_gone = lab.get::<Site>(&to_delete.name_any()).await?.is_none();
-        done_or(is_gone, format!("{} had no page, and was still being kept", to_delete.name_any()))
+        succeed_if(
+            is_gone,
+            format!("{} had no page, and was still being kept", to_delete.name_any()),
+        )
     })
     .await?;
     lab.wait_until_idle().await;

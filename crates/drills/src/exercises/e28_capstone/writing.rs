@@ -120,7 +120,7 @@ async fn sharing(lab: &Lab) -> Outcome {
             Some(_) => format!("{name} had been deleted, and still had {FINALIZER}"),
             None => format!("{name} had gone, though someone else's finalizer should have kept it"),
         };
-        done_or(left.is_some_and(|left| left == [FOREIGN_FINALIZER]), mismatch)
+        succeed_if(left.is_some_and(|left| left == [FOREIGN_FINALIZER]), mismatch)
     })
     .await
 }
@@ -145,7 +145,7 @@ async fn count(lab: &Lab) -> Outcome {
         lab.eventually(PODS_STUCK, async || {
             let has_created =
                 lab.writes::<Pod>(since).iter().any(|it| it.effect == Effect::Created);
-            done_or(has_created, "The Site lacked a Pod, and your probe had created none")
+            succeed_if(has_created, "The Site lacked a Pod, and your probe had created none")
         })
         .await?;
         lab.wait_until_idle().await;
@@ -248,7 +248,7 @@ async fn cleanup(lab: &Lab) -> Outcome {
 async fn is_gone(lab: &Lab, site: &Site) -> Outcome<Progress> {
     let name = site.name_any();
     if lab.get::<Site>(&name).await?.is_some() {
-        return done_or(false, format!("{name} had been deleted, and was still being kept"));
+        return succeed_if(false, format!("{name} had been deleted, and was still being kept"));
     }
     match sites::page(lab, site).await? {
         None => Ok(Ok(())),

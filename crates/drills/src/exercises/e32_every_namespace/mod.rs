@@ -145,7 +145,7 @@ async fn expect_backoff_kept(
     lab.wait_until_idle().await;
     let settled = fault.hits().len();
     let tried =
-        async || done_or(fault.hits().len() > settled, "Your probe had not tried red again");
+        async || succeed_if(fault.hits().len() > settled, "Your probe had not tried red again");
     lab.eventually_after(RETRY_MAX, NEVER_RETRIED, tried).await?;
     lab.let_time_pass(retries::MAX_EARLY_DELAY).await?;
     // If red's retry was due during the wait, its short pauses ended before `settled` was counted,

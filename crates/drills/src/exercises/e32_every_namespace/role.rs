@@ -30,8 +30,9 @@ pub async fn grant(lab: &Lab) -> Outcome<Vec<Permission>> {
     lab.set_env("LAB_SHOW_ROLE", true);
     let started = lab.launch("probe")?;
     lab.allow_exit("probe");
-    let has_marked =
-        async || done_or(!lab.marks(started, "ROLE").is_empty(), "Your probe had not marked ROLE");
+    let has_marked = async || {
+        succeed_if(!lab.marks(started, "ROLE").is_empty(), "Your probe had not marked ROLE")
+    };
     lab.eventually_after(outages::MAX_BACKOFF, NO_ROLE, has_marked).await?;
     lab.kill_replica("probe").await?;
     lab.set_env("LAB_SHOW_ROLE", false);

@@ -199,7 +199,7 @@ pub async fn measure_reaction_time(lab: &Lab, names: &[&str]) -> Outcome {
     let started = lab.start_probe().await?;
     let has_written = async || {
         let writes = lab.requests(started, &Filter::all().writes());
-        done_or(!writes.is_empty(), "Your probe had written nothing")
+        succeed_if(!writes.is_empty(), "Your probe had written nothing")
     };
     lab.measure_reaction_time(started, NOT_SYNCED, has_written).await?;
     expect_synced(lab, NOT_SYNCED, names).await

@@ -107,7 +107,7 @@ impl<'a> FarCopyFixture<'a> {
         let name = mirror.name_any();
         let Some(stored) = self.lab.get::<Mirror>(&name).await? else { return Ok(Ok(())) };
         let finalizers = stored.finalizers().join(" and ");
-        done_or(false, format!("{name} had been deleted, and was still held by {finalizers}"))
+        succeed_if(false, format!("{name} had been deleted, and was still held by {finalizers}"))
     }
 
     /// Waits until a deleted Mirror is gone, and fails if its far copy still exists.

@@ -78,7 +78,7 @@ impl<'a> MirrorFixture<'a> {
                 .context("a stored object has no resourceVersion")?;
             let is_match = |event_kind: &EventKind| matches!(event_kind, EventKind::Delivered { name, version, .. } if *name == self.name && *version == stored);
             let mismatch = format!("No watch of your probe was sent the change to {}", self.name);
-            done_or(self.lab.find(0, is_match).is_some(), mismatch)
+            succeed_if(self.lab.find(0, is_match).is_some(), mismatch)
         };
         self.lab.eventually(NOT_WATCHED, was_delivered).await?;
         self.lab.wait_until_idle().await;

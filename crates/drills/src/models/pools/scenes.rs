@@ -30,8 +30,10 @@ pub const RETRY: Duration = Duration::from_millis(200);
 /// stay open for a moment, and do not count.
 pub async fn expect_pod_watch(lab: &Lab, started: EventId) -> Outcome {
     let is_open = || lab.open_watches::<Pod>().iter().any(|watch| *watch > started);
-    lab.eventually(POOL_STUCK, async || done_or(is_open(), "Your probe had no watch open on pods"))
-        .await?;
+    lab.eventually(POOL_STUCK, async || {
+        succeed_if(is_open(), "Your probe had no watch open on pods")
+    })
+    .await?;
     lab.wait_until_idle().await;
     Ok(())
 }
@@ -135,7 +137,7 @@ impl<'a> PoolFixture<'a> {
         let created = async || {
             let mut writes = self.lab.writes::<Pod>(since).into_iter();
             first = writes.find(|write| write.effect == Effect::Created).map(|write| write.name);
-            done_or(first.is_some(), &mismatch)
+            succeed_if(first.is_some(), &mismatch)
         };
         self.lab.eventually(POOL_STUCK, created).await?;
         Ok(first.context("the wait ended with no created Pod")?)
@@ -147,7 +149,7 @@ impl<'a> PoolFixture<'a> {
         let mismatch = format!("No watch of your probe was sent the Pod's {event} event");
         let sent = async || {
             let is_match = |event_kind: &EventKind| matches!(event_kind, EventKind::Delivered { kind, .. } if kind == event);
-            done_or(self.lab.find(since, is_match).is_some(), &mismatch)
+            succeed_if(self.lab.find(since, is_match).is_some(), &mismatch)
         };
         self.lab.eventually(POOL_STUCK, sent).await
     }
