@@ -9,7 +9,7 @@ pub struct Gap {
     pub watch: RequestSelector,
 }
 
-impl FaultKind for Gap {
+impl Injectable for Gap {
     const PROPERTIES: Properties = Properties::DURING_STEP;
 
     fn derive(step: &Step<'_>) -> Vec<Candidate<Self>> {

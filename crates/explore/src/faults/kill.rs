@@ -12,7 +12,7 @@ pub struct Kill {
     pub write: RequestSelector,
 }
 
-impl FaultKind for Kill {
+impl Injectable for Kill {
     const PROPERTIES: Properties = Properties::DURING_STEP;
 
     fn derive(step: &Step<'_>) -> Vec<Candidate<Self>> {

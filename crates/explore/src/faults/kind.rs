@@ -19,7 +19,7 @@ use crate::{
 
 /// A kind of fault. The struct's fields are the keys of a saved plan, and its `Display` is a
 /// clause such as "the controller restarts".
-pub trait FaultKind: Clone + Display {
+pub trait Injectable: Clone + Display {
     const PROPERTIES: Properties;
 
     /// Each fault of this kind that could have happened in a step of a fault-free run.

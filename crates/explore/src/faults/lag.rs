@@ -13,7 +13,7 @@ pub struct Lag {
     pub watch: RequestSelector,
 }
 
-impl FaultKind for Lag {
+impl Injectable for Lag {
     const PROPERTIES: Properties = Properties::DURING_STEP;
 
     fn derive(step: &Step<'_>) -> Vec<Candidate<Self>> {

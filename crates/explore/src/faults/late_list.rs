@@ -13,7 +13,7 @@ pub struct LateList {
     pub list: RequestSelector,
 }
 
-impl FaultKind for LateList {
+impl Injectable for LateList {
     const PROPERTIES: Properties = Properties::AFTER_STEP;
 
     fn derive(step: &Step<'_>) -> Vec<Candidate<Self>> {

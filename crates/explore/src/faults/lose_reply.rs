@@ -17,7 +17,7 @@ pub struct LoseReply {
     pub write: RequestSelector,
 }
 
-impl FaultKind for LoseReply {
+impl Injectable for LoseReply {
     const PROPERTIES: Properties =
         Properties { is_isolated: true, finding_type: OUTCOME_MISTAKEN, ..Properties::DURING_STEP };
 

@@ -1,5 +1,5 @@
 //! The kinds of fault that can be injected between a controller and its API server. Each is a
-//! struct in a file of its own that implements [`FaultKind`], and a line in the list below.
+//! struct in a file of its own that implements [`Injectable`], and a line in the list below.
 //! `docs/adding-a-fault.md` walks through a new one.
 
 mod entry;
@@ -27,7 +27,7 @@ use serde::{Deserialize, Serialize};
 use self::kind::Candidate;
 pub use self::{
     entry::RIVAL,
-    kind::{Control, FaultKind, Properties, Timing, Tolerance},
+    kind::{Control, Injectable, Properties, Timing, Tolerance},
     outage::ERROR_NOT_RETRIED,
     refuse::INTERNAL_ERROR,
 };
@@ -40,7 +40,7 @@ use crate::{
 };
 
 /// Defines [`Kind`] and [`Fault`], each with one variant for each line, and forwards their methods
-/// to that kind's [`FaultKind`].
+/// to that kind's [`Injectable`].
 macro_rules! fault_kinds {
     ($($name:literal => $module:ident::$kind:ident,)*) => {
         /// A kind of fault, without its parameters.

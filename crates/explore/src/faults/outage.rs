@@ -23,7 +23,7 @@ pub struct Outage {
     pub request: RequestSelector,
 }
 
-impl FaultKind for Outage {
+impl Injectable for Outage {
     const PROPERTIES: Properties = Properties {
         is_isolated: true,
         // In `workbook hunt`, the `refuse` fault tests much the same thing.

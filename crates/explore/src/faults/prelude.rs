@@ -6,7 +6,7 @@ pub use lab::{FindingType, Outcome};
 pub use proxy::Action;
 pub use serde::{Deserialize, Serialize};
 
-pub use super::kind::{Candidate, Control, FaultKind, Properties, Tolerance};
+pub use super::kind::{Candidate, Control, Injectable, Properties, Tolerance};
 pub use crate::{
     injector::Injector,
     recorded::Step,

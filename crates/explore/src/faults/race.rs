@@ -23,7 +23,7 @@ pub struct Race {
     pub write: RequestSelector,
 }
 
-impl FaultKind for Race {
+impl Injectable for Race {
     const PROPERTIES: Properties = Properties {
         is_isolated: true,
         // The kuttl tests that `workbook hunt` runs define no concurrent changes.

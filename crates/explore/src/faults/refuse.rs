@@ -22,7 +22,7 @@ pub struct Refuse {
     pub request: RequestSelector,
 }
 
-impl FaultKind for Refuse {
+impl Injectable for Refuse {
     const PROPERTIES: Properties = Properties::DURING_STEP;
 
     fn derive(step: &Step<'_>) -> Vec<Candidate<Self>> {

@@ -13,7 +13,7 @@ const TIMESTAMP_RESOLUTION: Duration = Duration::from_millis(1050);
 #[serde(deny_unknown_fields)]
 pub struct Restart {}
 
-impl FaultKind for Restart {
+impl Injectable for Restart {
     const PROPERTIES: Properties = Properties::AFTER_STEP;
 
     fn derive(step: &Step<'_>) -> Vec<Candidate<Self>> {

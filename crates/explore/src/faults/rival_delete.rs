@@ -18,7 +18,7 @@ pub struct RivalDelete {
     pub write: RequestSelector,
 }
 
-impl FaultKind for RivalDelete {
+impl Injectable for RivalDelete {
     const PROPERTIES: Properties = Properties {
         controls: &[Control::AfterStep, Control::WhileStopped],
         ..Properties::DURING_STEP

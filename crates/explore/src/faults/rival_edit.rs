@@ -35,7 +35,7 @@ pub struct RivalEdit {
     pub write: RequestSelector,
 }
 
-impl FaultKind for RivalEdit {
+impl Injectable for RivalEdit {
     const PROPERTIES: Properties =
         Properties { controls: &[Control::WhileStopped], ..Properties::DURING_STEP };
 

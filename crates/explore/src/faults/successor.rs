@@ -17,7 +17,7 @@ pub struct Successor {
     pub object: RequestSelector,
 }
 
-impl FaultKind for Successor {
+impl Injectable for Successor {
     const PROPERTIES: Properties =
         Properties { controls: &[Control::AfterStep], ..Properties::AFTER_STEP };
 

@@ -18,7 +18,7 @@ pub struct TimeTravel {
     pub list: RequestSelector,
 }
 
-impl FaultKind for TimeTravel {
+impl Injectable for TimeTravel {
     const PROPERTIES: Properties = Properties::AFTER_STEP;
 
     fn derive(step: &Step<'_>) -> Vec<Candidate<Self>> {
