@@ -74,6 +74,7 @@ def test_the_class_page_leads_to_a_timeline_and_a_students_words_stay_text(visit
     expect(page.locator("blockquote")).to_have_text(HOSTILE)
     page.get_by_role("link", name=HOSTILE).first.click()
     expect(page.locator("main")).to_contain_text("// Begun.")
-    page.locator(".row.flag").click()
+    # The starter overwrites again if it reconciles before its cache has its own write.
+    page.locator(".row.flag").first.click()
     expect(page.locator(".detail")).to_contain_text("Request: PATCH")
     expect(page.locator("img")).to_have_count(0)
