@@ -26,6 +26,11 @@ pub fn launch(run: &RunContext<'_>) -> Outcome {
     Ok(())
 }
 
+/// When the controller was last started.
+pub fn launch_time(run: &RunContext<'_>) -> Duration {
+    run.recorder.read(|events| events[run.progress.launched.get()].at())
+}
+
 /// Whether the controller is running, and has reached the server since it was last started.
 pub fn is_up(run: &RunContext<'_>) -> bool {
     let request =

@@ -87,7 +87,10 @@ pub async fn until_accepted(run: &RunContext<'_>, must_stay: bool) -> Outcome {
             let is_right = acceptance != Acceptance::Rejected
                 && !run.injection.is_active()
                 && controller::is_up(run);
-            right_since = right_since.or(Some(now - unchanged)).filter(|_| is_right);
+            // A controller in a crash loop is up for a moment after each start. Only the time
+            // since its last start counts.
+            let since = right_since.unwrap_or(now - unchanged);
+            right_since = is_right.then(|| since.max(controller::launch_time(run)));
             let may_end =
                 unchanged >= quiet && right_since.is_some_and(|since| now >= since + stay);
             let are_asserts_due = asserts_tried_at.is_none_or(|at| now > at + ASSERT_INTERVAL);
