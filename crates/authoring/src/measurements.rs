@@ -3,15 +3,15 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use course::{Checker, Course, Exit, Probe, report, traces};
-use drills::exercises::crowded;
+use drills::exercises::with_many_mirrors;
 use trace::{Recorder, Verdict};
 
 /// Checks the learner's answer to exercise 9 with `count` Mirrors, which are that exercise's custom
 /// resource. Prints the verdict, and then the CPU seconds and peak megabytes of this process alone.
 pub async fn many_objects(course: &Course, count: usize) -> Result<Exit> {
     let drill = match count {
-        500 => crowded::<500>(),
-        5000 => crowded::<5000>(),
+        500 => with_many_mirrors::<500>(),
+        5000 => with_many_mirrors::<5000>(),
         _ => bail!("choose 500 or 5000 Mirrors"),
     };
     let (exercise, checker) = (course.exercise("9")?, Checker::new(course, None));

@@ -113,7 +113,7 @@ pub async fn submit(course: &Course, out: &Path, anyway: bool) -> Result<Exit> {
     ensure!(!files.0.is_empty(), "there is nothing to hand in: every exercise is as it shipped.");
     if !is_ready && !anyway {
         println!(
-            "\nNothing was packed. Mend that, or pack it as it is with `make submit ANYWAY=1`."
+            "\nNothing was packed. Fix that, or pack it as it is with `make submit ANYWAY=1`."
         );
         return Ok(Exit::Fail);
     }

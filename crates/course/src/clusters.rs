@@ -21,7 +21,8 @@ pub struct ClusterOption {
 
 /// The cluster from `make cluster-up` if there is one. Otherwise starts a temporary cluster.
 pub async fn find_or_start(course: &Course, wanted: Option<Backend>) -> Result<Cluster> {
-    let cluster = course.home()?.existing_or_temporary(wanted, drills::install_resources).await?;
+    let cluster =
+        course.cluster_store()?.existing_or_temporary(wanted, drills::install_resources).await?;
     match cluster.is_persistent() {
         true => eprintln!(
             "{DIM}Using the {} cluster that stays up until `make cluster-down`.{DIM:#}",

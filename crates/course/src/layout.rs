@@ -194,7 +194,7 @@ impl Course {
     }
 
     /// The store that starts, finds and removes the cluster that stays up between commands.
-    pub fn home(&self) -> Result<ClusterStore> {
+    pub fn cluster_store(&self) -> Result<ClusterStore> {
         Ok(ClusterStore::new(&self.state_dir(), &self.tools()?))
     }
 

@@ -74,7 +74,7 @@ pub fn verdict(trace: &Trace, width: usize) -> String {
         heading.unwrap_or_default() + &finding(it, width)
     };
     let findings: String = findings(trace).map(format_finding).collect();
-    headline(trace) + &run_summary(trace, width) + &findings + &promises(trace)
+    headline(trace) + &run_summary(trace, width) + &findings + &requirement_lines(trace)
 }
 
 /// The promise in whose trial `finding` occurred. `None` for the trial of the first finding, whose
@@ -169,7 +169,7 @@ fn score(trace: &Trace) -> Option<u32> {
 }
 
 /// A line for each promise with its points, and then the total.
-pub fn promises(trace: &Trace) -> String {
+pub fn requirement_lines(trace: &Trace) -> String {
     let Some(earned) = score(trace) else { return String::new() };
     let possible =
         trace.requirement_results().map(|promise| promise.points).fold(0, u32::saturating_add);

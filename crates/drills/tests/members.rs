@@ -40,7 +40,7 @@ async fn script(lab: &Lab) -> Outcome {
     lab.expect_mark(FINDING, lab.start_probe().await?, &["READY"]).await?;
     assert!(creates(lab, "east", "a").await?);
     assert!(!creates(lab, "host", "b").await?, "the grant is for members alone");
-    assert!(!creates(lab, "mixed", "c").await?, "a token opens one door");
+    assert!(!creates(lab, "mixed", "c").await?, "a token works at one endpoint only");
 
     let outage = lab.make_unreachable("east", Outage::Refusing);
     assert!(!creates(lab, "east", "d").await? && creates(lab, "west", "e").await?);

@@ -19,7 +19,7 @@ pub fn keep_learner_additions(
     let workspace = |tree: &FileTree| -> Result<Table> {
         let manifest = tree.text("Cargo.toml").unwrap_or_default().parse::<Table>();
         let manifest =
-            manifest.context("the course's Cargo.toml is damaged. Mend it, or delete it")?;
+            manifest.context("the course's Cargo.toml is damaged. Fix it, or delete it")?;
         Ok(manifest.get("workspace").and_then(Value::as_table).cloned().unwrap_or_default())
     };
     let (old_workspace, new_workspace) = (workspace(old)?, workspace(new)?);

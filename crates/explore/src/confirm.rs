@@ -13,7 +13,7 @@ pub const CONFIRMATIONS: usize = 4;
 
 /// How one run of a plan came out.
 #[derive(Clone, Debug)]
-pub enum Outcome {
+pub enum RunOutcome {
     /// The controller reached the right state, this long after the fault had ended.
     Survived(Duration),
     Failed(Violation),
@@ -27,15 +27,15 @@ pub enum Outcome {
 /// last run.
 pub async fn until_decided<Run>(
     times: usize,
-    run_once: impl AsyncFn() -> Result<(Outcome, Run)>,
-) -> Result<(Outcome, Run)> {
+    run_once: impl AsyncFn() -> Result<(RunOutcome, Run)>,
+) -> Result<(RunOutcome, Run)> {
     let (mut survived, mut undecided) = (0, 0);
     loop {
         let (outcome, run) = run_once().await?;
         match outcome {
-            Outcome::Failed(_) => return Ok((outcome, run)),
-            Outcome::Survived(_) => survived += 1,
-            Outcome::NeverFired | Outcome::NotJudged(_) => undecided += 1,
+            RunOutcome::Failed(_) => return Ok((outcome, run)),
+            RunOutcome::Survived(_) => survived += 1,
+            RunOutcome::NeverFired | RunOutcome::NotJudged(_) => undecided += 1,
         }
         if survived == times || undecided == times {
             return Ok((outcome, run));
@@ -48,11 +48,11 @@ pub async fn until_decided<Run>(
 /// the repeated symptom need not be that of the `first` failure.
 pub async fn failure<Run>(
     first: &Violation,
-    run_once: impl AsyncFn() -> Result<(Outcome, Run)>,
+    run_once: impl AsyncFn() -> Result<(RunOutcome, Run)>,
 ) -> Result<Option<(Violation, Run)>> {
     let mut symptoms = HashSet::from([first.symptom.clone()]);
     for _ in 0..CONFIRMATIONS {
-        if let (Outcome::Failed(violation), run) = run_once().await?
+        if let (RunOutcome::Failed(violation), run) = run_once().await?
             && !symptoms.insert(violation.symptom.clone())
         {
             return Ok(Some((violation, run)));
@@ -76,14 +76,14 @@ mod tests {
 
     /// One run for each character: `+` survives, `-` never fires, `?` is not judged, and a letter
     /// fails with that symptom. Each run is identified by its position, from 1.
-    fn runs(script: &str) -> impl AsyncFn() -> Result<(Outcome, usize)> {
+    fn runs(script: &str) -> impl AsyncFn() -> Result<(RunOutcome, usize)> {
         let count = Cell::new(0);
         async move || {
             let outcome = match script.chars().nth(count.replace(count.get() + 1)).unwrap() {
-                '+' => Outcome::Survived(Duration::ZERO),
-                '-' => Outcome::NeverFired,
-                '?' => Outcome::NotJudged(String::new()),
-                letter => Outcome::Failed(violation(letter)),
+                '+' => RunOutcome::Survived(Duration::ZERO),
+                '-' => RunOutcome::NeverFired,
+                '?' => RunOutcome::NotJudged(String::new()),
+                letter => RunOutcome::Failed(violation(letter)),
             };
             Ok((outcome, count.get()))
         }
@@ -92,10 +92,10 @@ mod tests {
     #[test]
     fn only_runs_whose_fault_fired_count_as_survived() {
         let decide = |script| block_on(until_decided(3, runs(script))).unwrap();
-        assert!(matches!(decide("+++"), (Outcome::Survived(_), 3)));
-        assert!(matches!(decide("+-?++"), (Outcome::Survived(_), 5)));
-        assert!(matches!(decide("++a"), (Outcome::Failed(_), 3)));
-        assert!(matches!(decide("++---"), (Outcome::NeverFired, 5)));
+        assert!(matches!(decide("+++"), (RunOutcome::Survived(_), 3)));
+        assert!(matches!(decide("+-?++"), (RunOutcome::Survived(_), 5)));
+        assert!(matches!(decide("++a"), (RunOutcome::Failed(_), 3)));
+        assert!(matches!(decide("++---"), (RunOutcome::NeverFired, 5)));
     }
 
     #[test]

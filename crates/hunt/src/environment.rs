@@ -116,7 +116,7 @@ impl<'a> Environment<'a> {
         ensure_passed(scenario, &discovery, secrets, target.save_failure)?;
         ensure!(
             !discovery.traffic().writes.is_empty(),
-            "the controller changed nothing in this scenario, so there is nothing to spoil. Does it \
+            "the controller changed nothing in this scenario, so there is nowhere to inject a fault. Does it \
              watch the namespace in $NAMESPACE, and do the steps give it work?{}{}",
             String::from_iter(scenario.notes.iter().map(|note| format!("\n{note}"))),
             last_output(&secrets.redactor().trace(&discovery.trace)?)

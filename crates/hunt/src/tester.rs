@@ -10,7 +10,7 @@ use std::{cell::RefCell, collections::HashMap, rc::Rc, time::Duration};
 use anyhow::Result;
 use explore::{
     Control, Plan, Symptom, Violation,
-    confirm::{self, CONFIRMATIONS, Outcome},
+    confirm::{self, CONFIRMATIONS, RunOutcome},
 };
 use tokio::sync::{Mutex, OnceCell};
 use trace::Trace;
@@ -97,10 +97,10 @@ impl<'a> Tester<'a> {
         let (outcome, run) =
             confirm::until_decided(runs, async || self.run_plan(plan, control).await).await?;
         match outcome {
-            Outcome::Survived(recovery) => Ok(PlanResult::Survived(recovery)),
-            Outcome::NeverFired => Ok(PlanResult::NeverFired),
-            Outcome::NotJudged(reason) => Ok(PlanResult::NotJudged(reason)),
-            Outcome::Failed(violation) => {
+            RunOutcome::Survived(recovery) => Ok(PlanResult::Survived(recovery)),
+            RunOutcome::NeverFired => Ok(PlanResult::NeverFired),
+            RunOutcome::NotJudged(reason) => Ok(PlanResult::NotJudged(reason)),
+            RunOutcome::Failed(violation) => {
                 on_first_failure(&violation);
                 self.investigate(plan, control, run, violation).await
             }
@@ -129,7 +129,7 @@ impl<'a> Tester<'a> {
                 self.run_control(&control_plan, Control::WhileStopped).await?
         {
             let again = async || self.run_plan(plan, Some(&completed)).await;
-            if let (Outcome::Survived(recovery), _) =
+            if let (RunOutcome::Survived(recovery), _) =
                 confirm::until_decided(CONFIRMATIONS, again).await?
             {
                 return Ok(match self.is_explained_by(&completed.baseline, &run, &first) {
@@ -171,7 +171,7 @@ impl<'a> Tester<'a> {
         &self,
         plan: &Plan,
         control: Option<&ControlRun>,
-    ) -> Result<(Outcome, RunRecord)> {
+    ) -> Result<(RunOutcome, RunRecord)> {
         let run = self
             .environment
             .run(Mode::Fault { plan, control: control.map(|it| &it.baseline) })

@@ -29,7 +29,8 @@ impl Monitor {
     }
 
     pub fn stop_enforcing(&mut self, InvariantId(index): InvariantId, from: EventId) {
-        self.invariants[index].span.end = from;
+        let span = &mut self.invariants[index].span;
+        span.end = span.end.min(from);
     }
 
     pub fn stop_enforcing_all(&mut self, from: EventId) {

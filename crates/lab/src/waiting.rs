@@ -245,13 +245,13 @@ impl Lab {
         let _ = timeout(Duration::from_secs(2), quiet).await;
     }
 
-    /// Waits until `is_over`, for at most three seconds, so that the report shows the consequences
-    /// of a mistake. A timeout is not a failure.
-    pub async fn wait_for_aftermath(
+    /// Waits until `is_over`, for at most three seconds, for example so that the report shows the
+    /// consequences of a mistake. A timeout is not a failure.
+    pub async fn wait_briefly_for(
         &self,
         mut is_over: impl AsyncFnMut() -> Outcome<bool>,
     ) -> Outcome {
-        debug!(run = self.namespace(), "watching the aftermath for up to {BASE_TIME_LIMIT:?}");
+        debug!(run = self.namespace(), "waiting briefly, for up to {BASE_TIME_LIMIT:?}");
         let end = self.recorder.now() + BASE_TIME_LIMIT;
         while !is_over().await? && self.recorder.now() < end {
             self.pause_before_next_check(self.next_event_id()).await;

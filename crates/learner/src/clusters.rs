@@ -45,10 +45,10 @@ pub async fn run(course: &Course, command: ClusterCommand) -> Result<Exit> {
 }
 
 async fn down(course: &Course, wanted: Option<Backend>) -> Result<()> {
-    let (home, mut removed_any) = (course.home()?, false);
-    let members = MEMBERS.map(|name| (home.member(name), format!("member {name}")));
-    for (home, what) in [(home, "cluster".to_owned())].into_iter().chain(members) {
-        for backend in home.down(wanted).await? {
+    let (store, mut removed_any) = (course.cluster_store()?, false);
+    let members = MEMBERS.map(|name| (store.member(name), format!("member {name}")));
+    for (store, what) in [(store, "cluster".to_owned())].into_iter().chain(members) {
+        for backend in store.down(wanted).await? {
             println!("The {backend} {what} is gone.");
             removed_any = true;
         }
@@ -63,10 +63,10 @@ async fn down(course: &Course, wanted: Option<Backend>) -> Result<()> {
 /// against it. With `fleet`, also starts the members, the extra clusters that multi-cluster
 /// exercises use.
 async fn up(course: &Course, wanted: Option<Backend>, fleet: bool) -> Result<()> {
-    let (home, tools) = (course.home()?, course.tools()?);
-    let cluster = home.up(wanted, drills::install_resources).await?;
+    let (store, tools) = (course.cluster_store()?, course.tools()?);
+    let cluster = store.up(wanted, drills::install_resources).await?;
     if fleet {
-        for (name, member) in MEMBERS.iter().zip(home.members_up(cluster.backend).await?) {
+        for (name, member) in MEMBERS.iter().zip(store.members_up(cluster.backend).await?) {
             drills::script::register_member(&cluster.access, name, &member.access).await?;
         }
     }
@@ -75,7 +75,7 @@ async fn up(course: &Course, wanted: Option<Backend>, fleet: bool) -> Result<()>
     let backend = cluster.backend;
     // If an embedded cluster and a kind cluster are both up, `./lab` uses the embedded one by
     // default.
-    let wrapper = match home.choose(None) == backend {
+    let wrapper = match store.choose(None) == backend {
         true => "./lab".to_owned(),
         false => format!("./lab --cluster {backend}"),
     };
@@ -90,13 +90,13 @@ async fn up(course: &Course, wanted: Option<Backend>, fleet: bool) -> Result<()>
     println!(
         "\nThe book needs nothing more. To point a whole shell at it, for tools of your own:\n"
     );
-    println!("    export KUBECONFIG={}", shell_quote(home.kubeconfig(backend)));
+    println!("    export KUBECONFIG={}", shell_quote(store.kubeconfig(backend)));
     if tools.has(&KUBECTL) {
         println!("    export PATH={}:\"$PATH\"", shell_quote(tools.folder(&KUBECTL)));
     }
     if fleet {
         for name in MEMBERS {
-            let kubeconfig = home.member(name).kubeconfig(backend);
+            let kubeconfig = store.member(name).kubeconfig(backend);
             println!("    export {}={}", name.to_uppercase(), shell_quote(kubeconfig));
         }
     }

@@ -58,7 +58,7 @@ pub async fn doctor(course: &Course) -> Result<Exit> {
     let ready = !checks.iter().any(|(_, health)| matches!(health, Problem(_)));
     println!(
         "\n{}",
-        if ready { "Ready to check." } else { "Mend each problem, and run this again." }
+        if ready { "Ready to check." } else { "Fix each problem, and run this again." }
     );
     Ok(if ready { Exit::Pass } else { Exit::Error })
 }
@@ -103,7 +103,7 @@ fn course_files(course: &Course) -> Health {
             true => continue,
         };
         let (path, number) = (exercise.path(), exercise.number);
-        return Problem(format!("{path}/{problem}. Mend it, or run `make reset {number}`."));
+        return Problem(format!("{path}/{problem}. Fix it, or run `make reset {number}`."));
     }
     match Progress::open(course) {
         Ok(_) => Fine(format!("{} exercises", course.exercises.len())),
@@ -199,7 +199,8 @@ fn limits(course: &Course) -> impl Iterator<Item = Health> {
 /// Clusters and temporary folders that earlier commands have left behind.
 fn leftovers(course: &Course) -> impl Iterator<Item = Health> {
     let mut all = Vec::new();
-    for backend in course.home().map(|home| home.running_backends()).unwrap_or_default() {
+    for backend in course.cluster_store().map(|store| store.running_backends()).unwrap_or_default()
+    {
         all.push(Note(format!("A kept {backend} cluster exists. `make cluster-down` removes it.")));
     }
     let is_workbook_folder = |name: &str| name.len() == 25 && name.starts_with("workbook-");

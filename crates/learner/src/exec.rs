@@ -22,7 +22,7 @@ const PROXIES: [&str; 3] = ["HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY"];
 /// exercises, and not against the main (host) cluster.
 pub async fn exec(course: &Course, options: &Exec) -> Result<Exit> {
     let (program, arguments) = options.command.split_first().context("no command was given")?;
-    let host = course.home()?;
+    let host = course.cluster_store()?;
     let backend = host.choose(options.on.cluster);
     let home = options.member.as_ref().map_or_else(|| host.clone(), |name| host.member(name));
     ensure!(home.is_ready(backend).await, "{}", not_up_message(options));

@@ -26,7 +26,8 @@ pub fn split(trace: &Trace, advice: &str) -> (String, String) {
         format!("  {DIM}… and the rest is above.{DIM:#}\n\n")
     };
     let body =
-        [report::run_summary(trace, width), findings.concat(), report::promises(trace)].concat();
+        [report::run_summary(trace, width), findings.concat(), report::requirement_lines(trace)]
+            .concat();
     (body + advice, report::headline(trace) + &shown + &more + &keys())
 }
 

@@ -19,7 +19,7 @@ pub fn trace(file: &Path, options: &TraceOptions) -> Result<Exit> {
     let trace = course::traces::open(file)?;
     let details = Details::of(&trace.events);
     ensure_filters_match(&trace.events, &details, options)?;
-    let sieve = RowFilter {
+    let filter = RowFilter {
         objects: options.object.clone(),
         kinds: options.kind.clone(),
         actors: options.actor.clone(),
@@ -27,7 +27,7 @@ pub fn trace(file: &Path, options: &TraceOptions) -> Result<Exit> {
     let detail_lines = |row: &Row| {
         let changes = if options.changes { details.changes(row.event) } else { Vec::new() };
         let knowledge = if options.cache { details.cache_lag(row.event) } else { Vec::new() };
-        let is_kept = row.flag.is_some() || sieve.keeps(row, &details.topic(row.event));
+        let is_kept = row.finding_code.is_some() || filter.keeps(row, &details.topic(row.event));
         is_kept.then(|| [changes, knowledge].concat())
     };
     let mut printer =

@@ -67,7 +67,7 @@ impl Details {
                     if let Some(topic) =
                         details.topics.get_mut(reply.request).filter(|it| it.name.is_some())
                     {
-                        topic.words = change.iter().skip(1).map(String::as_str).collect();
+                        topic.other_text = change.iter().skip(1).map(String::as_str).collect();
                     }
                     let is_rejected = change.is_empty() && !reply.succeeded();
                     let sent =

@@ -31,7 +31,7 @@ pub struct Row {
     pub cluster: Option<usize>,
     pub text: String,
     /// The code of the finding (a reported failure) that points at this row.
-    pub flag: Option<String>,
+    pub finding_code: Option<String>,
     /// Whether the row is a request, a reply or a watch event.
     pub is_traffic: bool,
     /// The text without names and versions, such as `GET configmap`. Consecutive rows with the same
@@ -42,7 +42,7 @@ pub struct Row {
 impl Row {
     /// Whether this is the drill's work before the probe starts.
     pub fn is_set_up(&self) -> bool {
-        self.at.is_none() && self.lane == Lane::Drill && self.flag.is_none()
+        self.at.is_none() && self.lane == Lane::Drill && self.finding_code.is_none()
     }
 }
 
@@ -100,7 +100,7 @@ impl RowBuilder {
             clusters: self.clusters.clone(),
             cluster,
             text: printable(&text),
-            flag: None,
+            finding_code: None,
             is_traffic: matches!(
                 event.kind,
                 EventKind::Request(_) | EventKind::Reply(_) | EventKind::Delivered { .. }
@@ -157,7 +157,7 @@ impl RowBuilder {
                 drill(text.clone())
             }
             EventKind::Finding(finding) if finding.about.is_empty() => {
-                Row { flag: Some(printable(&finding.code)), ..drill("stops here".into()) }
+                Row { finding_code: Some(printable(&finding.code)), ..drill("stops here".into()) }
             }
             _ => return None,
         })

@@ -29,7 +29,7 @@ pub struct Fold {
     /// Such as `24 × GET configmap`.
     pub text: String,
     /// The code of the finding that points at each of these rows.
-    pub flag: Option<String>,
+    pub finding_code: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -57,7 +57,7 @@ impl Scene {
 
     /// The position of the first line that a finding points at.
     pub fn first_flagged_line(&self) -> Option<usize> {
-        let flagged = |line: &Line| matches!(line, Line::Row(Row { flag: Some(_), .. }));
+        let flagged = |line: &Line| matches!(line, Line::Row(Row { finding_code: Some(_), .. }));
         self.lines.iter().position(flagged)
     }
 }
@@ -116,7 +116,7 @@ fn split(events: &[Event], with_logs: bool, lines_of: fn(Vec<Row>) -> Vec<Line>)
             // Writes with different captions must not be folded together.
             row.shape = row.shape.map(|shape| format!("{shape}: {}", printable(caption)));
         }
-        row.flag = flags.get(&id).map(|code| printable(code)).or(row.flag);
+        row.finding_code = flags.get(&id).map(|code| printable(code)).or(row.finding_code);
         rows.push(row);
     }
     scene.lines = lines_of(schedules::keep_relevant_rows(rows, events));
@@ -167,7 +167,7 @@ fn fold_repeats(run: Vec<Row>) -> Vec<Line> {
 
 /// Rows can share a fold only if they have the same actor, shape and flag.
 fn fold_key(row: &Row) -> (&str, Option<&str>, Option<&str>) {
-    (&row.who, row.shape.as_deref(), row.flag.as_deref())
+    (&row.who, row.shape.as_deref(), row.finding_code.as_deref())
 }
 
 /// One fold for each shape among `rows`, in order of first appearance.
@@ -183,7 +183,7 @@ fn folds_of<'a>(rows: impl Iterator<Item = &'a Row>) -> Vec<Line> {
         let (and, what) =
             (if index == 0 { "" } else { "and " }, row.shape.as_ref().unwrap_or(&row.text));
         let text = format!("{and}{count} × {what}");
-        Line::Folded(Fold { who: row.who.clone(), text, flag: row.flag.clone() })
+        Line::Folded(Fold { who: row.who.clone(), text, finding_code: row.finding_code.clone() })
     };
     counts.into_iter().enumerate().map(fold).collect()
 }

@@ -14,12 +14,14 @@ pub fn keep_relevant_rows(mut rows: Vec<Row>, events: &[Event]) -> Vec<Row> {
     };
     let keys: Vec<&str> = rows.iter().filter_map(key_of).collect();
     let Some(first) = rows.iter().find(|row| key_of(row).is_some()) else { return rows };
-    let Some(flagged) = rows.iter().find(|row| row.flag.is_some()) else {
+    let Some(flagged) = rows.iter().find(|row| row.finding_code.is_some()) else {
         let text = format!("plays {} schedules, each on objects of its own", keys.len());
         return vec![Row { text, ..first.clone() }];
     };
     let message = events[flagged.event..].iter().find_map(|event| match &event.kind {
-        EventKind::Finding(it) if Some(&it.code) == flagged.flag.as_ref() => Some(&it.message),
+        EventKind::Finding(it) if Some(&it.code) == flagged.finding_code.as_ref() => {
+            Some(&it.message)
+        }
         _ => None,
     });
     let Some(key) = keys.iter().find(|key| message.is_some_and(|it| it.contains(**key))) else {

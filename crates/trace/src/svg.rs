@@ -122,7 +122,7 @@ fn fold_label(Fold { who, text, flag }: &Fold) -> String {
 }
 
 fn height(row: &Row) -> usize {
-    if row.flag.is_some() { ROW_HEIGHT + 16 } else { ROW_HEIGHT }
+    if row.finding_code.is_some() { ROW_HEIGHT + 16 } else { ROW_HEIGHT }
 }
 
 /// The text that is shown when a row is selected: its full text, and then its details.
@@ -136,7 +136,7 @@ fn detail(row: &Row, details: &Details) -> Markup {
 fn row(row: &Row, y: usize, layout: Layout, details: &Details) -> Markup {
     let server = layout.x_of_cluster(row.cluster.unwrap_or_default(), row.clusters.len());
     let x = if row.lane == Lane::Server { server } else { layout.x_of(row.lane) };
-    let class = if row.flag.is_some() { "flag" } else { name_of(row.lane) };
+    let class = if row.finding_code.is_some() { "flag" } else { name_of(row.lane) };
     let (to, arrowhead) = match row.lane {
         Lane::Probe => (server - 2, -7),
         Lane::Server => (layout.x_of(Lane::Probe) + 2, 7),
@@ -159,7 +159,7 @@ fn row(row: &Row, y: usize, layout: Layout, details: &Details) -> Markup {
                 path.arrow d=(format!("M{x} {y}H{to}m{arrowhead} -4L{to} {y}l{arrowhead} 4")) {}
             }
             (layout.label("what", y, &words))
-            @if let Some(code) = &row.flag { (layout.label("code", y + 16, &format!("▲ {code}"))) }
+            @if let Some(code) = &row.finding_code { (layout.label("code", y + 16, &format!("▲ {code}"))) }
         }
     }
 }

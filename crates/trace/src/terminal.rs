@@ -32,7 +32,7 @@ pub fn row(row: &Row, width: usize) -> String {
         Lane::Server => DIM,
         Lane::Probe => Style::new(),
     };
-    let (flag, flag_width) = match &row.flag {
+    let (flag, flag_width) = match &row.finding_code {
         Some(code) => (format!("  {RED}◄ {code}{RED:#}"), code.len() + 4),
         None => (String::new(), 0),
     };
@@ -85,8 +85,8 @@ pub fn scene(scene: &Scene, width: usize) -> String {
     for line in &scene.lines[start..end] {
         out += &match line {
             Line::Row(shown) => row(shown, width),
-            Line::Folded(Fold { who, text, flag: None }) => omitted_line(scene, who, text),
-            Line::Folded(Fold { who, text, flag: Some(code) }) => {
+            Line::Folded(Fold { who, text, finding_code: None }) => omitted_line(scene, who, text),
+            Line::Folded(Fold { who, text, finding_code: Some(code) }) => {
                 omitted_line(scene, who, &format!("{text}  ◄ {code}"))
             }
         };

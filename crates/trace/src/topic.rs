@@ -11,7 +11,7 @@ pub struct Topic {
     pub name: Option<String>,
     /// Other text that may name an object: the fields of a line that the program under test
     /// printed, or what a write changed.
-    pub words: String,
+    pub other_text: String,
 }
 
 impl Topic {
@@ -19,7 +19,7 @@ impl Topic {
         let about = |kind: &str, name: &str| Self {
             kind: Some(kind.to_owned()),
             name: (!name.is_empty()).then(|| name.to_owned()),
-            words: String::new(),
+            other_text: String::new(),
         };
         let of_request = |id| request_at(events, id).map(|it| about(&it.resource, &it.name));
         let topic = match &events[id].kind {
@@ -32,7 +32,9 @@ impl Topic {
                 request_at(events, *watch).map(|it| about(&it.resource, name))
             }
             EventKind::DrillWrite(DrillWrite { resource, name, .. }) => Some(about(resource, name)),
-            EventKind::Mark(mark) => Some(Self { words: mark.fields.join(" "), ..Self::default() }),
+            EventKind::Mark(mark) => {
+                Some(Self { other_text: mark.fields.join(" "), ..Self::default() })
+            }
             _ => of_request(id),
         };
         topic.unwrap_or_default()
@@ -40,7 +42,9 @@ impl Topic {
 
     /// The text to search for an object's name. Empty for a row that may concern any object.
     pub fn mentions(&self) -> String {
-        format!("{} {}", self.name.as_deref().unwrap_or_default(), self.words).trim().to_owned()
+        format!("{} {}", self.name.as_deref().unwrap_or_default(), self.other_text)
+            .trim()
+            .to_owned()
     }
 }
 

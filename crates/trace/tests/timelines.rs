@@ -67,7 +67,9 @@ fn recording_of(marks: impl IntoIterator<Item = String>) -> Recorder {
 
 fn outline(recorder: &Recorder) -> Vec<String> {
     let words = |line: &Line| match line {
-        Line::Row(row) => format!("{}{}", row.text, if row.flag.is_some() { "!" } else { "" }),
+        Line::Row(row) => {
+            format!("{}{}", row.text, if row.finding_code.is_some() { "!" } else { "" })
+        }
         Line::Folded(fold) => format!("({})", fold.text),
     };
     recorder.read(scenes)[0].lines.iter().map(words).collect()
@@ -199,7 +201,7 @@ fn concurrent_schedules_are_counted_unless_one_failed() {
     let recorder = Recorder::default();
     let mut deletes = Vec::new();
     for key in ["m-one", "m-two"] {
-        recorder.record(EventKind::Schedule { key: key.into(), title: "a chore".into() });
+        recorder.record(EventKind::Schedule { key: key.into(), title: "a workload".into() });
         let (verb, name) = (trace::Verb::Delete, format!("{key}-copy"));
         let request = Request { verb, name, resource: "configmaps".into(), ..Request::default() };
         deletes.push(recorder.record(EventKind::Request(request)));

@@ -145,7 +145,7 @@ fn variant(course: &Course, exercise: &Exercise, name: &str) -> Result<String> {
         hunks.map(|line| if line.starts_with("@@") { " …" } else { line }).collect();
     let verdict = match &variant.expect {
         Expect::Pass => "This passes.".to_owned(),
-        finding => format!("This earns `{finding}`."),
+        finding => format!("The checker reports `{finding}`."),
     };
     Ok(format!("**{}** {verdict}\n\n{}", variant.description, block("diff", &lines.join("\n"))))
 }

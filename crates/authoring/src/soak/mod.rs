@@ -16,7 +16,7 @@ use futures::StreamExt;
 use lab::Topology;
 use trace::terminal::{BOLD, RED};
 
-use self::results::{Counts, Outcome, Results, Round};
+use self::results::{Correctness, Counts, Results, Round};
 use crate::programs::{self, Selection, TestProgram};
 
 /// Busy rounds use the seeds after this one.
@@ -47,7 +47,7 @@ pub struct Options {
 
 pub async fn soak(course: &Course, bundled: &[File], options: &Options) -> Result<Exit> {
     let programs = options.selection.build(course).await?;
-    let backend = course.home()?.choose(options.on.cluster);
+    let backend = course.cluster_store()?.choose(options.on.cluster);
     let default_file = || course.target_dir().join(format!("soak-{backend}.jsonl"));
     let file = options.results_file.clone().unwrap_or_else(default_file);
     let mut results = Results::open(course, bundled, &file)?;
@@ -60,11 +60,12 @@ pub async fn soak(course: &Course, bundled: &[File], options: &Options) -> Resul
     let mut rounds: Vec<Round> = idle.chain(busy).collect();
     rounds.sort_by_key(|round| if round.busy { round.seed - BUSY_SEEDS_START } else { round.seed });
     for &round in &rounds {
-        let needs_a_run =
-            |results: &Results, program: &TestProgram| match results.get(program, round) {
-                Some(outcome) => outcome == Outcome::Inconclusive && options.reopen_inconclusive,
-                None => true,
-            };
+        let needs_a_run = |results: &Results, program: &TestProgram| match results
+            .get(program, round)
+        {
+            Some(outcome) => outcome == Correctness::Inconclusive && options.reopen_inconclusive,
+            None => true,
+        };
         let pending: Vec<_> =
             programs.iter().filter(|program| needs_a_run(&results, program)).collect();
         println!("\n{BOLD}{round}{BOLD:#}: {} of {} to run", pending.len(), programs.len());
@@ -87,7 +88,7 @@ pub async fn soak(course: &Course, bundled: &[File], options: &Options) -> Resul
         for program in &programs {
             let outcome = results.get(program, round).context("a program was never run")?;
             if round.busy { &mut busy } else { &mut idle }.add(outcome);
-            if outcome != Outcome::Right {
+            if outcome != Correctness::Right {
                 let TestProgram { label, exercise, .. } = program;
                 println!("{RED}{outcome:?}{RED:#}: {label} of {}, {round}", exercise.number);
             }

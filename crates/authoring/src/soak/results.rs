@@ -33,7 +33,7 @@ impl fmt::Display for Round {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Outcome {
+pub enum Correctness {
     Right,
     Wrong,
     Inconclusive,
@@ -45,7 +45,7 @@ struct Line {
     program: String,
     #[serde(flatten)]
     round: Round,
-    outcome: Outcome,
+    outcome: Correctness,
     seconds: f64,
     /// A digest of the program, its expected verdict and the code that checks it.
     key: String,
@@ -53,7 +53,7 @@ struct Line {
 
 pub struct Results {
     file: File,
-    known: HashMap<(String, Round), Outcome>,
+    known: HashMap<(String, Round), Correctness>,
     /// The result of `checker_digest`, by exercise number.
     checker_digests: HashMap<u32, String>,
 }
@@ -87,7 +87,7 @@ impl Results {
         sha256(all.as_bytes())[..16].to_owned()
     }
 
-    pub fn get(&self, program: &TestProgram, round: Round) -> Option<Outcome> {
+    pub fn get(&self, program: &TestProgram, round: Round) -> Option<Correctness> {
         self.known.get(&(self.key(program), round)).copied()
     }
 
@@ -100,9 +100,9 @@ impl Results {
         trace: Option<&Trace>,
     ) -> Result<()> {
         let outcome = match trace.filter(|it| it.header.verdict != Verdict::Inconclusive) {
-            None => Outcome::Inconclusive,
-            Some(trace) if program.expect.is_met_by(trace) => Outcome::Right,
-            Some(_) => Outcome::Wrong,
+            None => Correctness::Inconclusive,
+            Some(trace) if program.expect.is_met_by(trace) => Correctness::Right,
+            Some(_) => Correctness::Wrong,
         };
         let line = Line {
             exercise: program.exercise.number,
@@ -143,10 +143,10 @@ pub struct Counts {
 }
 
 impl Counts {
-    pub fn add(&mut self, outcome: Outcome) {
+    pub fn add(&mut self, outcome: Correctness) {
         self.all += 1;
-        self.wrong += usize::from(outcome == Outcome::Wrong);
-        self.inconclusive += usize::from(outcome == Outcome::Inconclusive);
+        self.wrong += usize::from(outcome == Correctness::Wrong);
+        self.inconclusive += usize::from(outcome == Correctness::Inconclusive);
     }
 
     /// Whether no verdict is wrong, none is inconclusive on the idle machine, and under 2% are

@@ -108,7 +108,7 @@ pub enum Status {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct ExerciseResult {
     pub exercise: u32,
-    pub outcome: Outcome,
+    pub outcome: ExerciseOutcome,
     pub points: Option<f64>,
     pub overridden: bool,
     /// Whether the answer to question 1, which is multiple choice, is right. `None` if there is no
@@ -210,7 +210,7 @@ impl Results {
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Outcome {
+pub enum ExerciseOutcome {
     Passed,
     Failed,
     /// The code is the exercise's unedited starting code.
@@ -309,18 +309,18 @@ impl ExerciseResult {
     /// One sentence for the student.
     pub fn explanation(&self) -> String {
         match (self.outcome, self.finding()) {
-            (Outcome::Failed, Some(FindingSummary { code, message })) => {
+            (ExerciseOutcome::Failed, Some(FindingSummary { code, message })) => {
                 format!("{code}: {message}")
             }
-            (Outcome::Failed, None) => "It failed.".into(),
-            (Outcome::Passed, _) => "It passed on every seed.".into(),
-            (Outcome::Untouched, _) => "The code is the starter's.".into(),
-            (Outcome::Absent, _) => "No code for it was handed in.".into(),
-            (Outcome::Pending, _) => "It has not been run yet.".into(),
-            (Outcome::Inconclusive, _) => {
+            (ExerciseOutcome::Failed, None) => "It failed.".into(),
+            (ExerciseOutcome::Passed, _) => "It passed on every seed.".into(),
+            (ExerciseOutcome::Untouched, _) => "The code is the starter's.".into(),
+            (ExerciseOutcome::Absent, _) => "No code for it was handed in.".into(),
+            (ExerciseOutcome::Pending, _) => "It has not been run yet.".into(),
+            (ExerciseOutcome::Inconclusive, _) => {
                 "The grader could not reach a verdict. That is not held against you.".into()
             }
-            (Outcome::Unreadable, _) => "The submission could not be read.".into(),
+            (ExerciseOutcome::Unreadable, _) => "The submission could not be read.".into(),
         }
     }
 

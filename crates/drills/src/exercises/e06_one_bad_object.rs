@@ -68,7 +68,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.eventually(LIST_MISREAD, all_listed).await?;
     lab.watching::<Backend>().await?;
 
-    lab.scene("One is mended, and another goes bad and is deleted");
+    lab.scene("One is fixed, and another goes bad and is deleted");
     backends::give_good_address(lab, &names[1]).await?;
     lab.eventually(ROSTER_WRONG, all_listed).await?;
     let to_delete = names.remove(2);

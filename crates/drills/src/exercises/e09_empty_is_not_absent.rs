@@ -21,7 +21,7 @@ pub const DRILL: Drill =
     Drill { grants: &[Grant::CONFIG_MAPS, MIRRORS], ..Drill::new(9, |lab| Box::pin(run(lab))) };
 
 /// The same drill with more Mirrors, for the benchmark.
-pub fn crowded<const MIRRORS: usize>() -> Drill {
+pub fn with_many_mirrors<const MIRRORS: usize>() -> Drill {
     Drill { script: |lab| Box::pin(run_until_all_written(lab, MIRRORS)), ..DRILL }
 }
 
@@ -128,7 +128,7 @@ async fn startup_scenes(lab: &Lab, count: usize) -> Outcome<Vec<ConfigMap>> {
     let list = lab.hold_list::<Mirror>();
     lab.start_probe().await?;
     // A wrong delete may come before the list request. Wait, so that the failure report shows both.
-    lab.wait_for_aftermath(async || Ok(!list.hits().is_empty())).await?;
+    lab.wait_briefly_for(async || Ok(!list.hits().is_empty())).await?;
     if list.hits().is_empty() {
         list.fired().await?;
     }
@@ -139,7 +139,7 @@ async fn startup_scenes(lab: &Lab, count: usize) -> Outcome<Vec<ConfigMap>> {
 
     // The controller recreates the copies that were wrongly pruned. Wait, so that the failure
     // report shows those creates.
-    lab.wait_for_aftermath(async || Ok(lab.list::<ConfigMap>(COPIES).await?.len() >= wanted.len()))
+    lab.wait_briefly_for(async || Ok(lab.list::<ConfigMap>(COPIES).await?.len() >= wanted.len()))
         .await?;
     lab.eventually(STRAY_KEPT, async || is_pruned(lab, &stray).await).await?;
 

@@ -20,7 +20,7 @@ use probe::mirror::Mirror;
 use trace::{EventKind, Verb};
 
 use crate::{
-    models::mirrors::{self, UNMARKED, is_copied, retarget},
+    models::mirrors::{self, RECONCILE_NOT_PRINTED, is_copied, retarget},
     script::*,
 };
 
@@ -89,7 +89,7 @@ async fn run(lab: &Lab) -> Outcome {
     let started =
         start_probe_and_time_it(lab, COPY_WRONG, async || is_copied(lab, first, a).await).await?;
     lab.eventually(COPY_WRONG, async || is_copied(lab, last, a).await).await?;
-    lab.expect_mark(UNMARKED, started, &["RECONCILE", &last.name_any()]).await?;
+    lab.expect_mark(RECONCILE_NOT_PRINTED, started, &["RECONCILE", &last.name_any()]).await?;
     lab.watching::<ConfigMap>().await?;
     lab.delete::<ConfigMap>(&first.copy_name()).await?;
     lab.eventually(COPY_WRONG, async || is_copied(lab, first, a).await).await?;

@@ -161,7 +161,7 @@ async fn run(lab: &Lab) -> Outcome {
 
 /// Removes the copy's label and corrupts its data, in one edit.
 async fn strip_label(lab: &Lab, mirror: &Mirror) -> Outcome {
-    let wrong_value = lab.random_name("spoilt");
+    let wrong_value = lab.random_name("wrong");
     let strip = |copy: &mut ConfigMap| {
         copy.labels_mut().remove(COPIES);
         copy.data = Some([("value".to_owned(), wrong_value.clone())].into());

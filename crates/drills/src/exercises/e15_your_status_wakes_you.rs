@@ -17,7 +17,9 @@ use trace::EventId;
 use crate::{
     models::{
         conditions::condition,
-        mirrors::{self, MIRROR, MirrorFixture, STATUS_IS_TRUTHFUL, UNMARKED, WITH_READY},
+        mirrors::{
+            self, MIRROR, MirrorFixture, RECONCILE_NOT_PRINTED, STATUS_IS_TRUTHFUL, WITH_READY,
+        },
     },
     script::*,
 };
@@ -102,7 +104,7 @@ async fn run(lab: &Lab) -> Outcome {
     mirror.set_source(true).await?;
     let started =
         start_probe_and_time_it(lab, READY_WRONG, async || mirror.check(&WITH_READY).await).await?;
-    lab.expect_mark(UNMARKED, started, &["RECONCILE", &mirror.name]).await?;
+    lab.expect_mark(RECONCILE_NOT_PRINTED, started, &["RECONCILE", &mirror.name]).await?;
     mirror.wait_for_delivery().await?;
 
     lab.scene("Each echo takes over a second");

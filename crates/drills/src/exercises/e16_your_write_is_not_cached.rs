@@ -12,7 +12,7 @@ use std::time::Duration;
 use probe::mirror::Mirror;
 
 use crate::{
-    models::mirrors::{self, MirrorFixture, UNMARKED, WITH_PHASE},
+    models::mirrors::{self, MirrorFixture, RECONCILE_NOT_PRINTED, WITH_PHASE},
     script::*,
 };
 
@@ -58,7 +58,7 @@ async fn run(lab: &Lab) -> Outcome {
     mirror.set_source(true).await?;
     lab.measure_reaction_time(started, PHASE_WRONG, async || mirror.check(&WITH_PHASE).await)
         .await?;
-    lab.expect_mark(UNMARKED, started, &["RECONCILE", &mirror.name]).await?;
+    lab.expect_mark(RECONCILE_NOT_PRINTED, started, &["RECONCILE", &mirror.name]).await?;
     lab.eventually(PHASE_WRONG, async || unchanged.check(&WITH_PHASE).await).await?;
     mirror.wait_for_delivery().await?;
     // Trigger a reconcile that finds the phase already correct, where a probe is most likely to

@@ -39,7 +39,7 @@ const SWEEP: Sweep = Sweep {
 };
 
 async fn run(lab: &Lab) -> Outcome {
-    let pool = PoolFixture::measure_reaction_time(lab).await?;
+    let pool = PoolFixture::start(lab).await?;
     scenes(lab, &pool, lab.hold_time()).await?;
     SWEEP.run(lab).await?;
     SWEEP.check_owner_deletion(lab, &[ObjectLocator::POD]).await

@@ -53,7 +53,7 @@ const SWEEP: Sweep = Sweep {
 
 async fn run(lab: &Lab) -> Outcome {
     lab.set_env_millis("LAB_EXPECT_MS", LONG_TIMEOUT);
-    let pool = PoolFixture::measure_reaction_time(lab).await?;
+    let pool = PoolFixture::start(lab).await?;
     not_found_then_event(lab, &pool).await?;
     let recoveries = [
         event_then_not_found(lab, &pool).await?,

@@ -41,7 +41,7 @@ mod e38_case_the_gateway;
 mod e39_case_the_backups;
 mod e40_case_the_night_shift;
 
-pub use e09_empty_is_not_absent::crowded;
+pub use e09_empty_is_not_absent::with_many_mirrors;
 
 pub const ALL: &[&crate::Drill] = &[
     &e01_list_then_watch::DRILL,

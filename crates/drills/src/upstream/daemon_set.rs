@@ -2,7 +2,7 @@
 //! deletes returns 404. A second Node then joins, and should get a Pod.
 //!
 //! The controller manager runs as the probe (the program under test) of a drill (a test script).
-//! `OFF_SCHEDULE` means that it did not follow the expected steps, so the run proves nothing.
+//! `UNEXPECTED_STEP` means that it did not follow the expected steps, so the run proves nothing.
 
 use anyhow::Context;
 use k8s_openapi::api::{
@@ -33,7 +33,7 @@ async fn run(lab: &Lab) -> Outcome {
     add_node(lab, NODE).await?;
     lab.create::<DaemonSet>(web(json!({}))?).await?;
     lab.start_probe().await?;
-    lab.eventually_after(TIME_TO_START, OFF_SCHEDULE, async || {
+    lab.eventually_after(TIME_TO_START, UNEXPECTED_STEP, async || {
         succeed_if(status(lab).await?.current_number_scheduled == 1, "The DaemonSet had no Pod")
     })
     .await?;

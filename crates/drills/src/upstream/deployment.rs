@@ -2,7 +2,7 @@
 //! its ReplicaSet returns 404.
 //!
 //! The controller manager runs as the probe (the program under test) of a drill (a test script).
-//! `OFF_SCHEDULE` means that it did not follow the expected steps, so the run proves nothing.
+//! `UNEXPECTED_STEP` means that it did not follow the expected steps, so the run proves nothing.
 
 use anyhow::Context;
 use k8s_openapi::api::{
@@ -33,13 +33,13 @@ async fn run(lab: &Lab) -> Outcome {
     lab.scene("A Deployment of one");
     lab.create::<Deployment>(web(json!({ "replicas": 1 }))?).await?;
     lab.start_probe().await?;
-    lab.eventually_after(TIME_TO_START, OFF_SCHEDULE, async || {
+    lab.eventually_after(TIME_TO_START, UNEXPECTED_STEP, async || {
         succeed_if(status(lab).await?.replicas == Some(1), "The Deployment had no Pod")
     })
     .await?;
     cause_delete_404(lab, "replica_set.go").await?;
     report_ready(lab, STRAY).await?;
-    lab.eventually(OFF_SCHEDULE, async || {
+    lab.eventually(UNEXPECTED_STEP, async || {
         succeed_if(status(lab).await?.available_replicas == Some(1), "Its Pod was not available")
     })
     .await?;
@@ -51,7 +51,7 @@ async fn run(lab: &Lab) -> Outcome {
         metadata.labels.get_or_insert_default().insert("version".into(), "2".into());
     })
     .await?;
-    lab.eventually(OFF_SCHEDULE, async || {
+    lab.eventually(UNEXPECTED_STEP, async || {
         succeed_if(status(lab).await?.replicas == Some(2), "There was no Pod of the new version")
     })
     .await?;

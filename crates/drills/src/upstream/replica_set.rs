@@ -2,7 +2,7 @@
 //! deletes returns 404. The ReplicaSet is then scaled up, and should get more Pods.
 //!
 //! The controller manager runs as the probe (the program under test) of a drill (a test script).
-//! `OFF_SCHEDULE` means that it did not follow the expected steps, so the run proves nothing.
+//! `UNEXPECTED_STEP` means that it did not follow the expected steps, so the run proves nothing.
 
 use anyhow::Context;
 use k8s_openapi::api::{apps::v1::ReplicaSet, core::v1::Pod};
@@ -28,7 +28,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.scene("A ReplicaSet of one");
     lab.create::<ReplicaSet>(web(json!({ "replicas": 1 }))?).await?;
     lab.start_probe().await?;
-    lab.eventually_after(TIME_TO_START, OFF_SCHEDULE, async || {
+    lab.eventually_after(TIME_TO_START, UNEXPECTED_STEP, async || {
         let status = lab.get::<ReplicaSet>("web").await?.and_then(|set| set.status);
         succeed_if(status.is_some_and(|status| status.replicas == 1), "The ReplicaSet had no Pod")
     })

@@ -17,7 +17,7 @@ pub const WEDGED: &str = "wedged";
 const STUCK: FindingType =
     FindingType::new(WEDGED, "It still waits for the delete event that it has already had.");
 /// The failure for a controller that did not follow the steps that the script expects.
-pub const OFF_SCHEDULE: FindingType = FindingType::new(
+pub const UNEXPECTED_STEP: FindingType = FindingType::new(
     "off-schedule",
     "The controller did not take the step that the schedule needs, so this run shows nothing.",
 );
@@ -78,14 +78,14 @@ pub async fn cause_delete_404(lab: &Lab, source: &str) -> Outcome {
     adoption.fired().await?;
     let deleted = lab.next_event_id();
     lab.delete::<Pod>(&first).await?;
-    lab.eventually(OFF_SCHEDULE, async || {
+    lab.eventually(UNEXPECTED_STEP, async || {
         succeed_if(has_handled_delete(lab, deleted, &first, source), "It had not seen the delete")
     })
     .await?;
     let released = adoption.release();
 
     let deletes = requests_for::<Pod>().verb(Verb::Delete).named(&first);
-    lab.eventually(OFF_SCHEDULE, async || {
+    lab.eventually(UNEXPECTED_STEP, async || {
         let mut replies =
             lab.requests(released, &deletes).into_iter().filter_map(|(id, _)| lab.reply_to(id));
         succeed_if(
@@ -127,5 +127,5 @@ pub fn fail_as_stuck(
 ) -> Outcome {
     lab.ensure_no_stall_since(requested_at)?;
     let message = format!("{} s after {description}.", TIME_TO_RECOVER.as_secs());
-    Err(lab.fail(if observed_change { STUCK } else { OFF_SCHEDULE }, message, &[checked_at]))
+    Err(lab.fail(if observed_change { STUCK } else { UNEXPECTED_STEP }, message, &[checked_at]))
 }

@@ -154,7 +154,7 @@ impl SweepRun<'_> {
             if began.elapsed() > MAX_WATCH_LAG {
                 return Err(Stop::Stalled("the lab's own watch fell behind"));
             }
-            self.lab().wait_for_aftermath(async || Ok(are_visible())).await?;
+            self.lab().wait_briefly_for(async || Ok(are_visible())).await?;
         }
         Ok(())
     }
@@ -284,7 +284,7 @@ impl Run for SweepRun<'_> {
     async fn wait_for_watches(&self) -> Outcome {
         let (lab, watches) = (self.lab(), Filter::all().verb(Verb::Watch));
         let is_watching = async || Ok(!lab.requests(self.launched.get(), &watches).is_empty());
-        lab.wait_for_aftermath(is_watching).await?;
+        lab.wait_briefly_for(is_watching).await?;
         lab.wait_until_idle().await;
         Ok(())
     }

@@ -28,7 +28,7 @@ use crate::{
 
 const UNDONE: FindingType = FindingType::new(
     "undone",
-    "It had been right, and the drill had not touched it since. Which of your writes spoilt it, and for which object was that meant?",
+    "It had been right, and the drill had not touched it since. Which of your writes broke it, and for which object was that meant?",
 );
 
 /// A plan whose fault has not fired (met its request) is run this many times in all. How many

@@ -47,7 +47,7 @@ impl Downloader {
         ensure!(
             output.status.success(),
             "cannot build the program that fetches the tools. cargo said:\n{}\n\
-             Mend what it names, or install micromamba, then run this again.",
+             Fix what it names, or install micromamba, then run this again.",
             last_lines(&String::from_utf8_lossy(&output.stderr), 10),
         );
         Ok(Self::Fetcher(source.target.join("debug/fetch")))

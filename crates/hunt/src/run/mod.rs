@@ -19,7 +19,9 @@ use std::{rc::Rc, time::Duration};
 
 use anyhow::Result;
 use cluster::Backend;
-use explore::{ClusterState, Code, Injection, SideEffects, Traffic, Violation, confirm::Outcome};
+use explore::{
+    ClusterState, Code, Injection, SideEffects, Traffic, Violation, confirm::RunOutcome,
+};
 use lab::{Grant, Lab, ResourceType, Setup};
 use proxy::VisibleNamespace;
 use trace::{Header, Recorder, Trace};
@@ -44,7 +46,7 @@ pub struct RunRecord {
     pub side_effects: SideEffects,
     pub violation: Option<Violation>,
     /// What the run says about its plan.
-    pub outcome: Outcome,
+    pub outcome: RunOutcome,
     /// The machine or the cluster stalled, so the run says nothing at all.
     pub is_inconclusive: bool,
 }
@@ -97,14 +99,14 @@ pub async fn run(inputs: RunInputs<'_>, mode: Mode<'_>) -> Result<RunRecord> {
     let trace = Trace { header, events: recorder.read(<[_]>::to_vec) };
     let violation = progress.violation.take();
     let outcome = match (&result.inconclusive_because, trace.findings().next()) {
-        (Some(reason), _) => Outcome::NotJudged(format!("the run could not finish: {reason}.")),
-        (None, None) if injection.all_fired() => Outcome::Survived(progress.recovery.get()),
-        (None, None) => Outcome::NeverFired,
+        (Some(reason), _) => RunOutcome::NotJudged(format!("the run could not finish: {reason}.")),
+        (None, None) if injection.all_fired() => RunOutcome::Survived(progress.recovery.get()),
+        (None, None) => RunOutcome::NeverFired,
         (None, Some(finding)) if !injection.any_fired() => {
-            Outcome::NotJudged(format!("it went wrong before the fault. {}", finding.message))
+            RunOutcome::NotJudged(format!("it went wrong before the fault. {}", finding.message))
         }
         // The only findings that the lab makes by itself are floods of requests or of output.
-        (None, Some(finding)) => Outcome::Failed(violation.clone().unwrap_or_else(|| {
+        (None, Some(finding)) => RunOutcome::Failed(violation.clone().unwrap_or_else(|| {
             Violation::new(Code::NeverRests, &finding.code, finding.message.clone())
         })),
     };

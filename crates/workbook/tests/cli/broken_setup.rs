@@ -5,10 +5,10 @@ use std::{fs, os::unix::fs::symlink};
 
 use host::tools::{ETCD, KUBERNETES_SERVER, MDBOOK};
 
-use crate::test_env::{Outcome, TestEnv, WORKBOOK, run, tool_folder};
+use crate::test_env::{CommandOutput, TestEnv, WORKBOOK, run, tool_folder};
 
 /// Runs a check with an empty tool cache, and with the test's own `bin` first on the PATH.
-fn check(env: &TestEnv) -> Outcome {
+fn check(env: &TestEnv) -> CommandOutput {
     let path = format!("{}:/usr/bin:/bin", env.path("bin").display());
     let mut command = env.workbook(&["check", "1", "--probe", "true"]);
     run(command.env("WORKBOOK_CACHE", env.path("cache")).env("PATH", path))

@@ -20,7 +20,7 @@ fn each_problem_comes_with_its_fix() {
     };
     env.script("rm/rm", r#"exec /bin/rm "$@""#);
     doctor("cache")
-        .assert_exit(2, &["rustup.rs", "build-essential", "no `docker`", "Mend each problem"]);
+        .assert_exit(2, &["rustup.rs", "build-essential", "no `docker`", "Fix each problem"]);
 
     for program in ["cargo", "cc", "make"] {
         env.script(&format!("bin/{program}"), "");

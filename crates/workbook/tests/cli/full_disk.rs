@@ -3,10 +3,10 @@
 
 use std::fs;
 
-use crate::test_env::{Outcome, TestEnv, WORKBOOK, run};
+use crate::test_env::{CommandOutput, TestEnv, WORKBOOK, run};
 
 /// Runs `check` with a disk of `size` at `folder`, after `prepare` has run in there.
-fn check_with(env: &TestEnv, folder: &str, size: &str, prepare: &str) -> Outcome {
+fn check_with(env: &TestEnv, folder: &str, size: &str, prepare: &str) -> CommandOutput {
     fs::create_dir_all(env.path(folder)).unwrap();
     let script = format!(
         r#"mount -t tmpfs -o size={size} none "$1"; (cd "$1"; {prepare}); exec "$0" check 1 --solution"#

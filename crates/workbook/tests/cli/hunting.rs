@@ -9,7 +9,7 @@ use std::{
 
 use serde_json::{Value, json};
 
-use crate::test_env::{Outcome, TestEnv, WORKBOOK, kubectl, run, wait_for};
+use crate::test_env::{CommandOutput, TestEnv, WORKBOOK, kubectl, run, wait_for};
 
 const ORDER: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: order\n";
 
@@ -47,7 +47,7 @@ pub fn shell(env: &TestEnv, line: &str) -> Command {
     command
 }
 
-pub fn hunt(env: &TestEnv, options: &str) -> Outcome {
+pub fn hunt(env: &TestEnv, options: &str) -> CommandOutput {
     run(&mut shell(env, &format!("./workbook hunt 'my case' {options}")))
 }
 
@@ -138,7 +138,7 @@ fn an_interrupt_keeps_what_was_found_and_leaves_nothing_running() {
     let results = || fs::read_to_string(env.path("hunts/my case/hunt.json")).ok();
     wait_for("a finding", || results().filter(|it| it.contains("extra-create")));
     run(Command::new("kill").args(["-s", "INT", &child.id().to_string()])).assert_exit(0, &[]);
-    let outcome = Outcome::from(child.wait_with_output().unwrap());
+    let outcome = CommandOutput::from(child.wait_with_output().unwrap());
     assert!(
         !outcome
             .assert_exit(1, &["was interrupted", "extra-create", "--plan"])

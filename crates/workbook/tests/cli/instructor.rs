@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::{
     sample_class::{Entry, file, write_files, zip},
     small_course::EXERCISE_1,
-    test_env::{Outcome, TestEnv, read, root, run},
+    test_env::{CommandOutput, TestEnv, read, root, run},
 };
 
 /// A file of exercise 1's starter, the code that a student begins with.
@@ -68,7 +68,7 @@ impl Instructor {
         command
     }
 
-    pub fn grade(&self, more: &str) -> Outcome {
+    pub fn grade(&self, more: &str) -> CommandOutput {
         run(&mut self
             .command(&format!("grade ./download.zip --rubric ./rubric.toml --out ./out {more}")))
     }

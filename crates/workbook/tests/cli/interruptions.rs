@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use crate::test_env::{Outcome, TestEnv, WORKBOOK, kubectl, run};
+use crate::test_env::{CommandOutput, TestEnv, WORKBOOK, kubectl, run};
 
 /// Starts `command` as a terminal would, as the leader of a new process group.
 fn start(command: &mut Command) -> Child {
@@ -57,7 +57,7 @@ fn a_server_that_dies_makes_the_run_inconclusive() {
     let env = TestEnv::new();
     let checker = start_an_idle_probe(&env);
     signal("KILL", &env.wait_for_process("kube-apiserver"));
-    Outcome::from(checker.wait_with_output().unwrap())
+    CommandOutput::from(checker.wait_with_output().unwrap())
         .assert_exit(3, &["INCONCLUSIVE", "nothing about your probe"]);
 }
 
@@ -72,5 +72,6 @@ fn a_deadline_missed_among_stalls_is_inconclusive_and_not_a_failure() {
             std::thread::sleep(Duration::from_millis(millis));
         }
     }
-    Outcome::from(checker.wait_with_output().unwrap()).assert_exit(3, &["INCONCLUSIVE", "stalled"]);
+    CommandOutput::from(checker.wait_with_output().unwrap())
+        .assert_exit(3, &["INCONCLUSIVE", "stalled"]);
 }

@@ -9,7 +9,7 @@ use std::{fs, os::unix::fs::symlink, process::Command};
 use cluster::{DEFAULT_IMAGE, OFFLINE_IMAGE};
 use host::tools::KIND;
 
-use crate::test_env::{Outcome, TestEnv, root, run, shared_cluster, tool_folder};
+use crate::test_env::{CommandOutput, TestEnv, root, run, shared_cluster, tool_folder};
 
 const RECORD: &str = include_str!("../fixtures/kind-cluster-1.json");
 const NAME: &str = "cache-and-effect-0123abcd";
@@ -47,7 +47,7 @@ fn workbook(env: &TestEnv, args: &[&str]) -> Command {
     command
 }
 
-fn up(env: &TestEnv) -> Outcome {
+fn up(env: &TestEnv) -> CommandOutput {
     run(&mut workbook(env, &["cluster", "up", "--cluster", "kind"]))
 }
 

@@ -5,7 +5,7 @@ use std::{fs, io::ErrorKind, net::TcpListener, os::unix::fs::symlink, process::C
 
 use host::tools::{KIND, KUBECTL, Tools};
 
-use crate::test_env::{Outcome, TestEnv, run, tool_folder};
+use crate::test_env::{CommandOutput, TestEnv, run, tool_folder};
 
 /// A shell in which every way of finding a cluster leads to a decoy, a listener that plays
 /// the user's own cluster.
@@ -52,7 +52,7 @@ impl<'a> Shell<'a> {
     }
 
     #[track_caller]
-    fn run(&self, line: &str) -> Outcome {
+    fn run(&self, line: &str) -> CommandOutput {
         let outcome = run(&mut self.command(line));
         let called = self.decoy.accept().map_err(|error| error.kind());
         assert_eq!(called.err(), Some(ErrorKind::WouldBlock), "`{line}` reached the decoy");

@@ -5,7 +5,7 @@ use std::{fs, io::Write, process::Stdio};
 
 use crate::{
     small_course::{SmallCourse, solution},
-    test_env::{Outcome, TestEnv, root, run},
+    test_env::{CommandOutput, TestEnv, root, run},
 };
 
 #[test]
@@ -92,7 +92,7 @@ fn a_format_1_progress_file_opens_whole_and_a_later_one_is_left_alone() {
 #[test]
 fn the_solution_asks_for_confirmation_before_a_pass() {
     let env = TestEnv::new();
-    let answering = |answer: &str| -> Outcome {
+    let answering = |answer: &str| -> CommandOutput {
         let mut command = env.workbook(&["solution", "1"]);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = command.spawn().unwrap();

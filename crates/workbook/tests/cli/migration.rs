@@ -7,7 +7,7 @@ use std::fs;
 use crate::{
     instructor::Instructor,
     small_course::EXERCISE_1,
-    test_env::{Outcome, run},
+    test_env::{CommandOutput, run},
 };
 
 /// The grades that the earlier release gave, except that it missed student 4's ticked answer, and
@@ -23,7 +23,7 @@ const ROWS: [&str; 8] = [
     "8 0.0 graded",
 ];
 
-fn grade(instructor: &Instructor, more: &str) -> Outcome {
+fn grade(instructor: &Instructor, more: &str) -> CommandOutput {
     run(&mut instructor.command(&format!("grade ./class --out ./out {more}")))
 }
 

@@ -8,10 +8,10 @@ use crate::{
     instructor::{Instructor, notes},
     sample_class::file,
     small_course::EXERCISE_1,
-    test_env::{Outcome, run},
+    test_env::{CommandOutput, run},
 };
 
-fn without_a_rubric(instructor: &Instructor, more: &str) -> Outcome {
+fn without_a_rubric(instructor: &Instructor, more: &str) -> CommandOutput {
     run(&mut instructor.command(&format!("grade ./download.zip {more}")))
 }
 

@@ -1,7 +1,7 @@
 //! Tests that `workbook hunt` carries out the steps of a scenario, which is a kuttl test case, as
 //! kuttl and kubectl do.
 
-use crate::test_env::{Outcome, TestEnv, kubectl, run};
+use crate::test_env::{CommandOutput, TestEnv, kubectl, run};
 
 const TEST_STEP: &str = "apiVersion: kuttl.dev/v1beta1\nkind: TestStep\n";
 const SAMPLE: &str = include_str!("../../../hunt/tests/fixtures/yaml-1.1.yaml");
@@ -21,11 +21,11 @@ spec:
 ";
 
 /// Hunts with a controller that only watches. Each scenario here is meant to fail in its last step.
-fn hunt(files: &[(&str, &str)]) -> Outcome {
+fn hunt(files: &[(&str, &str)]) -> CommandOutput {
     hunt_in(&TestEnv::new(), files)
 }
 
-fn hunt_in(env: &TestEnv, files: &[(&str, &str)]) -> Outcome {
+fn hunt_in(env: &TestEnv, files: &[(&str, &str)]) -> CommandOutput {
     for (name, text) in [("hunt.toml", "quiet = '200ms'\n")].iter().chain(files) {
         host::files::write(&env.path("case").join(name), text).unwrap();
     }

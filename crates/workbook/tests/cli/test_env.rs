@@ -97,7 +97,7 @@ impl TestEnv {
     }
 
     /// Runs make with the binary under test. `-o` stops make from rebuilding it while tests use it.
-    pub fn make(&self, args: &[&str]) -> Outcome {
+    pub fn make(&self, args: &[&str]) -> CommandOutput {
         let no_rebuild = ["LEARNER=target/debug/workbook", "-o", "target/debug/workbook"];
         run(self.command("make", &no_rebuild).args(args))
     }
@@ -181,13 +181,13 @@ pub fn kubectl() -> String {
 
 /// The exit code and the output of a finished command.
 #[derive(Debug)]
-pub struct Outcome {
+pub struct CommandOutput {
     pub code: Option<i32>,
     pub stdout: String,
     pub stderr: String,
 }
 
-impl From<std::process::Output> for Outcome {
+impl From<std::process::Output> for CommandOutput {
     fn from(output: std::process::Output) -> Self {
         let text = |bytes| String::from_utf8(bytes).unwrap();
         Self {
@@ -198,11 +198,11 @@ impl From<std::process::Output> for Outcome {
     }
 }
 
-pub fn run(command: &mut Command) -> Outcome {
+pub fn run(command: &mut Command) -> CommandOutput {
     command.output().unwrap().into()
 }
 
-impl Outcome {
+impl CommandOutput {
     /// Asserts the exit code, and that each `expected` text was printed, however it was wrapped.
     #[track_caller]
     pub fn assert_exit(&self, code: i32, expected: &[&str]) -> &Self {

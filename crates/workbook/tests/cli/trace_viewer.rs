@@ -1,9 +1,9 @@
 //! Tests `workbook trace` and `workbook page`, which display a trace: the saved record of one run.
 //! The traces are the ones in `src/recorded`, which the book shows.
 
-use crate::test_env::{Outcome, TestEnv, run};
+use crate::test_env::{CommandOutput, TestEnv, run};
 
-fn show_trace(recording: &str, args: &[&str]) -> Outcome {
+fn show_trace(recording: &str, args: &[&str]) -> CommandOutput {
     let file = format!("src/recorded/{recording}.jsonl");
     run(TestEnv::new().workbook(&["trace", &file]).args(args))
 }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::grade::{
     gradebook::Gradebook,
-    results::{ExerciseResult, Outcome, Results, StudentResult},
+    results::{ExerciseOutcome, ExerciseResult, Results, StudentResult},
     uploads::Fingerprint,
 };
 
@@ -124,7 +124,8 @@ impl History {
         let has_id = |other: &String| other.trim_start_matches('0') == id;
         let shows_work = |student: &StudentResult| {
             let has_work = |result: &ExerciseResult| {
-                result.outcome != Outcome::Absent || result.answers.iter().any(|it| !it.is_empty())
+                result.outcome != ExerciseOutcome::Absent
+                    || result.answers.iter().any(|it| !it.is_empty())
             };
             student.late || !student.unused.is_empty() || student.exercises.iter().any(has_work)
         };

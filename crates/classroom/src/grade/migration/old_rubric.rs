@@ -15,7 +15,7 @@ use trace::text::printable;
 use super::students::{self, AnswerComparison};
 use crate::{
     grade::{
-        results::{ExerciseResult, GradedExercise, Outcome, Results, Status, rounded},
+        results::{ExerciseOutcome, ExerciseResult, GradedExercise, Results, Status, rounded},
         scoring::Override,
         uploads::{Upload, code},
     },
@@ -141,7 +141,7 @@ fn infer_choice(results: &Results, index: usize) -> Option<f64> {
         (automatic_points(&results.exercises[index]), solve_for_choice(results, index));
     let choice = solved.unwrap_or(0.0);
     let fits = |result: &ExerciseResult| match sample(result) {
-        None => result.outcome == Outcome::Unreadable,
+        None => result.outcome == ExerciseOutcome::Unreadable,
         Some(Sample { share, right, points: None }) => solved.is_some() || right == share,
         Some(Sample { share, right, points: Some(points) }) => {
             rounded(share * (max_points - choice) + right * choice) == rounded(points)
@@ -159,7 +159,7 @@ fn is_partial(course: &Course, results: &Results, index: usize) -> bool {
     let is_case = course.exercise(&results.exercises[index].name).is_ok_and(|it| it.is_case());
     !is_case
         && results_for(results, index).any(|result| {
-            result.outcome == Outcome::Failed
+            result.outcome == ExerciseOutcome::Failed
                 && result.share.is_some_and(|share| share > 0.0)
                 && result.runs.iter().all(|run| run.requirements.is_empty())
         })
@@ -179,7 +179,8 @@ mod tests {
         results.students.truncate(students.len());
         for (student, &(share, is_right, points)) in results.students.iter_mut().zip(students) {
             let result = &mut student.exercises[0];
-            result.outcome = if share == 1.0 { Outcome::Passed } else { Outcome::Failed };
+            result.outcome =
+                if share == 1.0 { ExerciseOutcome::Passed } else { ExerciseOutcome::Failed };
             (result.share, result.choice, result.points, result.overridden) =
                 (Some(share), Some(is_right), points, false);
         }

@@ -17,7 +17,7 @@ use super::{
     similarity::SimilarGroup,
     tables::number,
 };
-use crate::grade::results::{GradedExercise, Outcome, Results, Status, StudentResult};
+use crate::grade::results::{ExerciseOutcome, GradedExercise, Results, Status, StudentResult};
 
 pub struct ClassPage<'a> {
     pub course: &'a Course,
@@ -109,10 +109,11 @@ impl ClassPage<'_> {
     fn findings(&self, index: usize, graded: &GradedExercise) -> Markup {
         let exercise_results =
             || self.results.one_per_upload().map(|student| &student.exercises[index]);
-        let count = |outcomes: &[Outcome]| {
+        let count = |outcomes: &[ExerciseOutcome]| {
             exercise_results().filter(|it| outcomes.contains(&it.outcome)).count()
         };
-        let failed = || exercise_results().filter(|result| result.outcome == Outcome::Failed);
+        let failed =
+            || exercise_results().filter(|result| result.outcome == ExerciseOutcome::Failed);
         let codes =
             count_by_frequency(failed().filter_map(|result| Some(result.finding()?.code.as_str())));
         let broken = failed()
@@ -127,8 +128,8 @@ impl ClassPage<'_> {
         html! {
             tr {
                 td { (heading(graded)) }
-                td { (count(&[Outcome::Passed])) }
-                td { (count(&[Outcome::Untouched, Outcome::Absent])) }
+                td { (count(&[ExerciseOutcome::Passed])) }
+                td { (count(&[ExerciseOutcome::Untouched, ExerciseOutcome::Absent])) }
                 td {
                     @for (found, count) in &codes {
                         div {

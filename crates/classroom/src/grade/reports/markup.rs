@@ -3,7 +3,9 @@
 use maud::{Markup, html};
 use trace::text::printable;
 
-use crate::grade::results::{ExerciseResult, GradedExercise, Outcome, StudentResult, WrittenMark};
+use crate::grade::results::{
+    ExerciseOutcome, ExerciseResult, GradedExercise, StudentResult, WrittenMark,
+};
 
 /// Quotes an answer or a comment. Fenced or indented code keeps its layout.
 pub fn quotation(words: &str) -> Markup {
@@ -69,9 +71,11 @@ pub fn heading(graded: &GradedExercise) -> String {
 
 pub fn css_class(result: &ExerciseResult) -> &'static str {
     match result.outcome {
-        Outcome::Passed => "pass",
-        Outcome::Failed => "fail",
-        Outcome::Untouched | Outcome::Absent => "",
-        Outcome::Pending | Outcome::Inconclusive | Outcome::Unreadable => "inconclusive",
+        ExerciseOutcome::Passed => "pass",
+        ExerciseOutcome::Failed => "fail",
+        ExerciseOutcome::Untouched | ExerciseOutcome::Absent => "",
+        ExerciseOutcome::Pending | ExerciseOutcome::Inconclusive | ExerciseOutcome::Unreadable => {
+            "inconclusive"
+        }
     }
 }

@@ -12,7 +12,7 @@ use super::markup::{
     written_mark,
 };
 use crate::grade::{
-    results::{ExerciseResult, GradedExercise, Outcome, Results, Status, StudentResult},
+    results::{ExerciseOutcome, ExerciseResult, GradedExercise, Results, Status, StudentResult},
     uploads::Code,
 };
 
@@ -92,7 +92,7 @@ fn out_of(points: Option<f64>, max_points: f64) -> String {
 
 fn why(result: &ExerciseResult) -> String {
     let from_checker = match (result.outcome, result.finding()) {
-        (Outcome::Failed, Some(found)) => found.code.clone(),
+        (ExerciseOutcome::Failed, Some(found)) => found.code.clone(),
         _ => result.explanation(),
     };
     if result.overridden {

@@ -7,7 +7,9 @@ use serde_json::json;
 use trace::text::printable;
 
 use crate::{
-    grade::results::{ExerciseResult, GradedExercise, Outcome, Results, StudentResult, rounded},
+    grade::results::{
+        ExerciseOutcome, ExerciseResult, GradedExercise, Results, StudentResult, rounded,
+    },
     sheet::{csv_of, safe_cell},
 };
 
@@ -36,12 +38,14 @@ pub fn csv(results: &Results) -> Result<String> {
 }
 
 /// The JUnit element for an outcome. An `error` is the grader's problem, or needs the instructor.
-fn element_for(outcome: Outcome) -> Option<&'static str> {
+fn element_for(outcome: ExerciseOutcome) -> Option<&'static str> {
     match outcome {
-        Outcome::Passed => None,
-        Outcome::Failed => Some("failure"),
-        Outcome::Untouched | Outcome::Absent => Some("skipped"),
-        Outcome::Pending | Outcome::Inconclusive | Outcome::Unreadable => Some("error"),
+        ExerciseOutcome::Passed => None,
+        ExerciseOutcome::Failed => Some("failure"),
+        ExerciseOutcome::Untouched | ExerciseOutcome::Absent => Some("skipped"),
+        ExerciseOutcome::Pending | ExerciseOutcome::Inconclusive | ExerciseOutcome::Unreadable => {
+            Some("error")
+        }
     }
 }
 
@@ -111,7 +115,7 @@ pub fn gradescope(results: &Results) -> String {
             "number": graded.exercise.to_string(),
             "score": result.points.unwrap_or(0.0),
             "max_score": graded.max_points,
-            "status": if result.outcome == Outcome::Passed { "passed" } else { "failed" },
+            "status": if result.outcome == ExerciseOutcome::Passed { "passed" } else { "failed" },
             "output": output,
             "output_format": "text",
             "visibility": "visible",

@@ -1,7 +1,7 @@
 //! Finds the grades that changed because the grader was upgraded, and not because the student's
 //! code did.
 
-use crate::grade::results::{ExerciseResult, Outcome, Results, StudentResult};
+use crate::grade::results::{ExerciseOutcome, ExerciseResult, Results, StudentResult};
 
 /// A sentence for each exercise whose points differ, though its code is the same.
 pub fn changes<'a>(before: &Results, now: &'a Results) -> Vec<(&'a StudentResult, String)> {
@@ -34,7 +34,7 @@ pub fn changes<'a>(before: &Results, now: &'a Results) -> Vec<(&'a StudentResult
                             && old.points != result.points)
                 }
             };
-            let is_judged = ![old, result].iter().any(|it| it.outcome == Outcome::Pending);
+            let is_judged = ![old, result].iter().any(|it| it.outcome == ExerciseOutcome::Pending);
             if differs && is_same_code && is_judged && old_graded.seeds == graded.seeds {
                 changes.push((student, sentence(old, result)));
             }
@@ -45,8 +45,12 @@ pub fn changes<'a>(before: &Results, now: &'a Results) -> Vec<(&'a StudentResult
 
 /// The outcome, with unedited starting code treated as failed. After an upgrade changes the
 /// starting code, a submission of the old starting code looks edited, so it is run and fails.
-fn comparable_outcome(result: &ExerciseResult) -> Outcome {
-    if result.outcome == Outcome::Untouched { Outcome::Failed } else { result.outcome }
+fn comparable_outcome(result: &ExerciseResult) -> ExerciseOutcome {
+    if result.outcome == ExerciseOutcome::Untouched {
+        ExerciseOutcome::Failed
+    } else {
+        result.outcome
+    }
 }
 
 fn sentence(old: &ExerciseResult, new: &ExerciseResult) -> String {
@@ -76,7 +80,8 @@ mod tests {
         let (mut before, mut now) = (fixture(), fixture());
         assert!(changes(&before, &now).is_empty());
         let result = &mut now.students[1].exercises[0];
-        (result.outcome, result.points, result.code) = (Outcome::Passed, Some(2.0), "a".into());
+        (result.outcome, result.points, result.code) =
+            (ExerciseOutcome::Passed, Some(2.0), "a".into());
         let [(student, words)] = &changes(&before, &now)[..] else { panic!() };
         assert_eq!(student.id, "1002");
         assert!(

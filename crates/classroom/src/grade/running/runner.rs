@@ -122,7 +122,7 @@ fn verify_starter(starter: &Job, runs: &RunStore) -> Result<()> {
         let first = run.findings.first();
         ensure!(
             first.is_some_and(|found| found.code == *expected),
-            "the starter of exercise {number} should earn {expected}, so no student has been graded \
+            "the starter of exercise {number} should fail with {expected}, so no student has been graded \
              on this machine. It got:\n{}Its trace is {}, in the folder of results.",
             report::paragraph(first.map_or("a pass", |found| &found.message), report::width()),
             run.trace,

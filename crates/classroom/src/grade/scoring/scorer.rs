@@ -22,8 +22,8 @@ use crate::{
     grade::{
         marking::{MarksFile, Question},
         results::{
-            ExerciseResult, GradedExercise, Outcome, Run, Status, StudentResult, WrittenMark,
-            rounded,
+            ExerciseOutcome, ExerciseResult, GradedExercise, Run, Status, StudentResult,
+            WrittenMark, rounded,
         },
         running::{Job, RunStore},
         uploads::{Recipient, Upload, code},
@@ -52,7 +52,7 @@ struct Baseline<'a> {
 /// What one upload has for one exercise.
 struct ExerciseWork<'a> {
     /// The code to run, or the reason why there is none.
-    job: Result<Job<'a>, Outcome>,
+    job: Result<Job<'a>, ExerciseOutcome>,
     digest: String,
     added_crates: Vec<String>,
     choice: Option<bool>,
@@ -77,13 +77,13 @@ impl<'a> ExerciseWork<'a> {
         let Work { sources, notes, manifest, report } = upload.work_on(exercise.number);
         let digest = code::digest(&sources);
         let job = if upload.problem.is_some() {
-            Err(Outcome::Unreadable)
+            Err(ExerciseOutcome::Unreadable)
         } else if sources.is_empty() {
-            Err(Outcome::Absent)
+            Err(ExerciseOutcome::Absent)
         } else if sources == starter.sources
             || sources == code::starting_code(course, exercise, report.as_ref())?.0
         {
-            Err(Outcome::Untouched)
+            Err(ExerciseOutcome::Untouched)
         } else {
             let key = runs.key(exercise, &sources);
             Ok(Job { sources, key, starter: Some(starter.key.clone()), ..*starter })
@@ -168,7 +168,7 @@ impl<'a> Scorer<'a> {
             .collect();
         let mut unused = [&recipient.match_warnings[..], &upload.unused].concat();
         for (result, ExerciseWork { added_crates, .. }) in exercises.iter().zip(work) {
-            unused.extend((result.outcome == Outcome::Failed && !added_crates.is_empty()).then(|| {
+            unused.extend((result.outcome == ExerciseOutcome::Failed && !added_crates.is_empty()).then(|| {
                 format!(
                     "The Cargo.toml of exercise {} adds {}, and was not used: the grader builds with the course's own.",
                     result.exercise,
@@ -204,9 +204,9 @@ impl<'a> Scorer<'a> {
             late,
             status: match sum {
                 _ if applied.total.is_some() => Status::Overridden,
-                None if waits_for(Outcome::Unreadable) => Status::Unreadable,
-                None if waits_for(Outcome::Pending) => Status::Pending,
-                None if waits_for(Outcome::Inconclusive) => Status::Inconclusive,
+                None if waits_for(ExerciseOutcome::Unreadable) => Status::Unreadable,
+                None if waits_for(ExerciseOutcome::Pending) => Status::Pending,
+                None if waits_for(ExerciseOutcome::Inconclusive) => Status::Inconclusive,
                 _ if !adjustments.to_decide.is_empty() => Status::Review,
                 _ if !unused.is_empty() && !applied.is_reviewed => Status::Review,
                 None => Status::Unmarked,
@@ -252,14 +252,14 @@ impl<'a> Scorer<'a> {
             false => partial_credit::share(&student_runs, &starter_runs, *scenes),
         };
         let (outcome, share) = match work.job {
-            Err(Outcome::Unreadable) => (Outcome::Unreadable, None),
+            Err(ExerciseOutcome::Unreadable) => (ExerciseOutcome::Unreadable, None),
             Err(outcome) => (outcome, Some(0.0)),
             Ok(_) if student_runs.len().min(starter_runs.len()) < item.seeds.len() => {
-                (Outcome::Pending, None)
+                (ExerciseOutcome::Pending, None)
             }
-            Ok(_) if any(Verdict::Inconclusive) => (Outcome::Inconclusive, None),
-            Ok(_) if !any(Verdict::Fail) => (Outcome::Passed, Some(1.0)),
-            Ok(_) => (Outcome::Failed, Some(partial_share())),
+            Ok(_) if any(Verdict::Inconclusive) => (ExerciseOutcome::Inconclusive, None),
+            Ok(_) if !any(Verdict::Fail) => (ExerciseOutcome::Passed, Some(1.0)),
+            Ok(_) => (ExerciseOutcome::Failed, Some(partial_share())),
         };
 
         let names: Vec<&str> = recipient.keys().map(String::as_str).collect();

@@ -20,11 +20,11 @@ const NOT_WATCHED: FindingType = FindingType::new(
 );
 const POLLING: FindingType = FindingType::new(
     "polling",
-    "A timer pays for every Mirror, all day, and mends each one late. Which event says that this \
+    "A timer pays for every Mirror, all day, and repairs each one late. Which event says that this \
      one needs another look?",
 );
 /// The failure of a probe that does not print a `RECONCILE` line (a *mark*) for each reconcile.
-pub const UNMARKED: FindingType = FindingType::new(
+pub const RECONCILE_NOT_PRINTED: FindingType = FindingType::new(
     "unmarked",
     "The drill counts reconciles by their marks. Does each begin with one?",
 );

@@ -60,7 +60,7 @@ impl<'a> PoolFixture<'a> {
     /// Starts the probe, and scales a new Pool to 1, 3 and 2 Pods with no fault. Only the final
     /// counts are checked, because a probe that trusts its cache can create too many even without a
     /// fault.
-    pub async fn measure_reaction_time(lab: &'a Lab) -> Outcome<Self> {
+    pub async fn start(lab: &'a Lab) -> Outcome<Self> {
         lab.set_env_millis("LAB_RETRY_MS", RETRY);
         lab.budget(LIVE_READS, requests_for::<Pod>().lists(), 5, "lists of Pods");
         lab.caption_writes_to::<Pool>(|write| {
