@@ -9,7 +9,7 @@ use std::{
 };
 
 /// The files and folders to take from the course's root, except `exercises`, separated by spaces.
-const TOP_LEVEL: &str = ".ci .devcontainer .github .gitignore CHANGELOG.md CONTRIBUTING.md Cargo.lock Cargo.toml \
+const TOP_LEVEL: &str = ".cargo .ci .devcontainer .github .gitignore CHANGELOG.md CONTRIBUTING.md Cargo.lock Cargo.toml \
     LICENSE Makefile README.md book.toml course.toml crates docs examples go.mod go.sum lab rustfmt.toml scripts solutions src tests theme";
 
 /// A file or a folder of the course.

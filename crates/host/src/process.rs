@@ -238,6 +238,12 @@ impl TempFolder {
     pub fn path(&self) -> &Path {
         &self.path
     }
+
+    /// Keeps the folder until the program that replaces this one by `exec` has ended.
+    pub fn keep_across_exec(&self) -> Result<()> {
+        let pipe = self.supervisor.stdin.as_ref().context("the supervisor has no pipe")?;
+        Ok(rustix::io::fcntl_setfd(pipe, rustix::io::FdFlags::empty())?)
+    }
 }
 
 impl Drop for TempFolder {

@@ -2,12 +2,20 @@
 //! against the cluster from `make cluster-up`, in an environment that cannot reach the user's other
 //! clusters.
 
-use std::{env, os::unix::process::CommandExt, path::PathBuf, process::Command};
+use std::{
+    env,
+    os::unix::{fs::symlink, process::CommandExt},
+    path::PathBuf,
+    process::Command,
+};
 
 use anyhow::{Context, Result, ensure};
 use cluster::Backend;
 use course::{Course, Exit};
-use host::tools::{KIND, KUBECTL, Tools};
+use host::{
+    process::TempFolder,
+    tools::{KIND, KUBECTL, Tools},
+};
 
 use crate::cli::Exec;
 
@@ -24,15 +32,20 @@ pub async fn exec(course: &Course, options: &Exec) -> Result<Exit> {
     let (program, arguments) = options.command.split_first().context("no command was given")?;
     let host = course.cluster_store()?;
     let backend = host.choose(options.on.cluster);
-    let home = options.member.as_ref().map_or_else(|| host.clone(), |name| host.member(name));
-    ensure!(home.is_ready(backend).await, "{}", not_up_message(options));
+    let store = options.member.as_ref().map_or_else(|| host.clone(), |name| host.member(name));
+    ensure!(store.is_ready(backend).await, "{}", not_up_message(options));
 
-    let mut command = Command::new(program);
+    let (mut command, kubeconfig) = (Command::new(program), store.kubeconfig(backend));
+    // Some programs ignore `KUBECONFIG`, and open `~/.kube/config`.
+    let folder = TempFolder::new()?;
+    symlink(&kubeconfig, folder.path().join("kubeconfig"))?;
+    let given = env::vars_os()
+        .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+    command.envs(lab::isolating_variables(folder.path(), &given.collect())?);
     for (name, _) in env::vars_os().filter(|(name, _)| can_redirect_client(&name.to_string_lossy()))
     {
         command.env_remove(name);
     }
-    let kubeconfig = home.kubeconfig(backend);
     let kubeconfig_variable = env::join_paths([&kubeconfig]).with_context(|| {
         format!("KUBECONFIG cannot name {}, because the path has a colon", kubeconfig.display())
     })?;
@@ -47,8 +60,9 @@ pub async fn exec(course: &Course, options: &Exec) -> Result<Exit> {
             "the lab's cluster is the embedded one, which kind cannot act on. \
              Run `make cluster-down`, then `make cluster-up CLUSTER=kind`."
         );
-        command.env("KIND_CLUSTER_NAME", home.kind_name()?);
+        command.env("KIND_CLUSTER_NAME", store.kind_name()?);
     }
+    folder.keep_across_exec()?;
     let error = command.args(arguments).exec();
     let advice = if program == "kubectl" { ", which `make cluster-up` fetches" } else { "" };
     Err(error).with_context(|| format!("cannot run {}{advice}", program.display()))

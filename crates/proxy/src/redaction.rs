@@ -1,5 +1,10 @@
 //! Keeps the values of Secrets and tokens out of the trace (the saved record of a test run).
 
+use std::{
+    hash::{BuildHasher, RandomState},
+    sync::LazyLock,
+};
+
 use serde_json::Value;
 use trace::{Recorder, Request};
 
@@ -19,7 +24,7 @@ pub fn note_secrets(recorder: &Recorder, request: &Request, body: &[u8]) {
 }
 
 /// Prepares an object or a list for the trace. `managedFields` is removed because of its size. A
-/// Secret keeps its keys, but loses its values and also its annotations, because `kubectl apply`
+/// Secret has digests in place of its values. It loses its annotations, because `kubectl apply`
 /// copies the values into one.
 pub fn sanitize(resource: &str, mut object: Value) -> Value {
     if let Some(items) = object.get_mut("items").and_then(Value::as_array_mut) {
@@ -36,9 +41,18 @@ pub fn sanitize(resource: &str, mut object: Value) -> Value {
         let harmless = ["apiVersion", "kind", "metadata", "type", "immutable", "data", "items"];
         fields.retain(|name, _| harmless.contains(&name.as_str()));
         match fields.get_mut("data") {
-            Some(Value::Object(data)) => data.values_mut().for_each(|value| *value = "".into()),
+            Some(Value::Object(data)) => {
+                data.values_mut().for_each(|value| *value = digest(value).into())
+            }
             _ => drop(fields.remove("data")),
         }
     }
     object
+}
+
+/// Equal values get equal digests within this process, so runs can be compared. The key is random
+/// and never saved, so the reader of a trace cannot test a guess.
+fn digest(value: &Value) -> String {
+    static KEY: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+    format!("[redacted, digest {:016x}]", KEY.hash_one(value.as_str()))
 }

@@ -230,8 +230,12 @@ mod tests {
     fn secrets_stay_out_of_the_trace() {
         let body = r#"{"metadata":{"name":"s"},"data":{"token":"c2VjcmV0"}}"#;
         let request = read("POST", "/api/v1/namespaces/n/secrets", body);
-        let kept = json!({ "metadata": { "name": "s" }, "data": { "token": "" } });
-        assert_eq!((request.name.as_str(), request.body), ("s", Some(kept)));
+        let kept = request.body.unwrap();
+        assert_eq!((&*request.name, &kept["metadata"]), ("s", &json!({ "name": "s" })));
+        assert!(!kept.to_string().contains("c2VjcmV0"), "{kept}");
+        let recorded = |body: &str| read("POST", "/api/v1/namespaces/n/secrets", body).body;
+        assert_eq!(recorded(body).as_ref(), Some(&kept));
+        assert_ne!(recorded(&body.replace("c2VjcmV0", "b3RoZXI=")), Some(kept));
         let patch = r#"[{"op":"add","path":"/data/token","value":"c2VjcmV0"}]"#;
         assert_eq!(read("PATCH", "/api/v1/namespaces/n/secrets/s", patch).body, None);
         let encoded_twice = json!(body).to_string();

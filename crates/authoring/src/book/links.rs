@@ -11,7 +11,7 @@ pub fn problems(book: &Path) -> Result<Vec<String>> {
     let mut problems = Vec::new();
     for page in files_below(book)? {
         let name = file_name(&page);
-        // These two repeat the other pages, with links that mdBook has rewritten.
+        // mdBook generates these two pages, and rewrites their links.
         if !name.ends_with(".html") || ["print.html", "404.html"].contains(&name.as_str()) {
             continue;
         }

@@ -2,7 +2,7 @@
 //! that was exported from a learning management system (LMS), Canvas or Moodle. They are all read
 //! first, so that a mistake in any of them is reported before any code is run.
 
-use std::{path::Path, rc::Rc};
+use std::{path::Path, rc::Rc, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use course::Course;
@@ -20,6 +20,10 @@ use crate::{
     rubric::{Rubric, Scale},
 };
 
+/// Canvas imports a grade over whatever its cell holds by then. Only a recent export shows which
+/// cells must be left alone. Moodle makes that check itself.
+const MAX_CANVAS_EXPORT_AGE: Duration = Duration::from_hours(24);
+
 pub struct Inputs {
     pub uploads: Vec<Rc<Upload>>,
     /// The files among the submissions that belong to no student.
@@ -29,6 +33,8 @@ pub struct Inputs {
     /// The students who get a grade, each with their upload.
     pub recipients: Vec<Recipient>,
     pub gradebook: Option<Gradebook>,
+    /// Whether `gradebook` is too old to be filled in safely.
+    pub is_export_stale: bool,
     /// The maximum that totals are scaled to in the grade book.
     pub scale: Option<f64>,
     /// The grade book that was used in the previous grading.
@@ -58,6 +64,9 @@ impl Inputs {
                 .with_context(|| format!("cannot use the grade book {}", file.name))
         };
         let gradebook = export.as_ref().map(read).transpose()?;
+        let age = export.as_ref().and_then(|file| file.modified.elapsed().ok());
+        let is_export_stale =
+            gradebook.as_ref().is_some_and(|it| !it.is_moodle) && age > Some(MAX_CANVAS_EXPORT_AGE);
         let scale = match rubric.scale {
             Scale::ToColumnMaximum => Some(gradebook.as_ref().and_then(Gradebook::maximum).context(
                 "the rubric says to scale to the grade book's points, and no grade book gives them. Give one with the assignment's column, or write such as scale = 20.",
@@ -85,6 +94,7 @@ impl Inputs {
             people,
             recipients,
             gradebook,
+            is_export_stale,
             scale,
             earlier_export,
             files,

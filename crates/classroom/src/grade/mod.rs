@@ -53,6 +53,7 @@ pub async fn grade(course: &Course, bundled_files: &[File], options: &Options) -
         migration::ensure_same_work(course, results, &inputs.uploads)
             .with_context(|| folder::missing_rubric_advice(folder))?;
     }
+    folder::ensure_nothing_left_out(options)?;
     folder::ensure_usable(out, Results::in_folder(out).is_some())?;
     let _lock = folder::lock(out)?;
     let input_files = [options.gradebook.as_deref(), options.roster.as_deref()];
@@ -171,7 +172,8 @@ fn write_tables(
     let out = &options.out;
     let fill =
         |book: &Gradebook| gradebook::fill(book.clone(), results, history.written_grades(book));
-    let filled = inputs.gradebook.as_ref().map(fill).transpose()?;
+    let filled =
+        inputs.gradebook.as_ref().filter(|_| !inputs.is_export_stale).map(fill).transpose()?;
     // Save the history first, so that it records every grade that was written even if the grader is
     // killed.
     history.save(out)?;
@@ -182,7 +184,7 @@ fn write_tables(
         replace(file, reports::gradescope(results))?;
     }
     let Some(filled) = filled else {
-        // Without an export, a `gradebook.csv` from an earlier grading cannot be refreshed, and
+        // Without a usable export, a `gradebook.csv` from an earlier grading cannot be refreshed, and
         // must not be imported.
         if out.join(GRADEBOOK).exists() {
             std::fs::rename(

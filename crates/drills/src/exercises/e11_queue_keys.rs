@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
+use probe::roster::{INPUTS, VALUE};
 
 use crate::{
     models::{
@@ -121,7 +122,33 @@ async fn run(lab: &Lab) -> Outcome {
 
     lab.scene("The key is free again");
     edit_and_expect_copied(lab, a, COPY_WRONG).await?;
-    SWEEP.run(lab).await
+    SWEEP.run(lab).await?;
+    delete_while_queued(lab, b).await
+}
+
+/// Deletes an input whose key is in the queue, so that a worker takes the key and finds no object.
+/// The key must still work for a new input of that name.
+async fn delete_while_queued(lab: &Lab, other: &ConfigMap) -> Outcome {
+    lab.clear_invariants_and_faults();
+    lab.scene("An input is deleted while its key is queued, and created again");
+    let name = lab.random_name("input");
+    let input = || config_map_with(&name, &[(INPUTS, "true")], VALUE, lab.random_name("v"));
+    let copy = copies::name_for(&input());
+    let writes = requests_for::<ConfigMap>().writes().named(&copy);
+    let request_hold = lab.hold_next_request(writes, &format!("a write to {copy}"));
+    let first = lab.create(input()).await?;
+    let held_request = request_hold.fired().await?;
+    roster::edit_input(lab, &first).await?;
+    lab.delete::<ConfigMap>(&name).await?;
+    // Once the other input is copied, the earlier events have arrived too.
+    edit_and_expect_copied(lab, other, OTHER_KEY_BLOCKED).await?;
+    request_hold.release();
+    lab.wait_for_reply(held_request).await?;
+    lab.wait_until_idle().await;
+    // Do the garbage collector's work, so that it cannot remove the new input's copy later.
+    lab.delete_if_there::<ConfigMap>(&copy).await?;
+    let second = lab.create(input()).await?;
+    lab.eventually(COPY_WRONG, async || copies::are_current(lab, &[&second]).await).await
 }
 
 async fn edit_and_expect_copied(

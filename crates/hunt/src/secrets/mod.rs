@@ -73,10 +73,15 @@ impl Secrets {
         }
     }
 
-    /// Adds the values of the options by which kubectl and helm take a secret.
+    /// Adds the values of the options by which kubectl and helm take a secret, of the variables
+    /// whose names suggest one, and the passwords in URLs.
     pub fn add_command(&self, command: &str) {
         static OPTION: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r#"--(from-literal|[a-z-]*password|[a-z-]*token)[= ]+((?:'[^']*'|"[^"]*"|\\.|[^\s;|&)])+)"#)
+            Regex::new(concat!(
+                r"(?:--(from-literal|[a-z-]*(?:password|token|secret-key|api-key|client-secret))[= ]+",
+                r"|\b([A-Z0-9_]*(?:PASSWORD|PASSWD|TOKEN|SECRET|KEY))=)",
+                r#"((?:'[^']*'|"[^"]*"|\\.|[^\s;|&)])+)"#,
+            ))
                 .expect("it is valid")
         });
         // Matches what is not a literal value: a variable, a command substitution, or the next
@@ -84,9 +89,14 @@ impl Secrets {
         static NO_VALUE: LazyLock<Regex> = LazyLock::new(|| {
             Regex::new(r"^(\$[A-Z_][A-Z0-9_]*$|\$\{\w+\}$|\$\(|--)").expect("it is valid")
         });
+        static URL_PASSWORD: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"://[^\s:/@]*:([^\s/@]+)@").expect("it is valid"));
         const QUOTES: [char; 2] = ['"', '\''];
+        for found in URL_PASSWORD.captures_iter(command).filter(|it| !NO_VALUE.is_match(&it[1])) {
+            self.add(found[1].as_bytes(), "[redacted password]".into());
+        }
         for found in OPTION.captures_iter(command) {
-            let (option, typed) = (&found[1], &found[2]);
+            let (_, [option, typed]) = found.extract();
             // Both forms are secret: the command is shown as it was typed, and the program gets the
             // value without quotes and escapes.
             for word in shlex::split(typed).map(|it| it.concat()).into_iter().chain([typed.into()])

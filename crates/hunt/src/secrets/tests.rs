@@ -47,6 +47,18 @@ fn ordinary_text_is_left_alone() {
 }
 
 #[test]
+fn a_secret_in_the_controllers_own_command_is_redacted_and_its_settings_are_not() {
+    let command = "DB_PASSWORD=hunter2 API_KEY='k 12345' WORKERS=1234 TOKEN=$MINE ./manager --db=pg://app:sesame@db";
+    let secrets = Secrets::default();
+    secrets.add_command(command);
+    assert_eq!(
+        secrets.redactor().text(command),
+        "DB_PASSWORD=[redacted DB_PASSWORD] API_KEY='[redacted API_KEY]' WORKERS=1234 TOKEN=$MINE \
+         ./manager --db=pg://app:[redacted password]@db"
+    );
+}
+
+#[test]
 fn commands_and_patches_give_their_secrets_away() {
     let secrets = Secrets::default();
     secrets.add_command("kubectl create secret generic a --from-literal=one=first-1 --from-literal 'two=second 2'; x --docker-password=\"third-3\"");

@@ -53,6 +53,23 @@ fn no_secret_is_printed_or_saved() {
     }
 }
 
+#[test]
+fn a_wrong_value_in_a_secret_is_found_and_not_shown() {
+    let env = env_with_controller();
+    let settings = "kinds = ['restart']\nquiet = '500ms'\npatience = '3s'\n";
+    write_scenario_file(&env, "hunt.toml", settings);
+    // It changes the value whenever it starts and finds the Secret there.
+    let start = r#"k create secret generic key --from-literal=k=first-value ||
+        k patch secret key --patch '{"stringData":{"k":"later-value"}}'"#;
+    env.script(
+        "controller",
+        &env.read("controller").replace("\nk get c", &format!("\n{start}\nk get c")),
+    );
+    let outcome = hunt(&env, "--probe ./controller");
+    outcome.assert_exit(1, &["state-differs", "Secret key", "data.k"]);
+    assert!(!outcome.stdout.contains("later-value"), "{}", outcome.stdout);
+}
+
 /// The controller labels a namespace that was there before, and its first run also leaves a policy
 /// that keeps the cluster from being cleared.
 #[test]

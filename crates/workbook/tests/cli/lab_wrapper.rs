@@ -77,6 +77,9 @@ fn lab_reaches_the_kept_cluster_or_refuses_and_never_reaches_the_readers_own() {
     shell.run("./lab kubectl get configmap absent").assert_exit(1, &["NotFound"]);
     assert_eq!(fs::read_dir(env.path("home/.kube")).unwrap().count(), 2, "kubectl left a cache");
 
+    let by_name = r#"./lab sh -c 'kubectl --kubeconfig "$HOME/.kube/config" get configmap rota'"#;
+    shell.run(by_name).assert_exit(0, &["rota"]);
+
     // Any other program gets its arguments as typed, and no setting that leads elsewhere.
     let echoed = shell.run("./lab echo run --member x -- 'a  b' --help");
     assert_eq!(echoed.stdout, "run --member x -- a  b --help\n");
@@ -116,6 +119,20 @@ fn lab_reaches_the_kept_cluster_or_refuses_and_never_reaches_the_readers_own() {
     run(&mut env.workbook(&["cluster", "down"])).assert_exit(0, &[]);
     host::files::write(&env.path("state/embedded/kubeconfig"), &kubeconfig).unwrap();
     shell.run(label).assert_exit(2, &["not up", "`make cluster-up`"]);
+}
+
+#[test]
+fn cargo_run_without_lab_is_given_the_kept_cluster() {
+    let env = TestEnv::new();
+    run(env.workbook(&["init"]).arg(env.path("course"))).assert_exit(0, &[]);
+    let manifest = "[workspace]\n[package]\nname = 'mine'\nedition = '2024'";
+    let main = r#"fn main() { print!("{}", std::env::var("KUBECONFIG").unwrap()) }"#;
+    host::files::write(&env.path("course/mine/Cargo.toml"), manifest).unwrap();
+    host::files::write(&env.path("course/mine/src/main.rs"), main).unwrap();
+    let mut cargo = Command::new("cargo");
+    cargo.args(["run", "--quiet", "--target-dir", "target"]).env_remove("KUBECONFIG");
+    run(cargo.current_dir(env.path("course/mine")))
+        .assert_exit(0, &["course/.workbook/embedded/kubeconfig"]);
 }
 
 #[test]

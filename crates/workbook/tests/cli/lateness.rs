@@ -45,7 +45,8 @@ fn lateness_is_read_from_a_german_worksheet_and_never_from_an_old_one() {
         instructor.grade("--gradebook ./sheet.csv")
     };
     download("");
-    instructor.grade("").assert_exit(0, &["Nobody is known to be late"]);
+    instructor.grade("").assert_exit(0, &["Only the status in Moodle's grading worksheet"]);
+    assert_eq!(instructor.rows("out"), ["1 2.0 review", "2 2.0 review"]);
     worksheet("").assert_exit(0, &["Upload gradebook.csv first"]);
     assert_eq!(instructor.rows("out"), ["1 2.0 graded", "2 1.0 graded"]);
 

@@ -2,7 +2,12 @@
 //! the instructor's overrides have changed. The submissions have only written answers, so no
 //! program is run.
 
-use std::{collections::BTreeMap, fs, path::PathBuf};
+use std::{
+    collections::BTreeMap,
+    fs,
+    path::PathBuf,
+    time::{Duration, SystemTime},
+};
 
 use crate::{
     instructor::{Instructor, notes},
@@ -43,6 +48,28 @@ fn a_folder_keeps_its_rubric_and_its_column_and_so_does_a_merge() {
     assert!(instructor.read("out/class.html").contains(kept));
     without_a_rubric(&instructor, "--out ./new --merge ./out ./all")
         .assert_exit(2, &["graded differently"]);
+}
+
+#[test]
+fn an_old_canvas_export_gives_no_file_to_import() {
+    let instructor = Instructor::new("[exercises]\n1 = { points = 0, choice = 50 }", &[]);
+    instructor.download(&[("a_1_11_w.zip", &[notes(true, "")])]);
+    let (export, importable) =
+        (instructor.env.path("export.csv"), instructor.env.path("out/gradebook.csv"));
+    instructor.write("export.csv", "Student,ID,Lab (8)\nA,1,\n");
+    instructor.grade("--gradebook ./export.csv").assert_exit(0, &[]);
+    assert!(importable.exists());
+
+    let last_week = SystemTime::now() - Duration::from_hours(7 * 24);
+    fs::File::open(export).unwrap().set_modified(last_week).unwrap();
+    // The second grading uses the folder's copy of the export, which must be just as old.
+    for more in ["--gradebook ./export.csv", ""] {
+        instructor.grade(more).assert_exit(0, &["over a day old"]);
+        assert!(!importable.exists());
+    }
+    instructor.write("export.csv", "Student,ID,Lab (8)\nA,1,50\n");
+    instructor.grade("--gradebook ./export.csv").assert_exit(0, &[]);
+    assert_eq!(instructor.read("out/gradebook.csv"), "Student,ID,Lab (8)\nA,1,50\n");
 }
 
 #[test]

@@ -80,9 +80,10 @@ fn work_that_is_out_of_place_is_graded_or_listed() {
 
     // Of these two, only exercise 1 has a starter that opens with its comment.
     instructor.write("rubric.toml", "[exercises]\n1 = 2\n9 = 1");
-    run(&mut instructor
-        .command("grade ./download.zip --rubric ./rubric.toml --out ./other --merge ./out"))
-    .assert_exit(0, &["Programs to run: 0", "a merge does not use them"]);
+    let merge = "grade ./download.zip --rubric ./rubric.toml --out ./other --merge ./out";
+    run(&mut instructor.command(merge)).assert_exit(2, &["a merge does not use them"]);
+    instructor.write("out/overrides.toml", "");
+    run(&mut instructor.command(merge)).assert_exit(0, &["Programs to run: 0"]);
     assert_eq!(instructor.rows("other")[9], "20 2.0 graded");
 }
 

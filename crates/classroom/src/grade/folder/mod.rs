@@ -11,6 +11,7 @@ pub use self::{
     },
     outputs::{GRADEBOOK, MOODLE_ZIP, Outputs, ensure_usable, lock},
     saved::{
-        RubricSource, SavedInput, before_upgrade, earlier_results, missing_rubric_advice, rubric,
+        RubricSource, SavedInput, before_upgrade, earlier_results, ensure_nothing_left_out,
+        missing_rubric_advice, rubric,
     },
 };

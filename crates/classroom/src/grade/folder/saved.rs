@@ -5,6 +5,7 @@
 use std::{
     fs,
     path::{Path, PathBuf},
+    time::SystemTime,
 };
 
 use anyhow::{Context, Result, ensure};
@@ -28,6 +29,8 @@ pub struct SavedInput {
     pub bytes: Vec<u8>,
     /// The input's name in error messages.
     pub name: String,
+    /// When the instructor's file was last written. The copy keeps that time.
+    pub modified: SystemTime,
     /// The name of the copy in the results folder.
     file_name: &'static str,
 }
@@ -41,12 +44,13 @@ impl SavedInput {
     pub const COLUMN: &str = ".column";
 
     pub fn new(bytes: impl Into<Vec<u8>>, file_name: &'static str) -> Self {
-        Self { bytes: bytes.into(), name: file_name.into(), file_name }
+        Self { bytes: bytes.into(), name: file_name.into(), modified: SystemTime::now(), file_name }
     }
 
     fn read(file: &Path, file_name: &'static str) -> Result<Self> {
         let bytes = fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
-        Ok(Self { bytes, name: file.display().to_string(), file_name })
+        let modified = file.metadata()?.modified()?;
+        Ok(Self { bytes, name: file.display().to_string(), modified, file_name })
     }
 
     pub fn saved_in(folder: &Path, file_name: &'static str) -> Result<Option<Self>> {
@@ -86,7 +90,9 @@ impl SavedInput {
     }
 
     pub fn save(&self, out: &Path) -> Result<()> {
-        replace(&out.join(self.file_name), &self.bytes)
+        let copy = out.join(self.file_name);
+        replace(&copy, &self.bytes)?;
+        Ok(fs::File::open(copy)?.set_modified(self.modified)?)
     }
 }
 
@@ -160,6 +166,22 @@ fn leave_out_new_exercises<'a>(
              To count them, list them in a rubric, or use a new folder.",
             report::comma_separated(removed)
         );
+    }
+    Ok(())
+}
+
+/// Fails if a folder to merge has overrides or marks, which the merged grades would lack.
+pub fn ensure_nothing_left_out(options: &Options) -> Result<()> {
+    for folder in options.merge.iter().filter(|it| **it != options.out) {
+        for name in ["overrides.toml", "marks.toml"] {
+            let file = folder.join(name);
+            ensure!(
+                !file.exists() || SettingsFile::open(&file)?.is_blank(),
+                "{} has entries, and a merge does not use them. Move them into {}, or delete them.",
+                report::display_path(&file),
+                report::display_path(&options.out.join(name))
+            );
+        }
     }
     Ok(())
 }

@@ -2,19 +2,14 @@
 //! publishing the grades to a learning management system (LMS), Canvas or Moodle. An override is
 //! the instructor's change to a computed grade, and a mark is their score for a written answer.
 
-use course::report;
 use submissions::Lms;
 
-use crate::{
-    grade::{
-        folder::MOODLE_ZIP,
-        inputs::Inputs,
-        options::Options,
-        results::{Results, StudentResult},
-        scoring::AdjustmentsById,
-    },
-    roster::Timing,
-    settings::SettingsFile,
+use crate::grade::{
+    folder::MOODLE_ZIP,
+    inputs::Inputs,
+    options::Options,
+    results::{Results, StudentResult},
+    scoring::AdjustmentsById,
 };
 
 pub fn notices(
@@ -52,16 +47,6 @@ pub fn notices(
             penalised.join("; ")
         ));
     }
-    if is_moodle
-        && results.late_penalty > 0.0
-        && inputs.people.iter().all(|it| it.timing == Timing::NotStated)
-    {
-        notices.push(
-            "Nobody is known to be late, because only the status in Moodle's grading worksheet says so. \
-             Give that with --gradebook, or set `late = true` in overrides.toml."
-                .into(),
-        );
-    }
     for student in &results.students {
         let adjustments = &all_adjustments[&student.id];
         for result in student
@@ -94,24 +79,15 @@ pub fn notices(
             )
         }));
     }
-    for folder in options.merge.iter().filter(|it| **it != options.out) {
-        for name in ["overrides.toml", "marks.toml"] {
-            let has_entries =
-                SettingsFile::open(&folder.join(name)).is_ok_and(|file| !file.is_blank());
-            notices.extend(has_entries.then(|| {
-                format!(
-                    "{} has entries, and a merge does not use them. Copy those that should count into {}.",
-                    report::display_path(&folder.join(name)),
-                    report::display_path(&options.out.join(name))
-                )
-            }));
-        }
-    }
     notices.extend(is_moodle_export.map(|is_moodle| match is_moodle {
         true => format!(
             "Upload gradebook.csv first, and {MOODLE_ZIP} after it. Moodle skips the grade of anyone whose \
              record has changed since the worksheet was downloaded, and feedback is such a change."
         ),
+        false if inputs.is_export_stale => "No gradebook.csv was written, because your export is over a day \
+                  old. Importing it would replace any grade or excusal entered in Canvas since. Export \
+                  again, and give that with --gradebook."
+            .into(),
         false => "Canvas replaces any grade that these students have got since your export. If some may \
                   have, export again and give that with --gradebook."
             .into(),

@@ -41,6 +41,10 @@ const NEVER_REVISITED: FindingType = FindingType::new(
     "never-revisited",
     "No Fleet changed, but a Member did. Which Fleets does that concern, and what wakes them?",
 );
+const ERROR_NOT_REPORTED: FindingType = FindingType::new(
+    "failure-unreported",
+    "east had answered with an error. Does the reconcile still reach its status write after that?",
+);
 const READY_TOO_EARLY: FindingType = FindingType::new(
     "ready-too-early",
     "Every pass reads three things from the host. Which of them does READY wait for?",
@@ -87,6 +91,11 @@ async fn run(lab: &Lab) -> Outcome {
     let outage = lab.refuse(Filter::all().on(EAST), INTERNAL_ERROR, "requests to east");
     fleets::change_template(lab, edited).await?;
     expect_west_updated(lab, edited).await?;
+    fleets::eventually(lab, ERROR_NOT_REPORTED, async || {
+        let failed = fleets::reports(lab, edited, &[(EAST, State::Failed), (WEST, State::Synced)]);
+        Ok(fleets::reports(lab, edited, EAST_UNKNOWN).await?.or(failed.await?))
+    })
+    .await?;
     outage.release();
     fleets::expect_synced(lab, NOT_SYNCED, all).await
 }
