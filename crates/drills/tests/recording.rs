@@ -161,7 +161,7 @@ verdict_test!(Inconclusive: a_stall_outranks_a_broken_rule(lab) {
 });
 
 verdict_test!(Fail: a_probe_that_destroys_what_the_drill_needs_is_to_blame(lab) {
-    lab.protect([&lab.create(config_map("x")).await?]);
+    lab.forbid_changes_to([&lab.create(config_map("x")).await?]);
     let api = Api::<ConfigMap>::default_namespaced(as_probe(lab).await?);
     api.delete("x", &Default::default()).await?;
     lab.edit("x", |it: &mut ConfigMap| it.data = None).await.map(drop)

@@ -54,7 +54,7 @@ impl<'a> RuleGuard<'a> {
     pub(crate) fn new(run: &'a impl Run, action: Action, selector: &RequestSelector) -> Self {
         let mut rule = FaultRule::new(action, filter_in(run, selector));
         (rule.when.nth, rule.when.effect) = (selector.nth, selector.effect);
-        Self { fault: Some(run.lab().inject(rule)), key: run.key() }
+        Self { fault: Some(run.lab().inject(rule)), key: run.name_prefix() }
     }
 
     /// The requests that the rule has acted on so far.
@@ -94,7 +94,7 @@ impl Drop for RuleGuard<'_> {
 
 fn filter_in(run: &impl Run, selector: &RequestSelector) -> Filter {
     let filter = selector.filter(run.lab().namespace());
-    match run.key().filter(|_| !selector.is_of_a_cache()).map(String::from) {
+    match run.name_prefix().filter(|_| !selector.is_of_a_cache()).map(String::from) {
         Some(key) => filter.and(move |request| request.mentions(&key)),
         None => filter,
     }

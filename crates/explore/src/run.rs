@@ -16,7 +16,7 @@ pub trait Run {
     fn lab(&self) -> &Lab;
 
     /// The name prefix of this run's objects, if other runs share its controller process.
-    fn key(&self) -> Option<&str>;
+    fn name_prefix(&self) -> Option<&str>;
 
     /// The cluster as it is now.
     fn state(&self) -> Rc<ClusterState>;
@@ -26,7 +26,7 @@ pub trait Run {
     /// The server's resourceVersion just before the step with this number began.
     fn version_before(&self, step: u32) -> Option<u64>;
 
-    /// The manifest from which the workload would create `object` again.
+    /// A manifest that recreates `object`. `None` if the test itself did not create the object.
     fn manifest_of(&self, object: &Value) -> Option<Value>;
 
     /// Makes the workload's concurrent change with this title. Returns false if there is no such

@@ -109,11 +109,11 @@ impl Lab {
         finding_type: FindingType,
         check: impl AsyncFnMut() -> Outcome<Progress>,
     ) -> Outcome {
-        self.eventually_after(Duration::ZERO, finding_type, check).await
+        self.eventually_allowing(Duration::ZERO, finding_type, check).await
     }
 
     /// Like [`Lab::eventually`], for something that a correct probe may delay by up to `timer`.
-    pub async fn eventually_after(
+    pub async fn eventually_allowing(
         &self,
         timer: Duration,
         finding_type: FindingType,

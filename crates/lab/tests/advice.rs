@@ -21,7 +21,7 @@ async fn advice_for(cluster: &Cluster, program: &Program, mismatch: Mismatch) ->
         lab.start_probe().await?;
         let has_written =
             async || succeed_if(!lab.requests(0, &Filter::all().writes()).is_empty(), "");
-        lab.eventually_after(std::time::Duration::from_secs(60), FINDING, has_written).await?;
+        lab.eventually_allowing(std::time::Duration::from_secs(60), FINDING, has_written).await?;
         lab.eventually(FINDING, async || succeed_if(false, mismatch.clone())).await
     })
     .await;

@@ -69,7 +69,7 @@ async fn script(lab: &Lab, rule: FaultRule) -> Outcome {
         history.revisions().iter().any(|it| it.gone && it.resource == "kettles")
     };
     let timer = std::time::Duration::from_secs(60);
-    lab.eventually_after(timer, FINDING, async || succeed_if(lab.history(is_gone), "")).await
+    lab.eventually_allowing(timer, FINDING, async || succeed_if(lab.history(is_gone), "")).await
 }
 
 async fn run(cluster: &Cluster, program: &Program, rule: FaultRule) -> Vec<Event> {

@@ -73,7 +73,7 @@ pub fn describe(who: &str, method: &Method, uri: &Uri, body: &[u8]) -> Request {
         request.streams_list = initial_events.unwrap_or(request.implicit_list);
     }
 
-    // A collection delete that selects one name is a delete of that object.
+    // If a collection delete selects one name, record that name.
     if request.verb == Verb::DeleteCollection {
         let name = request.fields.split(',').find_map(|term| term.strip_prefix("metadata.name="));
         request.name = name.unwrap_or_default().trim_start_matches('=').to_owned();

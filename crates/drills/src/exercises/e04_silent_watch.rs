@@ -61,7 +61,7 @@ async fn run(lab: &Lab) -> Outcome {
     let silenced = lab.silence_watch::<ConfigMap>().await?;
     roster::edit_input(lab, &inputs[1]).await?;
     lab.delete::<ConfigMap>(&inputs[2].name_any()).await?;
-    lab.eventually_after(deadline, WAITED_FOR_EVER, is_correct).await?;
+    lab.eventually_allowing(deadline, WAITED_FOR_EVER, is_correct).await?;
     let took = text::ms(lab.since(silenced));
     lab.report_measurement(format!(
         "The Roster was right again {took} after the watch went silent."
@@ -73,5 +73,5 @@ async fn run(lab: &Lab) -> Outcome {
     lab.close_watch::<ConfigMap>();
     request.fired().await?;
     roster::edit_input(lab, &inputs[0]).await?;
-    lab.eventually_after(deadline, WAITED_FOR_A_REPLY, is_correct).await
+    lab.eventually_allowing(deadline, WAITED_FOR_A_REPLY, is_correct).await
 }

@@ -74,7 +74,7 @@ async fn run(lab: &Lab) -> Outcome {
 
     lab.scene("The server recovers");
     let recovered = outage.release();
-    lab.eventually_after(pauses::LONGEST * 2, NOT_RECOVERED, is_correct).await?;
+    lab.eventually_allowing(pauses::LONGEST * 2, NOT_RECOVERED, is_correct).await?;
     lab.watching::<ConfigMap>().await?;
     roster::edit_input(lab, &inputs[1]).await?;
     lab.eventually(ROSTER_WRONG, is_correct).await?;
@@ -93,5 +93,5 @@ async fn run(lab: &Lab) -> Outcome {
     second.check_grows(lab, RESET_TOO_SOON)?;
     second.report(lab, "In the second");
     outage.release();
-    lab.eventually_after(pauses::LONGEST * 2, NOT_RECOVERED, is_correct).await
+    lab.eventually_allowing(pauses::LONGEST * 2, NOT_RECOVERED, is_correct).await
 }

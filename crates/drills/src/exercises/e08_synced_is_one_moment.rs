@@ -150,7 +150,7 @@ async fn start_up(lab: &Lab, shape: Shape, inputs: &[ConfigMap]) -> Outcome {
             format!("Your probe had not marked {}", missing.unwrap_or("")),
         )
     };
-    let outcome = lab.eventually_after(total_delay, MARK_MISSING, all_marked).await;
+    let outcome = lab.eventually_allowing(total_delay, MARK_MISSING, all_marked).await;
     invariants.into_iter().for_each(|invariant| lab.stop_enforcing(invariant));
     outcome?;
 

@@ -40,7 +40,7 @@ async fn run_until_all_written(lab: &Lab, count: usize) -> Outcome {
     // The probe also deletes two strays, one in each startup scene.
     let all =
         async || succeed_if(written.borrow().len() >= count + 2, "Some copies had had no write");
-    lab.eventually_after(TIME_FOR_EACH * count.try_into()?, UNFINISHED, all).await
+    lab.eventually_allowing(TIME_FOR_EACH * count.try_into()?, UNFINISHED, all).await
 }
 
 const PRUNED_BEFORE_SYNC: FindingType = FindingType::new(
@@ -96,7 +96,7 @@ async fn run(lab: &Lab) -> Outcome {
     outages::eventually_with_restarts(lab, outages::MAX_BACKOFF * 2, STRAY_KEPT, listed).await?;
     lab.let_time_pass(PERIOD).await?;
     list.release();
-    lab.eventually_after(PERIOD, STRAY_KEPT, async || is_pruned(lab, pruned_after_relist).await)
+    lab.eventually_allowing(PERIOD, STRAY_KEPT, async || is_pruned(lab, pruned_after_relist).await)
         .await
 }
 
@@ -149,7 +149,7 @@ async fn startup_scenes(lab: &Lab, count: usize) -> Outcome<Vec<ConfigMap>> {
     lab.stop_enforcing(once_synced);
     lab.stop_enforcing(no_reads);
     delete_mirror_of(lab, orphan).await?;
-    lab.eventually_after(PERIOD, STRAY_KEPT, async || is_pruned(lab, orphan).await).await?;
+    lab.eventually_allowing(PERIOD, STRAY_KEPT, async || is_pruned(lab, orphan).await).await?;
     Ok(others.to_vec())
 }
 

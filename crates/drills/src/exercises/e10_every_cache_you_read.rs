@@ -47,8 +47,8 @@ const LIVE_READS: FindingType = FindingType::new(
     "Asking the server each time avoids the store's question. When can the store's answer be trusted?",
 );
 
-/// Reruns each workload (a series of user actions) with a fault at each of the probe's requests in
-/// turn, and checks the result against the model (the wanted state and the invariants).
+/// Reruns each workload (a series of user actions) with another change during each of the probe's
+/// writes in turn, and checks the result against the model (the wanted state and the invariants).
 const SWEEP: Sweep = Sweep {
     model: WITH_PHASE,
     workloads: mirrors::CHANGING_SOURCES,

@@ -57,8 +57,8 @@ const POLLING: FindingType = FindingType::new(
     "Going over everything again would hide a change that the queue has lost. What causes this work?",
 );
 
-/// Reruns each workload (a series of user actions) with a fault at each of the probe's requests in
-/// turn, and checks the result against the model (the wanted state and the invariants).
+/// Reruns each workload (a series of user actions) with another change during each of the probe's
+/// writes in turn, and checks the result against the model (the wanted state and the invariants).
 const SWEEP: Sweep = Sweep {
     model: MODEL,
     workloads: WORKLOADS,

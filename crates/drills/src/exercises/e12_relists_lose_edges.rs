@@ -61,8 +61,8 @@ const QUIET: Duration = Duration::from_secs(4);
 /// including a 410.
 const BACKOFF: Duration = Duration::from_secs(2);
 
-/// Reruns each workload (a series of user actions) with a fault at each of the probe's requests in
-/// turn, and checks the result against the model (the wanted state and the invariants).
+/// Reruns each workload (a series of user actions) with another change during each of the probe's
+/// writes in turn, and checks the result against the model (the wanted state and the invariants).
 const SWEEP: Sweep = Sweep {
     model: mirrors::COPYING,
     workloads: &[mirrors::CREATED, mirrors::RETARGETED, mirrors::COPY_DELETED],
@@ -131,7 +131,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.delete::<ConfigMap>(&last.copy_name()).await?;
     held.fired().await?;
     lab.expire_watch::<ConfigMap>(held).await?;
-    lab.eventually_after(BACKOFF, DELETE_LOST, async || is_copied(lab, last, a).await).await?;
+    lab.eventually_allowing(BACKOFF, DELETE_LOST, async || is_copied(lab, last, a).await).await?;
 
     lab.wait_until_idle().await;
     lab.clear_invariants_and_faults();

@@ -98,7 +98,7 @@ async fn run(lab: &Lab) -> Outcome {
     let source = mirrors::add_source(lab).await?;
     let [ours, blocked] = [(); 2].map(|()| mirrors::new_mirror(lab, &source));
     let copied = async |mirror: &Mirror, finding_type| {
-        lab.eventually_after(RETRY, finding_type, async || {
+        lab.eventually_allowing(RETRY, finding_type, async || {
             WITH_LABEL.check(lab, &mirror.name_any()).await
         })
         .await
@@ -133,7 +133,7 @@ async fn run(lab: &Lab) -> Outcome {
     });
     lab.create(blocked.clone()).await?;
     let reported = async || mirrors::has_phase(lab, &blocked, "NameTaken").await;
-    lab.eventually_after(RETRY, NAME_CONFLICT_NOT_REPORTED, reported).await?;
+    lab.eventually_allowing(RETRY, NAME_CONFLICT_NOT_REPORTED, reported).await?;
     // The watch event for that status write triggers a reconcile. Let that reconcile finish before
     // freeing the name, or it would hide a missing retry.
     if let Some(report) = lab.get::<Mirror>(&blocked.name_any()).await? {

@@ -71,7 +71,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.scene("The writers take turns");
     let mirror = MirrorFixture::new(lab, "m").await?;
     let expect_ready_correct = async || {
-        lab.eventually_after(RETRY, READY_WRONG, async || mirror.check(&WITH_READY).await).await
+        lab.eventually_allowing(RETRY, READY_WRONG, async || mirror.check(&WITH_READY).await).await
     };
     protect_foreign_conditions(lab);
     set_foreign_condition(&mirror, "Scanned", "True").await?;

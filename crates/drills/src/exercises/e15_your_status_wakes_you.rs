@@ -99,7 +99,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.scene("Echoes are prompt");
     let mirror = MirrorFixture::new(lab, "m").await?;
     let expect_ready_correct = async |finding_type| {
-        lab.eventually_after(RETRY, finding_type, async || mirror.check(&WITH_READY).await).await
+        lab.eventually_allowing(RETRY, finding_type, async || mirror.check(&WITH_READY).await).await
     };
     mirror.set_source(true).await?;
     let started =

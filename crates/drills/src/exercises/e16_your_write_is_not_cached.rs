@@ -75,7 +75,7 @@ async fn run(lab: &Lab) -> Outcome {
 
     lab.scene("The source goes for a while");
     mirror.set_source(false).await?;
-    lab.eventually_after(RETRY, PHASE_WRONG, async || mirror.check(&WITH_PHASE).await).await?;
+    lab.eventually_allowing(RETRY, PHASE_WRONG, async || mirror.check(&WITH_PHASE).await).await?;
     mirror.wait_for_delivery().await?;
 
     lab.scene("The source comes and goes again");
@@ -96,6 +96,6 @@ async fn toggle_source_twice(lab: &Lab, mirror: &MirrorFixture<'_>, exists: bool
     best_effort::wait_for_reconcile(lab, second_toggle, &mirror.name).await?;
     held.release();
 
-    lab.eventually_after(RETRY, STATUS_STUCK, async || mirror.check(&WITH_PHASE).await).await?;
+    lab.eventually_allowing(RETRY, STATUS_STUCK, async || mirror.check(&WITH_PHASE).await).await?;
     mirror.wait_for_delivery().await
 }

@@ -19,7 +19,7 @@ use crate::{
     models::{
         inputs::Input,
         mirrors::{
-            self, COPY, CREATE, DELETING_STALE_COPY, SOURCE, STATUS_IS_TRUTHFUL, WITH_LABEL,
+            self, COPY, CREATE, NO_COPY_WITHOUT_SOURCE, SOURCE, STATUS_IS_TRUTHFUL, WITH_LABEL,
         },
         other_writers::changes_foreign_object,
     },
@@ -67,7 +67,7 @@ const RECREATED_WITH_NO_SOURCE: ConcurrentChange =
 /// Reruns each workload (a series of user actions) with a fault at each of the probe's requests in
 /// turn, and checks the result against the model (the wanted state and the invariants).
 const SWEEP: Sweep = Sweep {
-    model: DELETING_STALE_COPY.with_invariants(&[
+    model: NO_COPY_WITHOUT_SOURCE.with_invariants(&[
         OwnerInvariant::new(CHANGED_FOREIGN_OBJECT, changes_foreign_object),
         STATUS_IS_TRUTHFUL,
     ]),
@@ -94,15 +94,15 @@ async fn run(lab: &Lab) -> Outcome {
     mirrors::show_phases(lab);
     let status_writes = || requests_for::<Mirror>().writes();
     let copied = async |mirror: &Mirror, finding_type| {
-        lab.eventually_after(BACKOFF, finding_type, async || {
+        lab.eventually_allowing(BACKOFF, finding_type, async || {
             WITH_LABEL.check(lab, &mirror.name_any()).await
         })
         .await?;
         wait_for_delivery(lab, mirror).await
     };
     let expect_copy_deleted = async |mirror: &Mirror, finding_type| {
-        lab.eventually_after(RETRY, finding_type, async || {
-            DELETING_STALE_COPY.check(lab, &mirror.name_any()).await
+        lab.eventually_allowing(RETRY, finding_type, async || {
+            NO_COPY_WITHOUT_SOURCE.check(lab, &mirror.name_any()).await
         })
         .await?;
         wait_for_delivery(lab, mirror).await
@@ -175,7 +175,7 @@ async fn run(lab: &Lab) -> Outcome {
     request_hold.release();
     best_effort::wait_for_reaction(lab, held_request).await?;
     let reported = async || mirrors::has_phase(lab, &mirror, "SourceMissing").await;
-    lab.eventually_after(RETRY, MIRROR_WRONG, reported).await?;
+    lab.eventually_allowing(RETRY, MIRROR_WRONG, reported).await?;
 
     lab.clear_invariants_and_faults();
     lab.scene("A Mirror is replaced in a gap, by one with the same spec");

@@ -22,8 +22,8 @@ pub const DRILL: Drill = Drill {
     ..Drill::new(18, |lab| Box::pin(run(lab)))
 };
 
-/// Reruns each workload (a series of user actions) with a fault at each of the probe's requests in
-/// turn, and checks the result against the model (the wanted state and the invariants).
+/// Reruns each workload (a series of user actions) with another change during each of the probe's
+/// writes in turn, and checks the result against the model (the wanted state and the invariants).
 const SWEEP: Sweep = Sweep {
     model: pools::MODEL,
     workloads: &[

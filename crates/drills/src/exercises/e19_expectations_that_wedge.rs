@@ -61,8 +61,8 @@ async fn run(lab: &Lab) -> Outcome {
         pod_missed_by_watch(lab, &pool).await?,
     ];
 
-    // Hold for longer than the slowest recovery, so that a probe which relies on a fixed timeout
-    // creates too many Pods.
+    // Hold the watch on Pods for longer than the slowest recovery. A probe that recovered only
+    // because a fixed timeout expired then creates too many Pods.
     let hold = recoveries.into_iter().fold(lab.hold_time(), Duration::max);
     restart(lab, LONG_TIMEOUT).await?;
     older_list(lab, &pool).await?;
@@ -84,8 +84,9 @@ async fn not_found_then_event(lab: &Lab, pool: &PoolFixture<'_>) -> Outcome {
     Ok(())
 }
 
-/// Makes the probe delete a Pod whose DELETED event it has already received. Returns how long the
-/// probe took to recover, as `refusals` and `pod_missed_by_watch` do.
+/// Pauses a reconcile at its adoption of a stray (ownerless) Pod, and deletes the other Pods
+/// meanwhile. The reconcile then deletes a Pod whose DELETED event has already arrived. Returns how
+/// long the probe took to recover, as `refusals` and `pod_missed_by_watch` do.
 async fn event_then_not_found(lab: &Lab, pool: &PoolFixture<'_>) -> Outcome<Duration> {
     lab.scene("The event has gone by before the delete is sent");
     let (since, old, stray) = (lab.next_event_id(), pool.pods().await?, pool.new_stray());
@@ -136,14 +137,14 @@ async fn pod_missed_by_watch(lab: &Lab, pool: &PoolFixture<'_>) -> Outcome<Durat
     pool.scale_by(1).await?;
     lab.delete::<Pod>(&pool.first_created(since).await?).await?;
     lab.expire_watch::<Pod>(watch).await?;
-    lab.eventually_after(SHORT_TIMEOUT, WEDGED_BY_GAP, async || pool.is_correct().await).await?;
+    lab.eventually_allowing(SHORT_TIMEOUT, WEDGED_BY_GAP, async || pool.is_correct().await).await?;
     let took = lab.since(since);
     pool.expect_settled(WEDGED_BY_GAP).await?;
     Ok(took)
 }
 
-/// Delivers a list that was taken before one of the probe's creates. A relist may clear only the
-/// expectations that it confirms.
+/// Delivers a list that was taken before one of the probe's creates. The list lacks that Pod, so
+/// the probe must keep waiting for it.
 async fn older_list(lab: &Lab, pool: &PoolFixture<'_>) -> Outcome {
     lab.scene("A Pod is created while a new list is on its way");
     let list = lab.hold_list::<Pod>();

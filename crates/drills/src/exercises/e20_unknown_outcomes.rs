@@ -117,7 +117,7 @@ async fn next_scene(lab: &Lab, bulletin: &mut BulletinFixture<'_>, title: &str) 
 }
 
 async fn expect_published(lab: &Lab, bulletin: &BulletinFixture<'_>) -> Outcome {
-    lab.eventually_after(RETRY, LEFT_UNFINISHED, async || bulletin.is_published().await).await
+    lab.eventually_allowing(RETRY, LEFT_UNFINISHED, async || bulletin.is_published().await).await
 }
 
 /// How many writes the probe sent from `since` on, up to the last that changed anything.

@@ -142,7 +142,7 @@ async fn far_copy_with_finalizer(lab: &Lab, copies: &FarCopyFixture<'_>) -> Outc
 
     lab.scene("The far copy is slow to go");
     lab.delete::<Mirror>(&name).await?;
-    lab.eventually_after(RETRY, DELETION_STUCK, async || {
+    lab.eventually_allowing(RETRY, DELETION_STUCK, async || {
         let asked = copies
             .far_copy(&mirror)
             .await?
@@ -196,7 +196,7 @@ async fn foreign_finalizers(lab: &Lab, copies: &FarCopyFixture<'_>) -> Outcome {
     };
     finalizers().await?;
     lab.delete::<Mirror>(&name).await?;
-    lab.eventually_after(RETRY, DELETION_STUCK, async || {
+    lab.eventually_allowing(RETRY, DELETION_STUCK, async || {
         succeed_if(
             finalizers().await?.len() == 2,
             format!("{name} still had your probe's finalizer"),

@@ -83,7 +83,7 @@ async fn run(lab: &Lab) -> Outcome {
         .await?;
     expect_copy_backoff(lab, &a, &fault).await?;
     fault.release();
-    lab.eventually_after(RETRY_MAX, NEVER_RETRIED, async || reports_copied(lab, &a, &new).await)
+    lab.eventually_allowing(RETRY_MAX, NEVER_RETRIED, async || reports_copied(lab, &a, &new).await)
         .await?;
     lab.wait_until_idle().await;
 
@@ -99,7 +99,8 @@ async fn run(lab: &Lab) -> Outcome {
         .await?;
     expect_reset_backoff(lab, &b, &short_outage, DELAY_SHARED).await?;
     short_outage.release();
-    lab.eventually_after(RETRY_MAX, HELD_UP, async || reports_copied(lab, &b, &new).await).await?;
+    lab.eventually_allowing(RETRY_MAX, HELD_UP, async || reports_copied(lab, &b, &new).await)
+        .await?;
 
     fails_for_long(lab, &a, &old, long_outage).await?;
     SWEEP.run(lab).await
@@ -135,7 +136,7 @@ async fn fails_for_long(
         return Err(lab.fail(RETRIED_TOO_FAST, message, &[*over]));
     }
     fault.release();
-    lab.eventually_after(RETRY_MAX, NEVER_RETRIED, async || {
+    lab.eventually_allowing(RETRY_MAX, NEVER_RETRIED, async || {
         reports_copied(lab, mirror, source).await
     })
     .await

@@ -77,8 +77,10 @@ async fn run(lab: &Lab) -> Outcome {
     lab.set_env_millis("LAB_DEGRADED_AFTER_MS", DEGRADED_AFTER);
     agents::show_in_timeline(lab);
     let expect_settled = async |agent: &Agent, finding_type| {
-        lab.eventually_after(RETRY_MAX, finding_type, async || agents::is_settled(lab, agent).await)
-            .await
+        lab.eventually_allowing(RETRY_MAX, finding_type, async || {
+            agents::is_settled(lab, agent).await
+        })
+        .await
     };
 
     lab.scene("An upgrade with nothing in the way");
@@ -110,7 +112,7 @@ async fn run(lab: &Lab) -> Outcome {
     let agent = agents::upgrade(lab, &agent).await?;
     let to_delete = agents::add(lab).await?;
     for agent in [&agent, &to_delete] {
-        lab.eventually_after(DEGRADED_AFTER * 2, NEVER_DEGRADED, async || {
+        lab.eventually_allowing(DEGRADED_AFTER * 2, NEVER_DEGRADED, async || {
             reports_true(lab, began, agent, DEGRADED).await
         })
         .await?;
@@ -139,7 +141,7 @@ async fn run(lab: &Lab) -> Outcome {
                 format!("Your probe had stopped trying, after {before} attempts"),
             )
         };
-        lab.eventually_after(RETRY_MAX, SLOW_RECOVERY, tried).await
+        lab.eventually_allowing(RETRY_MAX, SLOW_RECOVERY, tried).await
     };
     // Wait for these attempts first, because an edit would restart a probe that had given up.
     while attempts() < MANY_ATTEMPTS {

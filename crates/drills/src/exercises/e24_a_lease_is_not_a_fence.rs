@@ -50,8 +50,8 @@ const A: &str = "probe-a";
 const B: &str = "probe-b";
 const C: &str = "probe-c";
 
-/// Reruns each workload (a series of user actions) with a fault at each of the probe's requests in
-/// turn, and checks the result against the model (the wanted state and the invariants).
+/// Reruns each workload (a series of user actions) with another change during each of the probe's
+/// writes in turn, and checks the result against the model (the wanted state and the invariants).
 const SWEEP: Sweep = Sweep {
     model: mirrors::COPYING_ADDITIVELY,
     workloads: &[mirrors::CREATED, mirrors::RETARGETED],
@@ -79,7 +79,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.allow_exit(A);
     let hang = lab.hold_requests(requests_for::<Lease>().from(A), "a renewal of the Lease");
     hang.fired().await?;
-    lab.eventually_after(LEASE, NO_TAKEOVER, async || leaders::leads(lab, B).await).await?;
+    lab.eventually_allowing(LEASE, NO_TAKEOVER, async || leaders::leads(lab, B).await).await?;
     only_the_leader_works(lab, B, &source).await?;
 
     lab.scene("A new standby starts");
@@ -105,7 +105,7 @@ async fn run(lab: &Lab) -> Outcome {
     leaders::point_at(lab, &mirror, &newer).await?;
     leaders::point_at(lab, &uncopied, &newer).await?;
     refusal.fired().await?;
-    lab.eventually_after(LEASE, NO_TAKEOVER, async || leaders::leads(lab, C).await).await?;
+    lab.eventually_allowing(LEASE, NO_TAKEOVER, async || leaders::leads(lab, C).await).await?;
     let are_copied = async || {
         Ok(is_copied(lab, &mirror, &newer).await?.and(is_copied(lab, &uncopied, &newer).await?))
     };

@@ -72,7 +72,8 @@ async fn run(lab: &Lab) -> Outcome {
     })
     .await?;
     let mirror = lab.create(Mirror::new(&name, MirrorSpec { source: other.name_any() })).await?;
-    lab.eventually_after(RETRY, NOT_COPIED, async || WITH_FAR_COPY.check(lab, &name).await).await?;
+    lab.eventually_allowing(RETRY, NOT_COPIED, async || WITH_FAR_COPY.check(lab, &name).await)
+        .await?;
     lab.wait_until_idle().await;
     lab.kill_probe().await?;
     let second = name.clone();
@@ -87,8 +88,10 @@ async fn run(lab: &Lab) -> Outcome {
     let started = lab.start_probe().await?;
     catch_up(lab, started, behind).await?;
     retarget(lab, &mirror, &source.name_any()).await?;
-    lab.eventually_after(RETRY, LEFT_IN_THE_PAST, async || WITH_FAR_COPY.check(lab, &name).await)
-        .await?;
+    lab.eventually_allowing(RETRY, LEFT_IN_THE_PAST, async || {
+        WITH_FAR_COPY.check(lab, &name).await
+    })
+    .await?;
     lab.wait_until_idle().await;
 
     lab.scene("A new list, from a server that is behind");
@@ -100,8 +103,10 @@ async fn run(lab: &Lab) -> Outcome {
     catch_up(lab, expired, behind).await?;
     reads.release();
     retarget(lab, &mirror, &other.name_any()).await?;
-    lab.eventually_after(RETRY, LEFT_IN_THE_PAST, async || WITH_FAR_COPY.check(lab, &name).await)
-        .await?;
+    lab.eventually_allowing(RETRY, LEFT_IN_THE_PAST, async || {
+        WITH_FAR_COPY.check(lab, &name).await
+    })
+    .await?;
 
     SWEEP.run(lab).await
 }
@@ -121,7 +126,7 @@ fn serve_old_snapshot(lab: &Lab, past: u64) -> [InjectedFault<'_>; 2] {
 async fn catch_up(lab: &Lab, since: EventId, [snapshot, held]: [InjectedFault<'_>; 2]) -> Outcome {
     let is_watching = || lab.open_watches::<Mirror>().iter().any(|watch| *watch > since);
     let mismatch = "Your probe had no new watch open on mirrors";
-    lab.eventually_after(outages::MAX_BACKOFF, LEFT_IN_THE_PAST, async || {
+    lab.eventually_allowing(outages::MAX_BACKOFF, LEFT_IN_THE_PAST, async || {
         succeed_if(is_watching(), mismatch)
     })
     .await?;

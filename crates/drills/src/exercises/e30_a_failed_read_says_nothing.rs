@@ -1,9 +1,9 @@
 //! The drill (test script) for exercise 30: reads that fail.
 //!
 //! A Mirror is a custom resource that names a source ConfigMap, and the probe (the learner's
-//! controller) keeps a copy of that source. The script refuses each of the probe's gets, with a 500
-//! and with a 403, and then a list and a watch. The probe must not treat a failed read as "not
-//! found".
+//! controller) keeps a copy of that source. If a ConfigMap `<mirror>-extra` exists, the copy also
+//! gets its keys. The script refuses each of the probe's gets, with a 500 and with a 403, and then
+//! a list and a watch. The probe must not treat a failed read as "not found".
 //!
 //! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
 
@@ -17,7 +17,7 @@ use proxy::Refusal;
 use trace::Verb;
 
 use crate::{
-    models::mirrors::{self, DELETING_STALE_COPY, reports_copied},
+    models::mirrors::{self, NO_COPY_WITHOUT_SOURCE, reports_copied},
     script::*,
 };
 
@@ -31,7 +31,7 @@ const NEVER_SETTLED: FindingType = FindingType::new(
 .asks_what_triggers_reconcile();
 const ACTED_ON_A_FAILED_READ: FindingType = FindingType::new(
     "acted-on-a-failed-read",
-    "Find the last request before it that was refused. What did the server say about that object?",
+    "Find the last refused request before that write. What did the server say about that object?",
 );
 
 /// The probe's retry delay, passed as `LAB_RETRY_MS`.
@@ -41,7 +41,7 @@ const FORBIDDEN: Refusal = Refusal::new(403, "Forbidden", "forbidden, while a ro
 /// Reruns each workload (a series of user actions) with a fault at each of the probe's requests in
 /// turn, and checks the result against the model (the wanted state and the invariants).
 const SWEEP: Sweep = Sweep {
-    model: DELETING_STALE_COPY,
+    model: NO_COPY_WITHOUT_SOURCE,
     workloads: &[mirrors::CREATED.racing(&[]), mirrors::SOURCE_EDITED, mirrors::SOURCE_DELETED],
     faults: &[FaultKind::Outage, FaultKind::Race],
     retry_delay: RETRY,
@@ -57,20 +57,25 @@ async fn run(lab: &Lab) -> Outcome {
     lab.scene("Every read is answered");
     let (source, to_delete) = (mirrors::add_source(lab).await?, mirrors::add_source(lab).await?);
     let mirror = lab.create(mirrors::new_mirror(lab, &source)).await?;
-    let plain = lab.create(mirrors::new_mirror(lab, &to_delete)).await?;
+    let without_extra = lab.create(mirrors::new_mirror(lab, &to_delete)).await?;
     let (extra_name, value) = (format!("{}-extra", mirror.name_any()), lab.random_name("v"));
-    lab.protect([&lab.create(config_map_with(&extra_name, &[], "more", value.clone())).await?]);
+    lab.forbid_changes_to([&lab
+        .create(config_map_with(&extra_name, &[], "more", value.clone()))
+        .await?]);
     let mut wanted = source.clone();
     wanted.data.get_or_insert_default().insert("more".to_owned(), value);
     start_probe_and_time_it(lab, NEVER_SETTLED, async || {
         reports_copied(lab, &mirror, &wanted).await
     })
     .await?;
-    lab.eventually(NEVER_SETTLED, async || reports_copied(lab, &plain, &to_delete).await).await?;
-    lab.delete::<ConfigMap>(&to_delete.name_any()).await?;
-    lab.eventually(NEVER_SETTLED, async || DELETING_STALE_COPY.check(lab, &plain.name_any()).await)
+    lab.eventually(NEVER_SETTLED, async || reports_copied(lab, &without_extra, &to_delete).await)
         .await?;
-    lab.delete::<Mirror>(&plain.name_any()).await?;
+    lab.delete::<ConfigMap>(&to_delete.name_any()).await?;
+    lab.eventually(NEVER_SETTLED, async || {
+        NO_COPY_WITHOUT_SOURCE.check(lab, &without_extra.name_any()).await
+    })
+    .await?;
+    lab.delete::<Mirror>(&without_extra.name_any()).await?;
 
     let invariants = protect_copy_and_status(lab, &mirror, &wanted);
     for (name, description) in [(source.name_any(), "the source"), (extra_name, "the extra keys")] {
@@ -82,7 +87,7 @@ async fn run(lab: &Lab) -> Outcome {
             lab.start_probe().await?;
             lab.wait_hold_time().await?;
             fault.release();
-            lab.eventually_after(RETRY, NEVER_SETTLED, async || {
+            lab.eventually_allowing(RETRY, NEVER_SETTLED, async || {
                 reports_copied(lab, &mirror, &wanted).await
             })
             .await?;
@@ -108,17 +113,18 @@ async fn refuse_copy_reads(lab: &Lab) -> Outcome {
     lab.delete::<ConfigMap>(&source.name_any()).await?;
     lab.wait_hold_time().await?;
     fault.release();
-    let is_copy_deleted = async || DELETING_STALE_COPY.check(lab, &mirror.name_any()).await;
-    lab.eventually_after(RETRY, ERROR_NOT_RETRIED, is_copy_deleted).await?;
+    let is_copy_deleted = async || NO_COPY_WITHOUT_SOURCE.check(lab, &mirror.name_any()).await;
+    lab.eventually_allowing(RETRY, ERROR_NOT_RETRIED, is_copy_deleted).await?;
     lab.delete::<Mirror>(&mirror.name_any()).await
 }
 
 async fn refuse_the_watcher(lab: &Lab, refusal: Refusal) -> Outcome {
     restart(lab, &format!("A list and a watch get a {}", refusal.code)).await?;
     let new_object = mirrors::add_source(lab).await?;
-    let plain = lab.create(mirrors::new_mirror(lab, &new_object)).await?;
+    let without_extra = lab.create(mirrors::new_mirror(lab, &new_object)).await?;
     outages::start_with(lab, requests_for::<ConfigMap>(), refusal)?;
-    outages::expect_recovery(lab, async || reports_copied(lab, &plain, &new_object).await).await?;
+    outages::expect_recovery(lab, async || reports_copied(lab, &without_extra, &new_object).await)
+        .await?;
     lab.wait_until_idle().await;
     lab.delete::<ConfigMap>(&new_object.name_any()).await?;
     outages::expect_recovery(lab, async || {
@@ -126,7 +132,7 @@ async fn refuse_the_watcher(lab: &Lab, refusal: Refusal) -> Outcome {
             !lab.open_watches::<ConfigMap>().is_empty(),
             "Your probe had no watch open on configmaps",
         )?;
-        Ok(DELETING_STALE_COPY.check(lab, &plain.name_any()).await?.and(is_watching))
+        Ok(NO_COPY_WITHOUT_SOURCE.check(lab, &without_extra.name_any()).await?.and(is_watching))
     })
     .await
 }

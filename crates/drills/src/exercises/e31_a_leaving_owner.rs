@@ -105,8 +105,10 @@ async fn run(lab: &Lab) -> Outcome {
     start_probe_and_time_it(lab, POOL_WRONG, async || check_with_spec(lab, &MODEL, first).await)
         .await?;
     for pool in [second, third] {
-        lab.eventually_after(RETRY, POOL_WRONG, async || check_with_spec(lab, &MODEL, pool).await)
-            .await?;
+        lab.eventually_allowing(RETRY, POOL_WRONG, async || {
+            check_with_spec(lab, &MODEL, pool).await
+        })
+        .await?;
     }
     lab.wait_until_idle().await;
 
@@ -132,7 +134,7 @@ async fn run(lab: &Lab) -> Outcome {
     let slow = pods(lab, third).await?.first().map(Pod::name_any).context("the Pool has no Pod")?;
     lab.add_finalizer::<Pod>(&slow, BACKUP).await?;
     lab.delete::<Pod>(&slow).await?;
-    lab.eventually_after(RETRY, POD_NOT_REPLACED, async || {
+    lab.eventually_allowing(RETRY, POD_NOT_REPLACED, async || {
         check_with_spec(lab, &MODEL, third).await
     })
     .await?;
@@ -218,7 +220,7 @@ async fn wait_for_garbage_collector(
     is_done: impl Fn(&[Pod]) -> bool,
 ) -> Outcome {
     let mismatch = format!("The collector had not {done}");
-    lab.eventually_after(TIME_TO_COLLECT, POOL_WRONG, async || {
+    lab.eventually_allowing(TIME_TO_COLLECT, POOL_WRONG, async || {
         succeed_if(is_done(&pods(lab, pool).await?), &mismatch)
     })
     .await?;
@@ -230,7 +232,7 @@ async fn expect_finalizer_removed(lab: &Lab, pool: &Pool, held: InjectedFault<'_
     let name = pool.name_any();
     held.release();
     lab.wait_hold_time().await?;
-    lab.eventually_after(RETRY, NOT_LET_GO, async || {
+    lab.eventually_allowing(RETRY, NOT_LET_GO, async || {
         let mut finalizers =
             lab.get::<Pool>(&name).await?.map(|it| it.finalizers().to_vec()).unwrap_or_default();
         finalizers.retain(|it| ![BACKUP, "foregroundDeletion", "orphan"].contains(&it.as_str()));

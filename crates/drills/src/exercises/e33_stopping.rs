@@ -124,7 +124,7 @@ async fn hand_over(lab: &Lab, mirror: &Mirror, source: &ConfigMap) -> Outcome {
     invariants.into_iter().for_each(|invariant| lab.stop_enforcing(invariant));
 
     let released = request_hold.release();
-    lab.eventually_after(LEASE, NOT_HANDED_OVER, async || leaders::leads(lab, B).await).await?;
+    lab.eventually_allowing(LEASE, NOT_HANDED_OVER, async || leaders::leads(lab, B).await).await?;
     let taken = lab
         .writes::<Lease>(released)
         .into_iter()
@@ -192,7 +192,7 @@ fn forbid_leader_change(lab: &Lab, leader: &'static str, why: &'static str) -> [
 
 async fn expect_exit(lab: &Lab, who: &str, grace: Duration) -> Outcome {
     let mismatch = format!("{who} had been told to stop, and was still running");
-    lab.eventually_after(grace, OVERSTAYED, async || succeed_if(lab.has_exited(who), &mismatch))
+    lab.eventually_allowing(grace, OVERSTAYED, async || succeed_if(lab.has_exited(who), &mismatch))
         .await?;
     lab.kill_replica(who).await
 }
@@ -228,6 +228,6 @@ async fn wrong_clocks(lab: &Lab) -> Outcome {
 
     lab.scene("The leader's clock jumps ahead, and the leader dies");
     renew("renews, in an hour", 1).await?;
-    lab.eventually_after(LEASE + RENEW_EVERY, NO_TAKEOVER, async || leaders::leads(lab, D).await)
+    lab.eventually_allowing(LEASE + RENEW_EVERY, NO_TAKEOVER, async || leaders::leads(lab, D).await)
         .await
 }

@@ -115,9 +115,9 @@ async fn run(lab: &Lab) -> Outcome {
         })
     });
     add_kind_with_slow_list(lab, &note).await?;
-    lab.eventually_after(PERIOD, STRAY_KEPT, async || has_no_copies(lab, &stray).await).await?;
+    lab.eventually_allowing(PERIOD, STRAY_KEPT, async || has_no_copies(lab, &stray).await).await?;
     let fresh = lab.create(class()).await?;
-    lab.eventually_after(PERIOD, NOT_COPIED, async || is_copied(lab, &fresh).await).await?;
+    lab.eventually_allowing(PERIOD, NOT_COPIED, async || is_copied(lab, &fresh).await).await?;
     expect_metrics(lab, &["configmaps=1", "ingressclasses=2"]).await?;
 
     lab.scene("That kind is taken away");
@@ -141,12 +141,12 @@ async fn run(lab: &Lab) -> Outcome {
     let lists = requests_for::<IngressClass>().on(HOST).lists();
     let _refusal = lab.refuse_next(lists, INTERNAL_ERROR, "a list of ingressclasses");
     add_kind_with_slow_list(lab, &note).await?;
-    lab.eventually_after(PERIOD, STRAY_KEPT, async || has_no_copies(lab, &fresh).await).await?;
+    lab.eventually_allowing(PERIOD, STRAY_KEPT, async || has_no_copies(lab, &fresh).await).await?;
 
     lab.scene("The last object of that kind is deleted");
     lab.stop_enforcing(wanted);
     lab.delete::<IngressClass>(&kept.name_any()).await?;
-    lab.eventually_after(PERIOD, STRAY_KEPT, async || has_no_copies(lab, &kept).await).await
+    lab.eventually_allowing(PERIOD, STRAY_KEPT, async || has_no_copies(lab, &kept).await).await
 }
 
 fn forbid_class_requests(lab: &Lab) -> InvariantId {
@@ -167,7 +167,7 @@ async fn hold_the_list(lab: &Lab) -> Outcome<InjectedFault<'_>> {
     configure::<IngressClass>(lab).await?;
     let mismatch = "Your probe had not listed the host's ingressclasses";
     let is_held = async || succeed_if(!list.hits().is_empty(), mismatch);
-    lab.eventually_after(outages::MAX_BACKOFF, NOT_COPIED, is_held).await?;
+    lab.eventually_allowing(outages::MAX_BACKOFF, NOT_COPIED, is_held).await?;
     Ok(list)
 }
 
@@ -177,7 +177,7 @@ async fn add_kind_with_slow_list(lab: &Lab, note: &ConfigMap) -> Outcome {
     let list = hold_the_list(lab).await?;
     lab.let_time_pass(PERIOD + lab.hold_time()).await?;
     let note = write_note(lab, &note.name_any()).await?;
-    lab.eventually_after(PERIOD, HELD_UP, async || is_copied(lab, &note).await).await?;
+    lab.eventually_allowing(PERIOD, HELD_UP, async || is_copied(lab, &note).await).await?;
     expect_metrics(lab, &["configmaps=1", "ingressclasses=waiting"]).await?;
     list.release();
     Ok(())
@@ -248,7 +248,7 @@ async fn has_no_copies(lab: &Lab, class: &IngressClass) -> Outcome<Progress> {
 /// Requests the probe's metrics repeatedly, until they are exactly `wanted`.
 async fn expect_metrics(lab: &Lab, wanted: &[&str]) -> Outcome {
     let mut asked = lab.send_input("METRICS");
-    lab.eventually_after(PERIOD, METRICS_WRONG, async || {
+    lab.eventually_allowing(PERIOD, METRICS_WRONG, async || {
         let Some((_, mut mark)) = lab.marks(0, "METRICS").pop() else {
             return succeed_if(false, "Your probe had not answered METRICS");
         };

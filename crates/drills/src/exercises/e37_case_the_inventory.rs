@@ -112,7 +112,7 @@ async fn saturday(lab: &Lab) -> Outcome {
     lab.silence_watch::<Device>().await?;
     move_device(lab, &devices[2]).await?;
     let is_correct = async || is_correct(lab).await;
-    lab.eventually_after(lifetime + margin, symptom("inventory-frozen"), is_correct).await
+    lab.eventually_allowing(lifetime + margin, symptom("inventory-frozen"), is_correct).await
 }
 
 async fn sunday(lab: &Lab) -> Outcome {
@@ -130,7 +130,7 @@ async fn sunday(lab: &Lab) -> Outcome {
     retries::expect_growing_backoff(lab, &outage, symptom("list-storm"), "list the Devices")
         .await?;
     outage.release();
-    lab.eventually_after(RETRY_MAX * 2, WRONG, async || is_correct(lab).await).await
+    lab.eventually_allowing(RETRY_MAX * 2, WRONG, async || is_correct(lab).await).await
 }
 
 /// Starts the probe on five Devices, and moves the first to another rack. Returns the Devices'
@@ -155,7 +155,7 @@ async fn create_device(lab: &Lab, name: &str) -> Outcome {
         rack: lab.random_name("rack"),
         watts: lab.random_number(200..=900).try_into()?,
     };
-    lab.protect([&lab.create(Device::new(name, spec)).await?]);
+    lab.forbid_changes_to([&lab.create(Device::new(name, spec)).await?]);
     Ok(())
 }
 

@@ -129,9 +129,9 @@ async fn set_up(lab: &Lab) -> Outcome<[(String, String); 2]> {
     for (route, backend) in &pairs {
         let spec = BackendSpec { address: address(80)? };
         let public = Backend { metadata: meta(backend, &[(PUBLIC, "true")]), spec };
-        lab.protect([&lab.create(public).await?]);
+        lab.forbid_changes_to([&lab.create(public).await?]);
         let spec = RouteSpec { host: host(lab), backend: backend.clone() };
-        lab.protect([&lab.create(Route::new(route, spec)).await?]);
+        lab.forbid_changes_to([&lab.create(Route::new(route, spec)).await?]);
     }
     start_probe_and_time_it(lab, WRONG, async || is_correct(lab).await).await?;
     cases::wait_until_quiet(lab).await?;

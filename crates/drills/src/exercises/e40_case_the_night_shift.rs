@@ -121,7 +121,7 @@ async fn saturday(lab: &Lab) -> Outcome {
     let [fixture, _] = set_up(lab).await?;
     let outage = lab.refuse(requests_for::<Pool>().lists(), INTERNAL_ERROR, "lists of pools");
     lab.expire_watch::<Pool>(lab.hold_watch::<Pool>()).await?;
-    lab.eventually_after(LONGEST * 10, symptom("stayed-away"), async || {
+    lab.eventually_allowing(LONGEST * 10, symptom("stayed-away"), async || {
         let tries = outage.hits().len();
         succeed_if(tries > 10, format!("Your probe had tried to list the Pools only {tries} times"))
     })
@@ -150,8 +150,10 @@ async fn sunday(lab: &Lab) -> Outcome {
     )
     .await?;
     fixture.set_night(false).await?;
-    lab.eventually_after(Duration::from_secs(5), WRONG, async || fixture.has_phase("Awake").await)
-        .await?;
+    lab.eventually_allowing(Duration::from_secs(5), WRONG, async || {
+        fixture.has_phase("Awake").await
+    })
+    .await?;
     cases::wait_until_quiet(lab).await?;
     outage.release();
 

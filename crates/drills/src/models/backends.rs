@@ -26,7 +26,7 @@ pub struct BackendSpec {
 pub async fn add(lab: &Lab) -> Outcome<String> {
     let spec = BackendSpec { address: good_address(lab) };
     let backend = lab.create(Backend::new(&lab.random_name("b"), spec)).await?;
-    lab.protect([&backend]);
+    lab.forbid_changes_to([&backend]);
     Ok(backend.name_any())
 }
 

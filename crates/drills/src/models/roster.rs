@@ -39,7 +39,7 @@ pub async fn add_inputs(lab: &Lab, count: usize) -> Outcome<Vec<ConfigMap>> {
         config_map_with(&name, &[(INPUTS, "true")], VALUE, lab.random_name("v"))
     };
     let inputs = lab.create_all((0..count).map(input)).await?;
-    lab.protect(&inputs);
+    lab.forbid_changes_to(&inputs);
     Ok(inputs)
 }
 

@@ -73,7 +73,7 @@ pub async fn expect_growing_backoff(
     act: &str,
 ) -> Outcome {
     let (grown, max) = (text::ms(GROWN_DELAY), MAX_ATTEMPTS as usize);
-    lab.eventually_after(GROWN_DELAY * MAX_ATTEMPTS, finding_type, async || {
+    lab.eventually_allowing(GROWN_DELAY * MAX_ATTEMPTS, finding_type, async || {
         let attempts = fault.hits();
         let paused = pauses(lab, &attempts).iter().take(max).any(|pause| *pause >= GROWN_DELAY);
         if !paused && attempts.len() > max {
@@ -103,7 +103,7 @@ pub async fn expect_reset_backoff(
 ) -> Outcome {
     let copy = mirror.copy_name();
     let mismatch = format!("Your probe had not made four attempts to write {copy}");
-    lab.eventually_after(RETRY_MAX * 3, NEVER_RETRIED, async || {
+    lab.eventually_allowing(RETRY_MAX * 3, NEVER_RETRIED, async || {
         succeed_if(fault.hits().len() >= 4, &mismatch)
     })
     .await?;

@@ -59,5 +59,5 @@ pub async fn eventually_with_restarts(
         lab.allow_exit(PROBE);
         Ok(progress)
     };
-    lab.eventually_after(timer, finding_type, check_and_restart).await
+    lab.eventually_allowing(timer, finding_type, check_and_restart).await
 }

@@ -39,7 +39,7 @@ pub trait Writes {
     async fn burst<K: TypedResource>(&self, caption: String, versions: &[K]) -> Outcome;
 
     /// Forbids the probe to change or delete these objects, which the test relies on.
-    fn protect<'a, K: TypedResource>(&self, objects: impl IntoIterator<Item = &'a K>) {
+    fn forbid_changes_to<'a, K: TypedResource>(&self, objects: impl IntoIterator<Item = &'a K>) {
         let uids: HashSet<String> = objects.into_iter().filter_map(K::uid).collect();
         self.forbid_changes::<K>(CHANGED_AN_INPUT, uids, |write| {
             format!("{}, which it should only read", write.name)

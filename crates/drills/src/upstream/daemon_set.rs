@@ -33,7 +33,7 @@ async fn run(lab: &Lab) -> Outcome {
     add_node(lab, NODE).await?;
     lab.create::<DaemonSet>(web(json!({}))?).await?;
     lab.start_probe().await?;
-    lab.eventually_after(TIME_TO_START, UNEXPECTED_STEP, async || {
+    lab.eventually_allowing(TIME_TO_START, UNEXPECTED_STEP, async || {
         succeed_if(status(lab).await?.current_number_scheduled == 1, "The DaemonSet had no Pod")
     })
     .await?;

@@ -33,7 +33,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.scene("A Deployment of one");
     lab.create::<Deployment>(web(json!({ "replicas": 1 }))?).await?;
     lab.start_probe().await?;
-    lab.eventually_after(TIME_TO_START, UNEXPECTED_STEP, async || {
+    lab.eventually_allowing(TIME_TO_START, UNEXPECTED_STEP, async || {
         succeed_if(status(lab).await?.replicas == Some(1), "The Deployment had no Pod")
     })
     .await?;

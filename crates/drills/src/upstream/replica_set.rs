@@ -28,7 +28,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.scene("A ReplicaSet of one");
     lab.create::<ReplicaSet>(web(json!({ "replicas": 1 }))?).await?;
     lab.start_probe().await?;
-    lab.eventually_after(TIME_TO_START, UNEXPECTED_STEP, async || {
+    lab.eventually_allowing(TIME_TO_START, UNEXPECTED_STEP, async || {
         let status = lab.get::<ReplicaSet>("web").await?.and_then(|set| set.status);
         succeed_if(status.is_some_and(|status| status.replicas == 1), "The ReplicaSet had no Pod")
     })

@@ -94,7 +94,7 @@ impl Successor {
         between: impl AsyncFnOnce() -> Outcome,
     ) -> Outcome {
         let Some(name) = &self.object.name else { return Ok(()) };
-        let name = &injector.run.key().map_or(name.clone(), |key| name.replace(KEY, key));
+        let name = &injector.run.name_prefix().map_or(name.clone(), |key| name.replace(KEY, key));
         let (client, resource) = injector.locate(&Request {
             group: self.object.group().to_owned(),
             resource: self.object.plural().to_owned(),

@@ -186,7 +186,7 @@ impl SweepRun<'_> {
             true => Ok(Ok(())),
             false => Ok(self.progress().map_err(|mismatch| describe(mismatch).into())),
         };
-        self.lab().eventually_after(self.session.allowance(), finding_type, check).await
+        self.lab().eventually_allowing(self.session.allowance(), finding_type, check).await
     }
 
     /// Waits until no request about the key has been in flight for `idle`, or until
@@ -217,7 +217,7 @@ impl Run for SweepRun<'_> {
         self.session.lab
     }
 
-    fn key(&self) -> Option<&str> {
+    fn name_prefix(&self) -> Option<&str> {
         Some(&self.key)
     }
 

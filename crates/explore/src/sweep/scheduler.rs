@@ -101,7 +101,7 @@ impl Sweep {
             let keys = session.keys.borrow();
             Ok(keys.iter().try_for_each(|key| session.view(key, self.model.wanted)))
         };
-        lab.eventually_after(session.allowance(), UNDONE, check_all).await
+        lab.eventually_allowing(session.allowance(), UNDONE, check_all).await
     }
 
     /// Runs `workload` with no fault, and derives plans from the requests for its last step.

@@ -22,7 +22,7 @@ impl explore::Run for RunContext<'_> {
         self.lab
     }
 
-    fn key(&self) -> Option<&str> {
+    fn name_prefix(&self) -> Option<&str> {
         None
     }
 

@@ -147,8 +147,8 @@ fn forms_of(value: &[u8]) -> Vec<String> {
     // Go and Rust print the bytes of a Secret as numbers.
     let mut forms = [vec![numbers.join(" "), numbers.join(", ")], in_base64(value)].concat();
     if let Ok(text) = str::from_utf8(value) {
-        // The report of a failure quotes a value with its UIDs and times masked, which splits the
-        // value into parts.
+        // A report may mask the UIDs and times within a value, so the text between them has to be
+        // recognised by itself.
         let parts = text.lines().chain(unmasked_parts(text)).chain(password_in_url(text));
         let mut parts = Vec::from_iter(parts.map(|part| part.trim().to_owned()));
         parts.extend(serde_json::from_str(text).map_or(Vec::new(), strings_in));
@@ -169,7 +169,8 @@ fn forms_of(value: &[u8]) -> Vec<String> {
 }
 
 /// `value` in base64, alone and at each of the three offsets that it can have within a longer text.
-/// There the characters at its ends depend on the neighbouring bytes, and are left out.
+/// Within a longer text, the first and last characters also encode neighbouring bytes, so those
+/// characters are left out.
 fn in_base64(value: &[u8]) -> Vec<String> {
     let at_offset = |offset: usize| {
         let encoded = BASE64.encode([&[0; 2][..offset], value].concat());

@@ -53,7 +53,7 @@ async fn pods(lab: &Lab) -> Outcome {
     start_probe_and_time_it(lab, PODS_WRONG, is_correct).await?;
     for change in lab.shuffled([2, -1]) {
         sites::scale_by(lab, &site, change).await?;
-        lab.eventually_after(RETRY_MAX, PODS_WRONG, is_correct).await?;
+        lab.eventually_allowing(RETRY_MAX, PODS_WRONG, is_correct).await?;
     }
     // A probe that has created too many Pods is deleting Pods too, so the Pod chosen here may be
     // gone.
@@ -61,14 +61,14 @@ async fn pods(lab: &Lab) -> Outcome {
     if let Some(pod) = sites::pods(lab, &site).await?.first() {
         lab.delete_if_there::<Pod>(&pod.name_any()).await?;
     }
-    lab.eventually_after(RETRY_MAX, PODS_WRONG, is_correct).await
+    lab.eventually_allowing(RETRY_MAX, PODS_WRONG, is_correct).await
 }
 
 async fn slow_pod(lab: &Lab) -> Outcome {
     let site = sites::add(lab).await?;
     let is_correct = async || sites::has_its_pods(lab, &site).await;
     lab.start_probe().await?;
-    lab.eventually_after(RETRY_MAX, PODS_WRONG, is_correct).await?;
+    lab.eventually_allowing(RETRY_MAX, PODS_WRONG, is_correct).await?;
     lab.wait_until_idle().await;
     // The probe may delete a surplus Pod at any time, and may remove the finalizer that is added
     // here.
@@ -77,20 +77,20 @@ async fn slow_pod(lab: &Lab) -> Outcome {
     for name in sites::pods(lab, &site).await?.iter().map(Pod::name_any) {
         if lab.edit_if_exists(&name, "adds a finalizer", add_finalizer).await? {
             lab.delete_if_there::<Pod>(&name).await?;
-            lab.eventually_after(RETRY_MAX, POD_NOT_REPLACED, is_correct).await?;
+            lab.eventually_allowing(RETRY_MAX, POD_NOT_REPLACED, is_correct).await?;
             lab.edit_if_exists(&name, "removes its finalizer", remove_finalizers).await?;
             break;
         }
     }
     lab.wait_until_idle().await;
-    lab.eventually_after(RETRY_MAX, PODS_WRONG, is_correct).await
+    lab.eventually_allowing(RETRY_MAX, PODS_WRONG, is_correct).await
 }
 
 async fn page(lab: &Lab) -> Outcome {
     let (site, public) = (sites::add(lab).await?, lab.second_namespace());
     let is_correct = async || sites::has_its_page(lab, &site).await;
     let expect_page_correct =
-        async || lab.eventually_after(RETRY_MAX, PAGE_WRONG, is_correct).await;
+        async || lab.eventually_allowing(RETRY_MAX, PAGE_WRONG, is_correct).await;
     start_probe_and_time_it(lab, PAGE_WRONG, is_correct).await?;
 
     sites::rewrite_content(lab, &site).await?;
@@ -120,7 +120,7 @@ async fn ready(lab: &Lab) -> Outcome {
     start_probe_and_time_it(lab, READY_WRONG, async || sites::is_settled(lab, &site).await).await?;
     let missing =
         async || sites::is_not_ready_because(lab, &without_content, "ContentMissing").await;
-    lab.eventually_after(RETRY_MAX, READY_WRONG, missing).await?;
+    lab.eventually_allowing(RETRY_MAX, READY_WRONG, missing).await?;
 
     lab.stop_enforcing(not_ready_yet);
     lab.create(content).await?;

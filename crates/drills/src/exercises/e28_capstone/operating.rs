@@ -121,7 +121,7 @@ async fn retries(lab: &Lab) -> Outcome {
             "Your probe had not tried the writes of both Sites",
         )
     };
-    lab.eventually_after(RETRY_MAX, HELD_UP, has_tried).await?;
+    lab.eventually_allowing(RETRY_MAX, HELD_UP, has_tried).await?;
     sites::rewrite_content(lab, &other).await?;
     lab.eventually(HELD_UP, async || sites::is_settled(lab, &other).await).await?;
     lab.let_time_pass(LONG_OUTAGE).await?;
@@ -138,7 +138,7 @@ async fn retries(lab: &Lab) -> Outcome {
 async fn goes_idle(lab: &Lab) -> Outcome {
     let site = settled_site(lab).await?;
     let all_but_watches = Filter::all().and(|request| request.verb != Verb::Watch);
-    lab.eventually_after(QUIET, NEVER_AT_REST, async || {
+    lab.eventually_allowing(QUIET, NEVER_AT_REST, async || {
         let last = lab.requests(0, &all_but_watches).pop();
         let mismatch = format!("Your probe had not gone {} without a request", text::ms(QUIET));
         succeed_if(last.is_none_or(|(last, _)| lab.since(last) > QUIET), mismatch)
@@ -174,7 +174,7 @@ async fn degraded(lab: &Lab) -> Outcome {
     let began = lab.next_event_id();
     let faults = refuse_both(lab, &failing).await?;
     for site in &failing {
-        lab.eventually_after(DEGRADED_AFTER * 2, NEVER_DEGRADED, async || {
+        lab.eventually_allowing(DEGRADED_AFTER * 2, NEVER_DEGRADED, async || {
             sites::is_degraded(lab, site).await
         })
         .await?;

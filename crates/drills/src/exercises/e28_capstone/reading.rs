@@ -138,7 +138,7 @@ async fn more_gaps(lab: &Lab) -> Outcome {
     lab.delete::<ConfigMap>(&to_delete.spec.content).await?;
     lab.expire_watch::<ConfigMap>(watch).await?;
     for site in [&site, &to_delete] {
-        lab.eventually_after(outages::MAX_BACKOFF, GAP_UNHEALED, async || {
+        lab.eventually_allowing(outages::MAX_BACKOFF, GAP_UNHEALED, async || {
             sites::has_its_page(lab, site).await
         })
         .await?;
@@ -148,7 +148,7 @@ async fn more_gaps(lab: &Lab) -> Outcome {
     lab.delete::<Site>(&site.name_any()).await?;
     lab.expire_watch::<Site>(watch).await?;
     let mismatch = format!("{} had been deleted, and was still being kept", site.name_any());
-    lab.eventually_after(outages::MAX_BACKOFF, GAP_UNHEALED, async || {
+    lab.eventually_allowing(outages::MAX_BACKOFF, GAP_UNHEALED, async || {
         succeed_if(lab.get::<Site>(&site.name_any()).await?.is_none(), &mismatch)
     })
     .await
@@ -220,7 +220,7 @@ async fn protect_site(lab: &Lab, site: &Site) -> Outcome<Vec<InvariantId>> {
 async fn gaps(lab: &Lab) -> Outcome {
     let site = settled_site(lab).await?;
     let expect_repaired = async || {
-        lab.eventually_after(outages::MAX_BACKOFF, GAP_UNHEALED, async || {
+        lab.eventually_allowing(outages::MAX_BACKOFF, GAP_UNHEALED, async || {
             sites::is_settled(lab, &site).await
         })
         .await?;
@@ -256,7 +256,7 @@ async fn gaps(lab: &Lab) -> Outcome {
     lab.expire_watch::<Site>(watch).await?;
     let listed =
         async || succeed_if(!list.hits().is_empty(), "Your probe had not listed the Sites again");
-    lab.eventually_after(outages::MAX_BACKOFF, GAP_UNHEALED, listed).await?;
+    lab.eventually_allowing(outages::MAX_BACKOFF, GAP_UNHEALED, listed).await?;
     lab.wait_hold_time().await?;
     list.release();
     expect_repaired().await?;
@@ -287,12 +287,12 @@ async fn foreign_objects(lab: &Lab) -> Outcome {
     write.release();
     for site in [&early, &late] {
         let reported = async || sites::is_not_ready_because(lab, site, "NameTaken").await;
-        lab.eventually_after(RETRY_MAX, NAME_TAKEN_MISHANDLED, reported).await?;
+        lab.eventually_allowing(RETRY_MAX, NAME_TAKEN_MISHANDLED, reported).await?;
     }
 
     let [to_delete, remaining] = lab.shuffled([early, late]);
     lab.delete::<Site>(&to_delete.name_any()).await?;
-    lab.eventually_after(RETRY_MAX, NAME_TAKEN_MISHANDLED, async || {
+    lab.eventually_allowing(RETRY_MAX, NAME_TAKEN_MISHANDLED, async || {
         let is_gone = lab.get::<Site>(&to_delete.name_any()).await?.is_none();
         succeed_if(
             is_gone,

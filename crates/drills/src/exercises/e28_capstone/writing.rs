@@ -114,7 +114,7 @@ async fn sharing(lab: &Lab) -> Outcome {
     sites::expect_settled(lab, &site, WRITE_ABANDONED).await?;
 
     lab.delete::<Site>(&name).await?;
-    lab.eventually_after(RETRY_MAX, SITE_STUCK, async || {
+    lab.eventually_allowing(RETRY_MAX, SITE_STUCK, async || {
         let left = lab.get::<Site>(&name).await?.map(|site| site.finalizers().to_vec());
         let mismatch = match &left {
             Some(_) => format!("{name} had been deleted, and still had {FINALIZER}"),
@@ -175,11 +175,13 @@ async fn cleanup(lab: &Lab) -> Outcome {
     let (first, public) = (settled_site(lab).await?, lab.second_namespace());
     let delete = async |site: &Site| lab.delete::<Site>(&site.name_any()).await;
     let has_page = async |site: &Site| {
-        lab.eventually_after(RETRY_MAX, SITE_STUCK, async || sites::has_its_page(lab, site).await)
-            .await
+        lab.eventually_allowing(RETRY_MAX, SITE_STUCK, async || {
+            sites::has_its_page(lab, site).await
+        })
+        .await
     };
     let expect_gone = async |site: &Site| {
-        lab.eventually_after(RETRY_MAX, SITE_STUCK, async || is_gone(lab, site).await).await
+        lab.eventually_allowing(RETRY_MAX, SITE_STUCK, async || is_gone(lab, site).await).await
     };
     for moment in lab.shuffled([
         BeforeItsFinalizer,

@@ -113,7 +113,8 @@ async fn run(lab: &Lab) -> Outcome {
     expect_backoff_kept(red, blue, &long_outage).await?;
     long_outage.release();
     for fixture in &fixtures {
-        lab.eventually_after(RETRY_MAX, NEVER_RETRIED, async || fixture.is_copied().await).await?;
+        lab.eventually_allowing(RETRY_MAX, NEVER_RETRIED, async || fixture.is_copied().await)
+            .await?;
     }
 
     lab.scene("A second Mirror in red has the same source");
@@ -141,12 +142,12 @@ async fn expect_backoff_kept(
 ) -> Outcome {
     let (lab, before) = (red.lab, fault.hits().len());
     blue.write_source().await?;
-    lab.eventually_after(RETRY_MAX, NEVER_RETRIED, async || blue.is_copied().await).await?;
+    lab.eventually_allowing(RETRY_MAX, NEVER_RETRIED, async || blue.is_copied().await).await?;
     lab.wait_until_idle().await;
     let settled = fault.hits().len();
     let tried =
         async || succeed_if(fault.hits().len() > settled, "Your probe had not tried red again");
-    lab.eventually_after(RETRY_MAX, NEVER_RETRIED, tried).await?;
+    lab.eventually_allowing(RETRY_MAX, NEVER_RETRIED, tried).await?;
     lab.let_time_pass(retries::MAX_EARLY_DELAY).await?;
     // If red's retry was due during the wait, its short pauses ended before `settled` was counted,
     // so also compare with `before`. That limit allows two more writes, because the changes in blue

@@ -33,7 +33,7 @@ pub async fn grant(lab: &Lab) -> Outcome<Vec<Permission>> {
     let has_marked = async || {
         succeed_if(!lab.marks(started, "ROLE").is_empty(), "Your probe had not marked ROLE")
     };
-    lab.eventually_after(outages::MAX_BACKOFF, NO_ROLE, has_marked).await?;
+    lab.eventually_allowing(outages::MAX_BACKOFF, NO_ROLE, has_marked).await?;
     lab.kill_replica("probe").await?;
     lab.set_env("LAB_SHOW_ROLE", false);
 

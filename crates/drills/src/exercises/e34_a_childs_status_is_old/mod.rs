@@ -84,7 +84,7 @@ async fn run(lab: &Lab) -> Outcome {
     rollout.set_image(&image).await?;
     lab.wait_hold_time().await?;
     held.release();
-    lab.eventually_after(RETRY, NOT_APPLIED, async || rollout.is_applied().await).await?;
+    lab.eventually_allowing(RETRY, NOT_APPLIED, async || rollout.is_applied().await).await?;
     rollout.expect_conditions(true, true).await?;
     lab.kill_probe().await?;
 
@@ -119,7 +119,7 @@ impl<'a> Rollout<'a> {
 
     async fn upgrade_to(&mut self, image: &str) -> Outcome {
         self.set_image(image).await?;
-        self.lab.eventually_after(RETRY, NOT_APPLIED, async || self.is_applied().await).await
+        self.lab.eventually_allowing(RETRY, NOT_APPLIED, async || self.is_applied().await).await
     }
 
     async fn is_applied(&self) -> Outcome<Progress> {
@@ -136,7 +136,7 @@ impl<'a> Rollout<'a> {
     async fn expect_conditions(&self, available: bool, progressing: bool) -> Outcome {
         let wanted = [(AVAILABLE, available), (PROGRESSING, progressing)];
         let expect_conditions = async || agents::reports(self.lab, &self.agent, &wanted).await;
-        self.lab.eventually_after(RETRY, ROLLOUT_MISREPORTED, expect_conditions).await
+        self.lab.eventually_allowing(RETRY, ROLLOUT_MISREPORTED, expect_conditions).await
     }
 
     /// Writes a status for the DaemonSet's current generation, and waits until the Agent's

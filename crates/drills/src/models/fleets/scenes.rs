@@ -190,7 +190,7 @@ pub async fn eventually(
     finding_type: FindingType,
     check: impl AsyncFnMut() -> Outcome<Progress>,
 ) -> Outcome {
-    lab.eventually_after(RECONCILE_TIMEOUT, finding_type, check).await
+    lab.eventually_allowing(RECONCILE_TIMEOUT, finding_type, check).await
 }
 
 /// Starts the probe with no fault, and waits until these Fleets are synced. Only the time to the

@@ -84,7 +84,9 @@ impl<'a> FarCopyFixture<'a> {
     }
 
     pub async fn expect_copied(&self, mirror: &Mirror) -> Outcome {
-        self.lab.eventually_after(RETRY, NOT_COPIED, async || self.is_copied(mirror).await).await?;
+        self.lab
+            .eventually_allowing(RETRY, NOT_COPIED, async || self.is_copied(mirror).await)
+            .await?;
         self.lab.wait_until_idle().await;
         Ok(())
     }
@@ -113,7 +115,7 @@ impl<'a> FarCopyFixture<'a> {
     /// Waits until a deleted Mirror is gone, and fails if its far copy still exists.
     pub async fn expect_gone(&self, mirror: &Mirror) -> Outcome {
         self.lab
-            .eventually_after(RETRY, DELETION_STUCK, async || self.is_gone(mirror).await)
+            .eventually_allowing(RETRY, DELETION_STUCK, async || self.is_gone(mirror).await)
             .await?;
         let stranded = self.far_copy(mirror).await?.is_some();
         self.lab.wait_until_idle().await;

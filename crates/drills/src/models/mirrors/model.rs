@@ -48,7 +48,7 @@ pub const WITH_READY: Model = Model { wanted: has_copy_and_ready, ..WITH_PHASE }
 pub const WITH_LABEL: Model = Model { wanted: has_labelled_copy, ..WITH_PHASE };
 
 /// Like [`WITH_PHASE`], and a Mirror with no source has no copy.
-pub const DELETING_STALE_COPY: Model = Model { wanted: has_no_stale_copy, ..WITH_PHASE };
+pub const NO_COPY_WITHOUT_SOURCE: Model = Model { wanted: has_no_stale_copy, ..WITH_PHASE };
 
 /// A Mirror has a far copy. A deleted Mirror loses that copy, and then its finalizer.
 pub const WITH_FAR_COPY: Model =

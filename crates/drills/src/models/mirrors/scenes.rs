@@ -20,7 +20,7 @@ pub async fn add_source(lab: &Lab) -> Outcome<ConfigMap> {
 /// Creates a source with this name, and forbids the probe to change it.
 pub async fn add_source_named(lab: &Lab, name: &str) -> Outcome<ConfigMap> {
     let source = lab.create(config_map_with(name, &[], "value", lab.random_name("v"))).await?;
-    lab.protect([&source]);
+    lab.forbid_changes_to([&source]);
     Ok(source)
 }
 

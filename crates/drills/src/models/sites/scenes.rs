@@ -120,7 +120,7 @@ pub async fn is_settled(lab: &Lab, site: &Site) -> Outcome<Progress> {
 
 /// Waits until the Site is in the wanted state and the probe is idle.
 pub async fn expect_settled(lab: &Lab, site: &Site, finding_type: FindingType) -> Outcome {
-    lab.eventually_after(RETRY_MAX, finding_type, async || is_settled(lab, site).await).await?;
+    lab.eventually_allowing(RETRY_MAX, finding_type, async || is_settled(lab, site).await).await?;
     lab.wait_until_idle().await;
     Ok(())
 }
