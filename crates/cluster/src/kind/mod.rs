@@ -241,7 +241,7 @@ impl<'a> KindCluster<'a> {
         let stderr = host::last_lines(&String::from_utf8_lossy(&output.stderr), 5);
         ensure!(
             output.status.success(),
-            "kind could not delete {}. It said:\n{stderr}\nMend that, then run `make cluster-down`.",
+            "kind could not delete {}. It said:\n{stderr}\nFix that, then run `make cluster-down`.",
             record.name
         );
         remove_folder(&self.folder)
