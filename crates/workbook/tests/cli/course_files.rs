@@ -103,3 +103,12 @@ fn no_command_to_paste_has_a_comment() {
     }
     assert!(commands > 100);
 }
+
+/// Moodle skips a grade whose record has changed since the worksheet was downloaded, and feedback
+/// is such a change.
+#[test]
+fn the_guide_uploads_moodles_grades_before_its_feedback() {
+    let guide = read("src/instructors-guide.md");
+    let grades = guide.find("**Import `grades/gradebook.csv`").unwrap();
+    assert!(grades < guide.find("feedback-moodle.zip").unwrap());
+}

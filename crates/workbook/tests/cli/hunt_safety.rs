@@ -54,6 +54,17 @@ fn no_secret_is_printed_or_saved() {
 }
 
 #[test]
+fn a_controller_that_opens_the_usual_kubeconfig_gets_the_labs() {
+    let env = env_with_controller();
+    host::files::write(&env.path("home/.kube/config"), "the user's own").unwrap();
+    env.script("controller", r#"cmp ~/.kube/config "$KUBECONFIG" && exit 9"#);
+    let mut command = shell(&env, "./workbook hunt 'my case' --probe ./controller");
+    let tools = host::tools::Tools::from_env().unwrap();
+    run(command.env("HOME", env.path("home")).env("WORKBOOK_CACHE", tools.cache()))
+        .assert_exit(2, &["exited with status 9"]);
+}
+
+#[test]
 fn a_wrong_value_in_a_secret_is_found_and_not_shown() {
     let env = env_with_controller();
     let settings = "kinds = ['restart']\nquiet = '500ms'\npatience = '3s'\n";
