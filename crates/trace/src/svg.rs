@@ -114,11 +114,11 @@ pub fn scene(scene: &Scene, title: &str, layout: Layout, details: &Details) -> M
     }
 }
 
-fn fold_label(Fold { who, text, flag }: &Fold) -> String {
+fn fold_label(Fold { who, text, finding_code }: &Fold) -> String {
     let has_lane = [Lane::Probe, Lane::Server, Lane::Drill].map(name_of).contains(&who.as_str());
     let replica = if has_lane { String::new() } else { format!("[{who}] ") };
-    let flag = flag.as_ref().map_or(String::new(), |code| format!(" ▲ {code}"));
-    format!("… {replica}{text}{flag}")
+    let finding_code = finding_code.as_ref().map_or(String::new(), |code| format!(" ▲ {code}"));
+    format!("… {replica}{text}{finding_code}")
 }
 
 fn height(row: &Row) -> usize {
