@@ -195,6 +195,9 @@ gradescope: $(WORKBOOK) ## gradescope ## an autograder zip, by RUBRIC=FILE
 
 ## Working on the course
 
+CLI_TESTS = cargo test $(PACKAGES) --test cli -- --test-threads=$$(($$(getconf _NPROCESSORS_ONLN) + 1))
+SLOW_CLI_TESTS := hunting:: hunt_safety:: sandbox:: uploads:: grade_books:: a_small_class_is_graded
+
 # The order keeps both cores of a small machine at work. The libraries' tests mostly wait for
 # servers, so the probes are compiled meanwhile, at the lowest priority. The pipe only makes the two
 # run together, and stop together on Ctrl-C. The last command reports a probe that did not compile.
@@ -203,8 +206,11 @@ test: ## test ## Rust tests, lessons, starters and solutions (SEEDS=20 for more)
 	cargo test $(PACKAGES) --no-run
 	nice -n 19 $(VERIFY) $(TESTED) --build-only >&2 | \
 		cargo test $(addprefix --package ,$(filter-out workbook,$(CRATES)))
-	cargo test $(PACKAGES) --test cli -- --test-threads=$$(($$(getconf _NPROCESSORS_ONLN) + 1))
+	$(CLI_TESTS) $(addprefix --skip ,$(SLOW_CLI_TESTS))
 	$(VERIFY) $(TESTED) $(ON) $(call jobs,6)
+
+test-slow: ## test-slow ## the command-line tests that run whole hunts, or grade in the sandbox
+	$(CLI_TESTS) $(SLOW_CLI_TESTS)
 
 test-all: ## test-all ## every suite, for hours. It resumes after a stop
 	@scripts/test-all.sh

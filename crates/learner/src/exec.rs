@@ -23,6 +23,11 @@ use crate::cli::Exec;
 /// through `HTTPS_PROXY`. Other clients read the other two.
 const PROXIES: [&str; 3] = ["HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY"];
 
+/// Moves whatever the command has created in its substitute home folder to the real one. Everything
+/// else there is a link.
+const KEEP_NEW_FILES: &str =
+    r#"find home -mindepth 1 -maxdepth 1 ! -type l ! -name .kube -exec mv -f {} "${HOME:?}/" \;"#;
+
 /// Replaces this process with the command, so that pipes, signals and the exit code are the
 /// command's own. It returns only with an error.
 ///
@@ -37,7 +42,7 @@ pub async fn exec(course: &Course, options: &Exec) -> Result<Exit> {
 
     let (mut command, kubeconfig) = (Command::new(program), store.kubeconfig(backend));
     // Some programs ignore `KUBECONFIG`, and open `~/.kube/config`.
-    let folder = TempFolder::new()?;
+    let folder = TempFolder::with_cleanup_script(&env::temp_dir(), KEEP_NEW_FILES)?;
     symlink(&kubeconfig, folder.path().join("kubeconfig"))?;
     let given = env::vars_os()
         .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));

@@ -111,6 +111,7 @@ fn a_small_class_is_graded_resumed_regraded_and_merged() {
     assert_eq!(read("gradebook.csv"), "Student;ID;Lab (5)\r\nOne;1001;3,13\r\n");
     assert!(read("feedback/1001.html").contains("Good &lt;b&gt;notes"));
 
+    fs::remove_file(out.join("overrides.toml")).unwrap();
     run(grade(&env, &download, "second").args(["--shard", "2/2", "--merge"]).arg(&out))
         .assert_exit(0, &[]);
     assert_eq!(grades(&env.path("second")), [1, 3].map(|at| class[at].expected(Layout::Canvas)));

@@ -5,7 +5,7 @@ use std::{fs, io::ErrorKind, net::TcpListener, os::unix::fs::symlink, process::C
 
 use host::tools::{KIND, KUBECTL, Tools};
 
-use crate::test_env::{CommandOutput, TestEnv, run, tool_folder};
+use crate::test_env::{CommandOutput, TestEnv, run, tool_folder, wait_for};
 
 /// A shell in which every way of finding a cluster leads to a decoy, a listener that plays
 /// the user's own cluster.
@@ -111,7 +111,8 @@ fn lab_reaches_the_kept_cluster_or_refuses_and_never_reaches_the_readers_own() {
     shell
         .run("./lab --cluster kind kind load docker-image a:1")
         .assert_exit(1, &["no nodes found"]);
-    let calls = env.read("home/calls");
+    // That new file reaches the real home folder just after the command has ended.
+    let calls = wait_for("the file", || fs::read_to_string(env.path("home/calls")).ok());
     assert!(calls.contains("cluster=cache-and-effect-0123abcd"), "{calls}");
     host::files::remove_folder(&env.path("state/kind")).unwrap();
 

@@ -47,6 +47,10 @@ fn lateness_is_read_from_a_german_worksheet_and_never_from_an_old_one() {
     download("");
     instructor.grade("").assert_exit(0, &["Only the status in Moodle's grading worksheet"]);
     assert_eq!(instructor.rows("out"), ["1 2.0 review", "2 2.0 review"]);
+    instructor.write("out/overrides.toml", "[students.2]\nlate = true");
+    instructor.grade("").assert_exit(0, &[]);
+    assert_eq!(instructor.rows("out"), ["1 2.0 graded", "2 1.0 graded"]);
+    instructor.write("out/overrides.toml", "");
     worksheet("").assert_exit(0, &["Upload gradebook.csv first"]);
     assert_eq!(instructor.rows("out"), ["1 2.0 graded", "2 1.0 graded"]);
 

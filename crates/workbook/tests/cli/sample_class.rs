@@ -183,7 +183,12 @@ impl Student {
                 0.0
             }
         });
-        format!("{id},{a},{b},{c},{late},{},graded", (a + b + c) / if is_late { 2.0 } else { 1.0 })
+        // Without its worksheet, Moodle's download does not say who was late.
+        let status = if matches!(layout, Layout::Moodle) { "review" } else { "graded" };
+        format!(
+            "{id},{a},{b},{c},{late},{},{status}",
+            (a + b + c) / if is_late { 2.0 } else { 1.0 }
+        )
     }
 }
 

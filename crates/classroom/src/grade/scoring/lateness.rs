@@ -18,14 +18,14 @@ pub enum Lateness {
     Late,
     /// The upload is late, but an earlier download had the same work on time.
     Repeated,
+    /// The upload is from Moodle, and no worksheet says when it came.
+    NoWorksheet,
     /// The instructor must decide. The text says why.
     Unclear(&'static str),
 }
 
 const OLD_WORKSHEET: &str = "The worksheet is older than this upload, so it does not say whether \
     that was late. Download it again and give it with --gradebook, or decide yourself.";
-const NO_WORKSHEET: &str = "Only the status in Moodle's grading worksheet says whether this was \
-    late. Give that with --gradebook, or decide yourself.";
 const UNREADABLE_STATUS: &str = "The worksheet may say that this was late, in a column that was not \
     recognised as its status.";
 const CONTRADICTION: &str = "The worksheet says that this is late, but an earlier one said that the \
@@ -57,9 +57,7 @@ pub fn of(
         Timing::OnTime if is_outdated => Lateness::Unclear(OLD_WORKSHEET),
         Timing::NoSubmission => Lateness::Unclear(OLD_WORKSHEET),
         Timing::Unclear => Lateness::Unclear(UNREADABLE_STATUS),
-        Timing::NotStated if upload.lms == Lms::Moodle && !was_on_time => {
-            Lateness::Unclear(NO_WORKSHEET)
-        }
+        Timing::NotStated if upload.lms == Lms::Moodle && !was_on_time => Lateness::NoWorksheet,
         Timing::OnTime | Timing::NotStated => Lateness::NotLate,
     };
     let is_stated = recipient.timing == Timing::OnTime || upload.lms == Lms::Canvas;

@@ -84,6 +84,10 @@ impl Overrides {
             .is_some_and(|it| it.total.is_some() || !it.points.is_empty() || it.extra != 0.0)
     }
 
+    pub fn set_any_lateness(&self) -> bool {
+        self.0.values().any(|it| it.late.is_some())
+    }
+
     /// The overrides for a recipient of a grade. A student's own values take priority over their
     /// group's.
     pub fn of(&self, recipient: &Recipient) -> Override {
