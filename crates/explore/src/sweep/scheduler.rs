@@ -1,6 +1,6 @@
 //! Runs a whole sweep, which tests a controller with a fault at each of its requests in turn.
 //!
-//! Each workload (a script of steps that plays the cluster's user) first runs with no fault. Plans
+//! Each workload (a script of steps that plays the cluster's user) first runs twice with no fault. Plans
 //! (lists of faults) are derived from those runs, and as many run at once as can share the
 //! controller. A key, the random name prefix of one run's objects, keeps the runs apart. A `Lab` is
 //! the test environment, and a scene is a titled section of its record.
@@ -87,7 +87,8 @@ impl Sweep {
         let session = &Session::new(lab, &self.model, self.retry_delay);
         session.enforce_invariants();
 
-        let derived = self.workloads.iter().map(|workload| self.derive_jobs(session, *workload));
+        let derived =
+            self.workloads.iter().map(|workload| self.repeatable_jobs(session, *workload));
         let jobs = Vec::from_iter(try_join_all(derived).await?.into_iter().flatten());
         let mut pending = Vec::from_iter(&jobs);
         for _ in 0..ATTEMPTS {
@@ -102,6 +103,19 @@ impl Sweep {
             Ok(keys.iter().try_for_each(|key| session.view(key, self.model.wanted)))
         };
         lab.eventually_allowing(session.allowance(), UNDONE, check_all).await
+    }
+
+    /// The jobs that two runs of `workload` both give. How many reconciles a step takes depends on
+    /// timing, and a fault at a request that the controller only sometimes sends would seldom fire.
+    async fn repeatable_jobs(
+        &self,
+        session: &Session<'_>,
+        workload: Workload,
+    ) -> Outcome<Vec<Job>> {
+        let derive = || self.derive_jobs(session, workload);
+        let (mut jobs, again) = futures::try_join!(derive(), derive())?;
+        jobs.retain(|job| again.iter().any(|other| other.derived.plan == job.derived.plan));
+        Ok(jobs)
     }
 
     /// Runs `workload` with no fault, and derives plans from the requests for its last step.
