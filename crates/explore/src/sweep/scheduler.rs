@@ -126,6 +126,11 @@ impl Sweep {
         let began = lab.next_event_id();
         run.perform_last_step().await?;
         run.converge().await?;
+        // A write's watch event can overtake its reply, without which it would get no plans.
+        let writes = lab.requests(began, &Filter::all().writes());
+        for (write, _) in writes.iter().filter(|(_, write)| write.mentions(&run.key)) {
+            lab.wait_for_reply(*write).await?;
+        }
         lab.check_invariants().await?;
 
         let traffic = &lab.events_and_history(|events, history| {
