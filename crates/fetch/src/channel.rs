@@ -45,7 +45,10 @@ impl Channel {
         let config = ChannelConfig::default_with_root_dir("/".into());
         let channel = rattler_conda_types::Channel::from_str(name_or_url, &config)?;
         let system = Subdir::current().context("conda has no packages for this system")?;
-        #[expect(deprecated, reason = "this selects ring, and the default, aws-lc-rs, would double the time of the build")]
+        #[expect(
+            deprecated,
+            reason = "this selects ring, and the default, aws-lc-rs, would double the time of the build"
+        )]
         let tls = TlsConfig::builder()
             .root_certs(RootCerts::PlatformVerifier)
             .unversioned_rustls_crypto_provider(rustls::crypto::ring::default_provider().into());
