@@ -192,7 +192,9 @@ impl Lab {
     /// Fails if a probe has exited unexpectedly, or has printed or sent too much.
     pub fn check_probes(&self) -> Outcome {
         if self.lines_printed.exceeds_limit() {
-            let message = format!("Your probe printed more than {MAX_OUTPUT_LINES} lines.");
+            let message = format!(
+                "Your probe printed more than {MAX_OUTPUT_LINES} lines, or a line of 4 MB."
+            );
             return Err(self.fail_with_recent_logs(OUTPUT_FLOOD, message, &[]));
         }
         if self.next_event_id() > MAX_EVENTS + self.observer.event_count() {

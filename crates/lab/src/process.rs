@@ -32,6 +32,9 @@ pub const SOCKETS_FOLDER: &str = "sockets";
 pub const MAX_OUTPUT_LINES: usize = 20_000;
 /// A longer line is split into several.
 const MAX_LINE_BYTES: u64 = 2_000;
+/// A line that is split into this many is a flood by itself. To record all the lines that the limit
+/// allows, at that length, can take longer than the deadline for the probe's first request.
+const MAX_PARTS_OF_A_LINE: usize = 2_000;
 
 /// How to run the probe.
 #[derive(Clone)]
@@ -73,10 +76,12 @@ pub struct OutputReader {
 
 impl OutputReader {
     async fn drain(self, output: impl AsyncRead + Unpin) {
-        let (mut output, mut bytes) = (BufReader::new(output), Vec::new());
+        let (mut output, mut bytes, mut parts) = (BufReader::new(output), Vec::new(), 0);
         while let Ok(1..) = (&mut output).take(MAX_LINE_BYTES).read_until(b'\n', &mut bytes).await {
+            parts = if bytes.ends_with(b"\n") { 0 } else { parts + 1 };
+            let count = if parts < MAX_PARTS_OF_A_LINE { 1 } else { MAX_OUTPUT_LINES };
             // Over the limit, stop reading, so that the probe blocks until it is killed.
-            if self.lines_printed.0.fetch_add(1, Ordering::Relaxed) >= MAX_OUTPUT_LINES {
+            if self.lines_printed.0.fetch_add(count, Ordering::Relaxed) + count > MAX_OUTPUT_LINES {
                 return std::future::pending().await;
             }
             let line = String::from_utf8_lossy(&bytes).trim_end().to_owned();
