@@ -12,7 +12,7 @@ LEARNER := target/debug/learners-workbook
 # `make check-exercise 8` names two goals, and the second is an argument of the first. Only the
 # words after a target that takes some get a rule that does nothing, so a typo is still an error.
 TAKES_WORDS := watch check-exercise run-exercise progress hint solution reset record hunt mark \
-	test-hunt test-variants test-cheats test-full-plane test-kind-vm soak bench
+	test-hunt test-variants test-mutants test-cheats test-full-plane test-kind-vm soak bench
 ifneq ($(filter $(firstword $(MAKECMDGOALS)),$(TAKES_WORDS)),)
 WORDS := $(filter-out $(firstword $(MAKECMDGOALS)),$(MAKECMDGOALS))
 ifneq ($(WORDS),)
@@ -36,7 +36,8 @@ ON = $(call option,--cluster,CLUSTER)
 HOW = $(ON) $(call flag,--solution,SOLUTION) $(call option,--seed,SEED) $(call option,--probe,PROBE)
 TRACE = $(if $(call given,FILE),$(call quote,$(call given,FILE)))
 # `test-fetch` and `test-pages` test the two crates that are left out, because few people need their dependencies.
-CRATES := $(filter-out cmdrun fetch,$(patsubst crates/%/Cargo.toml,%,$(wildcard crates/*/Cargo.toml)))
+# The tests of `lab` cover `probe-clock`.
+CRATES := $(filter-out cmdrun fetch probe-clock,$(patsubst crates/%/Cargo.toml,%,$(wildcard crates/*/Cargo.toml)))
 PACKAGES := $(addprefix --package ,$(CRATES))
 FETCHER := --manifest-path crates/fetch/Cargo.toml
 SHIP_IT := --manifest-path examples/ship-it/Cargo.toml
@@ -221,6 +222,10 @@ test-codes: $(WORKBOOK) ## test-codes ## for each finding code, one variant or h
 
 test-variants: $(WORKBOOK) ## test-variants [N] ## every variant, deal and blank gets its stated verdict
 	$(VERIFY) $(ON) $(call jobs,4) --only variants,deals,blanks $(EXERCISES)
+
+test-mutants: $(WORKBOOK) ## test-mutants [N] ## the drills catch cargo-mutants' changes to the solutions
+	cargo install --quiet --locked --debug --root target/cargo-mutants --target-dir target/cargo-mutants/build cargo-mutants@27.0.0
+	PATH="$(CURDIR)/target/cargo-mutants/bin:$$PATH" $(WORKBOOK) dev mutants $(EXERCISES)
 
 # Most of them only wait, so more run at once.
 test-cheats: $(WORKBOOK) ## test-cheats [N] ## every drill fails three programs that cheat

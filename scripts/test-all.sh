@@ -10,7 +10,7 @@ steps=(lint test test-slow test-pages test-fetch test-clients test-targets repla
 for shard in 1 2 3 4 5 6; do
     steps+=("test-variants SHARD=$shard/6" "test-full-plane SHARD=$shard/6")
 done
-steps+=(test-cheats test-hunt test-class test-term "test-install WAY=git" "test-install WAY=archive"
+steps+=(test-cheats test-mutants test-hunt test-class test-term "test-install WAY=git" "test-install WAY=archive"
     test-gradescope test-kind test-kind-vm)
 [ $# = 0 ] || steps=("$@")
 

@@ -7,7 +7,7 @@ use anyhow::Result;
 use clap::Subcommand;
 use course::{ClusterOption, Course, Exit, bundled::File};
 
-use crate::{book::parts, hunts, lessons, measurements, record, soak, upstream, verify};
+use crate::{book::parts, hunts, lessons, measurements, mutants, record, soak, upstream, verify};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -15,6 +15,11 @@ pub enum Command {
     Verify(verify::Options),
     /// Do the same on many seeds, on an idle and on a busy machine. It resumes after a stop
     Soak(soak::Options),
+    /// See that the drills catch mutants of the solutions. Run it through `make test-mutants`
+    Mutants {
+        /// Numbers or slugs [default: all]
+        exercises: Vec<String>,
+    },
     /// For the benchmark: check exercise 9 with many objects, and print the CPU time and memory used
     ManyObjects {
         /// 500 or 5000
@@ -50,6 +55,7 @@ pub async fn run(course: &Course, bundled: &[File], command: Command) -> Result<
     match command {
         Command::Verify(options) => verify::verify(course, &options).await,
         Command::Soak(options) => soak::soak(course, bundled, &options).await,
+        Command::Mutants { exercises } => mutants::test(course, &exercises).await,
         Command::ManyObjects { count } => measurements::many_objects(course, count).await,
         Command::TimeSerially { exercise } => measurements::time_serially(course, &exercise).await,
         Command::Hunts(options) => hunts::test(course, &options).await,

@@ -9,6 +9,7 @@
 //! | `book`, `record` | Build the book, and record the runs that it shows |
 //! | `programs`, `verify` | Check that each program that ships gets the verdict that it states |
 //! | `soak` | Repeat that on many seeds, on an idle and on a busy machine |
+//! | `mutants` | Check that the drills catch small changes to the solutions |
 //! | `hunts` | Check that `workbook hunt` finds known bugs, and none in correct controllers |
 //! | `lessons` | Run the examples of the lessons |
 //! | `upstream` | Reproduce a real bug in an old kube-controller-manager |
@@ -20,6 +21,7 @@ mod cpu_load;
 mod hunts;
 mod lessons;
 mod measurements;
+mod mutants;
 mod programs;
 mod readme;
 mod record;

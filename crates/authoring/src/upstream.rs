@@ -40,7 +40,7 @@ async fn both_versions(course: &Course, workload: &Workload) -> Result<Vec<Run>>
             workload.program(&tools.folder(&package).join("kube-controller-manager"), flags);
         let (cluster, recorder) =
             (Cluster::temporary(&tools, Profile::Minimal).await?, Recorder::default());
-        let ending = workload.drill.run(&cluster, &program, 0, &recorder).await?;
+        let ending = workload.drill.run(&cluster, &program, None, 0, &recorder).await?;
         let header = Header {
             format: trace::FORMAT,
             exercise: workload.drill.exercise,

@@ -7,11 +7,10 @@
 
 use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use cluster::{Cluster, Profile};
 use host::tools::{KUBECTL, Tools};
 use serde::Deserialize;
-use trace::{EventKind, Trace};
 
 use crate::{
     course_copy::{CourseCopy, WORKBOOK, run},
@@ -27,7 +26,6 @@ pub struct Check {
     pub total_seconds: f64,
     #[serde(rename = "seconds")]
     drill_seconds: f64,
-    trace: std::path::PathBuf,
 }
 
 fn check(course: &CourseCopy, args: &[&str]) -> Result<Check> {
@@ -117,7 +115,6 @@ pub fn against_kubectl(course: &CourseCopy) -> Result<Figure> {
     let mut made = 0;
     let pair = || {
         let check = ours()?;
-        let slept = sleeps_in(&Trace::open(&check.trace)?)?;
         let mut kubectl_seconds = 0.0;
         for _ in 0..50 {
             made += 1;
@@ -125,22 +122,7 @@ pub fn against_kubectl(course: &CourseCopy) -> Result<Figure> {
             kubectl_seconds +=
                 kubectl(&["create", "configmap", &name, "--from-literal=value=1"])?.seconds;
         }
-        let details = format!("check {:.2}, less {slept:.2} asleep", check.total_seconds);
-        Ok(Figure::new("by-hand", 1.0, check.total_seconds - slept, kubectl_seconds, details))
+        Ok(Figure::new("by-hand", 1.0, check.total_seconds, kubectl_seconds, String::new()))
     };
     Ok(Figure::median_of(repeated(pair)?))
-}
-
-/// The program of exercise 8 is told to sleep for each object. Returns the least time that it can
-/// have slept in the run that `trace` records.
-fn sleeps_in(trace: &Trace) -> Result<f64> {
-    const SHORTEST_DELAY: f64 = 0.020;
-    let handled = trace.events.iter().filter_map(|event| match &event.kind {
-        EventKind::Mark(mark) if mark.word == "HANDLED" => Some(event.at().as_secs_f64()),
-        _ => None,
-    });
-    let times: Vec<f64> = handled.collect();
-    let first_list = times.get(..50).context("drill 8 no longer has 50 objects")?;
-    ensure!(first_list[49] - first_list[0] >= 49.0 * SHORTEST_DELAY, "drill 8's delay has shrunk");
-    Ok(times.len() as f64 * SHORTEST_DELAY)
 }

@@ -48,18 +48,36 @@ impl CourseCopy {
     /// Copies what a fresh clone of the course at `original` holds and, if `built` is set, its
     /// build output too.
     pub fn copy(original: &Path, built: bool) -> Result<Self> {
+        let course = Self::empty(original)?;
+        run(Command::new(original.join(WORKBOOK)).arg("init").arg(&course.root))?;
+        if built {
+            course.copy_build_of(original)?;
+            course.make(&["target/debug/learners-workbook"])?;
+        }
+        Ok(course)
+    }
+
+    /// The course as it was at `commit`. It starts with the libraries that `built` has compiled.
+    pub fn of_commit(repository: &Path, commit: &str, built: &Self) -> Result<Self> {
+        let course = Self::empty(repository)?;
+        run(Command::new("git").args(["clone", "--no-checkout"]).args([repository, &course.root]))?;
+        course.copy_build_of(&built.root)?;
+        // The files are now newer than the build, so cargo compiles our own crates again.
+        run(&mut course.command("git", &["checkout", commit]))?;
+        Ok(course)
+    }
+
+    fn empty(original: &Path) -> Result<Self> {
         // The cluster of `make cluster-up` would otherwise keep running after a Ctrl-C.
         let down = format!("cd course && HOME=$PWD {WORKBOOK} cluster down");
         let temp = TempFolder::with_cleanup_script(&original.join("target"), &down)?;
         let root = temp.path().join("course");
-        run(Command::new(original.join(WORKBOOK)).arg("init").arg(&root))?;
-        let course = Self { root, edits: Cell::new(0), is_up: Cell::new(false), temp };
-        if built {
-            fs::create_dir(course.root.join("target"))?;
-            run(course.command("cp", &["-a"]).arg(original.join("target/debug")).arg("target"))?;
-            course.make(&["target/debug/learners-workbook"])?;
-        }
-        Ok(course)
+        Ok(Self { root, edits: Cell::new(0), is_up: Cell::new(false), temp })
+    }
+
+    fn copy_build_of(&self, other: &Path) -> Result<()> {
+        fs::create_dir(self.root.join("target"))?;
+        run(self.command("cp", &["-a"]).arg(other.join("target/debug")).arg("target")).map(drop)
     }
 
     /// A command as a user would type it, without the variables of the make and cargo that started

@@ -6,6 +6,7 @@
 
 mod checks;
 mod course_copy;
+mod drills;
 mod figure;
 mod first_verdict;
 mod grading;
@@ -22,7 +23,7 @@ use crate::{
     figure::Figure,
 };
 
-const NAMES: [&str; 11] = [
+const NAMES: [&str; 12] = [
     "first-verdict",
     "cold-check",
     "memory",
@@ -34,6 +35,7 @@ const NAMES: [&str; 11] = [
     "grade-class",
     "hunt",
     "hunt-tenfold",
+    "drills",
 ];
 
 #[tokio::main]
@@ -63,6 +65,7 @@ async fn main() -> Result<()> {
             "capstone" => checks::capstone(&course)?,
             "hunt" => hunts::full_hunt(&course)?,
             "hunt-tenfold" => hunts::scaling(&course)?,
+            "drills" => drills::measure(&course, &root)?,
             "grade-class" => grading::measure(&course)?,
             // These two have no limit to meet, and so no row in the table.
             _ => {

@@ -22,7 +22,7 @@ use host::{
     last_lines,
     process::ProcessGroup,
 };
-use lab::Program;
+use lab::{CLOCK_LINK, CLOCK_VARIABLES, Program, SandboxFiles};
 use tokio::{
     io::AsyncReadExt,
     sync::{OnceCell, Semaphore},
@@ -94,14 +94,21 @@ impl<'a> Compiler<'a> {
         fs::set_permissions(&binary.0, fs::Permissions::from_mode(0o755))?;
         let (sandbox, work_dirs) = (self.sandbox.clone(), Temporary(self.sandbox.new_path()?));
         fs::create_dir(&work_dirs.0)?;
-        Ok(Ok(Program::Sandboxed(Arc::new(move |kubeconfig, endpoints| {
+        Ok(Ok(Program::Sandboxed(Arc::new(move |given: &SandboxFiles| {
             // Make the closure own these values and not only their paths, so that the files live as
             // long as it does.
             let (binary, work_dirs) = (&binary, &work_dirs);
-            let files =
-                [("probe", &*binary.0), ("kubeconfig", kubeconfig), ("endpoints", endpoints)];
+            let mut files = vec![
+                ("probe", &*binary.0),
+                ("kubeconfig", given.kubeconfig),
+                ("endpoints", given.sockets),
+            ];
+            files.extend(given.clock.map(|folder| (CLOCK_LINK, folder)));
             let mut command =
                 sandbox.command(&work_dirs.0.join(host::random_token()?), &files, &RUN_LIMITS)?;
+            // Set these through `env`, so that the sandbox's own programs keep the real time.
+            let clock = given.clock.into_iter().flat_map(|_| CLOCK_VARIABLES);
+            command.arg("env").args(clock.map(|(name, value)| format!("{name}={value}")));
             command.arg("./probe").env("KUBECONFIG", "kubeconfig");
             Ok(command)
         }))))

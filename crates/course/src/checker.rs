@@ -9,7 +9,7 @@ use lab::{Program, Topology};
 use tokio::sync::OnceCell;
 use trace::{EventKind, Finding, Header, Recorder, Trace, Verdict};
 
-use crate::{Course, Exercise, Probe, clusters};
+use crate::{Course, Exercise, Probe, builds, clusters};
 
 /// A seed for the random names and values in a run. It has few digits, because people type it to
 /// repeat the run.
@@ -101,7 +101,12 @@ impl<'a> Checker<'a> {
         let (verdict, seconds, cluster) = match built {
             Ok(program) => {
                 let cluster = self.cluster_for(drill).await?;
-                let ending = drill.run(cluster, program, seed, recorder).await?;
+                let clock = match program {
+                    // A command may be in any language, and need not ask libc for the time.
+                    Program::Shell(_) => None,
+                    _ => builds::clock_library(self.course).await?,
+                };
+                let ending = drill.run(cluster, program, clock.as_deref(), seed, recorder).await?;
                 (ending.verdict, ending.seconds, cluster.backend.to_string())
             }
             Err(message) => {

@@ -1,6 +1,8 @@
 //! The definition of a drill, which is the checker's script for one exercise, and the code that
 //! runs it against the probe (the learner's program).
 
+use std::path::Path;
+
 use anyhow::Result;
 use cluster::Cluster;
 use lab::{Grant, Lab, Program, RbacRules, RunResult, Script, Setup, Topology};
@@ -19,6 +21,9 @@ pub struct Drill {
     /// Whether the proxy answers a list or a watch across all namespaces, showing only this run's
     /// objects. If false, the request is subject to the probe's RBAC role, which forbids it.
     pub serves_all_namespaces: bool,
+    /// Whether the server's own timers matter, such as a watch's timeout. Its clock cannot be moved,
+    /// so then no time is skipped.
+    pub needs_real_time: bool,
     pub script: Script,
 }
 
@@ -26,16 +31,25 @@ impl Drill {
     /// A drill in one cluster, with no grants and no marks. The caller overrides those as needed.
     pub const fn new(exercise: u32, script: Script) -> Self {
         let topology = Topology::Single;
-        Self { exercise, topology, grants: &[], marks: &[], serves_all_namespaces: true, script }
+        Self {
+            exercise,
+            topology,
+            grants: &[],
+            marks: &[],
+            serves_all_namespaces: true,
+            needs_real_time: false,
+            script,
+        }
     }
 
     /// Runs `program` through this drill, in a namespace of its own. `seed` determines the script's
-    /// random choices. An error means that the test environment could not be set up, and that the
+    /// random choices. With `clock_library`, the compiled `probe-clock`, idle time is skipped. An error means that the test environment could not be set up, and that the
     /// program never ran.
     pub async fn run(
         &self,
         cluster: &Cluster,
         program: &Program,
+        clock_library: Option<&Path>,
         seed: u64,
         recorder: &Recorder,
     ) -> Result<RunResult> {
@@ -49,6 +63,7 @@ impl Drill {
             rules: RbacRules::allow_events(),
             restrict_namespaces: self.serves_all_namespaces,
             detect_hot_loops: true,
+            clock_library: clock_library.filter(|_| !self.needs_real_time),
             ..Setup::default()
         };
         let lab = Lab::open(&setup, cluster, program, seed, recorder).await?;

@@ -162,7 +162,7 @@ async fn the_lab_does_what_its_drills_rely_on() {
             let program =
                 Program::Shell(format!("k() {{ {kubectl} \"$@\"; }}; {probe}; sleep 1000"));
             let recorder = Recorder::default();
-            let result = drill.run(&cluster, &program, 1, &recorder).await.unwrap();
+            let result = drill.run(&cluster, &program, None, 1, &recorder).await.unwrap();
             let findings: Vec<trace::Finding> = recorder.read(|events| {
                 let finding = |event: &trace::Event| match &event.kind {
                     EventKind::Finding(finding) => Some(finding.clone()),

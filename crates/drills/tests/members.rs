@@ -81,6 +81,6 @@ async fn each_member_is_a_cluster_of_its_own_behind_the_proxy() {
 
     let program = Program::Shell(format!("k() {{ {kubectl} \"$@\"; }}; {PROBE}"));
     let recorder = Recorder::default();
-    let result = DRILL.run(&host, &program, 1, &recorder).await.unwrap();
+    let result = DRILL.run(&host, &program, None, 1, &recorder).await.unwrap();
     assert_eq!(result.verdict, Verdict::Pass, "{:?}", recorder.read(|all| all.last().cloned()));
 }

@@ -46,7 +46,7 @@ async fn verdict(script: fn(&Lab) -> LocalBoxFuture<'_, Outcome>) -> Verdict {
     ));
     let marks = &["READY", "DONE"];
     let drill = Drill { grants: GRANTS, marks, ..Drill::new(0, script) };
-    drill.run(cluster, &program, 1, &Recorder::default()).await.unwrap().verdict
+    drill.run(cluster, &program, None, 1, &Recorder::default()).await.unwrap().verdict
 }
 
 /// Starts the probe, and returns a client that has its credentials.

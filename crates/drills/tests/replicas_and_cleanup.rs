@@ -89,7 +89,7 @@ async fn findings(
     const GRANTS: &[Grant] = &[Grant::CONFIG_MAPS, Grant::CONFIG_MAPS.in_second_namespace()];
     let drill = Drill { grants: GRANTS, ..Drill::new(0, script) };
     let recorder = Recorder::default();
-    drill.run(cluster, &program, 1, &recorder).await?;
+    drill.run(cluster, &program, None, 1, &recorder).await?;
     let finding = |event: &trace::Event| match &event.kind {
         EventKind::Finding(finding) => Some(finding.clone()),
         _ => None,

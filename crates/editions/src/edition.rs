@@ -33,7 +33,8 @@ pub fn make_edition(
         Some(("solutions", rest)) => {
             markdown::exercise_number(rest).is_some_and(|it| unsealed.contains(&it))
         }
-        Some((".ci" | ".github", _)) => false,
+        // That file describes the solutions.
+        Some((".ci" | ".github", _) | ("tests", "allowed-mutants.toml")) => false,
         _ => true,
     });
     let without = |text: &str, separator: &str, unwanted: &str| {

@@ -1,6 +1,12 @@
 //! Everything that is specific to Linux, mostly reading `/proc`. On other systems, the functions
 //! that read `/proc` find nothing.
 
+use std::{
+    fs::{File, Metadata},
+    os::unix::fs::MetadataExt,
+    path::PathBuf,
+};
+
 /// Whether this system can run the embedded cluster, which is etcd and kube-apiserver from
 /// conda-forge, run as child processes.
 pub const HAS_EMBEDDED_CLUSTER: bool = cfg!(all(target_os = "linux", target_arch = "x86_64"));
@@ -44,9 +50,9 @@ pub fn available_megabytes() -> Option<u64> {
     Some(line.split_whitespace().next()?.parse::<u64>().ok()? / 1024)
 }
 
-/// Follows a chain of single children down from the process `id`, and returns the last. This finds
-/// the real program below wrappers such as a shell or a sandbox.
-pub fn innermost_descendant(id: i32) -> i32 {
+/// The process `id`, its only child, that one's only child, and so on. The last is the real program
+/// below wrappers such as a shell or a sandbox.
+pub fn chain_of_descendants(id: i32) -> Vec<i32> {
     let parent_of = |id: i32| {
         let status = std::fs::read(format!("/proc/{id}/status")).ok()?;
         let status = String::from_utf8_lossy(&status);
@@ -55,9 +61,30 @@ pub fn innermost_descendant(id: i32) -> i32 {
     let all = std::fs::read_dir("/proc").into_iter().flatten().flatten();
     let ids = all.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
     match ids.filter(|other| parent_of(*other) == Some(id)).collect::<Vec<_>>()[..] {
-        [only] => innermost_descendant(only),
-        _ => id,
+        [only] => [vec![id], chain_of_descendants(only)].concat(),
+        _ => vec![id],
     }
+}
+
+fn entries_of(id: i32, folder: &str) -> impl Iterator<Item = PathBuf> {
+    let entries = std::fs::read_dir(format!("/proc/{id}/{folder}")).into_iter().flatten();
+    entries.flatten().map(|entry| entry.path())
+}
+
+/// Whether the process `id` has `file` open.
+pub fn has_open(id: i32, file: &File) -> bool {
+    let identity = |metadata: Metadata| (metadata.dev(), metadata.ino());
+    let Ok(wanted) = file.metadata().map(identity) else { return false };
+    entries_of(id, "fd").any(|link| link.metadata().is_ok_and(|it| identity(it) == wanted))
+}
+
+/// Whether a thread of the process `id` is running, is waiting for a CPU, or is waiting for a disk.
+pub fn is_at_work(id: i32) -> bool {
+    entries_of(id, "task").filter_map(|task| std::fs::read(task.join("stat")).ok()).any(|stat| {
+        // The state follows the thread's name, which is in parentheses.
+        let after_name = stat.rsplit(|byte| *byte == b')').next();
+        matches!(after_name, Some([b' ', b'R' | b'D', ..]))
+    })
 }
 
 /// What one process has used so far, not counting its children.

@@ -74,7 +74,9 @@ pub fn allow_many_open_files() {
 pub fn terminate(child: &tokio::process::Child, is_a_wrapper: bool) {
     use rustix::process::{Pid, Signal, kill_process};
     let id = child.id().and_then(|id| id.try_into().ok());
-    let id = id.map(|id| if is_a_wrapper { crate::linux::innermost_descendant(id) } else { id });
+    let id = id.and_then(|id| {
+        if is_a_wrapper { crate::linux::chain_of_descendants(id).pop() } else { Some(id) }
+    });
     // The process may have exited already.
     _ = id.and_then(Pid::from_raw).map(|id| kill_process(id, Signal::TERM));
 }

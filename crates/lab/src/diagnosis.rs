@@ -3,7 +3,7 @@
 //! `Lab` is one run, and the *drill* is the test script that drives it.
 
 use proxy::Filter;
-use trace::{EventKind, Finding, Reply, Verb, text};
+use trace::{EventId, EventKind, Finding, Reply, Verb, text};
 
 use crate::{FindingType, Lab};
 
@@ -12,9 +12,12 @@ pub(crate) const FORBIDDEN: FindingType = FindingType::new(
     "That was no fault of the drill's: your probe's account lacks the right. The chapter's Setup says which rights it is given, or how it asks for them.",
 );
 
+/// This many writes for one change suggest a loop.
+const MANY_WRITES: usize = 30;
+
 /// The API server's refusal of a request for which RBAC has no rule.
 struct RbacDenial {
-    request: trace::EventId,
+    request: EventId,
     /// The denied action as the server words it, such as `list resource "pods" in API group ""`.
     action: String,
 }
@@ -47,6 +50,44 @@ impl Lab {
         });
     }
 
+    /// Advice for a wrong state whose cause the test does not suggest. It says what the probe has
+    /// sent from `since` on about the objects whose names begin with `key`, and above all about the
+    /// `wrong` object, if that is known.
+    pub fn advice_from_requests(&self, since: EventId, key: &str, wrong: Option<&str>) -> String {
+        let key = key.to_owned();
+        let requests = self.requests(since, &Filter::all().and(move |it| it.mentions(&key)));
+        let writes = Vec::from_iter(requests.iter().filter(|(_, it)| it.verb.writes()));
+        let was_rejected = |id| self.reply_to(id).is_some_and(|(_, reply)| !reply.succeeded());
+        let telling = writes.iter().rfind(|(_, write)| Some(&*write.name) == wrong);
+        let telling = telling.or(writes.last().filter(|(id, _)| was_rejected(*id)));
+        let facts = match (telling.and_then(|(id, _)| self.describe_write(*id)), wrong) {
+            (Some(description), _) => description,
+            _ if requests.is_empty() => "Your probe sent no request about it after that change. \
+                Either no reconcile was triggered, or it found nothing to do."
+                .into(),
+            _ if writes.is_empty() => {
+                "Your probe only read from the server after that change.".into()
+            }
+            (None, Some(wrong)) => {
+                format!("Your probe wrote after that change, but not to {wrong}.")
+            }
+            (None, None) => "The timeline has the writes that followed that change.".into(),
+        };
+        match writes.len() {
+            count @ MANY_WRITES.. => format!("{facts} In all it sent {count} writes."),
+            _ => facts,
+        }
+    }
+
+    /// Replaces the advice of the failure with which the script is stopping, if it is of this type.
+    pub fn replace_advice(&self, finding_type: FindingType, advice: String) {
+        if let Some(finding) = &mut self.monitor.borrow_mut().script_failure
+            && finding.code == finding_type.code
+        {
+            finding.advice = advice;
+        }
+    }
+
     /// If the probe has written to `object` since the test script last acted, then its reconciler
     /// did run. Returns advice that describes that write and its result.
     pub(crate) fn advice_about_last_write(&self, object: &str) -> Option<String> {
@@ -62,9 +103,13 @@ impl Lab {
             let was_rejected = self.reply_to(*id).is_some_and(|(_, reply)| !reply.succeeded());
             write.name == object || (was_rejected && write.name.starts_with(object))
         });
-        let (request, write) = writes.last()?;
-        let (_, reply) = self.reply_to(*request).filter(|(_, reply)| !reply.injected)?;
-        let time = text::ms(self.time_of(*request));
+        self.describe_write(writes.last()?.0)
+    }
+
+    /// `None` if the write has no reply from the server.
+    fn describe_write(&self, request: EventId) -> Option<String> {
+        let (_, reply) = self.reply_to(request).filter(|(_, reply)| !reply.injected)?;
+        let (write, time) = (self.request(request), text::ms(self.time_of(request)));
         let sent = format!("at {time} it sent a {} of {}", write.verb, write.name);
         Some(match reply.succeeded() {
             true => format!(

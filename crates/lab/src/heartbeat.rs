@@ -4,7 +4,7 @@
 
 use std::{
     sync::{Arc, Mutex},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use kube::api::GetParams;
@@ -18,31 +18,31 @@ const PERIOD: Duration = Duration::from_millis(100);
 /// A gap this long between two beats is a stall.
 const STALL: Duration = Duration::from_millis(700);
 
-/// The beats of one periodic task. All times count from the start of the test run's recording.
+/// The beats of one periodic task.
 struct Beats {
     clock: Recorder,
-    last_beat: Duration,
+    /// Gaps are measured in real time, because the recorder's clock may jump.
+    last_beat: Instant,
     last_stall_ended: Duration,
 }
 
 impl Beats {
     fn new(clock: &Recorder) -> Mutex<Self> {
-        let last_beat = clock.now();
+        let last_beat = Instant::now();
         Mutex::new(Self { clock: clock.clone(), last_beat, last_stall_ended: Duration::ZERO })
     }
 
     fn beat(&mut self) {
-        let gap = self.clock.now().saturating_sub(self.last_beat);
+        let gap = self.last_beat.elapsed();
         if gap > STALL {
             tracing::debug!("stalled for {gap:.1?}, so deadlines start again");
         }
         self.last_stall_ended = self.stall_free_since();
-        self.last_beat = self.clock.now();
+        self.last_beat = Instant::now();
     }
 
     fn stall_free_since(&self) -> Duration {
-        let now = self.clock.now();
-        if now.saturating_sub(self.last_beat) > STALL { now } else { self.last_stall_ended }
+        if self.last_beat.elapsed() > STALL { self.clock.now() } else { self.last_stall_ended }
     }
 }
 

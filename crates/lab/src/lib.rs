@@ -45,7 +45,9 @@
 //! # Ok(()) }
 //! ```
 
+mod attempts;
 mod cleanup;
+mod clock;
 mod crds;
 mod diagnosis;
 mod enforcement;
@@ -53,6 +55,7 @@ mod faults;
 mod grant;
 mod heartbeat;
 mod hot_loop;
+mod in_flight;
 mod invariant;
 mod isolation;
 mod member;
@@ -68,9 +71,12 @@ mod requirements;
 mod resource_type;
 mod run;
 mod server_delay;
+mod skipping;
 mod verdict;
 mod waiting;
 
+pub use attempts::Attempt;
+pub use clock::{CLOCK_LINK, CLOCK_VARIABLES};
 pub use crds::install_crds;
 pub use faults::InjectedFault;
 pub use grant::{Grant, RbacRules};
@@ -81,7 +87,7 @@ pub use monitor::InvariantId;
 pub use objects::{NamespaceClient, Objects, RUN_LABEL};
 pub use outcome::{Mismatch, Outcome, Progress, Stop, succeed_if};
 pub use probes::is_generic_finding;
-pub use process::Program;
+pub use process::{Program, SandboxFiles};
 pub use requirements::{Requirement, RequirementTest, Script, disable_parallel_tests};
 pub use resource_type::{ResourceType, items_of, name_of, version_of};
 pub use run::{Lab, Setup, Topology};

@@ -5,14 +5,17 @@
 use std::ops::Deref;
 
 use anyhow::Result;
-use cluster::{Access, Cluster, Credentials, MEMBERS, tls::Identity};
+use cluster::{Access, Credentials, MEMBERS, tls::Identity};
 use futures::future::try_join_all;
 use k8s_openapi::ByteString;
 use proxy::Proxy;
 use serde_json::json;
 use trace::{EventKind, Recorder};
 
-use crate::{Grant, NamespaceClient, RbacRules, namespace::RunNamespace};
+use crate::{
+    Grant, NamespaceClient, RbacRules,
+    namespace::{ClusterRef, RunNamespace},
+};
 
 /// The run's namespace in one member, which has the same name as on the host.
 pub struct MemberCluster {
@@ -31,15 +34,17 @@ impl Deref for MemberCluster {
 }
 
 pub async fn open(
-    host: &Cluster,
+    clusters: Vec<ClusterRef>,
     host_namespace: &RunNamespace,
     grants: &[Grant],
     rules: &RbacRules,
     proxy: &Proxy,
     recorder: &Recorder,
 ) -> Result<Vec<MemberCluster>> {
-    recorder.record(EventKind::Members { names: MEMBERS.map(String::from).into() });
-    let open = async |(name, cluster): (&'static str, &Cluster)| {
+    if !clusters.is_empty() {
+        recorder.record(EventKind::Members { names: MEMBERS.map(String::from).into() });
+    }
+    let open = async |(name, cluster): (&'static str, ClusterRef)| {
         let namespace = host_namespace.create_in_member(name, cluster, grants, rules).await?;
         let (tls, token) = (Identity::for_loopback()?, host::random_token()?);
         let endpoint = proxy
@@ -54,7 +59,7 @@ pub async fn open(
 
         anyhow::Ok(MemberCluster { namespace, kubeconfig })
     };
-    try_join_all(MEMBERS.into_iter().zip(host.members().await?).map(open)).await
+    try_join_all(MEMBERS.into_iter().zip(clusters).map(open)).await
 }
 
 /// The part of the base64 form of `kubeconfig` that encodes `token`. It must be redacted too, in

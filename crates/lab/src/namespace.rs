@@ -84,7 +84,7 @@ impl RunNamespace {
     pub async fn create_in_member(
         &self,
         member_name: &'static str,
-        member: &Cluster,
+        member: ClusterRef,
         grants: &[Grant],
         rules: &RbacRules,
     ) -> Result<Self> {
@@ -92,7 +92,7 @@ impl RunNamespace {
         let local =
             |it: &Grant| Grant { may_write: it.may_write, ..Grant::to(it.resource.clone()) };
         let (grants, recorder) = (grants.map(local).collect(), &self.client.recorder);
-        Self::create_named(self.name(), member_name, member.into(), grants, rules, recorder).await
+        Self::create_named(self.name(), member_name, member, grants, rules, recorder).await
     }
 
     async fn create_named(

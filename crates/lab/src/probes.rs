@@ -93,7 +93,13 @@ impl Lab {
             lines_printed: self.lines_printed.clone(),
             recorder: self.recorder.clone(),
         };
-        let probe = ProbeProcess::start(&self.program, &folder, &self.env.borrow(), reader)?;
+        let probe = ProbeProcess::start(
+            &self.program,
+            &folder,
+            &self.env.borrow(),
+            self.clock.as_ref(),
+            reader,
+        )?;
         let started = probe.started;
         self.running.borrow_mut().push(probe);
         Ok(started)

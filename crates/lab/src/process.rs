@@ -2,8 +2,9 @@
 //! which are recorded in the trace (the record of the test run).
 
 use std::{
+    cell::OnceCell,
     collections::BTreeMap,
-    os::unix::process::ExitStatusExt,
+    os::unix::{fs::symlink, process::ExitStatusExt},
     path::{Path, PathBuf},
     process::{ExitStatus, Stdio},
     sync::{
@@ -14,7 +15,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use host::process::ProcessGroup;
+use host::{linux, process::ProcessGroup};
 use tokio::{
     io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader},
     process::Command,
@@ -24,7 +25,10 @@ use tokio::{
 use trace::{EventId, EventKind, Mark, Recorder, text};
 use tracing::debug;
 
-use crate::isolation::{create_home, isolated_command, isolating_variables};
+use crate::{
+    clock::{CLOCK_LINK, CLOCK_VARIABLES, Clock},
+    isolation::{create_home, isolated_command, isolating_variables},
+};
 
 /// The name of the folder of Unix sockets that lead to the proxy, through which the probe reaches
 /// the API server. It is a sibling of each process's folder.
@@ -44,13 +48,21 @@ pub enum Program {
     /// Runs a command with `sh -c` in the caller's folder, with the caller's `PATH`. Its home
     /// folder mirrors the caller's, except that the kubeconfig is the test cluster's.
     Shell(String),
-    /// Runs in a sandbox, which may have its own network namespace. The function gets the path of
-    /// the kubeconfig, and a folder with a Unix socket for each of the proxy's ports, named by port
-    /// number. It must set `KUBECONFIG`.
+    /// Runs in a sandbox, which may have its own network namespace. The function must set
+    /// `KUBECONFIG`.
     Sandboxed(SandboxCommand),
 }
 
-pub type SandboxCommand = Arc<dyn Fn(&Path, &Path) -> Result<Command> + Send + Sync>;
+pub type SandboxCommand = Arc<dyn Fn(&SandboxFiles) -> Result<Command> + Send + Sync>;
+
+/// What a sandbox must show to the probe.
+pub struct SandboxFiles<'a> {
+    pub kubeconfig: &'a Path,
+    /// A folder with a Unix socket for each of the proxy's ports, named by port number.
+    pub sockets: &'a Path,
+    /// The folder to show as [`CLOCK_LINK`], to a probe that is given [`CLOCK_VARIABLES`].
+    pub clock: Option<&'a Path>,
+}
 
 /// The number of lines that all the probe processes of a run have printed.
 #[derive(Clone, Default)]
@@ -99,6 +111,9 @@ pub struct ProbeProcess {
     pub started: EventId,
     /// Whether the test allows the process to exit by itself.
     pub may_exit: bool,
+    pid: Option<i32>,
+    /// The probe's process and its wrappers, once it is known to follow the run's clock.
+    following_processes: OnceCell<Vec<i32>>,
     input: mpsc::UnboundedSender<String>,
     sigterm: Arc<Notify>,
     stop: oneshot::Sender<()>,
@@ -111,9 +126,10 @@ impl ProbeProcess {
         program: &Program,
         folder: &Path,
         env: &BTreeMap<String, String>,
+        clock: Option<&Clock>,
         reader: OutputReader,
     ) -> Result<Self> {
-        let mut command = command(program, folder, env)?;
+        let mut command = command(program, folder, env, clock.map(Clock::folder))?;
         let group = ProcessGroup::new()?;
         let (who, recorder) = (reader.who.clone(), reader.recorder.clone());
         let started = recorder.record(EventKind::Started { who: who.clone() });
@@ -157,7 +173,33 @@ impl ProbeProcess {
                 recorder.record(EventKind::Exited { who, status });
             }
         });
-        Ok(Self { who: name, started, may_exit: false, input, sigterm, stop, wait_task })
+        Ok(Self {
+            who: name,
+            started,
+            may_exit: false,
+            pid: pid.map(u32::cast_signed),
+            following_processes: OnceCell::new(),
+            input,
+            sigterm,
+            stop,
+            wait_task,
+        })
+    }
+
+    /// Whether the process follows `clock`, or has ended and so does not mind a move.
+    pub fn follows(&self, clock: &Clock) -> bool {
+        if self.has_ended() || self.following_processes.get().is_some() {
+            return true;
+        }
+        let chain = Vec::from_iter(self.pid.into_iter().flat_map(linux::chain_of_descendants));
+        chain.iter().any(|id| clock.is_followed_by(*id))
+            && self.following_processes.set(chain).is_ok()
+    }
+
+    /// Whether the process follows `clock`, and all its threads are waiting.
+    pub fn is_asleep(&self, clock: &Clock) -> bool {
+        let processes = || self.following_processes.get().into_iter().flatten();
+        self.follows(clock) && (self.has_ended() || !processes().any(|id| linux::is_at_work(*id)))
     }
 
     pub fn send_line(&self, line: &str) {
@@ -180,13 +222,22 @@ impl ProbeProcess {
     }
 }
 
-fn command(program: &Program, folder: &Path, env: &BTreeMap<String, String>) -> Result<Command> {
+fn command(
+    program: &Program,
+    folder: &Path,
+    env: &BTreeMap<String, String>,
+    clock: Option<&Path>,
+) -> Result<Command> {
     let kubeconfig = folder.join("kubeconfig");
     let mut command = match program {
         Program::Binary(path) => {
             let mut command = Command::new(path);
             command.env_clear().envs(env).current_dir(folder.join("work"));
             command.env("HOME", create_home(folder)?).env("KUBECONFIG", kubeconfig);
+            if let Some(clock) = clock {
+                symlink(clock, folder.join("work").join(CLOCK_LINK))?;
+                command.envs(CLOCK_VARIABLES);
+            }
             command
         }
         Program::Shell(script) => {
@@ -197,7 +248,9 @@ fn command(program: &Program, folder: &Path, env: &BTreeMap<String, String>) -> 
             command
         }
         Program::Sandboxed(build_command) => {
-            let mut command = build_command(&kubeconfig, &folder.with_file_name(SOCKETS_FOLDER))?;
+            let sockets = &folder.with_file_name(SOCKETS_FOLDER);
+            let mut command =
+                build_command(&SandboxFiles { kubeconfig: &kubeconfig, sockets, clock })?;
             command.envs(env);
             command
         }

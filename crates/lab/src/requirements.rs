@@ -59,32 +59,26 @@ impl Lab {
     ) -> Outcome<Vec<bool>> {
         let own_permit = &Semaphore::new(1);
         let run_test = |RequirementTest { requirement, script }: RequirementTest| {
-            let seed = self.random_number(0..=u32::MAX as usize) as u64;
+            let seed = self.random_seed();
             async move {
                 let _permit = tokio::select! {
                     biased;
                     permit = own_permit.acquire() => permit,
                     permit = SHARED_PERMITS.acquire() => permit,
                 };
-                let lab = self.open_sibling(seed).await?;
-                lab.scene(requirement.text);
-                prepare(&lab);
-                let met = lab.run_script(async |lab| script(lab).await).await;
-                let recording = lab.recorder.clone();
-                lab.close().await;
-                self.scene_started_at.set(self.recorder.now());
-                Outcome::Ok((requirement, recording, met))
+                let attempt = self.attempt(seed, async |lab| {
+                    lab.scene(requirement.text);
+                    prepare(lab);
+                    script(lab).await
+                });
+                Outcome::Ok((requirement, attempt.await?))
             }
         };
         let mut running: FuturesOrdered<_> = tests.iter().copied().map(run_test).collect();
         let mut results = Vec::new();
         while let Some(finished) = running.next().await {
-            let (requirement, recording, met) = finished?;
-            self.recorder.append(&recording);
-            if let Some(detector) = &self.hot_loop_detector {
-                detector.borrow_mut().skip_to(self.next_event_id());
-            }
-            let met = met?;
+            let (requirement, attempt) = finished?;
+            let met = self.adopt(&attempt).is_ok();
             self.record_result(requirement, met, true);
             results.push(met);
         }

@@ -9,8 +9,9 @@ use std::{
     cell::{Cell, RefCell},
     collections::{BTreeMap, HashSet},
     ops::{Deref, RangeInclusive},
+    path::{Path, PathBuf},
     rc::Rc,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use anyhow::{Context, Result};
@@ -22,9 +23,11 @@ use tracing::debug;
 
 use crate::{
     Grant, MemberCluster, NamespaceClient, Program, RbacRules, ResourceType,
+    clock::{Clock, Waits},
     grant::Scope,
     heartbeat::Heartbeat,
     hot_loop::HotLoopDetector,
+    in_flight::WritesInFlight,
     member,
     monitor::Monitor,
     namespace::{ClusterRef, RunNamespace},
@@ -67,6 +70,8 @@ pub struct Setup<'a> {
     pub marks: &'static [&'static str],
     /// The types whose finalizers must be removed before the run's namespace can be deleted.
     pub types_with_finalizers: &'a [ResourceType],
+    /// The compiled `probe-clock`, if the probe is a Rust program whose clock is to be moved.
+    pub clock_library: Option<&'a Path>,
 }
 
 /// One test run. A script uses it to change the cluster, inject faults and check the probe.
@@ -82,6 +87,7 @@ pub struct Lab {
     /// When the garbage collector became ready. `None` while it is starting.
     pub(crate) garbage_collector_ready_at: Rc<Cell<Option<Duration>>>,
     pub(crate) hot_loop_detector: Option<RefCell<HotLoopDetector>>,
+    grants: Vec<Grant>,
     restrict_namespaces: bool,
     rules: RbacRules,
 
@@ -92,10 +98,15 @@ pub struct Lab {
     pub(crate) lines_printed: process::LineCount,
     pub(crate) folder: TempFolder,
 
+    clock_library: Option<PathBuf>,
+    pub(crate) clock: Option<Clock>,
+    pub(crate) waits: Waits,
+    pub(crate) writes_in_flight: RefCell<WritesInFlight>,
+
     pub(crate) monitor: RefCell<Monitor>,
     /// How long the probe takes to act when there is no fault.
     pub(crate) reaction_time: Cell<Duration>,
-    pub(crate) scene_started_at: Cell<Duration>,
+    pub(crate) scene_started_at: Cell<Instant>,
     pub(crate) scene_timeout: Duration,
     random: RefCell<fastrand::Rng>,
     /// The names that [`Lab::random_name`] has returned.
@@ -126,25 +137,30 @@ impl Lab {
         if setup.topology != Topology::Single {
             cluster.ensure_controllers().await?;
         }
-        let fleet_host = (setup.topology == Topology::Fleet).then_some(cluster);
-        with_timeout(Self::set_up(setup, cluster.into(), fleet_host, program, seed, recorder)).await
+        let members =
+            if setup.topology == Topology::Fleet { cluster.members().await? } else { &[] };
+        let members = members.iter().map(ClusterRef::from).collect();
+        with_timeout(Self::set_up(setup, cluster.into(), members, program, seed, recorder)).await
     }
 
     /// Prepares another run of the same program with the same grants, which has its own namespace
     /// and recording.
     pub(crate) async fn open_sibling(&self, seed: u64) -> Result<Self> {
         let setup = Setup {
-            grants: &self.namespace.grants,
+            grants: &self.grants,
             marks: self.mark_keywords,
             types_with_finalizers: &self.types_with_finalizers,
             restrict_namespaces: self.restrict_namespaces,
             rules: self.rules.clone(),
             detect_hot_loops: self.hot_loop_detector.is_some(),
+            clock_library: self.clock_library.as_deref(),
             ..Setup::default()
         };
         let (cluster, recorder) = (self.namespace.cluster.clone(), self.recorder.fork());
-        let lab = with_timeout(Self::set_up(&setup, cluster, None, &self.program, seed, &recorder))
-            .await?;
+        let members = self.members.iter().map(|it| it.namespace.cluster.clone()).collect();
+        let lab =
+            with_timeout(Self::set_up(&setup, cluster, members, &self.program, seed, &recorder))
+                .await?;
         Ok(Self { garbage_collector_ready_at: self.garbage_collector_ready_at.clone(), ..lab })
     }
 
@@ -160,7 +176,7 @@ impl Lab {
     async fn set_up(
         setup: &Setup<'_>,
         cluster: ClusterRef,
-        fleet_host: Option<&Cluster>,
+        members: Vec<ClusterRef>,
         program: &Program,
         seed: u64,
         recorder: &Recorder,
@@ -172,12 +188,8 @@ impl Lab {
         let (tls, upstream) = (Identity::for_loopback()?, namespace.probe_client.clone());
         let proxy = Proxy::start(&tls.certificate, &tls.key, upstream, recorder.clone()).await?;
         proxy.restrict_namespaces(visible_namespaces(restricted, &namespace));
-        let members = match fleet_host {
-            Some(host) => {
-                member::open(host, &namespace, setup.grants, &setup.rules, &proxy, recorder).await?
-            }
-            None => Vec::new(),
-        };
+        let members =
+            member::open(members, &namespace, setup.grants, &setup.rules, &proxy, recorder).await?;
         let folder = TempFolder::new()?;
         if let Program::Sandboxed(_) = program {
             proxy.open_sockets(&folder.path().join(process::SOCKETS_FOLDER))?;
@@ -192,6 +204,7 @@ impl Lab {
             observer,
             garbage_collector_ready_at: Rc::new(Cell::new(Some(Duration::ZERO))),
             hot_loop_detector: setup.detect_hot_loops.then(RefCell::default),
+            grants: setup.grants.to_vec(),
             restrict_namespaces: setup.restrict_namespaces,
             rules: setup.rules.clone(),
             namespace,
@@ -209,9 +222,13 @@ impl Lab {
             running: RefCell::default(),
             lines_printed: process::LineCount::default(),
             folder,
+            clock_library: setup.clock_library.map(Path::to_owned),
+            clock: setup.clock_library.map(|it| Clock::new(it, recorder)).transpose()?,
+            waits: Waits::default(),
+            writes_in_flight: RefCell::default(),
             monitor: RefCell::default(),
             reaction_time: Cell::default(),
-            scene_started_at: Cell::new(recorder.now()),
+            scene_started_at: Cell::new(Instant::now()),
             scene_timeout: STEP_TIMEOUT + setup.extra_time,
             random: RefCell::new(fastrand::Rng::with_seed(seed)),
             names: RefCell::default(),
@@ -241,7 +258,7 @@ impl Lab {
     /// the scene that failed.
     pub fn scene(&self, title: &str) {
         debug!(run = self.namespace(), "scene: {title}");
-        self.scene_started_at.set(self.recorder.now());
+        self.scene_started_at.set(Instant::now());
         let fresh = self.running.borrow().is_empty();
         self.recorder.record(EventKind::Scene { title: title.to_owned(), fresh });
     }
@@ -292,8 +309,12 @@ impl Lab {
         self.random.borrow_mut().usize(range)
     }
 
-    pub fn shuffled<T, const N: usize>(&self, mut items: [T; N]) -> [T; N] {
-        self.random.borrow_mut().shuffle(&mut items);
+    pub fn random_seed(&self) -> u64 {
+        self.random_number(0..=u32::MAX as usize) as u64
+    }
+
+    pub fn shuffled<T, Items: AsMut<[T]>>(&self, mut items: Items) -> Items {
+        self.random.borrow_mut().shuffle(items.as_mut());
         items
     }
 

@@ -17,7 +17,7 @@ const NO_VERDICT: FindingType = FindingType::new(
 /// How a run ended. The reasons are in the trace.
 pub struct RunResult {
     pub verdict: Verdict,
-    /// From the probe's first start to the verdict, to the millisecond.
+    /// The real time from the probe's first start to the verdict, to the millisecond.
     pub seconds: f64,
     /// Why the run has no verdict, if it is inconclusive.
     pub inconclusive_because: Option<String>,
@@ -41,6 +41,7 @@ impl Lab {
         };
         let started = self.find(0, |event| matches!(event, EventKind::Started { .. }));
         let took = started.map_or(Duration::ZERO, |started| self.since(started));
+        let took = took.saturating_sub(self.recorder.skipped());
         self.close().await;
         RunResult {
             verdict,
@@ -58,7 +59,7 @@ impl Lab {
         // The watchdog runs concurrently, because a probe in a hot loop can keep the script waiting
         // for the server.
         let watchdog = async {
-            while self.recorder.now() < self.scene_started_at.get() + self.scene_timeout {
+            while self.scene_started_at.get().elapsed() < self.scene_timeout {
                 self.heartbeat.beat_on_script_thread().await;
                 self.check_for_hot_loop()?;
             }
@@ -68,7 +69,11 @@ impl Lab {
             script(self).await?;
             self.wait_out_repeated_requests().await
         };
-        let outcome = tokio::select! { outcome = test => outcome, outcome = watchdog => outcome };
+        let outcome = tokio::select! {
+            outcome = test => outcome,
+            outcome = watchdog => outcome,
+            Err(stop) = self.skip_idle_time() => Err(stop),
+        };
         self.record_findings(outcome).await
     }
 
@@ -92,8 +97,9 @@ impl Lab {
         }
         self.evaluate_accepted_writes().await;
         let mut findings = self.monitor.borrow_mut().finish(&self.recorder);
-        let passed = findings.is_empty();
-        if !passed {
+        // The findings of an adopted attempt are in the record already.
+        let passed = findings.is_empty() && !matches!(outcome, Err(Stop::Failed));
+        if !findings.is_empty() {
             self.add_rbac_finding(&mut findings);
         }
         match outcome {

@@ -4,6 +4,9 @@
 //! Deadlines adapt to the probe. Its *reaction time* is first measured with no fault, and later
 //! deadlines and fault durations are multiples of that. A deadline is also extended while the
 //! machine or the API server is slow or stalls, so a busy machine does not fail a correct probe.
+//!
+//! All times are on the run's clock, which skips ahead while the probe is idle. A wait for the wanted
+//! state lets only the probe's own timers be skipped, and always allows the rest in real time.
 
 use std::time::Duration;
 
@@ -12,7 +15,7 @@ use tokio::time::{sleep, timeout};
 use trace::{EventId, EventKind, Mark, text};
 use tracing::debug;
 
-use crate::{FindingType, Lab, Outcome, Progress, Stop, succeed_if};
+use crate::{FindingType, Lab, Outcome, Progress, Stop, clock::SkipLimit, succeed_if};
 
 const TOO_SLOW: FindingType = FindingType::new(
     "too-slow",
@@ -35,6 +38,7 @@ const MIN_POLL_INTERVAL: Duration = Duration::from_millis(4);
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 /// The run counts as idle after this long without an event.
 const IDLE_TIME: Duration = Duration::from_millis(150);
+const MAX_WAIT_FOR_IDLE: Duration = Duration::from_secs(2);
 
 impl Lab {
     /// Like [`Lab::eventually`], for use with no fault active. It also measures the probe's
@@ -79,25 +83,29 @@ impl Lab {
     /// Waits for `time`, or less if the probe violates an invariant.
     pub async fn let_time_pass(&self, time: Duration) -> Outcome {
         debug!(run = self.namespace(), "letting {time:.1?} pass");
-        let end = self.recorder.now() + time;
-        while let Some(left) = end.checked_sub(self.recorder.now()) {
+        let (wait, end) = (self.waits.begin(), self.recorder.now() + time);
+        while self.recorder.now() < end {
             let next_event = self.next_event_id();
             self.check_probes()?;
             if self.invariant_is_violated() {
+                drop(wait);
                 self.wait_until_idle().await;
                 break;
             }
-            let _ = timeout(left.min(POLL_INTERVAL), self.recorder.wait_for(next_event)).await;
+            self.pause(&wait, next_event, end).await;
         }
         Ok(())
     }
 
     /// Waits until `is_done`, but for no longer than `limit`. A timeout is not a failure.
     pub async fn wait_at_most(&self, limit: Duration, is_done: impl Fn() -> bool) -> Outcome {
-        let end = self.recorder.now() + limit;
-        while !is_done() && self.recorder.now() < end {
+        let (wait, end) = (self.waits.begin(), self.recorder.now() + limit);
+        while let next_event = self.next_event_id()
+            && !is_done()
+            && self.recorder.now() < end
+        {
             self.check_probes()?;
-            sleep(Duration::from_millis(20)).await;
+            self.pause_before_next_check(&wait, next_event, end).await;
         }
         Ok(())
     }
@@ -119,8 +127,23 @@ impl Lab {
         finding_type: FindingType,
         check: impl AsyncFnMut() -> Outcome<Progress>,
     ) -> Outcome {
-        let time_limit = timer + BASE_TIME_LIMIT + self.reaction_time.get() * REACTION_TIME_FACTOR;
-        self.wait(finding_type, time_limit, check).await.map(drop)
+        self.wait_skipping(timer, finding_type, timer + self.usual_time_limit(), check)
+            .await
+            .map(drop)
+    }
+
+    /// Like [`Lab::eventually`], for something that the cluster may take up to `time` over.
+    pub async fn eventually_allowing_the_cluster(
+        &self,
+        time: Duration,
+        finding_type: FindingType,
+        check: impl AsyncFnMut() -> Outcome<Progress>,
+    ) -> Outcome {
+        self.wait(finding_type, time + self.usual_time_limit(), check).await.map(drop)
+    }
+
+    fn usual_time_limit(&self) -> Duration {
+        BASE_TIME_LIMIT + self.reaction_time.get() * REACTION_TIME_FACTOR
     }
 
     /// Waits for a mark (a structured line that the probe prints) from `since` on that begins with
@@ -142,11 +165,22 @@ impl Lab {
         Ok(found.expect("the wait succeeds only when it finds a mark"))
     }
 
-    /// Polls `check`, and returns the time at which it succeeded. The probe fails only after a
-    /// whole `time_limit` with no stall. If stalls keep restarting the limit, the run is
-    /// inconclusive.
+    /// [`Lab::wait_skipping`], in real time.
     pub(crate) async fn wait(
         &self,
+        finding_type: FindingType,
+        time_limit: Duration,
+        check: impl AsyncFnMut() -> Outcome<Progress>,
+    ) -> Outcome<Duration> {
+        self.wait_skipping(Duration::ZERO, finding_type, time_limit, check).await
+    }
+
+    /// Polls `check`, and returns the time at which it succeeded. The probe fails only after a
+    /// whole `time_limit` with no stall. If stalls keep restarting the limit, the run is
+    /// inconclusive. The first `skippable` of the time may be skipped.
+    async fn wait_skipping(
+        &self,
+        skippable: Duration,
         finding_type: FindingType,
         time_limit: Duration,
         mut check: impl AsyncFnMut() -> Outcome<Progress>,
@@ -154,7 +188,7 @@ impl Lab {
         // Log only the code. The message of a mismatch may quote the data of an object.
         let (run, code) = (self.namespace(), finding_type.code);
         debug!(run, "waiting up to {time_limit:.1?}, or the finding is {code}");
-        let began = self.recorder.now();
+        let (wait, began) = (self.waits.begin(), self.recorder.now());
         loop {
             // Read the clock before the check, so that the probe fails only on a check that began
             // after the deadline.
@@ -184,24 +218,36 @@ impl Lab {
                 let message = format!("{}. The drill waited {waited:.1} s.", mismatch.message);
                 let stop = self.fail_with_recent_logs(finding_type, message, &[]);
                 let object = mismatch.object.filter(|_| finding_type.asks_about_triggers);
-                if let Some(advice) = object.and_then(|it| self.advice_about_last_write(&it))
-                    && let Some(finding) = &mut self.monitor.borrow_mut().script_failure
-                {
-                    finding.advice = advice;
+                if let Some(advice) = object.and_then(|it| self.advice_about_last_write(&it)) {
+                    self.replace_advice(finding_type, advice);
                 }
                 return Err(stop);
             }
             if now > began + time_limit * 3 {
                 return Err(Stop::STALLED);
             }
-            self.pause_before_next_check(next_event).await;
+            self.pause_before_next_check(&wait, next_event, began + skippable).await;
         }
     }
 
-    /// Waits until the event `next` is recorded, or for [`POLL_INTERVAL`] if that is sooner.
-    async fn pause_before_next_check(&self, next: EventId) {
-        let _ = timeout(POLL_INTERVAL, self.recorder.wait_for(next)).await;
-        sleep(MIN_POLL_INTERVAL).await;
+    /// Waits until the event `next` is recorded or the clock is moved, which it may be up to `end`.
+    /// Waits no longer than [`POLL_INTERVAL`], nor past `end` if that is still to come.
+    async fn pause(&self, wait: &SkipLimit, next: EventId, end: Duration) {
+        let left = end.checked_sub(self.recorder.now()).unwrap_or(POLL_INTERVAL);
+        wait.set(end);
+        tokio::select! {
+            () = self.recorder.wait_for(next) => {}
+            () = self.waits.clock_moved.notified() => {}
+            () = sleep(left.min(POLL_INTERVAL)) => {}
+        }
+        wait.set(Duration::ZERO);
+    }
+
+    async fn pause_before_next_check(&self, wait: &SkipLimit, next: EventId, end: Duration) {
+        self.pause(wait, next, end).await;
+        if self.next_event_id() > next {
+            sleep(MIN_POLL_INTERVAL).await;
+        }
     }
 
     /// Calls `find` after each new event until it returns a value. Returns `None` after
@@ -238,11 +284,17 @@ impl Lab {
     /// Waits for a pause in the events, for at most two seconds. A pause does not prove that the
     /// probe has finished, so never base a verdict on it.
     pub async fn wait_until_idle(&self) {
-        debug!(run = self.namespace(), "waiting up to 2s until idle");
-        let quiet = async {
-            while timeout(IDLE_TIME, self.recorder.wait_for(self.next_event_id())).await.is_ok() {}
-        };
-        let _ = timeout(Duration::from_secs(2), quiet).await;
+        debug!(run = self.namespace(), "waiting up to {MAX_WAIT_FOR_IDLE:?} until idle");
+        let (wait, began) = (self.waits.begin(), self.recorder.now());
+        loop {
+            let next_event = self.next_event_id();
+            let last_event = next_event.checked_sub(1).map_or(began, |it| self.timestamp(it));
+            let end = (last_event.max(began) + IDLE_TIME).min(began + MAX_WAIT_FOR_IDLE);
+            if self.recorder.now() >= end {
+                return;
+            }
+            self.pause(&wait, next_event, end).await;
+        }
     }
 
     /// Waits until `is_over`, for at most three seconds, for example so that the report shows the
@@ -252,9 +304,9 @@ impl Lab {
         mut is_over: impl AsyncFnMut() -> Outcome<bool>,
     ) -> Outcome {
         debug!(run = self.namespace(), "waiting briefly, for up to {BASE_TIME_LIMIT:?}");
-        let end = self.recorder.now() + BASE_TIME_LIMIT;
+        let (wait, end) = (self.waits.begin(), self.recorder.now() + BASE_TIME_LIMIT);
         while !is_over().await? && self.recorder.now() < end {
-            self.pause_before_next_check(self.next_event_id()).await;
+            self.pause_before_next_check(&wait, self.next_event_id(), end).await;
         }
         Ok(())
     }

@@ -121,7 +121,9 @@ impl Endpoint {
     }
 
     async fn serve(self: Arc<Self>, socket: impl Socket) {
+        let handshake = self.shared.in_progress.clone();
         let Ok(socket) = self.tls.accept(socket).await else { return };
+        drop(handshake);
         let service = service_fn(|request| self.clone().handle(request));
         // A broken connection is not an error here: either the client or an injected fault closed
         // it.

@@ -60,6 +60,7 @@ impl Exchange {
         {
             return self.reject(&Refusal::EXPIRED, true);
         }
+        let in_progress = self.shared.in_progress.clone();
         let initial_events = match self.rewrite_list(&mut upstream).await {
             Ok(events) => events,
             Err(error) => return self.report_upstream_error(error),
@@ -73,6 +74,7 @@ impl Exchange {
         };
         let (head, body) = answer.into_parts();
         if self.request.verb == Verb::Watch && head.status.is_success() {
+            drop(in_progress);
             return self.relay_watch(&head, &initial_events, body).await;
         }
         let body = match body.collect_bytes().await {
@@ -83,6 +85,7 @@ impl Exchange {
 
         note_secrets(&self.shared.recorder, &self.request, &body);
         let reply = summarise(self.id, &self.request, head.status, &body);
+        drop(in_progress);
         let ends_list = self.request.verb == Verb::List && reply.succeeded() && !reply.more;
         if ends_list && let Some(hold) = self.shared.faults.find(&Action::HoldList, &self.request) {
             let what = if self.request.continues { "last page" } else { "reply" };

@@ -69,6 +69,12 @@ impl Proxy {
         self.shared.bytes_received.load(Ordering::Relaxed)
     }
 
+    /// Whether a client is connecting, or the server has yet to answer a request. A request that a
+    /// fault is holding does not count.
+    pub fn is_busy(&self) -> bool {
+        Arc::strong_count(&self.shared.in_progress) > 1
+    }
+
     pub fn url(&self) -> String {
         self.host.url()
     }

@@ -19,6 +19,9 @@ pub(crate) struct Shared {
     pub faults: Arc<Faults>,
     /// The total size of all request bodies so far.
     pub bytes_received: AtomicUsize,
+    /// A clone is held during each TLS handshake and each wait for the server's reply, so the number
+    /// of clones says whether any is in progress.
+    pub in_progress: Arc<()>,
     pub watches: Mutex<Vec<Arc<Mutex<Watch>>>>,
     /// Matches the requests whose resourceVersion is to be treated as compacted.
     pub expired: Mutex<Vec<Filter>>,
@@ -36,6 +39,7 @@ impl Shared {
             recorder,
             faults: Arc::default(),
             bytes_received: AtomicUsize::new(0),
+            in_progress: Arc::default(),
             watches: Mutex::default(),
             expired: Mutex::default(),
             visible_namespaces: Mutex::default(),

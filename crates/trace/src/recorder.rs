@@ -14,6 +14,8 @@ use crate::{Event, EventId, EventKind};
 #[derive(Clone)]
 pub struct Recorder {
     started_at: Instant,
+    /// How far the clock has been moved forward.
+    skipped: Arc<Mutex<Duration>>,
     events: Arc<watch::Sender<Vec<Event>>>,
     /// Strings to replace in the output of the program under test.
     secrets: Arc<Mutex<Vec<String>>>,
@@ -22,8 +24,8 @@ pub struct Recorder {
 
 impl Default for Recorder {
     fn default() -> Self {
-        let (events, secrets, secret_objects) = Default::default();
-        Self { started_at: Instant::now(), events, secrets, secret_objects }
+        let (skipped, events, secrets, secret_objects) = Default::default();
+        Self { started_at: Instant::now(), skipped, events, secrets, secret_objects }
     }
 }
 
@@ -67,10 +69,11 @@ impl Recorder {
         id
     }
 
-    /// Creates an empty recording with the same clock, for a test that runs concurrently with
-    /// others.
+    /// Creates an empty recording, for a test that runs concurrently with others. Its clock starts
+    /// at this one's time, and is moved forward separately.
     pub fn fork(&self) -> Self {
-        Self { started_at: self.started_at, ..Self::default() }
+        let skipped = Arc::new(Mutex::new(self.skipped()));
+        Self { started_at: self.started_at, skipped, ..Self::default() }
     }
 
     /// Appends the events of a recording from [`Recorder::fork`]. They keep their times.
@@ -82,9 +85,19 @@ impl Recorder {
         });
     }
 
-    /// The time since the recording began.
+    /// The time since the recording began, including all that has been skipped. This is the time
+    /// that the program under test experiences.
     pub fn now(&self) -> Duration {
-        self.started_at.elapsed()
+        self.started_at.elapsed() + self.skipped()
+    }
+
+    /// Moves the clock forward.
+    pub fn skip(&self, time: Duration) {
+        *locked(&self.skipped) += time;
+    }
+
+    pub fn skipped(&self) -> Duration {
+        *locked(&self.skipped)
     }
 
     /// The id that the next event will get.

@@ -3,10 +3,12 @@
 
 mod cache;
 mod cargo;
+mod clock;
 mod libraries;
 
 pub use self::{
     cache::{build_all_cached, build_cached},
     cargo::{BuildOutcome, build, build_learner_crate, cargo},
+    clock::clock_library,
     libraries::libraries,
 };

@@ -15,8 +15,11 @@ use trace::{EventId, Verb, text};
 
 use crate::{models::roster, script::*};
 
-pub const DRILL: Drill =
-    Drill { grants: &[Grant::CONFIG_MAPS], ..Drill::new(4, |lab| Box::pin(run(lab))) };
+pub const DRILL: Drill = Drill {
+    needs_real_time: true,
+    grants: &[Grant::CONFIG_MAPS],
+    ..Drill::new(4, |lab| Box::pin(run(lab)))
+};
 
 const WAITED_FOR_EVER: FindingType = FindingType::new(
     "waited-for-ever",

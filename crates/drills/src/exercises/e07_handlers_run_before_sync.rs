@@ -12,6 +12,7 @@ use trace::{EventId, Verb};
 
 use crate::{
     models::nodes::{self, ADDRESSES},
+    scenes::timeouts,
     script::*,
 };
 
@@ -104,7 +105,17 @@ async fn run(lab: &Lab) -> Outcome {
     lab.scene("The last Node went while the probe was down");
     nodes::delete_all(lab).await?;
     lab.start_probe().await?;
-    lab.eventually(NEVER_CAUGHT_UP, is_correct).await
+    lab.eventually(NEVER_CAUGHT_UP, is_correct).await?;
+
+    lab.clear_invariants_and_faults();
+    lab.scene("A restart, and the list takes an hour");
+    let nodes = nodes::add(lab, 2).await?;
+    lab.eventually(CHANGE_MISSED, is_correct).await?;
+    lab.kill_probe().await?;
+    nodes::add(lab, 1).await?;
+    lab.forbid_writes(PUBLISHED_BEFORE_SYNC, nodes::omits_any(&nodes));
+    timeouts::start_and_hold_for_an_hour(lab, lab.hold_list::<Node>()).await?;
+    timeouts::expect_recovery(lab, NEVER_CAUGHT_UP, is_correct).await
 }
 
 /// Fails if a write from `since` on omitted one of `nodes`. This checks the history afterwards,

@@ -15,7 +15,7 @@ use kube::ResourceExt;
 use probe::mirror::{COPIES, Mirror, mirror_of};
 use trace::Verb;
 
-use crate::{models::mirrors, script::*};
+use crate::{models::mirrors, scenes::timeouts, script::*};
 
 pub const DRILL: Drill =
     Drill { grants: &[Grant::CONFIG_MAPS, MIRRORS], ..Drill::new(9, |lab| Box::pin(run(lab))) };
@@ -67,14 +67,22 @@ const PERIOD: Duration = Duration::from_secs(1);
 
 async fn run(lab: &Lab) -> Outcome {
     let wanted = startup_scenes(lab, 50).await?;
-    let [pruned_at_start, pruned_after_relist, others @ ..] = &wanted[..] else {
+    let [pruned_after_an_hour, pruned_at_start, pruned_after_relist, others @ ..] = &wanted[..]
+    else {
         unreachable!("there are 49")
     };
     lab.kill_probe().await?;
     lab.clear_invariants_and_faults();
 
-    lab.scene("The first list is refused, and the next comes in pages");
+    lab.scene("The list of Mirrors takes an hour");
     lab.forbid_writes(PRUNED_BEFORE_SYNC, deletes_any(others));
+    delete_mirror_of(lab, pruned_after_an_hour).await?;
+    timeouts::start_and_hold_for_an_hour(lab, lab.hold_list::<Mirror>()).await?;
+    timeouts::expect_recovery(lab, STRAY_KEPT, async || is_pruned(lab, pruned_after_an_hour).await)
+        .await?;
+    lab.kill_probe().await?;
+
+    lab.scene("The first list is refused, and the next comes in pages");
     delete_mirror_of(lab, pruned_at_start).await?;
     lab.limit_page_size::<Mirror>(20);
     outages::start_with_refusals(lab, requests_for::<Mirror>())?;

@@ -8,7 +8,7 @@
 //!
 //! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
 
-use std::time::Duration;
+use std::{ops::Range, time::Duration};
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
@@ -17,6 +17,7 @@ use trace::{EventId, Verb};
 
 use crate::{
     models::mirrors::{self, MIRROR, SOURCE_MISSING, WITH_PHASE, add_source_named},
+    scenes::timeouts,
     script::*,
 };
 
@@ -85,6 +86,8 @@ async fn run(lab: &Lab) -> Outcome {
 
     start_with_refusals::<ConfigMap>(lab, &mirrors[3], &mirrors[0]).await?;
     start_with_refusals::<Mirror>(lab, &mirrors[0], &mirrors[1]).await?;
+    start_with_list_held_for_an_hour::<ConfigMap>(lab, &mirrors[1], &mirrors[2]).await?;
+    start_with_list_held_for_an_hour::<Mirror>(lab, &mirrors[2], &mirrors[3]).await?;
     SWEEP.run(lab).await?;
 
     lab.kill_probe().await?;
@@ -94,7 +97,8 @@ async fn run(lab: &Lab) -> Outcome {
         lab.all::<Mirror>().quietly().delete(&mirror.name_any()).await?;
     }
     let started = lab.start_probe().await?;
-    lab.eventually(NEVER_SETTLED, async || is_ready_and_settled(lab, started).await).await
+    lab.eventually(NEVER_SETTLED, async || is_ready_and_settled(lab, started).await).await?;
+    SWEEP.run_generated(lab, &mirrors::following_sources()).await
 }
 
 /// Restarts the probe with its first list and watch of `K` refused, after `from` has gained a
@@ -134,13 +138,33 @@ async fn start_with_list_held<K: TypedResource>(
     let released = list.hold_then_release().await?;
     lab.eventually(NEVER_SETTLED, async || is_ready_and_settled(lab, started).await).await?;
     lab.stop_enforcing(budget);
+    check_start(lab, started..released, &K::kind(&()), sourceless)
+}
 
+/// Restarts the probe after `from` has gained a source and `sourceless` has lost its own.
+async fn start_with_list_held_for_an_hour<K: TypedResource>(
+    lab: &Lab,
+    from: &Mirror,
+    sourceless: &Mirror,
+) -> Outcome {
+    lab.kill_probe().await?;
+    lab.scene(&format!("The list of {}s takes an hour", K::kind(&())));
+    move_missing_source(lab, from, sourceless).await?;
+    let started = lab.next_event_id();
+    let released = timeouts::start_and_hold_for_an_hour(lab, lab.hold_list::<K>()).await?;
+    let is_ready = async || is_ready_and_settled(lab, started).await;
+    timeouts::expect_recovery(lab, NEVER_SETTLED, is_ready).await?;
+    check_start(lab, started..released, &K::kind(&()), sourceless)
+}
+
+/// Checks a start during which the list of `kind` was `held`.
+fn check_start(lab: &Lab, held: Range<EventId>, kind: &str, sourceless: &Mirror) -> Outcome {
+    let Range { start: started, end: released } = held;
     // Output lines and writes reach the checker in no fixed order. Checking them one after the
     // other gives a probe with both bugs the same finding every time.
     check_no_false_report(lab, started, sourceless)?;
     match lab.marks(started, "READY").first() {
         Some((ready, _)) if *ready < released => {
-            let kind = K::kind(&());
             let message =
                 format!("Your probe marked READY at {{at}}, before its list of {kind}s was in.");
             Err(lab.fail(READY_TOO_EARLY, message, &[*ready]))

@@ -123,7 +123,8 @@ async fn run(lab: &Lab) -> Outcome {
     lab.scene("The key is free again");
     edit_and_expect_copied(lab, a, COPY_WRONG).await?;
     SWEEP.run(lab).await?;
-    delete_while_queued(lab, b).await
+    delete_while_queued(lab, b).await?;
+    SWEEP.run_generated(lab, &copies::generator()).await
 }
 
 /// Deletes an input whose key is in the queue, so that a worker takes the key and finds no object.

@@ -20,7 +20,10 @@ use probe::mirror::Mirror;
 use trace::{EventKind, Verb};
 
 use crate::{
-    models::mirrors::{self, RECONCILE_NOT_PRINTED, is_copied, retarget},
+    models::{
+        edges,
+        mirrors::{self, RECONCILE_NOT_PRINTED, is_copied, retarget},
+    },
     script::*,
 };
 
@@ -151,5 +154,13 @@ async fn run(lab: &Lab) -> Outcome {
     for mirror in [first, &new_object] {
         lab.eventually(UPDATE_LOST, async || is_copied(lab, mirror, b).await).await?;
     }
-    SWEEP.run(lab).await
+    SWEEP.run(lab).await?;
+    SWEEP
+        .run_generated(
+            lab,
+            &mirrors::following_the_spec(
+                edges::drift("its copy", mirrors::COPY).into_iter().take(1),
+            ),
+        )
+        .await
 }

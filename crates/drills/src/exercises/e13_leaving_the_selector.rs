@@ -19,6 +19,7 @@ use trace::Verb;
 
 use crate::{
     models::{
+        edges,
         mirrors::{self, COPY, CREATE, NAME_IS_TAKEN, STATUS_IS_TRUTHFUL, WITH_LABEL},
         other_writers::changes_foreign_object,
     },
@@ -156,7 +157,8 @@ async fn run(lab: &Lab) -> Outcome {
     lab.wait_hold_time().await?;
 
     SWEEP.run(lab).await?;
-    SWEEP.check_owner_deletion(lab, &[COPY]).await
+    SWEEP.check_owner_deletion(lab, &[COPY]).await?;
+    SWEEP.run_generated(lab, &mirrors::following_the_spec(edges::drift("its copy", COPY))).await
 }
 
 /// Removes the copy's label and corrupts its data, in one edit.

@@ -103,7 +103,8 @@ async fn run(lab: &Lab) -> Outcome {
     held.release();
     expect_ready_correct().await?;
     lab.wait_hold_time().await?;
-    SWEEP.run(lab).await
+    SWEEP.run(lab).await?;
+    SWEEP.run_generated(lab, &mirrors::following_sources()).await
 }
 
 /// Sets a condition as another controller, a security scanner, would.

@@ -21,6 +21,7 @@ use crate::{
             self, MIRROR, MirrorFixture, RECONCILE_NOT_PRINTED, STATUS_IS_TRUTHFUL, WITH_READY,
         },
     },
+    scenes::transition_times::{TIME_FROZEN, TIME_MOVED},
     script::*,
 };
 
@@ -51,14 +52,6 @@ const NEVER_SETTLES: FindingType = FindingType::new(
 const CHANGED_ON_RESTART: FindingType = FindingType::new(
     "changed-on-restart",
     "The status was right already. What does a new process know of what the last one wrote?",
-);
-const TIME_MOVED: FindingType = FindingType::new(
-    "time-moved",
-    "The status of Ready was the same before and after. Which changes count as a transition?",
-);
-const TIME_FROZEN: FindingType = FindingType::new(
-    "time-frozen",
-    "Readers take that time to mean \"true since\". When must it move?",
 );
 const NOT_REPAIRED: FindingType = FindingType::new(
     "status-not-repaired",
@@ -179,7 +172,8 @@ async fn run(lab: &Lab) -> Outcome {
     lab.forbid_writes::<Mirror>(CHANGED_ON_RESTART, changes_on_restart);
     let started = lab.start_probe().await?;
     best_effort::wait_for_reconcile(lab, started, &mirror.name).await?;
-    best_effort::wait_for_replies(lab, started).await
+    best_effort::wait_for_replies(lab, started).await?;
+    SWEEP.run_generated(lab, &mirrors::following_sources()).await
 }
 
 fn changes_on_restart(write: &Write<Mirror>) -> Option<String> {

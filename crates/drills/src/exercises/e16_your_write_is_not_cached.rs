@@ -80,7 +80,8 @@ async fn run(lab: &Lab) -> Outcome {
 
     lab.scene("The source comes and goes again");
     toggle_source_twice(lab, &mirror, false).await?;
-    SWEEP.run(lab).await
+    SWEEP.run(lab).await?;
+    SWEEP.run_generated(lab, &mirrors::following_sources()).await
 }
 
 /// Toggles the source's existence twice while the watch on Mirrors is held. `exists` is its state

@@ -188,7 +188,9 @@ async fn run(lab: &Lab) -> Outcome {
     copied(&same_spec, RECREATED_IGNORED).await?;
 
     SWEEP.run(lab).await?;
-    SWEEP.check_owner_deletion(lab, &[COPY]).await
+    SWEEP.check_owner_deletion(lab, &[COPY]).await?;
+    let more = [SOURCE.missing_input_edits(), vec![SOURCE.recreated(json!({}))]].concat();
+    SWEEP.run_generated(lab, &mirrors::following_the_spec(more)).await
 }
 
 /// Deletes `old`, and creates a Mirror of `source` under its name.

@@ -22,6 +22,9 @@ pub const DRILL: Drill = Drill {
     ..Drill::new(18, |lab| Box::pin(run(lab)))
 };
 
+/// Just under the five minutes after which the ReplicaSet controller gives up on an event.
+const LONGEST_LAG: Duration = Duration::from_mins(4);
+
 /// Reruns each workload (a series of user actions) with another change during each of the probe's
 /// writes in turn, and checks the result against the model (the wanted state and the invariants).
 const SWEEP: Sweep = Sweep {
@@ -42,7 +45,8 @@ async fn run(lab: &Lab) -> Outcome {
     let pool = PoolFixture::start(lab).await?;
     scenes(lab, &pool, lab.hold_time()).await?;
     SWEEP.run(lab).await?;
-    SWEEP.check_owner_deletion(lab, &[ObjectLocator::POD]).await
+    SWEEP.check_owner_deletion(lab, &[ObjectLocator::POD]).await?;
+    SWEEP.run_generated(lab, &pools::generator()).await
 }
 
 /// Runs the scenes (titled parts of the test) that exercise 19 also uses. `hold` is how long the
@@ -84,6 +88,9 @@ async fn grow_unseen(lab: &Lab, pool: &PoolFixture<'_>, hold: Duration) -> Outco
     pool.first_created(since).await?;
     // Trigger the reconcile only after any sleep or short timeout in the probe has ended.
     lab.let_time_pass(hold).await?;
+    if lab.can_move_clock("what its timeouts do when a watch is minutes behind") {
+        lab.jump_clock(LONGEST_LAG).await?;
+    }
     pool.scale_by(1).await?;
     lab.wait_hold_time().await?;
     watch.release();

@@ -67,7 +67,8 @@ async fn run(lab: &Lab) -> Outcome {
     restart(lab, LONG_TIMEOUT).await?;
     older_list(lab, &pool).await?;
     e18_over_creation::scenes(lab, &pool, hold).await?;
-    SWEEP.run(lab).await
+    SWEEP.run(lab).await?;
+    SWEEP.run_generated(lab, &pools::generator()).await
 }
 
 async fn not_found_then_event(lab: &Lab, pool: &PoolFixture<'_>) -> Outcome {

@@ -106,7 +106,8 @@ async fn run(lab: &Lab) -> Outcome {
     request_hold.release();
     lab.wait_for_reply(held_request).await?;
     expect_published(lab, &bulletin).await?;
-    SWEEP.run(lab).await
+    SWEEP.run(lab).await?;
+    SWEEP.run_generated(lab, &bulletins::generator()).await
 }
 
 async fn next_scene(lab: &Lab, bulletin: &mut BulletinFixture<'_>, title: &str) -> Outcome {

@@ -16,6 +16,7 @@ use trace::EventId;
 
 use crate::{
     models::{
+        edges,
         inputs::Input,
         mirrors::{
             self, CREATE, DELETE, DELETE_SOURCE, MIRROR, SOURCE,
@@ -23,6 +24,7 @@ use crate::{
         },
         other_writers::{self, NO_DUPLICATE_ENTRY, changes_foreign_entry},
     },
+    scenes::timeouts,
     script::*,
 };
 
@@ -126,7 +128,12 @@ async fn run(lab: &Lab) -> Outcome {
 
     far_copy_with_finalizer(lab, &copies).await?;
     foreign_finalizers(lab, &copies).await?;
-    SWEEP.run(lab).await
+    far_copy_stays_for_an_hour(lab, &copies).await?;
+    SWEEP.run(lab).await?;
+    let generator = Generator::new(SOURCE.creations(json!({})), vec![edges::annotated(MIRROR)]);
+    SWEEP
+        .run_generated(lab, &Generator { deletion: Some(edges::deleted(MIRROR)), ..generator })
+        .await
 }
 
 async fn prepare(lab: &Lab, copies: &FarCopyFixture<'_>) -> Outcome<Mirror> {
@@ -161,6 +168,25 @@ async fn far_copy_with_finalizer(lab: &Lab, copies: &FarCopyFixture<'_>) -> Outc
     let remove_finalizers = |copy: &mut ConfigMap| copy.finalizers_mut().retain(|it| it != BACKUP);
     copies.far.edit_with_caption(&copy, "removes its finalizer", remove_finalizers).await?;
     copies.expect_gone(&mirror).await
+}
+
+/// Catches a probe that gives up on its clean-up after a while, and lets the Mirror go.
+async fn far_copy_stays_for_an_hour(lab: &Lab, copies: &FarCopyFixture<'_>) -> Outcome {
+    lab.clear_invariants_and_faults();
+    let mirror = prepare(lab, copies).await?;
+    let (name, copy) = (mirror.name_any(), far::name(&mirror));
+    lab.scene("Deletes of the far copy are refused for an hour");
+    let deletes = copies.far_writes().and(|request| request.verb.deletes());
+    let refusal = lab.refuse(deletes, INTERNAL_ERROR, "deletes of the far copy");
+    lab.delete::<Mirror>(&name).await?;
+    refusal.fired().await?;
+    timeouts::let_an_hour_pass(lab).await?;
+    if copies.is_gone(&mirror).await?.is_ok() {
+        let message = format!("At {{at}} your probe let {name} go, while {copy} still existed.");
+        return Err(lab.fail(LET_GO_EARLY, message, last_write::<Mirror>(lab, &name).as_slice()));
+    }
+    refusal.release();
+    timeouts::expect_recovery(lab, DELETION_STUCK, async || copies.is_gone(&mirror).await).await
 }
 
 async fn foreign_finalizers(lab: &Lab, copies: &FarCopyFixture<'_>) -> Outcome {

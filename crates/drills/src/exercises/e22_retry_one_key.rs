@@ -103,7 +103,8 @@ async fn run(lab: &Lab) -> Outcome {
         .await?;
 
     fails_for_long(lab, &a, &old, long_outage).await?;
-    SWEEP.run(lab).await
+    SWEEP.run(lab).await?;
+    SWEEP.run_generated(lab, &mirrors::following_the_spec([])).await
 }
 
 /// Triggers many failed reconciles quickly, so that the failure count is as high as after hours of

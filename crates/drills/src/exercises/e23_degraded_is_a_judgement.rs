@@ -17,6 +17,7 @@ use trace::{EventId, text};
 use crate::{
     models::agents::{self, AVAILABLE, DEGRADED, PROGRESSING},
     scenes::degraded::{self, DEGRADED_AFTER, DEGRADED_TOO_SOON, TIMESTAMP_PRECISION},
+    scenes::transition_times,
     script::*,
 };
 
@@ -212,8 +213,18 @@ async fn run(lab: &Lab) -> Outcome {
     fault.release();
     expect_settled(&agent, SLOW_RECOVERY).await?;
 
+    lab.clear_invariants_and_faults();
+    lab.scene("A day later, an upgrade is refused for a moment");
+    transition_times::backdate_and_enforce::<Agent>(lab, &agent.name_any()).await?;
+    let (began, fault) = agents::refuse_updates(lab);
+    let agent = agents::upgrade(lab, &agent).await?;
+    lab.eventually(NOT_PROGRESSING, async || reports_true(lab, began, &agent, PROGRESSING).await)
+        .await?;
+    fault.release();
+    expect_settled(&agent, SLOW_RECOVERY).await?;
     SWEEP.run(lab).await?;
-    SWEEP.check_owner_deletion(lab, &[agents::DAEMON_SET]).await
+    SWEEP.check_owner_deletion(lab, &[agents::DAEMON_SET]).await?;
+    SWEEP.run_generated(lab, &agents::generator()).await
 }
 
 /// Whether the condition `type_` is true. Also runs [`check_degraded_and_retry_rate`] for the

@@ -53,7 +53,7 @@ const C: &str = "probe-c";
 /// Reruns each workload (a series of user actions) with another change during each of the probe's
 /// writes in turn, and checks the result against the model (the wanted state and the invariants).
 const SWEEP: Sweep = Sweep {
-    model: mirrors::COPYING_ADDITIVELY,
+    model: mirrors::COPYING,
     workloads: &[mirrors::CREATED, mirrors::RETARGETED],
     faults: &[FaultKind::Race],
     retry_delay: Duration::ZERO,
@@ -122,7 +122,8 @@ async fn run(lab: &Lab) -> Outcome {
     lab.scene("There is new work, and the old leader is still refused");
     only_the_leader_works(lab, C, &newer).await?;
     lab.kill_replica(B).await?;
-    SWEEP.run(lab).await
+    SWEEP.run(lab).await?;
+    SWEEP.run_generated(lab, &mirrors::following_the_spec([])).await
 }
 
 /// Creates a new Mirror, and holds the leader's write for a while. An old leader that is still

@@ -117,7 +117,8 @@ async fn run(lab: &Lab) -> Outcome {
 
     bad_overrides(lab, edited).await?;
     placements(lab, edited).await?;
-    SWEEP.run(lab).await
+    SWEEP.run(lab).await?;
+    SWEEP.run_generated(lab, &fleets::generator()).await
 }
 
 async fn override_east(lab: &Lab, name: &str, caption: &str, patches: &[Value]) -> Outcome<Fleet> {

@@ -18,10 +18,13 @@ use proxy::{Action, FaultRule};
 use trace::{EventId, Verb};
 
 use crate::{
-    models::mirrors::{
-        self, CREATE, DELETE, WITH_FAR_COPY,
-        far_copies::{DELETION_STUCK, NOT_COPIED, RETRY},
-        retarget,
+    models::{
+        edges,
+        mirrors::{
+            self, CREATE, DELETE, WITH_FAR_COPY,
+            far_copies::{DELETION_STUCK, NOT_COPIED, RETRY},
+            retarget,
+        },
     },
     script::*,
 };
@@ -108,7 +111,9 @@ async fn run(lab: &Lab) -> Outcome {
     })
     .await?;
 
-    SWEEP.run(lab).await
+    SWEEP.run(lab).await?;
+    let deletion = Some(edges::deleted(mirrors::MIRROR));
+    SWEEP.run_generated(lab, &Generator { deletion, ..mirrors::following_the_spec([]) }).await
 }
 
 /// Imitates a lagging API server, which serves the old version `past` to lists that accept any

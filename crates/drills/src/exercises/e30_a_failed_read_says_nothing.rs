@@ -99,7 +99,8 @@ async fn run(lab: &Lab) -> Outcome {
         refuse_the_watcher(lab, refusal).await?;
     }
     invariants.into_iter().for_each(|invariant| lab.stop_enforcing(invariant));
-    SWEEP.run(lab).await
+    SWEEP.run(lab).await?;
+    SWEEP.run_generated(lab, &mirrors::following_sources()).await
 }
 
 async fn refuse_copy_reads(lab: &Lab) -> Outcome {

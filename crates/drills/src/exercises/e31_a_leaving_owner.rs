@@ -17,6 +17,7 @@ use trace::EventKind;
 
 use crate::{
     models::{
+        edges,
         other_writers::has_only_foreign_finalizers,
         owners::check_with_spec,
         pools::{self, POOL},
@@ -74,7 +75,8 @@ const MODEL: Model =
 const SWEEP: Sweep = Sweep {
     model: MODEL,
     workloads: &[
-        pools::CREATED,
+        // A Pool with a finalizer cannot be replaced at once.
+        pools::CREATED.racing(&[pools::GROWS]),
         pools::EMPTIED,
         Workload::new(
             "the Pool is deleted",
@@ -162,7 +164,13 @@ async fn run(lab: &Lab) -> Outcome {
     lab.start_probe().await?;
     lab.watching::<Pool>().await?;
     lab.wait_hold_time().await?;
-    SWEEP.run(lab).await
+    SWEEP.run(lab).await?;
+    SWEEP
+        .run_generated(
+            lab,
+            &Generator { deletion: Some(edges::deleted(POOL)), ..pools::generator() },
+        )
+        .await
 }
 
 /// Creates a Pool with another controller's finalizer, so that the script controls how long it
@@ -220,7 +228,7 @@ async fn wait_for_garbage_collector(
     is_done: impl Fn(&[Pod]) -> bool,
 ) -> Outcome {
     let mismatch = format!("The collector had not {done}");
-    lab.eventually_allowing(TIME_TO_COLLECT, POOL_WRONG, async || {
+    lab.eventually_allowing_the_cluster(TIME_TO_COLLECT, POOL_WRONG, async || {
         succeed_if(is_done(&pods(lab, pool).await?), &mismatch)
     })
     .await?;

@@ -11,7 +11,10 @@ use std::time::Duration;
 use probe::tenant::PLAN;
 use serde_json::{Value, json};
 
-use crate::{models::owners::custom_resource, script::*};
+use crate::{
+    models::{edges, owners::custom_resource},
+    script::*,
+};
 
 pub const DRILL: Drill = Drill {
     grants: &[Grant::within_namespace("lab.example", "tenants")],
@@ -116,7 +119,30 @@ async fn run(lab: &Lab) -> Outcome {
 
     SWEEP.demonstrate(lab, "A newer client uses a newer field", WITH_NEW_FIELD).await?;
     SWEEP.demonstrate(lab, "Someone else sets the quota", WITH_OWN_QUOTA).await?;
-    SWEEP.run(lab).await
+    SWEEP.run(lab).await?;
+    SWEEP.run_generated(lab, &generator()).await
+}
+
+fn generator() -> Generator {
+    let downgrade = |view: &OwnerView| {
+        vec![TENANT.edit(view.owner_name, "plan small", |it| it["spec"]["plan"] = json!("small"))]
+    };
+    let creations = vec![
+        Edit::new("a Tenant is created", create),
+        Edit::new("a Tenant is created with a quota", create_with_quota),
+    ];
+    let edits = vec![
+        edges::annotated(TENANT),
+        Edit::new("it gets a retention, and changes its plan", set_retention).then(upgrade),
+        Edit::new("its plan changes, and changes back", upgrade).then(downgrade),
+        Edit::new("its plan changes, and at once changes back", move |view| {
+            upgrade(view).into_iter().chain(downgrade(view)).collect()
+        }),
+        Edit::new("someone sets its quota, changes its plan, and removes the quota", set_quota)
+            .then(upgrade)
+            .then(remove_quota),
+    ];
+    Generator::new(creations, edits)
 }
 
 fn foreign_quota(tenant: &Value) -> Option<u64> {

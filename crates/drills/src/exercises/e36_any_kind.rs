@@ -21,6 +21,7 @@ use trace::{EventKind, HOST};
 
 use crate::{
     models::fleets::{BOTH, EAST},
+    scenes::timeouts,
     script::*,
 };
 
@@ -142,6 +143,15 @@ async fn run(lab: &Lab) -> Outcome {
     let _refusal = lab.refuse_next(lists, INTERNAL_ERROR, "a list of ingressclasses");
     add_kind_with_slow_list(lab, &note).await?;
     lab.eventually_allowing(PERIOD, STRAY_KEPT, async || has_no_copies(lab, &fresh).await).await?;
+
+    lab.scene("It is added once more, and its list takes an hour");
+    remove_kind(lab).await?;
+    let list = hold_the_list(lab).await?;
+    timeouts::let_an_hour_pass(lab).await?;
+    list.release();
+    let later = lab.create(class()).await?;
+    timeouts::expect_recovery(lab, NOT_COPIED, async || is_copied(lab, &later).await).await?;
+    lab.delete::<IngressClass>(&later.name_any()).await?;
 
     lab.scene("The last object of that kind is deleted");
     lab.stop_enforcing(wanted);

@@ -24,6 +24,7 @@ use crate::{
 };
 
 pub const DRILL: Drill = Drill {
+    needs_real_time: true,
     grants: &[Grant::CONFIG_MAPS, Grant::within_namespace("lab.example", "devices")],
     ..Drill::new(37, |lab| Box::pin(cases::run_days(lab, DAYS, prepare)))
 };

@@ -13,6 +13,7 @@ use serde_json::json;
 use trace::EventId;
 
 use super::{
+    edges::{self, Data, DataChange},
     inputs::{data_for, is_copied},
     mirrors::COPY,
 };
@@ -33,6 +34,24 @@ pub const WORKLOADS: &[Workload] = &[
     Workload::new("an input is created", &[create]).racing(EDITED),
     Workload::new("the input gets other keys", &[create, edit]).racing(EDITED),
 ];
+
+pub fn generator() -> Generator {
+    let with_data = |Data { title, value }| {
+        Edit::new(format!("an input is created with {title}"), move |view| {
+            let metadata = json!({ "labels": { INPUTS: "true" } });
+            vec![INPUT.create(view.owner_name, json!({ "metadata": metadata, "data": value }))]
+        })
+    };
+    let write = |view: &OwnerView, caption: &str, change: DataChange| {
+        vec![INPUT.edit(view.owner_name, caption, move |it| change(&mut it["data"]))]
+    };
+    let mut creations = vec![Edit::new("an input is created", create)];
+    creations.extend(edges::data().into_iter().map(with_data));
+    Generator::new(
+        creations,
+        [edges::data_edits("it", write), vec![edges::annotated(INPUT)]].concat(),
+    )
+}
 
 fn create(view: &OwnerView) -> Vec<Operation> {
     let metadata = json!({ "labels": { INPUTS: "true" } });

@@ -22,9 +22,11 @@ pub struct InputRef {
 
 /// Whether the ConfigMap that an owner will name should exist.
 #[derive(Clone, Copy)]
-pub enum Input {
+pub enum Input<'a> {
     /// The ConfigMap is created before the owner names it.
     Existing,
+    /// The same, with this data.
+    With(&'a Value),
     Missing,
 }
 
@@ -57,7 +59,7 @@ impl InputRef {
     }
 
     /// The name of the owner's input, or `None` if the owner does not exist.
-    fn input_name<'a>(self, view: &OwnerView<'a>) -> Option<&'a str> {
+    pub(super) fn input_name<'a>(self, view: &OwnerView<'a>) -> Option<&'a str> {
         view.get(self.owner).map(|owner| text(&owner["spec"][self.field]))
     }
 
@@ -72,18 +74,21 @@ impl InputRef {
     /// Makes the owner name another input.
     pub fn retarget(self, view: &OwnerView, input: Input) -> Vec<Operation> {
         let (name, mut operations) = self.next_input(view, input);
-        let caption = format!("names {name}");
-        operations.push(
-            self.owner
-                .edit(view.owner_name, &caption, move |it| it["spec"][self.field] = json!(name)),
-        );
+        operations.push(self.name(view, &name));
         operations
     }
 
+    /// Makes the owner name the ConfigMap `input`.
+    pub(super) fn name(self, view: &OwnerView, input: &str) -> Operation {
+        let (caption, input) = (format!("names {input}"), json!(input));
+        self.owner.edit(view.owner_name, &caption, move |it| it["spec"][self.field] = input.clone())
+    }
+
     fn next_input(self, view: &OwnerView, input: Input) -> (String, Vec<Operation>) {
-        let exists = matches!(input, Input::Existing);
+        let exists = !matches!(input, Input::Missing);
         let name = view.unused_name(self.owner, if exists { self.field } else { "missing" });
-        let create = ObjectLocator::CONFIG_MAP.create(&name, json!({ "data": data_for(&name) }));
+        let data = if let Input::With(data) = input { data.clone() } else { data_for(&name) };
+        let create = ObjectLocator::CONFIG_MAP.create(&name, json!({ "data": data }));
         (name, Vec::from_iter(exists.then_some(create)))
     }
 

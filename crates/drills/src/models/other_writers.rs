@@ -16,7 +16,7 @@ use crate::script::*;
 /// The names of foreign finalizers and the types of foreign conditions begin with this.
 const FOREIGN_PREFIX: &str = "other.example/";
 /// A ConfigMap with this key in its data is foreign.
-const FOREIGN_KEY: &str = "theirs";
+pub const FOREIGN_KEY: &str = "theirs";
 
 fn push(list: &mut Value, item: Value) {
     match list {

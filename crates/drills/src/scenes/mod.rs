@@ -6,3 +6,5 @@ pub mod degraded;
 pub mod leaders;
 pub mod pauses;
 pub mod retries;
+pub mod timeouts;
+pub mod transition_times;

@@ -8,16 +8,12 @@ use proxy::Filter;
 use trace::{EventId, Verb};
 
 const TIMEOUT: Duration = Duration::from_secs(2);
-/// The polling interval.
-const STEP: Duration = Duration::from_millis(10);
+/// How long after the last reply no new request must follow.
+const QUIET: Duration = Duration::from_millis(150);
 
 /// Waits until `happened` returns true, or until a timeout.
 pub async fn wait_for(lab: &Lab, happened: impl Fn() -> bool) -> Outcome {
-    let end = tokio::time::Instant::now() + TIMEOUT + lab.hold_time();
-    while !happened() && tokio::time::Instant::now() < end {
-        lab.let_time_pass(STEP).await?;
-    }
-    Ok(())
+    lab.wait_at_most(TIMEOUT + lab.hold_time(), happened).await
 }
 
 /// Waits for the reply to `request`, and gives the probe time to act on it.
@@ -39,6 +35,6 @@ pub async fn wait_for_reconcile(lab: &Lab, since: EventId, name: &str) -> Outcom
 pub async fn wait_for_replies(lab: &Lab, since: EventId) -> Outcome {
     let all_but_watches = Filter::all().and(|request| request.verb != Verb::Watch);
     let is_over =
-        |request| lab.reply_to(request).is_some_and(|(reply, _)| lab.since(reply) > STEP * 15);
+        |request| lab.reply_to(request).is_some_and(|(reply, _)| lab.since(reply) > QUIET);
     wait_for(lab, || lab.requests(since, &all_but_watches).iter().all(|(id, _)| is_over(*id))).await
 }

@@ -27,8 +27,8 @@ pub use explore::{
     faults::INTERNAL_ERROR,
     is_owned_by, is_terminating,
     sweep::{
-        Change, ConcurrentChange, Model, ObjectLocator, Operation, OwnerInvariant, OwnerView, Step,
-        Sweep, Workload,
+        Change, ConcurrentChange, Edit, Generator, Model, ObjectLocator, Operation, OwnerInvariant,
+        OwnerView, Step, Sweep, Workload,
     },
 };
 pub use faults::Faults;

@@ -23,7 +23,7 @@ enum Location {
 pub struct ObjectLocator {
     location: Location,
     pub(super) group: &'static str,
-    pub(super) kind: &'static str,
+    pub kind: &'static str,
     pub plural: &'static str,
     pub(super) suffix: &'static str,
 }

@@ -7,17 +7,22 @@
 //! its objects begin. This lets many runs share one controller process and one namespace, which
 //! makes a sweep quick.
 
+mod generated;
+mod generator;
 mod locator;
 mod model;
 mod owner_deletion;
 mod runner;
+mod scenario;
 mod scheduler;
+mod session;
 mod view;
 mod workload;
 
 use std::time::Duration;
 
 pub use self::{
+    generator::{Edit, Generator},
     locator::{ObjectLocator, Operation},
     model::{Change, Model, OwnerInvariant},
     view::OwnerView,

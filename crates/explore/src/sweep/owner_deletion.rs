@@ -10,7 +10,8 @@ use trace::{EventKind, history::Effect};
 use super::{
     Sweep,
     locator::{ObjectLocator, Operation},
-    runner::Session,
+    runner::SweepRun,
+    session::Session,
     view::{OwnerView, belongs_to},
 };
 
@@ -30,7 +31,7 @@ impl Sweep {
     pub async fn check_owner_deletion(&self, lab: &Lab, children: &[ObjectLocator]) -> Outcome {
         lab.scene("An owner is deleted, and later what it left");
         let session = Session::new(lab, &self.model, self.retry_delay);
-        let run = session.new_run(self.workloads[0]);
+        let run = SweepRun::new(&session, self.workloads[0].into());
         run.perform_last_step().await?;
         run.converge().await?;
 

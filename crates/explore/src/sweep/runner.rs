@@ -1,6 +1,6 @@
 //! One run of a sweep, which tests a controller with a fault at each of its requests in turn.
 //!
-//! A run performs a workload, a script of steps that plays the cluster's user, and waits for the
+//! A run performs a scenario, a script of steps that plays the cluster's user, and waits for the
 //! state that the model says is wanted. All runs share one controller (the "probe") and one `Lab`
 //! (the test environment), so each has a key: a random prefix for the names of its objects.
 
@@ -13,13 +13,12 @@ use std::{
 use lab::{FindingType, Lab, Mismatch, Outcome, Progress, ResourceType, Stop};
 use proxy::Filter;
 use serde_json::{Value, json};
-use trace::{EventId, EventKind, Verb};
+use trace::{EventId, Verb};
 
 use super::{
     locator::Operation,
-    model::Model,
-    view::{OwnerView, belongs_to},
-    workload::{Step, Workload},
+    scenario::{Name, OwnerStep, Scenario},
+    session::Session,
 };
 use crate::{
     run::Run,
@@ -27,13 +26,9 @@ use crate::{
     violation::{Code, Violation},
 };
 
-const WRONG_RESULT: FindingType = FindingType::new(
-    "wrong-result",
-    "Nothing was in your probe's way. How does this case differ from those that it got right?",
-);
+/// A wrong state with no fault. Its advice is made from the requests that the controller sent.
+const WRONG_RESULT: FindingType = FindingType::new("wrong-result", "");
 
-/// How many runs are in progress at once.
-pub const MAX_CONCURRENT_RUNS: u32 = 6;
 /// The minimum length of an injected outage. It must also outlast the reconciles that the
 /// controller's own writes trigger, or one of them could hide a missing retry.
 pub const MIN_OUTAGE: Duration = Duration::from_millis(250);
@@ -47,86 +42,50 @@ const IDLE: Duration = Duration::from_millis(60);
 const MAX_WATCH_LAG: Duration = Duration::from_secs(30);
 const TIME_TO_START: Duration = Duration::from_secs(10);
 
-/// What the runs of one sweep share: the controller, the model and the cluster's state.
-pub struct Session<'a> {
-    pub lab: &'a Lab,
-    pub model: &'a Model,
-    pub retry_delay: Duration,
-    /// The keys of all runs so far.
-    pub keys: Rc<RefCell<Vec<String>>>,
-    state: RefCell<Rc<ClusterState>>,
-    /// The first event that `state` does not include yet.
-    next_event: Cell<EventId>,
-}
-
-impl<'a> Session<'a> {
-    pub fn new(lab: &'a Lab, model: &'a Model, retry_delay: Duration) -> Self {
-        let state = Rc::new(ClusterState::new(lab.namespace())).into();
-        Self { lab, model, retry_delay, keys: Rc::default(), state, next_event: Cell::new(0) }
-    }
-
-    pub fn enforce_invariants(&self) {
-        for invariant in self.model.invariants {
-            let keys = self.keys.clone();
-            invariant.enforce(self.lab, move |object| {
-                keys.borrow().iter().find(|key| belongs_to(object, key)).cloned()
-            });
-        }
-    }
-
-    pub fn state(&self) -> Rc<ClusterState> {
-        let (mut state, mut id) = (self.state.borrow_mut(), self.next_event.get());
-        self.next_event.set(self.lab.follow(id, |event| {
-            if let EventKind::Observed(observed) = event {
-                Rc::make_mut(&mut state).observe(id, observed.clone());
-            }
-            id += 1;
-        }));
-        state.clone()
-    }
-
-    pub fn view<T>(&self, key: &str, read: impl FnOnce(&OwnerView) -> T) -> T {
-        read(&OwnerView { owner_name: key, state: &self.state() })
-    }
-
-    /// The time that a controller gets to reach the wanted state, on top of the lab's usual
-    /// deadline. With one worker it may serve every other run first, and wait for a retry in each.
-    pub fn allowance(&self) -> Duration {
-        (self.retry_delay + self.lab.hold_time() / 3) * MAX_CONCURRENT_RUNS
-    }
-
-    pub fn new_run(&'a self, workload: Workload) -> SweepRun<'a> {
-        let key = self.lab.random_name(&self.model.owner.kind[..1].to_lowercase());
-        self.keys.borrow_mut().push(key.clone());
-        let began = self.lab.next_event_id();
-        let (version_before_step, launched) = Default::default();
-        SweepRun { session: self, workload, key, began, version_before_step, launched }
-    }
-}
-
 pub struct SweepRun<'a> {
     session: &'a Session<'a>,
-    pub workload: Workload,
+    pub scenario: Scenario,
     pub key: String,
+    owners: Vec<String>,
     began: EventId,
+    step_began: Cell<EventId>,
     version_before_step: Cell<Option<u64>>,
     /// The controller's latest start, if a fault of this run has restarted it.
     launched: Cell<EventId>,
 }
 
-impl SweepRun<'_> {
-    /// The number by which a planned fault refers to the workload's last step.
+impl<'a> SweepRun<'a> {
+    /// The number by which a planned fault refers to the scenario's last step.
     pub const LAST_STEP: Option<u32> = Some(1);
+
+    pub fn new(session: &'a Session<'a>, scenario: Scenario) -> Self {
+        let key = session.lab.random_name(&session.model.owner.kind[..1].to_lowercase());
+        let owners = Vec::from_iter(scenario.owners().iter().map(|it| it.for_key(&key)));
+        session.add_run(owners.clone());
+        let began = session.lab.next_event_id();
+        let (step_began, version_before_step, launched) = Default::default();
+        Self { session, scenario, key, owners, began, step_began, version_before_step, launched }
+    }
 
     /// Runs every step but the last.
     pub async fn prepare(&self) -> Outcome {
-        let Some((_, earlier @ [_, ..])) = self.workload.steps.split_last() else { return Ok(()) };
-        for step in earlier {
-            self.perform(*step).await?;
-            self.converge().await?;
-        }
+        let Some((_, earlier @ [_, ..])) = self.scenario.steps.split_last() else { return Ok(()) };
+        self.perform_all(earlier).await?;
         // Otherwise the fault might hit a late request for an earlier step.
         self.wait_until_idle(IDLE, &|| false).await
+    }
+
+    /// Takes each step, and waits for the wanted state after it.
+    pub async fn perform_all(&self, steps: &[OwnerStep]) -> Outcome {
+        for step in steps {
+            self.perform(step).await?;
+            let situation = match step.owner {
+                Name::Key => step.title.clone(),
+                other => format!("with the name {}, {}", other.for_key(&self.key), step.title),
+            };
+            self.wait_for_wanted_state(WRONG_RESULT, &situation, &|| false).await?;
+        }
+        Ok(())
     }
 
     pub async fn perform_last_step(&self) -> Outcome {
@@ -134,11 +93,12 @@ impl SweepRun<'_> {
         let in_host = state.all().into_iter().filter(|object| object.cluster == trace::HOST);
         self.version_before_step.set(in_host.map(|object| object.resource_version()).max());
         drop(state);
-        self.perform(*self.workload.steps.last().expect("a workload has a step")).await
+        self.perform(self.scenario.last_step()).await
     }
 
-    pub async fn perform(&self, step: Step) -> Outcome {
-        self.send(self.session.view(&self.key, step)).await
+    async fn perform(&self, step: &OwnerStep) -> Outcome {
+        self.step_began.set(self.lab().next_event_id());
+        self.send(self.session.view(&step.owner.for_key(&self.key), &*step.writes)).await
     }
 
     /// Sends the writes, and returns once the session's state shows them, so that no check passes
@@ -160,7 +120,7 @@ impl SweepRun<'_> {
     }
 
     pub fn progress(&self) -> Progress {
-        self.session.view(&self.key, self.session.model.wanted)
+        self.owners.iter().try_for_each(|owner| self.session.view(owner, self.session.model.wanted))
     }
 
     /// Waits for the wanted state, in a run in which no fault has fired.
@@ -170,7 +130,7 @@ impl SweepRun<'_> {
 
     /// Like [`Self::converge`], but also returns as soon as `is_interrupted` is true.
     pub async fn converge_unless(&self, is_interrupted: &dyn Fn() -> bool) -> Outcome {
-        self.wait_for_wanted_state(WRONG_RESULT, self.workload.title, is_interrupted).await
+        self.wait_for_wanted_state(WRONG_RESULT, &self.scenario.title, is_interrupted).await
     }
 
     /// Waits for the wanted state. On a timeout, reports a failure of `finding_type` whose message
@@ -181,12 +141,26 @@ impl SweepRun<'_> {
         situation: &str,
         is_interrupted: &dyn Fn() -> bool,
     ) -> Outcome {
-        let describe = |it: Mismatch| format!("For {}, {situation}. {}", self.key, it.message);
+        let wrong_object = RefCell::new(None);
+        let describe = |it: Mismatch| {
+            wrong_object.replace(it.object);
+            format!("For {}, {situation}. {}", self.key, it.message)
+        };
         let check = async || match is_interrupted() {
             true => Ok(Ok(())),
             false => Ok(self.progress().map_err(|mismatch| describe(mismatch).into())),
         };
-        self.lab().eventually_allowing(self.session.allowance(), finding_type, check).await
+        let outcome =
+            self.lab().eventually_allowing(self.session.allowance(), finding_type, check).await;
+        outcome.inspect_err(|_| {
+            self.session.runs.note_timeout(&self.owners[0]);
+            let advice = self.lab().advice_from_requests(
+                self.step_began.get(),
+                &self.key,
+                wrong_object.take().as_deref(),
+            );
+            self.lab().replace_advice(WRONG_RESULT, advice);
+        })
     }
 
     /// Waits until no request about the key has been in flight for `idle`, or until
@@ -244,10 +218,10 @@ impl Run for SweepRun<'_> {
     }
 
     async fn make_change(&self, title: &str) -> Outcome<bool> {
-        let Some(change) = self.workload.races.iter().find(|change| change.title == title) else {
+        let Some(change) = self.scenario.races.iter().find(|change| change.title == title) else {
             return Ok(false);
         };
-        self.perform(change.step).await.map(|()| true)
+        self.send(self.session.view(&self.key, change.step)).await.map(|()| true)
     }
 
     fn idle_time(&self) -> Duration {

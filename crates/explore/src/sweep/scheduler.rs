@@ -8,13 +8,15 @@
 use std::{collections::HashSet, pin::pin, time::Duration};
 
 use futures::{StreamExt, TryStreamExt, future::try_join_all, poll, stream};
-use lab::{FindingType, Lab, Outcome};
+use lab::{Lab, Outcome};
 use proxy::{Action, FaultRule, Filter};
 use trace::{EventKind, Verb};
 
 use super::{
     Sweep,
-    runner::{MAX_CONCURRENT_RUNS, MIN_OUTAGE, Session, SweepRun},
+    runner::{MIN_OUTAGE, SweepRun},
+    scenario::Scenario,
+    session::{MAX_CONCURRENT_RUNS, Session},
     workload::Workload,
 };
 use crate::{
@@ -26,11 +28,6 @@ use crate::{
     selector::NAMESPACE,
 };
 
-const UNDONE: FindingType = FindingType::new(
-    "undone",
-    "It had been right, and the drill had not touched it since. Which of your writes broke it, and for which object was that meant?",
-);
-
 /// A plan whose fault has not fired (met its request) is run this many times in all. How many
 /// reconciles a step takes depends on timing, so a request may be missing from one run and present
 /// in the next.
@@ -39,9 +36,9 @@ const ATTEMPTS: usize = 3;
 /// `Lab::hold_time`, which grows with the controller's reaction time.
 const TIME_TO_GATHER: Duration = Duration::from_secs(2);
 
-/// A plan, and the workload that it was derived from.
-struct Job {
-    workload: Workload,
+/// A plan, and the scenario that it was derived from.
+pub(super) struct Job {
+    scenario: Scenario,
     derived: Derived,
     /// A clause that describes the workload and the fault.
     title: String,
@@ -50,6 +47,11 @@ struct Job {
 impl Job {
     fn kind(&self) -> Kind {
         self.derived.plan.kind()
+    }
+
+    /// Whether its fault comes at the first request of some sort.
+    pub fn is_at_a_first_request(&self) -> bool {
+        self.derived.request.as_ref().is_some_and(|(_, request)| request.nth == Some(1))
     }
 }
 
@@ -71,10 +73,9 @@ impl Sweep {
         lab.scene(title);
         let session = Session::new(lab, &self.model, self.retry_delay);
         session.enforce_invariants();
-        let run = session.new_run(workload);
-        for step in workload.steps {
-            run.perform(*step).await?;
-            run.converge().await?;
+        let run = SweepRun::new(&session, workload.into());
+        for step in run.scenario.steps.chunks(1) {
+            run.perform_all(step).await?;
             lab.wait_until_idle().await;
         }
         Ok(())
@@ -87,22 +88,24 @@ impl Sweep {
         let session = &Session::new(lab, &self.model, self.retry_delay);
         session.enforce_invariants();
 
-        let derived =
-            self.workloads.iter().map(|workload| self.repeatable_jobs(session, *workload));
+        let derived = self.workloads.iter().map(|it| self.repeatable_jobs(session, *it));
         let jobs = Vec::from_iter(try_join_all(derived).await?.into_iter().flatten());
-        let mut pending = Vec::from_iter(&jobs);
+        self.run_until_fired(session, &jobs, concurrency).await?;
+        session.check_nothing_is_undone().await
+    }
+
+    pub(super) async fn run_until_fired(
+        &self,
+        session: &Session<'_>,
+        jobs: &[Job],
+        concurrency: usize,
+    ) -> Outcome {
+        let mut pending = Vec::from_iter(jobs);
         for _ in 0..ATTEMPTS {
             pending = run_jobs(session, pending, concurrency).await?;
         }
-        pending.iter().for_each(|job| lab.report_never_fired(job.title.clone()));
-
-        // The work for one key may have damaged the objects of a key that had already been checked.
-        lab.wait_until_idle().await;
-        let check_all = async || {
-            let keys = session.keys.borrow();
-            Ok(keys.iter().try_for_each(|key| session.view(key, self.model.wanted)))
-        };
-        lab.eventually_allowing(session.allowance(), UNDONE, check_all).await
+        pending.iter().for_each(|job| session.lab.report_never_fired(job.title.clone()));
+        Ok(())
     }
 
     /// The jobs that two runs of `workload` both give. How many reconciles a step takes depends on
@@ -112,16 +115,20 @@ impl Sweep {
         session: &Session<'_>,
         workload: Workload,
     ) -> Outcome<Vec<Job>> {
-        let derive = || self.derive_jobs(session, workload);
+        let derive = || self.derive_jobs(session, workload.into());
         let (mut jobs, again) = futures::try_join!(derive(), derive())?;
         jobs.retain(|job| again.iter().any(|other| other.derived.plan == job.derived.plan));
         Ok(jobs)
     }
 
-    /// Runs `workload` with no fault, and derives plans from the requests for its last step.
-    async fn derive_jobs(&self, session: &Session<'_>, workload: Workload) -> Outcome<Vec<Job>> {
-        let (lab, run) = (session.lab, session.new_run(workload));
-        lab.schedule(&run.key, workload.title.to_owned());
+    /// Runs `scenario` with no fault, and derives plans from the requests for its last step.
+    pub(super) async fn derive_jobs(
+        &self,
+        session: &Session<'_>,
+        scenario: Scenario,
+    ) -> Outcome<Vec<Job>> {
+        let (lab, run) = (session.lab, SweepRun::new(session, scenario.clone()));
+        lab.schedule(&run.key, scenario.title.clone());
         run.prepare().await?;
         let began = lab.next_event_id();
         run.perform_last_step().await?;
@@ -143,7 +150,7 @@ impl Sweep {
         });
         let owner =
             Vec::from_iter(session.view(&run.key, |view| view.get(self.model.owner).cloned()));
-        let races = workload.races.iter();
+        let races = scenario.races.iter();
         let last_step = RecordedStep {
             number: SweepRun::LAST_STEP,
             events: began..lab.next_event_id(),
@@ -168,7 +175,11 @@ impl Sweep {
         derived.sort_by_key(request);
         let job = |derived: Derived| {
             let fault = derived.plan.last().fault.to_string().replace(NAMESPACE, lab.namespace());
-            Job { workload, derived, title: format!("{}, and {fault}", workload.title) }
+            Job {
+                scenario: scenario.clone(),
+                derived,
+                title: format!("{}, and {fault}", scenario.title),
+            }
         };
         Ok(derived.into_iter().map(job).collect())
     }
@@ -207,7 +218,7 @@ struct Prepared<'a, 'j> {
 
 impl<'a, 'j> Prepared<'a, 'j> {
     async fn new(session: &'a Session<'a>, job: &'j Job) -> Outcome<Self> {
-        let run = session.new_run(job.workload);
+        let run = SweepRun::new(session, job.scenario.clone());
         session.lab.schedule(&run.key, job.title.clone());
         run.prepare().await?;
         Ok(Self { job, run, injection: Injection::new(&job.derived.plan) })

@@ -22,6 +22,14 @@ impl<'a> OwnerView<'a> {
         Self { owner_name, state: self.state }
     }
 
+    /// Another existing owner of this kind, whose name begins with this one's, or the reverse.
+    pub fn neighbour(&self, owner: ObjectLocator) -> Option<&'a Value> {
+        let is_related =
+            |name: &str| name.starts_with(self.owner_name) != self.owner_name.starts_with(name);
+        let mut existing = owner.find(self.state).filter(|tracked| tracked.deleted.is_none());
+        existing.find(|tracked| is_related(&tracked.name)).map(|tracked| &*tracked.object)
+    }
+
     pub fn name_of(&self, locator: ObjectLocator) -> String {
         format!("{}{}", self.owner_name, locator.suffix)
     }

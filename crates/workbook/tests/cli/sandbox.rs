@@ -6,7 +6,8 @@ use std::{fs, net::TcpListener};
 use serde_json::Value;
 
 use crate::{
-    sample_class::{file, write_files},
+    instructor::Instructor,
+    sample_class::{file, variant, write_files},
     small_course::solution,
     test_env::{TestEnv, root, run},
 };
@@ -126,4 +127,19 @@ fn a_build_that_is_killed_is_repeated_and_then_gets_no_score() {
             .ends_with(",no,,inconclusive: exercise 1\n")
     );
     grade(path).assert_exit(0, &["Programs to run: 1", "2 of 2 have a grade. Their mean is 1 of"]);
+}
+
+#[test]
+fn the_clock_of_a_sandboxed_probe_is_moved() {
+    let nine = "09-empty-is-not-absent";
+    let student =
+        |(id, name)| file(format!("{id}/exercises/{nine}/src/main.rs"), variant(nine, name));
+    let class = [(1, "timeout-round-the-wait"), (2, "exit-on-timeout")].map(student);
+    let instructor = Instructor::new("[exercises]\n9 = 1", &class);
+    instructor.env.use_shared_cluster();
+    instructor.grade("").assert_exit(0, &[]);
+    assert_eq!(instructor.rows("out"), ["1 0.0 graded", "2 1.0 graded"]);
+    assert!(
+        instructor.read("out/feedback/1.html").contains("moves the clock forward by 60 minutes")
+    );
 }

@@ -15,6 +15,7 @@ use proxy::{Filter, Outage};
 
 use crate::{
     models::fleets::{self, BOTH, EAST, MAX_DELAY, NOT_SYNCED, WEST},
+    scenes::timeouts,
     script::*,
 };
 
@@ -52,6 +53,14 @@ const READY_TOO_EARLY: FindingType = FindingType::new(
 
 /// The member states that a Fleet's status must report while east is unreachable.
 const EAST_UNKNOWN: &[(&str, State)] = &[(EAST, State::Unknown), (WEST, State::Synced)];
+
+/// The contract of exercise 25 still holds, and is tested on generated inputs.
+const SWEEP: Sweep = Sweep {
+    model: fleets::MODEL,
+    workloads: fleets::SYNCING,
+    faults: &[FaultKind::Outage, FaultKind::Race],
+    retry_delay: MAX_DELAY,
+};
 
 async fn run(lab: &Lab) -> Outcome {
     fleets::set_default_timers(lab);
@@ -97,7 +106,8 @@ async fn run(lab: &Lab) -> Outcome {
     })
     .await?;
     outage.release();
-    fleets::expect_synced(lab, NOT_SYNCED, all).await
+    fleets::expect_synced(lab, NOT_SYNCED, all).await?;
+    SWEEP.run_generated(lab, &fleets::generator()).await
 }
 
 async fn east_down_and_not_ready(lab: &Lab, all: &[&str], edited: &str) -> Outcome {
@@ -189,13 +199,15 @@ async fn start_with_list_held<K: TypedResource>(lab: &Lab, edited: &str) -> Outc
             format!("Your probe marked READY at {{at}}, before its list of {kind}s was in.")
         })
     });
-    let list = lab.hold_list::<K>();
-    let started = lab.start_probe().await?;
+    let (list, started) = (lab.hold_list::<K>(), lab.start_probe().await?);
     list.fired().await?;
-    lab.wait_hold_time().await?;
+    timeouts::let_an_hour_pass(lab).await?;
     lab.stop_enforcing(early);
     list.release();
-    lab.expect_mark(NOT_SYNCED, started, &["READY"]).await?;
+    let is_ready = async || {
+        succeed_if(!lab.marks(started, "READY").is_empty(), "Your probe had not marked READY")
+    };
+    timeouts::expect_recovery(lab, NOT_SYNCED, is_ready).await?;
     fleets::expect_synced(lab, NOT_SYNCED, &[edited]).await?;
     lab.kill_probe().await
 }

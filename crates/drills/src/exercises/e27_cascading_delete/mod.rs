@@ -71,7 +71,8 @@ async fn run(lab: &Lab) -> Outcome {
     lab.delete::<Fleet>(name).await?;
     lab.start_probe().await?;
     DeletionCheck::fleet(lab, name).expect_gone().await?;
-    SWEEP.run(lab).await
+    SWEEP.run(lab).await?;
+    SWEEP.run_generated(lab, &fleets::generator_with_deletion()).await
 }
 
 async fn while_east_is_down(lab: &Lab) -> Outcome {

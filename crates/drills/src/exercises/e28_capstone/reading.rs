@@ -13,6 +13,7 @@ use proxy::Filter;
 use super::startup_fault::settled_site;
 use crate::{
     models::sites::{self, RETRY_MAX},
+    scenes::timeouts,
     script::*,
 };
 
@@ -183,9 +184,10 @@ async fn sync(lab: &Lab) -> Outcome {
                 lab.hold_list_in_namespace::<ConfigMap>(lab.second_namespace().namespace())
             }
         };
-        lab.start_probe().await?;
-        list.hold_then_release().await?;
-        sites::expect_settled(lab, &new_object, NEVER_CAUGHT_UP).await?;
+        timeouts::start_and_hold_for_an_hour(lab, list).await?;
+        let is_settled = async || sites::is_settled(lab, &new_object).await;
+        timeouts::expect_recovery(lab, NEVER_CAUGHT_UP, is_settled).await?;
+        lab.wait_until_idle().await;
         invariants.into_iter().for_each(|invariant| lab.stop_enforcing(invariant));
     }
     Ok(())

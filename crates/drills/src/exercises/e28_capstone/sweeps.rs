@@ -10,6 +10,7 @@ use serde_json::json;
 use super::{basics, operating, reading, writing};
 use crate::{
     models::{
+        edges,
         inputs::Input,
         other_writers::{self, NO_DUPLICATE_ENTRY},
         pools,
@@ -22,7 +23,7 @@ use crate::{
     script::*,
 };
 
-pub const ALL: [RequirementTest; 8] = [
+pub const ALL: [RequirementTest; 10] = [
     RequirementTest::new(operating::RETRIES.requirement, |lab| {
         Box::pin(run_sequentially(lab, &RETRIES))
     }),
@@ -37,6 +38,8 @@ pub const ALL: [RequirementTest; 8] = [
     }),
     RequirementTest::new(writing::SHARING.requirement, |lab| Box::pin(run(lab, &SHARING))),
     RequirementTest::new(writing::COUNT.requirement, |lab| Box::pin(run(lab, &COUNT))),
+    RequirementTest::new(basics::PODS.requirement, |lab| Box::pin(generated_pods(lab))),
+    RequirementTest::new(basics::PAGE.requirement, |lab| Box::pin(generated_pages(lab))),
 ];
 
 async fn set_up(lab: &Lab) -> Outcome {
@@ -59,6 +62,32 @@ async fn run_sequentially(lab: &Lab, sweep: &Sweep) -> Outcome {
 async fn cleanup(lab: &Lab) -> Outcome {
     run_sequentially(lab, &CLEANUP).await?;
     CLEANUP.check_owner_deletion(lab, &[PAGE, ObjectLocator::POD]).await
+}
+
+async fn generated_pods(lab: &Lab) -> Outcome {
+    let creations = vec![
+        Edit::new("a Site of two Pods is created", create::<2>),
+        Edit::new("a Site of no Pods is created", create::<0>),
+    ];
+    let generator = Generator::new(creations, pools::pod_edits(SITE, probe::site::LABEL));
+    set_up(lab).await?;
+    Sweep { model: MODEL.with_invariants(&[pools::SPARES_FOREIGN_PODS]), ..PODS }
+        .run_generated(lab, &generator)
+        .await
+}
+
+async fn generated_pages(lab: &Lab) -> Outcome {
+    let fields = json!({ "spec": { "replicas": 0 } });
+    let edits = [
+        CONTENT.spec_edits(),
+        CONTENT.quick_spec_edits(),
+        CONTENT.missing_input_edits(),
+        CONTENT.input_edits(),
+        edges::drift("its page", PAGE),
+    ];
+    let generator = Generator::new(CONTENT.creations(fields), edits.concat());
+    set_up(lab).await?;
+    PAGES.run_generated(lab, &Generator { deletion: Some(edges::deleted(SITE)), ..generator }).await
 }
 
 /// A sweep whose only faults are races: the changes that a workload lists in `racing`, made while

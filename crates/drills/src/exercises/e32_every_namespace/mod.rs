@@ -34,6 +34,11 @@ const NOT_COPIED: FindingType = FindingType::new(
     "not-copied",
     "The drill had put nothing in your probe's way. What did the server say to its last request?",
 );
+const CHANGE_MISSED: FindingType = FindingType::new(
+    "change-missed",
+    "No other Mirror or source has that name. Does an edit of a source trigger a reconcile?",
+)
+.asks_what_triggers_reconcile();
 const SAME_NAME_MISSED: FindingType = FindingType::new(
     "namesake-forgotten",
     "The other namespace has a Mirror of the same name. Whom did that change wake, and by what did your probe look them up?",
@@ -89,6 +94,21 @@ async fn run(lab: &Lab) -> Outcome {
     }
     start_probe_and_time_it(lab, NOT_COPIED, async || fixtures[0].is_copied().await).await?;
     fixtures[1].expect_copied(NOT_COPIED).await?;
+
+    // Without this scene, any missed edit would be blamed on the shared name.
+    lab.scene("A Mirror with a name of its own has its source edited");
+    let lone = NamespacedMirror {
+        mirror: Mirror::new(
+            &lab.random_name("m"),
+            MirrorSpec { source: lab.random_name("source") },
+        ),
+        ..fixture(NamespaceClient::clone(lab), "red")
+    };
+    lone.write_source().await?;
+    lone.client.create(lone.mirror.clone()).await?;
+    lone.expect_copied(NOT_COPIED).await?;
+    lone.write_source().await?;
+    lone.expect_copied(CHANGE_MISSED).await?;
 
     lab.scene("Each source is edited in turn");
     edit_each(&fixtures).await?;

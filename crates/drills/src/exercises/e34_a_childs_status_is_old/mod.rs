@@ -16,7 +16,11 @@ use kube::ResourceExt;
 use probe::agent::{Agent, image_of};
 
 use crate::{
-    models::agents::{self, AVAILABLE, PROGRESSING},
+    models::{
+        agents::{self, AVAILABLE, PROGRESSING},
+        conditions::has_condition,
+    },
+    scenes::transition_times,
     script::*,
 };
 
@@ -41,6 +45,22 @@ const ROLLOUT_MISREPORTED: FindingType = FindingType::new(
 const RETRY: Duration = Duration::from_millis(200);
 /// The number of Nodes that the DaemonSet's simulated status reports.
 const NODES: i32 = 3;
+
+/// Tests, on generated inputs, the part of exercise 23's contract that still holds. No status is
+/// written for those DaemonSets, so no rollout finishes.
+const SWEEP: Sweep = Sweep {
+    model: Model {
+        wanted: |view| {
+            let Some(agent) = view.live(agents::AGENT) else { return Ok(()) };
+            agents::has_its_daemon_set(view, agent)?;
+            has_condition(agent, AVAILABLE, false).and(has_condition(agent, PROGRESSING, true))
+        },
+        ..agents::MODEL
+    },
+    workloads: agents::WORKLOADS,
+    faults: &[FaultKind::Outage, FaultKind::Race],
+    retry_delay: RETRY,
+};
 
 /// One Agent, and the generations of that Agent whose rollout has finished.
 struct Rollout<'a> {
@@ -94,7 +114,20 @@ async fn run(lab: &Lab) -> Outcome {
     for available in [NODES, NODES - 1, 0] {
         rollout.report_pod_counts(NODES, available).await?;
     }
-    Ok(())
+
+    lab.clear_invariants_and_faults();
+    lab.scene("A day later, one Pod recovers");
+    transition_times::backdate_and_enforce::<Agent>(lab, &rollout.agent.name_any()).await?;
+    rollout.report_pod_counts(NODES, 1).await?;
+    SWEEP
+        .run_generated(
+            lab,
+            &Generator {
+                set_up: |lab| Box::pin(status_policy::install(lab)),
+                ..agents::generator()
+            },
+        )
+        .await
 }
 
 impl<'a> Rollout<'a> {

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use crate::{
     models::{
         conditions::{condition, has_condition},
+        edges,
         owners::custom_resource,
     },
     script::*,
@@ -28,6 +29,13 @@ pub const MODEL: Model = Model { owner: AGENT, related: &[DAEMON_SET], wanted, i
 
 fn wanted(view: &OwnerView) -> Progress {
     let Some(agent) = view.live(AGENT) else { return Ok(()) };
+    has_its_daemon_set(view, agent)?;
+    has_condition(agent, AVAILABLE, true)?;
+    has_condition(agent, PROGRESSING, false)?;
+    has_condition(agent, DEGRADED, false)
+}
+
+pub fn has_its_daemon_set(view: &OwnerView, agent: &Value) -> Progress {
     let daemon_set = view
         .get(DAEMON_SET)
         .ok_or_else(|| format!("There was no DaemonSet {}", view.owner_name))?;
@@ -37,10 +45,7 @@ fn wanted(view: &OwnerView) -> Progress {
         "its image",
         image,
         agent["spec"]["image"].clone(),
-    )?;
-    has_condition(agent, AVAILABLE, true)?;
-    has_condition(agent, PROGRESSING, false)?;
-    has_condition(agent, DEGRADED, false)
+    )
 }
 
 /// Finds a change that makes an Agent Degraded. No fault in a sweep lasts long enough to justify
@@ -89,3 +94,30 @@ pub const WORKLOADS: &[Workload] = &[
         &[create, |view| vec![DAEMON_SET.delete(view.owner_name)]],
     ),
 ];
+
+pub fn generator() -> Generator {
+    let set_image = |image: &'static str| {
+        move |view: &OwnerView| {
+            vec![AGENT.edit(view.owner_name, image, move |it| it["spec"]["image"] = json!(image))]
+        }
+    };
+    let [short, long] = ["example.com:5000/logs:1.1", "example.com:5000/logs:1.10"].map(set_image);
+    let edits = vec![
+        edges::annotated(AGENT),
+        Edit::new("its image gets a longer tag, and then the shorter again", short)
+            .then(long)
+            .then(short),
+        Edit::new("its image changes, and at once changes back", short)
+            .then(move |view| long(view).into_iter().chain(short(view)).collect()),
+        Edit::new("its DaemonSet is deleted", |view| vec![DAEMON_SET.delete(view.owner_name)]),
+        Edit::new("someone changes the image of its DaemonSet", |view| {
+            vec![DAEMON_SET.edit(view.owner_name, "another image", |it| {
+                it["spec"]["template"]["spec"]["containers"][0]["image"] = json!("by-hand")
+            })]
+        }),
+        Edit::new("its DaemonSet gets a label and an annotation", |view| {
+            vec![edges::annotate(DAEMON_SET, view.owner_name)]
+        }),
+    ];
+    Generator::new(vec![Edit::new("an Agent is created", create)], edits)
+}

@@ -122,3 +122,8 @@ pub const WORKLOADS: &[Workload] = &[
         .racing(&[NEW_SOURCE]),
     Workload::new("a namesake replaces the Bulletin", &[create, recreate]),
 ];
+
+pub fn generator() -> Generator {
+    let edits = [SOURCE.spec_edits(), vec![SOURCE.recreated(json!({}))]].concat();
+    Generator::new(SOURCE.creations(json!({})), edits)
+}

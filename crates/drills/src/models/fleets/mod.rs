@@ -2,7 +2,9 @@
 //! learner's controller) copies its template, a ConfigMap, into the other (*member*) clusters that
 //! its placements name.
 
+mod generator;
 mod model;
 mod scenes;
 
 pub use self::{model::*, scenes::*};
+pub use generator::*;

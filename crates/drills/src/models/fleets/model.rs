@@ -11,7 +11,12 @@ use probe::fleet::{COPIES, State};
 use serde_json::{Value, json};
 
 use crate::{
-    models::{conditions::has_observed_its_generation, inputs::data_for, owners::custom_resource},
+    models::{
+        conditions::has_observed_its_generation,
+        inputs::data_for,
+        other_writers::{changes_foreign_object, is_foreign},
+        owners::custom_resource,
+    },
     script::*,
 };
 
@@ -19,12 +24,17 @@ pub const EAST: &str = MEMBERS[0];
 pub const WEST: &str = MEMBERS[1];
 pub const BOTH: &[&str] = &MEMBERS;
 
+pub(super) const CHANGED_FOREIGN_OBJECT: FindingType = FindingType::new(
+    "touched-a-stranger",
+    "A name does not make an object yours. What does, and where was that checked?",
+);
+
 pub(super) const FLEET: ObjectLocator = custom_resource("Fleet", "fleets");
 const MEMBER: ObjectLocator = custom_resource("Member", "members");
 /// The probe's record of the versions that it has written to the members.
 const RECORD: ObjectLocator = custom_resource("PropagatedVersion", "propagatedversions");
 
-/// A Fleet with no overrides (per-member patches) is copied to exactly the joined members that it
+/// A Fleet is copied, with its overrides (per-member patches), to exactly the joined members that it
 /// is placed in, and its status and its `RECORD` say so. A deleted Fleet disappears, together with
 /// its copies and its record.
 pub const MODEL: Model = Model {
@@ -36,34 +46,59 @@ pub const MODEL: Model = Model {
         ObjectLocator::CONFIG_MAP.in_member(WEST),
     ],
     wanted,
-    invariants: &[],
+    invariants: &[OwnerInvariant::new(CHANGED_FOREIGN_OBJECT, changes_foreign_object)],
 };
 
 fn wanted(view: &OwnerView) -> Progress {
     let (name, spec) =
         (view.owner_name, view.live(FLEET).map_or(&Value::Null, |fleet| &fleet["spec"]));
-    let mut synced = Vec::new();
+    let mut states = Vec::new();
     for member in MEMBERS.into_iter().filter(|member| view.named(MEMBER, member).is_some()) {
-        if is_placed_in(spec, member) {
-            has_template(view, member, &spec["template"])?;
-            synced.push((member, State::Synced));
-        } else {
-            has_no_copy_in(view, member)?;
+        if !is_placed_in(spec, member) {
+            // An unlabelled copy is as wrong as a labelled one.
+            let left = view.get(ObjectLocator::CONFIG_MAP.in_member(member));
+            if left.is_some_and(|it| !is_foreign(it)) {
+                return Err(Mismatch::about(
+                    name,
+                    format!("The copy of {name} was still in {member}"),
+                ));
+            }
+            continue;
         }
+        let is_taken =
+            view.get(ObjectLocator::CONFIG_MAP.in_member(member)).is_some_and(is_foreign);
+        states.push(match overridden_template(spec, member) {
+            None => (member, State::BadOverride),
+            Some(_) if is_taken => (member, State::NotOurs),
+            Some(template) => {
+                has_template(view, member, &template).map(|()| (member, State::Synced))?
+            }
+        });
     }
     match (view.get(FLEET), view.get(RECORD)) {
         (Some(fleet), _) if is_terminating(fleet) => {
             Err(format!("{name} had been deleted, and was still there").into())
         }
         (Some(fleet), _) => {
-            has_states(fleet, &synced)?;
-            synced.iter().try_for_each(|(member, _)| is_recorded(view, member))
+            has_states(fleet, &states)?;
+            let mut synced = states.iter().filter(|(_, state)| *state == State::Synced);
+            synced.try_for_each(|(member, _)| is_recorded(view, member))
         }
         (None, Some(_)) => {
             Err(format!("The PropagatedVersion {name} had outlived its Fleet").into())
         }
         (None, None) => Ok(()),
     }
+}
+
+/// `None` if the member's overrides cannot be applied, or set the copy's name.
+fn overridden_template(spec: &Value, member: &str) -> Option<Value> {
+    let (mut template, overrides) = (spec["template"].clone(), spec["overrides"].as_array());
+    for it in overrides.into_iter().flatten().filter(|it| it["member"] == member) {
+        let patch: json_patch::Patch = serde_json::from_value(it["patch"].clone()).ok()?;
+        json_patch::patch(&mut template, &patch).ok()?;
+    }
+    template["metadata"]["name"].is_null().then_some(template)
 }
 
 fn is_placed_in(spec: &Value, member: &str) -> bool {
@@ -157,14 +192,15 @@ fn template(key: &str, value: &str) -> Value {
     json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data_for(value) })
 }
 
-fn create(view: &OwnerView) -> Vec<Operation> {
+pub(super) fn create(view: &OwnerView) -> Vec<Operation> {
     let placements = json!([{ "by": "scheduler", "members": [EAST] }]);
     let spec = json!({ "template": template(FIRST_KEY, "v1"), "placements": placements });
     vec![FLEET.create(view.owner_name, json!({ "spec": spec }))]
 }
 
-fn new_template(view: &OwnerView) -> Vec<Operation> {
-    let template = template(LATER_KEY, &view.unused_name(FLEET, "v"));
+pub(super) fn new_template(view: &OwnerView) -> Vec<Operation> {
+    let version = view.versions_named(FLEET, view.owner_name).len() + 1;
+    let template = template(LATER_KEY, &format!("v{version}"));
     vec![FLEET.edit(view.owner_name, "a new template", move |it| {
         it["spec"]["template"] = template.clone()
     })]

@@ -11,8 +11,13 @@ use probe::fleet::{COPIES, Fleet, FleetSpec, Member, Placement, State};
 use proxy::Filter;
 use serde_json::{Value, json};
 
-use super::model::{FLEET, MODEL, describe_states, has_no_copy_in, has_states, has_template};
-use crate::{models::owners::live_owner, script::*};
+use super::model::{
+    CHANGED_FOREIGN_OBJECT, FLEET, MODEL, describe_states, has_no_copy_in, has_states, has_template,
+};
+use crate::{
+    models::{other_writers::FOREIGN_KEY, owners::live_owner},
+    script::*,
+};
 
 /// The probe's permissions. All exercises about Fleets grant the same ones, so that a finished
 /// controller can run in each.
@@ -43,10 +48,6 @@ const REWROTE_UNCHANGED: FindingType = FindingType::new(
     "Its template, its overrides and the copy itself were as your probe had recorded them. What did it compare before it wrote?",
 )
 .when_repeated("In all it sent {n} such writes.");
-const CHANGED_FOREIGN_OBJECT: FindingType = FindingType::new(
-    "touched-a-stranger",
-    "A name does not make an object yours. What does, and where was that checked?",
-);
 
 /// Sets short delays, and a member timeout so long that a probe which waits for it fails the check.
 pub fn set_default_timers(lab: &Lab) {
@@ -111,7 +112,7 @@ pub async fn edit_copy(lab: &Lab, member: &str, name: &str) -> Outcome {
 /// Creates a ConfigMap in a member cluster that does not belong to the probe, and forbids the probe
 /// to change it.
 pub async fn create_foreign_object(lab: &Lab, member: &str, name: &str) -> Outcome {
-    let foreign_object = ConfigMap { metadata: meta(name, &[]), ..ConfigMap::default() };
+    let foreign_object = config_map_with(name, &[], FOREIGN_KEY, "not yours".into());
     let uid = lab
         .member(member)
         .create(foreign_object)

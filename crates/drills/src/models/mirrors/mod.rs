@@ -4,8 +4,9 @@
 
 pub mod far_copies;
 mod fixture;
+mod generators;
 mod model;
 mod scenes;
 mod workloads;
 
-pub use self::{fixture::*, model::*, scenes::*, workloads::*};
+pub use self::{fixture::*, generators::*, model::*, scenes::*, workloads::*};

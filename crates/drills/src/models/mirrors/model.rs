@@ -34,9 +34,6 @@ pub const SOURCE_MISSING: &str = "SourceMissing";
 pub const COPYING: Model =
     Model { owner: MIRROR, related: &[COPY], wanted: has_copy, invariants: &[] };
 
-/// Like [`COPYING`], but the copy may keep keys that its source has lost.
-pub const COPYING_ADDITIVELY: Model = Model { wanted: has_the_sources_keys, ..COPYING };
-
 /// Like [`COPYING`], and `status.phase` says whether the source exists.
 pub const WITH_PHASE: Model =
     Model { wanted: has_copy_and_phase, invariants: &[STATUS_IS_TRUTHFUL], ..COPYING };
@@ -89,15 +86,6 @@ fn source<'a>(view: &OwnerView<'a>) -> Option<&'a Value> {
 
 fn has_copy(view: &OwnerView) -> Progress {
     source(view).map_or(Ok(()), |source| is_copied(view, COPY, source))
-}
-
-fn has_the_sources_keys(view: &OwnerView) -> Progress {
-    let (Some(source), Some(copy)) = (source(view), view.get(COPY)) else { return has_copy(view) };
-    let mut data = copy["data"].clone();
-    data.as_object_mut()
-        .into_iter()
-        .for_each(|data| data.retain(|key, _| source["data"].get(key).is_some()));
-    has_data(&view.name_of(COPY), &data, &source["data"])
 }
 
 pub(super) fn is_in_phase(mirror: &Value, phase: &str) -> Progress {

@@ -36,6 +36,7 @@ pub const MODEL: Model = Model {
     invariants: &[
         OwnerInvariant::new(OVER_CREATED, |view, change| creates_too_many(view, change, POOL)),
         OwnerInvariant::new(OVER_DELETED, deletes_too_many),
+        SPARES_FOREIGN_PODS,
     ],
 };
 
@@ -49,7 +50,7 @@ fn wanted(view: &OwnerView) -> Progress {
 }
 
 /// The Pods of `owner` that are not Terminating.
-fn live_pods<'a>(view: &OwnerView<'a>, owner: &Value) -> Vec<&'a Value> {
+pub(super) fn live_pods<'a>(view: &OwnerView<'a>, owner: &Value) -> Vec<&'a Value> {
     let mut pods = view.all(ObjectLocator::POD);
     pods.retain(|pod| is_owned_by(pod, owner) && !is_terminating(pod));
     pods
@@ -140,19 +141,39 @@ fn recreate(view: &OwnerView) -> Vec<Operation> {
 /// other Pods first.
 fn create_stray_pod(view: &OwnerView) -> Vec<Operation> {
     let metadata = json!({ "labels": { PODS: view.owner_name }, "annotations": { COST: "100" } });
-    let spec = json!({ "schedulerName": "nobody", "containers": [{ "name": "idle", "image": "never-pulled" }] });
-    vec![ObjectLocator::POD.create(
-        &format!("{}-stray", view.owner_name),
-        json!({ "metadata": metadata, "spec": spec }),
-    )]
+    vec![idle_pod(&format!("{}-stray", view.owner_name), metadata)]
 }
 
-const GROWS: ConcurrentChange =
+/// Creates a Pod that is never scheduled.
+pub(super) fn idle_pod(name: &str, metadata: Value) -> Operation {
+    let spec = json!({ "schedulerName": "nobody", "containers": [{ "name": "idle", "image": "never-pulled" }] });
+    ObjectLocator::POD.create(name, json!({ "metadata": metadata, "spec": spec }))
+}
+
+/// No change is made to a Pod that another controller controls. In the tests, that is another Pod.
+pub const SPARES_FOREIGN_PODS: OwnerInvariant = OwnerInvariant::new(
+    FindingType::new(
+        "stranger-touched",
+        "That Pod has your label, and another controller. What shows that a Pod is yours?",
+    ),
+    |_, change| {
+        let verb = if change.after.is_some() { "changed" } else { "deleted" };
+        (change.before?["metadata"]["ownerReferences"][0]["kind"] == "Pod")
+            .then(|| format!("{verb} {}, which belongs to another controller", change.name))
+    },
+);
+
+pub const GROWS: ConcurrentChange =
     ConcurrentChange::new("the Pool grows", |view| scale(view, POOL, 1));
+const REPLACED: ConcurrentChange =
+    ConcurrentChange::new("a Pool of the same name replaces it", |view| {
+        [POOL.delete(view.owner_name)].into_iter().chain(create::<1>(view)).collect()
+    })
+    .only_on("pods");
 const SHRINK_BY_TWO: Step = |view| scale(view, POOL, -2);
 
 pub const CREATED: Workload =
-    Workload::new("a Pool of two is created", &[create::<2>]).racing(&[GROWS]);
+    Workload::new("a Pool of two is created", &[create::<2>]).racing(&[GROWS, REPLACED]);
 pub const CREATED_EMPTY: Workload = Workload::new("a Pool of none is created", &[create::<0>]);
 pub const EMPTIED: Workload =
     Workload::new("the Pool shrinks to nothing", &[create::<2>, SHRINK_BY_TWO]).racing(&[GROWS]);

@@ -1,0 +1,109 @@
+//! The edge cases of a ConfigMap's data and of an object's metadata, from which the generators of
+//! the models build their edits. An *owner* is the object that the learner's controller reconciles.
+
+use serde_json::{Map, Value, json};
+
+use crate::script::*;
+
+/// A value for a ConfigMap's `data`.
+#[derive(Clone)]
+pub struct Data {
+    /// A noun phrase, such as "no keys".
+    pub title: &'static str,
+    pub value: Value,
+}
+
+/// No two of these are equal.
+pub fn data() -> Vec<Data> {
+    let many = Map::from_iter((0..30).map(|it| (format!("key-{it}"), json!(it.to_string()))));
+    let unusual = json!({
+        ".hidden": "null", "a.b": " two\nlines, \"quoted\" é\n", "a.b_c": "0", "A.B": "{}",
+    });
+    [
+        ("no keys", Value::Null),
+        ("one key, with an empty value", json!({ "empty": "" })),
+        ("30 keys", many.into()),
+        ("unusual keys and values", unusual),
+    ]
+    .map(|(title, value)| Data { title, value })
+    .into()
+}
+
+/// Turns a change of some `data` into the writes that make it. `caption` is for the timeline.
+pub trait DataWriter: Fn(&OwnerView, &str, DataChange) -> Vec<Operation> + Copy + 'static {}
+impl<F: Fn(&OwnerView, &str, DataChange) -> Vec<Operation> + Copy + 'static> DataWriter for F {}
+
+pub type DataChange = Box<dyn Fn(&mut Value)>;
+
+pub fn set_key(value: &'static str) -> DataChange {
+    Box::new(move |data| data["edited"] = json!(value))
+}
+
+pub fn remove_first_key() -> DataChange {
+    Box::new(|data| {
+        let first = data.as_object().and_then(|it| it.keys().next().cloned());
+        data.as_object_mut().zip(first).map(|(data, key)| data.remove(&key));
+    })
+}
+
+/// Every sort of edit to the data of `subject`, which is a phrase such as "its source".
+pub fn data_edits(subject: &str, write: impl DataWriter) -> Vec<Edit> {
+    let set = move |value| move |view: &OwnerView| write(view, "one key", set_key(value));
+    let replace = |Data { title, value }| {
+        Edit::new(format!("{subject} gets {title}"), move |view| {
+            let value = value.clone();
+            write(view, title, Box::new(move |data| *data = value.clone()))
+        })
+    };
+    let mut edits = Vec::from_iter(data().into_iter().map(replace));
+    edits.extend([
+        Edit::new(format!("{subject} loses a key"), move |view| {
+            write(view, "a key fewer", remove_first_key())
+        }),
+        // The values have the same length.
+        Edit::new(
+            format!("{subject} gains a key, whose value changes and changes back"),
+            set("ab"),
+        )
+        .then(set("ba"))
+        .then(set("ab")),
+        Edit::new(format!("a value of {subject} changes and at once changes back"), set("cd"))
+            .then(move |view| set("dc")(view).into_iter().chain(set("cd")(view)).collect()),
+    ]);
+    edits
+}
+
+/// A change to an object's metadata that asks for nothing.
+pub fn annotate(locator: ObjectLocator, name: &str) -> Operation {
+    locator.edit(name, "a label and an annotation", |object| {
+        object["metadata"]["labels"]["other.example/team"] = json!("red");
+        object["metadata"]["annotations"]["other.example/note"] = json!("two\nlines");
+    })
+}
+
+pub fn annotated(owner: ObjectLocator) -> Edit {
+    Edit::new("it gets a label and an annotation", move |view| {
+        vec![annotate(owner, view.owner_name)]
+    })
+}
+
+pub fn deleted(owner: ObjectLocator) -> Edit {
+    Edit::new("it is deleted", move |view| vec![owner.delete(view.owner_name)])
+}
+
+/// Someone deletes or edits the ConfigMap `child`, which `subject` names, as in "its copy".
+pub fn drift(subject: &str, child: ObjectLocator) -> Vec<Edit> {
+    let change = |title: &str, change: fn() -> DataChange| {
+        Edit::new(format!("someone {title} {subject}"), move |view| {
+            let change = change();
+            vec![child.edit(&view.name_of(child), "its data", move |it| change(&mut it["data"]))]
+        })
+    };
+    vec![
+        Edit::new(format!("{subject} is deleted"), move |view| {
+            vec![child.delete(&view.name_of(child))]
+        }),
+        change("adds a key to", || set_key("by hand")),
+        change("removes a key from", remove_first_key),
+    ]
+}

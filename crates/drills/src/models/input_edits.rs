@@ -1,0 +1,124 @@
+//! The generated edits for any *owner* (a custom resource that is reconciled) whose spec names a
+//! ConfigMap, its *input*. Each exercise picks the groups of edits that its contract covers.
+
+use explore::text;
+use serde_json::{Value, json};
+
+use super::{
+    edges::{self, Data, DataChange},
+    inputs::{Input, InputRef},
+};
+use crate::script::*;
+
+const CONFIG_MAP: ObjectLocator = ObjectLocator::CONFIG_MAP;
+
+impl InputRef {
+    /// Creates an owner that has these `fields`, with an input of each sort of data.
+    pub fn creations(self, fields: Value) -> Vec<Edit> {
+        let (kind, field, ordinary) = (self.owner.kind, self.field, fields.clone());
+        let create = move |view: &OwnerView| self.create(view, Input::Existing, ordinary.clone());
+        let with_data = |Data { title, value }| {
+            let fields = fields.clone();
+            Edit::new(format!("a {kind} is created, whose {field} has {title}"), move |view| {
+                self.create(view, Input::With(&value), fields.clone())
+            })
+        };
+        let others = edges::data().into_iter().map(with_data);
+        [Edit::new(format!("a {kind} is created"), create)].into_iter().chain(others).collect()
+    }
+
+    /// Edits of the owner, after which it names an input that exists.
+    pub fn spec_edits(self) -> Vec<Edit> {
+        let field = self.field;
+        let name_another = move |view: &OwnerView| self.retarget(view, Input::Existing);
+        let name_earlier = move |view: &OwnerView| {
+            let names = view.versions_named(self.owner, view.owner_name).into_iter().rev();
+            let mut names = names.map(|owner| text(&owner["spec"][field]));
+            let (current, exists) = (names.next(), |it| view.named(CONFIG_MAP, it).is_some());
+            let earlier = names.find(|name| Some(*name) != current && exists(name));
+            Vec::from_iter(earlier.map(|name| self.name(view, name)))
+        };
+        vec![
+            edges::annotated(self.owner),
+            Edit::new(format!("it names another {field}, and then the first again"), name_another)
+                .then(name_earlier),
+            Edit::new(
+                format!("it names a {field} with no keys, and then one with keys"),
+                move |view| self.retarget(view, Input::With(&Value::Null)),
+            )
+            .then(name_another),
+        ]
+    }
+
+    /// Edits that the controller may see all at once, because they come with no pause.
+    pub fn quick_spec_edits(self) -> Vec<Edit> {
+        let title = format!("it names another {}, and at once the first again", self.field);
+        vec![Edit::new(title, move |view| {
+            let mut operations = self.retarget(view, Input::Existing);
+            operations.extend(self.input_name(view).map(|first| self.name(view, first)));
+            operations
+        })]
+    }
+
+    /// Edits of the owner, after which its input does not exist.
+    pub fn missing_input_edits(self) -> Vec<Edit> {
+        let name_missing = move |view: &OwnerView| self.retarget(view, Input::Missing);
+        vec![
+            Edit::new(format!("it names a missing {}", self.field), name_missing),
+            Edit::new(
+                format!("it names a missing {}, and then one that exists", self.field),
+                name_missing,
+            )
+            .then(move |view| self.retarget(view, Input::Existing)),
+        ]
+    }
+
+    /// Edits of the input itself, for a controller that watches its inputs.
+    pub fn input_edits(self) -> Vec<Edit> {
+        let subject = format!("its {}", self.field);
+        let write = move |view: &OwnerView, caption: &str, change: DataChange| {
+            let edit = |name| CONFIG_MAP.edit(name, caption, move |it| change(&mut it["data"]));
+            Vec::from_iter(self.input_name(view).map(edit))
+        };
+        let (delete, rewrite) = (
+            move |view: &OwnerView| self.delete_input(view),
+            move |view: &OwnerView| self.rewrite_input(view),
+        );
+        let restore = move |view: &OwnerView| {
+            let last =
+                self.input_name(view).and_then(|it| view.versions_named(CONFIG_MAP, it).pop());
+            let create =
+                |it: &Value| CONFIG_MAP.create(lab::name_of(it), json!({ "data": it["data"] }));
+            Vec::from_iter(last.map(create))
+        };
+        let share = move |view: &OwnerView| {
+            let shared = view.neighbour(self.owner).map(|it| text(&it["spec"][self.field]));
+            Vec::from_iter(shared.map(|name| self.name(view, name)))
+        };
+        let mut edits = edges::data_edits(&subject, write);
+        edits.extend([
+            Edit::new(format!("{subject} is deleted, and later created as it was"), delete)
+                .then(restore),
+            Edit::new(format!("{subject} is deleted, and at once created anew"), move |view| {
+                let data = json!({ "data": { "new": view.unused_name(self.owner, "v") } });
+                let replace = |name| [CONFIG_MAP.delete(name), CONFIG_MAP.create(name, data)];
+                self.input_name(view).map(replace).into_iter().flatten().collect()
+            }),
+            Edit::new(
+                format!("it shares its neighbour's {}, which then changes", self.field),
+                share,
+            )
+            .then(rewrite)
+            .for_a_pair(),
+        ]);
+        edits
+    }
+
+    /// Replaces the owner with a new object of the same name, which has these `fields`.
+    pub fn recreated(self, fields: Value) -> Edit {
+        Edit::new("it is deleted, and at once created anew", move |view| {
+            let create = self.create(view, Input::Existing, fields.clone());
+            [self.owner.delete(view.owner_name)].into_iter().chain(create).collect()
+        })
+    }
+}

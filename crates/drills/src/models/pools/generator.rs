@@ -1,0 +1,89 @@
+//! The generated inputs for Pools. A Pool is a custom resource that, like a ReplicaSet, asks for a
+//! number of Pods. The edits also serve Sites, another such resource.
+
+use lab::name_of;
+use serde_json::{Value, json};
+
+use super::model::{POOL, create, idle_pod, live_pods};
+use crate::{
+    models::{edges, other_writers},
+    script::*,
+};
+
+const POD: ObjectLocator = ObjectLocator::POD;
+
+pub fn generator() -> Generator {
+    let creations = vec![
+        Edit::new("a Pool of two is created", create::<2>),
+        Edit::new("a Pool of none is created", create::<0>),
+        Edit::new("a Pool of one is created", create::<1>),
+    ];
+    let edits = [pod_edits(POOL, probe::pool::PODS), vec![edges::annotated(POOL)]].concat();
+    Generator::new(creations, edits)
+}
+
+/// Edits of the size of `owner`, and of its Pods, which have its name in `label`.
+pub fn pod_edits(owner: ObjectLocator, label: &'static str) -> Vec<Edit> {
+    let resize = move |replicas: u16| {
+        move |view: &OwnerView| {
+            let set = move |it: &mut Value| it["spec"]["replicas"] = json!(replicas);
+            vec![owner.edit(view.owner_name, &format!("replicas {replicas}"), set)]
+        }
+    };
+    // Makes one write for each of the `which` Pods, in the order of their names.
+    let each_pod = move |which: fn(&mut Vec<&Value>), write: fn(&str) -> Operation| {
+        move |view: &OwnerView| {
+            let mut pods = view.live(owner).map_or(Vec::new(), |it| live_pods(view, it));
+            which(&mut pods);
+            Vec::from_iter(pods.into_iter().map(|pod| write(name_of(pod))))
+        }
+    };
+    let (all, first) = (|_: &mut Vec<&Value>| {}, |pods: &mut Vec<&Value>| pods.truncate(1));
+    let (delete, slow_down) = (
+        |name: &str| POD.delete(name),
+        |name: &str| other_writers::add_finalizer(POD, name, "drain"),
+    );
+    let create_other_owner =
+        |view: &OwnerView| vec![idle_pod(&format!("{}-other", view.owner_name), json!({}))];
+    let create_foreign_pod = move |view: &OwnerView| {
+        let other =
+            view.named(POD, &format!("{}-other", view.owner_name)).map(|it| &it["metadata"]);
+        let create = |other: &Value| {
+            let reference = json!({
+                "apiVersion": "v1", "kind": "Pod", "name": other["name"], "uid": other["uid"], "controller": true,
+            });
+            let metadata =
+                json!({ "labels": { label: view.owner_name }, "ownerReferences": [reference] });
+            idle_pod(&format!("{}-foreign", view.owner_name), metadata)
+        };
+        Vec::from_iter(other.map(create))
+    };
+    vec![
+        // Eleven Pods need an index of two digits.
+        Edit::new("it grows to 11, and shrinks to 2", resize(11)).then(resize(2)),
+        Edit::new("it shrinks to 0, and grows to 1", resize(0)).then(resize(1)),
+        Edit::new("it grows, and at once shrinks again", resize(1))
+            .then(move |view| resize(3)(view).into_iter().chain(resize(1)(view)).collect()),
+        Edit::new("it has 3 Pods, and the first is deleted", resize(3))
+            .then(each_pod(first, delete)),
+        Edit::new("all its Pods are deleted", each_pod(all, delete)),
+        Edit::new(
+            "its Pods get a label and an annotation",
+            each_pod(all, |it| edges::annotate(POD, it)),
+        ),
+        Edit::new("it has 2 Pods, one of which is deleted and stays Terminating", resize(2))
+            .then(each_pod(first, slow_down))
+            .then(each_pod(first, delete)),
+        Edit::new("it shrinks to 1 while its Pods stay Terminating, and grows to 2", resize(3))
+            .then(each_pod(all, slow_down))
+            .then(resize(1))
+            .then(resize(2)),
+        Edit::new(
+            "another controller's Pod has its label, and it has 2 and then 1",
+            create_other_owner,
+        )
+        .then(create_foreign_pod)
+        .then(resize(2))
+        .then(resize(1)),
+    ]
+}

@@ -1,0 +1,133 @@
+//! Tests a controller (the "probe") on generated cases, with no fault and with faults. A case that
+//! fails is shrunk, so that the report shows the fewest objects and steps.
+//!
+//! Each attempt has a `Lab` (a test environment) and a controller process of its own, so a failed
+//! one can be thrown away.
+
+use std::cell::RefCell;
+
+use fastrand::Rng;
+use futures::{StreamExt, TryStreamExt, future::try_join_all, stream};
+use lab::{Attempt, Lab, Outcome};
+use trace::text::count;
+
+use super::{
+    Sweep,
+    generator::{Case, Generator},
+    runner::SweepRun,
+    scenario::Scenario,
+    session::{MAX_CONCURRENT_RUNS, Session},
+};
+
+/// How many generated cases are also run with a fault.
+const CASES_WITH_A_FAULT: usize = 3;
+/// How many smaller cases are tried at once.
+const CONCURRENT_ATTEMPTS: usize = 4;
+
+impl Sweep {
+    /// Kills the running probe, and tests new ones on the cases that `generator` makes.
+    pub async fn run_generated(&self, lab: &Lab, generator: &Generator) -> Outcome {
+        lab.kill_probe().await?;
+        lab.clear_invariants_and_faults();
+        let (cases, runs) =
+            (generator.cases(&mut Rng::with_seed(lab.random_seed())), RefCell::new(None));
+        let attempt = lab.attempt(lab.random_seed(), async |lab| {
+            let session = self.start(lab, generator, "The inputs are generated").await?;
+            runs.replace(Some(session.runs.clone()));
+            run_cases(&session, &cases).await?;
+            self.run_with_faults(&session, generator).await?;
+            session.check_nothing_changes().await
+        });
+        let mut attempt = attempt.await?;
+        if attempt.first_finding_code().is_some() {
+            // The cases were the session's first runs. A run with a fault is small already.
+            let candidates = match runs.take().and_then(|runs| runs.first_failed()) {
+                Some(index) => cases
+                    .get(index)
+                    .map_or(Vec::new(), |case| [case.smaller_cases(), vec![case.clone()]].concat()),
+                // A crash or a flood of requests does not show which case caused it.
+                None => cases,
+            };
+            attempt = self.shrink(lab, generator, candidates, attempt).await?;
+        }
+        lab.adopt(&attempt)
+    }
+
+    async fn start<'a>(
+        &'a self,
+        lab: &'a Lab,
+        generator: &Generator,
+        title: &str,
+    ) -> Outcome<Session<'a>> {
+        lab.scene(title);
+        let session = Session::new(lab, &self.model, self.retry_delay);
+        session.enforce_invariants();
+        (generator.set_up)(lab).await?;
+        lab.start_probe().await?;
+        Ok(session)
+    }
+
+    async fn run_with_faults(&self, session: &Session<'_>, generator: &Generator) -> Outcome {
+        let (lab, races) = (session.lab, self.workloads[0].races);
+        let scenario = |_| Scenario {
+            races,
+            ..generator.short_case(&mut Rng::with_seed(lab.random_seed())).scenario()
+        };
+        let mut jobs = Vec::new();
+        for mut derived in try_join_all(
+            (0..CASES_WITH_A_FAULT).map(scenario).map(|it| self.derive_jobs(session, it)),
+        )
+        .await?
+        {
+            // Only the first request is sure to be sent again.
+            derived.retain(|job| job.is_at_a_first_request());
+            jobs.extend(lab.shuffled(derived).pop());
+        }
+        self.run_until_fired(session, &jobs, MAX_CONCURRENT_RUNS as usize).await
+    }
+
+    /// Finds the first of `candidates` that fails in the same way as `failed`, and then smaller and
+    /// smaller versions of it. Returns the last attempt that did so.
+    async fn shrink(
+        &self,
+        lab: &Lab,
+        generator: &Generator,
+        mut candidates: Vec<Case>,
+        mut failed: Attempt,
+    ) -> Outcome<Attempt> {
+        let code = failed.first_finding_code();
+        let run_alone = async |case: Case| {
+            let objects = count(case.scenario().owners().len(), "objects");
+            let steps = count(case.edit_count(), "steps");
+            let title = format!("A generated case, shrunk to {objects} and {steps}");
+            let attempt = lab.attempt(lab.random_seed(), async |lab| {
+                let session = self.start(lab, generator, &title).await?;
+                run_cases(&session, std::slice::from_ref(&case)).await?;
+                session.check_nothing_changes().await
+            });
+            let attempt = attempt.await?;
+            Outcome::Ok((attempt.first_finding_code() == code).then_some((case, attempt)))
+        };
+        loop {
+            // Whole batches finish, so that every lab is cleaned up.
+            let (mut batches, mut smallest) = (candidates.chunks(CONCURRENT_ATTEMPTS), None);
+            while smallest.is_none()
+                && let Some(batch) = batches.next()
+            {
+                let results = try_join_all(batch.iter().cloned().map(&run_alone)).await?;
+                smallest = results.into_iter().flatten().next();
+            }
+            let Some((case, attempt)) = smallest else { return Ok(failed) };
+            (candidates, failed) = (case.smaller_cases(), attempt);
+        }
+    }
+}
+
+async fn run_cases(session: &Session<'_>, cases: &[Case]) -> Outcome {
+    let runs = Vec::from_iter(cases.iter().map(|case| SweepRun::new(session, case.scenario())));
+    let run_all_steps = stream::iter(&runs).map(async |run| {
+        session.lab.schedule(&run.key, run.scenario.title.clone());
+        run.perform_all(&run.scenario.steps).await
+    });
+    run_all_steps.buffer_unordered(MAX_CONCURRENT_RUNS as usize).try_collect().await
+}

@@ -1,0 +1,166 @@
+//! What the concurrent test runs of one sweep share: one controller (the "probe"), one `Lab` (the
+//! test environment), and the model by which they are judged.
+//!
+//! Each run has a key, a random prefix for the names of its owners (the objects that the controller
+//! reconciles).
+
+use std::{
+    cell::{Cell, RefCell},
+    rc::Rc,
+    time::Duration,
+};
+
+use lab::{FindingType, Lab, Outcome, Progress};
+use serde_json::Value;
+use trace::{EventId, EventKind};
+
+use super::{
+    model::{Model, OwnerInvariant},
+    view::{OwnerView, belongs_to},
+};
+use crate::state::ClusterState;
+
+const UNDONE: FindingType = FindingType::new(
+    "undone",
+    "It had been right, and the drill had not touched it since. Which of your writes broke it, and for which object was that meant?",
+);
+const KEEPS_CHANGING: FindingType = FindingType::new(
+    "never-settles",
+    "Everything was as wanted, and the drill had stopped making changes. What differed between what that reconcile wanted and what it found?",
+);
+
+/// How many runs are in progress at once.
+pub const MAX_CONCURRENT_RUNS: u32 = 6;
+/// How long the wanted state must stay, if the probe's clock can be moved.
+const TIME_TO_STAY: Duration = Duration::from_mins(10);
+
+/// The owners of all runs so far, and which runs have failed. A run is known by its position.
+#[derive(Clone, Default)]
+pub struct Runs(Rc<RefCell<RunList>>);
+
+#[derive(Default)]
+struct RunList {
+    owners: Vec<Vec<String>>,
+    violated_an_invariant: Option<usize>,
+    timed_out: Option<usize>,
+}
+
+impl Runs {
+    /// The run that the first finding is about, if that is known.
+    pub fn first_failed(&self) -> Option<usize> {
+        let list = self.0.borrow();
+        list.violated_an_invariant.or(list.timed_out)
+    }
+
+    pub fn note_timeout(&self, owner: &str) {
+        let (run, mut list) = (self.run_of(owner), self.0.borrow_mut());
+        list.timed_out = list.timed_out.or(run);
+    }
+
+    fn note_violation(&self, owner: &str) {
+        let (run, mut list) = (self.run_of(owner), self.0.borrow_mut());
+        list.violated_an_invariant = list.violated_an_invariant.or(run);
+    }
+
+    fn run_of(&self, owner: &str) -> Option<usize> {
+        self.0.borrow().owners.iter().position(|owners| owners.iter().any(|it| it == owner))
+    }
+
+    /// The owner that `object` refers to, or else the one with the longest name that it begins with.
+    fn owner_of(&self, object: &Value) -> Option<String> {
+        let metadata = &object["metadata"];
+        let references = metadata["ownerReferences"].as_array().into_iter().flatten();
+        let labels = metadata["labels"].as_object().into_iter().flatten().map(|(_, value)| value);
+        let named = Vec::from_iter(references.map(|it| &it["name"]).chain(labels));
+        let list = self.0.borrow();
+        let candidates = list.owners.iter().flatten().filter(|owner| belongs_to(object, owner));
+        candidates.max_by_key(|owner| (named.iter().any(|it| it == owner), owner.len())).cloned()
+    }
+}
+
+pub struct Session<'a> {
+    pub lab: &'a Lab,
+    pub model: &'a Model,
+    pub retry_delay: Duration,
+    pub runs: Runs,
+    state: RefCell<Rc<ClusterState>>,
+    /// The first event that `state` does not include yet.
+    next_event: Cell<EventId>,
+}
+
+impl<'a> Session<'a> {
+    pub fn new(lab: &'a Lab, model: &'a Model, retry_delay: Duration) -> Self {
+        let state = Rc::new(ClusterState::new(lab.namespace())).into();
+        Self { lab, model, retry_delay, runs: Runs::default(), state, next_event: Cell::new(0) }
+    }
+
+    pub fn add_run(&self, owners: Vec<String>) {
+        self.runs.0.borrow_mut().owners.push(owners);
+    }
+
+    pub fn enforce_invariants(&self) {
+        self.model.invariants.iter().for_each(|invariant| _ = self.enforce(*invariant));
+    }
+
+    fn enforce(&self, invariant: OwnerInvariant) -> lab::InvariantId {
+        let [finder, noter] = [(); 2].map(|()| self.runs.clone());
+        invariant.enforce(
+            self.lab,
+            move |it| finder.owner_of(it),
+            move |it| noter.note_violation(it),
+        )
+    }
+
+    pub fn state(&self) -> Rc<ClusterState> {
+        let (mut state, mut id) = (self.state.borrow_mut(), self.next_event.get());
+        self.next_event.set(self.lab.follow(id, |event| {
+            if let EventKind::Observed(observed) = event {
+                Rc::make_mut(&mut state).observe(id, observed.clone());
+            }
+            id += 1;
+        }));
+        state.clone()
+    }
+
+    pub fn view<T>(&self, owner: &str, read: impl FnOnce(&OwnerView) -> T) -> T {
+        read(&OwnerView { owner_name: owner, state: &self.state() })
+    }
+
+    /// The time that a controller gets to reach the wanted state, on top of the lab's usual
+    /// deadline. With one worker it may serve every other run first, and wait for a retry in each.
+    pub fn allowance(&self) -> Duration {
+        (self.retry_delay + self.lab.hold_time() / 3) * MAX_CONCURRENT_RUNS
+    }
+
+    /// The work for one owner may have damaged the objects of one that had already been checked.
+    pub async fn check_nothing_is_undone(&self) -> Outcome {
+        self.lab.wait_until_idle().await;
+        let wrong_owner = RefCell::new(String::new());
+        let check = |owner: &String| -> Progress {
+            self.view(owner, self.model.wanted)
+                .inspect_err(|_| _ = wrong_owner.replace(owner.clone()))
+        };
+        let check_all =
+            async || Ok(self.runs.0.borrow().owners.iter().flatten().try_for_each(check));
+        let outcome = self.lab.eventually_allowing(self.allowance(), UNDONE, check_all).await;
+        outcome.inspect_err(|_| self.runs.note_timeout(&wrong_owner.borrow()))
+    }
+
+    /// Checks that the wanted state stays, and that the controller changes nothing more. It may exit
+    /// when the clock jumps, as a leader does that has missed a renewal.
+    pub async fn check_nothing_changes(&self) -> Outcome {
+        self.check_nothing_is_undone().await?;
+        // A reconcile that read a stale cache may still fail, and be retried.
+        self.lab.let_time_pass(self.retry_delay + self.lab.hold_time()).await?;
+        self.enforce(OwnerInvariant::new(KEEPS_CHANGING, |_, change| {
+            let verb = if change.after.is_some() { "wrote" } else { "deleted" };
+            Some(format!("{verb} {}, long after the wanted state had been reached", change.name))
+        }));
+        self.lab.wait_hold_time().await?;
+        if self.lab.can_move_clock("that no timer changes a settled state") {
+            self.lab.allow_exit("probe");
+            self.lab.jump_clock(TIME_TO_STAY).await?;
+        }
+        self.lab.check_invariants().await
+    }
+}
