@@ -91,7 +91,7 @@ pub async fn check(
             Ok(_) => anstream::println!("ok    lesson {}", file_name(folder)),
             Err(error) => anstream::println!("WRONG {error:#}"),
         }
-        summary.add(outcome.is_ok());
+        summary.add(outcome.is_ok(), format!("lesson {}", file_name(folder)));
     }
     Ok(())
 }

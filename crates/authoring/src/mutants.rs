@@ -74,11 +74,11 @@ pub async fn test(course: &Course, names: &[String]) -> Result<Exit> {
                 None => "SURVIVED",
             };
             println!("{:>2}  {word:<28} {name}", exercise.number);
-            summary.add(finding.is_some() || is_listed);
+            summary.add(finding.is_some() || is_listed, format!("{}: {name}", exercise.name));
         }
         for name in allowed.keys() {
             println!("{:>2}  {:<28} {name}", exercise.number, "LISTED, BUT NO SUCH MUTANT");
-            summary.add(false);
+            summary.add(false, format!("{}: {name}", exercise.name));
         }
     }
     Ok(summary.finish())

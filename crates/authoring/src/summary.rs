@@ -1,23 +1,28 @@
-//! Counts the passes and failures of a test suite, for its last line and its exit code.
+//! Counts the passes and failures of a test suite, for its last lines and its exit code.
 
+use anstream::println;
 use course::Exit;
 
 #[derive(Default)]
 pub struct Summary {
     passed: usize,
-    failed: usize,
+    failures: Vec<String>,
 }
 
 impl Summary {
-    pub fn add(&mut self, has_passed: bool) {
+    /// `description` says what was tested and what happened, and is printed if it did not pass.
+    pub fn add(&mut self, has_passed: bool, description: impl Into<String>) {
         self.passed += usize::from(has_passed);
-        self.failed += usize::from(!has_passed);
+        self.failures.extend((!has_passed).then(|| description.into()));
     }
 
-    /// Prints the counts. A suite that ran nothing has not passed.
+    /// Prints the failures again, so that the end of a long log has them, and then the counts. A
+    /// suite that ran nothing has not passed.
     pub fn finish(self) -> Exit {
-        let Self { passed, failed } = self;
-        anstream::println!("\n{passed} passed, {failed} failed");
-        if failed == 0 && passed > 0 { Exit::Pass } else { Exit::Fail }
+        let Self { passed, failures } = self;
+        println!();
+        failures.iter().for_each(|failure| println!("failed: {failure}"));
+        println!("{passed} passed, {} failed", failures.len());
+        if failures.is_empty() && passed > 0 { Exit::Pass } else { Exit::Fail }
     }
 }

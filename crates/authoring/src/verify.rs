@@ -10,7 +10,7 @@ use trace::Trace;
 
 use crate::{
     lessons,
-    programs::{self, Selection},
+    programs::{self, Selection, TestProgram},
     summary::Summary,
 };
 
@@ -84,7 +84,10 @@ pub async fn verify(course: &Course, options: &Options) -> Result<Exit> {
         .buffer_unordered(options.jobs.into());
     let mut traces = vec![Vec::<Trace>::new(); programs.len()];
     while let Some((index, trace)) = finished.try_next().await? {
-        summary.add(programs[index].expect.is_met_by(&trace));
+        let TestProgram { exercise, label, expect, .. } = &programs[index];
+        let got = trace.findings().next();
+        let got = got.map_or("a pass".into(), |it| format!("{}. {}", it.code, it.message));
+        summary.add(expect.is_met_by(&trace), format!("{} {label} got {got}", exercise.number));
         traces[index].push(trace);
         if traces[index].len() as u64 == options.seeds {
             programs[index].print_summary(&std::mem::take(&mut traces[index]));

@@ -119,7 +119,7 @@ impl Lab {
         for probe in self.running.take() {
             probe.kill().await;
         }
-        self.wait_for_forwarded_writes().await
+        self.wait_for_forwarded_writes(0, Filter::all()).await
     }
 
     /// Like [`Lab::kill_probe`], for only the replica `who`. It may have exited already, if that
@@ -135,7 +135,7 @@ impl Lab {
             }
             probe.kill().await;
         }
-        self.wait_for_forwarded_writes().await
+        self.wait_for_forwarded_writes(0, Filter::all()).await
     }
 
     /// Sends SIGTERM to the replica `who`, and allows it to exit.

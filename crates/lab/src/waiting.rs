@@ -311,9 +311,9 @@ impl Lab {
         Ok(())
     }
 
-    /// Waits until each write that the proxy has forwarded is answered.
-    pub(crate) async fn wait_for_forwarded_writes(&self) -> Outcome {
-        for (request, _) in self.requests(0, &Filter::all().writes()) {
+    /// Waits until each of the `writes` from `since` on is answered, unless a fault has held it.
+    pub async fn wait_for_forwarded_writes(&self, since: EventId, writes: Filter) -> Outcome {
+        for (request, _) in self.requests(since, &writes.writes()) {
             let is_answered_or_held = |event: &EventKind| match event {
                 EventKind::Reply(reply) => reply.request == request,
                 EventKind::FaultFired { request: held, .. } => *held == request,

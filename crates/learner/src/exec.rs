@@ -51,6 +51,7 @@ pub async fn exec(course: &Course, options: &Exec) -> Result<Exit> {
     {
         command.env_remove(name);
     }
+    // Name the real file and not the link, which a background process would outlive.
     let kubeconfig_variable = env::join_paths([&kubeconfig]).with_context(|| {
         format!("KUBECONFIG cannot name {}, because the path has a colon", kubeconfig.display())
     })?;

@@ -68,15 +68,14 @@ pub async fn test(course: &Course, options: &Options) -> Result<Exit> {
     let (mut idle, mut busy, mut summary) =
         (Alarms::default(), Alarms::default(), Summary::default());
     for target in &all {
-        summary.add(hunt_in(course, target, &target.name, &mut idle).await?);
+        summary.add(hunt_in(course, target, &target.name, &mut idle).await?, &target.name);
     }
     if names.is_empty() && !quick && !one_per_code {
         let _load = keep_every_core_busy()?;
         for target in all.iter().rev().filter(|it| it.expected == HuntResult::NoFinding) {
             if busy.plans < BUSY_PLANS {
-                summary.add(
-                    hunt_in(course, target, &format!("{}-busy", target.name), &mut busy).await?,
-                );
+                let name = format!("{}-busy", target.name);
+                summary.add(hunt_in(course, target, &name, &mut busy).await?, name);
             }
         }
     }

@@ -119,6 +119,12 @@ impl<'a> SweepRun<'a> {
         Ok(())
     }
 
+    /// The controller's requests about this run's objects.
+    pub fn requests(&self) -> Filter {
+        let key = self.key.clone();
+        Filter::all().and(move |request| request.mentions(&key))
+    }
+
     pub fn progress(&self) -> Progress {
         self.owners.iter().try_for_each(|owner| self.session.view(owner, self.session.model.wanted))
     }
@@ -225,9 +231,8 @@ impl Run for SweepRun<'_> {
     }
 
     fn idle_time(&self) -> Duration {
-        let (lab, key) = (self.lab(), self.key.clone());
-        let about_key = Filter::all().and(move |request| request.mentions(&key));
-        match lab.requests(self.began, &about_key).last() {
+        let lab = self.lab();
+        match lab.requests(self.began, &self.requests()).last() {
             Some((last, _)) => lab.reply_to(*last).map_or(Duration::ZERO, |(id, _)| lab.since(id)),
             None => Duration::MAX,
         }

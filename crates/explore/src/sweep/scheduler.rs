@@ -134,10 +134,7 @@ impl Sweep {
         run.perform_last_step().await?;
         run.converge().await?;
         // A write's watch event can overtake its reply, without which it would get no plans.
-        let writes = lab.requests(began, &Filter::all().writes());
-        for (write, _) in writes.iter().filter(|(_, write)| write.mentions(&run.key)) {
-            lab.wait_for_reply(*write).await?;
-        }
+        lab.wait_for_forwarded_writes(began, run.requests()).await?;
         lab.check_invariants().await?;
 
         let traffic = &lab.events_and_history(|events, history| {

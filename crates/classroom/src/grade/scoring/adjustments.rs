@@ -163,7 +163,7 @@ impl Adjuster<'_> {
             Lateness::Unclear(why) if lateness_matters => to_decide
                 .push(format!("{why} Set `late = true` or `late = false` in overrides.toml.")),
             // An instructor who sets `late` for anyone is deciding by hand.
-            Lateness::NoWorksheet if lateness_matters && !self.overrides.set_any_lateness() => to_decide.push(
+            Lateness::NoWorksheet if lateness_matters && !self.overrides.mention_lateness() => to_decide.push(
                 "Only the status in Moodle's grading worksheet says whether this was late. Give that with \
                  --gradebook, or set `late = true` in overrides.toml for those who were.".into(),
             ),

@@ -84,7 +84,7 @@ impl Overrides {
             .is_some_and(|it| it.total.is_some() || !it.points.is_empty() || it.extra != 0.0)
     }
 
-    pub fn set_any_lateness(&self) -> bool {
+    pub fn mention_lateness(&self) -> bool {
         self.0.values().any(|it| it.late.is_some())
     }
 
