@@ -11,13 +11,8 @@ use crate::{Lab, Outcome, Stop};
 pub struct Attempt(Recorder);
 
 impl Attempt {
-    pub fn first_finding_code(&self) -> Option<String> {
-        self.0.read(|events| {
-            events.iter().find_map(|event| match &event.kind {
-                EventKind::Finding(finding) => Some(finding.code.clone()),
-                _ => None,
-            })
-        })
+    pub fn has_failed(&self) -> bool {
+        self.0.read(|events| events.iter().any(|it| matches!(it.kind, EventKind::Finding(_))))
     }
 }
 
@@ -46,6 +41,6 @@ impl Lab {
         if let Some(detector) = &self.hot_loop_detector {
             detector.borrow_mut().skip_to(self.next_event_id());
         }
-        attempt.first_finding_code().map_or(Ok(()), |_| Err(Stop::Failed))
+        if attempt.has_failed() { Err(Stop::Failed) } else { Ok(()) }
     }
 }

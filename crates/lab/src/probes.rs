@@ -7,6 +7,7 @@
 use std::time::Duration;
 
 use host::files::create_private_folder;
+use proxy::Filter;
 use trace::{EventId, EventKind, Reply};
 
 use crate::{

@@ -4,8 +4,6 @@
 //! Each attempt has a `Lab` (a test environment) and a controller process of its own, so a failed
 //! one can be thrown away.
 
-use std::cell::RefCell;
-
 use fastrand::Rng;
 use futures::{StreamExt, TryStreamExt, future::try_join_all, stream};
 use lab::{Attempt, Lab, Outcome};
@@ -29,26 +27,16 @@ impl Sweep {
     pub async fn run_generated(&self, lab: &Lab, generator: &Generator) -> Outcome {
         lab.kill_probe().await?;
         lab.clear_invariants_and_faults();
-        let (cases, runs) =
-            (generator.cases(&mut Rng::with_seed(lab.random_seed())), RefCell::new(None));
+        let cases = generator.cases(&mut Rng::with_seed(lab.random_seed()));
         let attempt = lab.attempt(lab.random_seed(), async |lab| {
             let session = self.start(lab, generator, "The inputs are generated").await?;
-            runs.replace(Some(session.runs.clone()));
             run_cases(&session, &cases).await?;
             self.run_with_faults(&session, generator).await?;
             session.check_nothing_changes().await
         });
         let mut attempt = attempt.await?;
-        if attempt.first_finding_code().is_some() {
-            // The cases were the session's first runs. A run with a fault is small already.
-            let candidates = match runs.take().and_then(|runs| runs.first_failed()) {
-                Some(index) => cases
-                    .get(index)
-                    .map_or(Vec::new(), |case| [case.smaller_cases(), vec![case.clone()]].concat()),
-                // A crash or a flood of requests does not show which case caused it.
-                None => cases,
-            };
-            attempt = self.shrink(lab, generator, candidates, attempt).await?;
+        if attempt.has_failed() {
+            attempt = self.shrink(lab, generator, cases, attempt).await?;
         }
         lab.adopt(&attempt)
     }
@@ -62,6 +50,7 @@ impl Sweep {
         lab.scene(title);
         let session = Session::new(lab, &self.model, self.retry_delay);
         session.enforce_invariants();
+        session.forbid_churn();
         (generator.set_up)(lab).await?;
         lab.start_probe().await?;
         Ok(session)
@@ -86,8 +75,9 @@ impl Sweep {
         self.run_until_fired(session, &jobs, MAX_CONCURRENT_RUNS as usize).await
     }
 
-    /// Finds the first of `candidates` that fails in the same way as `failed`, and then smaller and
-    /// smaller versions of it. Returns the last attempt that did so.
+    /// Finds the first of `candidates` that fails by itself, and then smaller and smaller versions of
+    /// it. Returns the last attempt that failed. Of cases that run together any may fail first, but
+    /// this search has the same result each time.
     async fn shrink(
         &self,
         lab: &Lab,
@@ -95,7 +85,6 @@ impl Sweep {
         mut candidates: Vec<Case>,
         mut failed: Attempt,
     ) -> Outcome<Attempt> {
-        let code = failed.first_finding_code();
         let run_alone = async |case: Case| {
             let objects = count(case.scenario().owners().len(), "objects");
             let steps = count(case.edit_count(), "steps");
@@ -106,7 +95,7 @@ impl Sweep {
                 session.check_nothing_changes().await
             });
             let attempt = attempt.await?;
-            Outcome::Ok((attempt.first_finding_code() == code).then_some((case, attempt)))
+            Outcome::Ok(attempt.has_failed().then_some((case, attempt)))
         };
         loop {
             // Whole batches finish, so that every lab is cleaned up.

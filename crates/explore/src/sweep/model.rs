@@ -66,7 +66,6 @@ impl OwnerInvariant {
         self,
         lab: &Lab,
         key_of: impl Fn(&Value) -> Option<String> + 'static,
-        on_violation: impl Fn(&str) + 'static,
     ) -> InvariantId {
         let mut state = ClusterState::new(lab.namespace());
         lab.enforce(Invariant::on_revisions(self.finding_type, move |revision| {
@@ -87,7 +86,6 @@ impl OwnerInvariant {
                 after: (!revision.gone).then_some(&*revision.object),
             };
             let action = (self.violation)(&OwnerView { owner_name: &key, state: &state }, &change)?;
-            on_violation(&key);
             Some(format!("For {key}, at {{at}} your probe {action}."))
         }))
     }
@@ -96,7 +94,7 @@ impl OwnerInvariant {
     /// is created.
     pub fn enforce_for(self, lab: &Lab, key: &str) -> InvariantId {
         let key = key.to_owned();
-        self.enforce(lab, move |object| belongs_to(object, &key).then(|| key.clone()), |_| {})
+        self.enforce(lab, move |object| belongs_to(object, &key).then(|| key.clone()))
     }
 }
 

@@ -61,7 +61,7 @@ impl<'a> SweepRun<'a> {
     pub fn new(session: &'a Session<'a>, scenario: Scenario) -> Self {
         let key = session.lab.random_name(&session.model.owner.kind[..1].to_lowercase());
         let owners = Vec::from_iter(scenario.owners().iter().map(|it| it.for_key(&key)));
-        session.add_run(owners.clone());
+        session.add_owners(&owners);
         let began = session.lab.next_event_id();
         let (step_began, version_before_step, launched) = Default::default();
         Self { session, scenario, key, owners, began, step_began, version_before_step, launched }
@@ -79,6 +79,11 @@ impl<'a> SweepRun<'a> {
     pub async fn perform_all(&self, steps: &[OwnerStep]) -> Outcome {
         for step in steps {
             self.perform(step).await?;
+            // A step may leave the state right, and the controller may yet react to it.
+            if self.progress().is_ok() {
+                self.lab().let_time_pass(IDLE).await?;
+                self.wait_until_idle(IDLE, &|| false).await?;
+            }
             let situation = match step.owner {
                 Name::Key => step.title.clone(),
                 other => format!("with the name {}, {}", other.for_key(&self.key), step.title),
@@ -159,7 +164,6 @@ impl<'a> SweepRun<'a> {
         let outcome =
             self.lab().eventually_allowing(self.session.allowance(), finding_type, check).await;
         outcome.inspect_err(|_| {
-            self.session.runs.note_timeout(&self.owners[0]);
             let advice = self.lab().advice_from_requests(
                 self.step_began.get(),
                 &self.key,

@@ -6,13 +6,14 @@
 
 use std::{
     cell::{Cell, RefCell},
+    collections::HashMap,
     rc::Rc,
     time::Duration,
 };
 
-use lab::{FindingType, Lab, Outcome, Progress};
+use lab::{FindingType, Invariant, Lab, Outcome};
 use serde_json::Value;
-use trace::{EventId, EventKind};
+use trace::{EventId, EventKind, history::Author};
 
 use super::{
     model::{Model, OwnerInvariant},
@@ -28,52 +29,31 @@ const KEEPS_CHANGING: FindingType = FindingType::new(
     "never-settles",
     "Everything was as wanted, and the drill had stopped making changes. What differed between what that reconcile wanted and what it found?",
 );
+const CHURNS: FindingType = FindingType::new(
+    KEEPS_CHANGING.code,
+    "Its writes follow one another with no end. What does each reconcile find wrong with the result of the one before?",
+);
 
+/// No step of a generated case needs a quarter of this many changes.
+const MAX_CHANGES_IN_A_STEP: usize = 100;
 /// How many runs are in progress at once.
 pub const MAX_CONCURRENT_RUNS: u32 = 6;
 /// How long the wanted state must stay, if the probe's clock can be moved.
 const TIME_TO_STAY: Duration = Duration::from_mins(10);
 
-/// The owners of all runs so far, and which runs have failed. A run is known by its position.
+/// The names of the owners of all runs so far.
 #[derive(Clone, Default)]
-pub struct Runs(Rc<RefCell<RunList>>);
+struct Owners(Rc<RefCell<Vec<String>>>);
 
-#[derive(Default)]
-struct RunList {
-    owners: Vec<Vec<String>>,
-    violated_an_invariant: Option<usize>,
-    timed_out: Option<usize>,
-}
-
-impl Runs {
-    /// The run that the first finding is about, if that is known.
-    pub fn first_failed(&self) -> Option<usize> {
-        let list = self.0.borrow();
-        list.violated_an_invariant.or(list.timed_out)
-    }
-
-    pub fn note_timeout(&self, owner: &str) {
-        let (run, mut list) = (self.run_of(owner), self.0.borrow_mut());
-        list.timed_out = list.timed_out.or(run);
-    }
-
-    fn note_violation(&self, owner: &str) {
-        let (run, mut list) = (self.run_of(owner), self.0.borrow_mut());
-        list.violated_an_invariant = list.violated_an_invariant.or(run);
-    }
-
-    fn run_of(&self, owner: &str) -> Option<usize> {
-        self.0.borrow().owners.iter().position(|owners| owners.iter().any(|it| it == owner))
-    }
-
+impl Owners {
     /// The owner that `object` refers to, or else the one with the longest name that it begins with.
     fn owner_of(&self, object: &Value) -> Option<String> {
         let metadata = &object["metadata"];
         let references = metadata["ownerReferences"].as_array().into_iter().flatten();
         let labels = metadata["labels"].as_object().into_iter().flatten().map(|(_, value)| value);
         let named = Vec::from_iter(references.map(|it| &it["name"]).chain(labels));
-        let list = self.0.borrow();
-        let candidates = list.owners.iter().flatten().filter(|owner| belongs_to(object, owner));
+        let owners = self.0.borrow();
+        let candidates = owners.iter().filter(|owner| belongs_to(object, owner));
         candidates.max_by_key(|owner| (named.iter().any(|it| it == owner), owner.len())).cloned()
     }
 }
@@ -82,7 +62,7 @@ pub struct Session<'a> {
     pub lab: &'a Lab,
     pub model: &'a Model,
     pub retry_delay: Duration,
-    pub runs: Runs,
+    owners: Owners,
     state: RefCell<Rc<ClusterState>>,
     /// The first event that `state` does not include yet.
     next_event: Cell<EventId>,
@@ -91,24 +71,38 @@ pub struct Session<'a> {
 impl<'a> Session<'a> {
     pub fn new(lab: &'a Lab, model: &'a Model, retry_delay: Duration) -> Self {
         let state = Rc::new(ClusterState::new(lab.namespace())).into();
-        Self { lab, model, retry_delay, runs: Runs::default(), state, next_event: Cell::new(0) }
+        Self { lab, model, retry_delay, owners: Owners::default(), state, next_event: Cell::new(0) }
     }
 
-    pub fn add_run(&self, owners: Vec<String>) {
-        self.runs.0.borrow_mut().owners.push(owners);
+    pub fn add_owners(&self, names: &[String]) {
+        self.owners.0.borrow_mut().extend_from_slice(names);
     }
 
     pub fn enforce_invariants(&self) {
-        self.model.invariants.iter().for_each(|invariant| _ = self.enforce(*invariant));
+        self.model.invariants.iter().for_each(|invariant| self.enforce(*invariant));
     }
 
-    fn enforce(&self, invariant: OwnerInvariant) -> lab::InvariantId {
-        let [finder, noter] = [(); 2].map(|()| self.runs.clone());
-        invariant.enforce(
-            self.lab,
-            move |it| finder.owner_of(it),
-            move |it| noter.note_violation(it),
-        )
+    fn enforce(&self, invariant: OwnerInvariant) {
+        let owners = self.owners.clone();
+        invariant.enforce(self.lab, move |object| owners.owner_of(object));
+    }
+
+    /// Forbids an endless series of changes. Whether the state is right or wrong at the moment of a
+    /// check is then a matter of chance, so this finding has to come before any about the state.
+    pub fn forbid_churn(&self) {
+        let (owners, mut changes) = (self.owners.clone(), HashMap::new());
+        self.lab.enforce(Invariant::on_revisions(CHURNS, move |revision| {
+            let owner = owners.owner_of(&revision.object)?;
+            let count = changes.entry(owner.clone()).or_insert(0);
+            match revision.author {
+                Author::Program(_) => *count += 1,
+                Author::Drill => *count = 0,
+                Author::Cluster => return None,
+            }
+            (*count == MAX_CHANGES_IN_A_STEP).then(|| {
+                format!("For {owner}, by {{at}} your probe had answered one change with {count} of its own.")
+            })
+        }));
     }
 
     pub fn state(&self) -> Rc<ClusterState> {
@@ -135,15 +129,9 @@ impl<'a> Session<'a> {
     /// The work for one owner may have damaged the objects of one that had already been checked.
     pub async fn check_nothing_is_undone(&self) -> Outcome {
         self.lab.wait_until_idle().await;
-        let wrong_owner = RefCell::new(String::new());
-        let check = |owner: &String| -> Progress {
-            self.view(owner, self.model.wanted)
-                .inspect_err(|_| _ = wrong_owner.replace(owner.clone()))
-        };
-        let check_all =
-            async || Ok(self.runs.0.borrow().owners.iter().flatten().try_for_each(check));
-        let outcome = self.lab.eventually_allowing(self.allowance(), UNDONE, check_all).await;
-        outcome.inspect_err(|_| self.runs.note_timeout(&wrong_owner.borrow()))
+        let check = |owner: &String| self.view(owner, self.model.wanted);
+        let check_all = async || Ok(self.owners.0.borrow().iter().try_for_each(check));
+        self.lab.eventually_allowing(self.allowance(), UNDONE, check_all).await
     }
 
     /// Checks that the wanted state stays, and that the controller changes nothing more. It may exit
