@@ -21,9 +21,6 @@ pub struct Drill {
     /// Whether the proxy answers a list or a watch across all namespaces, showing only this run's
     /// objects. If false, the request is subject to the probe's RBAC role, which forbids it.
     pub serves_all_namespaces: bool,
-    /// Whether the server's own timers matter, such as a watch's timeout. Its clock cannot be moved,
-    /// so then no time is skipped.
-    pub needs_real_time: bool,
     pub script: Script,
 }
 
@@ -31,20 +28,12 @@ impl Drill {
     /// A drill in one cluster, with no grants and no marks. The caller overrides those as needed.
     pub const fn new(exercise: u32, script: Script) -> Self {
         let topology = Topology::Single;
-        Self {
-            exercise,
-            topology,
-            grants: &[],
-            marks: &[],
-            serves_all_namespaces: true,
-            needs_real_time: false,
-            script,
-        }
+        Self { exercise, topology, grants: &[], marks: &[], serves_all_namespaces: true, script }
     }
 
     /// Runs `program` through this drill, in a namespace of its own. `seed` determines the script's
-    /// random choices. With `clock_library`, the compiled `probe-clock`, idle time is skipped. An error means that the test environment could not be set up, and that the
-    /// program never ran.
+    /// random choices. With `clock_library`, the compiled `probe-clock`, idle time is skipped.
+    /// An error means that the test environment could not be set up, and that the program never ran.
     pub async fn run(
         &self,
         cluster: &Cluster,
@@ -63,7 +52,7 @@ impl Drill {
             rules: RbacRules::allow_events(),
             restrict_namespaces: self.serves_all_namespaces,
             detect_hot_loops: true,
-            clock_library: clock_library.filter(|_| !self.needs_real_time),
+            clock_library,
             ..Setup::default()
         };
         let lab = Lab::open(&setup, cluster, program, seed, recorder).await?;

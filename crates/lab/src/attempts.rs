@@ -1,11 +1,30 @@
-//! Runs a part of a test script in a `Lab` (a test run) of its own, with a new namespace and a new
-//! process of the program under test. The script then decides whether that attempt counts.
+//! An *attempt* runs a part of a test script in a `Lab` (a test run) of its own, with a new namespace
+//! and a new process of the program under test. So attempts can run beside the script and each
+//! other, and the script decides which of them count.
 
-use std::time::Instant;
+use std::{
+    cell::Cell,
+    collections::BTreeMap,
+    sync::LazyLock,
+    time::{Duration, Instant},
+};
 
+use futures::future::LocalBoxFuture;
+use tokio::sync::{Semaphore, SetOnce};
 use trace::{EventKind, Recorder};
 
 use crate::{Lab, Outcome, Stop};
+
+/// One permit for each lab that the machine has room for. A run, and one attempt for it, can always
+/// go ahead without one. So a single check uses the whole machine, and many do not overload it.
+pub(crate) static CAPACITY: LazyLock<Semaphore> = LazyLock::new(|| {
+    Semaphore::new(1 + 2 * std::thread::available_parallelism().map_or(1, usize::from).min(4))
+});
+
+/// From now on, each run executes its tests one at a time.
+pub fn disable_parallel_tests() {
+    CAPACITY.forget_permits(usize::MAX);
+}
 
 /// The record of a finished attempt, with its findings (reported failures).
 pub struct Attempt(Recorder);
@@ -16,31 +35,99 @@ impl Attempt {
     }
 }
 
-impl Lab {
-    /// Runs `script` in a new lab, which has this one's settings. An error means that the attempt
-    /// was inconclusive.
-    pub async fn attempt(
+/// What an attempt takes over from the run that starts it.
+pub(crate) struct Inherited {
+    env: BTreeMap<String, String>,
+    reaction_time: Duration,
+}
+
+/// Starts attempts for one run.
+pub struct Attempts<'a> {
+    parent: &'a Lab,
+    inherited: Inherited,
+}
+
+impl Attempts<'_> {
+    /// Runs `script` in a new lab. An error means that the attempt was inconclusive, or is no longer
+    /// needed.
+    pub async fn run(
         &self,
         seed: u64,
-        script: impl AsyncFnOnce(&Self) -> Outcome,
+        script: impl AsyncFnOnce(&Lab) -> Outcome,
     ) -> Outcome<Attempt> {
-        let lab = self.open_sibling(seed).await?;
-        for (name, value) in self.env.borrow().iter() {
-            lab.set_env(name, value.replace(self.namespace(), lab.namespace()));
+        let Self { parent, inherited } = self;
+        let lab = parent.open_sibling(seed).await?;
+        for (name, value) in &inherited.env {
+            lab.set_env(name, value.replace(parent.namespace(), lab.namespace()));
         }
-        lab.reaction_time.set(self.reaction_time.get());
-        let (outcome, recording) = (lab.run_script(script).await, lab.recorder.clone());
-        lab.close().await;
-        self.scene_started_at.set(Instant::now());
-        outcome.map(|_| Attempt(recording))
+        lab.reaction_time.set(inherited.reaction_time);
+        let outcome = tokio::select! {
+            outcome = Box::pin(lab.run_script(script)) => outcome,
+            () = parent.background.wait_until_unwanted() => Err(Stop::Failed),
+        };
+        let recording = lab.recorder.clone();
+        parent.namespaces_of_attempts.borrow_mut().extend(lab.close());
+        parent.scene_started_at.set(Instant::now());
+        outcome.map(|()| Attempt(recording))
+    }
+}
+
+type BackgroundTest = Box<dyn FnOnce(&Lab) -> LocalBoxFuture<'_, Outcome<Attempt>>>;
+
+/// A test that runs beside a script, and counts only if the script passes.
+#[derive(Default)]
+pub(crate) struct Background {
+    test: SetOnce<Cell<Option<BackgroundTest>>>,
+    pub script_has_passed: SetOnce<bool>,
+}
+
+impl Background {
+    async fn wait_until_unwanted(&self) {
+        if *self.script_has_passed.wait().await {
+            std::future::pending().await
+        }
+    }
+}
+
+impl Lab {
+    /// Attempts that get this run's present environment variables and reaction time.
+    pub(crate) fn attempts(&self) -> Attempts<'_> {
+        let (env, reaction_time) = (self.env.borrow().clone(), self.reaction_time.get());
+        Attempts { parent: self, inherited: Inherited { env, reaction_time } }
     }
 
-    /// Appends the record of `attempt` to this run's, and stops the script if it has a finding.
-    pub fn adopt(&self, attempt: &Attempt) -> Outcome {
+    /// Starts `test` beside the rest of the script, or after it if the machine has no room. If the
+    /// script passes, the attempt that `test` returns is added to the end of this run.
+    pub fn start_in_background(
+        &self,
+        test: impl AsyncFnOnce(&Attempts<'_>) -> Outcome<Attempt> + 'static,
+    ) {
+        let inherited = self.attempts().inherited;
+        let test: BackgroundTest =
+            Box::new(|parent| Box::pin(async move { test(&Attempts { parent, inherited }).await }));
+        let is_the_first = self.background.test.set(Some(test).into()).is_ok();
+        assert!(is_the_first, "a script starts at most one test in the background");
+    }
+
+    /// Runs the test of [`Lab::start_in_background`], if the script starts one.
+    pub(crate) async fn run_background_test(&self) -> Option<Outcome<Attempt>> {
+        let Background { test, script_has_passed } = &self.background;
+        let room = async {
+            test.wait().await;
+            CAPACITY.acquire().await
+        };
+        let _permit = tokio::select! {
+            permit = room => Some(permit),
+            has_passed = script_has_passed.wait() => has_passed.then_some(None)?,
+        };
+        Some(test.get()?.take()?(self).await)
+    }
+
+    /// Appends the record of `attempt` to this run's.
+    pub(crate) fn adopt(&self, attempt: &Attempt) {
         self.recorder.append(&attempt.0);
         if let Some(detector) = &self.hot_loop_detector {
             detector.borrow_mut().skip_to(self.next_event_id());
         }
-        if attempt.has_failed() { Err(Stop::Failed) } else { Ok(()) }
     }
 }

@@ -66,6 +66,8 @@ impl Clock {
 #[derive(Default)]
 pub struct Waits {
     limits: RefCell<Vec<Weak<Cell<Duration>>>>,
+    /// No wait allows any skipping.
+    pub are_real: Cell<bool>,
     pub clock_moved: Notify,
 }
 
@@ -83,6 +85,8 @@ impl Waits {
 
     /// The time to which every wait allows the clock to be moved. `None` if nothing is waiting.
     pub fn limit(&self) -> Option<Duration> {
-        self.limits.borrow().iter().filter_map(Weak::upgrade).map(|limit| limit.get()).min()
+        let limits = self.limits.borrow();
+        let nearest = limits.iter().filter_map(Weak::upgrade).map(|limit| limit.get()).min();
+        nearest.filter(|_| !self.are_real.get())
     }
 }

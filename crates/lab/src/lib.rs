@@ -75,7 +75,7 @@ mod skipping;
 mod verdict;
 mod waiting;
 
-pub use attempts::Attempt;
+pub use attempts::{Attempt, Attempts, disable_parallel_tests};
 pub use clock::{CLOCK_LINK, CLOCK_VARIABLES};
 pub use crds::install_crds;
 pub use faults::InjectedFault;
@@ -88,7 +88,7 @@ pub use objects::{NamespaceClient, Objects, RUN_LABEL};
 pub use outcome::{Mismatch, Outcome, Progress, Stop, succeed_if};
 pub use probes::is_generic_finding;
 pub use process::{Program, SandboxFiles};
-pub use requirements::{Requirement, RequirementTest, Script, disable_parallel_tests};
+pub use requirements::{Requirement, RequirementTest, Script};
 pub use resource_type::{ResourceType, items_of, name_of, version_of};
 pub use run::{Lab, Setup, Topology};
 pub use verdict::RunResult;

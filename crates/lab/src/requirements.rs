@@ -2,13 +2,11 @@
 //! gets its own `Lab` (a test run, with a namespace and a probe process), so that one failure does
 //! not hide the other results.
 
-use std::sync::LazyLock;
-
 use futures::{StreamExt, future::LocalBoxFuture, stream::FuturesOrdered};
 use tokio::sync::Semaphore;
 use trace::EventKind;
 
-use crate::{Lab, Outcome};
+use crate::{Lab, Outcome, attempts::CAPACITY};
 
 pub type Script = fn(&Lab) -> LocalBoxFuture<'_, Outcome>;
 
@@ -36,18 +34,6 @@ impl RequirementTest {
     }
 }
 
-/// Each run can always have one test in progress. Further concurrent tests need one of these
-/// permits, which all runs in the process share, so that grading many submissions at once does not
-/// overload the machine.
-static SHARED_PERMITS: LazyLock<Semaphore> = LazyLock::new(|| {
-    Semaphore::new(2 * std::thread::available_parallelism().map_or(1, usize::from).min(4))
-});
-
-/// From now on, each run executes its tests one at a time.
-pub fn disable_parallel_tests() {
-    SHARED_PERMITS.forget_permits(usize::MAX);
-}
-
 impl Lab {
     /// Runs `tests` concurrently, each after `prepare`, and returns whether each passed. Their
     /// events are appended to this run's record one test after another, each followed by its
@@ -57,16 +43,16 @@ impl Lab {
         tests: &[RequirementTest],
         prepare: fn(&Lab),
     ) -> Outcome<Vec<bool>> {
-        let own_permit = &Semaphore::new(1);
+        let (attempts, own_permit) = (&self.attempts(), &Semaphore::new(1));
         let run_test = |RequirementTest { requirement, script }: RequirementTest| {
             let seed = self.random_seed();
             async move {
                 let _permit = tokio::select! {
                     biased;
                     permit = own_permit.acquire() => permit,
-                    permit = SHARED_PERMITS.acquire() => permit,
+                    permit = CAPACITY.acquire() => permit,
                 };
-                let attempt = self.attempt(seed, async |lab| {
+                let attempt = attempts.run(seed, async |lab| {
                     lab.scene(requirement.text);
                     prepare(lab);
                     script(lab).await
@@ -78,7 +64,8 @@ impl Lab {
         let mut results = Vec::new();
         while let Some(finished) = running.next().await {
             let (requirement, attempt) = finished?;
-            let met = self.adopt(&attempt).is_ok();
+            let met = !attempt.has_failed();
+            self.adopt(&attempt);
             self.record_result(requirement, met, true);
             results.push(met);
         }

@@ -23,6 +23,7 @@ use tracing::debug;
 
 use crate::{
     Grant, MemberCluster, NamespaceClient, Program, RbacRules, ResourceType,
+    attempts::Background,
     clock::{Clock, Waits},
     grant::Scope,
     heartbeat::Heartbeat,
@@ -78,6 +79,8 @@ pub struct Setup<'a> {
 pub struct Lab {
     pub(crate) namespace: RunNamespace,
     pub(crate) members: Vec<MemberCluster>,
+    /// They are deleted last, because a namespace's deletion is much work for the server.
+    pub(crate) namespaces_of_attempts: RefCell<Vec<RunNamespace>>,
     pub(crate) types_with_finalizers: Vec<ResourceType>,
     pub(crate) proxy: Proxy,
     /// The proxy's address and certificate authority. Each probe process gets its own token.
@@ -103,6 +106,7 @@ pub struct Lab {
     pub(crate) waits: Waits,
     pub(crate) writes_in_flight: RefCell<WritesInFlight>,
 
+    pub(crate) background: Background,
     pub(crate) monitor: RefCell<Monitor>,
     /// How long the probe takes to act when there is no fault.
     pub(crate) reaction_time: Cell<Duration>,
@@ -209,6 +213,7 @@ impl Lab {
             rules: setup.rules.clone(),
             namespace,
             members,
+            namespaces_of_attempts: RefCell::default(),
             types_with_finalizers: setup.types_with_finalizers.to_vec(),
             proxy_access: Access {
                 server: proxy.url(),
@@ -226,6 +231,7 @@ impl Lab {
             clock: setup.clock_library.map(|it| Clock::new(it, recorder)).transpose()?,
             waits: Waits::default(),
             writes_in_flight: RefCell::default(),
+            background: Background::default(),
             monitor: RefCell::default(),
             reaction_time: Cell::default(),
             scene_started_at: Cell::new(Instant::now()),

@@ -50,6 +50,11 @@ impl Lab {
         }
     }
 
+    /// Skips no more time in this run, for a test in which the server's own timers matter.
+    pub fn keep_real_time(&self) {
+        self.waits.are_real.set(true);
+    }
+
     /// Whether the probe's clock can be moved. If not, the verdict will say that `check` was not
     /// made. The probe must be running.
     pub fn can_move_clock(&self, check: &str) -> bool {

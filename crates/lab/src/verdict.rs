@@ -4,10 +4,11 @@
 
 use std::time::Duration;
 
-use futures::future::join_all;
 use trace::{EventKind, INCONCLUSIVE, Verdict};
 
-use crate::{FindingType, Lab, Outcome, Stop, cleanup};
+use crate::{
+    FindingType, Lab, Outcome, Stop, attempts::CAPACITY, cleanup, namespace::RunNamespace,
+};
 
 const NO_VERDICT: FindingType = FindingType::new(
     INCONCLUSIVE,
@@ -26,7 +27,15 @@ pub struct RunResult {
 impl Lab {
     /// Runs `script`, kills the probe, records the findings, and deletes the run's namespaces.
     pub async fn run(self, script: impl AsyncFnOnce(&Self) -> Outcome) -> RunResult {
-        let inconclusive_because = match self.run_script(script).await {
+        let take_up_room = async {
+            let _permit = CAPACITY.acquire().await;
+            std::future::pending().await
+        };
+        let outcome = tokio::select! {
+            outcome = self.run_script(script) => outcome,
+            never = take_up_room => never,
+        };
+        let inconclusive_because = match outcome {
             Err(Stop::Stalled(reason)) => Some(reason.to_owned()),
             Err(Stop::Inconclusive(reason)) => Some(reason),
             Err(Stop::Failed) => unreachable!("`Stop::Failed` comes only with a finding"),
@@ -42,7 +51,8 @@ impl Lab {
         let started = self.find(0, |event| matches!(event, EventKind::Started { .. }));
         let took = started.map_or(Duration::ZERO, |started| self.since(started));
         let took = took.saturating_sub(self.recorder.skipped());
-        self.close().await;
+        let types = self.types_with_finalizers.clone();
+        cleanup::delete_namespaces(&self.close(), &types).await;
         RunResult {
             verdict,
             seconds: (took.as_secs_f64() * 1000.0).round() / 1000.0,
@@ -50,12 +60,24 @@ impl Lab {
         }
     }
 
-    /// Runs `script`, records the findings, and returns whether there were none. An error means
-    /// that the run is inconclusive.
-    pub(crate) async fn run_script(
-        &self,
-        script: impl AsyncFnOnce(&Self) -> Outcome,
-    ) -> Outcome<bool> {
+    /// Runs `script` and its background test, and records the findings. An error means that the run
+    /// is inconclusive.
+    pub(crate) async fn run_script(&self, script: impl AsyncFnOnce(&Self) -> Outcome) -> Outcome {
+        let foreground = async {
+            let outcome = self.run_in_foreground(script).await;
+            _ = self.background.script_has_passed.set(matches!(outcome, Ok(true)));
+            outcome
+        };
+        let (has_passed, background) = tokio::join!(foreground, self.run_background_test());
+        if has_passed? && let Some(attempt) = background {
+            self.recorder.record(EventKind::MainScenesEnded);
+            self.adopt(&attempt?);
+        }
+        Ok(())
+    }
+
+    /// Returns whether there were no findings.
+    async fn run_in_foreground(&self, script: impl AsyncFnOnce(&Self) -> Outcome) -> Outcome<bool> {
         // The watchdog runs concurrently, because a probe in a hot loop can keep the script waiting
         // for the server.
         let watchdog = async {
@@ -77,13 +99,10 @@ impl Lab {
         self.record_findings(outcome).await
     }
 
-    /// Stops the proxy and the watches, and deletes the run's namespaces.
-    pub(crate) async fn close(self) {
-        drop((self.proxy, self.observer));
-        let members = self.members.iter().map(|member| &member.namespace);
-        let namespaces = members.chain([&self.namespace]);
-        join_all(namespaces.map(|it| cleanup::delete_namespaces(it, &self.types_with_finalizers)))
-            .await;
+    /// Stops the proxy and the watches. Returns the namespaces of this run and of its attempts.
+    pub(crate) fn close(self) -> Vec<RunNamespace> {
+        let members = self.members.into_iter().map(|member| member.namespace);
+        members.chain([self.namespace]).chain(self.namespaces_of_attempts.take()).collect()
     }
 
     async fn record_findings(&self, outcome: Outcome) -> Outcome<bool> {
@@ -97,9 +116,8 @@ impl Lab {
         }
         self.evaluate_accepted_writes().await;
         let mut findings = self.monitor.borrow_mut().finish(&self.recorder);
-        // The findings of an adopted attempt are in the record already.
-        let passed = findings.is_empty() && !matches!(outcome, Err(Stop::Failed));
-        if !findings.is_empty() {
+        let passed = findings.is_empty();
+        if !passed {
             self.add_rbac_finding(&mut findings);
         }
         match outcome {

@@ -15,11 +15,8 @@ use trace::{EventId, Verb, text};
 
 use crate::{models::roster, script::*};
 
-pub const DRILL: Drill = Drill {
-    needs_real_time: true,
-    grants: &[Grant::CONFIG_MAPS],
-    ..Drill::new(4, |lab| Box::pin(run(lab)))
-};
+pub const DRILL: Drill =
+    Drill { grants: &[Grant::CONFIG_MAPS], ..Drill::new(4, |lab| Box::pin(run(lab))) };
 
 const WAITED_FOR_EVER: FindingType = FindingType::new(
     "waited-for-ever",
@@ -44,6 +41,7 @@ async fn run(lab: &Lab) -> Outcome {
     let is_correct = async || roster::is_correct(lab).await;
     let watches = requests_for::<ConfigMap>().verb(Verb::Watch);
     let deadline = LIFETIME + MARGIN;
+    lab.keep_real_time();
     lab.set_env("LAB_WATCH_SECONDS", LIFETIME.as_secs());
     lab.set_env_millis("LAB_MARGIN_MS", MARGIN);
     let inputs = roster::start_without_faults(lab, 3).await?;

@@ -70,6 +70,7 @@ async fn run(lab: &Lab) -> Outcome {
     })
     .await?;
     lab.kill_probe().await?;
+    SWEEP.start_generated(lab, mirrors::following_sources());
 
     lab.scene("The list of ConfigMaps is slow");
     move_missing_source(lab, &mirrors[0], &mirrors[1]).await?;
@@ -97,8 +98,7 @@ async fn run(lab: &Lab) -> Outcome {
         lab.all::<Mirror>().quietly().delete(&mirror.name_any()).await?;
     }
     let started = lab.start_probe().await?;
-    lab.eventually(NEVER_SETTLED, async || is_ready_and_settled(lab, started).await).await?;
-    SWEEP.run_generated(lab, &mirrors::following_sources()).await
+    lab.eventually(NEVER_SETTLED, async || is_ready_and_settled(lab, started).await).await
 }
 
 /// Restarts the probe with its first list and watch of `K` refused, after `from` has gained a

@@ -79,6 +79,7 @@ async fn run(lab: &Lab) -> Outcome {
     .await?;
     lab.watching::<ConfigMap>().await?;
     edit_and_expect_copied(lab, b, COPY_WRONG).await?;
+    SWEEP.start_generated(lab, copies::generator());
 
     lab.scene("One write is slow, and its input keeps changing");
     let (began, a_copy) = (lab.next_event_id(), copies::name_for(a));
@@ -123,8 +124,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.scene("The key is free again");
     edit_and_expect_copied(lab, a, COPY_WRONG).await?;
     SWEEP.run(lab).await?;
-    delete_while_queued(lab, b).await?;
-    SWEEP.run_generated(lab, &copies::generator()).await
+    delete_while_queued(lab, b).await
 }
 
 /// Deletes an input whose key is in the queue, so that a worker takes the key and finds no object.

@@ -99,6 +99,10 @@ async fn run(lab: &Lab) -> Outcome {
     retarget(lab, first, &b.name_any()).await?;
     lab.eventually(COPY_WRONG, async || is_copied(lab, first, b).await).await?;
     lab.wait_until_idle().await;
+    SWEEP.start_generated(
+        lab,
+        mirrors::following_the_spec(edges::drift("its copy", mirrors::COPY).into_iter().take(1)),
+    );
 
     lab.scene("A Mirror is edited in a gap, and the relist is slow");
     let held = lab.hold_watch::<Mirror>();
@@ -154,13 +158,5 @@ async fn run(lab: &Lab) -> Outcome {
     for mirror in [first, &new_object] {
         lab.eventually(UPDATE_LOST, async || is_copied(lab, mirror, b).await).await?;
     }
-    SWEEP.run(lab).await?;
-    SWEEP
-        .run_generated(
-            lab,
-            &mirrors::following_the_spec(
-                edges::drift("its copy", mirrors::COPY).into_iter().take(1),
-            ),
-        )
-        .await
+    SWEEP.run(lab).await
 }

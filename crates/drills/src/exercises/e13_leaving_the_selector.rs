@@ -120,6 +120,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.delete::<ConfigMap>(&ours.copy_name()).await?;
     copied(&ours, NOT_COPIED).await?;
     lab.wait_until_idle().await;
+    SWEEP.start_generated(lab, mirrors::following_the_spec(edges::drift("its copy", COPY)));
 
     lab.scene("The copy loses its label");
     strip_label(lab, &ours).await?;
@@ -157,8 +158,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.wait_hold_time().await?;
 
     SWEEP.run(lab).await?;
-    SWEEP.check_owner_deletion(lab, &[COPY]).await?;
-    SWEEP.run_generated(lab, &mirrors::following_the_spec(edges::drift("its copy", COPY))).await
+    SWEEP.check_owner_deletion(lab, &[COPY]).await
 }
 
 /// Removes the copy's label and corrupts its data, in one edit.

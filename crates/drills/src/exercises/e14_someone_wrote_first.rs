@@ -78,6 +78,7 @@ async fn run(lab: &Lab) -> Outcome {
     mirror.set_source(true).await?;
     start_probe_and_time_it(lab, READY_WRONG, async || mirror.check(&WITH_READY).await).await?;
     mirror.wait_for_delivery().await?;
+    SWEEP.start_generated(lab, mirrors::following_sources());
 
     lab.scene("Someone writes while your write is on its way");
     let request_hold = lab.hold_requests(writes(), &format!("a new status for {}", mirror.name));
@@ -103,8 +104,7 @@ async fn run(lab: &Lab) -> Outcome {
     held.release();
     expect_ready_correct().await?;
     lab.wait_hold_time().await?;
-    SWEEP.run(lab).await?;
-    SWEEP.run_generated(lab, &mirrors::following_sources()).await
+    SWEEP.run(lab).await
 }
 
 /// Sets a condition as another controller, a security scanner, would.

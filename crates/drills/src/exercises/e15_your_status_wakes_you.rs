@@ -99,6 +99,7 @@ async fn run(lab: &Lab) -> Outcome {
         start_probe_and_time_it(lab, READY_WRONG, async || mirror.check(&WITH_READY).await).await?;
     lab.expect_mark(RECONCILE_NOT_PRINTED, started, &["RECONCILE", &mirror.name]).await?;
     mirror.wait_for_delivery().await?;
+    SWEEP.start_generated(lab, mirrors::following_sources());
 
     lab.scene("Each echo takes over a second");
     delay_own_status_events(lab, &mirror).await?;
@@ -172,8 +173,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.forbid_writes::<Mirror>(CHANGED_ON_RESTART, changes_on_restart);
     let started = lab.start_probe().await?;
     best_effort::wait_for_reconcile(lab, started, &mirror.name).await?;
-    best_effort::wait_for_replies(lab, started).await?;
-    SWEEP.run_generated(lab, &mirrors::following_sources()).await
+    best_effort::wait_for_replies(lab, started).await
 }
 
 fn changes_on_restart(write: &Write<Mirror>) -> Option<String> {

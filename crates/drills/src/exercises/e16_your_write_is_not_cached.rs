@@ -69,6 +69,7 @@ async fn run(lab: &Lab) -> Outcome {
     best_effort::wait_for_reconcile(lab, edited, &unchanged.name).await?;
     // A polling timer that hides the bug in both of the next scenes must fire at least twice.
     unchanged.limit_reconciles(1);
+    SWEEP.start_generated(lab, mirrors::following_sources());
 
     lab.scene("The source goes and comes back");
     toggle_source_twice(lab, &mirror, true).await?;
@@ -80,8 +81,7 @@ async fn run(lab: &Lab) -> Outcome {
 
     lab.scene("The source comes and goes again");
     toggle_source_twice(lab, &mirror, false).await?;
-    SWEEP.run(lab).await?;
-    SWEEP.run_generated(lab, &mirrors::following_sources()).await
+    SWEEP.run(lab).await
 }
 
 /// Toggles the source's existence twice while the watch on Mirrors is held. `exists` is its state

@@ -120,6 +120,8 @@ async fn run(lab: &Lab) -> Outcome {
     expect_copy_deleted(&mirror, MIRROR_WRONG).await?;
     let mirror = replace_mirror(lab, &mirror, &a.name_any()).await?;
     copied(&mirror, MIRROR_WRONG).await?;
+    let more = [SOURCE.missing_input_edits(), vec![SOURCE.recreated(json!({}))]].concat();
+    SWEEP.start_generated(lab, mirrors::following_the_spec(more));
 
     lab.scene("A Mirror is replaced in a gap");
     let held = lab.hold_watch::<Mirror>();
@@ -188,9 +190,7 @@ async fn run(lab: &Lab) -> Outcome {
     copied(&same_spec, RECREATED_IGNORED).await?;
 
     SWEEP.run(lab).await?;
-    SWEEP.check_owner_deletion(lab, &[COPY]).await?;
-    let more = [SOURCE.missing_input_edits(), vec![SOURCE.recreated(json!({}))]].concat();
-    SWEEP.run_generated(lab, &mirrors::following_the_spec(more)).await
+    SWEEP.check_owner_deletion(lab, &[COPY]).await
 }
 
 /// Deletes `old`, and creates a Mirror of `source` under its name.

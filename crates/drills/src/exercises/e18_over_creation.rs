@@ -43,10 +43,10 @@ const SWEEP: Sweep = Sweep {
 
 async fn run(lab: &Lab) -> Outcome {
     let pool = PoolFixture::start(lab).await?;
+    SWEEP.start_generated(lab, pools::generator());
     scenes(lab, &pool, lab.hold_time()).await?;
     SWEEP.run(lab).await?;
-    SWEEP.check_owner_deletion(lab, &[ObjectLocator::POD]).await?;
-    SWEEP.run_generated(lab, &pools::generator()).await
+    SWEEP.check_owner_deletion(lab, &[ObjectLocator::POD]).await
 }
 
 /// Runs the scenes (titled parts of the test) that exercise 19 also uses. `hold` is how long the

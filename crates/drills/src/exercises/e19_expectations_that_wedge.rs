@@ -54,6 +54,7 @@ const SWEEP: Sweep = Sweep {
 async fn run(lab: &Lab) -> Outcome {
     lab.set_env_millis("LAB_EXPECT_MS", LONG_TIMEOUT);
     let pool = PoolFixture::start(lab).await?;
+    SWEEP.start_generated(lab, pools::generator());
     not_found_then_event(lab, &pool).await?;
     let recoveries = [
         event_then_not_found(lab, &pool).await?,
@@ -67,8 +68,7 @@ async fn run(lab: &Lab) -> Outcome {
     restart(lab, LONG_TIMEOUT).await?;
     older_list(lab, &pool).await?;
     e18_over_creation::scenes(lab, &pool, hold).await?;
-    SWEEP.run(lab).await?;
-    SWEEP.run_generated(lab, &pools::generator()).await
+    SWEEP.run(lab).await
 }
 
 async fn not_found_then_event(lab: &Lab, pool: &PoolFixture<'_>) -> Outcome {

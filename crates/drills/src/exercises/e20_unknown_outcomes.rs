@@ -59,6 +59,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.scene("The first edition");
     let mut bulletin = BulletinFixture::create(lab).await?;
     start_probe_and_time_it(lab, NOT_PUBLISHED, async || bulletin.is_published().await).await?;
+    SWEEP.start_generated(lab, bulletins::generator());
 
     next_scene(lab, &mut bulletin, "A clean run").await?;
     let started =
@@ -106,8 +107,7 @@ async fn run(lab: &Lab) -> Outcome {
     request_hold.release();
     lab.wait_for_reply(held_request).await?;
     expect_published(lab, &bulletin).await?;
-    SWEEP.run(lab).await?;
-    SWEEP.run_generated(lab, &bulletins::generator()).await
+    SWEEP.run(lab).await
 }
 
 async fn next_scene(lab: &Lab, bulletin: &mut BulletinFixture<'_>, title: &str) -> Outcome {

@@ -97,6 +97,8 @@ async fn run(lab: &Lab) -> Outcome {
         .await?;
     copies.observe_garbage_collection(&mirror, deleted).await?;
     copies.expect_gone(&mirror).await?;
+    let generator = Generator::new(SOURCE.creations(json!({})), vec![edges::annotated(MIRROR)]);
+    SWEEP.start_generated(lab, Generator { deletion: Some(edges::deleted(MIRROR)), ..generator });
 
     lab.scene("The probe dies as it makes a far copy, and the Mirror is deleted");
     let mirror = copies.new_mirror();
@@ -129,11 +131,7 @@ async fn run(lab: &Lab) -> Outcome {
     far_copy_with_finalizer(lab, &copies).await?;
     foreign_finalizers(lab, &copies).await?;
     far_copy_stays_for_an_hour(lab, &copies).await?;
-    SWEEP.run(lab).await?;
-    let generator = Generator::new(SOURCE.creations(json!({})), vec![edges::annotated(MIRROR)]);
-    SWEEP
-        .run_generated(lab, &Generator { deletion: Some(edges::deleted(MIRROR)), ..generator })
-        .await
+    SWEEP.run(lab).await
 }
 
 async fn prepare(lab: &Lab, copies: &FarCopyFixture<'_>) -> Outcome<Mirror> {

@@ -75,6 +75,7 @@ async fn run(lab: &Lab) -> Outcome {
     }
     lab.watching::<Mirror>().await?;
     lab.wait_until_idle().await;
+    SWEEP.start_generated(lab, mirrors::following_the_spec([]));
 
     lab.scene("One copy cannot be written, and then it can");
     let fault = retries::refuse_copy_writes(lab, &a, &new).await?;
@@ -103,8 +104,7 @@ async fn run(lab: &Lab) -> Outcome {
         .await?;
 
     fails_for_long(lab, &a, &old, long_outage).await?;
-    SWEEP.run(lab).await?;
-    SWEEP.run_generated(lab, &mirrors::following_the_spec([])).await
+    SWEEP.run(lab).await
 }
 
 /// Triggers many failed reconciles quickly, so that the failure count is as high as after hours of

@@ -93,6 +93,7 @@ async fn run(lab: &Lab) -> Outcome {
         .await?;
     lab.forbid_writes(AVAILABLE_WRONG, agents::misreports(&agent, true));
     lab.wait_until_idle().await;
+    SWEEP.start_generated(lab, agents::generator());
 
     lab.scene("Updates are refused for a moment");
     let (began, fault) = agents::refuse_updates(lab);
@@ -223,8 +224,7 @@ async fn run(lab: &Lab) -> Outcome {
     fault.release();
     expect_settled(&agent, SLOW_RECOVERY).await?;
     SWEEP.run(lab).await?;
-    SWEEP.check_owner_deletion(lab, &[agents::DAEMON_SET]).await?;
-    SWEEP.run_generated(lab, &agents::generator()).await
+    SWEEP.check_owner_deletion(lab, &[agents::DAEMON_SET]).await
 }
 
 /// Whether the condition `type_` is true. Also runs [`check_degraded_and_retry_rate`] for the

@@ -74,6 +74,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.eventually(NOT_COPIED, async || is_copied(lab, &mirror, &source).await).await?;
     lab.let_time_pass(RENEW_DEADLINE + RENEW_EVERY).await?;
     lab.eventually(LEASE_NOT_KEPT, async || leaders::leads(lab, A).await).await?;
+    SWEEP.start_generated(lab, mirrors::following_the_spec([]));
 
     lab.scene("The leader's requests for the Lease hang");
     lab.allow_exit(A);
@@ -122,8 +123,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.scene("There is new work, and the old leader is still refused");
     only_the_leader_works(lab, C, &newer).await?;
     lab.kill_replica(B).await?;
-    SWEEP.run(lab).await?;
-    SWEEP.run_generated(lab, &mirrors::following_the_spec([])).await
+    SWEEP.run(lab).await
 }
 
 /// Creates a new Mirror, and holds the leader's write for a while. An old leader that is still

@@ -68,6 +68,7 @@ async fn run(lab: &Lab) -> Outcome {
     let (unedited, edited) = (&fleets::add(lab, BOTH).await?, &fleets::add(lab, BOTH).await?);
     fleets::measure_reaction_time(lab, &[unedited, edited]).await?;
     lab.kill_probe().await?;
+    SWEEP.start_generated(lab, fleets::generator());
 
     lab.scene("A restart, with one copy of four changed");
     fleets::edit_copy(lab, EAST, edited).await?;
@@ -117,8 +118,7 @@ async fn run(lab: &Lab) -> Outcome {
 
     bad_overrides(lab, edited).await?;
     placements(lab, edited).await?;
-    SWEEP.run(lab).await?;
-    SWEEP.run_generated(lab, &fleets::generator()).await
+    SWEEP.run(lab).await
 }
 
 async fn override_east(lab: &Lab, name: &str, caption: &str, patches: &[Value]) -> Outcome<Fleet> {

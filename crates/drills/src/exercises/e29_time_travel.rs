@@ -85,6 +85,8 @@ async fn run(lab: &Lab) -> Outcome {
             format!("At {{at}} your probe deleted {copy}. It was the copy of the second {second}, which nobody had deleted.")
         })
     });
+    let deletion = Some(edges::deleted(mirrors::MIRROR));
+    SWEEP.start_generated(lab, Generator { deletion, ..mirrors::following_the_spec([]) });
 
     lab.scene("A restart, on a server that is behind");
     let behind = serve_old_snapshot(lab, past);
@@ -111,9 +113,7 @@ async fn run(lab: &Lab) -> Outcome {
     })
     .await?;
 
-    SWEEP.run(lab).await?;
-    let deletion = Some(edges::deleted(mirrors::MIRROR));
-    SWEEP.run_generated(lab, &Generator { deletion, ..mirrors::following_the_spec([]) }).await
+    SWEEP.run(lab).await
 }
 
 /// Imitates a lagging API server, which serves the old version `past` to lists that accept any

@@ -76,6 +76,7 @@ async fn run(lab: &Lab) -> Outcome {
     })
     .await?;
     lab.delete::<Mirror>(&without_extra.name_any()).await?;
+    SWEEP.start_generated(lab, mirrors::following_sources());
 
     let invariants = protect_copy_and_status(lab, &mirror, &wanted);
     for (name, description) in [(source.name_any(), "the source"), (extra_name, "the extra keys")] {
@@ -99,8 +100,7 @@ async fn run(lab: &Lab) -> Outcome {
         refuse_the_watcher(lab, refusal).await?;
     }
     invariants.into_iter().for_each(|invariant| lab.stop_enforcing(invariant));
-    SWEEP.run(lab).await?;
-    SWEEP.run_generated(lab, &mirrors::following_sources()).await
+    SWEEP.run(lab).await
 }
 
 async fn refuse_copy_reads(lab: &Lab) -> Outcome {

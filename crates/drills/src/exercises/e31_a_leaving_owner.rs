@@ -113,6 +113,10 @@ async fn run(lab: &Lab) -> Outcome {
         .await?;
     }
     lab.wait_until_idle().await;
+    SWEEP.start_generated(
+        lab,
+        Generator { deletion: Some(edges::deleted(POOL)), ..pools::generator() },
+    );
 
     lab.scene("A Pool is deleted in the foreground");
     let held = delete(lab, first, "in the foreground", DeleteParams::foreground()).await?;
@@ -164,13 +168,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.start_probe().await?;
     lab.watching::<Pool>().await?;
     lab.wait_hold_time().await?;
-    SWEEP.run(lab).await?;
-    SWEEP
-        .run_generated(
-            lab,
-            &Generator { deletion: Some(edges::deleted(POOL)), ..pools::generator() },
-        )
-        .await
+    SWEEP.run(lab).await
 }
 
 /// Creates a Pool with another controller's finalizer, so that the script controls how long it

@@ -24,7 +24,6 @@ use crate::{
 };
 
 pub const DRILL: Drill = Drill {
-    needs_real_time: true,
     grants: &[Grant::CONFIG_MAPS, Grant::within_namespace("lab.example", "devices")],
     ..Drill::new(37, |lab| Box::pin(cases::run_days(lab, DAYS, prepare)))
 };
@@ -107,6 +106,7 @@ async fn friday(lab: &Lab) -> Outcome {
 
 async fn saturday(lab: &Lab) -> Outcome {
     let (lifetime, margin) = (Duration::from_secs(1), Duration::from_millis(500));
+    lab.keep_real_time();
     lab.set_env("LAB_WATCH_SECONDS", lifetime.as_secs());
     lab.set_env_millis("LAB_MARGIN_MS", margin);
     let devices = set_up(lab).await?;

@@ -39,7 +39,7 @@ pub async fn measure(lab: &Lab, outage: &InjectedFault<'_>, count: usize) -> Out
     let mut pauses = Pauses { first_refusal: outage.fired().await?, ends: Vec::new() };
     for index in 0..count {
         let mut found = None;
-        lab.eventually(PAUSE_TOO_LONG, async || {
+        lab.eventually_allowing(LONGEST, PAUSE_TOO_LONG, async || {
             found = outage.hits().get(index).and_then(|&refused| {
                 let (next, _) = *lab.requests(refused + 1, &tries).first()?;
                 Some((next, lab.between(refused, next)))

@@ -5,8 +5,12 @@
 //! one can be thrown away.
 
 use fastrand::Rng;
-use futures::{StreamExt, TryStreamExt, future::try_join_all, stream};
-use lab::{Attempt, Lab, Outcome};
+use futures::{
+    StreamExt, TryStreamExt,
+    future::{join_all, try_join_all},
+    stream,
+};
+use lab::{Attempt, Attempts, Lab, Outcome};
 use trace::text::count;
 
 use super::{
@@ -23,22 +27,25 @@ const CASES_WITH_A_FAULT: usize = 3;
 const CONCURRENT_ATTEMPTS: usize = 4;
 
 impl Sweep {
-    /// Kills the running probe, and tests new ones on the cases that `generator` makes.
-    pub async fn run_generated(&self, lab: &Lab, generator: &Generator) -> Outcome {
-        lab.kill_probe().await?;
-        lab.clear_invariants_and_faults();
-        let cases = generator.cases(&mut Rng::with_seed(lab.random_seed()));
-        let attempt = lab.attempt(lab.random_seed(), async |lab| {
-            let session = self.start(lab, generator, "The inputs are generated").await?;
-            run_cases(&session, &cases).await?;
-            self.run_with_faults(&session, generator).await?;
-            session.check_nothing_changes().await
+    /// Tests new probes on the cases that `generator` makes, beside the rest of the script. Call it
+    /// once the probe's settings are made and its reaction time is measured.
+    pub fn start_generated(self, lab: &Lab, generator: Generator) {
+        let seed = lab.random_seed();
+        lab.start_in_background(async move |attempts| {
+            let cases = generator.cases(&mut Rng::with_seed(seed));
+            let attempt = attempts.run(seed, async |lab| {
+                let session = self.start(lab, &generator, "The inputs are generated").await?;
+                run_cases(&session, &cases).await?;
+                self.run_with_faults(&session, &generator).await?;
+                session.check_nothing_changes().await
+            });
+            match attempt.await? {
+                failed if failed.has_failed() => {
+                    self.shrink(attempts, seed, &generator, cases, failed).await
+                }
+                passed => Ok(passed),
+            }
         });
-        let mut attempt = attempt.await?;
-        if attempt.has_failed() {
-            attempt = self.shrink(lab, generator, cases, attempt).await?;
-        }
-        lab.adopt(&attempt)
     }
 
     async fn start<'a>(
@@ -50,7 +57,6 @@ impl Sweep {
         lab.scene(title);
         let session = Session::new(lab, &self.model, self.retry_delay);
         session.enforce_invariants();
-        session.forbid_churn();
         (generator.set_up)(lab).await?;
         lab.start_probe().await?;
         Ok(session)
@@ -80,7 +86,8 @@ impl Sweep {
     /// this search has the same result each time.
     async fn shrink(
         &self,
-        lab: &Lab,
+        attempts: &Attempts<'_>,
+        seed: u64,
         generator: &Generator,
         mut candidates: Vec<Case>,
         mut failed: Attempt,
@@ -89,7 +96,7 @@ impl Sweep {
             let objects = count(case.scenario().owners().len(), "objects");
             let steps = count(case.edit_count(), "steps");
             let title = format!("A generated case, shrunk to {objects} and {steps}");
-            let attempt = lab.attempt(lab.random_seed(), async |lab| {
+            let attempt = attempts.run(seed, async |lab| {
                 let session = self.start(lab, generator, &title).await?;
                 run_cases(&session, std::slice::from_ref(&case)).await?;
                 session.check_nothing_changes().await
@@ -103,8 +110,8 @@ impl Sweep {
             while smallest.is_none()
                 && let Some(batch) = batches.next()
             {
-                let results = try_join_all(batch.iter().cloned().map(&run_alone)).await?;
-                smallest = results.into_iter().flatten().next();
+                let results = join_all(batch.iter().cloned().map(&run_alone)).await;
+                smallest = results.into_iter().find_map(Result::transpose).transpose()?;
             }
             let Some((case, attempt)) = smallest else { return Ok(failed) };
             (candidates, failed) = (case.smaller_cases(), attempt);

@@ -103,7 +103,9 @@ impl<'a> SweepRun<'a> {
 
     async fn perform(&self, step: &OwnerStep) -> Outcome {
         self.step_began.set(self.lab().next_event_id());
-        self.send(self.session.view(&step.owner.for_key(&self.key), &*step.writes)).await
+        let owner = step.owner.for_key(&self.key);
+        self.session.begin_step(&owner);
+        self.send(self.session.view(&owner, &*step.writes)).await
     }
 
     /// Sends the writes, and returns once the session's state shows them, so that no check passes

@@ -13,7 +13,7 @@ use std::{
 
 use lab::{FindingType, Invariant, Lab, Outcome};
 use serde_json::Value;
-use trace::{EventId, EventKind, history::Author};
+use trace::{EventId, EventKind, history::Effect};
 
 use super::{
     model::{Model, OwnerInvariant},
@@ -34,7 +34,7 @@ const CHURNS: FindingType = FindingType::new(
     "Its writes follow one another with no end. What does each reconcile find wrong with the result of the one before?",
 );
 
-/// No step of a generated case needs a quarter of this many changes.
+/// No step needs a quarter of this many changes.
 const MAX_CHANGES_IN_A_STEP: usize = 100;
 /// How many runs are in progress at once.
 pub const MAX_CONCURRENT_RUNS: u32 = 6;
@@ -63,6 +63,8 @@ pub struct Session<'a> {
     pub model: &'a Model,
     pub retry_delay: Duration,
     owners: Owners,
+    /// For each owner, how many changes the controller has made since the user's last step.
+    changes_in_step: Rc<RefCell<HashMap<String, usize>>>,
     state: RefCell<Rc<ClusterState>>,
     /// The first event that `state` does not include yet.
     next_event: Cell<EventId>,
@@ -71,7 +73,8 @@ pub struct Session<'a> {
 impl<'a> Session<'a> {
     pub fn new(lab: &'a Lab, model: &'a Model, retry_delay: Duration) -> Self {
         let state = Rc::new(ClusterState::new(lab.namespace())).into();
-        Self { lab, model, retry_delay, owners: Owners::default(), state, next_event: Cell::new(0) }
+        let (owners, changes_in_step, next_event) = Default::default();
+        Self { lab, model, retry_delay, owners, changes_in_step, state, next_event }
     }
 
     pub fn add_owners(&self, names: &[String]) {
@@ -80,6 +83,7 @@ impl<'a> Session<'a> {
 
     pub fn enforce_invariants(&self) {
         self.model.invariants.iter().for_each(|invariant| self.enforce(*invariant));
+        self.forbid_churn();
     }
 
     fn enforce(&self, invariant: OwnerInvariant) {
@@ -87,22 +91,24 @@ impl<'a> Session<'a> {
         invariant.enforce(self.lab, move |object| owners.owner_of(object));
     }
 
-    /// Forbids an endless series of changes. Whether the state is right or wrong at the moment of a
-    /// check is then a matter of chance, so this finding has to come before any about the state.
-    pub fn forbid_churn(&self) {
-        let (owners, mut changes) = (self.owners.clone(), HashMap::new());
-        self.lab.enforce(Invariant::on_revisions(CHURNS, move |revision| {
-            let owner = owners.owner_of(&revision.object)?;
-            let count = changes.entry(owner.clone()).or_insert(0);
-            match revision.author {
-                Author::Program(_) => *count += 1,
-                Author::Drill => *count = 0,
-                Author::Cluster => return None,
-            }
+    /// Forbids an endless series of changes. The model's invariants are evaluated only at the end,
+    /// so without this the runs would go on until the loops had stalled the server.
+    fn forbid_churn(&self) {
+        let (owners, changes) = (self.owners.clone(), self.changes_in_step.clone());
+        self.lab.enforce(Invariant::on_writes(CHURNS, move |write| {
+            let is_a_change = write.effect != Effect::Nothing && write.resource != "events";
+            let object = write.after.as_ref().or(write.before.as_ref()).filter(|_| is_a_change)?;
+            let (owner, mut changes) = (owners.owner_of(object)?, changes.borrow_mut());
+            let count = changes.entry(owner.clone()).or_default();
+            *count += 1;
             (*count == MAX_CHANGES_IN_A_STEP).then(|| {
                 format!("For {owner}, by {{at}} your probe had answered one change with {count} of its own.")
             })
         }));
+    }
+
+    pub fn begin_step(&self, owner: &str) {
+        self.changes_in_step.borrow_mut().remove(owner);
     }
 
     pub fn state(&self) -> Rc<ClusterState> {

@@ -71,6 +71,7 @@ async fn run(lab: &Lab) -> Outcome {
     let (unedited, edited) = (&fleets::add(lab, BOTH).await?, &fleets::add(lab, BOTH).await?);
     let all: &[&str] = &[unedited, edited];
     fleets::measure_reaction_time(lab, all).await?;
+    SWEEP.start_generated(lab, fleets::generator());
 
     lab.scene("west joins late");
     lab.let_time_pass(MAX_DELAY).await?;
@@ -106,8 +107,7 @@ async fn run(lab: &Lab) -> Outcome {
     })
     .await?;
     outage.release();
-    fleets::expect_synced(lab, NOT_SYNCED, all).await?;
-    SWEEP.run_generated(lab, &fleets::generator()).await
+    fleets::expect_synced(lab, NOT_SYNCED, all).await
 }
 
 async fn east_down_and_not_ready(lab: &Lab, all: &[&str], edited: &str) -> Outcome {

@@ -56,6 +56,7 @@ async fn run(lab: &Lab) -> Outcome {
     fleets::measure_reaction_time(lab, &[first]).await?;
     lab.delete::<Fleet>(first).await?;
     DeletionCheck::fleet(lab, first).expect_gone().await?;
+    SWEEP.start_generated(lab, fleets::generator_with_deletion());
 
     while_east_is_down(lab).await?;
     copies_that_stay(lab).await?;
@@ -71,8 +72,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.delete::<Fleet>(name).await?;
     lab.start_probe().await?;
     DeletionCheck::fleet(lab, name).expect_gone().await?;
-    SWEEP.run(lab).await?;
-    SWEEP.run_generated(lab, &fleets::generator_with_deletion()).await
+    SWEEP.run(lab).await
 }
 
 async fn while_east_is_down(lab: &Lab) -> Outcome {

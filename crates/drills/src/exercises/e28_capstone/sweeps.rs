@@ -72,8 +72,8 @@ async fn generated_pods(lab: &Lab) -> Outcome {
     let generator = Generator::new(creations, pools::pod_edits(SITE, probe::site::LABEL));
     set_up(lab).await?;
     Sweep { model: MODEL.with_invariants(&[pools::SPARES_FOREIGN_PODS]), ..PODS }
-        .run_generated(lab, &generator)
-        .await
+        .start_generated(lab, generator);
+    Ok(())
 }
 
 async fn generated_pages(lab: &Lab) -> Outcome {
@@ -87,7 +87,8 @@ async fn generated_pages(lab: &Lab) -> Outcome {
     ];
     let generator = Generator::new(CONTENT.creations(fields), edits.concat());
     set_up(lab).await?;
-    PAGES.run_generated(lab, &Generator { deletion: Some(edges::deleted(SITE)), ..generator }).await
+    PAGES.start_generated(lab, Generator { deletion: Some(edges::deleted(SITE)), ..generator });
+    Ok(())
 }
 
 /// A sweep whose only faults are races: the changes that a workload lists in `racing`, made while

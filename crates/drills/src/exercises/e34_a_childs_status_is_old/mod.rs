@@ -80,6 +80,10 @@ async fn run(lab: &Lab) -> Outcome {
     rollout.expect_conditions(false, true).await?;
     rollout.report_pod_counts(NODES, 0).await?;
     rollout.report_pod_counts(NODES, NODES).await?;
+    SWEEP.start_generated(
+        lab,
+        Generator { set_up: |lab| Box::pin(status_policy::install(lab)), ..agents::generator() },
+    );
 
     lab.scene("Someone tunes the DaemonSet, so that its generation is not the Agent's");
     let tune = |it: &mut DaemonSet| it.spec.get_or_insert_default().min_ready_seconds = Some(5);
@@ -118,16 +122,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.clear_invariants_and_faults();
     lab.scene("A day later, one Pod recovers");
     transition_times::backdate_and_enforce::<Agent>(lab, &rollout.agent.name_any()).await?;
-    rollout.report_pod_counts(NODES, 1).await?;
-    SWEEP
-        .run_generated(
-            lab,
-            &Generator {
-                set_up: |lab| Box::pin(status_policy::install(lab)),
-                ..agents::generator()
-            },
-        )
-        .await
+    rollout.report_pod_counts(NODES, 1).await
 }
 
 impl<'a> Rollout<'a> {

@@ -62,14 +62,18 @@ fn wanted(view: &OwnerView) -> Progress {
     has_observed_its_generation(bulletin)
 }
 
-/// No generation gets two editions. The tests never give two generations the same data, so equal
-/// editions are for the same generation.
+/// No generation gets two editions. An edition does not say which generation it is for, so those
+/// with equal data are compared in number with the generations that have asked for that data.
 pub(super) const ONE_EDITION_PER_GENERATION: OwnerInvariant =
     OwnerInvariant::new(PUBLISHED_TWICE, |view, change| {
         let new = change.result(ObjectLocator::CONFIG_MAP).filter(|_| change.before.is_none())?;
-        let other = editions(view)
-            .into_iter()
-            .find(|it| it["data"] == new["data"] && name_of(it) != change.name)?;
+        let is_equal = |config_map: &Value| config_map["data"] == new["data"];
+        let mut others = editions(view);
+        others.retain(|it| is_equal(it) && name_of(it) != change.name);
+        let mut generations = view.versions_named(BULLETIN, view.owner_name);
+        generations.retain(|it| SOURCE.input(view, it).is_some_and(is_equal));
+        generations.dedup_by_key(|it| (&it["metadata"]["uid"], &it["metadata"]["generation"]));
+        let other = others.first().filter(|_| others.len() >= generations.len())?;
         Some(format!("created {}, beside {} for the same generation", change.name, name_of(other)))
     });
 
