@@ -101,7 +101,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.wait_until_idle().await;
     SWEEP.start_generated(
         lab,
-        mirrors::following_the_spec(edges::drift("its copy", mirrors::COPY).into_iter().take(1)),
+        mirrors::following_the_spec([edges::child_deleted("its copy", mirrors::COPY)]),
     );
 
     lab.scene("A Mirror is edited in a gap, and the relist is slow");

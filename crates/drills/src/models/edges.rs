@@ -91,19 +91,26 @@ pub fn deleted(owner: ObjectLocator) -> Edit {
     Edit::new("it is deleted", move |view| vec![owner.delete(view.owner_name)])
 }
 
-/// Someone deletes or edits the ConfigMap `child`, which `subject` names, as in "its copy".
+/// The ConfigMap `child` is deleted. `subject` names it, as in "its copy".
+pub fn child_deleted(subject: &str, child: ObjectLocator) -> Edit {
+    Edit::new(format!("{subject} is deleted"), move |view| vec![child.delete(&view.name_of(child))])
+}
+
+fn child_edited(title: String, child: ObjectLocator, change: fn() -> DataChange) -> Edit {
+    Edit::new(title, move |view| {
+        let change = change();
+        vec![child.edit(&view.name_of(child), "its data", move |it| change(&mut it["data"]))]
+    })
+}
+
+/// Someone deletes `child`, or one of its keys.
+pub fn losses(subject: &str, child: ObjectLocator) -> Vec<Edit> {
+    let title = format!("someone removes a key from {subject}");
+    vec![child_deleted(subject, child), child_edited(title, child, remove_first_key)]
+}
+
+/// The [`losses`], and a key that someone adds.
 pub fn drift(subject: &str, child: ObjectLocator) -> Vec<Edit> {
-    let change = |title: &str, change: fn() -> DataChange| {
-        Edit::new(format!("someone {title} {subject}"), move |view| {
-            let change = change();
-            vec![child.edit(&view.name_of(child), "its data", move |it| change(&mut it["data"]))]
-        })
-    };
-    vec![
-        Edit::new(format!("{subject} is deleted"), move |view| {
-            vec![child.delete(&view.name_of(child))]
-        }),
-        change("adds a key to", || set_key("by hand")),
-        change("removes a key from", remove_first_key),
-    ]
+    let title = format!("someone adds a key to {subject}");
+    [losses(subject, child), vec![child_edited(title, child, || set_key("by hand"))]].concat()
 }

@@ -45,7 +45,8 @@ pub fn generator() -> Generator {
             })]
         };
     let mut edits = edges::data_edits("its template", write_template);
-    edits.extend(edges::drift("its copy in east", ObjectLocator::CONFIG_MAP.in_member(EAST)));
+    // Nobody adds a key to a copy, since a probe that writes with server-side apply may leave it.
+    edits.extend(edges::losses("its copy in east", ObjectLocator::CONFIG_MAP.in_member(EAST)));
     edits.extend([
         edges::annotated(FLEET),
         Edit::new("its template gets other labels", new_template),
