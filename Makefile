@@ -208,7 +208,7 @@ test: ## test ## Rust tests, lessons, starters and solutions (SEEDS=20 for more)
 	nice -n 19 $(VERIFY) $(TESTED) --build-only >&2 | \
 		cargo test $(addprefix --package ,$(filter-out workbook,$(CRATES)))
 	$(CLI_TESTS) $(addprefix --skip ,$(SLOW_CLI_TESTS))
-	$(VERIFY) $(TESTED) $(ON) $(call jobs,6)
+	$(VERIFY) $(TESTED) $(ON) $(call jobs,4)
 
 test-slow: ## test-slow ## the command-line tests that run whole hunts, or grade in the sandbox
 	$(CLI_TESTS) $(SLOW_CLI_TESTS)
@@ -217,7 +217,7 @@ test-all: ## test-all ## every suite, for hours. It resumes after a stop
 	@scripts/test-all.sh
 
 test-codes: $(WORKBOOK) ## test-codes ## for each finding code, one variant or hunt that gets it
-	$(VERIFY) $(ON) $(call jobs,6) --only variants,deals --one-per-code
+	$(VERIFY) $(ON) $(call jobs,4) --only variants,deals --one-per-code
 	@scripts/test-hunt.sh --one-per-code
 
 test-variants: $(WORKBOOK) ## test-variants [N] ## every variant, deal and blank gets its stated verdict

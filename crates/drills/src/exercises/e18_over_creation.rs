@@ -44,7 +44,8 @@ const SWEEP: Sweep = Sweep {
 async fn run(lab: &Lab) -> Outcome {
     let pool = PoolFixture::start(lab).await?;
     // A replaced Pool loses its Pods. For a delete to find its Pod gone is the subject of chapter 19.
-    Sweep { workloads: &[pools::EMPTIED], ..SWEEP }.start_generated(lab, pools::generator());
+    Sweep { model: pools::WITH_LATE_REPLACEMENT, workloads: &[pools::EMPTIED], ..SWEEP }
+        .start_generated(lab, pools::generator());
     scenes(lab, &pool, lab.hold_time()).await?;
     SWEEP.run(lab).await?;
     SWEEP.check_owner_deletion(lab, &[ObjectLocator::POD]).await

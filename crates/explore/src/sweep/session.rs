@@ -12,6 +12,7 @@ use std::{
 };
 
 use lab::{FindingType, Invariant, Lab, Outcome};
+use proxy::Filter;
 use serde_json::Value;
 use trace::{EventId, EventKind, history::Effect};
 
@@ -141,7 +142,7 @@ impl<'a> Session<'a> {
     }
 
     /// Checks that the wanted state stays, and that the controller changes nothing more. It may exit
-    /// when the clock jumps, as a leader does that has missed a renewal.
+    /// when the clock jumps.
     pub async fn check_nothing_changes(&self) -> Outcome {
         self.check_nothing_is_undone().await?;
         // A reconcile that read a stale cache may still fail, and be retried.
@@ -151,7 +152,10 @@ impl<'a> Session<'a> {
             Some(format!("{verb} {}, long after the wanted state had been reached", change.name))
         }));
         self.lab.wait_hold_time().await?;
-        if self.lab.can_move_clock("that no timer changes a settled state") {
+        // A jump would cost a leader its Lease, and it may rewrite its objects in its next term.
+        let uses_a_lease =
+            !self.lab.requests(0, &Filter::all().and(|it| it.resource == "leases")).is_empty();
+        if !uses_a_lease && self.lab.can_move_clock("that no timer changes a settled state") {
             self.lab.allow_exit("probe");
             self.lab.jump_clock(TIME_TO_STAY).await?;
         }

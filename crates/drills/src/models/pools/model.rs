@@ -43,10 +43,29 @@ pub const MODEL: Model = Model {
 fn wanted(view: &OwnerView) -> Progress {
     let Some(pool) = view.live(POOL) else { return Ok(()) };
     has_its_pods(view, pool, PODS)?;
+    reports(pool, pool["spec"]["replicas"].clone())
+}
+
+/// Like [`MODEL`], but a Terminating Pod need not be replaced until it has gone. A probe that gives
+/// its Pods fixed names has to wait for that.
+pub const WITH_LATE_REPLACEMENT: Model = Model {
+    wanted: |view| {
+        let Some(pool) = view.live(POOL) else { return Ok(()) };
+        let live = live_pods(view, pool).len() as u64;
+        let all = view.all(ObjectLocator::POD).iter().filter(|it| is_owned_by(it, pool)).count();
+        match pool["spec"]["replicas"].as_u64() {
+            Some(size) if live < size && size <= all as u64 => reports(pool, live.into()),
+            _ => wanted(view),
+        }
+    },
+    ..MODEL
+};
+
+fn reports(pool: &Value, replicas: Value) -> Progress {
     // `status.replicas` may be omitted when it is 0, but the status itself must exist.
     let reported =
         pool["status"].as_object().map(|it| it.get("replicas").cloned().unwrap_or(json!(0)));
-    has_field(view.owner_name, "status.replicas", reported, pool["spec"]["replicas"].clone())
+    has_field(name_of(pool), "status.replicas", reported, replicas)
 }
 
 /// The Pods of `owner` that are not Terminating.
