@@ -32,6 +32,8 @@ const MAX_REACTION_TIME: Duration = Duration::from_secs(3);
 const BASE_TIME_LIMIT: Duration = Duration::from_secs(3);
 /// When the server takes longer than this to reply, deadlines are extended by the excess.
 const NORMAL_REPLY_TIME: Duration = Duration::from_millis(100);
+/// When it takes longer than this, holds are extended by the excess.
+const QUICK_REPLY_TIME: Duration = Duration::from_millis(25);
 /// A pause between checks, so that a burst of events does not cause a burst of reads.
 const MIN_POLL_INTERVAL: Duration = Duration::from_millis(4);
 /// How often to check again when no event is recorded.
@@ -75,9 +77,18 @@ impl Lab {
         (self.reaction_time.get() * REACTION_TIME_FACTOR).max(MIN_HOLD_TIME)
     }
 
-    /// Waits for [`Lab::hold_time`], or less if the probe violates an invariant.
+    /// Waits for [`Lab::hold_time`], or less if the probe violates an invariant. The wait is longer
+    /// by the time for which a slow server keeps the probe waiting, which could hide its bug.
     pub async fn wait_hold_time(&self) -> Outcome {
-        self.let_time_pass(self.hold_time()).await
+        let (began, hold) = (self.recorder.now(), self.hold_time());
+        loop {
+            let now = self.recorder.now();
+            let delay = self.server_delay(began..now, QUICK_REPLY_TIME).min(hold * 2);
+            match (began + hold + delay).checked_sub(now) {
+                Some(left) if !self.invariant_is_violated() => self.let_time_pass(left).await?,
+                _ => return Ok(()),
+            }
+        }
     }
 
     /// Waits for `time`, or less if the probe violates an invariant.
