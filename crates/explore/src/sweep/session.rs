@@ -49,6 +49,10 @@ struct Owners(Rc<RefCell<Vec<String>>>);
 impl Owners {
     /// The owner that `object` refers to, or else the one with the longest name that it begins with.
     fn owner_of(&self, object: &Value) -> Option<String> {
+        // A controller may send an Event in every reconcile, and its name begins with the owner's.
+        if object["kind"] == "Event" {
+            return None;
+        }
         let metadata = &object["metadata"];
         let references = metadata["ownerReferences"].as_array().into_iter().flatten();
         let labels = metadata["labels"].as_object().into_iter().flatten().map(|(_, value)| value);
@@ -97,7 +101,7 @@ impl<'a> Session<'a> {
     fn forbid_churn(&self) {
         let (owners, changes) = (self.owners.clone(), self.changes_in_step.clone());
         self.lab.enforce(Invariant::on_writes(CHURNS, move |write| {
-            let is_a_change = write.effect != Effect::Nothing && write.resource != "events";
+            let is_a_change = write.effect != Effect::Nothing;
             let object = write.after.as_ref().or(write.before.as_ref()).filter(|_| is_a_change)?;
             let (owner, mut changes) = (owners.owner_of(object)?, changes.borrow_mut());
             let count = changes.entry(owner.clone()).or_default();

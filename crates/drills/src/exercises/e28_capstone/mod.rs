@@ -44,7 +44,8 @@ const UNDER_FAULTS: [RequirementTest; 9] = [
 
 async fn run(lab: &Lab) -> Outcome {
     let passed = lab.test_requirements(&BASICS, prepare).await?;
-    let mut tests = Vec::new();
+    // `SLOW_POD` is not among the basic tests, so that its failure causes no other to be skipped.
+    let mut tests = Vec::from_iter(passed[0].then_some(basics::SLOW_POD));
     match passed.contains(&false) {
         true => UNDER_FAULTS.iter().for_each(|test| lab.fail_untested(test.requirement)),
         false => {
@@ -60,9 +61,6 @@ async fn run(lab: &Lab) -> Outcome {
             }
         }
     }
-    // No other test has a slowly terminating Pod, so `SLOW_POD` runs last, where its failure causes
-    // no other test to be skipped.
-    tests.extend(passed[0].then_some(basics::SLOW_POD));
     lab.test_requirements(&tests, prepare).await.map(drop)
 }
 
