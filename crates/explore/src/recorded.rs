@@ -105,6 +105,8 @@ pub struct NamedChange {
     pub title: &'static str,
     /// The change races only with writes to this resource. `None` means every resource.
     pub resource: Option<&'static str>,
+    /// The same for the verb.
+    pub verb: Option<Verb>,
 }
 
 pub struct FaultFreeRun<'a> {

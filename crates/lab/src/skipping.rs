@@ -71,16 +71,21 @@ impl Lab {
     /// Moves the clock forward by `time`, whatever the probe is doing, so that all its shorter
     /// timeouts expire. Stops early if it violates an invariant. Ask [`Lab::can_move_clock`] first.
     pub async fn jump_clock(&self, time: Duration) -> Outcome {
-        let Some(clock) = &self.clock else { return Ok(()) };
-        self.note(format!("moves the clock forward by {} minutes", time.as_secs() / 60));
         // The steps grow as 1, 2, 3 and so on.
         let unit = time / (STEPS_IN_A_JUMP * (STEPS_IN_A_JUMP + 1) / 2);
-        for step in 1..=STEPS_IN_A_JUMP {
+        self.note(format!("moves the clock forward by {} minutes", time.as_secs() / 60));
+        self.move_clock((1..=STEPS_IN_A_JUMP).map(|step| unit * step)).await
+    }
+
+    /// Like [`Lab::jump_clock`], in these `steps`. The probe gets to react to each.
+    pub async fn move_clock(&self, steps: impl IntoIterator<Item = Duration>) -> Outcome {
+        let Some(clock) = &self.clock else { return Ok(()) };
+        for step in steps {
             self.wait_for_reaction(clock).await;
             if self.invariant_is_violated() {
                 break;
             }
-            clock.advance(unit * step)?;
+            clock.advance(step)?;
         }
         self.wait_for_reaction(clock).await;
         self.check_probes()

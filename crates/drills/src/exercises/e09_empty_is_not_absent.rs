@@ -12,7 +12,7 @@ use std::{cell::RefCell, collections::HashSet, rc::Rc, time::Duration};
 use anyhow::Context;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
-use probe::mirror::{COPIES, Mirror, mirror_of};
+use probe::mirror::{COPIES, Mirror, MirrorSpec, mirror_of};
 use trace::Verb;
 
 use crate::{models::mirrors, scenes::timeouts, script::*};
@@ -105,7 +105,28 @@ async fn run(lab: &Lab) -> Outcome {
     lab.let_time_pass(PERIOD).await?;
     list.release();
     lab.eventually_allowing(PERIOD, STRAY_KEPT, async || is_pruned(lab, pruned_after_relist).await)
-        .await
+        .await?;
+    lab.kill_probe().await?;
+    unusual_names(lab).await
+}
+
+async fn unusual_names(lab: &Lab) -> Outcome {
+    lab.scene("The Mirrors have unusual names");
+    let (source, base) = (mirrors::add_source(lab).await?, lab.random_name("z"));
+    let mirror = |suffix: &str| {
+        Mirror::new(&format!("{base}{suffix}"), MirrorSpec { source: source.name_any() })
+    };
+    let longest = "x".repeat(63 - base.len());
+    let wanted = lab.create_all(["-copy", ".a", "z", &longest].map(mirror)).await?;
+    let wanted = lab.create_all(wanted.iter().map(|it| it.copy_of(&source))).await?;
+    // One stray's name is a prefix of a wanted name, and the other's begins with one.
+    let strays = lab.create_all(["x", "zz"].map(|it| mirror(it).copy_of(&source))).await?;
+    lab.forbid_writes(PRUNED_A_WANTED_COPY, deletes_any(&wanted));
+    lab.start_probe().await?;
+    for stray in &strays {
+        lab.eventually_allowing(PERIOD, STRAY_KEPT, async || is_pruned(lab, stray).await).await?;
+    }
+    Ok(())
 }
 
 /// Runs the two startup scenes and deletes one Mirror. Returns the copies whose Mirrors still

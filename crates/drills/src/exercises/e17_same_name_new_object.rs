@@ -64,6 +64,10 @@ const RECREATED_WITH_NO_SOURCE: ConcurrentChange =
     ConcurrentChange::new("a namesake with no source replaces it", |view| {
         recreate(view, Input::Missing)
     });
+const COPY_DELETED: ConcurrentChange = ConcurrentChange::new("someone deletes the copy", |view| {
+    vec![COPY.delete(&view.name_of(COPY))]
+})
+.only_on_deletes();
 /// Reruns each workload (a series of user actions) with a fault at each of the probe's requests in
 /// turn, and checks the result against the model (the wanted state and the invariants).
 const SWEEP: Sweep = Sweep {
@@ -77,7 +81,8 @@ const SWEEP: Sweep = Sweep {
             RECREATED,
             RECREATED_WITH_NO_SOURCE,
         ]),
-        mirrors::RETARGETED_TO_MISSING.racing(&[mirrors::NAME_IS_TAKEN]),
+        mirrors::RETARGETED_TO_MISSING
+            .racing(&[mirrors::NAME_IS_TAKEN.only_on_deletes(), COPY_DELETED]),
         Workload::new(RECREATED.title, &[CREATE, RECREATED.step]),
         Workload::new(RECREATED_WITH_NO_SOURCE.title, &[CREATE, RECREATED_WITH_NO_SOURCE.step]),
     ],

@@ -54,7 +54,8 @@ const SWEEP: Sweep = Sweep {
 async fn run(lab: &Lab) -> Outcome {
     lab.set_env_millis("LAB_EXPECT_MS", LONG_TIMEOUT);
     let pool = PoolFixture::start(lab).await?;
-    Sweep { model: pools::WITH_LATE_REPLACEMENT, ..SWEEP }.start_generated(lab, pools::generator());
+    Sweep { model: pools::WITH_LATE_REPLACEMENT, ..SWEEP }
+        .start_generated(lab, pools::generator_with_adoption());
     not_found_then_event(lab, &pool).await?;
     let recoveries = [
         event_then_not_found(lab, &pool).await?,

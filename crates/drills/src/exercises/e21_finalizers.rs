@@ -98,7 +98,7 @@ async fn run(lab: &Lab) -> Outcome {
     copies.observe_garbage_collection(&mirror, deleted).await?;
     copies.expect_gone(&mirror).await?;
     let generator = Generator::new(SOURCE.creations(json!({})), vec![edges::annotated(MIRROR)]);
-    SWEEP.start_generated(lab, Generator { deletion: Some(edges::deleted(MIRROR)), ..generator });
+    SWEEP.start_generated(lab, Generator { deletions: SOURCE.deletions(), ..generator });
 
     lab.scene("The probe dies as it makes a far copy, and the Mirror is deleted");
     let mirror = copies.new_mirror();

@@ -18,13 +18,10 @@ use proxy::{Action, FaultRule};
 use trace::{EventId, Verb};
 
 use crate::{
-    models::{
-        edges,
-        mirrors::{
-            self, CREATE, DELETE, WITH_FAR_COPY,
-            far_copies::{DELETION_STUCK, NOT_COPIED, RETRY},
-            retarget,
-        },
+    models::mirrors::{
+        self, CREATE, DELETE, WITH_FAR_COPY,
+        far_copies::{DELETION_STUCK, NOT_COPIED, RETRY},
+        retarget,
     },
     script::*,
 };
@@ -85,8 +82,8 @@ async fn run(lab: &Lab) -> Outcome {
             format!("At {{at}} your probe deleted {copy}. It was the copy of the second {second}, which nobody had deleted.")
         })
     });
-    let deletion = Some(edges::deleted(mirrors::MIRROR));
-    SWEEP.start_generated(lab, Generator { deletion, ..mirrors::following_the_spec([]) });
+    let deletions = mirrors::SOURCE.deletions();
+    SWEEP.start_generated(lab, Generator { deletions, ..mirrors::following_the_spec([]) });
 
     lab.scene("A restart, on a server that is behind");
     let behind = serve_old_snapshot(lab, past);

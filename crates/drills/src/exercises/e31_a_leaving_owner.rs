@@ -115,7 +115,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.wait_until_idle().await;
     SWEEP.start_generated(
         lab,
-        Generator { deletion: Some(edges::deleted(POOL)), ..pools::generator() },
+        Generator { deletions: vec![edges::deleted(POOL)], ..pools::generator() },
     );
 
     lab.scene("A Pool is deleted in the foreground");

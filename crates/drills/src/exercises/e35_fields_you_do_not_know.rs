@@ -133,6 +133,9 @@ fn generator() -> Generator {
     ];
     let edits = vec![
         edges::annotated(TENANT),
+        Edit::new("it is deleted, and at once created anew", |view| {
+            [TENANT.delete(view.owner_name)].into_iter().chain(create(view)).collect()
+        }),
         Edit::new("it gets a retention, and changes its plan", set_retention).then(upgrade),
         Edit::new("its plan changes, and changes back", upgrade).then(downgrade),
         Edit::new("its plan changes, and at once changes back", move |view| {

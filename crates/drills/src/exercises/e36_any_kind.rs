@@ -47,6 +47,10 @@ const NOT_COPIED: FindingType = FindingType::new(
     "not-copied",
     "Nothing was in the way of that kind. Is its task running, and what is it waiting for?",
 );
+const CHANGE_NOT_COPIED: FindingType = FindingType::new(
+    NOT_COPIED.code,
+    "The copy was right until its source got another key. What did your probe send after that?",
+);
 const PRUNED_BEFORE_SYNC: FindingType = FindingType::new(
     "pruned-before-sync",
     "Your process had been up for a while, and that kind's list had not returned. What did its store hold at {at}?",
@@ -95,8 +99,11 @@ async fn run(lab: &Lab) -> Outcome {
         lab.join(member).await?;
     }
     configure::<ConfigMap>(lab).await?;
-    let note = write_note(lab, &lab.random_name("note")).await?;
+    let note = write_note(lab, &lab.random_name("note"), "first").await?;
     start_probe_and_time_it(lab, NOT_COPIED, async || is_copied(lab, &note).await).await?;
+    let note = write_note(lab, &note.name_any(), "value").await?;
+    lab.eventually_allowing(PERIOD, CHANGE_NOT_COPIED, async || is_copied(lab, &note).await)
+        .await?;
 
     lab.scene("A second kind is added, and its list is slow");
     let (kept, stray) = (lab.create(class()).await?, class());
@@ -186,7 +193,7 @@ async fn hold_the_list(lab: &Lab) -> Outcome<InjectedFault<'_>> {
 async fn add_kind_with_slow_list(lab: &Lab, note: &ConfigMap) -> Outcome {
     let list = hold_the_list(lab).await?;
     lab.let_time_pass(PERIOD + lab.hold_time()).await?;
-    let note = write_note(lab, &note.name_any()).await?;
+    let note = write_note(lab, &note.name_any(), "value").await?;
     lab.eventually_allowing(PERIOD, HELD_UP, async || is_copied(lab, &note).await).await?;
     expect_metrics(lab, &["configmaps=1", "ingressclasses=waiting"]).await?;
     list.release();
@@ -224,10 +231,10 @@ fn new_class(name: &str) -> IngressClass {
     IngressClass { metadata: meta(name, &[]), spec: Some(spec) }
 }
 
-/// Creates or overwrites a ConfigMap for the probe to copy, with a new random value.
-async fn write_note(lab: &Lab, name: &str) -> Outcome<ConfigMap> {
+/// Creates or overwrites a ConfigMap for the probe to copy, with a new random value for its one `key`.
+async fn write_note(lab: &Lab, name: &str, key: &str) -> Outcome<ConfigMap> {
     let labels = [(RUN_LABEL, lab.namespace())];
-    lab.create(config_map_with(name, &labels, "value", lab.random_name("v"))).await
+    lab.create(config_map_with(name, &labels, key, lab.random_name("v"))).await
 }
 
 async fn is_copied<K: TypedResource>(lab: &Lab, source: &K) -> Outcome<Progress> {

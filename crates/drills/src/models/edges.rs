@@ -49,17 +49,26 @@ pub fn remove_first_key() -> DataChange {
 /// Every sort of edit to the data of `subject`, which is a phrase such as "its source".
 pub fn data_edits(subject: &str, write: impl DataWriter) -> Vec<Edit> {
     let set = move |value| move |view: &OwnerView| write(view, "one key", set_key(value));
-    let replace = |Data { title, value }| {
-        Edit::new(format!("{subject} gets {title}"), move |view| {
+    let set_all = move |value: Value| {
+        move |view: &OwnerView| {
             let value = value.clone();
-            write(view, title, Box::new(move |data| *data = value.clone()))
-        })
+            write(view, "its data", Box::new(move |data| *data = value.clone()))
+        }
     };
+    let replace =
+        |Data { title, value }| Edit::new(format!("{subject} gets {title}"), set_all(value));
     let mut edits = Vec::from_iter(data().into_iter().map(replace));
     edits.extend([
         Edit::new(format!("{subject} loses a key"), move |view| {
             write(view, "a key fewer", remove_first_key())
         }),
+        // A digest that joins or sums keys and values takes these for equal.
+        Edit::new(
+            format!("{subject} moves a letter from a key to its value, and then swaps two values"),
+            set_all(json!({ "ab": "c", "d": "e" })),
+        )
+        .then(set_all(json!({ "a": "bc", "d": "e" })))
+        .then(set_all(json!({ "a": "e", "d": "bc" }))),
         // The values have the same length.
         Edit::new(
             format!("{subject} gains a key, whose value changes and changes back"),

@@ -32,11 +32,7 @@ impl InputRef {
         let field = self.field;
         let name_another = move |view: &OwnerView| self.retarget(view, Input::Existing);
         let name_earlier = move |view: &OwnerView| {
-            let names = view.versions_named(self.owner, view.owner_name).into_iter().rev();
-            let mut names = names.map(|owner| text(&owner["spec"][field]));
-            let (current, exists) = (names.next(), |it| view.named(CONFIG_MAP, it).is_some());
-            let earlier = names.find(|name| Some(*name) != current && exists(name));
-            Vec::from_iter(earlier.map(|name| self.name(view, name)))
+            Vec::from_iter(self.earlier_input(view).map(|name| self.name(view, name)))
         };
         vec![
             edges::annotated(self.owner),
@@ -53,11 +49,32 @@ impl InputRef {
     /// Edits that the controller may see all at once, because they come with no pause.
     pub fn quick_spec_edits(self) -> Vec<Edit> {
         let title = format!("it names another {}, and at once the first again", self.field);
-        vec![Edit::new(title, move |view| {
+        let and_back = move |view: &OwnerView| {
             let mut operations = self.retarget(view, Input::Existing);
             operations.extend(self.input_name(view).map(|first| self.name(view, first)));
             operations
-        })]
+        };
+        // The generation then has two digits.
+        let many_times = move |view: &OwnerView| {
+            let names = self.earlier_input(view).into_iter().chain(self.input_name(view));
+            names.cycle().take(9).map(|name| self.name(view, name)).collect()
+        };
+        let field = self.field;
+        vec![
+            Edit::new(title, and_back),
+            Edit::new(format!("it names another {field}, and switches nine times"), move |view| {
+                self.retarget(view, Input::Existing)
+            })
+            .then(many_times),
+        ]
+    }
+
+    /// The input that the owner named last before its present one, among those that exist.
+    fn earlier_input<'a>(self, view: &OwnerView<'a>) -> Option<&'a str> {
+        let versions = view.versions_named(self.owner, view.owner_name).into_iter().rev();
+        let mut names = versions.map(|owner| text(&owner["spec"][self.field]));
+        let current = names.next()?;
+        names.find(|name| *name != current && view.named(CONFIG_MAP, name).is_some())
     }
 
     /// Edits of the owner, after which its input does not exist.
@@ -112,6 +129,18 @@ impl InputRef {
             .for_a_pair(),
         ]);
         edits
+    }
+
+    /// The owner is deleted, with its input and without.
+    pub fn deletions(self) -> Vec<Edit> {
+        let title = format!("its {} is deleted, and at once so is it", self.field);
+        let with_input = Edit::new(title, move |view| {
+            self.delete_input(view)
+                .into_iter()
+                .chain([self.owner.delete(view.owner_name)])
+                .collect()
+        });
+        vec![edges::deleted(self.owner), with_input]
     }
 
     /// Replaces the owner with a new object of the same name, which has these `fields`.

@@ -69,7 +69,11 @@ pub fn set_condition(view: &OwnerView, owner: ObjectLocator) -> Vec<Operation> {
             Some(old) => {
                 old["status"] = json!(if old["status"] == "True" { "False" } else { "True" })
             }
-            None => push(conditions, json!(new_condition(&type_, "True"))),
+            None => {
+                push(conditions, json!(new_condition(&type_, "True")));
+                // It goes in front, so that the index of every other entry changes.
+                conditions.as_array_mut().expect("it has an entry").rotate_right(1);
+            }
         }
     })]
 }

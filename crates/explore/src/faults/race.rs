@@ -36,7 +36,9 @@ impl Injectable for Race {
         let mut candidates = Vec::new();
         for sent in step.sample().filter(|sent| sent.request.verb.writes()) {
             for change in &step.recorded().concurrent_changes {
-                if change.resource.is_none_or(|resource| resource == sent.request.resource) {
+                if change.resource.is_none_or(|resource| resource == sent.request.resource)
+                    && change.verb.is_none_or(|verb| verb == sent.request.verb)
+                {
                     let race = Self { change: change.title.into(), write: sent.selector.clone() };
                     candidates.push(Candidate::at(sent, race, 5.0));
                 }

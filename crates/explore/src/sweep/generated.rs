@@ -20,6 +20,7 @@ use super::{
     scenario::Scenario,
     session::{MAX_CONCURRENT_RUNS, Session},
 };
+use crate::faults::Kind;
 
 /// How many generated cases are also run with a fault.
 const CASES_WITH_A_FAULT: usize = 3;
@@ -38,6 +39,7 @@ impl Sweep {
                 let session = self.start(lab, &generator, "The inputs are generated").await?;
                 run_cases(&session, &cases).await?;
                 self.run_with_faults(&session, &generator).await?;
+                self.run_with_long_outage(&session, &generator).await?;
                 session.check_nothing_changes().await
             });
             match attempt.await? {
@@ -80,6 +82,19 @@ impl Sweep {
             jobs.extend(lab.shuffled(derived).pop());
         }
         self.run_until_fired(session, &jobs, MAX_CONCURRENT_RUNS as usize).await
+    }
+
+    /// A controller that gives up after some retries gets through every short outage.
+    async fn run_with_long_outage(&self, session: &Session<'_>, generator: &Generator) -> Outcome {
+        if !self.faults.contains(&Kind::Outage)
+            || !session.lab.can_move_clock("that it keeps retrying through a long outage")
+        {
+            return Ok(());
+        }
+        let scenario = Scenario { has_long_outage: true, ..generator.plainest_case().scenario() };
+        let jobs = self.derive_jobs(session, scenario).await?;
+        let first = jobs.into_iter().find(|job| job.kind() == Kind::Outage);
+        self.run_until_fired(session, first.as_slice(), 1).await
     }
 
     /// Finds the first of `candidates` that fails by itself, and then smaller and smaller versions of

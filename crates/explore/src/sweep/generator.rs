@@ -51,8 +51,8 @@ pub struct Generator {
     /// The ways to create an owner. The first is the ordinary one.
     pub creations: Vec<Edit>,
     pub edits: Vec<Edit>,
-    /// How an owner is deleted, if the contract covers that.
-    pub deletion: Option<Edit>,
+    /// The ways to delete an owner, if the contract covers that.
+    pub deletions: Vec<Edit>,
     /// Prepares a new lab, before the controller starts there.
     pub set_up: Script,
 }
@@ -69,7 +69,7 @@ pub(super) struct Case(Vec<Action>);
 
 impl Generator {
     pub fn new(creations: Vec<Edit>, edits: Vec<Edit>) -> Self {
-        Self { creations, edits, deletion: None, set_up: |_| Box::pin(async { Ok(()) }) }
+        Self { creations, edits, deletions: Vec::new(), set_up: |_| Box::pin(async { Ok(()) }) }
     }
 
     pub(super) fn cases(&self, random: &mut Rng) -> Vec<Case> {
@@ -91,15 +91,20 @@ impl Generator {
             let (index, owner) = owners.find(suits).expect("there are pairs");
             cases[index].push(Action { owner, edit });
         }
-        for case in &mut cases {
-            case.extend(self.deletion.iter().map(|it| action(Name::Key, it)));
+        for (case, deletion) in cases.iter_mut().zip(self.deletions.iter().cycle()) {
+            case.push(action(Name::Key, deletion));
         }
         cases.into_iter().map(Case).collect()
     }
 
+    /// The ordinary creation of one owner.
+    pub(super) fn plainest_case(&self) -> Case {
+        Case(vec![Action { owner: Name::Key, edit: self.creations[0].clone() }])
+    }
+
     /// A random case of one creation and one edit, which is quick to repeat with faults.
     pub(super) fn short_case(&self, random: &mut Rng) -> Case {
-        let edits = Vec::from_iter(self.edits.iter().chain(&self.deletion));
+        let edits = Vec::from_iter(self.edits.iter().chain(&self.deletions));
         let edits = [
             &self.creations[random.usize(..self.creations.len())],
             edits[random.usize(..edits.len())],
@@ -119,7 +124,8 @@ impl Case {
             })
         });
         let titles = Vec::from_iter(self.0.iter().map(|action| action.edit.title.as_str()));
-        Scenario { title: titles.join(", then "), steps: steps.collect(), races: &[] }
+        let (title, steps) = (titles.join(", then "), steps.collect());
+        Scenario { title, steps, races: &[], has_long_outage: false }
     }
 
     pub fn edit_count(&self) -> usize {

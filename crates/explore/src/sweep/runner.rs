@@ -32,6 +32,8 @@ const WRONG_RESULT: FindingType = FindingType::new("wrong-result", "");
 /// The minimum length of an injected outage. It must also outlast the reconciles that the
 /// controller's own writes trigger, or one of them could hide a missing retry.
 pub const MIN_OUTAGE: Duration = Duration::from_millis(250);
+/// Controllers that drop a key from their queue commonly do so after 5 or 15 retries.
+const RETRIES_IN_A_LONG_OUTAGE: usize = 32;
 /// The most refused requests that can come from reconciles triggered by the controller's own
 /// writes. Any more must include a retry.
 const MAX_SELF_TRIGGERED: usize = 3;
@@ -249,6 +251,9 @@ impl Run for SweepRun<'_> {
     }
 
     async fn wait_out_outage(&self, refused: &dyn Fn() -> usize) -> Outcome {
+        if self.scenario.has_long_outage {
+            self.lab().move_clock([self.session.retry_delay; RETRIES_IN_A_LONG_OUTAGE]).await?;
+        }
         self.lab().let_time_pass(MIN_OUTAGE).await?;
         self.wait_until_idle(self.lab().hold_time() / 4, &|| refused() > MAX_SELF_TRIGGERED).await
     }

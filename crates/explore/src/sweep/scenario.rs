@@ -51,6 +51,8 @@ pub(super) struct Scenario {
     /// The controller must reach the wanted state after each. Faults are injected during the last.
     pub steps: Vec<OwnerStep>,
     pub races: &'static [ConcurrentChange],
+    /// Whether an injected outage lasts for dozens of retries, and not just for a moment.
+    pub has_long_outage: bool,
 }
 
 impl Scenario {
@@ -73,6 +75,7 @@ impl From<Workload> for Scenario {
     fn from(Workload { title, steps, races }: Workload) -> Self {
         let step =
             |step| OwnerStep { owner: Name::Key, title: title.into(), writes: Rc::new(step) };
-        Self { title: title.into(), steps: steps.iter().copied().map(step).collect(), races }
+        let steps = steps.iter().copied().map(step).collect();
+        Self { title: title.into(), steps, races, has_long_outage: false }
     }
 }

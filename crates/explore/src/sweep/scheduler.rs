@@ -45,7 +45,7 @@ pub(super) struct Job {
 }
 
 impl Job {
-    fn kind(&self) -> Kind {
+    pub fn kind(&self) -> Kind {
         self.derived.plan.kind()
     }
 
@@ -154,7 +154,7 @@ impl Sweep {
             state: session.state(),
             applied: &owner,
             concurrent_changes: races
-                .map(|it| NamedChange { title: it.title, resource: it.resource })
+                .map(|it| NamedChange { title: it.title, resource: it.resource, verb: it.verb })
                 .collect(),
         };
         let start = RecordedStep::start(0..began, session.state());
@@ -171,7 +171,13 @@ impl Sweep {
         derived.retain(|derived| request(derived) <= last_write);
         derived.sort_by_key(request);
         let job = |derived: Derived| {
-            let fault = derived.plan.last().fault.to_string().replace(NAMESPACE, lab.namespace());
+            let fault = match &derived.request {
+                Some((_, request)) if scenario.has_long_outage => {
+                    format!("the {request} is refused, and so are dozens of retries")
+                }
+                _ => derived.plan.last().fault.to_string(),
+            };
+            let fault = fault.replace(NAMESPACE, lab.namespace());
             Job {
                 scenario: scenario.clone(),
                 derived,

@@ -1,6 +1,8 @@
 //! A workload: the steps that a user takes in the cluster during one test run. A sweep repeats the
 //! workload, each time with a fault at another of the controller's requests.
 
+use trace::Verb;
+
 use super::{locator::Operation, view::OwnerView};
 
 /// Given the run's objects as they are now, the writes to make next.
@@ -35,15 +37,21 @@ pub struct ConcurrentChange {
     pub title: &'static str,
     pub step: Step,
     pub(super) resource: Option<&'static str>,
+    pub(super) verb: Option<Verb>,
 }
 
 impl ConcurrentChange {
     pub const fn new(title: &'static str, step: Step) -> Self {
-        Self { title, step, resource: None }
+        Self { title, step, resource: None, verb: None }
     }
 
     /// Races only with writes to the resource that has this plural.
     pub const fn only_on(self, plural: &'static str) -> Self {
         Self { resource: Some(plural), ..self }
+    }
+
+    /// Races only with deletes.
+    pub const fn only_on_deletes(self) -> Self {
+        Self { verb: Some(Verb::Delete), ..self }
     }
 }

@@ -107,6 +107,18 @@ async fn run(lab: &Lab) -> Outcome {
     })
     .await?;
     outage.release();
+    fleets::expect_synced(lab, NOT_SYNCED, all).await?;
+
+    lab.scene("west is removed and joins again, and then a copy there is edited");
+    lab.delete::<Member>(WEST).await?;
+    let is_gone =
+        async || succeed_if(lab.get::<Member>(WEST).await?.is_none(), "west was still a Member");
+    fleets::eventually(lab, NOT_SYNCED, is_gone).await?;
+    lab.wait_hold_time().await?;
+    lab.join(WEST).await?;
+    fleets::expect_synced(lab, NEVER_REVISITED, all).await?;
+    lab.let_time_pass(MAX_DELAY).await?;
+    fleets::edit_copy(lab, WEST, edited).await?;
     fleets::expect_synced(lab, NOT_SYNCED, all).await
 }
 

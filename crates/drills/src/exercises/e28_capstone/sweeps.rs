@@ -87,7 +87,7 @@ async fn generated_pages(lab: &Lab) -> Outcome {
     ];
     let generator = Generator::new(CONTENT.creations(fields), edits.concat());
     set_up(lab).await?;
-    PAGES.start_generated(lab, Generator { deletion: Some(edges::deleted(SITE)), ..generator });
+    PAGES.start_generated(lab, Generator { deletions: CONTENT.deletions(), ..generator });
     Ok(())
 }
 

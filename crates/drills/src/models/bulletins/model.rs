@@ -128,6 +128,7 @@ pub const WORKLOADS: &[Workload] = &[
 ];
 
 pub fn generator() -> Generator {
-    let edits = [SOURCE.spec_edits(), vec![SOURCE.recreated(json!({}))]].concat();
+    let edits = [SOURCE.spec_edits(), SOURCE.quick_spec_edits(), vec![SOURCE.recreated(json!({}))]]
+        .concat();
     Generator::new(SOURCE.creations(json!({})), edits)
 }

@@ -100,5 +100,5 @@ pub fn generator_with_deletion() -> Generator {
         .then(place(&[&[WEST]]))
         .then(orphan("false")),
     );
-    Generator { deletion: Some(edges::deleted(FLEET)), ..generator }
+    Generator { deletions: vec![edges::deleted(FLEET)], ..generator }
 }

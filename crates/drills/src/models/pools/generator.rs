@@ -4,7 +4,7 @@
 use lab::name_of;
 use serde_json::{Value, json};
 
-use super::model::{POOL, create, idle_pod, live_pods};
+use super::model::{POOL, create, idle_pod, live_pods, scale};
 use crate::{
     models::{edges, other_writers},
     script::*,
@@ -20,6 +20,21 @@ pub fn generator() -> Generator {
     ];
     let edits = [pod_edits(POOL, probe::pool::PODS), vec![edges::annotated(POOL)]].concat();
     Generator::new(creations, edits)
+}
+
+/// For a probe that also adopts a Pod which has its label and no owner.
+pub fn generator_with_adoption() -> Generator {
+    let disown = |view: &OwnerView| {
+        let pod = view.live(POOL).and_then(|pool| live_pods(view, pool).pop()).map(name_of);
+        let disown = |it: &mut Value| it["metadata"]["ownerReferences"] = Value::Null;
+        Vec::from_iter(pod.map(|name| POD.edit(name, "no owner", disown)))
+    };
+    let mut generator = generator();
+    generator.edits.push(
+        Edit::new("it grows, and a Pod loses its owner reference", |view| scale(view, POOL, 1))
+            .then(disown),
+    );
+    generator
 }
 
 /// Edits of the size of `owner`, and of its Pods, which have its name in `label`.
