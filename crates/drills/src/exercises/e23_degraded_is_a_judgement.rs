@@ -60,12 +60,15 @@ const BRIEF: Duration = Duration::from_secs(1);
 /// give up after 15 retries.
 const MANY_ATTEMPTS: usize = 17;
 
+const AVAILABLE_IS_TRUTHFUL: OwnerInvariant =
+    OwnerInvariant::new(AVAILABLE_WRONG, agents::reports_wrong_availability);
+
 /// Reruns each workload (a series of user actions) with a fault at each of the probe's requests in
 /// turn, and checks the result against the model (the wanted state and the invariants).
 const SWEEP: Sweep = Sweep {
     model: agents::MODEL.with_invariants(&[
         OwnerInvariant::new(DEGRADED_TOO_SOON, agents::reports_degraded),
-        OwnerInvariant::new(AVAILABLE_WRONG, agents::reports_wrong_availability),
+        AVAILABLE_IS_TRUTHFUL,
     ]),
     workloads: agents::WORKLOADS,
     faults: &[FaultKind::Outage, FaultKind::Race],
@@ -93,7 +96,9 @@ async fn run(lab: &Lab) -> Outcome {
         .await?;
     lab.forbid_writes(AVAILABLE_WRONG, agents::misreports(&agent, true));
     lab.wait_until_idle().await;
-    SWEEP.start_generated(lab, agents::generator());
+    // One outage among the generated cases is long enough to justify Degraded.
+    let model = agents::MODEL.with_invariants(&[AVAILABLE_IS_TRUTHFUL]);
+    Sweep { model, ..SWEEP }.start_generated(lab, agents::generator());
 
     lab.scene("Updates are refused for a moment");
     let (began, fault) = agents::refuse_updates(lab);
