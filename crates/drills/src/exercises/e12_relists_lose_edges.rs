@@ -158,5 +158,16 @@ async fn run(lab: &Lab) -> Outcome {
     for mirror in [first, &new_object] {
         lab.eventually(UPDATE_LOST, async || is_copied(lab, mirror, b).await).await?;
     }
+
+    lab.scene("Every copy is deleted in a gap");
+    lab.wait_until_idle().await;
+    let held = lab.hold_watch::<ConfigMap>();
+    for mirror in [first, last, &new_object] {
+        lab.delete::<ConfigMap>(&mirror.copy_name()).await?;
+    }
+    held.fired().await?;
+    lab.expire_watch::<ConfigMap>(held).await?;
+    let is_back = async || is_copied(lab, last, a).await;
+    lab.eventually_allowing(outages::MAX_BACKOFF * 4, DELETE_LOST, is_back).await?;
     SWEEP.run(lab).await
 }

@@ -24,6 +24,11 @@ use crate::{
 pub const DRILL: Drill =
     Drill { grants: &[Grant::CONFIG_MAPS, MIRRORS], ..Drill::new(30, |lab| Box::pin(run(lab))) };
 
+const EXTRA_KEYS_MISSED: FindingType = FindingType::new(
+    "wrong-result",
+    "Only the ConfigMap with the extra keys had changed. Which Mirror does its event wake?",
+)
+.asks_what_triggers_reconcile();
 const NEVER_SETTLED: FindingType = FindingType::new(
     "never-settled",
     "Nothing was being refused by then. What does your probe do when the server says that there is no such object?",
@@ -100,7 +105,31 @@ async fn run(lab: &Lab) -> Outcome {
         refuse_the_watcher(lab, refusal).await?;
     }
     invariants.into_iter().for_each(|invariant| lab.stop_enforcing(invariant));
+    change_extra_keys(lab).await?;
     SWEEP.run(lab).await
+}
+
+async fn change_extra_keys(lab: &Lab) -> Outcome {
+    lab.clear_invariants_and_faults();
+    lab.scene("The extra keys come, change and go");
+    let source = mirrors::add_source(lab).await?;
+    let mirror = lab.create(mirrors::new_mirror(lab, &source)).await?;
+    let expect = async |wanted: &ConfigMap| {
+        let is_copied = async || reports_copied(lab, &mirror, wanted).await;
+        lab.eventually_allowing(RETRY, EXTRA_KEYS_MISSED, is_copied).await?;
+        lab.wait_until_idle().await;
+        Outcome::Ok(())
+    };
+    expect(&source).await?;
+    let name = format!("{}-extra", mirror.name_any());
+    for key in ["more", "other"] {
+        let extra = lab.create(config_map_with(&name, &[], key, lab.random_name("v"))).await?;
+        let mut wanted = source.clone();
+        wanted.data.get_or_insert_default().extend(extra.data.into_iter().flatten());
+        expect(&wanted).await?;
+    }
+    lab.delete::<ConfigMap>(&name).await?;
+    expect(&source).await
 }
 
 async fn refuse_copy_reads(lab: &Lab) -> Outcome {

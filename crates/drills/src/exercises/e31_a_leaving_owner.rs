@@ -67,8 +67,12 @@ const ENTRY: ObjectLocator = ObjectLocator::CONFIG_MAP.with_suffix("-entry");
 
 /// The wanted state: a Pool has its Pods and its entry. A deleted Pool loses its entry, and then
 /// its finalizer.
-const MODEL: Model =
-    Model { owner: POOL, related: &[ObjectLocator::POD, ENTRY], wanted, invariants: &[] };
+const MODEL: Model = Model {
+    owner: POOL,
+    related: &[ObjectLocator::POD, ENTRY],
+    wanted,
+    invariants: &[pools::SPARES_FOREIGN_PODS],
+};
 
 /// Reruns each workload (a series of user actions) with a fault at each of the probe's requests in
 /// turn, and checks the result against the model (the wanted state and the invariants).

@@ -45,7 +45,8 @@ const TENANT: ObjectLocator = custom_resource("Tenant", "tenants");
 /// checker records have no `managedFields`.
 const FOREIGN_QUOTA: &str = "other.example/promised";
 
-const QUOTA_IS_SET: ConcurrentChange = ConcurrentChange::new("someone sets a quota", set_quota);
+const QUOTA_IS_SET: ConcurrentChange =
+    ConcurrentChange::new("someone sets a quota", set_quota::<42>);
 const RETENTION_IS_SET: ConcurrentChange =
     ConcurrentChange::new("someone sets its retention", set_retention);
 
@@ -56,7 +57,7 @@ const WITH_NEW_FIELD: Workload = Workload::new(
 .racing(&[QUOTA_IS_SET]);
 const WITH_OWN_QUOTA: Workload = Workload::new(
     "the Tenant gets a quota of its own, and changes its plan",
-    &[create, set_quota, upgrade],
+    &[create, set_quota::<42>, upgrade],
 );
 
 const KEEPS_ITS_FIELDS: OwnerInvariant = OwnerInvariant::new(FIELD_GIVEN_UP, gives_up_field);
@@ -80,7 +81,7 @@ const SWEEP: Sweep = Sweep {
         Workload::new("a Tenant is created", &[create]).racing(&[QUOTA_IS_SET, RETENTION_IS_SET]),
         WITH_NEW_FIELD,
         WITH_OWN_QUOTA,
-        Workload::new("that quota is taken away again", &[create, set_quota, remove_quota]),
+        Workload::new("that quota is taken away again", &[create, set_quota::<42>, remove_quota]),
         Workload::new(
             "a Tenant that came with its plan's quota changes its plan",
             &[create_with_quota, upgrade],
@@ -132,18 +133,27 @@ fn generator() -> Generator {
         Edit::new("a Tenant is created with a quota", create_with_quota),
     ];
     let edits = vec![
+        Edit::new("its plan changes, and changes back", upgrade).then(downgrade),
         edges::annotated(TENANT),
         Edit::new("it is deleted, and at once created anew", |view| {
             [TENANT.delete(view.owner_name)].into_iter().chain(create(view)).collect()
         }),
         Edit::new("it gets a retention, and changes its plan", set_retention).then(upgrade),
-        Edit::new("its plan changes, and changes back", upgrade).then(downgrade),
         Edit::new("its plan changes, and at once changes back", move |view| {
             upgrade(view).into_iter().chain(downgrade(view)).collect()
         }),
-        Edit::new("someone sets its quota, changes its plan, and removes the quota", set_quota)
-            .then(upgrade)
-            .then(remove_quota),
+        Edit::new(
+            "someone sets its quota, changes its plan, and removes the quota",
+            set_quota::<42>,
+        )
+        .then(upgrade)
+        .then(remove_quota),
+        Edit::new(
+            "someone sets its quota to 0, and its plan changes and changes back",
+            set_quota::<0>,
+        )
+        .then(upgrade)
+        .then(downgrade),
     ];
     Generator::new(creations, edits)
 }
@@ -224,10 +234,10 @@ fn upgrade(view: &OwnerView) -> Vec<Operation> {
     vec![TENANT.edit(view.owner_name, "plan large", |it| it["spec"]["plan"] = json!("large"))]
 }
 
-fn set_quota(view: &OwnerView) -> Vec<Operation> {
-    vec![TENANT.edit(view.owner_name, "quota 42", |it| {
+fn set_quota<const QUOTA: u64>(view: &OwnerView) -> Vec<Operation> {
+    vec![TENANT.edit(view.owner_name, &format!("quota {QUOTA}"), |it| {
         (it["spec"]["quota"], it["metadata"]["annotations"][FOREIGN_QUOTA]) =
-            (json!(42), json!("42"))
+            (json!(QUOTA), json!(QUOTA.to_string()))
     })]
 }
 

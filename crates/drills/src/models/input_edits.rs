@@ -35,7 +35,6 @@ impl InputRef {
             Vec::from_iter(self.earlier_input(view).map(|name| self.name(view, name)))
         };
         vec![
-            edges::annotated(self.owner),
             Edit::new(format!("it names another {field}, and then the first again"), name_another)
                 .then(name_earlier),
             Edit::new(
@@ -43,6 +42,7 @@ impl InputRef {
                 move |view| self.retarget(view, Input::With(&Value::Null)),
             )
             .then(name_another),
+            edges::annotated(self.owner),
         ]
     }
 
@@ -108,6 +108,10 @@ impl InputRef {
                 |it: &Value| CONFIG_MAP.create(lab::name_of(it), json!({ "data": it["data"] }));
             Vec::from_iter(last.map(create))
         };
+        let create = move |view: &OwnerView| {
+            let create = |name| CONFIG_MAP.create(name, json!({ "data": { "late": name } }));
+            Vec::from_iter(self.input_name(view).map(create))
+        };
         let share = move |view: &OwnerView| {
             let shared = view.neighbour(self.owner).map(|it| text(&it["spec"][self.field]));
             Vec::from_iter(shared.map(|name| self.name(view, name)))
@@ -116,6 +120,11 @@ impl InputRef {
         edits.extend([
             Edit::new(format!("{subject} is deleted, and later created as it was"), delete)
                 .then(restore),
+            Edit::new(
+                format!("it names a missing {}, which is then created", self.field),
+                move |view| self.retarget(view, Input::Missing),
+            )
+            .then(create),
             Edit::new(format!("{subject} is deleted, and at once created anew"), move |view| {
                 let data = json!({ "data": { "new": view.unused_name(self.owner, "v") } });
                 let replace = |name| [CONFIG_MAP.delete(name), CONFIG_MAP.create(name, data)];

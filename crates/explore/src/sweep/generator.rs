@@ -50,6 +50,7 @@ impl Edit {
 pub struct Generator {
     /// The ways to create an owner. The first is the ordinary one.
     pub creations: Vec<Edit>,
+    /// The first is an ordinary change of what the owner asks for. Every shape of name gets it.
     pub edits: Vec<Edit>,
     /// The ways to delete an owner, if the contract covers that.
     pub deletions: Vec<Edit>,
@@ -76,13 +77,15 @@ impl Generator {
         let action = |owner, edit: &Edit| Action { owner, edit: edit.clone() };
         let ordinary = &self.creations[0];
         // The shorter name comes second, so that its first reconcile meets the other's objects.
-        let pairs = SECOND_NAMES.map(|it| vec![action(it, ordinary), action(Name::Key, ordinary)]);
+        let pairs = SECOND_NAMES.map(|it| {
+            vec![action(it, ordinary), action(Name::Key, ordinary), action(it, &self.edits[0])]
+        });
         let singles = self.creations[1..].iter().map(|it| vec![action(Name::Key, it)]);
         let mut cases = Vec::from_iter(pairs.into_iter().chain(singles));
         let owners = cases.iter().enumerate().flat_map(|(index, creations)| {
             creations.iter().map(move |creation| (index, creation.owner))
         });
-        let (mut owners, mut edits) = (Vec::from_iter(owners), self.edits.clone());
+        let (mut owners, mut edits) = (Vec::from_iter(owners), self.edits[1..].to_vec());
         random.shuffle(&mut owners);
         random.shuffle(&mut edits);
         let mut owners = owners.into_iter().cycle();
@@ -188,7 +191,7 @@ mod tests {
         let describe = |seed| Vec::from_iter(cases(seed).iter().map(titles));
         for seed in 0..50 {
             let all = describe(seed).join(" ") + " ";
-            for once in [":a ", ":b ", ":c ", ":shared ", "1:empty ", "1:big ", "63:new "] {
+            for once in ["63:a ", ":b ", ":c ", ":shared ", "1:empty ", "1:big ", "63:new "] {
                 assert_eq!(all.matches(once).count(), 1, "{once} in {all}");
             }
             let sharing = cases(seed).into_iter().find(|it| titles(it).contains("shared"));

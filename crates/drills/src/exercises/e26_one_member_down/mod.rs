@@ -13,6 +13,7 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use probe::fleet::{Fleet, Member, PropagatedVersion, State};
 use proxy::{Filter, Outage};
 
+use super::e25_place_and_override::SWEEP;
 use crate::{
     models::fleets::{self, BOTH, EAST, MAX_DELAY, NOT_SYNCED, WEST},
     scenes::timeouts,
@@ -53,14 +54,6 @@ const READY_TOO_EARLY: FindingType = FindingType::new(
 
 /// The member states that a Fleet's status must report while east is unreachable.
 const EAST_UNKNOWN: &[(&str, State)] = &[(EAST, State::Unknown), (WEST, State::Synced)];
-
-/// The contract of exercise 25 still holds, and is tested on generated inputs.
-const SWEEP: Sweep = Sweep {
-    model: fleets::MODEL,
-    workloads: fleets::SYNCING,
-    faults: &[FaultKind::Outage, FaultKind::Race],
-    retry_delay: MAX_DELAY,
-};
 
 async fn run(lab: &Lab) -> Outcome {
     fleets::set_default_timers(lab);
@@ -119,7 +112,9 @@ async fn run(lab: &Lab) -> Outcome {
     fleets::expect_synced(lab, NEVER_REVISITED, all).await?;
     lab.let_time_pass(MAX_DELAY).await?;
     fleets::edit_copy(lab, WEST, edited).await?;
-    fleets::expect_synced(lab, NOT_SYNCED, all).await
+    fleets::expect_synced(lab, NOT_SYNCED, all).await?;
+    // The contract of exercise 25 still holds.
+    SWEEP.run(lab).await
 }
 
 async fn east_down_and_not_ready(lab: &Lab, all: &[&str], edited: &str) -> Outcome {

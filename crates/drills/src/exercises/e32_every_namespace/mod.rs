@@ -13,6 +13,7 @@ use anyhow::Context;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
 use probe::mirror::{Mirror, MirrorSpec};
+use proxy::Filter;
 
 use crate::{
     scenes::retries::{self, NEVER_RETRIED, RETRY_MAX, RETRY_MIN},
@@ -131,6 +132,14 @@ async fn run(lab: &Lab) -> Outcome {
     retries::expect_reset_backoff(lab, &blue.mirror, &short_outage, DELAY_SHARED).await?;
     short_outage.release();
     expect_backoff_kept(red, blue, &long_outage).await?;
+    // A delay that goes on doubling overflows.
+    if lab.can_move_clock("that its delay survives dozens of failures") {
+        let description = "writes in 40 times its longest delay";
+        let budget = lab.budget(retries::RETRIED_TOO_FAST, red.copy_writes(), 40 * 4, description);
+        lab.move_clock([RETRY_MAX; 40]).await?;
+        lab.check_invariants().await?;
+        lab.stop_enforcing(budget);
+    }
     long_outage.release();
     for fixture in &fixtures {
         lab.eventually_allowing(RETRY_MAX, NEVER_RETRIED, async || fixture.is_copied().await)
@@ -226,10 +235,13 @@ impl<'a> NamespacedMirror<'a> {
         Ok(())
     }
 
+    fn copy_writes(&self) -> Filter {
+        let writes = requests_for::<ConfigMap>().writes();
+        writes.named(&self.mirror.copy_name()).within(self.client.namespace())
+    }
+
     async fn refuse_copy_writes(&self) -> Outcome<InjectedFault<'a>> {
-        let copy = self.mirror.copy_name();
-        let writes =
-            requests_for::<ConfigMap>().writes().named(&copy).within(self.client.namespace());
+        let (copy, writes) = (self.mirror.copy_name(), self.copy_writes());
         let fault =
             self.lab.refuse(writes, INTERNAL_ERROR, &format!("writes to {copy} in {}", self.label));
         self.write_source().await?;

@@ -103,12 +103,12 @@ pub fn generator() -> Generator {
     };
     let [short, long] = ["example.com:5000/logs:1.1", "example.com:5000/logs:1.10"].map(set_image);
     let edits = vec![
-        edges::annotated(AGENT),
         Edit::new("its image gets a longer tag, and then the shorter again", short)
             .then(long)
             .then(short),
         Edit::new("its image changes, and at once changes back", short)
             .then(move |view| long(view).into_iter().chain(short(view)).collect()),
+        edges::annotated(AGENT),
         Edit::new("its DaemonSet is deleted", |view| vec![DAEMON_SET.delete(view.owner_name)]),
         Edit::new("someone changes the image of its DaemonSet", |view| {
             vec![DAEMON_SET.edit(view.owner_name, "another image", |it| {

@@ -74,9 +74,9 @@ pub fn pod_edits(owner: ObjectLocator, label: &'static str) -> Vec<Edit> {
         Vec::from_iter(other.map(create))
     };
     vec![
+        Edit::new("it shrinks to 0, and grows to 1", resize(0)).then(resize(1)),
         // Eleven Pods need an index of two digits.
         Edit::new("it grows to 11, and shrinks to 2", resize(11)).then(resize(2)),
-        Edit::new("it shrinks to 0, and grows to 1", resize(0)).then(resize(1)),
         Edit::new("it grows, and at once shrinks again", resize(1))
             .then(move |view| resize(3)(view).into_iter().chain(resize(1)(view)).collect()),
         Edit::new("it has 3 Pods, and the first is deleted", resize(3))
