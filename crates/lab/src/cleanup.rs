@@ -4,9 +4,12 @@
 use std::{collections::HashMap, time::Duration};
 
 use anyhow::Result;
-use futures::{StreamExt, future::join_all, stream};
+use futures::future::{join_all, try_join_all};
 use k8s_openapi::jiff::Timestamp;
-use kube::api::{DeleteParams, ListParams};
+use kube::{
+    Client,
+    api::{DeleteParams, ListParams},
+};
 use serde_json::Value;
 
 use crate::{
@@ -17,7 +20,6 @@ use crate::{
 
 /// A namespace this old is assumed to belong to a run that was killed.
 const ABANDONED_AFTER: Duration = Duration::from_secs(600);
-const CONCURRENT_DELETIONS: usize = 8;
 
 /// Starts the deletion of the namespaces of these `runs`, and does not wait for it to finish. Errors
 /// are ignored, because the only consequence is an unused namespace.
@@ -36,27 +38,43 @@ async fn delete_finished(
     types_with_finalizers: &[ResourceType],
 ) -> Result<()> {
     let (admin, requests) = (&runs[0].client.admin, ResourceType::NAMESPACES.request_builder(""));
-    let delete_if_finished = async |namespace: Value| {
-        let (name, metadata) = (name_of(&namespace), &namespace["metadata"]);
-        let created: Timestamp = serde_json::from_value(metadata["creationTimestamp"].clone())?;
-        let run = runs.iter().find(|run| metadata["labels"][RUN_LABEL] == run.name());
-        let is_finished = run.is_some() || created + ABANDONED_AFTER < Timestamp::now();
-        let was_used = |resource: &&ResourceType| {
-            run.is_none_or(|run| run.grants.iter().any(|it| it.resource.plural == resource.plural))
-        };
-        if is_finished && metadata["deletionTimestamp"].is_null() {
-            let client = NamespaceClient::unrecorded(admin.clone(), name);
-            // The controller that would remove these finalizers has been killed, so they would
-            // block the deletion.
-            for resource in types_with_finalizers.iter().filter(was_used) {
-                client.objects(resource.clone()).remove_finalizers().await?;
-            }
-            admin.request::<Value>(requests.delete(name, &DeleteParams::background())?).await?;
-        }
-        anyhow::Ok(())
-    };
     let list = requests.list(&ListParams::default().labels(RUN_LABEL))?;
-    let deletions = stream::iter(items_of(admin.request(list).await?)).map(delete_if_finished);
-    deletions.buffer_unordered(CONCURRENT_DELETIONS).count().await;
+    let mut finished = Vec::new();
+    for namespace in items_of(admin.request(list).await?) {
+        let metadata = &namespace["metadata"];
+        let created: Timestamp = serde_json::from_value(metadata["creationTimestamp"].clone())?;
+        let is_finished = runs.iter().any(|run| metadata["labels"][RUN_LABEL] == run.name())
+            || created + ABANDONED_AFTER < Timestamp::now();
+        if is_finished && metadata["deletionTimestamp"].is_null() {
+            finished.push(name_of(&namespace).to_owned());
+        }
+    }
+    // The controller that would remove these finalizers has been killed, so they would block the
+    // deletion.
+    try_join_all(types_with_finalizers.iter().map(|it| remove_finalizers(admin, it, &finished)))
+        .await?;
+    for name in &finished {
+        let _ = admin.request::<Value>(requests.delete(name, &DeleteParams::background())?).await;
+    }
+    Ok(())
+}
+
+/// One list of the whole cluster shows which of the `namespaces` have any finalizer to remove.
+async fn remove_finalizers(
+    admin: &Client,
+    resource: &ResourceType,
+    namespaces: &[String],
+) -> Result<()> {
+    let list = resource.request_builder("").list_metadata(&ListParams::default())?;
+    let objects = items_of(admin.request(list).await?);
+    let has_finalizers = |namespace: &&String| {
+        let mut metadata = objects.iter().map(|it| &it["metadata"]);
+        metadata.any(|it| it["namespace"] == **namespace && it["finalizers"].is_array())
+    };
+    let remove = async |namespace: &String| {
+        let client = NamespaceClient::unrecorded(admin.clone(), namespace);
+        client.objects(resource.clone()).remove_finalizers().await
+    };
+    try_join_all(namespaces.iter().filter(has_finalizers).map(remove)).await?;
     Ok(())
 }
