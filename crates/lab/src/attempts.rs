@@ -3,17 +3,15 @@
 //! other, and the script decides which of them count.
 
 use std::{
-    cell::Cell,
     collections::BTreeMap,
     sync::LazyLock,
     time::{Duration, Instant},
 };
 
-use futures::future::LocalBoxFuture;
-use tokio::sync::{Semaphore, SetOnce};
+use tokio::sync::Semaphore;
 use trace::{EventKind, Recorder};
 
-use crate::{Lab, Outcome, Stop};
+use crate::{Lab, Outcome, Stop, run::BackgroundTest};
 
 /// One permit for each lab that the machine has room for. A run, and one attempt for it, can always
 /// go ahead without one. So a single check uses the whole machine, and many do not overload it.
@@ -63,29 +61,12 @@ impl Attempts<'_> {
         lab.reaction_time.set(inherited.reaction_time);
         let outcome = tokio::select! {
             outcome = Box::pin(lab.run_script(script)) => outcome,
-            () = parent.background.wait_until_unwanted() => Err(Stop::Failed),
+            false = async { *parent.script_has_passed.wait().await } => Err(Stop::Failed),
         };
         let recording = lab.recorder.clone();
         parent.namespaces_of_attempts.borrow_mut().extend(lab.close());
         parent.scene_started_at.set(Instant::now());
         outcome.map(|()| Attempt(recording))
-    }
-}
-
-type BackgroundTest = Box<dyn FnOnce(&Lab) -> LocalBoxFuture<'_, Outcome<Attempt>>>;
-
-/// A test that runs beside a script, and counts only if the script passes.
-#[derive(Default)]
-pub(crate) struct Background {
-    test: SetOnce<Cell<Option<BackgroundTest>>>,
-    pub script_has_passed: SetOnce<bool>,
-}
-
-impl Background {
-    async fn wait_until_unwanted(&self) {
-        if *self.script_has_passed.wait().await {
-            std::future::pending().await
-        }
     }
 }
 
@@ -103,15 +84,16 @@ impl Lab {
         test: impl AsyncFnOnce(&Attempts<'_>) -> Outcome<Attempt> + 'static,
     ) {
         let inherited = self.attempts().inherited;
-        let test: BackgroundTest =
-            Box::new(|parent| Box::pin(async move { test(&Attempts { parent, inherited }).await }));
-        let is_the_first = self.background.test.set(Some(test).into()).is_ok();
+        let test: BackgroundTest = Box::new(|parent| {
+            Box::pin(async move { Ok(test(&Attempts { parent, inherited }).await?.0) })
+        });
+        let is_the_first = self.background_test.set(Some(test).into()).is_ok();
         assert!(is_the_first, "a script starts at most one test in the background");
     }
 
     /// Runs the test of [`Lab::start_in_background`], if the script starts one.
     pub(crate) async fn run_background_test(&self) -> Option<Outcome<Attempt>> {
-        let Background { test, script_has_passed } = &self.background;
+        let Self { background_test: test, script_has_passed, .. } = self;
         let room = async {
             test.wait().await;
             CAPACITY.acquire().await
@@ -120,7 +102,7 @@ impl Lab {
             permit = room => Some(permit),
             has_passed = script_has_passed.wait() => has_passed.then_some(None)?,
         };
-        Some(test.get()?.take()?(self).await)
+        Some(test.get()?.take()?(self).await.map(Attempt))
     }
 
     /// Appends the record of `attempt` to this run's.

@@ -16,14 +16,15 @@ use std::{
 
 use anyhow::{Context, Result};
 use cluster::{Access, Cluster, Credentials, tls::Identity};
+use futures::future::LocalBoxFuture;
 use host::process::TempFolder;
 use proxy::{Proxy, VisibleNamespace};
+use tokio::sync::SetOnce;
 use trace::{EventId, EventKind, Recorder};
 use tracing::debug;
 
 use crate::{
-    Grant, MemberCluster, NamespaceClient, Program, RbacRules, ResourceType,
-    attempts::Background,
+    Grant, MemberCluster, NamespaceClient, Outcome, Program, RbacRules, ResourceType,
     clock::{Clock, Waits},
     grant::Scope,
     heartbeat::Heartbeat,
@@ -75,6 +76,9 @@ pub struct Setup<'a> {
     pub clock_library: Option<&'a Path>,
 }
 
+/// Returns the record of the test.
+pub(crate) type BackgroundTest = Box<dyn FnOnce(&Lab) -> LocalBoxFuture<'_, Outcome<Recorder>>>;
+
 /// One test run. A script uses it to change the cluster, inject faults and check the probe.
 pub struct Lab {
     pub(crate) namespace: RunNamespace,
@@ -106,7 +110,9 @@ pub struct Lab {
     pub(crate) waits: Waits,
     pub(crate) writes_in_flight: RefCell<WritesInFlight>,
 
-    pub(crate) background: Background,
+    /// A test that runs beside the script, and counts only if the script passes.
+    pub(crate) background_test: SetOnce<Cell<Option<BackgroundTest>>>,
+    pub(crate) script_has_passed: SetOnce<bool>,
     pub(crate) monitor: RefCell<Monitor>,
     /// How long the probe takes to act when there is no fault.
     pub(crate) reaction_time: Cell<Duration>,
@@ -231,7 +237,8 @@ impl Lab {
             clock: setup.clock_library.map(|it| Clock::new(it, recorder)).transpose()?,
             waits: Waits::default(),
             writes_in_flight: RefCell::default(),
-            background: Background::default(),
+            background_test: SetOnce::new(),
+            script_has_passed: SetOnce::new(),
             monitor: RefCell::default(),
             reaction_time: Cell::default(),
             scene_started_at: Cell::new(Instant::now()),

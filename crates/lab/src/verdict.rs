@@ -65,7 +65,7 @@ impl Lab {
     pub(crate) async fn run_script(&self, script: impl AsyncFnOnce(&Self) -> Outcome) -> Outcome {
         let foreground = async {
             let outcome = self.run_in_foreground(script).await;
-            _ = self.background.script_has_passed.set(matches!(outcome, Ok(true)));
+            _ = self.script_has_passed.set(matches!(outcome, Ok(true)));
             outcome
         };
         let (has_passed, background) = tokio::join!(foreground, self.run_background_test());
