@@ -108,6 +108,7 @@ impl Lab {
     /// Appends the record of `attempt` to this run's.
     pub(crate) fn adopt(&self, attempt: &Attempt) {
         self.recorder.append(&attempt.0);
+        self.monitor.borrow_mut().skip_to(self.next_event_id());
         if let Some(detector) = &self.hot_loop_detector {
             detector.borrow_mut().skip_to(self.next_event_id());
         }

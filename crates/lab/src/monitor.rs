@@ -39,6 +39,13 @@ impl Monitor {
         }
     }
 
+    /// Leaves out the events before `up_to`, which another monitor has evaluated. To read a long
+    /// record again would block this thread, and so stall every other run on it.
+    pub fn skip_to(&mut self, up_to: EventId) {
+        self.events_seen = up_to;
+        self.history.skip_to(up_to);
+    }
+
     pub fn history(&mut self, recorder: &Recorder) -> &History {
         recorder.read(|events| self.history.catch_up(events));
         &self.history

@@ -76,9 +76,9 @@ impl Recorder {
         Self { started_at: self.started_at, skipped, ..Self::default() }
     }
 
-    /// Appends the events of a recording from [`Recorder::fork`]. They keep their times.
+    /// Moves the events of a recording from [`Recorder::fork`] to the end of this one. They keep their times.
     pub fn append(&self, other: &Self) {
-        let mut more = other.read(<[_]>::to_vec);
+        let mut more = other.events.send_replace(Vec::new());
         self.events.send_modify(|events| {
             more.iter_mut().for_each(|event| event.kind.renumber(events.len()));
             events.append(&mut more);

@@ -95,6 +95,11 @@ impl History {
         history
     }
 
+    /// Leaves out the events before `up_to` that have not been read yet.
+    pub fn skip_to(&mut self, up_to: EventId) {
+        self.events_read = up_to;
+    }
+
     /// Reads what has been added to `events` since the last call.
     pub fn catch_up(&mut self, events: &[Event]) {
         for (id, Event { kind: event, .. }) in events.iter().enumerate().skip(self.events_read) {
