@@ -162,6 +162,8 @@ async fn startup_scenes(lab: &Lab, count: usize) -> Outcome<Vec<ConfigMap>> {
         list.fired().await?;
     }
     lab.wait_hold_time().await?;
+    // A pass that has just begun must finish under the hold, or its deletes would get the wrong finding.
+    lab.wait_until_idle().await;
     let once_synced = lab.forbid_writes(PRUNED_A_WANTED_COPY, deletes_any(&wanted));
     lab.stop_enforcing(while_held);
     list.release();
