@@ -15,7 +15,6 @@ use regex::Regex;
 use serde_json::Value;
 
 pub use self::redactor::Redactor;
-use self::redactor::passwords_in_urls;
 use crate::scenario::Scenario;
 
 /// Usual values of settings. To redact them would hide nothing, and would garble every object.
@@ -90,9 +89,11 @@ impl Secrets {
         static NO_VALUE: LazyLock<Regex> = LazyLock::new(|| {
             Regex::new(r"^(\$[A-Z_][A-Z0-9_]*$|\$\{\w+\}$|\$\(|--)").expect("it is valid")
         });
+        static URL_PASSWORD: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"://[^\s:/@]*:([^\s/@]+)@").expect("it is valid"));
         const QUOTES: [char; 2] = ['"', '\''];
-        for password in passwords_in_urls(command).filter(|it| !NO_VALUE.is_match(it)) {
-            self.add(password.as_bytes(), "[redacted password]".into());
+        for found in URL_PASSWORD.captures_iter(command).filter(|it| !NO_VALUE.is_match(&it[1])) {
+            self.add(found[1].as_bytes(), "[redacted password]".into());
         }
         for found in OPTION.captures_iter(command) {
             let (_, [option, typed]) = found.extract();

@@ -1,12 +1,11 @@
 //! Finds secret values in text and in traces (the records of test runs), in the forms in which
 //! programs print them, and replaces them.
 
-use std::{collections::BTreeMap, ops::Range, sync::LazyLock};
+use std::{collections::BTreeMap, ops::Range};
 
 use anyhow::Result;
 use base64::{Engine, engine::general_purpose::STANDARD as BASE64};
 use explore::Violation;
-use regex::Regex;
 use serde_json::Value;
 use trace::{Event, EventKind, Trace};
 
@@ -150,7 +149,7 @@ fn forms_of(value: &[u8]) -> Vec<String> {
     if let Ok(text) = str::from_utf8(value) {
         // A report may mask the UIDs and times within a value, so the text between them has to be
         // recognised by itself.
-        let parts = text.lines().chain(unmasked_parts(text)).chain(passwords_in_urls(text));
+        let parts = text.lines().chain(unmasked_parts(text)).chain(password_in_url(text));
         let mut parts = Vec::from_iter(parts.map(|part| part.trim().to_owned()));
         parts.extend(serde_json::from_str(text).map_or(Vec::new(), strings_in));
         parts.retain(|part| part.len() >= MIN_SUBSTRING_LENGTH);
@@ -181,10 +180,9 @@ fn in_base64(value: &[u8]) -> Vec<String> {
     (0..3).filter_map(at_offset).chain([BASE64.encode(value)]).collect()
 }
 
-pub(super) fn passwords_in_urls(text: &str) -> impl Iterator<Item = &str> {
-    static PASSWORD: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"://[^\s:/@]*:([^\s@]+)@").expect("it is valid"));
-    PASSWORD.captures_iter(text).map(|found| found.extract::<1>().1[0])
+/// `text` is one whole value, so unlike a password within a command, this one may contain spaces.
+fn password_in_url(text: &str) -> Option<&str> {
+    Some(text.split_once("://")?.1.split_once('@')?.0.split_once(':')?.1)
 }
 
 fn strings_in(value: Value) -> Vec<String> {
