@@ -2,7 +2,10 @@
 //! each stage on the way. Everything that happens is recorded in the trace (the record of the test
 //! run). A fault *fires* when it acts on a request, and is *lifted* when the test ends it.
 
-use std::sync::{Arc, Mutex};
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use http_body_util::{BodyExt, StreamBody};
 use tokio::sync::{mpsc, oneshot};
@@ -68,6 +71,7 @@ impl Exchange {
 
         let wants_metadata =
             self.request.verb.writes() && ask_for_full_object(upstream.headers_mut());
+        let timeout = uri::timeout(upstream.uri()).unwrap_or(Duration::MAX);
         let answer = match self.server.send(upstream).await {
             Ok(answer) => answer,
             Err(error) => return self.report_upstream_error(error.into()),
@@ -75,7 +79,7 @@ impl Exchange {
         let (head, body) = answer.into_parts();
         if self.request.verb == Verb::Watch && head.status.is_success() {
             drop(in_progress);
-            return self.relay_watch(&head, &initial_events, body).await;
+            return self.relay_watch(&head, &initial_events, body, timeout).await;
         }
         let body = match body.collect_bytes().await {
             Ok(body) if self.visible_namespaces.is_empty() => body,
@@ -194,11 +198,13 @@ impl Exchange {
     }
 
     /// Relays a watch to the client, beginning with `initial_events`, until either side ends it.
+    /// The server does not follow the run's clock, so the proxy applies the client's `timeout` too.
     async fn relay_watch(
         self,
         head: &http::response::Parts,
         initial_events: &str,
         mut body: kube::client::Body,
+        timeout: Duration,
     ) {
         let shared = self.shared.clone();
         let (sender, chunks) = mpsc::unbounded_channel();
@@ -228,15 +234,22 @@ impl Exchange {
         });
 
         locked(&watch).receive(initial_events.as_bytes());
-        let relay = async {
-            let ending = loop {
+        let forward = async {
+            loop {
                 match body.frame().await {
                     Some(Ok(frame)) => {
                         locked(&watch).receive(frame.data_ref().map_or(&[], |it| it))
                     }
-                    Some(Err(_)) => break Interruption::Cut,
-                    None => break Interruption::Close,
+                    Some(Err(_)) => return Interruption::Cut,
+                    None => return Interruption::Close,
                 }
+            }
+        };
+        let relay = async {
+            let ending = tokio::select! {
+                biased;
+                ending = forward => ending,
+                () = shared.recorder.sleep(timeout) => Interruption::Close,
             };
             locked(&watch).server_finished(ending);
             std::future::pending().await

@@ -1,5 +1,7 @@
 //! Reads and rewrites the URIs of Kubernetes list and watch requests.
 
+use std::time::Duration;
+
 use http::{Uri, uri::InvalidUri};
 
 /// The `key=value` pairs of the query, still percent-encoded.
@@ -33,6 +35,12 @@ pub fn cap_page_size(uri: &Uri, max: usize) -> Result<Uri, InvalidUri> {
 pub fn wants_exact_version(uri: &Uri) -> bool {
     let has_limit = parameter(uri, "limit").is_some_and(|limit| limit != "0");
     parameter(uri, "resourceVersionMatch").map_or(has_limit, |mode| mode == "Exact")
+}
+
+/// The time after which the client wants its watch to end. Zero leaves that to the server.
+pub fn timeout(uri: &Uri) -> Option<Duration> {
+    let seconds = parameter(uri, "timeoutSeconds")?.parse().ok()?;
+    (seconds > 0).then(|| Duration::from_secs(seconds))
 }
 
 /// Makes a list ask for exactly `version`.

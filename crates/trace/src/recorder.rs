@@ -15,7 +15,7 @@ use crate::{Event, EventId, EventKind};
 pub struct Recorder {
     started_at: Instant,
     /// How far the clock has been moved forward.
-    skipped: Arc<Mutex<Duration>>,
+    skipped: Arc<watch::Sender<Duration>>,
     events: Arc<watch::Sender<Vec<Event>>>,
     /// Strings to replace in the output of the program under test.
     secrets: Arc<Mutex<Vec<String>>>,
@@ -72,7 +72,7 @@ impl Recorder {
     /// Creates an empty recording, for a test that runs concurrently with others. Its clock starts
     /// at this one's time, and is moved forward separately.
     pub fn fork(&self) -> Self {
-        let skipped = Arc::new(Mutex::new(self.skipped()));
+        let skipped = Arc::new(watch::Sender::new(self.skipped()));
         Self { started_at: self.started_at, skipped, ..Self::default() }
     }
 
@@ -93,11 +93,19 @@ impl Recorder {
 
     /// Moves the clock forward.
     pub fn skip(&self, time: Duration) {
-        *locked(&self.skipped) += time;
+        self.skipped.send_modify(|skipped| *skipped += time);
     }
 
     pub fn skipped(&self) -> Duration {
-        *locked(&self.skipped)
+        *self.skipped.borrow()
+    }
+
+    /// Returns once `time` has passed on this clock, however much of it is skipped.
+    pub async fn sleep(&self, time: Duration) {
+        let (end, mut moves) = (self.now().saturating_add(time), self.skipped.subscribe());
+        while let Some(left) = end.checked_sub(self.now()) {
+            let _ = tokio::time::timeout(left, moves.changed()).await;
+        }
     }
 
     /// The id that the next event will get.

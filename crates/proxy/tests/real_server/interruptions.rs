@@ -1,5 +1,7 @@
 //! Tests the ways in which the proxy can end or silence a watch.
 
+use std::time::Duration;
+
 use futures::{AsyncReadExt, StreamExt};
 use kube::api::WatchParams;
 use proxy::{Action, FaultRule, Filter, Interruption};
@@ -22,6 +24,18 @@ async fn a_closed_watch_resumes_with_what_was_queued() {
     fixture.lift(&hold);
     assert_eq!(next(&mut events).await, "ended");
     assert_eq!(next(&mut fixture.watch_from(&version).await).await, "ADDED a");
+}
+
+#[tokio::test]
+async fn a_watch_ends_when_its_timeout_has_passed_on_the_clock_of_the_run() {
+    let fixture = Fixture::with(&[]).await;
+    let (params, version) = (WatchParams::default().timeout(200), fixture.version().await);
+    let mut events = fixture.proxied.watch(&params, &version).await.unwrap().boxed();
+    fixture.recorder.skip(Duration::from_secs(100));
+    fixture.create("a").await;
+    assert_eq!(next(&mut events).await, "ADDED a");
+    fixture.recorder.skip(Duration::from_secs(100));
+    assert_eq!(next(&mut events).await, "ended");
 }
 
 #[tokio::test]
