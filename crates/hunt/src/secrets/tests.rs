@@ -106,3 +106,9 @@ fn a_value_is_redacted_after_it_was_trimmed_or_masked() {
     let masked = url.text("db://app:hunter2pw@db.$NAMESPACE.svc?key=opensesame or hunter2pw");
     assert_eq!(masked, "[redacted pw]$NAMESPACE[redacted pw] or [redacted pw]");
 }
+
+#[test]
+fn the_password_in_a_url_is_redacted_alone_even_with_a_space() {
+    let url = knowing("db://app:open sesame@db.example");
+    assert_eq!(url.text("login with open sesame failed"), "login with [redacted pw] failed");
+}
