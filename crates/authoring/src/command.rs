@@ -16,10 +16,7 @@ pub enum Command {
     /// Do the same on many seeds, on an idle and on a busy machine. It resumes after a stop
     Soak(soak::Options),
     /// See that the drills catch mutants of the solutions. Run it through `make test-mutants`
-    Mutants {
-        /// Numbers or slugs [default: all]
-        exercises: Vec<String>,
-    },
+    Mutants(mutants::Options),
     /// For the benchmark: check exercise 9 with many objects, and print the CPU time and memory used
     ManyObjects {
         /// 500 or 5000
@@ -55,7 +52,7 @@ pub async fn run(course: &Course, bundled: &[File], command: Command) -> Result<
     match command {
         Command::Verify(options) => verify::verify(course, &options).await,
         Command::Soak(options) => soak::soak(course, bundled, &options).await,
-        Command::Mutants { exercises } => mutants::test(course, &exercises).await,
+        Command::Mutants(options) => mutants::test(course, &options).await,
         Command::ManyObjects { count } => measurements::many_objects(course, count).await,
         Command::TimeSerially { exercise } => measurements::time_serially(course, &exercise).await,
         Command::Hunts(options) => hunts::test(course, &options).await,

@@ -9,6 +9,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use anstream::println;
 use anyhow::{Context, Result, ensure};
+use clap::Args;
 use course::{
     Checker, Course, Exercise, Exit,
     builds::{self, BuildOutcome},
@@ -24,7 +25,22 @@ use crate::summary::Summary;
 
 /// For each exercise's folder, a table from a mutant's name to the reason.
 const ALLOWED: &str = "tests/allowed-mutants.toml";
-const CONCURRENT_MUTANTS: usize = 3;
+const CONCURRENT_MUTANTS: usize = 4;
+
+#[derive(Args)]
+pub struct Options {
+    /// Numbers or slugs [default: all]
+    exercises: Vec<String>,
+    /// Run only the mutants whose names contain this. It may be given several times
+    #[arg(long, value_name = "TEXT")]
+    name: Vec<String>,
+}
+
+impl Options {
+    fn selects(&self, mutant: &str) -> bool {
+        self.name.is_empty() || self.name.iter().any(|text| mutant.contains(text))
+    }
+}
 
 /// One entry of `cargo mutants --list --json`.
 #[derive(Deserialize)]
@@ -53,61 +69,69 @@ struct Mutant {
     sources: Sources,
 }
 
-pub async fn test(course: &Course, names: &[String]) -> Result<Exit> {
+enum Fate {
+    DoesNotCompile,
+    /// The code of the first finding (reported failure).
+    Caught(String),
+    Survived,
+    Inconclusive,
+}
+
+pub async fn test(course: &Course, options: &Options) -> Result<Exit> {
     let mut allowed: HashMap<String, BTreeMap<String, String>> =
         toml::from_str(&read(&course.root.join(ALLOWED))?).context(ALLOWED)?;
     let (checker, mut summary) = (&Checker::new(course, None), Summary::default());
-    for exercise in course.select(names)? {
+    for exercise in course.select(&options.exercises)? {
         let mut allowed = allowed.remove(&exercise.name).unwrap_or_default();
-        let mutants = mutants_of(course, exercise).await?;
+        let mut report = |is_right, word: &str, name: &str| {
+            println!("{:>2}  {word:<28} {name}", exercise.number);
+            summary.add(is_right, format!("{} {name}: {word}", exercise.number));
+        };
+        let mut mutants = mutants_of(course, exercise).await?;
+        mutants.retain(|it| options.selects(&it.name));
         let run = async |(index, mutant): (usize, Mutant)| {
-            let finding = first_finding(checker, exercise, index, &mutant.sources).await?;
-            anyhow::Ok(finding.map(|finding| (mutant.name, finding)))
+            anyhow::Ok((mutant.name, run_mutant(checker, exercise, index, &mutant.sources).await?))
         };
         let mut results = stream::iter(mutants).enumerate().map(run).buffered(CONCURRENT_MUTANTS);
-        while let Some(result) = results.try_next().await? {
-            let Some((name, finding)) = result else { continue };
-            let is_listed = allowed.remove(&name).is_some();
-            let word = match &finding {
-                Some(code) => code,
-                None if is_listed => "allowed",
-                None => "SURVIVED",
-            };
-            println!("{:>2}  {word:<28} {name}", exercise.number);
-            summary.add(finding.is_some() || is_listed, format!("{}: {name}", exercise.name));
+        while let Some((name, fate)) = results.try_next().await? {
+            match (fate, allowed.remove(&name)) {
+                (Fate::DoesNotCompile, _) => {}
+                (Fate::Caught(code), None) => report(true, &code, &name),
+                (Fate::Caught(code), Some(_)) => {
+                    report(true, &format!("{code}, but listed"), &name)
+                }
+                (Fate::Survived, Some(_)) => report(true, "allowed", &name),
+                (Fate::Survived, None) => report(false, "SURVIVED", &name),
+                (Fate::Inconclusive, _) => report(false, "INCONCLUSIVE", &name),
+            }
         }
-        for name in allowed.keys() {
-            println!("{:>2}  {:<28} {name}", exercise.number, "LISTED, BUT NO SUCH MUTANT");
-            summary.add(false, format!("{}: {name}", exercise.name));
+        for name in allowed.keys().filter(|name| options.selects(name)) {
+            report(false, "LISTED, BUT NO SUCH MUTANT", name);
         }
     }
     Ok(summary.finish())
 }
 
-/// `None` if the mutant does not compile, and `Some(None)` if it passes.
-async fn first_finding(
+async fn run_mutant(
     checker: &Checker<'_>,
     exercise: &Exercise,
     index: usize,
     sources: &Sources,
-) -> Result<Option<Option<String>>> {
+) -> Result<Fate> {
     // The cache keeps one binary for each label, which is enough for the runs in progress.
     let label = format!("mutant-{}", index % CONCURRENT_MUTANTS);
     let BuildOutcome::Binary(binary) =
         builds::build_cached(checker.course, &label, sources).await?
     else {
-        return Ok(None);
+        return Ok(Fate::DoesNotCompile);
     };
     let (program, recorder) = (Ok(Program::Binary(binary)), Recorder::default());
     let trace = checker.run_built(exercise, "mutant", &program, 1, &recorder).await?;
-    let finding = trace.findings().next();
-    ensure!(
-        trace.header.verdict != Verdict::Inconclusive,
-        "a mutant of exercise {} got no verdict: {}",
-        exercise.number,
-        finding.map_or("", |it| &it.message)
-    );
-    Ok(Some(finding.map(|it| it.code.clone())))
+    Ok(match trace.findings().next() {
+        _ if trace.header.verdict == Verdict::Inconclusive => Fate::Inconclusive,
+        Some(finding) => Fate::Caught(finding.code.clone()),
+        None => Fate::Survived,
+    })
 }
 
 async fn mutants_of(course: &Course, exercise: &Exercise) -> Result<Vec<Mutant>> {
@@ -134,7 +158,9 @@ async fn mutants_of(course: &Course, exercise: &Exercise) -> Result<Vec<Mutant>>
             nth => format!("{name} ({nth})"),
         };
         let mut sources = solution.clone();
-        let mutated = diffy::apply(original, &diffy::Patch::from_str(&diff)?)?;
+        // The header has the mutant's description in place of a file name.
+        let hunks = &diff[diff.find("\n@@").context("a mutant changes nothing")? + 1..];
+        let mutated = diffy::apply(original, &diffy::Patch::from_str(hunks)?)?;
         sources.0.insert(path.to_owned(), mutated);
         mutants.push(Mutant { name, sources });
     }
