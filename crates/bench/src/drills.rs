@@ -16,11 +16,10 @@ const BASELINE: &str = "c1aa703";
 /// `repository` must have the history back to the baseline.
 pub fn measure(course: &CourseCopy, repository: &Path) -> Result<Figure> {
     let old = &CourseCopy::of_commit(repository, BASELINE, course)?;
-    for course in [course, old] {
+    // This builds every solution. The baseline has no way to do that without running them.
+    for (course, more) in [(course, &["--build-only"][..]), (old, &[])] {
         course.make(&["target/debug/learners-workbook", WORKBOOK])?;
-        // This builds every solution. The baseline has no way to do that without running them.
-        let verify = ["dev", "verify", "--only", "solutions"];
-        run(&mut course.command(WORKBOOK, &verify))?;
+        run(course.command(WORKBOOK, &["dev", "verify", "--only", "solutions"]).args(more))?;
     }
     for course in [course, old] {
         course.make(&["cluster-up", "FLEET=1"])?;
