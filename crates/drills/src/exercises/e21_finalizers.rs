@@ -87,7 +87,7 @@ async fn run(lab: &Lab) -> Outcome {
     let copies = FarCopyFixture::set_up(lab).await?;
     let mirror = lab.create(copies.new_mirror()).await?;
     start_probe_and_time_it(lab, NOT_COPIED, async || copies.is_copied(&mirror).await).await?;
-    lab.watching::<Mirror>().await?;
+    best_effort::wait_for_watch::<Mirror>(lab).await?;
     lab.wait_until_idle().await;
 
     lab.scene("The Mirror is deleted");

@@ -31,10 +31,6 @@ const FAILURE_UNREPORTED: FindingType = FindingType::new(
     "failure-unreported",
     "Its write had been refused. Does an error skip the status?",
 );
-const OLD_FAILURES_COUNTED: FindingType = FindingType::new(
-    "old-failures-counted",
-    "This Mirror had succeeded since its last trouble. Where did so long a delay come from?",
-);
 const DELAY_SHARED: FindingType = FindingType::new(
     "delay-shared",
     "This Mirror had never failed before. Whose delay was it given?",
@@ -73,7 +69,7 @@ async fn run(lab: &Lab) -> Outcome {
         })
         .await?;
     }
-    lab.watching::<Mirror>().await?;
+    best_effort::wait_for_watch::<Mirror>(lab).await?;
     lab.wait_until_idle().await;
     SWEEP.start_generated(lab, mirrors::following_the_spec([]));
 
@@ -90,7 +86,7 @@ async fn run(lab: &Lab) -> Outcome {
 
     lab.scene("The same Mirror fails again");
     let long_outage = retries::refuse_copy_writes(lab, &a, &old).await?;
-    expect_reset_backoff(lab, &a, &long_outage, OLD_FAILURES_COUNTED).await?;
+    expect_reset_backoff(lab, &a, &long_outage, retries::OLD_FAILURES_COUNTED).await?;
     expect_copy_backoff(lab, &a, &long_outage).await?;
 
     lab.scene("Meanwhile, the other Mirror fails for a moment");

@@ -8,8 +8,6 @@
 //!
 //! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
 
-use std::time::Duration;
-
 use k8s_openapi::api::{coordination::v1::Lease, core::v1::ConfigMap};
 use probe::mirror::Mirror;
 
@@ -56,7 +54,7 @@ const SWEEP: Sweep = Sweep {
     model: mirrors::COPYING,
     workloads: &[mirrors::CREATED, mirrors::RETARGETED],
     faults: &[FaultKind::Race],
-    retry_delay: Duration::ZERO,
+    retry_delay: leaders::RETRY,
 };
 
 async fn run(lab: &Lab) -> Outcome {

@@ -71,7 +71,7 @@ const MODEL: Model = Model {
     owner: POOL,
     related: &[ObjectLocator::POD, ENTRY],
     wanted,
-    invariants: &[pools::SPARES_FOREIGN_PODS],
+    invariants: &[pools::SPARES_FOREIGN_PODS, pools::KEEPS_WANTED_PODS],
 };
 
 /// Reruns each workload (a series of user actions) with a fault at each of the probe's requests in
@@ -82,6 +82,7 @@ const SWEEP: Sweep = Sweep {
         // A Pool with a finalizer cannot be replaced at once.
         pools::CREATED.racing(&[pools::GROWS]),
         pools::EMPTIED,
+        pools::SHRINKS_WHILE_ONE_STOPS,
         Workload::new(
             "the Pool is deleted",
             &[pools::create::<1>, |view| vec![POOL.delete(view.owner_name)]],
@@ -119,7 +120,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.wait_until_idle().await;
     SWEEP.start_generated(
         lab,
-        Generator { deletions: vec![edges::deleted(POOL)], ..pools::generator() },
+        Generator { deletions: edges::deletions(POOL), ..pools::generator() },
     );
 
     lab.scene("A Pool is deleted in the foreground");
@@ -170,7 +171,7 @@ async fn run(lab: &Lab) -> Outcome {
         _ => None,
     });
     lab.start_probe().await?;
-    lab.watching::<Pool>().await?;
+    best_effort::wait_for_watch::<Pool>(lab).await?;
     lab.wait_hold_time().await?;
     SWEEP.run(lab).await
 }

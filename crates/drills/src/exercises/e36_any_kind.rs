@@ -56,6 +56,10 @@ const PRUNED_BEFORE_SYNC: FindingType = FindingType::new(
     "Your process had been up for a while, and that kind's list had not returned. What did its store hold at {at}?",
 )
 .when_repeated("In all it deleted {n} copies that were wanted.");
+const STRANGER_TOUCHED: FindingType = FindingType::new(
+    "stranger-touched",
+    "A member may have objects of its own, with any labels. What shows that an object is a copy?",
+);
 const HELD_UP: FindingType = FindingType::new(
     "held-up",
     "Only the list of another kind was being held. What waits for that, and what waits behind it?",
@@ -113,6 +117,13 @@ async fn run(lab: &Lab) -> Outcome {
         copy.metadata = meta(&copy.name_any(), &[(COPIES, "true")]);
         lab.member(member).create(copy).await?;
     }
+    // It matches `LAB_SELECTOR`, as all of the run's objects do, and is no copy.
+    let members_own = lab.member(EAST).create(class()).await?.uid();
+    lab.forbid_changes::<IngressClass>(
+        STRANGER_TOUCHED,
+        members_own.into_iter().collect(),
+        |write| format!("{} in east, which was never a copy", write.name),
+    );
     let name = kept.name_any();
     let wanted = lab.forbid_writes::<IngressClass>(PRUNED_BEFORE_SYNC, move |write| {
         (write.effect == Effect::Deleted && write.name == name).then(|| {

@@ -126,6 +126,14 @@ async fn saturday(lab: &Lab) -> Outcome {
         succeed_if(tries > 10, format!("Your probe had tried to list the Pools only {tries} times"))
     })
     .await?;
+    // Ten pauses that double up to `LONGEST` add up to over seven times that.
+    let tries = outage.hits();
+    let took = lab.between(tries[0], tries[10]);
+    if took < LONGEST * 3 {
+        let message =
+            format!("Your probe tried to list the Pools 11 times in {}.", trace::text::ms(took));
+        return Err(lab.fail(symptom("list-storm"), message, &[tries[10]]));
+    }
     outage.release();
     lab.watching::<Pool>().await?;
     fixture.set_night(false).await?;

@@ -39,6 +39,10 @@ pub fn set_key(value: &'static str) -> DataChange {
     Box::new(move |data| data["edited"] = json!(value))
 }
 
+fn remove_key() -> DataChange {
+    Box::new(|data| _ = data.as_object_mut().map(|data| data.remove("edited")))
+}
+
 pub fn remove_first_key() -> DataChange {
     Box::new(|data| {
         let first = data.as_object().and_then(|it| it.keys().next().cloned());
@@ -69,6 +73,14 @@ pub fn data_edits(subject: &str, write: impl DataWriter) -> Vec<Edit> {
         )
         .then(set_all(json!({ "a": "bc", "d": "e" })))
         .then(set_all(json!({ "a": "e", "d": "bc" }))),
+        Edit::new(
+            format!("{subject} has a value that reads as two entries, and then those entries"),
+            set_all(json!({ "a": "b,c=d" })),
+        )
+        .then(set_all(json!({ "a": "b", "c": "d" })))
+        .then(set_all(json!({ "a": "b\nc=d" }))),
+        Edit::new(format!("{subject} gains a key with an empty value, and loses it"), set(""))
+            .then(move |view| write(view, "a key fewer", remove_key())),
         // The values have the same length.
         Edit::new(
             format!("{subject} gains a key, whose value changes and changes back"),
@@ -96,8 +108,16 @@ pub fn annotated(owner: ObjectLocator) -> Edit {
     })
 }
 
-pub fn deleted(owner: ObjectLocator) -> Edit {
-    Edit::new("it is deleted", move |view| vec![owner.delete(view.owner_name)])
+pub fn deletions(owner: ObjectLocator) -> Vec<Edit> {
+    let delete = move |view: &OwnerView| vec![owner.delete(view.owner_name)];
+    let create_again = move |view: &OwnerView| {
+        let last = view.versions_named(owner, view.owner_name).pop();
+        Vec::from_iter(last.map(|it| owner.create(view.owner_name, json!({ "spec": it["spec"] }))))
+    };
+    vec![
+        Edit::new("it is deleted", delete),
+        Edit::new("it is deleted, and later created as it was", delete).then(create_again),
+    ]
 }
 
 /// The ConfigMap `child` is deleted. `subject` names it, as in "its copy".
@@ -118,8 +138,12 @@ pub fn losses(subject: &str, child: ObjectLocator) -> Vec<Edit> {
     vec![child_deleted(subject, child), child_edited(title, child, remove_first_key)]
 }
 
-/// The [`losses`], and a key that someone adds.
+/// The [`losses`], and keys that someone adds.
 pub fn drift(subject: &str, child: ObjectLocator) -> Vec<Edit> {
-    let title = format!("someone adds a key to {subject}");
-    [losses(subject, child), vec![child_edited(title, child, || set_key("by hand"))]].concat()
+    let title = |what| format!("someone adds {what} to {subject}");
+    let additions = vec![
+        child_edited(title("a key"), child, || set_key("by hand")),
+        child_edited(title("a key with an empty value"), child, || set_key("")),
+    ];
+    [losses(subject, child), additions].concat()
 }

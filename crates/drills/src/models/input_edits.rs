@@ -149,7 +149,7 @@ impl InputRef {
                 .chain([self.owner.delete(view.owner_name)])
                 .collect()
         });
-        vec![edges::deleted(self.owner), with_input]
+        [edges::deletions(self.owner), vec![with_input]].concat()
     }
 
     /// Replaces the owner with a new object of the same name, which has these `fields`.

@@ -12,6 +12,8 @@ use trace::{EventId, EventKind};
 
 use crate::script::*;
 
+/// The probe's retry delay, passed as `LAB_RETRY_MS`.
+pub const RETRY: Duration = Duration::from_millis(200);
 const TWO_LEADERS: FindingType = FindingType::new(
     "two-leaders",
     "Find that replica's last successful write to the Lease. What should have stopped it since then?",
@@ -28,7 +30,7 @@ pub fn set_up(lab: &Lab) {
     lab.set_env_millis("LAB_LEASE_MS", LEASE);
     lab.set_env_millis("LAB_RENEW_DEADLINE_MS", RENEW_DEADLINE);
     lab.set_env_millis("LAB_RENEW_EVERY_MS", RENEW_EVERY);
-    lab.set_env("LAB_RETRY_MS", 200);
+    lab.set_env_millis("LAB_RETRY_MS", RETRY);
     lab.caption_writes_to::<Lease>(|write| {
         let held = write.before.as_ref().and_then(holder) == Some(&write.who);
         let holds = write.after.as_ref().and_then(holder) == Some(&write.who);

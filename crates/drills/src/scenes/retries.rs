@@ -19,6 +19,10 @@ pub const RETRIED_TOO_FAST: FindingType = FindingType::new(
     "retried-too-fast",
     "Look at the row before each attempt. Is it a timer that wakes this key, and does that timer grow?",
 );
+pub const OLD_FAILURES_COUNTED: FindingType = FindingType::new(
+    "old-failures-counted",
+    "This Mirror had succeeded since its last trouble. Where did so long a delay come from?",
+);
 /// The probe's configured minimum retry delay.
 pub const RETRY_MIN: Duration = Duration::from_millis(20);
 /// The probe's configured maximum retry delay.

@@ -7,6 +7,8 @@ use lab::{Lab, Outcome};
 use proxy::Filter;
 use trace::{EventId, Verb};
 
+use super::{TypedResource, requests_for};
+
 const TIMEOUT: Duration = Duration::from_secs(2);
 /// How long after the last reply no new request must follow.
 const QUIET: Duration = Duration::from_millis(150);
@@ -14,6 +16,11 @@ const QUIET: Duration = Duration::from_millis(150);
 /// Waits until `happened` returns true, or until a timeout.
 pub async fn wait_for(lab: &Lab, happened: impl Fn() -> bool) -> Outcome {
     lab.wait_at_most(TIMEOUT + lab.hold_time(), happened).await
+}
+
+/// Waits until the probe has a watch open on `K`, for a chapter that also lets it poll.
+pub async fn wait_for_watch<K: TypedResource>(lab: &Lab) -> Outcome {
+    wait_for(lab, || !lab.watches_open(requests_for::<K>()).is_empty()).await
 }
 
 /// Waits for the reply to `request`, and gives the probe time to act on it.

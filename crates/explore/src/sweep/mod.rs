@@ -7,6 +7,7 @@
 //! its objects begin. This lets many runs share one controller process and one namespace, which
 //! makes a sweep quick.
 
+mod conflict;
 mod generated;
 mod generator;
 mod locator;

@@ -16,6 +16,7 @@ use serde_json::{Value, json};
 use trace::{EventId, Verb};
 
 use super::{
+    conflict,
     locator::Operation,
     scenario::{Name, OwnerStep, Scenario},
     session::Session,
@@ -232,10 +233,15 @@ impl Run for SweepRun<'_> {
     }
 
     async fn make_change(&self, title: &str) -> Outcome<bool> {
-        let Some(change) = self.scenario.races.iter().find(|change| change.title == title) else {
-            return Ok(false);
+        let Self { session, scenario, key, .. } = self;
+        let operations = match scenario.races.iter().find(|change| change.title == title) {
+            Some(change) => session.view(key, change.step),
+            None if title == conflict::TITLE => {
+                session.view(key, |view| conflict::operations(session.model, view))
+            }
+            None => return Ok(false),
         };
-        self.send(self.session.view(&self.key, change.step)).await.map(|()| true)
+        self.send(operations).await.map(|()| true)
     }
 
     fn idle_time(&self) -> Duration {

@@ -13,7 +13,7 @@ use proxy::{Action, FaultRule, Filter};
 use trace::{EventKind, Verb};
 
 use super::{
-    Sweep,
+    Sweep, conflict,
     runner::{MIN_OUTAGE, SweepRun},
     scenario::Scenario,
     session::{MAX_CONCURRENT_RUNS, Session},
@@ -121,6 +121,13 @@ impl Sweep {
         Ok(jobs)
     }
 
+    /// Conflicts come only where the controller must retry, and in the first workload that changes
+    /// an existing object.
+    fn has_conflicts(&self, scenario: &Scenario) -> bool {
+        let first_edit = self.workloads.iter().find(|workload| workload.steps.len() > 1);
+        !self.retry_delay.is_zero() && first_edit.is_some_and(|it| it.title == scenario.title)
+    }
+
     /// Runs `scenario` with no fault, and derives plans from the requests for its last step.
     pub(super) async fn derive_jobs(
         &self,
@@ -148,14 +155,20 @@ impl Sweep {
         let owner =
             Vec::from_iter(session.view(&run.key, |view| view.get(self.model.owner).cloned()));
         let races = scenario.races.iter();
+        let mut concurrent_changes = Vec::from_iter(races.map(|it| NamedChange {
+            title: it.title,
+            resource: it.resource,
+            verb: it.verb,
+        }));
+        if self.has_conflicts(&scenario) {
+            concurrent_changes.extend(conflict::changes(&self.model));
+        }
         let last_step = RecordedStep {
             number: SweepRun::LAST_STEP,
             events: began..lab.next_event_id(),
             state: session.state(),
             applied: &owner,
-            concurrent_changes: races
-                .map(|it| NamedChange { title: it.title, resource: it.resource, verb: it.verb })
-                .collect(),
+            concurrent_changes,
         };
         let start = RecordedStep::start(0..began, session.state());
         let steps = vec![start, last_step];

@@ -156,10 +156,13 @@ impl<'a> Session<'a> {
             Some(format!("{verb} {}, long after the wanted state had been reached", change.name))
         }));
         self.lab.wait_hold_time().await?;
-        // A jump would cost a leader its Lease, and it may rewrite its objects in its next term.
-        let uses_a_lease =
-            !self.lab.requests(0, &Filter::all().and(|it| it.resource == "leases")).is_empty();
-        if !uses_a_lease && self.lab.can_move_clock("that no timer changes a settled state") {
+        const CHECK: &str = "that no timer changes a settled state";
+        let leases = Filter::all().and(|it| it.resource == "leases");
+        if !self.lab.requests(0, &leases).is_empty() {
+            // The probe may rewrite its objects in its next term.
+            let reason = "Moving the clock would cost your probe its Lease";
+            self.lab.report_measurement(format!("Not checked: {CHECK}. {reason}."));
+        } else if self.lab.can_move_clock(CHECK) {
             self.lab.allow_exit("probe");
             self.lab.jump_clock(TIME_TO_STAY).await?;
         }

@@ -9,6 +9,8 @@
 
 mod reconcile_rate;
 
+use std::time::Duration;
+
 use k8s_openapi::api::core::v1::ConfigMap;
 use probe::fleet::{Fleet, Member, PropagatedVersion, State};
 use proxy::{Filter, Outage};
@@ -51,6 +53,10 @@ const READY_TOO_EARLY: FindingType = FindingType::new(
     "ready-too-early",
     "Every pass reads three things from the host. Which of them does READY wait for?",
 );
+
+/// The longest pause of kube's default backoff, with its jitter. A watcher may be in one when its
+/// member returns.
+const MAX_WATCH_BACKOFF: Duration = Duration::from_secs(60);
 
 /// The member states that a Fleet's status must report while east is unreachable.
 const EAST_UNKNOWN: &[(&str, State)] = &[(EAST, State::Unknown), (WEST, State::Synced)];
@@ -101,6 +107,7 @@ async fn run(lab: &Lab) -> Outcome {
     .await?;
     outage.release();
     fleets::expect_synced(lab, NOT_SYNCED, all).await?;
+    expect_drift_repaired(lab, EAST, edited).await?;
 
     lab.scene("west is removed and joins again, and then a copy there is edited");
     lab.delete::<Member>(WEST).await?;
@@ -110,9 +117,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.wait_hold_time().await?;
     lab.join(WEST).await?;
     fleets::expect_synced(lab, NEVER_REVISITED, all).await?;
-    lab.let_time_pass(MAX_DELAY).await?;
-    fleets::edit_copy(lab, WEST, edited).await?;
-    fleets::expect_synced(lab, NOT_SYNCED, all).await?;
+    expect_drift_repaired(lab, WEST, edited).await?;
     // The contract of exercise 25 still holds.
     SWEEP.run(lab).await
 }
@@ -150,7 +155,17 @@ async fn east_down_and_not_ready(lab: &Lab, all: &[&str], edited: &str) -> Outco
         fleets::has_no_copy(lab, EAST, west_only).await
     })
     .await?;
-    fleets::expect_synced(lab, NEVER_REVISITED, &[west_only]).await
+    fleets::expect_synced(lab, NEVER_REVISITED, &[west_only]).await?;
+    expect_drift_repaired(lab, EAST, edited).await
+}
+
+/// Checks that the probe watches `member` again, after that has been away.
+async fn expect_drift_repaired(lab: &Lab, member: &'static str, name: &str) -> Outcome {
+    lab.let_time_pass(MAX_DELAY).await?;
+    fleets::edit_copy(lab, member, name).await?;
+    let is_repaired = async || fleets::copy_matches_template(lab, member, name).await;
+    lab.eventually_allowing(MAX_WATCH_BACKOFF, NOT_SYNCED, is_repaired).await?;
+    fleets::expect_synced(lab, NOT_SYNCED, &[name]).await
 }
 
 async fn east_down_but_ready(lab: &Lab, all: &[&str], edited: &str) -> Outcome {

@@ -146,6 +146,14 @@ async fn run(lab: &Lab) -> Outcome {
             .await?;
     }
 
+    lab.scene("The copy in red fails again");
+    lab.wait_until_idle().await;
+    let new_outage = red.refuse_copy_writes().await?;
+    retries::expect_reset_backoff(lab, &red.mirror, &new_outage, retries::OLD_FAILURES_COUNTED)
+        .await?;
+    new_outage.release();
+    lab.eventually_allowing(RETRY_MAX, NEVER_RETRIED, async || red.is_copied().await).await?;
+
     lab.scene("A second Mirror in red has the same source");
     let twin = NamespacedMirror {
         mirror: Mirror::new(&lab.random_name("m"), red.mirror.spec.clone()),

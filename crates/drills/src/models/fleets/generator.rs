@@ -100,5 +100,5 @@ pub fn generator_with_deletion() -> Generator {
         .then(place(&[&[WEST]]))
         .then(orphan("false")),
     );
-    Generator { deletions: vec![edges::deleted(FLEET)], ..generator }
+    Generator { deletions: edges::deletions(FLEET), ..generator }
 }

@@ -35,7 +35,7 @@ pub const MODEL: Model = Model {
     wanted,
     invariants: &[
         OwnerInvariant::new(OVER_CREATED, |view, change| creates_too_many(view, change, POOL)),
-        OwnerInvariant::new(OVER_DELETED, deletes_too_many),
+        KEEPS_WANTED_PODS,
         SPARES_FOREIGN_PODS,
     ],
 };
@@ -116,6 +116,8 @@ pub fn creates_too_many(view: &OwnerView, change: &Change, owner: ObjectLocator)
     })
 }
 
+pub const KEEPS_WANTED_PODS: OwnerInvariant = OwnerInvariant::new(OVER_DELETED, deletes_too_many);
+
 /// Finds the deletion of a Pod that takes the count below every size that its Pool has had.
 fn deletes_too_many(view: &OwnerView, change: &Change) -> Option<String> {
     let pod = change
@@ -145,6 +147,15 @@ pub fn create<const REPLICAS: u16>(view: &OwnerView) -> Vec<Operation> {
 fn add_finalizers_to_pods(view: &OwnerView) -> Vec<Operation> {
     let pods = view.all(ObjectLocator::POD).into_iter();
     pods.map(|pod| other_writers::add_finalizer(ObjectLocator::POD, name_of(pod), "drain"))
+        .collect()
+}
+
+fn delete_a_pod_slowly(view: &OwnerView) -> Vec<Operation> {
+    let first = view.all(ObjectLocator::POD).first().map(|pod| name_of(pod));
+    let pod = ObjectLocator::POD;
+    first
+        .into_iter()
+        .flat_map(|it| [other_writers::add_finalizer(pod, it, "drain"), pod.delete(it)])
         .collect()
 }
 
@@ -201,6 +212,10 @@ pub const PODS_DELETED: Workload =
 pub const SLOW_TO_STOP: Workload = Workload::new(
     "the Pool shrinks, and its Pods are slow to stop",
     &[create::<3>, add_finalizers_to_pods, SHRINK_BY_TWO],
+);
+pub const SHRINKS_WHILE_ONE_STOPS: Workload = Workload::new(
+    "a Pod is slow to stop, and the Pool shrinks",
+    &[create::<3>, delete_a_pod_slowly, |view| scale(view, POOL, -1)],
 );
 pub const RECREATED: Workload =
     Workload::new("the Pool is replaced by one of the same name", &[create::<2>, recreate]);
