@@ -107,6 +107,7 @@ pub struct NamedChange {
     pub resource: Option<&'static str>,
     /// The same for the verb.
     pub verb: Option<Verb>,
+    pub refuses_the_write: bool,
 }
 
 pub struct FaultFreeRun<'a> {

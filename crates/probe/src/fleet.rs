@@ -152,7 +152,7 @@ impl Fleet {
         self.status.as_ref().map(|status| status.members.clone()).unwrap_or_default()
     }
 
-    /// Whether it has the [`ORPHAN`] annotation.
+    /// Whether its [`ORPHAN`] annotation is `true`.
     pub fn orphans(&self) -> bool {
         self.annotations().get(ORPHAN).is_some_and(|value| value == "true")
     }
@@ -180,7 +180,7 @@ impl Member {
         self.status.as_ref().is_some_and(|status| status.ready)
     }
 
-    /// Whether it has the [`CASCADE`] annotation.
+    /// Whether its [`CASCADE`] annotation is `true`.
     pub fn cascades(&self) -> bool {
         self.annotations().get(CASCADE).is_some_and(|value| value == "true")
     }

@@ -78,6 +78,7 @@ const SWEEP: Sweep = Sweep {
     workloads: &[
         mirrors::CREATED.racing(&[
             mirrors::NAMES_ANOTHER_SOURCE,
+            mirrors::NAMES_A_MISSING_SOURCE.and_the_write_fails(),
             RECREATED,
             RECREATED_WITH_NO_SOURCE,
         ]),

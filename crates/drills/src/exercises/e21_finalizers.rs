@@ -51,6 +51,7 @@ const ADDED: ConcurrentChange = ConcurrentChange::new("another finalizer is adde
     vec![other_writers::add_finalizer(MIRROR, view.owner_name, "audit")]
 })
 .only_on("mirrors");
+const DELETED: ConcurrentChange = ConcurrentChange::new("the Mirror is deleted", DELETE);
 const REMOVED: ConcurrentChange = ConcurrentChange::new("another finalizer is removed", |view| {
     other_writers::remove_finalizer(view, MIRROR)
 })
@@ -64,7 +65,7 @@ const SWEEP: Sweep = Sweep {
         OwnerInvariant::new(COPY_STRANDED, mirrors::leaks_far_copy),
     ]),
     workloads: &[
-        mirrors::CREATED.racing(&[ADDED, ConcurrentChange::new("the Mirror is deleted", DELETE)]),
+        mirrors::CREATED.racing(&[ADDED, DELETED, DELETED.and_the_write_fails()]),
         Workload::new("a Mirror is created with another's finalizer", &[create_with_finalizer])
             .racing(&[REMOVED]),
         Workload::new(

@@ -47,7 +47,15 @@ const FORBIDDEN: Refusal = Refusal::new(403, "Forbidden", "forbidden, while a ro
 /// turn, and checks the result against the model (the wanted state and the invariants).
 const SWEEP: Sweep = Sweep {
     model: NO_COPY_WITHOUT_SOURCE,
-    workloads: &[mirrors::CREATED.racing(&[]), mirrors::SOURCE_EDITED, mirrors::SOURCE_DELETED],
+    workloads: &[
+        mirrors::CREATED.racing(&[ConcurrentChange::new(
+            "the source is deleted",
+            mirrors::DELETE_SOURCE,
+        )
+        .and_the_write_fails()]),
+        mirrors::SOURCE_EDITED,
+        mirrors::SOURCE_DELETED,
+    ],
     faults: &[FaultKind::Outage, FaultKind::Race],
     retry_delay: RETRY,
 };

@@ -123,6 +123,7 @@ pub fn deletions(owner: ObjectLocator) -> Vec<Edit> {
 /// The ConfigMap `child` is deleted. `subject` names it, as in "its copy".
 pub fn child_deleted(subject: &str, child: ObjectLocator) -> Edit {
     Edit::new(format!("{subject} is deleted"), move |view| vec![child.delete(&view.name_of(child))])
+        .also_after_a_change()
 }
 
 fn child_edited(title: String, child: ObjectLocator, change: fn() -> DataChange) -> Edit {

@@ -3,6 +3,7 @@
 //! event, so only a retry on a timer gets the work done.
 
 use proxy::Refusal;
+use trace::Verb;
 
 use super::{prelude::*, refuse::INTERNAL_ERROR};
 
@@ -46,7 +47,12 @@ impl Injectable for Outage {
         let held = injector.fire(Action::HoldRequest, &self.request).await;
         let is_a_write = self.request.verb.is_some_and(|verb| verb.writes());
         let error = if is_a_write { TIMEOUT } else { INTERNAL_ERROR };
-        let refusal = injector.apply(Action::Fail(error), &self.request.every());
+        let mut refused = self.request.every();
+        if refused.verb == Some(Verb::Get) {
+            // If the next read, of another object, failed too, that would hide an ignored error.
+            refused.name = Some(injector.lab().request(injector.first_hit(&held).await).name);
+        }
+        let refusal = injector.apply(Action::Fail(error), &refused);
         held.forward(injector.lab()).await?;
         injector.run.wait_out_outage(&|| refusal.hits().len()).await?;
         refusal.lift("stops refusing");

@@ -1,10 +1,10 @@
 //! The `race` fault: one of the controller's writes is held back while the workload, the script
 //! that plays the cluster's user, makes another change. The write then arrives, based on a state
-//! that no longer exists.
+//! that no longer exists. Or it is refused, so that the change finds a reconcile half done.
 
 use std::time::Duration;
 
-use super::prelude::*;
+use super::{prelude::*, refuse::INTERNAL_ERROR};
 
 const CHANGE_OVERTAKEN: FindingType = FindingType::new(
     "change-overtaken",
@@ -21,6 +21,9 @@ pub struct Race {
     /// The title of one of the workload's concurrent changes.
     pub change: String,
     pub write: RequestSelector,
+    /// After the change, the write gets a 500.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub refused: bool,
 }
 
 impl Injectable for Race {
@@ -39,7 +42,11 @@ impl Injectable for Race {
                 if change.resource.is_none_or(|resource| resource == sent.request.resource)
                     && change.verb.is_none_or(|verb| verb == sent.request.verb)
                 {
-                    let race = Self { change: change.title.into(), write: sent.selector.clone() };
+                    let race = Self {
+                        change: change.title.into(),
+                        write: sent.selector.clone(),
+                        refused: change.refuses_the_write,
+                    };
                     candidates.push(Candidate::at(sent, race, 5.0));
                 }
             }
@@ -56,12 +63,20 @@ impl Injectable for Race {
         injector.first_hit(&held).await;
         injector.set_fired(injector.run.make_change(&self.change).await?);
         injector.lab().let_time_pass(OVERLAP).await?;
+        let refuse = || {
+            injector.apply(
+                Action::Fail(INTERNAL_ERROR),
+                &RequestSelector { nth: Some(1), ..self.write.clone() },
+            )
+        };
+        let _refusal = self.refused.then(refuse);
         held.forward(injector.lab()).await
     }
 }
 
 impl fmt::Display for Race {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "during the {} {}", self.write, self.change)
+        let refusal = if self.refused { ", which is then refused," } else { "" };
+        write!(f, "during the {}{refusal} {}", self.write, self.change)
     }
 }

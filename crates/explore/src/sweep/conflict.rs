@@ -14,8 +14,12 @@ pub const TITLE: &str = "someone annotates that object";
 pub fn changes(model: &Model) -> Vec<NamedChange> {
     let mut resources = Vec::from_iter(model.related.iter().map(|locator| locator.plural));
     resources.dedup();
-    let change =
-        |resource, verb| NamedChange { title: TITLE, resource: Some(resource), verb: Some(verb) };
+    let change = |resource, verb| NamedChange {
+        title: TITLE,
+        resource: Some(resource),
+        verb: Some(verb),
+        refuses_the_write: false,
+    };
     resources
         .into_iter()
         .flat_map(|it| [Verb::Update, Verb::Patch].map(|verb| change(it, verb)))

@@ -24,6 +24,7 @@ pub struct Edit {
     title: String,
     steps: Vec<Writes>,
     needs_a_pair: bool,
+    repeats_after_a_change: bool,
 }
 
 impl Edit {
@@ -32,7 +33,12 @@ impl Edit {
         title: impl Into<String>,
         step: impl Fn(&OwnerView) -> Vec<Operation> + 'static,
     ) -> Self {
-        Self { title: title.into(), steps: vec![Rc::new(step)], needs_a_pair: false }
+        Self {
+            title: title.into(),
+            steps: vec![Rc::new(step)],
+            needs_a_pair: false,
+            repeats_after_a_change: false,
+        }
     }
 
     /// Adds a step, to be taken once the controller has caught up with the one before.
@@ -44,6 +50,12 @@ impl Edit {
     /// Marks an edit that uses [`OwnerView::neighbour`], and so belongs in a case with two owners.
     pub fn for_a_pair(self) -> Self {
         Self { needs_a_pair: true, ..self }
+    }
+
+    /// Makes the edit once more, just after the ordinary change. A controller creates a child and
+    /// updates it by different code, so the child may be different afterwards.
+    pub fn also_after_a_change(self) -> Self {
+        Self { repeats_after_a_change: true, ..self }
     }
 }
 
@@ -88,6 +100,10 @@ impl Generator {
         let (mut owners, mut edits) = (Vec::from_iter(owners), self.edits[1..].to_vec());
         random.shuffle(&mut owners);
         random.shuffle(&mut edits);
+        let repeated = self.edits.iter().filter(|edit| edit.repeats_after_a_change);
+        for ((case, owner), edit) in cases.iter_mut().zip(SECOND_NAMES).zip(repeated) {
+            case.push(action(owner, edit));
+        }
         let mut owners = owners.into_iter().cycle();
         for edit in edits {
             let suits = |(index, _): &(usize, _)| !edit.needs_a_pair || *index < SECOND_NAMES.len();
@@ -199,6 +215,16 @@ mod tests {
         }
         assert_eq!(describe(1), describe(1));
         assert_ne!(describe(1), describe(2));
+    }
+
+    #[test]
+    fn a_marked_edit_follows_the_ordinary_change_on_every_seed() {
+        let edits = vec![edit("a"), edit("b"), edit("lost").also_after_a_change()];
+        let generator = Generator::new(vec![edit("new")], edits);
+        for seed in 0..50 {
+            let first = titles(&generator.cases(&mut Rng::with_seed(seed))[0]);
+            assert!(first.starts_with("2:new 1:new 2:a 2:lost"), "{first}");
+        }
     }
 
     #[test]

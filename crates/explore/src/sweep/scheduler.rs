@@ -159,6 +159,7 @@ impl Sweep {
             title: it.title,
             resource: it.resource,
             verb: it.verb,
+            refuses_the_write: it.refuses_the_write,
         }));
         if self.has_conflicts(&scenario) {
             concurrent_changes.extend(conflict::changes(&self.model));

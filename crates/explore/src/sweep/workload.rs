@@ -38,16 +38,23 @@ pub struct ConcurrentChange {
     pub step: Step,
     pub(super) resource: Option<&'static str>,
     pub(super) verb: Option<Verb>,
+    pub(super) refuses_the_write: bool,
 }
 
 impl ConcurrentChange {
     pub const fn new(title: &'static str, step: Step) -> Self {
-        Self { title, step, resource: None, verb: None }
+        Self { title, step, resource: None, verb: None, refuses_the_write: false }
     }
 
     /// Races only with writes to the resource that has this plural.
     pub const fn only_on(self, plural: &'static str) -> Self {
         Self { resource: Some(plural), ..self }
+    }
+
+    /// Refuses the write after the change. The change must be one that triggers a reconcile, or
+    /// this would only test for a retry, as an outage does.
+    pub const fn and_the_write_fails(self) -> Self {
+        Self { refuses_the_write: true, ..self }
     }
 
     /// Races only with deletes.

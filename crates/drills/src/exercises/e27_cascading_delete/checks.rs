@@ -116,7 +116,7 @@ impl<'a, K: TypedResource> DeletionCheck<'a, K> {
     }
 }
 
-/// Waits until a Member that was deleted without the cascade annotation is gone.
+/// Waits until a Member that was deleted with no cascade is gone.
 pub async fn expect_member_gone(lab: &Lab, name: &str) -> Outcome {
     let mismatch = format!("The Member {name}, which does not ask for a cascade, was still there");
     let is_gone = async || succeed_if(lab.get::<Member>(name).await?.is_none(), &mismatch);

@@ -2,7 +2,7 @@
 //! clusters. A Fleet is a custom resource in a host cluster. The probe (the learner's controller)
 //! copies its template, a ConfigMap, to the member clusters (`east`, `west`) that its placements
 //! name. When a Member is deleted, the probe must delete that cluster's copies only if the Member
-//! has the cascade annotation.
+//! asks for a cascade.
 //!
 //! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
 
@@ -19,7 +19,7 @@ use crate::{
 
 const EMPTIED_UNASKED: FindingType = FindingType::new(
     "emptied-unasked",
-    "Its Member did not have the annotation lab.example/cascade. What may still be running on that cluster?",
+    "Its Member did not have lab.example/cascade set to true. What may still be running on that cluster?",
 );
 const WROTE_BEFORE_FINALIZER: FindingType = FindingType::new(
     "wrote-before-finalizer",
@@ -47,6 +47,13 @@ pub async fn run(lab: &Lab) -> Outcome {
             .then(|| format!("At {{at}} your probe {did} {} in west.", write.name))
     });
     lab.delete::<Member>(WEST).await?;
+    checks::expect_member_gone(lab, WEST).await?;
+    fleets::expect_synced(lab, NOT_SYNCED, &[plain, orphan]).await?;
+
+    lab.scene("west joins again, and leaves with its cascade set to false");
+    lab.join(WEST).await?;
+    fleets::expect_synced(lab, NOT_SYNCED, &[plain, orphan]).await?;
+    delete_member(lab, WEST, false).await?;
     checks::expect_member_gone(lab, WEST).await?;
     fleets::expect_synced(lab, NOT_SYNCED, &[plain, orphan]).await?;
     lab.stop_enforcing(untouched);
@@ -84,7 +91,7 @@ async fn cascade(lab: &Lab, name: &str) -> Outcome {
     let deletes = requests_for::<ConfigMap>().and(|request| request.verb.deletes()).on(WEST);
     let (request_hold, deletion) =
         (lab.hold_requests(deletes.clone(), "a delete to west"), DeletionCheck::member(lab, WEST));
-    let member = delete_with_cascade(lab, WEST).await?;
+    let member = delete_member(lab, WEST, true).await?;
     let is_held =
         async || succeed_if(!request_hold.hits().is_empty(), "Your probe had sent west no delete");
     deletion.expect_kept_until(COPY_KEPT, is_held).await?;
@@ -124,7 +131,7 @@ async fn with_a_write_under_way(lab: &Lab) -> Outcome {
         (lab.hold_next_request(write, "the new copy to east"), DeletionCheck::member(lab, EAST));
     lab.create(fleet).await?;
     let held_request = request_hold.fired().await?;
-    delete_with_cascade(lab, EAST).await?;
+    delete_member(lab, EAST, true).await?;
     deletion.expect_kept().await?;
     request_hold.release();
     fleets::eventually(lab, NOT_SYNCED, async || {
@@ -141,7 +148,7 @@ async fn while_down(lab: &Lab, name: &str) -> Outcome {
     let (_outage, deletion) =
         (lab.make_unreachable(WEST, Outage::Refusing), DeletionCheck::member(lab, WEST));
     lab.report_ready(WEST, false).await?;
-    let member = delete_with_cascade(lab, WEST).await?;
+    let member = delete_member(lab, WEST, true).await?;
     deletion
         .expect_kept_until(NO_EVENT, async || {
             has_event(lab, &member, WAIT_FOR_CASCADING_DELETE, "").await
@@ -155,10 +162,11 @@ async fn while_down(lab: &Lab, name: &str) -> Outcome {
     checks::expect_member_gone(lab, WEST).await
 }
 
-async fn delete_with_cascade(lab: &Lab, name: &str) -> Outcome<Member> {
-    let ask =
-        |member: &mut Member| drop(member.annotations_mut().insert(CASCADE.into(), "true".into()));
-    let member = lab.edit_with_caption(name, "asks for a cascade", ask).await?;
+async fn delete_member(lab: &Lab, name: &str, cascade: bool) -> Outcome<Member> {
+    let ask = |member: &mut Member| {
+        drop(member.annotations_mut().insert(CASCADE.into(), cascade.to_string()))
+    };
+    let member = lab.edit_with_caption(name, &format!("cascade: {cascade}"), ask).await?;
     lab.delete::<Member>(name).await?;
     Ok(member)
 }

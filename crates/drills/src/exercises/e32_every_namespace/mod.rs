@@ -37,7 +37,7 @@ const NOT_COPIED: FindingType = FindingType::new(
 );
 const CHANGE_MISSED: FindingType = FindingType::new(
     "change-missed",
-    "No other Mirror or source has that name. Does an edit of a source trigger a reconcile?",
+    "No other Mirror or source has that name. Does each change of a source trigger a reconcile?",
 )
 .asks_what_triggers_reconcile();
 const SAME_NAME_MISSED: FindingType = FindingType::new(
@@ -98,7 +98,7 @@ async fn run(lab: &Lab) -> Outcome {
 
     // Without this scene, any missed edit would be blamed on the shared name.
     lab.scene("A Mirror with a name of its own has its source edited");
-    let lone = NamespacedMirror {
+    let mut lone = NamespacedMirror {
         mirror: Mirror::new(
             &lab.random_name("m"),
             MirrorSpec { source: lab.random_name("source") },
@@ -110,6 +110,14 @@ async fn run(lab: &Lab) -> Outcome {
     lone.expect_copied(NOT_COPIED).await?;
     lone.write_source().await?;
     lone.expect_copied(CHANGE_MISSED).await?;
+
+    lab.scene("That Mirror names a source that is created later");
+    lone.mirror.spec.source = lab.random_name("source");
+    lab.edit(&lone.mirror.name_any(), |it: &mut Mirror| it.spec = lone.mirror.spec.clone()).await?;
+    lab.wait_hold_time().await?;
+    lone.write_source().await?;
+    lab.eventually_allowing(RETRY_MAX, CHANGE_MISSED, async || lone.is_copied().await).await?;
+    lab.wait_until_idle().await;
 
     lab.scene("Each source is edited in turn");
     edit_each(&fixtures).await?;

@@ -224,7 +224,8 @@ pub const SYNCING: &[Workload] = &[
     Workload::new("the Fleet moves from east to west", &[create, move_west]),
 ];
 
+const IS_DELETED: ConcurrentChange = ConcurrentChange::new("it is deleted", delete);
 pub const DELETING: &[Workload] = &[
-    CREATED.racing(&[ConcurrentChange::new("it is deleted", delete)]),
+    CREATED.racing(&[IS_DELETED, IS_DELETED.and_the_write_fails()]),
     Workload::new("the Fleet is deleted", &[create, delete]),
 ];
