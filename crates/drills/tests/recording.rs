@@ -15,7 +15,7 @@ use host::{
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::{
     Api, Client, ResourceExt,
-    api::{Patch, PatchParams},
+    api::{Patch, PatchParams, PostParams},
 };
 use lab::Program;
 use serde_json::{Value, json};
@@ -108,6 +108,27 @@ verdict_test!(Pass: a_delete_with_a_body_is_a_dry_run_only_if_the_body_says_so(l
         client.request_text(http::Request::delete(path).body(body.into())?).await?;
         assert_eq!(lab.get::<ConfigMap>(name).await?.is_none(), deletes);
         assert_eq!(lab.writes::<ConfigMap>(0).len(), usize::from(deletes));
+    }
+    Ok(())
+});
+
+// The server shows a write to other clients before the proxy has recorded its reply.
+verdict_test!(Pass: a_wait_that_succeeds_leaves_no_forwarded_write_out_of_the_history(lab) {
+    let api = Api::<ConfigMap>::default_namespaced(as_probe(lab).await?);
+    for count in 1..=10 {
+        let (object, params) = (config_map(&format!("x{count}")), PostParams::default());
+        let recorded = async {
+            while let next = lab.next_event_id()
+                && lab.requests(0, &requests_for::<ConfigMap>().writes()).len() < count
+            {
+                lab.wait_for_event(next).await;
+            }
+            lab.eventually(FINDING, async || succeed_if(true, "")).await?;
+            Outcome::Ok(lab.writes::<ConfigMap>(0).len())
+        };
+        let (created, recorded) = tokio::join!(api.create(&params, &object), recorded);
+        created?;
+        assert_eq!(recorded?, count);
     }
     Ok(())
 });

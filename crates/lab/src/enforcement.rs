@@ -82,9 +82,16 @@ impl Lab {
         monitor.any_violated()
     }
 
-    /// Waits until the effect of each write accepted so far is certain, and evaluates the
-    /// invariants on them.
+    /// Waits until the effect of each write that the server has been sent so far is certain, and
+    /// evaluates the invariants on them. A test script can read the result of a write before its
+    /// reply is recorded, so this waits for the replies first.
     pub(crate) async fn evaluate_accepted_writes(&self) {
+        let now = self.next_event_id();
+        let all_answered =
+            || self.history(|it| !it.awaits_reply_to_write_before(now)).then_some(());
+        if self.wait_for_trace(CONFIRMATION_TIMEOUT, all_answered).await.is_none() {
+            tracing::debug!(run = self.namespace(), "stopped waiting for the reply to a write");
+        }
         let accepted = self.history(|history| history.accepted_writes());
         let all_evaluated =
             || (self.monitor.borrow_mut().catch_up(&self.recorder, 0) >= accepted).then_some(());

@@ -125,12 +125,11 @@ async fn hand_over(lab: &Lab, mirror: &Mirror, source: &ConfigMap) -> Outcome {
 
     let released = request_hold.release();
     lab.eventually_allowing(LEASE, NOT_HANDED_OVER, async || leaders::leads(lab, B).await).await?;
-    let taken = lab
-        .writes::<Lease>(released)
-        .into_iter()
-        .find(|write| write.who == B)
-        .map_or(released, |it| it.request);
-    if lab.time_excluding_server(released, taken) > LEASE - RENEW_EVERY * 2 {
+    let takeover = lab.writes::<Lease>(released).into_iter().find(|write| write.who == B);
+    let Write { request: taken, before, .. } =
+        takeover.ok_or(Stop::Stalled("the reply to the takeover was not recorded"))?;
+    let was_never_released = before.as_ref().and_then(holder).is_some_and(|it| it == A);
+    if was_never_released || lab.time_excluding_server(released, taken) > LEASE - RENEW_EVERY * 2 {
         lab.ensure_no_stall_since(released)?;
         let message = format!(
             "{B} took over {} after the last write of {A}, as if {A} had crashed.",

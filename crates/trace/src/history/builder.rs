@@ -281,6 +281,11 @@ impl History {
         self.accepted.len()
     }
 
+    /// Whether the server has yet to answer a write that was forwarded to it before `event`.
+    pub fn awaits_reply_to_write_before(&self, event: EventId) -> bool {
+        self.in_flight.values().filter_map(BTreeSet::first).any(|forwarded| *forwarded < event)
+    }
+
     /// The accepted writes in the range `which`. They are numbered from 0, in the order of their
     /// replies.
     pub fn writes(&self, which: Range<usize>) -> impl Iterator<Item = Write> {
