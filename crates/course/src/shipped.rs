@@ -52,6 +52,7 @@ pub fn parts(root: &Path) -> io::Result<Vec<Entry>> {
         // it.
         let path = |rest: &str| format!("exercises/{name}{rest}");
         parts.push(entry(&path(""), &path("/.starter")));
+        // `scenario` holds the steps and manifests with which a hunt tests the exercise.
         parts.extend(
             ["/.starter", "/exercise.toml", "/scenario"].map(path).map(|it| entry(&it, &it)),
         );

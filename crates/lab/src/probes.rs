@@ -222,7 +222,7 @@ impl Lab {
             _ => None,
         });
         let Some((exit, status)) = exits.first() else {
-            return Err(Stop::Inconclusive("the probe's process was lost".into()));
+            return Err(Stop::Inconclusive("cannot get the probe's exit status".into()));
         };
         // A probe may correctly exit if the server stalls, so a stall makes the run inconclusive.
         self.ensure_no_stall_since(started)?;

@@ -1,5 +1,8 @@
 //! One process of the probe (the program under test): its environment, its output and its exit,
 //! which are recorded in the trace (the record of the test run).
+//!
+//! The run has a clock that it can move forward, to skip waits. A process *follows* that clock if it
+//! has loaded the library that replaces its time functions, which `CLOCK_VARIABLES` preload.
 
 use std::{
     cell::OnceCell,
@@ -112,7 +115,7 @@ pub struct ProbeProcess {
     /// Whether the test allows the process to exit by itself.
     pub may_exit: bool,
     pid: Option<i32>,
-    /// The probe's process and its wrappers, once it is known to follow the run's clock.
+    /// The probe's process and any shell or sandbox around it, once it is known to follow the clock.
     following_processes: OnceCell<Vec<i32>>,
     input: mpsc::UnboundedSender<String>,
     sigterm: Arc<Notify>,
@@ -186,7 +189,7 @@ impl ProbeProcess {
         })
     }
 
-    /// Whether the process follows `clock`, or has ended and so does not mind a move.
+    /// Whether the process follows `clock`. One that has ended counts, since no jump can affect it.
     pub fn follows(&self, clock: &Clock) -> bool {
         if self.has_ended() || self.following_processes.get().is_some() {
             return true;

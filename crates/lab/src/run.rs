@@ -72,7 +72,8 @@ pub struct Setup<'a> {
     pub marks: &'static [&'static str],
     /// The types whose finalizers must be removed before the run's namespace can be deleted.
     pub types_with_finalizers: &'a [ResourceType],
-    /// The compiled `probe-clock`, if the probe is a Rust program whose clock is to be moved.
+    /// The compiled `probe-clock`, if the probe is a Rust program. It is a preloaded library with
+    /// which the run moves the probe's clock forward, to skip waits.
     pub clock_library: Option<&'a Path>,
 }
 
@@ -83,13 +84,16 @@ pub(crate) type BackgroundTest = Box<dyn FnOnce(&Lab) -> LocalBoxFuture<'_, Outc
 pub struct Lab {
     pub(crate) namespace: RunNamespace,
     pub(crate) members: Vec<MemberCluster>,
-    /// They are deleted last, because a namespace's deletion is much work for the server.
+    /// The namespaces of the further runs that this one has started, such as those that each try
+    /// one fault. They are deleted last, because a namespace's deletion is much work for the server.
     pub(crate) namespaces_of_attempts: RefCell<Vec<RunNamespace>>,
     pub(crate) types_with_finalizers: Vec<ResourceType>,
     pub(crate) proxy: Proxy,
     /// The proxy's address and certificate authority. Each probe process gets its own token.
     pub(crate) proxy_access: Access,
+    /// Detects stalls of this process or the API server, which must not count against the probe.
     pub(crate) heartbeat: Heartbeat,
+    /// Our own watches, which record the true state of the cluster's objects.
     pub(crate) observer: Observer,
     /// When the garbage collector became ready. `None` while it is starting.
     pub(crate) garbage_collector_ready_at: Rc<Cell<Option<Duration>>>,
@@ -107,12 +111,14 @@ pub struct Lab {
 
     clock_library: Option<PathBuf>,
     pub(crate) clock: Option<Clock>,
+    /// The script's current waits, which limit how far the clock may be moved forward.
     pub(crate) waits: Waits,
     pub(crate) writes_in_flight: RefCell<WritesInFlight>,
 
     /// A test that runs beside the script, and counts only if the script passes.
     pub(crate) background_test: SetOnce<Cell<Option<BackgroundTest>>>,
     pub(crate) script_has_passed: SetOnce<bool>,
+    /// Checks the script's invariants against each recorded event.
     pub(crate) monitor: RefCell<Monitor>,
     /// How long the probe takes to act when there is no fault.
     pub(crate) reaction_time: Cell<Duration>,

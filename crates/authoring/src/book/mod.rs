@@ -70,7 +70,8 @@ pub async fn render(course: &Course, root: &Path) -> Result<()> {
 pub async fn serve(course: &Course) -> Result<Exit> {
     let (mut mdbook, group) = (mdbook(course, &course.root).await?, ProcessGroup::new()?);
     mdbook.args(["serve", "--hostname", "127.0.0.1"]).stdin(Stdio::null());
-    let status = group.spawn(&mut mdbook)?.wait().await.context("mdBook was lost")?;
+    let status =
+        group.spawn(&mut mdbook)?.wait().await.context("cannot get mdBook's exit status")?;
     ensure!(status.success(), "mdBook stopped. Is port 3000 taken? `make book` needs none.");
     Ok(Exit::Pass)
 }

@@ -1,8 +1,9 @@
 //! Renders the HTML pages of a hunt, which runs a controller under many plans (lists of faults to
 //! inject): an index, and a page for each finding (a bug found).
 //!
-//! A finding's page shows the failed run beside a run with no race, one scene at a time. A scene is
-//! the controller's start, or one step of the test.
+//! A finding's page shows the failed run beside a run *with no race*, which is the baseline that it
+//! was compared with. It shows one scene at a time: the controller's start, or one step of the user's
+//! test (the scenario).
 
 use anyhow::Result;
 use explore::Plan;

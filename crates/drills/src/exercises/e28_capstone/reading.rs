@@ -1,9 +1,12 @@
-//! The final project's graded tests of what the operator concludes from caches that are unsynced,
-//! stale after a *gap* in a watch, or blind to foreign (someone else's) objects. A Site is a custom
-//! resource. For each, the probe (the learner's operator) keeps a number of Pods and a *page*: a
-//! copy of the Site's content ConfigMap in a second, public namespace.
+//! The final project's graded tests of how the operator reads: what it concludes from caches that are
+//! unsynced, stale after a *gap* (events that a watch missed), or blind to a *stranger's* (someone
+//! else's) objects. A Site is a custom resource. For each, the probe (the learner's operator)
+//! maintains a number of Pods and a *page*: a copy of the Site's content ConfigMap in a second, public
+//! namespace. A Site is *settled* when those and its status are as wanted.
 //!
-//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
+//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint. `{at}`
+//! in its message becomes the time of the event. A *hold* is a fault that keeps requests or watch
+//! events waiting in the proxy, and it *fires* when it catches the first.
 
 use k8s_openapi::api::core::v1::{ConfigMap, Pod};
 use kube::ResourceExt;
@@ -148,7 +151,7 @@ async fn more_gaps(lab: &Lab) -> Outcome {
     let watch = lab.hold_watch::<Site>();
     lab.delete::<Site>(&site.name_any()).await?;
     lab.expire_watch::<Site>(watch).await?;
-    let mismatch = format!("{} had been deleted, and was still being kept", site.name_any());
+    let mismatch = format!("{} had been deleted, and a finalizer still held it", site.name_any());
     lab.eventually_allowing(outages::MAX_BACKOFF, GAP_UNHEALED, async || {
         succeed_if(lab.get::<Site>(&site.name_any()).await?.is_none(), &mismatch)
     })
@@ -298,7 +301,7 @@ async fn foreign_objects(lab: &Lab) -> Outcome {
         let is_gone = lab.get::<Site>(&to_delete.name_any()).await?.is_none();
         succeed_if(
             is_gone,
-            format!("{} had no page, and was still being kept", to_delete.name_any()),
+            format!("{} had no page, and a finalizer still held it", to_delete.name_any()),
         )
     })
     .await?;

@@ -250,7 +250,10 @@ async fn cleanup(lab: &Lab) -> Outcome {
 async fn is_gone(lab: &Lab, site: &Site) -> Outcome<Progress> {
     let name = site.name_any();
     if lab.get::<Site>(&name).await?.is_some() {
-        return succeed_if(false, format!("{name} had been deleted, and was still being kept"));
+        return succeed_if(
+            false,
+            format!("{name} had been deleted, and a finalizer still held it"),
+        );
     }
     match sites::page(lab, site).await? {
         None => Ok(Ok(())),
