@@ -262,11 +262,17 @@ test-pages: book ## test-pages ## the book and the page of a run, in headless Ch
 	cargo test --package cmdrun
 	scripts/test-pages.sh
 
-test-fetch: ## test-fetch ## the fetcher that replaces micromamba where it is missing
+test-fetch: ## test-fetch ## the program that downloads the tools
 	cargo test $(FETCHER) --target-dir target/fetch --locked
 
-test-install: $(if $(filter git,$(call given,WAY)),,dist) ## test-install [WAY=git|archive] ## install into an empty home, and solve exercise 1
+OWN_ARCHIVE = scripts/dist.sh "$$(uname -s | tr A-Z a-z)-$$(uname -m)"
+test-install: book ## test-install [WAY=git|archive] ## install into an empty home, and solve exercise 1
+	$(if $(filter git,$(call given,WAY)),,$(OWN_ARCHIVE))
 	scripts/test-install.sh $(call given,WAY)
+
+test-archive: book ## test-archive ## the archive's binary hunts on a system with no compiler, as root
+	$(OWN_ARCHIVE)
+	scripts/test-archive.sh
 
 test-class: ## test-class ## grade a made-up class of 30 in each input shape
 	cargo test $(PACKAGES) --test cli -- --ignored --nocapture a_class_of_30
@@ -303,6 +309,5 @@ bench: fetch ## bench [NAME] ## how long a verdict takes, as ratios, into target
 record: $(WORKBOOK) ## record [N] ## record again the runs that the book shows
 	@$(WORKBOOK) dev record $(EXERCISES)
 
-dist: book ## dist ## an archive with the binary and the book, in target/dist
-	cargo build --release --locked --package workbook
-	@scripts/dist.sh target/release/workbook target/dist
+dist: book ## dist [PLATFORM=linux-x86_64] ## archives with the binary and the book, in target/dist
+	@scripts/dist.sh $(call given,PLATFORM)

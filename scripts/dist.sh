@@ -1,27 +1,61 @@
-#!/bin/sh
-# Packs a built `workbook` and the rendered book. Run it from the course's root.
-# Usage: dist.sh BINARY FOLDER
-set -eu
-
-version=$("$1" --version)
-name=cache-and-effect-${version##* }-$(uname -s | tr '[:upper:]' '[:lower:]')-$(uname -m)
+#!/usr/bin/env bash
+# Builds a release archive for each platform that is named, into target/dist, with a checksum beside
+# it. An archive holds `workbook` and the book, which must be built already.
+# Usage: dist.sh [linux-x86_64|linux-aarch64|darwin-arm64]...
+set -euo pipefail
+cd "$(dirname "$0")/.."
+export CARGO_TARGET_DIR=$PWD/target
+version=$(cargo pkgid --package workbook | sed 's/.*[#@]//')
 stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
 
-mkdir -p "$stage/$name" "$2"
-cp "$1" "$stage/$name/workbook"
-cp -RL book LICENSE "$stage/$name"
-cat > "$stage/$name/README.txt" <<'END'
+# Linking for macOS needs Apple's SDK, so only a Mac can do it.
+if [ $# = 0 ]; then
+    case $(uname -s) in
+    Darwin) set -- darwin-arm64 ;;
+    *) set -- linux-x86_64 linux-aarch64 ;;
+    esac
+fi
+
+mkdir -p target/dist
+for platform; do
+    case $platform in
+    linux-x86_64 | linux-aarch64)
+        source scripts/cross-compiler.sh
+        target=${platform#linux-}-unknown-linux-gnu
+        build=(cargo-zigbuild zigbuild --target "$target.2.17")
+        ;;
+    darwin-arm64)
+        target=aarch64-apple-darwin
+        build=(cargo build --target "$target")
+        ;;
+    *) echo "There is no platform $platform. Choose linux-x86_64, linux-aarch64 or darwin-arm64." >&2 && exit 2 ;;
+    esac
+    rustup --quiet target add "$target"
+    "${build[@]}" --release --locked --manifest-path crates/fetch/Cargo.toml
+    WORKBOOK_FETCHER=$PWD/target/$target/release/fetch \
+        "${build[@]}" --release --locked --package workbook --features host/built-in-fetcher
+
+    name=cache-and-effect-$version-$platform
+    mkdir "$stage/$name"
+    cp -RL "target/$target/release/workbook" book LICENSE "$stage/$name"
+    cat >"$stage/$name/README.txt" <<'END'
 Cache and Effect: a lab workbook on Kubernetes caches and controllers, in Rust.
 
 To read it, open book/index.html.
 
-For the exercises you need Rust, a C compiler and make. Put `workbook` on your PATH, and then:
+Put `workbook` on your PATH. To hunt for bugs in a controller of your own, it needs nothing else:
+
+    workbook hunt SCENARIO --probe ./bin/manager
+
+For the exercises you need Rust, a C compiler and make:
 
     workbook init course
     cd course
     workbook doctor
     workbook watch
 END
-tar -C "$stage" -czf "$2/$name.tar.gz" "$name"
-echo "The archive is $2/$name.tar.gz"
+    tar -C "$stage" -czf "target/dist/$name.tar.gz" "$name"
+    (cd target/dist && shasum --algorithm 256 "$name.tar.gz" >"$name.tar.gz.sha256")
+    echo "The archive is target/dist/$name.tar.gz"
+done

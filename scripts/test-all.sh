@@ -11,7 +11,7 @@ for shard in 1 2 3 4 5 6; do
     steps+=("test-variants SHARD=$shard/6" "test-full-plane SHARD=$shard/6")
 done
 steps+=(test-cheats test-mutants test-hunt test-class test-term "test-install WAY=git" "test-install WAY=archive"
-    test-gradescope test-kind test-kind-vm)
+    test-archive test-gradescope test-kind test-kind-vm)
 [ $# = 0 ] || steps=("$@")
 
 # A hash of the working tree, with its uncommitted changes. It uses an index of its own.

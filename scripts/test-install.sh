@@ -22,7 +22,7 @@ install_from_git() {
 }
 
 install_from_archive() {
-    tar xzf "$root"/target/dist/cache-and-effect-*.tar.gz
+    tar xzf "$root"/target/dist/cache-and-effect-*-"$(uname -m)".tar.gz
     test -s cache-and-effect-*/book/01-list-then-watch.html
     mkdir -p "$HOME/.cargo/bin"
     mv cache-and-effect-*/workbook "$HOME/.cargo/bin"

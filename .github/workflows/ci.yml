@@ -19,7 +19,7 @@ jobs:
         include:
           - { name: Linux, os: ubuntu-24.04, command: bash .ci/run }
           - { name: kind, os: ubuntu-24.04, command: make test-kind }
-          - { name: macOS, os: macos-15, command: cargo build && make test-unit }
+          - { name: macOS, os: macos-15, command: make test-unit && make demo }
     steps:
       - uses: actions/checkout@v7
       - uses: mamba-org/setup-micromamba@v3

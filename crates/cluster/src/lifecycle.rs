@@ -12,10 +12,9 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use host::{
     files::{create_private_folder, lock, remove_folder},
-    linux::HAS_EMBEDDED_CLUSTER,
     logging::CLUSTER_TARGET,
     process::{ProcessGroup, StopPipe, TempFolder},
-    tools::Tools,
+    tools::{HAS_EMBEDDED_CLUSTER, Tools},
 };
 use tokio::sync::OnceCell;
 use tracing::debug;
@@ -170,7 +169,7 @@ async fn no_preparation(_: &Access) -> Result<()> {
 fn ensure_embedded_is_supported() -> Result<()> {
     ensure!(
         HAS_EMBEDDED_CLUSTER,
-        "the embedded cluster exists only for Linux on x86-64. Use CLUSTER=kind."
+        "the embedded cluster needs Linux on x86-64 or Arm, or a Mac with Apple silicon. Use CLUSTER=kind."
     );
     Ok(())
 }

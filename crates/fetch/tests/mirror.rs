@@ -1,4 +1,4 @@
-//! Runs the `fetch` binary, which downloads and unpacks a conda package, against a fake mirror on
+//! Runs the `fetch` binary, which downloads and unpacks a package, against a fake mirror on
 //! loopback.
 
 use std::{
@@ -8,14 +8,16 @@ use std::{
     process::Command,
 };
 
+use ring::digest::{Algorithm, SHA256, SHA512, digest};
 use serde_json::json;
-use sha2::{Digest, Sha256};
 
 fn tar_of(text: &str) -> Vec<u8> {
     let (mut builder, mut header) = (tar::Builder::new(Vec::new()), tar::Header::new_gnu());
     header.set_size(text.len() as u64);
     header.set_mode(0o755);
-    builder.append_data(&mut header, "bin/tool", text.as_bytes()).unwrap();
+    for path in ["bin/tool", "bin/unwanted"] {
+        builder.append_data(&mut header, path, text.as_bytes()).unwrap();
+    }
     builder.into_inner().unwrap()
 }
 
@@ -33,11 +35,26 @@ fn new_package(stem: &str, text: &str) -> Vec<u8> {
     zip.finish().unwrap().into_inner()
 }
 
-fn hash(bytes: &[u8]) -> String {
-    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+fn release(text: &str) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    encoder.write_all(&tar_of(text)).unwrap();
+    encoder.finish().unwrap()
 }
 
-/// Serves `files` by their last path segment. A name with `short` in it loses its last byte.
+fn checksum(algorithm: &'static Algorithm, bytes: &[u8]) -> String {
+    digest(algorithm, bytes).as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+fn hash(bytes: &[u8]) -> String {
+    checksum(&SHA256, bytes)
+}
+
+/// Serves `files` by their last path segment. Words in a name choose how the server misbehaves:
+///
+/// - `short`: it ignores ranges, and leaves out the last byte.
+/// - `flaky`: it breaks each connection after 40 bytes.
+/// - `stuck`: it accepts ranges, but never sends a byte past the 40th.
+/// - `moved`: it redirects to the name without that word.
 fn mirror(files: &[(&str, &[u8])]) -> String {
     let files: HashMap<String, Vec<u8>> =
         files.iter().map(|(name, bytes)| (name.to_string(), bytes.to_vec())).collect();
@@ -48,24 +65,71 @@ fn mirror(files: &[(&str, &[u8])]) -> String {
             let lines = BufReader::new(&socket).lines().map_while(Result::ok);
             let head: Vec<String> = lines.take_while(|line| !line.is_empty()).collect();
             let name = head[0].split(' ').nth(1).unwrap().rsplit('/').next().unwrap();
-            let (status, body) = files.get(name).map_or((404, &[][..]), |body| (200, body));
-            let length = body.len();
-            write!(socket, "HTTP/1.1 {status} .\r\nconnection: close\r\n").unwrap();
-            write!(socket, "content-length: {length}\r\n\r\n").unwrap();
-            socket.write_all(&body[..length - usize::from(name.contains("short"))]).unwrap();
+            let range = head.iter().find_map(|it| it.strip_prefix("range: bytes="));
+            let from = range.map(|it| it.trim_end_matches('-').parse::<usize>().unwrap());
+            let (status, body) = match (files.get(name), from) {
+                _ if name.contains("moved") => (302, &[][..]),
+                (None, _) => (404, &[][..]),
+                (Some(body), Some(from)) if !name.contains("short") => (206, &body[from..]),
+                (Some(body), _) => (200, &body[..]),
+            };
+            let sent = match name {
+                _ if name.contains("short") => body.len() - 1,
+                _ if name.contains("stuck") && from.is_some() => 0,
+                _ if name.contains("flaky") || name.contains("stuck") => body.len().min(40),
+                _ => body.len(),
+            };
+            let (length, location) = (body.len(), name.replace("moved", ""));
+            let head = format!(
+                "HTTP/1.1 {status} .\r\nconnection: close\r\nlocation: {location}\r\n\
+                 content-length: {length}\r\n\r\n"
+            );
+            // The client hangs up on a reply that it has no use for.
+            let _ = socket.write_all(&[head.as_bytes(), &body[..sent]].concat());
         }
     });
     url
 }
 
-/// The text of the program that was unpacked, or the error message.
-fn fetch(mirror: &str, args: &[&str]) -> Result<String, String> {
+/// The text of the program that was unpacked and the last line of output, or the error message.
+fn fetch_and_follow(mirror: &str, args: &[&str]) -> Result<(String, String), String> {
     let prefix = tempfile::tempdir().unwrap();
     let mut command = Command::new(env!("CARGO_BIN_EXE_fetch"));
-    let output = command.env_clear().arg(mirror).arg(prefix.path()).args(args).output().unwrap();
+    command.env_clear().arg(prefix.path()).args(["bin/tool", mirror]).args(args);
+    let output = command.output().unwrap();
     let tool = std::fs::read_to_string(prefix.path().join("bin/tool"));
     assert_eq!(output.status.success(), tool.is_ok(), "{output:?}");
-    tool.map_err(|_| String::from_utf8(output.stderr).unwrap())
+    assert!(!prefix.path().join("bin/unwanted").exists());
+    match tool {
+        Ok(tool) => Ok((tool, output.stdout.lines().last().unwrap().unwrap())),
+        Err(_) => Err(String::from_utf8(output.stderr).unwrap()),
+    }
+}
+
+fn fetch(mirror: &str, args: &[&str]) -> Result<String, String> {
+    fetch_and_follow(mirror, args).map(|(tool, _)| tool)
+}
+
+#[test]
+fn a_release_comes_from_its_makers_or_from_the_mirror_and_its_sha512_is_checked() {
+    let (right, wrong) = (release("right"), release("wrong"));
+    let (makers, empty) = (mirror(&[("tool.tar.gz", &right)]), mirror(&[]));
+    let (url, sha512) = (format!("{makers}/movedtool.tar.gz"), checksum(&SHA512, &right));
+    assert_eq!(fetch(&empty, &["tool", "1", &url, &sha512]).unwrap(), "right");
+    assert_eq!(fetch(&makers, &["tool", "1", "v1/tool.tar.gz", &sha512]).unwrap(), "right");
+    let error = fetch(&empty, &["tool", "1", &url, &checksum(&SHA512, &wrong)]).unwrap_err();
+    assert!(error.contains(&format!("has the checksum {sha512}, and should have")), "{error}");
+}
+
+#[test]
+fn a_broken_download_resumes_for_as_long_as_it_advances() {
+    let package = release("whole");
+    let mirror = mirror(&[("flaky.tar.gz", &package), ("stuck.tar.gz", &package)]);
+    let fetch = |file| fetch_and_follow(&mirror, &["tool", "1", file, &hash(&package)]);
+    let length = package.len();
+    assert!(length > 2 * 40);
+    assert_eq!(fetch("flaky.tar.gz"), Ok(("whole".into(), format!("progress {length} {length}"))));
+    assert!(fetch("stuck.tar.gz").unwrap_err().contains("cut short"));
 }
 
 #[test]

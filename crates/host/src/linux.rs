@@ -7,10 +7,6 @@ use std::{
     path::PathBuf,
 };
 
-/// Whether this system can run the embedded cluster, which is etcd and kube-apiserver from
-/// conda-forge, run as child processes.
-pub const HAS_EMBEDDED_CLUSTER: bool = cfg!(all(target_os = "linux", target_arch = "x86_64"));
-
 /// A shell script that kills every process whose environment contains the `NAME=value` entry in
 /// `$1`.
 pub const KILL_BY_ENV_ENTRY: &str = if cfg!(target_os = "linux") {

@@ -10,10 +10,10 @@ use course::{Course, Exit, disk_space, report};
 use host::{
     disk::{megabytes_free, nearest_existing},
     files::{entries, file_name, find_on_path},
-    linux::{self, HAS_EMBEDDED_CLUSTER},
+    linux,
     process::{ProcessGroup, TempFolder},
     shell_quote,
-    tools::{KUBECTL, REQUIRED, Tools},
+    tools::{HAS_EMBEDDED_CLUSTER, KUBECTL, REQUIRED, Tools},
 };
 use rustix::process::{Resource, getrlimit};
 use trace::terminal::{GREEN, RED, YELLOW};
@@ -139,13 +139,10 @@ async fn downloaded_tools(tools: &Tools) -> Health {
     names.extend(
         (!tools.has(&KUBECTL) && find_on_path("kubectl").is_none()).then_some(KUBECTL.name),
     );
-    let downloader =
-        if find_on_path("micromamba").is_some() { "micromamba" } else { "the workbook" };
     match names.is_empty() {
         true => Fine("All are here, so no download is needed.".into()),
         false => Note(format!(
-            "Not in the cache: {}. Each is fetched by {downloader} when it is first needed, or now by \
-             `make fetch`.",
+            "Not in the cache: {}. Each is fetched when it is first needed, or now by `make fetch`.",
             names.join(", ")
         )),
     }

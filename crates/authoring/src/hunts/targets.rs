@@ -11,9 +11,8 @@ use course::{
     sources::{Expect, Sources, Variant},
 };
 use host::{
-    linux::HAS_EMBEDDED_CLUSTER,
     shell_quote,
-    tools::{KUBERNETES_SERVER, OLD_JOB_CONTROLLER, Package},
+    tools::{KUBERNETES_SERVER, OLD_JOB_CONTROLLER, Package, Platform},
 };
 use hunt::{Kind, Scenario};
 use lab::Program;
@@ -105,7 +104,7 @@ pub fn all(course: &Course) -> Result<Vec<Target>> {
         target("lesson-fixed", LESSON_SCENARIO, fixed, NoFinding)?.quick(&[]),
     ];
 
-    if HAS_EMBEDDED_CLUSTER {
+    if Platform::CURRENT == Platform::LinuxX86 {
         let old = Controller::BuiltIn { package: OLD_JOB_CONTROLLER, name: "job" };
         let current = |name, expected| {
             let controller = Controller::BuiltIn { package: KUBERNETES_SERVER, name };

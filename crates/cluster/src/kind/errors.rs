@@ -3,7 +3,8 @@
 
 use host::{
     last_lines,
-    linux::{HAS_EMBEDDED_CLUSTER, inotify_settings, raise_inotify_command},
+    linux::{inotify_settings, raise_inotify_command},
+    tools::HAS_EMBEDDED_CLUSTER,
 };
 
 /// `CLUSTER=embedded` selects a control plane of local processes, which needs no Docker.

@@ -1,8 +1,9 @@
 //! The external programs that the course needs, such as etcd and kubectl. Each is downloaded once
-//! from conda-forge into a cache folder.
+//! into a cache folder, from conda-forge or from its makers.
 
 mod download;
 mod packages;
+mod platform;
 
 use std::{
     env,
@@ -10,16 +11,17 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use indicatif::{ProgressBar, ProgressStyle};
 
 use self::download::{Downloader, FetcherSource, TRY_AGAIN};
 use crate::{
     files::{find_on_path, lock},
     process::TempFolder,
-    show_progress,
 };
 
-pub use self::packages::*;
+pub use self::{
+    packages::*,
+    platform::{HAS_EMBEDDED_CLUSTER, Platform},
+};
 
 const NO_KUBECTL: &str = "there is no kubectl on the PATH (https://kubernetes.io/docs/tasks/tools/ \
                           says how to install one), and none could be fetched";
@@ -75,8 +77,7 @@ impl Tools {
         Ok(self.folder(package).join(package.programs[0]))
     }
 
-    /// The pinned kubectl, or else the one on the `PATH`: conda-forge does not build the pinned
-    /// version for every system.
+    /// The pinned kubectl, or else the one on the `PATH`, since not every platform has a pinned one.
     pub async fn kubectl(&self) -> Result<PathBuf> {
         self.program(&KUBECTL).await.or_else(|error| {
             let found = find_on_path("kubectl").and_then(|it| std::path::absolute(it).ok());
@@ -95,27 +96,13 @@ impl Tools {
             return Ok(());
         }
         let temp_folder = TempFolder::within(&self.cache)?;
-        let bar = ProgressBar::new(missing.len() as u64);
-        bar.set_style(ProgressStyle::with_template(
-            "{spinner} {bar:20} {pos}/{len} {msg} {elapsed}",
-        )?);
-        let fetched = async {
-            let downloader = Downloader::choose(&self.fetcher, &bar).await?;
-            for package in missing {
-                show_progress(
-                    &bar,
-                    format!("Fetching {} {} (once)", package.name, package.version),
-                );
-                let prefix = temp_folder.path().join(package.name);
-                downloader.unpack(package, &prefix, temp_folder.path()).await?;
-                self.move_into_cache(package, &prefix, temp_folder.path())?;
-                bar.inc(1);
-            }
-            Ok(())
-        };
-        let fetched = fetched.await;
-        bar.finish_and_clear();
-        fetched
+        let downloader = Downloader::choose(&missing, &self.fetcher, temp_folder.path()).await?;
+        for package in missing {
+            let prefix = temp_folder.path().join(package.name);
+            downloader.unpack(package, &prefix, temp_folder.path()).await?;
+            self.move_into_cache(package, &prefix, temp_folder.path())?;
+        }
+        Ok(())
     }
 
     /// Moves the programs of a package that was unpacked in `prefix` into the cache, with one
@@ -124,7 +111,7 @@ impl Tools {
         let staged = temp_folder.join(format!("{}-programs", package.name));
         std::fs::create_dir(&staged)?;
         for program in package.programs {
-            let from = prefix.join("bin").join(program).canonicalize();
+            let from = prefix.join(package.path_of(program)).canonicalize();
             from.and_then(|from| std::fs::rename(from, staged.join(program))).map_err(|_| {
                 anyhow::anyhow!("the download of {} has no {program}.\n{TRY_AGAIN}", package.name)
             })?;

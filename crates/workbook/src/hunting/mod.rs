@@ -13,9 +13,8 @@ use cluster::Backend;
 use course::{Course, Exercise, ExerciseConfig, Exit, Probe, random_seed, report};
 use host::{
     files::{file_name, replace},
-    linux::HAS_EMBEDDED_CLUSTER,
     shell_quote,
-    tools::Tools,
+    tools::{HAS_EMBEDDED_CLUSTER, Tools},
 };
 use hunt::{Chapter, Options, Plan, Report, Scenario, Topic};
 use lab::Program;

@@ -81,7 +81,7 @@ fn without_micromamba_the_fetcher_is_built_and_given_the_mirror_and_the_pinned_h
     let [etcd, server] =
         [ETCD, KUBERNETES_SERVER].map(|package| host::shell_quote(tool_folder(&package)));
     let fetcher =
-        format!(r#"echo "$@" >> "$0.log"; mkdir -p "$2/bin"; cp {etcd}/* {server}/* "$2/bin""#);
+        format!(r#"echo "$@" >> "$0.log"; mkdir -p "$1/bin"; cp {etcd}/* {server}/* "$1/bin""#);
     let fetcher = env.script("target/fetch/debug/fetch", &fetcher);
     let check = || {
         let mut command = env.workbook(&["check", "1", "--probe", "true"]);
@@ -101,8 +101,9 @@ fn without_micromamba_the_fetcher_is_built_and_given_the_mirror_and_the_pinned_h
     env.script("bin/cargo", "test -f src/unpack.rs");
     check().assert_exit(1, &["Building the fetcher", "probe-exited"]);
     let asked = fs::read_to_string(fetcher.with_extension("log")).unwrap();
-    assert!(asked.starts_with("http://127.0.0.1/mirror "), "{asked}");
-    assert!(asked.contains(&format!("etcd-3.4.16-ha8f183a_0.tar.bz2 {}", ETCD.pin.sha256)));
+    let etcd =
+        "bin/etcd http://127.0.0.1/mirror etcd 3.4.16 etcd-3.4.16-ha8f183a_0.tar.bz2 0ecaf7fe";
+    assert!(asked.contains(etcd), "{asked}");
 
     // A cache that is copied to a machine with no network is all that it needs.
     env.script("bin/cargo", "exit 1");
