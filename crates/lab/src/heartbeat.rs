@@ -20,6 +20,8 @@ const STALL: Duration = Duration::from_millis(700);
 
 /// The beats of one periodic task.
 struct Beats {
+    /// What a gap says has stalled, for the log.
+    subject: &'static str,
     clock: Recorder,
     /// Gaps are measured in real time, because the recorder's clock may jump.
     last_beat: Instant,
@@ -27,15 +29,22 @@ struct Beats {
 }
 
 impl Beats {
-    fn new(clock: &Recorder) -> Mutex<Self> {
+    fn new(subject: &'static str, clock: &Recorder) -> Mutex<Self> {
         let last_beat = Instant::now();
-        Mutex::new(Self { clock: clock.clone(), last_beat, last_stall_ended: Duration::ZERO })
+        Mutex::new(Self {
+            subject,
+            clock: clock.clone(),
+            last_beat,
+            last_stall_ended: Duration::ZERO,
+        })
     }
 
     fn beat(&mut self) {
         let gap = self.last_beat.elapsed();
         if gap > STALL {
-            tracing::debug!("stalled for {gap:.1?}, so deadlines start again");
+            tracing::debug!("{} stalled for {gap:.1?}, so deadlines start again", self.subject);
+        } else if gap > STALL / 2 {
+            tracing::debug!("{} paused for {gap:.1?}", self.subject);
         }
         self.last_stall_ended = self.stall_free_since();
         self.last_beat = Instant::now();
@@ -56,7 +65,7 @@ pub struct Heartbeat {
 
 impl Heartbeat {
     pub fn start(admins: Vec<kube::Client>, recorder: &Recorder) -> Self {
-        let servers = Arc::new(Beats::new(recorder));
+        let servers = Arc::new(Beats::new("an API server or the runtime", recorder));
         let beats = servers.clone();
         let task = tokio::spawn(async move {
             loop {
@@ -66,7 +75,7 @@ impl Heartbeat {
                 }
             }
         });
-        Self { servers, script: Beats::new(recorder), task }
+        Self { servers, script: Beats::new("the script's thread", recorder), task }
     }
 
     /// Waits for one period, and beats. Call it in a loop in the task that runs the test script.
