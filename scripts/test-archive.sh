@@ -13,6 +13,22 @@ archive=cache-and-effect-$version-linux-$(uname -m).tar.gz
 tar -xzf "target/dist/$archive" -C "$scratch" --strip-components 1
 cargo build --quiet --package exercise-09
 cp -r target/debug/exercise-09 exercises/09-empty-is-not-absent/scenario "$scratch"
+mkdir "$scratch/scenario/crds"
+cat >"$scratch/scenario/crds/mirrors.yaml" <<'END'
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: mirrors.lab.example}
+spec:
+  group: lab.example
+  scope: Namespaced
+  names: {kind: Mirror, plural: mirrors}
+  versions:
+  - name: v1
+    served: true
+    storage: true
+    subresources: {status: {}}
+    schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}
+END
 cp /etc/ssl/certs/ca-certificates.crt "$scratch"
 
 cat >"$scratch/hunt.sh" <<'END'

@@ -62,7 +62,7 @@ impl Catalog {
         let entry =
             self.0.iter().find(|it| it.kind == kind && it.resource.api_version() == api_version);
         entry.map(|it| it.resource.clone()).with_context(|| {
-            format!("the cluster serves no {kind} in {api_version}. Is its definition in crds/?")
+            format!("the cluster serves no {kind} in {api_version}. Put its definition in crds/")
         })
     }
 
