@@ -6,8 +6,6 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 export CARGO_TARGET_DIR=$PWD/target
 version=$(cargo pkgid --package workbook | sed 's/.*[#@]//')
-stage=$(mktemp -d)
-trap 'rm -rf "$stage"' EXIT
 
 # Linking for macOS needs Apple's SDK, so only a Mac can do it.
 if [ $# = 0 ]; then
@@ -17,7 +15,6 @@ if [ $# = 0 ]; then
     esac
 fi
 
-mkdir -p target/dist
 for platform; do
     case $platform in
     linux-x86_64 | linux-aarch64)
@@ -35,27 +32,5 @@ for platform; do
     "${build[@]}" --release --locked --manifest-path crates/fetch/Cargo.toml
     WORKBOOK_FETCHER=$PWD/target/$target/release/fetch \
         "${build[@]}" --release --locked --package workbook --features host/built-in-fetcher
-
-    name=cache-and-effect-$version-$platform
-    mkdir "$stage/$name"
-    cp -RL "target/$target/release/workbook" book LICENSE "$stage/$name"
-    cat >"$stage/$name/README.txt" <<'END'
-Cache and Effect: a lab workbook on Kubernetes caches and controllers, in Rust.
-
-To read it, open book/index.html.
-
-Put `workbook` on your PATH. To hunt for bugs in a controller of your own, it needs nothing else:
-
-    workbook hunt SCENARIO --probe ./bin/manager
-
-For the exercises you need Rust, a C compiler and make:
-
-    workbook init course
-    cd course
-    workbook doctor
-    workbook watch
-END
-    tar -C "$stage" -czf "target/dist/$name.tar.gz" "$name"
-    (cd target/dist && shasum --algorithm 256 "$name.tar.gz" >"$name.tar.gz.sha256")
-    echo "The archive is target/dist/$name.tar.gz"
+    scripts/pack.sh "target/$target/release/workbook" target/dist "cache-and-effect-$version-$platform"
 done

@@ -70,8 +70,9 @@ fn the_archive_holds_the_book_and_a_binary_that_makes_the_course() {
         let mut command = env.command("sh", &["-ec", script, WORKBOOK]);
         run(command.arg(root()).current_dir(env.path("")))
     };
-    sh(r#""$1/scripts/dist.sh" "$0" out"#).assert_exit(0, &["out/cache-and-effect-", ".tar.gz"]);
-    sh("tar xzf out/*.tar.gz; cd cache-and-effect-*; ls book; ./workbook init new; ls new")
+    sh(r#""$1/scripts/pack.sh" "$0" out release"#).assert_exit(0, &["out/release.tar.gz"]);
+    sh("cd out; sha256sum --check release.tar.gz.sha256").assert_exit(0, &["release.tar.gz: OK"]);
+    sh("tar xzf out/release.tar.gz; cd release; ls book; ./workbook init new; ls new")
         .assert_exit(0, &["index.html", "exercises"]);
 }
 
