@@ -23,7 +23,7 @@ use course::{
 };
 use host::{Shard, process::TempFolder};
 use lab::Program;
-use tokio::sync::Semaphore;
+use tokio::sync::{RwLock, Semaphore};
 use trace::{
     Recorder, Trace, Verdict,
     terminal::{GREEN, RED, YELLOW},
@@ -246,6 +246,12 @@ impl TestProgram<'_> {
         static LOAD: Semaphore = Semaphore::const_new(LOAD_LIMIT);
         let load = TestSettings::of(checker.course, self.exercise)?.load;
         let _permits = LOAD.acquire_many(load).await?;
+        // A flood of requests stalls the API server for every run that shares it.
+        static SERVER: RwLock<()> = RwLock::const_new(());
+        let _shared_or_exclusive = match self.expect == Expect::Finding("request-flood".into()) {
+            true => (None, Some(SERVER.write().await)),
+            false => (Some(SERVER.read().await), None),
+        };
         let (built, recorder) = (Ok(self.program.clone()), Recorder::default());
         let trace = checker.run_built(self.exercise, &self.label, &built, seed, &recorder).await?;
         if !self.expect.is_met_by(&trace) {
