@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Builds a release archive for each platform that is named, into target/dist, with a checksum beside
 # it. An archive holds `workbook` and the book, which must be built already.
-# Usage: dist.sh [linux-x86_64|linux-aarch64|darwin-arm64]...
+# Usage: dist.sh [linux-x86_64|linux-aarch64|darwin-arm64|darwin-x86_64]...
 set -euo pipefail
 cd "$(dirname "$0")/.."
 export CARGO_TARGET_DIR=$PWD/target
@@ -10,7 +10,7 @@ version=$(cargo pkgid --package workbook | sed 's/.*[#@]//')
 # Linking for macOS needs Apple's SDK, so only a Mac can do it.
 if [ $# = 0 ]; then
     case $(uname -s) in
-    Darwin) set -- darwin-arm64 ;;
+    Darwin) set -- "darwin-$(uname -m)" ;;
     *) set -- linux-x86_64 linux-aarch64 ;;
     esac
 fi
@@ -22,11 +22,12 @@ for platform; do
         target=${platform#linux-}-unknown-linux-gnu
         build=(cargo-zigbuild zigbuild --target "$target.2.17")
         ;;
-    darwin-arm64)
-        target=aarch64-apple-darwin
+    darwin-arm64 | darwin-x86_64)
+        processor=${platform#darwin-}
+        target=${processor/arm64/aarch64}-apple-darwin
         build=(cargo build --target "$target")
         ;;
-    *) echo "There is no platform $platform. Choose linux-x86_64, linux-aarch64 or darwin-arm64." >&2 && exit 2 ;;
+    *) echo "There is no platform $platform. Choose linux-x86_64, linux-aarch64, darwin-arm64 or darwin-x86_64." >&2 && exit 2 ;;
     esac
     rustup --quiet target add "$target"
     "${build[@]}" --release --locked --manifest-path crates/fetch/Cargo.toml
