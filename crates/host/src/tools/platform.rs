@@ -16,11 +16,8 @@ impl Platform {
         all(target_os = "macos", target_arch = "aarch64") => Self::MacArm,
         _ => Self::Other,
     };
-
-    /// Whether it can run the embedded cluster: etcd and the Kubernetes servers, as child processes.
-    pub const fn has_embedded_cluster(self) -> bool {
-        !matches!(self, Self::Other)
-    }
 }
 
-pub const HAS_EMBEDDED_CLUSTER: bool = Platform::CURRENT.has_embedded_cluster();
+/// Whether this system can run the embedded cluster: etcd and the Kubernetes servers, as child
+/// processes.
+pub const HAS_EMBEDDED_CLUSTER: bool = !matches!(Platform::CURRENT, Platform::Other);

@@ -6,7 +6,7 @@ use std::{
     os::unix::fs::{PermissionsExt, symlink},
 };
 
-use host::tools::{ETCD, KUBERNETES_SERVER};
+use host::tools::{ETCD, KUBERNETES_SERVER, Source};
 
 use crate::test_env::{TestEnv, WORKBOOK, root, run, tool_folder};
 
@@ -102,9 +102,9 @@ fn without_micromamba_the_fetcher_is_built_and_given_the_mirror_and_the_pinned_h
     env.script("bin/cargo", "test -f src/unpack.rs");
     check().assert_exit(1, &["Building the fetcher", "probe-exited"]);
     let asked = fs::read_to_string(fetcher.with_extension("log")).unwrap();
-    let etcd =
-        "bin/etcd http://127.0.0.1/mirror etcd 3.4.16 etcd-3.4.16-ha8f183a_0.tar.bz2 0ecaf7fe";
-    assert!(asked.contains(etcd), "{asked}");
+    let Source::Conda { sha256, .. } = ETCD.source else { panic!("etcd is not pinned") };
+    let etcd = "bin/etcd http://127.0.0.1/mirror etcd 3.4.16 etcd-3.4.16-ha8f183a_0.tar.bz2";
+    assert!(asked.contains(&format!("{etcd} {sha256}\n")), "{asked}");
 
     // A cache that is copied to a machine with no network is all that it needs.
     env.script("bin/cargo", "exit 1");
