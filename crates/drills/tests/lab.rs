@@ -27,9 +27,9 @@ fn effects(lab: &Lab) -> Vec<(Effect, String)> {
 
 async fn every_verb_is_read_as_its_effect(lab: &Lab) -> Outcome {
     use Effect::{Changed, Created, Deleted, Nothing};
-    lab.expect_mark(FINDING, lab.start_probe().await?, &["READY"]).await?;
+    lab.expect_printed(FINDING, lab.start_probe().await?, &["READY"]).await?;
     for step in ["a", "b", "c", "d", "e", "f", "g", "h"] {
-        lab.expect_mark(FINDING, lab.send_input(step), &["DONE", step]).await?;
+        lab.expect_printed(FINDING, lab.send_input(step), &["DONE", step]).await?;
     }
     let expected = [
         (Created, "x"),
@@ -70,7 +70,7 @@ async fn a_held_write_lands_after_its_sender_is_killed(lab: &Lab) -> Outcome {
 async fn a_kill_is_sigkill_and_the_next_start_is_a_new_process(lab: &Lab) -> Outcome {
     let mut pids = Vec::new();
     for _ in 0..2 {
-        let (_, mark) = lab.expect_mark(FINDING, lab.start_probe().await?, &["READY"]).await?;
+        let (_, mark) = lab.expect_printed(FINDING, lab.start_probe().await?, &["READY"]).await?;
         lab.kill_probe().await?;
         let status = std::fs::read_to_string(format!("/proc/{}/stat", mark.field(0)));
         assert!(status.is_err() || status.is_ok_and(|status| status.contains(") Z ")));
@@ -96,7 +96,7 @@ async fn an_expiry_discards_what_was_held(lab: &Lab) -> Outcome {
     roster::add_input(lab).await?;
     held.fired().await?;
     lab.expire_watch::<ConfigMap>(held).await?;
-    lab.expect_mark(FINDING, started, &["DONE"]).await?;
+    lab.expect_printed(FINDING, started, &["DONE"]).await?;
     let delivered = lab.collect(started, |event_kind| match event_kind {
         EventKind::Delivered { name, .. } => Some(name.clone()),
         _ => None,
@@ -115,7 +115,7 @@ async fn a_violated_invariant_takes_precedence_over_later_results(lab: &Lab) -> 
     lab.forbid_writes::<ConfigMap>(FindingType::new("forbidden", ""), |write| {
         Some(write.name.clone())
     });
-    lab.expect_mark(FINDING, lab.start_probe().await?, &["DONE"]).await.map(drop)
+    lab.expect_printed(FINDING, lab.start_probe().await?, &["DONE"]).await.map(drop)
 }
 
 /// One test, because the cases share a cluster.

@@ -30,14 +30,14 @@ const PROBE: &str = r#"here=$(dirname "$KUBECONFIG"); cp "$KUBECONFIG" "$here/ho
 
 async fn creates(lab: &Lab, cluster: &str, name: &str) -> Outcome<bool> {
     let asked = lab.send_input(&format!("{cluster} {name}"));
-    Ok(lab.expect_mark(FINDING, asked, &["DONE", name]).await?.1.field(1) == "yes")
+    Ok(lab.expect_printed(FINDING, asked, &["DONE", name]).await?.1.field(1) == "yes")
 }
 
 async fn script(lab: &Lab) -> Outcome {
     for name in MEMBERS {
         lab.join(name).await?;
     }
-    lab.expect_mark(FINDING, lab.start_probe().await?, &["READY"]).await?;
+    lab.expect_printed(FINDING, lab.start_probe().await?, &["READY"]).await?;
     assert!(creates(lab, "east", "a").await?);
     assert!(!creates(lab, "host", "b").await?, "the grant is for members alone");
     assert!(!creates(lab, "mixed", "c").await?, "a token works at one endpoint only");

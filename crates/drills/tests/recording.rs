@@ -51,7 +51,7 @@ async fn verdict(script: fn(&Lab) -> LocalBoxFuture<'_, Outcome>) -> Verdict {
 
 /// Starts the probe, and returns a client that has its credentials.
 async fn as_probe(lab: &Lab) -> Outcome<Client> {
-    let (_, ready) = lab.expect_mark(FINDING, lab.start_probe().await?, &["READY"]).await?;
+    let (_, ready) = lab.expect_printed(FINDING, lab.start_probe().await?, &["READY"]).await?;
     Ok(Access::read_kubeconfig(ready.field(0).as_ref())?.client(lab.namespace())?)
 }
 
@@ -136,7 +136,7 @@ verdict_test!(Pass: a_wait_that_succeeds_leaves_no_forwarded_write_out_of_the_hi
 // kubectl's `create` goes through client-go's typed clients, which send protobuf.
 verdict_test!(Pass: a_create_in_protobuf_has_its_name(lab) {
     lab.start_probe().await?;
-    lab.expect_mark(FINDING, lab.send_input("create configmap x"), &["DONE"]).await?;
+    lab.expect_printed(FINDING, lab.send_input("create configmap x"), &["DONE"]).await?;
     let (_, create) = lab.requests(0, &requests_for::<ConfigMap>().verb(Verb::Create)).remove(0);
     assert_eq!(create.name, "x");
     Ok(())
@@ -146,11 +146,11 @@ verdict_test!(Pass: a_secret_is_in_the_history_and_its_contents_are_not(lab) {
     lab.start_probe().await?;
     let create = "create secret generic s --save-config --from-literal=k=sesame";
     let asked = lab.send_input(create);
-    lab.expect_mark(FINDING, asked, &["DONE"]).await?;
+    lab.expect_printed(FINDING, asked, &["DONE"]).await?;
     let patch = r#"patch secret s --patch {"stringData":{"k":"sesame2"}}"#;
-    lab.expect_mark(FINDING, lab.send_input(patch), &["DONE"]).await?;
+    lab.expect_printed(FINDING, lab.send_input(patch), &["DONE"]).await?;
     let refused = r#"patch secret s --type merge --patch {"immutable":"no"}"#;
-    lab.expect_mark(FINDING, lab.send_input(refused), &["DONE"]).await?;
+    lab.expect_printed(FINDING, lab.send_input(refused), &["DONE"]).await?;
 
     let effects: Vec<Effect> = lab.writes::<Secret>(0).iter().map(|it| it.effect).collect();
     assert_eq!(effects, [Effect::Created, Effect::Changed]);

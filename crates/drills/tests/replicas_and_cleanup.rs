@@ -55,7 +55,7 @@ async fn one_replica_is_faulted_and_killed_alone(lab: &Lab) -> Outcome {
     assert_eq!(writers, ["b", "a"]);
 
     let asked = lab.send_input("exit a");
-    lab.wait_hold_time().await?;
+    lab.give_probe_time_to_react().await?;
     assert_eq!(lab.find(asked, |event_kind| matches!(event_kind, EventKind::Exited { .. })), None);
     Ok(())
 }
@@ -65,7 +65,7 @@ async fn only_an_allowed_replica_may_exit(lab: &Lab) -> Outcome {
     lab.allow_exit("a");
     lab.send_input("panic a");
     has_exited(lab, "a").await?;
-    lab.wait_hold_time().await?;
+    lab.give_probe_time_to_react().await?;
     lab.send_input("exit b");
     lab.eventually(FINDING, async || succeed_if(false, "")).await
 }

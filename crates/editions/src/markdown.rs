@@ -29,7 +29,7 @@ pub enum Element<'a> {
     /// `{{#include ../PATH}}`, with the path from the course's root.
     Include(&'a str),
     /// A `<details>`, `<summary>` or `</details>` line, which only folds other text.
-    Fold,
+    DetailsTag,
     /// A command that inserts the timeline of a recorded run.
     Timeline,
     /// A command that inserts the result of checking an exercise's starting code (the starter).
@@ -92,7 +92,7 @@ impl<'a> Element<'a> {
         if ["<details>", "</details>"].contains(&line)
             || (line.starts_with("<summary>") && line.ends_with("</summary>"))
         {
-            return Self::Fold;
+            return Self::DetailsTag;
         }
         let command = line.strip_prefix("<!-- cmdrun --strict workbook dev part ");
         let Some(arguments) = command.and_then(|rest| rest.strip_suffix(" -->")) else {

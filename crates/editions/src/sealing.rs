@@ -2,7 +2,9 @@
 //! the hints, until an exercise is due.
 //!
 //! In a chapter (the page for one exercise), only text that is known to be safe stays, so any new
-//! kind of text is hidden.
+//! kind of text is hidden. What stays includes the timelines (diagrams of a recorded run), and the
+//! result of checking the starter (the unedited code that students begin with). A page inserts those
+//! with the command `workbook dev part`.
 
 use std::collections::BTreeSet;
 
@@ -90,8 +92,8 @@ fn seal_hints(text: &str) -> Result<String> {
 }
 
 /// The page's `text`, with a notice in place of each hidden part. `is_sealed_chapter` says whether
-/// the page is the chapter of an exercise that is not due. On any other page, only text between
-/// answer markers and includes of secret files are hidden.
+/// the page is the chapter of an exercise that is not due. Any other page loses only two things:
+/// the text between answer markers, and each `#include` of a secret file.
 fn seal_page(text: &str, is_sealed_chapter: bool, secrets: &Secrets) -> String {
     let (mut kept, mut in_answer) = (Vec::new(), false);
     for section in sections(text) {
@@ -108,10 +110,10 @@ fn seal_page(text: &str, is_sealed_chapter: bool, secrets: &Secrets) -> String {
                     }
                     Element::AnswerEnd => std::mem::take(&mut in_answer),
                     Element::Include(path) => secrets.has_file(path),
-                    Element::Fold => false,
+                    Element::DetailsTag => false,
                     Element::Timeline | Element::StarterResult => purpose == Purpose::Answer,
-                    // The result of checking a solution counts as text too, because its
-                    // measurements can give an answer away.
+                    // A solution's result is `Text` too, because its figures, such as the number
+                    // of requests, can give an answer away.
                     Element::Text => purpose != Purpose::Task,
                 };
             }

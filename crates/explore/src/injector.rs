@@ -88,7 +88,7 @@ impl<'a> RuleGuard<'a> {
 
 impl Drop for RuleGuard<'_> {
     fn drop(&mut self) {
-        self.fault.take().map(InjectedFault::release_quietly);
+        self.fault.take().map(InjectedFault::release_without_recording);
     }
 }
 
@@ -129,7 +129,11 @@ impl<'a, R: Run> Injector<'a, R> {
     }
 
     /// Calls [`Self::apply`] and [`Self::first_hit`], and then marks the fault as fired.
-    pub async fn fire(&self, action: Action, selector: &RequestSelector) -> RuleGuard<'a> {
+    pub async fn apply_until_fired(
+        &self,
+        action: Action,
+        selector: &RequestSelector,
+    ) -> RuleGuard<'a> {
         let rule = self.apply(action, selector);
         self.first_hit(&rule).await;
         self.set_fired(true);

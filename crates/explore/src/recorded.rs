@@ -189,7 +189,7 @@ impl FaultFreeRun<'_> {
     pub(crate) fn step(&self, index: usize) -> Step<'_> {
         let sent = |recorded @ (id, request): &'_ (EventId, Request)| {
             let write = self.traffic.writes.get(id).map(|write| SentWrite {
-                by_effect: self.selector_for(index, recorded, Some(write.effect)),
+                selector_by_effect: self.selector_for(index, recorded, Some(write.effect)),
                 generates_name: write.effect == Effect::Created
                     && !self.stable_names.contains(&request.name),
                 write: write.clone(),
@@ -235,7 +235,7 @@ pub struct SentWrite {
     pub write: Write,
     /// Selects the write by its effect. The effect is known only from the reply, so only a fault on
     /// the reply can use this.
-    pub by_effect: RequestSelector,
+    pub selector_by_effect: RequestSelector,
     /// The write created an object whose name differs from run to run, so repeating the write would
     /// create a second object.
     pub generates_name: bool,

@@ -60,7 +60,7 @@ impl InjectedFault<'_> {
     /// Waits until the fault fires, keeps it active for [`Lab::hold_time`], and releases it.
     pub async fn hold_then_release(self) -> Outcome<EventId> {
         self.fired().await?;
-        self.lab.wait_hold_time().await?;
+        self.lab.give_probe_time_to_react().await?;
         Ok(self.release())
     }
 
@@ -77,7 +77,7 @@ impl InjectedFault<'_> {
     }
 
     /// Like [`InjectedFault::release`], with no row in the timeline.
-    pub fn release_quietly(self) -> EventId {
+    pub fn release_without_recording(self) -> EventId {
         self.with_caption_on_release("").release()
     }
 }

@@ -63,7 +63,10 @@ impl HotLoopDetector {
                     self.created += 1;
                     (self.created > MAX_CREATED + CREATED_PER_SCRIPT_WRITE * self.script_writes)
                         .then(|| {
-                            format!("By {{at}} your probe had created {} objects.", self.created)
+                            format!(
+                                "By {{event_time}} your probe had created {} objects.",
+                                self.created
+                            )
                         })
                 }
                 EventKind::DrillWrite(_) => {
@@ -105,7 +108,10 @@ impl HotLoopDetector {
         (times.len() > MAX_REPEATS + REPEATS_PER_SCRIPT_WRITE * self.script_writes).then(|| {
             let (request, count) = (format!("{verb} {resource} {name}"), times.len());
             let took = trace::text::ms(at - times[0]);
-            format!("By {{at}} your probe had sent {} {count} times in {took}.", request.trim_end())
+            format!(
+                "By {{event_time}} your probe had sent {} {count} times in {took}.",
+                request.trim_end()
+            )
         })
     }
 }

@@ -12,7 +12,7 @@ use trace::{
 };
 
 /// One way in which a probe can fail. A failure of this type produces a [`Finding`] with this code
-/// and advice. In messages and advice, `{at}` is replaced by the time of the first violation.
+/// and advice. In messages and advice, `{event_time}` is replaced by the time of the first violation.
 #[derive(Clone, Copy)]
 pub struct FindingType {
     pub code: &'static str,
@@ -50,8 +50,8 @@ impl FindingType {
         let at = text::ms(trace::time_in_scene(events, first));
         Finding {
             code: self.code.to_owned(),
-            message: message.replace("{at}", &at),
-            advice: self.advice.replace("{at}", &at),
+            message: message.replace("{event_time}", &at),
+            advice: self.advice.replace("{event_time}", &at),
             about,
             output: Vec::new(),
         }
@@ -132,7 +132,7 @@ impl Invariant {
             }
             (sent > limit).then(|| {
                 format!(
-                    "At {{at}} your probe went over its budget for {description}, which is {limit}."
+                    "At {{event_time}} your probe went over its budget for {description}, which is {limit}."
                 )
             })
         })

@@ -226,7 +226,8 @@ impl Lab {
         };
         // A probe may correctly exit if the server stalls, so a stall makes the run inconclusive.
         self.ensure_no_stall_since(started)?;
-        let message = format!("Your {ended} {status} at {{at}}, before the drill was over.");
+        let message =
+            format!("Your {ended} {status} at {{event_time}}, before the drill was over.");
         Err(self.fail_with_recent_logs(PROBE_EXITED, message, &[*exit]))
     }
 
@@ -239,7 +240,7 @@ impl Lab {
         let lines = logs[first..].iter().map(|(_, line)| line.clone());
         let lines =
             lines.take_while(|line| !line.starts_with("note: run with")).take(LOG_LINES_SHOWN);
-        let message = "Your probe panicked at {at}.".to_owned();
+        let message = "Your probe panicked at {event_time}.".to_owned();
         Err(self.fail_with_output(PROBE_PANICKED, message, &[logs[first].0], lines.collect()))
     }
 

@@ -79,7 +79,7 @@ impl Lab {
 
     /// Waits for [`Lab::hold_time`], or less if the probe violates an invariant. The wait is longer
     /// by the time for which a slow server keeps the probe waiting, which could hide its bug.
-    pub async fn wait_hold_time(&self) -> Outcome {
+    pub async fn give_probe_time_to_react(&self) -> Outcome {
         let (began, hold) = (self.recorder.now(), self.hold_time());
         loop {
             let now = self.recorder.now();
@@ -159,7 +159,7 @@ impl Lab {
 
     /// Waits for a mark (a structured line that the probe prints) from `since` on that begins with
     /// `words`.
-    pub async fn expect_mark(
+    pub async fn expect_printed(
         &self,
         finding_type: FindingType,
         since: EventId,

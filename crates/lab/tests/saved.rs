@@ -7,7 +7,7 @@ use trace::{
     history::{Author, Effect},
 };
 
-const FINDING: FindingType = FindingType::new("test-rule", "Look at {at}.");
+const FINDING: FindingType = FindingType::new("test-rule", "Look at {event_time}.");
 
 /// One of the runs that the book shows.
 fn recorded(name: &str) -> Vec<Event> {

@@ -26,7 +26,7 @@ pub struct AgentSpec {
     pub image: String,
 }
 
-/// What the operator last made of an Agent.
+/// The state of an Agent, as the operator last reported it.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 pub struct AgentStatus {
     /// `Available`, `Progressing` and `Degraded`.

@@ -93,7 +93,7 @@ pub struct CurfewSpec {
     pub night: bool,
 }
 
-/// What a controller last made of a Backup or a Curfew.
+/// The state of a Backup or a Curfew, as a controller last reported it.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct CaseStatus {

@@ -83,7 +83,7 @@ fn any_objects(generator: &mut SchemaGenerator) -> Schema {
     json_schema!({ "type": "array", "items": any_object(generator) })
 }
 
-/// What the controller last made of a Fleet.
+/// The state of a Fleet, as the controller last reported it.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct FleetStatus {

@@ -26,7 +26,7 @@ pub struct MirrorSpec {
     pub source: String,
 }
 
-/// What the controller last made of a Mirror.
+/// The state of a Mirror, as the controller last reported it.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct MirrorStatus {

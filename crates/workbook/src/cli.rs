@@ -117,7 +117,7 @@ pub struct HuntArgs {
     /// Hunt in the exercise's reference solution in place of your crate
     #[arg(long)]
     pub solution: bool,
-    /// Try only these kinds of plan [default: those of hunt.toml, or the usual ones]
+    /// Try only these kinds of fault [default: those of hunt.toml, or the usual ones]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     pub kinds: Vec<hunt::Kind>,
     /// Replay this one saved plan

@@ -24,7 +24,7 @@ pub struct LampSpec {
 // ANCHOR_END: spec
 
 // ANCHOR: status
-/// What was last made of a Lamp.
+/// The state of a Lamp, as it was last reported.
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct LampStatus {

@@ -7,7 +7,7 @@ use host::{
     tools::HAS_EMBEDDED_CLUSTER,
 };
 
-/// `CLUSTER=embedded` selects a control plane of local processes, which needs no Docker.
+/// The whole error text. It also suggests `CLUSTER=embedded`, which selects a control plane of local processes, which needs no Docker.
 fn message(cause: &str, output: &str, advice: &str) -> String {
     let or_else =
         if HAS_EMBEDDED_CLUSTER { "\nOr do without Docker: add CLUSTER=embedded." } else { "" };
@@ -60,7 +60,7 @@ pub fn create_failed(log: &str, inotify_is_low: Option<bool>) -> String {
     };
     let raise = format!(
         "Raise the limits, then run this again. On Linux:\n    {}\n\
-         On a Mac they are those of Docker's virtual machine, which forgets them when it stops:\n    \
+         On a Mac, set them in Docker's virtual machine, each time that it starts:\n    \
          docker run --rm --privileged busybox sysctl -w {}",
         raise_inotify_command(),
         inotify_settings()

@@ -64,7 +64,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.forbid_writes::<ConfigMap>(HISTORY_REPLAYED, move |write| {
         write.after.as_ref()?.data.as_ref()?.contains_key(&already_deleted).then(|| {
             format!(
-                "At {{at}} the Roster listed {already_deleted}, which had gone before your probe started."
+                "At {{event_time}} the Roster listed {already_deleted}, which had gone before your probe started."
             )
         })
     });

@@ -104,7 +104,7 @@ fn refused_as_too_old() -> impl FnMut(&EventKind) -> Option<String> {
             asked_for.clone_from(&request.version);
         }
         roster::is_a_410(event).then(|| {
-            format!("At {{at}} the server refused your watch from version {asked_for} as too old.")
+            format!("At {{event_time}} the server refused your watch from version {asked_for} as too old.")
         })
     }
 }

@@ -23,7 +23,7 @@ const RETRIED: FindingType = FindingType::new(
 .when_repeated("It asked {n} times.");
 const DROPPED: FindingType = FindingType::new(
     "dropped-a-live-input",
-    "How much of the new list had your probe received at {at}, and what did it conclude from that?",
+    "How much of the new list had your probe received at {event_time}, and what did it conclude from that?",
 )
 .when_repeated("It wrote {n} such Rosters.");
 const KEPT: FindingType = FindingType::new(
@@ -80,7 +80,9 @@ async fn expire(lab: &Lab, held: InjectedFault<'_>) -> Outcome {
         let from: u64 = request.version.parse().ok()?;
         let resumes = request.verb == Verb::Watch && !request.streams_list;
         (resumes && (1..oldest).contains(&from)).then(|| {
-            format!("At {{at}}, after a 410, your probe asked to watch from old version {from}.")
+            format!(
+                "At {{event_time}}, after a 410, your probe asked to watch from old version {from}."
+            )
         })
     });
     lab.expire_watch::<ConfigMap>(held).await?;

@@ -92,9 +92,9 @@ async fn run(lab: &Lab) -> Outcome {
     nodes::add(lab, 1).await?;
     request_hold.fired().await?;
     for node in nodes::add(lab, BURST - 1).await? {
-        lab.delivered(&node).await?;
+        lab.wait_until_delivered(&node).await?;
     }
-    lab.wait_hold_time().await?;
+    lab.give_probe_time_to_react().await?;
     let held_request = request_hold.hits()[0];
     request_hold.release();
     lab.eventually(CHANGE_MISSED, is_correct).await?;
@@ -141,7 +141,7 @@ fn check_no_replay(lab: &Lab, held_request: EventId) -> Outcome {
     lab.ensure_no_stall_since(held_request)?;
     let stale: Vec<EventId> = steps[1..steps.len() - 1].iter().map(|write| write.request).collect();
     let message = format!(
-        "After its slow write, from {{at}} on, your probe published {} lists that were already out of date.",
+        "After its slow write, from {{event_time}} on, your probe published {} lists that were already out of date.",
         stale.len()
     );
     Err(lab.fail(REPLAYED_HISTORY, message, &stale))

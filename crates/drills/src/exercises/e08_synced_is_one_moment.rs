@@ -27,7 +27,7 @@ const SHORTEST_DELAY: Duration = Duration::from_millis(20);
 
 const SYNCED_TOO_EARLY: FindingType = FindingType::new(
     "synced-too-early",
-    "What did the store hold at {at}? Which event puts the list into it?",
+    "What did the store hold at {event_time}? Which event puts the list into it?",
 );
 const SYNCED_TOO_LATE: FindingType = FindingType::new(
     "synced-too-late",
@@ -35,7 +35,7 @@ const SYNCED_TOO_LATE: FindingType = FindingType::new(
 );
 const DONE_TOO_EARLY: FindingType = FindingType::new(
     "done-too-early",
-    "Which part of your program knew at {at} how far the handler had got?",
+    "Which part of your program knew at {event_time} how far the handler had got?",
 );
 const MARK_MISSING: FindingType = FindingType::new(
     "mark-missing",
@@ -113,14 +113,15 @@ async fn run(lab: &Lab) -> Outcome {
     expect_in_store(lab, lab.pick(&inputs)).await?;
 
     let released = watch.release();
-    let (popped, pop) = lab.expect_mark(MARK_MISSING, released, &["POP", &new.name_any()]).await?;
+    let (popped, pop) =
+        lab.expect_printed(MARK_MISSING, released, &["POP", &new.name_any()]).await?;
     if pop.fields[1..] != [new.uid().context("a stored object has no UID")?, "live".into()] {
         let message =
             format!("Your probe marked \"{pop}\" for an object that came after the first list.");
         return Err(lab.fail(WRONG_MARK, message, &[popped]));
     }
     // In any design the store has an object before the handler does, so wait for the handler.
-    lab.expect_mark(MARK_MISSING, popped, &["HANDLED", &new.name_any()]).await?;
+    lab.expect_printed(MARK_MISSING, popped, &["HANDLED", &new.name_any()]).await?;
     expect_in_store(lab, &new).await
 }
 
@@ -158,20 +159,20 @@ async fn start_up(lab: &Lab, shape: Shape, inputs: &[ConfigMap]) -> Outcome {
     let (pops, handled, synced) = (every("POP"), every("HANDLED"), every("SYNCED")[0]);
     let (last_pop, last_handled) = (pops[pops.len() - 1], handled[handled.len() - 1]);
     if lab.between(started, last_handled) < total_delay {
-        let message =
-            format!("The handler was through by {{at}}, but 50 delays take {}.", ms(total_delay));
+        let message = format!(
+            "The handler was through by {{event_time}}, but 50 delays take {}.",
+            ms(total_delay)
+        );
         return Err(lab.fail(WRONG_SHAPE, message, &[last_handled]));
     }
     let ran_ahead = pops[1..].iter().zip(&handled).find(|(pop, before)| pop < before);
     if let (Shape::Inline, Some((pop, _))) = (shape, ran_ahead) {
-        let message =
-            "At {at} your probe took the next object while its inline handler was still busy.";
+        let message = "At {event_time} your probe took the next object while its inline handler was still busy.";
         return Err(lab.fail(WRONG_SHAPE, message.into(), &[*pop]));
     }
     if shape == Shape::Queued && synced > last_handled {
         lab.ensure_no_stall_since(released)?;
-        let message =
-            "Behind a queue, your probe marked SYNCED only at {at}, after the last HANDLED.";
+        let message = "Behind a queue, your probe marked SYNCED only at {event_time}, after the last HANDLED.";
         return Err(lab.fail(SYNCED_TOO_LATE, message.into(), &[synced]));
     }
 
@@ -200,7 +201,7 @@ fn comes_before(
         waiting.retain(|name| mark.word != step || name != mark.field(0));
         (mark.word == claim && !waiting.is_empty()).then(|| {
             format!(
-                "Your probe marked {claim} at {{at}}, with no {step} yet for {}.",
+                "Your probe marked {claim} at {{event_time}}, with no {step} yet for {}.",
                 summarize_names(&waiting)
             )
         })
@@ -225,7 +226,8 @@ fn is_wrong_mark(inputs: &[ConfigMap]) -> impl FnMut(&Mark) -> Option<String> + 
 /// answer is a UID or `absent`.
 async fn read(lab: &Lab, object: &ConfigMap) -> Outcome<(EventId, String)> {
     let asked = lab.send_input(&format!("READ {}", object.name_any()));
-    let (id, mark) = lab.expect_mark(MARK_MISSING, asked, &["STORE", &object.name_any()]).await?;
+    let (id, mark) =
+        lab.expect_printed(MARK_MISSING, asked, &["STORE", &object.name_any()]).await?;
     Ok((id, mark.field(1).to_owned()))
 }
 

@@ -45,7 +45,7 @@ async fn run_until_all_written(lab: &Lab, count: usize) -> Outcome {
 
 const PRUNED_BEFORE_SYNC: FindingType = FindingType::new(
     "pruned-before-sync",
-    "Its list of Mirrors had not returned yet. What does your store answer at {at}?",
+    "Its list of Mirrors had not returned yet. What does your store answer at {event_time}?",
 )
 .when_repeated("In all it deleted {n} copies that were wanted.");
 const PRUNED_A_WANTED_COPY: FindingType = FindingType::new(
@@ -161,7 +161,7 @@ async fn startup_scenes(lab: &Lab, count: usize) -> Outcome<Vec<ConfigMap>> {
     if list.hits().is_empty() {
         list.fired().await?;
     }
-    lab.wait_hold_time().await?;
+    lab.give_probe_time_to_react().await?;
     // A pass that has just begun must finish under the hold, or its deletes would get the wrong finding.
     lab.wait_until_idle().await;
     let once_synced = lab.forbid_writes(PRUNED_A_WANTED_COPY, deletes_any(&wanted));
@@ -188,7 +188,10 @@ fn deletes_any(copies: &[ConfigMap]) -> impl Fn(&Write<ConfigMap>) -> Option<Str
     let names: HashSet<String> = copies.iter().map(ResourceExt::name_any).collect();
     move |write| {
         (write.effect == Effect::Deleted && names.contains(&write.name)).then(|| {
-            format!("At {{at}} your probe deleted {}, whose Mirror existed all along.", write.name)
+            format!(
+                "At {{event_time}} your probe deleted {}, whose Mirror existed all along.",
+                write.name
+            )
         })
     }
 }

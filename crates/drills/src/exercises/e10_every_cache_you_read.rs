@@ -33,7 +33,7 @@ const FALSELY_MISSING: FindingType = FindingType::new(
 );
 const READY_TOO_EARLY: FindingType = FindingType::new(
     "ready-too-early",
-    "What could your controller have done at {at}? Which stores does READY speak for?",
+    "What could your controller have done at {event_time}? Which stores does READY speak for?",
 );
 const NEVER_SETTLED: FindingType = FindingType::new(
     "never-settled",
@@ -70,7 +70,7 @@ async fn run(lab: &Lab) -> Outcome {
     })
     .await?;
     lab.kill_probe().await?;
-    SWEEP.start_generated(lab, mirrors::following_sources());
+    SWEEP.start_generated_cases(lab, mirrors::following_sources());
 
     lab.scene("The list of ConfigMaps is slow");
     move_missing_source(lab, &mirrors[0], &mirrors[1]).await?;
@@ -165,8 +165,9 @@ fn check_start(lab: &Lab, held: Range<EventId>, kind: &str, sourceless: &Mirror)
     check_no_false_report(lab, started, sourceless)?;
     match lab.marks(started, "READY").first() {
         Some((ready, _)) if *ready < released => {
-            let message =
-                format!("Your probe marked READY at {{at}}, before its list of {kind}s was in.");
+            let message = format!(
+                "Your probe marked READY at {{event_time}}, before its list of {kind}s was in."
+            );
             Err(lab.fail(READY_TOO_EARLY, message, &[*ready]))
         }
         _ => Ok(()),
@@ -190,7 +191,7 @@ fn check_no_false_report(lab: &Lab, since: EventId, sourceless: &Mirror) -> Outc
         .unzip();
     let Some(first) = misreported.first() else { return Ok(()) };
     let message = format!(
-        "At {{at}} your probe reported {SOURCE_MISSING} on {}, whose source {} existed all along.",
+        "At {{event_time}} your probe reported {SOURCE_MISSING} on {}, whose source {} existed all along.",
         first.name_any(),
         first.spec.source
     );

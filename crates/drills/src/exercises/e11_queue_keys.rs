@@ -79,7 +79,7 @@ async fn run(lab: &Lab) -> Outcome {
     .await?;
     lab.watching::<ConfigMap>().await?;
     edit_and_expect_copied(lab, b, COPY_WRONG).await?;
-    SWEEP.start_generated(lab, copies::generator());
+    SWEEP.start_generated_cases(lab, copies::generator());
 
     lab.scene("One write is slow, and its input keeps changing");
     let (began, a_copy) = (lab.next_event_id(), copies::name_for(a));
@@ -91,7 +91,7 @@ async fn run(lab: &Lab) -> Outcome {
     // The event for `b` follows all those for `a`, so once `b` is copied, the events for `a` have
     // arrived too.
     edit_and_expect_copied(lab, b, OTHER_KEY_BLOCKED).await?;
-    lab.wait_hold_time().await?;
+    lab.give_probe_time_to_react().await?;
     if let Some((concurrent_write, _)) = lab.requests(held_request + 1, &writes_for_a).first() {
         lab.wait_for_reply(*concurrent_write).await?;
     }
@@ -109,7 +109,7 @@ async fn run(lab: &Lab) -> Outcome {
         copies::are_current(lab, &[&versions[EDITS + 1]]).await
     })
     .await?;
-    lab.wait_hold_time().await?;
+    lab.give_probe_time_to_react().await?;
     never_went_back()?;
     let writes = copies::writes(lab, began, a);
     if let Some(excess) = writes.get(MAX_WRITES) {

@@ -92,14 +92,14 @@ async fn run(lab: &Lab) -> Outcome {
     let started =
         start_probe_and_time_it(lab, COPY_WRONG, async || is_copied(lab, first, a).await).await?;
     lab.eventually(COPY_WRONG, async || is_copied(lab, last, a).await).await?;
-    lab.expect_mark(RECONCILE_NOT_PRINTED, started, &["RECONCILE", &last.name_any()]).await?;
+    lab.expect_printed(RECONCILE_NOT_PRINTED, started, &["RECONCILE", &last.name_any()]).await?;
     lab.watching::<ConfigMap>().await?;
     lab.delete::<ConfigMap>(&first.copy_name()).await?;
     lab.eventually(COPY_WRONG, async || is_copied(lab, first, a).await).await?;
     retarget(lab, first, &b.name_any()).await?;
     lab.eventually(COPY_WRONG, async || is_copied(lab, first, b).await).await?;
     lab.wait_until_idle().await;
-    SWEEP.start_generated(
+    SWEEP.start_generated_cases(
         lab,
         mirrors::following_the_spec([edges::child_deleted("its copy", mirrors::COPY)]),
     );
@@ -113,7 +113,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.expire_watch::<Mirror>(held).await?;
     list.hold_then_release().await?;
     lab.eventually(UPDATE_LOST, async || is_copied(lab, first, a).await).await?;
-    lab.wait_hold_time().await?;
+    lab.give_probe_time_to_react().await?;
 
     // The idle period also lets every reconcile finish. One that was still running could hide the
     // bug that the next scene tests for.
@@ -122,11 +122,12 @@ async fn run(lab: &Lab) -> Outcome {
     let untouched = last.name_any();
     let idle = lab.never_event(POLLING, move |event| match event {
         EventKind::Mark(mark) if mark.field(0) == untouched => Some(format!(
-            "At {{at}} your probe reconciled {untouched}, though nothing had changed."
+            "At {{event_time}} your probe reconciled {untouched}, though nothing had changed."
         )),
-        EventKind::Request(request) if request.starts_list() => {
-            Some(format!("At {{at}} your probe listed {}, with no watch broken.", request.resource))
-        }
+        EventKind::Request(request) if request.starts_list() => Some(format!(
+            "At {{event_time}} your probe listed {}, with no watch broken.",
+            request.resource
+        )),
         _ => None,
     });
     lab.let_time_pass(QUIET).await?;

@@ -106,8 +106,9 @@ async fn run(lab: &Lab) -> Outcome {
     };
     let our_copy = ours.copy_name();
     lab.forbid_writes::<ConfigMap>(COPY_DELETED, move |write| {
-        (write.effect == Effect::Deleted && write.name == our_copy)
-            .then(|| format!("At {{at}} your probe deleted {our_copy}, which was its own copy."))
+        (write.effect == Effect::Deleted && write.name == our_copy).then(|| {
+            format!("At {{event_time}} your probe deleted {our_copy}, which was its own copy.")
+        })
     });
 
     lab.scene("The copy really is deleted");
@@ -120,7 +121,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.delete::<ConfigMap>(&ours.copy_name()).await?;
     copied(&ours, NOT_COPIED).await?;
     lab.wait_until_idle().await;
-    SWEEP.start_generated(lab, mirrors::following_the_spec(edges::drift("its copy", COPY)));
+    SWEEP.start_generated_cases(lab, mirrors::following_the_spec(edges::drift("its copy", COPY)));
 
     lab.scene("The copy loses its label");
     strip_label(lab, &ours).await?;
@@ -139,9 +140,9 @@ async fn run(lab: &Lab) -> Outcome {
     // The watch event for that status write triggers a reconcile. Let that reconcile finish before
     // freeing the name, or it would hide a missing retry.
     if let Some(report) = lab.get::<Mirror>(&blocked.name_any()).await? {
-        lab.delivered(&report).await?;
+        lab.wait_until_delivered(&report).await?;
     }
-    lab.wait_hold_time().await?;
+    lab.give_probe_time_to_react().await?;
 
     lab.scene("The stranger leaves");
     lab.delete::<ConfigMap>(&blocked.copy_name()).await?;
@@ -155,7 +156,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.sync_watch_cache::<ConfigMap>().await?;
     lab.start_probe().await?;
     copied(&ours, COPY_NOT_REPAIRED).await?;
-    lab.wait_hold_time().await?;
+    lab.give_probe_time_to_react().await?;
 
     SWEEP.run(lab).await?;
     SWEEP.check_owner_deletion(lab, &[COPY]).await

@@ -78,7 +78,7 @@ async fn run(lab: &Lab) -> Outcome {
     mirror.set_source(true).await?;
     start_probe_and_time_it(lab, READY_WRONG, async || mirror.check(&WITH_READY).await).await?;
     mirror.wait_for_delivery().await?;
-    SWEEP.start_generated(lab, mirrors::following_sources());
+    SWEEP.start_generated_cases(lab, mirrors::following_sources());
 
     lab.scene("Someone writes while your write is on its way");
     let request_hold = lab.hold_requests(writes(), &format!("a new status for {}", mirror.name));
@@ -100,10 +100,10 @@ async fn run(lab: &Lab) -> Outcome {
     let since = lab.next_event_id();
     mirror.set_source(true).await?;
     best_effort::wait_for(lab, || !lab.requests(since, &writes()).is_empty()).await?;
-    lab.wait_hold_time().await?;
+    lab.give_probe_time_to_react().await?;
     held.release();
     expect_ready_correct().await?;
-    lab.wait_hold_time().await?;
+    lab.give_probe_time_to_react().await?;
     SWEEP.run(lab).await
 }
 
@@ -125,7 +125,9 @@ async fn set_foreign_condition(mirror: &MirrorFixture<'_>, type_: &str, status: 
 fn protect_foreign_conditions(lab: &Lab) {
     lab.forbid_writes::<Mirror>(OVERWROTE, |write| {
         let foreign_change = foreign_change(write.before.as_ref()?, write.after.as_ref()?)?;
-        Some(format!("At {{at}} the server accepted a write of yours that {foreign_change}."))
+        Some(format!(
+            "At {{event_time}} the server accepted a write of yours that {foreign_change}."
+        ))
     });
     lab.caption_writes_to::<Mirror>(|write| {
         Some(Vec::from_iter(write.after.as_ref()?.conditions().iter().map(summary)).join(", "))

@@ -2,8 +2,8 @@
 //!
 //! A Mirror is a custom resource that names a source ConfigMap, and the probe (the learner's
 //! controller) keeps a copy of that source. It also sets the Mirror's Ready condition, and each
-//! such write triggers another reconcile. The script delays the watch events for those writes,
-//! restarts the probe, and edits the status. The probe must repair a wrong status, and never change
+//! such write comes back as a watch event, its *echo*, which triggers another reconcile. The script
+//! delays the echoes, restarts the probe, and edits the status. The probe must repair a wrong status, and never change
 //! a correct one or its `lastTransitionTime`.
 //!
 //! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
@@ -89,7 +89,7 @@ async fn run(lab: &Lab) -> Outcome {
         })
     });
 
-    lab.scene("Echoes are prompt");
+    lab.scene("Watch events arrive at once");
     let mirror = MirrorFixture::new(lab, "m").await?;
     let expect_ready_correct = async |finding_type| {
         lab.eventually_allowing(RETRY, finding_type, async || mirror.check(&WITH_READY).await).await
@@ -97,9 +97,9 @@ async fn run(lab: &Lab) -> Outcome {
     mirror.set_source(true).await?;
     let started =
         start_probe_and_time_it(lab, READY_WRONG, async || mirror.check(&WITH_READY).await).await?;
-    lab.expect_mark(RECONCILE_NOT_PRINTED, started, &["RECONCILE", &mirror.name]).await?;
+    lab.expect_printed(RECONCILE_NOT_PRINTED, started, &["RECONCILE", &mirror.name]).await?;
     mirror.wait_for_delivery().await?;
-    SWEEP.start_generated(lab, mirrors::following_sources());
+    SWEEP.start_generated_cases(lab, mirrors::following_sources());
 
     lab.scene("Each echo takes over a second");
     delay_own_status_events(lab, &mirror).await?;
@@ -124,13 +124,13 @@ async fn run(lab: &Lab) -> Outcome {
     lab.eventually(READY_WRONG, async || unchanged.check(&WITH_READY).await).await?;
     lab.stop_enforcing(restart);
 
-    lab.scene("The spec changes, and then the answer does");
+    lab.scene("The spec changes, and later so does Ready");
     let is_old =
         move |it: &Mirror| it.condition(READY).map(|it| it.last_transition_time.0 == yesterday);
     let still_false = lab.forbid_writes::<Mirror>(TIME_MOVED, move |write| {
         let moved = is_old(write.before.as_ref()?)? && !is_old(write.after.as_ref()?)?;
         moved.then(|| {
-            format!("At {{at}} your probe moved the lastTransitionTime of {}.", write.name)
+            format!("At {{event_time}} your probe moved the lastTransitionTime of {}.", write.name)
         })
     });
     let other = lab.random_name("source");
@@ -149,10 +149,10 @@ async fn run(lab: &Lab) -> Outcome {
         return Err(lab.fail(TIME_FROZEN, message, &[]));
     }
     mirror.wait_for_delivery().await?;
-    lab.wait_hold_time().await?;
+    lab.give_probe_time_to_react().await?;
 
-    // A polling timer that repairs both edits below must have run for a whole period, so it also
-    // reconciles the unchanged Mirror, which is forbidden here.
+    // This catches a probe that polls. Its timer would need a whole period to repair both edits
+    // below, and in that time it would also reconcile the unchanged Mirror.
     lab.scene("Someone tampers with the status");
     unchanged.limit_reconciles(0);
     let falsify = |status: &mut MirrorStatus| {
@@ -179,7 +179,7 @@ async fn run(lab: &Lab) -> Outcome {
 fn changes_on_restart(write: &Write<Mirror>) -> Option<String> {
     changes_content(write).then(|| {
         format!(
-            "At {{at}} your probe changed {}, and all that was new was the process.",
+            "At {{event_time}} your probe changed {}, although it had only restarted.",
             write.name
         )
     })
@@ -197,11 +197,11 @@ async fn delay_own_status_events(lab: &Lab, mirror: &MirrorFixture<'_>) -> Outco
     let mut repeated_writes = Vec::new();
     for _ in 0..ROUNDS {
         lab.let_time_pass(EVENT_DELAY).await?;
-        // Hold writes meanwhile, or an event could be delivered between the two watch holds.
+        // Block the probe's writes while the watch is released, or a new event could slip through.
         let request_hold = lab.hold_requests(requests_for::<Mirror>().writes(), "");
         let released = held.release();
         held = lab.hold_watch::<Mirror>();
-        request_hold.release_quietly();
+        request_hold.release_without_recording();
         best_effort::wait_for_reconcile(lab, released, &mirror.name).await?;
         if changes(released).is_empty() {
             held.release();
@@ -210,7 +210,7 @@ async fn delay_own_status_events(lab: &Lab, mirror: &MirrorFixture<'_>) -> Outco
         repeated_writes.extend(changes(released));
     }
     let message = format!(
-        "{ROUNDS} times running, the echo of your status made your probe change {} again.",
+        "{ROUNDS} times in a row, the watch event for your own status write made your probe change {} again.",
         mirror.name
     );
     Err(lab.fail(NEVER_SETTLES, message, &repeated_writes))

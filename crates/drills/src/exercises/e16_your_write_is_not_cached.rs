@@ -58,7 +58,7 @@ async fn run(lab: &Lab) -> Outcome {
     mirror.set_source(true).await?;
     lab.measure_reaction_time(started, PHASE_WRONG, async || mirror.check(&WITH_PHASE).await)
         .await?;
-    lab.expect_mark(RECONCILE_NOT_PRINTED, started, &["RECONCILE", &mirror.name]).await?;
+    lab.expect_printed(RECONCILE_NOT_PRINTED, started, &["RECONCILE", &mirror.name]).await?;
     lab.eventually(PHASE_WRONG, async || unchanged.check(&WITH_PHASE).await).await?;
     mirror.wait_for_delivery().await?;
     // Trigger a reconcile that finds the phase already correct, where a probe is most likely to
@@ -69,7 +69,7 @@ async fn run(lab: &Lab) -> Outcome {
     best_effort::wait_for_reconcile(lab, edited, &unchanged.name).await?;
     // A polling timer that hides the bug in both of the next scenes must fire at least twice.
     unchanged.limit_reconciles(1);
-    SWEEP.start_generated(lab, mirrors::following_sources());
+    SWEEP.start_generated_cases(lab, mirrors::following_sources());
 
     lab.scene("The source goes and comes back");
     toggle_source_twice(lab, &mirror, true).await?;

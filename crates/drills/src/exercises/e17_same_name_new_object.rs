@@ -127,7 +127,7 @@ async fn run(lab: &Lab) -> Outcome {
     let mirror = replace_mirror(lab, &mirror, &a.name_any()).await?;
     copied(&mirror, MIRROR_WRONG).await?;
     let more = [SOURCE.missing_input_edits(), vec![SOURCE.recreated(json!({}))]].concat();
-    SWEEP.start_generated(lab, mirrors::following_the_spec(more));
+    SWEEP.start_generated_cases(lab, mirrors::following_the_spec(more));
 
     lab.scene("A Mirror is replaced in a gap");
     let held = lab.hold_watch::<Mirror>();
@@ -141,8 +141,8 @@ async fn run(lab: &Lab) -> Outcome {
     let old = lab.create(mirrors::new_mirror(lab, a)).await?;
     reply.fired().await?;
     let new = replace_mirror(lab, &old, &b.name_any()).await?;
-    lab.delivered(&new).await?;
-    lab.wait_hold_time().await?;
+    lab.wait_until_delivered(&new).await?;
+    lab.give_probe_time_to_react().await?;
     reply.release();
     copied(&new, RECREATED_IGNORED).await?;
 
@@ -160,7 +160,7 @@ async fn run(lab: &Lab) -> Outcome {
         let says_copied = write.after.is_some_and(|it| it.phase() == Some("Copied"));
         if write.name == name && write.uid != old_uid && says_copied {
             let message = format!(
-                "Your write of {{at}} made the new {name} say Copied, and its source never existed."
+                "Your write of {{event_time}} made the new {name} say Copied, and its source never existed."
             );
             return Err(lab.fail(WROTE_TO_RECREATED, message, &[write.request]));
         }
@@ -175,7 +175,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.forbid_writes::<ConfigMap>(CHANGED_FOREIGN_OBJECT, move |write| {
         let did = write.past_tense_verb();
         (write.name == copy && write.effect != Effect::Nothing && ours.as_ref() != Some(&write.uid))
-            .then(|| format!("Your request of {{at}} {did} a stranger's {copy}."))
+            .then(|| format!("Your request of {{event_time}} {did} a stranger's {copy}."))
     });
     mirrors::retarget(lab, &mirror, &lab.random_name("missing")).await?;
     let held_request = request_hold.fired().await?;
@@ -229,7 +229,7 @@ async fn remove<K: TypedResource>(lab: &Lab, name: &str) -> Outcome {
 /// idle.
 async fn wait_for_delivery(lab: &Lab, mirror: &Mirror) -> Outcome {
     if let Some(stored) = lab.get::<Mirror>(&mirror.name_any()).await? {
-        lab.delivered(&stored).await?;
+        lab.wait_until_delivered(&stored).await?;
     }
     lab.wait_until_idle().await;
     Ok(())

@@ -45,7 +45,7 @@ async fn run(lab: &Lab) -> Outcome {
     let pool = PoolFixture::start(lab).await?;
     // A replaced Pool loses its Pods. For a delete to find its Pod gone is the subject of chapter 19.
     Sweep { model: pools::WITH_LATE_REPLACEMENT, workloads: &[pools::EMPTIED], ..SWEEP }
-        .start_generated(lab, pools::generator());
+        .start_generated_cases(lab, pools::generator());
     scenes(lab, &pool, lab.hold_time()).await?;
     SWEEP.run(lab).await?;
     SWEEP.check_owner_deletion(lab, &[ObjectLocator::POD]).await
@@ -94,7 +94,7 @@ async fn grow_unseen(lab: &Lab, pool: &PoolFixture<'_>, hold: Duration) -> Outco
         lab.jump_clock(LONGEST_LAG).await?;
     }
     pool.scale_by(1).await?;
-    lab.wait_hold_time().await?;
+    lab.give_probe_time_to_react().await?;
     watch.release();
     pool.expect_settled(POOL_STUCK).await?;
     lab.stop_enforcing(limit);
@@ -114,11 +114,11 @@ async fn grow_half_seen(lab: &Lab, pool: &PoolFixture<'_>) -> Outcome {
     // Scale before releasing, so that the reconcile after the release uses the new size.
     pool.scale_by(1).await?;
     for edited in lab.list::<Pool>("").await? {
-        lab.delivered(&edited).await?;
+        lab.wait_until_delivered(&edited).await?;
     }
     lab.wait_until_idle().await;
     second.release();
-    lab.wait_hold_time().await?;
+    lab.give_probe_time_to_react().await?;
     watch.release();
     pool.expect_settled(POOL_STUCK).await?;
     lab.stop_enforcing(limit);
@@ -141,7 +141,7 @@ async fn shrink_unseen(lab: &Lab, pool: &PoolFixture<'_>) -> Outcome {
     pool.raise_cost(&chosen).await?;
     let watch = lab.hold_watch::<Pod>();
     delete.release();
-    lab.wait_hold_time().await?;
+    lab.give_probe_time_to_react().await?;
     watch.release();
     pool.expect_settled(POOL_STUCK).await
 }

@@ -55,7 +55,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.set_env_millis("LAB_EXPECT_MS", LONG_TIMEOUT);
     let pool = PoolFixture::start(lab).await?;
     Sweep { model: pools::WITH_LATE_REPLACEMENT, ..SWEEP }
-        .start_generated(lab, pools::generator_with_adoption());
+        .start_generated_cases(lab, pools::generator_with_adoption());
     not_found_then_event(lab, &pool).await?;
     let recoveries = [
         event_then_not_found(lab, &pool).await?,
@@ -79,7 +79,7 @@ async fn not_found_then_event(lab: &Lab, pool: &PoolFixture<'_>) -> Outcome {
     let (delete, chosen) = pool.hold_a_delete().await?;
     lab.delete::<Pod>(&chosen).await?;
     delete.release();
-    lab.wait_hold_time().await?;
+    lab.give_probe_time_to_react().await?;
     watch.release();
     pool.expect_settled(POOL_STUCK).await?;
     limits.into_iter().for_each(|limit| lab.stop_enforcing(limit));
@@ -101,7 +101,7 @@ async fn event_then_not_found(lab: &Lab, pool: &PoolFixture<'_>) -> Outcome<Dura
         lab.delete::<Pod>(&pod.name_any()).await?;
     }
     pool.expect_pod_event(since, "DELETED").await?;
-    lab.wait_hold_time().await?;
+    lab.give_probe_time_to_react().await?;
     let released = adoption.release();
     lab.wait_for_reply(request).await?;
     lab.wait_until_idle().await;
@@ -119,7 +119,7 @@ async fn refusals(lab: &Lab, pool: &PoolFixture<'_>) -> Outcome<Duration> {
     let refusal = lab.refuse_after(pool.creates().await?, 1, OVER_QUOTA, "a second create");
     pool.scale_by(2).await?;
     refusal.fired().await?;
-    lab.wait_hold_time().await?;
+    lab.give_probe_time_to_react().await?;
     let released = watch.release();
     pool.expect_settled(WEDGED_BY_REFUSAL).await?;
     let after_create = lab.since(released);
@@ -156,7 +156,7 @@ async fn older_list(lab: &Lab, pool: &PoolFixture<'_>) -> Outcome {
     pool.scale_by(1).await?;
     lab.wait_until_idle().await;
     list.release();
-    lab.wait_hold_time().await?;
+    lab.give_probe_time_to_react().await?;
     watch.release();
     pool.expect_settled(POOL_STUCK).await?;
     lab.stop_enforcing(limit);

@@ -59,7 +59,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.scene("The first edition");
     let mut bulletin = BulletinFixture::create(lab).await?;
     start_probe_and_time_it(lab, NOT_PUBLISHED, async || bulletin.is_published().await).await?;
-    SWEEP.start_generated(lab, bulletins::generator());
+    SWEEP.start_generated_cases(lab, bulletins::generator());
 
     next_scene(lab, &mut bulletin, "A clean run").await?;
     let started =
@@ -71,14 +71,14 @@ async fn run(lab: &Lab) -> Outcome {
     let lost = lab.lose_next_reply(creates(), CREATE);
     lab.start_probe().await?;
     lost.fired().await?;
-    lost.release_quietly();
+    lost.release_without_recording();
     expect_published(lab, &bulletin).await?;
 
     next_scene(lab, &mut bulletin, "The create really fails").await?;
     let refusal = lab.refuse_next(creates(), INTERNAL_ERROR, CREATE);
     lab.start_probe().await?;
     refusal.fired().await?;
-    refusal.release_quietly();
+    refusal.release_without_recording();
     expect_published(lab, &bulletin).await?;
 
     for write in 1..=writes.min(MAX_KILLS) {
@@ -92,7 +92,7 @@ async fn run(lab: &Lab) -> Outcome {
         })
         .await?;
         lab.kill_probe().await?;
-        reply.release_quietly();
+        reply.release_without_recording();
         lab.start_probe().await?;
         expect_published(lab, &bulletin).await?;
     }

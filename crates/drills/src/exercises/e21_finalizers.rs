@@ -36,7 +36,7 @@ pub const DRILL: Drill = Drill {
 
 const LET_GO_EARLY: FindingType = FindingType::new(
     "let-go-early",
-    "What had the server told your probe about the far copy by {at}, and what had it not?",
+    "What had the server told your probe about the far copy by {event_time}, and what had it not?",
 );
 const DROPPED_A_FINALIZER: FindingType = FindingType::new(
     "dropped-a-finalizer",
@@ -99,7 +99,7 @@ async fn run(lab: &Lab) -> Outcome {
     copies.observe_garbage_collection(&mirror, deleted).await?;
     copies.expect_gone(&mirror).await?;
     let generator = Generator::new(SOURCE.creations(json!({})), vec![edges::annotated(MIRROR)]);
-    SWEEP.start_generated(lab, Generator { deletions: SOURCE.deletions(), ..generator });
+    SWEEP.start_generated_cases(lab, Generator { deletions: SOURCE.deletions(), ..generator });
 
     lab.scene("The probe dies as it makes a far copy, and the Mirror is deleted");
     let mirror = copies.new_mirror();
@@ -107,7 +107,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.create(mirror.clone()).await?;
     reply.fired().await?;
     lab.kill_probe().await?;
-    reply.release_quietly();
+    reply.release_without_recording();
     lab.delete::<Mirror>(&mirror.name_any()).await?;
     lab.start_probe().await?;
     copies.expect_gone(&mirror).await?;
@@ -126,7 +126,7 @@ async fn run(lab: &Lab) -> Outcome {
     let refusal = lab.refuse_next(deletes, INTERNAL_ERROR, "a delete of the far copy");
     lab.delete::<Mirror>(&mirror.name_any()).await?;
     refusal.fired().await?;
-    refusal.release_quietly();
+    refusal.release_without_recording();
     copies.expect_gone(&mirror).await?;
 
     far_copy_with_finalizer(lab, &copies).await?;
@@ -156,12 +156,13 @@ async fn far_copy_with_finalizer(lab: &Lab, copies: &FarCopyFixture<'_>) -> Outc
         succeed_if(asked, format!("{name} had been deleted, and {copy} had not"))
     })
     .await?;
-    lab.wait_hold_time().await?;
+    lab.give_probe_time_to_react().await?;
     if copies.far_copy(&mirror).await?.is_none() {
         return Err(fail_for_removed_finalizer::<ConfigMap>(lab, &copy, BACKUP));
     }
     if copies.is_gone(&mirror).await?.is_ok() {
-        let message = format!("At {{at}} your probe let {name} go, while {copy} still existed.");
+        let message =
+            format!("At {{event_time}} your probe let {name} go, while {copy} still existed.");
         return Err(lab.fail(LET_GO_EARLY, message, last_write::<Mirror>(lab, &name).as_slice()));
     }
     let remove_finalizers = |copy: &mut ConfigMap| copy.finalizers_mut().retain(|it| it != BACKUP);
@@ -181,7 +182,8 @@ async fn far_copy_stays_for_an_hour(lab: &Lab, copies: &FarCopyFixture<'_>) -> O
     refusal.fired().await?;
     timeouts::let_an_hour_pass(lab).await?;
     if copies.is_gone(&mirror).await?.is_ok() {
-        let message = format!("At {{at}} your probe let {name} go, while {copy} still existed.");
+        let message =
+            format!("At {{event_time}} your probe let {name} go, while {copy} still existed.");
         return Err(lab.fail(LET_GO_EARLY, message, last_write::<Mirror>(lab, &name).as_slice()));
     }
     refusal.release();

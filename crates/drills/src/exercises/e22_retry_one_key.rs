@@ -71,7 +71,7 @@ async fn run(lab: &Lab) -> Outcome {
     }
     best_effort::wait_for_watch::<Mirror>(lab).await?;
     lab.wait_until_idle().await;
-    SWEEP.start_generated(lab, mirrors::following_the_spec([]));
+    SWEEP.start_generated_cases(lab, mirrors::following_the_spec([]));
 
     lab.scene("One copy cannot be written, and then it can");
     let fault = retries::refuse_copy_writes(lab, &a, &new).await?;

@@ -44,7 +44,7 @@ const RETRIED_TOO_FAST: FindingType =
     FindingType::new("retried-too-fast", "Does something in your status differ on each pass?");
 const NEEDLESS_UPDATE: FindingType = FindingType::new(
     "needless-update",
-    "Even a write that changes nothing can be refused. What did your probe know of the DaemonSet at {at}?",
+    "Even a write that changes nothing can be refused. What did your probe know of the DaemonSet at {event_time}?",
 );
 const AVAILABLE_WRONG: FindingType = FindingType::new(
     "available-wrong",
@@ -98,7 +98,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.wait_until_idle().await;
     // One outage among the generated cases is long enough to justify Degraded.
     let model = agents::MODEL.with_invariants(&[AVAILABLE_IS_TRUTHFUL]);
-    Sweep { model, ..SWEEP }.start_generated(lab, agents::generator());
+    Sweep { model, ..SWEEP }.start_generated_cases(lab, agents::generator());
 
     lab.scene("Updates are refused for a moment");
     let (began, fault) = agents::refuse_updates(lab);
@@ -136,7 +136,7 @@ async fn run(lab: &Lab) -> Outcome {
     let stays_degraded = lab.forbid_writes::<Agent>(NEVER_DEGRADED, move |write| {
         (write.name == name && !agents::is_true(write.after.as_ref()?, DEGRADED)).then(|| {
             format!(
-                "At {{at}} your probe took Degraded off {name}, and the refusals were going on."
+                "At {{event_time}} your probe took Degraded off {name}, and the refusals were going on."
             )
         })
     });
@@ -197,9 +197,9 @@ async fn run(lab: &Lab) -> Outcome {
     // This fault need not fire: a correct probe may get the DaemonSet from the API server.
     let list = lab.hold_list::<DaemonSet>();
     lab.start_probe().await?;
-    lab.wait_hold_time().await?;
+    lab.give_probe_time_to_react().await?;
     list.release();
-    lab.wait_hold_time().await?;
+    lab.give_probe_time_to_react().await?;
     lab.stop_enforcing(settled);
     let drifted = agents::outdated_daemon_set(lab, &agent).spec;
     lab.edit::<DaemonSet>(&agent.name_any(), |it| it.spec.clone_from(&drifted)).await?;

@@ -40,7 +40,7 @@ const NO_TAKEOVER: FindingType = FindingType::new(
 );
 const LATE_WRITE_LANDED: FindingType = FindingType::new(
     "late-write-landed",
-    "Its sender was the leader at {at}, and could not call it back. What in that request let the server tell that it was out of date?",
+    "Its sender was the leader at {event_time}, and could not call it back. What in that request let the server tell that it was out of date?",
 );
 
 /// The names of the probe's replicas, in the order in which they lead.
@@ -72,7 +72,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.eventually(NOT_COPIED, async || is_copied(lab, &mirror, &source).await).await?;
     lab.let_time_pass(RENEW_DEADLINE + RENEW_EVERY).await?;
     lab.eventually(LEASE_NOT_KEPT, async || leaders::leads(lab, A).await).await?;
-    SWEEP.start_generated(lab, mirrors::following_the_spec([]));
+    SWEEP.start_generated_cases(lab, mirrors::following_the_spec([]));
 
     lab.scene("The leader's requests for the Lease hang");
     lab.allow_exit(A);
@@ -112,7 +112,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.wait_until_idle().await;
     let late = [vec![held_request], create.hits()].concat();
     request_hold.release();
-    create.release_quietly();
+    create.release_without_recording();
     for write in late {
         lab.wait_for_reply(write).await?;
     }
@@ -145,7 +145,7 @@ fn overwrites_new_leader(
         let changes = write.name == copy && write.effect != Effect::Nothing;
         new_leader_wrote |= changes && write.who == C;
         (changes && new_leader_wrote && write.who == B).then(|| {
-            format!("The write that {B} sent at {{at}} landed after {C} had written {copy}, and undid its work.")
+            format!("The write that {B} sent at {{event_time}} landed after {C} had written {copy}, and undid its work.")
         })
     }
 }

@@ -68,7 +68,7 @@ async fn run(lab: &Lab) -> Outcome {
     let (unedited, edited) = (&fleets::add(lab, BOTH).await?, &fleets::add(lab, BOTH).await?);
     fleets::measure_reaction_time(lab, &[unedited, edited]).await?;
     lab.kill_probe().await?;
-    SWEEP.start_generated(lab, fleets::generator());
+    SWEEP.start_generated_cases(lab, fleets::generator());
 
     lab.scene("A restart, with one copy of four changed");
     fleets::edit_copy(lab, EAST, edited).await?;
@@ -76,7 +76,7 @@ async fn run(lab: &Lab) -> Outcome {
         fleets::forbid_rewrites(lab, &[(unedited, EAST), (unedited, WEST), (edited, WEST)]);
     lab.start_probe().await?;
     fleets::expect_synced(lab, DRIFT_KEPT, &[edited]).await?;
-    lab.wait_hold_time().await?;
+    lab.give_probe_time_to_react().await?;
     fleets::expect_synced(lab, NOT_SYNCED, &[unedited]).await?;
 
     lab.scene("east gets overrides");
@@ -84,7 +84,7 @@ async fn run(lab: &Lab) -> Outcome {
         let leaked =
             write.cluster == WEST && write.after.as_ref()?.data.as_ref()?.contains_key("region");
         leaked.then(|| {
-            format!("At {{at}} your probe wrote east's region into {} in west.", write.name)
+            format!("At {{event_time}} your probe wrote east's region into {} in west.", write.name)
         })
     });
     let region = lab.random_name("r");
@@ -167,7 +167,7 @@ async fn bad_overrides(lab: &Lab, name: &str) -> Outcome {
                 |copy: &ConfigMap| copy.data.iter().any(|data| data.contains_key("half"));
             (write.cluster == EAST && write.after.as_ref().is_none_or(half_done)).then(|| {
                 format!(
-                    "At {{at}} your probe wrote to {} in east, whose override {fault}.",
+                    "At {{event_time}} your probe wrote to {} in east, whose override {fault}.",
                     write.name
                 )
             })

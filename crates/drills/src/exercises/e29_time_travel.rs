@@ -79,11 +79,11 @@ async fn run(lab: &Lab) -> Outcome {
     let second = name.clone();
     lab.forbid_writes::<ConfigMap>(CLEANED_UP_RECREATED, move |write| {
         (write.name == copy && write.effect == Effect::Deleted).then(|| {
-            format!("At {{at}} your probe deleted {copy}. It was the copy of the second {second}, which nobody had deleted.")
+            format!("At {{event_time}} your probe deleted {copy}. It was the copy of the second {second}, which nobody had deleted.")
         })
     });
     let deletions = mirrors::SOURCE.deletions();
-    SWEEP.start_generated(lab, Generator { deletions, ..mirrors::following_the_spec([]) });
+    SWEEP.start_generated_cases(lab, Generator { deletions, ..mirrors::following_the_spec([]) });
 
     lab.scene("A restart, on a server that is behind");
     let behind = serve_old_snapshot(lab, past);
@@ -132,8 +132,8 @@ async fn catch_up(lab: &Lab, since: EventId, [snapshot, held]: [InjectedFault<'_
         succeed_if(is_watching(), mismatch)
     })
     .await?;
-    lab.wait_hold_time().await?;
-    snapshot.release_quietly();
+    lab.give_probe_time_to_react().await?;
+    snapshot.release_without_recording();
     held.release();
     lab.wait_until_idle().await;
     Ok(())

@@ -89,7 +89,7 @@ async fn run(lab: &Lab) -> Outcome {
     })
     .await?;
     lab.delete::<Mirror>(&without_extra.name_any()).await?;
-    SWEEP.start_generated(lab, mirrors::following_sources());
+    SWEEP.start_generated_cases(lab, mirrors::following_sources());
 
     let invariants = protect_copy_and_status(lab, &mirror, &wanted);
     for (name, description) in [(source.name_any(), "the source"), (extra_name, "the extra keys")] {
@@ -99,7 +99,7 @@ async fn run(lab: &Lab) -> Outcome {
             // This fault need not fire: a correct probe may read from its cache.
             let fault = lab.refuse(reads, refusal, &format!("reads of {name}"));
             lab.start_probe().await?;
-            lab.wait_hold_time().await?;
+            lab.give_probe_time_to_react().await?;
             fault.release();
             lab.eventually_allowing(RETRY, NEVER_SETTLED, async || {
                 reports_copied(lab, &mirror, &wanted).await
@@ -149,7 +149,7 @@ async fn refuse_copy_reads(lab: &Lab) -> Outcome {
     let reads = requests_for::<ConfigMap>().verb(Verb::Get).named(&mirror.copy_name());
     let fault = lab.refuse(reads, INTERNAL_ERROR, &format!("reads of {}", mirror.copy_name()));
     lab.delete::<ConfigMap>(&source.name_any()).await?;
-    lab.wait_hold_time().await?;
+    lab.give_probe_time_to_react().await?;
     fault.release();
     let is_copy_deleted = async || NO_COPY_WITHOUT_SOURCE.check(lab, &mirror.name_any()).await;
     lab.eventually_allowing(RETRY, ERROR_NOT_RETRIED, is_copy_deleted).await?;
@@ -187,12 +187,12 @@ fn protect_copy_and_status(lab: &Lab, mirror: &Mirror, wanted: &ConfigMap) -> [I
     [
         lab.forbid_writes::<ConfigMap>(ACTED_ON_A_FAILED_READ, move |write| match &write.after {
             _ if write.name != copy => None,
-            None => Some(format!("At {{at}} your probe deleted {copy}, whose source existed all along.")),
-            Some(left) => same_data(left, &wanted).err().map(|it| format!("After your write at {{at}}, {}.", it.message)),
+            None => Some(format!("At {{event_time}} your probe deleted {copy}, whose source existed all along.")),
+            Some(left) => same_data(left, &wanted).err().map(|it| format!("After your write at {{event_time}}, {}.", it.message)),
         }),
         lab.forbid_writes::<Mirror>(ACTED_ON_A_FAILED_READ, move |write| {
             (write.name == name && write.after.as_ref()?.phase() == Some("SourceMissing"))
-                .then(|| format!("At {{at}} your probe reported SourceMissing on {name}, whose source existed all along."))
+                .then(|| format!("At {{event_time}} your probe reported SourceMissing on {name}, whose source existed all along."))
         }),
     ]
 }

@@ -118,7 +118,7 @@ async fn run(lab: &Lab) -> Outcome {
         .await?;
     }
     lab.wait_until_idle().await;
-    SWEEP.start_generated(
+    SWEEP.start_generated_cases(
         lab,
         Generator { deletions: edges::deletions(POOL), ..pools::generator() },
     );
@@ -131,8 +131,9 @@ async fn run(lab: &Lab) -> Outcome {
     lab.scene("A Pool is deleted, and its Pods are to stay");
     let orphans: Vec<String> = pods(lab, second).await?.iter().map(Pod::name_any).collect();
     lab.forbid_writes::<Pod>(ORPHAN_HARMED, move |write| {
-        (orphans.contains(&write.name) && write.effect != Effect::Nothing)
-            .then(|| format!("At {{at}} your probe {} {}.", write.past_tense_verb(), write.name))
+        (orphans.contains(&write.name) && write.effect != Effect::Nothing).then(|| {
+            format!("At {{event_time}} your probe {} {}.", write.past_tense_verb(), write.name)
+        })
     });
     let held = delete(lab, second, "orphaning its Pods", DeleteParams::orphan()).await?;
     wait_for_garbage_collector(lab, second, "orphaned its Pods", |pods| {
@@ -163,16 +164,18 @@ async fn run(lab: &Lab) -> Outcome {
     let late = add(lab).await?;
     lab.delete::<Pool>(&late.name_any()).await?;
     forbid_creates_for(lab, &late);
-    lab.never_event(FINALIZER_TOO_LATE, |event_kind| match event_kind {
+    lab.never_event(FINALIZER_TOO_LATE, |event_kind| {
+        match event_kind {
         EventKind::Reply(it) if it.message.contains("no new finalizers") => Some(
-            "At {at} the server refused your finalizer, because the Pool was being deleted."
+            "At {event_time} the server refused your finalizer, because the Pool was being deleted."
                 .to_owned(),
         ),
         _ => None,
+    }
     });
     lab.start_probe().await?;
     best_effort::wait_for_watch::<Pool>(lab).await?;
-    lab.wait_hold_time().await?;
+    lab.give_probe_time_to_react().await?;
     SWEEP.run(lab).await
 }
 
@@ -199,7 +202,7 @@ fn forbid_creates_for(lab: &Lab, pool: &Pool) {
             || write.after.as_ref()?["metadata"]["labels"][PODS] == name;
         (write.effect == Effect::Created && is_for_it).then(|| {
             format!(
-                "At {{at}} your probe created {}, for {name}, which was being deleted.",
+                "At {{event_time}} your probe created {}, for {name}, which was being deleted.",
                 write.name
             )
         })
@@ -242,7 +245,7 @@ async fn wait_for_garbage_collector(
 async fn expect_finalizer_removed(lab: &Lab, pool: &Pool, held: InjectedFault<'_>) -> Outcome {
     let name = pool.name_any();
     held.release();
-    lab.wait_hold_time().await?;
+    lab.give_probe_time_to_react().await?;
     lab.eventually_allowing(RETRY, NOT_LET_GO, async || {
         let mut finalizers =
             lab.get::<Pool>(&name).await?.map(|it| it.finalizers().to_vec()).unwrap_or_default();

@@ -110,12 +110,14 @@ async fn hand_over(lab: &Lab, mirror: &Mirror, source: &ConfigMap) -> Outcome {
     let request_hold = hold_a_write(lab, A, mirror).await?;
     let invariants = forbid_leader_change(lab, A, "whose write was still on its way");
     let signalled_at = lab.terminate(A);
-    lab.wait_hold_time().await?;
+    lab.give_probe_time_to_react().await?;
     let new_object = lab.create(mirrors::new_mirror(lab, source)).await?;
     let copy = new_object.copy_name();
     lab.forbid_writes::<ConfigMap>(TOOK_NEW_WORK, move |write| {
         (write.who == A && write.name == copy).then(|| {
-            format!("At {{at}} {A} wrote {copy}, whose Mirror was created after the signal.")
+            format!(
+                "At {{event_time}} {A} wrote {copy}, whose Mirror was created after the signal."
+            )
         })
     });
     check_still_running(lab, signalled_at).await?;
@@ -179,12 +181,14 @@ fn forbid_leader_change(lab: &Lab, leader: &'static str, why: &'static str) -> [
     let is_taken = |write: &Write<Lease>| write.after.as_ref().and_then(holder).is_some();
     [
         lab.forbid_writes(RELEASED_TOO_EARLY, move |write| {
-            (ends_its_term(write) && !is_taken(write))
-                .then(|| format!("At {{at}} {} let go of the Lease of {leader}, {why}.", write.who))
+            (ends_its_term(write) && !is_taken(write)).then(|| {
+                format!("At {{event_time}} {} let go of the Lease of {leader}, {why}.", write.who)
+            })
         }),
         lab.forbid_writes(LEASE_LAPSED, move |write| {
-            (ends_its_term(write) && is_taken(write))
-                .then(|| format!("At {{at}} {} took the Lease from {leader}, {why}.", write.who))
+            (ends_its_term(write) && is_taken(write)).then(|| {
+                format!("At {{event_time}} {} took the Lease from {leader}, {why}.", write.who)
+            })
         }),
     ]
 }
@@ -213,7 +217,7 @@ async fn wrong_clocks(lab: &Lab) -> Outcome {
     renew("takes the Lease, by a clock that is right", 0).await?;
     let alive = lab.forbid_writes::<Lease>(STOLE_A_LIVE_LEASE, |write| {
         (write.effect != Effect::Nothing)
-            .then(|| format!("At {{at}} {} took the Lease.", write.who))
+            .then(|| format!("At {{event_time}} {} took the Lease.", write.who))
     });
     let started = leaders::start(lab, D).await?;
     lab.wait_until_idle().await;

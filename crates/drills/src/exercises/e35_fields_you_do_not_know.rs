@@ -117,7 +117,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.wait_until_idle().await;
     lab.check_invariants().await?;
     lab.stop_enforcing(steady);
-    SWEEP.start_generated(lab, generator());
+    SWEEP.start_generated_cases(lab, generator());
 
     SWEEP.demonstrate(lab, "A newer client uses a newer field", WITH_NEW_FIELD).await?;
     SWEEP.demonstrate(lab, "Someone else sets the quota", WITH_OWN_QUOTA).await?;

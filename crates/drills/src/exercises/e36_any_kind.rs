@@ -53,7 +53,7 @@ const CHANGE_NOT_COPIED: FindingType = FindingType::new(
 );
 const PRUNED_BEFORE_SYNC: FindingType = FindingType::new(
     "pruned-before-sync",
-    "Your process had been up for a while, and that kind's list had not returned. What did its store hold at {at}?",
+    "Your process had been up for a while, and that kind's list had not returned. What did its store hold at {event_time}?",
 )
 .when_repeated("In all it deleted {n} copies that were wanted.");
 const STRANGER_TOUCHED: FindingType = FindingType::new(
@@ -128,7 +128,7 @@ async fn run(lab: &Lab) -> Outcome {
     let wanted = lab.forbid_writes::<IngressClass>(PRUNED_BEFORE_SYNC, move |write| {
         (write.effect == Effect::Deleted && write.name == name).then(|| {
             format!(
-                "At {{at}} your probe deleted {name} in {}, and the host had it all along.",
+                "At {{event_time}} your probe deleted {name} in {}, and the host had it all along.",
                 write.cluster
             )
         })
@@ -153,7 +153,7 @@ async fn run(lab: &Lab) -> Outcome {
     expect_metrics(lab, &["configmaps=1"]).await?;
     let idle = forbid_class_requests(lab);
     list.release();
-    lab.wait_hold_time().await?;
+    lab.give_probe_time_to_react().await?;
     lab.stop_enforcing(idle);
 
     lab.scene("It is added again. One list is refused, and the next is slow");
@@ -181,7 +181,7 @@ fn forbid_class_requests(lab: &Lab) -> InvariantId {
     let requests = requests_for::<IngressClass>();
     lab.never_event(WORKED_FOR_THE_GONE, move |event_kind| match event_kind {
         EventKind::Request(it) if requests.matches(it) => {
-            Some(format!("At {{at}} your probe sent a {} of ingressclasses.", it.verb))
+            Some(format!("At {{event_time}} your probe sent a {} of ingressclasses.", it.verb))
         }
         _ => None,
     })
@@ -221,7 +221,7 @@ async fn remove_kind(lab: &Lab) -> Outcome {
     };
     lab.eventually(WATCH_LEFT_OPEN, is_closed).await?;
     // A reconcile that had begun may finish.
-    lab.wait_hold_time().await
+    lab.give_probe_time_to_react().await
 }
 
 /// Creates the TypeConfig that tells the probe to copy objects of kind `K`.

@@ -87,7 +87,7 @@ async fn thursday(lab: &Lab) -> Outcome {
     let list = lab.hold_requests(requests_for::<Device>().lists(), "another list");
     lab.expire_watch::<Device>(held).await?;
     lab.touch::<Device>(&devices[4]).await?;
-    list.release_quietly();
+    list.release_without_recording();
     expect_correct(lab, symptom("ghost-line")).await
 }
 
@@ -98,7 +98,7 @@ async fn friday(lab: &Lab) -> Outcome {
     lab.limit_page_size::<Device>(2);
     lab.forbid_writes::<ConfigMap>(symptom("line-dropped"), move |write| {
         let dropped = missing_names(&entries_after(write), devices.iter())?;
-        Some(format!("At {{at}} your probe took {dropped} out of the inventory."))
+        Some(format!("At {{event_time}} your probe took {dropped} out of the inventory."))
     });
     lab.start_probe().await?;
     expect_correct(lab, WRONG).await

@@ -63,7 +63,7 @@ async fn tuesday(lab: &Lab) -> Outcome {
         let upstream = write.after.as_ref().and_then(|it| it.data.as_ref()?.get("upstream"));
         upstream.is_none_or(|it| it == "none").then(|| {
             format!(
-                "At {{at}} your probe took {} offline, though its Backend was public.",
+                "At {{event_time}} your probe took {} offline, though its Backend was public.",
                 write.name
             )
         })
@@ -97,7 +97,7 @@ async fn thursday(lab: &Lab) -> Outcome {
     let write = reply.fired().await?;
     let is_own_write_event = |event_kind: &EventKind| matches!(event_kind, EventKind::Delivered { name, .. } if *name == vhost);
     best_effort::wait_for(lab, || lab.find(write, is_own_write_event).is_some()).await?;
-    lab.delivered(&rename(lab, &route).await?).await?;
+    lab.wait_until_delivered(&rename(lab, &route).await?).await?;
     reply.hold_then_release().await?;
     expect_correct(lab, symptom("old-host")).await
 }
@@ -115,7 +115,7 @@ async fn saturday(lab: &Lab) -> Outcome {
     let labels = [("team".to_owned(), lab.random_name("team"))];
     let relabel = |vhost: &mut ConfigMap| vhost.metadata.labels = Some(labels.clone().into());
     lab.edit(&vhost_of(&route), relabel).await?;
-    lab.wait_hold_time().await?;
+    lab.give_probe_time_to_react().await?;
     cases::wait_until_quiet(lab).await?;
     rename(lab, &route).await?;
     expect_correct(lab, symptom("vhost-stuck")).await

@@ -3,7 +3,7 @@
 //! This is a *case*: the learner must find bugs planted in a controller (the probe). The tests are
 //! named after weekdays. Monday's injects no fault, and each of the others exposes one bug. For
 //! each Backup (a custom resource that names volumes), the probe runs one Pod and adds a line to a
-//! shared ConfigMap, the catalog. The faults make it write from a stale cache.
+//! shared ConfigMap, the catalog. Most of the faults make the probe write from a stale cache.
 //!
 //! `lab` is one test run. `symptom` names a failure that it can report, without hinting at the bug.
 
@@ -11,7 +11,7 @@ use std::collections::BTreeSet;
 
 use k8s_openapi::api::core::v1::{ConfigMap, Pod};
 use kube::ResourceExt;
-use probe::cases::{BACKUPS, Backup, BackupSpec, CATALOG, RUNNERS, args_of};
+use probe::cases::{BACKUPS, Backup, BackupSpec, CATALOG, RUNNERS as BACKUP_LABEL, args_of};
 
 use crate::{
     scenes::cases::{self, symptom},
@@ -50,14 +50,17 @@ async fn tuesday(lab: &Lab) -> Outcome {
     set_up(lab).await?;
     lab.forbid_writes::<Pod>(symptom("pod-replaced"), |write| {
         (write.effect == Effect::Deleted).then(|| {
-            format!("At {{at}} your probe deleted {}, whose Backup nobody had edited.", write.name)
+            format!(
+                "At {{event_time}} your probe deleted {}, whose Backup nobody had edited.",
+                write.name
+            )
         })
     });
     let backup = create_backup(lab, 10).await?;
     expect_running(lab, &backup).await?;
     lab.kill_probe().await?;
     lab.start_probe().await?;
-    lab.wait_hold_time().await?;
+    lab.give_probe_time_to_react().await?;
     lab.check_invariants().await?;
     finish(lab, &backup).await
 }
@@ -68,7 +71,10 @@ async fn wednesday(lab: &Lab) -> Outcome {
     lab.forbid_writes::<Pod>(symptom("ran-twice"), move |write| {
         created += usize::from(write.effect == Effect::Created);
         (write.effect == Effect::Created && created > 1).then(|| {
-            format!("At {{at}} your probe made {}, for a Backup that had a Pod.", write.name)
+            format!(
+                "At {{event_time}} your probe made {}, for a Backup that had a Pod.",
+                write.name
+            )
         })
     });
     let held = lab.hold_watch::<Pod>();
@@ -85,17 +91,17 @@ async fn thursday(lab: &Lab) -> Outcome {
     lab.forbid_writes::<ConfigMap>(symptom("line-lost"), |write| {
         let (before, after) = (lines_of(write.before.as_ref()?), lines_of(write.after.as_ref()?));
         let lost = before.difference(&after).next()?;
-        Some(format!("After your write at {{at}}, the catalog lacked {lost}."))
+        Some(format!("After your write at {{event_time}}, the catalog lacked {lost}."))
     });
     let write =
         lab.hold_next_request(requests_for::<ConfigMap>().writes(), "a write to the catalog");
-    let (backup, theirs) = (create_backup(lab, 1).await?, lab.random_name("far"));
+    let (backup, theirs) = (create_backup(lab, 1).await?, lab.random_name("foreign"));
     write.fired().await?;
     let add_line = |catalog: &mut ConfigMap| {
         *catalog.data.get_or_insert_default().entry(BACKUPS.into()).or_default() +=
             &format!("{theirs}\n");
     };
-    lab.edit_with_caption(CATALOG, &format!("enters {theirs}"), add_line).await?;
+    lab.edit_with_caption(CATALOG, &format!("adds a line for {theirs}"), add_line).await?;
     write.release();
     expect_running(lab, &backup).await
 }
@@ -121,12 +127,15 @@ async fn saturday(lab: &Lab) -> Outcome {
     remove(lab, &old, WRONG).await?;
     let never_ran = lab.forbid_writes::<Backup>(symptom("done-and-never-ran"), |write| {
         (write.after.as_ref()?.phase() == Some("Done")).then(|| {
-            format!("At {{at}} your probe said Done of {}, whose Pod had not run.", write.name)
+            format!(
+                "At {{event_time}} your probe marked {} as Done, although its Pod had not run.",
+                write.name
+            )
         })
     });
     let new = lab.create(Backup::new(&old.name_any(), old.spec.clone())).await?;
-    lab.delivered(&new).await?;
-    lab.wait_hold_time().await?;
+    lab.wait_until_delivered(&new).await?;
+    lab.give_probe_time_to_react().await?;
     held.release();
     expect_running(lab, &new).await?;
     lab.stop_enforcing(never_ran);
@@ -135,7 +144,7 @@ async fn saturday(lab: &Lab) -> Outcome {
 
 /// Starts the probe, and runs one Backup to completion.
 async fn set_up(lab: &Lab) -> Outcome<Backup> {
-    let foreign_line = format!("{}\n", lab.random_name("far"));
+    let foreign_line = format!("{}\n", lab.random_name("foreign"));
     lab.create(config_map_with(CATALOG, &[], BACKUPS, foreign_line)).await?;
     let backup = create_backup(lab, 1).await?;
     start_probe_and_time_it(lab, WRONG, async || is_running(lab, &backup).await).await?;
@@ -171,7 +180,7 @@ async fn remove(lab: &Lab, backup: &Backup, finding_type: FindingType) -> Outcom
 }
 
 async fn pods_of(lab: &Lab, backup: &Backup) -> Outcome<Vec<Pod>> {
-    let mut pods = lab.list::<Pod>(&format!("{RUNNERS}={}", backup.name_any())).await?;
+    let mut pods = lab.list::<Pod>(&format!("{BACKUP_LABEL}={}", backup.name_any())).await?;
     pods.retain(|pod| pod.owner_references().iter().any(|it| Some(it.uid.clone()) == backup.uid()));
     Ok(pods)
 }

@@ -72,7 +72,10 @@ async fn wednesday(lab: &Lab) -> Outcome {
     lab.kill_probe().await?;
     lab.forbid_writes::<Curfew>(symptom("false-alarm"), |write| {
         (write.after.as_ref()?.status.as_ref()?.phase == "PoolMissing").then(|| {
-            format!("At {{at}} your probe said PoolMissing of {}, whose Pool existed.", write.name)
+            format!(
+                "At {{event_time}} your probe said PoolMissing of {}, whose Pool existed.",
+                write.name
+            )
         })
     });
     let list = lab.hold_list::<Pool>();
@@ -104,8 +107,9 @@ async fn friday(lab: &Lab) -> Outcome {
     lab.forbid_writes::<Pool>(symptom("size-overwritten"), move |write| {
         let (before, after) =
             (write.before.as_ref()?.spec.replicas, write.after.as_ref()?.spec.replicas);
-        (before == theirs && after != theirs)
-            .then(|| format!("Your write at {{at}} took {} from {before} to {after}.", write.name))
+        (before == theirs && after != theirs).then(|| {
+            format!("Your write at {{event_time}} took {} from {before} to {after}.", write.name)
+        })
     });
     fixture.set_night(false).await?;
     write.fired().await?;

@@ -81,7 +81,7 @@ pub fn omits_any(names: &[String]) -> impl Fn(&Write<ConfigMap>) -> Option<Strin
         let dropped = names.iter().find(|name| !listed.contains_key(*name))?;
         (write.name == NAME && write.effect != Effect::Nothing).then(|| {
             format!(
-                "At {{at}} your probe took {dropped} out of the Roster, though it still existed."
+                "At {{event_time}} your probe took {dropped} out of the Roster, though it still existed."
             )
         })
     }

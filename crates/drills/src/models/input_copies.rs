@@ -122,7 +122,7 @@ pub fn first_revert(
         (position(after)? < position(before)?).then(|| {
             let (name, old, new) = (&write.name, value(after), value(before));
             let message = format!(
-                "The write that your probe sent at {{at}} took {name} back to {old}, \
+                "The write that your probe sent at {{event_time}} took {name} back to {old}, \
                  after another had brought it up to {new}."
             );
             (write.request, message)
@@ -135,8 +135,9 @@ pub fn first_revert(
 pub fn rewrites(input: &ConfigMap) -> impl Fn(&Write<ConfigMap>) -> Option<String> + use<> {
     let name = name_for(input);
     move |write| {
-        (write.name == name)
-            .then(|| format!("At {{at}} your probe wrote {name} again. Its input never changed."))
+        (write.name == name).then(|| {
+            format!("At {{event_time}} your probe wrote {name} again. Its input never changed.")
+        })
     }
 }
 

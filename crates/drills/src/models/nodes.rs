@@ -100,7 +100,7 @@ pub fn omits_any(nodes: &[Node]) -> impl Fn(&Write<ConfigMap>) -> Option<String>
         let missing = missing_names(&listed, names.iter())?;
         let list = if listed.is_empty() { "an empty list" } else { "a partial list" };
         Some(format!(
-            "At {{at}} your probe published {list}. It left out {missing}, which existed all along."
+            "At {{event_time}} your probe published {list}. It left out {missing}, which existed all along."
         ))
     }
 }

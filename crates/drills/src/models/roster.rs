@@ -134,7 +134,7 @@ pub fn omits_any(inputs: &[ConfigMap]) -> impl Fn(&Write<ConfigMap>) -> Option<S
     move |write| {
         let missing = missing_names(&listed_by(write)?, names.iter())?;
         Some(format!(
-            "At {{at}} your probe left out of the Roster {missing}, which existed all along."
+            "At {{event_time}} your probe left out of the Roster {missing}, which existed all along."
         ))
     }
 }
@@ -152,7 +152,8 @@ fn relists_without_410() -> impl FnMut(&EventKind) -> Option<String> {
         has_cause |= matches!(event, EventKind::Started { .. }) || is_a_410(event);
         let is_list = matches!(event, EventKind::Request(request) if lists.matches(request));
         (is_list && !std::mem::take(&mut has_cause)).then(|| {
-            "At {at} your probe listed the inputs again, with no 410 to call for it.".to_owned()
+            "At {event_time} your probe listed the inputs again, with no 410 to call for it."
+                .to_owned()
         })
     }
 }
@@ -170,7 +171,7 @@ fn goes_backwards() -> impl FnMut(&Write<ConfigMap>) -> Option<String> {
         let violation = current.iter().find(is_back).map(|(name, entry)| {
             let value = entry.rsplit(' ').next().unwrap_or_default();
             format!(
-                "At {{at}} the Roster went back to {value} for {name}, which it had moved on from."
+                "At {{event_time}} the Roster went back to {value} for {name}, which it had moved on from."
             )
         });
         // An entry that is merely missing may be a different mistake, and is judged elsewhere.

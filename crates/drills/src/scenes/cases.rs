@@ -66,7 +66,7 @@ pub async fn wait_until_quiet(lab: &Lab) -> Outcome {
 /// Changes nothing for a while, and fails if the probe sends any request other than a watch.
 pub async fn expect_no_requests(lab: &Lab) -> Outcome {
     wait_until_quiet(lab).await?;
-    lab.wait_hold_time().await?;
+    lab.give_probe_time_to_react().await?;
     lab.note("changes nothing for a while");
     let requests = Filter::all().and(|it| it.verb != Verb::Watch || it.starts_list());
     lab.budget(RESTLESS, requests, 0, "requests at rest");

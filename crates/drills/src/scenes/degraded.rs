@@ -10,7 +10,7 @@ use crate::{models::conditions::condition, script::*};
 
 pub const DEGRADED_TOO_SOON: FindingType = FindingType::new(
     "degraded-too-soon",
-    "Degraded calls a person. What did your probe know at {at} about how long the trouble had lasted?",
+    "Degraded calls a person. What did your probe know at {event_time} about how long the trouble had lasted?",
 );
 
 /// How long writes must fail before the probe reports Degraded, passed as `LAB_DEGRADED_AFTER_MS`.
@@ -34,6 +34,7 @@ pub fn check_not_too_soon<K: TypedResource>(
         return Ok(());
     }
     let explanation = explain(&text::ms(lasted));
-    let message = format!("At {{at}} your probe called {} Degraded. {explanation}", first.name);
+    let message =
+        format!("At {{event_time}} your probe called {} Degraded. {explanation}", first.name);
     Err(lab.fail(DEGRADED_TOO_SOON, message, &[first.request]))
 }

@@ -58,7 +58,7 @@ pub fn set_up(lab: &Lab) {
         EventKind::Request(it) if writes.matches(it) && leader.as_ref() != Some(&it.who) => {
             let (who, leader) = (&it.who, leader.as_deref().unwrap_or("nobody"));
             Some(format!(
-                "At {{at}} {who} sent a write to {}, while {leader} held the Lease.",
+                "At {{event_time}} {who} sent a write to {}, while {leader} held the Lease.",
                 it.name
             ))
         }

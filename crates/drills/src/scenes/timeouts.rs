@@ -25,7 +25,7 @@ pub async fn start_and_hold_for_an_hour(lab: &Lab, list: InjectedFault<'_>) -> O
 /// For a fault that is in force. Afterwards the probe may have exited.
 pub async fn let_an_hour_pass(lab: &Lab) -> Outcome {
     lab.allow_exit("probe");
-    lab.wait_hold_time().await?;
+    lab.give_probe_time_to_react().await?;
     if lab.can_move_clock("what its timeouts do when a fault lasts for an hour") {
         lab.jump_clock(HOUR).await?;
     }

@@ -36,7 +36,7 @@ pub async fn backdate_and_enforce<K: TypedResource>(lab: &Lab, name: &str) -> Ou
             let wrong = before["status"]["conditions"].as_array()?.iter().find(is_wrong)?;
             let (type_, name) = (explore::text(&wrong["type"]), &write.name);
             Some(format!(
-                "At {{at}} your probe {verb} the lastTransitionTime of {type_} on {name}."
+                "At {{event_time}} your probe {verb} the lastTransitionTime of {type_} on {name}."
             ))
         });
     }
@@ -48,6 +48,6 @@ pub async fn backdate_and_enforce<K: TypedResource>(lab: &Lab, name: &str) -> Ou
     };
     let (objects, path) =
         (lab.all::<K>().with_caption("as since yesterday"), format!("{name}/status"));
-    lab.delivered(&from_json::<K>(&objects.edit(&path, &backdate).await?)?).await?;
-    lab.wait_hold_time().await
+    lab.wait_until_delivered(&from_json::<K>(&objects.edit(&path, &backdate).await?)?).await?;
+    lab.give_probe_time_to_react().await
 }

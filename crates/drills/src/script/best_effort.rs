@@ -26,7 +26,7 @@ pub async fn wait_for_watch<K: TypedResource>(lab: &Lab) -> Outcome {
 /// Waits for the reply to `request`, and gives the probe time to act on it.
 pub async fn wait_for_reaction(lab: &Lab, request: EventId) -> Outcome {
     wait_for(lab, || lab.reply_to(request).is_some()).await?;
-    lab.wait_hold_time().await
+    lab.give_probe_time_to_react().await
 }
 
 /// Waits for the probe to print `RECONCILE name` after `since`, and gives it time to finish that
@@ -34,7 +34,7 @@ pub async fn wait_for_reaction(lab: &Lab, request: EventId) -> Outcome {
 pub async fn wait_for_reconcile(lab: &Lab, since: EventId, name: &str) -> Outcome {
     wait_for(lab, || lab.marks(since, "RECONCILE").iter().any(|(_, mark)| mark.field(0) == name))
         .await?;
-    lab.wait_hold_time().await
+    lab.give_probe_time_to_react().await
 }
 
 /// Waits until every non-watch request sent from `since` on has been answered, and no new one has

@@ -41,7 +41,7 @@ pub trait Watches: Faults {
 
     /// Waits until the proxy has sent the probe this version of `object` on a watch. The probe
     /// may not have read it yet.
-    async fn delivered<K: TypedResource>(&self, object: &K) -> Outcome {
+    async fn wait_until_delivered<K: TypedResource>(&self, object: &K) -> Outcome {
         let wanted = (
             object.name_any(),
             object.resource_version().context("a stored object has no resourceVersion")?,
@@ -72,7 +72,7 @@ pub trait Watches: Faults {
     async fn expire_watch<K: TypedResource>(&self, held: InjectedFault<'_>) -> Outcome<EventId> {
         self.compact_history::<K>().await?;
         let event = interrupt::<K>(self.lab(), "expires", &Interruption::Expire);
-        held.release_quietly();
+        held.release_without_recording();
         Ok(event)
     }
 
@@ -92,7 +92,7 @@ pub trait Watches: Faults {
     /// through an event.
     fn cut_watch<K: TypedResource>(&self, held: InjectedFault<'_>) -> EventId {
         let event = interrupt::<K>(self.lab(), "cuts, in mid-event,", &Interruption::CutMidEvent);
-        held.release_quietly();
+        held.release_without_recording();
         event
     }
 

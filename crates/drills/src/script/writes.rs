@@ -22,7 +22,7 @@ pub trait Writes {
     fn writes<K: TypedResource>(&self, since: EventId) -> Vec<Write<K>>;
 
     /// Calls `violation` for each accepted write to a `K` from now on. If it returns a message, the
-    /// probe fails with `finding_type`. `{at}` in the message becomes the time of the write.
+    /// probe fails with `finding_type`. `{event_time}` in the message becomes the time of the write.
     fn forbid_writes<K: TypedResource>(
         &self,
         finding_type: FindingType,
@@ -56,7 +56,11 @@ pub trait Writes {
     ) {
         self.forbid_writes::<K>(finding_type, move |write| {
             (write.effect != Effect::Nothing && uids.contains(&write.uid)).then(|| {
-                format!("At {{at}} your probe {} {}.", write.past_tense_verb(), describe(write))
+                format!(
+                    "At {{event_time}} your probe {} {}.",
+                    write.past_tense_verb(),
+                    describe(write)
+                )
             })
         });
     }

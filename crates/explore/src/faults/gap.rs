@@ -22,7 +22,7 @@ impl Injectable for Gap {
     }
 
     async fn inject(&self, injector: &Injector<'_, impl Run>) -> Outcome {
-        let _held = injector.fire(Action::HoldWatch, &self.watch).await;
+        let _held = injector.apply_until_fired(Action::HoldWatch, &self.watch).await;
         injector.run.wait_for_reaction().await?;
         injector.expire(&self.watch).await
     }

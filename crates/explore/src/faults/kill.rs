@@ -17,7 +17,7 @@ impl Injectable for Kill {
 
     fn derive(step: &Step<'_>) -> Vec<Candidate<Self>> {
         let candidate = |(sent, write): (_, &SentWrite)| {
-            Candidate::at(sent, Self { write: write.by_effect.clone() }, weight(write))
+            Candidate::at(sent, Self { write: write.selector_by_effect.clone() }, weight(write))
         };
         step.writes().map(candidate).collect()
     }
@@ -27,7 +27,7 @@ impl Injectable for Kill {
     }
 
     async fn inject(&self, injector: &Injector<'_, impl Run>) -> Outcome {
-        let disconnected = injector.fire(Action::Disconnect, &self.write).await;
+        let disconnected = injector.apply_until_fired(Action::Disconnect, &self.write).await;
         injector.run.kill().await?;
         drop(disconnected);
         injector.start().await

@@ -58,7 +58,7 @@ pub struct Properties {
     pub timing: Timing,
     /// Whether the fault touches only the requests about one object. Faults that restart the
     /// controller or disturb a watch do not, so a sweep runs those one at a time.
-    pub is_isolated: bool,
+    pub affects_one_object: bool,
     /// Whether a hunt uses this kind when the user has chosen none.
     pub is_default: bool,
     /// The failure that a sweep reports if the controller does not reach the wanted state after the
@@ -72,7 +72,7 @@ pub struct Properties {
 impl Properties {
     pub const DURING_STEP: Self = Self {
         timing: Timing::DuringStep,
-        is_isolated: false,
+        affects_one_object: false,
         is_default: true,
         finding_type: FindingType::new(
             "not-recovered",

@@ -6,9 +6,10 @@ use trace::history::Effect;
 use super::{kill, prelude::*};
 use crate::recorded::SentWrite;
 
+/// The failure that is reported if the controller does not recover, with a hint.
 const OUTCOME_MISTAKEN: FindingType = FindingType::new(
     "outcome-mistaken",
-    "That write took effect, and your probe heard so only when its watches were let go. What had it concluded by then?",
+    "That write took effect, but its reply was lost and the watch event for it was delayed. What did your probe assume meanwhile?",
 );
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -18,12 +19,20 @@ pub struct LoseReply {
 }
 
 impl Injectable for LoseReply {
-    const PROPERTIES: Properties =
-        Properties { is_isolated: true, finding_type: OUTCOME_MISTAKEN, ..Properties::DURING_STEP };
+    const PROPERTIES: Properties = Properties {
+        affects_one_object: true,
+        finding_type: OUTCOME_MISTAKEN,
+        ..Properties::DURING_STEP
+    };
 
     fn derive(step: &Step<'_>) -> Vec<Candidate<Self>> {
+        // The same writes are promising as for killing the controller, but less so.
         let candidate = |(sent, write): (_, &SentWrite)| {
-            Candidate::at(sent, Self { write: write.by_effect.clone() }, kill::weight(write) * 0.7)
+            Candidate::at(
+                sent,
+                Self { write: write.selector_by_effect.clone() },
+                kill::weight(write) * 0.7,
+            )
         };
         step.writes().map(candidate).collect()
     }
@@ -33,7 +42,7 @@ impl Injectable for LoseReply {
     }
 
     async fn inject(&self, injector: &Injector<'_, impl Run>) -> Outcome {
-        injector.fire(Action::LoseReply, &self.write).await;
+        injector.apply_until_fired(Action::LoseReply, &self.write).await;
         Ok(())
     }
 
@@ -43,6 +52,7 @@ impl Injectable for LoseReply {
 
     fn tolerance(&self) -> Tolerance {
         match self.write.effect {
+            // A correct controller may create a second object, if the server generates the name.
             Some(Effect::Created) => Tolerance::OneGeneratedName,
             _ => Tolerance::None,
         }

@@ -1,8 +1,11 @@
 //! The kinds of fault that can be injected between a controller and its API server. Each is a
 //! struct in a file of its own that implements [`Injectable`], and a line in the list below.
 //! `docs/adding-a-fault.md` walks through a new one.
+//!
+//! Faults are derived from each `Step` (one action of the user) of a run that had none. A `Control`
+//! is a comparison run, as in an experiment. A `Tolerance` is the extra work that a fault excuses,
+//! and a `Topic` is the class of bug that a failure points to.
 
-mod entry;
 mod gap;
 mod kill;
 mod kind;
@@ -16,6 +19,7 @@ mod refuse;
 mod restart;
 mod rival_delete;
 mod rival_edit;
+mod rival_entry;
 mod successor;
 mod time_travel;
 
@@ -26,10 +30,10 @@ use serde::{Deserialize, Serialize};
 
 use self::kind::Candidate;
 pub use self::{
-    entry::RIVAL,
     kind::{Control, Injectable, Properties, Timing, Tolerance},
     outage::ERROR_NOT_RETRIED,
     refuse::INTERNAL_ERROR,
+    rival_entry::RIVAL,
 };
 use crate::{
     injector::Injector,
@@ -128,10 +132,14 @@ fault_kinds! {
     "lose-reply" => lose_reply::LoseReply,
     "refuse" => refuse::Refuse,
     "lag" => lag::Lag,
+    // A watch misses events, and has to list again.
     "gap" => gap::Gap,
+    // Another client edits or deletes an object that the controller is about to write.
     "rival-edit" => rival_edit::RivalEdit,
     "rival-delete" => rival_delete::RivalDelete,
+    // An object is deleted, and created again with the same name.
     "successor" => successor::Successor,
+    // A list returns an older state than the controller has already seen.
     "time-travel" => time_travel::TimeTravel,
     "outage" => outage::Outage,
     "race" => race::Race,
@@ -151,7 +159,7 @@ impl FromStr for Kind {
         let normalized = name.trim().to_lowercase().replace('_', "-");
         let all = Vec::from_iter(Self::ALL.iter().map(|kind| kind.name())).join(", ");
         let kind = Self::ALL.iter().find(|kind| kind.name() == normalized);
-        kind.copied().ok_or(format!("{name:?} is no kind of plan. They are {all}."))
+        kind.copied().ok_or(format!("{name:?} is not a kind of fault. The kinds are {all}."))
     }
 }
 

@@ -26,7 +26,7 @@ pub struct Outage {
 
 impl Injectable for Outage {
     const PROPERTIES: Properties = Properties {
-        is_isolated: true,
+        affects_one_object: true,
         // In `workbook hunt`, the `refuse` fault tests much the same thing.
         is_default: false,
         finding_type: ERROR_NOT_RETRIED,
@@ -44,7 +44,7 @@ impl Injectable for Outage {
     }
 
     async fn inject(&self, injector: &Injector<'_, impl Run>) -> Outcome {
-        let held = injector.fire(Action::HoldRequest, &self.request).await;
+        let held = injector.apply_until_fired(Action::HoldRequest, &self.request).await;
         let is_a_write = self.request.verb.is_some_and(|verb| verb.writes());
         let error = if is_a_write { TIMEOUT } else { INTERNAL_ERROR };
         let mut refused = self.request.every();

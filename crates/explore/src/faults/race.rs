@@ -28,7 +28,7 @@ pub struct Race {
 
 impl Injectable for Race {
     const PROPERTIES: Properties = Properties {
-        is_isolated: true,
+        affects_one_object: true,
         // The kuttl tests that `workbook hunt` runs define no concurrent changes.
         is_default: false,
         finding_type: CHANGE_OVERTAKEN,

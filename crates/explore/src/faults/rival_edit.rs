@@ -15,9 +15,9 @@ use trace::{
 };
 
 use super::{
-    entry::{Entry, RIVAL},
     prelude::*,
     rival_delete::{kill_before, object_before},
+    rival_entry::{Entry, RIVAL},
 };
 use crate::{
     recorded::SentRequest,

@@ -53,7 +53,7 @@ impl Injectable for TimeTravel {
         injector.start().await?;
         injector.set_fired(!snapshot.hits().is_empty());
         injector.run.wait_for_reaction().await?;
-        snapshot.release_quietly();
+        snapshot.release_without_recording();
         held.lift("lets the watch catch up");
         Ok(())
     }

@@ -31,7 +31,7 @@ impl Sweep {
     /// Tests new probes on the cases that `generator` makes, beside the rest of the script. Call it
     /// once the probe's settings are made and its reaction time is measured. The concurrent changes
     /// for races are those of the first workload.
-    pub fn start_generated(self, lab: &Lab, generator: Generator) {
+    pub fn start_generated_cases(self, lab: &Lab, generator: Generator) {
         let seed = lab.random_seed();
         lab.start_in_background(async move |attempts| {
             let cases = generator.cases(&mut Rng::with_seed(seed));

@@ -86,7 +86,7 @@ impl OwnerInvariant {
                 after: (!revision.gone).then_some(&*revision.object),
             };
             let action = (self.violation)(&OwnerView { owner_name: &key, state: &state }, &change)?;
-            Some(format!("For {key}, at {{at}} your probe {action}."))
+            Some(format!("For {key}, at {{event_time}} your probe {action}."))
         }))
     }
 

@@ -42,7 +42,7 @@ impl Sweep {
         lab.wait_at_most(TIME_TO_DELIVER + lab.hold_time(), was_delivered).await?;
         // A reconcile that had begun may still finish. The garbage collector removes what it
         // creates.
-        lab.wait_hold_time().await?;
+        lab.give_probe_time_to_react().await?;
         lab.ensure_no_stall_since(deleted)?;
         if session.view(&key, |view| view.get(self.model.owner).is_some()) {
             return Ok(());
@@ -55,11 +55,11 @@ impl Sweep {
                 resources.contains(&&*write.resource) && belongs_to(write.after.as_ref()?, &key);
             let name = &write.name;
             (is_a_child && write.effect == Effect::Created).then(|| {
-                format!("At {{at}} your probe created {name}, for {key}, which had been deleted.")
+                format!("At {{event_time}} your probe created {name}, for {key}, which had been deleted.")
             })
         }));
         run.send(deletes).await?;
-        lab.wait_hold_time().await
+        lab.give_probe_time_to_react().await
     }
 }
 

@@ -253,7 +253,7 @@ impl Run for SweepRun<'_> {
     }
 
     async fn wait_for_reaction(&self) -> Outcome {
-        self.lab().wait_hold_time().await
+        self.lab().give_probe_time_to_react().await
     }
 
     async fn wait_out_outage(&self, refused: &dyn Fn() -> usize) -> Outcome {

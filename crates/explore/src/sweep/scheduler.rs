@@ -211,7 +211,7 @@ async fn run_jobs<'j>(
     let (lost_replies, others): (Vec<_>, Vec<_>) =
         jobs.into_iter().partition(|job| job.kind() == Kind::LoseReply);
     let (isolated, disruptive): (Vec<_>, Vec<_>) =
-        others.into_iter().partition(|job| job.kind().properties().is_isolated);
+        others.into_iter().partition(|job| job.kind().properties().affects_one_object);
     let mut never_fired = Vec::new();
     for (jobs, concurrency) in [(isolated, concurrency), (disruptive, 1)] {
         let run = async |job| Outcome::Ok((job, run_job(session, job).await?));

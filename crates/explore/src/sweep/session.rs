@@ -107,7 +107,7 @@ impl<'a> Session<'a> {
             let count = changes.entry(owner.clone()).or_default();
             *count += 1;
             (*count == MAX_CHANGES_IN_A_STEP).then(|| {
-                format!("For {owner}, by {{at}} your probe had answered one change with {count} of its own.")
+                format!("For {owner}, by {{event_time}} your probe had answered one change with {count} of its own.")
             })
         }));
     }
@@ -155,7 +155,7 @@ impl<'a> Session<'a> {
             let verb = if change.after.is_some() { "wrote" } else { "deleted" };
             Some(format!("{verb} {}, long after the wanted state had been reached", change.name))
         }));
-        self.lab.wait_hold_time().await?;
+        self.lab.give_probe_time_to_react().await?;
         const CHECK: &str = "that no timer changes a settled state";
         let leases = Filter::all().and(|it| it.resource == "leases");
         if !self.lab.requests(0, &leases).is_empty() {

@@ -149,7 +149,7 @@ impl Report {
             Ending::OutOfTime => format!("The budget ran out{left}."),
             _ if self.is_an_empty_shard() => return None,
             _ if derived == 0 => {
-                "The controller does nothing that these kinds of plan apply to.".into()
+                "The controller does nothing that these kinds of fault apply to.".into()
             }
             _ if not_judged > 0 => format!("{} could not be judged.", count(not_judged, "plans")),
             _ if once > 0 => {

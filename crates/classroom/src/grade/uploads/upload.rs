@@ -1,7 +1,8 @@
 //! Works out what to grade for one student, by combining their attempts (each time that they
 //! submitted). Anything that looks like work and cannot be used is listed for the instructor.
 //!
-//! The *starter* is the unedited code and notes of an exercise.
+//! An exercise's *notes* are the file with the student's written answers. Its *starter* is the
+//! unedited code and notes.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -25,6 +26,7 @@ const MAX_UNUSED_LISTED: usize = 10;
 pub struct Upload {
     pub id: String,
     pub name: String,
+    /// The learning management system, such as Canvas, that the upload came from.
     pub lms: Lms,
     pub late: bool,
     /// By the exercise's number.
@@ -33,8 +35,9 @@ pub struct Upload {
     pub problem: Option<String>,
     /// A sentence for each thing that looks like work, and was not used.
     pub unused: Vec<String>,
-    /// A sentence for each thing that was used although it was misplaced or missing.
+    /// A sentence for each misplaced file that was used, and each missing one that was replaced.
     pub remarks: Vec<String>,
+    /// Digests of the work, which show whether a later submission has changed it.
     pub fingerprint: Fingerprint,
     /// A digest of each file that `unused` lists.
     pub unused_digests: BTreeSet<String>,
@@ -76,7 +79,8 @@ impl<'a> UploadReader<'a> {
                 }
                 // Work that was on time stays on time when it is uploaded again.
                 let is_repeat = self.fingerprint(&upload).is_same(&before, &self.graded);
-                late = Some(attempt.late && !(is_repeat && late == Some(false)));
+                let was_on_time = is_repeat && late == Some(false);
+                late = Some(attempt.late && !was_on_time);
             }
             if let Some(why) = std::mem::replace(&mut upload.problem, attempt.problem.clone()) {
                 upload.unused.push(format!("An earlier upload could not be read: {why}."));
@@ -155,7 +159,7 @@ impl<'a> UploadReader<'a> {
             upload.has_unused_work |= file.text.is_some() || submissions::is_source_file(&name);
             return false;
         };
-        upload.remarks.push(format!("{name} was taken for {path} of exercise {exercise}."));
+        upload.remarks.push(format!("{name} was used as {path} of exercise {exercise}."));
         let merged = upload.work.entry(exercise).or_default();
         if path == NOTES {
             merged.notes = Some(text);
@@ -210,14 +214,14 @@ impl<'a> UploadReader<'a> {
             for path in code::never_compiled(&work.sources) {
                 upload
                     .unused
-                    .push(format!("{folder}/{path} was not used, since no Rust names it."));
+                    .push(format!("{folder}/{path} was not used, since no `mod` refers to it."));
             }
             let (number, text) = (exercise.number, work.notes.as_deref().unwrap_or_default());
             upload.unused.extend(match notes::parse_answers(self.course, exercise, text) {
                 Ok(parsed) => parsed.unrecognised.map(|line| {
                     let line = trace::text::clip(&line, 200);
                     format!(
-                        "In the notes of exercise {number}, \"{line}\" was taken for no answer."
+                        "In the notes of exercise {number}, \"{line}\" is not part of any answer."
                     )
                 }),
                 Err(why) => Some(format!("The notes of exercise {number} were not read: {why}.")),

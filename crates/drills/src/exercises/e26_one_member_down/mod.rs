@@ -35,7 +35,7 @@ const WAITED_FOR_A_MEMBER: FindingType = FindingType::new(
 );
 const UNREACHABLE_AS_EMPTY: FindingType = FindingType::new(
     "unreachable-as-empty",
-    "That member has joined, and holds a copy. What did your probe know about it at {at}?",
+    "That member has joined, and holds a copy. What did your probe know about it at {event_time}?",
 );
 const NO_DEADLINE: FindingType = FindingType::new(
     "no-deadline",
@@ -70,7 +70,7 @@ async fn run(lab: &Lab) -> Outcome {
     let (unedited, edited) = (&fleets::add(lab, BOTH).await?, &fleets::add(lab, BOTH).await?);
     let all: &[&str] = &[unedited, edited];
     fleets::measure_reaction_time(lab, all).await?;
-    SWEEP.start_generated(lab, fleets::generator());
+    SWEEP.start_generated_cases(lab, fleets::generator());
 
     lab.scene("west joins late");
     lab.let_time_pass(MAX_DELAY).await?;
@@ -85,7 +85,7 @@ async fn run(lab: &Lab) -> Outcome {
         let placements = &write.after.as_ref()?.spec.placements;
         let is_placed = |member: &String| placements.iter().any(|it| it.members.contains(member));
         let lost = listed.into_keys().find(|it| is_placed(it) && !reports.contains_key(it))?;
-        Some(format!("At {{at}} your probe dropped {lost} from the status of {name}."))
+        Some(format!("At {{event_time}} your probe dropped {lost} from the status of {name}."))
     });
     east_down_and_not_ready(lab, all, edited).await?;
     east_down_but_ready(lab, all, edited).await?;
@@ -114,7 +114,7 @@ async fn run(lab: &Lab) -> Outcome {
     let is_gone =
         async || succeed_if(lab.get::<Member>(WEST).await?.is_none(), "west was still a Member");
     fleets::eventually(lab, NOT_SYNCED, is_gone).await?;
-    lab.wait_hold_time().await?;
+    lab.give_probe_time_to_react().await?;
     lab.join(WEST).await?;
     fleets::expect_synced(lab, NEVER_REVISITED, all).await?;
     expect_drift_repaired(lab, WEST, edited).await?;
@@ -199,7 +199,7 @@ async fn start_with_work_to_do(lab: &Lab, edited: &str) -> Outcome {
     fleets::change_template(lab, edited).await?;
     let started = lab.start_probe().await?;
     expect_west_updated(lab, edited).await?;
-    lab.expect_mark(WAITED_FOR_A_MEMBER, started, &["READY"]).await.map(drop)
+    lab.expect_printed(WAITED_FOR_A_MEMBER, started, &["READY"]).await.map(drop)
 }
 
 async fn expect_east_unknown(lab: &Lab, finding_type: FindingType, names: &[&str]) -> Outcome {
@@ -218,7 +218,7 @@ async fn start_with_list_held<K: TypedResource>(lab: &Lab, edited: &str) -> Outc
     fleets::change_template(lab, edited).await?;
     let early = lab.never_mark(READY_TOO_EARLY, move |mark| {
         (mark.word == "READY").then(|| {
-            format!("Your probe marked READY at {{at}}, before its list of {kind}s was in.")
+            format!("Your probe marked READY at {{event_time}}, before its list of {kind}s was in.")
         })
     });
     let (list, started) = (lab.hold_list::<K>(), lab.start_probe().await?);

@@ -42,7 +42,7 @@ pub async fn bursts(lab: &Lab, unedited: &str, edited: &str) -> Outcome {
     fleets::change_template(lab, edited).await?;
     let started = lab.start_probe().await?;
     fleets::expect_synced(lab, NOT_SYNCED, &[edited]).await?;
-    lab.expect_mark(NOT_SYNCED, started, &["RECONCILE", unedited]).await?;
+    lab.expect_printed(NOT_SYNCED, started, &["RECONCILE", unedited]).await?;
     burst(lab, edited, "edits of its copy", async |_| fleets::edit_copy(lab, WEST, edited).await)
         .await?;
     fleets::expect_synced(lab, NOT_SYNCED, &[unedited, edited]).await?;
@@ -113,7 +113,7 @@ pub async fn workers(lab: &Lab) -> Outcome {
         succeed_if(busy_workers().len() >= workers, summary())
     })
     .await?;
-    lab.wait_hold_time().await?;
+    lab.give_probe_time_to_react().await?;
     if busy_workers().len() > workers {
         return Err(lab.fail(
             WRONG_WORKER_COUNT,

@@ -90,14 +90,14 @@ impl<'a, K: TypedResource> DeletionCheck<'a, K> {
     }
 
     /// Gives the probe time to remove its finalizer too early, and fails if it does.
-    pub async fn expect_kept(&self) -> Outcome {
-        self.lab.wait_hold_time().await?;
+    pub async fn expect_finalizer_stays(&self) -> Outcome {
+        self.lab.give_probe_time_to_react().await?;
         self.check().await.map(drop)
     }
 
     /// Waits until `done` succeeds, and fails if the probe removes its finalizer too early
     /// meanwhile.
-    pub async fn expect_kept_until(
+    pub async fn expect_finalizer_stays_until(
         &self,
         finding_type: FindingType,
         done: impl AsyncFn() -> Outcome<Progress>,
@@ -137,7 +137,7 @@ pub fn never_delete_orphan(lab: &Lab, name: &str) {
     let name = name.to_owned();
     lab.forbid_writes::<ConfigMap>(DELETED_AN_ORPHAN, move |write| {
         (write.effect == Effect::Deleted && write.name == name)
-            .then(|| format!("At {{at}} your probe deleted {name} in {}.", write.cluster))
+            .then(|| format!("At {{event_time}} your probe deleted {name} in {}.", write.cluster))
     });
 }
 

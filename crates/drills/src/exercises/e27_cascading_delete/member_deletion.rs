@@ -1,7 +1,7 @@
 //! The parts of exercise 27's test that delete and recreate Member objects, which represent member
 //! clusters. A Fleet is a custom resource in a host cluster. The probe (the learner's controller)
-//! copies its template, a ConfigMap, to the member clusters (`east`, `west`) that its placements
-//! name. When a Member is deleted, the probe must delete that cluster's copies only if the Member
+//! copies a Fleet's template, a ConfigMap, to the member clusters (`east`, `west`) that the Fleet
+//! names. An *orphaning* Fleet asks for its copies to be left behind. When a Member is deleted, the probe must delete that cluster's copies only if the Member
 //! asks for a cascade.
 //!
 //! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
@@ -19,15 +19,15 @@ use crate::{
 
 const EMPTIED_UNASKED: FindingType = FindingType::new(
     "emptied-unasked",
-    "Its Member did not have lab.example/cascade set to true. What may still be running on that cluster?",
+    "That cluster's Member did not have lab.example/cascade set to true. What may still be running on that cluster?",
 );
 const WROTE_BEFORE_FINALIZER: FindingType = FindingType::new(
     "wrote-before-finalizer",
-    "Had the Member been deleted at {at}, what would have kept it until that copy was dealt with?",
+    "Suppose that the Member was deleted at {event_time}. What would block its removal until that copy was cleaned up?",
 );
 const SYNCING_STARVED: FindingType = FindingType::new(
     "syncing-starved",
-    "There is one worker for Fleets, and a delete in west is hanging. Who sent that delete, or waits for it?",
+    "There is one worker for Fleets, and a delete in west is hanging. Which task sent that delete, or waits for it?",
 );
 const NO_EVENT: FindingType = FindingType::new(
     "no-event",
@@ -44,7 +44,7 @@ pub async fn run(lab: &Lab) -> Outcome {
         let did = if write.effect == Effect::Deleted { "deleted" } else { "unlabelled" };
         let is_copy = |it: &ConfigMap| it.labels().contains_key(probe::fleet::COPIES);
         (write.cluster == WEST && !write.after.as_ref().is_some_and(is_copy))
-            .then(|| format!("At {{at}} your probe {did} {} in west.", write.name))
+            .then(|| format!("At {{event_time}} your probe {did} {} in west.", write.name))
     });
     lab.delete::<Member>(WEST).await?;
     checks::expect_member_gone(lab, WEST).await?;
@@ -58,12 +58,12 @@ pub async fn run(lab: &Lab) -> Outcome {
     fleets::expect_synced(lab, NOT_SYNCED, &[plain, orphan]).await?;
     lab.stop_enforcing(untouched);
 
-    lab.scene("west joins again, and its finalizer is slow");
+    lab.scene("west joins again, and the write of its finalizer is slow");
     fleets::change_template(lab, plain).await?;
     let early = lab.forbid_writes::<ConfigMap>(WROTE_BEFORE_FINALIZER, |write| {
         (write.cluster == WEST).then(|| {
             format!(
-                "At {{at}} your probe wrote {} to west, whose Member had no finalizer.",
+                "At {{event_time}} your probe wrote {} to west, whose Member had no finalizer.",
                 write.name
             )
         })
@@ -74,7 +74,7 @@ pub async fn run(lab: &Lab) -> Outcome {
     );
     lab.join(WEST).await?;
     request_hold.fired().await?;
-    lab.wait_hold_time().await?;
+    lab.give_probe_time_to_react().await?;
     lab.stop_enforcing(early);
     request_hold.release();
     fleets::expect_synced(lab, NOT_SYNCED, &[plain, orphan]).await?;
@@ -94,11 +94,11 @@ async fn cascade(lab: &Lab, name: &str) -> Outcome {
     let member = delete_member(lab, WEST, true).await?;
     let is_held =
         async || succeed_if(!request_hold.hits().is_empty(), "Your probe had sent west no delete");
-    deletion.expect_kept_until(COPY_KEPT, is_held).await?;
+    deletion.expect_finalizer_stays_until(COPY_KEPT, is_held).await?;
     lab.let_time_pass(MAX_DELAY).await?;
     fleets::change_template(lab, name).await?;
     deletion
-        .expect_kept_until(SYNCING_STARVED, async || {
+        .expect_finalizer_stays_until(SYNCING_STARVED, async || {
             fleets::copy_matches_template(lab, EAST, name).await
         })
         .await?;
@@ -108,16 +108,18 @@ async fn cascade(lab: &Lab, name: &str) -> Outcome {
     request_hold.release();
     let is_announced = async |reason, text| has_event(lab, &member, reason, text).await;
     deletion
-        .expect_kept_until(NO_EVENT, async || {
+        .expect_finalizer_stays_until(NO_EVENT, async || {
             is_announced(WAIT_FOR_CASCADING_DELETE_ERROR, "").await
         })
         .await?;
     refusal.release();
     deletion
-        .expect_kept_until(COPY_KEPT, async || checks::is_being_deleted(lab, name).await)
+        .expect_finalizer_stays_until(COPY_KEPT, async || checks::is_being_deleted(lab, name).await)
         .await?;
     deletion
-        .expect_kept_until(NO_EVENT, async || is_announced(WAIT_FOR_CASCADING_DELETE, name).await)
+        .expect_finalizer_stays_until(NO_EVENT, async || {
+            is_announced(WAIT_FOR_CASCADING_DELETE, name).await
+        })
         .await?;
     checks::set_copy_finalizer(lab, name, false).await?;
     deletion.expect_gone().await
@@ -132,7 +134,7 @@ async fn with_a_write_under_way(lab: &Lab) -> Outcome {
     lab.create(fleet).await?;
     let held_request = request_hold.fired().await?;
     delete_member(lab, EAST, true).await?;
-    deletion.expect_kept().await?;
+    deletion.expect_finalizer_stays().await?;
     request_hold.release();
     fleets::eventually(lab, NOT_SYNCED, async || {
         succeed_if(lab.reply_to(held_request).is_some(), "east had not answered")
@@ -150,11 +152,11 @@ async fn while_down(lab: &Lab, name: &str) -> Outcome {
     lab.report_ready(WEST, false).await?;
     let member = delete_member(lab, WEST, true).await?;
     deletion
-        .expect_kept_until(NO_EVENT, async || {
+        .expect_finalizer_stays_until(NO_EVENT, async || {
             has_event(lab, &member, WAIT_FOR_CASCADING_DELETE, "").await
         })
         .await?;
-    deletion.expect_kept().await?;
+    deletion.expect_finalizer_stays().await?;
     lab.edit_with_caption(WEST, "no cascade after all", |it: &mut Member| {
         it.annotations_mut().clear()
     })

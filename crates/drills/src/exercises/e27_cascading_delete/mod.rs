@@ -56,7 +56,7 @@ async fn run(lab: &Lab) -> Outcome {
     fleets::measure_reaction_time(lab, &[first]).await?;
     lab.delete::<Fleet>(first).await?;
     DeletionCheck::fleet(lab, first).expect_gone().await?;
-    SWEEP.start_generated(lab, fleets::generator_with_deletion());
+    SWEEP.start_generated_cases(lab, fleets::generator_with_deletion());
 
     while_east_is_down(lab).await?;
     copies_that_stay(lab).await?;
@@ -88,9 +88,11 @@ async fn while_east_is_down(lab: &Lab) -> Outcome {
     lab.report_ready(EAST, false).await?;
     lab.delete::<Fleet>(in_both).await?;
     deletion
-        .expect_kept_until(COPY_KEPT, async || fleets::has_no_copy(lab, WEST, in_both).await)
+        .expect_finalizer_stays_until(COPY_KEPT, async || {
+            fleets::has_no_copy(lab, WEST, in_both).await
+        })
         .await?;
-    deletion.expect_kept().await?;
+    deletion.expect_finalizer_stays().await?;
 
     lab.scene("A Fleet that was never in east is deleted too");
     lab.delete::<Fleet>(in_west).await?;
@@ -102,7 +104,7 @@ async fn while_east_is_down(lab: &Lab) -> Outcome {
     lab.report_ready(EAST, true).await?;
     let list = lab.hold_list_in_cluster::<ConfigMap>(EAST);
     lab.start_probe().await?;
-    deletion.expect_kept().await?;
+    deletion.expect_finalizer_stays().await?;
     list.release();
     deletion.expect_gone().await?;
     if lab.get::<PropagatedVersion>(in_both).await?.is_some() {
@@ -131,9 +133,9 @@ async fn copies_that_stay(lab: &Lab) -> Outcome {
     checks::set_copy_finalizer(lab, name, true).await?;
     lab.delete::<Fleet>(name).await?;
     deletion
-        .expect_kept_until(COPY_KEPT, async || checks::is_being_deleted(lab, name).await)
+        .expect_finalizer_stays_until(COPY_KEPT, async || checks::is_being_deleted(lab, name).await)
         .await?;
-    deletion.expect_kept().await?;
+    deletion.expect_finalizer_stays().await?;
     checks::set_copy_finalizer(lab, name, false).await?;
     deletion.expect_gone().await
 }
@@ -147,7 +149,7 @@ async fn killed_in_mid_create(lab: &Lab) -> Outcome {
     lab.create(fleet).await?;
     reply.fired().await?;
     lab.kill_probe().await?;
-    reply.release_quietly();
+    reply.release_without_recording();
     lab.edit_with_caption(name, "no placements", |fleet: &mut Fleet| fleet.spec.placements.clear())
         .await?;
     lab.delete::<Fleet>(name).await?;

@@ -114,8 +114,9 @@ async fn ready(lab: &Lab) -> Outcome {
     let (site, without_content) = (sites::add(lab).await?, lab.create(without_content).await?);
     let name = without_content.name_any();
     let not_ready_yet = lab.forbid_writes::<Site>(READY_WRONG, move |write| {
-        (write.name == name && sites::is_true(write.after.as_ref()?, "Ready"))
-            .then(|| format!("At {{at}} your probe called {name} Ready, and it had no content."))
+        (write.name == name && sites::is_true(write.after.as_ref()?, "Ready")).then(|| {
+            format!("At {{event_time}} your probe called {name} Ready, and it had no content.")
+        })
     });
     start_probe_and_time_it(lab, READY_WRONG, async || sites::is_settled(lab, &site).await).await?;
     let missing =

@@ -152,7 +152,7 @@ async fn goes_idle(lab: &Lab) -> Outcome {
         forbid_any_change::<ConfigMap>(lab),
     ];
     lab.start_probe().await?;
-    lab.wait_hold_time().await?;
+    lab.give_probe_time_to_react().await?;
     invariants.into_iter().for_each(|invariant| lab.stop_enforcing(invariant));
     lab.edit_status_with_caption(&site.name_any(), "wipes its status", |site: &mut Site| {
         site.status = None
@@ -163,8 +163,9 @@ async fn goes_idle(lab: &Lab) -> Outcome {
 
 fn forbid_any_change<K: TypedResource>(lab: &Lab) -> InvariantId {
     lab.forbid_writes::<K>(NEVER_AT_REST, |write| {
-        (write.effect != Effect::Nothing)
-            .then(|| format!("At {{at}}, after a restart, your probe changed {}.", write.name))
+        (write.effect != Effect::Nothing).then(|| {
+            format!("At {{event_time}}, after a restart, your probe changed {}.", write.name)
+        })
     })
 }
 

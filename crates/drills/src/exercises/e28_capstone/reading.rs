@@ -1,12 +1,15 @@
-//! The final project's graded tests of how the operator reads: what it concludes from caches that are
-//! unsynced, stale after a *gap* (events that a watch missed), or blind to a *stranger's* (someone
-//! else's) objects. A Site is a custom resource. For each, the probe (the learner's operator)
-//! maintains a number of Pods and a *page*: a copy of the Site's content ConfigMap in a second, public
-//! namespace. A Site is *settled* when those and its status are as wanted.
+//! The final project's graded tests of how the operator uses its caches (kube's stores). A cache may
+//! not have synced yet, may have a *gap* (events that its watch missed), or may leave out objects that
+//! belong to someone else, a *stranger*.
 //!
-//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint. `{at}`
-//! in its message becomes the time of the event. A *hold* is a fault that keeps requests or watch
-//! events waiting in the proxy, and it *fires* when it catches the first.
+//! A Site is a custom resource. For each, the probe (the learner's operator) maintains a number of
+//! Pods and a *page*: a copy of the Site's content ConfigMap in a second, public namespace. A Site is
+//! *settled* when those and its status are as wanted.
+//!
+//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint. The
+//! probe reaches the API server through the lab's proxy. A *hold* is a fault that keeps requests or
+//! watch events waiting there, and it *fires* when it catches the first. The lab also controls the
+//! probe's clock, so a hold of an hour takes a moment.
 
 use k8s_openapi::api::core::v1::{ConfigMap, Pod};
 use kube::ResourceExt;
@@ -56,11 +59,11 @@ pub const ADDITIONAL: [RequirementTest; 3] = [
 
 const ACTED_BEFORE_SYNC: FindingType = FindingType::new(
     "acted-before-sync",
-    "All was well with that Site. Which stores does that decision read, and had each had its list?",
+    "All was well with that Site. Which stores does that decision read, and had they all synced?",
 );
 const NEVER_CAUGHT_UP: FindingType = FindingType::new(
     "never-caught-up",
-    "No list was being held by then. What is your probe waiting for, and is anything polling it?",
+    "No list was being held by then. What is your probe waiting for, and does anything poll that future?",
 );
 const GAP_UNHEALED: FindingType = FindingType::new(
     "gap-unhealed",
@@ -68,7 +71,7 @@ const GAP_UNHEALED: FindingType = FindingType::new(
 ).asks_what_triggers_reconcile();
 pub const CHANGED_FOREIGN_OBJECT: FindingType = FindingType::new(
     "stranger-harmed",
-    "It had no label of yours. What did your probe know of it, and what had the server been asked to check?",
+    "It had no label of yours. Was it in your cache, and which preconditions did your write have?",
 );
 const NAME_TAKEN_MISHANDLED: FindingType = FindingType::new(
     "name-taken-mishandled",
@@ -207,17 +210,18 @@ async fn protect_site(lab: &Lab, site: &Site) -> Outcome<Vec<InvariantId>> {
                 Effect::Deleted if pods.contains(&write.name) => "deleted",
                 _ => return None,
             };
-            Some(format!("At {{at}} your probe {did} the Pod {}.", write.name))
+            Some(format!("At {{event_time}} your probe {did} the Pod {}.", write.name))
         }),
         lab.forbid_writes::<ConfigMap>(ACTED_BEFORE_SYNC, move |write| {
             let data = |it: &Option<ConfigMap>| it.as_ref().map(|it| it.data.clone());
             let did = write.past_tense_verb();
             let changed = write.after.is_none() || data(&write.before) != data(&write.after);
-            (write.name == page && changed).then(|| format!("At {{at}} your probe {did} {page}."))
+            (write.name == page && changed)
+                .then(|| format!("At {{event_time}} your probe {did} {page}."))
         }),
         lab.forbid_writes::<Site>(ACTED_BEFORE_SYNC, move |write| {
             (write.name == name && !sites::is_true(write.after.as_ref()?, "Ready"))
-                .then(|| format!("At {{at}} your probe said that {name} was not Ready."))
+                .then(|| format!("At {{event_time}} your probe said that {name} was not Ready."))
         }),
     ])
 }
@@ -232,8 +236,8 @@ async fn gaps(lab: &Lab) -> Outcome {
         lab.wait_until_idle().await;
         Outcome::Ok(())
     };
-    // Create the second Site only afterwards, so that no other object in a relist can trigger a
-    // reconcile of the first.
+    // There is only one Site during this loop, so no other object in a relist can trigger its
+    // reconcile.
     for cache in lab.shuffled([Cache::Pods, Cache::Pages]) {
         if let Cache::Pods = cache {
             let watch = lab.hold_watch::<Pod>();
@@ -253,8 +257,8 @@ async fn gaps(lab: &Lab) -> Outcome {
     sites::expect_settled(lab, &last, GAP_UNHEALED).await?;
     let watch = lab.hold_watch::<Site>();
     sites::scale_by(lab, &site, *lab.pick(&[1, -1])).await?;
-    // A probe that gets its Site from the API server handles the edit by luck, but still misses
-    // this new Site.
+    // Any reconcile that reads its Site from the API server would find that edit, but not a new Site.
+    // Lists are sorted by name, so "a" and "z" are at the two ends of the paginated relist.
     let first = sites::create_with_content(lab, sites::new_site(lab, "a")).await?;
     lab.limit_page_size::<Site>(1);
     let list = lab.hold_list::<Site>();
@@ -262,7 +266,7 @@ async fn gaps(lab: &Lab) -> Outcome {
     let listed =
         async || succeed_if(!list.hits().is_empty(), "Your probe had not listed the Sites again");
     lab.eventually_allowing(outages::MAX_BACKOFF, GAP_UNHEALED, listed).await?;
-    lab.wait_hold_time().await?;
+    lab.give_probe_time_to_react().await?;
     list.release();
     expect_repaired().await?;
     sites::expect_settled(lab, &first, GAP_UNHEALED).await
@@ -339,5 +343,5 @@ async fn replaced_page(lab: &Lab, site: &Site) -> Outcome {
 
 fn foreign_change_message(write: &Write<ConfigMap>) -> String {
     let did = write.past_tense_verb();
-    format!("At {{at}} your probe {did} {}, which was a stranger's.", write.name)
+    format!("At {{event_time}} your probe {did} {}, which was a stranger's.", write.name)
 }

@@ -44,10 +44,10 @@ pub async fn settled_site(lab: &Lab) -> Outcome<Site> {
     lab.start_probe().await?;
     fault.fired().await?;
     match fault_kind {
-        StartupFault::Refused | StartupFault::ReplyLost => _ = fault.release_quietly(),
+        StartupFault::Refused | StartupFault::ReplyLost => _ = fault.release_without_recording(),
         StartupFault::Killed => {
             lab.kill_probe().await?;
-            fault.release_quietly();
+            fault.release_without_recording();
             lab.start_probe().await?;
         }
         StartupFault::WatchesClosed => {

@@ -72,7 +72,7 @@ async fn generated_pods(lab: &Lab) -> Outcome {
     let generator = Generator::new(creations, pools::pod_edits(SITE, probe::site::LABEL));
     set_up(lab).await?;
     Sweep { model: MODEL.with_invariants(&[pools::SPARES_FOREIGN_PODS]), ..PODS }
-        .start_generated(lab, generator);
+        .start_generated_cases(lab, generator);
     Ok(())
 }
 
@@ -87,7 +87,7 @@ async fn generated_pages(lab: &Lab) -> Outcome {
     ];
     let generator = Generator::new(CONTENT.creations(fields), edits.concat());
     set_up(lab).await?;
-    PAGES.start_generated(lab, Generator { deletions: CONTENT.deletions(), ..generator });
+    PAGES.start_generated_cases(lab, Generator { deletions: CONTENT.deletions(), ..generator });
     Ok(())
 }
 

@@ -51,7 +51,7 @@ const WRITE_ABANDONED: FindingType = FindingType::new(
 );
 pub const OVER_CREATED: FindingType = FindingType::new(
     "over-created",
-    "How many Pods did your store hold at {at}, and what had your probe sent by then?",
+    "How many Pods did your store hold at {event_time}, and what had your probe sent by then?",
 );
 const PODS_STUCK: FindingType = FindingType::new(
     "pods-stuck",
@@ -84,7 +84,7 @@ async fn sharing(lab: &Lab) -> Outcome {
             ([_, true], [_, false]) => format!("condition {FOREIGN_CONDITION}"),
             _ => return None,
         };
-        Some(format!("At {{at}} your probe removed the {lost} from {}.", write.name))
+        Some(format!("At {{event_time}} your probe removed the {lost} from {}.", write.name))
     });
     let new_site = sites::new_site(lab, "s");
     let name = new_site.site.name_any();
@@ -135,7 +135,7 @@ async fn count(lab: &Lab) -> Outcome {
             created += usize::from(write.effect == Effect::Created);
             (write.effect == Effect::Created && created > first + 1).then(|| {
                 let lacked = first + 1;
-                format!("At {{at}} your probe created {}. {name} had lacked {lacked}, and your probe had created those already.", write.name)
+                format!("At {{event_time}} your probe created {}. {name} had lacked {lacked}, and your probe had created those already.", write.name)
             })
         });
         let (since, watch) = (lab.next_event_id(), lab.hold_watch::<Pod>());
@@ -150,7 +150,7 @@ async fn count(lab: &Lab) -> Outcome {
         .await?;
         lab.wait_until_idle().await;
         sites::scale_by(lab, &site, 1).await?;
-        lab.wait_hold_time().await?;
+        lab.give_probe_time_to_react().await?;
         if let Some(lost) = lost {
             lost.fired().await?;
         }
@@ -200,7 +200,7 @@ async fn cleanup(lab: &Lab) -> Outcome {
                 lab.wait_until_idle().await;
                 delete(&site).await?;
                 write.release();
-                lab.wait_hold_time().await?;
+                lab.give_probe_time_to_react().await?;
             }
             BeforeItsPageIsSeen => {
                 lab.create(new_site.content).await?;
@@ -209,7 +209,7 @@ async fn cleanup(lab: &Lab) -> Outcome {
                 lab.create(new_site.site).await?;
                 has_page(&site).await?;
                 delete(&site).await?;
-                lab.wait_hold_time().await?;
+                lab.give_probe_time_to_react().await?;
                 is_gone(lab, &site).await?.ok();
                 watch.release();
             }
@@ -218,7 +218,7 @@ async fn cleanup(lab: &Lab) -> Outcome {
                 has_page(&site).await?;
                 public.add_finalizer::<ConfigMap>(&site.page_name(), FOREIGN_FINALIZER).await?;
                 delete(&site).await?;
-                lab.wait_hold_time().await?;
+                lab.give_probe_time_to_react().await?;
                 is_gone(lab, &site).await?.ok();
                 if sites::page(lab, &site).await?.is_some() {
                     let remove_finalizers = |page: &mut ConfigMap| page.finalizers_mut().clear();

@@ -114,7 +114,7 @@ async fn run(lab: &Lab) -> Outcome {
     lab.scene("That Mirror names a source that is created later");
     lone.mirror.spec.source = lab.random_name("source");
     lab.edit(&lone.mirror.name_any(), |it: &mut Mirror| it.spec = lone.mirror.spec.clone()).await?;
-    lab.wait_hold_time().await?;
+    lab.give_probe_time_to_react().await?;
     lone.write_source().await?;
     lab.eventually_allowing(RETRY_MAX, CHANGE_MISSED, async || lone.is_copied().await).await?;
     lab.wait_until_idle().await;

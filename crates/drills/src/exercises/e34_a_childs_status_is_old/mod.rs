@@ -80,7 +80,7 @@ async fn run(lab: &Lab) -> Outcome {
     rollout.expect_conditions(false, true).await?;
     rollout.report_pod_counts(NODES, 0).await?;
     rollout.report_pod_counts(NODES, NODES).await?;
-    SWEEP.start_generated(
+    SWEEP.start_generated_cases(
         lab,
         Generator { set_up: |lab| Box::pin(status_policy::install(lab)), ..agents::generator() },
     );
@@ -92,7 +92,7 @@ async fn run(lab: &Lab) -> Outcome {
 
     lab.scene("An upgrade, which the DaemonSet's controller is slow to see");
     rollout.upgrade_to(&lab.random_name("image")).await?;
-    lab.wait_hold_time().await?;
+    lab.give_probe_time_to_react().await?;
     rollout.expect_conditions(true, true).await?;
 
     lab.scene("The upgrade goes from Node to Node");
@@ -106,7 +106,7 @@ async fn run(lab: &Lab) -> Outcome {
     rollout.upgrade_to(&lab.random_name("image")).await?;
     lab.wait_until_idle().await;
     rollout.set_image(&image).await?;
-    lab.wait_hold_time().await?;
+    lab.give_probe_time_to_react().await?;
     held.release();
     lab.eventually_allowing(RETRY, NOT_APPLIED, async || rollout.is_applied().await).await?;
     rollout.expect_conditions(true, true).await?;
@@ -114,7 +114,7 @@ async fn run(lab: &Lab) -> Outcome {
 
     lab.scene("A restart in mid-rollout, and later the Pods fail");
     lab.start_probe().await?;
-    lab.wait_hold_time().await?;
+    lab.give_probe_time_to_react().await?;
     for available in [NODES, NODES - 1, 0] {
         rollout.report_pod_counts(NODES, available).await?;
     }
@@ -133,7 +133,7 @@ impl<'a> Rollout<'a> {
             let condition = write.after.as_ref()?.condition(PROGRESSING).filter(|it| it.status == "False")?;
             let generation = condition.observed_generation.unwrap_or_default();
             (!finished.borrow().contains(&condition.observed_generation)).then(|| {
-                format!("At {{at}} your probe said Progressing=False of {} at generation {generation}, whose rollout had not finished.", write.name)
+                format!("At {{event_time}} your probe said Progressing=False of {} at generation {generation}, whose rollout had not finished.", write.name)
             })
         });
         Ok(rollout)
@@ -196,7 +196,7 @@ impl<'a> Rollout<'a> {
             self.lab.edit_status_with_caption(&self.agent.name_any(), &caption, report).await?;
         self.expect_conditions(available > 0, !is_complete).await?;
         if !is_complete {
-            self.lab.delivered(&stored).await?;
+            self.lab.wait_until_delivered(&stored).await?;
             self.lab.let_time_pass(self.lab.hold_time() / 2).await?;
         }
         Ok(())

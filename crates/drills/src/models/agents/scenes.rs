@@ -86,7 +86,7 @@ pub fn misreports(agent: &Agent, exists: bool) -> impl Fn(&Write<Agent>) -> Opti
         let truth = if exists { "existed all along" } else { "did not exist" };
         (write.name == name && (status == "True") != exists).then(|| {
             format!(
-                "At {{at}} your probe said Available={status} of {name}, whose DaemonSet {truth}."
+                "At {{event_time}} your probe said Available={status} of {name}, whose DaemonSet {truth}."
             )
         })
     }

@@ -25,7 +25,7 @@ const PUBLISHED_TWICE: FindingType = FindingType::new(
 );
 const ANNOUNCED_BUT_ABSENT: FindingType = FindingType::new(
     "announced-but-absent",
-    "A reader may follow the status at any moment. What did your probe know for certain at {at}?",
+    "A reader may follow the status at any moment. What did your probe know for certain at {event_time}?",
 );
 
 const BULLETIN: ObjectLocator = custom_resource("Bulletin", "bulletins");

@@ -133,7 +133,7 @@ pub fn forbid_rewrites(lab: &Lab, copies: &[(&str, &'static str)]) -> InvariantI
         let is_match =
             |(name, member): &&(String, &str)| write.name == *name && write.cluster == *member;
         copies.iter().find(is_match).map(|(name, member)| {
-            format!("At {{at}} your probe wrote {name} to {member}, which had it already.")
+            format!("At {{event_time}} your probe wrote {name} to {member}, which had it already.")
         })
     })
 }

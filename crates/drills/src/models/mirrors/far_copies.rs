@@ -64,7 +64,7 @@ impl<'a> FarCopyFixture<'a> {
             let copy = write.after.as_ref().filter(|copy| copy.namespace() == namespace)?;
             let owner = copy.owner_references().iter().find(|owner| owner.kind == "Mirror")?;
             Some(format!(
-                "At {{at}} your probe gave {} an owner, {}, that lives in another namespace.",
+                "At {{event_time}} your probe gave {} an owner, {}, that lives in another namespace.",
                 write.name, owner.name
             ))
         });

@@ -98,7 +98,9 @@ impl<'a> MirrorFixture<'a> {
         self.lab.never_mark(POLLING, move |mark| {
             (mark.field(0) == name).then(|| reconciles += 1)?;
             (reconciles > max_reconciles).then(|| {
-                format!("At {{at}} your probe reconciled {name}, to which nothing had happened.")
+                format!(
+                    "At {{event_time}} your probe reconciled {name}, to which nothing had happened."
+                )
             })
         })
     }

@@ -17,12 +17,12 @@ use crate::{
 
 pub const OVER_CREATED: FindingType = FindingType::new(
     "over-created",
-    "How many Pods did your store hold at {at}, and what else did your probe know by then?",
+    "How many Pods did your store hold at {event_time}, and what else did your probe know by then?",
 )
 .when_repeated("In all it created {n} too many.");
 pub const OVER_DELETED: FindingType = FindingType::new(
     "over-deleted",
-    "Which Pods did your store hold at {at}, and which of them had your probe asked to delete already?",
+    "Which Pods did your store hold at {event_time}, and which of them had your probe asked to delete already?",
 )
 .when_repeated("In all it deleted {n} too many.");
 

@@ -161,7 +161,7 @@ impl<'a> PoolFixture<'a> {
         let cost = highest_cost.saturating_add(100).to_string();
         let raise = |pod: &mut Pod| drop(pod.annotations_mut().insert(COST.into(), cost.clone()));
         let pod = self.lab.edit_with_caption(name, "its cost goes up", raise).await?;
-        self.lab.delivered(&pod).await
+        self.lab.wait_until_delivered(&pod).await
     }
 
     /// Adds another controller's finalizer to each Pod, or removes it.
@@ -211,7 +211,10 @@ impl<'a> PoolFixture<'a> {
         self.lab.forbid_writes::<Pod>(finding_type, move |write| {
             let is_new = write.effect == effect && pods.insert(write.uid.clone());
             (is_new && pods.len() > max).then(|| {
-                format!("At {{at}} your probe {did} {}. The Pool {pool} {explanation}.", write.name)
+                format!(
+                    "At {{event_time}} your probe {did} {}. The Pool {pool} {explanation}.",
+                    write.name
+                )
             })
         })
     }
