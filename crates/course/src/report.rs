@@ -1,8 +1,9 @@
 //! Formats the result of a check, as text for the terminal or as JSON.
 //!
 //! The input is a trace, the record of one run of the learner's program (the probe). A trace is
-//! divided into scenes, the titled steps of the test, and its findings say what went wrong. A
-//! schedule is a repeat of part of the test with a fault injected at one of the probe's requests.
+//! divided into scenes, the titled steps of the test, and its findings say what went wrong. Parts of
+//! the test are repeated with an injected fault, and each such repeat is a schedule. `make page`
+//! shows the whole trace as a web page.
 //!
 //! Some exercises are scored in parts: each requirement, called a promise, is tested in a separate
 //! trial and is worth some points.
@@ -153,7 +154,7 @@ pub fn warnings(trace: &Trace) -> String {
         };
     }
     if let more @ 1.. = trace.warnings().count().saturating_sub(WARNINGS_SHOWN) {
-        out += &format!("  {DIM}`make page` has {}.{DIM:#}\n", count(more, "more warnings"));
+        out += &format!("  {DIM}`make page` shows {}.{DIM:#}\n", count(more, "more warnings"));
     }
     if out.is_empty() { out } else { format!("{}\n\n", out.trim_end()) }
 }
@@ -270,12 +271,16 @@ pub fn json(trace: &Trace, saved: Option<&Path>) -> String {
     struct JsonFinding<'a> {
         code: &'a str,
         message: &'a str,
-        look: &'a str,
+        #[serde(rename = "look")]
+        advice: &'a str,
         output: &'a [String],
     }
 
-    let found = trace.findings().map(|Finding { code, message, advice: look, output, .. }| {
-        JsonFinding { code, message, look, output }
+    let found = trace.findings().map(|Finding { code, message, advice, output, .. }| JsonFinding {
+        code,
+        message,
+        advice,
+        output,
     });
     let line = JsonLine {
         format: 1,

@@ -17,7 +17,7 @@ pub struct Drill {
     pub grants: &'static [Grant],
     /// The words with which the probe may start a line of its output, to report an event to the
     /// checker. Such a line is called a mark.
-    pub marks: &'static [&'static str],
+    pub output_keywords: &'static [&'static str],
     /// Whether the proxy answers a list or a watch across all namespaces, showing only this run's
     /// objects. If false, the request is subject to the probe's RBAC role, which forbids it.
     pub serves_all_namespaces: bool,
@@ -28,7 +28,14 @@ impl Drill {
     /// A drill in one cluster, with no grants and no marks. The caller overrides those as needed.
     pub const fn new(exercise: u32, script: Script) -> Self {
         let topology = Topology::Single;
-        Self { exercise, topology, grants: &[], marks: &[], serves_all_namespaces: true, script }
+        Self {
+            exercise,
+            topology,
+            grants: &[],
+            output_keywords: &[],
+            serves_all_namespaces: true,
+            script,
+        }
     }
 
     /// Runs `program` through this drill, in a namespace of its own. `seed` determines the script's
@@ -42,12 +49,12 @@ impl Drill {
         seed: u64,
         recorder: &Recorder,
     ) -> Result<RunResult> {
-        let Self { topology, grants, marks, script, .. } = *self;
+        let Self { topology, grants, output_keywords, script, .. } = *self;
         let types_with_finalizers = &TYPES_WITH_FINALIZERS[..];
         let setup = Setup {
             topology,
             grants,
-            marks,
+            output_keywords,
             types_with_finalizers,
             rules: RbacRules::allow_events(),
             restrict_namespaces: self.serves_all_namespaces,

@@ -76,7 +76,7 @@ async fn a_kill_is_sigkill_and_the_next_start_is_a_new_process(lab: &Lab) -> Out
         assert!(status.is_err() || status.is_ok_and(|status| status.contains(") Z ")));
         pids.push(mark.fields);
     }
-    assert!(pids[0] != pids[1] && lab.marks(0, "DONE").is_empty());
+    assert!(pids[0] != pids[1] && lab.printed_lines(0, "DONE").is_empty());
     Ok(())
 }
 
@@ -156,7 +156,7 @@ async fn the_lab_does_what_its_drills_rely_on() {
         join_all(pair.iter().map(async |(script, probe, expected)| {
             let drill = Drill {
                 grants: const { &[Grant::CONFIG_MAPS] },
-                marks: &["READY", "DONE"],
+                output_keywords: &["READY", "DONE"],
                 ..Drill::new(0, *script)
             };
             let program =

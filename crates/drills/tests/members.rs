@@ -71,7 +71,7 @@ async fn each_member_is_a_cluster_of_its_own_behind_the_proxy() {
     const DRILL: Drill = Drill {
         topology: Topology::Fleet,
         grants: &[Grant::within_namespace("", "secrets"), Grant::CONFIG_MAPS.in_members()],
-        marks: &["READY", "DONE"],
+        output_keywords: &["READY", "DONE"],
         ..Drill::new(0, |lab| Box::pin(script(lab)))
     };
     let tools = Tools::from_env().unwrap();

@@ -44,8 +44,8 @@ async fn verdict(script: fn(&Lab) -> LocalBoxFuture<'_, Outcome>) -> Verdict {
         r#"{kubectl} get --raw /version >&2; echo "READY $KUBECONFIG"
         while read -r words; do {kubectl} $words 2>/dev/null; echo DONE; done"#
     ));
-    let marks = &["READY", "DONE"];
-    let drill = Drill { grants: GRANTS, marks, ..Drill::new(0, script) };
+    let output_keywords = &["READY", "DONE"];
+    let drill = Drill { grants: GRANTS, output_keywords, ..Drill::new(0, script) };
     drill.run(cluster, &program, None, 1, &Recorder::default()).await.unwrap().verdict
 }
 

@@ -57,7 +57,7 @@ impl InjectedFault<'_> {
         Ok(self.hits()[0])
     }
 
-    /// Waits until the fault fires, keeps it active for [`Lab::hold_time`], and releases it.
+    /// Waits until the fault fires, keeps it active for [`Lab::time_to_react`], and releases it.
     pub async fn hold_then_release(self) -> Outcome<EventId> {
         self.fired().await?;
         self.lab.give_probe_time_to_react().await?;

@@ -20,7 +20,7 @@ use crate::{
 
 const NEVER_CONNECTED: FindingType = FindingType::new(
     "never-connected",
-    "Does it build its client from KUBECONFIG, and does anything poll its first request?",
+    "Does it build its client from KUBECONFIG, and is the future of its first request ever polled?",
 );
 const PROBE_EXITED: FindingType = FindingType::new(
     "probe-exited",
@@ -90,7 +90,7 @@ impl Lab {
 
         let reader = OutputReader {
             who: who.to_owned(),
-            mark_keywords: self.mark_keywords,
+            output_keywords: self.output_keywords,
             lines_printed: self.lines_printed.clone(),
             recorder: self.recorder.clone(),
         };
@@ -106,7 +106,7 @@ impl Lab {
         Ok(started)
     }
 
-    /// Whether the replica `who` has exited by itself, and has not been removed by a kill since.
+    /// Whether the replica `who` has exited by itself. Killing it afterwards resets this.
     pub fn has_exited(&self, who: &str) -> bool {
         self.running.borrow().iter().any(|probe| probe.who == who && probe.has_ended())
     }

@@ -84,7 +84,7 @@ pub struct OutputReader {
     pub who: String,
     /// A line that begins with one of these words is a [`Mark`], a structured report of what the
     /// probe is doing. Any other is a log line.
-    pub mark_keywords: &'static [&'static str],
+    pub output_keywords: &'static [&'static str],
     pub lines_printed: LineCount,
     pub recorder: Recorder,
 }
@@ -100,7 +100,7 @@ impl OutputReader {
                 return std::future::pending().await;
             }
             let line = String::from_utf8_lossy(&bytes).trim_end().to_owned();
-            self.recorder.record(match Mark::parse(&self.who, &line, self.mark_keywords) {
+            self.recorder.record(match Mark::parse(&self.who, &line, self.output_keywords) {
                 Some(mark) => EventKind::Mark(mark),
                 None => EventKind::Log { who: self.who.clone(), line: text::printable(&line) },
             });
@@ -144,7 +144,7 @@ impl ProbeProcess {
         let mut stdin = child.stdin.take().context("no standard input")?;
         let mut pipes = tokio::task::JoinSet::new();
         pipes.spawn(reader.clone().drain(child.stdout.take().context("no standard output")?));
-        let logs_only = OutputReader { mark_keywords: &[], ..reader };
+        let logs_only = OutputReader { output_keywords: &[], ..reader };
         pipes.spawn(logs_only.drain(child.stderr.take().context("no standard error")?));
         tokio::spawn(async move {
             while let Some(line) = lines.recv().await {

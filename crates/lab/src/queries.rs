@@ -71,7 +71,7 @@ impl Lab {
 
     /// The marks (structured lines that the probe printed) with the keyword `word`, from `since`
     /// on.
-    pub fn marks(&self, since: EventId, word: &str) -> Vec<(EventId, Mark)> {
+    pub fn printed_lines(&self, since: EventId, word: &str) -> Vec<(EventId, Mark)> {
         self.collect(since, |event| match event {
             EventKind::Mark(mark) if mark.word == word => Some(mark.clone()),
             _ => None,

@@ -69,7 +69,7 @@ pub struct Setup<'a> {
     pub detect_hot_loops: bool,
     /// A line of the probe's output that begins with one of these words is a [`trace::Mark`], a
     /// structured report of what the probe is doing.
-    pub marks: &'static [&'static str],
+    pub output_keywords: &'static [&'static str],
     /// The types whose finalizers must be removed before the run's namespace can be deleted.
     pub types_with_finalizers: &'a [ResourceType],
     /// The compiled `probe-clock`, if the probe is a Rust program. It is a preloaded library with
@@ -103,7 +103,7 @@ pub struct Lab {
     rules: RbacRules,
 
     pub(crate) program: Program,
-    pub(crate) mark_keywords: &'static [&'static str],
+    pub(crate) output_keywords: &'static [&'static str],
     pub(crate) env: RefCell<BTreeMap<String, String>>,
     pub(crate) running: RefCell<Vec<process::ProbeProcess>>,
     pub(crate) lines_printed: process::LineCount,
@@ -164,7 +164,7 @@ impl Lab {
     pub(crate) async fn open_sibling(&self, seed: u64) -> Result<Self> {
         let setup = Setup {
             grants: &self.grants,
-            marks: self.mark_keywords,
+            output_keywords: self.output_keywords,
             types_with_finalizers: &self.types_with_finalizers,
             restrict_namespaces: self.restrict_namespaces,
             rules: self.rules.clone(),
@@ -234,7 +234,7 @@ impl Lab {
             },
             proxy,
             program: program.clone(),
-            mark_keywords: setup.marks,
+            output_keywords: setup.output_keywords,
             env: RefCell::default(),
             running: RefCell::default(),
             lines_printed: process::LineCount::default(),

@@ -73,14 +73,14 @@ impl Lab {
 
     /// How long a fault must last to be longer than any fixed sleep in the probe, judging by its
     /// reaction time.
-    pub fn hold_time(&self) -> Duration {
+    pub fn time_to_react(&self) -> Duration {
         (self.reaction_time.get() * REACTION_TIME_FACTOR).max(MIN_HOLD_TIME)
     }
 
-    /// Waits for [`Lab::hold_time`], or less if the probe violates an invariant. The wait is longer
+    /// Waits for [`Lab::time_to_react`], or less if the probe violates an invariant. The wait is longer
     /// by the time for which a slow server keeps the probe waiting, which could hide its bug.
     pub async fn give_probe_time_to_react(&self) -> Outcome {
-        let (began, hold) = (self.recorder.now(), self.hold_time());
+        let (began, hold) = (self.recorder.now(), self.time_to_react());
         loop {
             let now = self.recorder.now();
             let delay = self.server_delay(began..now, QUICK_REPLY_TIME).min(hold * 2);
@@ -169,7 +169,7 @@ impl Lab {
         self.eventually(finding_type, async || {
             let begins =
                 |mark: &Mark| words[1..].iter().zip(0..).all(|(word, i)| mark.field(i) == *word);
-            found = self.marks(since, words[0]).into_iter().find(|(_, mark)| begins(mark));
+            found = self.printed_lines(since, words[0]).into_iter().find(|(_, mark)| begins(mark));
             succeed_if(found.is_some(), format!("Your probe had not marked {}", words.join(" ")))
         })
         .await?;

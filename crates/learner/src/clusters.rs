@@ -13,7 +13,7 @@ use host::{
 
 use crate::{cli::ClusterCommand, exec::exec};
 
-/// Downloads every program that the exercises and the book need.
+/// Downloads every program that the exercises and the course's book (an mdBook) need.
 pub async fn fetch_tools(course: &Course) -> Result<Exit> {
     let tools = course.tools()?;
     tools.fetch(REQUIRED).await?;
@@ -31,7 +31,9 @@ async fn try_to_fetch_kubectl(tools: &Tools) {
             KUBECTL.version,
             shell_quote(installed)
         ),
-        Err(error) => eprintln!("Checks need no kubectl, but the lessons do, and {error:#}\n"),
+        Err(error) => eprintln!(
+            "The lessons need kubectl, although checks do not. It could not be fetched: {error:#}\n"
+        ),
     }
 }
 
@@ -88,7 +90,7 @@ async fn up(course: &Course, wanted: Option<Backend>, fleet: bool) -> Result<()>
     }
 
     println!(
-        "\nThe book needs nothing more. To point a whole shell at it, for tools of your own:\n"
+        "\nThat is all you need for the book. To use this cluster with your own tools, run:\n"
     );
     println!("    export KUBECONFIG={}", shell_quote(store.kubeconfig(backend)));
     if tools.has(&KUBECTL) {
@@ -102,7 +104,9 @@ async fn up(course: &Course, wanted: Option<Backend>, fleet: bool) -> Result<()>
     }
     if ["HTTPS_PROXY", "https_proxy"].iter().any(|name| std::env::var_os(name).is_some()) {
         println!("    unset HTTPS_PROXY https_proxy");
-        println!("\nThe last line is for kube, which would send even loopback through the proxy.");
+        println!(
+            "\nWithout the last line, kube would send even loopback traffic through your HTTPS proxy."
+        );
     }
     println!("\n`make cluster-down` removes {}.", if fleet { "all three" } else { "it" });
     Ok(())

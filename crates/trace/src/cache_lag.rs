@@ -25,7 +25,8 @@ const MAX_FIELDS: usize = 4;
 struct Cache<'a> {
     collection: Collection,
     request: &'a Request,
-    /// The resourceVersion of the last complete list, or 0 if that was a streaming list.
+    /// The resourceVersion of the last complete list, or 0 if that was a streaming list. `None`
+    /// before the first list.
     listed: Option<u64>,
     is_synced: bool,
     /// The version of the last watch event for each object since that list.

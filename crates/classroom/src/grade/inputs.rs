@@ -20,7 +20,7 @@ use crate::{
     rubric::{Rubric, Scale},
 };
 
-/// Canvas imports a grade over whatever its cell holds by then. Only a recent export shows which
+/// An import into Canvas overwrites any grade entered since. Only a recent export shows which
 /// cells must be left alone. Moodle makes that check itself.
 const MAX_CANVAS_EXPORT_AGE: Duration = Duration::from_hours(24);
 
@@ -69,7 +69,7 @@ impl Inputs {
             gradebook.as_ref().is_some_and(|it| !it.is_moodle) && age > Some(MAX_CANVAS_EXPORT_AGE);
         let scale = match rubric.scale {
             Scale::ToColumnMaximum => Some(gradebook.as_ref().and_then(Gradebook::maximum).context(
-                "the rubric says to scale to the grade book's points, and no grade book gives them. Give one with the assignment's column, or write such as scale = 20.",
+                "the rubric says to scale to the grade book's points, and no grade book gives them. Give one with the assignment's column, or set the scale yourself, as in scale = 20.",
             )?),
             scale => scale.points(),
         };
@@ -122,7 +122,7 @@ fn saved_text(file: Option<SavedInput>) -> Option<String> {
 }
 
 /// The title of the grade column to look for in `export`. Unless another is `given`, it is the
-/// Canvas column that was filled in the `earlier` export. That column is found by its id, because
+/// Canvas column that grading wrote to in the `earlier` export. That column is found by its id, because
 /// the assignment may have been renamed.
 fn column_title(
     given: Option<&str>,

@@ -5,8 +5,8 @@
 //! depends on. All outputs are computed again from the saved runs, so resuming, regrading and
 //! merging the results of several machines work in the same way.
 //!
-//! The instructor's rubric sets the points, their marks score the written answers, and their
-//! overrides change a computed grade.
+//! The instructor supplies three files: a rubric, which sets the points; marks for the written
+//! answers; and overrides, which change a computed grade.
 //!
 //! The steps, in order: [`inputs`] reads the [`uploads`] and the [`gradebook`], [`folder`] reads
 //! what earlier gradings saved, [`running`] runs the code, [`scoring`] computes the [`results`],
@@ -83,14 +83,14 @@ pub async fn grade(course: &Course, bundled_files: &[File], options: &Options) -
                 .with_context(|| folder::missing_rubric_advice(folder))?;
         }
         anstream::eprintln!(
-            "The rubric was worked out from the earlier results. Give it once with --rubric to have it kept."
+            "The rubric was worked out from the earlier results. Pass your rubric once with --rubric, and it will be saved with them."
         );
     }
 
     let mut runs = RunStore::open(course, bundled_files, out, &options.merge)?;
     let scorer = Scorer::new(course, &rubric, &recipients, &adjustments, &marks, &runs)?;
     let (outputs, history) = (Outputs::open(out, earlier)?, RefCell::new(history));
-    let before_upgrade = folder::before_upgrade(&outputs, earlier, &runs.grader)?;
+    let before_upgrade = folder::before_upgrade(&outputs, earlier, &runs.grader_digest)?;
     inputs.save_copies(out)?;
     if let RubricSource::File(file) = &source {
         file.save(out)?;
@@ -103,7 +103,7 @@ pub async fn grade(course: &Course, bundled_files: &[File], options: &Options) -
             exercises: scoring::graded_exercises(&rubric),
             students: recipients.iter().map(|recipient| scorer.student(recipient, runs)).collect(),
             scale: inputs.scale,
-            grader: runs.grader.clone(),
+            grader: runs.grader_digest.clone(),
         };
         let remarks =
             write_tables(options, &inputs, &results, &outputs, &mut history.borrow_mut())?;
@@ -114,7 +114,7 @@ pub async fn grade(course: &Course, bundled_files: &[File], options: &Options) -
     tokio::select! {
         biased;
         ran = running::run(course, options, &jobs, &mut runs, |runs| publish(runs).map(drop)) => ran?,
-        () = time_is_up => anstream::eprintln!("The time is up. The same command goes on from here."),
+        () = time_is_up => anstream::eprintln!("The time is up. Run the same command again to resume."),
     }
     let (results, remarks) = publish(&runs)?;
     let notices =

@@ -16,9 +16,11 @@ const FORMAT: u32 = 1;
 pub struct Question {
     pub choices: Vec<ChoiceLine>,
     pub text: String,
-    /// The lines of `text` between the question's heading and the next numbered heading.
+    /// The lines of `text` that certainly belong to this answer. They follow an unambiguous (strict)
+    /// heading, and precede the next numbered heading. Grading uses them to match an answer with
+    /// one that an earlier release stored.
     pub strict_text: String,
-    /// See [`Heading::possible_answer`].
+    /// Text on the heading's line that may be either an answer or the question reworded.
     pub possible_answer: Option<String>,
 }
 

@@ -5,7 +5,8 @@
 //! before it delivers those events, and delays the last page of the next list. The probe must
 //! replace its cache, and only when that list is complete.
 //!
-//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
+//! `lab` is the test run, and a *scene* is a titled phase of it. Each `FindingType` is a failure
+//! that it can report, with a hint.
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;

@@ -5,7 +5,8 @@
 //! events, then one that stays open but delivers nothing, then one whose request is never answered.
 //! The probe needs a client-side timeout that is not too short.
 //!
-//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
+//! `lab` is the test run, and a *scene* is a titled phase of it. Each `FindingType` is a failure
+//! that it can report, with a hint.
 
 use std::time::Duration;
 

@@ -8,7 +8,8 @@
 //! The code that the learner starts from fails because of a behaviour of kube 5.3.0. If that result
 //! changes after an upgrade, see `tests/kube_backoff.rs`.
 //!
-//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
+//! `lab` is the test run, and a *scene* is a titled phase of it. Each `FindingType` is a failure
+//! that it can report, with a hint.
 
 use k8s_openapi::api::core::v1::ConfigMap;
 

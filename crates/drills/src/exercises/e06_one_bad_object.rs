@@ -5,7 +5,8 @@
 //! probe's Rust type rejects, first in a list and then in a watch event. The probe must report it
 //! as unreadable and keep working.
 //!
-//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
+//! `lab` is the test run, and a *scene* is a titled phase of it. Each `FindingType` is a failure
+//! that it can report, with a hint.
 
 use std::time::Duration;
 

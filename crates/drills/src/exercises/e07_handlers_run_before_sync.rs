@@ -4,7 +4,8 @@
 //! script restarts it and delays the end of its list of Nodes: it must not publish a partial list.
 //! The script then holds one write while more Nodes arrive: the probe must catch up in one step.
 //!
-//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
+//! `lab` is the test run, and a *scene* is a titled phase of it. Each `FindingType` is a failure
+//! that it can report, with a hint.
 
 use k8s_openapi::api::core::v1::{ConfigMap, Node};
 use kube::ResourceExt;

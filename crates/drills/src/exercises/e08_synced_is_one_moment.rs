@@ -5,7 +5,8 @@
 //! HANDLED and HANDLERS_DONE. The script checks their order with an inline handler and with a
 //! queued one. It then holds the watch, to show that a synced store can be stale.
 //!
-//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
+//! `lab` is the test run, and a *scene* is a titled phase of it. Each `FindingType` is a failure
+//! that it can report, with a hint.
 
 use std::{collections::HashSet, time::Duration};
 
@@ -18,7 +19,7 @@ use crate::{models::roster, script::*};
 
 pub const DRILL: Drill = Drill {
     grants: &[Grant::CONFIG_MAPS],
-    marks: &["POP", "SYNCED", "HANDLED", "HANDLERS_DONE", "STORE"],
+    output_keywords: &["POP", "SYNCED", "HANDLED", "HANDLERS_DONE", "STORE"],
     ..Drill::new(8, |lab| Box::pin(run(lab)))
 };
 
@@ -75,8 +76,9 @@ async fn run(lab: &Lab) -> Outcome {
     lab.set_env("LAB_SHAPE", "queued");
     let started = lab.start_probe().await?;
     lab.measure_reaction_time(started, MARK_MISSING, async || {
-        let missing =
-            ["SYNCED", "HANDLERS_DONE"].into_iter().find(|w| lab.marks(started, w).is_empty());
+        let missing = ["SYNCED", "HANDLERS_DONE"]
+            .into_iter()
+            .find(|w| lab.printed_lines(started, w).is_empty());
         succeed_if(
             missing.is_none(),
             format!("With no inputs, your probe had not marked {}", missing.unwrap_or("")),
@@ -130,7 +132,7 @@ async fn start_up(lab: &Lab, shape: Shape, inputs: &[ConfigMap]) -> Outcome {
     lab.set_env("LAB_SHAPE", if shape == Shape::Inline { "inline" } else { "queued" });
     // Make the handler's total work longer than any sleep that a probe could use to guess that the
     // handler is done.
-    let millis_per_object = lab.hold_time().as_millis() / inputs.len() as u128;
+    let millis_per_object = lab.time_to_react().as_millis() / inputs.len() as u128;
     let delay = Duration::from_millis(millis_per_object.try_into()?).max(SHORTEST_DELAY);
     lab.set_env_millis("LAB_DELAY_MS", delay);
     let invariants = [
@@ -143,7 +145,8 @@ async fn start_up(lab: &Lab, shape: Shape, inputs: &[ConfigMap]) -> Outcome {
     let released = list.hold_then_release().await?;
 
     let total_delay = delay * inputs.len().try_into()?;
-    let every = |word| lab.marks(started, word).into_iter().map(|(id, _)| id).collect::<Vec<_>>();
+    let every =
+        |word| lab.printed_lines(started, word).into_iter().map(|(id, _)| id).collect::<Vec<_>>();
     let all_marked = async || {
         let missing = ["SYNCED", "HANDLERS_DONE"].into_iter().find(|word| every(word).is_empty());
         succeed_if(

@@ -5,7 +5,8 @@
 //! exist. The script delays or refuses the list of Mirrors at startup. The probe must not treat its
 //! still empty cache as proof that a Mirror is gone.
 //!
-//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
+//! `lab` is the test run, and a *scene* is a titled phase of it. Each `FindingType` is a failure
+//! that it can report, with a hint.
 
 use std::{cell::RefCell, collections::HashSet, rc::Rc, time::Duration};
 

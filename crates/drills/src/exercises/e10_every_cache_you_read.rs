@@ -6,7 +6,8 @@
 //! must not print READY (a *mark*: a line of output for the checker) or report another source as
 //! missing.
 //!
-//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
+//! `lab` is the test run, and a *scene* is a titled phase of it. Each `FindingType` is a failure
+//! that it can report, with a hint.
 
 use std::{ops::Range, time::Duration};
 
@@ -23,7 +24,7 @@ use crate::{
 
 pub const DRILL: Drill = Drill {
     grants: &[Grant::CONFIG_MAPS, MIRRORS],
-    marks: &["READY"],
+    output_keywords: &["READY"],
     ..Drill::new(10, |lab| Box::pin(run(lab)))
 };
 
@@ -163,7 +164,7 @@ fn check_start(lab: &Lab, held: Range<EventId>, kind: &str, sourceless: &Mirror)
     // Output lines and writes reach the checker in no fixed order. Checking them one after the
     // other gives a probe with both bugs the same finding every time.
     check_no_false_report(lab, started, sourceless)?;
-    match lab.marks(started, "READY").first() {
+    match lab.printed_lines(started, "READY").first() {
         Some((ready, _)) if *ready < released => {
             let message = format!(
                 "Your probe marked READY at {{event_time}}, before its list of {kind}s was in."
@@ -175,7 +176,7 @@ fn check_start(lab: &Lab, held: Range<EventId>, kind: &str, sourceless: &Mirror)
 }
 
 async fn is_ready_and_settled(lab: &Lab, started: EventId) -> Outcome<Progress> {
-    if lab.marks(started, "READY").is_empty() {
+    if lab.printed_lines(started, "READY").is_empty() {
         return succeed_if(false, "Your probe had not marked READY");
     }
     are_settled(lab).await

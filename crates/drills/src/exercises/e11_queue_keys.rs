@@ -5,7 +5,8 @@
 //! once. The queue must merge those changes, never give one key to two workers, and not block the
 //! other key.
 //!
-//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
+//! `lab` is the test run, and a *scene* is a titled phase of it. Each `FindingType` is a failure
+//! that it can report, with a hint.
 
 use std::time::Duration;
 

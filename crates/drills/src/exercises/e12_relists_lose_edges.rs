@@ -10,7 +10,8 @@
 //! wrong solution `mirrors-only` fails with `delete-lost`. If an upgrade changes either result,
 //! kube has changed what a relist triggers: rewrite chapter 12, and keep this script.
 //!
-//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
+//! `lab` is the test run, and a *scene* is a titled phase of it. Each `FindingType` is a failure
+//! that it can report, with a hint.
 
 use std::time::Duration;
 
@@ -29,7 +30,7 @@ use crate::{
 
 pub const DRILL: Drill = Drill {
     grants: &[Grant::CONFIG_MAPS, MIRRORS],
-    marks: &["RECONCILE"],
+    output_keywords: &["RECONCILE"],
     ..Drill::new(12, |lab| Box::pin(run(lab)))
 };
 

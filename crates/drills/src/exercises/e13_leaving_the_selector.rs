@@ -6,7 +6,8 @@
 //! probe must repair, and a foreign (someone else's) ConfigMap with a copy's name, which it must
 //! not change.
 //!
-//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
+//! `lab` is the test run, and a *scene* is a titled phase of it. Each `FindingType` is a failure
+//! that it can report, with a hint.
 
 use std::time::Duration;
 

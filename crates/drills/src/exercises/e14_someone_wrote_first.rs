@@ -5,7 +5,8 @@
 //! acts as a second controller, and edits other conditions between the probe's read and its write.
 //! The probe must not overwrite them.
 //!
-//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
+//! `lab` is the test run, and a *scene* is a titled phase of it. Each `FindingType` is a failure
+//! that it can report, with a hint.
 
 use std::time::Duration;
 

@@ -6,7 +6,8 @@
 //! delays the echoes, restarts the probe, and edits the status. The probe must repair a wrong status, and never change
 //! a correct one or its `lastTransitionTime`.
 //!
-//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
+//! `lab` is the test run, and a *scene* is a titled phase of it. Each `FindingType` is a failure
+//! that it can report, with a hint.
 
 use std::time::Duration;
 
@@ -27,7 +28,7 @@ use crate::{
 
 pub const DRILL: Drill = Drill {
     grants: &[Grant::CONFIG_MAPS, MIRRORS],
-    marks: &["RECONCILE"],
+    output_keywords: &["RECONCILE"],
     ..Drill::new(15, |lab| Box::pin(run(lab)))
 };
 

@@ -5,7 +5,8 @@
 //! The script holds the watch on Mirrors while the source disappears and returns. The probe's cache
 //! then lacks its own first status write, so it may wrongly skip the second.
 //!
-//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
+//! `lab` is the test run, and a *scene* is a titled phase of it. Each `FindingType` is a failure
+//! that it can report, with a hint.
 
 use std::time::Duration;
 
@@ -18,7 +19,7 @@ use crate::{
 
 pub const DRILL: Drill = Drill {
     grants: &[Grant::CONFIG_MAPS, MIRRORS],
-    marks: &["RECONCILE"],
+    output_keywords: &["RECONCILE"],
     ..Drill::new(16, |lab| Box::pin(run(lab)))
 };
 

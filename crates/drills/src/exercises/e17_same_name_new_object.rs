@@ -5,7 +5,8 @@
 //! them under the same name, while a watch is down or a request is in flight. The probe must tell
 //! the objects apart by UID.
 //!
-//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
+//! `lab` is the test run, and a *scene* is a titled phase of it. Each `FindingType` is a failure
+//! that it can report, with a hint.
 
 use std::time::Duration;
 

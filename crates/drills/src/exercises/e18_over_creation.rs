@@ -5,7 +5,8 @@
 //! creates and deletes are missing from its cache, and then triggers another reconcile. The probe
 //! must not create or delete too many Pods.
 //!
-//! `lab` is the test run. `POOL_STUCK` is the failure that it reports if the probe stops acting.
+//! `lab` is the test run, and a *scene* is a titled phase of it. `POOL_STUCK` is the failure that
+//! it reports if the probe stops acting.
 
 use std::time::Duration;
 
@@ -13,7 +14,10 @@ use k8s_openapi::api::core::v1::Pod;
 use probe::pool::Pool;
 
 use crate::{
-    models::pools::{self, POOL_STUCK, PoolFixture},
+    models::{
+        inputs::FALSE_STATUS,
+        pools::{self, POOL_STUCK, PoolFixture},
+    },
     script::*,
 };
 
@@ -24,6 +28,11 @@ pub const DRILL: Drill = Drill {
 
 /// Just under the five minutes after which the ReplicaSet controller gives up on an event.
 const LONGEST_LAG: Duration = Duration::from_mins(4);
+
+const COUNTED_OLD_PODS: FindingType = FindingType::new(
+    FALSE_STATUS.code,
+    "The two Pools have the same name. Which field of an owner reference tells them apart?",
+);
 
 /// Reruns each workload (a series of user actions) with another change during each of the probe's
 /// writes in turn, and checks the result against the model (the wanted state and the invariants).
@@ -46,7 +55,8 @@ async fn run(lab: &Lab) -> Outcome {
     // A replaced Pool loses its Pods. For a delete to find its Pod gone is the subject of chapter 19.
     Sweep { model: pools::WITH_LATE_REPLACEMENT, workloads: &[pools::EMPTIED], ..SWEEP }
         .start_generated_cases(lab, pools::generator());
-    scenes(lab, &pool, lab.hold_time()).await?;
+    scenes(lab, &pool, lab.time_to_react()).await?;
+    replace_unseen(lab, pool).await?;
     SWEEP.run(lab).await?;
     SWEEP.check_owner_deletion(lab, &[ObjectLocator::POD]).await
 }
@@ -142,6 +152,30 @@ async fn shrink_unseen(lab: &Lab, pool: &PoolFixture<'_>) -> Outcome {
     let watch = lab.hold_watch::<Pod>();
     delete.release();
     lab.give_probe_time_to_react().await?;
+    watch.release();
+    pool.expect_settled(POOL_STUCK).await
+}
+
+/// The old Pool's Pods stay in the probe's cache, with the new Pool's name in their owner references.
+async fn replace_unseen(lab: &Lab, pool: PoolFixture<'_>) -> Outcome {
+    lab.clear_invariants_and_faults();
+    lab.scene("The Pool is replaced while the Pod watch is held");
+    let (since, watch) = (lab.next_event_id(), lab.hold_watch::<Pod>());
+    let pool = pool.replace().await?;
+    let sent_a_pod = || !lab.writes::<Pod>(since).is_empty();
+    best_effort::wait_for(lab, || sent_a_pod() || !lab.writes::<Pool>(since).is_empty()).await?;
+    lab.give_probe_time_to_react().await?;
+    let has_counted = |write: &Write<Pool>| {
+        write.after.as_ref().and_then(|it| it.status.as_ref()).is_some_and(|it| it.replicas > 0)
+    };
+    let counted = lab.writes::<Pool>(since).into_iter().find(has_counted);
+    if let Some(write) = counted.filter(|_| !sent_a_pod()) {
+        let message = format!(
+            "Your probe reported Pods for the new {}, which had none. Its cache held those of the old Pool.",
+            write.name
+        );
+        return Err(lab.fail(COUNTED_OLD_PODS, message, &[write.request]));
+    }
     watch.release();
     pool.expect_settled(POOL_STUCK).await
 }

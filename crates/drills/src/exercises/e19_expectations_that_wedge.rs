@@ -65,7 +65,7 @@ async fn run(lab: &Lab) -> Outcome {
 
     // Hold the watch on Pods for longer than the slowest recovery. A probe that recovered only
     // because a fixed timeout expired then creates too many Pods.
-    let hold = recoveries.into_iter().fold(lab.hold_time(), Duration::max);
+    let hold = recoveries.into_iter().fold(lab.time_to_react(), Duration::max);
     restart(lab, LONG_TIMEOUT).await?;
     older_list(lab, &pool).await?;
     e18_over_creation::scenes(lab, &pool, hold).await?;

@@ -6,7 +6,8 @@
 //! refusal, a request that arrives after its sender died), and kills the probe after each write in
 //! turn. Each generation must get exactly one edition.
 //!
-//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
+//! `lab` is the test run, and a *scene* is a titled phase of it. Each `FindingType` is a failure
+//! that it can report, with a hint.
 
 use std::time::Duration;
 

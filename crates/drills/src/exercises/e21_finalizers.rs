@@ -6,7 +6,8 @@
 //! while a delete fails or is slow, and while other controllers edit the finalizers. No far copy
 //! may be left behind.
 //!
-//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
+//! `lab` is the test run, and a *scene* is a titled phase of it. Each `FindingType` is a failure
+//! that it can report, with a hint.
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;

@@ -5,7 +5,8 @@
 //! stops refusing, which causes no watch event. The probe must retry with a backoff that grows,
 //! resets after a success, and is separate for each Mirror.
 //!
-//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
+//! `lab` is the test run, and a *scene* is a titled phase of it. Each `FindingType` is a failure
+//! that it can report, with a hint.
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;

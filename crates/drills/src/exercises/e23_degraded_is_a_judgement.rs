@@ -5,7 +5,8 @@
 //! refuses the probe's writes to DaemonSets, first briefly and then for a long time. Degraded must
 //! become true only after a long failure, and clear on the first success.
 //!
-//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
+//! `lab` is the test run, and a *scene* is a titled phase of it. Each `FindingType` is a failure
+//! that it can report, with a hint.
 
 use std::time::Duration;
 

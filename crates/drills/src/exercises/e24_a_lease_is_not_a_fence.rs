@@ -6,7 +6,8 @@
 //! second leader's writes until a third has taken over. An old leader must stop, and its late write
 //! must be rejected.
 //!
-//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
+//! `lab` is the test run, and a *scene* is a titled phase of it. Each `FindingType` is a failure
+//! that it can report, with a hint.
 
 use k8s_openapi::api::{coordination::v1::Lease, core::v1::ConfigMap};
 use probe::mirror::Mirror;

@@ -5,7 +5,8 @@
 //! Overrides are JSON patches for one member. The script restarts the probe, which must not rewrite
 //! correct copies, and then changes the template, the overrides, the copies and the placements.
 //!
-//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
+//! `lab` is the test run, and a *scene* is a titled phase of it. Each `FindingType` is a failure
+//! that it can report, with a hint.
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
@@ -20,7 +21,7 @@ use crate::{
 pub const DRILL: Drill = Drill {
     grants: fleets::GRANTS,
     topology: Topology::Fleet,
-    marks: fleets::MARKS,
+    output_keywords: fleets::OUTPUT_KEYWORDS,
     ..Drill::new(25, |lab| Box::pin(run(lab)))
 };
 

@@ -6,7 +6,8 @@
 //! in which an earlier Mirror of the same name is being deleted. The probe must not delete the
 //! current Mirror's copy.
 //!
-//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
+//! `lab` is the test run, and a *scene* is a titled phase of it. Each `FindingType` is a failure
+//! that it can report, with a hint.
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;

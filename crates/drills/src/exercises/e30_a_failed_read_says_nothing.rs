@@ -5,7 +5,8 @@
 //! gets its keys. The script refuses each of the probe's gets, with a 500 and with a 403, and then
 //! a list and a watch. The probe must not treat a failed read as "not found".
 //!
-//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
+//! `lab` is the test run, and a *scene* is a titled phase of it. Each `FindingType` is a failure
+//! that it can report, with a hint.
 
 use std::time::Duration;
 

@@ -5,7 +5,8 @@
 //! finalizer removes. The script deletes Pools with foreground, orphan and background propagation,
 //! under a real garbage collector. The probe must create nothing for a Terminating Pool.
 //!
-//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
+//! `lab` is the test run, and a *scene* is a titled phase of it. Each `FindingType` is a failure
+//! that it can report, with a hint.
 
 use std::time::Duration;
 

@@ -5,7 +5,8 @@
 //! sends SIGTERM to a leader with a write in flight: it must keep the Lease until that write ends,
 //! and then release it. The script also imitates a leader whose clock is an hour off.
 //!
-//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
+//! `lab` is the test run, and a *scene* is a titled phase of it. Each `FindingType` is a failure
+//! that it can report, with a hint.
 
 use std::time::Duration;
 

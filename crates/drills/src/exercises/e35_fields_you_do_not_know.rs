@@ -4,7 +4,8 @@
 //! resource with a subscription plan (`small` or `large`). The script adds a field that the probe's
 //! Rust type lacks, and a quota that another client has set. The probe's writes must preserve both.
 //!
-//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
+//! `lab` is the test run, and a *scene* is a titled phase of it. Each `FindingType` is a failure
+//! that it can report, with a hint.
 
 use std::time::Duration;
 

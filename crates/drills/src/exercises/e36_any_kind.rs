@@ -5,7 +5,8 @@
 //! run time, delays its list, and removes the kind again. The probe must not prune before that kind
 //! has synced, block other kinds, or leak its watch.
 //!
-//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
+//! `lab` is the test run, and a *scene* is a titled phase of it. Each `FindingType` is a failure
+//! that it can report, with a hint.
 
 use std::time::Duration;
 
@@ -39,13 +40,13 @@ pub const DRILL: Drill = Drill {
         CLASSES.writable().in_members(),
     ],
     topology: Topology::Fleet,
-    marks: &["METRICS"],
+    output_keywords: &["METRICS"],
     ..Drill::new(36, |lab| Box::pin(run(lab)))
 };
 
 const NOT_COPIED: FindingType = FindingType::new(
     "not-copied",
-    "Nothing was in the way of that kind. Is its task running, and what is it waiting for?",
+    "No fault affected that kind. Is its task running, and what is it waiting for?",
 );
 const CHANGE_NOT_COPIED: FindingType = FindingType::new(
     NOT_COPIED.code,
@@ -56,29 +57,30 @@ const PRUNED_BEFORE_SYNC: FindingType = FindingType::new(
     "Your process had been up for a while, and that kind's list had not returned. What did its store hold at {event_time}?",
 )
 .when_repeated("In all it deleted {n} copies that were wanted.");
-const STRANGER_TOUCHED: FindingType = FindingType::new(
+const CHANGED_FOREIGN_OBJECT: FindingType = FindingType::new(
     "stranger-touched",
     "A member may have objects of its own, with any labels. What shows that an object is a copy?",
 );
 const HELD_UP: FindingType = FindingType::new(
     "held-up",
-    "Only the list of another kind was being held. What waits for that, and what waits behind it?",
+    "Only the list of another kind was being held. Which task waits for that list, and what does that task block?",
 );
+/// A stray is a copy whose source no longer exists.
 const STRAY_KEPT: FindingType = FindingType::new(
     "stray-kept",
-    "The list of that kind was in. What does your probe take an empty store to mean by then?",
+    "That kind's list had returned. What does an empty store mean once it has synced?",
 );
 const WATCH_LEFT_OPEN: FindingType = FindingType::new(
     "watch-left-open",
     "No TypeConfig names that kind any more. What owns its watcher, and what ends that?",
 );
-const WORKED_FOR_THE_GONE: FindingType = FindingType::new(
+const REQUEST_FOR_REMOVED_KIND: FindingType = FindingType::new(
     "worked-for-the-gone",
     "No TypeConfig named that kind by then. Which task sent this?",
 );
 const METRICS_WRONG: FindingType = FindingType::new(
     "metrics-wrong",
-    "Whoever is on call cannot see inside your process. When is that number set, and when does it go?",
+    "Whoever is on call cannot see inside your process. When is that number set, and when is it removed?",
 );
 
 /// How often the probe syncs each kind, passed as `LAB_SYNC_EVERY_MS`.
@@ -117,10 +119,10 @@ async fn run(lab: &Lab) -> Outcome {
         copy.metadata = meta(&copy.name_any(), &[(COPIES, "true")]);
         lab.member(member).create(copy).await?;
     }
-    // It matches `LAB_SELECTOR`, as all of the run's objects do, and is no copy.
+    // The member's own object matches `LAB_SELECTOR`, as all of the run's objects do, but is not a copy.
     let members_own = lab.member(EAST).create(class()).await?.uid();
     lab.forbid_changes::<IngressClass>(
-        STRANGER_TOUCHED,
+        CHANGED_FOREIGN_OBJECT,
         members_own.into_iter().collect(),
         |write| format!("{} in east, which was never a copy", write.name),
     );
@@ -143,7 +145,7 @@ async fn run(lab: &Lab) -> Outcome {
     remove_kind(lab).await?;
     let idle = forbid_class_requests(lab);
     lab.delete::<IngressClass>(&fresh.name_any()).await?;
-    lab.let_time_pass(PERIOD + lab.hold_time()).await?;
+    lab.let_time_pass(PERIOD + lab.time_to_react()).await?;
     expect_metrics(lab, &["configmaps=1"]).await?;
     lab.stop_enforcing(idle);
 
@@ -179,7 +181,7 @@ async fn run(lab: &Lab) -> Outcome {
 
 fn forbid_class_requests(lab: &Lab) -> InvariantId {
     let requests = requests_for::<IngressClass>();
-    lab.never_event(WORKED_FOR_THE_GONE, move |event_kind| match event_kind {
+    lab.never_event(REQUEST_FOR_REMOVED_KIND, move |event_kind| match event_kind {
         EventKind::Request(it) if requests.matches(it) => {
             Some(format!("At {{event_time}} your probe sent a {} of ingressclasses.", it.verb))
         }
@@ -203,7 +205,7 @@ async fn hold_the_list(lab: &Lab) -> Outcome<InjectedFault<'_>> {
 /// copied meanwhile.
 async fn add_kind_with_slow_list(lab: &Lab, note: &ConfigMap) -> Outcome {
     let list = hold_the_list(lab).await?;
-    lab.let_time_pass(PERIOD + lab.hold_time()).await?;
+    lab.let_time_pass(PERIOD + lab.time_to_react()).await?;
     let note = write_note(lab, &note.name_any(), "value").await?;
     lab.eventually_allowing(PERIOD, HELD_UP, async || is_copied(lab, &note).await).await?;
     expect_metrics(lab, &["configmaps=1", "ingressclasses=waiting"]).await?;
@@ -267,7 +269,10 @@ async fn has_no_copies(lab: &Lab, class: &IngressClass) -> Outcome<Progress> {
     let name = class.name_any();
     for member in BOTH {
         if lab.member(member).all::<IngressClass>().get(&name).await?.is_some() {
-            return succeed_if(false, format!("{member} still had {name}, which the host had not"));
+            return succeed_if(
+                false,
+                format!("{member} still had {name}, which the host no longer had"),
+            );
         }
     }
     Ok(Ok(()))
@@ -277,11 +282,11 @@ async fn has_no_copies(lab: &Lab, class: &IngressClass) -> Outcome<Progress> {
 async fn expect_metrics(lab: &Lab, wanted: &[&str]) -> Outcome {
     let mut asked = lab.send_input("METRICS");
     lab.eventually_allowing(PERIOD, METRICS_WRONG, async || {
-        let Some((_, mut mark)) = lab.marks(0, "METRICS").pop() else {
+        let Some((_, mut mark)) = lab.printed_lines(0, "METRICS").pop() else {
             return succeed_if(false, "Your probe had not answered METRICS");
         };
         mark.fields.sort();
-        let is_fresh = !lab.marks(asked, "METRICS").is_empty();
+        let is_fresh = !lab.printed_lines(asked, "METRICS").is_empty();
         if is_fresh && mark.fields != wanted && lab.since(asked) > PERIOD / 2 {
             asked = lab.send_input("METRICS");
         }

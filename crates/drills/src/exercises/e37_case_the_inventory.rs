@@ -61,7 +61,7 @@ async fn tuesday(lab: &Lab) -> Outcome {
     lab.budget(NEEDLESS, requests_for::<Device>().lists(), 2, "lists of Devices");
     lab.start_probe().await?;
     expect_correct(lab, WRONG).await?;
-    lab.let_time_pass(lab.hold_time() * 3).await?;
+    lab.let_time_pass(lab.time_to_react() * 3).await?;
     move_device(lab, &devices[2]).await?;
     expect_correct(lab, WRONG).await
 }

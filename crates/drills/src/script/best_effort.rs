@@ -15,7 +15,7 @@ const QUIET: Duration = Duration::from_millis(150);
 
 /// Waits until `happened` returns true, or until a timeout.
 pub async fn wait_for(lab: &Lab, happened: impl Fn() -> bool) -> Outcome {
-    lab.wait_at_most(TIMEOUT + lab.hold_time(), happened).await
+    lab.wait_at_most(TIMEOUT + lab.time_to_react(), happened).await
 }
 
 /// Waits until the probe has a watch open on `K`, for a chapter that also lets it poll.
@@ -32,8 +32,10 @@ pub async fn wait_for_reaction(lab: &Lab, request: EventId) -> Outcome {
 /// Waits for the probe to print `RECONCILE name` after `since`, and gives it time to finish that
 /// reconcile.
 pub async fn wait_for_reconcile(lab: &Lab, since: EventId, name: &str) -> Outcome {
-    wait_for(lab, || lab.marks(since, "RECONCILE").iter().any(|(_, mark)| mark.field(0) == name))
-        .await?;
+    wait_for(lab, || {
+        lab.printed_lines(since, "RECONCILE").iter().any(|(_, mark)| mark.field(0) == name)
+    })
+    .await?;
     lab.give_probe_time_to_react().await
 }
 

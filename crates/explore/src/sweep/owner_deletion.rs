@@ -20,7 +20,7 @@ const CREATED_FOR_DELETED_OWNER: FindingType = FindingType::new(
     "Your watch had been sent that deletion long before. Where did your probe still have the owner?",
 );
 
-/// How long to wait for the deletion's watch event, on top of `Lab::hold_time`, which grows with
+/// How long to wait for the deletion's watch event, on top of `Lab::time_to_react`, which grows with
 /// the controller's reaction time.
 const TIME_TO_DELIVER: Duration = Duration::from_secs(2);
 
@@ -39,7 +39,7 @@ impl Sweep {
         run.send(vec![self.model.owner.delete(&key)]).await?;
         let is_the_deletion = |event: &EventKind| matches!(event, EventKind::Delivered { kind, name, .. } if kind == "DELETED" && *name == key);
         let was_delivered = || lab.find(deleted, is_the_deletion).is_some();
-        lab.wait_at_most(TIME_TO_DELIVER + lab.hold_time(), was_delivered).await?;
+        lab.wait_at_most(TIME_TO_DELIVER + lab.time_to_react(), was_delivered).await?;
         // A reconcile that had begun may still finish. The garbage collector removes what it
         // creates.
         lab.give_probe_time_to_react().await?;

@@ -261,7 +261,8 @@ impl Run for SweepRun<'_> {
             self.lab().move_clock([self.session.retry_delay; RETRIES_IN_A_LONG_OUTAGE]).await?;
         }
         self.lab().let_time_pass(MIN_OUTAGE).await?;
-        self.wait_until_idle(self.lab().hold_time() / 4, &|| refused() > MAX_SELF_TRIGGERED).await
+        self.wait_until_idle(self.lab().time_to_react() / 4, &|| refused() > MAX_SELF_TRIGGERED)
+            .await
     }
 
     async fn kill(&self) -> Outcome {

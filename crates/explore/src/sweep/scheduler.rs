@@ -33,7 +33,7 @@ use crate::{
 /// in the next.
 const ATTEMPTS: usize = 3;
 /// How long `run_with_watches_held` waits for the writes of all its runs to arrive, on top of
-/// `Lab::hold_time`, which grows with the controller's reaction time.
+/// `Lab::time_to_react`, which grows with the controller's reaction time.
 const TIME_TO_GATHER: Duration = Duration::from_secs(2);
 
 /// A plan, and the scenario that it was derived from.
@@ -311,7 +311,7 @@ async fn run_with_watches_held<'j>(
         let is_ready =
             |(it, held): (&Prepared, &RuleGuard)| held.was_hit() || it.run.progress().is_ok();
         let all_ready = || runs.iter().zip(&held_writes).all(is_ready);
-        lab.wait_at_most(TIME_TO_GATHER + lab.hold_time(), all_ready).await?;
+        lab.wait_at_most(TIME_TO_GATHER + lab.time_to_react(), all_ready).await?;
 
         lab.note("holds every watch");
         let held_watches = lab.inject(FaultRule::new(Action::HoldWatch, Filter::all()));

@@ -134,7 +134,7 @@ impl<'a> Session<'a> {
     /// The time that a controller gets to reach the wanted state, on top of the lab's usual
     /// deadline. With one worker it may serve every other run first, and wait for a retry in each.
     pub fn allowance(&self) -> Duration {
-        (self.retry_delay + self.lab.hold_time() / 3) * MAX_CONCURRENT_RUNS
+        (self.retry_delay + self.lab.time_to_react() / 3) * MAX_CONCURRENT_RUNS
     }
 
     /// The work for one owner may have damaged the objects of one that had already been checked.
@@ -150,7 +150,7 @@ impl<'a> Session<'a> {
     pub async fn check_nothing_changes(&self) -> Outcome {
         self.check_nothing_is_undone().await?;
         // A reconcile that read a stale cache may still fail, and be retried.
-        self.lab.let_time_pass(self.retry_delay + self.lab.hold_time()).await?;
+        self.lab.let_time_pass(self.retry_delay + self.lab.time_to_react()).await?;
         self.enforce(OwnerInvariant::new(KEEPS_CHANGING, |_, change| {
             let verb = if change.after.is_some() { "wrote" } else { "deleted" };
             Some(format!("{verb} {}, long after the wanted state had been reached", change.name))

@@ -1,4 +1,4 @@
-//! Reads which submissions were late from a grading worksheet in any language. That is the CSV
+//! Finds the late submissions in a grading worksheet, whatever its language. That is the CSV
 //! export of an assignment from Moodle, a learning management system.
 //!
 //! Moodle translates every title and word, but keeps the layout. The status column comes before the
@@ -64,8 +64,8 @@ impl Layout {
         };
         let has_no_time = self.submitted.is_some_and(|column| row[column].trim() == "-");
         match () {
-            // Without a submission, the status says how long it is overdue, so any upload that
-            // arrives is late.
+            // If the student had submitted nothing when the worksheet was exported, the status says
+            // how long the work is overdue. Anything submitted since then is late.
             () if says_late(status) => Timing::Late,
             () if self.other_candidates.iter().any(|column| says_late(&row[*column])) => {
                 Timing::Unclear

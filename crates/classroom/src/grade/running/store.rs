@@ -39,7 +39,7 @@ pub struct RunStore {
     /// A digest of the code that decides verdicts. When it changes, all submissions are run again.
     checker_digest: String,
     /// A digest of all the grader's source code, which shows that it was upgraded.
-    pub grader: String,
+    pub grader_digest: String,
     /// The summary of each run, by the path of its trace.
     known: HashMap<String, Run>,
 }
@@ -81,7 +81,7 @@ impl RunStore {
         Ok(Self {
             out: out.to_owned(),
             checker_digest,
-            grader: grader[..16].to_owned(),
+            grader_digest: grader[..16].to_owned(),
             known: HashMap::new(),
         })
     }

@@ -5,7 +5,8 @@
 //! script makes the member `east` refuse connections, hang or answer slowly. The probe must keep
 //! `west` up to date, report `east` as unknown, and catch up when it returns.
 //!
-//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
+//! `lab` is the test run, and a *scene* is a titled phase of it. Each `FindingType` is a failure
+//! that it can report, with a hint.
 
 mod reconcile_rate;
 
@@ -25,7 +26,7 @@ use crate::{
 pub const DRILL: Drill = Drill {
     grants: fleets::GRANTS,
     topology: Topology::Fleet,
-    marks: fleets::MARKS,
+    output_keywords: fleets::OUTPUT_KEYWORDS,
     ..Drill::new(26, |lab| Box::pin(run(lab)))
 };
 
@@ -227,7 +228,10 @@ async fn start_with_list_held<K: TypedResource>(lab: &Lab, edited: &str) -> Outc
     lab.stop_enforcing(early);
     list.release();
     let is_ready = async || {
-        succeed_if(!lab.marks(started, "READY").is_empty(), "Your probe had not marked READY")
+        succeed_if(
+            !lab.printed_lines(started, "READY").is_empty(),
+            "Your probe had not marked READY",
+        )
     };
     timeouts::expect_recovery(lab, NOT_SYNCED, is_ready).await?;
     fleets::expect_synced(lab, NOT_SYNCED, &[edited]).await?;

@@ -3,7 +3,8 @@
 //! custom resource in a host cluster. The probe copies its template, a ConfigMap, to the member
 //! clusters (`east`, `west`) that its placements name.
 //!
-//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
+//! `lab` is the test run, and a *scene* is a titled phase of it. Each `FindingType` is a failure
+//! that it can report, with a hint.
 
 use std::{collections::HashSet, time::Duration};
 
@@ -71,7 +72,7 @@ async fn burst(
     // A trigger that was only delayed, and not merged with the others, fires one `DELAY` after its
     // change.
     lab.let_time_pass(DELAY).await?;
-    let marks = lab.marks(began, "RECONCILE").into_iter();
+    let marks = lab.printed_lines(began, "RECONCILE").into_iter();
     let reconciles: Vec<EventId> =
         marks.filter(|(_, mark)| mark.field(0) == name).map(|(id, _)| id).collect();
     let allowed = RECONCILES_PER_DELAY * (1 + took.div_duration_f64(DELAY) as usize);

@@ -4,11 +4,14 @@
 //! names. An *orphaning* Fleet asks for its copies to be left behind. When a Member is deleted, the probe must delete that cluster's copies only if the Member
 //! asks for a cascade.
 //!
-//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
+//! `lab` is the test run, and a *scene* is a titled phase of it. Each `FindingType` is a failure
+//! that it can report, with a hint.
 
 use k8s_openapi::api::core::v1::{ConfigMap, Event};
 use kube::ResourceExt;
-use probe::fleet::{CASCADE, Member, WAIT_FOR_CASCADING_DELETE, WAIT_FOR_CASCADING_DELETE_ERROR};
+use probe::fleet::{
+    CASCADE, Fleet, Member, ORPHAN, WAIT_FOR_CASCADING_DELETE, WAIT_FOR_CASCADING_DELETE_ERROR,
+};
 use proxy::Outage;
 
 use super::checks::{self, COPY_KEPT, DeletionCheck};
@@ -87,6 +90,9 @@ pub async fn run(lab: &Lab) -> Outcome {
 async fn cascade(lab: &Lab, name: &str) -> Outcome {
     lab.scene("west leaves with a cascade, and its deletes hang");
     fleets::create_foreign_object(lab, WEST, &lab.random_name("theirs")).await?;
+    let decline =
+        |fleet: &mut Fleet| drop(fleet.annotations_mut().insert(ORPHAN.into(), "false".into()));
+    lab.edit_with_caption(name, "orphan false", decline).await?;
     checks::set_copy_finalizer(lab, name, true).await?;
     let deletes = requests_for::<ConfigMap>().and(|request| request.verb.deletes()).on(WEST);
     let (request_hold, deletion) =

@@ -6,7 +6,8 @@
 //! is in flight. The probe's finalizers must leave no copy behind, unless the Fleet asks to orphan
 //! its copies.
 //!
-//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
+//! `lab` is the test run, and a *scene* is a titled phase of it. Each `FindingType` is a failure
+//! that it can report, with a hint.
 
 mod checks;
 mod member_deletion;
@@ -25,7 +26,7 @@ use checks::{COPY_KEPT, DeletionCheck};
 pub const DRILL: Drill = Drill {
     grants: fleets::GRANTS,
     topology: Topology::Fleet,
-    marks: fleets::MARKS,
+    output_keywords: fleets::OUTPUT_KEYWORDS,
     ..Drill::new(27, |lab| Box::pin(run(lab)))
 };
 

@@ -5,7 +5,8 @@
 //! asks for, and runs it on two namespaces, red and blue, whose Mirrors have the same name. The
 //! probe must key its indexes and backoffs by namespace as well as name.
 //!
-//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
+//! `lab` is the test run, and a *scene* is a titled phase of it. Each `FindingType` is a failure
+//! that it can report, with a hint.
 
 mod role;
 
@@ -27,7 +28,7 @@ pub const DRILL: Drill = Drill {
         Grant::CONFIG_MAPS.history_only(),
         Grant::CONFIG_MAPS.history_only().in_second_namespace(),
     ],
-    marks: &["ROLE"],
+    output_keywords: &["ROLE"],
     ..Drill::new(32, |lab| Box::pin(run(lab)))
 };
 

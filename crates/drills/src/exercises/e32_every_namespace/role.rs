@@ -31,13 +31,13 @@ pub async fn grant(lab: &Lab) -> Outcome<Vec<Permission>> {
     let started = lab.launch("probe")?;
     lab.allow_exit("probe");
     let has_marked = async || {
-        succeed_if(!lab.marks(started, "ROLE").is_empty(), "Your probe had not marked ROLE")
+        succeed_if(!lab.printed_lines(started, "ROLE").is_empty(), "Your probe had not marked ROLE")
     };
     lab.eventually_allowing(outages::MAX_BACKOFF, NO_ROLE, has_marked).await?;
     lab.kill_replica("probe").await?;
     lab.set_env("LAB_SHOW_ROLE", false);
 
-    let (event, mark) = lab.marks(started, "ROLE").remove(0);
+    let (event, mark) = lab.printed_lines(started, "ROLE").remove(0);
     let role: Value = serde_json::from_str(&mark.fields.join(" ")).map_err(|error| {
         lab.fail(NO_ROLE, format!("What followed ROLE was not JSON: {error}."), &[event])
     })?;

@@ -5,7 +5,8 @@
 //! acts as a slow DaemonSet controller. The probe must not report a rollout as finished from a
 //! DaemonSet status that describes an older generation.
 //!
-//! `lab` is the test run, and each `FindingType` is a failure that it can report, with a hint.
+//! `lab` is the test run, and a *scene* is a titled phase of it. Each `FindingType` is a failure
+//! that it can report, with a hint.
 
 mod status_policy;
 
@@ -197,7 +198,7 @@ impl<'a> Rollout<'a> {
         self.expect_conditions(available > 0, !is_complete).await?;
         if !is_complete {
             self.lab.wait_until_delivered(&stored).await?;
-            self.lab.let_time_pass(self.lab.hold_time() / 2).await?;
+            self.lab.let_time_pass(self.lab.time_to_react() / 2).await?;
         }
         Ok(())
     }

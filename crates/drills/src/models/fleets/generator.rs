@@ -100,5 +100,10 @@ pub fn generator_with_deletion() -> Generator {
         .then(place(&[&[WEST]]))
         .then(orphan("false")),
     );
-    Generator { deletions: edges::deletions(FLEET), ..generator }
+    let mut deletions = edges::deletions(FLEET);
+    deletions.push(
+        Edit::new("its orphan annotation is set to false, and it is deleted", orphan("false"))
+            .then(|view| vec![FLEET.delete(view.owner_name)]),
+    );
+    Generator { deletions, ..generator }
 }

@@ -31,7 +31,7 @@ pub const GRANTS: &[Grant] = &[
     Grant::CONFIG_MAPS.in_members(),
 ];
 /// The words with which the probe starts a line of output to report an event to the checker.
-pub const MARKS: &[&str] = &["READY", "RECONCILE"];
+pub const OUTPUT_KEYWORDS: &[&str] = &["READY", "RECONCILE"];
 
 /// The longest delay or retry interval that [`set_default_timers`] sets.
 pub const MAX_DELAY: Duration = Duration::from_millis(500);

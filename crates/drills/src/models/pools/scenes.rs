@@ -89,6 +89,14 @@ impl<'a> PoolFixture<'a> {
         Ok(())
     }
 
+    /// Deletes the Pool, and creates one with the same name and size.
+    pub async fn replace(self) -> Outcome<Self> {
+        let name = self.pool.name_any();
+        self.lab.delete::<Pool>(&name).await?;
+        let spec = PoolSpec { replicas: self.replicas.get() };
+        Ok(Self { pool: self.lab.create(Pool::new(&name, spec)).await?, ..self })
+    }
+
     /// The Pods on the server that carry the Pool's label and are not being deleted.
     pub async fn pods(&self) -> Outcome<Vec<Pod>> {
         list_live_pods(self.lab, PODS, &self.pool).await
