@@ -9,7 +9,6 @@
 //! | [`models`] | For each custom resource, its wanted state, its invariants and its workloads |
 //! | [`scenes`] | Scenes and checks that several drills share, whatever their resource |
 //! | [`script`] | Typed helpers on top of [`lab::Lab`], in which the scripts are written |
-//! | [`upstream`] | Scripts that reproduce old bugs of Kubernetes' own controllers |
 //!
 //! `docs/writing-an-exercise.md` walks through a drill.
 
@@ -19,7 +18,6 @@ pub mod models;
 mod resources;
 pub mod scenes;
 pub mod script;
-pub mod upstream;
 
 pub use drill::Drill;
 pub use resources::{custom_resources, definitions, install_resources};

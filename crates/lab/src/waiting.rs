@@ -10,6 +10,7 @@
 
 use std::time::Duration;
 
+use futures::future::LocalBoxFuture;
 use proxy::Filter;
 use tokio::time::{sleep, timeout};
 use trace::{EventId, EventKind, Mark, text};
@@ -41,6 +42,18 @@ const POLL_INTERVAL: Duration = Duration::from_millis(50);
 /// The run counts as idle after this long without an event.
 const IDLE_TIME: Duration = Duration::from_millis(150);
 const MAX_WAIT_FOR_IDLE: Duration = Duration::from_secs(2);
+
+/// An async closure that checks a condition, as a trait object. Scripts have hundreds of these. If
+/// the waiting loop were generic, compiling a copy for each would slow down a learner's first build.
+trait Check {
+    fn run(&mut self) -> LocalBoxFuture<'_, Outcome<Progress>>;
+}
+
+impl<F: AsyncFnMut() -> Outcome<Progress>> Check for F {
+    fn run(&mut self) -> LocalBoxFuture<'_, Outcome<Progress>> {
+        Box::pin(self())
+    }
+}
 
 impl Lab {
     /// Like [`Lab::eventually`], for use with no fault active. It also measures the probe's
@@ -123,24 +136,34 @@ impl Lab {
 
     /// Waits until `check` succeeds. Fails the probe with `finding_type` if that takes too long.
     /// Also stops the script if an invariant is violated.
-    pub async fn eventually(
-        &self,
+    pub fn eventually<'a>(
+        &'a self,
         finding_type: FindingType,
-        check: impl AsyncFnMut() -> Outcome<Progress>,
-    ) -> Outcome {
-        self.eventually_allowing(Duration::ZERO, finding_type, check).await
+        check: impl AsyncFnMut() -> Outcome<Progress> + 'a,
+    ) -> LocalBoxFuture<'a, Outcome> {
+        self.eventually_boxed(Duration::ZERO, finding_type, Box::new(check))
     }
 
     /// Like [`Lab::eventually`], for something that a correct probe may delay by up to `timer`.
-    pub async fn eventually_allowing(
-        &self,
+    pub fn eventually_allowing<'a>(
+        &'a self,
         timer: Duration,
         finding_type: FindingType,
-        check: impl AsyncFnMut() -> Outcome<Progress>,
-    ) -> Outcome {
-        self.wait_skipping(timer, finding_type, timer + self.usual_time_limit(), check)
-            .await
-            .map(drop)
+        check: impl AsyncFnMut() -> Outcome<Progress> + 'a,
+    ) -> LocalBoxFuture<'a, Outcome> {
+        self.eventually_boxed(timer, finding_type, Box::new(check))
+    }
+
+    fn eventually_boxed<'a>(
+        &'a self,
+        timer: Duration,
+        finding_type: FindingType,
+        mut check: Box<dyn Check + 'a>,
+    ) -> LocalBoxFuture<'a, Outcome> {
+        Box::pin(async move {
+            let time_limit = timer + self.usual_time_limit();
+            self.wait_skipping(timer, finding_type, time_limit, &mut *check).await.map(drop)
+        })
     }
 
     /// Like [`Lab::eventually`], for something that the cluster may take up to `time` over.
@@ -181,9 +204,9 @@ impl Lab {
         &self,
         finding_type: FindingType,
         time_limit: Duration,
-        check: impl AsyncFnMut() -> Outcome<Progress>,
+        mut check: impl AsyncFnMut() -> Outcome<Progress>,
     ) -> Outcome<Duration> {
-        self.wait_skipping(Duration::ZERO, finding_type, time_limit, check).await
+        self.wait_skipping(Duration::ZERO, finding_type, time_limit, &mut check).await
     }
 
     /// Polls `check`, and returns the time at which it succeeded. The probe fails only after a
@@ -194,7 +217,7 @@ impl Lab {
         skippable: Duration,
         finding_type: FindingType,
         time_limit: Duration,
-        mut check: impl AsyncFnMut() -> Outcome<Progress>,
+        check: &mut dyn Check,
     ) -> Outcome<Duration> {
         // Log only the code. The message of a mismatch may quote the data of an object.
         let (run, code) = (self.namespace(), finding_type.code);
@@ -204,7 +227,8 @@ impl Lab {
             // Read the clock before the check, so that the probe fails only on a check that began
             // after the deadline.
             let (next_event, now) = (self.next_event_id(), self.recorder.now());
-            let progress = timeout(time_limit * 3, check()).await.map_err(|_| Stop::STALLED)??;
+            let progress =
+                timeout(time_limit * 3, check.run()).await.map_err(|_| Stop::STALLED)??;
             let checked = self.recorder.now();
             if progress.is_ok() {
                 self.evaluate_accepted_writes().await;

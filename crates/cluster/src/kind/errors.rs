@@ -7,7 +7,8 @@ use host::{
     tools::HAS_EMBEDDED_CLUSTER,
 };
 
-/// The whole error text. It also suggests `CLUSTER=embedded`, which selects a control plane of local processes, which needs no Docker.
+/// The whole error text. It also suggests `CLUSTER=embedded`, which selects a control plane of
+/// local processes, which needs no Docker.
 fn message(cause: &str, output: &str, advice: &str) -> String {
     let or_else =
         if HAS_EMBEDDED_CLUSTER { "\nOr do without Docker: add CLUSTER=embedded." } else { "" };

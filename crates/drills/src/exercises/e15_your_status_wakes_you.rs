@@ -3,8 +3,8 @@
 //! A Mirror is a custom resource that names a source ConfigMap, and the probe (the learner's
 //! controller) keeps a copy of that source. It also sets the Mirror's Ready condition, and each
 //! such write comes back as a watch event, its *echo*, which triggers another reconcile. The script
-//! delays the echoes, restarts the probe, and edits the status. The probe must repair a wrong status, and never change
-//! a correct one or its `lastTransitionTime`.
+//! delays the echoes, restarts the probe, and edits the status. The probe must repair a wrong
+//! status, and never change a correct one or its `lastTransitionTime`.
 //!
 //! `lab` is the test run, and a *scene* is a titled phase of it. Each `FindingType` is a failure
 //! that it can report, with a hint.

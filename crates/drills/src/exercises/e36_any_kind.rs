@@ -119,7 +119,8 @@ async fn run(lab: &Lab) -> Outcome {
         copy.metadata = meta(&copy.name_any(), &[(COPIES, "true")]);
         lab.member(member).create(copy).await?;
     }
-    // The member's own object matches `LAB_SELECTOR`, as all of the run's objects do, but is not a copy.
+    // The member's own object matches `LAB_SELECTOR`, as all of the run's objects do, but is not a
+    // copy.
     let members_own = lab.member(EAST).create(class()).await?.uid();
     lab.forbid_changes::<IngressClass>(
         CHANGED_FOREIGN_OBJECT,

@@ -39,8 +39,9 @@ pub use lab::{
 pub use members::{Members, register_member};
 pub use mismatches::{has_data, has_field, same_data, summarize_names};
 pub use objects::TypedClient;
-pub(crate) use resource_types::from_json;
-pub use resource_types::{TypedResource, config_map_with, meta, requests_for, resource_type_of};
+pub use resource_types::{
+    TypedResource, config_map_with, from_json, meta, requests_for, resource_type_of,
+};
 pub use startup::start_probe_and_time_it;
 pub use trace::history::{Effect, Write};
 pub use watches::Watches;

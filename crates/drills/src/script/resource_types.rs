@@ -55,6 +55,6 @@ pub fn requests_for<K: TypedResource>() -> Filter {
 
 /// Deserializes an object. Always use this function: serde generates separate code for each input
 /// type (text, `Value`, `&Value`), and each copy for a Pod adds seconds to the build.
-pub(crate) fn from_json<T: DeserializeOwned>(object: &Value) -> serde_json::Result<T> {
+pub fn from_json<T: DeserializeOwned>(object: &Value) -> serde_json::Result<T> {
     T::deserialize(object)
 }

@@ -1,8 +1,8 @@
 //! The parts of exercise 27's test that delete and recreate Member objects, which represent member
 //! clusters. A Fleet is a custom resource in a host cluster. The probe (the learner's controller)
 //! copies a Fleet's template, a ConfigMap, to the member clusters (`east`, `west`) that the Fleet
-//! names. An *orphaning* Fleet asks for its copies to be left behind. When a Member is deleted, the probe must delete that cluster's copies only if the Member
-//! asks for a cascade.
+//! names. An *orphaning* Fleet asks for its copies to be left behind. When a Member is deleted, the
+//! probe must delete that cluster's copies only if the Member asks for a cascade.
 //!
 //! `lab` is the test run, and a *scene* is a titled phase of it. Each `FindingType` is a failure
 //! that it can report, with a hint.

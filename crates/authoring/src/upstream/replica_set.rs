@@ -9,7 +9,7 @@ use k8s_openapi::api::{apps::v1::ReplicaSet, core::v1::Pod};
 use serde_json::json;
 
 use super::{Workload, steps::*};
-use crate::script::*;
+use drills::script::*;
 
 pub const WORKLOAD: Workload = Workload {
     kind: "ReplicaSet",

@@ -1,15 +1,27 @@
-//! `make replay-upstream`: reproduces a real bug of Kubernetes. When a Pod's delete got a 404, the
-//! controllers of 1.18 kept waiting for a delete event that had already come. The same faults are
-//! run against that kube-controller-manager, which must get stuck, and a current one, which must
-//! recover.
+//! `make replay-upstream`: reproduces a real bug of Kubernetes, the race of exercise 19. A controller
+//! expects a watch event for each Pod that it deletes. If the Pod was already gone, the delete returns
+//! 404 and no event follows, so the controllers of 1.18 kept waiting.
+//!
+//! Each script causes that 404, and then gives the controller more work. It runs against the
+//! kube-controller-manager of 1.18, which must get stuck, and a current one, which must recover. The
+//! controller manager watches every namespace, so it needs a cluster of its own.
+
+mod daemon_set;
+mod deployment;
+mod replica_set;
+mod steps;
+mod workload;
 
 use anstream::{print, println};
 use anyhow::Result;
 use cluster::{Cluster, Profile};
 use course::{Course, Exit, report, sources::Expect, traces};
-use drills::upstream::{self, Workload};
 use host::tools::{KUBERNETES_SERVER, OLD_CONTROLLERS};
 use trace::{Header, Recorder, Trace, Verdict};
+
+use self::{steps::WEDGED, workload::Workload};
+
+const WORKLOADS: &[Workload] = &[replica_set::WORKLOAD, daemon_set::WORKLOAD, deployment::WORKLOAD];
 
 /// The record of one run, and the verdict that it must have.
 pub struct Run {
@@ -21,7 +33,7 @@ pub struct Run {
 /// new one.
 pub async fn all(course: &Course) -> Result<Vec<Run>> {
     let mut runs = Vec::new();
-    for workload in upstream::WORKLOADS {
+    for workload in WORKLOADS {
         runs.extend(both_versions(course, workload).await?);
     }
     Ok(runs)
@@ -32,7 +44,7 @@ async fn both_versions(course: &Course, workload: &Workload) -> Result<Vec<Run>>
     let mut runs = Vec::new();
     for (package, flags, expect) in [
         // Without `--port=0`, 1.18 also listens without TLS, on every interface.
-        (OLD_CONTROLLERS, "--port=0", Expect::Finding(upstream::WEDGED.into())),
+        (OLD_CONTROLLERS, "--port=0", Expect::Finding(WEDGED.into())),
         (KUBERNETES_SERVER, "", Expect::Pass),
     ] {
         tools.fetch(&[package]).await?;

@@ -9,7 +9,7 @@ use kube::ResourceExt;
 use serde_json::{Value, json};
 use trace::{EventId, EventKind, Verb};
 
-use crate::script::*;
+use drills::script::*;
 
 /// The failure code for a controller that got the 404 and then stopped acting.
 pub const WEDGED: &str = "wedged";

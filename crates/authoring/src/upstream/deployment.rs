@@ -13,7 +13,7 @@ use kube::ResourceExt;
 use serde_json::json;
 
 use super::{Workload, steps::*};
-use crate::script::*;
+use drills::script::*;
 
 pub const WORKLOAD: Workload = Workload {
     kind: "Deployment",

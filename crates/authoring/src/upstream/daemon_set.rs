@@ -12,7 +12,7 @@ use k8s_openapi::api::{
 use serde_json::json;
 
 use super::{Workload, steps::*};
-use crate::script::*;
+use drills::script::*;
 
 pub const WORKLOAD: Workload = Workload {
     kind: "DaemonSet",

@@ -6,7 +6,7 @@ use std::path::Path;
 use host::shell_quote;
 use lab::Program;
 
-use crate::script::Drill;
+use drills::script::Drill;
 
 pub struct Workload {
     pub kind: &'static str,
