@@ -6,7 +6,11 @@ use crate::test_env::{TestEnv, kubectl, run};
 #[test]
 fn rust_log_shows_the_waits_and_no_token_and_does_not_reach_the_probe() {
     let env = TestEnv::with_shared_cluster();
-    let probe = format!("{} get configmaps; cat $KUBECONFIG; echo \"[$RUST_LOG]\"", kubectl());
+    // All on one stream, because the lines of two are recorded in no fixed order.
+    let probe = format!(
+        r#"exec 2>&1; {} get configmaps; cat "$KUBECONFIG"; echo "[$RUST_LOG]""#,
+        kubectl()
+    );
     let check = || env.workbook(&["check", "1", "--json", "--probe", &probe]);
     let quiet = run(check().env_remove("RUST_LOG"));
     let logged = run(check().env("RUST_LOG", "trace"));
