@@ -5,7 +5,7 @@
 use anyhow::Result;
 use cluster::{Backend, Cluster};
 use drills::Drill;
-use lab::{Program, Topology};
+use lab::{MAX_RUNS_AMONG_STALLS, Program, Topology};
 use tokio::sync::OnceCell;
 use trace::{EventKind, Finding, Header, Recorder, Trace, Verdict};
 
@@ -24,15 +24,23 @@ pub struct Checker<'a> {
     cluster: OnceCell<Cluster>,
     /// Set once the member clusters, the extra clusters that multi-cluster drills use, are running.
     members: OnceCell<()>,
+    /// How often a drill may be run, if stalls end it. Only the first run is in the caller's recorder.
+    pub max_runs: usize,
 }
 
 impl<'a> Checker<'a> {
     pub fn new(course: &'a Course, backend: Option<Backend>) -> Self {
-        Self { course, backend, cluster: OnceCell::new(), members: OnceCell::new() }
+        Self {
+            course,
+            backend,
+            cluster: OnceCell::new(),
+            members: OnceCell::new(),
+            max_runs: MAX_RUNS_AMONG_STALLS,
+        }
     }
 
     pub fn with_cluster(course: &'a Course, cluster: Cluster) -> Self {
-        Self { course, backend: None, cluster: cluster.into(), members: OnceCell::new() }
+        Self { cluster: cluster.into(), ..Self::new(course, None) }
     }
 
     pub async fn cluster(&self) -> Result<&Cluster> {
@@ -98,6 +106,7 @@ impl<'a> Checker<'a> {
         seed: u64,
         recorder: &Recorder,
     ) -> Result<Trace> {
+        let (mut recorder, warnings) = (recorder.clone(), recorder.read(<[_]>::to_vec));
         let (verdict, seconds, cluster) = match built {
             Ok(program) => {
                 let cluster = self.cluster_for(drill).await?;
@@ -106,7 +115,19 @@ impl<'a> Checker<'a> {
                     Program::Shell(_) => None,
                     _ => builds::clock_library(self.course).await?,
                 };
-                let ending = drill.run(cluster, program, clock.as_deref(), seed, recorder).await?;
+                let run = async |to| drill.run(cluster, program, clock.as_deref(), seed, &to).await;
+                let mut ending = run(recorder.clone()).await?;
+                for _ in 1..self.max_runs {
+                    if !ending.has_stalled {
+                        break;
+                    }
+                    anstream::eprintln!("A stall ended drill {}. It starts again.", drill.exercise);
+                    let fresh = Recorder::default();
+                    warnings.iter().for_each(|it| _ = fresh.record(it.kind.clone()));
+                    // If the cluster has died, the last run's record says the most.
+                    let Ok(again) = run(fresh.clone()).await else { break };
+                    (ending, recorder) = (again, fresh);
+                }
                 (ending.verdict, ending.seconds, cluster.backend.to_string())
             }
             Err(message) => {

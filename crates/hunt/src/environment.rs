@@ -49,7 +49,8 @@ pub struct Concurrency {
     pub shared_runs: usize,
     /// How many clusters there are, if each run needs its own.
     pub clusters: usize,
-    /// Whether a run that is only waiting stops counting towards `shared_runs`.
+    /// Whether a run that is only waiting stops counting towards `shared_runs`. It does unless the
+    /// user has chosen that number, or the cluster is slow.
     pub overlaps_waiting: bool,
 }
 
@@ -126,7 +127,12 @@ impl<'a> Environment<'a> {
         let clusters = match outside_its_namespace(&discovery) {
             None => {
                 observed.retain(|resource| resource.namespaced);
-                ClusterPool::shared(cluster, target.concurrency.shared_runs)
+                let slowdown = lab::Slowdown::measure(&cluster.cluster).await?;
+                let Concurrency { shared_runs, overlaps_waiting, .. } = &mut target.concurrency;
+                if *overlaps_waiting && slowdown.is_slow() {
+                    (*shared_runs, *overlaps_waiting) = (slowdown.fit(*shared_runs), false);
+                }
+                ClusterPool::shared(cluster, *shared_runs)
             }
             Some(reason) => {
                 let is_kind_cluster = target.cluster_config.backend == Backend::Kind;

@@ -2,27 +2,14 @@
 //! and a new process of the program under test. So attempts can run beside the script and each
 //! other, and the script decides which of them count.
 
-use std::{
-    collections::BTreeMap,
-    sync::LazyLock,
-    time::{Duration, Instant},
-};
+use std::{collections::BTreeMap, time::Duration};
 
-use tokio::sync::Semaphore;
 use trace::{EventKind, Recorder};
 
 use crate::{Lab, Outcome, Stop, run::BackgroundTest};
 
-/// One permit for each lab that the machine has room for. A run, and one attempt for it, can always
-/// go ahead without one. So a single check uses the whole machine, and many do not overload it.
-pub(crate) static CAPACITY: LazyLock<Semaphore> = LazyLock::new(|| {
-    Semaphore::new(1 + 2 * std::thread::available_parallelism().map_or(1, usize::from).min(4))
-});
-
-/// From now on, each run executes its tests one at a time.
-pub fn disable_parallel_tests() {
-    CAPACITY.forget_permits(usize::MAX);
-}
+/// A part of a test that stalls keep ending is run this many times in all.
+pub const MAX_RUNS_AMONG_STALLS: usize = 3;
 
 /// The record of a finished attempt, with its findings (reported failures).
 pub struct Attempt(Recorder);
@@ -46,13 +33,25 @@ pub struct Attempts<'a> {
 }
 
 impl Attempts<'_> {
-    /// Runs `script` in a new lab. An error means that the attempt was inconclusive, or is no longer
-    /// needed.
-    pub async fn run(
-        &self,
-        seed: u64,
-        script: impl AsyncFnOnce(&Lab) -> Outcome,
-    ) -> Outcome<Attempt> {
+    /// Runs `script` in a new lab, and again if a stall ends it. An error means that the attempt was
+    /// inconclusive, or is no longer needed.
+    pub async fn run(&self, seed: u64, script: impl AsyncFn(&Lab) -> Outcome) -> Outcome<Attempt> {
+        let _in_progress = self.parent.attempts_in_progress.clone();
+        let mut runs = 0;
+        loop {
+            runs += 1;
+            match self.run_once(seed, &script).await {
+                Err(Stop::Stalled(reason)) if runs < MAX_RUNS_AMONG_STALLS => {
+                    tracing::debug!("repeating an attempt, because {reason}");
+                }
+                // It was not the parent's script that stalled, so that is not to be repeated.
+                Err(Stop::Stalled(reason)) => return Err(Stop::Inconclusive(reason.to_owned())),
+                outcome => return outcome,
+            }
+        }
+    }
+
+    async fn run_once(&self, seed: u64, script: impl AsyncFn(&Lab) -> Outcome) -> Outcome<Attempt> {
         let Self { parent, inherited } = self;
         let lab = parent.open_sibling(seed).await?;
         for (name, value) in &inherited.env {
@@ -65,7 +64,6 @@ impl Attempts<'_> {
         };
         let recording = lab.recorder.clone();
         parent.namespaces_of_attempts.borrow_mut().extend(lab.close());
-        parent.scene_started_at.set(Instant::now());
         outcome.map(|()| Attempt(recording))
     }
 }
@@ -96,7 +94,7 @@ impl Lab {
         let Self { background_test: test, script_has_passed, .. } = self;
         let room = async {
             test.wait().await;
-            CAPACITY.acquire().await
+            self.slowdown.wait_for_room().await
         };
         let _permit = tokio::select! {
             permit = room => Some(permit),

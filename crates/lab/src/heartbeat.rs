@@ -14,33 +14,36 @@ use trace::{Recorder, locked};
 
 use crate::resource_type::ResourceType;
 
-const PERIOD: Duration = Duration::from_millis(100);
-/// A gap this long between two beats is a stall.
-const STALL: Duration = Duration::from_millis(700);
+/// The usual pause between two beats.
+pub const PERIOD: Duration = Duration::from_millis(100);
+/// A beat that is this late is a stall.
+const STALL: Duration = Duration::from_millis(600);
 
 /// The beats of one periodic task.
 struct Beats {
     /// What a gap says has stalled, for the log.
     subject: &'static str,
     clock: Recorder,
+    period: Duration,
     /// Gaps are measured in real time, because the recorder's clock may jump.
     last_beat: Instant,
     last_stall_ended: Duration,
 }
 
 impl Beats {
-    fn new(subject: &'static str, clock: &Recorder) -> Mutex<Self> {
+    fn new(subject: &'static str, period: Duration, clock: &Recorder) -> Mutex<Self> {
         let last_beat = Instant::now();
         Mutex::new(Self {
             subject,
             clock: clock.clone(),
+            period,
             last_beat,
             last_stall_ended: Duration::ZERO,
         })
     }
 
     fn beat(&mut self) {
-        let gap = self.last_beat.elapsed();
+        let gap = self.lateness();
         if gap > STALL {
             tracing::debug!("{} stalled for {gap:.1?}, so deadlines start again", self.subject);
         } else if gap > STALL / 2 {
@@ -50,8 +53,12 @@ impl Beats {
         self.last_beat = Instant::now();
     }
 
+    fn lateness(&self) -> Duration {
+        self.last_beat.elapsed().saturating_sub(self.period)
+    }
+
     fn stall_free_since(&self) -> Duration {
-        if self.last_beat.elapsed() > STALL { self.clock.now() } else { self.last_stall_ended }
+        if self.lateness() > STALL { self.clock.now() } else { self.last_stall_ended }
     }
 }
 
@@ -64,18 +71,19 @@ pub struct Heartbeat {
 }
 
 impl Heartbeat {
-    pub fn start(admins: Vec<kube::Client>, recorder: &Recorder) -> Self {
-        let servers = Arc::new(Beats::new("an API server or the runtime", recorder));
+    /// `period` is the pause between two reads.
+    pub fn start(admins: Vec<kube::Client>, period: Duration, recorder: &Recorder) -> Self {
+        let servers = Arc::new(Beats::new("an API server or the runtime", period, recorder));
         let beats = servers.clone();
         let task = tokio::spawn(async move {
             loop {
-                tokio::time::sleep(PERIOD).await;
+                tokio::time::sleep(period).await;
                 if futures::future::try_join_all(admins.iter().map(ping)).await.is_ok() {
                     locked(&beats).beat();
                 }
             }
         });
-        Self { servers, script: Beats::new("the script's thread", recorder), task }
+        Self { servers, script: Beats::new("the script's thread", PERIOD, recorder), task }
     }
 
     /// Waits for one period, and beats. Call it in a loop in the task that runs the test script.
@@ -90,7 +98,7 @@ impl Heartbeat {
     }
 }
 
-async fn ping(admin: &kube::Client) -> anyhow::Result<Value> {
+pub async fn ping(admin: &kube::Client) -> anyhow::Result<Value> {
     let request = ResourceType::NAMESPACES
         .request_builder("")
         .get_metadata("default", &GetParams::default())?;

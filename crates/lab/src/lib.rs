@@ -72,10 +72,11 @@ mod resource_type;
 mod run;
 mod server_delay;
 mod skipping;
+mod speed;
 mod verdict;
 mod waiting;
 
-pub use attempts::{Attempt, Attempts, disable_parallel_tests};
+pub use attempts::{Attempt, Attempts, MAX_RUNS_AMONG_STALLS};
 pub use clock::{CLOCK_LINK, CLOCK_VARIABLES};
 pub use crds::install_crds;
 pub use faults::InjectedFault;
@@ -91,4 +92,5 @@ pub use process::{Program, SandboxFiles};
 pub use requirements::{Requirement, RequirementTest, Script};
 pub use resource_type::{ResourceType, items_of, name_of, version_of};
 pub use run::{Lab, Setup, Topology};
+pub use speed::{Slowdown, disable_parallel_tests};
 pub use verdict::RunResult;

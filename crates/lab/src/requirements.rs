@@ -6,7 +6,7 @@ use futures::{StreamExt, future::LocalBoxFuture, stream::FuturesOrdered};
 use tokio::sync::Semaphore;
 use trace::EventKind;
 
-use crate::{Lab, Outcome, attempts::CAPACITY};
+use crate::{Lab, Outcome};
 
 pub type Script = fn(&Lab) -> LocalBoxFuture<'_, Outcome>;
 
@@ -49,8 +49,8 @@ impl Lab {
             async move {
                 let _permit = tokio::select! {
                     biased;
-                    permit = own_permit.acquire() => permit,
-                    permit = CAPACITY.acquire() => permit,
+                    Ok(permit) = own_permit.acquire() => permit,
+                    permit = self.slowdown.wait_for_room() => permit,
                 };
                 let attempt = attempts.run(seed, async |lab| {
                     lab.scene(requirement.text);

@@ -24,10 +24,11 @@ use trace::{EventId, EventKind, Recorder};
 use tracing::debug;
 
 use crate::{
-    Grant, MemberCluster, NamespaceClient, Outcome, Program, RbacRules, ResourceType,
+    Grant, MemberCluster, NamespaceClient, Outcome, Program, RbacRules, ResourceType, Slowdown,
+    cleanup,
     clock::{Clock, Waits},
     grant::Scope,
-    heartbeat::Heartbeat,
+    heartbeat::{self, Heartbeat},
     hot_loop::HotLoopDetector,
     in_flight::WritesInFlight,
     member,
@@ -37,8 +38,8 @@ use crate::{
     process,
 };
 
-/// The time limit for the set-up, and for each scene (a section of the script). Every wait has its
-/// own deadline, so this one only catches a server that hangs.
+/// The time limit for the set-up, and for each scene (a section of the script) or schedule in it.
+/// Every wait has its own deadline, so this one only catches a server that hangs.
 const STEP_TIMEOUT: Duration = Duration::from_secs(180);
 
 /// The clusters and controllers that a run needs.
@@ -122,7 +123,11 @@ pub struct Lab {
     pub(crate) monitor: RefCell<Monitor>,
     /// How long the probe takes to act when there is no fault.
     pub(crate) reaction_time: Cell<Duration>,
-    pub(crate) scene_started_at: Cell<Instant>,
+    /// When the latest scene or schedule began.
+    pub(crate) last_progress: Cell<Instant>,
+    /// Each attempt holds a clone while it runs.
+    pub(crate) attempts_in_progress: Rc<()>,
+    pub slowdown: Slowdown,
     pub(crate) scene_timeout: Duration,
     random: RefCell<fastrand::Rng>,
     /// The names that [`Lab::random_name`] has returned.
@@ -155,8 +160,18 @@ impl Lab {
         }
         let members =
             if setup.topology == Topology::Fleet { cluster.members().await? } else { &[] };
-        let members = members.iter().map(ClusterRef::from).collect();
-        with_timeout(Self::set_up(setup, cluster.into(), members, program, seed, recorder)).await
+        let mut slowdown = with_timeout(Slowdown::measure(cluster)).await?;
+        if slowdown.is_slow() && cluster.is_persistent() {
+            for cluster in members.iter().chain([cluster]) {
+                let admin = cluster.access.client("default")?;
+                let wait = cleanup::wait_for_deletions(&admin, slowdown);
+                // After that long the run is tried all the same.
+                _ = tokio::time::timeout(slowdown.scale(STEP_TIMEOUT), wait).await;
+            }
+            slowdown = with_timeout(Slowdown::measure(cluster)).await?;
+        }
+        let (cluster, members) = (cluster.into(), members.iter().map(ClusterRef::from).collect());
+        with_timeout(Self::set_up(setup, cluster, members, slowdown, program, seed, recorder)).await
     }
 
     /// Prepares another run of the same program with the same grants, which has its own namespace
@@ -174,9 +189,9 @@ impl Lab {
         };
         let (cluster, recorder) = (self.namespace.cluster.clone(), self.recorder.fork());
         let members = self.members.iter().map(|it| it.namespace.cluster.clone()).collect();
-        let lab =
-            with_timeout(Self::set_up(&setup, cluster, members, &self.program, seed, &recorder))
-                .await?;
+        let Self { slowdown, program, .. } = self;
+        let set_up = Self::set_up(&setup, cluster, members, *slowdown, program, seed, &recorder);
+        let lab = with_timeout(set_up).await?;
         Ok(Self { garbage_collector_ready_at: self.garbage_collector_ready_at.clone(), ..lab })
     }
 
@@ -193,6 +208,7 @@ impl Lab {
         setup: &Setup<'_>,
         cluster: ClusterRef,
         members: Vec<ClusterRef>,
+        slowdown: Slowdown,
         program: &Program,
         seed: u64,
         recorder: &Recorder,
@@ -216,7 +232,7 @@ impl Lab {
             admins.push(namespace.client.admin.clone());
         }
         Ok(Self {
-            heartbeat: Heartbeat::start(admins, recorder),
+            heartbeat: Heartbeat::start(admins, slowdown.scale(heartbeat::PERIOD), recorder),
             observer,
             garbage_collector_ready_at: Rc::new(Cell::new(Some(Duration::ZERO))),
             hot_loop_detector: setup.detect_hot_loops.then(RefCell::default),
@@ -247,7 +263,9 @@ impl Lab {
             script_has_passed: SetOnce::new(),
             monitor: RefCell::default(),
             reaction_time: Cell::default(),
-            scene_started_at: Cell::new(Instant::now()),
+            last_progress: Cell::new(Instant::now()),
+            attempts_in_progress: Rc::default(),
+            slowdown,
             scene_timeout: STEP_TIMEOUT + setup.extra_time,
             random: RefCell::new(fastrand::Rng::with_seed(seed)),
             names: RefCell::default(),
@@ -277,7 +295,7 @@ impl Lab {
     /// the scene that failed.
     pub fn scene(&self, title: &str) {
         debug!(run = self.namespace(), "scene: {title}");
-        self.scene_started_at.set(Instant::now());
+        self.last_progress.set(Instant::now());
         let fresh = self.running.borrow().is_empty();
         self.recorder.record(EventKind::Scene { title: title.to_owned(), fresh });
     }
@@ -291,6 +309,7 @@ impl Lab {
     /// scene. The names of its objects must begin with `key`. A timeline shows only the schedule
     /// that a finding names.
     pub fn schedule(&self, key: &str, title: String) -> EventId {
+        self.last_progress.set(Instant::now());
         self.recorder.record(EventKind::Schedule { key: key.to_owned(), title })
     }
 
@@ -361,7 +380,7 @@ fn visible_namespaces(grants: &[Grant], run: &RunNamespace) -> Vec<VisibleNamesp
     pairs.into_iter().map(visible).collect()
 }
 
-async fn with_timeout(set_up: impl Future<Output = Result<Lab>>) -> Result<Lab> {
+async fn with_timeout<T>(set_up: impl Future<Output = Result<T>>) -> Result<T> {
     let lab = tokio::time::timeout(STEP_TIMEOUT, set_up).await;
     lab.context("the cluster does not answer")?.context("cannot set up the lab in the cluster")
 }

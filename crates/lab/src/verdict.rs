@@ -2,13 +2,14 @@
 //! program under test). The probe fails if there is any *finding*, which is a recorded failure.
 //! `Lab` is one test run, and the *trace* is its record.
 
-use std::time::Duration;
+use std::{
+    rc::Rc,
+    time::{Duration, Instant},
+};
 
 use trace::{EventKind, INCONCLUSIVE, Verdict};
 
-use crate::{
-    FindingType, Lab, Outcome, Stop, attempts::CAPACITY, cleanup, namespace::RunNamespace,
-};
+use crate::{FindingType, Lab, Outcome, Stop, cleanup, namespace::RunNamespace, speed::note_stall};
 
 const NO_VERDICT: FindingType = FindingType::new(
     INCONCLUSIVE,
@@ -22,19 +23,22 @@ pub struct RunResult {
     pub seconds: f64,
     /// Why the run has no verdict, if it is inconclusive.
     pub inconclusive_because: Option<String>,
+    /// Whether a stall ended the script itself, so that another run may well get a verdict.
+    pub has_stalled: bool,
 }
 
 impl Lab {
     /// Runs `script`, kills the probe, records the findings, and deletes the run's namespaces.
     pub async fn run(self, script: impl AsyncFnOnce(&Self) -> Outcome) -> RunResult {
         let take_up_room = async {
-            let _permit = CAPACITY.acquire().await;
+            let _permit = self.slowdown.wait_for_room().await;
             std::future::pending().await
         };
         let outcome = tokio::select! {
             outcome = self.run_script(script) => outcome,
             never = take_up_room => never,
         };
+        let has_stalled = matches!(outcome, Err(Stop::Stalled(_)));
         let inconclusive_because = match outcome {
             Err(Stop::Stalled(reason)) => Some(reason.to_owned()),
             Err(Stop::Inconclusive(reason)) => Some(reason),
@@ -51,12 +55,13 @@ impl Lab {
         let started = self.find(0, |event| matches!(event, EventKind::Started { .. }));
         let took = started.map_or(Duration::ZERO, |started| self.since(started));
         let took = took.saturating_sub(self.recorder.skipped());
-        let types = self.types_with_finalizers.clone();
-        cleanup::delete_namespaces(&self.close(), &types).await;
+        let (types, slowdown) = (self.types_with_finalizers.clone(), self.slowdown);
+        cleanup::delete_namespaces(&self.close(), &types, slowdown).await;
         RunResult {
             verdict,
             seconds: (took.as_secs_f64() * 1000.0).round() / 1000.0,
             inconclusive_because,
+            has_stalled,
         }
     }
 
@@ -81,7 +86,11 @@ impl Lab {
         // The watchdog runs concurrently, because a probe in a hot loop can keep the script waiting
         // for the server.
         let watchdog = async {
-            while self.scene_started_at.get().elapsed() < self.scene_timeout {
+            while self.last_progress.get().elapsed() < self.scene_timeout {
+                // An attempt has a watchdog of its own.
+                if Rc::strong_count(&self.attempts_in_progress) > 1 {
+                    self.last_progress.set(Instant::now());
+                }
                 self.heartbeat.beat_on_script_thread().await;
                 self.check_for_hot_loop()?;
             }
@@ -121,7 +130,10 @@ impl Lab {
             self.add_rbac_finding(&mut findings);
         }
         match outcome {
-            Err(stop @ Stop::Stalled(_)) => return Err(stop),
+            Err(stop @ Stop::Stalled(_)) => {
+                note_stall();
+                return Err(stop);
+            }
             Err(stop) if passed => return Err(stop),
             _ => {
                 findings.into_iter().for_each(|it| _ = self.recorder.record(EventKind::Finding(it)))

@@ -223,12 +223,13 @@ impl Lab {
         let (run, code) = (self.namespace(), finding_type.code);
         debug!(run, "waiting up to {time_limit:.1?}, or the finding is {code}");
         let (wait, began) = (self.waits.begin(), self.recorder.now());
+        let give_up_after = self.slowdown.scale(time_limit * 3);
         loop {
             // Read the clock before the check, so that the probe fails only on a check that began
             // after the deadline.
             let (next_event, now) = (self.next_event_id(), self.recorder.now());
             let progress =
-                timeout(time_limit * 3, check.run()).await.map_err(|_| Stop::STALLED)??;
+                timeout(give_up_after, check.run()).await.map_err(|_| Stop::STALLED)??;
             let checked = self.recorder.now();
             if progress.is_ok() {
                 self.evaluate_accepted_writes().await;
@@ -258,7 +259,7 @@ impl Lab {
                 }
                 return Err(stop);
             }
-            if now > began + time_limit * 3 {
+            if now > began + give_up_after {
                 return Err(Stop::STALLED);
             }
             self.pause_before_next_check(&wait, next_event, began + skippable).await;
@@ -268,12 +269,12 @@ impl Lab {
     /// Waits until the event `next` is recorded or the clock is moved, which it may be up to `end`.
     /// Waits no longer than [`POLL_INTERVAL`], nor past `end` if that is still to come.
     async fn pause(&self, wait: &SkipLimit, next: EventId, end: Duration) {
-        let left = end.checked_sub(self.recorder.now()).unwrap_or(POLL_INTERVAL);
+        let left = end.checked_sub(self.recorder.now()).unwrap_or(Duration::MAX);
         wait.set(end);
         tokio::select! {
             () = self.recorder.wait_for(next) => {}
             () = self.waits.clock_moved.notified() => {}
-            () = sleep(left.min(POLL_INTERVAL)) => {}
+            () = sleep(left.min(self.slowdown.scale(POLL_INTERVAL))) => {}
         }
         wait.set(Duration::ZERO);
     }
@@ -286,7 +287,7 @@ impl Lab {
     }
 
     /// Calls `find` after each new event until it returns a value. Returns `None` after
-    /// `time_limit`.
+    /// `time_limit`, or longer on a slow cluster.
     pub(crate) async fn wait_for_trace<T>(
         &self,
         time_limit: Duration,
@@ -301,7 +302,7 @@ impl Lab {
                 }
             }
         };
-        timeout(time_limit, found).await.ok()
+        timeout(self.slowdown.scale(time_limit), found).await.ok()
     }
 
     /// Makes the run inconclusive if anything has stalled since `event`. Call it before failing a

@@ -17,7 +17,8 @@ const PRINT_DELAY: Duration = Duration::from_millis(250);
 
 pub async fn run(course: &Course, options: &Run) -> Result<Exit> {
     let exercise = course.exercise(&options.exercise)?;
-    let checker = Checker::new(course, options.probe_options.on.cluster);
+    let mut checker = Checker::new(course, options.probe_options.on.cluster);
+    checker.max_runs = 1;
     let seed = options.probe_options.seed.unwrap_or_else(random_seed);
     let (recorder, mut printer) = (Recorder::default(), Printer::default());
 

@@ -18,7 +18,7 @@ use super::{
     generator::{Case, Generator},
     runner::SweepRun,
     scenario::Scenario,
-    session::{MAX_CONCURRENT_RUNS, Session},
+    session::Session,
 };
 use crate::faults::Kind;
 
@@ -32,7 +32,7 @@ impl Sweep {
     /// once the probe's settings are made and its reaction time is measured. The concurrent changes
     /// for races are those of the first workload.
     pub fn start_generated_cases(self, lab: &Lab, generator: Generator) {
-        let seed = lab.random_seed();
+        let (seed, slowdown) = (lab.random_seed(), lab.slowdown);
         lab.start_in_background(async move |attempts| {
             let cases = generator.cases(&mut Rng::with_seed(seed));
             let attempt = attempts.run(seed, async |lab| {
@@ -44,7 +44,8 @@ impl Sweep {
             });
             match attempt.await? {
                 failed if failed.has_failed() => {
-                    self.shrink(attempts, seed, &generator, cases, failed).await
+                    let at_once = slowdown.fit(CONCURRENT_ATTEMPTS);
+                    self.shrink(attempts, at_once, seed, &generator, cases, failed).await
                 }
                 passed => Ok(passed),
             }
@@ -81,7 +82,7 @@ impl Sweep {
             derived.retain(|job| job.is_at_a_first_request());
             jobs.extend(lab.shuffled(derived).pop());
         }
-        self.run_until_fired(session, &jobs, MAX_CONCURRENT_RUNS as usize).await
+        self.run_until_fired(session, &jobs, usize::MAX).await
     }
 
     /// A controller that gives up after some retries gets through every short outage.
@@ -103,6 +104,7 @@ impl Sweep {
     async fn shrink(
         &self,
         attempts: &Attempts<'_>,
+        at_once: usize,
         seed: u64,
         generator: &Generator,
         mut candidates: Vec<Case>,
@@ -122,7 +124,7 @@ impl Sweep {
         };
         loop {
             // Whole batches finish, so that every lab is cleaned up.
-            let (mut batches, mut smallest) = (candidates.chunks(CONCURRENT_ATTEMPTS), None);
+            let (mut batches, mut smallest) = (candidates.chunks(at_once), None);
             while smallest.is_none()
                 && let Some(batch) = batches.next()
             {
@@ -141,5 +143,5 @@ async fn run_cases(session: &Session<'_>, cases: &[Case]) -> Outcome {
         session.lab.schedule(&run.key, run.scenario.title.clone());
         run.perform_all(&run.scenario.steps).await
     });
-    run_all_steps.buffer_unordered(MAX_CONCURRENT_RUNS as usize).try_collect().await
+    run_all_steps.buffer_unordered(session.concurrent_runs()).try_collect().await
 }

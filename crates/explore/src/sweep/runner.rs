@@ -121,7 +121,7 @@ impl<'a> SweepRun<'a> {
         let are_visible = || written.iter().all(|it| it.is_visible_in(&self.session.state()));
         let began = Instant::now();
         while !are_visible() {
-            if began.elapsed() > MAX_WATCH_LAG {
+            if began.elapsed() > self.lab().slowdown.scale(MAX_WATCH_LAG) {
                 return Err(Stop::Stalled("the lab's own watch fell behind"));
             }
             self.lab().wait_briefly_for(async || Ok(are_visible())).await?;

@@ -16,7 +16,7 @@ use super::{
     Sweep, conflict,
     runner::{MIN_OUTAGE, SweepRun},
     scenario::Scenario,
-    session::{MAX_CONCURRENT_RUNS, Session},
+    session::Session,
     workload::Workload,
 };
 use crate::{
@@ -59,7 +59,7 @@ impl Sweep {
     /// Runs the sweep as one scene, under the controller that is running. It first ends all earlier
     /// invariants and faults.
     pub async fn run(&self, lab: &Lab) -> Outcome {
-        self.run_with(lab, MAX_CONCURRENT_RUNS as usize).await
+        self.run_with(lab, usize::MAX).await
     }
 
     /// Like [`Sweep::run`], one plan at a time. If a controller reconciles every key on any change,
@@ -89,7 +89,7 @@ impl Sweep {
         session.enforce_invariants();
 
         let derived = self.workloads.iter().map(|it| self.repeatable_jobs(session, *it));
-        let jobs = Vec::from_iter(try_join_all(derived).await?.into_iter().flatten());
+        let jobs = stream::iter(derived).buffered(session.concurrent_runs()).try_concat().await?;
         self.run_until_fired(session, &jobs, concurrency).await?;
         session.check_nothing_is_undone().await
     }
@@ -213,7 +213,9 @@ async fn run_jobs<'j>(
     let (isolated, disruptive): (Vec<_>, Vec<_>) =
         others.into_iter().partition(|job| job.kind().properties().affects_one_object);
     let mut never_fired = Vec::new();
-    for (jobs, concurrency) in [(isolated, concurrency), (disruptive, 1)] {
+    for (jobs, concurrency) in
+        [(isolated, concurrency.min(session.concurrent_runs())), (disruptive, 1)]
+    {
         let run = async |job| Outcome::Ok((job, run_job(session, job).await?));
         let mut results = pin!(stream::iter(jobs).map(run).buffer_unordered(concurrency));
         while let Some((job, fired)) = results.try_next().await? {
@@ -298,7 +300,7 @@ async fn run_with_watches_held<'j>(
 ) -> Outcome<Vec<&'j Job>> {
     let lab = session.lab;
     let runs = stream::iter(jobs).map(|job| Prepared::new(session, job));
-    let runs: Vec<_> = runs.buffered(MAX_CONCURRENT_RUNS as usize).try_collect().await?;
+    let runs: Vec<_> = runs.buffered(session.concurrent_runs()).try_collect().await?;
     let workloads = async {
         let mut held_writes = Vec::new();
         for Prepared { job, run, .. } in &runs {

@@ -37,8 +37,8 @@ const CHURNS: FindingType = FindingType::new(
 
 /// No step needs a quarter of this many changes.
 const MAX_CHANGES_IN_A_STEP: usize = 100;
-/// How many runs are in progress at once.
-pub const MAX_CONCURRENT_RUNS: u32 = 6;
+/// How many runs are in progress at once, unless the cluster is slow.
+const MAX_CONCURRENT_RUNS: u32 = 6;
 /// How long the wanted state must stay, if the probe's clock can be moved.
 const TIME_TO_STAY: Duration = Duration::from_mins(10);
 
@@ -80,6 +80,10 @@ impl<'a> Session<'a> {
         let state = Rc::new(ClusterState::new(lab.namespace())).into();
         let (owners, changes_in_step, next_event) = Default::default();
         Self { lab, model, retry_delay, owners, changes_in_step, state, next_event }
+    }
+
+    pub fn concurrent_runs(&self) -> usize {
+        self.lab.slowdown.fit(MAX_CONCURRENT_RUNS as usize)
     }
 
     pub fn add_owners(&self, names: &[String]) {

@@ -57,13 +57,14 @@ pub async fn run(
         _ => Isolation::Bubblewrap { private: vec![&options.submissions, &options.out] },
     };
     let compiler = Compiler::new(course, Sandbox::new(course, &isolation).await?);
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let workers = options.jobs.map_or((2 * cores).min(8), usize::from);
     publish(runs)?;
     let checker = Checker::new(course, options.on.cluster);
     for job in &jobs {
         checker.cluster_for(job.exercise.drill()?).await?;
     }
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let slowdown = lab::Slowdown::measure(checker.cluster().await?).await?;
+    let workers = options.jobs.map_or(slowdown.fit((2 * cores).min(8)), usize::from);
 
     let bar = ProgressBar::new(jobs.len() as u64);
     bar.set_style(ProgressStyle::with_template("{bar:30} {pos}/{len}, about {eta} to go {msg}")?);
