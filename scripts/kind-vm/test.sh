@@ -40,7 +40,7 @@ scripts/kind-vm/ship.sh
 step "Each program gets its verdict"
 verdicts=0
 $workbook dev soak --cluster kind --only starters,solutions --seeds 1 --busy-seeds 0 --jobs 1 \
-    --ledger "$GUEST_BUILD/verdicts.jsonl" --reopen-inconclusive "$@" || verdicts=$?
+    --ledger "$GUEST_BUILD/verdicts.jsonl" "$@" || verdicts=$?
 
 step "cluster-down leaves no node"
 $workbook cluster down

@@ -29,9 +29,6 @@ pub struct Options {
     /// Where the verdicts are kept [default: target/soak-CLUSTER.jsonl]
     #[arg(long = "ledger", value_name = "FILE")]
     results_file: Option<PathBuf>,
-    /// Give a program that has no verdict up to three more runs. A wrong verdict still stands.
-    #[arg(long)]
-    reopen_inconclusive: bool,
     /// How many seeds to run with the machine otherwise idle
     #[arg(long, default_value_t = 5)]
     seeds: u64,
@@ -60,25 +57,14 @@ pub async fn soak(course: &Course, bundled: &[File], options: &Options) -> Resul
     let mut rounds: Vec<Round> = idle.chain(busy).collect();
     rounds.sort_by_key(|round| if round.busy { round.seed - BUSY_SEEDS_START } else { round.seed });
     for &round in &rounds {
-        let needs_a_run = |results: &Results, program: &TestProgram| match results
-            .get(program, round)
-        {
-            Some(outcome) => outcome == Correctness::Inconclusive && options.reopen_inconclusive,
-            None => true,
-        };
-        let pending: Vec<_> =
-            programs.iter().filter(|program| needs_a_run(&results, program)).collect();
+        let pending = Vec::from_iter(programs.iter().filter(|it| results.get(it, round).is_none()));
         println!("\n{BOLD}{round}{BOLD:#}: {} of {} to run", pending.len(), programs.len());
         // Exercises that need three clusters come last, so that a small machine can do the rest.
         let (fleet, single): (Vec<_>, Vec<_>) = pending.into_iter().partition(|program| {
             program.exercise.drill().is_ok_and(|drill| drill.topology == Topology::Fleet)
         });
-        for mut programs in [single, fleet] {
-            for _ in 0..3 {
-                run_round(course, backend, options.jobs, round, programs.clone(), &mut results)
-                    .await?;
-                programs.retain(|program| needs_a_run(&results, program));
-            }
+        for programs in [single, fleet] {
+            run_round(course, backend, options.jobs, round, programs, &mut results).await?;
         }
     }
 

@@ -99,6 +99,8 @@ async fn run(lab: &Lab) -> Outcome {
     lab.scene("The watch expires, and the new list is slow");
     let (list, held) = (lab.hold_list::<Mirror>(), lab.hold_watch::<Mirror>());
     delete_mirror_of(lab, pruned_after_relist).await?;
+    // So the new list is as long as the old one.
+    lab.create(mirrors::new_mirror(lab, &mirrors::add_source(lab).await?)).await?;
     lab.expire_watch::<Mirror>(held).await?;
     let listed =
         async || succeed_if(!list.hits().is_empty(), "Your probe had not listed the Mirrors again");

@@ -171,5 +171,15 @@ async fn run(lab: &Lab) -> Outcome {
     lab.expire_watch::<ConfigMap>(held).await?;
     let is_back = async || is_copied(lab, last, a).await;
     lab.eventually_allowing(outages::MAX_BACKOFF * 4, DELETE_LOST, is_back).await?;
+
+    lab.scene("A copy is deleted in a gap, whose first new list is refused");
+    lab.watching::<ConfigMap>().await?;
+    lab.wait_until_idle().await;
+    let held = lab.hold_watch::<ConfigMap>();
+    lab.delete::<ConfigMap>(&last.copy_name()).await?;
+    held.fired().await?;
+    let _refusal = lab.refuse_next(requests_for::<ConfigMap>().lists(), INTERNAL_ERROR, "a list");
+    lab.expire_watch::<ConfigMap>(held).await?;
+    outages::eventually_with_restarts(lab, outages::MAX_BACKOFF * 8, DELETE_LOST, is_back).await?;
     SWEEP.run(lab).await
 }

@@ -82,6 +82,17 @@ async fn run(lab: &Lab) -> Outcome {
 
     lab.scene("The source comes and goes again");
     toggle_source_twice(lab, &mirror, false).await?;
+
+    lab.clear_invariants_and_faults();
+    lab.scene("The Mirror is edited just before a status write");
+    let (held, began) = (lab.hold_watch::<Mirror>(), lab.next_event_id());
+    let old_source = mirror.stored().await?.spec.source;
+    lab.edit_with_caption(&mirror.name, "another missing source", point).await?;
+    mirrors::add_source_named(lab, &old_source).await?;
+    best_effort::wait_for(lab, || mirror.wrote_phase(began, true)).await?;
+    lab.wait_until_idle().await;
+    held.release();
+    lab.eventually_allowing(RETRY, STATUS_STUCK, async || mirror.check(&WITH_PHASE).await).await?;
     SWEEP.run(lab).await
 }
 

@@ -221,6 +221,14 @@ async fn run(lab: &Lab) -> Outcome {
     expect_settled(&agent, SLOW_RECOVERY).await?;
 
     lab.clear_invariants_and_faults();
+    lab.scene("A DaemonSet is deleted while writes are refused");
+    let (_, fault) = agents::refuse_updates(lab);
+    lab.delete::<DaemonSet>(&agent.name_any()).await?;
+    let is_unavailable = async || agents::reports(lab, &agent, &[(AVAILABLE, false)]).await;
+    lab.eventually_allowing(RETRY_MAX, AVAILABLE_WRONG, is_unavailable).await?;
+    fault.release();
+    expect_settled(&agent, SLOW_RECOVERY).await?;
+
     lab.scene("A day later, an upgrade is refused for a moment");
     transition_times::backdate_and_enforce::<Agent>(lab, &agent.name_any()).await?;
     let (began, fault) = agents::refuse_updates(lab);

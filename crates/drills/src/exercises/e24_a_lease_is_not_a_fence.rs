@@ -11,6 +11,7 @@
 
 use k8s_openapi::api::{coordination::v1::Lease, core::v1::ConfigMap};
 use probe::mirror::Mirror;
+use trace::Verb;
 
 use crate::{
     models::mirrors::{self, is_copied},
@@ -88,7 +89,9 @@ async fn run(lab: &Lab) -> Outcome {
     let (older, newer) = (mirrors::add_source(lab).await?, mirrors::add_source(lab).await?);
 
     lab.scene("A write is delayed, and its sender is refused the Lease");
-    let request_hold = lab.hold_next_request(copy_writes(B, &mirror), "a write to the copy");
+    // The copy exists, so the server would refuse a create however late it came.
+    let changes = copy_writes(B, &mirror).and(|it| it.verb != Verb::Create);
+    let request_hold = lab.hold_next_request(changes, "a write to the copy");
     lab.forbid_writes::<ConfigMap>(LATE_WRITE_LANDED, overwrites_new_leader(&mirror));
     leaders::point_at(lab, &mirror, &older).await?;
     let held_request = request_hold.fired().await?;

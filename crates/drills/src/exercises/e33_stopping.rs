@@ -99,7 +99,11 @@ async fn run(lab: &Lab) -> Outcome {
     lab.scene("The leader is told to stop, and its write never returns");
     let _parked = hold_a_write(lab, B, &mirror).await?;
     let invariants = forbid_leader_change(lab, B, "whose write was still on its way");
-    lab.terminate(B);
+    // So a grace that is counted from any earlier moment is over already.
+    lab.let_time_pass(SHORT_GRACE).await?;
+    let signalled_at = lab.terminate(B);
+    lab.let_time_pass(SHORT_GRACE / 4).await?;
+    check_still_running(lab, B, signalled_at).await?;
     expect_exit(lab, B, SHORT_GRACE).await?;
     invariants.into_iter().for_each(|invariant| lab.stop_enforcing(invariant));
 
@@ -121,9 +125,9 @@ async fn hand_over(lab: &Lab, mirror: &Mirror, source: &ConfigMap) -> Outcome {
             )
         })
     });
-    check_still_running(lab, signalled_at).await?;
+    check_still_running(lab, A, signalled_at).await?;
     lab.let_time_pass(LEASE + RENEW_EVERY).await?;
-    check_still_running(lab, signalled_at).await?;
+    check_still_running(lab, A, signalled_at).await?;
     invariants.into_iter().for_each(|invariant| lab.stop_enforcing(invariant));
 
     let released = request_hold.release();
@@ -144,15 +148,15 @@ async fn hand_over(lab: &Lab, mirror: &Mirror, source: &ConfigMap) -> Outcome {
     lab.eventually(NOT_COPIED, async || is_copied(lab, &new_object, source).await).await
 }
 
-/// Fails if replica `A` has exited while its write is still held.
-async fn check_still_running(lab: &Lab, signalled_at: EventId) -> Outcome {
+/// Fails if replica `who` has exited while its write is still held.
+async fn check_still_running(lab: &Lab, who: &str, signalled_at: EventId) -> Outcome {
     // If the machine stalled, the leader may have been unable to renew the Lease, and is right to
     // exit. The run is then inconclusive.
     lab.ensure_no_stall_since(signalled_at)?;
-    match lab.has_exited(A) {
+    match lab.has_exited(who) {
         true => Err(lab.fail(
             LEFT_IN_MID_WRITE,
-            format!("{A} had exited, with a write on its way."),
+            format!("{who} had exited, with a write on its way."),
             &[],
         )),
         false => Ok(()),

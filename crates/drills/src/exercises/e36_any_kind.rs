@@ -177,7 +177,8 @@ async fn run(lab: &Lab) -> Outcome {
     lab.scene("The last object of that kind is deleted");
     lab.stop_enforcing(wanted);
     lab.delete::<IngressClass>(&kept.name_any()).await?;
-    lab.eventually_allowing(PERIOD, STRAY_KEPT, async || has_no_copies(lab, &kept).await).await
+    lab.eventually_allowing(PERIOD, STRAY_KEPT, async || has_no_copies(lab, &kept).await).await?;
+    expect_metrics(lab, &["configmaps=1", "ingressclasses=0"]).await
 }
 
 fn forbid_class_requests(lab: &Lab) -> InvariantId {

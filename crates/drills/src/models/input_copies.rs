@@ -47,9 +47,20 @@ pub fn generator() -> Generator {
     };
     let mut creations = vec![Edit::new("an input is created", create)];
     creations.extend(edges::data().into_iter().map(with_data));
+    let delete =
+        |view: &OwnerView| vec![INPUT.delete(view.owner_name), COPY.delete(&view.name_of(COPY))];
+    let create_again = |view: &OwnerView| {
+        let last = view.versions_named(INPUT, view.owner_name).pop();
+        let metadata = json!({ "labels": { INPUTS: "true" } });
+        Vec::from_iter(last.map(|it| {
+            INPUT.create(view.owner_name, json!({ "metadata": metadata, "data": it["data"] }))
+        }))
+    };
+    let replaced = Edit::new("it is deleted with its copy, and later created as it was", delete)
+        .then(create_again);
     Generator::new(
         creations,
-        [edges::data_edits("it", write), vec![edges::annotated(INPUT)]].concat(),
+        [edges::data_edits("it", write), vec![edges::annotated(INPUT), replaced]].concat(),
     )
 }
 

@@ -11,7 +11,7 @@ use kube::ResourceExt;
 use probe::fleet::{COPIES, Fleet, Member, ORPHAN};
 
 use crate::{
-    models::fleets::{self, BOTH, NOT_SYNCED, WEST},
+    models::fleets::{self, BOTH, MAX_DELAY, NOT_SYNCED, WEST},
     script::*,
 };
 
@@ -89,8 +89,10 @@ impl<'a, K: TypedResource> DeletionCheck<'a, K> {
         Ok(true)
     }
 
-    /// Gives the probe time to remove its finalizer too early, and fails if it does.
+    /// Gives the probe time to remove its finalizer too early, in this reconcile or in its next
+    /// retry, and fails if it does.
     pub async fn expect_finalizer_stays(&self) -> Outcome {
+        self.lab.let_time_pass(MAX_DELAY).await?;
         self.lab.give_probe_time_to_react().await?;
         self.check().await.map(drop)
     }

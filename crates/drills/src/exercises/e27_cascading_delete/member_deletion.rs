@@ -127,6 +127,7 @@ async fn cascade(lab: &Lab, name: &str) -> Outcome {
             is_announced(WAIT_FOR_CASCADING_DELETE, name).await
         })
         .await?;
+    deletion.expect_finalizer_stays().await?;
     checks::set_copy_finalizer(lab, name, false).await?;
     deletion.expect_gone().await
 }

@@ -121,9 +121,13 @@ async fn run(lab: &Lab) -> Outcome {
     }
 
     lab.clear_invariants_and_faults();
-    lab.scene("A day later, one Pod recovers");
+    lab.scene("A day later, an upgrade makes one Pod recover");
     transition_times::backdate_and_enforce::<Agent>(lab, &rollout.agent.name_any()).await?;
-    rollout.report_pod_counts(NODES, 1).await
+    rollout.upgrade_to(&lab.random_name("image")).await?;
+    for (updated, available) in [(1, 0), (NODES, 1)] {
+        rollout.report_pod_counts(updated, available).await?;
+    }
+    Ok(())
 }
 
 impl<'a> Rollout<'a> {
