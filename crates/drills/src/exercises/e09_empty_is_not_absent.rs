@@ -99,8 +99,12 @@ async fn run(lab: &Lab) -> Outcome {
     lab.scene("The watch expires, and the new list is slow");
     let (list, held) = (lab.hold_list::<Mirror>(), lab.hold_watch::<Mirror>());
     delete_mirror_of(lab, pruned_after_relist).await?;
+    let source = mirrors::add_source(lab).await?;
+    let [in_the_gap, later] = [(); 2].map(|()| mirrors::new_mirror(lab, &source));
+    let copies = [&in_the_gap, &later].map(|it| it.copy_of(&source));
+    lab.forbid_writes(PRUNED_A_WANTED_COPY, deletes_any(&copies));
     // So the new list is as long as the old one.
-    lab.create(mirrors::new_mirror(lab, &mirrors::add_source(lab).await?)).await?;
+    lab.create(in_the_gap).await?;
     lab.expire_watch::<Mirror>(held).await?;
     let listed =
         async || succeed_if(!list.hits().is_empty(), "Your probe had not listed the Mirrors again");
@@ -109,6 +113,11 @@ async fn run(lab: &Lab) -> Outcome {
     list.release();
     lab.eventually_allowing(PERIOD, STRAY_KEPT, async || is_pruned(lab, pruned_after_relist).await)
         .await?;
+
+    lab.scene("A Mirror is created between two passes");
+    lab.wait_until_idle().await;
+    lab.create(later).await?;
+    lab.let_time_pass(PERIOD + lab.time_to_react()).await?;
     lab.kill_probe().await?;
     unusual_names(lab).await
 }

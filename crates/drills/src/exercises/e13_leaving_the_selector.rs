@@ -145,6 +145,10 @@ async fn run(lab: &Lab) -> Outcome {
     }
     lab.give_probe_time_to_react().await?;
 
+    if lab.can_move_clock("that it keeps its pace while the name stays taken") {
+        lab.move_clock([RETRY; 17]).await?;
+    }
+
     lab.scene("The stranger leaves");
     lab.delete::<ConfigMap>(&blocked.copy_name()).await?;
     copied(&blocked, NAME_NOT_RETRIED).await?;

@@ -138,7 +138,10 @@ async fn change_extra_keys(lab: &Lab) -> Outcome {
         expect(&wanted).await?;
     }
     lab.delete::<ConfigMap>(&name).await?;
-    expect(&source).await
+    expect(&source).await?;
+    lab.edit_with_caption(&source.name_any(), "no keys", |it: &mut ConfigMap| it.data = None)
+        .await?;
+    expect(&lab.create(config_map_with(&name, &[], "only", lab.random_name("v"))).await?).await
 }
 
 async fn refuse_copy_reads(lab: &Lab) -> Outcome {

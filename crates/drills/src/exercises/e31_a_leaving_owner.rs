@@ -49,6 +49,10 @@ const FINALIZER_TOO_LATE: FindingType = FindingType::new(
     "finalizer-too-late",
     "That will be refused for as long as the Pool is there. What does your pass look at before it adds its finalizer?",
 );
+const WROTE_BEFORE_FINALIZER: FindingType = FindingType::new(
+    "wrote-before-finalizer",
+    "Suppose that the Pool was deleted at {event_time}. What would keep it until that entry was removed?",
+);
 const NOT_LET_GO: FindingType = FindingType::new(
     "not-let-go",
     "Nothing was in your probe's way. Does its pass get as far as the clean-up?",
@@ -72,7 +76,11 @@ const MODEL: Model = Model {
     owner: POOL,
     related: &[ObjectLocator::POD, ENTRY],
     wanted,
-    invariants: &[pools::SPARES_FOREIGN_PODS, pools::KEEPS_WANTED_PODS],
+    invariants: &[
+        pools::SPARES_FOREIGN_PODS,
+        pools::KEEPS_WANTED_PODS,
+        OwnerInvariant::new(WROTE_BEFORE_FINALIZER, makes_entry_too_soon),
+    ],
 };
 
 /// Reruns each workload (a series of user actions) with a fault at each of the probe's requests in
@@ -103,6 +111,13 @@ fn wanted(view: &OwnerView) -> Progress {
         }
         (None, None) => view.get(POOL).map_or(Ok(()), has_only_foreign_finalizers),
     }
+}
+
+fn makes_entry_too_soon(view: &OwnerView, change: &Change) -> Option<String> {
+    change.result(ENTRY).filter(|_| change.before.is_none())?;
+    let versions = view.versions_named(POOL, view.owner_name);
+    let has_had_one = versions.into_iter().any(|pool| has_only_foreign_finalizers(pool).is_err());
+    (!has_had_one).then(|| format!("created {}, and its Pool had no finalizer yet", change.name))
 }
 
 async fn run(lab: &Lab) -> Outcome {

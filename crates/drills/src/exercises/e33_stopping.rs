@@ -72,6 +72,9 @@ const A: &str = "probe-a";
 const B: &str = "probe-b";
 const C: &str = "probe-c";
 const D: &str = "probe-d";
+const E: &str = "probe-e";
+/// The holder that the script plays.
+const ELSEWHERE: &str = "elsewhere";
 
 async fn run(lab: &Lab) -> Outcome {
     leaders::set_up(lab);
@@ -107,7 +110,9 @@ async fn run(lab: &Lab) -> Outcome {
     expect_exit(lab, B, SHORT_GRACE).await?;
     invariants.into_iter().for_each(|invariant| lab.stop_enforcing(invariant));
 
-    wrong_clocks(lab).await
+    let lease = lab.list::<Lease>("").await?.pop().context("there is no Lease")?.name_any();
+    wrong_clocks(lab, &lease).await?;
+    released_by_another(lab, &lease).await
 }
 
 async fn hand_over(lab: &Lab, mirror: &Mirror, source: &ConfigMap) -> Outcome {
@@ -130,22 +135,29 @@ async fn hand_over(lab: &Lab, mirror: &Mirror, source: &ConfigMap) -> Outcome {
     check_still_running(lab, A, signalled_at).await?;
     invariants.into_iter().for_each(|invariant| lab.stop_enforcing(invariant));
 
-    let released = request_hold.release();
-    lab.eventually_allowing(LEASE, NOT_HANDED_OVER, async || leaders::leads(lab, B).await).await?;
-    let takeover = lab.writes::<Lease>(released).into_iter().find(|write| write.who == B);
+    expect_takeover(lab, A, B, request_hold.release()).await?;
+    expect_exit(lab, A, Duration::ZERO).await?;
+    lab.eventually(NOT_COPIED, async || is_copied(lab, &new_object, source).await).await
+}
+
+/// Fails unless `standby` takes over promptly after the event `finished`, from a Lease that `leader`
+/// has released.
+async fn expect_takeover(lab: &Lab, leader: &str, standby: &str, finished: EventId) -> Outcome {
+    lab.eventually_allowing(LEASE, NOT_HANDED_OVER, async || leaders::leads(lab, standby).await)
+        .await?;
+    let takeover = lab.writes::<Lease>(finished).into_iter().find(|write| write.who == standby);
     let Write { request: taken, before, .. } =
         takeover.ok_or(Stop::Stalled("the reply to the takeover was not recorded"))?;
-    let was_never_released = before.as_ref().and_then(holder).is_some_and(|it| it == A);
-    if was_never_released || lab.time_excluding_server(released, taken) > LEASE - RENEW_EVERY * 2 {
-        lab.ensure_no_stall_since(released)?;
+    let was_never_released = before.as_ref().and_then(holder).is_some_and(|it| it == leader);
+    if was_never_released || lab.time_excluding_server(finished, taken) > LEASE - RENEW_EVERY * 2 {
+        lab.ensure_no_stall_since(finished)?;
         let message = format!(
-            "{B} took over {} after the last write of {A}, as if {A} had crashed.",
-            text::ms(lab.between(released, taken))
+            "{standby} took over {} after the last write of {leader}, as if {leader} had crashed.",
+            text::ms(lab.between(finished, taken))
         );
         return Err(lab.fail(NOT_HANDED_OVER, message, &[taken]));
     }
-    expect_exit(lab, A, Duration::ZERO).await?;
-    lab.eventually(NOT_COPIED, async || is_copied(lab, &new_object, source).await).await
+    Ok(())
 }
 
 /// Fails if replica `who` has exited while its write is still held.
@@ -205,18 +217,18 @@ async fn expect_exit(lab: &Lab, who: &str, grace: Duration) -> Outcome {
     lab.kill_replica(who).await
 }
 
-async fn wrong_clocks(lab: &Lab) -> Outcome {
-    let name =
-        lab.list::<Lease>("").await?.first().map(Lease::name_any).context("there is no Lease")?;
-    let renew = async |caption, hours| {
-        let time = MicroTime(Timestamp::now() + SignedDuration::from_hours(hours));
-        let renew = |lease: &mut Lease| {
-            let spec = lease.spec.get_or_insert_default();
-            (spec.holder_identity, spec.renew_time) =
-                (Some("elsewhere".into()), Some(time.clone()));
-        };
-        lab.edit_with_caption(&name, caption, renew).await.map(drop)
+/// Renews `lease` in the name of `holder`, by a clock that is `hours` ahead.
+async fn write_lease(lab: &Lab, lease: &str, caption: &str, holder: &str, hours: i64) -> Outcome {
+    let time = MicroTime(Timestamp::now() + SignedDuration::from_hours(hours));
+    let renew = |lease: &mut Lease| {
+        let spec = lease.spec.get_or_insert_default();
+        (spec.holder_identity, spec.renew_time) = (Some(holder.into()), Some(time.clone()));
     };
+    lab.edit_with_caption(lease, caption, renew).await.map(drop)
+}
+
+async fn wrong_clocks(lab: &Lab, lease: &str) -> Outcome {
+    let renew = async |caption, hours| write_lease(lab, lease, caption, ELSEWHERE, hours).await;
 
     lab.scene("The leader's clock is an hour behind");
     renew("takes the Lease, by a clock that is right", 0).await?;
@@ -238,4 +250,16 @@ async fn wrong_clocks(lab: &Lab) -> Outcome {
     renew("renews, in an hour", 1).await?;
     lab.eventually_allowing(LEASE + RENEW_EVERY, NO_TAKEOVER, async || leaders::leads(lab, D).await)
         .await
+}
+
+async fn released_by_another(lab: &Lab, lease: &str) -> Outcome {
+    lab.kill_replica(D).await?;
+    lab.clear_invariants_and_faults();
+    lab.scene("Another leader releases the Lease with an empty holder, as client-go does");
+    write_lease(lab, lease, "takes the Lease", ELSEWHERE, 0).await?;
+    leaders::start(lab, E).await?;
+    lab.wait_until_idle().await;
+    let released = lab.next_event_id();
+    write_lease(lab, lease, "releases it", "", 0).await?;
+    expect_takeover(lab, ELSEWHERE, E, released).await
 }

@@ -83,11 +83,12 @@ pub fn data_edits(subject: &str, write: impl DataWriter) -> Vec<Edit> {
             .then(move |view| write(view, "a key fewer", remove_key())),
         // The values have the same length.
         Edit::new(
-            format!("{subject} gains a key, whose value changes and changes back"),
+            format!("{subject} gains a key, whose value changes, changes back, and is emptied"),
             set("ab"),
         )
         .then(set("ba"))
-        .then(set("ab")),
+        .then(set("ab"))
+        .then(set("")),
         Edit::new(format!("a value of {subject} changes and at once changes back"), set("cd"))
             .then(move |view| set("dc")(view).into_iter().chain(set("cd")(view)).collect()),
     ]);

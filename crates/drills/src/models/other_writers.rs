@@ -84,6 +84,14 @@ pub fn take_the_name(view: &OwnerView, child: ObjectLocator) -> Vec<Operation> {
     vec![child.delete(&name), child.create(&name, json!({ "data": { FOREIGN_KEY: "not yours" } }))]
 }
 
+/// Someone makes `child` their own. It keeps its UID.
+pub fn take_over(view: &OwnerView, child: ObjectLocator) -> Vec<Operation> {
+    vec![child.edit(&view.name_of(child), "no label, and their own data", |it| {
+        it["metadata"]["labels"] = Value::Null;
+        it["data"] = json!({ FOREIGN_KEY: "not yours" });
+    })]
+}
+
 pub fn is_foreign(config_map: &Value) -> bool {
     config_map["data"][FOREIGN_KEY].is_string()
 }

@@ -101,7 +101,8 @@ async fn run(lab: &Lab) -> Outcome {
     lab.scene("A Mirror with a name of its own has its source edited");
     let mut lone = NamespacedMirror {
         mirror: Mirror::new(
-            &lab.random_name("m"),
+            // With a dot, as in the keys that kube prints: NAME.NAMESPACE.
+            &format!("{}.v1", lab.random_name("m")),
             MirrorSpec { source: lab.random_name("source") },
         ),
         ..fixture(NamespaceClient::clone(lab), "red")

@@ -108,6 +108,12 @@ pub fn generator() -> Generator {
             .then(short),
         Edit::new("its image changes, and at once changes back", short)
             .then(move |view| long(view).into_iter().chain(short(view)).collect()),
+        Edit::new(
+            "its image keeps its tag, and gets another name and then another registry",
+            short,
+        )
+        .then(set_image("example.com:5000/audit:1.1"))
+        .then(set_image("example.org/audit:1.1")),
         edges::annotated(AGENT),
         Edit::new("its DaemonSet is deleted", |view| vec![DAEMON_SET.delete(view.owner_name)]),
         Edit::new("someone changes the image of its DaemonSet", |view| {

@@ -28,15 +28,17 @@ fn place(lists: &[&[&str]]) -> impl Fn(&OwnerView) -> Vec<Operation> + use<> {
     set("placements", lists.iter().enumerate().map(placement).collect())
 }
 
+/// A step that gives the Fleet one override, for east.
+fn patch_east(op: &str, path: &str) -> impl Fn(&OwnerView) -> Vec<Operation> + use<> {
+    set(
+        "overrides",
+        json!([{ "member": EAST, "patch": [{ "op": op, "path": path, "value": "other" }] }]),
+    )
+}
+
 pub fn generator() -> Generator {
     let data = |member: &str, value: &str| json!({ "member": member, "patch": [{ "op": "add", "path": "/data", "value": { "in": value } }] });
     let append = json!({ "member": EAST, "patch": [{ "op": "copy", "from": "/data/in", "path": "/data/also" }] });
-    let patch_east = |op: &str, path: &str| {
-        set(
-            "overrides",
-            json!([{ "member": EAST, "patch": [{ "op": op, "path": path, "value": "other" }] }]),
-        )
-    };
     let in_west = ObjectLocator::CONFIG_MAP.in_member(WEST);
     let write_template =
         |view: &OwnerView, caption: &str, change: DataChange| {
@@ -74,6 +76,13 @@ pub fn generator() -> Generator {
             .then(move |view| other_writers::take_the_name(view, in_west))
             .then(place(&[&[EAST, WEST]]))
             .then(move |view| vec![in_west.delete(view.owner_name)]),
+        Edit::new(
+            "someone takes over its copy in west, and it leaves west",
+            place(&[&[EAST, WEST]]),
+        )
+        .then(move |view| other_writers::take_over(view, in_west))
+        .then(place(&[&[EAST]]))
+        .then(move |view| vec![in_west.delete(view.owner_name)]),
     ]);
     Generator {
         set_up: |lab| Box::pin(async { lab.join(EAST).await.and(lab.join(WEST).await).map(drop) }),
@@ -105,5 +114,12 @@ pub fn generator_with_deletion() -> Generator {
         Edit::new("its orphan annotation is set to false, and it is deleted", orphan("false"))
             .then(|view| vec![FLEET.delete(view.owner_name)]),
     );
+    deletions.push(
+        Edit::new("east's override names a missing key, and it is deleted", place(&[&[EAST]]))
+            .then(patch_east("remove", "/data/absent"))
+            .then(|view| vec![FLEET.delete(view.owner_name)]),
+    );
+    // Each case ends with one deletion, so this adds a case for the last.
+    generator.creations.push(generator.creations[0].clone());
     Generator { deletions, ..generator }
 }
