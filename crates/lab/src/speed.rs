@@ -14,7 +14,7 @@ use trace::locked;
 use crate::heartbeat::ping;
 
 /// A cluster that answers a read in less than twice this time has a slowdown of 1.
-const USUAL_READ_TIME: Duration = Duration::from_millis(3);
+const USUAL_READ_TIME: Duration = Duration::from_millis(5);
 const MAX_SLOWDOWN: u32 = 6;
 /// The quickest of this many reads is taken, since the first also opens the connection.
 const READS: usize = 5;
@@ -97,7 +97,7 @@ mod tests {
     #[test]
     fn a_slower_cluster_gets_fewer_runs_at_once_and_longer_limits() {
         for (read_micros, runs, seconds) in
-            [(0, 6, 2), (5_900, 6, 2), (6_000, 3, 4), (13_000, 1, 8), (9_000_000, 1, 12)]
+            [(0, 6, 2), (9_900, 6, 2), (10_500, 3, 4), (21_000, 1, 8), (9_000_000, 1, 12)]
         {
             let slowdown = Slowdown::from_read_time(Duration::from_micros(read_micros));
             let limit = slowdown.scale(Duration::from_secs(2));
