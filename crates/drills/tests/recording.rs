@@ -3,7 +3,13 @@
 //! real cluster.
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
-use std::{sync::OnceLock, time::Duration};
+use std::{
+    sync::{
+        OnceLock,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
 use cluster::{Access, Cluster, Profile};
 use drills::script::*;
@@ -166,6 +172,25 @@ verdict_test!(Inconclusive: a_failed_requirement_is_inconclusive_if_the_next_can
     let broken = RequirementTest::new(REQUIREMENT, |lab| Box::pin(async { Err(lab.fail(FINDING, String::new(), &[])) }));
     let away = RequirementTest::new(REQUIREMENT, |_| Box::pin(async { Err(Stop::Inconclusive("the server is away".into())) }));
     lab.test_requirements(&[broken, away], |_| {}).await.map(drop)
+});
+
+verdict_test!(Pass: only_the_requirement_that_a_stall_ends_is_tested_again(lab) {
+    static RUNS: [AtomicUsize; 2] = [const { AtomicUsize::new(0) }; 2];
+    let steady = RequirementTest::new(REQUIREMENT, |_| Box::pin(async {
+        RUNS[0].fetch_add(1, Relaxed);
+        Ok(())
+    }));
+    let stalls_once = RequirementTest::new(REQUIREMENT, |lab| Box::pin(async {
+        let before = lab.note("blocks its thread, the first time");
+        if RUNS[1].fetch_add(1, Relaxed) > 0 {
+            return Ok(());
+        }
+        std::thread::sleep(Duration::from_secs(1));
+        lab.ensure_no_stall_since(before)
+    }));
+    assert_eq!(lab.test_requirements(&[steady, stalls_once], |_| {}).await?, [true, true]);
+    assert_eq!(RUNS.each_ref().map(|it| it.load(Relaxed)), [1, 2]);
+    Ok(())
 });
 
 verdict_test!(Inconclusive: a_stall_of_the_drills_own_thread_is_seen(lab) {

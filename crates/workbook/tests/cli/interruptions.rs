@@ -73,5 +73,5 @@ fn a_deadline_missed_among_stalls_is_inconclusive_and_not_a_failure() {
         }
     }
     CommandOutput::from(checker.wait_with_output().unwrap())
-        .assert_exit(3, &["INCONCLUSIVE", "stalled"]);
+        .assert_exit(3, &["INCONCLUSIVE", "stalled", "It starts again."]);
 }
