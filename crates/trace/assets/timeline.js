@@ -1,5 +1,6 @@
 // Lets a reader step through the timeline (an SVG) of a test run, by pointer or keyboard, and see the
-// details of each row. Text from a run is only ever inserted as text, never as markup.
+// details of each row and the server's state beside the probe's cache. Text from a run is only ever
+// inserted as text, never as markup.
 (() => {
     "use strict";
 
@@ -15,9 +16,45 @@
         return make("span", kind, `${text}\n`);
     };
 
+    /**
+     * One cache, as `cache_states.rs` describes it.
+     * @typedef {{name: string, server: string[], cache: string[], stale: boolean}} CachedObject
+     * @typedef {{title: string, rows: CachedObject[], more: number}} Cache
+     */
+
+    /** @type {(cache: Cache) => HTMLElement} */
+    const cacheTable = ({ title, rows, more }) => {
+        /** @type {(className: string, tag: string, cells: string[]) => HTMLElement} */
+        const tableRow = (className, tag, cells) => {
+            const row = make("tr", className);
+            row.append(...cells.map((text) => make(tag, "", text)));
+            return row;
+        };
+        const table = make("table", "");
+        table.append(tableRow("", "th", [title, "The server holds", "The probe was sent"]));
+        for (const { name, server, cache, stale } of rows) {
+            table.append(tableRow(stale ? "stale" : "", "td", [stale ? `≠ ${name}` : name, server.join("\n"), cache.join("\n")]));
+        }
+        if (more) table.append(tableRow("stale", "td", [`≠ and ${more} more`, "", ""]));
+        if (!rows.length) table.append(tableRow("", "td", ["", "none", "none"]));
+        return table;
+    };
+
+    /**
+     * A row has a state only where it has changed, so this looks back for the latest.
+     * @type {(rows: Element[], row: Element) => HTMLElement[]}
+     */
+    const cachesAt = (rows, row) => {
+        const latest = rows.slice(0, rows.indexOf(row) + 1).findLast((it) => it.hasAttribute("data-state"));
+        /** @type {Cache[]} */
+        const caches = JSON.parse(latest?.getAttribute("data-state") ?? "[]");
+        return caches.length ? caches.map(cacheTable) : [make("span", "", "The probe has not listed or watched anything yet.")];
+    };
+
     /** @param {HTMLElement} figure */
     function enhance(figure) {
-        let rows = [...figure.querySelectorAll(".row")];
+        const allRows = [...figure.querySelectorAll(".row")];
+        let rows = allRows;
         const [stepper, status, detail] = [make("div", "stepper"), make("span", "status", HELP), make("div", "detail")];
         let current = -1;
 
@@ -28,10 +65,12 @@
             const row = rows[current];
             figure.classList.toggle("stepping", Boolean(row));
             status.textContent = row ? `Row ${current + 1} of ${rows.length}` : HELP;
-            detail.replaceChildren(...(row?.getAttribute("data-detail")?.split("\n") ?? []).map(line));
+            const lines = (row?.getAttribute("data-detail")?.split("\n") ?? []).map(line);
+            detail.replaceChildren(...(row && figure.matches(".comparing") ? cachesAt(allRows, row) : lines));
             detail.scrollTop = 0;
             if (!row) return;
             row.classList.add("current");
+            if (figure.matches(".projecting")) return row.scrollIntoView({ block: "center" });
             // Keep the row clear of the book's menu at the top and the controls at the bottom.
             const { top, bottom } = row.getBoundingClientRect();
             const [ceiling, floor] = [70, innerHeight - stepper.offsetHeight - 30];
@@ -46,6 +85,26 @@
             button.addEventListener("click", act);
             stepper.append(button);
         }
+        /**
+         * Adds a button that turns a class of the figure on and off, and returns its action.
+         * @type {(label: string, className: string) => () => void}
+         */
+        const addToggle = (label, className) => {
+            const button = make("button", "", label);
+            const toggle = () => {
+                button.setAttribute("aria-pressed", `${figure.classList.toggle(className)}`);
+                // The space bar must step, and not press this button again.
+                figure.focus({ preventScroll: true });
+                show(Math.max(current, 0));
+            };
+            button.setAttribute("aria-pressed", "false");
+            button.addEventListener("click", toggle);
+            stepper.append(button);
+            return toggle;
+        };
+        if (allRows.some((row) => row.hasAttribute("data-state"))) addToggle("Server and cache", "comparing");
+        const toggleProjector = addToggle("Projector", "projecting");
+        detail.tabIndex = 0;
         detail.setAttribute("aria-live", "polite");
         stepper.append(status, detail);
         figure.append(stepper);
@@ -60,6 +119,8 @@
             ArrowUp: back, ArrowLeft: back, ArrowDown: next, ArrowRight: next, Escape: reset,
             Home: () => show(0), End: () => show(rows.length - 1),
         };
+        /** A presenter's remote control sends Page Up and Page Down. @type {Record<string, () => void>} */
+        const projectorKeys = { ...keys, " ": next, PageDown: next, PageUp: back, Escape: toggleProjector };
         // On a narrow screen, scroll past the lanes so that the rows' text is visible.
         const [picture, label] = [figure.querySelector(".picture"), figure.querySelector(".what")];
         if (picture && label) {
@@ -69,9 +130,12 @@
             }).observe(picture);
         }
 
-        figure.tabIndex = 0;
+        // The Tab key stops at the picture, which may scroll. Its keys bubble up to the figure.
+        figure.tabIndex = -1;
+        picture?.setAttribute("tabindex", "0");
         figure.addEventListener("keydown", (event) => {
-            const act = keys[event.key];
+            if (event.key === " " && event.target instanceof HTMLButtonElement) return;
+            const act = (figure.matches(".projecting") ? projectorKeys : keys)[event.key];
             if (!act || event.altKey || event.ctrlKey || event.metaKey || event.shiftKey) return;
             // The book would otherwise turn the page.
             event.stopPropagation();

@@ -18,6 +18,8 @@ use crate::{
 
 /// How many stale objects are described for each cache.
 const MAX_OBJECTS: usize = 6;
+/// How many up-to-date objects of a cache are shown beside them.
+const MAX_CURRENT_OBJECTS: usize = 3;
 /// How many differing fields are described for each stale object.
 const MAX_FIELDS: usize = 4;
 
@@ -33,6 +35,75 @@ struct Cache<'a> {
     delivered: HashMap<ObjectKey<'a>, u64>,
     /// The objects for which the cache may be out of date.
     maybe_stale: BTreeSet<ObjectKey<'a>>,
+}
+
+impl<'a> Cache<'a> {
+    /// The newest version of an object that the cache had been sent before the event `now`, and the
+    /// newest that the server had.
+    fn known_and_actual(
+        &self,
+        versions: &Versions<'a>,
+        key: ObjectKey<'a>,
+        now: EventId,
+    ) -> [Option<Version<'a>>; 2] {
+        let newest_delivered = self.delivered.get(&key).copied().or(self.listed).unwrap_or(0);
+        let known = versions.latest(&self.collection, key, |it| it.number <= newest_delivered);
+        // The cache may have received a version before the test's own watch did.
+        let actual = versions.latest(&self.collection, key, |it| {
+            it.first_seen < now || it.number <= newest_delivered
+        });
+        [known, actual].map(|it| it.filter(|it| !it.gone))
+    }
+
+    fn in_view(&self, version: Option<Version<'a>>) -> Option<Version<'a>> {
+        version.filter(|it| is_selected(self.request, it.object))
+    }
+
+    fn object(&self, versions: &Versions<'a>, key: ObjectKey<'a>, now: EventId) -> ObjectState<'a> {
+        let [known, actual] = self.known_and_actual(versions, key, now).map(|it| self.in_view(it));
+        ObjectState { key, known, actual }
+    }
+
+    /// Leaves only the objects that really are stale in `maybe_stale`.
+    fn forget_current(&mut self, versions: &Versions<'a>, now: EventId) {
+        let mut keys = std::mem::take(&mut self.maybe_stale);
+        keys.retain(|key| self.object(versions, *key, now).is_stale());
+        self.maybe_stale = keys;
+    }
+
+    /// Such as `configmaps in east with app=web`.
+    fn title(&self) -> String {
+        let Collection { cluster, resource, .. } = &self.collection;
+        let Request { who, selector, fields, .. } = self.request;
+        let replica = if who == "probe" { "" } else { who.as_str() };
+        let parts =
+            [(" in ", &**cluster), (" with ", selector), (" with ", fields), (", for ", replica)];
+        let parts = parts.into_iter().filter(|(_, value)| !value.is_empty());
+        parts.fold(resource.clone(), |title, (words, value)| title + words + value)
+    }
+}
+
+/// One cache at one moment: its stale objects, and a few that are up to date.
+pub struct CacheState<'a> {
+    pub title: String,
+    pub is_synced: bool,
+    pub objects: Vec<ObjectState<'a>>,
+    /// How many stale objects are left out.
+    pub more_stale: usize,
+}
+
+/// One object, as a cache was sent it and as the server has it. Either is `None` if the object is
+/// absent there, or does not match the cache's selector.
+pub struct ObjectState<'a> {
+    pub key: ObjectKey<'a>,
+    pub known: Option<Version<'a>>,
+    pub actual: Option<Version<'a>>,
+}
+
+impl ObjectState<'_> {
+    pub fn is_stale(&self) -> bool {
+        self.known.map(|it| it.number) != self.actual.map(|it| it.number)
+    }
 }
 
 /// Follows a trace, and tracks the contents of every cache that its lists and watches imply.
@@ -133,34 +204,17 @@ impl<'a> CacheTracker<'a> {
         for cache in self.caches.iter_mut().filter(|it| who.is_none_or(|who| it.request.who == who))
         {
             has_any = true;
+            cache.forget_current(versions, now);
             let Collection { cluster, resource, .. } = &cache.collection;
             let place = if cluster.is_empty() { String::new() } else { format!(" in {cluster}") };
             if !cache.is_synced {
                 lines.push(format!("  {resource}{place}: no list was complete"));
                 continue;
             }
-            let known_and_actual = |name: ObjectKey<'a>| {
-                let newest_delivered =
-                    cache.delivered.get(&name).copied().or(cache.listed).unwrap_or(0);
-                let known =
-                    versions.latest(&cache.collection, name, |it| it.number <= newest_delivered);
-                // The cache may have received a version before the test's own watch did.
-                let actual = versions.latest(&cache.collection, name, |it| {
-                    it.first_seen < now || it.number <= newest_delivered
-                });
-                [known, actual].map(|it| it.filter(|it| !it.gone))
-            };
-            let in_view =
-                |it: Option<Version<'a>>| it.filter(|it| is_selected(cache.request, it.object));
-            cache.maybe_stale.retain(|name| {
-                let [known, actual] =
-                    known_and_actual(*name).map(|it| in_view(it).map(|it| it.number));
-                known != actual
-            });
             for name in cache.maybe_stale.iter().take(MAX_OBJECTS) {
-                let [known, actual] = known_and_actual(*name);
+                let [known, actual] = cache.known_and_actual(versions, *name, now);
                 lines.push(format!("  {} {}{place}", singular(resource), name.name));
-                lines.extend(describe_difference(in_view(known), actual));
+                lines.extend(describe_difference(cache.in_view(known), actual));
             }
             let more = cache.maybe_stale.len().saturating_sub(MAX_OBJECTS);
             lines.extend((more > 0).then(|| format!("  … and {more} more {resource}")));
@@ -172,6 +226,26 @@ impl<'a> CacheTracker<'a> {
         };
         let explanation = self.explain_unselected(now).filter(|_| lines.is_empty());
         [heading.to_owned()].into_iter().chain(lines).chain(explanation).collect()
+    }
+
+    /// The state of every cache before the event `now`.
+    pub fn states(&mut self, now: EventId) -> Vec<CacheState<'a>> {
+        let versions = &self.versions;
+        let state = |cache: &mut Cache<'a>| {
+            cache.forget_current(versions, now);
+            let stale = cache.maybe_stale.iter().map(|key| cache.object(versions, *key, now));
+            let others =
+                versions.keys(&cache.collection).filter(|it| !cache.maybe_stale.contains(it));
+            let current = others.map(|key| cache.object(versions, key, now));
+            let current = current.filter(|it| it.actual.is_some()).take(MAX_CURRENT_OBJECTS);
+            CacheState {
+                title: cache.title(),
+                is_synced: cache.is_synced,
+                objects: stale.chain(current).take(MAX_OBJECTS).collect(),
+                more_stale: cache.maybe_stale.len().saturating_sub(MAX_OBJECTS),
+            }
+        };
+        self.caches.iter_mut().filter(|_| self.knows_true_state).map(state).collect()
     }
 
     /// Returns an explanation if the event `now` writes to an existing object that none of the
@@ -211,13 +285,15 @@ fn describe_difference(known: Option<Version>, actual: Option<Version>) -> Vec<S
     };
     let mut lines = vec![line("version", [known, actual].map(|it| Some(it?.number.to_string())))];
     if let Some((known, actual)) = known.zip(actual) {
-        let mut fields = differences(known.object, actual.object);
-        fields.retain(|Difference { path, .. }| {
-            !["metadata.resourceVersion", "metadata.generation"].contains(&&**path)
-        });
-        lines.extend(
-            fields.into_iter().take(MAX_FIELDS).map(|it| line(&it.path, [it.left, it.right])),
-        );
+        lines.extend(changed_fields(known, actual).map(|it| line(&it.path, [it.left, it.right])));
     }
     lines
+}
+
+/// The first few fields in which two versions of an object differ, without those that always do.
+pub fn changed_fields(known: Version, actual: Version) -> impl Iterator<Item = Difference> + use<> {
+    let is_counter =
+        |path: &str| ["metadata.resourceVersion", "metadata.generation"].contains(&path);
+    let all = differences(known.object, actual.object).into_iter();
+    all.filter(move |it| !is_counter(&it.path)).take(MAX_FIELDS)
 }

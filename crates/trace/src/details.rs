@@ -12,6 +12,7 @@ use serde_json::Value;
 use crate::{
     Event, EventId, EventKind, Reply, Request, Topic, Verb,
     cache_lag::CacheTracker,
+    cache_states,
     fields::{Difference, differences, fields},
     history::{collection_of, metadata_field, version_of, was_removed},
     rows::request_at,
@@ -27,7 +28,8 @@ type Lines = HashMap<EventId, Vec<String>>;
 /// The details of every event in a trace, as plain text. The text is safe to print on a terminal,
 /// but is not escaped for HTML.
 #[derive(Default)]
-pub struct Details {
+pub struct Details<'a> {
+    events: &'a [Event],
     summaries: Lines,
     /// How each write changed its object.
     changes: Lines,
@@ -38,9 +40,9 @@ pub struct Details {
     topics: Vec<Topic>,
 }
 
-impl Details {
-    pub fn of(events: &[Event]) -> Self {
-        let (mut details, mut faults) = (Self::default(), HashMap::new());
+impl<'a> Details<'a> {
+    pub fn of(events: &'a [Event]) -> Self {
+        let (mut details, mut faults) = (Self { events, ..Self::default() }, HashMap::new());
         let mut caches = CacheTracker::starting_at(events, 0);
         for (id, event) in events.iter().enumerate() {
             details.topics.push(Topic::of(events, id));
@@ -124,6 +126,35 @@ impl Details {
     /// point at no event (such as timeouts) have this.
     pub fn cache_lag(&self, event: EventId) -> Vec<String> {
         printable_lines(&self.cache_lag, event)
+    }
+
+    /// For each of `rows` at which it has changed, the server's state beside the caches', as JSON.
+    /// The rows are those of one scene, in order.
+    pub fn cache_states(&self, rows: impl Iterator<Item = EventId>) -> HashMap<EventId, String> {
+        let events = self.events;
+        let mut rows = rows.filter(|id| *id < events.len()).peekable();
+        let Some(&first_row) = rows.peek() else { return HashMap::new() };
+        let is_result = |it: &Event| matches!(it.kind, EventKind::RequirementResult(_));
+        let mut next = events[..first_row].iter().rposition(is_result).map_or(0, |id| id + 1);
+        let mut caches = CacheTracker::starting_at(events, next);
+        let (mut states, mut last) = (HashMap::new(), "[]".to_owned());
+        while let Some(row) = rows.next() {
+            // The drill's write has no row for its reply, so its own row shows the result.
+            let before_next_row = row..rows.peek().copied().unwrap_or(events.len());
+            let is_its_reply = |id: &EventId| {
+                matches!(events[row].kind, EventKind::DrillWrite(_))
+                    && matches!(&events[*id].kind, EventKind::Reply(it) if it.request == row)
+            };
+            let end = before_next_row.into_iter().find(is_its_reply).unwrap_or(row) + 1;
+            (next..end).for_each(|id| _ = caches.apply(id));
+            next = next.max(end);
+            let state = cache_states::to_json(&caches.states(next));
+            if state != last {
+                last.clone_from(&state);
+                states.insert(row, state);
+            }
+        }
+        states
     }
 
     pub fn topic(&self, event: EventId) -> Topic {

@@ -23,6 +23,7 @@ mod fields;
 mod file;
 
 mod cache_lag;
+mod cache_states;
 pub mod history;
 pub mod html;
 mod recorder;

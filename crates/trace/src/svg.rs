@@ -88,6 +88,11 @@ pub fn scene(scene: &Scene, title: &str, layout: Layout, details: &Details) -> M
     let servers = servers
         .map(|(index, name)| (Lane::Server, layout.x_of_cluster(index, clusters.len()), &**name));
     let [probe, drill] = [Lane::Probe, Lane::Drill].map(|it| (it, layout.x_of(it), name_of(it)));
+    let rows = scene.lines.iter().filter_map(|line| match line {
+        Line::Row(row) => Some(row.event),
+        Line::Folded(_) => None,
+    });
+    let states = details.cache_states(rows);
     let size = format!("0 0 {width} {}", bottom + 6);
     html! {
         svg.timeline role="img" viewBox=(size) xmlns="http://www.w3.org/2000/svg" {
@@ -106,7 +111,7 @@ pub fn scene(scene: &Scene, title: &str, layout: Layout, details: &Details) -> M
             @for (line, y) in scene.lines.iter().zip(tops.iter().map(|top| top + ROW_HEIGHT / 2)) {
                 "\n"
                 @match line {
-                    Line::Row(shown) => (row(shown, y, layout, details)),
+                    Line::Row(shown) => (row(shown, y, layout, details, states.get(&shown.event))),
                     Line::Folded(fold) => (layout.label("fold", y, &fold_label(fold))),
                 }
             }
@@ -133,7 +138,8 @@ fn detail(row: &Row, details: &Details) -> Markup {
     }
 }
 
-fn row(row: &Row, y: usize, layout: Layout, details: &Details) -> Markup {
+/// `state` is the result of [`Details::cache_states`] for this row.
+fn row(row: &Row, y: usize, layout: Layout, details: &Details, state: Option<&String>) -> Markup {
     let server = layout.x_of_cluster(row.cluster.unwrap_or_default(), row.clusters.len());
     let x = if row.lane == Lane::Server { server } else { layout.x_of(row.lane) };
     let class = if row.finding_code.is_some() { "flag" } else { name_of(row.lane) };
@@ -148,7 +154,7 @@ fn row(row: &Row, y: usize, layout: Layout, details: &Details) -> Markup {
     };
     html! {
         @let topic = details.topic(row.event);
-        g.row.(class) data-detail=(detail(row, details)) data-actor=(row.who)
+        g.row.(class) data-detail=(detail(row, details)) data-actor=(row.who) data-state=[state]
             data-kind=[topic.kind.as_deref().map(printable)] data-object=(printable(&topic.mentions())) {
             rect.strip x="1" y=(y - ROW_HEIGHT / 2) width=(layout.width - 2) height=(height(row)) rx="4" {}
             text.time x=(layout.times) y=(y + 4) text-anchor="end" {
