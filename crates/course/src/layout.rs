@@ -21,7 +21,7 @@ use host::{
 use serde::Deserialize;
 use trace::{Header, Verdict};
 
-use crate::sources::Sources;
+use crate::{multiple_choice::MultipleChoice, sources::Sources};
 
 /// The text that replaces a hint in a sealed copy of the course, one in which answers are hidden
 /// until an exercise is due.
@@ -46,6 +46,9 @@ pub struct Exercise {
 pub struct ExerciseConfig {
     pub title: String,
     pub minutes: u32,
+    /// Whether the exercise is on the core route, a short course that needs no other chapter.
+    #[serde(default)]
+    pub core: bool,
     /// The clusters and programs that the exercise involves, in words.
     pub topology: String,
     /// The names of the chapters and lessons to read first.
@@ -61,6 +64,8 @@ pub struct ExerciseConfig {
     /// controller under faults, refers to this chapter when it finds a bug of that class.
     pub hunt_topic: Option<explore::Topic>,
     pub hints: [String; 3],
+    /// What the chapter asks the reader to predict about the starter's run.
+    pub prediction: Option<MultipleChoice>,
     /// The functions whose bodies `reset --blank` removes, as `FILE:FUNCTION`, each with the task
     /// that its TODO comment states.
     #[serde(default)]

@@ -7,6 +7,7 @@
 mod choices;
 mod headings;
 mod parser;
+mod wording;
 
 use anyhow::Result;
 use host::files::read;
@@ -58,12 +59,25 @@ pub fn read_answers(course: &Course, exercise: &Exercise) -> Result<Answers> {
 
 /// Like [`read_answers`], for notes that are in memory.
 pub fn parse_answers(course: &Course, exercise: &Exercise, text: &str) -> Result<Answers> {
-    let starter = read(&course.starter(exercise).join(FILE))?;
-    compare(text, &answer_key(course, exercise)?.unwrap_or_default(), &starter)
+    let current = blank(course, exercise)?;
+    let starter = wording::closest(text, &current, exercise.number);
+    compare(text, &answer_key(course, exercise)?.unwrap_or_default(), starter)
+}
+
+/// Whether `text` has the title of this exercise's notes, as any release worded it.
+pub fn has_title(exercise: &Exercise, text: &str) -> bool {
+    let mut earlier = wording::earlier(exercise.number).filter_map(wording::title);
+    text.contains(&format!("{}. {}", exercise.number, exercise.config.title))
+        || earlier.any(|title| text.contains(title))
+}
+
+/// The exercise's notes with no answers.
+pub(crate) fn blank(course: &Course, exercise: &Exercise) -> Result<String> {
+    read(&course.starter(exercise).join(FILE))
 }
 
 /// The solution's notes, if this copy of the course has them.
-fn answer_key(course: &Course, exercise: &Exercise) -> Result<Option<String>> {
+pub(crate) fn answer_key(course: &Course, exercise: &Exercise) -> Result<Option<String>> {
     if !course.has_solution(exercise) {
         return Ok(None);
     }
@@ -78,20 +92,22 @@ pub fn solution_answers(course: &Course, exercise: &Exercise) -> Result<Option<V
 
 /// The text of each question, with its number.
 pub fn questions(course: &Course, exercise: &Exercise) -> Result<Vec<String>> {
-    let starter = read(&course.starter(exercise).join(FILE))?;
+    let starter = blank(course, exercise)?;
     Ok(starter.lines().filter_map(|line| line.strip_prefix("## ")).map(str::to_owned).collect())
 }
 
 /// Parses the learner's notes and grades their choice. `key` is the solution's notes, and `starter`
-/// the unanswered notes.
+/// the unanswered notes that the learner began with, which may be worded differently.
 fn compare(notes: &str, key: &str, starter: &str) -> Result<Answers> {
-    let (Notes { questions: learner, misplaced }, [key, ..]) =
-        (parse(notes, starter)?, parse(key, starter)?.questions);
+    let Notes { questions: learner, misplaced } = parse(notes, starter)?;
+    let ([key, ..], [asked, ..]) = (parse(key, key)?.questions, parse(starter, starter)?.questions);
+    // A quotation in the key explains a wrong choice.
+    let reason = key.text.lines().filter(|line| !line.trim_start().starts_with('>'));
     let right = key.choices.iter().position(|it| it.is_ticked());
     // Match a choice by its text, because the learner may have deleted the other choices. If no
     // text matches, use its position.
     let index_in_key = |(index, words): (usize, &String)| {
-        key.choices.iter().position(|it| it.words.eq_ignore_ascii_case(words)).unwrap_or(index)
+        asked.choices.iter().position(|it| it.words.eq_ignore_ascii_case(words)).unwrap_or(index)
     };
     let choices = &learner[0].choices;
     let has_ticked_box = choices.iter().any(|it| it.tick == Tick::InTheBox);
@@ -132,8 +148,10 @@ fn compare(notes: &str, key: &str, starter: &str) -> Result<Answers> {
             .or(under_the_choices.map(str::to_owned))
             .or(in_a_heading),
         choice,
-        right_choice: right.map(|right| key.choices[right].words.clone()).unwrap_or_default(),
-        reason: single_spaced(&key.text),
+        right_choice: right
+            .and_then(|it| asked.choices.get(it))
+            .map_or(String::new(), |it| it.words.clone()),
+        reason: single_spaced(&reason.collect::<Vec<_>>().join(" ")),
         unanswered,
         answers,
         strict_answers,
@@ -145,7 +163,8 @@ mod tests {
     use super::*;
 
     const FORMAT_1: &str = include_str!("../../workbook/tests/fixtures/notes-1.md");
-    const KEY: &str = "## 1. Which?\n\n- [ ] Red.\n- [x] Green.\n- [ ] Blue.\n\nIt is\ngrass.\n";
+    const KEY: &str =
+        "## 1. Which?\n\n- [ ] Red.\n  > No.\n- [x] Green.\n- [ ] Blue.\n\nIt is\ngrass.\n";
 
     fn choice_of(list: &str) -> Choice {
         compare(&format!("## 1. Which?\n{list}"), KEY, KEY).unwrap().choice
@@ -300,6 +319,34 @@ mod tests {
                 exercise.name
             );
             assert_eq!((key.unanswered.len(), key.choice), (0, Choice::Right), "{}", exercise.name);
+        }
+    }
+
+    #[test]
+    fn notes_with_an_earlier_wording_are_read_and_marked_as_before() {
+        let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+        let course = Course::open(&root).unwrap();
+        // The position of the right choice in each exercise of release c1aa703.
+        let right = "2203123121212130223131201301231231121231";
+        for (exercise, right) in course.exercises.iter().zip(right.bytes()) {
+            let blank = wording::earlier(exercise.number).next().unwrap();
+            let parse = |text: &str| parse_answers(&course, exercise, text).unwrap();
+            assert!(has_title(exercise, blank));
+            assert_eq!((parse(blank).unanswered.len(), parse(blank).unrecognised), (3, None));
+
+            let choices: Vec<&str> = blank.lines().filter(|it| it.starts_with("- [ ] ")).collect();
+            for (index, choice) in choices.iter().enumerate() {
+                // With the other choices deleted, only the words tell which one this is.
+                let others = choices.iter().filter(|other| *other != choice);
+                let text =
+                    others.fold(blank.to_owned(), |text, it| text.replace(&format!("{it}\n"), ""));
+                let parsed = parse(
+                    &text.replace("- [ ] ", "- [x] ").replace("<!-- Your answer. -->", "Mine."),
+                );
+                let is_right = index == usize::from(right - b'0');
+                assert_eq!(parsed.choice == Choice::Right, is_right, "{}: {choice}", exercise.name);
+                assert_eq!(parsed.answers, [&choice["- [ ] ".len()..], "Mine.", "Mine."]);
+            }
         }
     }
 

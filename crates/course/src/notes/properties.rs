@@ -40,7 +40,7 @@ proptest! {
         let answers = answers.map(|lines| lines.join("\n"));
         text += &format!("## 2. Why?{end}{}{end}## 3. And?{end}{comment}{}", answers[0], answers[1]);
 
-        let parsed = compare(&text, &answer_key(right), "").unwrap();
+        let parsed = compare(&text, &answer_key(right), &answer_key(CHOICES.len())).unwrap();
         let ticked: Vec<usize> = kept.into_iter().filter(|at| ticks[*at].is_some()).collect();
         let choice = match ticked[..] {
             [] => Choice::Unticked,

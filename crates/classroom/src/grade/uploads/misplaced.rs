@@ -5,7 +5,7 @@
 //! The *starter* is the unedited code and notes of an exercise. Every student has a copy of it in a
 //! `.starter` folder, which some edit by mistake.
 
-use course::Exercise;
+use course::{Exercise, notes};
 use submissions::{Attempt, ExtraFile};
 
 use super::starters::Starters;
@@ -124,8 +124,7 @@ impl<'a> Search<'a> {
     fn guess_exercise(&self, file: &ExtraFile) -> Option<&'a Exercise> {
         let course = self.starters.course;
         let has_title = |exercise: &&Exercise| {
-            let title = format!("{}. {}", exercise.number, exercise.config.title);
-            file.text.as_ref().is_some_and(|text| text.contains(&title))
+            file.text.as_ref().is_some_and(|text| notes::has_title(exercise, text))
         };
         let by_name = |name: &String| {
             let name = name.to_lowercase().replace(['_', ' '], "-");
