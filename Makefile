@@ -98,8 +98,8 @@ demo: $(LEARNER) ## demo ## see a race lost, and then won
 serve: $(WORKBOOK) ## serve ## read the book at http://127.0.0.1:3000
 	@$(WORKBOOK) serve
 
-watch: $(LEARNER) ## watch [N] ## check on each save, from where you left off
-	@$(LEARNER) watch $(EXERCISES) $(ON) $(call option,--seed,SEED)
+watch: $(LEARNER) ## watch [N] ## check on each save, from where you left off. ROUTE=core is the short course
+	@$(LEARNER) watch $(EXERCISES) $(ON) $(call option,--route,ROUTE) $(call option,--seed,SEED)
 
 check-exercise: $(LEARNER) ## check-exercise N ## build your probe, run its drill, give a verdict
 	@$(NEED_EXERCISE)$(LEARNER) check $(EXERCISES) $(HOW) $(call flag,--json,JSON)
@@ -111,7 +111,7 @@ solution: $(ANY_BUILD) ## solution N ## how the solution differs from your code
 	@$(NEED_EXERCISE)$(ANY) solution $(EXERCISES) $(call flag,--yes,YES)
 
 progress: $(ANY_BUILD) ## progress [N] ## where you stand, and the marks for your notes
-	@$(ANY) progress $(EXERCISES)
+	@$(ANY) progress $(EXERCISES) $(call option,--route,ROUTE)
 
 trace: $(ANY_BUILD) ## trace [FILE=PATH] ## the rows of a run. Also SCENE, OBJECT, KIND, ACTOR, CHANGES=1, CACHE=1
 	@$(ANY) trace $(call option,--scene,SCENE) $(call option,--object,OBJECT) \

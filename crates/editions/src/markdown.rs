@@ -64,7 +64,7 @@ impl<'a> Section<'a> {
             None | Some("Claim" | "Setup" | "Do" | "Observe" | "Write down" | "Teardown") => {
                 Purpose::Task
             }
-            Some("Expect") => Purpose::RecordedRuns,
+            Some("Expect" | "Solution") => Purpose::RecordedRuns,
             Some(_) => Purpose::Answer,
         }
     }

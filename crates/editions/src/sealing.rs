@@ -1,5 +1,5 @@
 //! Seals a handout, the students' copy of the course: hides the answers in the book's source and in
-//! the hints, until an exercise is due.
+//! the hints and predictions, until an exercise is due.
 //!
 //! In a chapter (the page for one exercise), only text that is known to be safe stays, so any new
 //! kind of text is hidden. What stays includes the timelines (diagrams of a recorded run), and the
@@ -66,10 +66,10 @@ pub fn seal(tree: &mut FileTree, unsealed: &BTreeSet<u32>) -> Result<()> {
         if name.is_some_and(|name| secrets.has_exercise(name))
             && let Some(text) = tree.text(path)
         {
-            let failed = || format!("cannot seal the hints of {path}");
+            let failed = || format!("cannot seal {path}");
             let config: SealingConfig = toml::from_str(&text).with_context(failed)?;
             secrets.paths.extend(config.sealed_paths);
-            tree.set_text(path, seal_hints(&text).with_context(failed)?);
+            tree.set_text(path, seal_config(&text).with_context(failed)?);
         }
     }
     tree.0.retain(|path, _| !secrets.has_file(path));
@@ -81,12 +81,17 @@ pub fn seal(tree: &mut FileTree, unsealed: &BTreeSet<u32>) -> Result<()> {
     Ok(())
 }
 
-/// The text of an `exercise.toml`, with a notice in place of each hidden hint.
-fn seal_hints(text: &str) -> Result<String> {
+/// The text of an `exercise.toml`, with a notice in place of each hidden hint, and with the
+/// prediction's choices but not its answer.
+fn seal_config(text: &str) -> Result<String> {
     let mut config: toml::Table = text.parse()?;
     let hints = config.get_mut("hints").and_then(toml::Value::as_array_mut);
     for hint in hints.context("it has no list of hints")?.iter_mut().skip(VISIBLE_HINTS) {
         *hint = SEALED_HINT.into();
+    }
+    let choices = config.get_mut("prediction").and_then(|it| it.get_mut("choices")?.as_array_mut());
+    for choice in choices.into_iter().flatten().filter_map(toml::Value::as_table_mut) {
+        choice.retain(|key, _| key == "text");
     }
     Ok(toml::to_string(&config)?)
 }

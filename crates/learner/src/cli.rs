@@ -11,6 +11,8 @@ use clap::{Args, Subcommand};
 use cluster::MEMBERS;
 use course::{ClusterOption, Probe};
 
+use crate::progress::Route;
+
 #[derive(Subcommand)]
 pub enum Command {
     /// Check an exercise each time that it is saved
@@ -21,9 +23,12 @@ pub enum Command {
     Run(Run),
     /// Show where you stand in each exercise, and mark your notes
     Progress {
-        /// Show just this one, with the reason for its fixed-choice answer
+        /// Show just this one, with the reason for its multiple-choice answer
         #[arg(value_name = "N")]
         exercise: Option<String>,
+        /// Follow this route from now on [default: the one that you last named, or all]
+        #[arg(long)]
+        route: Option<Route>,
     },
     /// Show the next of an exercise's three hints
     Hint {
@@ -114,6 +119,9 @@ pub struct Watch {
     /// A number or a slug [default: where you left off]
     #[arg(value_name = "N")]
     pub exercise: Option<String>,
+    /// Follow this route from now on [default: the one that you last named, or all]
+    #[arg(long)]
+    pub route: Option<Route>,
     /// Use this seed for every check [default: a new one each time]
     #[arg(long)]
     pub seed: Option<u64>,

@@ -38,7 +38,7 @@ pub async fn demo(course: &Course, backend: Option<Backend>) -> Result<Exit> {
         return Ok(exit);
     }
     let book = if is_handout { "book/index.html is" } else { "`make serve` opens" };
-    println!("  Your turn: {book} the book, and `make check-exercise 1` is the first check.");
+    println!("  Your turn: {book} the book, whose quick start has you fix this controller.");
     Ok(Exit::Pass)
 }
 

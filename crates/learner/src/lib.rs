@@ -55,7 +55,9 @@ pub async fn run(command: Command, course: Result<Course>) -> Result<Exit> {
         Command::Watch(options) => watch::watch(&course?, &options).await,
         Command::Check(options) => check::check(&course?, &options).await,
         Command::Run(options) => live_run::run(&course?, &options).await,
-        Command::Progress { exercise } => progress_view::show(&course?, exercise.as_deref()),
+        Command::Progress { exercise, route } => {
+            progress_view::show(&course?, exercise.as_deref(), route)
+        }
         Command::Hint { exercise } => hints::next(&course?, &exercise),
         Command::Solution { exercise, yes } => solution::show(&course?, &exercise, yes),
         Command::Reset(options) => reset::reset(&course?, &options),

@@ -1,5 +1,5 @@
 //! Reads and writes `progress.toml`, which records how many hints the learner has seen for each
-//! exercise, and which version of their code passed or failed.
+//! exercise, which version of their code passed or failed, and which route they follow.
 
 use std::{
     collections::BTreeMap,
@@ -8,6 +8,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
+use clap::ValueEnum;
 use course::{Course, Exercise, report, sources::Sources};
 use host::files::{create_private_folder, read, replace_durably, unused_path};
 use serde::{Deserialize, Serialize};
@@ -20,12 +21,31 @@ const FORMAT: u32 = 1;
 pub struct Progress {
     format: u32,
     #[serde(default)]
+    pub route: Route,
+    #[serde(default)]
     hints: BTreeMap<String, usize>,
     #[serde(default)]
     checks: BTreeMap<String, Checks>,
     /// Fields that a later release has added, which are written back unchanged.
     #[serde(flatten)]
     unknown_fields: toml::Table,
+}
+
+/// Which exercises the learner means to do.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Route {
+    /// Every exercise
+    #[default]
+    All,
+    /// The short course that stands alone
+    Core,
+}
+
+impl Route {
+    pub fn includes(self, exercise: &Exercise) -> bool {
+        self == Self::All || exercise.config.core
+    }
 }
 
 /// Digests of the learner's code at two checks of one exercise.
@@ -119,6 +139,14 @@ impl Progress {
             .map(|()| outcome)
     }
 
+    /// Reads the file, after storing `route` in it if the learner has named one.
+    pub fn following(course: &Course, route: Option<Route>) -> Result<Self> {
+        if let Some(route) = route {
+            Self::update(course, |progress| progress.route = route)?;
+        }
+        Self::open(course)
+    }
+
     /// Counts one more hint as given, and returns the new count.
     pub fn take_hint(&mut self, exercise: &Exercise) -> usize {
         let given = self.hints.entry(exercise.number.to_string()).or_default();
@@ -149,23 +177,24 @@ impl Progress {
         }
     }
 
-    /// The first exercise after `number` that has not passed. The search wraps around to the start.
+    /// The first exercise of the route after `number` that has not passed. The search wraps around
+    /// to the start.
     pub fn next_after<'a>(&self, course: &'a Course, number: u32) -> Option<&'a Exercise> {
         let all = course.in_order();
         let (before, after) = all.split_at(all.iter().position(|it| it.number == number)?);
         let mut others = after[1..].iter().chain(before).copied();
-        others.find(|it| self.status(course, it) != Status::Passed)
+        others.find(|it| self.route.includes(it) && self.status(course, it) != Status::Passed)
     }
 
-    /// The exercise to continue with: the furthest one that the learner has worked on, or if that
-    /// one has passed, the next that has not.
+    /// The exercise to continue with: the furthest one of the route that the learner has worked on,
+    /// or if that one has passed, the next that has not.
     pub fn current<'a>(&self, course: &'a Course) -> Option<&'a Exercise> {
-        let mut last_to_first =
-            course.in_order().into_iter().rev().map(|it| (it, self.status(course, it)));
+        let route = course.in_order().into_iter().filter(|it| self.route.includes(it));
+        let mut last_to_first = route.rev().map(|it| (it, self.status(course, it)));
         match last_to_first.find(|(_, status)| *status != Status::Untouched) {
             Some((furthest, Status::Passed)) => self.next_after(course, furthest.number),
             Some((furthest, _)) => Some(furthest),
-            None => course.exercises.first(),
+            None => course.exercises.iter().find(|it| self.route.includes(it)),
         }
     }
 }

@@ -15,16 +15,16 @@ use trace::{
     text::clip,
 };
 
-use crate::progress::{Progress, Status};
+use crate::progress::{Progress, Route, Status};
 
 /// The width of a row's number and status, which come before the title.
 const STATUS_WIDTH: usize = 15;
 /// The width of the summary of the notes, which comes after the title.
 const NOTES_WIDTH: usize = 18;
 
-pub fn show(course: &Course, exercise: Option<&str>) -> Result<Exit> {
+pub fn show(course: &Course, exercise: Option<&str>, route: Option<Route>) -> Result<Exit> {
     let exercise = exercise.map(|name| course.exercise(name)).transpose()?;
-    let (progress, width) = (Progress::open(course)?, report::width());
+    let (progress, width) = (Progress::following(course, route)?, report::width());
     match exercise {
         None => print!("{}", all_exercises(course, &progress, width)),
         Some(exercise) => {
@@ -43,8 +43,8 @@ pub fn show(course: &Course, exercise: Option<&str>) -> Result<Exit> {
 
 fn all_exercises(course: &Course, progress: &Progress, width: usize) -> String {
     let (pages, mut out, mut last_part) = (contents::pages(course), String::new(), None);
-    let parsed: Vec<_> =
-        course.exercises.iter().map(|it| (it, notes::read_answers(course, it))).collect();
+    let route = course.exercises.iter().filter(|it| progress.route.includes(it));
+    let parsed: Vec<_> = route.clone().map(|it| (it, notes::read_answers(course, it))).collect();
     for (exercise, notes) in &parsed {
         let part = pages.iter().find(|page| page.name == exercise.name).map(|page| &page.part);
         if let Some(title) = part.filter(|_| part != last_part) {
@@ -53,9 +53,13 @@ fn all_exercises(course: &Course, progress: &Progress, width: usize) -> String {
         last_part = part;
         out += &row(course, progress, exercise, notes, width);
     }
-    let statuses: Vec<_> = course.exercises.iter().map(|it| progress.status(course, it)).collect();
+    let statuses: Vec<_> = route.map(|it| progress.status(course, it)).collect();
     let passed = statuses.iter().filter(|it| **it == Status::Passed).count();
     let mut summary = format!("{passed} of {} passed.", statuses.len());
+    if progress.route == Route::Core {
+        summary +=
+            " This is the core route: `make progress ROUTE=all` returns to the whole course.";
+    }
     if statuses.contains(&Status::EditedSincePass) {
         summary += " \"Edited\" means edited since it passed: check it again.";
     }
@@ -77,7 +81,7 @@ fn all_exercises(course: &Course, progress: &Progress, width: usize) -> String {
     if with_choice(Choice::Right).next().is_some() {
         out += &advice_line("why", "`make progress N` gives the reason for an answer");
     }
-    out + &directions_to(course, progress.current(course))
+    out + &directions_to(course, progress.route, progress.current(course))
 }
 
 fn row(
@@ -159,14 +163,24 @@ fn format_notes_feedback(exercise: &Exercise, notes: &Result<Answers>, width: us
 /// What to read and edit after passing `exercise`.
 pub fn next_exercise(course: &Course, exercise: &Exercise) -> String {
     let progress = Progress::open(course).unwrap_or_default();
-    directions_to(course, progress.next_after(course, exercise.number))
+    directions_to(course, progress.route, progress.next_after(course, exercise.number))
 }
 
-fn directions_to(course: &Course, next: Option<&Exercise>) -> String {
+fn directions_to(course: &Course, route: Route, next: Option<&Exercise>) -> String {
     let Some(next) = next else {
-        return advice_line("next", "Nothing: every exercise has passed.");
+        return advice_line(
+            "next",
+            match route {
+                Route::All => "Nothing: every exercise has passed.",
+                Route::Core => "The core route is done. `make watch ROUTE=all` offers the rest.",
+            },
+        );
     };
-    let pages = contents::pages(course);
+    // A lesson before a chapter that the route skips is still needed for the chapters after it.
+    let mut pages = contents::pages(course);
+    pages.retain(|page| {
+        course.exercises.iter().all(|it| it.name != page.name || route.includes(it))
+    });
     let lessons = contents::lessons_before(&pages, &next.name).iter().map(|it| it.title.clone());
     let titles = lessons.chain([format!("Chapter {}: {}", next.number, next.config.title)]);
     let labels = ["next"].into_iter().chain(std::iter::repeat("then"));

@@ -35,9 +35,10 @@ enum Action {
 }
 
 pub async fn watch(course: &Course, options: &Watch) -> Result<Exit> {
+    let progress = Progress::following(course, options.route)?;
     let mut exercise = match &options.exercise {
         Some(name) => course.exercise(name)?,
-        None => Progress::open(course)?
+        None => progress
             .current(course)
             .or(course.exercises.first())
             .context("this course has no exercises")?,
@@ -48,10 +49,11 @@ pub async fn watch(course: &Course, options: &Watch) -> Result<Exit> {
     loop {
         let all = course.in_order();
         let index = all.iter().position(|it| it.number == exercise.number).unwrap_or(0);
+        let is_on_route = |it: &&Exercise| progress.route.includes(it);
         let other = match check_and_wait(&checker, exercise, &probe_options, &mut keys).await? {
             Action::Again => None,
-            Action::Next => all.get(index + 1).copied(),
-            Action::Previous => all[..index].last().copied(),
+            Action::Next => all[index + 1..].iter().copied().find(is_on_route),
+            Action::Previous => all[..index].iter().copied().rfind(is_on_route),
             Action::Quit => return Ok(Exit::Pass),
         };
         exercise = other.unwrap_or(exercise);
@@ -104,7 +106,7 @@ async fn check_and_wait(
         };
         let shown = match key {
             b'h' => hints::next(course, &exercise.name),
-            b'l' => progress_view::show(course, None),
+            b'l' => progress_view::show(course, None, None),
             b'o' => traces::latest(course).and_then(|file| crate::page::page(&file, None)),
             b'n' => return Ok(Action::Next),
             b'p' => return Ok(Action::Previous),

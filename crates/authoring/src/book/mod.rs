@@ -2,7 +2,10 @@
 
 mod links;
 mod map;
+mod markdown;
 pub mod parts;
+mod questions;
+mod variants;
 
 use std::{env, path::Path, process::Stdio};
 

@@ -6,14 +6,15 @@
 
 use anyhow::{Context, Result};
 use clap::Subcommand;
-use course::{
-    Course, Exercise, report,
-    sources::{Expect, Sources, Variant},
-};
+use course::{Course, Exercise, report, sources::Sources};
 use host::files::read;
 use trace::{Details, Trace, html, svg::Layout};
 
-use super::map;
+use super::{
+    map,
+    markdown::{block, fold},
+    questions, variants,
+};
 
 #[derive(Subcommand)]
 pub enum Part {
@@ -37,14 +38,16 @@ pub enum Part {
     Outcome { recording: String },
     /// The whole verdict of a recorded trace, as the terminal shows it
     Verdict { recording: String },
+    /// The question that a chapter asks before it shows the starter's run
+    Prediction { exercise: String },
     /// The questions of an exercise's notes
     Questions { exercise: String },
     /// A variant as a diff, with the verdict that it gets
     Variant { exercise: String, name: String },
-    /// The chapters and their prerequisites, as a picture
+    /// The chapters of each part, with their times and the reader's progress
     Map,
-    /// The chapters and hours of each part
-    Hours,
+    /// The pages of the core route, in order
+    CoreRoute,
     /// The source of every starter
     Starters,
 }
@@ -55,7 +58,7 @@ const WIDTH: usize = 84;
 pub fn render(course: &Course, part: &Part) -> Result<String> {
     let open = |name: &str| Trace::open(&course.root.join(format!("src/recorded/{name}.jsonl")));
     Ok(match part {
-        Part::Facts { exercise } => facts(course.exercise(exercise)?),
+        Part::Facts { exercise } => facts(course, course.exercise(exercise)?)?,
         Part::Timeline { recording, scene } => timeline(&open(recording)?, scene, Layout::FULL)?,
         Part::Pair { left, right, scene } => {
             let half = |name| timeline(&open(name)?, scene, Layout::HALF);
@@ -68,47 +71,42 @@ pub fn render(course: &Course, part: &Part) -> Result<String> {
             terminal_block(&observations.chain(findings).collect::<String>())
         }
         Part::Verdict { recording } => terminal_block(&report::verdict(&open(recording)?, WIDTH)),
-        Part::Questions { exercise } => questions(course, course.exercise(exercise)?)?,
-        Part::Variant { exercise, name } => variant(course, course.exercise(exercise)?, name)?,
-        Part::Map => map::picture(course),
-        Part::Hours => map::parts(course),
+        Part::Prediction { exercise } => questions::prediction(course.exercise(exercise)?)?,
+        Part::Questions { exercise } => questions::of_notes(course, course.exercise(exercise)?)?,
+        Part::Variant { exercise, name } => {
+            variants::render(course, course.exercise(exercise)?, name)?
+        }
+        Part::Map => map::all_parts(course),
+        Part::CoreRoute => map::core_route(course),
         Part::Starters => {
             course.exercises.iter().map(|it| starter(course, it)).collect::<Result<_>>()?
         }
     })
 }
 
-fn block(language: &str, text: &str) -> String {
-    let lines = text.trim_end().lines().filter(|line| !line.contains("// ANCHOR"));
-    format!("````{language}\n{}\n````\n", lines.collect::<Vec<_>>().join("\n"))
-}
-
 fn terminal_block(styled: &str) -> String {
     block("text", &anstream::adapter::strip_str(styled).to_string())
 }
 
-fn facts(exercise: &Exercise) -> String {
-    let link = |name: &String| {
-        let words = match name.split_once('-') {
-            Some(("lesson", rest)) => format!("the lesson on {}", rest.replace('-', " ")),
-            Some((number, rest)) if number.parse::<u32>().is_ok() => {
-                format!("{} ({})", number.trim_start_matches('0'), rest.replace('-', " "))
-            }
-            _ => name.replace('-', " "),
-        };
-        format!("[{words}]({name}.md)")
-    };
+fn facts(course: &Course, exercise: &Exercise) -> Result<String> {
     let config = &exercise.config;
-    format!(
+    let link = |name: &String| {
+        let page = read(&course.root.join(format!("src/{name}.md")))?;
+        let title = page.lines().next().and_then(|line| line.strip_prefix("# "));
+        Ok(format!("[{}]({name}.md)", title.with_context(|| format!("{name} has no title"))?))
+    };
+    let prerequisites = config.prerequisites.iter().map(link).collect::<Result<Vec<_>>>()?;
+    Ok(format!(
         "<div class=\"facts\">\n\n\
-         - **Rests on** {}\n- **Topology** {}\n- **Time** {} minutes\n- **Crate** [`{}`](starters.md#{})\n\n\
+         - **Read first** {}\n- **Topology** {}\n- **Time** {} minutes{}\n- **Crate** [`{}`](starters.md#{})\n\n\
          </div>\n",
-        config.prerequisites.iter().map(link).collect::<Vec<_>>().join(", "),
+        prerequisites.join("; "),
         config.topology,
         config.minutes,
+        if config.core { ", on [the core route](map.md#the-core-route)" } else { "" },
         exercise.path(),
         exercise.name,
-    )
+    ))
 }
 
 fn timeline(trace: &Trace, words: &[String], layout: Layout) -> Result<String> {
@@ -122,41 +120,12 @@ fn timeline(trace: &Trace, words: &[String], layout: Layout) -> Result<String> {
     Ok(html::figure(scene, &caption, layout, &Details::of(&trace.events)).into_string() + "\n")
 }
 
-/// The questions in an exercise's `notes.md`, where each is a heading, and the first has choices to
-/// tick.
-fn questions(course: &Course, exercise: &Exercise) -> Result<String> {
-    let mut out = String::new();
-    for line in read(&course.starter(exercise).join("notes.md"))?.lines() {
-        if let Some(question) = line.strip_prefix("## ") {
-            out += &format!("\n{question}\n");
-        } else if let Some(choice) = line.strip_prefix("- [ ] ") {
-            out += &format!("   - {choice}\n");
-        }
-    }
-    Ok(format!("Answer these in `{}/notes.md`.\n{out}", exercise.path()))
-}
-
-fn variant(course: &Course, exercise: &Exercise, name: &str) -> Result<String> {
-    let variants = Variant::all(&course.solution(exercise)?)?;
-    let variant =
-        variants.iter().find(|it| it.name == name).with_context(|| format!("no variant {name}"))?;
-    let hunks = variant.diffs.iter().flat_map(|(_, diff)| diff.lines().skip(3));
-    let lines: Vec<&str> =
-        hunks.map(|line| if line.starts_with("@@") { " …" } else { line }).collect();
-    let verdict = match &variant.expect {
-        Expect::Pass => "This passes.".to_owned(),
-        finding => format!("The checker reports `{finding}`."),
-    };
-    Ok(format!("**{}** {verdict}\n\n{}", variant.description, block("diff", &lines.join("\n"))))
-}
-
 fn starter(course: &Course, exercise: &Exercise) -> Result<String> {
     let (name, title) = (&exercise.name, &exercise.config.title);
     let mut out = format!("## {} {{#{name}}}\n\nFor [{title}]({name}.md).\n\n", exercise.path());
     for (path, text) in Sources::read(&course.starter(exercise))?.0.iter().rev() {
         let code = block(if path.ends_with(".rs") { "rust,ignore" } else { "toml" }, text);
-        out +=
-            &format!("<details><summary><code>{path}</code></summary>\n\n{code}\n</details>\n\n");
+        out += &fold(&format!("<code>{path}</code>"), &code);
     }
     Ok(out)
 }

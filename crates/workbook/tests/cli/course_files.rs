@@ -4,15 +4,18 @@
 
 use std::fs;
 
+use course::{Course, questions::Questions};
+
 use crate::test_env::{read, root};
 
-const HEADINGS: [&str; 9] = [
+const HEADINGS: [&str; 10] = [
     "Claim",
     "Setup",
     "Do",
     "Observe",
     "Expect",
     "Write down",
+    "Solution",
     "Wrong turns",
     "In the wild",
     "Teardown",
@@ -25,6 +28,11 @@ fn names_in(folder: &str) -> Vec<String> {
 
 fn headings(text: &str) -> Vec<&str> {
     text.lines().filter_map(|line| line.strip_prefix("## ")).collect()
+}
+
+/// The text under a `##` heading of a page.
+pub fn section<'a>(page: &'a str, heading: &str) -> &'a str {
+    page.split("\n## ").find_map(|it| it.strip_prefix(heading)?.strip_prefix('\n')).unwrap()
 }
 
 #[test]
@@ -48,12 +56,46 @@ fn each_chapter_has_its_title_its_headings_and_both_recordings() {
         assert!(chapter.starts_with(&format!("# {title}\n")), "{name}");
         assert!(read("src/SUMMARY.md").contains(&format!("[{title}]({name}.md)")), "{name}");
         assert_eq!(headings(&chapter), HEADINGS, "{name}");
-        for folded in ["Expect", "Wrong turns"] {
+        for folded in ["Expect", "Solution", "Wrong turns"] {
             assert!(chapter.contains(&format!("## {folded}\n\n<details>")), "{name}: {folded}");
         }
-        for probe in ["starter", "solution"] {
-            assert!(chapter.contains(&format!("timeline {}-{probe}", &name[..2])), "{name}");
+        let number = &name[..2];
+        assert!(section(&chapter, "Claim").contains("{{#include figures/"), "{name}");
+        assert!(section(&chapter, "Do").contains("dev part prediction "), "{name}");
+        assert!(
+            section(&chapter, "Expect").contains(&format!("timeline {number}-starter")),
+            "{name}"
+        );
+        let (before, solution) = chapter.split_once("\n## Solution\n").unwrap();
+        assert!(solution.contains(&format!("timeline {number}-solution")), "{name}");
+        for giveaway in ["../solutions/", &format!(" {number}-solution")] {
+            assert!(!before.contains(giveaway), "{name} has {giveaway} before its Solution");
         }
+    }
+}
+
+#[test]
+fn each_question_has_one_right_choice_and_explains_every_choice() {
+    let course = Course::open(&root()).unwrap();
+    for exercise in &course.exercises {
+        let (Questions { first, written }, name) =
+            (Questions::of(&course, exercise).unwrap(), &exercise.name);
+        for asked in [&first, exercise.config.prediction.as_ref().unwrap()] {
+            assert!(asked.choices.len() >= 3, "{name}");
+            assert_eq!(asked.choices.iter().filter(|it| it.right).count(), 1, "{name}");
+            assert!(asked.choices.iter().all(|it| !it.explanation.is_empty()), "{name}");
+        }
+        assert!(written.iter().all(|it| it.key_points.len() >= 2), "{name}");
+    }
+}
+
+#[test]
+fn a_core_chapter_needs_no_chapter_outside_the_core_route() {
+    let course = Course::open(&root()).unwrap();
+    let core = Vec::from_iter(course.exercises.iter().filter(|it| it.config.core));
+    assert_eq!(core.len(), 12);
+    for name in core.iter().flat_map(|it| &it.config.prerequisites) {
+        assert!(course.exercise(name).ok().is_none_or(|it| it.config.core), "{name}");
     }
 }
 
@@ -65,6 +107,10 @@ fn each_starter_has_a_todo_and_the_questions_that_its_solution_answers() {
         assert_eq!(names_in(&sources).iter().any(has_a_todo), !name.contains("-case-"), "{name}");
         let asked = read(format!("exercises/{name}/.starter/notes.md"));
         let answered = read(format!("solutions/{name}/notes.md"));
+        let choices = |notes: &str| -> Vec<String> {
+            notes.lines().filter(|it| it.starts_with("- [")).map(|it| it[5..].into()).collect()
+        };
+        assert_eq!(choices(&asked), choices(&answered), "{name}");
         assert!(asked.starts_with("<!-- notes format 1 -->\n"), "{name}");
         assert_eq!((headings(&asked).len(), headings(&asked)), (3, headings(&answered)), "{name}");
         assert_eq!(

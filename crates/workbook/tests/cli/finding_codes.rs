@@ -1,16 +1,18 @@
-//! Checks that every finding code has a test that produces it.
+//! Checks that every finding code has a test that produces it, and that each chapter lists the codes
+//! of its exercise.
 //!
 //! A finding code, such as `missed-delete`, names one thing that the checker can report as wrong with
 //! a program. Most are tested by a program that ships with an exercise and states the code that it
 //! must get. `make test` runs the starters among those, and `make test-codes` the others.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, path::PathBuf};
 
-use host::files::{entries, files_below};
+use host::files::{entries, file_name, files_below};
 use syn::{Expr, ExprCall, ExprLit, Lit, visit::Visit};
 
 use crate::{
     bad_probes::BAD_PROBES,
+    course_files::section,
     test_env::{read, root},
 };
 
@@ -63,13 +65,20 @@ impl Visit<'_> for Declarations {
     }
 }
 
-fn declared_codes() -> BTreeSet<String> {
+fn files_in(folders: &[&str]) -> Vec<PathBuf> {
+    folders.iter().flat_map(|it| files_below(&root().join(it)).unwrap()).collect()
+}
+
+fn source_files() -> Vec<PathBuf> {
+    let crates = entries(&root().join("crates")).unwrap();
+    crates.iter().flat_map(|it| files_below(&it.join("src")).unwrap()).collect()
+}
+
+fn declared_codes(files: &[PathBuf]) -> BTreeSet<String> {
     let mut declarations = Declarations::default();
-    for folder in entries(&root().join("crates")).unwrap() {
-        for file in files_below(&folder.join("src")).unwrap() {
-            if file.extension().is_some_and(|it| it == "rs") && !file.ends_with("tests.rs") {
-                declarations.visit_file(&syn::parse_file(&read(file)).unwrap());
-            }
+    for file in files {
+        if file.extension().is_some_and(|it| it == "rs") && !file.ends_with("tests.rs") {
+            declarations.visit_file(&syn::parse_file(&read(file)).unwrap());
         }
     }
     // A rule with an empty code only adds captions to the record of a run, and never fails.
@@ -78,11 +87,9 @@ fn declared_codes() -> BTreeSet<String> {
 }
 
 /// The codes that a starter, a patch to a solution, or a hunt in a starter must get.
-fn stated_codes() -> BTreeSet<String> {
+fn stated_codes(files: &[PathBuf]) -> BTreeSet<String> {
     let mut codes = BTreeSet::new();
-    for file in
-        ["exercises", "solutions"].iter().flat_map(|it| files_below(&root().join(it)).unwrap())
-    {
+    for file in files {
         let prefix = match file.extension().and_then(|it| it.to_str()) {
             Some("patch") => "expect:",
             _ if file.ends_with("exercise.toml") => "starter-earns =",
@@ -99,11 +106,39 @@ fn stated_codes() -> BTreeSet<String> {
 
 #[test]
 fn every_finding_code_has_a_test_that_produces_it() {
-    let mut covered = stated_codes();
+    let mut covered = stated_codes(&files_in(&["exercises", "solutions"]));
     covered.extend(BAD_PROBES.map(|probe| probe.code.to_owned()));
     covered.extend(NOT_ABOUT_A_PROGRAM.map(str::to_owned));
-    let declared = declared_codes();
+    let declared = declared_codes(&source_files());
     assert_eq!(&declared - &covered, BTreeSet::new(), "add a variant that gets each of these");
     // This also fails if codes come to be declared in a way that `Declarations` does not see.
     assert_eq!(&covered - &declared, BTreeSet::new(), "these are expected, and never declared");
+}
+
+#[test]
+fn each_chapter_lists_the_codes_of_its_drill_and_variants_and_no_unknown_code() {
+    let (declared, drills) =
+        (declared_codes(&source_files()), files_in(&["crates/drills/src/exercises"]));
+    for name in entries(&root().join("solutions")).unwrap().iter().map(|it| file_name(it)) {
+        let module = format!("/exercises/e{}_", &name[..2]);
+        let mut own_files = drills.clone();
+        own_files.retain(|file| file.to_string_lossy().contains(&module));
+        let mut programs = files_in(&[&format!("exercises/{name}"), &format!("solutions/{name}")]);
+        // That file is about hunts.
+        programs.retain(|file| !file.ends_with("tests.toml"));
+        let mut codes = &declared_codes(&own_files) | &stated_codes(&programs);
+        codes.retain(|it| !lab::is_generic_finding(it) && !NOT_ABOUT_A_PROGRAM.contains(&&**it));
+
+        // An item of the list ends with its codes, as in (`a`, `b`).
+        let chapter = read(format!("src/{name}.md"));
+        let (_, list) = section(&chapter, "Do").split_once("What the checker requires").unwrap();
+        let brackets = list.split("(`").skip(1).filter_map(|it| it.split_once("`)"));
+        let cited = brackets.flat_map(|(inside, _)| inside.split('`').step_by(2));
+        let is_code = |word: &&str| {
+            word.bytes().all(|it| it == b'-' || it.is_ascii_lowercase() || it.is_ascii_digit())
+        };
+        let cited: BTreeSet<String> = cited.filter(is_code).map(str::to_owned).collect();
+        assert_eq!(&codes - &cited, BTreeSet::new(), "{name} states no rule for these");
+        assert_eq!(&cited - &declared, BTreeSet::new(), "{name} cites codes that do not exist");
+    }
 }

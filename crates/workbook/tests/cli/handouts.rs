@@ -11,6 +11,7 @@ use editions::{Edition, FileTree, make_edition};
 use host::files::{read, remove_folder, write};
 
 use crate::{
+    course_files::section,
     small_course::target,
     test_env::{TestEnv, root, run},
 };
@@ -44,9 +45,13 @@ fn a_sealed_handout_has_no_prose_that_explains_an_answer_and_no_later_hint() {
 
         let [first, second, third] = &exercise.config.hints;
         assert!(has(first) && !has(second) && !has(third), "the hints of {}", exercise.name);
+        for choice in &exercise.config.prediction.as_ref().unwrap().choices {
+            assert!(has(&choice.text) && !has(&choice.explanation), "{}", choice.text);
+        }
+        assert!(!sealed.text(&paths[1]).unwrap().contains("right = "), "{}", exercise.name);
         let chapter = full.text(&paths[0]).unwrap();
-        for heading in ["Expect\n", "Wrong turns\n", "In the wild\n"] {
-            let section = chapter.split("\n## ").find_map(|it| it.strip_prefix(heading)).unwrap();
+        for heading in ["Expect", "Solution", "Wrong turns", "In the wild"] {
+            let section = section(&chapter, heading);
             let is_prose = |block: &&str| !block.starts_with(['<', '`']) && words(block).len() > 5;
             for paragraph in section.trim().split("\n\n").filter(is_prose) {
                 assert!(!has(paragraph), "{} still says: {paragraph}", paths[0]);

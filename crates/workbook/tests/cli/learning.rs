@@ -3,6 +3,8 @@
 
 use std::{fs, io::Write, process::Stdio};
 
+use editions::FileTree;
+
 use crate::{
     small_course::{SmallCourse, solution},
     test_env::{CommandOutput, TestEnv, root, run},
@@ -39,6 +41,26 @@ fn progress_follows_an_exercise_from_untouched_to_edited_since_it_passed() {
         workbook(&["page"]).assert_exit(0, &["file://", "a%20user%27s%20folder"]).stdout.clone();
     let name = page.trim().rsplit('/').next().unwrap();
     assert!(fs::read_to_string(env.path("state/traces").join(name)).unwrap().contains(">PASS<"));
+}
+
+#[test]
+fn the_core_route_is_remembered_and_leads_through_its_lessons() {
+    let env = TestEnv::new();
+    let course = env.path("course");
+    FileTree::with_original_exercises(&root()).unwrap().write_into(&course).unwrap();
+    let workbook = |args: &[&str]| run(env.workbook(args).current_dir(&course));
+    let begin =
+        |name: &str| fs::write(course.join(format!("exercises/{name}/src/main.rs")), "").unwrap();
+
+    let listed = workbook(&["progress", "--route", "core"]);
+    listed.assert_exit(0, &["0 of 12 passed", "3 untouched", "then Chapter 1:"]);
+    assert!(!listed.stdout.contains(" 2 untouched"));
+    begin("09-empty-is-not-absent");
+    begin("11-queue-keys");
+    workbook(&["progress"])
+        .assert_exit(0, &["next Lesson: watcher and reflector", "then Chapter 9:"]);
+    workbook(&["progress", "--route", "all"])
+        .assert_exit(0, &["0 of 40 passed", "next Chapter 11:"]);
 }
 
 #[test]

@@ -36,6 +36,7 @@ mod sandbox;
 mod scenarios;
 mod small_course;
 mod submitting;
+mod teaching_plans;
 mod term;
 mod test_env;
 mod trace_viewer;

@@ -1,5 +1,5 @@
 //! Renders `class.html`, the instructor's overview of a graded class: what needs their attention,
-//! the most common findings (reasons for failing), the grades, similar submissions, and all answers
+//! who is stuck on which finding (reason for failing), the grades, similar submissions, and all answers
 //! to the exercises' questions.
 
 use std::collections::BTreeMap;
@@ -50,9 +50,9 @@ impl ClassPage<'_> {
                 h2 { "Changed by an upgrade of the checker" }
                 ul { @for (student, why) in *upgrade_changes { li { (link(student, None)) ": " (printable(why)) } } }
             }
-            h2 { "The commonest findings" }
+            h2 { "Who is stuck" }
             table {
-                tr { th { "Exercise" } th { "Passed" } th { "Not attempted" } th { "Findings, and what to teach again" } }
+                tr { th { "Exercise" } th { "Passed" } th { "Not attempted" } th { "Finding, what to teach again, and who got it" } }
                 @for (index, graded) in results.exercises.iter().enumerate() { (self.findings(index, graded)) }
             }
             h2 { "Grades" }
@@ -103,7 +103,8 @@ impl ClassPage<'_> {
         }
     }
 
-    /// The table row for the exercise at `index`: its counts and findings, with links to the book.
+    /// The table row for the exercise at `index`: its counts, and each finding with a link to the
+    /// book and the students who got it.
     /// If the exercise scores separate requirements (promises), the row also links to the three
     /// chapters behind those that failed most.
     fn findings(&self, index: usize, graded: &GradedExercise) -> Markup {
@@ -116,6 +117,14 @@ impl ClassPage<'_> {
             || exercise_results().filter(|result| result.outcome == ExerciseOutcome::Failed);
         let codes =
             count_by_frequency(failed().filter_map(|result| Some(result.finding()?.code.as_str())));
+        let stuck_on = |code: &str| {
+            let has_finding = |student: &&StudentResult| {
+                let result = &student.exercises[index];
+                result.outcome == ExerciseOutcome::Failed
+                    && result.finding().is_some_and(|it| it.code == code)
+            };
+            self.results.one_per_upload().filter(has_finding).collect::<Vec<_>>()
+        };
         let broken = failed()
             .flat_map(|result| result.representative_run())
             .flat_map(|run| &run.requirements)
@@ -137,6 +146,11 @@ impl ClassPage<'_> {
                             @if let Ok(exercise) = self.course.exercise(&graded.name) {
                                 @let (title, address) = book_links::section_for(self.course, exercise, found);
                                 " " a href=(address) { (title) }
+                            }
+                            ": "
+                            @for (nth, student) in stuck_on(found).into_iter().enumerate() {
+                                @if nth > 0 { "; " }
+                                (link(student, Some(graded)))
                             }
                         }
                     }
