@@ -1,6 +1,6 @@
 #!/bin/sh
 # Tests the rendered book, and the page of a run, in the Chromium that is on the PATH. Playwright
-# drives it, and goes into target/playwright.
+# drives it, and goes into target/playwright. First it type-checks and lints the pages' scripts.
 set -eu
 cd "$(dirname "$0")/.."
 
@@ -13,4 +13,9 @@ if [ ! -x target/playwright/bin/pytest ]; then
     python3 -m venv target/playwright
     target/playwright/bin/pip install --quiet 'playwright~=1.50' 'pytest~=8.0'
 fi
+if [ ! -x target/npm/node_modules/.bin/tsc ]; then
+    npm install --silent --prefix target/npm axe-core@4.10 typescript@5.9 oxlint@1
+fi
+target/npm/node_modules/.bin/tsc --allowJs --checkJs --strict --noEmit --target es2023 crates/trace/assets/*.js theme/*.js
+target/npm/node_modules/.bin/oxlint --deny-warnings crates/trace/assets/*.js theme/*.js
 PYTHONDONTWRITEBYTECODE=1 target/playwright/bin/pytest -q -p no:cacheprovider tests/pages "$@"

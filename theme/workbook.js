@@ -1,11 +1,14 @@
-// Keeps the reader's answers in the browser, and shows their progress on the map.
-// `crates/authoring/src/book/questions.rs` names the fields.
+// Keeps the reader's answers in the browser, shows their progress on the map, and makes
+// mdBook's own elements accessible. `crates/authoring/src/book/questions.rs` names the fields.
 (() => {
     "use strict";
 
     const PREFIX = "cache-and-effect/";
     /** The questions of a chapter. */
     const QUESTIONS = ["prediction", "1", "2", "3"];
+
+    // mdBook gives this label `aria-expanded`, which is valid only on a control.
+    document.getElementById("mdbook-sidebar-toggle")?.setAttribute("role", "button");
 
     // A keyboard can scroll only what it can focus.
     const focusIfScrolling = new ResizeObserver((entries) => {

@@ -10,6 +10,14 @@ from playwright.sync_api import sync_playwright
 
 ROOT = Path(__file__).resolve().parents[2]
 SUB_PATH = "/some/where/"
+PAGES = sorted(f"{page.stem}.html" for page in (ROOT / "src").glob("*.md") if page.stem != "SUMMARY")
+CHAPTERS = [page for page in PAGES if page[0].isdigit()]
+NINE = "09-empty-is-not-absent.html"
+PHONE = {"width": 375, "height": 700}
+
+
+def open_folds(page):
+    page.evaluate("document.querySelectorAll('details').forEach(fold => fold.open = true)")
 
 
 class Handler(http.server.SimpleHTTPRequestHandler):

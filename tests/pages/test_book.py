@@ -1,30 +1,8 @@
+import re
+
 import pytest
-from conftest import ROOT
+from conftest import CHAPTERS, NINE, PHONE, open_folds
 from playwright.sync_api import expect
-
-PAGES = sorted(f"{page.stem}.html" for page in (ROOT / "src").glob("*.md") if page.stem != "SUMMARY")
-CHAPTERS = [page for page in PAGES if page[0].isdigit()]
-NINE = "09-empty-is-not-absent.html"
-PHONE = {"width": 375, "height": 700}
-
-
-def open_folds(page):
-    page.evaluate("document.querySelectorAll('details').forEach(fold => fold.open = true)")
-
-
-@pytest.mark.parametrize("name", PAGES)
-def test_a_page_fits_a_phone_and_its_links_stay_under_the_sub_path(visit, site, name):
-    page = visit(name, viewport=PHONE)
-    open_folds(page)
-    assert page.evaluate("[...document.querySelectorAll('html, .content')].every(it => it.scrollWidth <= it.clientWidth)")
-    links = page.eval_on_selector_all("main a", "all => all.map(a => new URL(a.getAttribute('href'), location).href)")
-    for link in {link.split("#")[0] for link in links if not link.startswith("https://")}:
-        assert link.startswith(site) and (ROOT / "book" / link.removeprefix(site)).is_file()
-    clipped = """all => all.filter(text => {
-        const [box, picture] = [text, text.ownerSVGElement].map(it => it.getBoundingClientRect());
-        return box.width > 0 && (box.left < picture.left - 2 || box.right > picture.right + 2);
-    }).map(text => text.textContent)"""
-    assert page.eval_on_selector_all("figure svg text", clipped) == []
 
 
 def test_each_chapter_folds_its_expect_and_leads_to_its_crate(visit, site):
@@ -34,7 +12,7 @@ def test_each_chapter_folds_its_expect_and_leads_to_its_crate(visit, site):
         page.goto(site + name)
         timeline = page.locator("#expect + details svg.timeline[role=img]").first
         expect(timeline).to_be_hidden()
-        page.locator("#expect + details summary").click()
+        page.locator("#expect + details > summary").click()
         expect(timeline).to_be_visible()
         page.locator(".facts a", has_text="exercises/").click()
         expect(page.locator(":target")).to_contain_text("exercises/" + name.removesuffix(".html"))
@@ -60,6 +38,37 @@ def test_a_timeline_steps_by_button_pointer_and_keyboard(visit):
     expect(detail).to_be_hidden()
 
 
+def test_a_timeline_compares_the_server_with_the_cache_at_each_step(visit):
+    page = visit("index.html")
+    open_folds(page)
+    figure = page.locator("figure.run").first
+    figure.get_by_role("button", name="Server and cache").click()
+    figure.locator(".row.flag").first.click()
+    mirrors = figure.locator(".detail table", has_text="mirrors")
+    expect(mirrors).to_contain_text("no complete list yet")
+    expect(mirrors.locator("tr.stale").first.locator("td")).to_have_text([re.compile("≠ m-"), re.compile("version"), "absent"])
+    expect(mirrors).to_contain_text("and 44 more")
+
+    figure.locator(".row.server", has_text="50 mirrors").click()
+    expect(mirrors.locator("td").first).to_contain_text("m-")
+    expect(mirrors.locator("tr.stale")).to_have_count(0)
+
+
+def test_on_a_projector_each_key_press_reveals_one_row_in_large_type(visit):
+    page = visit(NINE, viewport={"width": 1920, "height": 1080})
+    open_folds(page)
+    figure = page.locator("figure.run").first
+    figure.get_by_role("button", name="Projector").click()
+    for row, key in enumerate(["Space", "PageDown", "ArrowRight"], start=2):
+        page.keyboard.press(key)
+        expect(figure.locator(".status")).to_contain_text(f"Row {row} of")
+    expect(figure.locator(".current")).to_be_in_viewport()
+    assert figure.locator(".current .what").bounding_box()["height"] > 28
+    expect(figure.locator(".row").last).to_have_css("opacity", "0")
+    page.keyboard.press("Escape")
+    assert figure.bounding_box()["width"] < 900
+
+
 def test_on_a_phone_a_long_timeline_shows_its_words_and_keeps_its_details_in_view(visit):
     page = visit("25-place-and-override.html", viewport=PHONE)
     open_folds(page)
@@ -71,7 +80,7 @@ def test_on_a_phone_a_long_timeline_shows_its_words_and_keeps_its_details_in_vie
 
 def test_without_javascript_a_timeline_is_a_picture(visit):
     page = visit(NINE, java_script_enabled=False)
-    page.locator("#expect + details summary").click()
+    page.locator("#expect + details > summary").click()
     expect(page.locator("svg.timeline").first).to_be_visible()
     expect(page.locator(".stepper")).to_have_count(0)
 
@@ -103,8 +112,19 @@ def test_timelines_stand_out_from_the_page(visit, scheme, javascript):
         assert max(ink, paper) / min(ink, paper) >= 4.5, actor
 
 
-def test_search_finds_a_chapter(visit):
+@pytest.mark.parametrize(
+    "words, title",
+    [
+        ("fencing token", "24. "),
+        ("exponential backoff", "5. "),
+        ("Terminating", "31. "),
+        ("read-your-writes", "16. "),
+        ("hot loop", "15. "),
+        ("graceful shutdown", "33. "),
+    ],
+)
+def test_search_finds_a_chapter_by_its_standard_term(visit, words, title):
     page = visit("index.html")
     page.keyboard.press("s")
-    page.locator("#mdbook-searchbar").press_sequentially("fencing token")
-    expect(page.locator("#mdbook-searchresults a").first).to_contain_text("A lease is not a fence")
+    page.locator("#mdbook-searchbar").press_sequentially(words)
+    expect(page.locator("#mdbook-searchresults li:nth-child(-n + 3) a", has_text=re.compile(f"^{title}"))).not_to_have_count(0)

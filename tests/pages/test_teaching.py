@@ -17,7 +17,7 @@ def test_the_handout_has_the_book_and_no_solutions(visit, tmp_path):
     subprocess.run([WORKBOOK, "handout", tmp_path], cwd=ROOT, check=True)
     assert not (tmp_path / "solutions").exists() and "solution-" not in (tmp_path / "Cargo.lock").read_text()
     page = visit((tmp_path / "book/01-list-then-watch.html").as_uri())
-    expect(page.locator("main h1")).to_contain_text("A list’s version")
+    expect(page.locator("main h1")).to_contain_text("List, then watch")
     again = subprocess.run([WORKBOOK, "handout", tmp_path], cwd=ROOT, capture_output=True, text=True)
     assert again.returncode == 2 and "in the way" in again.stderr
 
@@ -58,6 +58,8 @@ def test_a_sealed_handout_has_timelines_and_no_line_of_a_solution(visit, tmp_pat
     assert not (tmp_path / "solutions").exists() and not list(tmp_path.rglob("bugs"))
     page = visit((tmp_path / "book/09-empty-is-not-absent.html").as_uri())
     assert page.locator("svg.timeline").count() >= 2
+    expect(page.get_by_role("radiogroup")).to_have_count(2)
+    assert not re.search('class="feedback|type="checkbox" name', (tmp_path / "book/print.html").read_text())
 
 
 def test_the_class_page_leads_to_a_timeline_and_a_students_words_stay_text(visit, tmp_path):
@@ -70,6 +72,7 @@ def test_the_class_page_leads_to_a_timeline_and_a_students_words_stay_text(visit
     assert (suite.get("name"), suite.get("failures")) == (HOSTILE, "1")
 
     page = visit((tmp_path / "out/class.html").as_uri())
+    expect(page.locator("td div", has_text="overwrote-another")).to_contain_text(HOSTILE)
     page.locator("details:has(blockquote) summary").click()
     expect(page.locator("blockquote")).to_have_text(HOSTILE)
     page.get_by_role("link", name=HOSTILE).first.click()

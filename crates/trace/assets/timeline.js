@@ -19,11 +19,11 @@
     /**
      * One cache, as `cache_states.rs` describes it.
      * @typedef {{name: string, server: string[], cache: string[], stale: boolean}} CachedObject
-     * @typedef {{title: string, rows: CachedObject[], more: number}} Cache
+     * @typedef {{title: string, rows: CachedObject[], more: number, others: boolean}} Cache
      */
 
     /** @type {(cache: Cache) => HTMLElement} */
-    const cacheTable = ({ title, rows, more }) => {
+    const cacheTable = ({ title, rows, more, others }) => {
         /** @type {(className: string, tag: string, cells: string[]) => HTMLElement} */
         const tableRow = (className, tag, cells) => {
             const row = make("tr", className);
@@ -36,6 +36,7 @@
             table.append(tableRow(stale ? "stale" : "", "td", [stale ? `≠ ${name}` : name, server.join("\n"), cache.join("\n")]));
         }
         if (more) table.append(tableRow("stale", "td", [`≠ and ${more} more`, "", ""]));
+        if (others) table.append(tableRow("", "td", ["and others", "the same", "the same"]));
         if (!rows.length) table.append(tableRow("", "td", ["", "none", "none"]));
         return table;
     };
@@ -48,6 +49,8 @@
         const latest = rows.slice(0, rows.indexOf(row) + 1).findLast((it) => it.hasAttribute("data-state"));
         /** @type {Cache[]} */
         const caches = JSON.parse(latest?.getAttribute("data-state") ?? "[]");
+        // The panel scrolls, so a stale cache goes first.
+        caches.sort((a, b) => Number(Boolean(b.rows[0]?.stale)) - Number(Boolean(a.rows[0]?.stale)));
         return caches.length ? caches.map(cacheTable) : [make("span", "", "The probe has not listed or watched anything yet.")];
     };
 
@@ -70,7 +73,7 @@
             detail.scrollTop = 0;
             if (!row) return;
             row.classList.add("current");
-            if (figure.matches(".projecting")) return row.scrollIntoView({ block: "center" });
+            if (figure.matches(".projecting")) return row.scrollIntoView({ block: "nearest" });
             // Keep the row clear of the book's menu at the top and the controls at the bottom.
             const { top, bottom } = row.getBoundingClientRect();
             const [ceiling, floor] = [70, innerHeight - stepper.offsetHeight - 30];

@@ -88,6 +88,8 @@ pub struct CacheState<'a> {
     pub title: String,
     pub is_synced: bool,
     pub objects: Vec<ObjectState<'a>>,
+    /// Whether some objects that are up to date are left out.
+    pub has_more_current: bool,
     /// How many stale objects are left out.
     pub more_stale: usize,
 }
@@ -237,11 +239,13 @@ impl<'a> CacheTracker<'a> {
             let others =
                 versions.keys(&cache.collection).filter(|it| !cache.maybe_stale.contains(it));
             let current = others.map(|key| cache.object(versions, key, now));
-            let current = current.filter(|it| it.actual.is_some()).take(MAX_CURRENT_OBJECTS);
+            let mut current = current.filter(|it| it.actual.is_some());
+            let room = MAX_OBJECTS.saturating_sub(cache.maybe_stale.len()).min(MAX_CURRENT_OBJECTS);
             CacheState {
                 title: cache.title(),
                 is_synced: cache.is_synced,
-                objects: stale.chain(current).take(MAX_OBJECTS).collect(),
+                objects: stale.take(MAX_OBJECTS).chain(current.by_ref().take(room)).collect(),
+                has_more_current: current.next().is_some(),
                 more_stale: cache.maybe_stale.len().saturating_sub(MAX_OBJECTS),
             }
         };

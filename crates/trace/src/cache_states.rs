@@ -15,6 +15,8 @@ struct Table {
     rows: Vec<TableRow>,
     /// How many more objects are stale.
     more: usize,
+    /// Whether there are more objects that are up to date.
+    others: bool,
 }
 
 #[derive(Serialize)]
@@ -33,6 +35,7 @@ pub fn to_json(caches: &[CacheState]) -> String {
             title: printable(&format!("{}{note}", cache.title)),
             rows: cache.objects.iter().map(row).collect(),
             more: cache.more_stale,
+            others: cache.has_more_current,
         }
     };
     serde_json::json!(caches.iter().map(table).collect::<Vec<_>>()).to_string()

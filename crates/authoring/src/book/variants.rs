@@ -2,7 +2,7 @@
 //!
 //! A reader who is stuck must be able to see a wrong turn without seeing the answer. So a variant
 //! that lacks most of the solution's fix is shown as a change to the starter. Any other is shown as
-//! a change to the solution, and is folded.
+//! a change to the solution, and is folded. So is one that passes.
 
 use std::collections::BTreeSet;
 
@@ -23,10 +23,13 @@ pub fn render(course: &Course, exercise: &Exercise, name: &str) -> Result<String
     let patched = variant.apply(&solution)?;
 
     let fix = &lines(&solution) - &lines(&starter);
-    let change = if fix.intersection(&lines(&patched)).count() * 3 <= fix.len() {
-        format!("The change to the starter:\n\n{}", diff(&starter, &patched))
-    } else {
+    let has_the_fix = fix.intersection(&lines(&patched)).count() * 3 > fix.len();
+    let change = if has_the_fix {
         fold("The change to our solution, which shows part of it", &diff(&solution, &patched))
+    } else if variant.expect == Expect::Pass {
+        fold("The change to the starter, which is an answer", &diff(&starter, &patched))
+    } else {
+        format!("The change to the starter:\n\n{}", diff(&starter, &patched))
     };
     let verdict = match &variant.expect {
         Expect::Pass => "This passes.".to_owned(),

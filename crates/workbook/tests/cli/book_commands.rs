@@ -21,7 +21,7 @@ const MENTIONS: [&str; 8] = [
     "there is no kubectl on the PATH",
 ];
 
-/// EventKind `cargo run` may run with no `./lab`: the checker, and a lesson that has no client.
+/// What `cargo run` may run with no `./lab`: the checker, and a lesson that has no client.
 const NO_CLIENT: [&str; 2] = ["-p workbook", "-p example-async-rust"];
 
 /// Whether `words` begin with a command that looks for a cluster by itself.
@@ -60,7 +60,7 @@ fn uses_lab(line: &str) -> bool {
     })
 }
 
-/// A page with its includes, and with the output of each script that it runs. EventKind `workbook` adds
+/// A page with its includes, and with the output of each script that it runs. What `workbook` adds
 /// to a page comes from the exercises and the solutions, which are scanned as files.
 fn expanded(page: &str) -> String {
     let src = root().join("src");
