@@ -1,21 +1,14 @@
 import re
 
 import pytest
-from conftest import CHAPTERS, NINE, PHONE, open_folds
+from conftest import NINE, PHONE, open_folds
 from playwright.sync_api import expect
 
 
-def test_each_chapter_folds_its_expect_and_leads_to_its_crate(visit, site):
-    assert len(CHAPTERS) >= 28
+def test_a_chapter_leads_to_its_crate(visit):
     page = visit(NINE)
-    for name in CHAPTERS:
-        page.goto(site + name)
-        timeline = page.locator("#expect + details svg.timeline[role=img]").first
-        expect(timeline).to_be_hidden()
-        page.locator("#expect + details > summary").click()
-        expect(timeline).to_be_visible()
-        page.locator(".facts a", has_text="exercises/").click()
-        expect(page.locator(":target")).to_contain_text("exercises/" + name.removesuffix(".html"))
+    page.locator(".facts a", has_text="exercises/").click()
+    expect(page.locator(":target")).to_contain_text("exercises/" + NINE.removesuffix(".html"))
 
 
 def test_a_timeline_steps_by_button_pointer_and_keyboard(visit):

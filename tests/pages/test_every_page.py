@@ -34,6 +34,7 @@ def test_a_page(visit, site, name, device):
     if name in CHAPTERS:
         assert_loads_under_300_kb_compressed(page, site)
         assert_prediction_explains_only_the_selected_choice(page)
+        assert page.locator("#expect + details:not([open]) svg.timeline").count() > 0
     open_folds(page)
     assert page.evaluate("[...document.querySelectorAll('html, .content')].every(it => it.scrollWidth <= it.clientWidth)")
     assert page.eval_on_selector_all("figure svg text", CLIPPED_TEXT) == []

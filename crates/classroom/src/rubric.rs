@@ -232,6 +232,15 @@ mod tests {
     }
 
     #[test]
+    fn the_rubrics_of_the_teaching_plans_are_valid() {
+        let one_day = summarise(include_str!("../../../examples/rubrics/one-day.toml")).unwrap();
+        assert!(one_day.contains("18:2+0.5[1]false"), "{one_day}");
+        let six_weeks =
+            summarise(include_str!("../../../examples/rubrics/six-weeks.toml")).unwrap();
+        assert!(six_weeks.contains("17:3+1[4, 17]true"), "{six_weeks}");
+    }
+
+    #[test]
     fn a_format_1_rubric_is_read_however_it_was_saved() {
         let expected = "1:1.5+0[4, 17]false 9:3+0.5[4, 17]true 28:10+0[5]false late 10 of 15";
         let typed = FORMAT_1

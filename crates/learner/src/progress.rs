@@ -20,7 +20,7 @@ const FORMAT: u32 = 1;
 #[derive(Default, Serialize, Deserialize)]
 pub struct Progress {
     format: u32,
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "Route::is_all")]
     pub route: Route,
     #[serde(default)]
     hints: BTreeMap<String, usize>,
@@ -43,8 +43,12 @@ pub enum Route {
 }
 
 impl Route {
+    fn is_all(&self) -> bool {
+        *self == Self::All
+    }
+
     pub fn includes(self, exercise: &Exercise) -> bool {
-        self == Self::All || exercise.config.core
+        self.is_all() || exercise.config.core
     }
 }
 

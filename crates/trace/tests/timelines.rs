@@ -160,15 +160,42 @@ fn a_write_shows_what_it_sent_and_what_it_changed() {
     };
     let writes = [write("a", 200), write("refused", 409), write("b", 200), write("b", 200)];
     let [first, refused, second, again] =
-        writes.map(|id| recorder.read(Details::of).lines(id).join("\n"));
+        writes.map(|id| recorder.read(|it| Details::of(it).lines(id)).join("\n"));
     assert!(first.contains("Reply: 200\nThe object:"), "{first}");
     assert!(refused.ends_with("Reply: 409\nWhat was sent:\n  data.k: \"refused\""), "{refused}");
     assert_eq!(
-        recorder.read(Details::of).changes(writes[1]),
+        recorder.read(|it| Details::of(it).changes(writes[1])),
         ["What was sent:", "  data.k: \"refused\""]
     );
     assert!(second.contains("The change:\n- data.k: \"a\"\n+ data.k: \"b\""), "{second}");
     assert!(again.contains("unchanged."), "{again}");
+}
+
+#[test]
+fn a_held_event_leaves_the_cache_stale_until_it_is_delivered() {
+    let trace = Trace::parse(include_str!("../../../src/recorded/16-starter.jsonl")).unwrap();
+    let scene = scenes(&trace.events).pop().unwrap();
+    let rows = scene.lines.iter().filter_map(|line| match line {
+        Line::Row(row) => Some(row.event),
+        Line::Folded(_) => None,
+    });
+    let states = Details::of(&trace.events).cache_states(rows.clone());
+    let stale_mirrors = |state: &String| -> Vec<serde_json::Value> {
+        let caches: Vec<serde_json::Value> = serde_json::from_str(state).unwrap();
+        let mirrors = caches.iter().find(|it| it["title"] == "mirrors").unwrap();
+        mirrors["rows"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|it| it["stale"] == true)
+            .cloned()
+            .collect()
+    };
+    let steps = Vec::from_iter(rows.filter_map(|id| states.get(&id)).map(stale_mirrors));
+    let stale = steps.iter().find_map(|it| it.first()).unwrap();
+    assert_eq!(stale["server"][1], r#"status.phase: "SourceMissing""#);
+    assert_eq!(stale["cache"][1], r#"status.phase: "Copied""#);
+    assert!(steps[0].is_empty() && steps.last().unwrap().is_empty());
 }
 
 #[test]

@@ -25,17 +25,23 @@ pub fn render(course: &Course, exercise: &Exercise, name: &str) -> Result<String
     let fix = &lines(&solution) - &lines(&starter);
     let has_the_fix = fix.intersection(&lines(&patched)).count() * 3 > fix.len();
     let change = if has_the_fix {
-        fold("The change to our solution, which shows part of it", &diff(&solution, &patched))
+        fold(
+            "The code, as a change to our solution (this reveals part of the solution)",
+            &diff(&solution, &patched),
+        )
     } else if variant.expect == Expect::Pass {
-        fold("The change to the starter, which is an answer", &diff(&starter, &patched))
+        fold(
+            "The code, as a change to the starter (this reveals an answer)",
+            &diff(&starter, &patched),
+        )
     } else {
         format!("The change to the starter:\n\n{}", diff(&starter, &patched))
     };
-    let verdict = match &variant.expect {
-        Expect::Pass => "This passes.".to_owned(),
-        finding => format!("The checker reports `{finding}`."),
+    let (label, verdict) = match &variant.expect {
+        Expect::Pass => ("Another answer", "This passes.".to_owned()),
+        finding => ("Wrong turn", format!("The checker reports `{finding}`.")),
     };
-    Ok(format!("**{}** {verdict}\n\n{change}", variant.description))
+    Ok(format!("**{label}: {}** {verdict}\n\n{change}", variant.description))
 }
 
 /// The lines of a source file, without comments. A `TODO` would otherwise be in every diff.

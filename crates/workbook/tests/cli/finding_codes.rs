@@ -119,15 +119,19 @@ fn every_finding_code_has_a_test_that_produces_it() {
 fn each_chapter_lists_the_codes_of_its_drill_and_variants_and_no_unknown_code() {
     let (declared, drills) =
         (declared_codes(&source_files()), files_in(&["crates/drills/src/exercises"]));
+    let of_every_drill = declared_codes(&files_in(&["crates/lab/src"]));
     for name in entries(&root().join("solutions")).unwrap().iter().map(|it| file_name(it)) {
         let module = format!("/exercises/e{}_", &name[..2]);
         let mut own_files = drills.clone();
         own_files.retain(|file| file.to_string_lossy().contains(&module));
         let mut programs = files_in(&[&format!("exercises/{name}"), &format!("solutions/{name}")]);
-        // That file is about hunts.
-        programs.retain(|file| !file.ends_with("tests.toml"));
+        let is_for_the_drill = |file: &PathBuf| {
+            let folder = file_name(file.parent().unwrap());
+            file.ends_with("exercise.toml") || folder == "variants" || folder == "bugs"
+        };
+        programs.retain(is_for_the_drill);
         let mut codes = &declared_codes(&own_files) | &stated_codes(&programs);
-        codes.retain(|it| !lab::is_generic_finding(it) && !NOT_ABOUT_A_PROGRAM.contains(&&**it));
+        codes.retain(|it| !of_every_drill.contains(it) && !NOT_ABOUT_A_PROGRAM.contains(&&**it));
 
         // An item of the list ends with its codes, as in (`a`, `b`).
         let chapter = read(format!("src/{name}.md"));

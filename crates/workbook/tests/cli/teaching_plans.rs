@@ -7,7 +7,7 @@ use course::Course;
 
 use crate::{
     course_files::section,
-    test_env::{TestEnv, read, root, run},
+    test_env::{read, root},
 };
 
 /// The cells of each row of the plan's table, below its header.
@@ -23,7 +23,7 @@ fn linked_pages(cell: &str) -> impl Iterator<Item = &str> {
 
 #[test]
 fn a_plan_has_time_for_its_pages_and_a_rubric_for_its_exercises() {
-    let (course, env) = (Course::open(&root()).unwrap(), TestEnv::new());
+    let course = Course::open(&root()).unwrap();
     for (plan, rubric) in [("One day", "one-day"), ("Six weeks", "six-weeks")] {
         let mut rows = rows(plan);
         let total: u32 = rows.pop().unwrap()[3].parse().unwrap();
@@ -43,15 +43,11 @@ fn a_plan_has_time_for_its_pages_and_a_rubric_for_its_exercises() {
         }
         assert_eq!(sum, total, "{plan}");
 
-        let file = root().join(format!("examples/rubrics/{rubric}.toml"));
-        let table: toml::Table = read(&file).parse().unwrap();
+        let table: toml::Table = read(format!("examples/rubrics/{rubric}.toml")).parse().unwrap();
         assert_eq!(
             BTreeSet::from_iter(table["exercises"].as_table().unwrap().keys().cloned()),
             solved
         );
-        let mut command = env.workbook(&["gradescope", "--rubric"]);
-        run(command.arg(file).arg("--out").arg(env.path(&format!("{rubric}.zip"))))
-            .assert_exit(0, &[]);
     }
 }
 

@@ -9,7 +9,7 @@ use crate::test_env::{TestEnv, kubectl, read, run};
 fn an_exercise_has_several_names_and_an_unknown_one_lists_the_others() {
     let env = TestEnv::new();
     for name in ["8", "08", "N=8", "synced-is-one-moment", "exercises/08-synced-is-one-moment/"] {
-        run(&mut env.workbook(&["hint", name])).assert_exit(0, &["how far the handler has got"]);
+        run(&mut env.workbook(&["hint", name])).assert_exit(0, &["HANDLERS_DONE"]);
     }
     run(&mut env.workbook(&["check", "999"]))
         .assert_exit(2, &["no exercise \"999\"", "1 list-then-watch"]);
