@@ -98,7 +98,7 @@ fn facts(course: &Course, exercise: &Exercise) -> Result<String> {
     let prerequisites = config.prerequisites.iter().map(link).collect::<Result<Vec<_>>>()?;
     Ok(format!(
         "<div class=\"facts\">\n\n\
-         - **Read first** {}\n- **Topology** {}\n- **Time** {} minutes{}\n- **Crate** [`{}`](starters.md#{})\n\n\
+         - **Read first** {}\n- **Involves** {}\n- **Time** {} minutes{}\n- **Crate** [`{}`](starters.md#{})\n\n\
          </div>\n",
         prerequisites.join("; "),
         config.topology,

@@ -125,11 +125,9 @@ fn each_chapter_lists_the_codes_of_its_drill_and_variants_and_no_unknown_code() 
         let mut own_files = drills.clone();
         own_files.retain(|file| file.to_string_lossy().contains(&module));
         let mut programs = files_in(&[&format!("exercises/{name}"), &format!("solutions/{name}")]);
-        let is_for_the_drill = |file: &PathBuf| {
-            let folder = file_name(file.parent().unwrap());
-            file.ends_with("exercise.toml") || folder == "variants" || folder == "bugs"
-        };
-        programs.retain(is_for_the_drill);
+        let of_hunts =
+            ["hunt", "tests.toml"].map(|it| root().join("solutions").join(&name).join(it));
+        programs.retain(|file| !of_hunts.iter().any(|it| file.starts_with(it)));
         let mut codes = &declared_codes(&own_files) | &stated_codes(&programs);
         codes.retain(|it| !of_every_drill.contains(it) && !NOT_ABOUT_A_PROGRAM.contains(&&**it));
 
