@@ -81,22 +81,22 @@ fn is_about_managed_objects(request: &Request) -> bool {
 }
 
 /// One step of a workload, or the controller's start before the first step.
-pub struct RecordedStep<'a> {
+pub struct RecordedStep {
     /// `None` for the start.
     pub number: Option<u32>,
     pub events: Range<EventId>,
     /// The cluster at the end of the step.
     pub state: Rc<ClusterState>,
     /// The manifests that the step applied.
-    pub applied: &'a [Value],
+    pub applied: Vec<Value>,
     /// The changes that the workload can make while a write is in flight.
     pub concurrent_changes: Vec<NamedChange>,
 }
 
-impl RecordedStep<'_> {
+impl RecordedStep {
     /// The controller's start, in which the workload does nothing.
     pub fn start(events: Range<EventId>, state: Rc<ClusterState>) -> Self {
-        Self { number: None, events, state, applied: &[], concurrent_changes: Vec::new() }
+        Self { number: None, events, state, applied: Vec::new(), concurrent_changes: Vec::new() }
     }
 }
 
@@ -113,7 +113,7 @@ pub struct NamedChange {
 pub struct FaultFreeRun<'a> {
     pub traffic: &'a Traffic,
     /// The start, and then each step.
-    pub steps: Vec<RecordedStep<'a>>,
+    pub steps: Vec<RecordedStep>,
     /// The names and label selectors that recur in every run, and so can be part of a plan.
     pub stable_names: &'a HashSet<String>,
     /// The name prefix of this run's objects, if several runs share one controller process.
@@ -248,7 +248,7 @@ pub struct Delivery {
 }
 
 impl Step<'_> {
-    pub fn recorded(&self) -> &RecordedStep<'_> {
+    pub fn recorded(&self) -> &RecordedStep {
         &self.run.steps[self.index]
     }
 

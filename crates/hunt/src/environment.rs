@@ -73,7 +73,7 @@ pub struct Environment<'a> {
 impl<'a> Environment<'a> {
     pub async fn prepare(mut target: Target<'a>, show_progress: impl Fn(&str)) -> Result<Self> {
         let Target { scenario, program, label, seed, secrets, .. } = target;
-        let has_commands = scenario.steps.iter().any(|it| it.commands.len() + it.checks.len() > 0);
+        let has_commands = scenario.workload.steps.iter().any(|it| it.commands().next().is_some());
         let kubectl = match has_commands {
             true => Some(target.cluster_config.tools.kubectl().await?),
             false => None,
@@ -89,6 +89,7 @@ impl<'a> Environment<'a> {
             observed.retain(|it| !is_bookkeeping(&it.group, &it.plural));
             let inputs = RunInputs {
                 scenario,
+                workload: &scenario.workload,
                 program,
                 label,
                 seed,
@@ -207,10 +208,12 @@ impl<'a> Environment<'a> {
         let stable_names = &explore::stable_names(traffic.iter().zip(namespaces));
         let step = |(index, phase): (usize, &Phase)| {
             let start = RecordedStep::start(phase.events.clone(), phase.state.clone());
-            match self.target.scenario.step_in(index) {
-                Some(step) => {
-                    RecordedStep { number: Some(step.number), applied: &step.apply, ..start }
-                }
+            match self.target.scenario.workload.step_in(index) {
+                Some(step) => RecordedStep {
+                    number: Some(step.number),
+                    applied: step.applied().cloned().collect(),
+                    ..start
+                },
                 None => start,
             }
         };
@@ -251,6 +254,7 @@ impl<'a> Environment<'a> {
         let Target { scenario, program, label, seed, secrets, concurrency, .. } = self.target;
         let inputs = RunInputs {
             scenario,
+            workload: &scenario.workload,
             program,
             label,
             seed,

@@ -64,7 +64,7 @@ pub async fn hunt(
 ) -> Result<()> {
     for step in options.plan.iter().flat_map(Plan::faults).filter_map(|fault| fault.step) {
         ensure!(
-            scenario.phase_of(Some(step)).is_some(),
+            scenario.workload.phase_of(Some(step)).is_some(),
             "the plan is for step {step}, and this scenario has no step with that number"
         );
     }

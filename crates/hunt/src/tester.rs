@@ -210,7 +210,7 @@ impl<'a> Tester<'a> {
         // A later step may fail without the deleted object. It is then left out of both runs.
         let scenario = self.environment.target.scenario;
         let is_complete = (plan.faults().iter()).all(|fault| {
-            scenario.phase_of(fault.step).is_some_and(|phase| phase < run.phases.len())
+            scenario.workload.phase_of(fault.step).is_some_and(|phase| phase < run.phases.len())
         });
         let failure = run.trace.findings().next().map(|finding| finding.message.clone());
         Ok(match failure {

@@ -173,7 +173,7 @@ impl Sweep {
             number: SweepRun::LAST_STEP,
             events: began..lab.next_event_id(),
             state: session.state(),
-            applied: &owner,
+            applied: owner,
             concurrent_changes,
         };
         let start = RecordedStep::start(0..began, session.state());

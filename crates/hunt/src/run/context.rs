@@ -22,7 +22,7 @@ use trace::{EventId, EventKind, ObservedObject, Recorder, history::Author};
 use crate::{
     catalog::Catalog,
     oracle::{Baseline, ControlBaseline, FiredFault, Oracle},
-    scenario::{Scenario, Step, expand},
+    scenario::{Scenario, Step, Workload, expand},
     secrets::Secrets,
     state::{Snapshot, is_infrastructure, is_system_namespace},
 };
@@ -35,6 +35,7 @@ const GRACE_AFTER_STALL: Duration = Duration::from_secs(10);
 #[derive(Clone, Copy)]
 pub struct RunInputs<'a> {
     pub scenario: &'a Scenario,
+    pub workload: &'a Workload,
     pub program: &'a Program,
     /// The name of the program in the trace's header.
     pub label: &'a str,
@@ -137,11 +138,11 @@ impl<'a> RunContext<'a> {
     }
 
     pub fn step(&self) -> Option<&'a Step> {
-        self.inputs.scenario.step_in(self.progress.phase.get())
+        self.inputs.workload.step_in(self.progress.phase.get())
     }
 
     pub fn phase_title(&self) -> String {
-        self.inputs.scenario.title_of(self.progress.phase.get())
+        self.inputs.workload.title_of(self.progress.phase.get())
     }
 
     /// Begins a phase, and returns its first event.
@@ -210,7 +211,7 @@ impl<'a> RunContext<'a> {
     pub fn fired_faults(&self) -> Vec<FiredFault> {
         let fired = |it: &PlannedFault| {
             Some(FiredFault {
-                phase: self.inputs.scenario.phase_of(it.step)?,
+                phase: self.inputs.workload.phase_of(it.step)?,
                 tolerance: it.fault.tolerance(),
             })
         };

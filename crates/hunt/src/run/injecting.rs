@@ -36,11 +36,11 @@ impl explore::Run for RunContext<'_> {
     }
 
     fn version_before(&self, step: u32) -> Option<u64> {
-        self.progress.versions.borrow().get(self.inputs.scenario.phase_of(Some(step))?).copied()
+        self.progress.versions.borrow().get(self.inputs.workload.phase_of(Some(step))?).copied()
     }
 
     fn manifest_of(&self, object: &Value) -> Option<Value> {
-        self.inputs.scenario.manifest(
+        self.inputs.workload.manifest(
             self.progress.phase.get(),
             text(&object["kind"]),
             name_of(object),

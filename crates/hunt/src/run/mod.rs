@@ -130,7 +130,7 @@ async fn open_lab(inputs: RunInputs<'_>, recorder: &Recorder) -> Result<Lab> {
         grant if is_shared => grant,
         grant => grant.everywhere(),
     };
-    let stated_time: Duration = scenario.steps.iter().map(|step| step.stated_time()).sum();
+    let stated_time: Duration = inputs.workload.steps.iter().map(|step| step.stated_time()).sum();
     let setup = Setup {
         grants: &Vec::from_iter(observed.iter().map(observe)),
         rules: scenario.rules.clone(),

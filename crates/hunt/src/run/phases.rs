@@ -39,7 +39,7 @@ pub struct Phase {
 
 /// Runs the phases in order, and adds each to `completed` as it ends.
 pub async fn run_all(run: &RunContext<'_>, mode: Mode<'_>, completed: &mut Vec<Phase>) -> Outcome {
-    let count = run.control.map_or(run.inputs.scenario.steps.len() + 1, |it| it.phases.len());
+    let count = run.control.map_or(run.inputs.workload.steps.len() + 1, |it| it.phases.len());
     for phase in 0..count {
         let first_event = run.begin_phase(phase).await?;
         let asserts_hold = run_phase(run, mode, first_event, phase + 1 == count).await?;

@@ -1,5 +1,4 @@
-//! Performs one step of a scenario (a kuttl test case) as kuttl does: it deletes objects, runs
-//! commands, and then applies objects.
+//! Performs the actions of one step of a workload, as the cluster's user.
 
 use std::time::Duration;
 
@@ -10,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::{asserts::selector_of, commands, context::RunContext};
 use crate::{
-    scenario::{Command, Deletion, Step, Timeout},
+    scenario::{Action, Command, Deletion, Step, Timeout},
     state::is_infrastructure,
 };
 
@@ -24,29 +23,35 @@ pub async fn perform(run: &RunContext<'_>, step: &Step) -> Outcome {
             Violation::new(Code::StepFails, format!("{} {part}", step.title()), message);
         stall.unwrap_or_else(|| run.report(violation))
     };
-    let deleted = delete(run, &step.delete).await;
-    wait_until_gone(run, &deleted.map_err(|error| fail("delete", server_message(error)))?).await?;
-    for command in &step.commands {
-        let summary = command.summary();
-        run.lab.note(format!("runs {summary}"));
-        let result = run_with_retries(run, command).await;
-        result
-            .with_context(|| format!("`{summary}` failed"))
-            .map_err(|error| fail(&summary, error))?;
-    }
-    for object in &step.apply {
-        let name = format!("{} {}", text(&object["kind"]), name_of(object));
-        let (resource, client) = run.locate(object).map_err(|error| fail(&name, error))?;
-        let mut object = object.clone();
-        object["metadata"]["namespace"] = json!(resource.namespaced.then(|| client.namespace()));
-        let stored =
-            client.objects(resource).create_or_merge(&object).await.map_err(server_message);
-        stored
-            .with_context(|| format!("{name} was refused"))
-            .map_err(|error| fail(&name, error))?;
+    for action in &step.actions {
+        match action {
+            Action::Delete(deletions) => {
+                let deleted = delete(run, deletions).await.map_err(server_message);
+                wait_until_gone(run, &deleted.map_err(|error| fail("delete", error))?).await?;
+            }
+            Action::Run(command) => {
+                let summary = command.summary();
+                run.lab.note(format!("runs {summary}"));
+                let result = run_with_retries(run, command).await;
+                let result = result.with_context(|| format!("`{summary}` failed"));
+                result.map_err(|error| fail(&summary, error))?;
+            }
+            Action::Apply(object) => {
+                let name = format!("{} {}", text(&object["kind"]), name_of(object));
+                apply(run, object, &name).await.map_err(|error| fail(&name, error))?;
+            }
+        }
     }
     run.restart_timers();
     Ok(())
+}
+
+async fn apply(run: &RunContext<'_>, object: &Value, name: &str) -> Result<()> {
+    let (resource, client) = run.locate(object)?;
+    let mut object = object.clone();
+    object["metadata"]["namespace"] = json!(resource.namespaced.then(|| client.namespace()));
+    let stored = client.objects(resource).create_or_merge(&object).await.map_err(server_message);
+    stored.map(drop).with_context(|| format!("{name} was refused"))
 }
 
 /// Runs `command`, and retries it if a fault has been injected. The command may be waiting for the

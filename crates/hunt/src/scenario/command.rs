@@ -12,7 +12,7 @@ use super::variables;
 /// The variables that a hunt sets for every command.
 const ALWAYS_SET: [&str; 4] = ["NAMESPACE", "KUBECONFIG", "HOME", "PATH"];
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Command {
     pub command: String,
     pub script: String,

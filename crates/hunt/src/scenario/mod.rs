@@ -2,15 +2,13 @@
 //! runs a controller through the scenario many times, with different injected faults.
 
 mod command;
-mod directives;
 mod documents;
-mod layout;
+mod kuttl;
 mod settings;
-mod steps;
+mod step;
 mod subset;
-#[cfg(test)]
-mod tests;
 mod variables;
+mod workload;
 mod yaml;
 
 use std::path::{Path, PathBuf};
@@ -22,11 +20,11 @@ use serde_json::Value;
 
 pub use self::{
     command::{Command, Timeout},
-    directives::Deletion,
     settings::{Settings, duration},
-    steps::{Expectation, Step},
+    step::{Action, Deletion, Expectation, Step},
     subset::mismatch,
     variables::expand,
+    workload::Workload,
 };
 
 /// Advice to append to an error that says what needs a webhook.
@@ -41,7 +39,7 @@ pub struct Scenario {
     /// The CustomResourceDefinitions to install first.
     pub definitions: Vec<Value>,
     pub(crate) rules: RbacRules,
-    pub(crate) steps: Vec<Step>,
+    pub(crate) workload: Workload,
     /// What the user should know of the files and fields that are ignored.
     pub(crate) notes: Vec<String>,
 }
@@ -55,7 +53,7 @@ impl Scenario {
 
     fn read(folder: PathBuf) -> Result<Self> {
         let settings = Settings::open(&folder.join("hunt.toml"))?;
-        let (steps, notes) = steps::read(&folder, &settings.env)?;
+        let (steps, notes) = kuttl::read(&folder, &settings.env)?;
 
         let own = Some(folder.join("crds")).filter(|it| it.exists());
         let mut definitions = Vec::new();
@@ -72,44 +70,15 @@ impl Scenario {
             }
         }
         for step in &steps {
-            for object in &step.apply {
+            for object in step.applied() {
                 refuse_webhooks(object).with_context(|| step.title())?;
                 let is_new = !definitions.iter().any(|it| lab::name_of(it) == lab::name_of(object));
                 definitions.extend((is_definition(object) && is_new).then(|| object.clone()));
             }
         }
         let rules = rules(&folder, &settings.rbac)?;
-        Ok(Self { name: file_name(&folder), folder, settings, definitions, rules, steps, notes })
-    }
-
-    /// The phase in which the step with this number runs. Phase 0 is the controller's start (a
-    /// `step` of `None`), and each step is one more.
-    pub(crate) fn phase_of(&self, step: Option<u32>) -> Option<usize> {
-        let Some(number) = step else { return Some(0) };
-        self.steps.iter().position(|step| step.number == number).map(|index| index + 1)
-    }
-
-    pub(crate) fn step_in(&self, phase: usize) -> Option<&Step> {
-        self.steps.get(phase.checked_sub(1)?)
-    }
-
-    pub(crate) fn title_of(&self, phase: usize) -> String {
-        self.step_in(phase).map_or("the start".into(), Step::title)
-    }
-
-    /// What the steps up to `phase` have made of an object, as one manifest.
-    pub(crate) fn manifest(&self, phase: usize, kind: &str, name: &str) -> Option<Value> {
-        let mut merged: Option<Value> = None;
-        for step in &self.steps[..phase] {
-            if step.delete.iter().any(|it| it.kind == kind && it.name == name) {
-                merged = None;
-            }
-            let applied = step.apply.iter();
-            for object in applied.filter(|it| it["kind"] == kind && lab::name_of(it) == name) {
-                json_patch::merge(merged.get_or_insert_default(), object);
-            }
-        }
-        merged
+        let workload = Workload { steps };
+        Ok(Self { name: file_name(&folder), folder, settings, definitions, rules, workload, notes })
     }
 }
 

@@ -35,9 +35,10 @@ pub struct Secrets {
 impl Secrets {
     /// Adds the secrets in the scenario's files, even those that no run gets as far as using.
     pub fn add_scenario(&self, scenario: &Scenario) {
-        let objects = Vec::from_iter(scenario.steps.iter().flat_map(|step| {
-            step.apply.iter().chain(step.expectations.iter().map(|it| &it.object))
-        }));
+        let objects =
+            Vec::from_iter(scenario.workload.steps.iter().flat_map(|step| {
+                step.applied().chain(step.expectations.iter().map(|it| &it.object))
+            }));
         let names = objects.iter().copied().chain(&scenario.definitions);
         let names = names.flat_map(|it| [&it["apiVersion"], &it["kind"], &it["metadata"]["name"]]);
         let names = names.filter_map(Value::as_str).chain([scenario.name.as_str()]);
@@ -45,7 +46,7 @@ impl Secrets {
         self.add_public(&scenario.folder.to_string_lossy());
 
         objects.iter().filter(|it| it["kind"] == "Secret").for_each(|it| self.add_object(it));
-        for command in scenario.steps.iter().flat_map(|it| it.commands.iter().chain(&it.checks)) {
+        for command in scenario.workload.steps.iter().flat_map(|it| it.commands()) {
             self.add_command(&command.command);
             self.add_command(&command.script);
         }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::{Scenario, Step};
+use crate::scenario::{Scenario, Step, Workload};
 
 fn pod(name: &str) -> String {
     format!("apiVersion: v1\nkind: Pod\nmetadata: {{name: {name}}}\n")
@@ -23,7 +23,7 @@ fn open(files: &[(&str, String)]) -> Scenario {
 }
 
 fn applied(step: &Step) -> Vec<&str> {
-    step.apply.iter().map(lab::name_of).collect()
+    step.applied().map(lab::name_of).collect()
 }
 
 #[track_caller]
@@ -35,7 +35,7 @@ fn assert_notes(scenario: &Scenario, expected: &[&str]) {
 
 #[test]
 fn a_step_is_put_together_as_kuttl_does_it() {
-    let Scenario { steps, .. } = open(&[
+    let Scenario { workload: Workload { steps }, .. } = open(&[
         ("10-last.yaml", kuttl("TestStep", "apply: [named.yaml]") + &pod("inline")),
         ("named.yaml", pod("named")),
         ("2-folder/a.yaml", pod("applied")),
@@ -59,8 +59,11 @@ fn named_files_are_applied_before_later_files_and_override_them() {
         ("0-d.yaml", pod("named") + "spec: {hostname: later}"),
         ("named.yaml", pod("named") + "spec: {hostname: named}"),
     ]);
-    assert_eq!(applied(&scenario.steps[0]), ["before", "named", "after", "named", "named"]);
-    assert_eq!(scenario.manifest(1, "Pod", "named").unwrap()["spec"]["hostname"], "named");
+    assert_eq!(
+        applied(&scenario.workload.steps[0]),
+        ["before", "named", "after", "named", "named"]
+    );
+    assert_eq!(scenario.workload.manifest(1, "Pod", "named").unwrap()["spec"]["hostname"], "named");
 }
 
 #[test]
@@ -69,7 +72,7 @@ fn only_the_last_test_assert_counts() {
         ("0-assert-a.yaml", kuttl("TestAssert", "timeout: 5\ncommands: [command: a]") + &pod("a")),
         ("0-assert-b.yaml", kuttl("TestAssert", "commands: [command: b]")),
     ]);
-    let step = &scenario.steps[0];
+    let step = &scenario.workload.steps[0];
     assert_eq!(Vec::from_iter(step.checks.iter().map(|it| &it.command)), ["b"]);
     assert_eq!((step.timeout, step.expectations.len()), (None, 1));
     assert_notes(&scenario, &["0-assert-a.yaml: as in kuttl, a TestAssert is ignored"]);
@@ -78,7 +81,7 @@ fn only_the_last_test_assert_counts() {
 #[test]
 fn only_the_word_after_the_first_number_says_what_a_file_is_for() {
     let scenario = open(&[("01-02-assert.yaml", pod("a")), ("01-folder/b", pod("b"))]);
-    assert_eq!(applied(&scenario.steps[0]), ["a", "b"]);
+    assert_eq!(applied(&scenario.workload.steps[0]), ["a", "b"]);
     assert_notes(&scenario, &["01-02-assert.yaml: as in kuttl, its objects are applied"]);
 }
 
@@ -94,7 +97,7 @@ fn yml_and_json_files_are_read_only_when_named_one_by_one() {
         ("one.yml", pod("one")),
         ("two.json", format!("{:#}", json("two")).replace("  ", "\t")),
     ]);
-    assert_eq!(Vec::from_iter(scenario.steps.iter().map(applied)), [["a", "one", "two"]]);
+    assert_eq!(Vec::from_iter(scenario.workload.steps.iter().map(applied)), [["a", "one", "two"]]);
     assert_notes(&scenario, &["1-skipped.yml", "files/b.yml", "files/c.json"]);
 }
 
@@ -108,8 +111,8 @@ fn unknown_fields_and_collectors_are_ignored_with_a_note() {
         ("0-a.yaml", kuttl("TestStep", step)),
         ("0-assert.yaml", kuttl("TestAssert", assert)),
     ]);
-    assert!(!scenario.steps[0].checks[0].ignore_failure);
-    assert_eq!(scenario.steps[0].stated_time(), Duration::from_secs(90));
+    assert!(!scenario.workload.steps[0].checks[0].ignore_failure);
+    assert_eq!(scenario.workload.steps[0].stated_time(), Duration::from_secs(90));
     assert_notes(
         &scenario,
         &[
@@ -130,5 +133,5 @@ fn the_users_variables_are_expanded_in_a_path() {
         ("0-step.yaml", kuttl("TestStep", "apply: [$CARGO_PKG_NAME/a$NOT_SET_ANYWHERE.yaml]")),
         ("hunt/a.yaml", pod("a")),
     ]);
-    assert_eq!(applied(&scenario.steps[0]), ["a"]);
+    assert_eq!(applied(&scenario.workload.steps[0]), ["a"]);
 }

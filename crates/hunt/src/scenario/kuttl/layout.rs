@@ -11,10 +11,8 @@ use anyhow::{Context, Result};
 use host::files::{entries, file_name, read};
 use regex::Regex;
 
-use super::{
-    directives::Diagnostics,
-    documents::{is_yaml, relative_path},
-};
+use super::directives::Diagnostics;
+use crate::scenario::documents::{is_yaml, relative_path};
 
 /// What is done with the objects in a file: they are applied, must exist, or must not exist.
 #[derive(Clone, Copy, PartialEq)]

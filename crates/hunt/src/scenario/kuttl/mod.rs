@@ -1,67 +1,26 @@
 //! Puts together the steps of a kuttl test case from their files. A hunt runs these steps against a
 //! controller while it injects faults.
 
-use std::{collections::BTreeMap, path::Path, time::Duration};
+mod directives;
+mod layout;
+#[cfg(test)]
+mod tests;
+
+use std::{collections::BTreeMap, path::Path};
 
 use anyhow::{Context, Result, bail, ensure};
 use lab::name_of;
 use serde_json::Value;
 
+use self::{
+    directives::{Diagnostics, Fields, TestAssert, TestStep},
+    layout::{Role, StepFile},
+};
 use super::{
-    command::{Command, Timeout},
-    directives::{Deletion, Diagnostics, Fields, TestAssert, TestStep},
     documents,
-    layout::{self, Role, StepFile},
+    step::{Action, Expectation, Step},
     variables,
 };
-
-#[derive(Default)]
-pub struct Step {
-    pub number: u32,
-    name: String,
-    pub delete: Vec<Deletion>,
-    pub commands: Vec<Command>,
-    pub apply: Vec<Value>,
-    pub expectations: Vec<Expectation>,
-    /// The commands of the step's `TestAssert`, which must eventually succeed.
-    pub checks: Vec<Command>,
-    pub timeout: Option<Duration>,
-}
-
-/// An object from an assert file or an errors file.
-pub struct Expectation {
-    pub file: String,
-    pub object: Value,
-    /// False in an errors file: then nothing may match.
-    pub must_match: bool,
-}
-
-impl Step {
-    pub fn title(&self) -> String {
-        match self.name.as_str() {
-            "" => format!("step {}", self.number),
-            name => format!("step {} ({name})", self.number),
-        }
-    }
-
-    /// The sum of the timeouts that the step's asserts and commands set.
-    pub fn stated_time(&self) -> Duration {
-        let of_commands = self.commands.iter().filter_map(|command| match command.timeout {
-            Timeout::After(time) => Some(time),
-            Timeout::Usual | Timeout::Never => None,
-        });
-        of_commands.chain(self.timeout).sum()
-    }
-
-    fn add(&mut self, role: Role, file: &str, object: Value) {
-        if role == Role::Apply {
-            self.apply.push(object);
-        } else {
-            let (file, must_match) = (file.to_owned(), role == Role::Assert);
-            self.expectations.push(Expectation { file, object, must_match });
-        }
-    }
-}
 
 /// The steps in order, and notes on the files and fields that are ignored. `env` is the `[env]`
 /// table of the settings file `hunt.toml`.
@@ -70,6 +29,7 @@ pub fn read(folder: &Path, env: &BTreeMap<String, String>) -> Result<(Vec<Step>,
     for (number, layout::StepFiles { name, files }) in layout::steps(folder, &mut diagnostics)? {
         let mut builder = Builder {
             step: Step { number, name, ..Step::default() },
+            applied: Vec::new(),
             folder,
             env,
             diagnostics: &mut diagnostics,
@@ -82,6 +42,7 @@ pub fn read(folder: &Path, env: &BTreeMap<String, String>) -> Result<(Vec<Step>,
                 builder.diagnostics.errors.push(format!("{name}: {error:#}"));
             }
         }
+        builder.step.actions.extend(builder.applied.into_iter().map(Action::Apply));
         steps.push(builder.step);
     }
     ensure!(diagnostics.errors.is_empty(), "\n  {}", diagnostics.errors.join("\n  "));
@@ -99,6 +60,8 @@ pub fn read(folder: &Path, env: &BTreeMap<String, String>) -> Result<(Vec<Step>,
 
 struct Builder<'a> {
     step: Step,
+    /// The objects to apply, which kuttl does after the step's deletes and commands.
+    applied: Vec<Value>,
     folder: &'a Path,
     env: &'a BTreeMap<String, String>,
     diagnostics: &'a mut Diagnostics,
@@ -109,11 +72,20 @@ struct Builder<'a> {
 }
 
 impl Builder<'_> {
+    fn add(&mut self, role: Role, file: &str, object: Value) {
+        if role == Role::Apply {
+            self.applied.push(object);
+        } else {
+            let (file, must_match) = (file.to_owned(), role == Role::Assert);
+            self.step.expectations.push(Expectation { file, object, must_match });
+        }
+    }
+
     fn load(&mut self, StepFile { path, role }: &StepFile, file: &str) -> Result<()> {
-        let (first, mut test_step) = (self.step.apply.len(), None);
+        let (first, mut test_step) = (self.applied.len(), None);
         for object in documents::read_file(path)? {
             match (kuttl_kind(&object), role) {
-                (None, _) => self.step.add(*role, file, object),
+                (None, _) => self.add(*role, file, object),
                 (Some("TestStep"), Role::Apply) => {
                     ensure!(
                         test_step.is_none() && self.named.is_none(),
@@ -131,26 +103,27 @@ impl Builder<'_> {
         // later file. The repeat matters only for an object that the later file has too.
         let is_in_this_file = |named: &&Value| {
             let is_it = |it: &Value| it["kind"] == named["kind"] && name_of(it) == name_of(named);
-            !name_of(named).is_empty() && self.step.apply[first..].iter().any(is_it)
+            !name_of(named).is_empty() && self.applied[first..].iter().any(is_it)
         };
         let again = Vec::from_iter(self.named.iter().flatten().filter(is_in_this_file).cloned());
-        self.step.apply.extend(again);
+        self.applied.extend(again);
         test_step.map_or(Ok(()), |it| self.set_test_step(it))
     }
 
     fn set_test_step(&mut self, test_step: TestStep) -> Result<()> {
         let TestStep { name, delete, commands, apply, assert, error } = test_step;
-        (self.step.delete, self.step.commands) = (delete, commands);
+        self.step.actions.push(Action::Delete(delete));
+        self.step.actions.extend(commands.into_iter().map(Action::Run));
         if let Some(name) = name {
             self.step.name = name;
         }
-        let first = self.step.apply.len();
+        let first = self.applied.len();
         for (role, paths) in [(Role::Apply, apply), (Role::Assert, assert), (Role::Errors, error)] {
             for path in paths {
                 self.load_named(role, &path)?;
             }
         }
-        self.named = Some(self.step.apply[first..].to_vec());
+        self.named = Some(self.applied[first..].to_vec());
         Ok(())
     }
 
@@ -163,7 +136,7 @@ impl Builder<'_> {
                 if let Some(kind) = kuttl_kind(&object) {
                     bail!("{file}: {}", self.misplaced(kind));
                 }
-                self.step.add(role, &file, object);
+                self.add(role, &file, object);
             }
         }
         Ok(())

@@ -9,7 +9,10 @@ use std::{collections::BTreeMap, time::Duration};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use super::command::{Command, Timeout};
+use crate::scenario::{
+    command::{Command, Timeout},
+    step::Deletion,
+};
 
 const ONE_CLUSTER: &str = "a hunt has one cluster";
 const NO_CEL: &str = "a hunt does not evaluate CEL";
@@ -35,15 +38,6 @@ pub struct TestStep {
 pub struct TestAssert {
     pub timeout: Option<Duration>,
     pub commands: Vec<Command>,
-}
-
-/// An entry of a step's `delete` list. With no name, it deletes every object that has the labels.
-pub struct Deletion {
-    pub api_version: String,
-    pub kind: String,
-    pub name: String,
-    pub namespace: String,
-    pub labels: Value,
 }
 
 /// The fields of one map that have not been read yet.

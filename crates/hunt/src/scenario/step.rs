@@ -1,0 +1,82 @@
+//! One step of a workload: what a user does to the cluster, and what must hold once the controller
+//! has reacted. Each format of scenario is read into these steps.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::command::{Command, Timeout};
+
+#[derive(Clone, Default)]
+pub struct Step {
+    /// The number by which a plan of faults refers to the step.
+    pub number: u32,
+    pub name: String,
+    /// Performed in order, with no wait for the controller between them.
+    pub actions: Vec<Action>,
+    pub expectations: Vec<Expectation>,
+    /// Commands that must eventually succeed.
+    pub checks: Vec<Command>,
+    pub timeout: Option<Duration>,
+}
+
+#[derive(Clone)]
+pub enum Action {
+    /// Deletes the objects, and waits until they are gone.
+    Delete(Vec<Deletion>),
+    Run(Command),
+    /// Creates the object, or sends it as a merge patch if it exists.
+    Apply(Value),
+}
+
+/// With no name, it deletes every object that has the labels.
+#[derive(Clone, Default)]
+pub struct Deletion {
+    pub api_version: String,
+    pub kind: String,
+    pub name: String,
+    pub namespace: String,
+    pub labels: Value,
+}
+
+/// An object that must eventually match, or must eventually not match.
+#[derive(Clone)]
+pub struct Expectation {
+    pub file: String,
+    pub object: Value,
+    pub must_match: bool,
+}
+
+impl Step {
+    pub fn title(&self) -> String {
+        match self.name.as_str() {
+            "" => format!("step {}", self.number),
+            name => format!("step {} ({name})", self.number),
+        }
+    }
+
+    pub fn applied(&self) -> impl Iterator<Item = &Value> {
+        self.actions.iter().filter_map(|action| match action {
+            Action::Apply(object) => Some(object),
+            _ => None,
+        })
+    }
+
+    /// The commands of its actions, and then its checks.
+    pub fn commands(&self) -> impl Iterator<Item = &Command> {
+        let of_actions = self.actions.iter().filter_map(|action| match action {
+            Action::Run(command) => Some(command),
+            _ => None,
+        });
+        of_actions.chain(&self.checks)
+    }
+
+    /// The sum of the timeouts that the step's asserts and commands set.
+    pub fn stated_time(&self) -> Duration {
+        let of_commands = self.commands().filter_map(|command| match command.timeout {
+            Timeout::After(time) => Some(time),
+            Timeout::Usual | Timeout::Never => None,
+        });
+        of_commands.chain(self.timeout).sum()
+    }
+}
