@@ -160,7 +160,7 @@ submit: $(WORKBOOK) ## submit ## pack your work for an instructor
 ifeq ($(filter hunt,$(WORDS)),)
 hunt: $(WORKBOOK) ## hunt N ## find races in exercise N, or in SCENARIO=DIR PROBE='COMMAND'
 	@$(if $(strip $(EXERCISES) $(call given,SCENARIO)),,$(error Where? For example: make hunt 28, or make hunt SCENARIO=DIR PROBE='COMMAND'))
-	@$(WORKBOOK) hunt $(HOW) $(call option,--kinds,KINDS) $(call option,--plan,PLAN) \
+	@$(WORKBOOK) hunt $(HOW) $(call option,--kinds,KINDS) $(call option,--faults,FAULTS) $(call option,--plan,PLAN) \
 		$(call option,--budget,BUDGET) $(call option,--jobs,JOBS) $(call option,--shard,SHARD) \
 		$(call option,--out,OUT) $(call flag,--json,JSON) \
 		-- $(EXERCISES) $(if $(call given,SCENARIO),$(call quote,$(call given,SCENARIO)))

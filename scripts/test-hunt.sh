@@ -17,4 +17,6 @@ grep -v 'the guard$' tests/hunt/client-go/main.go >"$work/unguarded.go"
 scripts/build-go.sh tests/hunt/client-go "$work/guarded"
 scripts/build-go.sh "$work/unguarded.go" "$work/unguarded"
 
+scripts/build-hunt-operators.sh
+
 exec target/debug/workbook dev hunts "$@"

@@ -5,7 +5,7 @@
 //! | Module | Job |
 //! |---|---|
 //! | [`faults`] | One file for each kind of fault: where it applies, and how it is injected |
-//! | [`Plan`] | A list of faults, as data that can be saved and replayed |
+//! | [`Plan`] | A list of faults, as data |
 //! | [`FaultFreeRun`] | The recorded requests from which plans are derived |
 //! | [`Run`], [`Injection`] | What a fault needs from a run, and the state of a plan within one |
 //! | [`confirm`] | Repeats a plan, to tell a bug from an accident |
@@ -22,7 +22,10 @@ mod derive;
 pub mod faults;
 mod injection;
 mod injector;
+mod likeness;
+mod pairs;
 mod plan;
+mod priority;
 mod recorded;
 mod run;
 mod selector;
@@ -30,11 +33,13 @@ mod state;
 pub mod sweep;
 mod violation;
 
-pub use derive::{Derived, derive, derive_by_priority, stable_names};
+pub use derive::{Derived, derive, stable_names};
 pub use faults::{Control, Fault, Kind, Timing, Tolerance};
 pub use injection::Injection;
 pub use injector::SideEffects;
-pub use plan::{Plan, PlannedFault};
+pub use pairs::derive_pairs;
+pub use plan::{Plan, PlannedFault, file_name_of, stable_hash};
+pub use priority::derive_by_priority;
 pub use recorded::{FaultFreeRun, RecordedStep, Traffic, is_bookkeeping};
 pub use run::Run;
 pub use selector::{NAMESPACE, RequestSelector};

@@ -4,6 +4,7 @@
 use std::{collections::HashMap, sync::Arc};
 
 use lab::{name_of, version_of};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use trace::{EventId, ObservedObject};
 
@@ -11,7 +12,7 @@ use trace::{EventId, ObservedObject};
 const BEFORE_THE_RUN: EventId = 0;
 
 /// A point in a run: the server's resourceVersion, and the position in the trace.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Moment {
     pub version: u64,
     pub event: EventId,

@@ -18,6 +18,14 @@ pub enum Code {
     TransitionMoved,
     NeverRests,
     KeepsExiting,
+    EditDiffers,
+    RecreateDiffers,
+    ChildNotRestored,
+    LeftBehind,
+    RestartChanges,
+    GenerationStale,
+    HotLoop,
+    Panics,
 }
 
 impl Code {
@@ -49,8 +57,34 @@ impl Code {
             Self::KeepsExiting => {
                 ("keeps-exiting", "The controller's last lines of output are in the trace.")
             }
+            Self::EditDiffers => {
+                ("edit-differs", "Does the controller update and remove what it once created?")
+            }
+            Self::RecreateDiffers => {
+                ("recreate-differs", "What does the controller remember by the object's name?")
+            }
+            Self::ChildNotRestored => {
+                ("child-not-restored", "Does the controller watch this kind of child?")
+            }
+            Self::LeftBehind => (
+                "left-behind",
+                "Does the object have an owner reference, or a finalizer that deletes it?",
+            ),
+            Self::RestartChanges => {
+                ("restart-changes", "Where does the controller keep that value between reconciles?")
+            }
+            Self::GenerationStale => {
+                ("generation-stale", "When does the controller write its status?")
+            }
+            Self::HotLoop => ("hot-loop", "What triggers each of those reconciles?"),
+            Self::Panics => ("panics", "The stack trace is in the controller's output."),
         };
         FindingType::new(name, advice)
+    }
+
+    /// Whether the code is for something that happened, and not for a state that stayed wrong.
+    pub fn is_about_an_event(self) -> bool {
+        matches!(self, Self::RestartChanges | Self::Panics | Self::HotLoop | Self::KeepsExiting)
     }
 
     pub(crate) fn is_an_extra_write(self) -> bool {
@@ -77,6 +111,23 @@ impl Difference {
     pub fn in_count(object: String, path: &str, wanted: usize, found: usize) -> Self {
         let [wanted, found] = [wanted, found].map(|count| Some(count.to_string()));
         Self { object, path: path.to_owned(), wanted, found }
+    }
+
+    /// Sorts the most serious first: a count, and then content, status and metadata.
+    pub fn seriousness(&self) -> impl Ord + use<> {
+        let is_in = |part| self.path.starts_with(part);
+        (!is_in("("), is_in("metadata"), is_in("status"))
+    }
+
+    /// The object's kind, and the field or the direction in which a count is wrong.
+    fn without_values(&self) -> (&str, &str) {
+        let [wanted, found] = self.values().map(str::parse::<usize>).map(Result::ok);
+        let what = match (self.path.as_str(), found > wanted) {
+            (Self::NUMBER | "(times created)", true) => "too many",
+            (Self::NUMBER, false) => "too few",
+            (path, _) => path,
+        };
+        (self.object.split(' ').next().unwrap_or_default(), what)
     }
 
     /// The wanted value and the found one, for a sentence.
@@ -132,6 +183,29 @@ impl Violation {
         self.symptom.code
     }
 
+    /// Whether both are likely to come from one bug: they have the same symptom, or the most serious
+    /// difference of one is also a difference of the other, in any object of that kind.
+    pub fn resembles(&self, other: &Self) -> bool {
+        let lead_is_in = |one: &Self, other: &Self| {
+            let lead = one.differences.first().map(Difference::without_values);
+            other.differences.iter().any(|it| Some(it.without_values()) == lead)
+        };
+        self.symptom == other.symptom || lead_is_in(self, other) || lead_is_in(other, self)
+    }
+
+    /// The class of bug that this points to, whatever the fault.
+    pub fn topic(&self) -> Option<Topic> {
+        match self.code() {
+            Code::TransitionMoved | Code::RestartChanges | Code::HotLoop => {
+                Some(Topic::StatusChurn)
+            }
+            Code::RecreateDiffers => Some(Topic::ReusedNames),
+            Code::LeftBehind => Some(Topic::Finalizers),
+            Code::GenerationStale => Some(Topic::ObservedGeneration),
+            _ => None,
+        }
+    }
+
     /// Whether an object exists that should not.
     pub(crate) fn leaves_an_object_behind(&self) -> bool {
         let first = self.differences.first();
@@ -159,4 +233,5 @@ pub enum Topic {
     Retries,
     StaleLists,
     FailedReads,
+    ObservedGeneration,
 }

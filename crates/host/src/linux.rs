@@ -46,9 +46,7 @@ pub fn available_megabytes() -> Option<u64> {
     Some(line.split_whitespace().next()?.parse::<u64>().ok()? / 1024)
 }
 
-/// The process `id`, its only child, that one's only child, and so on. The last is the real program
-/// below wrappers such as a shell or a sandbox.
-pub fn chain_of_descendants(id: i32) -> Vec<i32> {
+fn children_of(id: i32) -> Vec<i32> {
     let parent_of = |id: i32| {
         let status = std::fs::read(format!("/proc/{id}/status")).ok()?;
         let status = String::from_utf8_lossy(&status);
@@ -56,7 +54,18 @@ pub fn chain_of_descendants(id: i32) -> Vec<i32> {
     };
     let all = std::fs::read_dir("/proc").into_iter().flatten().flatten();
     let ids = all.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-    match ids.filter(|other| parent_of(*other) == Some(id)).collect::<Vec<_>>()[..] {
+    ids.filter(|other| parent_of(*other) == Some(id)).collect()
+}
+
+/// The process `id`, and all below it.
+pub fn descendants(id: i32) -> Vec<i32> {
+    [id].into_iter().chain(children_of(id).into_iter().flat_map(descendants)).collect()
+}
+
+/// The process `id`, its only child, that one's only child, and so on. The last is the real program
+/// below wrappers such as a shell or a sandbox.
+pub fn chain_of_descendants(id: i32) -> Vec<i32> {
+    match children_of(id)[..] {
         [only] => [vec![id], chain_of_descendants(only)].concat(),
         _ => vec![id],
     }

@@ -14,7 +14,21 @@ struct Entry {
 }
 
 /// Every version of every resource. Within each API group, the preferred version comes first.
+/// A custom resource's storage version comes before that, because it can be read while the
+/// controller, and with it the conversion webhook, is stopped.
 pub struct Catalog(Vec<Entry>);
+
+/// The type of a MutatingWebhookConfiguration or a ValidatingWebhookConfiguration.
+pub fn admission_type(kind: &str) -> ResourceType {
+    let plural = format!("{}s", kind.to_lowercase()).into();
+    ResourceType { plural, ..ResourceType::v1("admissionregistration.k8s.io", "").cluster_wide() }
+}
+
+fn is_stored(resource: &ResourceType, definition: &Value) -> bool {
+    let mut versions = definition["spec"]["versions"].as_array().into_iter().flatten();
+    lab::name_of(definition) == format!("{}.{}", resource.plural, resource.group)
+        && versions.any(|it| it["storage"] == true && it["name"] == *resource.version)
+}
 
 impl Catalog {
     /// Waits until discovery lists these CustomResourceDefinitions, which takes a moment after
@@ -22,7 +36,10 @@ impl Catalog {
     pub async fn including(client: Client, definitions: &[Value]) -> Result<Self> {
         let complete = async {
             loop {
-                let catalog = Self::discover(client.clone()).await?;
+                let mut catalog = Self::discover(client.clone()).await?;
+                catalog
+                    .0
+                    .sort_by_key(|it| !definitions.iter().any(|crd| is_stored(&it.resource, crd)));
                 let has = |definition: &Value| {
                     let (plural, group) = lab::name_of(definition).split_once('.')?;
                     catalog.by_plural(group, plural)
@@ -73,7 +90,7 @@ impl Catalog {
         resources.find(|it| it.group == group && it.plural == plural).cloned()
     }
 
-    /// Each resource that can be watched, in its preferred version.
+    /// Each resource that can be watched, in the first of its versions.
     pub fn watchable(&self) -> Vec<ResourceType> {
         let mut all: Vec<ResourceType> = Vec::new();
         for Entry { resource, .. } in self.0.iter().filter(|it| it.can_be_watched) {

@@ -1,33 +1,35 @@
-//! Sets up all that is needed to run a controller through a scenario (a kuttl test case) under a
-//! plan of injected faults, and to judge the result: the clusters, and a baseline to compare with.
+//! Sets up the clusters and the network in which a controller is run, and runs it.
 //!
-//! A discovery run, which observes every resource, shows which resources the controller touches and
-//! whether runs can share a cluster. Then several reference runs, with no fault, give the baseline.
+//! A first run, the survey, observes every resource. It shows which resources the controller
+//! touches, how long it pauses, and whether runs can share a cluster.
 
-use std::{collections::BTreeSet, path::PathBuf, time::Duration};
+use std::{
+    cell::{Cell, RefCell},
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use anyhow::{Result, ensure};
 use cluster::Backend;
-use explore::{FaultFreeRun, Kind, Plan, RecordedStep, TrackedObject, is_bookkeeping};
-use futures::future::try_join_all;
+use explore::{TrackedObject, is_bookkeeping};
+use futures::FutureExt;
 use lab::{Program, ResourceType};
-use trace::{EventKind, text::clip};
+use serde::{Deserialize, Serialize};
+use tokio::sync::RwLock;
 
 use crate::{
     catalog::Catalog,
     clusters::{ClusterConfig, ClusterPool, HuntCluster, ObjectKey, Reservation},
-    fault_free::{SaveTrace, ensure_passed, last_output, rejected_request},
+    fault_free::{SaveTrace, ensure_passed, ensure_something_changed},
+    network::PrivateNetwork,
     oracle::Baseline,
-    run::{self, Mode, Phase, RunInputs, RunRecord},
-    scenario::Scenario,
+    progress::Progress,
+    run::{self, Mode, RunInputs, RunRecord, longest_pause, symptoms},
+    scenario::{Format, Network, Scenario, Workload},
     secrets::Secrets,
     state::{Ignored, Mask},
 };
-
-const REFERENCE_RUNS: usize = 3;
-/// The controller counts as idle after twice its longest pause in a reference, within these bounds.
-const MIN_IDLE_THRESHOLD: Duration = Duration::from_millis(500);
-const MAX_IDLE_THRESHOLD: Duration = Duration::from_secs(8);
 
 /// The controller under test, its scenario, and where they are to run.
 pub struct Target<'a> {
@@ -35,6 +37,8 @@ pub struct Target<'a> {
     pub program: &'a Program,
     /// The name of the program in the header of each trace, the record of a run.
     pub label: &'a str,
+    /// The compiled `probe-clock`, if the controller can follow a clock that is moved forward.
+    pub clock_library: Option<&'a Path>,
     pub cluster_config: ClusterConfig<'a>,
     pub seed: u64,
     pub concurrency: Concurrency,
@@ -54,233 +58,313 @@ pub struct Concurrency {
     pub overlaps_waiting: bool,
 }
 
+/// One run to make.
+#[derive(Clone, Copy)]
+pub struct Job<'a> {
+    pub workload: &'a Workload,
+    pub mode: Mode<'a>,
+    /// `None` for a run that is not judged by reference runs.
+    pub baseline: Option<&'a Baseline>,
+    /// A time to wait for the controller that is shorter than the settings allow.
+    pub patience: Option<Duration>,
+}
+
+impl<'a> Job<'a> {
+    pub fn new(workload: &'a Workload, mode: Mode<'a>) -> Self {
+        Self { workload, mode, baseline: None, patience: None }
+    }
+}
+
+/// What the survey has shown. A replay takes it from the hunt that saved the plan.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Survey {
+    /// The groups and plurals of the resources whose objects make up the state.
+    observed: BTreeSet<(String, String)>,
+    /// The objects that the survey touched. Those that existed before it are part of each run's
+    /// state from the start, so that a missing change is not taken for a missing object.
+    touched: Vec<ObjectKey>,
+    /// Why each run needs its own cluster, if it does.
+    needs_own_cluster: Option<String>,
+    quiet: Duration,
+}
+
 pub struct Environment<'a> {
     pub target: Target<'a>,
     catalog: Catalog,
     kubectl: Option<PathBuf>,
-    /// The resources whose objects make up the state.
-    observed: Vec<ResourceType>,
-    /// The objects that the discovery run touched. Those that existed before that run are part of
-    /// each run's state from the start, so that a missing change is not taken for a missing object.
-    touched: Vec<ObjectKey>,
+    survey: RefCell<Survey>,
     pub clusters: ClusterPool,
-    pub baseline: Baseline,
-    pub references: Vec<RunRecord>,
+    /// A run with no baseline takes a step to be over when nothing has changed for this long.
+    pub quiet: Duration,
+    network: Cell<Network>,
+    /// Whether the controller has a fixed port, and no private network.
+    runs_alone: Cell<bool>,
+    /// A run holds this for writing if it must be alone, and otherwise for reading.
+    machine: RwLock<()>,
     /// What the user should know about the set-up.
-    pub notes: Vec<String>,
+    pub notes: RefCell<Vec<String>>,
 }
 
 impl<'a> Environment<'a> {
-    pub async fn prepare(mut target: Target<'a>, show_progress: impl Fn(&str)) -> Result<Self> {
-        let Target { scenario, program, label, seed, secrets, .. } = target;
-        let has_commands = scenario.workload.steps.iter().any(|it| it.commands().next().is_some());
-        let kubectl = match has_commands {
+    /// With no `saved` survey, makes one.
+    pub async fn prepare(
+        target: Target<'a>,
+        saved: Option<Survey>,
+        progress: &Progress,
+    ) -> Result<Self> {
+        let Target { scenario, program, .. } = target;
+        let has_webhooks = scenario.deployment.webhooks.port.is_some();
+        ensure!(
+            !has_webhooks || target.cluster_config.backend == Backend::Embedded,
+            "the API server of a kind cluster cannot call the controller's webhooks. Use --cluster \
+             embedded, or turn them off: `webhooks = []` in hunt.toml."
+        );
+        let kubectl = match scenario.workload.steps.iter().any(|it| it.commands().next().is_some())
+        {
             true => Some(target.cluster_config.tools.kubectl().await?),
             false => None,
         };
-        let mask = Mask::new(Ignored::new(&scenario.settings.ignore));
-        let baseline = Baseline { mask, ..Baseline::default() };
-        let (mut notes, quiet) = (scenario.notes.clone(), scenario.settings.quiet);
-        let (cluster, catalog, discovery) = loop {
-            show_progress("Starting a cluster");
-            let (cluster, catalog) = HuntCluster::start(&target.cluster_config).await?;
-            show_progress("Running the scenario with no fault");
-            let mut observed = catalog.watchable();
-            observed.retain(|it| !is_bookkeeping(&it.group, &it.plural));
-            let inputs = RunInputs {
-                scenario,
-                workload: &scenario.workload,
-                program,
-                label,
-                seed,
-                secrets,
-                kubectl: kubectl.as_deref(),
-                baseline: &baseline,
-                cluster: &cluster.cluster,
-                catalog: &catalog,
-                is_shared: false,
-                observed: &observed,
-                existing: &[],
-                on_idle: &|| {},
-            };
-            let discovery = run::run(inputs, Mode::Reference { quiet: quiet * 2 }).await?;
-            // If the run installed CRDs, start again with those installed first. Otherwise the
-            // garbage collector would not know them for half a minute, and other clusters would
-            // lack them.
-            let (new, definitions) =
-                (cluster.new_definitions().await?, &mut target.cluster_config.definitions);
-            if new.is_empty() || definitions.len() > scenario.definitions.len() {
-                break (cluster, catalog, discovery);
-            }
-            notes.push("The first run installed custom resources. With them in crds/, a hunt starts sooner.".into());
-            definitions.extend(new);
+        progress.set_status("Starting a cluster");
+        let (cluster, catalog) = HuntCluster::start(&target.cluster_config).await?;
+        let (quiet, everything) =
+            (scenario.settings.quiet, catalog.watchable().into_iter().map(|it| name_of(&it)));
+        let survey = Survey {
+            observed: everything.collect(),
+            touched: Vec::new(),
+            needs_own_cluster: None,
+            quiet,
         };
-        ensure_passed(scenario, &discovery, secrets, target.save_failure)?;
-        ensure!(
-            !discovery.traffic().writes.is_empty(),
-            "the controller changed nothing in this scenario, so there is nowhere to inject a fault. Does it \
-             watch the namespace in $NAMESPACE, and do the steps give it work?{}{}",
-            String::from_iter(scenario.notes.iter().map(|note| format!("\n{note}"))),
-            last_output(&secrets.redactor().trace(&discovery.trace)?)
-        );
-
-        let mut observed = resources_used_by(&discovery, &catalog);
-        let clusters = match outside_its_namespace(&discovery) {
-            None => {
-                observed.retain(|resource| resource.namespaced);
-                let slowdown = lab::Slowdown::measure(&cluster.cluster).await?;
-                let Concurrency { shared_runs, overlaps_waiting, .. } = &mut target.concurrency;
-                if *overlaps_waiting && slowdown.is_slow() {
-                    (*shared_runs, *overlaps_waiting) = (slowdown.fit(*shared_runs), false);
-                }
-                ClusterPool::shared(cluster, *shared_runs)
-            }
-            Some(reason) => {
-                let is_kind_cluster = target.cluster_config.backend == Backend::Kind;
-                let count = if is_kind_cluster { 1 } else { target.concurrency.clusters };
-                show_progress(&format!(
-                    "Each run needs its own cluster, because of {reason}. Runs at once: {count}"
-                ));
-                ClusterPool::exclusive(cluster, count, &target.cluster_config).await?
-            }
-        };
-        let touched = discovery.final_state.all().into_iter().map(key_of).collect();
-        let references = Vec::new();
         let mut environment = Self {
             target,
             catalog,
             kubectl,
-            observed,
-            touched,
-            clusters,
-            baseline,
-            references,
-            notes,
+            survey: survey.into(),
+            clusters: ClusterPool::of(cluster),
+            quiet,
+            network: Network::Host.into(),
+            runs_alone: has_webhooks.into(),
+            machine: RwLock::default(),
+            notes: scenario.notes.clone().into(),
         };
-        show_progress("Recording the reference runs");
-        let quiet = quiet.max(longest_pause([&discovery]).mul_f64(1.3).min(quiet * 2));
-        let runs = [(); REFERENCE_RUNS].map(|()| environment.run(Mode::Reference { quiet }));
-        environment.references = try_join_all(runs).await?;
-        environment.learn_baseline()?;
+        // A kuttl test was written for a controller that can reach this machine's network.
+        let is_likely_to_have_ports = has_webhooks || scenario.format != Format::Kuttl;
+        if matches!(program, Program::Shell(_))
+            && (is_likely_to_have_ports || scenario.settings.network.is_some())
+        {
+            environment.use_private_network().await?;
+        }
+        let survey = match saved {
+            Some(saved) => saved,
+            None => environment.make_survey(progress).await?,
+        };
+        environment.adopt(survey, progress).await?;
         Ok(environment)
     }
 
-    fn learn_baseline(&mut self) -> Result<()> {
-        let (runs, Target { scenario, secrets, save_failure, .. }) =
-            (&self.references, &self.target);
-        runs.iter().try_for_each(|run| ensure_passed(scenario, run, secrets, save_failure))?;
-        let states =
-            Vec::from_iter(runs.iter().map(|run| run.phases.iter().map(|it| &*it.state).collect()));
-        let mask = std::mem::take(&mut self.baseline.mask).learn(&states);
-        let (mut snapshots, mut durations) = (Vec::new(), Vec::new());
-        for index in 0..runs[0].phases.len() {
-            let phases = runs.iter().map(|run| &run.phases[index]);
-            let each = phases.clone().map(|phase| mask.snapshot(&phase.state));
-            snapshots.extend(each.reduce(|a, b| a.with_max_counts(b)));
-            durations.extend(phases.map(|phase| phase.duration).max());
+    async fn make_survey(&mut self, progress: &Progress) -> Result<Survey> {
+        let Target { scenario, secrets, save_failure, .. } = self.target;
+        let (quiet, has_samples) = (scenario.settings.quiet, scenario.format == Format::Samples);
+        let mode = match has_samples {
+            true => Mode::Survey { quiet, may_poll: scenario.settings.has_default_quiet() },
+            false => Mode::Reference { quiet: quiet * 2 },
+        };
+        progress.set_status("Running the scenario with no fault");
+        let mut run = self.run(Job::new(&scenario.workload, mode)).await?;
+        // If the run installed CRDs, start again with those installed first. Otherwise the garbage
+        // collector would not know them for half a minute, and other clusters would lack them.
+        let new = self.clusters.reserve().await.cluster().await.new_definitions().await?;
+        if !new.is_empty() {
+            self.note("The first run installed custom resources. With them in crds/, a hunt starts sooner.".into());
+            self.target.cluster_config.definitions.extend(new);
+            let (cluster, catalog) = HuntCluster::start(&self.target.cluster_config).await?;
+            self.survey.get_mut().observed.extend(catalog.watchable().iter().map(name_of));
+            (self.clusters, self.catalog) = (ClusterPool::of(cluster), catalog);
+            run = self.run(Job::new(&scenario.workload, mode)).await?;
         }
-        if let spots @ [_, ..] = &mask.blind_spots()[..] {
-            let spots = clip(&spots.join(", "), 600);
-            self.notes.push(format!(
-                "These differ between the reference runs, so they are not compared: {spots}."
+        if let Some(evidence) = symptoms::outside_call(&run.trace.events) {
+            let advice = match self.network.get() {
+                Network::Private => {
+                    " For a service on this machine, set `network = \"host\"` in hunt.toml."
+                }
+                Network::Host => "",
+            };
+            let note = format!(
+                "The controller seems to need running Pods or an outside service, and a hunt has neither. {evidence} What depends on that is not tested.{advice}"
+            );
+            progress.print(&secrets.redactor().text(&note));
+            self.note(note);
+        }
+        ensure_passed(scenario, &run, secrets, save_failure)?;
+        ensure_something_changed(scenario, &run, secrets, save_failure)?;
+        let needed = longest_pause([&run]).mul_f64(1.3);
+        Ok(Survey {
+            observed: resources_used_by(&run),
+            touched: run.final_state.all().into_iter().map(key_of).collect(),
+            needs_own_cluster: run.outside_its_namespace(),
+            quiet: quiet.max(if has_samples { needed } else { needed.min(quiet * 2) }),
+        })
+    }
+
+    /// Makes room for concurrent runs, as far as the `survey` allows.
+    async fn adopt(&mut self, survey: Survey, progress: &Progress) -> Result<()> {
+        let Target { concurrency, cluster_config, .. } = &mut self.target;
+        if let Some(reason) = &survey.needs_own_cluster {
+            let is_alone = cluster_config.backend == Backend::Kind || self.runs_alone.get();
+            let count = if is_alone { 1 } else { concurrency.clusters };
+            progress.set_status(&format!(
+                "Each run needs its own cluster, because of {reason}. Runs at once: {count}"
             ));
+            self.clusters.grow_to(count, cluster_config).await?;
+        } else {
+            let slowdown =
+                lab::Slowdown::measure(&self.clusters.reserve().await.cluster().await.cluster)
+                    .await?;
+            if concurrency.overlaps_waiting && slowdown.is_slow() {
+                concurrency.shared_runs = slowdown.fit(concurrency.shared_runs);
+                concurrency.overlaps_waiting = false;
+            }
+            self.clusters.share_among(concurrency.shared_runs);
         }
-        self.notes.extend(rejected_request(&runs[0]));
-        let idle_threshold =
-            (longest_pause(runs) * 2).clamp(MIN_IDLE_THRESHOLD, MAX_IDLE_THRESHOLD);
-        let watches = self.read_references(|runs| {
-            let mut watches = runs[0].initial_watches();
-            watches.retain(|watch| runs.iter().all(|run| run.initial_watches().contains(watch)));
-            watches
-        });
-        self.baseline = Baseline { mask, snapshots, durations, idle_threshold, watches };
+        self.quiet = survey.quiet;
+        self.survey.replace(survey);
         Ok(())
     }
 
-    /// The plans of these kinds, with the likeliest to find a bug first.
-    pub fn derive_plans(&self, kinds: &[Kind]) -> Vec<Plan> {
-        self.read_references(|runs| explore::derive_by_priority(runs, kinds, self.target.seed))
+    pub fn survey(&self) -> Survey {
+        self.survey.borrow().clone()
     }
 
-    fn read_references<T>(&self, read: impl FnOnce(&[FaultFreeRun<'_>]) -> T) -> T {
-        let traffic = Vec::from_iter(self.references.iter().map(RunRecord::traffic));
-        let namespaces = self.references.iter().map(|run| &*run.final_state.namespace);
-        let stable_names = &explore::stable_names(traffic.iter().zip(namespaces));
-        let step = |(index, phase): (usize, &Phase)| {
-            let start = RecordedStep::start(phase.events.clone(), phase.state.clone());
-            match self.target.scenario.workload.step_in(index) {
-                Some(step) => RecordedStep {
-                    number: Some(step.number),
-                    applied: step.applied().cloned().collect(),
-                    ..start
-                },
-                None => start,
+    /// Whether `run` has kept to the resources and the namespace that the survey allows for.
+    pub fn has_surveyed_all_of(&self, run: &RunRecord) -> bool {
+        resources_used_by(run).is_subset(&self.survey.borrow().observed)
+            && !(self.clusters.is_shared() && run.writes_outside_its_namespace())
+    }
+
+    pub fn note(&self, note: String) {
+        let mut notes = self.notes.borrow_mut();
+        if !notes.contains(&note) {
+            notes.push(note);
+        }
+    }
+
+    /// The mask before anything has been learned from runs.
+    pub fn mask(&self) -> Mask {
+        let scenario = self.target.scenario;
+        Mask::new(Ignored::new(&scenario.settings.ignore), scenario.format != Format::Kuttl)
+    }
+
+    /// From now on runs get a private network, unless the settings or the system rule that out.
+    async fn use_private_network(&self) -> Result<()> {
+        match (self.target.scenario.settings.network, PrivateNetwork::check().await) {
+            (Some(Network::Host), _) => {}
+            (_, Ok(())) => {
+                self.network.set(Network::Private);
+                self.runs_alone.set(false);
             }
-        };
-        let runs = self.references.iter().zip(&traffic).map(|(run, traffic)| {
-            let steps = run.phases.iter().enumerate().map(step).collect();
-            FaultFreeRun { traffic, steps, stable_names, key: None }
-        });
-        read(&Vec::from_iter(runs))
+            (Some(Network::Private), Err(error)) => return Err(error.context("this system allows no private network")),
+            (None, Err(error)) => self.note(format!(
+                "This system allows no private network ({error:#}). So the controller can reach this machine's \
+                 network, and if it has a fixed port, only one copy runs at a time."
+            )),
+        }
+        Ok(())
     }
 
-    /// Waits for a cluster, and runs the scenario. A run that is inconclusive, as when the machine
-    /// stalls, is repeated once.
-    pub async fn run(&self, mode: Mode<'_>) -> Result<RunRecord> {
-        let run = self.run_once(mode).await?;
-        if run.is_inconclusive { self.run_once(mode).await } else { Ok(run) }
+    /// Waits for a cluster, and makes the run. It is repeated if it shows that the set-up has to
+    /// change, and once if it is inconclusive, as when the machine stalls.
+    pub async fn run(&self, job: Job<'_>) -> Result<RunRecord> {
+        let mut has_stalled = false;
+        loop {
+            let could_clash = self.network.get() == Network::Host && !self.runs_alone.get();
+            let observed = self.survey.borrow().observed.clone();
+            // Boxed, because the future is too deeply nested for the compiler otherwise.
+            let run = self.run_once(job).boxed_local().await?;
+            let used = resources_used_by(&run);
+            if could_clash && symptoms::has_busy_port(&run.trace.events) {
+                self.runs_alone.set(true);
+                self.use_private_network().await?;
+            } else if matches!(job.mode, Mode::Check { .. }) && !used.is_subset(&observed) {
+                self.survey.borrow_mut().observed.extend(used);
+            } else if !run.is_inconclusive || std::mem::replace(&mut has_stalled, true) {
+                return Ok(run);
+            }
+        }
     }
 
-    /// Runs the scenario. If the cluster cannot be reset, or the run cannot be set up in it,
-    /// replaces the cluster and tries once more.
-    async fn run_once(&self, mode: Mode<'_>) -> Result<RunRecord> {
+    /// If the cluster cannot be reset, or the run cannot be set up in it, replaces the cluster and
+    /// tries once more.
+    async fn run_once(&self, job: Job<'_>) -> Result<RunRecord> {
         let reservation = self.clusters.reserve().await;
+        let _turn = match self.runs_alone.get() {
+            true => (Some(self.machine.write().await), None),
+            false => (None, Some(self.machine.read().await)),
+        };
         let cluster = reservation.cluster().await;
-        match self.run_in(&cluster, &reservation, mode).await {
+        match self.run_in(&cluster, &reservation, job).await {
             Ok(run) => Ok(run),
             Err(_) => {
                 reservation.replace(cluster, &self.target.cluster_config).await?;
-                self.run_in(&*reservation.cluster().await, &reservation, mode).await
+                self.run_in(&*reservation.cluster().await, &reservation, job).await
             }
         }
+    }
+
+    fn types_of(&self, names: &BTreeSet<(String, String)>) -> Vec<ResourceType> {
+        self.catalog.watchable().into_iter().filter(|it| names.contains(&name_of(it))).collect()
     }
 
     async fn run_in(
         &self,
         cluster: &HuntCluster,
         reservation: &Reservation<'_>,
-        mode: Mode<'_>,
+        job: Job<'_>,
     ) -> Result<RunRecord> {
         let Target { scenario, program, label, seed, secrets, concurrency, .. } = self.target;
+        let (is_shared, survey) = (self.clusters.is_shared(), self.survey());
+        let mut observed = self.types_of(&survey.observed);
+        observed
+            .retain(|it| !is_bookkeeping(&it.group, &it.plural) && (it.namespaced || !is_shared));
+        let no_baseline = Baseline { mask: self.mask(), ..Baseline::default() };
         let inputs = RunInputs {
             scenario,
-            workload: &scenario.workload,
+            workload: job.workload,
             program,
             label,
             seed,
             secrets,
             kubectl: self.kubectl.as_deref(),
-            baseline: &self.baseline,
-            cluster: &cluster.cluster,
+            clock_library: self.target.clock_library,
+            baseline: job.baseline.unwrap_or(&no_baseline),
+            patience: job
+                .patience
+                .map_or(scenario.settings.patience, |it| it.min(scenario.settings.patience)),
+            network: self.network.get(),
+            cluster,
             catalog: &self.catalog,
-            is_shared: self.clusters.is_shared,
-            observed: &self.observed,
-            existing: &cluster.originals_of(&self.touched),
+            is_shared,
+            observed: &observed,
+            existing: &cluster.originals_of(&survey.touched),
             on_idle: &|| {
                 if concurrency.overlaps_waiting {
                     reservation.release_permit()
                 }
             },
         };
-        if !inputs.is_shared {
-            let leases = ResourceType::v1("coordination.k8s.io", "leases");
-            cluster.mark_used(self.observed.iter().cloned().chain([leases]));
+        if !is_shared {
             cluster.reset().await?;
+            // A survey observes far more than it uses, and any other run may be cancelled.
+            if !survey.touched.is_empty() {
+                cluster.mark_used(observed.iter().cloned());
+            }
         }
-        let run = run::run(inputs, mode).await?;
-        cluster.mark_used(resources_used_by(&run, &self.catalog));
+        let run = run::run(inputs, job.mode).await?;
+        cluster.mark_used(self.types_of(&resources_used_by(&run)));
         Ok(run)
     }
+}
+
+fn name_of(resource: &ResourceType) -> (String, String) {
+    (resource.group.to_string(), resource.plural.to_string())
 }
 
 fn key_of(tracked: &TrackedObject) -> ObjectKey {
@@ -288,37 +372,14 @@ fn key_of(tracked: &TrackedObject) -> ObjectKey {
     ObjectKey { kind: tracked.kind().to_owned(), group, resource, namespace, name }
 }
 
-/// The longest time between two changes of the state within one step. The controller's start is
-/// left out, because the controller may take any time to connect.
-fn longest_pause<'r>(runs: impl IntoIterator<Item = &'r RunRecord>) -> Duration {
-    let steps = runs.into_iter().flat_map(|run| run.phases.iter().skip(1));
-    steps.map(|phase| phase.longest_pause).max().unwrap_or(Duration::ZERO)
-}
-
 /// The resources of which an object changed, those that the controller asked about, and Pods.
-fn resources_used_by(run: &RunRecord, catalog: &Catalog) -> Vec<ResourceType> {
+fn resources_used_by(run: &RunRecord) -> BTreeSet<(String, String)> {
     let traffic = run.traffic();
     let changed = run.final_state.all().into_iter().map(|it| (&*it.group, &*it.resource));
     let requested = traffic.requests.iter().map(|(_, it)| (&*it.group, &*it.resource));
-    let used = BTreeSet::from_iter(changed.chain(requested).chain([("", "pods")]));
-    catalog.watchable().into_iter().filter(|it| used.contains(&(&it.group, &it.plural))).collect()
-}
-
-/// Describes something that the run touched outside its own namespace, if there is any.
-fn outside_its_namespace(run: &RunRecord) -> Option<String> {
-    let own = &run.final_state.namespace;
-    // Only one Service in a cluster can have a given node port.
-    let is_outside = |it: &&TrackedObject| {
-        it.namespace != *own || it.object["spec"]["ports"][0]["nodePort"].is_u64()
-    };
-    let changed = run.final_state.all().into_iter().find(is_outside);
-    let requested = run.trace.events.iter().find_map(|event| match &event.kind {
-        EventKind::Request(it)
-            if !["", own].contains(&&*it.namespace) && it.resource != "events" =>
-        {
-            Some(format!("the {} in the namespace {}", it.resource, it.namespace))
-        }
-        _ => None,
-    });
-    changed.map(|it| format!("the {} {}", it.kind(), it.name)).or(requested)
+    changed
+        .chain(requested)
+        .chain([("", "pods")])
+        .map(|(group, plural)| (group.into(), plural.into()))
+        .collect()
 }

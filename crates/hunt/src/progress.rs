@@ -45,12 +45,16 @@ impl Progress {
         }
     }
 
-    pub fn begin(&self, plans: usize) {
-        self.began.set(Instant::now());
-        self.bar.set_length(plans as u64);
-        let style = ProgressStyle::with_template("{spinner} {bar:24} {msg}");
-        self.bar.set_style(style.expect("it is valid"));
-        self.set_status(&format!("Trying {}", count(plans, "plans")));
+    pub fn add_plans(&self, plans: usize) {
+        if self.bar.length().is_none() {
+            self.began.set(Instant::now());
+            let style = ProgressStyle::with_template("{spinner} {bar:24} {msg}");
+            self.bar.set_style(style.expect("it is valid"));
+        }
+        self.bar.set_length(self.bar.length().unwrap_or(0) + plans as u64);
+        if plans > 0 {
+            self.set_status(&format!("Trying {}", count(plans, "plans")));
+        }
     }
 
     pub fn advance(&self) {

@@ -1,24 +1,31 @@
-//! Tests a controller under one plan, a list of faults to inject. If the run fails, makes sure that
-//! the fault was the cause, and that the failure repeats.
+//! Tests a controller under one plan. If the run fails, makes sure that the plan was the cause, and
+//! that the failure repeats.
 //!
-//! A run is compared with reference runs, which have no fault. If a fault changes an object, the
-//! run is also compared with a control run, which makes the same change with no race. A symptom is
-//! a failure without its object names and values.
+//! A run under faults is compared with reference runs, which have none. If a fault changes an
+//! object, the run is also compared with a control run, which makes the same change with no race. A
+//! symptom is a failure without its object names and values.
 
 use std::{cell::RefCell, collections::HashMap, rc::Rc, time::Duration};
 
-use anyhow::Result;
+use anyhow::{Context, Result, bail};
 use explore::{
-    Control, Plan, Symptom, Violation,
+    Control, Kind, Symptom, Violation,
     confirm::{self, CONFIRMATIONS, RunOutcome},
 };
+use futures::future::try_join_all;
 use tokio::sync::{Mutex, OnceCell};
 use trace::Trace;
 
 use crate::{
-    environment::Environment,
+    checker::{Checked, Checker, Effort},
+    environment::{Environment, Job},
     oracle::{ControlBaseline, ControlPhase, Oracle},
+    plan::Plan,
+    reference::Reference,
     run::{Mode, Phase, RunRecord},
+    saved::Saved,
+    scenario::Selection,
+    state::Mask,
 };
 
 /// A saved plan passes only if the controller survives this many runs of it.
@@ -26,8 +33,10 @@ const REPLAYS: usize = 3;
 
 pub enum PlanResult {
     /// The controller reached the right state, this long after the fault had ended.
-    Survived(Duration),
+    Survived(Duration, Rc<RunRecord>),
     NeverFired,
+    /// The plan's steps are not valid input for the controller, for this reason.
+    DoesNotApply(String),
     /// The run failed, and the failure repeated.
     Confirmed(Violation, Box<Comparison>),
     /// The run failed with a symptom that has been confirmed for another plan.
@@ -38,14 +47,25 @@ pub enum PlanResult {
     NotJudged(String),
 }
 
+/// A run that failed, and the one that it was compared with.
 pub struct Comparison {
-    pub with_fault: Trace,
-    pub without_race: Trace,
+    pub failing: Trace,
+    pub usual: Trace,
+    pub mask: Mask,
+    pub failed_step: Option<u32>,
+}
+
+impl Comparison {
+    fn of(failing: &RunRecord, usual: &Trace, mask: &Mask) -> Box<Self> {
+        let (failed_step, failing) = (failing.last_step, failing.trace.clone());
+        Box::new(Self { failing, usual: usual.clone(), mask: mask.clone(), failed_step })
+    }
 }
 
 struct ControlRun {
     baseline: ControlBaseline,
-    trace: Trace,
+    /// `None` if the run was made by an earlier hunt.
+    trace: Option<Trace>,
 }
 
 enum ControlResult {
@@ -56,20 +76,124 @@ enum ControlResult {
     Failed(String),
 }
 
+/// The error is a reference run that failed.
+pub type Recorded = Rc<Result<Reference, Box<RunRecord>>>;
+
+/// Values that are computed once for each id, even if several plans ask at the same time.
+type Cache<T> = RefCell<HashMap<String, Rc<OnceCell<T>>>>;
+
+fn entry<T>(cache: &Cache<T>, id: String) -> Rc<OnceCell<T>> {
+    cache.borrow_mut().entry(id).or_default().clone()
+}
+
+/// The plan for the control run of `plan` that most faults which need one can share.
+fn control_of(plan: &Plan) -> Option<Plan> {
+    let faults = plan.faults.as_ref()?.control(Control::AfterStep)?;
+    Some(Plan { workload: plan.workload.clone(), faults: Some(faults) })
+}
+
 pub struct Tester<'a> {
-    environment: &'a Environment<'a>,
+    pub environment: &'a Environment<'a>,
+    pub checker: Checker<'a>,
     /// The plan is a saved one, whose failure was confirmed when it was found.
-    is_replay: bool,
-    /// The control runs, by the id of the control's plan. Several plans can share one.
-    controls: RefCell<HashMap<String, Rc<OnceCell<ControlResult>>>>,
+    pub is_replay: bool,
+    references: Cache<Recorded>,
+    controls: Cache<Rc<ControlResult>>,
     /// Whether each symptom has been confirmed. The lock is held while a plan is being repeated, so
     /// that other plans with the same symptom wait for that result.
     symptoms: RefCell<HashMap<Symptom, Rc<Mutex<bool>>>>,
 }
 
+/// A plan with faults, and what its runs are judged by.
+#[derive(Clone, Copy)]
+struct Trial<'t> {
+    faults: &'t explore::Plan,
+    reference: &'t Reference,
+    control: Option<&'t ControlRun>,
+    patience: Option<Duration>,
+}
+
+impl Trial<'_> {
+    fn job<'j>(&'j self, mode: Mode<'j>) -> Job<'j> {
+        let Reference { workload, baseline, .. } = self.reference;
+        Job { workload, mode, baseline: Some(baseline), patience: self.patience }
+    }
+
+    fn compare(&self, failing: &RunRecord) -> Box<Comparison> {
+        let usual =
+            self.control.and_then(|it| it.trace.as_ref()).unwrap_or(&self.reference.runs[0].trace);
+        Comparison::of(failing, usual, &self.reference.baseline.mask)
+    }
+}
+
 impl<'a> Tester<'a> {
     pub fn new(environment: &'a Environment<'a>, is_replay: bool) -> Self {
-        Self { environment, is_replay, controls: RefCell::default(), symptoms: RefCell::default() }
+        let (references, controls, symptoms) = Default::default();
+        Self {
+            environment,
+            checker: Checker::new(environment),
+            is_replay,
+            references,
+            controls,
+            symptoms,
+        }
+    }
+
+    pub async fn reference(&self, selection: &Selection) -> Result<Recorded> {
+        self.reference_within(selection, None).await
+    }
+
+    async fn reference_within(
+        &self,
+        selection: &Selection,
+        patience: Option<Duration>,
+    ) -> Result<Recorded> {
+        let record =
+            async || Reference::record(self.environment, selection, patience).await.map(Rc::new);
+        entry(&self.references, selection.id().unwrap_or_default())
+            .get_or_try_init(record)
+            .await
+            .cloned()
+    }
+
+    /// What a later replay of `plan` can reuse.
+    pub fn learned_for(&self, plan: &Plan) -> Saved {
+        let reference = entry(&self.references, plan.workload.id().unwrap_or_default());
+        let baseline =
+            reference.get().and_then(|it| Some(it.as_ref().as_ref().ok()?.baseline.clone()));
+        let control =
+            control_of(plan).and_then(|it| match &**entry(&self.controls, it.id()).get()? {
+                ControlResult::Completed(run) => Some(run.baseline.clone()),
+                _ => None,
+            });
+        Saved { survey: self.environment.survey(), baseline, control }
+    }
+
+    /// Judges `plan` by what was `saved`, if the controller still matches that with no fault.
+    pub async fn adopt(&self, plan: &Plan, saved: Saved) -> Result<bool> {
+        let Some(baseline) = saved.baseline else { return Ok(true) };
+        let Some(reference) = Reference::check(self.environment, &plan.workload, baseline).await?
+        else {
+            return Ok(false);
+        };
+        _ = entry(&self.references, plan.workload.id().unwrap_or_default())
+            .set(Rc::new(Ok(reference)));
+        if let Some((control, baseline)) = control_of(plan).zip(saved.control) {
+            let run = Box::new(ControlRun { baseline, trace: None });
+            _ = entry(&self.controls, control.id()).set(Rc::new(ControlResult::Completed(run)));
+        }
+        Ok(true)
+    }
+
+    /// The plans that add a second fault to `plan`, which the controller survived in `run`.
+    pub fn derive_pairs(&self, plan: &Plan, run: &RunRecord, kinds: &[Kind]) -> Vec<Plan> {
+        let reference = entry(&self.references, plan.workload.id().unwrap_or_default());
+        let (Some(Ok(reference)), Some(first)) = (reference.get().map(|it| &**it), &plan.faults)
+        else {
+            return Vec::new();
+        };
+        let pairs = reference.derive_pairs(first, run, kinds).into_iter();
+        pairs.map(|pair| Plan { workload: plan.workload.clone(), faults: Some(pair) }).collect()
     }
 
     pub async fn test(
@@ -77,41 +201,156 @@ impl<'a> Tester<'a> {
         plan: &Plan,
         on_first_failure: impl Fn(&Violation),
     ) -> Result<PlanResult> {
-        let cell;
-        let mut control = None;
-        if let Some(control_plan) = plan.control(Control::AfterStep) {
-            cell = self.controls.borrow_mut().entry(control_plan.id()).or_default().clone();
-            match cell
-                .get_or_try_init(|| self.run_control(&control_plan, Control::AfterStep))
-                .await?
-            {
-                ControlResult::Completed(completed) => control = Some(&**completed),
-                ControlResult::NeverFired => return Ok(PlanResult::NeverFired),
-                ControlResult::Failed(reason) => {
-                    let reason = format!("the plan's change also fails without the race. {reason}");
-                    return Ok(PlanResult::NotJudged(reason));
+        if plan.faults.is_none() {
+            return self.test_with_no_fault(plan, on_first_failure).await;
+        }
+        let test = async |trial: Trial<'_>| {
+            let until_decided =
+                |runs| confirm::until_decided(runs, async || self.run_plan(trial).await);
+            let mut runs = try_join_all(
+                (0..if self.is_replay { REPLAYS } else { 1 }).map(|_| until_decided(1)),
+            )
+            .await?;
+            runs.sort_by_key(|(outcome, _)| match outcome {
+                RunOutcome::Survived(_) => 0,
+                RunOutcome::NeverFired | RunOutcome::NotJudged(_) => 1,
+                RunOutcome::Failed(_) => 2,
+            });
+            let survived =
+                runs.iter().filter(|(it, _)| matches!(it, RunOutcome::Survived(_))).count();
+            let (outcome, run) = match runs.pop().context("there was no run")? {
+                (RunOutcome::NeverFired | RunOutcome::NotJudged(_), _) if survived > 0 => {
+                    until_decided(REPLAYS).await?
+                }
+                worst => worst,
+            };
+            match outcome {
+                RunOutcome::Survived(recovery) => Ok(PlanResult::Survived(recovery, run.into())),
+                RunOutcome::NeverFired => Ok(PlanResult::NeverFired),
+                RunOutcome::NotJudged(reason) => Ok(PlanResult::NotJudged(reason)),
+                RunOutcome::Failed(violation) => {
+                    on_first_failure(&violation);
+                    self.investigate(trial, run, violation).await
                 }
             }
+        };
+        self.with_trial(plan, None, test).await
+    }
+
+    /// Runs `plan` once, and returns its failure if that has this `symptom`.
+    pub async fn fails_with(
+        &self,
+        plan: &Plan,
+        symptom: &Symptom,
+        patience: Option<Duration>,
+    ) -> Result<Option<(Violation, Comparison)>> {
+        let once = async |trial: Trial<'_>| match self.run_plan(trial).await? {
+            (RunOutcome::Failed(violation), run) => {
+                Ok(PlanResult::Confirmed(violation, trial.compare(&run)))
+            }
+            _ => Ok(PlanResult::NeverFired),
+        };
+        let result = match plan.faults {
+            Some(_) => self.with_trial(plan, patience, once).await?,
+            None => self.check(plan, Effort::FirstTry).await?,
+        };
+        Ok(match result {
+            PlanResult::Confirmed(violation, traces) if violation.symptom == *symptom => {
+                Some((violation, *traces))
+            }
+            _ => None,
+        })
+    }
+
+    /// Makes the reference runs and the control run that `plan` needs, and then calls `test`.
+    async fn with_trial(
+        &self,
+        plan: &Plan,
+        patience: Option<Duration>,
+        test: impl AsyncFnOnce(Trial<'_>) -> Result<PlanResult>,
+    ) -> Result<PlanResult> {
+        let recorded = self.reference_within(&plan.workload, patience).await?;
+        let (Ok(reference), Some(faults)) = (&*recorded, &plan.faults) else {
+            return Ok(PlanResult::NotJudged("its steps fail with no fault.".into()));
+        };
+        let trial = Trial { faults, reference, control: None, patience };
+        let Some(control_plan) = control_of(plan) else { return test(trial).await };
+        let run = async || self.run_control(trial, Control::AfterStep).await.map(Rc::new);
+        match &**entry(&self.controls, control_plan.id()).get_or_try_init(run).await? {
+            ControlResult::Completed(control) => {
+                test(Trial { control: Some(control), ..trial }).await
+            }
+            ControlResult::NeverFired => Ok(PlanResult::NeverFired),
+            ControlResult::Failed(reason) => Ok(PlanResult::NotJudged(format!(
+                "the plan's change also fails without the race. {reason}"
+            ))),
         }
-        let runs = if self.is_replay { REPLAYS } else { 1 };
-        let (outcome, run) =
-            confirm::until_decided(runs, async || self.run_plan(plan, control).await).await?;
-        match outcome {
-            RunOutcome::Survived(recovery) => Ok(PlanResult::Survived(recovery)),
-            RunOutcome::NeverFired => Ok(PlanResult::NeverFired),
-            RunOutcome::NotJudged(reason) => Ok(PlanResult::NotJudged(reason)),
-            RunOutcome::Failed(violation) => {
-                on_first_failure(&violation);
-                self.investigate(plan, control, run, violation).await
+    }
+
+    /// One run of a plan that has no fault. A failure is returned as if it were confirmed.
+    async fn check(&self, plan: &Plan, effort: Effort) -> Result<PlanResult> {
+        let Selection::Sample { of, steps } = &plan.workload else {
+            bail!("the plan has no faults")
+        };
+        Ok(
+            match self
+                .checker
+                .check(self.environment.target.scenario.sample(of)?, steps, effort)
+                .await?
+            {
+                Checked::DoesNotApply(reason) => PlanResult::DoesNotApply(reason),
+                Checked::Ran { outcome, run, fresh, mask } => match outcome {
+                    RunOutcome::Failed(violation) => {
+                        PlanResult::Confirmed(violation, Comparison::of(&run, &fresh.trace, &mask))
+                    }
+                    RunOutcome::NotJudged(reason) => PlanResult::NotJudged(reason),
+                    RunOutcome::Survived(_) | RunOutcome::NeverFired => {
+                        PlanResult::Survived(Duration::ZERO, run)
+                    }
+                },
+            },
+        )
+    }
+
+    async fn test_with_no_fault(
+        &self,
+        plan: &Plan,
+        on_first_failure: impl Fn(&Violation),
+    ) -> Result<PlanResult> {
+        let first = match self
+            .check(plan, if self.is_replay { Effort::Full } else { Effort::FirstTry })
+            .await?
+        {
+            PlanResult::Confirmed(violation, _) if !self.is_replay => violation,
+            result => return Ok(result),
+        };
+        on_first_failure(&first);
+        let is_confirmed =
+            self.symptoms.borrow_mut().entry(first.symptom.clone()).or_default().clone();
+        let mut is_confirmed = is_confirmed.lock().await;
+        if *is_confirmed {
+            return Ok(PlanResult::Duplicate(first));
+        }
+        // A first try does not wait for a slow controller, so a wrong state proves nothing. But an
+        // event, such as a panic, has happened for certain, and may be rare.
+        let tries = if first.code().is_about_an_event() { CONFIRMATIONS } else { 1 };
+        for _ in 0..tries {
+            match self.check(plan, Effort::Full).await? {
+                PlanResult::Confirmed(violation, traces) => {
+                    *is_confirmed = violation.symptom == first.symptom;
+                    return Ok(PlanResult::Confirmed(violation, traces));
+                }
+                result if tries == 1 => return Ok(result),
+                _ => {}
             }
         }
+        Ok(PlanResult::Unconfirmed(first))
     }
 
     /// Decides what to make of the `first` failure of a plan.
     async fn investigate(
         &self,
-        plan: &Plan,
-        control: Option<&ControlRun>,
+        trial: Trial<'_>,
         run: RunRecord,
         first: Violation,
     ) -> Result<PlanResult> {
@@ -124,39 +363,37 @@ impl<'a> Tester<'a> {
         // The right outcome can depend on when the other writer acts, with no race involved. That
         // is rare, so this control is run only after a failure.
         let mut timed_control = None;
-        if let Some(control_plan) = plan.control(Control::WhileStopped)
+        if trial.faults.control(Control::WhileStopped).is_some()
             && let ControlResult::Completed(completed) =
-                self.run_control(&control_plan, Control::WhileStopped).await?
+                self.run_control(trial, Control::WhileStopped).await?
         {
-            let again = async || self.run_plan(plan, Some(&completed)).await;
-            if let (RunOutcome::Survived(recovery), _) =
+            let again = async || self.run_plan(Trial { control: Some(&completed), ..trial }).await;
+            if let (RunOutcome::Survived(recovery), survived) =
                 confirm::until_decided(CONFIRMATIONS, again).await?
             {
-                return Ok(match self.is_explained_by(&completed.baseline, &run, &first) {
-                    true => PlanResult::Survived(recovery),
-                    false => PlanResult::Unconfirmed(first),
-                });
+                let baseline = &trial.reference.baseline;
+                let (phase, fired) = (run.phases.len(), run.fired.clone());
+                let oracle = Oracle { baseline, phase, fired, control: Some(&completed.baseline) };
+                return Ok(
+                    match oracle.control_explains(&first, &baseline.mask.snapshot(&run.final_state))
+                    {
+                        true => PlanResult::Survived(recovery, survived.into()),
+                        false => PlanResult::Unconfirmed(first),
+                    },
+                );
             }
             timed_control = Some(completed);
         }
-        let control = control.or(timed_control.as_deref());
-        let confirmed = |violation, run: RunRecord| {
-            let without_race =
-                control.map_or(&self.environment.references[0].trace, |it| &it.trace).clone();
-            Ok(PlanResult::Confirmed(
-                violation,
-                Box::new(Comparison { with_fault: run.trace, without_race }),
-            ))
-        };
+        let trial = Trial { control: trial.control.or(timed_control.as_deref()), ..trial };
         if self.is_replay {
-            return confirmed(first, run);
+            return Ok(PlanResult::Confirmed(first, trial.compare(&run)));
         }
 
         // A failing step lasts far longer than in a reference run, so time alone might be the
         // cause.
         let idle = Mode::Idle { phase: run.phases.len(), wait: run.last_phase_duration };
-        let repeat = confirm::failure(&first, async || self.run_plan(plan, control).await);
-        let (repeated, idle) = tokio::try_join!(repeat, self.environment.run(idle))?;
+        let repeat = confirm::failure(&first, async || self.run_plan(trial).await);
+        let (repeated, idle) = tokio::try_join!(repeat, self.environment.run(trial.job(idle)))?;
         let symptom = &repeated.as_ref().map_or(&first, |(violation, _)| violation).symptom;
         if idle.violation.is_some_and(|violation| violation.symptom == *symptom) {
             let reason =
@@ -165,41 +402,25 @@ impl<'a> Tester<'a> {
         }
         let Some((violation, run)) = repeated else { return Ok(PlanResult::Unconfirmed(first)) };
         *is_confirmed = violation.symptom == first.symptom;
-        confirmed(violation, run)
+        Ok(PlanResult::Confirmed(violation, trial.compare(&run)))
     }
 
-    async fn run_plan(
-        &self,
-        plan: &Plan,
-        control: Option<&ControlRun>,
-    ) -> Result<(RunOutcome, RunRecord)> {
-        let run = self
-            .environment
-            .run(Mode::Fault { plan, control: control.map(|it| &it.baseline) })
-            .await?;
+    async fn run_plan(&self, trial: Trial<'_>) -> Result<(RunOutcome, RunRecord)> {
+        let mode =
+            Mode::Fault { plan: trial.faults, control: trial.control.map(|it| &it.baseline) };
+        let run = self.environment.run(trial.job(mode)).await?;
         Ok((run.outcome.clone(), run))
     }
 
-    fn is_explained_by(
-        &self,
-        control: &ControlBaseline,
-        run: &RunRecord,
-        violation: &Violation,
-    ) -> bool {
-        let baseline = &self.environment.baseline;
-        let oracle = Oracle {
-            baseline,
-            phase: run.phases.len(),
-            fired: run.fired.clone(),
-            control: Some(control),
-        };
-        oracle.control_explains(violation, &baseline.mask.snapshot(&run.final_state))
-    }
-
-    async fn run_control(&self, plan: &Plan, control: Control) -> Result<ControlResult> {
-        let run = self.environment.run(Mode::Control { plan, control }).await?;
+    async fn run_control(&self, trial: Trial<'_>, control: Control) -> Result<ControlResult> {
+        let (plan, reference) =
+            (&trial.faults.control(control).context("it needs no control")?, trial.reference);
+        let run = self
+            .environment
+            .run(Job { patience: None, ..trial.job(Mode::Control { plan, control }) })
+            .await?;
         let phase = |phase: &Phase| ControlPhase {
-            snapshot: self.environment.baseline.mask.snapshot(&phase.state),
+            snapshot: reference.baseline.mask.snapshot(&phase.state),
             asserts_hold: phase.asserts_hold,
         };
         let baseline = ControlBaseline {
@@ -208,15 +429,14 @@ impl<'a> Tester<'a> {
             drops_the_entry: run.side_effects.entry_was_dropped.get(),
         };
         // A later step may fail without the deleted object. It is then left out of both runs.
-        let scenario = self.environment.target.scenario;
         let is_complete = (plan.faults().iter()).all(|fault| {
-            scenario.workload.phase_of(fault.step).is_some_and(|phase| phase < run.phases.len())
+            reference.workload.phase_of(fault.step).is_some_and(|phase| phase < run.phases.len())
         });
         let failure = run.trace.findings().next().map(|finding| finding.message.clone());
         Ok(match failure {
             Some(reason) if !is_complete || run.is_inconclusive => ControlResult::Failed(reason),
             _ if is_complete && run.fired.len() == plan.faults().len() => {
-                ControlResult::Completed(Box::new(ControlRun { baseline, trace: run.trace }))
+                ControlResult::Completed(Box::new(ControlRun { baseline, trace: Some(run.trace) }))
             }
             _ => ControlResult::NeverFired,
         })

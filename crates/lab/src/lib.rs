@@ -85,7 +85,7 @@ pub use invariant::{FindingType, Invariant};
 pub use isolation::{isolated_command, isolating_variables, usual_kubeconfig};
 pub use member::MemberCluster;
 pub use monitor::InvariantId;
-pub use objects::{NamespaceClient, Objects, RUN_LABEL};
+pub use objects::{NamespaceClient, OTHER_CLIENT, Objects, RUN_LABEL};
 pub use outcome::{Mismatch, Outcome, Progress, Stop, succeed_if};
 pub use probes::is_generic_finding;
 pub use process::{Program, SandboxFiles};

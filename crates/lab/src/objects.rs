@@ -21,6 +21,8 @@ use crate::resource_type::{ResourceType, items_of, name_of, version_of};
 /// the run's main namespace.
 pub const RUN_LABEL: &str = "lab.example/run";
 
+pub const OTHER_CLIENT: &str = "lab:other-client";
+
 const FIELD_MANAGER: &str = "drill";
 
 /// For how long [`Objects::create_or_merge`] retries after a conflict with another writer.
@@ -59,7 +61,14 @@ impl NamespaceClient {
 
     pub fn objects(&self, resource: ResourceType) -> Objects<'_> {
         let requests = resource.request_builder(&self.namespace);
-        Objects { client: self, resource, requests, quiet: false, caption: None }
+        Objects {
+            client: self,
+            resource,
+            requests,
+            quiet: false,
+            caption: None,
+            is_other_client: false,
+        }
     }
 }
 
@@ -71,6 +80,8 @@ pub struct Objects<'a> {
     requests: Request,
     quiet: bool,
     caption: Option<&'a str>,
+    /// Whether the requests are sent as [`OTHER_CLIENT`].
+    is_other_client: bool,
 }
 
 /// A write that has been recorded and has no reply yet. Dropping it records the reply, even if the
@@ -103,6 +114,12 @@ impl<'a> Objects<'a> {
     /// Appends `caption` to the timeline rows of the writes.
     pub fn with_caption(self, caption: &'a str) -> Self {
         Self { caption: Some(caption), ..self }
+    }
+
+    /// Sends the requests as the user [`OTHER_CLIENT`], whom a hunt exempts from the admission
+    /// webhooks of the controller under test. That controller may be stopped at the time.
+    pub fn as_other_client(self) -> Self {
+        Self { is_other_client: true, ..self }
     }
 
     /// Creates `object`, and returns it as stored. A cluster-scoped object gets the run's label and
@@ -251,7 +268,14 @@ impl<'a> Objects<'a> {
         ListParams::default().labels(&terms.collect::<Vec<_>>().join(","))
     }
 
-    async fn send(&self, request: http::Request<Vec<u8>>) -> kube::Result<Value> {
+    async fn send(&self, mut request: http::Request<Vec<u8>>) -> kube::Result<Value> {
+        if self.is_other_client {
+            for (name, value) in
+                [("impersonate-user", OTHER_CLIENT), ("impersonate-group", "system:masters")]
+            {
+                request.headers_mut().insert(name, http::HeaderValue::from_static(value));
+            }
+        }
         self.client.admin.request(request).await
     }
 

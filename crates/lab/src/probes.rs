@@ -4,7 +4,7 @@
 //! `Lab` is one test run, the *drill* is the script that drives it, and the *trace* is its record.
 //! A *finding* is a reported failure.
 
-use std::time::Duration;
+use std::{ffi::OsString, time::Duration};
 
 use host::files::create_private_folder;
 use proxy::Filter;
@@ -82,6 +82,11 @@ impl Lab {
 
     /// Like [`Lab::start_replica`], but does not wait for a request.
     pub fn launch(&self, who: &str) -> Outcome<EventId> {
+        self.launch_within(who, &[])
+    }
+
+    /// Like [`Lab::launch`]. A [`crate::Program::Shell`] is run by the command `wrapper`.
+    pub fn launch_within(&self, who: &str, wrapper: &[OsString]) -> Outcome<EventId> {
         let folder = self.folder.path().join(self.next_event_id().to_string());
         create_private_folder(&folder.join("work"))?;
         let token = host::random_token()?;
@@ -98,6 +103,7 @@ impl Lab {
         };
         let probe = ProbeProcess::start(
             &self.program,
+            wrapper,
             &folder,
             &self.env.borrow(),
             self.clock.as_ref(),
@@ -111,6 +117,11 @@ impl Lab {
     /// Whether the replica `who` has exited by itself. Killing it afterwards resets this.
     pub fn has_exited(&self, who: &str) -> bool {
         self.running.borrow().iter().any(|probe| probe.who == who && probe.has_ended())
+    }
+
+    /// Whether the replica `who`, or a process that it has started, is using the CPU or a disk.
+    pub fn is_at_work(&self, who: &str) -> bool {
+        self.running.borrow().iter().any(|probe| probe.who == who && probe.is_at_work())
     }
 
     /// Kills the probe with SIGKILL, and waits until the server has answered the writes that it had

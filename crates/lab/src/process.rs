@@ -7,6 +7,7 @@
 use std::{
     cell::OnceCell,
     collections::BTreeMap,
+    ffi::OsString,
     os::unix::{fs::symlink, process::ExitStatusExt},
     path::{Path, PathBuf},
     process::{ExitStatus, Stdio},
@@ -127,12 +128,13 @@ impl ProbeProcess {
     /// `folder` holds the kubeconfig, and an empty `work` folder.
     pub fn start(
         program: &Program,
+        wrapper: &[OsString],
         folder: &Path,
         env: &BTreeMap<String, String>,
         clock: Option<&Clock>,
         reader: OutputReader,
     ) -> Result<Self> {
-        let mut command = command(program, folder, env, clock.map(Clock::folder))?;
+        let mut command = command(program, wrapper, folder, env, clock.map(Clock::folder))?;
         let group = ProcessGroup::new()?;
         let (who, recorder) = (reader.who.clone(), reader.recorder.clone());
         let started = recorder.record(EventKind::Started { who: who.clone() });
@@ -205,6 +207,10 @@ impl ProbeProcess {
         self.follows(clock) && (self.has_ended() || !processes().any(|id| linux::is_at_work(*id)))
     }
 
+    pub fn is_at_work(&self) -> bool {
+        self.pid.into_iter().flat_map(linux::descendants).any(linux::is_at_work)
+    }
+
     pub fn send_line(&self, line: &str) {
         let _ = self.input.send(line.to_owned());
     }
@@ -227,6 +233,7 @@ impl ProbeProcess {
 
 fn command(
     program: &Program,
+    wrapper: &[OsString],
     folder: &Path,
     env: &BTreeMap<String, String>,
     clock: Option<&Path>,
@@ -244,9 +251,10 @@ fn command(
             command
         }
         Program::Shell(script) => {
-            let mut command = isolated_command("/bin/sh");
+            let line = [wrapper, &["/bin/sh", "-c", script].map(OsString::from)].concat();
+            let mut command = isolated_command(&line[0]);
             // Python's client leaves temporary files behind when it is killed.
-            command.args(["-c", script]).env("TMPDIR", folder.join("work"));
+            command.args(&line[1..]).env("TMPDIR", folder.join("work"));
             command.envs(env).envs(isolating_variables(folder, env)?);
             command
         }

@@ -272,6 +272,13 @@ impl Lab {
         })
     }
 
+    /// Lets a probe in another network namespace reach the proxy. Returns a folder with a Unix
+    /// socket for each of the proxy's ports.
+    pub fn open_sockets(&self) -> Result<PathBuf> {
+        let sockets = self.folder.path().join(process::SOCKETS_FOLDER);
+        self.proxy.open_sockets(&sockets).map(|()| sockets)
+    }
+
     /// Gives the probe a ClusterRole with these `rules`. The script must keep it out of other runs'
     /// namespaces.
     pub async fn grant_everywhere(&self, rules: Vec<serde_json::Value>) -> Result<()> {

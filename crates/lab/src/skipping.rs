@@ -50,6 +50,19 @@ impl Lab {
         }
     }
 
+    /// Moves the clock forward by `time`, if the probe follows it and is idle. This is for a script
+    /// that has called [`Lab::keep_real_time`], and decides for itself what can be skipped.
+    pub async fn skip_if_idle(&self, time: Duration) -> Outcome {
+        let events = self.next_event_id();
+        if let Some(clock) = &self.clock
+            && self.is_idle(clock).await
+            && self.next_event_id() == events
+        {
+            clock.advance(time)?;
+        }
+        Ok(())
+    }
+
     /// Skips no more time in this run, for a test in which the server's own timers matter.
     pub fn keep_real_time(&self) {
         self.waits.are_real.set(true);

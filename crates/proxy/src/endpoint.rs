@@ -23,7 +23,7 @@ use tokio::{
     sync::oneshot,
 };
 use tokio_rustls::TlsAcceptor;
-use trace::{EventKind, Request, locked};
+use trace::{EventKind, Request, Verb, locked};
 
 use crate::{
     Refusal,
@@ -34,6 +34,7 @@ use crate::{
     response::{Response, error_response},
     shared::Shared,
     uri,
+    websocket::Handshake,
 };
 
 /// A little above the API server's own limit, so that it is the server that refuses.
@@ -127,7 +128,8 @@ impl Endpoint {
         let service = service_fn(|request| self.clone().handle(request));
         // A broken connection is not an error here: either the client or an injected fault closed
         // it.
-        let _ = http1::Builder::new().serve_connection(TokioIo::new(socket), service).await;
+        let connection = http1::Builder::new().serve_connection(TokioIo::new(socket), service);
+        let _ = connection.with_upgrades().await;
     }
 
     fn caller(&self, headers: &http::HeaderMap) -> Option<String> {
@@ -140,7 +142,7 @@ impl Endpoint {
         let Some(who) = self.caller(incoming.headers()) else {
             return Ok(error_response(&Refusal::new(401, "Unauthorized", "Unauthorized")));
         };
-        let (head, body) = incoming.into_parts();
+        let (mut head, body) = incoming.into_parts();
         let Ok(body) = Limited::new(body, MAX_BODY_BYTES).collect().await else {
             let refusal = Refusal::new(413, "RequestEntityTooLarge", "the request is too large");
             return Ok(error_response(&refusal));
@@ -149,6 +151,8 @@ impl Endpoint {
         self.shared.bytes_received.fetch_add(body.len(), Ordering::Relaxed);
         let request = describe(&who, &head.method, &head.uri, &body);
         let request = Request { cluster: self.cluster.clone(), ..request };
+
+        let websocket = Handshake::of(&mut head).filter(|_| request.verb == Verb::Watch);
 
         note_secrets(&self.shared.recorder, &request, &body);
 
@@ -173,6 +177,12 @@ impl Endpoint {
         self.shared.spawn(
             Exchange { shared, server, id, request, visible_namespaces, client }.run(upstream),
         );
-        response.await.map_err(io::Error::other)
+        let response = response.await.map_err(io::Error::other)?;
+        let Some(websocket) = websocket.filter(|_| response.status().is_success()) else {
+            return Ok(response);
+        };
+        let (accepted, relay) = websocket.accept(response);
+        self.shared.spawn(relay);
+        Ok(accepted)
     }
 }

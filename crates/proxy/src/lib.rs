@@ -34,6 +34,7 @@ mod shared;
 mod snapshot;
 mod uri;
 mod watches;
+mod websocket;
 
 pub use action::{Action, Interruption, Outage, Refusal};
 pub use endpoint::Endpoint;

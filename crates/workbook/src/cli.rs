@@ -5,7 +5,7 @@
 //! *hunt* runs a controller under many *plans*, each a list of faults to inject. A *handout* is a
 //! copy of the course without solutions, and a *sealed* one also hides the answers in the book.
 
-use std::{path::PathBuf, time::Duration};
+use std::{ffi::OsString, path::PathBuf, time::Duration};
 
 use clap::{Args, Parser, Subcommand};
 use course::ClusterOption;
@@ -26,8 +26,17 @@ pub struct Cli {
 pub enum Command {
     #[command(flatten)]
     Learner(learner::Command),
-    /// Find races in any controller, by injecting a fault at each step of a scenario
+    /// Find bugs in any controller, from its samples or one of its tests
     Hunt(Box<HuntArgs>),
+    /// The first process in the private network of a controller that a hunt has started
+    #[command(name = hunt::ENTER_COMMAND, hide = true)]
+    EnterPrivateNetwork {
+        sockets: PathBuf,
+        webhook_socket: PathBuf,
+        webhook_port: u16,
+        #[arg(last = true)]
+        command: Vec<OsString>,
+    },
     /// Build the book into book/, and check its links
     Book,
     /// Serve the book on loopback, and rebuild it on each change
@@ -108,7 +117,7 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct HuntArgs {
-    /// A kuttl test case, or the number of an exercise that has a scenario
+    /// A project with samples, a kuttl or Chainsaw test, or the number of an exercise that has a scenario
     #[arg(value_name = "DIR|N")]
     pub scenario: String,
     /// The shell command that runs the controller. It gets KUBECONFIG and NAMESPACE
@@ -120,8 +129,11 @@ pub struct HuntArgs {
     /// Try only these kinds of fault [default: those of hunt.toml, or the standard set]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     pub kinds: Vec<hunt::Kind>,
+    /// With 2, also try pairs of faults
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..=2))]
+    pub faults: u8,
     /// Replay this one saved plan
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["kinds", "shard"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["kinds", "shard", "faults"])]
     pub plan: Option<PathBuf>,
     /// Stop after this long, such as 10m. The likeliest plans go first
     #[arg(long, value_name = "TIME", value_parser = hunt::duration)]

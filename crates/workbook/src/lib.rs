@@ -36,6 +36,11 @@ async fn run(command: Command) -> Result<Exit> {
         Command::Learner(command) => learner::run(command, found).await,
         Command::Update { from } => update::update(from.as_deref()),
         Command::Hunt(options) => hunting::hunt(course(), &options).await,
+        Command::EnterPrivateNetwork { sockets, webhook_socket, webhook_port, command } => {
+            let code =
+                hunt::enter_private_network(&sockets, webhook_socket, webhook_port, &command);
+            std::process::exit(code.await?.into())
+        }
         Command::Book => book::build(course()?).await,
         Command::Serve => book::serve(course()?).await,
         Command::Init { folder } => init::init(&folder),

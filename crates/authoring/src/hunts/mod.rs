@@ -96,8 +96,15 @@ async fn hunt_in(
     name: &str,
     alarms: &mut Alarms,
 ) -> Result<bool> {
+    let (program, scenario) = (target.program(course).await?, target.scenario(course).await?);
+    let clock_library = match program {
+        lab::Program::Binary(_) => course::builds::clock_library(course).await?,
+        _ => None,
+    };
     let options = hunt::Options {
-        program: &target.program(course).await?,
+        program: &program,
+        clock_library: clock_library.as_deref(),
+        tries_pairs: target.tries_pairs,
         label: &target.name,
         tools: &course.tools()?,
         backend: Backend::Embedded,
@@ -112,8 +119,8 @@ async fn hunt_in(
         chapter: &|_| None,
     };
     let out = course.target_dir().join("hunts").join(name);
-    let mut results = Report::open(&target.scenario.name, &out, options.seed)?;
-    let hunted = hunt::hunt(&target.scenario, &options, &mut results, std::future::pending()).await;
+    let mut results = Report::open(&scenario.name, &out, options.seed)?;
+    let hunted = hunt::hunt(&scenario, &options, &mut results, std::future::pending()).await;
     let (is_right, description) = match hunted {
         Ok(()) => (is_as_expected(&target.expected, &results, alarms), describe(&results)),
         Err(error) => {
@@ -148,7 +155,7 @@ fn is_as_expected(expected: &HuntResult, results: &Report, alarms: &mut Alarms) 
 
 fn describe(results: &Report) -> String {
     let (run, fired, seconds) = (results.plans.run, results.plans.fired, results.seconds);
-    let findings = results.findings.iter().map(|it| format!("  {} by {}", it.code, it.kind.name()));
+    let findings = results.findings.iter().map(|it| format!("  {} by {}", it.code, it.kind));
     let first = results.first_finding.map(|it| format!(", the first after {} s", it.as_secs()));
     let incomplete =
         (results.verdict == Verdict::Inconclusive).then(|| format!("  {}", results.summary()));

@@ -6,7 +6,7 @@ use course::{Course, Exercise};
 use hunt::Scenario;
 
 /// The exercise's scenario, with the course's CRDs added.
-pub fn scenario_of(course: &Course, exercise: &Exercise) -> Result<Scenario> {
+pub async fn scenario_of(course: &Course, exercise: &Exercise) -> Result<Scenario> {
     let others = course.exercises.iter().filter(|it| course.has_scenario(it));
     ensure!(
         course.has_scenario(exercise),
@@ -14,8 +14,10 @@ pub fn scenario_of(course: &Course, exercise: &Exercise) -> Result<Scenario> {
         exercise.number,
         others.map(|it| it.number.to_string()).collect::<Vec<_>>().join(", ")
     );
-    let mut scenario = Scenario::open(&course.root.join(exercise.path()).join("scenario"))?;
+    let mut scenario =
+        Scenario::open(&course.root.join(exercise.path()).join("scenario"), &course.tools()?)
+            .await?;
     scenario.name.clone_from(&exercise.name);
-    scenario.definitions.extend(drills::definitions()?);
+    scenario.add_definitions(drills::definitions()?);
     Ok(scenario)
 }

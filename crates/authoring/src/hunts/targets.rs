@@ -1,7 +1,7 @@
 //! The controllers on which `workbook hunt` is tested, and the result that each must have.
 //!
-//! A hunt runs a controller through a scenario (a kuttl test case) many times, injects faults of
-//! several kinds, and reports a finding for each bug that shows.
+//! A hunt runs a controller through a scenario many times, injects faults of several
+//! kinds, and reports a finding for each bug that shows.
 
 use std::path::{Path, PathBuf};
 
@@ -27,6 +27,25 @@ use crate::{
 pub const LESSON: &str = "examples/hunting";
 pub const LESSON_SCENARIO: &str = "examples/hunting/nightly";
 
+const NEEDS_TWO_FAULTS: &str = "drops-second-error";
+
+/// Each planted bug, the finding that it must give, and a kind of fault to try. `Race` is for a bug
+/// that needs no fault, since a hunt derives no plan of that kind.
+const KUBEBUILDER_BUGS: &[(&str, &str, Kind)] = &[
+    ("keeps-the-surplus", "edit-differs", Kind::Race),
+    ("remembers-the-name", "recreate-differs", Kind::Race),
+    ("unwatched-child", "child-not-restored", Kind::Race),
+    ("forgets-the-index", "left-behind", Kind::Race),
+    ("token-in-memory", "restart-changes", Kind::Race),
+    ("first-generation", "generation-stale", Kind::Race),
+    ("polls", "hot-loop", Kind::Race),
+    ("needs-a-signature", "panics", Kind::Race),
+    ("trusts-the-cache", "extra-delete", Kind::TimeTravel),
+    (NEEDS_TWO_FAULTS, "state-differs", Kind::Refuse),
+];
+const JAVA_BUGS: &[(&str, &str, Kind)] =
+    &[("creates-only", "edit-differs", Kind::Race), ("generates-names", "extra-create", Kind::Lag)];
+
 enum Controller {
     Crate(Sources),
     ShellCommand(String),
@@ -39,19 +58,33 @@ enum Controller {
 
 pub struct Target {
     pub name: String,
-    pub scenario: Scenario,
+    /// The scenario's folder, from the course's root.
+    scenario: PathBuf,
     controller: Controller,
     /// The kinds of fault to try. If it is empty, the scenario's `hunt.toml` decides.
     pub kinds: Vec<Kind>,
+    pub tries_pairs: bool,
     pub expected: HuntResult,
     /// `Some` if this target belongs to `--quick`, with the `kinds` to use then.
     pub quick_kinds: Option<Vec<Kind>>,
 }
 
 impl Target {
-    fn new(name: &str, scenario: Scenario, controller: Controller, expected: HuntResult) -> Self {
-        let name = name.to_owned();
-        Self { name, scenario, controller, kinds: Vec::new(), expected, quick_kinds: None }
+    fn new(
+        name: &str,
+        scenario: impl Into<PathBuf>,
+        controller: Controller,
+        expected: HuntResult,
+    ) -> Self {
+        let (name, scenario, kinds) = (name.to_owned(), scenario.into(), Vec::new());
+        Self { name, scenario, controller, kinds, tries_pairs: false, expected, quick_kinds: None }
+    }
+
+    pub async fn scenario(&self, course: &Course) -> Result<Scenario> {
+        match course.exercises.iter().find(|it| self.scenario.starts_with(it.path())) {
+            Some(exercise) => scenario_of(course, exercise).await,
+            None => Scenario::open(&course.root.join(&self.scenario), &course.tools()?).await,
+        }
     }
 
     fn quick(self, kinds: &[Kind]) -> Self {
@@ -93,15 +126,14 @@ pub fn all(course: &Course) -> Result<Vec<Target>> {
     use HuntResult::{NoFinding, NoFindingExcept};
     let finding = |code: &str| HuntResult::Finding(code.to_owned());
     let target = |name: &str, scenario: &str, controller, expected| {
-        let scenario = Scenario::open(&course.root.join(scenario))?;
-        anyhow::Ok(Target::new(name, scenario, controller, expected))
+        Target::new(name, scenario, controller, expected)
     };
 
     let buggy = Controller::Crate(Sources::read(&course.root.join(LESSON))?);
     let fixed = Controller::Crate(fixed_lesson(course)?);
     let mut all = vec![
-        target("lesson", LESSON_SCENARIO, buggy, finding("extra-create"))?.quick(&[Kind::Kill]),
-        target("lesson-fixed", LESSON_SCENARIO, fixed, NoFinding)?.quick(&[]),
+        target("lesson", LESSON_SCENARIO, buggy, finding("extra-create")).quick(&[Kind::Kill]),
+        target("lesson-fixed", LESSON_SCENARIO, fixed, NoFinding).quick(&[]),
     ];
 
     if Platform::CURRENT == Platform::LinuxX86 {
@@ -111,12 +143,12 @@ pub fn all(course: &Course) -> Result<Vec<Target>> {
             target(name, &format!("tests/hunt/{name}"), controller, expected)
         };
         all.extend([
-            target("job-1.32", "tests/hunt/job", old, finding("extra-create"))?.quick(&[Kind::Lag]),
-            current("job", NoFinding)?.quick(&[Kind::Lag]),
-            current("replicaset", NoFinding)?,
-            current("statefulset", NoFinding)?,
+            target("job-1.32", "tests/hunt/job", old, finding("extra-create")).quick(&[Kind::Lag]),
+            current("job", NoFinding).quick(&[Kind::Lag]),
+            current("replicaset", NoFinding),
+            current("statefulset", NoFinding),
             // In a rollout, this controller drops the error from scaling down the old ReplicaSet.
-            current("deployment", NoFindingExcept("refuse-step1-update-replicasets-".into()))?,
+            current("deployment", NoFindingExcept("refuse-step1-update-replicasets-".into())),
         ]);
     }
 
@@ -133,10 +165,12 @@ pub fn all(course: &Course) -> Result<Vec<Target>> {
         let script = shell_quote(operators.join(file).with_extension("py"));
         // With no POD_ID, kopf asks the resolver for the name of this machine.
         let python = format!("POD_ID=lab {kopf} run --standalone -n \"$NAMESPACE\" {script}");
-        all.push(operator("kopf", python, "extra-create")?.quick(&[Kind::Kill]));
+        all.push(operator("kopf", python, "extra-create").quick(&[Kind::Kill]));
         let go = shell_quote(operators.join(file));
-        all.push(operator("client-go", go, "extra-delete")?.quick(&[Kind::TimeTravel]));
+        all.push(operator("client-go", go, "extra-delete").quick(&[Kind::TimeTravel]));
     }
+
+    all.extend(operators_with_samples(&operators));
 
     for exercise in course.exercises.iter().filter(|it| course.has_scenario(it)) {
         all.extend(targets_of(course, exercise)?);
@@ -144,32 +178,80 @@ pub fn all(course: &Course) -> Result<Vec<Target>> {
     Ok(all)
 }
 
+/// The operators that `scripts/build-hunt-operators.sh` builds in `folder`. Each is correct, unless
+/// the variable `BUG` names a bug that is planted in it.
+fn operators_with_samples(folder: &Path) -> Vec<Target> {
+    let [notices, tickets] = ["notices", "tickets"].map(|name| folder.join(name));
+    let manager = format!("{} --leader-elect", shell_quote(notices.join("bin/manager")));
+    let classes = format!("{0}/target/classes:{0}/target/dependency/*", tickets.display());
+    let java = format!(
+        "java -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -cp {} example.lab.Tickets",
+        shell_quote(classes)
+    );
+    let mut targets = Vec::new();
+    for (name, project, command, bugs) in
+        [("kubebuilder", &notices, manager, KUBEBUILDER_BUGS), ("java", &tickets, java, JAVA_BUGS)]
+    {
+        for &(bug, code, kind) in bugs {
+            let controller = Controller::ShellCommand(format!("BUG={bug} {command}"));
+            let target = Target::new(
+                &format!("{name}-{bug}"),
+                project,
+                controller,
+                HuntResult::Finding(code.into()),
+            );
+            targets.push(Target {
+                kinds: vec![kind],
+                tries_pairs: bug == NEEDS_TWO_FAULTS,
+                ..target
+            });
+        }
+        let correct = |name: &str, bug: &str| {
+            Target::new(
+                name,
+                project,
+                Controller::ShellCommand(format!("BUG={bug} {command}")),
+                HuntResult::NoFinding,
+            )
+        };
+        targets.push(correct(&format!("{name}-correct"), ""));
+        if bugs.iter().any(|(bug, ..)| *bug == NEEDS_TWO_FAULTS) {
+            targets.push(correct(&format!("{name}-one-fault-is-not-enough"), NEEDS_TWO_FAULTS));
+            targets.push(Target {
+                kinds: vec![Kind::Refuse],
+                tries_pairs: true,
+                ..correct(&format!("{name}-correct-pairs"), "")
+            });
+        }
+    }
+    targets
+}
+
 /// An exercise's starter (the code that a learner begins with), its solution, and the patches to
 /// that solution in `hunt/variants`.
 fn targets_of(course: &Course, exercise: &Exercise) -> Result<Vec<Target>> {
     let settings = TestSettings::of(course, exercise)?.hunt;
     let target = |label: &str, sources, expected| {
-        let (name, scenario) =
-            (format!("{}-{label}", exercise.number), scenario_of(course, exercise)?);
-        anyhow::Ok(Target {
+        let name = format!("{}-{label}", exercise.number);
+        Target {
             quick_kinds: settings.quick.get(label).cloned(),
-            ..Target::new(&name, scenario, Controller::Crate(sources), expected)
-        })
+            ..Target::new(&name, exercise.path(), Controller::Crate(sources), expected)
+        }
     };
     let mut targets = Vec::new();
     if let Some(expected) = settings.starter.clone() {
-        targets.push(target("starter", Sources::read(&course.starter(exercise))?, expected)?);
+        targets.push(target("starter", Sources::read(&course.starter(exercise))?, expected));
     }
     let folder = course.solution(exercise)?;
     let solution = Sources::read(&folder)?;
-    targets.push(target("solution", solution.clone(), HuntResult::NoFinding)?);
+    targets.push(target("solution", solution.clone(), HuntResult::NoFinding));
     let patches = folder.join("hunt");
     for variant in if patches.exists() { Variant::all(&patches)? } else { Vec::new() } {
         let Expect::Finding(code) = &variant.expect else {
             bail!("the hunt variant {} names no finding", variant.name);
         };
         let expected = HuntResult::Finding(code.clone());
-        let patched = target(&variant.name, variant.apply(&solution)?, expected)?;
+        let patched = target(&variant.name, variant.apply(&solution)?, expected);
         targets.push(Target { kinds: settings.variant_kinds.clone(), ..patched });
     }
     Ok(targets)

@@ -91,7 +91,7 @@ macro_rules! fault_kinds {
                 match self { $(Self::$kind(fault) => fault.tolerance(),)* }
             }
 
-            pub(crate) fn selectors(&self) -> Vec<&RequestSelector> {
+            pub fn selectors(&self) -> Vec<&RequestSelector> {
                 match self { $(Self::$kind(fault) => fault.selectors(),)* }
             }
 

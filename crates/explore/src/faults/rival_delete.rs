@@ -114,7 +114,7 @@ pub async fn kill_before(
 async fn delete(injector: &Injector<'_, impl Run>, write: EventId) -> Outcome<bool> {
     let request = injector.lab().request(write);
     let (client, resource) = injector.locate(&request)?;
-    let objects = client.objects(resource).with_caption("as another client");
+    let objects = client.objects(resource).as_other_client().with_caption("as another client");
     let Some(object) = objects.get(&request.name).await?.filter(|it| !is_terminating(it)) else {
         return Ok(false);
     };

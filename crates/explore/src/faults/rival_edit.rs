@@ -205,7 +205,7 @@ impl RivalEdit {
         let path = format!("{}{}", request.name, if is_status { "/status" } else { "" });
         let caption = format!("another client {action} {}", self.entry.name());
         let (client, resource) = injector.locate(request)?;
-        let objects = client.objects(resource).with_caption(&caption);
+        let objects = client.objects(resource).as_other_client().with_caption(&caption);
         Ok(objects.edit(&path, &|latest| Ok(change(latest.clone()))).await.ok())
     }
 }

@@ -56,7 +56,9 @@ fn ignore_gone(answer: kube::Result<Value>) -> Result<()> {
 async fn remove(admin: &Client, kind: &ResourceType, object: &Value) -> Result<()> {
     let (requests, name) = (kind.request_builder(namespace_of(object)), name_of(object));
     if object["metadata"]["finalizers"][0].is_string() {
-        let none = Patch::Merge(json!({ "metadata": { "finalizers": null } }));
+        // Field managers that used another version would need the conversion webhook, which is down.
+        let none =
+            Patch::Merge(json!({ "metadata": { "finalizers": null, "managedFields": [{}] } }));
         ignore_gone(admin.request(requests.patch(name, &PatchParams::default(), &none)?).await)?;
     }
     let at_once = DeleteParams::background().grace_period(0);

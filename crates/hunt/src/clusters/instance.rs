@@ -1,10 +1,10 @@
 //! Sets up one cluster for a hunt, and resets it between runs. A hunt runs a controller through a
-//! scenario (a kuttl test case) many times, with different injected faults.
+//! scenario many times, with different injected faults.
 
 use std::{cell::RefCell, time::Duration};
 
 use anyhow::{Context, Result};
-use cluster::{Backend, Cluster, Profile};
+use cluster::{Backend, Cluster, Profile, tls::Identity};
 use host::{process::TempFolder, tools::Tools};
 use kube::Client;
 use lab::ResourceType;
@@ -15,7 +15,11 @@ use super::{
     cleanup,
     restore::{ObjectKey, Originals},
 };
-use crate::catalog::Catalog;
+use crate::{
+    catalog::{Catalog, admission_type},
+    network::Relay,
+    scenario::needs_conversion,
+};
 
 const TIME_TO_RESET: Duration = Duration::from_secs(120);
 
@@ -25,13 +29,20 @@ pub struct ClusterConfig<'a> {
     /// The CustomResourceDefinitions to install.
     pub definitions: Vec<Value>,
     /// The built-in controllers to run, beyond those that every cluster has.
-    pub controllers: &'a [String],
+    pub controllers: Vec<String>,
+    /// The controller's admission webhook configurations.
+    pub webhooks: &'a [Value],
 }
 
 /// A cluster that can be reset to its state before the first run.
 pub struct HuntCluster {
     pub cluster: Cluster,
-    admin: Client,
+    pub admin: Client,
+    /// The serving certificate for the webhooks of the controllers that run in this cluster.
+    pub webhook_identity: Identity,
+    /// The port on which the server calls conversion webhooks. A conversion depends only on the
+    /// object, so any run's controller may answer.
+    pub conversions: Relay,
     originals: Originals,
     /// The resources of which runs may have left objects behind.
     used_resources: RefCell<Vec<ResourceType>>,
@@ -49,10 +60,20 @@ impl HuntCluster {
         };
         // The CRDs are installed before the controllers start, because the garbage collector looks
         // for new kinds only twice a minute.
-        let installed = lab::install_crds(&cluster.access, &config.definitions).await;
+        let (webhook_identity, conversions) = (Identity::for_loopback()?, Relay::open().await?);
+        let mut definitions = config.definitions.clone();
+        for definition in definitions.iter_mut().filter(|it| needs_conversion(it)) {
+            let client = &mut definition["spec"]["conversion"]["webhook"]["clientConfig"];
+            *client = conversions.client_config(client, &webhook_identity.authority);
+        }
+        let installed = lab::install_crds(&cluster.access, &definitions).await;
         installed.context("cannot install the scenario's custom resources")?;
         let admin = cluster.access.client("default")?;
         let catalog = Catalog::including(admin.clone(), &config.definitions).await?;
+
+        for configuration in config.webhooks {
+            create_without_effect(&admin, configuration).await?;
+        }
 
         let more = config.controllers.iter().map(String::as_str);
         let controllers = Vec::from_iter(["pvc-protection"].into_iter().chain(more)).join(",");
@@ -64,10 +85,17 @@ impl HuntCluster {
         started
             .context("cannot start the built-in controllers. Check `controllers` in hunt.toml")?;
         let originals = Originals::of(&admin, &catalog.watchable(), config.backend).await?;
-        Ok((
-            Self { cluster, admin, originals, used_resources: RefCell::default(), _folder },
-            catalog,
-        ))
+        let used_resources = RefCell::new(vec![ResourceType::v1("coordination.k8s.io", "leases")]);
+        let this = Self {
+            cluster,
+            admin,
+            webhook_identity,
+            conversions,
+            originals,
+            used_resources,
+            _folder,
+        };
+        Ok((this, catalog))
     }
 
     /// The CustomResourceDefinitions that a run has added, as they could be installed elsewhere.
@@ -114,4 +142,23 @@ impl HuntCluster {
         });
         reset.await?.context("cannot clear the cluster for the next run")
     }
+}
+
+/// Creates a copy of a webhook configuration that matches no request. Each run registers its own
+/// webhooks, but some controllers need theirs to exist, and write their certificate into it.
+async fn create_without_effect(admin: &Client, configuration: &Value) -> Result<()> {
+    let (mut copy, kind) = (configuration.clone(), explore::text(&configuration["kind"]));
+    copy["metadata"]["namespace"] = Value::Null;
+    for webhook in copy["webhooks"].as_array_mut().into_iter().flatten() {
+        webhook["matchConditions"] =
+            serde_json::json!([{ "name": "never", "expression": "false" }]);
+        webhook["clientConfig"].as_object_mut().map(|it| it.remove("caBundle"));
+    }
+    let request = admission_type(kind)
+        .request_builder("")
+        .create(&Default::default(), copy.to_string().into())?;
+    let created = admin.request_text(request).await;
+    created
+        .map(drop)
+        .with_context(|| format!("cannot create the {kind} {}", lab::name_of(configuration)))
 }

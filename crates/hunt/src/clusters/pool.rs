@@ -13,10 +13,10 @@ use super::instance::{ClusterConfig, HuntCluster};
 
 pub struct ClusterPool {
     clusters: Vec<Mutex<Rc<HuntCluster>>>,
-    /// The indexes of the clusters that no run is using. Always empty if the cluster is shared.
+    /// The indexes of the clusters that no run is using. Not used if the cluster is shared.
     free: RefCell<Vec<usize>>,
     permits: Semaphore,
-    pub is_shared: bool,
+    is_shared: bool,
 }
 
 /// One run's right to use a cluster, until it is dropped.
@@ -27,24 +27,28 @@ pub struct Reservation<'a> {
 }
 
 impl ClusterPool {
-    /// One cluster for up to `jobs` runs at once.
-    pub fn shared(cluster: HuntCluster, jobs: usize) -> Self {
-        let clusters = vec![Mutex::new(cluster.into())];
-        Self { clusters, free: RefCell::default(), permits: Semaphore::new(jobs), is_shared: true }
+    /// A pool of one cluster, for one run at a time.
+    pub fn of(cluster: HuntCluster) -> Self {
+        let (clusters, free) = (vec![Mutex::new(cluster.into())], RefCell::new(vec![0]));
+        Self { clusters, free, permits: Semaphore::new(1), is_shared: false }
     }
 
-    /// A pool of `jobs` clusters, one for each concurrent run: `first`, and others that are started
-    /// here.
-    pub async fn exclusive(
-        first: HuntCluster,
-        jobs: usize,
-        config: &ClusterConfig<'_>,
-    ) -> Result<Self> {
-        let more = try_join_all((1..jobs).map(|_| HuntCluster::start(config))).await?;
-        let all = [first].into_iter().chain(more.into_iter().map(|(cluster, _)| cluster));
-        let clusters = Vec::from_iter(all.map(|cluster| Mutex::new(cluster.into())));
-        let (free, permits) = (RefCell::new((0..jobs).collect()), Semaphore::new(jobs));
-        Ok(Self { clusters, free, permits, is_shared: false })
+    /// Lets up to `jobs` runs at once use the one cluster.
+    pub fn share_among(&mut self, jobs: usize) {
+        (self.permits, self.is_shared) = (Semaphore::new(jobs), true);
+    }
+
+    /// Starts more clusters, until there is one for each of `jobs` concurrent runs.
+    pub async fn grow_to(&mut self, jobs: usize, config: &ClusterConfig<'_>) -> Result<()> {
+        let more =
+            try_join_all((self.clusters.len()..jobs).map(|_| HuntCluster::start(config))).await?;
+        self.clusters.extend(more.into_iter().map(|(cluster, _)| Mutex::new(cluster.into())));
+        (self.free, self.permits) = (RefCell::new((0..jobs).collect()), Semaphore::new(jobs));
+        Ok(())
+    }
+
+    pub fn is_shared(&self) -> bool {
+        self.is_shared
     }
 
     pub async fn reserve(&self) -> Reservation<'_> {

@@ -11,6 +11,7 @@ use kube::{
     api::{Patch, PatchParams},
 };
 use lab::{ResourceType, name_of};
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use trace::ObservedObject;
 
@@ -18,6 +19,7 @@ use super::cleanup::{list, namespace_of, uid_of};
 use crate::state::is_system_namespace;
 
 /// Identifies an object in every cluster. A UID would be valid in only one.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct ObjectKey {
     /// The `kind` of the object's manifest, such as `ConfigMap`.
     pub kind: String,

@@ -2,19 +2,25 @@
 //! comparing snapshots of the cluster's state with those of runs that had no race. It needs no
 //! cluster.
 //!
-//! Every run follows the same scenario, a kuttl test case. A `Key` identifies an object across runs
+//! Every run follows the same workload. A `Key` identifies an object across runs
 //! by its kind, namespace and name, with `*` for the random part of a name.
+
+mod no_fault;
 
 use std::time::Duration;
 
 use explore::{Code, Difference, RequestSelector, Tolerance, Violation};
+use serde::{Deserialize, Serialize};
 use trace::text::clip;
 
+pub use self::no_fault::{
+    Authorship, FreshState, Judgement, NoFaultOracle, PhaseEnd, find, health,
+};
 use crate::state::{Counts, Key, Mask, Snapshot};
 
 /// What the reference runs, which have no fault, have shown. A phase is the controller's start, or
 /// one step of the scenario.
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Baseline {
     pub mask: Mask,
     /// The state at the end of each phase, with the highest counts that any reference run had.
@@ -29,6 +35,7 @@ pub struct Baseline {
 
 /// What a control run has shown. Some faults change an object, which alters the right outcome. A
 /// control run makes the same change with no race.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct ControlBaseline {
     /// The phases that the control run completed.
     pub phases: Vec<ControlPhase>,
@@ -39,6 +46,7 @@ pub struct ControlBaseline {
     pub drops_the_entry: bool,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 pub struct ControlPhase {
     pub snapshot: Snapshot,
     pub asserts_hold: bool,
@@ -190,11 +198,17 @@ impl Oracle<'_> {
         }
         let wanted =
             self.control_phase().map_or(&self.baseline.snapshots[self.phase], |it| &it.snapshot);
-        let mut keys = self.wrong_keys(found, wanted);
-        // An object too many or too few is more often the cause of a wrong field than its effect.
-        keys.sort_by_key(|key| found.get(key).len() == wanted.get(key).len());
-        let differences =
-            Vec::from_iter(keys.iter().flat_map(|key| found.differences_from(wanted, key)));
+        let keys = self.wrong_keys(found, wanted);
+        let of_key = |key: &&'_ Key| {
+            found
+                .differences_from(wanted, key)
+                .into_iter()
+                .map(|it| (key.kind.clone(), it))
+                .collect::<Vec<_>>()
+        };
+        let mut differences = Vec::from_iter(keys.iter().flat_map(of_key));
+        differences.sort_by_key(|(_, difference)| difference.seriousness());
+        let (kinds, differences): (Vec<_>, Vec<_>) = differences.into_iter().unzip();
         let has_a_surplus = keys.iter().any(|key| found.get(key).len() > wanted.get(key).len());
         if let Some(mut violation) = self.first_extra_write(found, &[]).filter(|_| has_a_surplus) {
             violation.differences.extend(differences);
@@ -211,7 +225,7 @@ impl Oracle<'_> {
             _ => format!("{path} of {object} stayed {found}, but is {wanted} without the race"),
         };
         let message = format!("After {step}, {state}.");
-        Some(Violation::in_object(Code::StateDiffers, &keys[0].kind, differences, message))
+        Some(Violation::in_object(Code::StateDiffers, &kinds[0], differences, message))
     }
 
     /// Whether the control run shows that a run which ended in `found` with this violation was in

@@ -14,6 +14,8 @@ use host::{
 use serde_json::Value;
 use trace::text::count;
 
+use crate::saved::BASELINES;
+
 pub const RESULTS: &str = "hunt.json";
 pub const JUNIT: &str = "junit.xml";
 pub const INDEX: &str = "index.html";
@@ -37,7 +39,7 @@ fn results_in(folder: &Path) -> Option<Value> {
 
 fn refuse_other_files(folder: &Path) -> Result<()> {
     let has_results = results_in(folder).is_some();
-    for name in [RESULTS, JUNIT, INDEX, PLANS, PAGES, TRACES] {
+    for name in [RESULTS, JUNIT, INDEX, PLANS, PAGES, TRACES, BASELINES] {
         let path = folder.join(name);
         if !path.exists() {
             continue;

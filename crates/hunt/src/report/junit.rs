@@ -10,8 +10,13 @@ pub fn render(report: &Report) -> String {
     let count = |statuses: &[Status]| {
         report.entries.iter().filter(|it| statuses.contains(&it.status)).count()
     };
-    let skipped =
-        count(&[Status::Unconfirmed, Status::NeverFired, Status::NotJudged, Status::NotRun]);
+    let skipped = count(&[
+        Status::Unconfirmed,
+        Status::NeverFired,
+        Status::DoesNotApply,
+        Status::NotJudged,
+        Status::NotRun,
+    ]);
     // An incomplete hunt gets an error, because most CI systems show a suite with only skipped
     // tests as a success.
     let error = (report.verdict == Verdict::Inconclusive).then(|| report.summary());
@@ -31,7 +36,7 @@ pub fn render(report: &Report) -> String {
                 @for entry in &report.entries {
                     @let details = printable(&entry.details);
                     "\n"
-                    testcase classname={ (name) "." (entry.plan.kind().name()) } name=(entry.plan.id()) {
+                    testcase classname={ (name) "." (entry.plan.kind_name()) } name=(entry.plan.id()) {
                         @match entry.status {
                             Status::Passed => {}
                             Status::Failed => failure message=(details) { (printable(&entry.plan.to_string())) }

@@ -1,18 +1,18 @@
-//! The results of a hunt, which runs a controller through a scenario (a kuttl test case) under many
-//! plans (lists of faults to inject).
+//! The results of a hunt, which runs a controller through a scenario under many plans (steps, and
+//! faults to inject).
 //!
 //! A finding is a confirmed failure. A plan has fired if its faults took effect. A shard is the
 //! share of the plans that one machine runs.
 
-use std::{path::PathBuf, rc::Rc, time::Duration};
+use std::{collections::HashMap, path::PathBuf, rc::Rc, time::Duration};
 
 use anyhow::Result;
-use explore::{Difference, Kind, Plan, Symptom, Violation};
+use explore::{Difference, Symptom, Violation};
 use host::output::OutputFolder;
 use serde::Serialize;
 use trace::{Verdict, text::count};
 
-use crate::secrets::Secrets;
+use crate::{plan::Plan, secrets::Secrets};
 
 /// The chapter of the book that explains a finding. In JSON it is just the number.
 #[derive(Serialize)]
@@ -21,16 +21,23 @@ pub struct Chapter {
     pub number: u32,
     #[serde(skip)]
     pub title: String,
+    /// Where it can be read on this machine.
+    #[serde(skip)]
+    pub url: Option<String>,
+    /// Its claim, in a sentence or two.
+    #[serde(skip)]
+    pub claim: String,
 }
 
 #[derive(Serialize)]
 pub struct Finding {
     pub code: &'static str,
-    pub kind: Kind,
+    /// The kind of the plan's last fault, or `no-fault`.
+    pub kind: &'static str,
     pub message: String,
     /// A question that leads to the cause.
     pub look: &'static str,
-    /// The fault, as a sentence.
+    /// The plan, in words.
     pub cause: String,
     pub differences: Vec<Difference>,
     pub chapter: Option<Chapter>,
@@ -42,7 +49,7 @@ pub struct Finding {
     /// The other plans that failed in the same way.
     pub also: Vec<PathBuf>,
     #[serde(skip)]
-    pub(super) symptom: Symptom,
+    pub(super) violation: Violation,
 }
 
 #[derive(Default, Serialize)]
@@ -60,6 +67,8 @@ pub enum Ending {
     Complete,
     OutOfTime,
     Interrupted,
+    /// The first plans could not be judged, so the rest were not tried.
+    NotJudged,
     Error,
 }
 
@@ -77,6 +86,7 @@ pub enum Status {
     Failed,
     Unconfirmed,
     NeverFired,
+    DoesNotApply,
     NotJudged,
     NotRun,
 }
@@ -88,6 +98,7 @@ impl Status {
             Self::Failed => "failed",
             Self::Unconfirmed => "failed only once",
             Self::NeverFired => "never fired",
+            Self::DoesNotApply => "does not apply",
             Self::NotJudged => "not judged",
             Self::NotRun => "not run",
         }
@@ -124,6 +135,12 @@ pub struct Report {
     /// The plans that have failed once, and are being repeated.
     #[serde(skip)]
     pub(super) unconfirmed: Vec<(Plan, Violation)>,
+    /// For each symptom that has joined a finding, the position of that finding.
+    #[serde(skip)]
+    pub(super) joined: HashMap<Symptom, usize>,
+    /// How many workloads got no faults, because they fail without any.
+    #[serde(skip)]
+    pub(super) untested: usize,
 }
 
 impl Report {
@@ -139,6 +156,10 @@ impl Report {
     pub(super) fn why_incomplete(&self) -> Option<String> {
         let Counts { derived, selected, run, fired } = self.plans;
         let [once, not_judged] = [Status::Unconfirmed, Status::NotJudged].map(|it| self.count(it));
+        let has_fired = |it: &&PlanEntry| {
+            it.plan.faults.is_some() && matches!(it.status, Status::Passed | Status::Failed)
+        };
+        let with_a_fired_fault = self.entries.iter().filter(has_fired).count();
         let left = match selected - run {
             0 => String::new(),
             left => format!(", with {} still to run", count(left, "plans")),
@@ -147,6 +168,8 @@ impl Report {
             Ending::Error => "The hunt ended with an error.".into(),
             Ending::Interrupted => format!("The hunt was interrupted{left}."),
             Ending::OutOfTime => format!("The budget ran out{left}."),
+            Ending::NotJudged => format!("The hunt stopped, because its first plans could not be judged{left}."),
+            _ if self.untested > 0 => format!("The steps of {} fail with no fault.", count(self.untested, "samples")),
             _ if self.is_an_empty_shard() => return None,
             _ if derived == 0 => {
                 "The controller does nothing that these kinds of fault apply to.".into()
@@ -155,10 +178,11 @@ impl Report {
             _ if once > 0 => {
                 format!("{} failed, and the failure did not repeat.", count(once, "plans"))
             }
+            _ if fired == 0 && self.count(Status::DoesNotApply) > 0 => "No plan applied. Nothing was tested.".into(),
             _ if fired == 0 => {
                 "No fault fired, because the controller never sent the requests that they target. Nothing was tested.".into()
             }
-            _ if fired * 2 < run => "Most faults never fired, because the controller did not send the requests that they target.".into(),
+            _ if self.count(Status::NeverFired) > with_a_fired_fault => "Most faults never fired, because the controller did not send the requests that they target.".into(),
             Ending::Complete => return None,
         })
     }
@@ -175,7 +199,16 @@ impl Report {
             plans += &format!(", {selected} in this shard");
         }
         let why = self.why_incomplete().map_or(String::new(), |why| format!(" {why}"));
-        format!("{plans}, {run} run, {fired} fired, {findings}.{why}")
+        let no_fault = Vec::from_iter(self.entries.iter().filter(|it| it.plan.faults.is_none()));
+        if no_fault.is_empty() {
+            return format!("{plans}, {run} run, {fired} fired, {findings}.{why}");
+        }
+        let (no_fault, skipped) = (no_fault.len(), self.count(Status::DoesNotApply));
+        let never_fired = self.count(Status::NeverFired);
+        format!(
+            "{plans}, {no_fault} of them with no fault. {run} run, of which {skipped} did not apply and \
+             {never_fired} never fired. {findings}.{why}"
+        )
     }
 
     /// The plans that make up the findings.

@@ -9,15 +9,21 @@ use std::{
 };
 
 use anyhow::Result;
-use explore::{Plan, Topic, Violation, confirm::CONFIRMATIONS};
+use explore::{Topic, Violation, confirm::CONFIRMATIONS};
 use trace::{Trace, Verdict, text::count};
 
 use super::{
+    finding_page,
     folder::{self, INDEX, JUNIT, PAGES, PLANS, RESULTS, TRACES},
-    junit, pages,
+    index_page, junit,
     results::{Chapter, Counts, Ending, Finding, PlanEntry, Report, Status},
 };
-use crate::tester::{Comparison, PlanResult};
+use crate::{
+    plan::Plan,
+    saved,
+    scenario::Selection,
+    tester::{Comparison, PlanResult},
+};
 
 /// Returns the command that replays the plan in a file. The second argument redacts secrets, for
 /// the part of that command which the user wrote.
@@ -51,6 +57,8 @@ impl Report {
             entries: Vec::new(),
             slow: Vec::new(),
             unconfirmed: Vec::new(),
+            joined: Default::default(),
+            untested: 0,
         };
         report.save()?;
         Ok(report)
@@ -58,20 +66,17 @@ impl Report {
 
     /// Saves the `selected` plans, which are this machine's share of all that were `derived`, and
     /// lists them as not run.
-    pub(crate) fn begin(
+    pub(crate) fn add_plans(
         &mut self,
         derived: usize,
         selected: &[Plan],
         notes: &[String],
     ) -> Result<()> {
-        (self.plans.derived, self.plans.selected) = (derived, selected.len());
-        let redactor = self.secrets.redactor();
-        self.observations.extend(notes.iter().map(|note| redactor.text(note)));
+        self.plans.derived += derived;
+        self.plans.selected += selected.len();
+        notes.iter().for_each(|note| self.observe(note));
         for plan in selected {
-            // An equal plan's file is kept, because the user may have added a comment to it.
-            if !Plan::open(&self.path_of(plan)).is_ok_and(|saved| saved == *plan) {
-                self.folder.write(name_of(plan, PLANS, "toml"), plan.to_toml()?)?;
-            }
+            self.save_plan(plan)?;
             self.entries.push(PlanEntry {
                 plan: plan.clone(),
                 status: Status::NotRun,
@@ -79,6 +84,31 @@ impl Report {
             });
         }
         self.save()
+    }
+
+    fn observe(&mut self, note: &str) {
+        let note = self.secrets.redactor().text(note);
+        if !self.observations.contains(&note) {
+            self.observations.push(note);
+        }
+    }
+
+    /// Records why a workload gets no faults.
+    pub(crate) fn add_untested(&mut self, reason: String) {
+        self.untested += 1;
+        self.observe(&reason);
+    }
+
+    fn save_plan(&self, plan: &Plan) -> Result<()> {
+        // An equal plan's file is kept, because the user may have added a comment to it.
+        if !Plan::open(&self.path_of(plan)).is_ok_and(|saved| saved == *plan) {
+            self.folder.write(name_of(plan, PLANS, "toml"), plan.to_toml()?)?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn save_baseline(&self, plan: &Plan, text: &str) -> Result<()> {
+        self.folder.write(saved::path_of(plan), text).map(drop)
     }
 
     fn path_of(&self, plan: &Plan) -> PathBuf {
@@ -110,15 +140,23 @@ impl Report {
         let (plan_file, known) = (self.path_of(plan), self.findings.len());
         self.unconfirmed.retain(|(other, _)| other != plan);
         let (status, details) = match result {
-            PlanResult::Survived(recovery) => {
+            PlanResult::Survived(recovery, _) => {
                 self.slow.extend((recovery > SLOW_RECOVERY).then(|| (recovery, plan.clone())));
                 (Status::Passed, String::new())
             }
             PlanResult::NeverFired => (Status::NeverFired, String::new()),
+            PlanResult::DoesNotApply(reason) => {
+                if let Selection::Sample { of, steps } = &plan.workload
+                    && steps.len() == 1
+                {
+                    self.observe(&format!("The sample in {} was not tested. {reason}", of.file));
+                }
+                (Status::DoesNotApply, reason)
+            }
             PlanResult::NotJudged(reason) => (Status::NotJudged, reason),
             PlanResult::Unconfirmed(violation) => (Status::Unconfirmed, violation.message),
             PlanResult::Confirmed(violation, traces)
-                if !self.findings.iter().any(|it| it.symptom == violation.symptom) =>
+                if !self.findings.iter().any(|it| it.violation.resembles(&violation)) =>
             {
                 let message = violation.message.clone();
                 let finding = self.save_finding(plan, violation, &traces, replay, chapter)?;
@@ -127,13 +165,21 @@ impl Report {
                 (Status::Failed, message)
             }
             PlanResult::Confirmed(violation, _) | PlanResult::Duplicate(violation) => {
-                let same = self.findings.iter_mut().filter(|it| it.symptom == violation.symptom);
-                same.for_each(|finding| finding.also.push(plan_file.clone()));
+                let findings = &mut self.findings;
+                let same = findings.iter().position(|it| it.violation.resembles(&violation));
+                // A duplicate's symptom may have joined a finding whose differences it lacks.
+                if let Some(finding) = same.or(self.joined.get(&violation.symptom).copied()) {
+                    findings[finding].also.push(plan_file);
+                    self.joined.entry(violation.symptom).or_insert(finding);
+                }
                 (Status::Failed, violation.message)
             }
         };
         self.plans.run += 1;
-        self.plans.fired += usize::from(!matches!(status, Status::NeverFired | Status::NotJudged));
+        self.plans.fired += usize::from(!matches!(
+            status,
+            Status::NeverFired | Status::DoesNotApply | Status::NotJudged
+        ));
         let details =
             if details.is_empty() { details } else { self.secrets.redactor().text(&details) };
         if let Some(entry) = self.entries.iter_mut().find(|entry| entry.plan == *plan) {
@@ -143,6 +189,25 @@ impl Report {
             self.save()?;
         }
         Ok(self.findings.get(known))
+    }
+
+    /// Gives the finding of `plan` a `smaller` one, which fails in the same way.
+    pub(crate) fn replace_plan(
+        &mut self,
+        plan: &Plan,
+        smaller: &Plan,
+        violation: Violation,
+        traces: &Comparison,
+        replay: &ReplayCommand<'_>,
+        chapter: &ChapterLookup<'_>,
+    ) -> Result<()> {
+        self.save_plan(smaller)?;
+        let (new, file) =
+            (self.save_finding(smaller, violation, traces, replay, chapter)?, self.path_of(plan));
+        if let Some(finding) = self.findings.iter_mut().find(|it| it.plan == file) {
+            *finding = Finding { also: std::mem::take(&mut finding.also), ..new };
+        }
+        self.save()
     }
 
     /// Writes the finding's trace and its page, with secrets redacted.
@@ -156,29 +221,31 @@ impl Report {
     ) -> Result<Finding> {
         let redactor = self.secrets.redactor();
         let traces = Comparison {
-            with_fault: redactor.trace(&traces.with_fault)?,
-            without_race: redactor.trace(&traces.without_race)?,
+            failing: redactor.trace(&traces.failing)?,
+            usual: redactor.trace(&traces.usual)?,
+            mask: traces.mask.clone(),
+            failed_step: traces.failed_step,
         };
-        let (chapter, rule) =
-            (plan.topic(&violation).and_then(chapter), violation.code().finding_type());
-        let Violation { symptom, message, differences, .. } = redactor.violation(violation);
+        let topic = plan.faults.as_ref().map_or(violation.topic(), |it| it.topic(&violation));
+        let (chapter, rule) = (topic.and_then(chapter), violation.code().finding_type());
+        let Violation { message, differences, .. } = redactor.violation(violation.clone());
         let page = name_of(plan, PAGES, "html");
         let finding = Finding {
             code: rule.code,
-            kind: plan.kind(),
+            kind: plan.kind_name(),
             message,
             look: rule.advice,
             cause: plan.to_string(),
             differences,
             chapter,
             plan: self.path_of(plan),
-            trace: self.folder.write(name_of(plan, TRACES, "jsonl"), traces.with_fault.text()?)?,
+            trace: self.folder.write(name_of(plan, TRACES, "jsonl"), traces.failing.text()?)?,
             page: self.folder.path().join(&page),
             replay: replay(&self.path_of(plan), &|text| redactor.text(text)),
             also: Vec::new(),
-            symptom,
+            violation,
         };
-        self.folder.write(page, pages::finding(&finding, plan, &traces)?)?;
+        self.folder.write(page, finding_page::render(&finding, plan, &traces)?)?;
         Ok(finding)
     }
 
@@ -223,7 +290,7 @@ impl Report {
     fn save(&self) -> Result<()> {
         self.folder.write(RESULTS, self.json()? + "\n")?;
         self.folder.write(JUNIT, junit::render(self))?;
-        self.folder.write(INDEX, pages::index(self)).map(drop)
+        self.folder.write(INDEX, index_page::render(self)).map(drop)
     }
 }
 

@@ -36,7 +36,7 @@ pub async fn run(
     let folder = TempFolder::new()?;
     let kubeconfig = folder.path().join("kubeconfig");
     // As in kuttl, kubectl uses the run's namespace only if the command asks for it.
-    context.inputs.cluster.access.write_kubeconfig(&kubeconfig, "default")?;
+    context.inputs.cluster.cluster.access.write_kubeconfig(&kubeconfig, "default")?;
 
     let mut variables = context.variables();
     variables.entry("PATH".into()).or_insert_with(|| env::var("PATH").unwrap_or_default());

@@ -1,8 +1,8 @@
 //! What the parts of one run share: the cluster's state so far, the timers and the faults to
 //! inject.
 //!
-//! A run takes a controller through a scenario (a kuttl test case), and an oracle compares it with
-//! a baseline from fault-free runs. The `Lab` is the test environment, and the trace is its record
+//! A run takes a controller through the steps of a workload, and an oracle compares it with a
+//! baseline from fault-free runs. The `Lab` is the test environment, and the trace is its record
 //! of events. A stall is a time in which the machine or the API server did not respond.
 
 use std::{
@@ -13,16 +13,19 @@ use std::{
     time::Duration,
 };
 
-use cluster::{Backend, Cluster};
+use cluster::Backend;
 use explore::{ClusterState, Injection, PlannedFault, Violation, is_bookkeeping, text};
 use lab::{Lab, NamespaceClient, Outcome, Program, ResourceType, Stop};
 use serde_json::Value;
 use trace::{EventId, EventKind, ObservedObject, Recorder, history::Author};
 
+use super::webhooks::ServedWebhooks;
 use crate::{
     catalog::Catalog,
+    clusters::HuntCluster,
+    network::PrivateNetwork,
     oracle::{Baseline, ControlBaseline, FiredFault, Oracle},
-    scenario::{Scenario, Step, Workload, expand},
+    scenario::{Format, Network, Scenario, Step, Workload, expand},
     secrets::Secrets,
     state::{Snapshot, is_infrastructure, is_system_namespace},
 };
@@ -43,9 +46,13 @@ pub struct RunInputs<'a> {
     pub secrets: &'a Secrets,
     /// The kubectl for the scenario's commands.
     pub kubectl: Option<&'a Path>,
+    pub clock_library: Option<&'a Path>,
     pub baseline: &'a Baseline,
+    /// How long the controller may take to reach the right state.
+    pub patience: Duration,
 
-    pub cluster: &'a Cluster,
+    pub network: Network,
+    pub cluster: &'a HuntCluster,
     pub catalog: &'a Catalog,
     /// Whether other runs are using the cluster, in other namespaces.
     pub is_shared: bool,
@@ -88,6 +95,14 @@ pub struct RunProgress {
     /// The controller's latest start.
     pub launched: Cell<EventId>,
     pub violation: RefCell<Option<Violation>>,
+    /// What the server said of each object that it or a webhook refused.
+    pub refusals: RefCell<Vec<String>>,
+}
+
+/// How the controller is connected to the API server, and the server to its webhooks.
+pub struct Connections {
+    pub network: Option<PrivateNetwork>,
+    pub webhooks: Option<ServedWebhooks>,
 }
 
 pub struct RunContext<'a> {
@@ -97,6 +112,7 @@ pub struct RunContext<'a> {
     pub injection: &'a Injection,
     pub control: Option<&'a ControlBaseline>,
     pub progress: &'a RunProgress,
+    pub connections: &'a Connections,
     tracker: RefCell<Tracker>,
 }
 
@@ -108,10 +124,18 @@ impl<'a> RunContext<'a> {
         injection: &'a Injection,
         control: Option<&'a ControlBaseline>,
         progress: &'a RunProgress,
+        connections: &'a Connections,
     ) -> Self {
         let state = ClusterState::new(lab.namespace()).with_existing(inputs.existing.to_vec());
         let tracker = Tracker { state: state.into(), ..Tracker::default() }.into();
-        let context = Self { lab, recorder, inputs, injection, control, progress, tracker };
+        let context =
+            Self { lab, recorder, inputs, injection, control, progress, connections, tracker };
+        for (name, value) in &inputs.scenario.deployment.env {
+            lab.set_env(name, value.replace(explore::NAMESPACE, lab.namespace()));
+        }
+        if let Some(webhooks) = &connections.webhooks {
+            lab.set_env("TMPDIR", webhooks.folder.path().display());
+        }
         for (name, value) in context.variables() {
             if value != lab.namespace() {
                 inputs.secrets.add_variable(&name, &value);
@@ -177,7 +201,9 @@ impl<'a> RunContext<'a> {
             let (after, is_removed) = (observed.object.clone(), observed.gone);
             let before = Rc::make_mut(&mut tracker.state).observe(change.event, observed);
             let before = before.as_deref().filter(|_| !is_removed);
-            if self.inputs.baseline.mask.ignored.has_other_changes(before, &after) {
+            // With samples, a controller that reports the time of each poll must still go quiet.
+            let ignores_times = self.inputs.scenario.format == Format::Samples;
+            if self.inputs.baseline.mask.ignored.has_other_changes(before, &after, ignores_times) {
                 Rc::make_mut(&mut tracker.changes).push(change);
             }
         }
@@ -190,7 +216,7 @@ impl<'a> RunContext<'a> {
     ) -> bool {
         let is_about_nodes =
             ["nodes", "csinodes", "certificatesigningrequests"].contains(&&**resource);
-        let belongs_to_kind_cluster = self.inputs.cluster.backend == Backend::Kind
+        let belongs_to_kind_cluster = self.inputs.cluster.cluster.backend == Backend::Kind
             && (is_system_namespace(text(&object["metadata"]["namespace"])) || is_about_nodes);
         !(belongs_to_kind_cluster || is_infrastructure(object) || is_bookkeeping(group, resource))
     }
@@ -252,11 +278,18 @@ impl<'a> RunContext<'a> {
 
     /// How long the controller has for this phase.
     pub fn timeout(&self) -> Duration {
-        let settings = &self.inputs.scenario.settings;
-        match self.inputs.baseline.durations.get(self.progress.phase.get()) {
-            Some(usual) => settings.patience + *usual,
-            None => self.step().and_then(|it| it.timeout).unwrap_or(settings.time_for_a_step()),
+        let RunInputs { scenario, baseline, patience, .. } = self.inputs;
+        let stated = self.step().and_then(|it| it.timeout);
+        match baseline.durations.get(self.progress.phase.get()) {
+            Some(usual) => patience + *usual,
+            None if self.has_little_patience() && scenario.format != Format::Samples => patience,
+            None => stated.unwrap_or(scenario.settings.time_for_a_step()),
         }
+    }
+
+    /// Whether the run is only a quick try, whose failure proves nothing.
+    pub fn has_little_patience(&self) -> bool {
+        self.inputs.patience < self.inputs.scenario.settings.patience
     }
 
     /// Sleeps for one polling interval. Fails if the controller has sent too many requests, or

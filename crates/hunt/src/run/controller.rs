@@ -5,23 +5,28 @@
 
 use std::{collections::HashSet, time::Duration};
 
-use explore::{Code, RequestSelector, Violation};
+use explore::{Code, RequestSelector, Violation, is_bookkeeping};
 use lab::{Outcome, ResourceType};
 use proxy::Filter;
 use trace::{EventKind, Verb};
 
 use super::context::RunContext;
+use crate::scenario::Format;
 
 /// The controller's name in the record of the run. A probe is any program under test.
 const NAME: &str = "probe";
-/// How long the controller has to send its first request. Long enough for `go run` to compile.
-const TIME_TO_CONNECT: Duration = Duration::from_secs(120);
+/// How long the controller has to become ready.
+const TIME_TO_START: Duration = Duration::from_secs(18);
+/// The same, for a command that is still at work and has sent no request, as `go run` is while it
+/// compiles.
+const TIME_TO_COMPILE: Duration = Duration::from_secs(120);
 const MAX_BACKOFF: Duration = Duration::from_secs(5);
 /// A controller that exits this often in one phase is in a crash loop.
 const MAX_EXITS: usize = 3;
 
 pub fn launch(run: &RunContext<'_>) -> Outcome {
-    run.progress.launched.set(run.lab.launch(NAME)?);
+    let wrapper = run.connections.network.as_ref().map_or(&[][..], |it| &it.wrapper);
+    run.progress.launched.set(run.lab.launch_within(NAME, wrapper)?);
     run.lab.allow_exit(NAME);
     Ok(())
 }
@@ -52,11 +57,13 @@ pub fn crash_loop(run: &RunContext<'_>) -> Option<Violation> {
 }
 
 /// Starts the controller when there is no baseline yet to say which watches it opens. Waits until
-/// it has sent no new sort of request, and the state has not changed, for `quiet`.
+/// it is ready, has sent no new sort of request, and has not changed the state, for `quiet`.
 pub async fn start_without_baseline(run: &RunContext<'_>, quiet: Duration) -> Outcome {
     launch(run)?;
-    let (mut next_event, mut known) = (0, HashSet::new());
-    while known.is_empty() || !is_up(run) || run.time_unchanged() < quiet {
+    let (began, mut next_event, mut known) =
+        (run.now(), run.progress.launched.get(), HashSet::new());
+    let (mut last_at_work, mut is_serving) = (began, false);
+    loop {
         for (id, request) in run.lab.requests(next_event, &Filter::all()) {
             if known.insert((request.verb as u8, request.resource, request.namespace)) {
                 run.restart_timers();
@@ -66,13 +73,62 @@ pub async fn start_without_baseline(run: &RunContext<'_>, quiet: Duration) -> Ou
         if let Some(violation) = crash_loop(run) {
             return Err(run.report(violation));
         }
-        if run.is_overdue(TIME_TO_CONNECT)? {
-            let message = "The controller sent no request. Does it read KUBECONFIG?".into();
+        is_serving = is_serving || serves_its_webhooks(run).await;
+        let obstacle = match run.inputs.scenario.deployment.webhooks.port {
+            _ if !is_up(run) => "it sent no request. Does it read KUBECONFIG?".into(),
+            Some(port) if !is_serving => format!(
+                "nothing listened on its webhook port, {port}. If the port is another, set `webhook-port` in \
+                 hunt.toml. If it serves no webhook, set `webhooks = []`."
+            ),
+            _ if !has_read_objects(run) => "it watched and listed nothing.".into(),
+            _ if run.time_unchanged() >= quiet => return Ok(()),
+            _ => String::new(),
+        };
+        if known.is_empty()
+            && run.now() > last_at_work + Duration::from_secs(1)
+            && run.lab.is_at_work(NAME)
+        {
+            last_at_work = run.now();
+        }
+        let limit = if obstacle.is_empty() {
+            TIME_TO_COMPILE
+        } else {
+            (last_at_work - began + TIME_TO_START).min(TIME_TO_COMPILE)
+        };
+        if run.now() > began.max(run.lab.stall_free_since()) + limit + quiet {
+            let obstacle =
+                if obstacle.is_empty() { "it kept changing objects." } else { &obstacle };
+            let message = format!("The controller never became ready: {obstacle}");
             return Err(run.report(Violation::new(Code::StepFails, "start", message)));
         }
         run.tick().await?;
     }
-    Ok(())
+}
+
+async fn serves_its_webhooks(run: &RunContext<'_>) -> bool {
+    match &run.connections.webhooks {
+        Some(webhooks) => webhooks.address.is_listening().await,
+        None => true,
+    }
+}
+
+/// Whether the controller has begun to look at objects. A kuttl test may be for a program that does
+/// so only later, but any other is for one that would otherwise be stuck in its set-up.
+fn has_read_objects(run: &RunContext<'_>) -> bool {
+    let reads = Filter::all().and(|it| {
+        matches!(it.verb, Verb::List | Verb::Watch) && !is_bookkeeping(&it.group, &it.resource)
+    });
+    run.inputs.scenario.format == Format::Kuttl
+        || !run.lab.requests(run.progress.launched.get(), &reads).is_empty()
+}
+
+/// Starts the controller, and waits until it is ready, as far as is known what that means.
+pub async fn start(run: &RunContext<'_>) -> Outcome {
+    if run.inputs.baseline.durations.is_empty() {
+        return start_without_baseline(run, run.inputs.scenario.settings.quiet).await;
+    }
+    launch(run)?;
+    wait_for_watches(run).await
 }
 
 /// The longest that a start is waited for, before the run goes on without it.

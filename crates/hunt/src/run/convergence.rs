@@ -1,5 +1,5 @@
 //! Waits until the cluster's state has converged at the end of a phase (the controller's start, or
-//! one step of a kuttl test case), and reports what is wrong if it does not converge.
+//! one step of a workload), and reports what is wrong if it does not converge.
 //!
 //! Each sort of run has its own test. A reference run has no fault, and gives the baseline. The
 //! oracle compares a run under injected faults with that baseline. A control run makes a fault's
@@ -13,7 +13,7 @@ use serde_json::Value;
 use trace::EventKind;
 
 use super::{
-    asserts,
+    asserts, backoff,
     context::{RunContext, StateChange},
     controller,
 };
@@ -119,7 +119,10 @@ pub async fn until_accepted(run: &RunContext<'_>, must_stay: bool) -> Outcome {
         if unchanged > LONG_PAUSE.max(idle_threshold * 2) {
             (run.inputs.on_idle)();
         }
-        run.tick().await?;
+        match right_since.is_none() && controller::is_up(run) {
+            true => backoff::tick(run, run.progress.last_stimulus.get() + run.timeout()).await?,
+            false => run.tick().await?,
+        }
     }
 }
 
@@ -144,7 +147,7 @@ pub async fn until_stable(run: &RunContext<'_>) -> Outcome<bool> {
         if unchanged > LONG_PAUSE.max(short * 2) {
             (run.inputs.on_idle)();
         }
-        run.tick().await?;
+        backoff::tick(run, run.now() + long.saturating_sub(unchanged)).await?;
     }
 }
 

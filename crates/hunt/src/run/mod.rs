@@ -1,4 +1,4 @@
-//! One run of a scenario (a kuttl test case) against the controller under test: with no fault,
+//! One run of a workload against the controller under test: with no fault,
 //! under a plan of injected faults, or as a control, which makes a fault's change to an object with
 //! no race.
 //!
@@ -6,6 +6,8 @@
 //! the run, and a finding is a failure recorded in it.
 
 mod asserts;
+mod backoff;
+mod checking;
 mod commands;
 mod context;
 mod controller;
@@ -14,24 +16,34 @@ mod injecting;
 mod kubelet;
 mod phases;
 mod steps;
+pub mod symptoms;
+mod webhooks;
 
 use std::{rc::Rc, time::Duration};
 
 use anyhow::Result;
 use cluster::Backend;
 use explore::{
-    ClusterState, Code, Injection, SideEffects, Traffic, Violation, confirm::RunOutcome,
+    ClusterState, Code, Injection, SideEffects, TrackedObject, Traffic, Violation,
+    confirm::RunOutcome,
 };
 use lab::{Grant, Lab, ResourceType, Setup};
 use proxy::VisibleNamespace;
-use trace::{Header, Recorder, Trace};
+use trace::{EventKind, Header, Recorder, Trace};
 
-use self::context::{RunContext, RunProgress};
 pub use self::{
     context::RunInputs,
     phases::{Mode, Phase},
 };
-use crate::oracle::FiredFault;
+use self::{
+    context::{Connections, RunContext, RunProgress},
+    webhooks::ServedWebhooks,
+};
+use crate::{
+    network::{Address, PrivateNetwork},
+    oracle::FiredFault,
+    scenario::Network,
+};
 
 /// A finished run.
 pub struct RunRecord {
@@ -39,6 +51,8 @@ pub struct RunRecord {
     /// The phases (the controller's start, then each step) that the run completed. A violation is
     /// about the phase after these.
     pub phases: Vec<Phase>,
+    /// The number of the step in which the run ended.
+    pub last_step: Option<u32>,
     /// How long the latest phase had been going on when the run ended.
     pub last_phase_duration: Duration,
     pub final_state: Rc<ClusterState>,
@@ -49,26 +63,63 @@ pub struct RunRecord {
     pub outcome: RunOutcome,
     /// The machine or the cluster stalled, so the run says nothing at all.
     pub is_inconclusive: bool,
+    /// What the server said of each object that it or a webhook refused.
+    pub refusals: Vec<String>,
 }
 
 impl RunRecord {
     pub fn traffic(&self) -> Traffic {
         Traffic::of(&self.trace.events)
     }
+
+    pub fn writes_outside_its_namespace(&self) -> bool {
+        let traffic = self.traffic();
+        let mut writes = traffic.requests.iter().filter(|(id, _)| traffic.writes.contains_key(id));
+        writes.any(|(_, request)| request.namespace != self.final_state.namespace)
+    }
+
+    /// Describes something that the run touched outside its own namespace, if there is any.
+    pub fn outside_its_namespace(&self) -> Option<String> {
+        let own = &self.final_state.namespace;
+        // Only one Service in a cluster can have a given node port.
+        let is_outside = |it: &&TrackedObject| {
+            it.namespace != *own || it.object["spec"]["ports"][0]["nodePort"].is_u64()
+        };
+        let changed = self.final_state.all().into_iter().find(is_outside);
+        let requested = self.trace.events.iter().find_map(|event| match &event.kind {
+            EventKind::Request(it)
+                if !["", own].contains(&&*it.namespace) && it.resource != "events" =>
+            {
+                Some(format!("the {} in the namespace {}", it.resource, it.namespace))
+            }
+            _ => None,
+        });
+        changed.map(|it| format!("the {} {}", it.kind(), it.name)).or(requested)
+    }
+}
+
+/// The longest time between two changes of the state within one step. The controller's start is
+/// left out, because the controller may take any time to connect.
+pub fn longest_pause<'r>(runs: impl IntoIterator<Item = &'r RunRecord>) -> Duration {
+    let steps = runs.into_iter().flat_map(|run| run.phases.iter().skip(1));
+    steps.map(|phase| phase.longest_pause).max().unwrap_or(Duration::ZERO)
 }
 
 pub async fn run(inputs: RunInputs<'_>, mode: Mode<'_>) -> Result<RunRecord> {
-    let (scenario, cluster, recorder) = (inputs.scenario, inputs.cluster, Recorder::default());
+    let (scenario, cluster, recorder) =
+        (inputs.scenario, &inputs.cluster.cluster, Recorder::default());
     let lab = open_lab(inputs, &recorder).await?;
+    let connections = connect(inputs, &lab).await?;
     let (injection, control) = match mode {
         Mode::Fault { plan, control } => (Injection::new(plan), control),
         Mode::Control { plan, control } => (Injection::for_control(plan, control), None),
-        Mode::Reference { .. } | Mode::Idle { .. } => (Injection::default(), None),
+        _ => (Injection::default(), None),
     };
     let (progress, mut phases) = (RunProgress::default(), Vec::new());
     let (mut final_state, mut fired, mut last_phase_duration) = Default::default();
     let script = async |lab: &Lab| {
-        let run = RunContext::new(lab, &recorder, inputs, &injection, control, &progress);
+        let run =
+            RunContext::new(lab, &recorder, inputs, &injection, control, &progress, &connections);
         let needs_kubelet = scenario.settings.kubelet && cluster.backend != Backend::Kind;
         let outcome = tokio::select! {
             biased;
@@ -78,6 +129,9 @@ pub async fn run(inputs: RunInputs<'_>, mode: Mode<'_>) -> Result<RunRecord> {
         };
         (final_state, fired) = (run.cluster_state(), run.fired_faults());
         last_phase_duration = run.now() - progress.phase_began.get();
+        if let Some(webhooks) = &connections.webhooks {
+            webhooks.unregister().await?;
+        }
         outcome
     };
     let result = lab.run(script).await;
@@ -102,10 +156,12 @@ pub async fn run(inputs: RunInputs<'_>, mode: Mode<'_>) -> Result<RunRecord> {
         (Some(reason), _) => RunOutcome::NotJudged(format!("the run could not finish: {reason}.")),
         (None, None) if injection.all_fired() => RunOutcome::Survived(progress.recovery.get()),
         (None, None) => RunOutcome::NeverFired,
-        (None, Some(finding)) if !injection.any_fired() => RunOutcome::NotJudged(format!(
-            "the run failed before the fault fired. {}",
-            finding.message
-        )),
+        (None, Some(finding)) if !injection.any_fired() && !matches!(mode, Mode::Check { .. }) => {
+            RunOutcome::NotJudged(format!(
+                "the run failed before the fault fired. {}",
+                finding.message
+            ))
+        }
         // The only findings that the lab makes by itself are floods of requests or of output.
         (None, Some(finding)) => RunOutcome::Failed(violation.clone().unwrap_or_else(|| {
             Violation::new(Code::NeverRests, &finding.code, finding.message.clone())
@@ -114,6 +170,7 @@ pub async fn run(inputs: RunInputs<'_>, mode: Mode<'_>) -> Result<RunRecord> {
     Ok(RunRecord {
         trace,
         phases,
+        last_step: inputs.workload.step_in(progress.phase.get()).map(|it| it.number),
         last_phase_duration,
         final_state,
         fired,
@@ -121,7 +178,23 @@ pub async fn run(inputs: RunInputs<'_>, mode: Mode<'_>) -> Result<RunRecord> {
         violation,
         outcome,
         is_inconclusive: result.inconclusive_because.is_some(),
+        refusals: progress.refusals.take(),
     })
+}
+
+async fn connect(inputs: RunInputs<'_>, lab: &Lab) -> Result<Connections> {
+    let (cluster, port) = (inputs.cluster, inputs.scenario.deployment.webhooks.port);
+    let network = match inputs.network {
+        Network::Private => Some(PrivateNetwork::new(&lab.open_sockets()?, port)?),
+        Network::Host => None,
+    };
+    let Some(port) = port else { return Ok(Connections { network, webhooks: None }) };
+    let address = network.as_ref().map_or(Address::Port(port), PrivateNetwork::webhook_address);
+    let admin = cluster.admin.clone();
+    let webhooks =
+        ServedWebhooks::new(address, &cluster.webhook_identity, admin, lab.namespace()).await?;
+    cluster.conversions.add(&webhooks.address);
+    Ok(Connections { network, webhooks: Some(webhooks) })
 }
 
 async fn open_lab(inputs: RunInputs<'_>, recorder: &Recorder) -> Result<Lab> {
@@ -133,12 +206,16 @@ async fn open_lab(inputs: RunInputs<'_>, recorder: &Recorder) -> Result<Lab> {
     let stated_time: Duration = inputs.workload.steps.iter().map(|step| step.stated_time()).sum();
     let setup = Setup {
         grants: &Vec::from_iter(observed.iter().map(observe)),
-        rules: scenario.rules.clone(),
+        rules: scenario.deployment.rules.clone(),
+        clock_library: inputs.clock_library,
         types_with_finalizers: &Vec::from_iter(observed.iter().filter(|it| it.namespaced).cloned()),
         extra_time: scenario.settings.patience * 8 + stated_time * 4,
         ..Setup::default()
     };
-    let lab = Lab::open(&setup, inputs.cluster, inputs.program, inputs.seed, recorder).await?;
+    let lab =
+        Lab::open(&setup, &inputs.cluster.cluster, inputs.program, inputs.seed, recorder).await?;
+    // The cluster's own controllers follow the real clock, so only `backoff` moves this one.
+    lab.keep_real_time();
     if is_shared {
         // A controller that watches all namespaces must not see the objects of the other runs.
         let namespaced = inputs.catalog.watchable().into_iter().filter(|it| it.namespaced);

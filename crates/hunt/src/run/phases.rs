@@ -1,5 +1,4 @@
-//! Takes a run through its phases: the controller's start, and then each step of the scenario (a
-//! kuttl test case).
+//! Takes a run through its phases: the controller's start, and then each step of the workload.
 //!
 //! A plan is a list of faults to inject. The baseline is what the reference runs have shown.
 
@@ -9,7 +8,12 @@ use explore::{ClusterState, Control, Plan, Timing};
 use lab::Outcome;
 use trace::EventId;
 
-use super::{context::RunContext, controller, convergence, steps};
+use super::{
+    backoff,
+    checking::{self, Judge},
+    context::RunContext,
+    controller, convergence, steps,
+};
 use crate::oracle::ControlBaseline;
 
 /// The purpose of a run.
@@ -18,6 +22,10 @@ pub enum Mode<'a> {
     /// No fault and no baseline. A step ends when its asserts hold and nothing has changed for
     /// `quiet`.
     Reference { quiet: Duration },
+    /// The first run of a project's samples, in which nothing is a failure but the start.
+    Survey { quiet: Duration, may_poll: bool },
+    /// No fault. A step ends when nothing has changed for `quiet`, and `judge` accepts the state.
+    Check { quiet: Duration, judge: &'a Judge<'a> },
     /// The plan's faults are injected, and the run is judged by the baseline and by `control`.
     Fault { plan: &'a Plan, control: Option<&'a ControlBaseline> },
     /// The plan's changes to objects are made with no race, to learn their right outcome.
@@ -28,6 +36,8 @@ pub enum Mode<'a> {
 
 /// A phase that a run has completed.
 pub struct Phase {
+    /// The number of its step. `None` for the controller's start.
+    pub step: Option<u32>,
     pub events: Range<EventId>,
     /// The cluster at the end of the phase.
     pub state: Rc<ClusterState>,
@@ -42,12 +52,15 @@ pub async fn run_all(run: &RunContext<'_>, mode: Mode<'_>, completed: &mut Vec<P
     let count = run.control.map_or(run.inputs.workload.steps.len() + 1, |it| it.phases.len());
     for phase in 0..count {
         let first_event = run.begin_phase(phase).await?;
-        let asserts_hold = run_phase(run, mode, first_event, phase + 1 == count).await?;
+        let asserts_hold = run_phase(run, mode, completed, first_event, phase + 1 == count).await?;
         if let Mode::Idle { phase: last, wait } = mode
             && last == phase
         {
             (run.inputs.on_idle)();
-            run.lab.let_time_pass(wait).await?;
+            let end = run.now() + wait;
+            while run.now() < end {
+                backoff::tick(run, end).await?;
+            }
             return convergence::until_accepted(run, true).await;
         }
         completed.push(end_phase(run, first_event, asserts_hold));
@@ -64,6 +77,7 @@ pub async fn run_all(run: &RunContext<'_>, mode: Mode<'_>, completed: &mut Vec<P
 async fn run_phase(
     run: &RunContext<'_>,
     mode: Mode<'_>,
+    earlier: &[Phase],
     first_event: EventId,
     is_last: bool,
 ) -> Outcome<bool> {
@@ -71,6 +85,14 @@ async fn run_phase(
     let converge = async |is_after_fault: bool| match mode {
         Mode::Reference { quiet } => {
             convergence::until_asserts_hold(run, quiet).await.map(|()| true)
+        }
+        Mode::Survey { quiet, may_poll } => {
+            checking::until_surveyed(run, quiet, may_poll && step == Some(1)).await.map(|()| true)
+        }
+        Mode::Check { quiet, judge } => {
+            checking::until_right(run, quiet, judge, earlier.last().map(|it| &*it.state))
+                .await
+                .map(|()| true)
         }
         Mode::Control { .. } if is_after_fault || injection.any_fired() => {
             convergence::until_stable(run).await
@@ -105,13 +127,23 @@ async fn run_phase(
 }
 
 async fn perform(run: &RunContext<'_>, mode: Mode<'_>) -> Outcome {
-    match (run.step(), mode) {
-        (Some(step), _) => steps::perform(run, step).await,
-        (None, Mode::Reference { quiet }) => controller::start_without_baseline(run, quiet).await,
-        (None, _) => {
-            controller::launch(run)?;
-            controller::wait_for_watches(run).await
-        }
+    let Some(step) = run.step() else {
+        steps::deploy(run).await?;
+        return match mode {
+            Mode::Reference { quiet } | Mode::Survey { quiet, .. } | Mode::Check { quiet, .. } => {
+                // A pause that a controller makes in its work says nothing about its start.
+                controller::start_without_baseline(
+                    run,
+                    quiet.min(run.inputs.scenario.settings.quiet * 2),
+                )
+                .await
+            }
+            _ => controller::start(run).await,
+        };
+    };
+    match mode {
+        Mode::Survey { .. } => steps::attempt(run, step).await,
+        _ => steps::perform(run, step).await,
     }
 }
 
@@ -123,6 +155,7 @@ fn end_phase(run: &RunContext<'_>, first_event: EventId, asserts_hold: bool) -> 
     }
     let pauses = changes.windows(2).map(|pair| pair[1].at - pair[0].at);
     Phase {
+        step: run.step().map(|it| it.number),
         events: first_event..run.lab.next_event_id(),
         state: run.cluster_state(),
         duration: run.now() - progress.phase_began.get(),

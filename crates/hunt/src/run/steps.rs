@@ -1,16 +1,16 @@
 //! Performs the actions of one step of a workload, as the cluster's user.
 
-use std::time::Duration;
+use std::{fmt, time::Duration};
 
 use anyhow::{Context, Result, anyhow};
-use explore::{Code, Difference, Violation, text};
+use explore::{Code, Difference, NAMESPACE, Violation, text};
 use lab::{NamespaceClient, Outcome, ResourceType, name_of};
 use serde_json::{Value, json};
 
-use super::{asserts::selector_of, commands, context::RunContext};
+use super::{asserts::selector_of, commands, context::RunContext, controller};
 use crate::{
-    scenario::{Action, Command, Deletion, Step, Timeout},
-    state::is_infrastructure,
+    scenario::{Action, Child, Command, Deletion, Step, Timeout},
+    state::{is_infrastructure, matches_pattern},
 };
 
 pub async fn perform(run: &RunContext<'_>, step: &Step) -> Outcome {
@@ -26,7 +26,7 @@ pub async fn perform(run: &RunContext<'_>, step: &Step) -> Outcome {
     for action in &step.actions {
         match action {
             Action::Delete(deletions) => {
-                let deleted = delete(run, deletions).await.map_err(server_message);
+                let deleted = with_retries(run, async || delete(run, deletions).await).await;
                 wait_until_gone(run, &deleted.map_err(|error| fail("delete", error))?).await?;
             }
             Action::Run(command) => {
@@ -40,6 +40,15 @@ pub async fn perform(run: &RunContext<'_>, step: &Step) -> Outcome {
                 let name = format!("{} {}", text(&object["kind"]), name_of(object));
                 apply(run, object, &name).await.map_err(|error| fail(&name, error))?;
             }
+            Action::DeleteChild(child) => {
+                let deleted =
+                    with_retries(run, async || delete(run, &find_child(run, child)).await).await;
+                wait_until_gone(run, &deleted.map_err(|error| fail("delete", error))?).await?;
+            }
+            Action::Restart => {
+                controller::kill(run).await?;
+                controller::start(run).await?;
+            }
         }
     }
     run.restart_timers();
@@ -50,8 +59,70 @@ async fn apply(run: &RunContext<'_>, object: &Value, name: &str) -> Result<()> {
     let (resource, client) = run.locate(object)?;
     let mut object = object.clone();
     object["metadata"]["namespace"] = json!(resource.namespaced.then(|| client.namespace()));
-    let stored = client.objects(resource).create_or_merge(&object).await.map_err(server_message);
+    let objects = client.objects(resource);
+    let stored = with_retries(run, async || objects.create_or_merge(&object).await).await;
+    if let Some(Refusal(message)) = stored.as_ref().err().and_then(|it| it.downcast_ref()) {
+        let refusal = format!("{name} was refused: {}.", message.trim_end_matches('.'));
+        run.progress.refusals.borrow_mut().push(refusal);
+    }
     stored.map(drop).with_context(|| format!("{name} was refused"))
+}
+
+/// Creates the objects that are deployed with the controller.
+pub async fn deploy(run: &RunContext<'_>) -> Outcome {
+    for object in &run.inputs.scenario.deployment.objects {
+        let (resource, client) = run.locate(object)?;
+        client.objects(resource).quietly().create_or_merge(object).await?;
+    }
+    if let Some(webhooks) = &run.connections.webhooks {
+        let configurations = &run.inputs.scenario.deployment.webhooks.admission;
+        webhooks.register(configurations, run.inputs.is_shared).await?;
+    }
+    Ok(())
+}
+
+/// Performs what it can of a step, and reports nothing. It does not wait for deletions.
+pub async fn attempt(run: &RunContext<'_>, step: &Step) -> Outcome {
+    for action in &step.actions {
+        match action {
+            Action::Apply(object) => {
+                _ = apply(run, object, &format!("{} {}", text(&object["kind"]), name_of(object)))
+                    .await
+            }
+            Action::Delete(deletions) => _ = delete(run, deletions).await,
+            _ => {}
+        }
+    }
+    run.restart_timers();
+    Ok(())
+}
+
+/// The oldest object that has the child's kind and masked name, if there is one.
+fn find_child(run: &RunContext<'_>, child: &Child) -> Vec<Deletion> {
+    let state = run.cluster_state();
+    let mut candidates = state.existing().filter(|it| it.kind() == child.kind);
+    let found = candidates
+        .find(|it| matches_pattern(&it.name.replace(&state.namespace, NAMESPACE), &child.name));
+    Vec::from_iter(found.map(|it| Deletion::of(&it.object)))
+}
+
+/// Sends a request that may pass through the controller's webhooks. It is sent again while those
+/// fail because of an injected fault, as a user would send it again.
+async fn with_retries<T>(run: &RunContext<'_>, send: impl AsyncFn() -> Result<T>) -> Result<T> {
+    let deadline = run.now() + run.timeout();
+    loop {
+        let error = match send().await {
+            Ok(answer) => return Ok(answer),
+            Err(error) => server_message(error),
+        };
+        // A conversion may have been sent to another run's controller, just as that was stopped.
+        let is_passing =
+            commands::may_be_delayed(run) || error.to_string().contains("conversion webhook");
+        if run.connections.webhooks.is_none() || !is_passing || run.now() > deadline {
+            return Err(error);
+        }
+        tokio::time::sleep(Duration::from_millis(200)).await;
+    }
 }
 
 /// Runs `command`, and retries it if a fault has been injected. The command may be waiting for the
@@ -73,10 +144,25 @@ async fn run_with_retries(run: &RunContext<'_>, command: &Command) -> Result<()>
     first_result
 }
 
+/// The message with which the server or a webhook has rejected an object.
+#[derive(Debug)]
+struct Refusal(String);
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
 /// Just the API server's message, which kube's error contains twice.
 fn server_message(error: anyhow::Error) -> anyhow::Error {
     match error.downcast_ref() {
-        Some(kube::Error::Api(status)) => anyhow!("{}", status.message),
+        Some(kube::Error::Api(it))
+            if it.code < 500 || it.message.contains("denied the request") =>
+        {
+            anyhow!(Refusal(it.message.clone()))
+        }
+        Some(kube::Error::Api(it)) => anyhow!("{}", it.message),
         _ => error,
     }
 }

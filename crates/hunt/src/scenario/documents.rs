@@ -1,9 +1,9 @@
-//! Reads the Kubernetes objects in the YAML files of a scenario, the folder of a kuttl test case.
+//! Reads the Kubernetes objects in the YAML files of a scenario.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use host::files::{entries, file_name, read};
+use host::files::{file_name, files_below, read};
 use serde_json::Value;
 
 use super::yaml;
@@ -21,13 +21,26 @@ pub fn relative_path(file: &Path, scenario: &Path) -> String {
     file.strip_prefix(scenario).unwrap_or(file).display().to_string()
 }
 
+/// The items of a list in an object. A field that is absent has none.
+pub fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+/// The file at `path`, or the YAML files in the folder there and in its subfolders.
+pub fn yaml_files_at(path: &Path) -> Result<Vec<PathBuf>> {
+    ensure!(path.exists(), "there is no {}", path.display());
+    Ok(match path.is_dir() {
+        true => files_below(path)?.into_iter().filter(|it| is_yaml(it)).collect(),
+        false => vec![path.to_owned()],
+    })
+}
+
 /// The objects in a file, or in the YAML files of a folder. Each comes with its file's path from
 /// `scenario`.
 pub fn read_file_or_folder(path: &Path, scenario: &Path) -> Result<Vec<(String, Value)>> {
-    let files = match path.is_dir() {
-        true => entries(path)?.into_iter().filter(|it| is_yaml(it)).collect(),
-        false => vec![path.to_owned()],
-    };
+    let mut files = yaml_files_at(path)?;
+    // A project's definitions are in `bases`. Its other subfolders hold patches.
+    files.retain(|it| it == path || [path, &path.join("bases")].map(Some).contains(&it.parent()));
     let mut objects = Vec::new();
     for file in files {
         let name = relative_path(&file, scenario);
@@ -41,7 +54,12 @@ pub fn read_file(file: &Path) -> Result<Vec<Value>> {
     // A file that is missing is reported by `read`.
     let size = file.metadata().map_or(0, |it| it.len());
     ensure!(size <= MAX_FILE_MEGABYTES << 20, "it is larger than {MAX_FILE_MEGABYTES} MB");
-    let documents = yaml::documents(&read(file)?)?;
+    parse(&read(file)?, file_name(file).starts_with("kustomiz"))
+}
+
+/// The objects in some YAML. In kustomize's own files, documents with no type are left out.
+pub fn parse(text: &str, is_for_kustomize: bool) -> Result<Vec<Value>> {
+    let documents = yaml::documents(text)?;
     let expand_list = |(document, number): (Value, usize)| {
         let items =
             if document["kind"] == "List" { lab::items_of(document) } else { vec![document] };
@@ -52,8 +70,7 @@ pub fn read_file(file: &Path) -> Result<Vec<Value>> {
         documents.into_iter().zip(1..).flat_map(expand_list).filter(|it| !it.0.is_null())
     {
         let is_typed = document["kind"].is_string() && document["apiVersion"].is_string();
-        let is_kustomization = file_name(file).starts_with("kustomization.");
-        ensure!(is_typed || is_kustomization, "document {number} lacks `apiVersion` or `kind`");
+        ensure!(is_typed || is_for_kustomize, "document {number} lacks `apiVersion` or `kind`");
         let metadata = &document["metadata"];
         ensure!(
             metadata.is_object() || metadata.is_null(),

@@ -1,116 +1,156 @@
-//! A scenario: a kuttl test case, the CRDs that it needs, and its settings in `hunt.toml`. A hunt
-//! runs a controller through the scenario many times, with different injected faults.
+//! A scenario: the folder that a hunt is given. It holds a test in kuttl's or Chainsaw's format, or
+//! a project with samples, and optionally settings in `hunt.toml`. The hunt takes a controller
+//! through the scenario's workloads many times, with different injected faults.
 
 mod command;
+mod deployment;
 mod documents;
 mod kuttl;
+mod project;
+mod samples;
+mod selection;
 mod settings;
 mod step;
 mod subset;
 mod variables;
+mod webhooks;
 mod workload;
 mod yaml;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use host::files::file_name;
-use lab::RbacRules;
+use host::{files::file_name, tools::Tools};
 use serde_json::Value;
 
+use self::project::Project;
 pub use self::{
     command::{Command, Timeout},
-    settings::{Settings, duration},
-    step::{Action, Deletion, Expectation, Step},
+    deployment::Deployment,
+    documents::items,
+    samples::{Operation, Sample, SampleId, SampleStep, edits_of},
+    selection::Selection,
+    settings::{Network, Settings, duration},
+    step::{Action, Child, Deletion, Expectation, Step},
     subset::mismatch,
     variables::expand,
+    webhooks::needs_conversion,
     workload::Workload,
 };
 
-/// Advice to append to an error that says what needs a webhook.
-pub const NO_WEBHOOKS: &str = "A hunt cannot serve webhooks: the API server has no way to call \
-    your controller. Start it with its webhooks off (in a Kubebuilder project, \
-    ENABLE_WEBHOOKS=false), leave their configurations out, and write the defaults that they would have set into the steps.";
+/// The built-in controllers that run unless the scenario is a kuttl test. Most operators wait for
+/// one of them to make their Pods ready.
+const WORKLOAD_CONTROLLERS: [&str; 5] =
+    ["daemonset", "deployment", "job", "replicaset", "statefulset"];
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Format {
+    Kuttl,
+    Chainsaw,
+    Samples,
+}
 
 pub struct Scenario {
     pub name: String,
     pub(crate) folder: PathBuf,
+    pub(crate) format: Format,
     pub(crate) settings: Settings,
-    /// The CustomResourceDefinitions to install first.
-    pub definitions: Vec<Value>,
-    pub(crate) rules: RbacRules,
+    pub(crate) deployment: Deployment,
+    /// The steps of the test. For samples, steps that create them all and delete them again.
     pub(crate) workload: Workload,
+    pub(crate) samples: Vec<Sample>,
     /// What the user should know of the files and fields that are ignored.
     pub(crate) notes: Vec<String>,
 }
 
 impl Scenario {
-    pub fn open(folder: &Path) -> Result<Self> {
+    pub async fn open(folder: &Path, tools: &Tools) -> Result<Self> {
         ensure!(folder.is_dir(), "the scenario {} is not a folder", folder.display());
-        let read = Self::read(folder.canonicalize()?);
+        let read = Self::read(folder.canonicalize()?, tools).await;
         read.with_context(|| format!("cannot use the scenario {}", folder.display()))
     }
 
-    fn read(folder: PathBuf) -> Result<Self> {
+    async fn read(folder: PathBuf, tools: &Tools) -> Result<Self> {
         let settings = Settings::open(&folder.join("hunt.toml"))?;
-        let (steps, notes) = kuttl::read(&folder, &settings.env)?;
+        let usual_samples = ["config/samples", "samples"].map(PathBuf::from);
+        let sample_paths = match &settings.samples[..] {
+            [] => Vec::from_iter(usual_samples.into_iter().find(|it| folder.join(it).is_dir())),
+            named => named.to_vec(),
+        };
+        let is_a_project = !sample_paths.is_empty() || project::is_in(&folder);
+        let format =
+            if is_a_project && !kuttl::is_in(&folder) { Format::Samples } else { Format::Kuttl };
 
-        let own = Some(folder.join("crds")).filter(|it| it.exists());
-        let mut definitions = Vec::new();
-        for path in own.into_iter().chain(settings.crds.iter().map(|it| folder.join(it))) {
-            for (file, object) in documents::read_file_or_folder(&path, &folder)? {
-                refuse_webhooks(&object).context(file.clone())?;
-                ensure!(
-                    is_definition(&object) || object["kind"] == "Kustomization",
-                    "{file} has a {}, and only CustomResourceDefinitions belong there. Apply it \
-                     in a step.",
-                    explore::text(&object["kind"])
-                );
-                definitions.extend(is_definition(&object).then_some(object));
+        let (mut workload, mut notes) = (Workload::default(), Vec::new());
+        if format == Format::Kuttl {
+            (workload.steps, notes) = kuttl::read(&folder, &settings.env)?;
+        }
+        let has_own_definitions = folder.join("crds").exists();
+        let project_folder = match (&settings.project, format) {
+            (Some(named), _) => Some(folder.join(named)),
+            (None, Format::Samples) if project::is_in(&folder) => Some(folder.clone()),
+            (None, Format::Kuttl) => None,
+            (None, _) if has_own_definitions => None,
+            (None, _) => project::around(&folder).map(PathBuf::from),
+        };
+        let mut project = Project::default();
+        if let Some(root) = project_folder {
+            ensure!(project::is_in(&root), "{} has no config/crd", root.display());
+            project = Project::read(&root, tools).await?;
+            notes.append(&mut project.notes);
+        }
+        let deployment = Deployment::new(&folder, &settings, project, &mut workload)?;
+
+        let mut samples = Vec::new();
+        if format == Format::Samples {
+            ensure!(
+                !sample_paths.is_empty(),
+                "it has no config/samples. Name the files of your samples under `samples` in hunt.toml."
+            );
+            ensure!(
+                !deployment.definitions.is_empty(),
+                "it has samples, but no CRD in config/crd or crds"
+            );
+            let more_notes;
+            (samples, more_notes) = samples::read(&sample_paths, &folder, &deployment.definitions)?;
+            notes.extend(more_notes);
+            workload = samples::survey(&samples);
+        }
+        let name = file_name(&folder);
+        Ok(Self { name, folder, format, settings, deployment, workload, samples, notes })
+    }
+
+    /// Adds CustomResourceDefinitions to install.
+    pub fn add_definitions(&mut self, definitions: Vec<Value>) {
+        self.deployment.definitions.extend(definitions);
+    }
+
+    /// The built-in controllers to run beside the one under test.
+    pub(crate) fn controllers(&self) -> Vec<String> {
+        match (&self.settings.controllers, self.format) {
+            (Some(named), _) => named.clone(),
+            (None, Format::Kuttl) => Vec::new(),
+            (None, _) => WORKLOAD_CONTROLLERS.map(String::from).into(),
+        }
+    }
+
+    pub(crate) fn sample(&self, id: &SampleId) -> Result<&Sample> {
+        let sample = self.samples.iter().find(|it| it.id == *id);
+        sample.with_context(|| format!("this scenario has no sample {id} in {}", id.file))
+    }
+
+    pub(crate) fn workload_of(&self, selection: &Selection) -> Result<Workload> {
+        match selection {
+            Selection::Sample { of, steps } => self.sample(of)?.workload(steps),
+            _ if self.format == Format::Samples => {
+                bail!("the plan is for a test with steps, and this scenario has samples")
+            }
+            Selection::WholeTest => Ok(self.workload.clone()),
+            Selection::Steps(numbers) => {
+                numbers.iter().try_for_each(|number| self.workload.ensure_has(*number))?;
+                let steps = self.workload.steps.iter().filter(|it| numbers.contains(&it.number));
+                Ok(Workload { steps: steps.cloned().collect() })
             }
         }
-        for step in &steps {
-            for object in step.applied() {
-                refuse_webhooks(object).with_context(|| step.title())?;
-                let is_new = !definitions.iter().any(|it| lab::name_of(it) == lab::name_of(object));
-                definitions.extend((is_definition(object) && is_new).then(|| object.clone()));
-            }
-        }
-        let rules = rules(&folder, &settings.rbac)?;
-        let workload = Workload { steps };
-        Ok(Self { name: file_name(&folder), folder, settings, definitions, rules, workload, notes })
     }
-}
-
-fn is_definition(object: &Value) -> bool {
-    object["kind"] == "CustomResourceDefinition"
-}
-
-fn refuse_webhooks(object: &Value) -> Result<()> {
-    let (kind, name) = (explore::text(&object["kind"]), lab::name_of(object));
-    let converts = is_definition(object) && object["spec"]["conversion"]["strategy"] == "Webhook";
-    let admits = matches!(kind, "MutatingWebhookConfiguration" | "ValidatingWebhookConfiguration");
-    ensure!(!converts && !admits, "the {kind} {name} calls a webhook. {NO_WEBHOOKS}");
-    Ok(())
-}
-
-fn rules(folder: &Path, files: &[PathBuf]) -> Result<RbacRules> {
-    if files.is_empty() {
-        return Ok(RbacRules::allow_all());
-    }
-    let mut rules = RbacRules::default();
-    for path in files {
-        for (_, object) in documents::read_file_or_folder(&folder.join(path), folder)? {
-            let into = match object["kind"].as_str() {
-                Some("Role") => &mut rules.in_the_namespace,
-                Some("ClusterRole") => &mut rules.everywhere,
-                _ => continue,
-            };
-            into.extend(object["rules"].as_array().into_iter().flatten().cloned());
-        }
-    }
-    if rules.everywhere.is_empty() && rules.in_the_namespace.is_empty() {
-        bail!("the files under `rbac` in hunt.toml have no Role or ClusterRole with rules");
-    }
-    Ok(rules)
 }

@@ -1,5 +1,5 @@
-//! Reads `hunt.toml`, the settings for a hunt, which runs a controller through a scenario (a kuttl
-//! test case) with injected faults. `docs/hunting.md` describes each key.
+//! Reads `hunt.toml`, the settings for a hunt, which runs a controller through a scenario with
+//! injected faults. `docs/hunting.md` describes each key.
 
 use std::{
     collections::BTreeMap,
@@ -10,14 +10,14 @@ use std::{
 use anyhow::{Context, Result, anyhow, ensure};
 use explore::Kind;
 use k8s_openapi::jiff::SignedDuration;
-use serde::{Deserialize, Deserializer, de::Error};
+use serde::{Deserialize, Deserializer, Serialize, de::Error};
 
 /// The latest version of the file format that can be read.
 const FORMAT: u32 = 1;
 const MAX_PATIENCE: Duration = Duration::from_secs(3600);
 
 #[derive(Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Settings {
     format: u32,
     /// The kinds of fault to inject.
@@ -31,13 +31,32 @@ pub struct Settings {
     #[serde(deserialize_with = "time")]
     pub quiet: Duration,
     /// The built-in controllers to run beside the one under test.
-    pub controllers: Vec<String>,
+    pub controllers: Option<Vec<String>>,
     /// Whether to simulate a kubelet, so that Pods become Ready.
     pub kubelet: bool,
     pub crds: Vec<PathBuf>,
     pub rbac: Vec<PathBuf>,
+    /// The kubebuilder project that the CRDs, the permissions and the webhooks come from.
+    pub project: Option<PathBuf>,
+    pub samples: Vec<PathBuf>,
+    /// The most edits to try on one sample.
+    pub edits: usize,
+    /// The files of the webhook configurations. An empty list turns all webhooks off.
+    pub webhooks: Option<Vec<PathBuf>>,
+    pub webhook_port: Option<u16>,
+    pub network: Option<Network>,
     #[serde(deserialize_with = "variables")]
     pub env: BTreeMap<String, String>,
+}
+
+/// The network in which the controller runs.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Network {
+    /// Its own, which leads only to the API server.
+    Private,
+    /// This machine's.
+    Host,
 }
 
 impl Default for Settings {
@@ -50,10 +69,16 @@ impl Default for Settings {
             patience: Duration::from_secs(75),
             // The Job controller batches events for a second before it acts.
             quiet: Duration::from_millis(1200),
-            controllers: Vec::new(),
+            controllers: None,
             kubelet: true,
             crds: Vec::new(),
             rbac: Vec::new(),
+            project: None,
+            samples: Vec::new(),
+            edits: 30,
+            webhooks: None,
+            webhook_port: None,
+            network: None,
             env: BTreeMap::new(),
         }
     }
@@ -74,6 +99,10 @@ impl Settings {
         } else {
             self.patience
         }
+    }
+
+    pub fn has_default_quiet(&self) -> bool {
+        self.quiet == Self::default().quiet
     }
 
     fn parse(text: &str) -> Result<Self> {
@@ -166,7 +195,7 @@ mod tests {
         assert_eq!((settings.patience.as_secs(), settings.quiet.as_millis()), (20, 500));
         assert_eq!((&*settings.env["WORKERS"], &*settings.env["WATCH"]), ("2", "$NAMESPACE"));
         assert_eq!((settings.ignore.len(), settings.crds.len(), settings.rbac.len()), (2, 1, 1));
-        assert!(!settings.kubelet && settings.controllers == ["deployment", "replicaset"]);
+        assert!(!settings.kubelet && settings.controllers.unwrap() == ["deployment", "replicaset"]);
     }
 
     #[test]

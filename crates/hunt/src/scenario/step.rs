@@ -3,6 +3,7 @@
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::command::{Command, Timeout};
@@ -27,6 +28,19 @@ pub enum Action {
     Run(Command),
     /// Creates the object, or sends it as a merge patch if it exists.
     Apply(Value),
+    /// Deletes an object that the controller has created.
+    DeleteChild(Child),
+    /// Kills the controller, and starts it again.
+    Restart,
+}
+
+/// An object that the controller has created.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Child {
+    pub kind: String,
+    /// As findings print it, with `*` for a random part.
+    pub name: String,
 }
 
 /// With no name, it deletes every object that has the labels.
@@ -47,7 +61,21 @@ pub struct Expectation {
     pub must_match: bool,
 }
 
+impl Deletion {
+    pub fn of(manifest: &Value) -> Self {
+        let paths = ["/apiVersion", "/kind", "/metadata/name", "/metadata/namespace"];
+        let [api_version, kind, name, namespace] =
+            paths.map(|path| manifest.pointer(path).map_or("", explore::text).to_owned());
+        Self { api_version, kind, name, namespace, labels: Value::Null }
+    }
+}
+
 impl Step {
+    /// A step that asserts nothing.
+    pub fn new(number: u32, name: String, actions: impl IntoIterator<Item = Action>) -> Self {
+        Self { number, name, actions: Vec::from_iter(actions), ..Self::default() }
+    }
+
     pub fn title(&self) -> String {
         match self.name.as_str() {
             "" => format!("step {}", self.number),

@@ -2,6 +2,7 @@
 //!
 //! A run has phases. Phase 0 is the controller's start, and each step is one more.
 
+use anyhow::{Result, ensure};
 use serde_json::Value;
 
 use super::step::{Action, Step};
@@ -16,6 +17,15 @@ impl Workload {
     pub fn phase_of(&self, step: Option<u32>) -> Option<usize> {
         let Some(number) = step else { return Some(0) };
         self.steps.iter().position(|step| step.number == number).map(|index| index + 1)
+    }
+
+    /// Fails unless a plan can refer to a step by this number.
+    pub fn ensure_has(&self, number: u32) -> Result<()> {
+        ensure!(
+            self.phase_of(Some(number)).is_some(),
+            "the plan is for step {number}, and this scenario has no step with that number"
+        );
+        Ok(())
     }
 
     pub fn step_in(&self, phase: usize) -> Option<&Step> {

@@ -1,5 +1,5 @@
 //! Collects the secret values to redact from all that a hunt prints or saves. A hunt runs a
-//! controller through a scenario (a kuttl test case) with injected faults.
+//! controller through a scenario with injected faults.
 //!
 //! Runs are judged on the real values. Redaction comes last, because a controller may print a
 //! password before it stores it, and because the report of a failure quotes values from other runs.
@@ -35,11 +35,13 @@ pub struct Secrets {
 impl Secrets {
     /// Adds the secrets in the scenario's files, even those that no run gets as far as using.
     pub fn add_scenario(&self, scenario: &Scenario) {
+        let steps = scenario.workload.steps.iter();
+        let in_steps = steps
+            .flat_map(|step| step.applied().chain(step.expectations.iter().map(|it| &it.object)));
+        let for_samples = scenario.samples.iter().flat_map(|it| &it.prerequisites);
         let objects =
-            Vec::from_iter(scenario.workload.steps.iter().flat_map(|step| {
-                step.applied().chain(step.expectations.iter().map(|it| &it.object))
-            }));
-        let names = objects.iter().copied().chain(&scenario.definitions);
+            Vec::from_iter(in_steps.chain(for_samples).chain(&scenario.deployment.objects));
+        let names = objects.iter().copied().chain(&scenario.deployment.definitions);
         let names = names.flat_map(|it| [&it["apiVersion"], &it["kind"], &it["metadata"]["name"]]);
         let names = names.filter_map(Value::as_str).chain([scenario.name.as_str()]);
         names.for_each(|name| self.add_public(name));

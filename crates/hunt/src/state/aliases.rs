@@ -8,6 +8,7 @@ use std::{
 
 use explore::{ClusterState, NAMESPACE, TrackedObject, text};
 use regex::{Captures, Regex};
+use serde::{Deserialize, Serialize};
 
 /// The placeholder for the random part of a name.
 pub const RANDOM: &str = "*";
@@ -24,6 +25,12 @@ static RUN_SPECIFIC: LazyLock<Regex> = LazyLock::new(|| {
         .expect("it is valid")
 });
 
+pub fn without_times(text: &str) -> String {
+    let unless_a_time =
+        |found: &Captures| found.get(2).map_or(found[0].to_owned(), |_| String::new());
+    RUN_SPECIFIC.replace_all(text, unless_a_time).into_owned()
+}
+
 /// The parts of `text` that no mask of a namespace, a UID, a time or an address can alter.
 pub fn unmasked_parts(text: &str) -> impl Iterator<Item = &str> {
     static RUN_NAMESPACE: LazyLock<Regex> =
@@ -31,7 +38,7 @@ pub fn unmasked_parts(text: &str) -> impl Iterator<Item = &str> {
     RUN_SPECIFIC.split(text).flat_map(|part| RUN_NAMESPACE.split(part))
 }
 
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct KindAndName {
     pub kind: String,
     pub name: String,
@@ -39,7 +46,7 @@ pub struct KindAndName {
 
 /// What the reference runs, which have no injected fault, showed about the names that the
 /// controller chooses.
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct NamePatterns {
     /// The names that every reference run had.
     pub fixed: HashSet<KindAndName>,
@@ -53,10 +60,13 @@ pub fn words(name: &str) -> impl Iterator<Item = (&str, &str)> {
     name.split_inclusive(ends).map(move |piece| piece.split_at(piece.trim_end_matches(ends).len()))
 }
 
-fn matches_pattern(name: &str, pattern: &str) -> bool {
+/// Whether `name` has the words of `pattern`, in which a word may end in [`RANDOM`].
+pub fn matches_pattern(name: &str, pattern: &str) -> bool {
     words(pattern).count() == words(name).count()
         && words(pattern).zip(words(name)).all(|((wanted, after_wanted), (word, after_word))| {
-            after_wanted == after_word && [word, RANDOM].contains(&wanted)
+            let is_like =
+                wanted.strip_suffix(RANDOM).map_or(word == wanted, |start| word.starts_with(start));
+            after_wanted == after_word && is_like
         })
 }
 

@@ -7,6 +7,8 @@ use explore::{Difference, faults::RIVAL, text};
 use regex::Regex;
 use serde_json::Value;
 
+use super::aliases::without_times;
+
 /// From a path such as `status.conditions[Ready].reason` to a value in JSON. A null, an empty map
 /// and an empty list have no entry.
 pub type Fields = BTreeMap<String, String>;
@@ -147,15 +149,22 @@ impl Ignored {
         })
     }
 
-    /// Whether `after` differs from `before` in a field that is not ignored.
-    pub fn has_other_changes(&self, before: Option<&Value>, after: &Value) -> bool {
+    /// Whether `after` differs from `before` in a field that is not ignored. If `ignores_times`,
+    /// a new timestamp is no difference.
+    pub fn has_other_changes(
+        &self,
+        before: Option<&Value>,
+        after: &Value,
+        ignores_times: bool,
+    ) -> bool {
         let kind = text(&after["kind"]);
         let compared = |object: &Value| {
-            let mut fields = flatten(object, &str::to_owned);
+            let mut fields =
+                flatten(object, &if ignores_times { without_times } else { str::to_owned });
             fields.retain(|path, _| !self.covers(kind, path));
             fields
         };
-        self.0.is_empty()
+        (self.0.is_empty() && !ignores_times)
             || (!self.covers(kind, "") && before.is_none_or(|it| compared(it) != compared(after)))
     }
 }

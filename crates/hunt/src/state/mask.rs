@@ -6,7 +6,10 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use explore::{ClusterState, TrackedObject};
+use explore::{ClusterState, Difference, TrackedObject};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::{
     aliases::{Aliases, KindAndName, NamePatterns, RANDOM, words},
@@ -14,9 +17,13 @@ use super::{
     snapshot::{Key, Snapshot},
 };
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Mask {
+    #[serde(skip)]
     pub ignored: Ignored,
+    /// Whether to leave out what the built-in workload controllers write. It depends on the timing
+    /// and the history of rollouts, and follows from the objects that the controller writes.
+    hides_rollouts: bool,
     names: NamePatterns,
     /// For each kind, the paths whose values differed between reference runs.
     varying_paths: BTreeMap<String, BTreeSet<String>>,
@@ -25,14 +32,16 @@ pub struct Mask {
 }
 
 impl Mask {
-    pub fn new(ignored: Ignored) -> Self {
-        Self { ignored, ..Self::default() }
+    pub fn new(ignored: Ignored, hides_rollouts: bool) -> Self {
+        Self { ignored, hides_rollouts, ..Self::default() }
     }
 
     /// Extends the mask until the `references` agree. Each has one run's state at the end of each
     /// phase: the controller's start, and then each step of the test.
     pub fn learn(mut self, references: &[Vec<&ClusterState>]) -> Self {
-        self.names = name_patterns(references.iter().filter_map(|run| run.last().copied()));
+        let names = name_patterns(references.iter().filter_map(|run| run.last().copied()));
+        self.names.fixed.extend(names.fixed);
+        self.names.patterns.extend(names.patterns);
         for phase in 0..references[0].len() {
             let snapshots = Vec::from_iter(references.iter().map(|run| self.snapshot(run[phase])));
             let first = &snapshots[0];
@@ -61,8 +70,18 @@ impl Mask {
     }
 
     pub fn snapshot(&self, state: &ClusterState) -> Snapshot {
+        self.snapshot_of(state, |_| true)
+    }
+
+    /// A snapshot of only the objects that are `wanted`.
+    pub fn snapshot_of(
+        &self,
+        state: &ClusterState,
+        wanted: impl Fn(&TrackedObject) -> bool,
+    ) -> Snapshot {
         let (aliases, mut snapshot) = (Aliases::of(state, &self.names), Snapshot::default());
-        for tracked in state.all() {
+        let is_hidden = |it: &TrackedObject| self.hides_rollouts && is_part_of_a_rollout(it);
+        for tracked in state.all().into_iter().filter(|it| wanted(it) && !is_hidden(it)) {
             let kind = tracked.kind();
             let ignores_name = self.ignored.covers(kind, "metadata.name");
             let key = Key {
@@ -89,10 +108,81 @@ impl Mask {
         snapshot
     }
 
+    /// Stops comparing each field that has a `secret` value in any of the `snapshots`, and removes it
+    /// from them. Returns the paths of those fields.
+    pub fn hide_values(
+        &mut self,
+        snapshots: &mut [&mut Snapshot],
+        secret: impl Fn(&str) -> bool,
+    ) -> BTreeSet<String> {
+        let mut hidden = BTreeSet::new();
+        for (key, objects) in snapshots.iter().flat_map(|it| &it.objects) {
+            for (path, _) in objects.iter().flatten().filter(|(_, value)| secret(value)) {
+                self.varying_paths.entry(key.kind.clone()).or_default().insert(path.clone());
+                hidden.insert(path.clone());
+            }
+        }
+        for (key, objects) in snapshots.iter_mut().flat_map(|it| &mut it.objects) {
+            objects
+                .iter_mut()
+                .for_each(|fields| fields.retain(|path, _| !self.hides(&key.kind, path)));
+            objects.sort();
+        }
+        hidden
+    }
+
+    /// Describes the objects of a run that ended in `state`, in terms that hold for any run.
+    pub fn describer(&self, state: &ClusterState) -> Describer<'_> {
+        Describer { mask: self, aliases: Aliases::of(state, &self.names) }
+    }
+
     fn hides(&self, kind: &str, path: &str) -> bool {
         let mut varying = self.varying_paths.get(kind).into_iter().flatten();
-        varying.any(|parent| is_within(path, parent)) || self.ignored.covers(kind, path)
+        let reports_a_rollout = WORKLOAD_KINDS.contains(&kind)
+            && (is_within(path, "status") || path.ends_with("deployment.kubernetes.io/revision"));
+        varying.any(|parent| is_within(path, parent))
+            || self.ignored.covers(kind, path)
+            || (self.hides_rollouts && reports_a_rollout)
     }
+}
+
+pub struct Describer<'a> {
+    mask: &'a Mask,
+    aliases: Aliases,
+}
+
+impl Describer<'_> {
+    pub fn mask(&self, text: &str) -> String {
+        self.aliases.mask(text)
+    }
+
+    /// As in `Pod web-*`.
+    pub fn name_of(&self, object: &Value) -> String {
+        format!("{} {}", explore::text(&object["kind"]), self.mask(lab::name_of(object)))
+    }
+
+    /// The fields that a write has changed. `before` is null for a create.
+    pub fn changes(&self, before: &Value, after: &Value) -> Vec<Difference> {
+        let kind = explore::text(&after["kind"]);
+        let [before, after] =
+            [before, after].map(|it| fields::flatten(it, &|text| self.mask(text)));
+        let mut changes = fields::differences("", &before, &after);
+        let is_obvious =
+            |path: &str| matches!(path, "apiVersion" | "kind" | "metadata.creationTimestamp");
+        changes.retain(|it| !is_obvious(&it.path) && !self.mask.hides(kind, &it.path));
+        changes
+    }
+}
+
+const WORKLOAD_KINDS: [&str; 5] = ["DaemonSet", "Deployment", "Job", "ReplicaSet", "StatefulSet"];
+
+fn is_part_of_a_rollout(tracked: &TrackedObject) -> bool {
+    let owner = &tracked.object["metadata"]["ownerReferences"][0];
+    let is_built_in = !explore::text(&owner["apiVersion"]).contains('.');
+    tracked.kind() == "ControllerRevision"
+        || (is_built_in
+            && WORKLOAD_KINDS.iter().any(|it| owner["kind"] == *it)
+            && matches!(tracked.kind(), "Pod" | "ReplicaSet"))
 }
 
 /// Whether `object` was created for an owner that had already gone. No cache can rule that out, and

@@ -8,7 +8,7 @@ mod fields;
 mod mask;
 mod snapshot;
 
-pub use aliases::unmasked_parts;
+pub use aliases::{matches_pattern, unmasked_parts};
 pub use fields::{Ignored, differences_between};
 use lab::{RUN_LABEL, name_of};
 pub use mask::Mask;

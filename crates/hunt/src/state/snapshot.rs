@@ -7,15 +7,34 @@ use std::{
 };
 
 use explore::{Difference, Moment, NAMESPACE};
+use serde::{Deserialize, Serialize};
 
 use super::fields::{self, Fields};
 
 /// Identifies objects across runs. Objects whose names are generated share a key, such as `web-*`.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
 pub struct Key {
     pub kind: String,
     pub namespace: String,
     pub name: String,
+}
+
+/// The form in a saved snapshot, where the key of a map must be a string.
+impl From<Key> for String {
+    fn from(Key { kind, namespace, name }: Key) -> Self {
+        [kind, namespace, name].join("/")
+    }
+}
+
+impl TryFrom<String> for Key {
+    type Error = &'static str;
+
+    fn try_from(saved: String) -> Result<Self, Self::Error> {
+        let parts = Vec::from_iter(saved.splitn(3, '/').map(String::from));
+        let [kind, namespace, name] = parts.try_into().map_err(|_| "a key has three parts")?;
+        Ok(Self { kind, namespace, name })
+    }
 }
 
 impl fmt::Display for Key {
@@ -28,7 +47,7 @@ impl fmt::Display for Key {
 }
 
 /// When the objects of one key were created and deleted, by anyone, in order.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Lifecycle {
     pub created: Vec<Moment>,
     pub deleted: Vec<Moment>,
@@ -40,7 +59,7 @@ pub struct Counts {
     pub deleted: usize,
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Snapshot {
     /// The objects of each key are sorted, so that their order never makes two snapshots differ.
     pub objects: BTreeMap<Key, Vec<Fields>>,

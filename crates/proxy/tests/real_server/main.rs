@@ -10,3 +10,4 @@ mod interruptions;
 mod outages;
 mod requests;
 mod views;
+mod websockets;

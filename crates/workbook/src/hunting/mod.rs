@@ -1,6 +1,6 @@
 //! The front end of `workbook hunt`, which injects faults into a controller to find its bugs.
 //!
-//! The scenario (a kuttl test case) and the controller (the *probe*) are either the user's own or
+//! The scenario and the controller (the *probe*) are either the user's own or
 //! those of an exercise in the course. This module works out which, calls the `hunt` crate, and
 //! prints the results. A *plan* is the list of faults for one run, and can be saved and replayed.
 
@@ -72,11 +72,12 @@ async fn run(
     args: &HuntArgs,
     results: &mut Report,
 ) -> Result<()> {
-    let plan = args.plan.as_deref().map(Plan::open).transpose()?;
+    // A plan that cannot be read is reported before anything is built.
+    args.plan.as_deref().map(Plan::open).transpose()?;
     let tools = course.map_or_else(tools_with_no_course, Course::tools)?;
     let scenario = match exercise {
-        Some(InCourse { course, exercise }) => authoring::scenario_of(course, exercise)?,
-        None => Scenario::open(Path::new(&args.scenario))?,
+        Some(InCourse { course, exercise }) => authoring::scenario_of(course, exercise).await?,
+        None => Scenario::open(Path::new(&args.scenario), &tools).await?,
     };
     let probe = Probe::from_options(args.probe.as_deref(), args.solution);
     let program = match (exercise, &args.probe) {
@@ -93,24 +94,30 @@ async fn run(
         }
     };
 
+    let clock_library = match (course, &program) {
+        (Some(course), Program::Binary(_)) => course::builds::clock_library(course).await?,
+        _ => None,
+    };
     let options = Options {
         program: &program,
         label: probe.label(),
         tools: &tools,
+        clock_library: clock_library.as_deref(),
         backend: args.on.cluster.unwrap_or(if HAS_EMBEDDED_CLUSTER {
             Backend::Embedded
         } else {
             Backend::Kind
         }),
         kinds: &args.kinds,
-        plan,
+        tries_pairs: args.faults > 1,
+        plan: args.plan.as_deref(),
         budget: args.budget,
         jobs: args.jobs.map(usize::from),
         shard: args.shard,
         seed: results.seed,
         is_silent: false,
         replay: &|plan, redact| replay_command(args, plan, redact),
-        chapter: &chapter_about,
+        chapter: &|topic| chapter_about(topic, course),
     };
     let (mut interrupt, mut terminate) =
         (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
@@ -170,13 +177,24 @@ fn tools_with_no_course() -> Result<Tools> {
     Tools::of_course(&root, &root.join("target"))
 }
 
-/// The chapter whose exercise has this topic, in the course that is bundled with this program.
-fn chapter_about(topic: Topic) -> Option<Chapter> {
-    FILES.iter().find_map(|file| {
+/// The chapter whose exercise has this topic, in the course that is bundled with this program. Its
+/// address is in the user's copy of the `course`: the built page, or else its source.
+fn chapter_about(topic: Topic, course: Option<&Course>) -> Option<Chapter> {
+    let (name, config) = FILES.iter().find_map(|file| {
         let name = file.path.strip_prefix("exercises/")?.strip_suffix("/exercise.toml")?;
         let config: ExerciseConfig = toml::from_slice(file.bytes).ok()?;
-        let number = name.split('-').next()?.parse().ok()?;
-        (config.hunt_topic == Some(topic)).then_some(Chapter { number, title: config.title })
+        (config.hunt_topic == Some(topic)).then_some((name, config))
+    })?;
+    let (page, source) = (format!("book/{name}.html"), format!("src/{name}.md"));
+    let text = String::from_utf8_lossy(FILES.iter().find(|it| it.path == source)?.bytes)
+        .replace('\n', " ");
+    let (claim, _) = text.split_once("## Claim")?.1.split_once("After this chapter")?;
+    let mut files = course.into_iter().flat_map(|it| [it.root.join(&page), it.root.join(&source)]);
+    Some(Chapter {
+        number: name.split('-').next()?.parse().ok()?,
+        title: config.title,
+        url: files.find(|it| it.exists()).map(|it| report::url_of(&it)),
+        claim: claim.trim().replace(['`', '*'], ""),
     })
 }
 

@@ -31,11 +31,10 @@ fn format_finding(finding: &Finding, width: usize) -> String {
     };
     let mut out = format!(
         "  {RED}{}{RED:#}  {DIM}found by one {} plan{more}{DIM:#}\n",
-        finding.code,
-        finding.kind.name()
+        finding.code, finding.kind
     );
     out += &(paragraph(&finding.message, width)
-        + &paragraph(&format!("The fault: {}", finding.cause), width)
+        + &paragraph(&format!("The plan: {}", finding.cause), width)
         + "\n");
     for difference in finding.differences.iter().take(DIFFERENCES_SHOWN) {
         let [wanted, found] = difference.values().map(|it| clip(it, 50));
@@ -50,7 +49,7 @@ fn format_finding(finding: &Finding, width: usize) -> String {
         }
         _ => out.push('\n'),
     }
-    if let Some(Chapter { number, title }) = &finding.chapter {
+    if let Some(Chapter { number, title, .. }) = &finding.chapter {
         out += &advice_line("read", &format!("chapter {number}, {title}"));
     }
     out += &(advice_line("page", &url_of(&finding.page))

@@ -150,9 +150,13 @@ pub fn files_at(
     Ok(files)
 }
 
+/// Whether `folder` is a test case.
+pub fn is_in(folder: &Path) -> bool {
+    let is_step = |path: &PathBuf| FileName::of(path).is_some_and(|it| it.number.is_some());
+    entries(folder).is_ok_and(|it| it.iter().any(is_step))
+}
+
 /// The names of the folders in `folder` that are test cases.
 pub fn cases_in(folder: &Path) -> Result<Vec<String>> {
-    let is_step = |path: &PathBuf| FileName::of(path).is_some_and(|it| it.number.is_some());
-    let is_case = |path: &&PathBuf| entries(path).is_ok_and(|it| it.iter().any(is_step));
-    Ok(entries(folder)?.iter().filter(is_case).map(|it| file_name(it)).collect())
+    Ok(entries(folder)?.iter().filter(|it| is_in(it)).map(|it| file_name(it)).collect())
 }

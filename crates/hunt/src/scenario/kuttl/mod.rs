@@ -12,6 +12,7 @@ use anyhow::{Context, Result, bail, ensure};
 use lab::name_of;
 use serde_json::Value;
 
+pub use self::layout::is_in;
 use self::{
     directives::{Diagnostics, Fields, TestAssert, TestStep},
     layout::{Role, StepFile},

@@ -31,7 +31,7 @@ fn a_plan_in_format_1_opens_whole() {
         let plan = Plan::parse(&saved).unwrap();
         let mut keys: toml::Table = saved.parse().unwrap();
         keys.remove("format");
-        assert_eq!(toml::Table::try_from(plan.last()).unwrap(), keys);
+        assert_eq!(toml::Table::try_from(&plan.fault_list()[0]).unwrap(), keys);
         assert!(saved.starts_with(&format!("# {plan}\n")), "{plan}");
     }
 }
@@ -42,9 +42,9 @@ fn a_plan_of_each_kind_in_format_2_opens_whole() {
     let (mut kinds, mut longest) = (BTreeSet::new(), 0);
     for saved in fixtures(include_str!("../../tests/fixtures/plans-2.txt")) {
         let plan = Plan::parse(&saved).unwrap();
-        assert_eq!(plan.to_toml().unwrap(), saved);
-        kinds.insert(plan.kind());
-        longest = longest.max(plan.faults().len());
+        assert_eq!(plan.to_toml().unwrap(), saved.replace("format = 2", "format = 3"));
+        kinds.extend(plan.kind());
+        longest = longest.max(plan.fault_list().len());
     }
     assert_eq!(Vec::from_iter(kinds), Kind::ALL);
     assert_eq!(longest, 2);
@@ -64,7 +64,7 @@ fn a_plan_that_would_come_back_as_another_is_refused() {
             (format!("{valid}nmae = 'x'"), "nmae"),
             (format!("{valid}nth = 0"), "counts from 1"),
             (second.replace("[[", "step = 1\n[["), "step"),
-            ("format = 2\nfaults = []".into(), "no faults"),
+            ("format = 3".into(), "faults"),
         ] {
             let error = format!("{:#}", Plan::parse(&text).unwrap_err());
             assert!(error.contains(named), "{error}");

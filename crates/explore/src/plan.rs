@@ -1,15 +1,13 @@
 //! A plan: a list of faults to inject into one run of a controller. Each fault is tied to a step of
 //! the workload, the script that plays the cluster's user.
 
-mod file;
-
 use std::fmt;
 
 use serde::Serialize;
 
 use crate::{
     faults::{Control, Fault, Kind, Timing},
-    violation::{Code, Topic, Violation},
+    violation::{Topic, Violation},
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -54,11 +52,7 @@ impl Plan {
     /// A hash that is the same on every machine, so that machines which divide the plans among them
     /// agree on which one runs this plan.
     pub fn stable_hash(&self) -> u32 {
-        let mut hash = ring::digest::Context::new(&ring::digest::SHA256);
-        for fault in &self.faults {
-            hash.update(&serde_json::to_vec(fault).expect("a fault is plain data"));
-        }
-        hash.finish().as_ref().iter().take(4).fold(0, |sum, byte| sum << 8 | u32::from(*byte))
+        stable_hash(&self.faults)
     }
 
     /// A name for the plan's files.
@@ -67,10 +61,7 @@ impl Plan {
         let step = step.map_or("start".into(), |step| format!("step{step}"));
         let details = fault.selectors().into_iter().flat_map(|it| it.file_name_parts());
         let text = Vec::from_iter([self.kind().into(), step].into_iter().chain(details)).join("-");
-        let words = text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|it| !it.is_empty());
-        let mut name = Vec::from_iter(words).join("-").to_lowercase();
-        name.truncate(60);
-        format!("{}-{:05x}", name.trim_end_matches('-'), self.stable_hash() >> 12)
+        file_name_of(&text, self.stable_hash())
     }
 
     /// The plan for a control run, which makes the faults' changes to objects with no race, to show
@@ -84,11 +75,25 @@ impl Plan {
 
     /// The class of bug that `violation` points to under this plan.
     pub fn topic(&self, violation: &Violation) -> Option<Topic> {
-        match violation.code() {
-            Code::TransitionMoved => Some(Topic::StatusChurn),
-            _ => self.last().fault.topic(violation),
-        }
+        violation.topic().or_else(|| self.last().fault.topic(violation))
     }
+}
+
+/// A hash of some plain data, which is the same on every machine and in every release.
+pub fn stable_hash(parts: impl IntoIterator<Item = impl Serialize>) -> u32 {
+    let mut hash = ring::digest::Context::new(&ring::digest::SHA256);
+    for part in parts {
+        hash.update(&serde_json::to_vec(&part).expect("it is plain data"));
+    }
+    hash.finish().as_ref().iter().take(4).fold(0, |sum, byte| sum << 8 | u32::from(*byte))
+}
+
+/// A safe file name from the words of `text`, which `hash` makes unique.
+pub fn file_name_of(text: &str, hash: u32) -> String {
+    let words = text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|it| !it.is_empty());
+    let mut name = Vec::from_iter(words).join("-").to_lowercase();
+    name.truncate(60);
+    format!("{}-{:05x}", name.trim_end_matches('-'), hash >> 12)
 }
 
 /// A sentence for each fault.
@@ -105,6 +110,3 @@ impl fmt::Display for Plan {
         f.write_str(&Vec::from_iter(self.faults.iter().map(sentence)).join(" "))
     }
 }
-
-#[cfg(test)]
-mod tests;

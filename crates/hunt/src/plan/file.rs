@@ -1,21 +1,29 @@
-//! Reads and writes a plan, a list of faults to inject, as TOML. Later releases must still open
-//! these files: see `docs/formats.md`.
+//! Reads and writes a plan as TOML. Later releases must still open these files: see
+//! `docs/formats.md`.
 
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use serde::Deserialize;
+use explore::PlannedFault;
+use serde::{Deserialize, Serialize};
 use toml::{Table, Value};
 
-use super::{Plan, PlannedFault};
+use super::Plan;
+use crate::scenario::Selection;
 
 /// The version of the file format that is written. Older versions are still read.
-const FORMAT: u32 = 2;
+const FORMAT: u32 = 3;
 
-#[derive(Deserialize)]
+#[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Contents {
-    faults: Vec<Table>,
+struct Contents<Fault> {
+    faults: Vec<Fault>,
+    #[serde(default, skip_serializing_if = "is_whole_test")]
+    workload: Selection,
+}
+
+fn is_whole_test(selection: &Selection) -> bool {
+    *selection == Selection::WholeTest
 }
 
 impl Plan {
@@ -33,14 +41,16 @@ impl Plan {
             "it has format {format}, and this workbook reads up to {FORMAT}: update the workbook"
         );
         let contents = if format <= 1 { migrate_format_1(table) } else { table.try_into()? };
-        let faults = contents.faults.into_iter().map(parse_fault).collect::<Result<_>>()?;
-        Self::new(faults).context("it has no faults")
+        let faults = contents.faults.into_iter().map(parse_fault).collect::<Result<Vec<_>>>()?;
+        Ok(Self::new(&contents.workload, faults))
     }
 
     /// The contents of the plan's file.
     pub fn to_toml(&self) -> Result<String> {
         let description = trace::text::printable(&self.to_string());
-        Ok(format!("# {description}\nformat = {FORMAT}\n\n{}", toml::to_string(self)?))
+        let contents =
+            Contents { faults: self.fault_list().into(), workload: self.workload.clone() };
+        Ok(format!("# {description}\nformat = {FORMAT}\n\n{}", toml::to_string(&contents)?))
     }
 }
 
@@ -54,7 +64,7 @@ fn parse_fault(mut table: Table) -> Result<PlannedFault> {
 
 /// Format 1 has one fault, at the top level. It gives an eviction or a binding the effect of a
 /// create, where the Pod is in fact deleted or changed.
-fn migrate_format_1(mut fault: Table) -> Contents {
+fn migrate_format_1(mut fault: Table) -> Contents<Table> {
     if let Some(write) = fault.get_mut("write").filter(|write| write.get("effect").is_some()) {
         match write.get("resource").and_then(Value::as_str) {
             Some("pods/eviction") => write["effect"] = "deleted".into(),
@@ -62,5 +72,5 @@ fn migrate_format_1(mut fault: Table) -> Contents {
             _ => {}
         }
     }
-    Contents { faults: vec![fault] }
+    Contents { faults: vec![fault], workload: Selection::WholeTest }
 }

@@ -1,0 +1,208 @@
+//! Tests a controller on a project's samples with no fault. Each plan here is a few operations on
+//! one sample, after each of which the state is compared with a *fresh* one: that of a run in which
+//! the object was created as it now is.
+
+use std::{cell::RefCell, collections::HashMap, rc::Rc, time::Duration};
+
+use anyhow::{Context, Result};
+use explore::{Code, TrackedObject, confirm::RunOutcome};
+use futures::future::try_join_all;
+use serde_json::Value;
+use tokio::sync::OnceCell;
+
+use crate::{
+    environment::{Environment, Job},
+    fault_free::rejected_request,
+    oracle::{Authorship, FreshState, Judgement, NoFaultOracle, PhaseEnd, find, health},
+    reference::REFERENCE_RUNS,
+    run::{Mode, RunRecord},
+    scenario::{Child, Sample, SampleStep},
+    state::Mask,
+};
+
+/// How long a first try waits for a wrong state to come right. Only a second waits for `patience`.
+const SHORT_PATIENCE: Duration = Duration::from_secs(2);
+/// Children that run once or hold data, and so are rightly not created again.
+const NOT_RESTORED: [&str; 3] = ["Job", "PersistentVolumeClaim", "ControllerRevision"];
+
+/// How thoroughly a plan is run.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Effort {
+    /// With one fresh run, and little patience. A pass is final, and a failure may be wrong.
+    FirstTry,
+    Full,
+}
+
+pub enum Checked {
+    Ran {
+        outcome: RunOutcome,
+        run: Rc<RunRecord>,
+        /// The run that the failing step was compared with.
+        fresh: Rc<RunRecord>,
+        mask: Box<Mask>,
+    },
+    /// The plan says nothing about the controller, for this reason.
+    DoesNotApply(String),
+}
+
+type FreshRun = Rc<OnceCell<Rc<RunRecord>>>;
+
+pub struct Checker<'a> {
+    environment: &'a Environment<'a>,
+    /// By the sample's file, the manifest and the number of the run.
+    fresh_runs: RefCell<HashMap<(String, String, usize), FreshRun>>,
+}
+
+impl<'a> Checker<'a> {
+    pub fn new(environment: &'a Environment<'a>) -> Self {
+        Self { environment, fresh_runs: RefCell::default() }
+    }
+
+    /// `count` runs that only create `sample`, from `manifest`.
+    async fn fresh(
+        &self,
+        sample: &Sample,
+        manifest: &Value,
+        count: usize,
+    ) -> Result<Vec<Rc<RunRecord>>> {
+        let one = async |number| {
+            let key = (sample.id.file.clone(), manifest.to_string(), number);
+            let cell = self.fresh_runs.borrow_mut().entry(key).or_default().clone();
+            let mode = Mode::Check { quiet: self.environment.quiet, judge: &|_| Judgement::Right };
+            let run = async || {
+                self.environment.run(Job::new(&sample.creation(manifest), mode)).await.map(Rc::new)
+            };
+            cell.get_or_try_init(run).await.cloned()
+        };
+        try_join_all((0..count).map(one)).await
+    }
+
+    /// The objects that the controller creates for `sample` and should create again if they are
+    /// deleted, one of each kind.
+    pub async fn children_of(&self, sample: &Sample) -> Result<Vec<Child>> {
+        let runs = self.fresh(sample, &sample.manifest, REFERENCE_RUNS).await?;
+        let (state, authorship) = (&runs[0].final_state, authorship_in(&runs[0]));
+        let Some(owner) = find(&sample.id, state) else { return Ok(Vec::new()) };
+        let is_a_child = |it: &TrackedObject| {
+            authorship.has_created(it)
+                && it.owner_uids().any(|uid| uid == owner.uid)
+                && !NOT_RESTORED.contains(&it.kind())
+                && it.object["status"]["phase"] != "Succeeded"
+        };
+        let keys = learn(self.environment.mask(), &runs)
+            .snapshot_of(state, is_a_child)
+            .objects
+            .into_keys();
+        let mut children = Vec::from_iter(keys.map(|it| Child { kind: it.kind, name: it.name }));
+        children.dedup_by(|a, b| a.kind == b.kind);
+        Ok(children)
+    }
+
+    pub async fn check(
+        &self,
+        sample: &Sample,
+        steps: &[SampleStep],
+        effort: Effort,
+    ) -> Result<Checked> {
+        let fresh =
+            async |manifest: Option<Value>| match manifest.filter(|it| *it != sample.manifest) {
+                Some(edited) if effort == Effort::FirstTry => self.fresh(sample, &edited, 1).await,
+                edited => {
+                    self.fresh(sample, edited.as_ref().unwrap_or(&sample.manifest), REFERENCE_RUNS)
+                        .await
+                }
+            };
+        let for_each_step = try_join_all(sample.manifests(steps)?.into_iter().map(fresh)).await?;
+        // The first step always creates the sample as it is.
+        let base = for_each_step.first().context("the plan has no step")?;
+        let (mut mask, mut fresh_runs) = (self.environment.mask(), Vec::new());
+        for runs in &for_each_step {
+            if self.environment.clusters.is_shared() && runs[0].writes_outside_its_namespace() {
+                return Ok(Checked::DoesNotApply(
+                    "With this value the controller writes outside the run's namespace.".into(),
+                ));
+            }
+            if let Some(reason) = why_invalid(sample, &runs[0], &base[0]) {
+                return Ok(Checked::DoesNotApply(reason));
+            }
+            mask = learn(mask, runs);
+            fresh_runs.push(runs[0].clone());
+        }
+
+        let fresh_states = Vec::from_iter(fresh_runs.iter().map(|run| {
+            let state =
+                FreshState { state: run.final_state.clone(), authorship: authorship_in(run) };
+            Some(state).filter(|_| run.violation.is_none())
+        }));
+        let position = |number| steps.iter().position(|it| it.step == number);
+        let judge = |end: &PhaseEnd<'_>| {
+            let Some(index) = position(end.step.number) else { return Judgement::Right };
+            // The first creation is a fresh run itself.
+            let fresh = fresh_states[index].as_ref().filter(|_| index > 0);
+            NoFaultOracle { sample: &sample.id, mask: &mask }.judge(
+                &steps[index].operation,
+                end,
+                fresh,
+            )
+        };
+        let workload = sample.workload(steps)?;
+        let mut job =
+            Job::new(&workload, Mode::Check { quiet: self.environment.quiet, judge: &judge });
+        job.patience = (effort == Effort::FirstTry).then_some(SHORT_PATIENCE);
+        let run = Rc::new(self.environment.run(job).await?);
+        if let (Some(refusal), Some(Code::StepFails)) =
+            (run.refusals.first(), run.violation.as_ref().map(|it| it.code()))
+        {
+            return Ok(Checked::DoesNotApply(refusal.clone()));
+        }
+        let last_step = workload.step_in(run.phases.len()).and_then(|it| position(it.number));
+        let fresh = last_step
+            .map_or(base.first(), |index| fresh_runs.get(index))
+            .context("no fresh run")?;
+        Ok(Checked::Ran {
+            outcome: run.outcome.clone(),
+            run,
+            fresh: fresh.clone(),
+            mask: mask.into(),
+        })
+    }
+}
+
+fn authorship_in(run: &RunRecord) -> Authorship {
+    Authorship::of(run.traffic().writes.values())
+}
+
+/// Extends `mask` by what differs between these runs of one workload.
+fn learn(mask: Mask, runs: &[Rc<RunRecord>]) -> Mask {
+    mask.learn(&Vec::from_iter(runs.iter().map(|run| vec![&*run.final_state])))
+}
+
+/// Why an edited manifest is no valid input, judging by its `fresh` run beside the sample's own.
+/// With invalid input a controller rightly keeps what it has, and creates nothing new.
+fn why_invalid(sample: &Sample, fresh: &RunRecord, base: &RunRecord) -> Option<String> {
+    let creates_something = |run: &RunRecord| {
+        let (authorship, state) = (authorship_in(run), &run.final_state);
+        let since = find(&sample.id, state).map(|it| it.created);
+        state.existing().any(|it| authorship.has_created(it) && Some(it.created) > since)
+    };
+    match fresh.refusals.first() {
+        // A panic or a loop is a bug whatever the input.
+        _ if fresh.violation.as_ref().is_some_and(|it| it.code() != Code::StepFails) => None,
+        Some(refusal) => Some(refusal.clone()),
+        None if rejected_request(fresh).is_some() && rejected_request(base).is_none() => {
+            rejected_request(fresh)
+        }
+        None if !health(&sample.id, &fresh.final_state)
+            .is_superset(&health(&sample.id, &base.final_state)) =>
+        {
+            Some(
+                "An object that is created with this value has other conditions than the sample."
+                    .into(),
+            )
+        }
+        None if creates_something(base) && !creates_something(fresh) => {
+            Some("The controller creates nothing for an object that has this value.".into())
+        }
+        None => None,
+    }
+}

@@ -1,0 +1,98 @@
+//! The first stage of a hunt in a project. It checks each operation on each sample with no fault,
+//! and then joins those that passed into one workload for each sample, to inject faults into.
+//!
+//! An operation that failed is left out, because a fault would only show the same bug again.
+
+use anyhow::Result;
+use trace::history::Effect;
+
+use crate::{
+    campaign::Campaign,
+    plan::Plan,
+    run::RunRecord,
+    scenario::{Operation, Sample, Selection, edits_of},
+};
+
+/// A check of one sample: the operations that follow its creation.
+struct Check<'a> {
+    sample: &'a Sample,
+    operations: Vec<Operation>,
+}
+
+impl Check<'_> {
+    fn selection(&self) -> Selection {
+        Selection::of_sample(
+            &self.sample.id,
+            [Operation::Create {}].into_iter().chain(self.operations.clone()),
+        )
+    }
+}
+
+/// How much work the step after the creation gave the controller: its creates and deletes, and then
+/// all its writes.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Work(usize, usize);
+
+pub async fn check_samples(campaign: &Campaign<'_, '_>) -> Result<Vec<Selection>> {
+    let scenario = campaign.tester.environment.target.scenario;
+    let run = async |checks: &[Check<'_>]| {
+        let plans = Vec::from_iter(checks.iter().map(|it| Plan::without_fault(it.selection())));
+        campaign.run(plans.len(), &plans, |_, run| work_in(run)).await
+    };
+    let creations = Vec::from_iter(
+        scenario.samples.iter().map(|sample| Check { sample, operations: Vec::new() }),
+    );
+    let can_be_created = run(&creations).await?;
+    let samples = Vec::from_iter(
+        scenario.samples.iter().zip(can_be_created).filter_map(|(sample, it)| it.map(|_| sample)),
+    );
+
+    let mut checks = Vec::new();
+    for (sample, edits) in samples.iter().copied().zip(edits_of(&samples, scenario.settings.edits))
+    {
+        let children = campaign.tester.checker.children_of(sample).await?.into_iter();
+        let mut all =
+            vec![vec![Operation::Delete {}, Operation::Create {}], vec![Operation::Restart {}]];
+        all.extend(children.map(|child| vec![Operation::DeleteChild(child)]));
+        all.extend(edits.into_iter().map(|edit| vec![Operation::Edit(edit), Operation::Revert {}]));
+        checks.extend(
+            all.into_iter()
+                .enumerate()
+                .map(|(rank, operations)| (rank, Check { sample, operations })),
+        );
+    }
+    checks.sort_by_key(|(rank, _)| *rank);
+    let checks = Vec::from_iter(checks.into_iter().map(|(_, check)| check));
+    let results = run(&checks).await?;
+
+    let lifecycle = |sample: &Sample| {
+        let best = |is_wanted: fn(&Operation) -> bool| {
+            let passed =
+                checks.iter().zip(&results).filter_map(|(check, work)| Some((check, (*work)?)));
+            let wanted =
+                passed.filter(|(it, _)| it.sample.id == sample.id && is_wanted(&it.operations[0]));
+            // Of equals, `max_by_key` takes the last.
+            wanted
+                .rev()
+                .max_by_key(|(_, work)| *work)
+                .map_or(Vec::new(), |(check, _)| check.operations.clone())
+        };
+        let operations = [
+            best(|it| matches!(it, Operation::Edit(_))),
+            best(|it| matches!(it, Operation::DeleteChild(_))),
+            best(|it| matches!(it, Operation::Delete {})),
+        ];
+        Check { sample, operations: operations.concat() }.selection()
+    };
+    Ok(samples.into_iter().map(lifecycle).collect())
+}
+
+fn work_in(run: &RunRecord) -> Work {
+    let traffic = run.traffic();
+    let is_after_creation =
+        |request| run.phases.iter().any(|it| it.step == Some(2) && it.events.contains(request));
+    let writes =
+        Vec::from_iter(traffic.writes.values().filter(|it| is_after_creation(&it.request)));
+    let objects = std::collections::HashSet::<_>::from_iter(writes.iter().map(|it| &it.uid));
+    Work(writes.iter().filter(|it| it.effect != Effect::Changed).count(), objects.len())
+}

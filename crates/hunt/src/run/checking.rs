@@ -1,0 +1,73 @@
+//! Ends the phases of the runs in which a controller works on samples with no fault: the survey,
+//! which learns how the controller behaves, and the checks, which judge it.
+
+use std::time::Duration;
+
+use explore::ClusterState;
+use lab::Outcome;
+
+use super::{context::RunContext, controller, convergence, symptoms};
+use crate::oracle::{Authorship, Judgement, PhaseEnd};
+
+/// Many controllers poll a child for readiness every 5 or 10 seconds.
+const LONGEST_POLL: Duration = Duration::from_secs(11);
+const MAX_SURVEY_TIME: Duration = Duration::from_secs(40);
+/// A loop of requests that lasts this many seconds is not a retry that is backing off.
+const SECONDS_OF_A_HOT_LOOP: usize = 5;
+
+/// Judges the end of a phase.
+pub type Judge<'a> = dyn Fn(&PhaseEnd<'_>) -> Judgement + 'a;
+
+/// Waits until nothing has changed for `quiet`, or if `may_poll`, for long enough to see a poll.
+/// It reports nothing, because the checks will find what is wrong with each sample.
+pub async fn until_surveyed(run: &RunContext<'_>, quiet: Duration, may_poll: bool) -> Outcome {
+    let pause = if may_poll { quiet.max(LONGEST_POLL) } else { quiet };
+    while run.time_unchanged() < pause && !run.is_overdue(MAX_SURVEY_TIME + quiet)? {
+        run.tick().await?;
+    }
+    Ok(())
+}
+
+/// Waits until the controller is idle and `judge` accepts the state, for as long as the run's
+/// patience allows.
+pub async fn until_right(
+    run: &RunContext<'_>,
+    quiet: Duration,
+    judge: &Judge<'_>,
+    before: Option<&ClusterState>,
+) -> Outcome {
+    let (title, mut judged) = (run.phase_title(), None);
+    loop {
+        convergence::until_asserts_hold(run, quiet).await?;
+        let (now, is_overdue) = (run.now(), run.is_overdue(run.inputs.patience + quiet)?);
+        let hot_loop =
+            |seconds| run.recorder.read(|it| symptoms::hot_loop(it, now, seconds, &title));
+        let panic = run.recorder.read(|events| symptoms::panic(events, &title));
+        if let Some(violation) =
+            panic.or(controller::crash_loop(run)).or(hot_loop(SECONDS_OF_A_HOT_LOOP))
+        {
+            return Err(run.report(violation));
+        }
+        let is_idle = controller::is_up(run)
+            && now >= controller::launch_time(run) + quiet
+            && hot_loop(1).is_none();
+        let changes = run.changes().len();
+        if (is_idle && judged.replace(changes) != Some(changes))
+            || run.is_overdue(run.timeout() + quiet)?
+            || (is_idle && is_overdue)
+        {
+            let (Some(step), Some(before)) = (run.step(), before) else { return Ok(()) };
+            let writes = run.lab.history(|it| Vec::from_iter(it.writes(0..it.accepted_writes())));
+            let (state, authorship) = (run.cluster_state(), Authorship::of(&writes));
+            match judge(&PhaseEnd { step, before, state: &state, authorship: &authorship }) {
+                Judgement::Right => return Ok(()),
+                Judgement::NotYetRight(_) if !is_overdue => {}
+                Judgement::NotYetRight(violation) | Judgement::Wrong(violation) => {
+                    return Err(run.report(violation));
+                }
+            }
+        }
+        (run.inputs.on_idle)();
+        run.lab.let_time_pass(Duration::from_millis(200)).await?;
+    }
+}
