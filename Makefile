@@ -12,7 +12,7 @@ LEARNER := target/debug/learners-workbook
 # `make check-exercise 8` names two goals, and the second is an argument of the first. Only the
 # words after a target that takes some get a rule that does nothing, so a typo is still an error.
 TAKES_WORDS := watch check-exercise run-exercise progress hint solution reset record hunt mark \
-	test-hunt test-variants test-mutants test-cheats test-full-plane test-kind-vm soak bench
+	test-hunt test-chainsaw test-variants test-mutants test-cheats test-full-plane test-kind-vm soak bench
 ifneq ($(filter $(firstword $(MAKECMDGOALS)),$(TAKES_WORDS)),)
 WORDS := $(filter-out $(firstword $(MAKECMDGOALS)),$(MAKECMDGOALS))
 ifneq ($(WORDS),)
@@ -236,6 +236,9 @@ test-clients: $(WORKBOOK) ## test-clients ## the answers in Python and Go, with 
 
 test-hunt: $(WORKBOOK) ## test-hunt [NAME] ## hunts find known bugs, and raise no false alarm (QUICK=1)
 	@scripts/test-hunt.sh $(call flag,--quick,QUICK) $(WORDS)
+
+test-chainsaw: ## test-chainsaw [NAME] ## a hunt reads Chainsaw tests as the real Chainsaw does
+	@scripts/test-chainsaw.sh $(WORDS)
 
 test-unit: ## test-unit ## the tests that need no cluster
 	cargo test --lib --bins $(PACKAGES)

@@ -5,7 +5,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-steps=(lint test test-slow test-pages test-fetch test-clients test-targets replay-upstream)
+steps=(lint test test-slow test-pages test-fetch test-clients test-chainsaw test-targets replay-upstream)
 # The long suites are split, so that a stop loses little.
 for shard in 1 2 3 4 5 6; do
     steps+=("test-variants SHARD=$shard/6" "test-full-plane SHARD=$shard/6")

@@ -21,6 +21,8 @@
 //! This crate knows no exercise of the course. `docs/hunting.md` is its manual.
 
 mod catalog;
+#[cfg(test)]
+mod chainsaw_comparison;
 mod clusters;
 mod environment;
 mod fault_free;

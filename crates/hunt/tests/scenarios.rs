@@ -33,11 +33,10 @@ fn all_that_is_not_supported_is_named_at_once() {
         ("06-untyped.yaml", "metadata: {name: a}"),
         ("07-broken.yaml", "a: [1"),
         ("08-name.yaml", &OBJECT.replace("name: a", "name:a")),
-        ("chainsaw-test.yaml", OBJECT),
     ]);
     let named = "00-step.yaml: `kubeconfig`|commands[0]: `background`|00-assert.yaml: `assertAll`|not fetch URLs|\
         02-folder/a.gotmpl.yaml: templates|TestFile|04-a.gotmpl.yaml: templates|05-folder/short.yml|\
-        05-folder/inner|06-untyped.yaml: document 1|07-broken.yaml: line 1, column 4|not a map|chainsaw-test.yaml";
+        05-folder/inner|06-untyped.yaml: document 1|07-broken.yaml: line 1, column 4|not a map";
     named.split('|').for_each(|words| assert!(said.contains(words), "no {words:?} in {said}"));
 }
 

@@ -6,7 +6,7 @@ use lab::{Outcome, name_of};
 use serde_json::{Value, json};
 use trace::text::clip;
 
-use super::{commands, context::RunContext};
+use super::{chainsaw, commands, context::RunContext};
 use crate::scenario::{Expectation, mismatch};
 
 /// The label selector that matches all of these `labels`.
@@ -22,6 +22,15 @@ pub async fn first_failure(run: &RunContext<'_>) -> Outcome<Option<Violation>> {
     let Some(step) = run.step() else { return Ok(None) };
     for expectation in &step.expectations {
         if let Some(violation) = check(run, expectation).await? {
+            return Ok(Some(violation));
+        }
+    }
+    for assertion in &step.assertions {
+        let mut assertion = assertion.clone();
+        if run.injection.side_effects.raised_generation.get() {
+            assertion.object_mut().into_iter().for_each(remove_generations);
+        }
+        if let Some(violation) = chainsaw::check(run, &assertion).await? {
             return Ok(Some(violation));
         }
     }

@@ -33,12 +33,28 @@ pub async fn run(
     command: &Command,
     limit: Option<Duration>,
 ) -> Result<()> {
+    judge(command, &execute(context, command, limit, TAIL_BYTES).await?)
+}
+
+pub enum Ending {
+    Exited(Output),
+    TimedOut(Duration),
+}
+
+/// Runs `command`, and keeps the last `tail_bytes` of each output. Fails only if it cannot start.
+pub async fn execute(
+    context: &RunContext<'_>,
+    command: &Command,
+    limit: Option<Duration>,
+    tail_bytes: usize,
+) -> Result<Ending> {
     let folder = TempFolder::new()?;
     let kubeconfig = folder.path().join("kubeconfig");
     // As in kuttl, kubectl uses the run's namespace only if the command asks for it.
     context.inputs.cluster.access.write_kubeconfig(&kubeconfig, "default")?;
 
     let mut variables = context.variables();
+    variables.extend(command.env.clone());
     variables.entry("PATH".into()).or_insert_with(|| env::var("PATH").unwrap_or_default());
     // Like kuttl, put the current folder's `bin` on the `PATH`.
     let here = env::current_dir()?;
@@ -50,6 +66,7 @@ pub async fn run(
     variables.extend(lab::isolating_variables(folder.path(), &variables)?);
 
     let (arguments, scenario) = (command.arguments(&variables)?, &context.inputs.scenario.folder);
+    let scenario = &command.folder.as_ref().map_or(scenario.clone(), |it| scenario.join(it));
     let program = if arguments[0].contains('/') {
         scenario.join(&arguments[0])
     } else {
@@ -58,16 +75,22 @@ pub async fn run(
     let mut process = lab::isolated_command(program);
     process.args(&arguments[1..]).current_dir(scenario).envs(&variables);
     let group = ProcessGroup::new()?;
-    // As in kuttl, `ignoreFailure` covers a timeout, but not a program that cannot be started.
-    let Output { status, stdout, stderr } = tokio::select! {
+    tokio::select! {
         biased;
-        output = group.output_tail(&mut process, TAIL_BYTES) => output?,
-        took = time_out(context, limit) => match command.ignore_failure {
-            true => return Ok(()),
-            false => bail!("it took more than {} s", took.as_secs()),
-        },
+        output = group.output_tail(&mut process, tail_bytes) => output.map(Ending::Exited),
+        took = time_out(context, limit) => Ok(Ending::TimedOut(took)),
+    }
+}
+
+/// An error that says how `command` failed, if it did.
+pub fn judge(command: &Command, ending: &Ending) -> Result<()> {
+    // As in kuttl, `ignoreFailure` covers a timeout, but not a program that cannot be started.
+    let Output { status, stdout, stderr } = match ending {
+        Ending::Exited(output) => output,
+        Ending::TimedOut(_) if command.ignore_failure => return Ok(()),
+        Ending::TimedOut(took) => bail!("it took more than {} s", took.as_secs()),
     };
-    let output = [stdout, stderr].join(&b'\n');
+    let output = [&stdout[..], stderr].join(&b'\n');
     let output = String::from_utf8_lossy(if command.skip_log_output { &[] } else { &output });
     let last = output.lines().rfind(|line| !line.trim().is_empty());
     let last =

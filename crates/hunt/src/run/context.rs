@@ -22,7 +22,7 @@ use trace::{EventId, EventKind, ObservedObject, Recorder, history::Author};
 use crate::{
     catalog::Catalog,
     oracle::{Baseline, ControlBaseline, FiredFault, Oracle},
-    scenario::{Scenario, Step, Workload, expand},
+    scenario::{Action, Scenario, Step, Workload, expand, expression::Bindings},
     secrets::Secrets,
     state::{Snapshot, is_infrastructure, is_system_namespace},
 };
@@ -88,6 +88,10 @@ pub struct RunProgress {
     /// The controller's latest start.
     pub launched: Cell<EventId>,
     pub violation: RefCell<Option<Violation>>,
+    /// The outputs of a Chainsaw test's operations so far, by the index of their step in the test.
+    pub outputs: RefCell<BTreeMap<usize, Bindings>>,
+    /// What those operations have done so far, as plain actions, by the operation's id.
+    pub performed: RefCell<BTreeMap<usize, Vec<Action>>>,
 }
 
 pub struct RunContext<'a> {

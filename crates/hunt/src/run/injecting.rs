@@ -11,7 +11,7 @@ use lab::{Lab, Outcome, ResourceType, Stop, name_of};
 use serde_json::Value;
 use trace::EventId;
 
-use super::{asserts, context::RunContext, controller};
+use super::{asserts, chainsaw, context::RunContext, controller};
 use crate::state::differences_between;
 
 /// The minimum length of an outage. Most clients retry several times within it.
@@ -40,7 +40,7 @@ impl explore::Run for RunContext<'_> {
     }
 
     fn manifest_of(&self, object: &Value) -> Option<Value> {
-        self.inputs.workload.manifest(
+        chainsaw::as_performed(self).manifest(
             self.progress.phase.get(),
             text(&object["kind"]),
             name_of(object),

@@ -6,6 +6,7 @@
 //! the run, and a finding is a failure recorded in it.
 
 mod asserts;
+mod chainsaw;
 mod commands;
 mod context;
 mod controller;

@@ -7,7 +7,7 @@ use explore::{Code, Difference, Violation, text};
 use lab::{NamespaceClient, Outcome, ResourceType, name_of};
 use serde_json::{Value, json};
 
-use super::{asserts::selector_of, commands, context::RunContext};
+use super::{asserts::selector_of, chainsaw, commands, context::RunContext};
 use crate::{
     scenario::{Action, Command, Deletion, Step, Timeout},
     state::is_infrastructure,
@@ -39,6 +39,11 @@ pub async fn perform(run: &RunContext<'_>, step: &Step) -> Outcome {
             Action::Apply(object) => {
                 let name = format!("{} {}", text(&object["kind"]), name_of(object));
                 apply(run, object, &name).await.map_err(|error| fail(&name, error))?;
+            }
+            Action::Chainsaw(operation) => {
+                let deleted = chainsaw::perform(run, operation).await;
+                let deleted = deleted.map_err(|error| fail(&operation.source.location, error))?;
+                wait_until_gone(run, &deleted).await?;
             }
         }
     }

@@ -3,14 +3,11 @@
 //! A hunt, which messages refer to, runs a kuttl test case against a controller with injected
 //! faults.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 
 use super::variables;
-
-/// The variables that a hunt sets for every command.
-const ALWAYS_SET: [&str; 4] = ["NAMESPACE", "KUBECONFIG", "HOME", "PATH"];
 
 #[derive(Clone, Default)]
 pub struct Command {
@@ -20,6 +17,13 @@ pub struct Command {
     pub ignore_failure: bool,
     pub skip_log_output: bool,
     pub timeout: Timeout,
+    /// For Chainsaw, the program and its arguments, or the shell and what precedes the `script`.
+    /// `command` is then only shown.
+    pub words: Vec<String>,
+    /// Variables for this command alone.
+    pub env: BTreeMap<String, String>,
+    /// Where it runs, from the scenario's folder.
+    pub folder: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -41,21 +45,26 @@ impl Command {
             "a `script` cannot be `namespaced`: use $NAMESPACE"
         );
         split(command)?;
-        // kuttl would pass the user's value, and an empty string would change the command's
-        // meaning.
-        for name in [variables::in_command(command), variables::in_script(script)].concat() {
-            let is_given = ALWAYS_SET.contains(&name) || env.contains_key(name);
-            ensure!(
-                is_given || variables::from_user_environment(name).is_none(),
-                "it uses ${name}, and a hunt does not pass your environment to commands. Under \
-                 [env] in hunt.toml, add: {name} = \"${name}\""
-            );
-        }
-        Ok(())
+        self.validate_variables(env)
+    }
+
+    /// Refuses a command that uses a variable of the user's that `env` does not list.
+    pub(super) fn validate_variables(&self, env: &BTreeMap<String, String>) -> Result<()> {
+        let names = [variables::in_command(&self.command), variables::in_script(&self.script)];
+        names.concat().into_iter().try_for_each(|name| variables::ensure_passed(name, env))
     }
 
     /// The program and its arguments.
     pub fn arguments(&self, variables: &BTreeMap<String, String>) -> Result<Vec<String>> {
+        if let Some((program, rest)) = self.words.split_first() {
+            let rest = match self.script.is_empty() {
+                true => {
+                    rest.iter().map(|it| variables::expand_as_chainsaw(it, variables)).collect()
+                }
+                false => [rest, std::slice::from_ref(&self.script)].concat(),
+            };
+            return Ok([vec![program.clone()], rest].concat());
+        }
         if !self.script.is_empty() {
             return Ok(["/bin/sh", "-c", &self.script].map(String::from).into());
         }

@@ -37,11 +37,16 @@ pub fn read_file_or_folder(path: &Path, scenario: &Path) -> Result<Vec<(String, 
     Ok(objects)
 }
 
-pub fn read_file(file: &Path) -> Result<Vec<Value>> {
+/// The documents in a file, whatever they hold.
+pub fn read_documents(file: &Path) -> Result<Vec<Value>> {
     // A file that is missing is reported by `read`.
     let size = file.metadata().map_or(0, |it| it.len());
     ensure!(size <= MAX_FILE_MEGABYTES << 20, "it is larger than {MAX_FILE_MEGABYTES} MB");
-    let documents = yaml::documents(&read(file)?)?;
+    yaml::documents(&read(file)?)
+}
+
+pub fn read_file(file: &Path) -> Result<Vec<Value>> {
+    let documents = read_documents(file)?;
     let expand_list = |(document, number): (Value, usize)| {
         let items =
             if document["kind"] == "List" { lab::items_of(document) } else { vec![document] };

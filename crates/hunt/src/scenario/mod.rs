@@ -1,9 +1,12 @@
 //! A scenario: a kuttl test case, the CRDs that it needs, and its settings in `hunt.toml`. A hunt
 //! runs a controller through the scenario many times, with different injected faults.
 
+mod chainsaw;
 mod command;
 mod documents;
+pub mod expression;
 mod kuttl;
+pub mod operation;
 mod settings;
 mod step;
 mod subset;
@@ -53,7 +56,8 @@ impl Scenario {
 
     fn read(folder: PathBuf) -> Result<Self> {
         let settings = Settings::open(&folder.join("hunt.toml"))?;
-        let (steps, notes) = kuttl::read(&folder, &settings.env)?;
+        let read = if chainsaw::is_in(&folder) { chainsaw::read } else { kuttl::read };
+        let (steps, notes) = read(&folder, &settings.env)?;
 
         let own = Some(folder.join("crds")).filter(|it| it.exists());
         let mut definitions = Vec::new();

@@ -5,7 +5,10 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::command::{Command, Timeout};
+use super::{
+    command::{Command, Timeout},
+    operation::{Assertion, Operation},
+};
 
 #[derive(Clone, Default)]
 pub struct Step {
@@ -17,6 +20,8 @@ pub struct Step {
     pub expectations: Vec<Expectation>,
     /// Commands that must eventually succeed.
     pub checks: Vec<Command>,
+    /// The asserts of a Chainsaw test, which may have expressions.
+    pub assertions: Vec<Assertion>,
     pub timeout: Option<Duration>,
 }
 
@@ -27,6 +32,8 @@ pub enum Action {
     Run(Command),
     /// Creates the object, or sends it as a merge patch if it exists.
     Apply(Value),
+    /// An operation of a Chainsaw test, whose expressions each run evaluates.
+    Chainsaw(Box<Operation>),
 }
 
 /// With no name, it deletes every object that has the labels.
@@ -58,6 +65,7 @@ impl Step {
     pub fn applied(&self) -> impl Iterator<Item = &Value> {
         self.actions.iter().filter_map(|action| match action {
             Action::Apply(object) => Some(object),
+            Action::Chainsaw(operation) => operation.applied(),
             _ => None,
         })
     }
@@ -66,9 +74,25 @@ impl Step {
     pub fn commands(&self) -> impl Iterator<Item = &Command> {
         let of_actions = self.actions.iter().filter_map(|action| match action {
             Action::Run(command) => Some(command),
+            Action::Chainsaw(operation) => operation.command(),
             _ => None,
         });
-        of_actions.chain(&self.checks)
+        of_actions.chain(&self.checks).chain(self.assertions.iter().flat_map(Assertion::command))
+    }
+
+    /// Every object that the step writes or expects, as far as it is known before a run.
+    pub fn objects(&self) -> impl Iterator<Item = &Value> {
+        let written = self.operations().filter_map(Operation::object);
+        let expected = self.expectations.iter().map(|it| &it.object);
+        let asserted = self.assertions.iter().filter_map(Assertion::object);
+        self.applied().chain(written).chain(expected).chain(asserted)
+    }
+
+    fn operations(&self) -> impl Iterator<Item = &Operation> {
+        self.actions.iter().filter_map(|action| match action {
+            Action::Chainsaw(operation) => Some(&**operation),
+            _ => None,
+        })
     }
 
     /// The sum of the timeouts that the step's asserts and commands set.
@@ -77,6 +101,7 @@ impl Step {
             Timeout::After(time) => Some(time),
             Timeout::Usual | Timeout::Never => None,
         });
-        of_commands.chain(self.timeout).sum()
+        let of_sleeps = self.operations().filter_map(Operation::sleep);
+        of_commands.chain(of_sleeps).chain(self.timeout).sum()
     }
 }

@@ -3,7 +3,11 @@
 
 use std::{collections::BTreeMap, sync::LazyLock};
 
+use anyhow::{Result, ensure};
 use regex::{Captures, Regex};
+
+/// The variables that a hunt sets for every command.
+const ALWAYS_SET: [&str; 4] = ["NAMESPACE", "KUBECONFIG", "HOME", "PATH"];
 
 /// What Go's `os.Expand` replaces. It takes a digit or a punctuation mark such as `?` as a name of
 /// one character, and drops a `${` that is never closed.
@@ -23,6 +27,12 @@ pub fn expand_as_kuttl(text: &str, value_of: impl Fn(&str) -> Option<String>) ->
     replace(&GO_VARIABLE, text, value_of)
 }
 
+/// An argument of a Chainsaw `command` with its variables replaced. A variable that is not set
+/// stays, without any braces.
+pub fn expand_as_chainsaw(text: &str, variables: &BTreeMap<String, String>) -> String {
+    replace(&GO_VARIABLE, text, |name| variables.get(name).cloned().or(Some(format!("${name}"))))
+}
+
 fn replace(variable: &Regex, text: &str, value_of: impl Fn(&str) -> Option<String>) -> String {
     let value = |found: &Captures| match found[1].trim_matches(['{', '}']) {
         "$" => "$".to_owned(),
@@ -34,6 +44,18 @@ fn replace(variable: &Regex, text: &str, value_of: impl Fn(&str) -> Option<Strin
 /// A variable of the user's own environment. `KUBECONFIG` is never taken from there.
 pub fn from_user_environment(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| name != "KUBECONFIG" && !value.is_empty())
+}
+
+/// Refuses the use of a variable of the user's that `env`, from `hunt.toml`, does not list. kuttl and
+/// Chainsaw would pass the user's value, and an empty string would change the test's meaning.
+pub fn ensure_passed(name: &str, env: &BTreeMap<String, String>) -> Result<()> {
+    let is_given = ALWAYS_SET.contains(&name) || env.contains_key(name);
+    ensure!(
+        is_given || from_user_environment(name).is_none(),
+        "it uses ${name}, and a hunt does not pass your environment to commands. Under \
+         [env] in hunt.toml, add: {name} = \"${name}\""
+    );
+    Ok(())
 }
 
 /// The variables that a `command` uses.

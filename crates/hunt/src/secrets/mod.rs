@@ -35,10 +35,7 @@ pub struct Secrets {
 impl Secrets {
     /// Adds the secrets in the scenario's files, even those that no run gets as far as using.
     pub fn add_scenario(&self, scenario: &Scenario) {
-        let objects =
-            Vec::from_iter(scenario.workload.steps.iter().flat_map(|step| {
-                step.applied().chain(step.expectations.iter().map(|it| &it.object))
-            }));
+        let objects = Vec::from_iter(scenario.workload.steps.iter().flat_map(|it| it.objects()));
         let names = objects.iter().copied().chain(&scenario.definitions);
         let names = names.flat_map(|it| [&it["apiVersion"], &it["kind"], &it["metadata"]["name"]]);
         let names = names.filter_map(Value::as_str).chain([scenario.name.as_str()]);

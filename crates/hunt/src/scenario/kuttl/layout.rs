@@ -86,15 +86,9 @@ pub fn steps(folder: &Path, diagnostics: &mut Diagnostics) -> Result<BTreeMap<u3
     let paths = steps.values().flat_map(|step| &step.files).map(|file| file.path.clone());
     let texts = Vec::from_iter(paths.chain([folder.join("hunt.toml")]).flat_map(|it| read(&it)));
     for name in skipped.iter().filter(|name| !texts.iter().any(|text| text.contains(*name))) {
-        if name.starts_with("chainsaw-test.") {
-            diagnostics
-                .errors
-                .push(format!("{name}: a hunt reads kuttl's numbered files, not this file"));
-        } else {
-            diagnostics.notes.push(format!(
-                "{name}: as in kuttl, this file is skipped. A step's file is named NN-name.yaml."
-            ));
-        }
+        diagnostics.notes.push(format!(
+            "{name}: as in kuttl, this file is skipped. A step's file is named NN-name.yaml."
+        ));
     }
     Ok(steps)
 }
