@@ -1,4 +1,4 @@
-//! Tests a controller on a project's samples with no fault. Each plan here is a few operations on
+//! Tests a controller on a project's samples with no fault. Each plan here is a few actions on
 //! one sample, after each of which the state is compared with a *fresh* one: that of a run in which
 //! the object was created as it now is.
 
@@ -140,7 +140,7 @@ impl<'a> Checker<'a> {
             // The first creation is a fresh run itself.
             let fresh = fresh_states[index].as_ref().filter(|_| index > 0);
             NoFaultOracle { sample: &sample.id, mask: &mask }.judge(
-                &steps[index].operation,
+                &steps[index].action,
                 end,
                 fresh,
             )

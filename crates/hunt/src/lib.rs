@@ -25,6 +25,8 @@
 
 mod campaign;
 mod catalog;
+#[cfg(test)]
+mod chainsaw_comparison;
 mod checker;
 mod clusters;
 mod environment;

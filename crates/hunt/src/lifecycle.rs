@@ -1,7 +1,7 @@
-//! The first stage of a hunt in a project. It checks each operation on each sample with no fault,
+//! The first stage of a hunt in a project. It checks each action on each sample with no fault,
 //! and then joins those that passed into one workload for each sample, to inject faults into.
 //!
-//! An operation that failed is left out, because a fault would only show the same bug again.
+//! An action that failed is left out, because a fault would only show the same bug again.
 
 use anyhow::Result;
 use trace::history::Effect;
@@ -10,20 +10,20 @@ use crate::{
     campaign::Campaign,
     plan::Plan,
     run::RunRecord,
-    scenario::{Operation, Sample, Selection, edits_of},
+    scenario::{Sample, SampleAction, Selection, edits_of},
 };
 
-/// A check of one sample: the operations that follow its creation.
+/// A check of one sample: the actions that follow its creation.
 struct Check<'a> {
     sample: &'a Sample,
-    operations: Vec<Operation>,
+    actions: Vec<SampleAction>,
 }
 
 impl Check<'_> {
     fn selection(&self) -> Selection {
         Selection::of_sample(
             &self.sample.id,
-            [Operation::Create {}].into_iter().chain(self.operations.clone()),
+            [SampleAction::Create {}].into_iter().chain(self.actions.clone()),
         )
     }
 }
@@ -39,9 +39,8 @@ pub async fn check_samples(campaign: &Campaign<'_, '_>) -> Result<Vec<Selection>
         let plans = Vec::from_iter(checks.iter().map(|it| Plan::without_fault(it.selection())));
         campaign.run(plans.len(), &plans, |_, run| work_in(run)).await
     };
-    let creations = Vec::from_iter(
-        scenario.samples.iter().map(|sample| Check { sample, operations: Vec::new() }),
-    );
+    let creations =
+        Vec::from_iter(scenario.samples.iter().map(|sample| Check { sample, actions: Vec::new() }));
     let can_be_created = run(&creations).await?;
     let samples = Vec::from_iter(
         scenario.samples.iter().zip(can_be_created).filter_map(|(sample, it)| it.map(|_| sample)),
@@ -51,14 +50,16 @@ pub async fn check_samples(campaign: &Campaign<'_, '_>) -> Result<Vec<Selection>
     for (sample, edits) in samples.iter().copied().zip(edits_of(&samples, scenario.settings.edits))
     {
         let children = campaign.tester.checker.children_of(sample).await?.into_iter();
-        let mut all =
-            vec![vec![Operation::Delete {}, Operation::Create {}], vec![Operation::Restart {}]];
-        all.extend(children.map(|child| vec![Operation::DeleteChild(child)]));
-        all.extend(edits.into_iter().map(|edit| vec![Operation::Edit(edit), Operation::Revert {}]));
+        let mut all = vec![
+            vec![SampleAction::Delete {}, SampleAction::Create {}],
+            vec![SampleAction::Restart {}],
+        ];
+        all.extend(children.map(|child| vec![SampleAction::DeleteChild(child)]));
+        all.extend(
+            edits.into_iter().map(|edit| vec![SampleAction::Edit(edit), SampleAction::Revert {}]),
+        );
         checks.extend(
-            all.into_iter()
-                .enumerate()
-                .map(|(rank, operations)| (rank, Check { sample, operations })),
+            all.into_iter().enumerate().map(|(rank, actions)| (rank, Check { sample, actions })),
         );
     }
     checks.sort_by_key(|(rank, _)| *rank);
@@ -66,23 +67,23 @@ pub async fn check_samples(campaign: &Campaign<'_, '_>) -> Result<Vec<Selection>
     let results = run(&checks).await?;
 
     let lifecycle = |sample: &Sample| {
-        let best = |is_wanted: fn(&Operation) -> bool| {
+        let best = |is_wanted: fn(&SampleAction) -> bool| {
             let passed =
                 checks.iter().zip(&results).filter_map(|(check, work)| Some((check, (*work)?)));
             let wanted =
-                passed.filter(|(it, _)| it.sample.id == sample.id && is_wanted(&it.operations[0]));
+                passed.filter(|(it, _)| it.sample.id == sample.id && is_wanted(&it.actions[0]));
             // Of equals, `max_by_key` takes the last.
             wanted
                 .rev()
                 .max_by_key(|(_, work)| *work)
-                .map_or(Vec::new(), |(check, _)| check.operations.clone())
+                .map_or(Vec::new(), |(check, _)| check.actions.clone())
         };
-        let operations = [
-            best(|it| matches!(it, Operation::Edit(_))),
-            best(|it| matches!(it, Operation::DeleteChild(_))),
-            best(|it| matches!(it, Operation::Delete {})),
+        let actions = [
+            best(|it| matches!(it, SampleAction::Edit(_))),
+            best(|it| matches!(it, SampleAction::DeleteChild(_))),
+            best(|it| matches!(it, SampleAction::Delete {})),
         ];
-        Check { sample, operations: operations.concat() }.selection()
+        Check { sample, actions: actions.concat() }.selection()
     };
     Ok(samples.into_iter().map(lifecycle).collect())
 }

@@ -44,8 +44,8 @@ pub struct Options<'a> {
     pub backend: Backend,
     /// The kinds of fault to inject. If it is empty, `hunt.toml` decides.
     pub kinds: &'a [Kind],
-    /// Whether to try plans with two faults, after those with one.
-    pub tries_pairs: bool,
+    /// The most faults in one plan: 0, 1 or 2.
+    pub max_faults: u8,
     /// The file of the one plan to try, in place of those that a hunt derives.
     pub plan: Option<&'a Path>,
     /// The time limit, from the start of the hunt.
@@ -155,6 +155,10 @@ impl<'a> Search<'a, '_> {
 
     async fn explore(&self) -> Result<Ending> {
         let Self { scenario, options, .. } = *self;
+        ensure!(
+            options.max_faults > 0 || scenario.format == Format::Samples,
+            "--faults 0 checks a project's samples, and this scenario is a test with steps"
+        );
         let environment = self.prepare(None).await?;
         let tester = Tester::new(&environment, false);
         let campaign = Campaign::new(&tester, self.reporting);
@@ -167,13 +171,15 @@ impl<'a> Search<'a, '_> {
 
         let kinds = if options.kinds.is_empty() { &scenario.settings.kinds } else { options.kinds };
         let mut plans = match campaign.ending() {
-            Ending::Complete => self.derive(&tester, &workloads, kinds).await?,
+            Ending::Complete if options.max_faults > 0 => {
+                self.derive(&tester, &workloads, kinds).await?
+            }
             _ => Vec::new(),
         };
         let derived = plans.len();
         let hash = |plan: &Plan| plan.faults.as_ref().map_or(0, explore::Plan::stable_hash);
         plans.retain(|plan| options.shard.is_none_or(|shard| shard.contains(hash(plan) as usize)));
-        let pairs = campaign.run(derived, &plans, |plan, run| match options.tries_pairs {
+        let pairs = campaign.run(derived, &plans, |plan, run| match options.max_faults > 1 {
             true => tester.derive_pairs(plan, run, kinds),
             false => Vec::new(),
         });

@@ -14,7 +14,13 @@ fn refusal(files: &[(&str, &str)]) -> String {
     for (name, text) in files {
         host::files::write(&folder.path().join(name), text).unwrap();
     }
-    Scenario::open(folder.path()).err().map(|error| format!("{error:#}")).unwrap_or_default()
+    futures::executor::block_on(Scenario::open(
+        folder.path(),
+        &host::tools::Tools::from_env().unwrap(),
+    ))
+    .err()
+    .map(|error| format!("{error:#}"))
+    .unwrap_or_default()
 }
 
 #[test]
@@ -33,11 +39,10 @@ fn all_that_is_not_supported_is_named_at_once() {
         ("06-untyped.yaml", "metadata: {name: a}"),
         ("07-broken.yaml", "a: [1"),
         ("08-name.yaml", &OBJECT.replace("name: a", "name:a")),
-        ("chainsaw-test.yaml", OBJECT),
     ]);
     let named = "00-step.yaml: `kubeconfig`|commands[0]: `background`|00-assert.yaml: `assertAll`|not fetch URLs|\
         02-folder/a.gotmpl.yaml: templates|TestFile|04-a.gotmpl.yaml: templates|05-folder/short.yml|\
-        05-folder/inner|06-untyped.yaml: document 1|07-broken.yaml: line 1, column 4|not a map|chainsaw-test.yaml";
+        05-folder/inner|06-untyped.yaml: document 1|07-broken.yaml: line 1, column 4|not a map";
     named.split('|').for_each(|words| assert!(said.contains(words), "no {words:?} in {said}"));
 }
 
@@ -63,12 +68,20 @@ fn what_kuttl_takes_is_taken() {
 }
 
 #[test]
-fn a_webhook_gets_a_message_wherever_it_is() {
-    let admits = "apiVersion: admissionregistration.k8s.io/v1\nkind: MutatingWebhookConfiguration\nmetadata: {name: w}";
-    let converts = "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\n\
-        metadata: {name: a.b}\nspec: {conversion: {strategy: Webhook}}";
-    for file in [("01-hook.yaml", admits), ("crds/a.yaml", converts)] {
-        assert!(refusal(&[("00-a.yaml", OBJECT), file]).contains("cannot serve webhooks"));
+fn a_project_that_lacks_a_part_is_told_which() {
+    let definition = "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\nmetadata: {name: a.b}";
+    let webhook = "apiVersion: admissionregistration.k8s.io/v1\nkind: MutatingWebhookConfiguration";
+    for (files, expected) in [
+        (&[("config/crd/bases/a.yaml", definition)][..], "it has no config/samples"),
+        (&[("samples/a.yaml", OBJECT)], "no CRD in config/crd or crds"),
+        (
+            &[("crds/a.yaml", definition), ("samples/a.yaml", OBJECT)],
+            "samples has no object of a type",
+        ),
+        (&[("crds/a.yaml", definition), ("hunt.toml", "samples = ['examples']")], "there is no"),
+        (&[("crds/a.yaml", webhook), ("samples/a.yaml", OBJECT)], "in webhooks/"),
+    ] {
+        assert!(refusal(files).contains(expected), "{}", refusal(files));
     }
 }
 

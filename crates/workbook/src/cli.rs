@@ -129,8 +129,8 @@ pub struct HuntArgs {
     /// Try only these kinds of fault [default: those of hunt.toml, or the standard set]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     pub kinds: Vec<hunt::Kind>,
-    /// With 2, also try pairs of faults
-    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..=2))]
+    /// The most faults in one run. With 0, only check the samples with no fault
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u8).range(0..=2))]
     pub faults: u8,
     /// Replay this one saved plan
     #[arg(long, value_name = "FILE", conflicts_with_all = ["kinds", "shard", "faults"])]

@@ -104,7 +104,7 @@ async fn hunt_in(
     let options = hunt::Options {
         program: &program,
         clock_library: clock_library.as_deref(),
-        tries_pairs: target.tries_pairs,
+        max_faults: target.max_faults,
         label: &target.name,
         tools: &course.tools()?,
         backend: Backend::Embedded,

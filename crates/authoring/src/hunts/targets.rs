@@ -29,22 +29,21 @@ pub const LESSON_SCENARIO: &str = "examples/hunting/nightly";
 
 const NEEDS_TWO_FAULTS: &str = "drops-second-error";
 
-/// Each planted bug, the finding that it must give, and a kind of fault to try. `Race` is for a bug
-/// that needs no fault, since a hunt derives no plan of that kind.
-const KUBEBUILDER_BUGS: &[(&str, &str, Kind)] = &[
-    ("keeps-the-surplus", "edit-differs", Kind::Race),
-    ("remembers-the-name", "recreate-differs", Kind::Race),
-    ("unwatched-child", "child-not-restored", Kind::Race),
-    ("forgets-the-index", "left-behind", Kind::Race),
-    ("token-in-memory", "restart-changes", Kind::Race),
-    ("first-generation", "generation-stale", Kind::Race),
-    ("polls", "hot-loop", Kind::Race),
-    ("needs-a-signature", "panics", Kind::Race),
-    ("trusts-the-cache", "extra-delete", Kind::TimeTravel),
-    (NEEDS_TWO_FAULTS, "state-differs", Kind::Refuse),
+/// Each planted bug, the finding that it must give, and the kind of fault that it needs.
+const KUBEBUILDER_BUGS: &[(&str, &str, Option<Kind>)] = &[
+    ("keeps-the-surplus", "edit-differs", None),
+    ("remembers-the-name", "recreate-differs", None),
+    ("unwatched-child", "child-not-restored", None),
+    ("forgets-the-index", "left-behind", None),
+    ("token-in-memory", "restart-changes", None),
+    ("first-generation", "generation-stale", None),
+    ("polls", "hot-loop", None),
+    ("needs-a-signature", "panics", None),
+    ("trusts-the-cache", "extra-delete", Some(Kind::TimeTravel)),
+    (NEEDS_TWO_FAULTS, "state-differs", Some(Kind::Refuse)),
 ];
-const JAVA_BUGS: &[(&str, &str, Kind)] =
-    &[("creates-only", "edit-differs", Kind::Race), ("generates-names", "extra-create", Kind::Lag)];
+const JAVA_BUGS: &[(&str, &str, Option<Kind>)] =
+    &[("creates-only", "edit-differs", None), ("generates-names", "extra-create", Some(Kind::Lag))];
 
 enum Controller {
     Crate(Sources),
@@ -63,7 +62,7 @@ pub struct Target {
     controller: Controller,
     /// The kinds of fault to try. If it is empty, the scenario's `hunt.toml` decides.
     pub kinds: Vec<Kind>,
-    pub tries_pairs: bool,
+    pub max_faults: u8,
     pub expected: HuntResult,
     /// `Some` if this target belongs to `--quick`, with the `kinds` to use then.
     pub quick_kinds: Option<Vec<Kind>>,
@@ -77,7 +76,7 @@ impl Target {
         expected: HuntResult,
     ) -> Self {
         let (name, scenario, kinds) = (name.to_owned(), scenario.into(), Vec::new());
-        Self { name, scenario, controller, kinds, tries_pairs: false, expected, quick_kinds: None }
+        Self { name, scenario, controller, kinds, max_faults: 1, expected, quick_kinds: None }
     }
 
     pub async fn scenario(&self, course: &Course) -> Result<Scenario> {
@@ -201,8 +200,8 @@ fn operators_with_samples(folder: &Path) -> Vec<Target> {
                 HuntResult::Finding(code.into()),
             );
             targets.push(Target {
-                kinds: vec![kind],
-                tries_pairs: bug == NEEDS_TWO_FAULTS,
+                kinds: Vec::from_iter(kind),
+                max_faults: u8::from(kind.is_some()) + u8::from(bug == NEEDS_TWO_FAULTS),
                 ..target
             });
         }
@@ -219,7 +218,7 @@ fn operators_with_samples(folder: &Path) -> Vec<Target> {
             targets.push(correct(&format!("{name}-one-fault-is-not-enough"), NEEDS_TWO_FAULTS));
             targets.push(Target {
                 kinds: vec![Kind::Refuse],
-                tries_pairs: true,
+                max_faults: 2,
                 ..correct(&format!("{name}-correct-pairs"), "")
             });
         }

@@ -13,7 +13,7 @@ use trace::{
 };
 
 use crate::{
-    scenario::{Child, Operation, SampleId, Step, items},
+    scenario::{Child, SampleAction, SampleId, Step, items},
     state::{Key, Mask, Snapshot, differences_between},
 };
 
@@ -75,19 +75,21 @@ impl NoFaultOracle<'_> {
     /// `fresh` is `None` if the object has been deleted, or if this run is to give the fresh state.
     pub fn judge(
         &self,
-        operation: &Operation,
+        action: &SampleAction,
         end: &PhaseEnd<'_>,
         fresh: Option<&FreshState>,
     ) -> Judgement {
-        let violation = match (operation, fresh) {
-            (Operation::Restart {}, _) => {
+        let violation = match (action, fresh) {
+            (SampleAction::Restart {}, _) => {
                 return self.changed_by_restart(end).map_or(Judgement::Right, Judgement::Wrong);
             }
-            (Operation::Delete {}, _) => self.left_behind(end),
-            (Operation::DeleteChild(child), _) => self.not_restored(child, end),
+            (SampleAction::Delete {}, _) => self.left_behind(end),
+            (SampleAction::DeleteChild(child), _) => self.not_restored(child, end),
             (_, None) => None,
-            (Operation::Create {}, Some(fresh)) => self.unlike(fresh, end, Code::RecreateDiffers),
-            (Operation::Edit(_) | Operation::Revert {}, Some(fresh)) => self
+            (SampleAction::Create {}, Some(fresh)) => {
+                self.unlike(fresh, end, Code::RecreateDiffers)
+            }
+            (SampleAction::Edit(_) | SampleAction::Revert {}, Some(fresh)) => self
                 .unlike(fresh, end, Code::EditDiffers)
                 .or_else(|| self.stale_generation(end, fresh)),
         };

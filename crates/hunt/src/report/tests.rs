@@ -1,34 +1,64 @@
 use std::{fs, path::Path, time::Duration};
 
-use explore::{Code, Plan, PlannedFault, Violation};
+use explore::{Code, Difference, PlannedFault, Violation, confirm::RunOutcome};
 use trace::{Trace, Verdict};
 
 use super::*;
-use crate::tester::{Comparison, PlanResult};
+use crate::{
+    plan::Plan,
+    run::RunRecord,
+    scenario::Selection,
+    tester::{Comparison, PlanResult},
+};
 
 fn violation() -> Violation {
     Violation::new(Code::StateDiffers, "Pod", "It stayed wrong.".into())
 }
 
+fn trace() -> Trace {
+    Trace::parse(include_str!("../../../trace/tests/fixtures/format-1.jsonl")).unwrap()
+}
+
 fn survived() -> PlanResult {
-    PlanResult::Survived(Duration::ZERO)
+    let run = RunRecord {
+        trace: trace(),
+        phases: Vec::new(),
+        last_step: None,
+        last_phase_duration: Duration::ZERO,
+        final_state: Default::default(),
+        fired: Vec::new(),
+        side_effects: Default::default(),
+        violation: None,
+        outcome: RunOutcome::Survived(Duration::ZERO),
+        is_inconclusive: false,
+        refusals: Vec::new(),
+    };
+    PlanResult::Survived(Duration::ZERO, run.into())
+}
+
+fn found_with(violation: Violation) -> PlanResult {
+    let traces = Comparison {
+        failing: trace(),
+        usual: trace(),
+        mask: Default::default(),
+        failed_step: None,
+    };
+    PlanResult::Confirmed(violation, traces.into())
 }
 
 fn found() -> PlanResult {
-    let trace = Trace::parse(include_str!("../../../trace/tests/fixtures/format-1.jsonl")).unwrap();
-    PlanResult::Confirmed(
-        violation(),
-        Box::new(Comparison { with_fault: trace.clone(), without_race: trace }),
-    )
+    found_with(violation())
 }
 
 /// The results of a hunt with three plans, of which the first `selected` are in its shard.
 fn report(out: &Path, selected: u32, outcomes: Vec<PlanResult>, ending: Ending) -> Report {
     let restart = || serde_json::from_str(r#"{ "kind": "restart" }"#).unwrap();
-    let plan = |step| Plan::from(PlannedFault { step: Some(step), fault: restart() });
+    let plan = |step| {
+        Plan::new(&Selection::WholeTest, [PlannedFault { step: Some(step), fault: restart() }])
+    };
     let plans = Vec::from_iter((0..selected).map(plan));
     let mut report = Report::open("case", out, 1).unwrap();
-    report.begin(3, &plans, &[]).unwrap();
+    report.add_plans(3, &plans, &[]).unwrap();
     for (plan, outcome) in plans.iter().zip(outcomes) {
         report.add(plan, outcome, &|_, _| String::new(), &|_| None).unwrap();
     }
@@ -38,7 +68,11 @@ fn report(out: &Path, selected: u32, outcomes: Vec<PlanResult>, ending: Ending) 
 
 #[test]
 fn only_a_complete_hunt_passes() {
-    use {Ending::*, PlanResult::*, Verdict::*};
+    use {
+        Ending::{Complete, OutOfTime},
+        PlanResult::*,
+        Verdict::*,
+    };
     for (selected, outcomes, ending, verdict, words) in [
         (3, vec![survived(), survived(), NeverFired], Complete, Pass, "3 run, 2 fired"),
         (0, vec![], Complete, Pass, "this shard has none of them"),
@@ -62,6 +96,35 @@ fn only_a_complete_hunt_passes() {
         assert_eq!(junit.matches(r#"<skipped message="not run""#).count(), not_run, "{junit}");
         assert_eq!(junit.contains("<error "), verdict == Inconclusive, "{junit}");
     }
+}
+
+#[test]
+fn symptoms_of_one_bug_are_one_finding() {
+    let count = |object: &str, path, wanted, found| {
+        Difference::in_count(object.into(), path, wanted, found)
+    };
+    let found = |code, differences: Vec<Difference>| {
+        found_with(Violation::in_object(code, "", differences, String::new()))
+    };
+    let findings = |second| {
+        let first = found(
+            Code::ExtraCreate,
+            vec![count("Pod a-*", "(times created)", 1, 2), count("Set a", "status.ready", 1, 2)],
+        );
+        let out = tempfile::tempdir().unwrap();
+        let findings =
+            report(out.path(), 2, vec![first, found(Code::StateDiffers, second)], Ending::Complete)
+                .findings;
+        Vec::from_iter(findings.iter().map(|it| it.also.len()))
+    };
+    assert_eq!(findings(vec![count("Pod b-*", Difference::NUMBER, 2, 3)]), [1]);
+    assert_eq!(
+        findings(vec![
+            count("Pod a-*", Difference::NUMBER, 1, 0),
+            count("Set a", "status.ready", 1, 0)
+        ]),
+        [0, 0]
+    );
 }
 
 #[test]

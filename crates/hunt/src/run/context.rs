@@ -25,7 +25,7 @@ use crate::{
     clusters::HuntCluster,
     network::PrivateNetwork,
     oracle::{Baseline, ControlBaseline, FiredFault, Oracle},
-    scenario::{Format, Network, Scenario, Step, Workload, expand},
+    scenario::{Action, Format, Network, Scenario, Step, Workload, expand, expression::Bindings},
     secrets::Secrets,
     state::{Snapshot, is_infrastructure, is_system_namespace},
 };
@@ -95,6 +95,10 @@ pub struct RunProgress {
     /// The controller's latest start.
     pub launched: Cell<EventId>,
     pub violation: RefCell<Option<Violation>>,
+    /// The outputs of a Chainsaw test's operations so far, by the index of their step in the test.
+    pub outputs: RefCell<BTreeMap<usize, Bindings>>,
+    /// What those operations have done so far, as plain actions, by the operation's id.
+    pub performed: RefCell<BTreeMap<usize, Vec<Action>>>,
     /// What the server said of each object that it or a webhook refused.
     pub refusals: RefCell<Vec<String>>,
 }

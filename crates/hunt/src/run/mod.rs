@@ -7,6 +7,7 @@
 
 mod asserts;
 mod backoff;
+mod chainsaw;
 mod checking;
 mod commands;
 mod context;

@@ -7,7 +7,7 @@ use explore::{Code, Difference, NAMESPACE, Violation, text};
 use lab::{NamespaceClient, Outcome, ResourceType, name_of};
 use serde_json::{Value, json};
 
-use super::{asserts::selector_of, commands, context::RunContext, controller};
+use super::{asserts::selector_of, chainsaw, commands, context::RunContext, controller};
 use crate::{
     scenario::{Action, Child, Command, Deletion, Step, Timeout},
     state::{is_infrastructure, matches_pattern},
@@ -48,6 +48,11 @@ pub async fn perform(run: &RunContext<'_>, step: &Step) -> Outcome {
             Action::Restart => {
                 controller::kill(run).await?;
                 controller::start(run).await?;
+            }
+            Action::Chainsaw(operation) => {
+                let deleted = chainsaw::perform(run, operation).await;
+                let deleted = deleted.map_err(|error| fail(&operation.source.location, error))?;
+                wait_until_gone(run, &deleted).await?;
             }
         }
     }

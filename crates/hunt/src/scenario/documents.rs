@@ -50,16 +50,25 @@ pub fn read_file_or_folder(path: &Path, scenario: &Path) -> Result<Vec<(String, 
     Ok(objects)
 }
 
-pub fn read_file(file: &Path) -> Result<Vec<Value>> {
+/// The documents in a file, whatever they hold.
+pub fn read_documents(file: &Path) -> Result<Vec<Value>> {
     // A file that is missing is reported by `read`.
     let size = file.metadata().map_or(0, |it| it.len());
     ensure!(size <= MAX_FILE_MEGABYTES << 20, "it is larger than {MAX_FILE_MEGABYTES} MB");
-    parse(&read(file)?, file_name(file).starts_with("kustomiz"))
+    yaml::documents(&read(file)?)
 }
 
-/// The objects in some YAML. In kustomize's own files, documents with no type are left out.
-pub fn parse(text: &str, is_for_kustomize: bool) -> Result<Vec<Value>> {
-    let documents = yaml::documents(text)?;
+pub fn read_file(file: &Path) -> Result<Vec<Value>> {
+    objects_in(read_documents(file)?, file_name(file).starts_with("kustomiz"))
+}
+
+/// The objects in a program's output.
+pub fn parse(text: &str) -> Result<Vec<Value>> {
+    objects_in(yaml::documents(text)?, false)
+}
+
+/// In kustomize's own files, documents with no type are left out.
+fn objects_in(documents: Vec<Value>, is_for_kustomize: bool) -> Result<Vec<Value>> {
     let expand_list = |(document, number): (Value, usize)| {
         let items =
             if document["kind"] == "List" { lab::items_of(document) } else { vec![document] };

@@ -2,10 +2,13 @@
 //! a project with samples, and optionally settings in `hunt.toml`. The hunt takes a controller
 //! through the scenario's workloads many times, with different injected faults.
 
+mod chainsaw;
 mod command;
 mod deployment;
 mod documents;
+pub mod expression;
 mod kuttl;
+pub mod operation;
 mod project;
 mod samples;
 mod selection;
@@ -28,7 +31,7 @@ pub use self::{
     command::{Command, Timeout},
     deployment::Deployment,
     documents::items,
-    samples::{Operation, Sample, SampleId, SampleStep, edits_of},
+    samples::{Sample, SampleAction, SampleId, SampleStep, edits_of},
     selection::Selection,
     settings::{Network, Settings, duration},
     step::{Action, Child, Deletion, Expectation, Step},
@@ -78,13 +81,14 @@ impl Scenario {
             named => named.to_vec(),
         };
         let is_a_project = !sample_paths.is_empty() || project::is_in(&folder);
-        let format =
-            if is_a_project && !kuttl::is_in(&folder) { Format::Samples } else { Format::Kuttl };
-
-        let (mut workload, mut notes) = (Workload::default(), Vec::new());
-        if format == Format::Kuttl {
-            (workload.steps, notes) = kuttl::read(&folder, &settings.env)?;
-        }
+        let (format, (steps, mut notes)) = if chainsaw::is_in(&folder) {
+            (Format::Chainsaw, chainsaw::read(&folder, &settings.env)?)
+        } else if is_a_project && !kuttl::is_in(&folder) {
+            (Format::Samples, Default::default())
+        } else {
+            (Format::Kuttl, kuttl::read(&folder, &settings.env)?)
+        };
+        let mut workload = Workload { steps };
         let has_own_definitions = folder.join("crds").exists();
         let project_folder = match (&settings.project, format) {
             (Some(named), _) => Some(folder.join(named)),

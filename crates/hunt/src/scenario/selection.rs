@@ -5,7 +5,7 @@ use std::fmt;
 use explore::{file_name_of, stable_hash};
 use serde::{Deserialize, Serialize};
 
-use super::samples::{Operation, SampleId, SampleStep};
+use super::samples::{SampleAction, SampleId, SampleStep};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case", deny_unknown_fields)]
@@ -22,9 +22,9 @@ pub enum Selection {
 }
 
 impl Selection {
-    /// These operations on a sample, as steps from 1 on.
-    pub fn of_sample(of: &SampleId, operations: impl IntoIterator<Item = Operation>) -> Self {
-        let steps = (1..).zip(operations).map(|(step, operation)| SampleStep { step, operation });
+    /// These actions on a sample, as steps from 1 on.
+    pub fn of_sample(of: &SampleId, actions: impl IntoIterator<Item = SampleAction>) -> Self {
+        let steps = (1..).zip(actions).map(|(step, action)| SampleStep { step, action });
         Self::Sample { of: of.clone(), steps: steps.collect() }
     }
 
@@ -59,7 +59,7 @@ impl fmt::Display for Selection {
                 write!(f, "Only these steps are run: {}.", numbers.join(", "))
             }
             Self::Sample { of, steps } => {
-                let steps = steps.iter().map(|it| format!("({}) {}", it.step, it.operation));
+                let steps = steps.iter().map(|it| format!("({}) {}", it.step, it.action));
                 write!(f, "Steps for {of}: {}.", Vec::from_iter(steps).join(", "))
             }
         }

@@ -35,9 +35,7 @@ pub struct Secrets {
 impl Secrets {
     /// Adds the secrets in the scenario's files, even those that no run gets as far as using.
     pub fn add_scenario(&self, scenario: &Scenario) {
-        let steps = scenario.workload.steps.iter();
-        let in_steps = steps
-            .flat_map(|step| step.applied().chain(step.expectations.iter().map(|it| &it.object)));
+        let in_steps = scenario.workload.steps.iter().flat_map(|it| it.objects());
         let for_samples = scenario.samples.iter().flat_map(|it| &it.prerequisites);
         let objects =
             Vec::from_iter(in_steps.chain(for_samples).chain(&scenario.deployment.objects));

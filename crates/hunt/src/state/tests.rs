@@ -83,7 +83,7 @@ fn a_numbered_pod_keeps_its_number() {
         state(1, json!([{ "kind": "Pod", "metadata": { "name": name, "generateName": "db-" } }]))
     };
     assert_eq!(differences(&Mask::default(), &pod("db-0"), &pod("db-1")).len(), 2);
-    let mask = Mask::new(Ignored::new(&["Pod metadata.name".into()]));
+    let mask = Mask::new(Ignored::new(&["Pod metadata.name".into()]), false);
     assert_eq!(differences(&mask, &pod("db-0"), &pod("db-1")), [""; 0]);
 }
 
@@ -128,6 +128,6 @@ fn an_ignored_path_covers_what_is_below_it_and_not_its_neighbours() {
         !ignored.covers("Site", "status.conditions[Ready].message") && !ignored.covers("Site", "")
     );
     let site = |seen, phase| json!({ "kind": "Site", "status": { "seen": seen, "phase": phase } });
-    assert!(!ignored.has_other_changes(Some(&site(1, "a")), &site(2, "a")));
-    assert!(ignored.has_other_changes(Some(&site(1, "a")), &site(1, "b")));
+    assert!(!ignored.has_other_changes(Some(&site(1, "a")), &site(2, "a"), false));
+    assert!(ignored.has_other_changes(Some(&site(1, "a")), &site(1, "b"), false));
 }

@@ -109,7 +109,7 @@ async fn run(
             Backend::Kind
         }),
         kinds: &args.kinds,
-        tries_pairs: args.faults > 1,
+        max_faults: args.faults,
         plan: args.plan.as_deref(),
         budget: args.budget,
         jobs: args.jobs.map(usize::from),

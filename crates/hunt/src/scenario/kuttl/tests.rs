@@ -19,7 +19,11 @@ fn open(files: &[(&str, String)]) -> Scenario {
     for (file, text) in files {
         host::files::write(&folder.path().join(file), text).unwrap();
     }
-    Scenario::open(folder.path()).unwrap()
+    futures::executor::block_on(Scenario::open(
+        folder.path(),
+        &host::tools::Tools::from_env().unwrap(),
+    ))
+    .unwrap()
 }
 
 fn applied(step: &Step) -> Vec<&str> {

@@ -56,7 +56,7 @@ impl<'a> Manifests<'a> {
             "kustomize cannot build config/{name}. Has `make manifests` been run?\n{}",
             last_lines(errors.trim(), 1)
         );
-        documents::parse(&String::from_utf8_lossy(&output.stdout), false)
+        documents::parse(&String::from_utf8_lossy(&output.stdout))
             .with_context(|| format!("the output of kustomize for config/{name}"))
     }
 }

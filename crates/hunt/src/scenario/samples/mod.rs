@@ -1,7 +1,7 @@
 //! Samples: the example custom resources of a project, from which a hunt makes its own workloads.
 
+mod action;
 mod edits;
-mod operation;
 mod reading;
 #[cfg(test)]
 mod tests;
@@ -11,8 +11,8 @@ use explore::text;
 use serde_json::{Value, json};
 
 pub use self::{
+    action::{Edit, SampleAction, SampleId, SampleStep},
     edits::edits_of,
-    operation::{Edit, Operation, SampleId, SampleStep},
     reading::read,
 };
 use super::{
@@ -36,18 +36,18 @@ impl Sample {
     /// The manifest that the object has after each of the `steps`. `None` while it is deleted.
     pub fn manifests(&self, steps: &[SampleStep]) -> Result<Vec<Option<Value>>> {
         let mut manifests: Vec<Option<Value>> = Vec::new();
-        for SampleStep { step, operation } in steps {
-            manifests.push(match (operation, manifests.last().and_then(Option::as_ref)) {
-                (Operation::Create {}, None) => Some(self.manifest.clone()),
-                (Operation::Edit(edit), Some(current)) => Some(edit.applied_to(current)?),
-                (Operation::Revert {}, Some(current)) if *current != self.manifest => {
+        for SampleStep { step, action } in steps {
+            manifests.push(match (action, manifests.last().and_then(Option::as_ref)) {
+                (SampleAction::Create {}, None) => Some(self.manifest.clone()),
+                (SampleAction::Edit(edit), Some(current)) => Some(edit.applied_to(current)?),
+                (SampleAction::Revert {}, Some(current)) if *current != self.manifest => {
                     Some(self.manifest.clone())
                 }
-                (Operation::DeleteChild(_) | Operation::Restart {}, Some(same)) => {
+                (SampleAction::DeleteChild(_) | SampleAction::Restart {}, Some(same)) => {
                     Some(same.clone())
                 }
-                (Operation::Delete {}, Some(_)) => None,
-                _ => bail!("step {step} ({operation}) cannot follow the steps before it"),
+                (SampleAction::Delete {}, Some(_)) => None,
+                _ => bail!("step {step} ({action}) cannot follow the steps before it"),
             });
         }
         Ok(manifests)
@@ -61,15 +61,15 @@ impl Sample {
             "the steps for a sample must be numbered upwards from 1"
         );
         let (mut workload, mut before) = (self.set_up(), None);
-        for (SampleStep { step, operation }, after) in steps.iter().zip(self.manifests(steps)?) {
-            let action = match (operation, &before, &after) {
-                (Operation::DeleteChild(child), ..) => Action::DeleteChild(child.clone()),
-                (Operation::Restart {}, ..) => Action::Restart,
+        for (SampleStep { step, action }, after) in steps.iter().zip(self.manifests(steps)?) {
+            let performed = match (action, &before, &after) {
+                (SampleAction::DeleteChild(child), ..) => Action::DeleteChild(child.clone()),
+                (SampleAction::Restart {}, ..) => Action::Restart,
                 (_, _, None) => Action::Delete(vec![Deletion::of(&self.manifest)]),
                 (_, None, Some(after)) => Action::Apply(after.clone()),
                 (_, Some(before), Some(after)) => Action::Apply(with_removals(after, before)),
             };
-            workload.steps.push(Step::new(*step, operation.to_string(), [action]));
+            workload.steps.push(Step::new(*step, action.to_string(), [performed]));
             before = after;
         }
         Ok(workload)
@@ -78,7 +78,7 @@ impl Sample {
     /// A workload that only creates the object, from `manifest`.
     pub fn creation(&self, manifest: &Value) -> Workload {
         let mut workload = self.set_up();
-        let name = Operation::Create {}.to_string();
+        let name = SampleAction::Create {}.to_string();
         workload.steps.push(Step::new(1, name, [Action::Apply(manifest.clone())]));
         workload
     }

@@ -29,7 +29,7 @@ fn sample(schema: Value, spec: &str) -> Sample {
 fn edits(properties: Value, required: &[&str], spec: &str) -> Vec<String> {
     let schema = json!({ "type": "object", "properties": properties, "required": required });
     let edits = edits_of(&[&sample(schema, spec)], 30).remove(0).into_iter();
-    edits.map(|it| Operation::Edit(it).to_string()).collect()
+    edits.map(|it| SampleAction::Edit(it).to_string()).collect()
 }
 
 #[test]
@@ -97,10 +97,9 @@ fn changing_back_removes_what_the_edit_added() {
     let sample = sample(json!({}), "{size: 1}");
     let edit =
         Edit { path: ["spec", "tls", "on"].map(String::from).into(), value: Some(json!(true)) };
-    let operations = [Operation::Create {}, Operation::Edit(edit), Operation::Revert {}];
-    let steps = Vec::from_iter(
-        (1..).zip(operations).map(|(step, operation)| SampleStep { step, operation }),
-    );
+    let actions = [SampleAction::Create {}, SampleAction::Edit(edit), SampleAction::Revert {}];
+    let steps =
+        Vec::from_iter((1..).zip(actions).map(|(step, action)| SampleStep { step, action }));
     let workload = sample.workload(&steps).unwrap();
     let spec_after = |phase| workload.manifest(phase, "Topic", "a").unwrap()["spec"].clone();
     assert_eq!(spec_after(2), json!({ "size": 1, "tls": { "on": true } }));

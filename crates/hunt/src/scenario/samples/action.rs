@@ -22,12 +22,12 @@ pub struct SampleId {
 pub struct SampleStep {
     pub step: u32,
     #[serde(flatten)]
-    pub operation: Operation,
+    pub action: SampleAction,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "do", rename_all = "kebab-case", deny_unknown_fields)]
-pub enum Operation {
+pub enum SampleAction {
     Create {},
     Edit(Edit),
     /// Changes the object back to what the sample says.
@@ -95,7 +95,7 @@ impl fmt::Display for SampleId {
     }
 }
 
-impl fmt::Display for Operation {
+impl fmt::Display for SampleAction {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Create {} => f.write_str("create it"),
