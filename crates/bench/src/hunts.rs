@@ -42,7 +42,7 @@ pub fn full_hunt(course: &CourseCopy) -> Result<Figure> {
     let plans = plans_run(&ours.stdout)?;
     Ok(Figure::new(
         "hunt",
-        0.6,
+        0.25,
         ours.seconds,
         plans * one_run,
         format!("once; {plans} plans, one run {one_run:.2}"),

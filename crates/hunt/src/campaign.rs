@@ -20,8 +20,7 @@ use crate::{
     tester::{PlanResult, Tester},
 };
 
-/// In a shared cluster, how many plans may be in progress for each run that may be active. The
-/// others are only waiting.
+/// How many plans may be in progress for each run that may be active. The others are only waiting.
 const WAITING_PER_ACTIVE_RUN: usize = 4;
 /// If this many plans cannot be judged before one can, the rest are not tried.
 const MAX_NOT_JUDGED: usize = 10;
@@ -83,10 +82,13 @@ impl<'a, 'r> Campaign<'a, 'r> {
             self.report(plan, result).await
         };
         let concurrency = environment.target.concurrency;
-        let at_once = match environment.clusters.is_shared() && concurrency.overlaps_waiting {
-            true => concurrency.shared_runs * WAITING_PER_ACTIVE_RUN,
-            false => concurrency.clusters,
+        let runs = if environment.clusters.is_shared() {
+            concurrency.shared_runs
+        } else {
+            concurrency.clusters
         };
+        let at_once =
+            if concurrency.overlaps_waiting { runs * WAITING_PER_ACTIVE_RUN } else { runs };
         let failures = || Failures {
             findings: report.borrow().findings.len(),
             unconfirmed: report.borrow().unconfirmed_count(),

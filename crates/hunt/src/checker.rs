@@ -13,7 +13,9 @@ use tokio::sync::OnceCell;
 use crate::{
     environment::{Environment, Job},
     fault_free::rejected_request,
-    oracle::{Authorship, FreshState, Judgement, NoFaultOracle, PhaseEnd, find, health},
+    oracle::{
+        Authorship, FreshState, Judgement, NoFaultOracle, PhaseEnd, find, health, lacks_pods,
+    },
     reference::REFERENCE_RUNS,
     run::{Mode, RunRecord},
     scenario::{Child, Sample, SampleStep},
@@ -199,6 +201,9 @@ fn why_invalid(sample: &Sample, fresh: &RunRecord, base: &RunRecord) -> Option<S
                 "An object that is created with this value has other conditions than the sample."
                     .into(),
             )
+        }
+        None if lacks_pods(&fresh.final_state) && !lacks_pods(&base.final_state) => {
+            Some("With this value, Pods cannot be created or do not become ready.".into())
         }
         None if creates_something(base) && !creates_something(fresh) => {
             Some("The controller creates nothing for an object that has this value.".into())

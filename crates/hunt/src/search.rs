@@ -31,8 +31,8 @@ use crate::{
 
 /// The most clusters that a hunt starts by default. Each costs five seconds of CPU and half a
 /// gigabyte.
-const MAX_CLUSTERS: usize = 4;
-const RUNS_PER_CORE: usize = 2;
+const MAX_CLUSTERS: usize = 6;
+const RUNS_PER_CORE: usize = 3;
 
 pub struct Options<'a> {
     pub program: &'a Program,
@@ -113,7 +113,11 @@ impl<'a> Search<'a, '_> {
         let Options { program, label, tools, clock_library, backend, seed, jobs, .. } = *options;
         let usual_jobs =
             std::thread::available_parallelism().map_or(1, usize::from) * RUNS_PER_CORE;
-        let usual_clusters = if options.plan.is_some() { 2 } else { usual_jobs.min(MAX_CLUSTERS) };
+        // Half of the free memory is left for the controllers and for other programs.
+        let room =
+            host::linux::available_megabytes().map_or(4, |free| (free as usize / 1000).max(1));
+        let usual_clusters =
+            if options.plan.is_some() { 2 } else { usual_jobs.min(MAX_CLUSTERS).min(room) };
         let concurrency = Concurrency {
             shared_runs: jobs.unwrap_or(usual_jobs),
             clusters: jobs.unwrap_or(usual_clusters),
@@ -195,7 +199,9 @@ impl<'a> Search<'a, '_> {
         workloads: &[Selection],
         kinds: &[Kind],
     ) -> Result<Vec<Plan>> {
-        self.reporting.progress.set_status("Recording the reference runs");
+        if self.scenario.format == Format::Samples {
+            self.reporting.progress.set_status("Recording the reference runs");
+        }
         let references =
             futures::future::try_join_all(workloads.iter().map(|it| tester.reference(it))).await?;
         let mut for_each_workload = Vec::new();

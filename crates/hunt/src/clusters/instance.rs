@@ -5,8 +5,9 @@ use std::{cell::RefCell, time::Duration};
 
 use anyhow::{Context, Result};
 use cluster::{Backend, Cluster, Profile, tls::Identity};
+use futures::future::try_join_all;
 use host::{process::TempFolder, tools::Tools};
-use kube::Client;
+use kube::{Client, api::Patch};
 use lab::ResourceType;
 use serde_json::Value;
 use trace::ObservedObject;
@@ -21,6 +22,8 @@ use crate::{
     scenario::needs_conversion,
 };
 
+const DEFINITIONS: ResourceType =
+    ResourceType::v1("apiextensions.k8s.io", "customresourcedefinitions").cluster_wide();
 const TIME_TO_RESET: Duration = Duration::from_secs(120);
 
 pub struct ClusterConfig<'a> {
@@ -69,6 +72,7 @@ impl HuntCluster {
         let installed = lab::install_crds(&cluster.access, &definitions).await;
         installed.context("cannot install the scenario's custom resources")?;
         let admin = cluster.access.client("default")?;
+        try_join_all(definitions.iter().map(|it| backdate(&admin, lab::name_of(it)))).await?;
         let catalog = Catalog::including(admin.clone(), &config.definitions).await?;
 
         for configuration in config.webhooks {
@@ -100,8 +104,7 @@ impl HuntCluster {
 
     /// The CustomResourceDefinitions that a run has added, as they could be installed elsewhere.
     pub async fn new_definitions(&self) -> Result<Vec<Value>> {
-        let kind =
-            ResourceType::v1("apiextensions.k8s.io", "customresourcedefinitions").cluster_wide();
+        let kind = DEFINITIONS;
         let all = lab::items_of(
             self.admin.request(kind.request_builder("").list(&Default::default())?).await?,
         );
@@ -142,6 +145,24 @@ impl HuntCluster {
         });
         reset.await?.context("cannot clear the cluster for the next run")
     }
+}
+
+/// Makes a CustomResourceDefinition look old. For five seconds after one is established, the server
+/// delays each create of that type by two seconds.
+async fn backdate(admin: &Client, name: &str) -> Result<()> {
+    let requests = DEFINITIONS.request_builder("");
+    let mut stored: Value = admin.request(requests.get(name, &Default::default())?).await?;
+    let conditions = &mut stored["status"]["conditions"];
+    conditions
+        .as_array_mut()
+        .into_iter()
+        .flatten()
+        .for_each(|it| it["lastTransitionTime"] = "2020-01-01T00:00:00Z".into());
+    let patch = Patch::Merge(serde_json::json!({ "status": { "conditions": conditions } }));
+    Ok(admin
+        .request_text(requests.patch_subresource("status", name, &Default::default(), &patch)?)
+        .await
+        .map(drop)?)
 }
 
 /// Creates a copy of a webhook configuration that matches no request. Each run registers its own

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use trace::text::clip;
 
 pub use self::no_fault::{
-    Authorship, FreshState, Judgement, NoFaultOracle, PhaseEnd, find, health,
+    Authorship, FreshState, Judgement, NoFaultOracle, PhaseEnd, find, health, lacks_pods,
 };
 use crate::state::{Counts, Key, Mask, Snapshot};
 

@@ -297,6 +297,14 @@ fn is_an_old_version(key: &Key, wanted: &Snapshot, found: &Snapshot) -> bool {
         && wanted.objects.keys().any(has_same_stem)
 }
 
+/// Whether a Deployment or the like lacks Pods, as when they name something that does not exist.
+pub fn lacks_pods(state: &ClusterState) -> bool {
+    state.existing().filter(|it| it.group == "apps").any(|it| {
+        it.object["spec"]["replicas"].as_u64().unwrap_or(0)
+            > it.object["status"]["readyReplicas"].as_u64().unwrap_or(0)
+    })
+}
+
 /// What the sample's status says about its health, in a form that two objects can be compared by.
 pub fn health(sample: &SampleId, state: &ClusterState) -> BTreeSet<String> {
     let Some(tracked) = find(sample, state) else { return BTreeSet::new() };

@@ -69,6 +69,8 @@ pub struct RunInputs<'a> {
 pub struct StateChange {
     pub event: EventId,
     pub at: Duration,
+    /// The resourceVersion of the changed object.
+    pub version: u64,
 }
 
 #[derive(Default)]
@@ -195,7 +197,8 @@ impl<'a> RunContext<'a> {
             Vec::from_iter(events.iter().enumerate().skip(first).filter_map(|(id, it)| {
                 match &it.kind {
                     EventKind::Observed(observed) if self.is_part_of_state(observed) => {
-                        Some((StateChange { event: id, at: it.at() }, observed.clone()))
+                        let version = lab::version_of(&observed.object).parse().unwrap_or(0);
+                        Some((StateChange { event: id, at: it.at(), version }, observed.clone()))
                     }
                     _ => None,
                 }

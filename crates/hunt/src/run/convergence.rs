@@ -119,10 +119,13 @@ pub async fn until_accepted(run: &RunContext<'_>, must_stay: bool) -> Outcome {
         if unchanged > LONG_PAUSE.max(idle_threshold * 2) {
             (run.inputs.on_idle)();
         }
-        match right_since.is_none() && controller::is_up(run) {
-            true => backoff::tick(run, run.progress.last_stimulus.get() + run.timeout()).await?,
-            false => run.tick().await?,
-        }
+        let deadline = run.progress.last_stimulus.get() + run.timeout();
+        let end = match right_since {
+            _ if run.injection.is_active() => Duration::ZERO,
+            Some(since) => since + stay,
+            None => deadline.saturating_sub(backoff::REAL_ENDING),
+        };
+        backoff::tick(run, end).await?;
     }
 }
 

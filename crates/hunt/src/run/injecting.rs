@@ -11,7 +11,7 @@ use lab::{Lab, Outcome, ResourceType, Stop, name_of};
 use serde_json::Value;
 use trace::EventId;
 
-use super::{asserts, chainsaw, context::RunContext, controller};
+use super::{asserts, backoff, chainsaw, context::RunContext, controller};
 use crate::state::differences_between;
 
 /// The minimum length of an outage. Most clients retry several times within it.
@@ -61,11 +61,11 @@ impl explore::Run for RunContext<'_> {
         let threshold = self.inputs.baseline.idle_threshold;
         // A controller in a loop never becomes idle.
         let limit = threshold * 4 + Duration::from_secs(1);
-        self.lab.wait_at_most(limit, || self.time_unchanged() >= threshold).await
+        backoff::wait(self, limit, || self.time_unchanged() >= threshold).await
     }
 
     async fn wait_out_outage(&self, _refused: &dyn Fn() -> usize) -> Outcome {
-        self.lab.let_time_pass(MIN_OUTAGE.max(self.inputs.baseline.idle_threshold)).await
+        backoff::wait(self, MIN_OUTAGE.max(self.inputs.baseline.idle_threshold), || false).await
     }
 
     async fn kill(&self) -> Outcome {

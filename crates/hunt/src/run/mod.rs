@@ -89,7 +89,9 @@ impl RunRecord {
         let changed = self.final_state.all().into_iter().find(is_outside);
         let requested = self.trace.events.iter().find_map(|event| match &event.kind {
             EventKind::Request(it)
-                if !["", own].contains(&&*it.namespace) && it.resource != "events" =>
+                if !["", own].contains(&&*it.namespace)
+                    && it.verb.writes()
+                    && it.resource != "events" =>
             {
                 Some(format!("the {} in the namespace {}", it.resource, it.namespace))
             }

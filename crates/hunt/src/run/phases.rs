@@ -2,11 +2,11 @@
 //!
 //! A plan is a list of faults to inject. The baseline is what the reference runs have shown.
 
-use std::{future::pending, ops::Range, rc::Rc, time::Duration};
+use std::{collections::HashSet, future::pending, ops::Range, rc::Rc, time::Duration};
 
 use explore::{ClusterState, Control, Plan, Timing};
 use lab::Outcome;
-use trace::EventId;
+use trace::{EventId, history::Author};
 
 use super::{
     backoff,
@@ -57,10 +57,7 @@ pub async fn run_all(run: &RunContext<'_>, mode: Mode<'_>, completed: &mut Vec<P
             && last == phase
         {
             (run.inputs.on_idle)();
-            let end = run.now() + wait;
-            while run.now() < end {
-                backoff::tick(run, end).await?;
-            }
+            backoff::wait(run, wait, || false).await?;
             return convergence::until_accepted(run, true).await;
         }
         completed.push(end_phase(run, first_event, asserts_hold));
@@ -153,7 +150,13 @@ fn end_phase(run: &RunContext<'_>, first_event: EventId, asserts_hold: bool) -> 
         let recovery = last.at.saturating_sub(progress.last_stimulus.get());
         progress.recovery.set(progress.recovery.get().max(recovery));
     }
-    let pauses = changes.windows(2).map(|pair| pair[1].at - pair[0].at);
+    // A pause that ends in a write of the workload is not the controller's.
+    let revisions = run.lab.history(|history| history.revisions()).into_iter();
+    let own = HashSet::<u64>::from_iter(
+        revisions.filter(|it| it.author == Author::Drill).map(|it| it.version),
+    );
+    let pairs = changes.windows(2).filter(|pair| !own.contains(&pair[1].version));
+    let pauses = pairs.map(|pair| pair[1].at - pair[0].at);
     Phase {
         step: run.step().map(|it| it.number),
         events: first_event..run.lab.next_event_id(),
