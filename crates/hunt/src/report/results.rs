@@ -205,10 +205,11 @@ impl Report {
         }
         let (no_fault, skipped) = (no_fault.len(), self.count(Status::DoesNotApply));
         let never_fired = self.count(Status::NeverFired);
-        format!(
-            "{plans}, {no_fault} of them with no fault. {run} run, of which {skipped} did not apply and \
-             {never_fired} never fired. {findings}.{why}"
-        )
+        let but = [(skipped, "did not apply"), (never_fired, "never fired")]
+            .into_iter()
+            .filter(|(count, _)| *count > 0);
+        let but = String::from_iter(but.map(|(count, what)| format!(", {count} {what}")));
+        format!("{plans} ({no_fault} with no fault), {run} run{but}, {findings}.{why}")
     }
 
     /// The plans that make up the findings.

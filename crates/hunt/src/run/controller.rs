@@ -15,11 +15,12 @@ use crate::scenario::Format;
 
 /// The controller's name in the record of the run. A probe is any program under test.
 const NAME: &str = "probe";
-/// How long the controller has to become ready.
-const TIME_TO_START: Duration = Duration::from_secs(18);
-/// The same, for a command that is still at work and has sent no request, as `go run` is while it
-/// compiles.
-const TIME_TO_COMPILE: Duration = Duration::from_secs(120);
+/// How long the controller has to become ready. Time in which it is at work does not count, because
+/// `go run` may be compiling, or a JVM loading its classes.
+const TIME_TO_START: Duration = Duration::from_secs(12);
+const MAX_TIME_TO_START: Duration = Duration::from_secs(120);
+/// How often to look whether a starting controller is at work.
+const SAMPLING_INTERVAL: Duration = Duration::from_millis(250);
 const MAX_BACKOFF: Duration = Duration::from_secs(5);
 /// A controller that exits this often in one phase is in a crash loop.
 const MAX_EXITS: usize = 3;
@@ -62,7 +63,8 @@ pub async fn start_without_baseline(run: &RunContext<'_>, quiet: Duration) -> Ou
     launch(run)?;
     let (began, mut next_event, mut known) =
         (run.now(), run.progress.launched.get(), HashSet::new());
-    let (mut last_at_work, mut is_serving) = (began, false);
+    let (mut limit, mut next_sample, mut is_serving) =
+        (TIME_TO_START, began + SAMPLING_INTERVAL, false);
     loop {
         for (id, request) in run.lab.requests(next_event, &Filter::all()) {
             if known.insert((request.verb as u8, request.resource, request.namespace)) {
@@ -75,29 +77,23 @@ pub async fn start_without_baseline(run: &RunContext<'_>, quiet: Duration) -> Ou
         }
         is_serving = is_serving || serves_its_webhooks(run).await;
         let obstacle = match run.inputs.scenario.deployment.webhooks.port {
-            _ if !is_up(run) => "it sent no request. Does it read KUBECONFIG?".into(),
-            Some(port) if !is_serving => format!(
+            _ if !is_up(run) => Some("it sent no request. Does it read KUBECONFIG?".into()),
+            Some(port) if !is_serving => Some(format!(
                 "nothing listened on its webhook port, {port}. If the port is another, set `webhook-port` in \
                  hunt.toml. If it serves no webhook, set `webhooks = []`."
-            ),
-            _ if !has_read_objects(run) => "it watched and listed nothing.".into(),
+            )),
+            _ if !has_read_objects(run) => Some("it watched and listed nothing.".into()),
             _ if run.time_unchanged() >= quiet => return Ok(()),
-            _ => String::new(),
+            _ => None,
         };
-        if known.is_empty()
-            && run.now() > last_at_work + Duration::from_secs(1)
-            && run.lab.is_at_work(NAME)
-        {
-            last_at_work = run.now();
+        if obstacle.is_some() && run.now() >= next_sample {
+            next_sample += SAMPLING_INTERVAL;
+            limit += if run.lab.is_at_work(NAME) { SAMPLING_INTERVAL } else { Duration::ZERO };
         }
-        let limit = if obstacle.is_empty() {
-            TIME_TO_COMPILE
-        } else {
-            (last_at_work - began + TIME_TO_START).min(TIME_TO_COMPILE)
-        };
+        let limit =
+            if obstacle.is_some() { limit.min(MAX_TIME_TO_START) } else { MAX_TIME_TO_START };
         if run.now() > began.max(run.lab.stall_free_since()) + limit + quiet {
-            let obstacle =
-                if obstacle.is_empty() { "it kept changing objects." } else { &obstacle };
+            let obstacle = obstacle.as_deref().unwrap_or("it kept changing objects.");
             let message = format!("The controller never became ready: {obstacle}");
             return Err(run.report(Violation::new(Code::StepFails, "start", message)));
         }

@@ -60,7 +60,7 @@ impl fmt::Display for Selection {
             }
             Self::Sample { of, steps } => {
                 let steps = steps.iter().map(|it| format!("({}) {}", it.step, it.action));
-                write!(f, "Steps for {of}: {}.", Vec::from_iter(steps).join(", "))
+                write!(f, "{of}: {}.", Vec::from_iter(steps).join(", "))
             }
         }
     }
