@@ -197,7 +197,7 @@ gradescope: $(WORKBOOK) ## gradescope ## write an autograder zip, from RUBRIC=FI
 ## Working on the course
 
 CLI_TESTS = cargo test $(PACKAGES) --test cli -- --test-threads=$$(($$(getconf _NPROCESSORS_ONLN) + 1))
-SLOW_CLI_TESTS := hunting:: hunt_safety:: sandbox:: uploads:: grade_books:: a_small_class_is_graded
+SLOW_CLI_TESTS := hunting:: hunt_projects:: hunt_safety:: sandbox:: uploads:: grade_books:: a_small_class_is_graded
 
 # The order keeps both cores of a small machine at work. The libraries' tests mostly wait for
 # servers, so the probes are compiled meanwhile, at the lowest priority. The pipe only makes the two

@@ -23,7 +23,7 @@ use crate::{
     clusters::{ClusterConfig, ClusterPool, HuntCluster, ObjectKey, Reservation},
     fault_free::{SaveTrace, ensure_passed, ensure_something_changed},
     network::PrivateNetwork,
-    oracle::Baseline,
+    oracle::{Baseline, has_finished},
     progress::Progress,
     run::{self, Mode, RunInputs, RunRecord, longest_pause, symptoms},
     scenario::{Format, Network, Scenario, Workload},
@@ -85,6 +85,9 @@ pub struct Survey {
     touched: Vec<ObjectKey>,
     /// Why each run needs its own cluster, if it does.
     needs_own_cluster: Option<String>,
+    /// False if a sample is finished as soon as its Pods succeed. Nothing is repaired or updated
+    /// after that, so its Pods are kept running.
+    pods_finish: bool,
     quiet: Duration,
 }
 
@@ -132,6 +135,7 @@ impl<'a> Environment<'a> {
             observed: everything.collect(),
             touched: Vec::new(),
             needs_own_cluster: None,
+            pods_finish: true,
             quiet,
         };
         let mut environment = Self {
@@ -196,11 +200,23 @@ impl<'a> Environment<'a> {
         }
         ensure_passed(scenario, &run, secrets, save_failure)?;
         ensure_something_changed(scenario, &run, secrets, save_failure)?;
+        let created = run.phases.get(1).map(|it| &it.state);
+        let finished = scenario
+            .samples
+            .iter()
+            .find(|it| created.is_some_and(|state| has_finished(&it.id, state)));
+        if let Some(sample) = finished {
+            self.note(format!(
+                "{} is finished once its Pods succeed, so all Pods were kept running.",
+                sample.id
+            ));
+        }
         let needed = longest_pause([&run]).mul_f64(1.3);
         Ok(Survey {
             observed: resources_used_by(&run),
             touched: run.final_state.all().into_iter().map(key_of).collect(),
             needs_own_cluster: run.outside_its_namespace(),
+            pods_finish: finished.is_none(),
             quiet: quiet.max(if has_samples { needed } else { needed.min(quiet * 2) }),
         })
     }
@@ -338,6 +354,7 @@ impl<'a> Environment<'a> {
             patience: job
                 .patience
                 .map_or(scenario.settings.patience, |it| it.min(scenario.settings.patience)),
+            pods_finish: survey.pods_finish,
             network: self.network.get(),
             cluster,
             catalog: &self.catalog,

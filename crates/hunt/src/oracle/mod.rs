@@ -5,6 +5,7 @@
 //! Every run follows the same workload. A `Key` identifies an object across runs
 //! by its kind, namespace and name, with `*` for the random part of a name.
 
+mod health;
 mod no_fault;
 
 use std::time::Duration;
@@ -13,8 +14,9 @@ use explore::{Code, Difference, RequestSelector, Tolerance, Violation};
 use serde::{Deserialize, Serialize};
 use trace::text::clip;
 
-pub use self::no_fault::{
-    Authorship, FreshState, Judgement, NoFaultOracle, PhaseEnd, find, health, lacks_pods,
+pub use self::{
+    health::{find, has_finished, health, lacks_pods},
+    no_fault::{Authorship, FreshState, Judgement, NoFaultOracle, PhaseEnd},
 };
 use crate::state::{Counts, Key, Mask, Snapshot};
 
@@ -251,5 +253,7 @@ fn times(count: usize) -> String {
     }
 }
 
+#[cfg(test)]
+mod no_fault_tests;
 #[cfg(test)]
 mod tests;

@@ -5,13 +5,14 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use explore::{ClusterState, Code, Difference, TrackedObject, Violation, text};
+use explore::{ClusterState, Code, Difference, TrackedObject, Violation};
 use serde_json::Value;
 use trace::{
     history::{Effect, Write},
     text::clip,
 };
 
+use super::health::find;
 use crate::{
     scenario::{Child, SampleAction, SampleId, Step, items},
     state::{Key, Mask, Snapshot, differences_between},
@@ -19,6 +20,8 @@ use crate::{
 
 /// Kinds that are usually kept on purpose, because they hold users' data.
 const RETAINED_KINDS: [&str; 3] = ["PersistentVolumeClaim", "PersistentVolume", "Namespace"];
+
+const IMMUTABLE_KINDS: [&str; 3] = ["Pod", "Job", "PersistentVolumeClaim"];
 
 /// The UIDs of the objects that the controller has written.
 #[derive(Default)]
@@ -65,10 +68,6 @@ pub struct FreshState {
 pub struct NoFaultOracle<'a> {
     pub sample: &'a SampleId,
     pub mask: &'a Mask,
-}
-
-pub fn find<'s>(sample: &SampleId, state: &'s ClusterState) -> Option<&'s TrackedObject> {
-    state.existing().find(|it| it.kind() == sample.kind && it.name == sample.name)
 }
 
 impl NoFaultOracle<'_> {
@@ -274,6 +273,11 @@ fn is_in_labels_or_annotations(path: &str) -> bool {
 /// annotation, that is assumed unless the field has kept its value from before the step.
 fn is_history(difference: &Difference, key: &Key, before: &Snapshot) -> bool {
     let Difference { path, wanted, found, .. } = difference;
+    // Like a ReplicaSet, a controller may apply a new template only to the objects that it creates
+    // later, because these cannot be changed.
+    if IMMUTABLE_KINDS.contains(&&*key.kind) {
+        return path != Difference::NUMBER;
+    }
     let is_status = path.starts_with("status");
     if !is_status && !is_in_labels_or_annotations(path) {
         return false;
@@ -295,22 +299,4 @@ fn is_an_old_version(key: &Key, wanted: &Snapshot, found: &Snapshot) -> bool {
         && is_a_hash
         && found.get(key).len() > wanted.get(key).len()
         && wanted.objects.keys().any(has_same_stem)
-}
-
-/// Whether a Deployment or the like lacks Pods, as when they name something that does not exist.
-pub fn lacks_pods(state: &ClusterState) -> bool {
-    state.existing().filter(|it| it.group == "apps").any(|it| {
-        it.object["spec"]["replicas"].as_u64().unwrap_or(0)
-            > it.object["status"]["readyReplicas"].as_u64().unwrap_or(0)
-    })
-}
-
-/// What the sample's status says about its health, in a form that two objects can be compared by.
-pub fn health(sample: &SampleId, state: &ClusterState) -> BTreeSet<String> {
-    let Some(tracked) = find(sample, state) else { return BTreeSet::new() };
-    let status = &tracked.object["status"];
-    let conditions = items(&status["conditions"])
-        .map(|it| format!("{}={}", text(&it["type"]), text(&it["status"])));
-    let phases = ["phase", "state", "status"].into_iter().filter_map(|it| status[it].as_str());
-    conditions.chain(phases.map(String::from)).collect()
 }

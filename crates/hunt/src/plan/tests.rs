@@ -51,6 +51,14 @@ fn a_plan_of_each_kind_in_format_2_opens_whole() {
 }
 
 #[test]
+fn a_plan_with_its_own_steps_in_format_3_opens_whole() {
+    for saved in fixtures(include_str!("../../tests/fixtures/plans-3.txt")) {
+        assert_eq!(Plan::parse(&saved).unwrap().to_toml().unwrap(), saved);
+        assert!(Plan::parse(&format!("{saved}nmae = 'x'")).is_err());
+    }
+}
+
+#[test]
 fn a_plan_that_would_come_back_as_another_is_refused() {
     let first = "format = 1\nkind = 'kill'\n[write]\nresource = 'pods'\n";
     let second = "format = 2\n[[faults]]\nkind = 'kill'\n[faults.write]\nresource = 'pods'\n";

@@ -32,7 +32,7 @@ pub fn render(finding: &Finding, plan: &Plan, traces: &Comparison) -> Result<Str
     let printed = Vec::from_iter(symptoms::output(&traces.failing.events).map(|(_, line)| line));
     let body = html! {
         p { a href="../index.html" { "All results of this hunt" } }
-        h1 { span.fail { "FAIL" } " " (plan.kind_name()) }
+        h1 { span.fail { "FAIL" } @if has_fault { " with the fault " (plan.kind_name()) } @else { " with no fault" } }
         (summary_of(finding))
         (differences(&finding.differences, headings))
         p { (finding.look) }

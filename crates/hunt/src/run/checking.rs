@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use explore::ClusterState;
+use explore::{ClusterState, Violation};
 use lab::Outcome;
 
 use super::{context::RunContext, controller, convergence, symptoms};
@@ -36,13 +36,18 @@ pub async fn until_right(
     judge: &Judge<'_>,
     before: Option<&ClusterState>,
 ) -> Outcome {
-    let (title, mut judged) = (run.phase_title(), None);
+    let title = run.phase_title();
+    // The violation, and the number of changes to the state when it was found.
+    let mut pending: Option<(Violation, usize)> = None;
+    let mut scanned = 0;
     loop {
         convergence::until_asserts_hold(run, quiet).await?;
-        let (now, is_overdue) = (run.now(), run.is_overdue(run.inputs.patience + quiet)?);
+        let now = run.now();
         let hot_loop =
             |seconds| run.recorder.read(|it| symptoms::hot_loop(it, now, seconds, &title));
-        let panic = run.recorder.read(|events| symptoms::panic(events, &title));
+        let panic = run.recorder.read(|events| {
+            symptoms::panic(events, std::mem::replace(&mut scanned, events.len()), &title)
+        });
         if let Some(violation) =
             panic.or(controller::crash_loop(run)).or(hot_loop(SECONDS_OF_A_HOT_LOOP))
         {
@@ -51,23 +56,33 @@ pub async fn until_right(
         let is_idle = controller::is_up(run)
             && now >= controller::launch_time(run) + quiet
             && hot_loop(1).is_none();
-        let changes = run.changes().len();
-        if (is_idle && judged.replace(changes) != Some(changes))
-            || run.is_overdue(run.timeout() + quiet)?
-            || (is_idle && is_overdue)
-        {
-            let (Some(step), Some(before)) = (run.step(), before) else { return Ok(()) };
-            let writes = run.lab.history(|it| Vec::from_iter(it.writes(0..it.accepted_writes())));
-            let (state, authorship) = (run.cluster_state(), Authorship::of(&writes));
-            match judge(&PhaseEnd { step, before, state: &state, authorship: &authorship }) {
-                Judgement::Right => return Ok(()),
-                Judgement::NotYetRight(_) if !is_overdue => {}
-                Judgement::NotYetRight(violation) | Judgement::Wrong(violation) => {
-                    return Err(run.report(violation));
-                }
+        if is_idle || run.is_overdue(run.timeout() + quiet)? {
+            let changes = run.changes().len();
+            let violation = match pending.take().filter(|(_, then)| *then == changes) {
+                Some((violation, _)) => violation,
+                None => match judgement(run, judge, before) {
+                    Judgement::Right => return Ok(()),
+                    Judgement::Wrong(violation) => return Err(run.report(violation)),
+                    Judgement::NotYetRight(violation) => violation,
+                },
+            };
+            if run.is_overdue(run.inputs.patience + quiet)? {
+                return Err(run.report(violation));
             }
+            pending = Some((violation, changes));
+            (run.inputs.on_idle)();
         }
-        (run.inputs.on_idle)();
-        run.lab.let_time_pass(Duration::from_millis(200)).await?;
+        tokio::time::sleep(Duration::from_millis(250)).await;
     }
+}
+
+fn judgement(run: &RunContext<'_>, judge: &Judge<'_>, before: Option<&ClusterState>) -> Judgement {
+    let (Some(step), Some(before)) = (run.step(), before) else { return Judgement::Right };
+    let writes = run.lab.history(|it| Vec::from_iter(it.writes(0..it.accepted_writes())));
+    judge(&PhaseEnd {
+        step,
+        before,
+        state: &run.cluster_state(),
+        authorship: &Authorship::of(&writes),
+    })
 }

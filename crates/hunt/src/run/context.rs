@@ -51,6 +51,9 @@ pub struct RunInputs<'a> {
     /// How long the controller may take to reach the right state.
     pub patience: Duration,
 
+    /// Whether a Pod that is meant to run once succeeds. Otherwise it keeps running.
+    pub pods_finish: bool,
+
     pub network: Network,
     pub cluster: &'a HuntCluster,
     pub catalog: &'a Catalog,

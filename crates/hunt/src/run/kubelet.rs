@@ -36,14 +36,13 @@ pub async fn simulate(run: &RunContext<'_>) -> Outcome {
                     kube::api::DeleteParams::default().grace_period(0).preconditions(this_one);
                 let _ = pods.with_caption("as its kubelet").delete_with(&pod.name, &params).await;
             } else {
-                let caption = if runs_once(&pod.object) {
-                    "as its kubelet, Succeeded"
-                } else {
-                    "as its kubelet, Ready"
-                };
+                let succeeds =
+                    run.inputs.pods_finish && pod.object["spec"]["restartPolicy"] != "Always";
+                let caption =
+                    if succeeds { "as its kubelet, Succeeded" } else { "as its kubelet, Ready" };
                 let start = |latest: &Value| {
                     anyhow::ensure!(latest["metadata"]["uid"] == pod.uid, "it has been deleted");
-                    Ok(started(latest.clone(), handled.len()))
+                    Ok(started(latest.clone(), handled.len(), succeeds))
                 };
                 let _ =
                     pods.with_caption(caption).edit(&format!("{}/status", pod.name), &start).await;
@@ -67,12 +66,8 @@ fn should_stop(pod: &TrackedObject) -> bool {
     pod.object["metadata"]["deletionGracePeriodSeconds"].as_u64() > Some(0)
 }
 
-fn runs_once(pod: &Value) -> bool {
-    pod["spec"]["restartPolicy"] != "Always"
-}
-
-fn started(mut pod: Value, number: usize) -> Value {
-    let (now, once) = (format!("{:.0}", Timestamp::now()), runs_once(&pod));
+fn started(mut pod: Value, number: usize, once: bool) -> Value {
+    let now = format!("{:.0}", Timestamp::now());
     let state = match once {
         true => {
             json!({ "terminated": { "exitCode": 0, "reason": "Completed", "startedAt": now, "finishedAt": now } })

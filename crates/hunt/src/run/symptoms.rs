@@ -17,12 +17,13 @@ pub fn output(events: &[Event]) -> impl DoubleEndedIterator<Item = (EventId, &st
     })
 }
 
-/// A panic in Go or Rust. controller-runtime recovers from one, and only logs it.
-pub fn panic(events: &[Event], step: &str) -> Option<Violation> {
+/// A panic in Go or Rust, from the event `since` on. controller-runtime recovers from one, and only logs it.
+pub fn panic(events: &[Event], since: EventId, step: &str) -> Option<Violation> {
     static PANIC: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r#"^panic: (.*)|Observed a panic.*?"?panic"?[:=] ?"([^"]*)|^thread '.*panicked at (.*)"#).expect("it is valid")
     });
-    let (event, found) = output(events).find_map(|(id, line)| Some((id, PANIC.captures(line)?)))?;
+    let (event, found) = output(&events[since..])
+        .find_map(|(id, line)| Some((since + id, PANIC.captures(line)?)))?;
     let (_, [cause]) = found.extract();
     let message = format!(
         "In {step}, the controller panicked: {}.",

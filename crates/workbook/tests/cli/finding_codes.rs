@@ -107,6 +107,11 @@ fn stated_codes(files: &[PathBuf]) -> BTreeSet<String> {
 #[test]
 fn every_finding_code_has_a_test_that_produces_it() {
     let mut covered = stated_codes(&files_in(&["exercises", "solutions"]));
+    // The operators of `make test-hunt` list each planted bug with its code, as in `("bug", "code", None)`.
+    let planted = read("crates/authoring/src/hunts/targets.rs");
+    let planted =
+        planted.lines().filter_map(|line| line.strip_suffix("\", None),")?.rsplit('"').next());
+    covered.extend(planted.map(str::to_owned));
     covered.extend(BAD_PROBES.map(|probe| probe.code.to_owned()));
     covered.extend(NOT_ABOUT_A_PROGRAM.map(str::to_owned));
     let declared = declared_codes(&source_files());

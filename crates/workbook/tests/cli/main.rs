@@ -18,6 +18,7 @@ mod full_disk;
 mod grade_books;
 mod grading;
 mod handouts;
+mod hunt_projects;
 mod hunt_safety;
 mod hunting;
 mod imports;
