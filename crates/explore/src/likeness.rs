@@ -42,7 +42,10 @@ pub fn one_of_each(run: &FaultFreeRun<'_>, index: usize, mut plans: Vec<Derived>
     let signature = |derived: &Derived| {
         let fault = &derived.plan.last().fault;
         let mut rest = json!(fault);
-        rest.as_object_mut().map(|it| it.retain(|_, value| !value.is_object()));
+        // Its maps are the selectors.
+        if let Value::Object(fields) = &mut rest {
+            fields.retain(|_, value| !value.is_object());
+        }
         let selectors = fault.selectors().into_iter().map(|it| generalise(derived, it));
         json!([rest, Vec::from_iter(selectors)]).to_string()
     };
@@ -68,8 +71,9 @@ fn shape_of(tracked: &TrackedObject) -> String {
     let shapes = versions.into_iter().flatten().map(|version| {
         let mut content = version.clone();
         let Value::Object(metadata) = content["metadata"].take() else { return content };
-        content["metadata"] =
-            json!(["labels", "ownerReferences", "finalizers"].map(|it| metadata.get(it)));
+        content["metadata"] = json!(
+            ["labels", "annotations", "ownerReferences", "finalizers"].map(|it| metadata.get(it))
+        );
         content["status"] = Value::Null;
         without_identity(content, &names)
     });
@@ -83,6 +87,8 @@ fn without_identity(value: Value, names: &[&str]) -> Value {
             .expect("it is valid")
     });
     match value {
+        // The digest of a Secret's value.
+        Value::String(ref string) if string.starts_with("[redacted") => value,
         Value::String(string) => {
             let string = names.iter().fold(string, |string, name| string.replace(name, ""));
             NUMBER_OR_HASH.replace_all(&string, "").into()

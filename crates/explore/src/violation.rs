@@ -116,7 +116,13 @@ impl Difference {
     /// Sorts the most serious first: a count, and then content, status and metadata.
     pub fn seriousness(&self) -> impl Ord + use<> {
         let is_in = |part| self.path.starts_with(part);
-        (!is_in("("), is_in("metadata"), is_in("status"))
+        (
+            !is_in("("),
+            is_in("metadata"),
+            is_in("status"),
+            self.path.ends_with("Time"),
+            !self.path.ends_with("].status"),
+        )
     }
 
     /// The object's kind, and the field or the direction in which a count is wrong.

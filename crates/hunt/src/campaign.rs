@@ -13,11 +13,12 @@ use futures::{StreamExt, TryStreamExt};
 
 use crate::{
     plan::Plan,
+    plan_result::PlanResult,
     progress::{Failures, Progress},
     report::{ChapterLookup, Ending, ReplayCommand, Report},
     run::RunRecord,
     shrink::{Shrunk, shrink},
-    tester::{PlanResult, Tester},
+    tester::Tester,
 };
 
 /// How many plans may be in progress for each run that may be active. The others are only waiting.
@@ -138,9 +139,7 @@ impl<'a, 'r> Campaign<'a, 'r> {
     async fn report(&self, plan: &Plan, result: PlanResult) -> Result<()> {
         let Reporting { report, progress, began, replay, chapter, .. } = self.reporting;
         let failure = match &result {
-            PlanResult::Confirmed(violation, traces) => {
-                Some((violation.clone(), traces.failed_step))
-            }
+            PlanResult::Failed(violation, traces) => Some((violation.clone(), traces.failed_step)),
             _ => None,
         };
         let is_new = {

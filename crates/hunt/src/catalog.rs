@@ -18,7 +18,10 @@ struct Entry {
 /// controller, and with it the conversion webhook, is stopped.
 pub struct Catalog(Vec<Entry>);
 
-/// The type of a MutatingWebhookConfiguration or a ValidatingWebhookConfiguration.
+pub const ADMISSION_KINDS: [&str; 2] =
+    ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"];
+
+/// The type of one of the [`ADMISSION_KINDS`].
 pub fn admission_type(kind: &str) -> ResourceType {
     let plural = format!("{}s", kind.to_lowercase()).into();
     ResourceType { plural, ..ResourceType::v1("admissionregistration.k8s.io", "").cluster_wide() }

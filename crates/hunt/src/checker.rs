@@ -4,8 +4,11 @@
 
 use std::{cell::RefCell, collections::HashMap, rc::Rc, time::Duration};
 
-use anyhow::{Context, Result};
-use explore::{Code, TrackedObject, confirm::RunOutcome};
+use anyhow::{Context, Result, bail};
+use explore::{
+    Code, TrackedObject, Violation,
+    confirm::{CONFIRMATIONS, RunOutcome},
+};
 use futures::future::try_join_all;
 use serde_json::Value;
 use tokio::sync::OnceCell;
@@ -16,9 +19,11 @@ use crate::{
     oracle::{
         Authorship, FreshState, Judgement, NoFaultOracle, PhaseEnd, find, health, lacks_pods,
     },
+    plan::Plan,
+    plan_result::{Comparison, PlanResult, REPLAYS, Symptoms},
     reference::REFERENCE_RUNS,
     run::{Mode, RunRecord},
-    scenario::{Child, Sample, SampleStep},
+    scenario::{Child, Sample, Selection},
     state::Mask,
 };
 
@@ -35,29 +40,18 @@ pub enum Effort {
     Full,
 }
 
-pub enum Checked {
-    Ran {
-        outcome: RunOutcome,
-        run: Rc<RunRecord>,
-        /// The run that the failing step was compared with.
-        fresh: Rc<RunRecord>,
-        mask: Box<Mask>,
-    },
-    /// The plan says nothing about the controller, for this reason.
-    DoesNotApply(String),
-}
-
 type FreshRun = Rc<OnceCell<Rc<RunRecord>>>;
 
 pub struct Checker<'a> {
     environment: &'a Environment<'a>,
     /// By the sample's file, the manifest and the number of the run.
     fresh_runs: RefCell<HashMap<(String, String, usize), FreshRun>>,
+    symptoms: Symptoms,
 }
 
 impl<'a> Checker<'a> {
     pub fn new(environment: &'a Environment<'a>) -> Self {
-        Self { environment, fresh_runs: RefCell::default() }
+        Self { environment, fresh_runs: RefCell::default(), symptoms: Symptoms::default() }
     }
 
     /// `count` runs that only create `sample`, from `manifest`.
@@ -72,7 +66,12 @@ impl<'a> Checker<'a> {
             let cell = self.fresh_runs.borrow_mut().entry(key).or_default().clone();
             let mode = Mode::Check { quiet: self.environment.quiet, judge: &|_| Judgement::Right };
             let run = async || {
-                self.environment.run(Job::new(&sample.creation(manifest), mode)).await.map(Rc::new)
+                let run = self.environment.run(Job::new(&sample.creation(manifest), mode)).await?;
+                // An error is not cached, and a half-finished state must not become the standard.
+                match &run.outcome {
+                    RunOutcome::NotJudged(reason) => bail!("{reason}"),
+                    _ => Ok(Rc::new(run)),
+                }
             };
             cell.get_or_try_init(run).await.cloned()
         };
@@ -100,12 +99,66 @@ impl<'a> Checker<'a> {
         Ok(children)
     }
 
-    pub async fn check(
+    /// Whether the controller works on the sample of `plan`, within what an earlier survey has shown.
+    pub async fn matches_survey(&self, plan: &Plan) -> Result<bool> {
+        let Selection::Sample { of, .. } = &plan.workload else { return Ok(false) };
+        let sample = self.environment.target.scenario.sample(of)?;
+        let run = &self.fresh(sample, &sample.manifest, REFERENCE_RUNS).await?[0];
+        let has_started = !run.phases.is_empty();
+        Ok(has_started
+            && !run.traffic().writes.is_empty()
+            && self.environment.has_surveyed_all_of(run))
+    }
+
+    /// Runs `plan`, and if it fails, makes sure that the failure repeats with the full patience.
+    pub async fn test(
         &self,
-        sample: &Sample,
-        steps: &[SampleStep],
-        effort: Effort,
-    ) -> Result<Checked> {
+        plan: &Plan,
+        is_replay: bool,
+        on_first_failure: impl Fn(&Violation),
+    ) -> Result<PlanResult> {
+        if is_replay {
+            let mut results =
+                try_join_all([(); REPLAYS].map(|()| self.run(plan, Effort::Full))).await?;
+            results.sort_by_key(|it| {
+                (matches!(it, PlanResult::Failed(..)), !matches!(it, PlanResult::Survived(..)))
+            });
+            return results.pop().context("there was no run");
+        }
+        let first = match self.run(plan, Effort::FirstTry).await? {
+            PlanResult::Failed(violation, _) => violation,
+            result => return Ok(result),
+        };
+        on_first_failure(&first);
+        let mut is_confirmed = self.symptoms.lock(&first.symptom).await;
+        if *is_confirmed {
+            return Ok(PlanResult::Duplicate(first));
+        }
+        let mut seen = vec![first.symptom.clone()];
+        for _ in 0..CONFIRMATIONS {
+            match self.run(plan, Effort::Full).await? {
+                PlanResult::Failed(violation, traces) if seen.contains(&violation.symptom) => {
+                    *is_confirmed = violation.symptom == first.symptom;
+                    return Ok(PlanResult::Failed(violation, traces));
+                }
+                PlanResult::Failed(other, _) => seen.push(other.symptom),
+                // A first try does not wait for a slow controller, so its wrong state proves nothing.
+                // But an event, such as a panic, has happened for certain, and may be rare.
+                result if seen.len() == 1 && !first.code().is_about_an_event() => {
+                    return Ok(result);
+                }
+                _ => {}
+            }
+        }
+        Ok(PlanResult::Unconfirmed(first))
+    }
+
+    /// Runs `plan` once.
+    pub async fn run(&self, plan: &Plan, effort: Effort) -> Result<PlanResult> {
+        let Selection::Sample { of, steps } = &plan.workload else {
+            bail!("the plan has no faults")
+        };
+        let sample = self.environment.target.scenario.sample(of)?;
         let fresh =
             async |manifest: Option<Value>| match manifest.filter(|it| *it != sample.manifest) {
                 Some(edited) if effort == Effort::FirstTry => self.fresh(sample, &edited, 1).await,
@@ -119,22 +172,37 @@ impl<'a> Checker<'a> {
         let base = for_each_step.first().context("the plan has no step")?;
         let (mut mask, mut fresh_runs) = (self.environment.mask(), Vec::new());
         for runs in &for_each_step {
-            if self.environment.clusters.is_shared() && runs[0].writes_outside_its_namespace() {
-                return Ok(Checked::DoesNotApply(
-                    "With this value the controller writes outside the run's namespace.".into(),
+            // A confirmation must not look at the run that the first try has seen.
+            let (fresh, base) = (&runs[runs.len() - 1], &base[base.len() - 1]);
+            // A panic or a loop is a bug whatever the input. One in the sample itself is reported
+            // by the plan's own run.
+            if let RunOutcome::Failed(violation) = &fresh.outcome
+                && violation.code() != Code::StepFails
+                && !Rc::ptr_eq(fresh, base)
+            {
+                let message = format!(
+                    "With the object created that way from the start: {}",
+                    violation.message
+                );
+                let violation = Violation { message, ..violation.clone() };
+                return Ok(PlanResult::Failed(
+                    violation,
+                    Comparison::of(fresh, &base.trace, &mask),
                 ));
             }
-            if let Some(reason) = why_invalid(sample, &runs[0], &base[0]) {
-                return Ok(Checked::DoesNotApply(reason));
+            if let Some(reason) =
+                why_invalid(sample, fresh, base, self.environment.clusters.is_shared())
+            {
+                return Ok(PlanResult::DoesNotApply(reason));
             }
             mask = learn(mask, runs);
-            fresh_runs.push(runs[0].clone());
+            fresh_runs.push(fresh.clone());
         }
 
         let fresh_states = Vec::from_iter(fresh_runs.iter().map(|run| {
             let state =
                 FreshState { state: run.final_state.clone(), authorship: authorship_in(run) };
-            Some(state).filter(|_| run.violation.is_none())
+            Some(state).filter(|_| matches!(run.outcome, RunOutcome::Survived(_)))
         }));
         let position = |number| steps.iter().position(|it| it.step == number);
         let judge = |end: &PhaseEnd<'_>| {
@@ -155,18 +223,15 @@ impl<'a> Checker<'a> {
         if let (Some(refusal), Some(Code::StepFails)) =
             (run.refusals.first(), run.violation.as_ref().map(|it| it.code()))
         {
-            return Ok(Checked::DoesNotApply(refusal.clone()));
+            return Ok(PlanResult::DoesNotApply(refusal.clone()));
         }
         let last_step = workload.step_in(run.phases.len()).and_then(|it| position(it.number));
         let fresh = last_step
             .map_or(base.first(), |index| fresh_runs.get(index))
             .context("no fresh run")?;
-        Ok(Checked::Ran {
-            outcome: run.outcome.clone(),
-            run,
-            fresh: fresh.clone(),
-            mask: mask.into(),
-        })
+        Ok(PlanResult::of_one_run(run.outcome.clone(), run, |run| {
+            Comparison::of(run, &fresh.trace, &mask)
+        }))
     }
 }
 
@@ -181,16 +246,23 @@ fn learn(mask: Mask, runs: &[Rc<RunRecord>]) -> Mask {
 
 /// Why an edited manifest is no valid input, judging by its `fresh` run beside the sample's own.
 /// With invalid input a controller rightly keeps what it has, and creates nothing new.
-fn why_invalid(sample: &Sample, fresh: &RunRecord, base: &RunRecord) -> Option<String> {
+fn why_invalid(
+    sample: &Sample,
+    fresh: &RunRecord,
+    base: &RunRecord,
+    shares_cluster: bool,
+) -> Option<String> {
     let creates_something = |run: &RunRecord| {
         let (authorship, state) = (authorship_in(run), &run.final_state);
         let since = find(&sample.id, state).map(|it| it.created);
         state.existing().any(|it| authorship.has_created(it) && Some(it.created) > since)
     };
     match fresh.refusals.first() {
-        // A panic or a loop is a bug whatever the input.
         _ if fresh.violation.as_ref().is_some_and(|it| it.code() != Code::StepFails) => None,
         Some(refusal) => Some(refusal.clone()),
+        None if shares_cluster && fresh.writes_outside_its_namespace() => {
+            Some("With this value the controller writes outside the run's namespace.".into())
+        }
         None if rejected_request(fresh).is_some() && rejected_request(base).is_none() => {
             rejected_request(fresh)
         }

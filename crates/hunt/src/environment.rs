@@ -169,7 +169,7 @@ impl<'a> Environment<'a> {
         let Target { scenario, secrets, save_failure, .. } = self.target;
         let (quiet, has_samples) = (scenario.settings.quiet, scenario.format == Format::Samples);
         let mode = match has_samples {
-            true => Mode::Survey { quiet, may_poll: scenario.settings.has_default_quiet() },
+            true => Mode::Survey { quiet, may_poll: !scenario.settings.states("quiet") },
             false => Mode::Reference { quiet: quiet * 2 },
         };
         progress.set_status("Running the scenario with no fault");
@@ -241,7 +241,7 @@ impl<'a> Environment<'a> {
             }
             self.clusters.share_among(concurrency.shared_runs);
         }
-        self.quiet = survey.quiet;
+        self.quiet = self.quiet.max(survey.quiet);
         self.survey.replace(survey);
         Ok(())
     }

@@ -15,7 +15,7 @@
 //! | `run` | Runs a workload once, under faults from [`explore`] or with none |
 //! | `state`, `oracle` | Mask what differs between any two runs, and compare the rest |
 //! | `checker`, `lifecycle` | Check a project's samples with no fault, and make workloads of them |
-//! | `reference`, `tester`, `shrink` | Judge one plan, confirm its failure, and make it smaller |
+//! | `reference`, `tester`, `plan_result`, `shrink` | Judge one plan, confirm its failure, and make it smaller |
 //! | `search`, `campaign` | Work through all the plans |
 //! | `report`, `saved`, `secrets` | Save the findings, with secret values redacted |
 //!
@@ -35,6 +35,7 @@ mod lifecycle;
 mod network;
 mod oracle;
 mod plan;
+mod plan_result;
 mod progress;
 mod reference;
 mod report;

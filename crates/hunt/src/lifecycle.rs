@@ -4,6 +4,7 @@
 //! An action that failed is left out, because a fault would only show the same bug again.
 
 use anyhow::Result;
+use serde_json::Value;
 use trace::history::Effect;
 
 use crate::{
@@ -29,7 +30,7 @@ impl Check<'_> {
 }
 
 /// How much work the step after the creation gave the controller: its creates and deletes, and then
-/// all its writes.
+/// the objects that it wrote.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Work(usize, usize);
 
@@ -46,18 +47,22 @@ pub async fn check_samples(campaign: &Campaign<'_, '_>) -> Result<Vec<Selection>
         scenario.samples.iter().zip(can_be_created).filter_map(|(sample, it)| it.map(|_| sample)),
     );
 
+    // An edit is saved and printed, and its value is close to the old one. The runs so far have shown
+    // which of the samples' values are secret.
+    let redactor = campaign.tester.environment.target.secrets.redactor();
+    let is_public = |value: &Value| value.as_str().is_none_or(|text| redactor.text(text) == text);
     let mut checks = Vec::new();
     for (sample, edits) in samples.iter().copied().zip(edits_of(&samples, scenario.settings.edits))
     {
+        let edits =
+            edits.into_iter().filter(|edit| edit.old_value(&sample.manifest).is_none_or(is_public));
         let children = campaign.tester.checker.children_of(sample).await?.into_iter();
         let mut all = vec![
             vec![SampleAction::Delete {}, SampleAction::Create {}],
             vec![SampleAction::Restart {}],
         ];
         all.extend(children.map(|child| vec![SampleAction::DeleteChild(child)]));
-        all.extend(
-            edits.into_iter().map(|edit| vec![SampleAction::Edit(edit), SampleAction::Revert {}]),
-        );
+        all.extend(edits.map(|edit| vec![SampleAction::Edit(edit), SampleAction::Revert {}]));
         checks.extend(
             all.into_iter().enumerate().map(|(rank, actions)| (rank, Check { sample, actions })),
         );

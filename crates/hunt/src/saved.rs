@@ -2,7 +2,10 @@
 //! not learn it again. It is a cache: a replay checks it, and does without one that is missing,
 //! unreadable or out of date.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
 
 use explore::Violation;
 use serde::{Deserialize, Serialize};
@@ -36,24 +39,27 @@ impl Saved {
         files.find_map(|file| serde_json::from_str(&host::files::read(&file).ok()?).ok())
     }
 
-    /// The text of the file, in which fields that hold a secret are not compared. `None` if the
-    /// `violation` is in such a field, or if a secret is anywhere else.
+    /// The text of the file, in which fields that hold a secret are not compared. `None` if the bug
+    /// might be in such a field, as it might if there is no `violation`, or if a secret is anywhere
+    /// else.
     pub fn into_text(
         mut self,
         violation: Option<&Violation>,
         redactor: &Redactor,
     ) -> Option<String> {
+        let mut hidden = BTreeSet::new();
         if let Some(Baseline { mask, snapshots, .. }) = &mut self.baseline {
             let of_control =
                 self.control.iter_mut().flat_map(|it| &mut it.phases).map(|it| &mut it.snapshot);
             let mut snapshots = Vec::from_iter(snapshots.iter_mut().chain(of_control));
             let is_secret =
                 |value: &str| value.contains("[redacted") || redactor.text(value) != value;
-            let hidden = mask.hide_values(&mut snapshots, is_secret);
-            if violation.iter().flat_map(|it| &it.differences).any(|it| hidden.contains(&it.path)) {
-                return None;
-            }
+            hidden = mask.hide_values(&mut snapshots, is_secret);
         }
-        serde_json::to_string(&self).ok().filter(|text| redactor.text(text) == *text)
+        let may_show_the_bug = |path: &String| {
+            violation.is_none_or(|it| it.differences.iter().any(|it| it.path == *path))
+        };
+        let text = serde_json::to_string(&self).ok()?;
+        (!hidden.iter().any(may_show_the_bug) && redactor.text(&text) == text).then_some(text)
     }
 }

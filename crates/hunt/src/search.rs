@@ -181,6 +181,16 @@ impl<'a> Search<'a, '_> {
             _ => Vec::new(),
         };
         let derived = plans.len();
+        if derived == 0
+            && options.max_faults > 0
+            && scenario.format == Format::Samples
+            && campaign.ending() == Ending::Complete
+        {
+            self.reporting
+                .report
+                .borrow_mut()
+                .add_untested("No fault was injected into any sample.".into());
+        }
         let hash = |plan: &Plan| plan.faults.as_ref().map_or(0, explore::Plan::stable_hash);
         plans.retain(|plan| options.shard.is_none_or(|shard| shard.contains(hash(plan) as usize)));
         let pairs = campaign.run(derived, &plans, |plan, run| match options.max_faults > 1 {

@@ -7,8 +7,9 @@ use explore::{Symptom, Violation};
 
 use crate::{
     plan::Plan,
+    plan_result::Comparison,
     scenario::{Sample, Scenario, Selection},
-    tester::{Comparison, Tester},
+    tester::Tester,
 };
 
 /// How long a trial waits for the controller. The result is then run with the full `patience`.

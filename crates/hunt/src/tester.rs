@@ -7,60 +7,26 @@
 
 use std::{cell::RefCell, collections::HashMap, rc::Rc, time::Duration};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use explore::{
     Control, Kind, Symptom, Violation,
     confirm::{self, CONFIRMATIONS, RunOutcome},
 };
 use futures::future::try_join_all;
-use tokio::sync::{Mutex, OnceCell};
+use tokio::sync::OnceCell;
 use trace::Trace;
 
 use crate::{
-    checker::{Checked, Checker, Effort},
+    checker::{Checker, Effort},
     environment::{Environment, Job},
     oracle::{ControlBaseline, ControlPhase, Oracle},
     plan::Plan,
+    plan_result::{Comparison, PlanResult, REPLAYS, Symptoms},
     reference::Reference,
     run::{Mode, Phase, RunRecord},
     saved::Saved,
     scenario::Selection,
-    state::Mask,
 };
-
-/// A saved plan passes only if the controller survives this many runs of it.
-const REPLAYS: usize = 3;
-
-pub enum PlanResult {
-    /// The controller reached the right state, this long after the fault had ended.
-    Survived(Duration, Rc<RunRecord>),
-    NeverFired,
-    /// The plan's steps are not valid input for the controller, for this reason.
-    DoesNotApply(String),
-    /// The run failed, and the failure repeated.
-    Confirmed(Violation, Box<Comparison>),
-    /// The run failed with a symptom that has been confirmed for another plan.
-    Duplicate(Violation),
-    /// The run failed, and later runs did not fail in the same way.
-    Unconfirmed(Violation),
-    /// The runs say nothing about the fault, for this reason.
-    NotJudged(String),
-}
-
-/// A run that failed, and the one that it was compared with.
-pub struct Comparison {
-    pub failing: Trace,
-    pub usual: Trace,
-    pub mask: Mask,
-    pub failed_step: Option<u32>,
-}
-
-impl Comparison {
-    fn of(failing: &RunRecord, usual: &Trace, mask: &Mask) -> Box<Self> {
-        let (failed_step, failing) = (failing.last_step, failing.trace.clone());
-        Box::new(Self { failing, usual: usual.clone(), mask: mask.clone(), failed_step })
-    }
-}
 
 struct ControlRun {
     baseline: ControlBaseline,
@@ -99,9 +65,7 @@ pub struct Tester<'a> {
     pub is_replay: bool,
     references: Cache<Recorded>,
     controls: Cache<Rc<ControlResult>>,
-    /// Whether each symptom has been confirmed. The lock is held while a plan is being repeated, so
-    /// that other plans with the same symptom wait for that result.
-    symptoms: RefCell<HashMap<Symptom, Rc<Mutex<bool>>>>,
+    symptoms: Symptoms,
 }
 
 /// A plan with faults, and what its runs are judged by.
@@ -159,8 +123,8 @@ impl<'a> Tester<'a> {
     /// What a later replay of `plan` can reuse.
     pub fn learned_for(&self, plan: &Plan) -> Saved {
         let reference = entry(&self.references, plan.workload.id().unwrap_or_default());
-        let baseline =
-            reference.get().and_then(|it| Some(it.as_ref().as_ref().ok()?.baseline.clone()));
+        let recorded = plan.faults.as_ref().and(reference.get());
+        let baseline = recorded.and_then(|it| Some(it.as_ref().as_ref().ok()?.baseline.clone()));
         let control =
             control_of(plan).and_then(|it| match &**entry(&self.controls, it.id()).get()? {
                 ControlResult::Completed(run) => Some(run.baseline.clone()),
@@ -171,7 +135,7 @@ impl<'a> Tester<'a> {
 
     /// Judges `plan` by what was `saved`, if the controller still matches that with no fault.
     pub async fn adopt(&self, plan: &Plan, saved: Saved) -> Result<bool> {
-        let Some(baseline) = saved.baseline else { return Ok(true) };
+        let Some(baseline) = saved.baseline else { return self.checker.matches_survey(plan).await };
         let Some(reference) = Reference::check(self.environment, &plan.workload, baseline).await?
         else {
             return Ok(false);
@@ -202,7 +166,7 @@ impl<'a> Tester<'a> {
         on_first_failure: impl Fn(&Violation),
     ) -> Result<PlanResult> {
         if plan.faults.is_none() {
-            return self.test_with_no_fault(plan, on_first_failure).await;
+            return self.checker.test(plan, self.is_replay, on_first_failure).await;
         }
         let test = async |trial: Trial<'_>| {
             let until_decided =
@@ -244,18 +208,17 @@ impl<'a> Tester<'a> {
         symptom: &Symptom,
         patience: Option<Duration>,
     ) -> Result<Option<(Violation, Comparison)>> {
-        let once = async |trial: Trial<'_>| match self.run_plan(trial).await? {
-            (RunOutcome::Failed(violation), run) => {
-                Ok(PlanResult::Confirmed(violation, trial.compare(&run)))
-            }
-            _ => Ok(PlanResult::NeverFired),
+        let once = async |trial: Trial<'_>| {
+            let (outcome, run) = self.run_plan(trial).await?;
+            Ok(PlanResult::of_one_run(outcome, run.into(), |run| trial.compare(run)))
         };
-        let result = match plan.faults {
-            Some(_) => self.with_trial(plan, patience, once).await?,
-            None => self.check(plan, Effort::FirstTry).await?,
+        let result = match (&plan.faults, patience) {
+            (Some(_), _) => self.with_trial(plan, patience, once).await?,
+            (None, Some(_)) => self.checker.run(plan, Effort::FirstTry).await?,
+            (None, None) => self.checker.run(plan, Effort::Full).await?,
         };
         Ok(match result {
-            PlanResult::Confirmed(violation, traces) if violation.symptom == *symptom => {
+            PlanResult::Failed(violation, traces) if violation.symptom == *symptom => {
                 Some((violation, *traces))
             }
             _ => None,
@@ -287,66 +250,6 @@ impl<'a> Tester<'a> {
         }
     }
 
-    /// One run of a plan that has no fault. A failure is returned as if it were confirmed.
-    async fn check(&self, plan: &Plan, effort: Effort) -> Result<PlanResult> {
-        let Selection::Sample { of, steps } = &plan.workload else {
-            bail!("the plan has no faults")
-        };
-        Ok(
-            match self
-                .checker
-                .check(self.environment.target.scenario.sample(of)?, steps, effort)
-                .await?
-            {
-                Checked::DoesNotApply(reason) => PlanResult::DoesNotApply(reason),
-                Checked::Ran { outcome, run, fresh, mask } => match outcome {
-                    RunOutcome::Failed(violation) => {
-                        PlanResult::Confirmed(violation, Comparison::of(&run, &fresh.trace, &mask))
-                    }
-                    RunOutcome::NotJudged(reason) => PlanResult::NotJudged(reason),
-                    RunOutcome::Survived(_) | RunOutcome::NeverFired => {
-                        PlanResult::Survived(Duration::ZERO, run)
-                    }
-                },
-            },
-        )
-    }
-
-    async fn test_with_no_fault(
-        &self,
-        plan: &Plan,
-        on_first_failure: impl Fn(&Violation),
-    ) -> Result<PlanResult> {
-        let first = match self
-            .check(plan, if self.is_replay { Effort::Full } else { Effort::FirstTry })
-            .await?
-        {
-            PlanResult::Confirmed(violation, _) if !self.is_replay => violation,
-            result => return Ok(result),
-        };
-        on_first_failure(&first);
-        let is_confirmed =
-            self.symptoms.borrow_mut().entry(first.symptom.clone()).or_default().clone();
-        let mut is_confirmed = is_confirmed.lock().await;
-        if *is_confirmed {
-            return Ok(PlanResult::Duplicate(first));
-        }
-        // A first try does not wait for a slow controller, so a wrong state proves nothing. But an
-        // event, such as a panic, has happened for certain, and may be rare.
-        let tries = if first.code().is_about_an_event() { CONFIRMATIONS } else { 1 };
-        for _ in 0..tries {
-            match self.check(plan, Effort::Full).await? {
-                PlanResult::Confirmed(violation, traces) => {
-                    *is_confirmed = violation.symptom == first.symptom;
-                    return Ok(PlanResult::Confirmed(violation, traces));
-                }
-                result if tries == 1 => return Ok(result),
-                _ => {}
-            }
-        }
-        Ok(PlanResult::Unconfirmed(first))
-    }
-
     /// Decides what to make of the `first` failure of a plan.
     async fn investigate(
         &self,
@@ -354,9 +257,7 @@ impl<'a> Tester<'a> {
         run: RunRecord,
         first: Violation,
     ) -> Result<PlanResult> {
-        let is_confirmed =
-            self.symptoms.borrow_mut().entry(first.symptom.clone()).or_default().clone();
-        let mut is_confirmed = is_confirmed.lock().await;
+        let mut is_confirmed = self.symptoms.lock(&first.symptom).await;
         if *is_confirmed {
             return Ok(PlanResult::Duplicate(first));
         }
@@ -386,7 +287,7 @@ impl<'a> Tester<'a> {
         }
         let trial = Trial { control: trial.control.or(timed_control.as_deref()), ..trial };
         if self.is_replay {
-            return Ok(PlanResult::Confirmed(first, trial.compare(&run)));
+            return Ok(PlanResult::Failed(first, trial.compare(&run)));
         }
 
         // A failing step lasts far longer than in a reference run, so time alone might be the
@@ -402,7 +303,7 @@ impl<'a> Tester<'a> {
         }
         let Some((violation, run)) = repeated else { return Ok(PlanResult::Unconfirmed(first)) };
         *is_confirmed = violation.symptom == first.symptom;
-        Ok(PlanResult::Confirmed(violation, trial.compare(&run)))
+        Ok(PlanResult::Failed(violation, trial.compare(&run)))
     }
 
     async fn run_plan(&self, trial: Trial<'_>) -> Result<(RunOutcome, RunRecord)> {

@@ -17,7 +17,7 @@ use super::{
     restore::{ObjectKey, Originals},
 };
 use crate::{
-    catalog::{Catalog, admission_type},
+    catalog::{ADMISSION_KINDS, Catalog, admission_type},
     network::Relay,
     scenario::needs_conversion,
 };
@@ -89,7 +89,8 @@ impl HuntCluster {
         started
             .context("cannot start the built-in controllers. Check `controllers` in hunt.toml")?;
         let originals = Originals::of(&admin, &catalog.watchable(), config.backend).await?;
-        let used_resources = RefCell::new(vec![ResourceType::v1("coordination.k8s.io", "leases")]);
+        let used_resources = // A run that is cancelled leaves its webhook configurations behind.
+            ADMISSION_KINDS.map(admission_type).into_iter().chain([ResourceType::v1("coordination.k8s.io", "leases")]).collect::<Vec<_>>().into();
         let this = Self {
             cluster,
             admin,

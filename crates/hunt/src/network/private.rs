@@ -1,5 +1,5 @@
 //! Runs a controller in Linux namespaces of its own, much as in a Pod. It may listen on any port,
-//! and can reach nothing but the proxy in front of the API server.
+//! and can reach no address but that of the proxy in front of the API server.
 //!
 //! Unix sockets are the only way in or out. So the first process inside is this same program, which
 //! relays connections between them and the namespace's loopback ports.
@@ -8,6 +8,7 @@ use std::{
     ffi::OsString,
     os::unix::process::ExitStatusExt,
     path::{Path, PathBuf},
+    sync::LazyLock,
     time::Duration,
 };
 
@@ -38,7 +39,7 @@ shadow() {
     mount -n -t tmpfs none "$0"
     mkdir "$0/.host"
     mount -n --rbind "$1" "$0/.host"
-    (cd "$0" && ln -s .host/* . && rm -f "$2")
+    (cd "$0" && find .host -mindepth 1 -maxdepth 1 -exec ln -s -t . {} + && rm -f "$2")
     mount -n --move "$0" "$1"
 }
 shadow /var/run secrets
@@ -67,7 +68,7 @@ impl PrivateNetwork {
         std::fs::create_dir(&empty)?;
         let unshare = ["unshare", "--map-root-user", "--net", "--mount", "/bin/sh", "-c", SET_UP];
         let mut wrapper = Vec::from(unshare.map(OsString::from));
-        wrapper.extend([empty, std::env::current_exe()?].map(OsString::from));
+        wrapper.extend([empty.into(), this_program()?.into()]);
         wrapper.extend([ENTER_COMMAND.into(), sockets.into(), socket.into()]);
         wrapper.extend([webhook_port.unwrap_or(0).to_string().into(), "--".into()]);
         Ok(Self { folder, wrapper })
@@ -87,6 +88,12 @@ impl PrivateNetwork {
     pub fn webhook_address(&self) -> Address {
         Address::Socket(self.folder.path().join(WEBHOOK_SOCKET))
     }
+}
+
+/// The path is read once, because it can no longer be read after a rebuild has replaced the file.
+fn this_program() -> Result<&'static Path> {
+    static PATH: LazyLock<Option<PathBuf>> = LazyLock::new(|| std::env::current_exe().ok());
+    PATH.as_deref().context("cannot find this program's own file")
 }
 
 /// The first process in a private network. Runs `command`, and returns its exit code. A

@@ -188,10 +188,9 @@ impl NoFaultOracle<'_> {
     }
 
     fn left_behind(&self, end: &PhaseEnd<'_>) -> Option<Violation> {
-        let all = end.state.all().into_iter();
-        let deleted = all
-            .filter(|it| it.kind() == self.sample.kind && it.name == self.sample.name)
-            .next_back()?;
+        let is_the_sample =
+            |it: &&TrackedObject| it.kind() == self.sample.kind && it.name == self.sample.name;
+        let deleted = end.state.all().into_iter().rfind(is_the_sample)?;
         let is_left = |it: &TrackedObject| {
             let has_another_owner = it
                 .owner_uids()

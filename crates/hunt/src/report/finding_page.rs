@@ -16,7 +16,7 @@ use super::{
     index_page::summary_of,
     results::Finding,
 };
-use crate::{plan::Plan, run::symptoms, tester::Comparison};
+use crate::{plan::Plan, plan_result::Comparison, run::symptoms};
 
 const MAX_DIFFERENCES: usize = 50;
 const MAX_ROWS: usize = 200;

@@ -138,9 +138,9 @@ pub struct Report {
     /// For each symptom that has joined a finding, the position of that finding.
     #[serde(skip)]
     pub(super) joined: HashMap<Symptom, usize>,
-    /// How many workloads got no faults, because they fail without any.
+    /// Whether a workload got no faults, as when it fails without any.
     #[serde(skip)]
-    pub(super) untested: usize,
+    pub(super) has_untested: bool,
 }
 
 impl Report {
@@ -169,7 +169,7 @@ impl Report {
             Ending::Interrupted => format!("The hunt was interrupted{left}."),
             Ending::OutOfTime => format!("The budget ran out{left}."),
             Ending::NotJudged => format!("The hunt stopped, because its first plans could not be judged{left}."),
-            _ if self.untested > 0 => format!("The steps of {} fail with no fault.", count(self.untested, "samples")),
+            _ if self.has_untested => "Not every sample could be tested under faults.".into(),
             _ if self.is_an_empty_shard() => return None,
             _ if derived == 0 => {
                 "The controller does nothing that these kinds of fault apply to.".into()

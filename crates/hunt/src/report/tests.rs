@@ -6,9 +6,9 @@ use trace::{Trace, Verdict};
 use super::*;
 use crate::{
     plan::Plan,
+    plan_result::{Comparison, PlanResult},
     run::RunRecord,
     scenario::Selection,
-    tester::{Comparison, PlanResult},
 };
 
 fn violation() -> Violation {
@@ -43,7 +43,7 @@ fn found_with(violation: Violation) -> PlanResult {
         mask: Default::default(),
         failed_step: None,
     };
-    PlanResult::Confirmed(violation, traces.into())
+    PlanResult::Failed(violation, traces.into())
 }
 
 fn found() -> PlanResult {

@@ -20,9 +20,9 @@ use super::{
 };
 use crate::{
     plan::Plan,
+    plan_result::{Comparison, PlanResult},
     saved,
     scenario::Selection,
-    tester::{Comparison, PlanResult},
 };
 
 /// Returns the command that replays the plan in a file. The second argument redacts secrets, for
@@ -58,7 +58,7 @@ impl Report {
             slow: Vec::new(),
             unconfirmed: Vec::new(),
             joined: Default::default(),
-            untested: 0,
+            has_untested: false,
         };
         report.save()?;
         Ok(report)
@@ -95,7 +95,7 @@ impl Report {
 
     /// Records why a workload gets no faults.
     pub(crate) fn add_untested(&mut self, reason: String) {
-        self.untested += 1;
+        self.has_untested = true;
         self.observe(&reason);
     }
 
@@ -155,7 +155,7 @@ impl Report {
             }
             PlanResult::NotJudged(reason) => (Status::NotJudged, reason),
             PlanResult::Unconfirmed(violation) => (Status::Unconfirmed, violation.message),
-            PlanResult::Confirmed(violation, traces)
+            PlanResult::Failed(violation, traces)
                 if !self.findings.iter().any(|it| it.violation.resembles(&violation)) =>
             {
                 let message = violation.message.clone();
@@ -164,7 +164,7 @@ impl Report {
                 self.verdict = Verdict::Fail;
                 (Status::Failed, message)
             }
-            PlanResult::Confirmed(violation, _) | PlanResult::Duplicate(violation) => {
+            PlanResult::Failed(violation, _) | PlanResult::Duplicate(violation) => {
                 let findings = &mut self.findings;
                 let same = findings.iter().position(|it| it.violation.resembles(&violation));
                 // A duplicate's symptom may have joined a finding whose differences it lacks.

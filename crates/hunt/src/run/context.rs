@@ -31,6 +31,8 @@ use crate::{
 };
 
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
+/// The least time in which a step on a sample must settle, however little patience the run has.
+const MIN_TIME_FOR_A_SAMPLE: Duration = Duration::from_secs(15);
 /// After a stall, a deadline is at least this far off.
 const GRACE_AFTER_STALL: Duration = Duration::from_secs(10);
 
@@ -104,7 +106,7 @@ pub struct RunProgress {
     pub outputs: RefCell<BTreeMap<usize, Bindings>>,
     /// What those operations have done so far, as plain actions, by the operation's id.
     pub performed: RefCell<BTreeMap<usize, Vec<Action>>>,
-    /// What the server said of each object that it or a webhook refused.
+    /// Why steps could not be performed: mostly what the server or a webhook said of an object.
     pub refusals: RefCell<Vec<String>>,
 }
 
@@ -142,14 +144,14 @@ impl<'a> RunContext<'a> {
         for (name, value) in &inputs.scenario.deployment.env {
             lab.set_env(name, value.replace(explore::NAMESPACE, lab.namespace()));
         }
-        if let Some(webhooks) = &connections.webhooks {
-            lab.set_env("TMPDIR", webhooks.folder.path().display());
-        }
         for (name, value) in context.variables() {
             if value != lab.namespace() {
                 inputs.secrets.add_variable(&name, &value);
             }
             lab.set_env(&name, value);
+        }
+        if let Some(webhooks) = &connections.webhooks {
+            lab.set_env("TMPDIR", webhooks.folder.path().display());
         }
         context
     }
@@ -292,14 +294,11 @@ impl<'a> RunContext<'a> {
         let stated = self.step().and_then(|it| it.timeout);
         match baseline.durations.get(self.progress.phase.get()) {
             Some(usual) => patience + *usual,
-            None if self.has_little_patience() && scenario.format != Format::Samples => patience,
+            // A sample has no timeout of its own, and its deletion may be as slow as a recovery.
+            None if scenario.format == Format::Samples => patience.max(MIN_TIME_FOR_A_SAMPLE),
+            None if patience < scenario.settings.patience => patience,
             None => stated.unwrap_or(scenario.settings.time_for_a_step()),
         }
-    }
-
-    /// Whether the run is only a quick try, whose failure proves nothing.
-    pub fn has_little_patience(&self) -> bool {
-        self.inputs.patience < self.inputs.scenario.settings.patience
     }
 
     /// Sleeps for one polling interval. Fails if the controller has sent too many requests, or

@@ -63,8 +63,10 @@ pub async fn start_without_baseline(run: &RunContext<'_>, quiet: Duration) -> Ou
     launch(run)?;
     let (began, mut next_event, mut known) =
         (run.now(), run.progress.launched.get(), HashSet::new());
+    let settings = &run.inputs.scenario.settings;
+    let stated = if settings.states("patience") { settings.patience } else { Duration::ZERO };
     let (mut limit, mut next_sample, mut is_serving) =
-        (TIME_TO_START, began + SAMPLING_INTERVAL, false);
+        (TIME_TO_START.max(stated), began + SAMPLING_INTERVAL, false);
     loop {
         for (id, request) in run.lab.requests(next_event, &Filter::all()) {
             if known.insert((request.verb as u8, request.resource, request.namespace)) {
@@ -77,7 +79,7 @@ pub async fn start_without_baseline(run: &RunContext<'_>, quiet: Duration) -> Ou
         }
         is_serving = is_serving || serves_its_webhooks(run).await;
         let obstacle = match run.inputs.scenario.deployment.webhooks.port {
-            _ if !is_up(run) => Some("it sent no request. Does it read KUBECONFIG?".into()),
+            _ if !is_up(run) => Some("it sent no request. Does it read KUBECONFIG? If it needs longer, set `patience` in hunt.toml.".into()),
             Some(port) if !is_serving => Some(format!(
                 "nothing listened on its webhook port, {port}. If the port is another, set `webhook-port` in \
                  hunt.toml. If it serves no webhook, set `webhooks = []`."
@@ -88,7 +90,10 @@ pub async fn start_without_baseline(run: &RunContext<'_>, quiet: Duration) -> Ou
         };
         if obstacle.is_some() && run.now() >= next_sample {
             next_sample += SAMPLING_INTERVAL;
-            limit += if run.lab.is_at_work(NAME) { SAMPLING_INTERVAL } else { Duration::ZERO };
+            // Only Linux shows whether a process is at work.
+            let is_at_work =
+                run.lab.is_at_work(NAME) || (known.is_empty() && !cfg!(target_os = "linux"));
+            limit += if is_at_work { SAMPLING_INTERVAL } else { Duration::ZERO };
         }
         let limit =
             if obstacle.is_some() { limit.min(MAX_TIME_TO_START) } else { MAX_TIME_TO_START };

@@ -64,7 +64,7 @@ pub struct RunRecord {
     pub outcome: RunOutcome,
     /// The machine or the cluster stalled, so the run says nothing at all.
     pub is_inconclusive: bool,
-    /// What the server said of each object that it or a webhook refused.
+    /// Why steps could not be performed: mostly what the server or a webhook said of an object.
     pub refusals: Vec<String>,
 }
 

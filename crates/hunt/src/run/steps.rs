@@ -3,13 +3,13 @@
 use std::{fmt, time::Duration};
 
 use anyhow::{Context, Result, anyhow};
-use explore::{Code, Difference, NAMESPACE, Violation, text};
+use explore::{Code, Difference, TrackedObject, Violation, text};
 use lab::{NamespaceClient, Outcome, ResourceType, name_of};
 use serde_json::{Value, json};
 
-use super::{asserts::selector_of, chainsaw, commands, context::RunContext, controller};
+use super::{asserts::selector_of, chainsaw, commands, context::RunContext, controller, symptoms};
 use crate::{
-    scenario::{Action, Child, Command, Deletion, Step, Timeout},
+    scenario::{Action, Child, Command, Deletion, Format, Step, Timeout},
     state::{is_infrastructure, matches_pattern},
 };
 
@@ -21,7 +21,13 @@ pub async fn perform(run: &RunContext<'_>, step: &Step) -> Outcome {
             format!("In {}, {}.", step.title(), format!("{error:#}").trim_end_matches('.'));
         let violation =
             Violation::new(Code::StepFails, format!("{} {part}", step.title()), message);
-        stall.unwrap_or_else(|| run.report(violation))
+        // controller-runtime turns a panic in a webhook into a refusal.
+        let is_a_sample = run.inputs.scenario.format == Format::Samples;
+        let panic = run
+            .recorder
+            .read(|events| symptoms::panic(events, 0, &step.title()))
+            .filter(|_| is_a_sample);
+        stall.unwrap_or_else(|| run.report(panic.unwrap_or(violation)))
     };
     for action in &step.actions {
         match action {
@@ -41,8 +47,16 @@ pub async fn perform(run: &RunContext<'_>, step: &Step) -> Outcome {
                 apply(run, object, &name).await.map_err(|error| fail(&name, error))?;
             }
             Action::DeleteChild(child) => {
-                let deleted =
-                    with_retries(run, async || delete(run, &find_child(run, child)).await).await;
+                let found = find_child(run, child);
+                if found.is_empty() && !run.injection.any_fired() {
+                    let missing = format!("there is no {} {} to delete", child.kind, child.name);
+                    run.progress
+                        .refusals
+                        .borrow_mut()
+                        .push(format!("In {}, {missing}.", step.title()));
+                    return Err(fail("delete", anyhow!(missing)));
+                }
+                let deleted = with_retries(run, async || delete(run, &found).await).await;
                 wait_until_gone(run, &deleted.map_err(|error| fail("delete", error))?).await?;
             }
             Action::Restart => {
@@ -105,9 +119,14 @@ pub async fn attempt(run: &RunContext<'_>, step: &Step) -> Outcome {
 /// The oldest object that has the child's kind and masked name, if there is one.
 fn find_child(run: &RunContext<'_>, child: &Child) -> Vec<Deletion> {
     let state = run.cluster_state();
-    let mut candidates = state.existing().filter(|it| it.kind() == child.kind);
-    let found = candidates
-        .find(|it| matches_pattern(&it.name.replace(&state.namespace, NAMESPACE), &child.name));
+    let describer = run.inputs.baseline.mask.describer(&state);
+    let has_the_name = |it: &&TrackedObject| {
+        child.name == "*" || matches_pattern(&describer.mask(&it.name), &child.name)
+    };
+    let found = state
+        .existing()
+        .filter(|it| it.kind() == child.kind && it.owner_uids().next().is_some())
+        .find(has_the_name);
     Vec::from_iter(found.map(|it| Deletion::of(&it.object)))
 }
 

@@ -15,12 +15,11 @@ use lab::{OTHER_CLIENT, RUN_LABEL, ResourceType, name_of};
 use serde_json::{Value, json};
 
 use crate::{
-    catalog::admission_type,
+    catalog::{ADMISSION_KINDS, admission_type},
     network::{Address, Relay},
     scenario::items,
 };
 
-const KINDS: [&str; 2] = ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"];
 /// The name of a webhook that always fails, and the label of the objects that it is called for.
 const MARKER: &str = "in-force.lab.example";
 const TIME_TO_TAKE_EFFECT: Duration = Duration::from_secs(30);
@@ -65,8 +64,9 @@ impl ServedWebhooks {
             let created = self.create(kind, name, webhooks.collect()).await;
             created.with_context(|| format!("cannot create the {kind} {name}"))?;
         }
-        for kind in
-            KINDS.into_iter().filter(|kind| configurations.iter().any(|it| it["kind"] == *kind))
+        for kind in ADMISSION_KINDS
+            .into_iter()
+            .filter(|kind| configurations.iter().any(|it| it["kind"] == *kind))
         {
             let wait = tokio::time::timeout(TIME_TO_TAKE_EFFECT, self.wait_until_in_force(kind));
             wait.await.context("the server does not call the webhooks")??;
@@ -77,7 +77,7 @@ impl ServedWebhooks {
     pub async fn unregister(&self) -> Result<()> {
         let ours =
             kube::api::ListParams::default().labels(&format!("{RUN_LABEL}={}", self.namespace));
-        for kind in KINDS {
+        for kind in ADMISSION_KINDS {
             let requests = admission_type(kind).request_builder("");
             self.admin
                 .request_text(requests.delete_collection(&DeleteParams::default(), &ours)?)

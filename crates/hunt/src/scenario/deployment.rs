@@ -83,6 +83,7 @@ impl Deployment {
         {
             definition["spec"].as_object_mut().map(|it| it.remove("conversion"));
         }
+        webhooks.retain(|_| !has_no_webhooks);
         let webhooks = Webhooks::new(&webhooks, &definitions, settings.webhook_port);
         let rules = match &settings.rbac[..] {
             [] => rules.unwrap_or_else(RbacRules::allow_all),

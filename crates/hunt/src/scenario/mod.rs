@@ -31,7 +31,7 @@ pub use self::{
     command::{Command, Timeout},
     deployment::Deployment,
     documents::items,
-    samples::{Sample, SampleAction, SampleId, SampleStep, edits_of},
+    samples::{Sample, SampleAction, SampleId, edits_of},
     selection::Selection,
     settings::{Network, Settings, duration},
     step::{Action, Child, Deletion, Expectation, Step},

@@ -45,6 +45,9 @@ pub struct Settings {
     pub webhooks: Option<Vec<PathBuf>>,
     pub webhook_port: Option<u16>,
     pub network: Option<Network>,
+    /// The keys that the file sets.
+    #[serde(skip)]
+    stated: Vec<String>,
     #[serde(deserialize_with = "variables")]
     pub env: BTreeMap<String, String>,
 }
@@ -79,6 +82,7 @@ impl Default for Settings {
             webhooks: None,
             webhook_port: None,
             network: None,
+            stated: Vec::new(),
             env: BTreeMap::new(),
         }
     }
@@ -94,15 +98,12 @@ impl Settings {
 
     /// The timeout of a step that sets none: kuttl's default, or `patience` if the user has set it.
     pub fn time_for_a_step(&self) -> Duration {
-        if self.patience == Self::default().patience {
-            Duration::from_secs(30)
-        } else {
-            self.patience
-        }
+        if self.states("patience") { self.patience } else { Duration::from_secs(30) }
     }
 
-    pub fn has_default_quiet(&self) -> bool {
-        self.quiet == Self::default().quiet
+    /// Whether the user has set this key, even if to its default.
+    pub fn states(&self, key: &str) -> bool {
+        self.stated.iter().any(|it| it == key)
     }
 
     fn parse(text: &str) -> Result<Self> {
@@ -113,8 +114,9 @@ impl Settings {
             format.is_none_or(|it| it <= FORMAT.into()),
             "it has a later format than this workbook reads: update the workbook"
         );
-        let settings: Self =
+        let mut settings: Self =
             toml::from_str(text).map_err(|error| describe_without_values(&error, text))?;
+        settings.stated = table.keys().cloned().collect();
         ensure!(
             !settings.kinds.is_empty(),
             "`kinds` is empty. Leave it out to use the default kinds."

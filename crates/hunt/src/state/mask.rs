@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use super::{
     aliases::{Aliases, KindAndName, NamePatterns, RANDOM, words},
-    fields::{self, Ignored, is_within},
+    fields::{self, Fields, Ignored, is_within},
     snapshot::{Key, Snapshot},
 };
 
@@ -21,9 +21,9 @@ use super::{
 pub struct Mask {
     #[serde(skip)]
     pub ignored: Ignored,
-    /// Whether to leave out what the built-in workload controllers write. It depends on the timing
-    /// and the history of rollouts, and follows from the objects that the controller writes.
-    hides_rollouts: bool,
+    /// Whether to leave out what depends on the timing and the history of rollouts: what the built-in
+    /// workload controllers write, and False conditions.
+    hides_history: bool,
     names: NamePatterns,
     /// For each kind, the paths whose values differed between reference runs.
     varying_paths: BTreeMap<String, BTreeSet<String>>,
@@ -32,8 +32,8 @@ pub struct Mask {
 }
 
 impl Mask {
-    pub fn new(ignored: Ignored, hides_rollouts: bool) -> Self {
-        Self { ignored, hides_rollouts, ..Self::default() }
+    pub fn new(ignored: Ignored, hides_history: bool) -> Self {
+        Self { ignored, hides_history, ..Self::default() }
     }
 
     /// Extends the mask until the `references` agree. Each has one run's state at the end of each
@@ -80,7 +80,7 @@ impl Mask {
         wanted: impl Fn(&TrackedObject) -> bool,
     ) -> Snapshot {
         let (aliases, mut snapshot) = (Aliases::of(state, &self.names), Snapshot::default());
-        let is_hidden = |it: &TrackedObject| self.hides_rollouts && is_part_of_a_rollout(it);
+        let is_hidden = |it: &TrackedObject| self.hides_history && is_part_of_a_rollout(it);
         for tracked in state.all().into_iter().filter(|it| wanted(it) && !is_hidden(it)) {
             let kind = tracked.kind();
             let ignores_name = self.ignored.covers(kind, "metadata.name");
@@ -101,6 +101,9 @@ impl Mask {
             if tracked.removed.is_none() {
                 let mut fields = fields::flatten(&tracked.object, &|text| aliases.mask(text));
                 fields.retain(|path, _| !self.hides(kind, path));
+                if self.hides_history {
+                    remove_false_conditions(&mut fields);
+                }
                 snapshot.objects.entry(key).or_default().push(fields);
             }
         }
@@ -142,7 +145,7 @@ impl Mask {
             && (is_within(path, "status") || path.ends_with("deployment.kubernetes.io/revision"));
         varying.any(|parent| is_within(path, parent))
             || self.ignored.covers(kind, path)
-            || (self.hides_rollouts && reports_a_rollout)
+            || (self.hides_history && reports_a_rollout)
     }
 }
 
@@ -175,6 +178,19 @@ impl Describer<'_> {
 }
 
 const WORKLOAD_KINDS: [&str; 5] = ["DaemonSet", "Deployment", "Job", "ReplicaSet", "StatefulSet"];
+
+/// Makes a False condition equal to an absent one. Controllers often add a condition such as
+/// Progressing only when they see it become True, and a fault can hide that moment from them.
+fn remove_false_conditions(fields: &mut Fields) {
+    let is_false = |(path, value): (&String, &String)| {
+        let condition =
+            path.strip_suffix(".status").filter(|it| it.starts_with("status.conditions["));
+        condition.filter(|_| value == "\"False\"").map(String::from)
+    };
+    for condition in Vec::from_iter(fields.iter().filter_map(is_false)) {
+        fields.retain(|path, _| !is_within(path, &condition));
+    }
+}
 
 fn is_part_of_a_rollout(tracked: &TrackedObject) -> bool {
     let owner = &tracked.object["metadata"]["ownerReferences"][0];

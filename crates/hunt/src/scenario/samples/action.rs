@@ -79,6 +79,12 @@ impl Edit {
         Ok(edited)
     }
 
+    pub fn old_value<'m>(&self, manifest: &'m Value) -> Option<&'m Value> {
+        self.path.iter().try_fold(manifest, |parent, key| {
+            parent.get(key).or_else(|| parent.get(key.parse::<usize>().ok()?))
+        })
+    }
+
     /// As in `spec.ports[0].name`.
     pub fn field(&self) -> String {
         let part = |key: &String| match key.parse::<usize>() {

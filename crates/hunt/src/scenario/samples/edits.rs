@@ -16,10 +16,10 @@ const MAX_DEPTH_OF_UNSET_FIELDS: usize = 2;
 const NEW_KEY: &str = "lab.example/edited";
 const NEW_STRING: &str = "edited";
 
-/// Fields that name a type, or tell the controller to leave the object alone. With the latter, an
-/// edited object rightly differs from a new one.
+/// Fields that name a type, hold a secret, or tell the controller to leave the object alone. With the
+/// last, an edited object rightly differs from a new one.
 static NOT_EDITED: LazyLock<Regex> = LazyLock::new(|| {
-    let names = "^(kind|apiVersion|apiGroup|status)$|pause|suspend|managementState|managedBy|unmanaged|dryRun";
+    let names = "^(kind|apiVersion|apiGroup|status)$|pause|suspend|managementState|managedBy|unmanaged|dryRun|password$|token$";
     Regex::new(&format!("(?i){names}")).expect("it is valid")
 });
 
@@ -128,7 +128,7 @@ fn is_string_map(schema: &Value) -> bool {
 /// A value that the schema allows, other than `current`, which is null if there is none.
 fn other_value(schema: &Value, current: &Value) -> Option<Value> {
     if let Some(choices) = schema["enum"].as_array() {
-        return choices.iter().find(|it| *it != current && **it != "").cloned();
+        return choices.iter().find(|it| *it != current && **it != "" && !it.is_null()).cloned();
     }
     match (current, schema["type"].as_str()) {
         (_, Some("boolean")) => Some(json!(*current != true)),
