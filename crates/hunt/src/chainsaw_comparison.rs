@@ -150,6 +150,7 @@ impl Bench {
             baseline: &Baseline::default(),
             clock_library: None,
             patience: scenario.settings.patience,
+            is_paced: false,
             pods_finish: true,
             network: Network::Host,
             cluster: &self.cluster,

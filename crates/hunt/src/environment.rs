@@ -67,11 +67,13 @@ pub struct Job<'a> {
     pub baseline: Option<&'a Baseline>,
     /// A time to wait for the controller that is shorter than the settings allow.
     pub patience: Option<Duration>,
+    /// Whether to pause between steps, as a reference run does.
+    pub is_paced: bool,
 }
 
 impl<'a> Job<'a> {
     pub fn new(workload: &'a Workload, mode: Mode<'a>) -> Self {
-        Self { workload, mode, baseline: None, patience: None }
+        Self { workload, mode, baseline: None, patience: None, is_paced: false }
     }
 }
 
@@ -354,6 +356,7 @@ impl<'a> Environment<'a> {
             patience: job
                 .patience
                 .map_or(scenario.settings.patience, |it| it.min(scenario.settings.patience)),
+            is_paced: job.is_paced,
             pods_finish: survey.pods_finish,
             network: self.network.get(),
             cluster,

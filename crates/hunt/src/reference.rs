@@ -59,7 +59,8 @@ impl Reference {
         let traffic = Vec::from_iter(runs.iter().map(RunRecord::traffic));
         let namespaces = runs.iter().map(|run| &*run.final_state.namespace);
         let stable_names = explore::stable_names(traffic.iter().zip(namespaces));
-        let baseline = Baseline { mask, snapshots, durations, idle_threshold, watches: Vec::new() };
+        let baseline =
+            Baseline { mask, snapshots, durations, idle_threshold, ..Baseline::default() };
         let mut reference = Self { workload, baseline, runs, stable_names };
         reference.baseline.watches = reference.read(&reference.runs, |runs| {
             let mut watches = runs[0].initial_watches();
@@ -89,6 +90,7 @@ impl Reference {
             mode,
             baseline: Some(&baseline),
             patience: Some(Duration::from_secs(2)),
+            is_paced: baseline.needs_pauses.get(),
         };
         let run = environment.run(job).await?;
         let matches =

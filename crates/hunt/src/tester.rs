@@ -75,12 +75,15 @@ struct Trial<'t> {
     reference: &'t Reference,
     control: Option<&'t ControlRun>,
     patience: Option<Duration>,
+    /// Whether to pause between steps, even if the baseline is not known to need that.
+    is_paced: bool,
 }
 
 impl Trial<'_> {
     fn job<'j>(&'j self, mode: Mode<'j>) -> Job<'j> {
         let Reference { workload, baseline, .. } = self.reference;
-        Job { workload, mode, baseline: Some(baseline), patience: self.patience }
+        let is_paced = self.is_paced || baseline.needs_pauses.get();
+        Job { workload, mode, baseline: Some(baseline), patience: self.patience, is_paced }
     }
 
     fn compare(&self, failing: &RunRecord) -> Box<Comparison> {
@@ -194,11 +197,23 @@ impl<'a> Tester<'a> {
                 RunOutcome::NotJudged(reason) => Ok(PlanResult::NotJudged(reason)),
                 RunOutcome::Failed(violation) => {
                     on_first_failure(&violation);
-                    self.investigate(trial, run, violation).await
+                    // Pauses keep the pace of the steps from being the cause of a confirmed failure.
+                    self.investigate(Trial { is_paced: true, ..trial }, run, violation).await
                 }
             }
         };
-        self.with_trial(plan, None, test).await
+        let test_at_the_right_pace = async |trial: Trial<'_>| {
+            let needs_pauses = &trial.reference.baseline.needs_pauses;
+            match (needs_pauses.get(), test(trial).await?) {
+                (false, PlanResult::NotJudged(_) | PlanResult::Unconfirmed(_))
+                    if needs_pauses.get() =>
+                {
+                    test(trial).await
+                }
+                (_, result) => Ok(result),
+            }
+        };
+        self.with_trial(plan, None, test_at_the_right_pace).await
     }
 
     /// Runs `plan` once, and returns its failure if that has this `symptom`.
@@ -236,7 +251,7 @@ impl<'a> Tester<'a> {
         let (Ok(reference), Some(faults)) = (&*recorded, &plan.faults) else {
             return Ok(PlanResult::NotJudged("its steps fail with no fault.".into()));
         };
-        let trial = Trial { faults, reference, control: None, patience };
+        let trial = Trial { faults, reference, control: None, patience, is_paced: false };
         let Some(control_plan) = control_of(plan) else { return test(trial).await };
         let run = async || self.run_control(trial, Control::AfterStep).await.map(Rc::new);
         match &**entry(&self.controls, control_plan.id()).get_or_try_init(run).await? {
@@ -310,6 +325,9 @@ impl<'a> Tester<'a> {
         let mode =
             Mode::Fault { plan: trial.faults, control: trial.control.map(|it| &it.baseline) };
         let run = self.environment.run(trial.job(mode)).await?;
+        if run.violation.is_some() && run.fired.is_empty() && trial.patience.is_none() {
+            trial.reference.baseline.needs_pauses.set(true);
+        }
         Ok((run.outcome.clone(), run))
     }
 
@@ -318,7 +336,11 @@ impl<'a> Tester<'a> {
             (&trial.faults.control(control).context("it needs no control")?, trial.reference);
         let run = self
             .environment
-            .run(Job { patience: None, ..trial.job(Mode::Control { plan, control }) })
+            .run(Job {
+                patience: None,
+                is_paced: true,
+                ..trial.job(Mode::Control { plan, control })
+            })
             .await?;
         let phase = |phase: &Phase| ControlPhase {
             snapshot: reference.baseline.mask.snapshot(&phase.state),

@@ -8,7 +8,7 @@
 mod health;
 mod no_fault;
 
-use std::time::Duration;
+use std::{cell::Cell, time::Duration};
 
 use explore::{Code, Difference, RequestSelector, Tolerance, Violation};
 use serde::{Deserialize, Serialize};
@@ -33,6 +33,9 @@ pub struct Baseline {
     pub idle_threshold: Duration,
     /// The watches that the controller opens when it starts.
     pub watches: Vec<RequestSelector>,
+    /// Whether runs must pause between steps to match the reference runs, as with a controller that
+    /// sorts objects by age. Otherwise a step begins as soon as the state is right.
+    pub needs_pauses: Cell<bool>,
 }
 
 /// What a control run has shown. Some faults change an object, which alters the right outcome. A

@@ -53,6 +53,8 @@ pub struct RunInputs<'a> {
     /// How long the controller may take to reach the right state.
     pub patience: Duration,
 
+    /// Whether to pause between steps, as a reference run does.
+    pub is_paced: bool,
     /// Whether a Pod that is meant to run once succeeds. Otherwise it keeps running.
     pub pods_finish: bool,
 

@@ -16,6 +16,10 @@ use super::{
 };
 use crate::oracle::ControlBaseline;
 
+/// A pause of this length gives the objects of two steps different timestamps, which have whole
+/// seconds.
+const PACE: Duration = Duration::from_millis(1050);
+
 /// The purpose of a run.
 #[derive(Clone, Copy)]
 pub enum Mode<'a> {
@@ -64,6 +68,9 @@ pub async fn run_all(run: &RunContext<'_>, mode: Mode<'_>, completed: &mut Vec<P
         let step = run.step().map(|step| step.number);
         if run.injection.missed(step) || run.injection.side_effects.ends_the_workload.get() {
             break;
+        }
+        if run.inputs.is_paced && step.is_some() && phase + 1 < count {
+            tokio::time::sleep(run.inputs.scenario.settings.quiet.min(PACE)).await;
         }
     }
     Ok(())
