@@ -1,7 +1,4 @@
 //! Sets up the clusters and the network in which a controller is run, and runs it.
-//!
-//! A first run, the survey, observes every resource. It shows which resources the controller
-//! touches, how long it pauses, and whether runs can share a cluster.
 
 use std::{
     cell::{Cell, RefCell},
@@ -12,23 +9,23 @@ use std::{
 
 use anyhow::{Result, ensure};
 use cluster::Backend;
-use explore::{TrackedObject, is_bookkeeping};
+use explore::is_bookkeeping;
 use futures::FutureExt;
 use lab::{Program, ResourceType};
-use serde::{Deserialize, Serialize};
 use tokio::sync::RwLock;
 
 use crate::{
     catalog::Catalog,
-    clusters::{ClusterConfig, ClusterPool, HuntCluster, ObjectKey, Reservation},
+    clusters::{ClusterConfig, ClusterPool, HuntCluster, Reservation},
     fault_free::{SaveTrace, ensure_passed, ensure_something_changed},
     network::PrivateNetwork,
-    oracle::{Baseline, has_finished},
+    oracle::Baseline,
     progress::Progress,
-    run::{self, Mode, RunInputs, RunRecord, longest_pause, symptoms},
+    run::{self, Mode, RunInputs, RunRecord, symptoms},
     scenario::{Format, Network, Scenario, Workload},
     secrets::Secrets,
     state::{Ignored, Mask},
+    survey::{Survey, name_of, resources_used_by, scope_warning},
 };
 
 /// The controller under test, its scenario, and where they are to run.
@@ -77,22 +74,6 @@ impl<'a> Job<'a> {
     }
 }
 
-/// What the survey has shown. A replay takes it from the hunt that saved the plan.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Survey {
-    /// The groups and plurals of the resources whose objects make up the state.
-    observed: BTreeSet<(String, String)>,
-    /// The objects that the survey touched. Those that existed before it are part of each run's
-    /// state from the start, so that a missing change is not taken for a missing object.
-    touched: Vec<ObjectKey>,
-    /// Why each run needs its own cluster, if it does.
-    needs_own_cluster: Option<String>,
-    /// False if a sample is finished as soon as its Pods succeed. Nothing is repaired or updated
-    /// after that, so its Pods are kept running.
-    pods_finish: bool,
-    quiet: Duration,
-}
-
 pub struct Environment<'a> {
     pub target: Target<'a>,
     catalog: Catalog,
@@ -131,22 +112,14 @@ impl<'a> Environment<'a> {
         };
         progress.set_status("Starting a cluster");
         let (cluster, catalog) = HuntCluster::start(&target.cluster_config).await?;
-        let (quiet, everything) =
-            (scenario.settings.quiet, catalog.watchable().into_iter().map(|it| name_of(&it)));
-        let survey = Survey {
-            observed: everything.collect(),
-            touched: Vec::new(),
-            needs_own_cluster: None,
-            pods_finish: true,
-            quiet,
-        };
+        let survey = Survey::initial(&catalog, scenario);
         let mut environment = Self {
             target,
             catalog,
             kubectl,
             survey: survey.into(),
             clusters: ClusterPool::of(cluster),
-            quiet,
+            quiet: scenario.settings.quiet,
             network: Network::Host.into(),
             runs_alone: has_webhooks.into(),
             machine: RwLock::default(),
@@ -169,11 +142,7 @@ impl<'a> Environment<'a> {
 
     async fn make_survey(&mut self, progress: &Progress) -> Result<Survey> {
         let Target { scenario, secrets, save_failure, .. } = self.target;
-        let (quiet, has_samples) = (scenario.settings.quiet, scenario.format == Format::Samples);
-        let mode = match has_samples {
-            true => Mode::Survey { quiet, may_poll: !scenario.settings.states("quiet") },
-            false => Mode::Reference { quiet: quiet * 2 },
-        };
+        let mode = Survey::mode(scenario);
         progress.set_status("Running the scenario with no fault");
         let mut run = self.run(Job::new(&scenario.workload, mode)).await?;
         // If the run installed CRDs, start again with those installed first. Otherwise the garbage
@@ -183,44 +152,23 @@ impl<'a> Environment<'a> {
             self.note("The first run installed custom resources. With them in crds/, a hunt starts sooner.".into());
             self.target.cluster_config.definitions.extend(new);
             let (cluster, catalog) = HuntCluster::start(&self.target.cluster_config).await?;
-            self.survey.get_mut().observed.extend(catalog.watchable().iter().map(name_of));
+            self.survey.replace(Survey::initial(&catalog, scenario));
             (self.clusters, self.catalog) = (ClusterPool::of(cluster), catalog);
             run = self.run(Job::new(&scenario.workload, mode)).await?;
         }
-        if let Some(evidence) = symptoms::outside_call(&run.trace.events) {
-            let advice = match self.network.get() {
-                Network::Private => {
-                    " For a service on this machine, set `network = \"host\"` in hunt.toml."
-                }
-                Network::Host => "",
-            };
-            let note = format!(
-                "The controller seems to need running Pods or an outside service, and a hunt has neither. {evidence} What depends on that is not tested.{advice}"
-            );
+        if let Some(note) = scope_warning(&run, self.network.get()) {
             progress.print(&secrets.redactor().text(&note));
             self.note(note);
         }
         ensure_passed(scenario, &run, secrets, save_failure)?;
         ensure_something_changed(scenario, &run, secrets, save_failure)?;
-        let created = run.phases.get(1).map(|it| &it.state);
-        let finished = scenario
-            .samples
-            .iter()
-            .find(|it| created.is_some_and(|state| has_finished(&it.id, state)));
-        if let Some(sample) = finished {
-            self.note(format!(
-                "{} is finished once its Pods succeed, so all Pods were kept running.",
-                sample.id
-            ));
+        let survey = Survey::of(&run, scenario);
+        if !survey.pods_finish {
+            self.note(
+                "A sample is finished once its Pods succeed, so all Pods were kept running.".into(),
+            );
         }
-        let needed = longest_pause([&run]).mul_f64(1.3);
-        Ok(Survey {
-            observed: resources_used_by(&run),
-            touched: run.final_state.all().into_iter().map(key_of).collect(),
-            needs_own_cluster: run.outside_its_namespace(),
-            pods_finish: finished.is_none(),
-            quiet: quiet.max(if has_samples { needed } else { needed.min(quiet * 2) }),
-        })
+        Ok(survey)
     }
 
     /// Makes room for concurrent runs, as far as the `survey` allows.
@@ -381,25 +329,4 @@ impl<'a> Environment<'a> {
         cluster.mark_used(self.types_of(&resources_used_by(&run)));
         Ok(run)
     }
-}
-
-fn name_of(resource: &ResourceType) -> (String, String) {
-    (resource.group.to_string(), resource.plural.to_string())
-}
-
-fn key_of(tracked: &TrackedObject) -> ObjectKey {
-    let TrackedObject { group, resource, namespace, name, .. } = tracked.clone();
-    ObjectKey { kind: tracked.kind().to_owned(), group, resource, namespace, name }
-}
-
-/// The resources of which an object changed, those that the controller asked about, and Pods.
-fn resources_used_by(run: &RunRecord) -> BTreeSet<(String, String)> {
-    let traffic = run.traffic();
-    let changed = run.final_state.all().into_iter().map(|it| (&*it.group, &*it.resource));
-    let requested = traffic.requests.iter().map(|(_, it)| (&*it.group, &*it.resource));
-    changed
-        .chain(requested)
-        .chain([("", "pods")])
-        .map(|(group, plural)| (group.into(), plural.into()))
-        .collect()
 }

@@ -11,11 +11,11 @@
 //! | Module | Job |
 //! |---|---|
 //! | `scenario`, `plan` | Read the user's folder, and a saved plan |
-//! | `environment`, `clusters`, `network` | Start the clusters, and connect the controller to them |
+//! | `environment`, `survey`, `clusters`, `network` | Start the clusters, and connect the controller to them |
 //! | `run` | Runs a workload once, under faults from [`explore`] or with none |
 //! | `state`, `oracle` | Mask what differs between any two runs, and compare the rest |
 //! | `checker`, `lifecycle` | Check a project's samples with no fault, and make workloads of them |
-//! | `reference`, `tester`, `plan_result`, `shrink` | Judge one plan, confirm its failure, and make it smaller |
+//! | `reference`, `tester`, `trial`, `plan_result`, `shrink` | Judge one plan, confirm its failure, and make it smaller |
 //! | `search`, `campaign` | Work through all the plans |
 //! | `report`, `saved`, `secrets` | Save the findings, with secret values redacted |
 //!
@@ -46,7 +46,9 @@ mod search;
 mod secrets;
 mod shrink;
 mod state;
+mod survey;
 mod tester;
+mod trial;
 
 pub use explore::{Difference, Kind, Topic};
 pub use network::{ENTER_COMMAND, enter as enter_private_network};

@@ -11,10 +11,10 @@ use explore::Violation;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    environment::Survey,
     oracle::{Baseline, ControlBaseline},
     plan::Plan,
     secrets::Redactor,
+    survey::Survey,
 };
 
 pub const BASELINES: &str = "baselines";

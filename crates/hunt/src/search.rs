@@ -17,7 +17,7 @@ use trace::Trace;
 use crate::{
     campaign::{Campaign, Reporting},
     clusters::ClusterConfig,
-    environment::{Concurrency, Environment, Survey, Target},
+    environment::{Concurrency, Environment, Target},
     fault_free::{SaveTrace, ensure_passed},
     lifecycle,
     plan::Plan,
@@ -26,6 +26,7 @@ use crate::{
     saved::Saved,
     scenario::{Format, Sample, Scenario, Selection},
     secrets::Secrets,
+    survey::Survey,
     tester::Tester,
 };
 
