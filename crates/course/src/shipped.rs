@@ -64,7 +64,8 @@ pub fn parts(root: &Path) -> io::Result<Vec<Entry>> {
 fn names_in(folder: &Path) -> io::Result<Vec<String>> {
     let names = fs::read_dir(folder)?.map(|it| Ok(it?.file_name().to_string_lossy().into_owned()));
     let mut names = names.collect::<io::Result<Vec<_>>>()?;
-    let is_hidden_or_backup = |name: &str| name.starts_with('.') || name.ends_with('~');
+    let is_hidden = |name: &str| name.starts_with('.') && name != ".chainsaw.yaml";
+    let is_hidden_or_backup = |name: &str| is_hidden(name) || name.ends_with('~');
     names.retain(|name| !is_hidden_or_backup(name) && name != "target" && name != "__pycache__");
     names.sort();
     Ok(names)

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::{Value, json};
 
-use super::{Edit, Sample};
+use super::{action::Edit, sample::Sample};
 
 /// How deep below `spec` to look for fields that the sample does not set. An embedded Pod template
 /// alone has a thousand.

@@ -7,7 +7,7 @@ use explore::text;
 use lab::name_of;
 use serde_json::Value;
 
-use super::{Sample, SampleId};
+use super::{action::SampleId, sample::Sample};
 use crate::scenario::documents;
 
 struct Document {
