@@ -141,7 +141,7 @@ fn a_hunt_stops_if_its_first_plans_cannot_be_judged() {
     let env = env_with_controller();
     // After the survey and the three reference runs, it does nothing but watch.
     let give_up = "for n in 1 2 3 4 none; do ! mkdir run-$n 2>/dev/null || break; done\n\
-        rmdir run-none 2>/dev/null && { k get configmaps --all-namespaces --watch; exit; }";
+        [ $n != none ] || { k get configmaps --all-namespaces --watch; exit; }";
     env.script(
         "controller",
         &env.read("controller").replace("\nk get c", &format!("\n{give_up}\nk get c")),
