@@ -58,6 +58,8 @@ pub async fn test(course: &Course, options: &Options) -> Result<Exit> {
         }
     }
     if *one_per_code {
+        // A hunt with pairs of faults takes ten minutes.
+        all.retain(|it| it.max_faults < 2);
         let mut seen = HashSet::new();
         all.retain(
             |it| matches!(&it.expected, HuntResult::Finding(code) if seen.insert(code.clone())),
