@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use super::*;
+use super::{action::Edit, *};
 
 fn definition(kind: &str, spec: Value) -> Value {
     let schema = json!({ "openAPIV3Schema": { "properties": { "spec": spec } } });
