@@ -2,7 +2,7 @@
 //! one sample, after each of which the state is compared with a *fresh* one: that of a run in which
 //! the object was created as it now is.
 
-use std::{cell::RefCell, collections::HashMap, rc::Rc, time::Duration};
+use std::{rc::Rc, time::Duration};
 
 use anyhow::{Context, Result, bail};
 use explore::{
@@ -11,11 +11,11 @@ use explore::{
 };
 use futures::future::try_join_all;
 use serde_json::Value;
-use tokio::sync::OnceCell;
 
 use crate::{
     environment::{Environment, Job},
     fault_free::rejected_request,
+    once_map::OnceMap,
     oracle::{
         Authorship, FreshState, Judgement, NoFaultOracle, PhaseEnd, find, health, lacks_pods,
     },
@@ -40,18 +40,16 @@ pub enum Effort {
     Full,
 }
 
-type FreshRun = Rc<OnceCell<Rc<RunRecord>>>;
-
 pub struct Checker<'a> {
     environment: &'a Environment<'a>,
     /// By the sample's file, the manifest and the number of the run.
-    fresh_runs: RefCell<HashMap<(String, String, usize), FreshRun>>,
+    fresh_runs: OnceMap<(String, String, usize), RunRecord>,
     symptoms: Symptoms,
 }
 
 impl<'a> Checker<'a> {
     pub fn new(environment: &'a Environment<'a>) -> Self {
-        Self { environment, fresh_runs: RefCell::default(), symptoms: Symptoms::default() }
+        Self { environment, fresh_runs: OnceMap::default(), symptoms: Symptoms::default() }
     }
 
     /// `count` runs that only create `sample`, from `manifest`.
@@ -63,17 +61,16 @@ impl<'a> Checker<'a> {
     ) -> Result<Vec<Rc<RunRecord>>> {
         let one = async |number| {
             let key = (sample.id.file.clone(), manifest.to_string(), number);
-            let cell = self.fresh_runs.borrow_mut().entry(key).or_default().clone();
             let mode = Mode::Check { quiet: self.environment.quiet, judge: &|_| Judgement::Right };
             let run = async || {
                 let run = self.environment.run(Job::new(&sample.creation(manifest), mode)).await?;
                 // An error is not cached, and a half-finished state must not become the standard.
                 match &run.outcome {
                     RunOutcome::NotJudged(reason) => bail!("{reason}"),
-                    _ => Ok(Rc::new(run)),
+                    _ => Ok(run),
                 }
             };
-            cell.get_or_try_init(run).await.cloned()
+            self.fresh_runs.get_or_compute(key, run).await
         };
         try_join_all((0..count).map(one)).await
     }
@@ -257,15 +254,14 @@ fn why_invalid(
         let since = find(&sample.id, state).map(|it| it.created);
         state.existing().any(|it| authorship.has_created(it) && Some(it.created) > since)
     };
+    let rejected = rejected_request(fresh);
     match fresh.refusals.first() {
         _ if fresh.violation.as_ref().is_some_and(|it| it.code() != Code::StepFails) => None,
         Some(refusal) => Some(refusal.clone()),
         None if shares_cluster && fresh.writes_outside_its_namespace() => {
             Some("With this value the controller writes outside the run's namespace.".into())
         }
-        None if rejected_request(fresh).is_some() && rejected_request(base).is_none() => {
-            rejected_request(fresh)
-        }
+        None if rejected.is_some() && rejected_request(base).is_none() => rejected,
         None if !health(&sample.id, &fresh.final_state)
             .is_superset(&health(&sample.id, &base.final_state)) =>
         {

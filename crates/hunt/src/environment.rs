@@ -249,7 +249,11 @@ impl<'a> Environment<'a> {
             if could_clash && symptoms::has_busy_port(&run.trace.events) {
                 self.runs_alone.set(true);
                 self.use_private_network().await?;
-            } else if matches!(job.mode, Mode::Check { .. }) && !used.is_subset(&observed) {
+            } else if matches!(
+                job.mode,
+                Mode::Check { .. } | Mode::Fault { .. } | Mode::Control { .. }
+            ) && !used.is_subset(&observed)
+            {
                 self.survey.borrow_mut().observed.extend(used);
             } else if !run.is_inconclusive || std::mem::replace(&mut has_stalled, true) {
                 return Ok(run);

@@ -33,6 +33,7 @@ mod environment;
 mod fault_free;
 mod lifecycle;
 mod network;
+mod once_map;
 mod oracle;
 mod plan;
 mod plan_result;
@@ -56,3 +57,6 @@ pub use plan::Plan;
 pub use report::{Chapter, Finding, Report};
 pub use scenario::{Scenario, duration};
 pub use search::{Options, hunt};
+
+/// The file by which a folder of results is known.
+const RESULTS: &str = "hunt.json";

@@ -21,6 +21,9 @@ struct Check<'a> {
 }
 
 impl Check<'_> {
+    /// The number of the step that follows the creation.
+    const FIRST_ACTION: u32 = 2;
+
     fn selection(&self) -> Selection {
         Selection::of_sample(
             &self.sample.id,
@@ -95,8 +98,11 @@ pub async fn check_samples(campaign: &Campaign<'_, '_>) -> Result<Vec<Selection>
 
 fn work_in(run: &RunRecord) -> Work {
     let traffic = run.traffic();
-    let is_after_creation =
-        |request| run.phases.iter().any(|it| it.step == Some(2) && it.events.contains(request));
+    let is_after_creation = |request| {
+        run.phases
+            .iter()
+            .any(|it| it.step == Some(Check::FIRST_ACTION) && it.events.contains(request))
+    };
     let writes =
         Vec::from_iter(traffic.writes.values().filter(|it| is_after_creation(&it.request)));
     let objects = std::collections::HashSet::<_>::from_iter(writes.iter().map(|it| &it.uid));

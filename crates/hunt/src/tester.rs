@@ -1,15 +1,15 @@
 //! Tests a controller under each plan, with the reference runs and the control runs that plans share.
 //! Those are made when the first plan needs them.
 
-use std::{cell::RefCell, collections::HashMap, rc::Rc, time::Duration};
+use std::{rc::Rc, time::Duration};
 
 use anyhow::Result;
 use explore::{Control, Kind, Symptom, Violation};
-use tokio::sync::OnceCell;
 
 use crate::{
     checker::{Checker, Effort},
     environment::Environment,
+    once_map::OnceMap,
     plan::Plan,
     plan_result::{Comparison, PlanResult, Symptoms},
     reference::Reference,
@@ -20,14 +20,7 @@ use crate::{
 };
 
 /// The error is a reference run that failed.
-pub type Recorded = Rc<Result<Reference, Box<RunRecord>>>;
-
-/// Values that are computed once for each id, even if several plans ask at the same time.
-type Cache<T> = RefCell<HashMap<String, Rc<OnceCell<T>>>>;
-
-fn entry<T>(cache: &Cache<T>, id: String) -> Rc<OnceCell<T>> {
-    cache.borrow_mut().entry(id).or_default().clone()
-}
+pub type Recorded = Result<Reference, Box<RunRecord>>;
 
 /// The plan for the control run of `plan` that most faults which need one can share.
 fn control_of(plan: &Plan) -> Option<Plan> {
@@ -40,8 +33,10 @@ pub struct Tester<'a> {
     pub checker: Checker<'a>,
     /// The plan is a saved one, whose failure was confirmed when it was found.
     pub is_replay: bool,
-    references: Cache<Recorded>,
-    controls: Cache<Rc<ControlResult>>,
+    /// By the id of the selection.
+    references: OnceMap<Option<String>, Recorded>,
+    /// By the id of the control run's plan.
+    controls: OnceMap<String, ControlResult>,
     symptoms: Symptoms,
 }
 
@@ -58,7 +53,7 @@ impl<'a> Tester<'a> {
         }
     }
 
-    pub async fn reference(&self, selection: &Selection) -> Result<Recorded> {
+    pub async fn reference(&self, selection: &Selection) -> Result<Rc<Recorded>> {
         self.reference_within(selection, None).await
     }
 
@@ -66,25 +61,27 @@ impl<'a> Tester<'a> {
         &self,
         selection: &Selection,
         patience: Option<Duration>,
-    ) -> Result<Recorded> {
-        let record =
-            async || Reference::record(self.environment, selection, patience).await.map(Rc::new);
-        entry(&self.references, selection.id().unwrap_or_default())
-            .get_or_try_init(record)
-            .await
-            .cloned()
+    ) -> Result<Rc<Recorded>> {
+        let record = async || Reference::record(self.environment, selection, patience).await;
+        let recorded = self.references.get_or_compute(selection.id(), record).await?;
+        // The runs may still pass for a caller that has more patience.
+        if patience.is_some() && recorded.is_err() {
+            self.references.remove(&selection.id());
+        }
+        Ok(recorded)
     }
 
     /// What a later replay of `plan` can reuse.
     pub fn learned_for(&self, plan: &Plan) -> Saved {
-        let reference = entry(&self.references, plan.workload.id().unwrap_or_default());
-        let recorded = plan.faults.as_ref().and(reference.get());
-        let baseline = recorded.and_then(|it| Some(it.as_ref().as_ref().ok()?.baseline.clone()));
-        let control =
-            control_of(plan).and_then(|it| match &**entry(&self.controls, it.id()).get()? {
-                ControlResult::Completed(run) => Some(run.baseline.clone()),
-                _ => None,
-            });
+        let recorded = plan.faults.as_ref().and(self.references.get(&plan.workload.id()));
+        let baseline = match recorded.as_deref() {
+            Some(Ok(reference)) => Some(reference.baseline.clone()),
+            _ => None,
+        };
+        let control = match control_of(plan).and_then(|it| self.controls.get(&it.id())).as_deref() {
+            Some(ControlResult::Completed(run)) => Some(run.baseline.clone()),
+            _ => None,
+        };
         Saved { survey: self.environment.survey(), baseline, control }
     }
 
@@ -95,20 +92,18 @@ impl<'a> Tester<'a> {
         else {
             return Ok(false);
         };
-        _ = entry(&self.references, plan.workload.id().unwrap_or_default())
-            .set(Rc::new(Ok(reference)));
+        self.references.insert(plan.workload.id(), Ok(reference));
         if let Some((control, baseline)) = control_of(plan).zip(saved.control) {
             let run = Box::new(ControlRun { baseline, trace: None });
-            _ = entry(&self.controls, control.id()).set(Rc::new(ControlResult::Completed(run)));
+            self.controls.insert(control.id(), ControlResult::Completed(run));
         }
         Ok(true)
     }
 
     /// The plans that add a second fault to `plan`, which the controller survived in `run`.
     pub fn derive_pairs(&self, plan: &Plan, run: &RunRecord, kinds: &[Kind]) -> Vec<Plan> {
-        let reference = entry(&self.references, plan.workload.id().unwrap_or_default());
-        let (Some(Ok(reference)), Some(first)) = (reference.get().map(|it| &**it), &plan.faults)
-        else {
+        let recorded = self.references.get(&plan.workload.id());
+        let (Some(Ok(reference)), Some(first)) = (recorded.as_deref(), &plan.faults) else {
             return Vec::new();
         };
         let pairs = reference.derive_pairs(first, run, kinds).into_iter();
@@ -173,8 +168,8 @@ impl<'a> Tester<'a> {
             is_paced: false,
         };
         let Some(control_plan) = control_of(plan) else { return test(trial).await };
-        let run = async || trial.run_control(Control::AfterStep).await.map(Rc::new);
-        match &**entry(&self.controls, control_plan.id()).get_or_try_init(run).await? {
+        let run = async || trial.run_control(Control::AfterStep).await;
+        match &*self.controls.get_or_compute(control_plan.id(), run).await? {
             ControlResult::Completed(control) => {
                 test(Trial { control: Some(control), ..trial }).await
             }

@@ -141,6 +141,7 @@ impl Trial<'_> {
                     match oracle.control_explains(&first, &baseline.mask.snapshot(&run.final_state))
                     {
                         true => PlanResult::Survived(recovery, survived.into()),
+                        false if is_replay => PlanResult::Failed(first, trial.compare(&run)),
                         false => PlanResult::Unconfirmed(first),
                     },
                 );

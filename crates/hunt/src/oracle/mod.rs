@@ -234,7 +234,7 @@ impl Oracle<'_> {
     }
 
     /// Whether the control run shows that a run which ended in `found` with this violation was in
-    /// fact correct. Also true for a violation that cannot be judged from the state.
+    /// fact correct.
     pub fn control_explains(&self, violation: &Violation, found: &Snapshot) -> bool {
         let Some(control) = self.control else { return false };
         match violation.code() {
@@ -243,7 +243,8 @@ impl Oracle<'_> {
             Code::StateDiffers => self.accepts(found),
             Code::ExtraCreate | Code::ExtraDelete => self.extra_write(found).is_none(),
             Code::EntryLost => control.drops_the_entry,
-            _ => true,
+            Code::AssertFails => !control.phases[self.phase].asserts_hold,
+            _ => false,
         }
     }
 }

@@ -15,7 +15,7 @@ use trace::{
 use super::health::find;
 use crate::{
     scenario::{Child, SampleAction, SampleId, Step, items},
-    state::{Key, Mask, Snapshot, differences_between},
+    state::{Key, Mask, Snapshot, differences_between, is_built_in},
 };
 
 /// Kinds that are usually kept on purpose, because they hold users' data.
@@ -108,7 +108,10 @@ impl NoFaultOracle<'_> {
         let [object, new] =
             [find(self.sample, end.state)?, find(self.sample, &fresh.state)?].map(|it| &*it.object);
         let ((path, found), wanted) = (observed(object)?, generation(object)?);
-        if found == wanted || observed(new).map(|(_, it)| it) != generation(new) {
+        if found == wanted
+            || observed(new).map(|(_, it)| it) != generation(new)
+            || self.mask.ignored.covers(&self.sample.kind, path)
+        {
             return None;
         }
         let (sample, step) = (self.sample, end.step.title());
@@ -274,14 +277,18 @@ fn is_history(difference: &Difference, key: &Key, before: &Snapshot) -> bool {
     let Difference { path, wanted, found, .. } = difference;
     // Like a ReplicaSet, a controller may apply a new template only to the objects that it creates
     // later, because these cannot be changed.
-    if IMMUTABLE_KINDS.contains(&&*key.kind) {
+    let mut api_versions = before.get(key).iter().filter_map(|fields| fields.get("apiVersion"));
+    if IMMUTABLE_KINDS.contains(&&*key.kind) && api_versions.all(|it| is_built_in(it)) {
         return path != Difference::NUMBER;
     }
     let is_status = path.starts_with("status");
     if !is_status && !is_in_labels_or_annotations(path) {
         return false;
     }
-    let is_unchanged = before.get(key).iter().any(|fields| fields.get(path) == found.as_ref());
+    let is_unchanged = match before.get(key) {
+        [] => found.is_none(),
+        objects => objects.iter().any(|fields| fields.get(path) == found.as_ref()),
+    };
     let is_an_addition = wanted.is_none() && (is_status || found.as_deref() == Some("\"<time>\""));
     let is_prose = is_status && (path.ends_with(".message") || path.ends_with(".reason"));
     !is_unchanged || is_an_addition || is_prose || path.ends_with("observedGeneration")

@@ -133,3 +133,21 @@ fn only_what_was_created_for_a_deleted_sample_is_left_behind() {
     assert!(!is_left(&[object("Secret", "a", json!({})), gone.clone()]));
     assert!(!is_left(&[gone, object("PersistentVolumeClaim", "a", json!({}))]));
 }
+
+#[test]
+fn a_recreated_object_must_get_its_status_again() {
+    let recreated = |status| {
+        judge(SampleAction::Create {}, &[], &[sign(status)], &[sign(json!({ "revision": 1 }))])
+    };
+    assert_eq!(recreated(json!({})), Some((Code::RecreateDiffers, "status.revision".into())));
+    assert_eq!(recreated(json!({ "revision": 2 })), None);
+}
+
+#[test]
+fn a_custom_resource_is_compared_even_if_its_kind_is_job() {
+    let is_reported = |api_version| {
+        let job = |size| [object("Job", "a", json!({ "apiVersion": api_version, "size": size }))];
+        judge(SampleAction::Revert {}, &job(1), &job(1), &job(2)).is_some()
+    };
+    assert!(is_reported("batch.example/v1") && !is_reported("batch/v1"));
+}

@@ -14,9 +14,8 @@ use host::{
 use serde_json::Value;
 use trace::text::count;
 
-use crate::saved::BASELINES;
+use crate::{RESULTS, saved::BASELINES};
 
-pub const RESULTS: &str = "hunt.json";
 pub const JUNIT: &str = "junit.xml";
 pub const INDEX: &str = "index.html";
 pub const PLANS: &str = "plans";

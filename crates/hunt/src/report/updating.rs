@@ -14,11 +14,12 @@ use trace::{Trace, Verdict, text::count};
 
 use super::{
     finding_page,
-    folder::{self, INDEX, JUNIT, PAGES, PLANS, RESULTS, TRACES},
+    folder::{self, INDEX, JUNIT, PAGES, PLANS, TRACES},
     index_page, junit,
     results::{Chapter, Counts, Ending, Finding, PlanEntry, Report, Status},
 };
 use crate::{
+    RESULTS,
     plan::Plan,
     plan_result::{Comparison, PlanResult},
     saved,

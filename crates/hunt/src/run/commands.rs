@@ -113,3 +113,20 @@ async fn time_out(context: &RunContext<'_>, limit: Option<Duration>) -> Duration
     tokio::time::sleep(extended - limit).await;
     extended
 }
+
+/// Makes an `attempt` to run a command, and repeats it if a fault has been injected. The command may
+/// be waiting for the controller, whose recovery from a fault is allowed to be slow.
+pub async fn retry_if_delayed(
+    run: &RunContext<'_>,
+    attempt: impl AsyncFn() -> Result<()>,
+) -> Result<()> {
+    let first_result = attempt().await;
+    let deadline = run.now() + run.timeout();
+    while first_result.is_err() && may_be_delayed(run) && run.now() < deadline {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        if attempt().await.is_ok() {
+            return Ok(());
+        }
+    }
+    first_result
+}

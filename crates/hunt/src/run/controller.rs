@@ -54,7 +54,7 @@ pub fn crash_loop(run: &RunContext<'_>) -> Option<Violation> {
     let (last, status) = exits.last().filter(|_| exits.len() >= MAX_EXITS)?;
     let phase = run.phase_title();
     let message = format!("In {phase} the controller {status} each time that it was started.");
-    Some(Violation::new(Code::KeepsExiting, format!("{phase} {status}"), message).at(*last))
+    Some(Violation::new(Code::KeepsExiting, status, message).at(*last))
 }
 
 /// Starts the controller when there is no baseline yet to say which watches it opens. Waits until

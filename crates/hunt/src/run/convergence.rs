@@ -36,7 +36,7 @@ pub async fn until_asserts_hold(run: &RunContext<'_>, quiet: Duration) -> Outcom
         if run.time_unchanged() >= quiet || is_overdue {
             match asserts::first_failure(run).await? {
                 None if run.time_unchanged() >= quiet => return Ok(()),
-                violation if is_overdue => return Err(give_up(run, violation)),
+                violation if is_overdue => return Err(give_up(run, violation, quiet)),
                 _ => run.lab.let_time_pass(ASSERT_INTERVAL).await?,
             }
         }
@@ -79,7 +79,7 @@ pub async fn until_accepted(run: &RunContext<'_>, must_stay: bool) -> Outcome {
             let snapshot = cache.get(run);
             // An endless loop of creates and deletes is better reported as a loop.
             if let Some(violation) = oracle.extra_write(snapshot)
-                && (!is_overdue || endless_changes(run).is_none())
+                && (!is_overdue || endless_changes(run, quiet).is_none())
             {
                 return Err(run.report(violation));
             }
@@ -113,7 +113,7 @@ pub async fn until_accepted(run: &RunContext<'_>, must_stay: bool) -> Outcome {
                 _ => {}
             }
             if is_overdue {
-                return Err(give_up(run, violation));
+                return Err(give_up(run, violation, quiet));
             }
         }
         if unchanged > LONG_PAUSE.max(idle_threshold * 2) {
@@ -145,7 +145,7 @@ pub async fn until_stable(run: &RunContext<'_>) -> Outcome<bool> {
             return Ok(asserts::first_failure(run).await?.is_none());
         }
         if run.is_overdue(run.timeout() + long)? {
-            return Err(give_up(run, None));
+            return Err(give_up(run, None, short));
         }
         if unchanged > LONG_PAUSE.max(short * 2) {
             (run.inputs.on_idle)();
@@ -155,22 +155,23 @@ pub async fn until_stable(run: &RunContext<'_>) -> Outcome<bool> {
 }
 
 /// Ends a run whose time is up, with the likeliest cause.
-fn give_up(run: &RunContext<'_>, violation: Option<Violation>) -> Stop {
-    match controller::crash_loop(run).or_else(|| endless_changes(run)).or(violation) {
+fn give_up(run: &RunContext<'_>, violation: Option<Violation>, quiet: Duration) -> Stop {
+    match controller::crash_loop(run).or_else(|| endless_changes(run, quiet)).or(violation) {
         Some(violation) => run.report(violation),
         None => Stop::Stalled("the step converged just as its time ran out"),
     }
 }
 
 /// A violation if the state has kept changing all through the second half of the phase's time.
-fn endless_changes(run: &RunContext<'_>) -> Option<Violation> {
+/// `quiet` is the pause that would have ended the phase.
+fn endless_changes(run: &RunContext<'_>, quiet: Duration) -> Option<Violation> {
     let (now, changes) = (run.now(), run.changes());
     let since = now.saturating_sub(run.timeout() / 2);
     let times = Vec::from_iter(
         [since].into_iter().chain(changes.iter().map(|it| it.at.max(since))).chain([now]),
     );
     // A pause as long as the one that ends a reference run means that the controller went idle.
-    let pause = (run.inputs.scenario.settings.quiet * 2).min(run.timeout() / 4);
+    let pause = (run.inputs.scenario.settings.quiet * 2).min(run.timeout() / 4).max(quiet);
     if times.windows(2).any(|pair| pair[1].saturating_sub(pair[0]) > pause) {
         return None;
     }

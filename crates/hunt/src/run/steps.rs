@@ -149,23 +149,13 @@ async fn with_retries<T>(run: &RunContext<'_>, send: impl AsyncFn() -> Result<T>
     }
 }
 
-/// Runs `command`, and retries it if a fault has been injected. The command may be waiting for the
-/// controller, whose recovery from a fault is allowed to be slow.
 async fn run_with_retries(run: &RunContext<'_>, command: &Command) -> Result<()> {
     let limit = match command.timeout {
         Timeout::Usual => Some(run.inputs.scenario.settings.time_for_a_step()),
         Timeout::After(time) => Some(time),
         Timeout::Never => None,
     };
-    let first_result = commands::run(run, command, limit).await;
-    let deadline = run.now() + run.timeout();
-    while first_result.is_err() && commands::may_be_delayed(run) && run.now() < deadline {
-        tokio::time::sleep(Duration::from_secs(1)).await;
-        if commands::run(run, command, limit).await.is_ok() {
-            return Ok(());
-        }
-    }
-    first_result
+    commands::retry_if_delayed(run, async || commands::run(run, command, limit).await).await
 }
 
 /// The message with which the server or a webhook has rejected an object.

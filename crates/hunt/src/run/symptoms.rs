@@ -20,7 +20,7 @@ pub fn output(events: &[Event]) -> impl DoubleEndedIterator<Item = (EventId, &st
 /// A panic in Go or Rust, from the event `since` on. controller-runtime recovers from one, and only logs it.
 pub fn panic(events: &[Event], since: EventId, step: &str) -> Option<Violation> {
     static PANIC: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"^panic: (.*)|Observed a panic.*?"?panic"?[:=] ?"([^"]*)|^thread '.*panicked at (.*)"#).expect("it is valid")
+        Regex::new(r#"^panic: (.*)|Observed a panic.*?"?panic"?[:=] ?"([^"]*)|Observed a panic: "?([^"]*)|^thread '.*panicked at (.*)"#).expect("it is valid")
     });
     let (event, found) = output(&events[since..])
         .find_map(|(id, line)| Some((since + id, PANIC.captures(line)?)))?;
@@ -81,4 +81,22 @@ pub fn outside_call(events: &[Event]) -> Option<String> {
     });
     let logged = || output(events).find_map(|(_, line)| UNREACHABLE.find(line));
     into_a_pod.or_else(|| Some(format!("It logged \"{}\".", clip(logged()?.as_str(), 200))))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_recovered_panic_is_known_in_each_log_format() {
+        for line in [
+            r#"E0102 runtime.go:79] Observed a panic: "nil map" (runtime error: nil map)"#,
+            r#"ERROR Observed a panic {"controller": "sign", "panic": "nil map"}"#,
+            r#"E0102 panic.go:261] "Observed a panic" panic="nil map""#,
+        ] {
+            let kind = EventKind::Log { who: String::new(), line: line.into() };
+            let found = panic(&[Event { us: 0, kind }], 0, "step 1").unwrap();
+            assert_eq!(found.message, "In step 1, the controller panicked: nil map.");
+        }
+    }
 }

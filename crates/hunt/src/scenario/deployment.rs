@@ -14,7 +14,6 @@ use super::{
     documents::{items, read_file_or_folder},
     project::Project,
     settings::Settings,
-    step::Action,
     webhooks::{Webhooks, is_admission_configuration, is_definition, needs_conversion},
     workload::Workload,
 };
@@ -58,10 +57,7 @@ impl Deployment {
             definitions.extend(is_definition(&object).then_some(object));
         }
         let named = match &settings.webhooks {
-            Some(named) => {
-                webhooks.clear();
-                read(named)?
-            }
+            Some(named) => read(named)?,
             // A project may keep its Go source in a folder of this name.
             None if webhooks.is_empty() => read(&own("webhooks"))?,
             None => Vec::new(),
@@ -75,7 +71,7 @@ impl Deployment {
             }
             // A definition that was applied again would lose the hunt's address for conversions.
             let is_installed = |it: &Value| is_admission_configuration(it) || needs_conversion(it);
-            step.actions.retain(|it| !matches!(it, Action::Apply(object) if is_installed(object)));
+            step.actions.retain(|it| !it.applied().is_some_and(is_installed));
         }
         let has_no_webhooks = settings.webhooks.as_ref().is_some_and(Vec::is_empty);
         for definition in

@@ -100,7 +100,7 @@ impl Scenario {
         let mut project = Project::default();
         if let Some(root) = project_folder {
             ensure!(project::is_in(&root), "{} has no config/crd", root.display());
-            project = Project::read(&root, tools).await?;
+            project = Project::read(&root, &settings, tools).await?;
             notes.append(&mut project.notes);
         }
         let deployment = Deployment::new(&folder, &settings, project, &mut workload)?;

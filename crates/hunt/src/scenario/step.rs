@@ -68,6 +68,16 @@ pub struct Expectation {
     pub must_match: bool,
 }
 
+impl Action {
+    pub fn applied(&self) -> Option<&Value> {
+        match self {
+            Self::Apply(object) => Some(object),
+            Self::Chainsaw(operation) => operation.applied(),
+            _ => None,
+        }
+    }
+}
+
 impl Deletion {
     pub fn of(manifest: &Value) -> Self {
         let paths = ["/apiVersion", "/kind", "/metadata/name", "/metadata/namespace"];
@@ -91,11 +101,7 @@ impl Step {
     }
 
     pub fn applied(&self) -> impl Iterator<Item = &Value> {
-        self.actions.iter().filter_map(|action| match action {
-            Action::Apply(object) => Some(object),
-            Action::Chainsaw(operation) => operation.applied(),
-            _ => None,
-        })
+        self.actions.iter().filter_map(Action::applied)
     }
 
     /// The commands of its actions, and then its checks.

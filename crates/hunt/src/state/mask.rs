@@ -100,7 +100,7 @@ impl Mask {
             }
             if tracked.removed.is_none() {
                 let mut fields = fields::flatten(&tracked.object, &|text| aliases.mask(text));
-                fields.retain(|path, _| !self.hides(kind, path));
+                fields.retain(|path, _| !self.hides_in(&tracked.object, path));
                 if self.hides_history {
                     remove_false_conditions(&mut fields);
                 }
@@ -141,10 +141,13 @@ impl Mask {
 
     fn hides(&self, kind: &str, path: &str) -> bool {
         let mut varying = self.varying_paths.get(kind).into_iter().flatten();
-        let reports_a_rollout = WORKLOAD_KINDS.contains(&kind)
+        varying.any(|parent| is_within(path, parent)) || self.ignored.covers(kind, path)
+    }
+
+    fn hides_in(&self, object: &Value, path: &str) -> bool {
+        let reports_a_rollout = is_a_workload(object)
             && (is_within(path, "status") || path.ends_with("deployment.kubernetes.io/revision"));
-        varying.any(|parent| is_within(path, parent))
-            || self.ignored.covers(kind, path)
+        self.hides(explore::text(&object["kind"]), path)
             || (self.hides_history && reports_a_rollout)
     }
 }
@@ -166,18 +169,27 @@ impl Describer<'_> {
 
     /// The fields that a write has changed. `before` is null for a create.
     pub fn changes(&self, before: &Value, after: &Value) -> Vec<Difference> {
-        let kind = explore::text(&after["kind"]);
-        let [before, after] =
-            [before, after].map(|it| fields::flatten(it, &|text| self.mask(text)));
-        let mut changes = fields::differences("", &before, &after);
+        let [old, new] = [before, after].map(|it| fields::flatten(it, &|text| self.mask(text)));
+        let mut changes = fields::differences("", &old, &new);
         let is_obvious =
             |path: &str| matches!(path, "apiVersion" | "kind" | "metadata.creationTimestamp");
-        changes.retain(|it| !is_obvious(&it.path) && !self.mask.hides(kind, &it.path));
+        changes.retain(|it| !is_obvious(&it.path) && !self.mask.hides_in(after, &it.path));
         changes
     }
 }
 
 const WORKLOAD_KINDS: [&str; 5] = ["DaemonSet", "Deployment", "Job", "ReplicaSet", "StatefulSet"];
+
+/// Tells a built-in workload from a custom resource of the same kind, whose group must have a dot.
+pub fn is_built_in(api_version: &str) -> bool {
+    !api_version.contains('.')
+}
+
+/// `object` may also be an owner reference.
+fn is_a_workload(object: &Value) -> bool {
+    is_built_in(explore::text(&object["apiVersion"]))
+        && WORKLOAD_KINDS.iter().any(|it| object["kind"] == *it)
+}
 
 /// Makes a False condition equal to an absent one. Controllers often add a condition such as
 /// Progressing only when they see it become True, and a fault can hide that moment from them.
@@ -194,11 +206,8 @@ fn remove_false_conditions(fields: &mut Fields) {
 
 fn is_part_of_a_rollout(tracked: &TrackedObject) -> bool {
     let owner = &tracked.object["metadata"]["ownerReferences"][0];
-    let is_built_in = !explore::text(&owner["apiVersion"]).contains('.');
     tracked.kind() == "ControllerRevision"
-        || (is_built_in
-            && WORKLOAD_KINDS.iter().any(|it| owner["kind"] == *it)
-            && matches!(tracked.kind(), "Pod" | "ReplicaSet"))
+        || (is_a_workload(owner) && matches!(tracked.kind(), "Pod" | "ReplicaSet"))
 }
 
 /// Whether `object` was created for an owner that had already gone. No cache can rule that out, and

@@ -11,7 +11,7 @@ mod snapshot;
 pub use aliases::{matches_pattern, unmasked_parts};
 pub use fields::{Ignored, differences_between};
 use lab::{RUN_LABEL, name_of};
-pub use mask::Mask;
+pub use mask::{Mask, is_built_in};
 use serde_json::Value;
 pub use snapshot::{Counts, Key, Snapshot};
 

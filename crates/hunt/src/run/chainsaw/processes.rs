@@ -1,7 +1,5 @@
 //! Runs Chainsaw's `command` and `script`, and applies their `check` and `outputs`.
 
-use std::time::Duration;
-
 use anyhow::{Context, Result};
 use serde_json::Value;
 
@@ -27,15 +25,8 @@ pub async fn perform(scope: &Scope<'_>, process: &Process) -> Result<()> {
     }
     let summary = command.summary();
     run.lab.note(format!("runs {summary}"));
-    let first_result = attempt(scope, process, &command).await;
-    let deadline = run.now() + run.timeout();
-    while first_result.is_err() && commands::may_be_delayed(run) && run.now() < deadline {
-        tokio::time::sleep(Duration::from_secs(1)).await;
-        if attempt(scope, process, &command).await.is_ok() {
-            return Ok(());
-        }
-    }
-    first_result.with_context(|| format!("`{summary}` failed"))
+    let result = commands::retry_if_delayed(run, async || attempt(scope, process, &command).await);
+    result.await.with_context(|| format!("`{summary}` failed"))
 }
 
 async fn attempt(scope: &Scope<'_>, process: &Process, command: &Command) -> Result<()> {

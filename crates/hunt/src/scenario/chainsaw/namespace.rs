@@ -9,9 +9,12 @@ use super::{
     fields::Reading,
     operations::{Body, Entry},
 };
-use crate::scenario::{
-    documents::relative_path,
-    operation::{Binding, Condition, Output, Task, TestNamespace, Verb},
+use crate::{
+    RESULTS,
+    scenario::{
+        documents::relative_path,
+        operation::{Binding, Condition, Output, Task, TestNamespace, Verb},
+    },
 };
 
 /// Where the test uses `name` in a way that a run cannot replace, if anywhere.
@@ -37,7 +40,9 @@ pub fn first_fixed_use(name: &str, entries: &[&Entry], reading: &Reading) -> Opt
     let file = files.into_iter().find(|file| {
         let is_named = commands.iter().any(|it| it.contains(&file_name(file)));
         let is_for_commands = is_named || !reading.files.borrow().contains(file);
+        let is_a_result = file.ancestors().any(|it| it.join(RESULTS).exists());
         is_for_commands
+            && !is_a_result
             && file.extension().is_none_or(|it| it != "md")
             && std::fs::read(file).is_ok_and(|bytes| word.is_match(&bytes))
     });

@@ -31,9 +31,9 @@ pub fn rules(objects: &[Value]) -> Result<Option<RbacRules>, String> {
     Ok((!everywhere.is_empty()).then(|| RbacRules { everywhere, ..RbacRules::default() }))
 }
 
-/// The variables of the manager's container that have a fixed value, or come from its Pod's own
-/// name or namespace. The project's namespace becomes `$NAMESPACE`.
-pub fn variables(objects: &[Value]) -> BTreeMap<String, String> {
+/// The variables of the manager's container. A value is known if it is fixed, or comes from a
+/// ConfigMap or from the Pod's own name or namespace. The project's namespace becomes `$NAMESPACE`.
+pub fn variables(objects: &[Value]) -> BTreeMap<String, Option<String>> {
     let deployments = objects.iter().filter(|it| it["kind"] == "Deployment");
     let containers = deployments.flat_map(|deployment| {
         let containers = items(&deployment["spec"]["template"]["spec"]["containers"]);
@@ -43,15 +43,50 @@ pub fn variables(objects: &[Value]) -> BTreeMap<String, String> {
     else {
         return BTreeMap::new();
     };
-    let variable = |entry: &Value| {
-        let value = match (&entry["value"], text(&entry["valueFrom"]["fieldRef"]["fieldPath"])) {
-            (_, "metadata.namespace") => NAMESPACE,
-            (_, "metadata.name") => "controller",
-            (Value::String(_), _) if entry["value"] == *namespace => NAMESPACE,
-            (Value::String(value), _) if !value.contains('$') => value,
-            _ => return None,
-        };
-        Some((text(&entry["name"]).to_owned(), value.to_owned()))
+    let data_of = |reference: &Value| {
+        let is_named = |it: &&Value| it["kind"] == "ConfigMap" && reference["name"] == name_of(it);
+        objects.iter().find(is_named).map_or(&Value::Null, |it| &it["data"])
     };
-    items(&manager["env"]).filter_map(variable).collect()
+    let fixed = |value: &Value| match value.as_str()? {
+        _ if value == namespace => Some(NAMESPACE.to_owned()),
+        value => (!value.contains('$')).then(|| value.to_owned()),
+    };
+    let variable = |entry: &Value| {
+        let (from, key) = (&entry["valueFrom"], &entry["valueFrom"]["configMapKeyRef"]);
+        let value = match text(&from["fieldRef"]["fieldPath"]) {
+            "metadata.namespace" => Some(NAMESPACE.into()),
+            "metadata.name" => Some("controller".into()),
+            _ if from.is_null() => fixed(&text(&entry["value"]).into()),
+            _ => fixed(&data_of(key)[text(&key["key"])]),
+        };
+        (text(&entry["name"]).to_owned(), value)
+    };
+    let whole_maps = items(&manager["envFrom"]).flat_map(|source| {
+        let data = data_of(&source["configMapRef"]).as_object().into_iter().flatten();
+        data.map(|(key, value)| (format!("{}{key}", text(&source["prefix"])), fixed(value)))
+    });
+    whole_maps.chain(items(&manager["env"]).map(variable)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_variable_from_a_config_map_is_known_and_one_from_a_secret_is_not() {
+        let reference = json!({ "name": "settings", "key": "MODE" });
+        let env = json!([
+            { "name": "COPY", "valueFrom": { "configMapKeyRef": reference } },
+            { "name": "TOKEN", "valueFrom": { "secretKeyRef": reference } },
+        ]);
+        let manager =
+            json!({ "env": env, "envFrom": [{ "configMapRef": { "name": "settings" } }] });
+        let found = variables(&[
+            json!({ "kind": "Deployment", "spec": { "template": { "spec": { "containers": [manager] } } } }),
+            json!({ "kind": "ConfigMap", "metadata": { "name": "settings" }, "data": { "MODE": "fast" } }),
+        ]);
+        assert_eq!(json!(found), json!({ "COPY": "fast", "MODE": "fast", "TOKEN": null }));
+    }
 }

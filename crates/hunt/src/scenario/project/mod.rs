@@ -13,7 +13,10 @@ use lab::RbacRules;
 use serde_json::Value;
 
 use self::manifests::Manifests;
-use super::webhooks::{is_admission_configuration, is_definition};
+use super::{
+    settings::Settings,
+    webhooks::{is_admission_configuration, is_definition},
+};
 
 #[derive(Default)]
 pub struct Project {
@@ -40,12 +43,19 @@ pub fn around(folder: &Path) -> Option<&Path> {
 }
 
 impl Project {
-    pub async fn read(folder: &Path, tools: &Tools) -> Result<Self> {
+    /// The parts that the `settings` replace are not read.
+    pub async fn read(folder: &Path, settings: &Settings, tools: &Tools) -> Result<Self> {
         let mut manifests = Manifests::read(folder, tools).await?;
         let mut definitions = manifests.part("crd", is_definition).await?;
         definitions.retain(is_definition);
-        let webhooks = manifests.part("webhook", is_admission_configuration).await?;
-        let rbac = manifests.part("rbac", |it| text(&it["kind"]).ends_with("RoleBinding")).await?;
+        let webhooks = match settings.webhooks {
+            None => manifests.part("webhook", is_admission_configuration).await?,
+            Some(_) => Vec::new(),
+        };
+        let rbac = match settings.rbac[..] {
+            [] => manifests.part("rbac", |it| text(&it["kind"]).ends_with("RoleBinding")).await?,
+            _ => Vec::new(),
+        };
         let deployed = manifests.part("manager", |it| it["kind"] == "Deployment").await?;
 
         let is_data = |it: &&Value| matches!(text(&it["kind"]), "ConfigMap" | "Secret");
@@ -56,13 +66,14 @@ impl Project {
             notes.push(format!("The controller has full permissions, because the project does not list the rules of its role {role}."));
             None
         });
-        Ok(Self {
-            definitions,
-            webhooks,
-            rules,
-            env: manager::variables(&deployed),
-            objects,
-            notes,
-        })
+        let mut env = BTreeMap::new();
+        for (name, value) in manager::variables(&deployed) {
+            match value {
+                Some(value) => _ = env.insert(name, value),
+                None if settings.env.contains_key(&name) => {}
+                None => notes.push(format!("The manager's variable {name} is not set. If it is needed, give it under [env] in hunt.toml.")),
+            }
+        }
+        Ok(Self { definitions, webhooks, rules, env, objects, notes })
     }
 }

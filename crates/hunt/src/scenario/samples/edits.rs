@@ -23,6 +23,10 @@ static NOT_EDITED: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!("(?i){names}")).expect("it is valid")
 });
 
+/// The keys of a map, and the names of variables, whose values may be secret.
+static NAMES_A_SECRET: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new("(?i)(password|passwd|token|secret|key)$").expect("it is valid"));
+
 /// The order in which edits are chosen.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Rank {
@@ -102,14 +106,19 @@ impl Walk {
                 it.add(rank.max(Rank::AddsOrRemoves), Some(json!(NEW_STRING)))
             });
         }
-        if let Some((key, first)) = value.as_object().and_then(|it| it.iter().next())
+        let mut entries = value.as_object().into_iter().flatten();
+        if let Some((key, first)) = entries.find(|(key, _)| !NAMES_A_SECRET.is_match(key))
             && schema["additionalProperties"].is_object()
         {
             self.within(key, |it| it.visit(&schema["additionalProperties"], first, false));
         }
         let required = schema["required"].as_array().map_or(&[][..], Vec::as_slice);
         let properties = schema["properties"].as_object().into_iter().flatten();
-        for (key, property) in properties.filter(|(key, _)| !NOT_EDITED.is_match(key)) {
+        let is_secret =
+            |key: &str| key == "value" && NAMES_A_SECRET.is_match(explore::text(&value["name"]));
+        for (key, property) in
+            properties.filter(|(key, _)| !NOT_EDITED.is_match(key) && !is_secret(key))
+        {
             let is_the_key = |it: &Value| it == key;
             // A map that is added for one field would lack its other required ones.
             if !value.is_null() || required.iter().all(is_the_key) {
@@ -134,11 +143,14 @@ fn other_value(schema: &Value, current: &Value) -> Option<Value> {
         (_, Some("boolean")) => Some(json!(*current != true)),
         (Value::Number(_), _) | (_, Some("integer" | "number")) => {
             let [minimum, maximum] = ["minimum", "maximum"].map(|it| schema[it].as_f64());
-            let current = current.as_f64().unwrap_or(minimum.unwrap_or(1.0).max(1.0));
-            let is_allowed = |it: &f64| {
-                minimum.is_none_or(|min| *it >= min) && maximum.is_none_or(|max| *it <= max)
+            let whole = current.as_i64().or(current.as_f64().map(|it| it as i64));
+            let current = whole.unwrap_or(minimum.unwrap_or(1.0).max(1.0) as i64);
+            let is_allowed = |it: &i64| {
+                minimum.is_none_or(|min| *it as f64 >= min)
+                    && maximum.is_none_or(|max| *it as f64 <= max)
             };
-            [current + 1.0, current - 1.0].into_iter().find(is_allowed).map(|it| json!(it as i64))
+            let neighbours = [current.checked_add(1), current.checked_sub(1)];
+            neighbours.into_iter().flatten().find(is_allowed).map(Value::from)
         }
         (Value::String(text), _) => Some(json!(similar_string(text, schema)?)),
         (Value::Null, Some("string"))

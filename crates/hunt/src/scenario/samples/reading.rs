@@ -61,10 +61,15 @@ pub fn read(
             notes.push(format!("{file}: its {kind} was left out, because it has no name."));
             continue;
         }
+        let id = SampleId { file: file.clone(), kind, name };
+        if samples.iter().any(|it: &Sample| it.id == id) {
+            notes.push(format!("{file}: a second {id} was left out. Give it a file of its own."));
+            continue;
+        }
         let mut manifest = object.clone();
         manifest.as_object_mut().map(|it| it.remove("status"));
         samples.push(Sample {
-            id: SampleId { file: file.clone(), kind, name },
+            id,
             manifest,
             schema: schema.clone(),
             prerequisites: prerequisites(document, &all),
@@ -133,19 +138,40 @@ fn prerequisites(sample: &Document, all: &[Document]) -> Vec<Value> {
         }
     };
     add(&mut needed, &is_support);
-    while let Some(Document { object, .. }) = needed.get(next).copied() {
-        let places = [&object["spec"], &object["metadata"]["namespace"]];
-        // A sample's spec often repeats its own name, which other samples may share.
-        add(&mut needed, &|it| {
-            let name = name_of(&it.object);
-            (it.schema.is_none() || name != name_of(object))
-                && places.iter().any(|place| mentions(place, name))
-        });
+    while let Some(document) = needed.get(next).copied() {
+        add(&mut needed, &|other| document.refers_to(other));
         next += 1;
     }
-    let mut objects = Vec::from_iter(needed[1..].iter().rev().map(|it| it.object.clone()));
-    objects.sort_by_key(|it| (it["kind"] != "Namespace", !is_built_in(it)));
+    let (mut left, mut objects) = (needed.split_off(1), Vec::new());
+    left.sort_by_key(|it| (it.object["kind"] != "Namespace", !is_built_in(&it.object)));
+    while !left.is_empty() {
+        let is_ready = |it: &&Document| !left.iter().any(|other| it.refers_to(other));
+        // Objects that refer to each other keep their order.
+        let next = left.iter().position(is_ready).unwrap_or(0);
+        objects.push(left.remove(next).object.clone());
+    }
     objects
+}
+
+impl Document {
+    fn refers_to(&self, other: &Self) -> bool {
+        let (spec, name) = (&self.object["spec"], name_of(&other.object));
+        if std::ptr::eq(self, other) {
+            false
+        } else if other.schema.is_some() && name == name_of(&self.object) {
+            // A sample's spec often repeats its own name, which other samples may share.
+            mentions_as(spec, &text(&other.object["kind"]).to_lowercase(), name)
+        } else {
+            mentions(spec, name) || self.object["metadata"]["namespace"] == name
+        }
+    }
+}
+
+/// Whether `name` occurs under a key that has `kind` in it, such as `clusterName` or `clusterRef`.
+fn mentions_as(value: &Value, kind: &str, name: &str) -> bool {
+    value.as_object().into_iter().flatten().any(|(key, it)| {
+        (key.to_lowercase().contains(kind) && mentions(it, name)) || mentions_as(it, kind, name)
+    })
 }
 
 fn mentions(value: &Value, name: &str) -> bool {

@@ -1,5 +1,7 @@
 //! One sample, and the workloads that are made from it.
 
+use std::collections::HashSet;
+
 use anyhow::{Result, bail, ensure};
 use explore::text;
 use serde_json::{Value, json};
@@ -80,21 +82,21 @@ impl Sample {
     }
 }
 
-/// A workload that creates all the samples together, and then deletes them.
+/// A workload that creates all the samples together, and then deletes them. Samples that have the
+/// same kind and name take turns.
 pub fn survey(samples: &[Sample]) -> Workload {
-    let mut objects: Vec<&Value> = Vec::new();
-    for object in samples.iter().flat_map(|it| it.prerequisites.iter().chain([&it.manifest])) {
-        let identity = |it: &Value| [text(&it["kind"]), lab::name_of(it)].map(String::from);
-        if !objects.iter().any(|other| identity(other) == identity(object)) {
-            objects.push(object);
-        }
+    let identity = |it: &Value| [text(&it["kind"]), lab::name_of(it)].map(String::from);
+    let (mut left, mut steps) = (Vec::from_iter(samples), Vec::new());
+    while !left.is_empty() {
+        let (mut taken, mut created) = (HashSet::new(), HashSet::new());
+        let turn = Vec::from_iter(left.extract_if(.., |it| taken.insert(identity(&it.manifest))));
+        let objects = turn.iter().flat_map(|it| it.prerequisites.iter().chain([&it.manifest]));
+        let creates = objects.filter(|it| created.insert(identity(it))).cloned().map(Action::Apply);
+        let deletes = Action::Delete(turn.iter().map(|it| Deletion::of(&it.manifest)).collect());
+        let number = steps.len() as u32 + 1;
+        steps.push(Step::new(number, "create the samples".into(), creates));
+        steps.push(Step::new(number + 1, "delete the samples".into(), [deletes]));
     }
-    let creates = objects.into_iter().cloned().map(Action::Apply);
-    let deletes = samples.iter().map(|it| Deletion::of(&it.manifest)).collect();
-    let steps = vec![
-        Step::new(1, "create the samples".into(), creates),
-        Step::new(2, "delete the samples".into(), [Action::Delete(deletes)]),
-    ];
     Workload { steps }
 }
 

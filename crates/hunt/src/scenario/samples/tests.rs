@@ -48,7 +48,7 @@ fn a_sample_gets_what_it_mentions_and_the_objects_that_belong_to_no_other() {
         ],
     );
     let needs = |it: &Sample| Vec::from_iter(it.prerequisites.iter().map(lab::name_of)).join(" ");
-    assert_eq!(Vec::from_iter(samples.iter().map(needs)), ["common own", "common main"]);
+    assert_eq!(Vec::from_iter(samples.iter().map(needs)), ["own common", "common main"]);
     assert_eq!(samples[1].id.file, "samples/more/topic.yaml");
     assert_eq!(samples[1].manifest["metadata"], json!({ "name": "news" }));
     assert!(notes[0].starts_with("samples/template.yaml was left out: line 1"), "{notes:?}");
@@ -107,4 +107,53 @@ fn changing_back_removes_what_the_edit_added() {
     for impossible in [&steps[1..], &[steps[0].clone(), steps[2].clone()]] {
         assert!(sample.workload(impossible).err().unwrap().to_string().contains("cannot follow"));
     }
+}
+
+#[test]
+fn prerequisites_follow_what_they_need_and_may_share_the_samples_name() {
+    let custom = |kind, spec| object("lab.example/v1", kind, "example", spec);
+    let support = object("v1", "Pod", "user", "spec: {serviceAccountName: account}")
+        + &object("v1", "ServiceAccount", "account", "")
+        + &object("v1", "ConfigMap", "last", "");
+    let (samples, _) = read_files(
+        json!({}),
+        &[
+            ("broker.yaml", custom("Broker", "spec: {title: example}")),
+            ("support.yaml", support),
+            ("topic.yaml", custom("Topic", "spec: {brokerRef: {name: example}}")),
+        ],
+    );
+    let needs = |it: &Sample| Vec::from_iter(it.prerequisites.iter().map(lab::name_of)).join(" ");
+    let needed = Vec::from_iter(samples.iter().map(needs));
+    assert_eq!(needed, ["account user last", "account user last example"]);
+}
+
+#[test]
+fn samples_with_one_name_take_turns_in_the_survey_unless_they_share_a_file() {
+    let topic = |size| object("lab.example/v1", "Topic", "a", &format!("spec: {{size: {size}}}"));
+    let (samples, notes) =
+        read_files(json!({}), &[("a.yaml", topic(1) + &topic(2)), ("b.yaml", topic(3))]);
+    let steps = survey(&samples).steps;
+    let sizes = steps.iter().flat_map(|it| it.applied()).map(|it| &it["spec"]["size"]);
+    assert_eq!((steps.len(), json!(Vec::from_iter(sizes))), (4, json!([1, 3])));
+    assert!(notes[0].contains("a second Topic a was left out"), "{notes:?}");
+}
+
+#[test]
+fn a_secret_in_a_map_or_a_variable_is_not_edited_and_the_largest_integer_is() {
+    let string = json!({ "type": "string" });
+    let variable =
+        json!({ "type": "object", "required": ["value"], "properties": { "value": string } });
+    let properties = json!({
+        "login": { "type": "object", "additionalProperties": string },
+        "env": { "type": "array", "items": variable }, "limit": { "type": "integer" },
+    });
+    let spec = "{login: {password: hunter2}, env: [{name: DB_PASSWORD, value: hunter2}], limit: 9223372036854775807}";
+    assert_eq!(
+        edits(properties, &["login", "env", "limit"], spec),
+        [
+            "set spec.limit to 9223372036854775806",
+            r#"set spec.login.lab.example/edited to "edited""#
+        ]
+    );
 }
