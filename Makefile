@@ -130,6 +130,9 @@ cluster-up: $(LEARNER) ## cluster-up [FLEET=1] ## keep a cluster running, for ./
 cluster-down: $(ANY_BUILD) ## cluster-down ## remove that cluster
 	@$(ANY) cluster down $(ON)
 
+cloud: $(LEARNER) ## cloud ## run the cloud service of exercise 42, to try it by hand
+	@$(LEARNER) cloud
+
 doctor: $(ANY_BUILD) ## doctor ## see what this machine lacks, and how to fix it
 	@$(ANY) doctor
 

@@ -18,6 +18,12 @@ impl Identity {
     pub fn for_loopback() -> Result<Self> {
         Authority::new()?.for_loopback()
     }
+
+    /// The same for any name or address.
+    pub fn for_host(host: &str) -> Result<Self> {
+        let params = CertificateParams::new([host.into()])?;
+        Authority::new()?.sign(params, ExtendedKeyUsagePurpose::ServerAuth)
+    }
 }
 
 /// Generates a P-256 key. Every connection verifies a signature, and P-256 is many times faster to

@@ -187,7 +187,7 @@ pub fn requirement_lines(trace: &Trace) -> String {
         let text = if *met || chapters.is_empty() {
             text
         } else {
-            format!("{text:<38}{DIM}reread {chapters}{DIM:#}")
+            format!("{text:<37} {DIM}reread {chapters}{DIM:#}")
         };
         format!("  {style}{word:<7}{style:#} {earned:>2}/{points:<2}  {text}\n")
     };

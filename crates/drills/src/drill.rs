@@ -13,6 +13,8 @@ use crate::resources::TYPES_WITH_FINALIZERS;
 pub struct Drill {
     pub exercise: u32,
     pub topology: Topology,
+    /// Whether the probe also gets a service outside the cluster.
+    pub has_cloud: bool,
     /// What the probe's service account may touch.
     pub grants: &'static [Grant],
     /// The words with which the probe may start a line of its output, to report an event to the
@@ -31,6 +33,7 @@ impl Drill {
         Self {
             exercise,
             topology,
+            has_cloud: false,
             grants: &[],
             output_keywords: &[],
             serves_all_namespaces: true,
@@ -63,10 +66,11 @@ impl Drill {
         seed: u64,
         recorder: &Recorder,
     ) -> Result<RunResult> {
-        let Self { topology, grants, output_keywords, .. } = *self;
+        let Self { topology, has_cloud, grants, output_keywords, .. } = *self;
         let types_with_finalizers = &TYPES_WITH_FINALIZERS[..];
         let setup = Setup {
             topology,
+            has_cloud,
             grants,
             output_keywords,
             types_with_finalizers,

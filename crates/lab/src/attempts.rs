@@ -55,7 +55,8 @@ impl Attempts<'_> {
         let Self { parent, inherited } = self;
         let lab = parent.open_sibling(seed).await?;
         for (name, value) in &inherited.env {
-            lab.set_env(name, value.replace(parent.namespace(), lab.namespace()));
+            let value = value.replace(parent.namespace(), lab.namespace());
+            lab.env.borrow_mut().entry(name.clone()).or_insert(value);
         }
         lab.reaction_time.set(inherited.reaction_time);
         let outcome = tokio::select! {

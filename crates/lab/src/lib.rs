@@ -11,6 +11,7 @@
 //! | create, edit, delete and read objects, bypassing the proxy | [`NamespaceClient::objects`] |
 //! | start and kill the program | [`Lab::start_probe`] |
 //! | interfere with its requests and watches | [`Lab::inject`] |
+//! | give it a service outside the cluster, or call its webhook | [`Cloud`], [`Lab::register_webhook`] |
 //! | see what it asked for, and who changed what | [`Lab::requests`], [`Lab::history`] |
 //! | say what must never happen | [`Invariant`], [`Lab::enforce`] |
 //! | say what must eventually happen, within a deadline | [`Lab::eventually`] |
@@ -48,6 +49,7 @@
 mod attempts;
 mod cleanup;
 mod clock;
+mod cloud;
 mod crds;
 mod diagnosis;
 mod enforcement;
@@ -55,6 +57,7 @@ mod faults;
 mod grant;
 mod heartbeat;
 mod hot_loop;
+mod http_server;
 mod in_flight;
 mod invariant;
 mod isolation;
@@ -75,9 +78,11 @@ mod skipping;
 mod speed;
 mod verdict;
 mod waiting;
+mod webhook;
 
 pub use attempts::{Attempt, Attempts, MAX_RUNS_AMONG_STALLS};
 pub use clock::{CLOCK_LINK, CLOCK_VARIABLES};
+pub use cloud::Cloud;
 pub use crds::install_crds;
 pub use faults::InjectedFault;
 pub use grant::{Grant, RbacRules};
@@ -94,3 +99,4 @@ pub use resource_type::{ResourceType, items_of, name_of, version_of};
 pub use run::{Lab, Setup, Topology};
 pub use speed::{Slowdown, disable_parallel_tests};
 pub use verdict::RunResult;
+pub use webhook::{IGNORE_FAILURES, Webhook};

@@ -24,8 +24,8 @@ use trace::{EventId, EventKind, Recorder};
 use tracing::debug;
 
 use crate::{
-    Grant, MemberCluster, NamespaceClient, Outcome, Program, RbacRules, ResourceType, Slowdown,
-    cleanup,
+    Cloud, Grant, MemberCluster, NamespaceClient, Outcome, Program, RbacRules, ResourceType,
+    Slowdown, cleanup,
     clock::{Clock, Waits},
     grant::Scope,
     heartbeat::{self, Heartbeat},
@@ -58,6 +58,8 @@ pub enum Topology {
 #[derive(Default)]
 pub struct Setup<'a> {
     pub topology: Topology,
+    /// Whether the run has a [`Cloud`]. The probe gets its address in `LAB_CLOUD_URL`.
+    pub has_cloud: bool,
     /// What the probe's service account may touch.
     pub grants: &'a [Grant],
     pub rules: RbacRules,
@@ -85,6 +87,7 @@ pub(crate) type BackgroundTest = Box<dyn FnOnce(&Lab) -> LocalBoxFuture<'_, Outc
 pub struct Lab {
     pub(crate) namespace: RunNamespace,
     pub(crate) members: Vec<MemberCluster>,
+    cloud: Option<Cloud>,
     /// The namespaces of the further runs that this one has started, such as those that each try
     /// one fault. They are deleted last, because a namespace's deletion is much work for the server.
     pub(crate) namespaces_of_attempts: RefCell<Vec<RunNamespace>>,
@@ -178,6 +181,7 @@ impl Lab {
     /// and recording.
     pub(crate) async fn open_sibling(&self, seed: u64) -> Result<Self> {
         let setup = Setup {
+            has_cloud: self.cloud.is_some(),
             grants: &self.grants,
             output_keywords: self.output_keywords,
             types_with_finalizers: &self.types_with_finalizers,
@@ -222,6 +226,14 @@ impl Lab {
         proxy.restrict_namespaces(visible_namespaces(restricted, &namespace));
         let members =
             member::open(members, &namespace, setup.grants, &setup.rules, &proxy, recorder).await?;
+        let (mut cloud, mut env) = (None, BTreeMap::new());
+        if setup.has_cloud {
+            recorder.record(EventKind::Members { names: vec![trace::CLOUD.into()] });
+            let address = cloud.insert(Cloud::start(0, recorder).await?).address;
+            let mut config = kube::Config::new(format!("http://{address}").parse()?);
+            config.default_retry = false;
+            env.insert("LAB_CLOUD_URL".into(), proxy.add_cloud(config.try_into()?).await?.url());
+        }
         let folder = TempFolder::new()?;
         if let Program::Sandboxed(_) = program {
             proxy.open_sockets(&folder.path().join(process::SOCKETS_FOLDER))?;
@@ -241,6 +253,7 @@ impl Lab {
             rules: setup.rules.clone(),
             namespace,
             members,
+            cloud,
             namespaces_of_attempts: RefCell::default(),
             types_with_finalizers: setup.types_with_finalizers.to_vec(),
             proxy_access: Access {
@@ -251,7 +264,7 @@ impl Lab {
             proxy,
             program: program.clone(),
             output_keywords: setup.output_keywords,
-            env: RefCell::default(),
+            env: env.into(),
             running: RefCell::default(),
             lines_printed: process::LineCount::default(),
             folder,
@@ -296,6 +309,18 @@ impl Lab {
     pub fn member(&self, name: &str) -> &MemberCluster {
         let member = self.members.iter().find(|member| member.cluster == name);
         member.expect("only a fleet has members, and only those in `MEMBERS`")
+    }
+
+    pub fn cloud(&self) -> &Cloud {
+        self.cloud.as_ref().expect("the run's `Setup` must have `has_cloud`")
+    }
+
+    /// A client that goes through the proxy as the probe does, for a controller that the script runs
+    /// itself. `who` is its name in the trace.
+    pub fn client_named(&self, who: &str) -> Result<kube::Client> {
+        let token = host::random_token()?;
+        self.proxy.authorize(who, &token);
+        self.proxy_access.with_token(&token).client(self.namespace())
     }
 
     /// Begins a new scene, which is a titled section of the timeline. A failure report shows only

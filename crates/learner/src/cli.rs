@@ -62,6 +62,8 @@ pub enum Command {
     /// Keep a cluster running, for kubectl and for faster checks
     #[command(subcommand)]
     Cluster(ClusterCommand),
+    /// Run the cloud service of exercise 42, to try it by hand
+    Cloud,
     /// Download all the tools now, so that you can work offline
     Fetch,
     /// Check that this machine has everything that a check needs

@@ -9,6 +9,7 @@
 mod check;
 mod clean;
 mod cli;
+mod cloud;
 mod clusters;
 mod demo;
 mod doctor;
@@ -67,6 +68,7 @@ pub async fn run(command: Command, course: Result<Course>) -> Result<Exit> {
         Command::Page { file, out } => page::page(&or_latest(file, course)?, out.as_deref()),
         Command::Demo(on) => demo::demo(&course?, on.cluster).await,
         Command::Cluster(command) => clusters::run(&course?, command).await,
+        Command::Cloud => cloud::serve().await,
         Command::Fetch => clusters::fetch_tools(&course?).await,
         Command::Doctor => doctor::doctor(&course?).await,
         Command::Clean => clean::clean(&course?),

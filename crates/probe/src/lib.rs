@@ -8,17 +8,21 @@ pub mod agent;
 pub mod backend;
 pub mod bulletin;
 pub mod cases;
+pub mod cloud;
 pub mod far;
 pub mod fleet;
+pub mod harness;
 pub mod kinds;
 pub mod log;
 pub mod marks;
 pub mod mirror;
 pub mod pool;
+pub mod quota;
 pub mod roster;
 pub mod settings;
 pub mod site;
 pub mod tenant;
+pub mod webhook;
 
 /// The field manager under which the helpers in this crate apply objects.
 pub const MANAGER: &str = "probe";

@@ -32,6 +32,7 @@ use crate::{
     redaction::note_secrets,
     request::{describe, upstream_headers},
     response::{Response, error_response},
+    rest,
     shared::Shared,
     uri,
     websocket::Handshake,
@@ -44,11 +45,22 @@ trait Socket: AsyncRead + AsyncWrite + Unpin + Send + 'static {}
 
 impl<S: AsyncRead + AsyncWrite + Unpin + Send + 'static> Socket for S {}
 
+/// Accepts connections with this certificate and key (PEM).
+pub fn tls_acceptor(certificate: &str, key: &str) -> Result<TlsAcceptor> {
+    #[expect(deprecated, reason = "this picks the provider that kube is built with")]
+    let config = rustls::ServerConfig::builder().with_no_client_auth().with_single_cert(
+        vec![CertificateDer::from_pem_slice(certificate.as_bytes())?],
+        PrivateKeyDer::from_pem_slice(key.as_bytes())?,
+    )?;
+    Ok(Arc::new(config).into())
+}
+
 /// A loopback port that leads to one cluster. It stays open as long as its [`crate::Proxy`] exists.
 pub struct Endpoint {
     cluster: String,
     address: SocketAddr,
-    tls: TlsAcceptor,
+    /// `None` for a plain REST service, whose clients also need no token.
+    tls: Option<TlsAcceptor>,
     upstream: kube::Client,
     /// The name of the client that holds each bearer token.
     callers: Mutex<HashMap<String, String>>,
@@ -59,20 +71,14 @@ impl Endpoint {
     pub(crate) async fn open(
         shared: &Arc<Shared>,
         cluster: &str,
-        certificate: &str,
-        key: &str,
+        tls: Option<TlsAcceptor>,
         upstream: kube::Client,
     ) -> Result<Arc<Self>> {
-        #[expect(deprecated, reason = "this picks the provider that kube is built with")]
-        let tls = rustls::ServerConfig::builder().with_no_client_auth().with_single_cert(
-            vec![CertificateDer::from_pem_slice(certificate.as_bytes())?],
-            PrivateKeyDer::from_pem_slice(key.as_bytes())?,
-        )?;
         let listener = TcpListener::bind("127.0.0.1:0").await?;
         let endpoint = Arc::new(Self {
             cluster: cluster.to_owned(),
             address: listener.local_addr()?,
-            tls: TlsAcceptor::from(Arc::new(tls)),
+            tls,
             upstream,
             callers: Mutex::default(),
             shared: shared.clone(),
@@ -82,7 +88,7 @@ impl Endpoint {
     }
 
     pub fn url(&self) -> String {
-        format!("https://{}", self.address)
+        format!("{}://{}", if self.tls.is_some() { "https" } else { "http" }, self.address)
     }
 
     /// Accepts `token` on this endpoint only. The trace names its holder `who`.
@@ -123,7 +129,13 @@ impl Endpoint {
 
     async fn serve(self: Arc<Self>, socket: impl Socket) {
         let handshake = self.shared.in_progress.clone();
-        let Ok(socket) = self.tls.accept(socket).await else { return };
+        let socket: Box<dyn Socket> = match &self.tls {
+            Some(tls) => match tls.accept(socket).await {
+                Ok(socket) => Box::new(socket),
+                Err(_) => return,
+            },
+            None => Box::new(socket),
+        };
         drop(handshake);
         let service = service_fn(|request| self.clone().handle(request));
         // A broken connection is not an error here: either the client or an injected fault closed
@@ -139,9 +151,10 @@ impl Endpoint {
     }
 
     async fn handle(self: Arc<Self>, incoming: http::Request<Incoming>) -> io::Result<Response> {
-        let Some(who) = self.caller(incoming.headers()) else {
+        let who = self.caller(incoming.headers());
+        if who.is_none() && self.tls.is_some() {
             return Ok(error_response(&Refusal::new(401, "Unauthorized", "Unauthorized")));
-        };
+        }
         let (mut head, body) = incoming.into_parts();
         let Ok(body) = Limited::new(body, MAX_BODY_BYTES).collect().await else {
             let refusal = Refusal::new(413, "RequestEntityTooLarge", "the request is too large");
@@ -149,7 +162,10 @@ impl Endpoint {
         };
         let body = body.to_bytes();
         self.shared.bytes_received.fetch_add(body.len(), Ordering::Relaxed);
-        let request = describe(&who, &head.method, &head.uri, &body);
+        let request = match who {
+            Some(who) => describe(&who, &head.method, &head.uri, &body),
+            None => rest::describe(&head, &body),
+        };
         let request = Request { cluster: self.cluster.clone(), ..request };
 
         let websocket = Handshake::of(&mut head).filter(|_| request.verb == Verb::Watch);

@@ -9,7 +9,7 @@ use std::{
 
 use http_body_util::{BodyExt, StreamBody};
 use tokio::sync::{mpsc, oneshot};
-use trace::{EventId, EventKind, Reply, Request, Verb, locked, text};
+use trace::{CLOUD, EventId, EventKind, Reply, Request, Verb, locked, text};
 
 use crate::{
     Action, FaultHandle, Interruption, Outage, Refusal,
@@ -17,6 +17,7 @@ use crate::{
     redaction::note_secrets,
     request::ask_for_full_object,
     response::{Response, error_response, full_body, metadata_only, respond, summarise},
+    rest,
     shared::Shared,
     snapshot, uri,
     watches::{Chunk, Watch},
@@ -88,7 +89,9 @@ impl Exchange {
         };
 
         note_secrets(&self.shared.recorder, &self.request, &body);
-        let reply = summarise(self.id, &self.request, head.status, &body);
+        let translated = (self.request.cluster == CLOUD).then(|| rest::translate_reply(&body));
+        let reply =
+            summarise(self.id, &self.request, head.status, translated.as_deref().unwrap_or(&body));
         drop(in_progress);
         let ends_list = self.request.verb == Verb::List && reply.succeeded() && !reply.more;
         if ends_list && let Some(hold) = self.shared.faults.find(&Action::HoldList, &self.request) {

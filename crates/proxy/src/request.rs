@@ -109,7 +109,8 @@ pub fn describe(who: &str, method: &Method, uri: &Uri, body: &[u8]) -> Request {
 /// events. Every client accepts JSON, even if it prefers protobuf.
 pub fn upstream_headers(request: &Request, sent: &HeaderMap) -> HeaderMap {
     let mut headers = impersonation(sent);
-    for name in [header::ACCEPT, header::CONTENT_TYPE, header::USER_AGENT] {
+    let key = header::HeaderName::from_static(crate::rest::IDEMPOTENCY_KEY);
+    for name in [header::ACCEPT, header::CONTENT_TYPE, header::USER_AGENT, key] {
         headers.extend(sent.get(&name).map(|value| (name.clone(), value.clone())));
     }
     let accept = sent.get(header::ACCEPT).and_then(|value| value.to_str().ok());

@@ -9,11 +9,12 @@ use std::{
 
 use anyhow::Result;
 use tokio::sync::watch;
-use trace::{EventId, HOST, Recorder, Request, locked};
+use tokio_rustls::TlsAcceptor;
+use trace::{CLOUD, EventId, HOST, Recorder, Request, locked};
 
 use crate::{
     Action, Endpoint, FaultHandle, FaultRule, Filter, Interruption, VisibleNamespace,
-    shared::Shared, watches::Watch,
+    shared::Shared, tls_acceptor, watches::Watch,
 };
 
 /// A running proxy. Dropping it closes every connection.
@@ -37,7 +38,8 @@ impl Proxy {
     ) -> Result<Self> {
         let (_running, running) = watch::channel(());
         let shared = Arc::new(Shared::new(recorder, running));
-        let host = Endpoint::open(&shared, HOST, certificate, key, upstream).await?;
+        let host =
+            Endpoint::open(&shared, HOST, Some(tls_acceptor(certificate, key)?), upstream).await?;
         Ok(Self { host, members: Mutex::default(), shared, _running })
     }
 
@@ -50,7 +52,21 @@ impl Proxy {
         key: &str,
         upstream: kube::Client,
     ) -> Result<Arc<Endpoint>> {
-        let endpoint = Endpoint::open(&self.shared, member, certificate, key, upstream).await?;
+        self.add_endpoint(member, Some(tls_acceptor(certificate, key)?), upstream).await
+    }
+
+    /// Proxies a plain REST service, on a new port. Its requests name [`CLOUD`] in the trace.
+    pub async fn add_cloud(&self, upstream: kube::Client) -> Result<Arc<Endpoint>> {
+        self.add_endpoint(CLOUD, None, upstream).await
+    }
+
+    async fn add_endpoint(
+        &self,
+        name: &str,
+        tls: Option<TlsAcceptor>,
+        upstream: kube::Client,
+    ) -> Result<Arc<Endpoint>> {
+        let endpoint = Endpoint::open(&self.shared, name, tls, upstream).await?;
         locked(&self.members).push(endpoint.clone());
         Ok(endpoint)
     }

@@ -7,7 +7,8 @@
 //!
 //! The sandbox has no network, but the program must reach a proxy for the Kubernetes API server. So
 //! for each Unix socket in the folder `endpoints`, whose name is a port number, this process
-//! listens on that loopback port and forwards connections to the socket.
+//! listens on that loopback port and forwards connections to the socket. The socket `inbound` works the
+//! other way, for calls to the program's webhook.
 //!
 //! It is not part of `workbook`, the course's main program, because that binary contains the
 //! solutions.
@@ -37,7 +38,12 @@ fn main() -> io::Result<ExitCode> {
     };
     // The folder is absent during a build, which needs no connections.
     for socket in fs::read_dir("endpoints").into_iter().flatten() {
-        forward_port(socket?.path())?;
+        match socket?.path() {
+            socket if socket.ends_with("inbound") => {
+                drop(thread::spawn(move || accept_inbound(&socket)))
+            }
+            socket => forward_port(socket)?,
+        }
     }
 
     let mut child = Command::new(program).args(arguments).spawn()?;
@@ -95,15 +101,24 @@ fn forward_port(socket: PathBuf) -> io::Result<()> {
     thread::spawn(move || {
         for inside in listener.incoming().flatten() {
             // On an error the connection is closed, which is how the program learns of it.
-            let _ = forward_connection(inside, &socket);
+            let _ = UnixStream::connect(&socket).and_then(|outside| join(inside, outside));
         }
     });
     Ok(())
 }
 
-fn forward_connection(inside: TcpStream, socket: &Path) -> io::Result<()> {
+/// Keeps one connection to `socket` open. When a port number arrives on it, joins it to that port.
+fn accept_inbound(socket: &Path) -> io::Result<()> {
+    loop {
+        let (mut outside, mut port) = (UnixStream::connect(socket)?, [0; 2]);
+        outside.read_exact(&mut port)?;
+        let inside = TcpStream::connect(("127.0.0.1", u16::from_be_bytes(port)));
+        let _ = inside.and_then(|inside| join(inside, outside));
+    }
+}
+
+fn join(inside: TcpStream, outside: UnixStream) -> io::Result<()> {
     inside.set_nodelay(true)?;
-    let outside = UnixStream::connect(socket)?;
     let (from_inside, to_outside) = (inside.try_clone()?, outside.try_clone()?);
     copy_in_background(from_inside, to_outside, |end| end.shutdown(Shutdown::Write))?;
     copy_in_background(outside, inside, |end| end.shutdown(Shutdown::Both))

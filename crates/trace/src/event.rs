@@ -10,7 +10,10 @@ use std::{fmt, time::Duration};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::traffic::{DrillWrite, EventId, ObservedObject, Reply, Request, Verb, is_default};
+use crate::traffic::{
+    DrillWrite, EventId, ObservedObject, Reply, Request, Verb, WebhookAnswer, WebhookCall,
+    is_default,
+};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Event {
@@ -85,6 +88,8 @@ pub enum EventKind {
     WatchEnded {
         watch: EventId,
     },
+    WebhookCall(WebhookCall),
+    WebhookAnswer(WebhookAnswer),
     Mark(Mark),
     /// The probe printed a line that is not a [`Mark`].
     Log {

@@ -45,4 +45,7 @@ pub use recorder::{Recorder, locked};
 pub use rows::{Lane, Row, RowBuilder, request_at, time_in_scene};
 pub use scenes::{FaultSpan, Fold, Line, Scene, scenes, summarise_set_up, unfolded_scenes};
 pub use topic::{RowFilter, Topic};
-pub use traffic::{DrillWrite, EventId, HOST, ObservedObject, PodAction, Reply, Request, Verb};
+pub use traffic::{
+    CLOUD, DrillWrite, EventId, HOST, ObservedObject, PodAction, Reply, Request, Verb,
+    WebhookAnswer, WebhookCall,
+};

@@ -5,7 +5,7 @@
 use std::{sync::Arc, time::Duration};
 
 use crate::{
-    DrillWrite, Event, EventId, EventKind, Reply, Request, Verb,
+    DrillWrite, Event, EventId, EventKind, Reply, Request, Verb, WebhookAnswer, WebhookCall,
     text::{count, printable, short_uid, singular},
 };
 
@@ -130,6 +130,20 @@ impl RowBuilder {
                 };
                 row(Lane::Server, "server", text, Some(format!("{kind} {}", singular(resource))))
             }
+            EventKind::WebhookCall(WebhookCall { operation, resource, name }) => {
+                let text = format!("calls the webhook: {operation} {} {name}", singular(resource));
+                row(Lane::Server, "server", text, None)
+            }
+            EventKind::WebhookAnswer(WebhookAnswer { name, allowed, message }) => match allowed {
+                Some(true) => row(Lane::Probe, "probe", format!("allows {name}"), None),
+                Some(false) => row(Lane::Probe, "probe", format!("denies {name}: {message}"), None),
+                None => row(
+                    Lane::Server,
+                    "server",
+                    format!("gets no answer for {name}: {message}"),
+                    None,
+                ),
+            },
             EventKind::Mark(mark) => {
                 let fields = mark.fields.iter().map(|field| short_uid(field));
                 let words: Vec<&str> = [mark.word.as_str()].into_iter().chain(fields).collect();
@@ -221,6 +235,7 @@ fn reply_text(request: &Request, reply: &Reply) -> Option<String> {
     let objects = count(reply.count.filter(|_| request.verb == Verb::List)?, &request.resource);
     Some(match reply.more {
         true => format!("{objects}, more to come"),
+        false if reply.version.is_empty() => objects,
         false => format!("{objects} at version {}", reply.version),
     })
 }

@@ -32,6 +32,10 @@ impl Topic {
                 request_at(events, *watch).map(|it| about(&it.resource, name))
             }
             EventKind::DrillWrite(DrillWrite { resource, name, .. }) => Some(about(resource, name)),
+            EventKind::WebhookCall(call) => Some(about(&call.resource, &call.name)),
+            EventKind::WebhookAnswer(answer) => {
+                Some(Self { name: Some(answer.name.clone()), ..Self::default() })
+            }
             EventKind::Mark(mark) => {
                 Some(Self { other_text: mark.fields.join(" "), ..Self::default() })
             }

@@ -13,6 +13,8 @@ pub type EventId = usize;
 /// The `cluster` of events in the main (host) cluster. Multi-cluster runs also have member
 /// clusters, which have names.
 pub const HOST: &str = "";
+/// The `cluster` of events in the service that stands for a cloud provider.
+pub const CLOUD: &str = "cloud";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -226,4 +228,23 @@ pub struct ObservedObject {
     #[serde(skip_serializing_if = "is_default")]
     pub gone: bool,
     pub object: Value,
+}
+
+/// The API server calls the probe's admission webhook.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct WebhookCall {
+    /// `CREATE` or `UPDATE`.
+    pub operation: String,
+    pub resource: String,
+    pub name: String,
+}
+
+/// How a [`WebhookCall`] for the object `name` ended.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct WebhookAnswer {
+    pub name: String,
+    /// `None` if the call failed.
+    pub allowed: Option<bool>,
+    /// The reason for a denial or a failure.
+    pub message: String,
 }

@@ -16,13 +16,15 @@ use super::{
     e25_place_and_override as e25, e27_cascading_delete as e27, e28_capstone as e28,
     e29_time_travel as e29, e30_a_failed_read_says_nothing as e30, e31_a_leaving_owner as e31,
     e34_a_childs_status_is_old as e34, e35_fields_you_do_not_know as e35,
+    e41_read_your_writes as e41, e42_outside_the_cluster as e42,
+    e43_a_webhook_reads_a_cache as e43,
 };
 use crate::{
     models::{
         fleets::{self, EAST, WEST},
         input_copies,
         mirrors::{self, far_copies::FarCopyFixture},
-        other_writers, pools,
+        other_writers, pools, quotas, volumes,
     },
     scenes::leaders,
     script::{
@@ -91,6 +93,9 @@ impl Branches {
                 ..new(e34::SWEEP, &[1], &[Lag, Outage, Race], e34::configure)
             },
             35 => new(e35::SWEEP, &[0, 1], &[Race, Outage], e35::configure),
+            41 => new(e41::SWEEP, &[0, 1], &[Lag, Race], pools::configure),
+            42 => new(e42::SWEEP, &[0, 2], &[LoseReply, Kill], volumes::configure),
+            43 => new(e43::SWEEP, &[0, 1], &[Lag, Race], quotas::configure),
             _ => return None,
         })
     }

@@ -118,7 +118,7 @@ async fn event_then_not_found(lab: &Lab, pool: &PoolFixture<'_>) -> Outcome<Dura
     Ok(lab.since(released))
 }
 
-async fn refusals(lab: &Lab, pool: &PoolFixture<'_>) -> Outcome<Duration> {
+pub(super) async fn refusals(lab: &Lab, pool: &PoolFixture<'_>) -> Outcome<Duration> {
     lab.scene("A create is refused, and then a delete");
     // The first create succeeds and its event is held, so the probe must keep that expectation when
     // the second create fails.
@@ -154,7 +154,7 @@ async fn pod_missed_by_watch(lab: &Lab, pool: &PoolFixture<'_>) -> Outcome<Durat
 
 /// Delivers a list that was taken before one of the probe's creates. The list lacks that Pod, so
 /// the probe must keep waiting for it.
-async fn older_list(lab: &Lab, pool: &PoolFixture<'_>) -> Outcome {
+pub(super) async fn older_list(lab: &Lab, pool: &PoolFixture<'_>) -> Outcome {
     lab.scene("A Pod is created while a new list is held");
     let list = lab.hold_list::<Pod>();
     lab.expire_watch::<Pod>(lab.hold_watch::<Pod>()).await?;

@@ -41,6 +41,10 @@ mod e37_case_the_inventory;
 mod e38_case_the_gateway;
 mod e39_case_the_backups;
 mod e40_case_the_night_shift;
+mod e41_read_your_writes;
+mod e42_outside_the_cluster;
+mod e43_a_webhook_reads_a_cache;
+mod e44_test_your_controller;
 
 pub use branches::Branches;
 pub use e09_empty_is_not_absent::with_many_mirrors;
@@ -86,6 +90,10 @@ pub const ALL: &[&crate::Drill] = &[
     &e38_case_the_gateway::DRILL,
     &e39_case_the_backups::DRILL,
     &e40_case_the_night_shift::DRILL,
+    &e41_read_your_writes::DRILL,
+    &e42_outside_the_cluster::DRILL,
+    &e43_a_webhook_reads_a_cache::DRILL,
+    &e44_test_your_controller::DRILL,
 ];
 
 pub fn drill_of(exercise: u32) -> Option<&'static crate::Drill> {

@@ -20,5 +20,7 @@ pub mod nodes;
 pub mod other_writers;
 pub mod owners;
 pub mod pools;
+pub mod quotas;
 pub mod roster;
 pub mod sites;
+pub mod volumes;

@@ -12,7 +12,8 @@ pub const TITLE: &str = "someone annotates that object";
 
 /// The writes to race. The owner is left out, because its own event would stand in for the retry.
 pub fn changes(model: &Model) -> Vec<NamedChange> {
-    let mut resources = Vec::from_iter(model.related.iter().map(|locator| locator.plural));
+    let related = model.related.iter().filter(|locator| locator.cluster() != trace::CLOUD);
+    let mut resources = Vec::from_iter(related.map(|locator| locator.plural));
     resources.dedup();
     let change = |resource, verb| NamedChange {
         title: TITLE,

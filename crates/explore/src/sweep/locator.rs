@@ -15,6 +15,7 @@ enum Location {
     SecondNamespace,
     /// The additional cluster that has this name, in a test with several clusters.
     Member(&'static str),
+    Cloud,
 }
 
 /// A kind of object, the namespace or cluster that it is in, and how its name follows from the
@@ -49,6 +50,11 @@ impl ObjectLocator {
         Self { location: Location::Member(member), ..self }
     }
 
+    /// An item of the lab's cloud service. A workload can only delete it.
+    pub const fn in_cloud(self) -> Self {
+        Self { location: Location::Cloud, ..self }
+    }
+
     pub(super) fn resource_type(self) -> ResourceType {
         ResourceType::v1(self.group, self.plural)
     }
@@ -56,16 +62,27 @@ impl ObjectLocator {
     pub(super) fn cluster(self) -> &'static str {
         match self.location {
             Location::Member(member) => member,
+            Location::Cloud => trace::CLOUD,
             _ => trace::HOST,
         }
     }
 
-    pub(super) fn client(self, lab: &Lab) -> NamespaceClient {
+    /// `None` for the cloud, which is no cluster.
+    fn client(self, lab: &Lab) -> Option<NamespaceClient> {
         match self.location {
-            Location::OwnNamespace => NamespaceClient::clone(lab),
-            Location::SecondNamespace => lab.second_namespace(),
-            Location::Member(member) => NamespaceClient::clone(lab.member(member)),
+            Location::OwnNamespace => Some(NamespaceClient::clone(lab)),
+            Location::SecondNamespace => Some(lab.second_namespace()),
+            Location::Member(member) => Some(NamespaceClient::clone(lab.member(member))),
+            Location::Cloud => None,
         }
+    }
+
+    /// Reads the objects of this kind and in this location from their server.
+    pub(super) async fn list(self, lab: &Lab) -> Outcome<Vec<Value>> {
+        Ok(match self.client(lab) {
+            Some(client) => client.objects(self.resource_type()).list("").await?,
+            None => lab.cloud().objects(self.plural),
+        })
     }
 
     /// Every object of this kind and in this location, whatever its name, and removed or not.
@@ -74,7 +91,7 @@ impl ObjectLocator {
             let is_in_namespace = match self.location {
                 Location::OwnNamespace => object.namespace == state.namespace,
                 Location::SecondNamespace => object.namespace != state.namespace,
-                Location::Member(_) => true,
+                Location::Member(_) | Location::Cloud => true,
             };
             is_in_namespace && object.cluster == self.cluster()
         })
@@ -132,7 +149,14 @@ impl Written {
 impl Operation {
     /// Sends the write straight to the API server, past the proxy and its faults.
     pub(super) async fn send(self, lab: &Lab) -> Outcome<Option<Written>> {
-        let client = self.locator.client(lab);
+        let Some(client) = self.locator.client(lab) else {
+            assert!(matches!(self.verb, Verb::Delete), "a workload only deletes from the cloud");
+            return Ok(lab
+                .cloud()
+                .remove(self.locator.plural, &self.path)
+                .ok()
+                .map(Written::Version));
+        };
         let objects = || client.objects(self.locator.resource_type());
         let name = self.path.split_once('/').map_or(&*self.path, |(name, _)| name);
         Ok(match self.verb {

@@ -121,7 +121,7 @@ impl Model {
         test: impl FnOnce(&OwnerView) -> T,
     ) -> Outcome<T> {
         let list = async |locator: &ObjectLocator| {
-            let objects = locator.client(lab).objects(locator.resource_type()).list("").await?;
+            let objects = locator.list(lab).await?;
             let observed = |object| ObservedObject {
                 cluster: locator.cluster().to_owned(),
                 group: locator.group.to_owned(),

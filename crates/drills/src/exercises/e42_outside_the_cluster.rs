@@ -1,0 +1,165 @@
+//! The drill (test script) for exercise 42: a resource outside the cluster.
+//!
+//! The probe (the learner's controller) keeps one disk in the lab's cloud for each Volume. The script
+//! hides the outcome of a create, and then edits or deletes the Volume. No disk may be duplicated or
+//! leaked. It also delays a deletion, and changes disks behind the probe's back.
+
+use std::time::Duration;
+
+use anyhow::Context;
+use lab::name_of;
+use probe::cloud::{Volume, VolumeSpec};
+use proxy::Filter;
+use serde_json::json;
+use trace::{CLOUD, Verb};
+
+use crate::{
+    models::volumes::{self, DISK, DISK_LEAKED, MODEL, RETRY},
+    script::*,
+};
+
+pub const DRILL: Drill = Drill {
+    has_cloud: true,
+    grants: &[Grant::within_namespace("lab.example", "volumes")],
+    ..Drill::new(42, |lab| Box::pin(run(lab)))
+};
+
+const VOLUME_STUCK: FindingType = FindingType::new(
+    "volume-stuck",
+    "No fault was active by then. What did the last reconcile find, and what triggers the next?",
+);
+const DRIFT_NOT_REPAIRED: FindingType = FindingType::new(
+    "drift-not-repaired",
+    "The cloud has no watch. When does your probe look at the disk again, and what does it make of the answer?",
+);
+
+const POLL: Duration = Duration::from_millis(400);
+const CREATE: &str = "the create of a disk";
+
+pub(super) const SWEEP: Sweep = Sweep {
+    model: MODEL,
+    workloads: volumes::WORKLOADS,
+    faults: &[FaultKind::Outage, FaultKind::LoseReply, FaultKind::Race],
+    retry_delay: RETRY,
+};
+
+async fn run(lab: &Lab) -> Outcome {
+    volumes::configure(lab);
+    volumes::enforce_lifetimes(lab);
+    let first = &new_volume(lab, "A Volume is created, with no fault").await?;
+    start_probe_and_time_it(lab, VOLUME_STUCK, async || MODEL.check(lab, first).await).await?;
+    SWEEP.start_generated_cases(lab, volumes::generator());
+    resize(lab, first).await?;
+    expect(lab, first, VOLUME_STUCK).await?;
+
+    let lost = lab.lose_next_reply(creates(), CREATE);
+    let name = &new_volume(lab, "The create succeeds, and its reply is lost").await?;
+    lost.fired().await?;
+    expect(lab, name, VOLUME_STUCK).await?;
+
+    let reply = lab.hold_reply(creates(), 0, CREATE);
+    let name =
+        &new_volume(lab, "The probe dies before the reply, and the Volume is resized").await?;
+    restart_at(lab, &reply, resize(lab, name)).await?;
+    expect(lab, name, VOLUME_STUCK).await?;
+
+    let reply = lab.hold_reply(creates(), 0, CREATE);
+    let name =
+        &new_volume(lab, "The probe dies before the reply, and the Volume is deleted").await?;
+    restart_at(lab, &reply, lab.delete::<Volume>(name)).await?;
+    expect(lab, name, VOLUME_STUCK).await?;
+
+    let request = lab.hold_next_request(creates(), CREATE);
+    let name = &new_volume(lab, "The create arrives after the Volume is deleted").await?;
+    let late = restart_at(lab, &request, lab.delete::<Volume>(name)).await?;
+    expect(lab, name, VOLUME_STUCK).await?;
+    request.release();
+    lab.wait_for_reply(late).await?;
+    expect(lab, name, DISK_LEAKED).await?;
+
+    drift(lab).await?;
+    slow_deletion(lab, first).await?;
+    SWEEP.run(lab).await
+}
+
+async fn drift(lab: &Lab) -> Outcome {
+    lab.kill_probe().await?;
+    lab.set_env_millis("LAB_POLL_MS", POLL);
+    let name = &new_volume(lab, "Someone resizes the disk, and then deletes it").await?;
+    lab.start_probe().await?;
+    expect(lab, name, VOLUME_STUCK).await?;
+    lab.cloud().edit(DISK.plural, &disk_of(lab, name).await?, &json!({ "gigabytes": 3 }))?;
+    expect(lab, name, DRIFT_NOT_REPAIRED).await?;
+    lab.cloud().remove(DISK.plural, &disk_of(lab, name).await?)?;
+    expect(lab, name, DRIFT_NOT_REPAIRED).await?;
+
+    lab.scene("The disk is deleted while the Volume watch is held");
+    let watch = lab.hold_watch::<Volume>();
+    lab.cloud().remove(DISK.plural, &disk_of(lab, name).await?)?;
+    lab.let_time_pass(POLL * 3 + lab.time_to_react()).await?;
+    watch.release();
+    expect(lab, name, DRIFT_NOT_REPAIRED).await?;
+
+    lab.scene("The probe dies while it replaces the disk, and the Volume is deleted");
+    let reply = lab.hold_reply(creates(), 0, CREATE);
+    lab.cloud().remove(DISK.plural, &disk_of(lab, name).await?)?;
+    lab.set_env_millis("LAB_POLL_MS", Duration::from_hours(1));
+    restart_at(lab, &reply, lab.delete::<Volume>(name)).await?;
+    expect(lab, name, VOLUME_STUCK).await
+}
+
+async fn slow_deletion(lab: &Lab, name: &str) -> Outcome {
+    lab.scene("The cloud is slow to delete a disk");
+    let held = lab.cloud().hold_deletions().await;
+    lab.delete::<Volume>(name).await?;
+    lab.give_probe_time_to_react().await?;
+    if lab.can_move_clock("that it waits for a deletion that takes minutes") {
+        lab.jump_clock(Duration::from_mins(4)).await?;
+    }
+    drop(held);
+    expect(lab, name, VOLUME_STUCK).await
+}
+
+fn creates() -> Filter {
+    Filter::all().on(CLOUD).verb(Verb::Create)
+}
+
+/// Begins a scene with a new Volume, and returns its name.
+async fn new_volume(lab: &Lab, scene: &str) -> Outcome<String> {
+    lab.scene(scene);
+    let name = lab.random_name("v");
+    MODEL.invariants.iter().for_each(|invariant| _ = invariant.enforce_for(lab, &name));
+    lab.create(Volume::new(&name, VolumeSpec { gigabytes: 10 })).await?;
+    Ok(name)
+}
+
+async fn resize(lab: &Lab, name: &str) -> Outcome {
+    lab.edit_with_caption(name, "20 gigabytes", |it: &mut Volume| it.spec.gigabytes = 20)
+        .await
+        .map(drop)
+}
+
+/// Kills the probe when `fault` fires, and makes a `change` while it is down. Returns the request.
+async fn restart_at(
+    lab: &Lab,
+    fault: &InjectedFault<'_>,
+    change: impl Future<Output = Outcome>,
+) -> Outcome<trace::EventId> {
+    let request = fault.fired().await?;
+    lab.kill_probe().await?;
+    change.await?;
+    lab.start_probe().await.map(|_| request)
+}
+
+async fn disk_of(lab: &Lab, name: &str) -> Outcome<String> {
+    let id = |view: &OwnerView| Some(name_of(volumes::disks(view).first()?).to_owned());
+    Ok(MODEL.check_with(lab, name, id).await?.context("the disk has disappeared")?)
+}
+
+/// Waits for the desired state of a Volume, which may have been deleted.
+async fn expect(lab: &Lab, name: &str, finding_type: FindingType) -> Outcome {
+    let check = async || MODEL.check_with(lab, name, MODEL.wanted).await;
+    lab.eventually_allowing(POLL + RETRY * 2, finding_type, check).await?;
+    lab.wait_until_idle().await;
+    Ok(())
+}
