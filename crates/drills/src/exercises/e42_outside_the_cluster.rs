@@ -94,10 +94,12 @@ async fn drift(lab: &Lab) -> Outcome {
     expect(lab, name, DRIFT_NOT_REPAIRED).await?;
 
     lab.scene("The disk is deleted while the Volume watch is held");
-    let watch = lab.hold_watch::<Volume>();
+    // The lost reply causes a retry, which reads the stale Volume.
+    let (watch, lost) = (lab.hold_watch::<Volume>(), lab.lose_next_reply(creates(), CREATE));
     lab.cloud().remove(DISK.plural, &disk_of(lab, name).await?)?;
     lab.let_time_pass(POLL * 3 + lab.time_to_react()).await?;
     watch.release();
+    lost.fired().await?;
     expect(lab, name, DRIFT_NOT_REPAIRED).await?;
 
     lab.scene("The probe dies while it replaces the disk, and the Volume is deleted");

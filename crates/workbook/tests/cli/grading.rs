@@ -133,7 +133,7 @@ fn a_folder_from_the_first_release_is_not_graded_on_later_exercises() {
     let exercises: Vec<_> = (1..=28).map(column).collect();
     let results = json!({ "format": 1, "most": 37, "late_penalty": 0, "exercises": exercises, "students": [] });
     fs::write(env.path("old/results.json"), results.to_string()).unwrap();
-    for (out, expected) in [("old", "of 37."), ("old", "39, 40 do not count"), ("new", "of 49.")] {
+    for (out, expected) in [("old", "of 37."), ("old", "43, 44 do not count"), ("new", "of 53.")] {
         run(env.workbook(&["grade"]).arg(&class).arg("--out").arg(env.path(out)))
             .assert_exit(0, &[expected]);
     }

@@ -60,7 +60,7 @@ fn the_core_route_is_remembered_and_leads_through_its_lessons() {
     workbook(&["progress"])
         .assert_exit(0, &["next Lesson: watcher and reflector", "then Chapter 9:"]);
     workbook(&["progress", "--route", "all"])
-        .assert_exit(0, &["0 of 40 passed", "next Chapter 11:"]);
+        .assert_exit(0, &["0 of 44 passed", "next Chapter 11:"]);
 }
 
 #[test]
