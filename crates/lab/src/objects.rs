@@ -137,6 +137,16 @@ impl<'a> Objects<'a> {
         Ok(pending.stored(self.resource.apply(admin, namespace, &object).await?))
     }
 
+    /// Like [`Objects::create`], as a dry run. Returns the server's message if it would refuse.
+    pub async fn dry_run(&self, object: &Value) -> Result<Option<String>> {
+        let params = PatchParams::apply(FIELD_MANAGER).force().dry_run();
+        match self.send(self.requests.patch(name_of(object), &params, &Patch::Apply(object))?).await
+        {
+            Err(kube::Error::Api(status)) => Ok(Some(status.message)),
+            answer => Ok(answer.map(|_| None)?),
+        }
+    }
+
     /// Creates `object` unchanged, or merges it into an existing one of that name. Retries if
     /// another writer creates, changes or deletes the object at the same time.
     pub async fn create_or_merge(&self, object: &Value) -> Result<Value> {

@@ -143,8 +143,7 @@ async fn shrink_unseen(lab: &Lab, pool: &PoolFixture<'_>) -> Outcome {
     pool.scale_by(-1).await?;
     pool.expect_settled(POOL_STUCK).await?;
 
-    pool.create_at_most(0);
-    pool.delete_at_most(1);
+    let limits = [pool.create_at_most(0), pool.delete_at_most(1)];
     let (delete, chosen) = pool.hold_a_delete().await?;
     // The Terminating Pod now disappears. The probe must not take that event for the result of the
     // held delete.
@@ -155,7 +154,9 @@ async fn shrink_unseen(lab: &Lab, pool: &PoolFixture<'_>) -> Outcome {
     delete.release();
     lab.give_probe_time_to_react().await?;
     watch.release();
-    pool.expect_settled(POOL_STUCK).await
+    pool.expect_settled(POOL_STUCK).await?;
+    limits.into_iter().for_each(|limit| lab.stop_enforcing(limit));
+    Ok(())
 }
 
 /// The old Pool's Pods stay in the probe's cache, with the new Pool's name in their owner references.

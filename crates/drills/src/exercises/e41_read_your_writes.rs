@@ -4,15 +4,17 @@
 //! no timeout. The script repeats their stale caches. It then makes writes that no watch event will
 //! ever show, so that only the version of a list, a bookmark or another Pod's event can end the wait.
 
+use std::time::Duration;
+
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
-use probe::pool::{Pool, PoolSpec};
+use probe::pool::{PODS, Pool, PoolSpec};
 use proxy::{Action, FaultRule};
-use trace::Reply;
 
 use super::{e18_over_creation as e18, e19_expectations_that_wedge as e19};
 use crate::{
     models::pools::{self, POOL_STUCK, PoolFixture},
+    scenes::timeouts,
     script::*,
 };
 
@@ -56,24 +58,24 @@ async fn run(lab: &Lab) -> Outcome {
     gap(lab, &pool).await?;
     e19::older_list(lab, &pool).await?;
 
-    lab.scene("A write is outside the selector, and a bookmark follows");
-    if let Some(delete) = delete_outside_the_selector(lab, &pool).await? {
-        lab.bookmark::<Pod>(delete.version.parse()?);
+    lab.scene("Two writes are outside the selector, and a bookmark follows");
+    let waiting = [new_pool(lab, POOL_STUCK).await?, new_pool(lab, POOL_STUCK).await?];
+    if let Some(version) = delete_outside_the_selector(lab, &waiting).await? {
+        lab.bookmark::<Pod>(version);
     }
-    pool.expect_settled(BOOKMARK_IGNORED).await?;
+    expect_correct(lab, &waiting, BOOKMARK_IGNORED).await?;
 
-    lab.scene("A write is outside the selector, and another Pool grows");
-    delete_outside_the_selector(lab, &pool).await?;
-    let other = lab.create(Pool::new(&lab.random_name("p"), PoolSpec { replicas: 1 })).await?;
-    lab.eventually(OTHER_POOL_BLOCKED, async || pools::MODEL.check(lab, &other.name_any()).await)
-        .await?;
-    pool.expect_settled(NEVER_WOKEN).await?;
+    lab.scene("Two writes are outside the selector, and another Pool is created");
+    delete_outside_the_selector(lab, &waiting).await?;
+    new_pool(lab, OTHER_POOL_BLOCKED).await?;
+    expect_correct(lab, &waiting, NEVER_WOKEN).await?;
+
+    an_hour_behind(lab, &pool).await?;
     SWEEP.run(lab).await
 }
 
 /// The new process remembers no write, so only a consistent list keeps it from repeating one.
 async fn restart_on_a_stale_server(lab: &Lab, pool: &PoolFixture<'_>) -> Outcome {
-    lab.clear_invariants_and_faults();
     lab.scene("A restart, on a stale server");
     let (past, limit) = (lab.sync_watch_cache::<Pod>().await?, pool.create_at_most(1));
     pool.scale_by(1).await?;
@@ -101,22 +103,69 @@ async fn gap(lab: &Lab, pool: &PoolFixture<'_>) -> Outcome {
         .await
 }
 
-/// Takes a Pod out of the Pool while the probe's delete of it is in flight, and asks for another Pod.
-/// Returns the reply to the delete, unless the probe has gone on to write a newer version.
-async fn delete_outside_the_selector(lab: &Lab, pool: &PoolFixture<'_>) -> Outcome<Option<Reply>> {
-    let (delete, chosen) = pool.hold_a_delete().await?;
-    let (since, request) = (lab.next_event_id(), delete.hits()[0]);
-    let release =
-        |pod: &mut Pod| (pod.metadata.labels, pod.metadata.owner_references) = (None, None);
-    lab.edit_with_caption(&chosen, "removes its label and owner", release).await?;
-    pool.scale_by(1).await?;
-    lab.wait_until_idle().await;
-    delete.release();
-    let reply = lab.wait_for_reply(request).await?;
-    if reply.succeeded() {
-        lab.caption(request, format!("version {}", reply.version));
+/// Takes the only Pod out of each of these Pools while the watch is held, and makes the probe delete
+/// them and want new ones. Returns the version of the last delete, unless a newer write has followed.
+async fn delete_outside_the_selector(lab: &Lab, pools: &[String]) -> Outcome<Option<u64>> {
+    let (since, watch) = (lab.next_event_id(), lab.hold_watch::<Pod>());
+    for name in pools {
+        for pod in lab.list::<Pod>(&format!("{PODS}={name}")).await? {
+            let release =
+                |it: &mut Pod| (it.metadata.labels, it.metadata.owner_references) = (None, None);
+            lab.edit_with_caption(&pod.name_any(), "removes its label and owner", release).await?;
+        }
     }
-    lab.give_probe_time_to_react().await?;
-    let has_gone_on = !lab.requests(since, &requests_for::<Pod>().writes()).is_empty();
-    Ok((reply.succeeded() && !has_gone_on).then_some(reply))
+    for replicas in [0, 1] {
+        for name in pools {
+            let caption = format!("replicas {replicas}");
+            lab.edit_with_caption(name, &caption, |it: &mut Pool| it.spec.replicas = replicas)
+                .await?;
+        }
+        lab.give_probe_time_to_react().await?;
+    }
+    watch.release();
+    lab.wait_until_idle().await;
+    let mut latest = None;
+    for (request, sent) in lab.requests(since, &requests_for::<Pod>().writes()) {
+        if !sent.verb.deletes() {
+            return Ok(None);
+        }
+        if let Ok(version) = lab.wait_for_reply(request).await?.version.parse::<u64>() {
+            lab.caption(request, format!("version {version}"));
+            latest = latest.max(Some(version));
+        }
+    }
+    Ok(latest)
+}
+
+/// No timeout is long enough, because neither a watch nor a new list gets through.
+async fn an_hour_behind(lab: &Lab, pool: &PoolFixture<'_>) -> Outcome {
+    lab.clear_invariants_and_faults();
+    lab.scene("The store of Pods stays behind for an hour");
+    let (since, held) = (lab.next_event_id(), [lab.hold_watch::<Pod>(), lab.hold_list::<Pod>()]);
+    pool.create_at_most(2);
+    pool.scale_by(1).await?;
+    pool.first_created(since).await?;
+    timeouts::let_an_hour_pass(lab).await?;
+    pool.scale_by(1).await?;
+    // The watch of Pools may be backing off, so let its event arrive.
+    lab.move_clock([Duration::from_secs(15); 4]).await?;
+    held.into_iter().for_each(|fault| _ = fault.release());
+    timeouts::expect_recovery(lab, POOL_STUCK, async || pool.is_correct().await).await
+}
+
+/// Creates a Pool, waits for its one Pod, and returns its name.
+async fn new_pool(lab: &Lab, finding_type: FindingType) -> Outcome<String> {
+    let name = [lab.random_name("p")];
+    lab.create(Pool::new(&name[0], PoolSpec { replicas: 1 })).await?;
+    expect_correct(lab, &name, finding_type).await?;
+    Ok(name[0].clone())
+}
+
+async fn expect_correct(lab: &Lab, pools: &[String], finding_type: FindingType) -> Outcome {
+    for name in pools {
+        let check = async || pools::MODEL.check(lab, name).await;
+        lab.eventually_allowing(pools::RETRY, finding_type, check).await?;
+    }
+    lab.wait_until_idle().await;
+    Ok(())
 }

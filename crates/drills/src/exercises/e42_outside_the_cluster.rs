@@ -60,19 +60,16 @@ async fn run(lab: &Lab) -> Outcome {
     let reply = lab.hold_reply(creates(), 0, CREATE);
     let name =
         &new_volume(lab, "The probe dies before the reply, and the Volume is resized").await?;
-    restart_at(lab, &reply, resize(lab, name)).await?;
-    expect(lab, name, VOLUME_STUCK).await?;
+    restart_at(lab, name, &reply, resize(lab, name)).await?;
 
     let reply = lab.hold_reply(creates(), 0, CREATE);
     let name =
         &new_volume(lab, "The probe dies before the reply, and the Volume is deleted").await?;
-    restart_at(lab, &reply, lab.delete::<Volume>(name)).await?;
-    expect(lab, name, VOLUME_STUCK).await?;
+    restart_at(lab, name, &reply, lab.delete::<Volume>(name)).await?;
 
     let request = lab.hold_next_request(creates(), CREATE);
     let name = &new_volume(lab, "The create arrives after the Volume is deleted").await?;
-    let late = restart_at(lab, &request, lab.delete::<Volume>(name)).await?;
-    expect(lab, name, VOLUME_STUCK).await?;
+    let late = restart_at(lab, name, &request, lab.delete::<Volume>(name)).await?;
     request.release();
     lab.wait_for_reply(late).await?;
     expect(lab, name, DISK_LEAKED).await?;
@@ -106,8 +103,8 @@ async fn drift(lab: &Lab) -> Outcome {
     let reply = lab.hold_reply(creates(), 0, CREATE);
     lab.cloud().remove(DISK.plural, &disk_of(lab, name).await?)?;
     lab.set_env_millis("LAB_POLL_MS", Duration::from_hours(1));
-    restart_at(lab, &reply, lab.delete::<Volume>(name)).await?;
-    expect(lab, name, VOLUME_STUCK).await
+    restart_at(lab, name, &reply, lab.delete::<Volume>(name)).await?;
+    Ok(())
 }
 
 async fn slow_deletion(lab: &Lab, name: &str) -> Outcome {
@@ -141,16 +138,24 @@ async fn resize(lab: &Lab, name: &str) -> Outcome {
         .map(drop)
 }
 
-/// Kills the probe when `fault` fires, and makes a `change` while it is down. Returns the request.
+/// Kills the probe when `fault` fires, makes a `change` to the Volume while it is down, and waits for
+/// the desired state. Returns the request that met the fault. A sweep does not reach the code that
+/// recovers, so here its first request of each sort to the cloud is refused.
 async fn restart_at(
     lab: &Lab,
+    name: &str,
     fault: &InjectedFault<'_>,
     change: impl Future<Output = Outcome>,
 ) -> Outcome<trace::EventId> {
     let request = fault.fired().await?;
     lab.kill_probe().await?;
     change.await?;
-    lab.start_probe().await.map(|_| request)
+    let refusals = [Verb::Create, Verb::Get, Verb::Patch, Verb::Delete]
+        .map(|verb| lab.refuse_next(Filter::all().on(CLOUD).verb(verb), INTERNAL_ERROR, ""));
+    lab.start_probe().await?;
+    expect(lab, name, VOLUME_STUCK).await?;
+    refusals.into_iter().for_each(|refusal| _ = refusal.release_without_recording());
+    Ok(request)
 }
 
 async fn disk_of(lab: &Lab, name: &str) -> Outcome<String> {
@@ -161,7 +166,7 @@ async fn disk_of(lab: &Lab, name: &str) -> Outcome<String> {
 /// Waits for the desired state of a Volume, which may have been deleted.
 async fn expect(lab: &Lab, name: &str, finding_type: FindingType) -> Outcome {
     let check = async || MODEL.check_with(lab, name, MODEL.wanted).await;
-    lab.eventually_allowing(POLL + RETRY * 2, finding_type, check).await?;
+    lab.eventually_allowing(POLL + RETRY * 6, finding_type, check).await?;
     lab.wait_until_idle().await;
     Ok(())
 }

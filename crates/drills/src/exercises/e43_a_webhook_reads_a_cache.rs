@@ -88,9 +88,8 @@ async fn run(lab: &Lab) -> Outcome {
     team.expect_denied(team.runner('m', 3), "the Runners already asked for more than the Quota")
         .await?;
     other.expect_allowed(other.runner('m', 3), "the other Runner asks for only 1 of 4").await?;
-    let early = Team { lab, name: lab.random_name("q") };
-    early.expect_allowed(early.runner('m', 9), "its Quota does not exist yet").await?;
 
+    dry_runs(lab).await?;
     webhook.unregister().await?;
     stale_status(lab).await?;
     SWEEP.run(lab).await
@@ -139,6 +138,43 @@ async fn before_sync<K: TypedResource>(team: &Team<'_>, webhook: &Webhook<'_>) -
         return Err(lab.fail(ALLOWED_BEFORE_SYNC, message, &team.answers(since)));
     }
     team.wait_until_serving(webhook).await
+}
+
+/// Compares the webhook with its rule, for each small request in Quotas that have room, are full, and
+/// are exceeded with CPUs still free.
+async fn dry_runs(lab: &Lab) -> Outcome {
+    lab.clear_invariants_and_faults();
+    lab.scene("Dry runs, of many sizes");
+    for sizes in [&[][..], &[1, 2], &[4], &[3, 3], &[5]] {
+        // Runners are allowed while they have no Quota.
+        let team = Team { lab, name: lab.random_name("q") };
+        let existing = Vec::from_iter(('m'..).zip(sizes.iter().copied()));
+        for (letter, cpus) in &existing {
+            team.expect_allowed(team.runner(*letter, *cpus), "its Quota does not exist yet")
+                .await?;
+        }
+        lab.create(Quota::new(&team.name, QuotaSpec { cpus: 4 })).await?;
+        team.settle().await?;
+        for (letter, old) in existing.into_iter().take(1).chain([('x', 0)]) {
+            for cpus in (1..=6).filter(|it| *it != old) {
+                let (since, total) = (lab.next_event_id(), sizes.iter().sum::<u32>() - old + cpus);
+                let is_allowed =
+                    lab.all::<Runner>().dry_run(&json!(team.runner(letter, cpus))).await?.is_none();
+                if is_allowed != (cpus < old || total <= 4) {
+                    let (mistake, verb) = if is_allowed {
+                        (WRONGLY_ALLOWED, "allowed")
+                    } else {
+                        (WRONGLY_DENIED, "did not allow")
+                    };
+                    let message = format!(
+                        "At {{event_time}} your webhook {verb} a dry run that took a Runner from {old} to {cpus} CPUs. The Quota has 4, and its Runners asked for {sizes:?}."
+                    );
+                    return Err(lab.fail(mistake, message, &team.answers(since)));
+                }
+            }
+        }
+    }
+    Ok(())
 }
 
 /// The second Runner comes first by name and by size, and the cached Quota lacks the first one's grant.

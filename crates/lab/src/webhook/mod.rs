@@ -14,7 +14,6 @@ use std::{
 use anyhow::{Context, Result, bail};
 use cluster::tls::Identity;
 use k8s_openapi::ByteString;
-use kube::api::{Patch, PatchParams};
 use serde_json::{Value, json};
 use tokio::{
     net::{TcpListener, UnixListener},
@@ -114,17 +113,10 @@ impl Webhook<'_> {
     async fn wait_until_called(&self, is_wanted: bool) -> Result<()> {
         let mut object = self.example.clone();
         object["metadata"] = json!({ "name": TEST_NAME });
-        let requests = self.resource.request_builder(self.lab.namespace());
         loop {
-            let request = requests.patch(
-                TEST_NAME,
-                &PatchParams::apply("drill").dry_run(),
-                &Patch::Apply(&object),
-            )?;
-            let is_called = match self.lab.admin.request_text(request).await {
-                Err(kube::Error::Api(status)) if status.message.ends_with(TEST_NAME) => true,
-                Err(kube::Error::Api(status)) => bail!("{}", status.message),
-                answer => answer.map(|_| false)?,
+            let is_called = match self.lab.objects(self.resource.clone()).dry_run(&object).await? {
+                Some(refusal) if !refusal.ends_with(TEST_NAME) => bail!("{refusal}"),
+                refusal => refusal.is_some(),
             };
             if is_called == is_wanted {
                 return Ok(());
