@@ -58,17 +58,20 @@ async fn run(lab: &Lab) -> Outcome {
     gap(lab, &pool).await?;
     e19::older_list(lab, &pool).await?;
 
+    lab.scene("More Pools are created");
+    let new_pair = async || tokio::try_join!(new_pool(lab, POOL_STUCK), new_pool(lab, POOL_STUCK));
+    let [first, second] = [new_pair().await?, new_pair().await?].map(<[String; 2]>::from);
+
     lab.scene("Two writes are outside the selector, and a bookmark follows");
-    let waiting = [new_pool(lab, POOL_STUCK).await?, new_pool(lab, POOL_STUCK).await?];
-    if let Some(version) = delete_outside_the_selector(lab, &waiting).await? {
+    if let Some(version) = delete_outside_the_selector(lab, &first).await? {
         lab.bookmark::<Pod>(version);
     }
-    expect_correct(lab, &waiting, BOOKMARK_IGNORED).await?;
+    expect_correct(lab, &first, BOOKMARK_IGNORED).await?;
 
     lab.scene("Two writes are outside the selector, and another Pool is created");
-    delete_outside_the_selector(lab, &waiting).await?;
+    delete_outside_the_selector(lab, &second).await?;
     new_pool(lab, OTHER_POOL_BLOCKED).await?;
-    expect_correct(lab, &waiting, NEVER_WOKEN).await?;
+    expect_correct(lab, &second, NEVER_WOKEN).await?;
 
     an_hour_behind(lab, &pool).await?;
     SWEEP.run(lab).await
@@ -104,8 +107,9 @@ async fn gap(lab: &Lab, pool: &PoolFixture<'_>) -> Outcome {
 }
 
 /// Takes the only Pod out of each of these Pools while the watch is held, and makes the probe delete
-/// them and want new ones. Returns the version of the last delete, unless a newer write has followed.
-async fn delete_outside_the_selector(lab: &Lab, pools: &[String]) -> Outcome<Option<u64>> {
+/// them. Only the second Pool grows again, so the first writes no Pod whose event could wake it.
+/// Returns the version of the last delete, unless a newer write has followed.
+async fn delete_outside_the_selector(lab: &Lab, pools: &[String; 2]) -> Outcome<Option<u64>> {
     let (since, watch) = (lab.next_event_id(), lab.hold_watch::<Pod>());
     for name in pools {
         for pod in lab.list::<Pod>(&format!("{PODS}={name}")).await? {
@@ -114,12 +118,9 @@ async fn delete_outside_the_selector(lab: &Lab, pools: &[String]) -> Outcome<Opt
             lab.edit_with_caption(&pod.name_any(), "removes its label and owner", release).await?;
         }
     }
-    for replicas in [0, 1] {
-        for name in pools {
-            let caption = format!("replicas {replicas}");
-            lab.edit_with_caption(name, &caption, |it: &mut Pool| it.spec.replicas = replicas)
-                .await?;
-        }
+    for (name, replicas) in [(&pools[0], 0), (&pools[1], 0), (&pools[1], 1)] {
+        let caption = format!("replicas {replicas}");
+        lab.edit_with_caption(name, &caption, |it: &mut Pool| it.spec.replicas = replicas).await?;
         lab.give_probe_time_to_react().await?;
     }
     watch.release();
