@@ -62,16 +62,16 @@ async fn run(lab: &Lab) -> Outcome {
     let new_pair = async || tokio::try_join!(new_pool(lab, POOL_STUCK), new_pool(lab, POOL_STUCK));
     let [first, second] = [new_pair().await?, new_pair().await?].map(<[String; 2]>::from);
 
+    lab.scene("Two writes are outside the selector, and another Pool is created");
+    delete_outside_the_selector(lab, &first).await?;
+    new_pool(lab, OTHER_POOL_BLOCKED).await?;
+    expect_correct(lab, &first, NEVER_WOKEN).await?;
+
     lab.scene("Two writes are outside the selector, and a bookmark follows");
-    if let Some(version) = delete_outside_the_selector(lab, &first).await? {
+    if let Some(version) = delete_outside_the_selector(lab, &second).await? {
         lab.bookmark::<Pod>(version);
     }
-    expect_correct(lab, &first, BOOKMARK_IGNORED).await?;
-
-    lab.scene("Two writes are outside the selector, and another Pool is created");
-    delete_outside_the_selector(lab, &second).await?;
-    new_pool(lab, OTHER_POOL_BLOCKED).await?;
-    expect_correct(lab, &second, NEVER_WOKEN).await?;
+    expect_correct(lab, &second, BOOKMARK_IGNORED).await?;
 
     an_hour_behind(lab, &pool).await?;
     SWEEP.run(lab).await
