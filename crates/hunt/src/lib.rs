@@ -57,6 +57,3 @@ pub use plan::Plan;
 pub use report::{Chapter, Finding, Report};
 pub use scenario::{Scenario, duration};
 pub use search::{Options, hunt};
-
-/// The file by which a folder of results is known.
-const RESULTS: &str = "hunt.json";

@@ -14,7 +14,7 @@ use host::{
 use serde_json::Value;
 use trace::text::count;
 
-use crate::{RESULTS, saved::BASELINES};
+use crate::{saved::BASELINES, scenario::RESULTS};
 
 pub const JUNIT: &str = "junit.xml";
 pub const INDEX: &str = "index.html";

@@ -19,10 +19,10 @@ use super::{
     results::{Chapter, Counts, Ending, Finding, PlanEntry, Report, Status},
 };
 use crate::{
-    RESULTS,
     plan::Plan,
     plan_result::{Comparison, PlanResult},
     saved,
+    scenario::RESULTS,
     scenario::Selection,
 };
 

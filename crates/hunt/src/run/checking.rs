@@ -3,11 +3,14 @@
 
 use std::time::Duration;
 
-use explore::{ClusterState, Violation};
+use explore::{ClusterState, Code, TrackedObject, Violation};
 use lab::Outcome;
 
 use super::{context::RunContext, controller, convergence, symptoms};
-use crate::oracle::{Authorship, Judgement, PhaseEnd};
+use crate::{
+    oracle::{Authorship, Judgement, PhaseEnd},
+    scenario::Action,
+};
 
 /// Many controllers poll a child for readiness every 5 or 10 seconds.
 const LONGEST_POLL: Duration = Duration::from_secs(11);
@@ -23,6 +26,23 @@ pub type Judge<'a> = dyn Fn(&PhaseEnd<'_>) -> Judgement + 'a;
 pub async fn until_surveyed(run: &RunContext<'_>, quiet: Duration, may_poll: bool) -> Outcome {
     let pause = if may_poll { quiet.max(LONGEST_POLL) } else { quiet };
     while run.time_unchanged() < pause && !run.is_overdue(MAX_SURVEY_TIME + quiet)? {
+        run.tick().await?;
+    }
+    Ok(())
+}
+
+/// For a reference run: if the step deletes a child, waits for its replacement. A controller that does
+/// not watch the child may take longer than `quiet`, and the baseline must not lack it.
+pub async fn until_child_is_restored(run: &RunContext<'_>, before: &ClusterState) -> Outcome {
+    let Some([Action::DeleteChild(child)]) = run.step().map(|it| &it.actions[..]) else {
+        return Ok(());
+    };
+    let is_new = |it: &TrackedObject| it.kind() == child.kind && before.get(&it.uid).is_none();
+    while !run.cluster_state().existing().any(is_new) {
+        if run.is_overdue(run.timeout())? {
+            let message = format!("{} {} was not created again.", child.kind, child.name);
+            return Err(run.report(Violation::new(Code::ChildNotRestored, &child.kind, message)));
+        }
         run.tick().await?;
     }
     Ok(())

@@ -88,6 +88,9 @@ async fn run_phase(
     let (injection, step) = (run.injection, run.step().map(|step| step.number));
     let converge = async |is_after_fault: bool| match mode {
         Mode::Reference { quiet } => {
+            if let Some(before) = earlier.last() {
+                checking::until_child_is_restored(run, &before.state).await?;
+            }
             convergence::until_asserts_hold(run, quiet).await.map(|()| true)
         }
         Mode::Survey { quiet, may_poll } => {

@@ -8,6 +8,9 @@ use serde_json::Value;
 
 use super::yaml;
 
+/// A folder with this file holds a hunt's results, and is no part of a scenario.
+pub const RESULTS: &str = "hunt.json";
+
 /// Several times the size of the largest object that the API server accepts.
 const MAX_FILE_MEGABYTES: u64 = 16;
 

@@ -30,7 +30,7 @@ use self::project::Project;
 pub use self::{
     command::{Command, Timeout},
     deployment::Deployment,
-    documents::items,
+    documents::{RESULTS, items},
     samples::{Sample, SampleAction, SampleId, edits_of},
     selection::Selection,
     settings::{Network, Settings, duration},

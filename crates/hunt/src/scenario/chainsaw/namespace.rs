@@ -9,12 +9,9 @@ use super::{
     fields::Reading,
     operations::{Body, Entry},
 };
-use crate::{
-    RESULTS,
-    scenario::{
-        documents::relative_path,
-        operation::{Binding, Condition, Output, Task, TestNamespace, Verb},
-    },
+use crate::scenario::{
+    documents::{RESULTS, relative_path},
+    operation::{Binding, Condition, Output, Task, TestNamespace, Verb},
 };
 
 /// Where the test uses `name` in a way that a run cannot replace, if anywhere.
