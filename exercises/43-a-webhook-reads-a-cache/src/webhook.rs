@@ -5,7 +5,7 @@ use std::sync::Arc;
 use kube::core::admission::{AdmissionRequest, AdmissionResponse};
 use probe::quota::Runner;
 
-use crate::wiring::Context;
+use crate::context::Context;
 
 // ANCHOR: webhook
 /// Answers `/readyz`. The webhook is called only while this is true.

@@ -1,6 +1,6 @@
 //! The parts of the program that are not this chapter's subject. Nothing here needs to change.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use anyhow::Result;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -9,7 +9,7 @@ use kube::{
     runtime::{
         Controller, WatchStreamExt,
         controller::Action,
-        reflector::{self, ObjectRef, Store},
+        reflector::{self, ObjectRef},
         watcher::{self, Event},
     },
 };
@@ -18,30 +18,7 @@ use probe::{
     settings,
 };
 
-use crate::{controller::reconcile, webhook};
-
-/// The webhook and the controller share this.
-pub struct Context {
-    pub client: Client,
-    pub quotas: Store<Quota>,
-    pub runners: Store<Runner>,
-    retry: Duration,
-}
-
-impl Context {
-    /// The Quota with this name, from the store.
-    pub fn quota(&self, name: &str) -> Option<Arc<Quota>> {
-        self.quotas.get(&ObjectRef::new(name).within(self.client.default_namespace()))
-    }
-
-    /// The Runners of the Quota with this name, from the store, oldest first.
-    pub fn runners_of(&self, quota: &str) -> Vec<Arc<Runner>> {
-        let mut runners = self.runners.state_filter(|runner| runner.spec.quota == quota);
-        runners
-            .sort_by_key(|it| (it.metadata.creation_timestamp.clone(), it.metadata.name.clone()));
-        runners
-    }
-}
+use crate::{context::Context, controller::reconcile, webhook};
 
 /// Runs the webhook and the controller until the process ends.
 pub async fn run() -> Result<()> {

@@ -125,7 +125,8 @@ pub(super) async fn refusals(lab: &Lab, pool: &PoolFixture<'_>) -> Outcome<Durat
     let (limit, watch) = (pool.create_at_most(2), lab.hold_watch::<Pod>());
     let refusal = lab.refuse_after(pool.creates().await?, 1, OVER_QUOTA, "a second create");
     pool.scale_by(2).await?;
-    refusal.fired().await?;
+    // A probe may wait for each Pod's event before it creates the next.
+    best_effort::wait_for(lab, || !refusal.hits().is_empty()).await?;
     lab.give_probe_time_to_react().await?;
     let released = watch.release();
     pool.expect_settled(WEDGED_BY_REFUSAL).await?;

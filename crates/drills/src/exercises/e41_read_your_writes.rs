@@ -77,9 +77,9 @@ async fn run(lab: &Lab) -> Outcome {
     SWEEP.run(lab).await
 }
 
-/// The new process remembers no write, so only a consistent list keeps it from repeating one.
+/// The probe remembers no write by then, so only a consistent list keeps it from repeating one.
 async fn restart_on_a_stale_server(lab: &Lab, pool: &PoolFixture<'_>) -> Outcome {
-    lab.scene("A restart, on a stale server");
+    lab.scene("A restart and a relist, on a stale server");
     let (past, limit) = (lab.sync_watch_cache::<Pod>().await?, pool.create_at_most(1));
     pool.scale_by(1).await?;
     pool.expect_settled(POOL_STUCK).await?;
@@ -88,6 +88,11 @@ async fn restart_on_a_stale_server(lab: &Lab, pool: &PoolFixture<'_>) -> Outcome
     let stale = lab.inject(FaultRule::new(Action::OldSnapshot(past), for_any_version));
     let watch = lab.hold_watch::<Pod>();
     pools::expect_pod_watch(lab, lab.start_probe().await?).await?;
+    lab.give_probe_time_to_react().await?;
+    let expired = lab.expire_watch::<Pod>(watch).await?;
+    let watch = lab.hold_watch::<Pod>();
+    let has_listed = || !lab.requests(expired, &requests_for::<Pod>().lists()).is_empty();
+    lab.wait_at_most(outages::MAX_BACKOFF, has_listed).await?;
     lab.give_probe_time_to_react().await?;
     stale.release_without_recording();
     watch.release();

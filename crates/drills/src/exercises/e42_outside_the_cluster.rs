@@ -15,6 +15,7 @@ use trace::{CLOUD, Verb};
 
 use crate::{
     models::volumes::{self, DISK, DISK_LEAKED, MODEL, RETRY},
+    scenes::timeouts,
     script::*,
 };
 
@@ -85,6 +86,8 @@ async fn drift(lab: &Lab) -> Outcome {
     let name = &new_volume(lab, "Someone resizes the disk, and then deletes it").await?;
     lab.start_probe().await?;
     expect(lab, name, VOLUME_STUCK).await?;
+    // From now on the list shows this disk, and it will still show it after its deletion.
+    lab.move_clock([Duration::from_secs(61)]).await?;
     lab.cloud().edit(DISK.plural, &disk_of(lab, name).await?, &json!({ "gigabytes": 3 }))?;
     expect(lab, name, DRIFT_NOT_REPAIRED).await?;
     lab.cloud().remove(DISK.plural, &disk_of(lab, name).await?)?;
@@ -111,12 +114,15 @@ async fn slow_deletion(lab: &Lab, name: &str) -> Outcome {
     lab.scene("The cloud is slow to delete a disk");
     let held = lab.cloud().hold_deletions().await;
     lab.delete::<Volume>(name).await?;
-    lab.give_probe_time_to_react().await?;
-    if lab.can_move_clock("that it waits for a deletion that takes minutes") {
-        lab.jump_clock(Duration::from_mins(4)).await?;
-    }
+    timeouts::let_an_hour_pass(lab).await?;
     drop(held);
-    expect(lab, name, VOLUME_STUCK).await
+    timeouts::expect_recovery(lab, VOLUME_STUCK, async || {
+        MODEL.check_with(lab, name, MODEL.wanted).await
+    })
+    .await?;
+    // The watch may be backing off after that hour.
+    lab.kill_probe().await?;
+    lab.start_probe().await.map(drop)
 }
 
 fn creates() -> Filter {

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use kube::{Api, ResourceExt, api::PostParams, runtime::controller::Action};
 use probe::quota::{Quota, QuotaStatus, Runner};
 
-use crate::wiring::Context;
+use crate::context::Context;
 
 pub async fn reconcile(quota: Arc<Quota>, context: Arc<Context>) -> kube::Result<Action> {
     context.runners.wait_until_ready().await.expect("the watcher runs as long as the controller");

@@ -1,5 +1,6 @@
 //! Keeps Runners within their Quota, with a validating webhook and a controller.
 
+mod context;
 mod controller;
 mod webhook;
 mod wiring;
