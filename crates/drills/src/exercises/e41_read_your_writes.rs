@@ -62,12 +62,12 @@ async fn run(lab: &Lab) -> Outcome {
     let new_pair = async || tokio::try_join!(new_pool(lab, POOL_STUCK), new_pool(lab, POOL_STUCK));
     let [first, second] = [new_pair().await?, new_pair().await?].map(<[String; 2]>::from);
 
-    lab.scene("Two writes are outside the selector, and another Pool is created");
+    lab.scene("A new Pool follows two writes outside the selector");
     delete_outside_the_selector(lab, &first).await?;
     new_pool(lab, OTHER_POOL_BLOCKED).await?;
     expect_correct(lab, &first, NEVER_WOKEN).await?;
 
-    lab.scene("Two writes are outside the selector, and a bookmark follows");
+    lab.scene("A bookmark follows two writes outside the selector");
     if let Some(version) = delete_outside_the_selector(lab, &second).await? {
         lab.bookmark::<Pod>(version);
     }
