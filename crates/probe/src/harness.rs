@@ -9,7 +9,7 @@ pub struct Harness(Questions);
 
 // ANCHOR: harness
 impl Harness {
-    /// Waits until the controller has handled every change that it can see, and is idle.
+    /// Waits until the controller has handled every change that it can see, retries included.
     pub async fn settle(&mut self) {
         self.ask("SETTLE").await;
     }

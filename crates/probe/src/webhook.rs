@@ -16,7 +16,7 @@ use serde::de::DeserializeOwned;
 use tokio::net::TcpListener;
 
 /// Serves `/readyz` with `is_ready`, and any other path with `review`. Requests are handled
-/// concurrently. The port is `LAB_WEBHOOK_PORT`, or else a free one, and is printed as a mark.
+/// concurrently. It listens on a free port, which it prints as a mark.
 pub async fn serve<K, C, F>(
     is_ready: fn(&C) -> bool,
     review: fn(AdmissionRequest<K>, Arc<C>) -> F,
@@ -27,8 +27,7 @@ where
     C: Send + Sync + 'static,
     F: Future<Output = AdmissionResponse> + Send + 'static,
 {
-    let listener =
-        TcpListener::bind(("127.0.0.1", crate::settings::get("LAB_WEBHOOK_PORT", 0)?)).await?;
+    let listener = TcpListener::bind(("127.0.0.1", 0)).await?;
     crate::mark!("LISTENING {}", listener.local_addr()?.port());
     let service = service_fn(move |request: Request<Incoming>| {
         let context = context.clone();

@@ -32,7 +32,7 @@ pub struct Row {
     pub text: String,
     /// The code of the finding (a reported failure) that points at this row.
     pub finding_code: Option<String>,
-    /// Whether the row is a request, a reply or a watch event.
+    /// Whether the row is a request, a reply, a watch event, or a call to a webhook or its answer.
     pub is_traffic: bool,
     /// The text without names and versions, such as `GET configmap`. Consecutive rows with the same
     /// shape may be folded into one line. A row with `None` is never folded.
@@ -103,7 +103,11 @@ impl RowBuilder {
             finding_code: None,
             is_traffic: matches!(
                 event.kind,
-                EventKind::Request(_) | EventKind::Reply(_) | EventKind::Delivered { .. }
+                EventKind::Request(_)
+                    | EventKind::Reply(_)
+                    | EventKind::Delivered { .. }
+                    | EventKind::WebhookCall(_)
+                    | EventKind::WebhookAnswer(WebhookAnswer { allowed: Some(_), .. })
             ),
             shape: shape.map(|shape| printable(&shape) + &cluster_suffix),
         };
@@ -153,7 +157,7 @@ impl RowBuilder {
                 row(Lane::Probe, who, format!("log: {line}"), Some("log line".into()))
             }
             EventKind::Schedule { key, title } => drill(format!("starts a run for {key}: {title}")),
-            EventKind::Input { line, .. } => drill(format!("asks {line}")),
+            EventKind::Input { line, .. } => drill(format!("sends {line}")),
             EventKind::DrillWrite(DrillWrite { verb, resource, name, quiet: false, .. }) => {
                 let action = match verb {
                     Verb::Create => "creates",

@@ -27,7 +27,7 @@ pub const DRILL: Drill = Drill {
 
 const VOLUME_STUCK: FindingType = FindingType::new(
     "volume-stuck",
-    "No fault was active by then. What did the last reconcile find, and what triggers the next?",
+    "No fault was active by then. Unless a second disk explains this, what did the last reconcile find, and what triggers the next?",
 );
 const DRIFT_NOT_REPAIRED: FindingType = FindingType::new(
     "drift-not-repaired",

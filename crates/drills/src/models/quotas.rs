@@ -37,7 +37,7 @@ pub const MODEL: Model = Model {
             let (total, limit) = (granted(Some(quota)).values().sum::<u64>(), cpus(quota));
             let (name, _) = raised(change).find(|_| total > limit)?;
             Some(format!(
-                "granted CPUs to {name}, which made {total} in all, of the {limit} in the Quota"
+                "granted CPUs to {name}, which made {total} in all, but the Quota has {limit}"
             ))
         }),
         OwnerInvariant::new(GRANT_REVOKED, |view, change| {

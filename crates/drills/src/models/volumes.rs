@@ -80,10 +80,9 @@ pub fn configure(lab: &Lab) {
         let after = write.after.as_ref()?;
         let status = ["diskId", "pendingKey"]
             .map(|it| Some(format!("{it} {}", after["status"][it].as_str()?)));
-        let is_a_replay = write.effect == Effect::Nothing && write.resource == DISK.plural;
         match write.effect {
-            Effect::Created => Some(format!("new: {}", write.name)),
-            _ if is_a_replay => Some(format!("nothing new: {}", write.name)),
+            Effect::Created => Some(format!("created {}", write.name)),
+            Effect::Nothing => Some("no change".into()),
             _ if write.before.as_ref()?["status"] == after["status"] => None,
             _ => Some(Vec::from_iter(status.into_iter().flatten()).join(", ")),
         }

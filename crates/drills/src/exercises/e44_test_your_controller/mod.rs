@@ -33,7 +33,7 @@ const ACCEPTS: Requirement =
     Requirement { code: "accepts", text: "Accepts a correct controller", points: 2, chapters: &[] };
 
 macro_rules! catches {
-    ($($rule:literal $design:ident $chapters:expr),+ $(,)?) => {
+    ($($rule:literal $design:ident $chapters:expr, $text:literal);+ $(;)?) => {
         &[$(RequirementTest::new(
             Requirement {
                 code: concat!("rule-", $rule),
@@ -41,19 +41,19 @@ macro_rules! catches {
                 points: 14,
                 chapters: &$chapters,
             },
-            |lab| Box::pin(expect_failure(lab, Design::$design, $rule)),
+            |lab| Box::pin(expect_failure(lab, Design::$design, concat!($rule, ": ", $text))),
         )),+]
     };
 }
 
 const BUGS: &[RequirementTest] = catches![
-    1 NeverShrinks [],
-    2 StatusIsDropped [15],
-    3 IgnoresLostPods [],
-    4 CountsByLabel [17],
-    5 NeverRetries [22],
-    6 TrustsItsCache [18],
-    7 ActsBeforeSync [10],
+    1 NeverShrinks [18], "a Pool has exactly spec.replicas Pods";
+    2 StatusIsDropped [15], "status.replicas is the number of its Pods";
+    3 IgnoresLostPods [18], "a deleted Pod is replaced";
+    4 CountsByLabel [17], "a Pod with no owner reference is left alone";
+    5 NeverRetries [22], "a refused write is retried";
+    6 TrustsItsCache [18], "a delayed watch causes no extra Pods";
+    7 ActsBeforeSync [10], "a restart creates and deletes no Pods";
 ];
 
 async fn run(lab: &Lab) -> Outcome {
@@ -91,7 +91,7 @@ async fn expect_success(lab: &Lab, design: Design) -> Outcome {
     Err(lab.fail(CORRECT_REJECTED, message, &[exit.event]))
 }
 
-async fn expect_failure(lab: &Lab, design: Design, rule: u32) -> Outcome {
+async fn expect_failure(lab: &Lab, design: Design, rule: &str) -> Outcome {
     match harness::run_test(lab, design).await? {
         harness::Exit { has_passed: false, .. } => Ok(()),
         harness::Exit { event, .. } => {
