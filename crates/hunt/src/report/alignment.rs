@@ -19,8 +19,8 @@ use crate::state::Mask;
 pub enum Entry {
     /// A write of the controller that changed something.
     Write { verb: &'static str, object: String, changes: Vec<Difference> },
-    /// A write of the controller that failed.
-    Failure(String),
+    /// A request of the controller that failed, at the server or by a fault.
+    Failure { text: String, is_injected: bool },
     /// An action of the hunt, as the cluster's user or as a fault.
     Action(String),
 }
@@ -37,6 +37,15 @@ impl Row {
         let has_a_write =
             [&self.usual, &self.failing].iter().any(|it| matches!(it, Some(Entry::Write { .. })));
         has_a_write && self.usual != self.failing
+    }
+
+    /// Whether the hunt did this to the failing run alone. A conflict that only one run met is chance.
+    pub fn is_a_fault(&self) -> bool {
+        self.usual.is_none()
+            && matches!(
+                self.failing,
+                Some(Entry::Action(_) | Entry::Failure { is_injected: true, .. })
+            )
     }
 }
 
@@ -83,7 +92,8 @@ pub fn entries_of(events: &[Event], mask: &Mask) -> Vec<StepEntries> {
                 {
                     let request =
                         describer.mask(&format!("{} {} {}", it.verb, it.resource, it.name));
-                    Some(Entry::Failure(format!("{} gets a {}", request.trim_end(), reply.status)))
+                    let text = format!("{} gets a {}", request.trim_end(), reply.status);
+                    Some(Entry::Failure { text, is_injected: reply.injected })
                 }
                 _ => None,
             },
@@ -196,6 +206,15 @@ mod tests {
     #[test]
     fn writes_in_another_order_do_not_diverge() {
         assert_rows("a b", "b ! a", &[("b", "b", false), ("", "!", false), ("a", "a", false)]);
+    }
+
+    #[test]
+    fn a_conflict_that_the_server_sent_is_not_the_fault() {
+        let failure =
+            |is_injected| Entry::Failure { text: "update gets a 409".into(), is_injected };
+        let failing = [failure(false), failure(true), Entry::Action("kills it".into())];
+        let faults = Vec::from_iter(align(&[], &failing).iter().map(Row::is_a_fault));
+        assert_eq!(faults, [false, true, true]);
     }
 
     #[test]

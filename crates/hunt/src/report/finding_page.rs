@@ -80,11 +80,9 @@ fn aligned_writes(traces: &Comparison, headings: [&str; 2]) -> Markup {
         (title, align(same_step.map_or(&[], |it| &it.entries), entries))
     }));
     // Two correct runs can differ on the way to the same state, so only what follows the fault counts.
-    let is_the_fault =
-        |row: &Row| row.usual.is_none() && !matches!(row.failing, Some(Entry::Write { .. }));
     let rows = steps.iter().flat_map(|(_, rows)| rows);
-    let fault = rows.clone().find(|row| is_the_fault(row));
-    let first = rows.skip_while(|row| !is_the_fault(row)).find(|row| row.diverges());
+    let fault = rows.clone().find(|row| row.is_a_fault());
+    let first = rows.skip_while(|row| !row.is_a_fault()).find(|row| row.diverges());
     let is = |row: &Row, other: Option<&Row>| other.is_some_and(|it| std::ptr::eq(row, it));
     html! {
         @if first.is_some() {
@@ -148,7 +146,7 @@ fn cell(entry: &Entry, is_of_interest: bool) -> Markup {
     };
     match entry {
         Entry::Action(text) => html! { span.set { "The hunt " (printable(text)) } },
-        Entry::Failure(text) => html! { span.set { (printable(text)) } },
+        Entry::Failure { text, .. } => html! { span.set { (printable(text)) } },
         Entry::Write { verb, object, changes } => html! {
             b { (verb) " " (printable(object)) }
             @let list = html! { ul { @for it in changes.iter().take(MAX_DIFFERENCES) { (change(it)) } } };
