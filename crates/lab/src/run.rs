@@ -231,7 +231,7 @@ impl Lab {
             recorder.record(EventKind::Members { names: vec![trace::CLOUD.into()] });
             let address = cloud.insert(Cloud::start(0, recorder).await?).address;
             let mut config = kube::Config::new(format!("http://{address}").parse()?);
-            config.default_retry = false;
+            (config.default_retry, config.root_cert) = (false, Some(Vec::new()));
             env.insert("LAB_CLOUD_URL".into(), proxy.add_cloud(config.try_into()?).await?.url());
         }
         let folder = TempFolder::new()?;

@@ -62,6 +62,8 @@ impl Cloud {
         let url = crate::settings::get("LAB_CLOUD_URL", format!("http://127.0.0.1:{PORT}"))?;
         let mut config = Config::new(url.parse()?);
         config.default_retry = false;
+        // Even for plain HTTP, kube would load the system's certificates, and fail if there are none.
+        config.root_cert = Some(Vec::new());
         Ok(Self(config.try_into()?))
     }
 

@@ -143,3 +143,22 @@ fn the_clock_of_a_sandboxed_probe_is_moved() {
         instructor.read("out/feedback/1.html").contains("moves the clock forward by 60 minutes")
     );
 }
+
+/// 42 calls the service outside the cluster, 43 is called by the API server, and 44 is a test.
+#[test]
+fn a_sandboxed_probe_has_the_connections_that_its_exercise_needs() {
+    let names = ["42-outside-the-cluster", "43-a-webhook-reads-a-cache", "44-test-your-controller"];
+    let mut class = Vec::new();
+    for name in names {
+        for path in
+            host::files::files_below(&root().join("solutions").join(name).join("src")).unwrap()
+        {
+            let module = path.file_name().unwrap().display();
+            class.push(file(format!("1/exercises/{name}/src/{module}"), fs::read(&path).unwrap()));
+        }
+    }
+    let instructor = Instructor::new("[exercises]\n42 = 1\n43 = 2\n44 = 4", &class);
+    instructor.env.use_shared_cluster();
+    instructor.grade("").assert_exit(0, &[]);
+    assert_eq!(instructor.rows("out"), ["1 7.0 graded"]);
+}
