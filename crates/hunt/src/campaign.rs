@@ -15,7 +15,7 @@ use crate::{
     plan::Plan,
     plan_result::PlanResult,
     progress::{Failures, Progress},
-    report::{ChapterLookup, Ending, ReplayCommand, Report},
+    report::{ChapterLookup, Ending, Finding, ReplayCommand, Report},
     run::RunRecord,
     shrink::{Shrunk, shrink},
     tester::Tester,
@@ -146,9 +146,7 @@ impl<'a, 'r> Campaign<'a, 'r> {
             let mut report = report.borrow_mut();
             let finding = report.add(plan, result, replay, chapter)?;
             if let Some(finding) = finding {
-                progress.print(&format!("Found {}: {}", finding.code, finding.message));
-                progress.print(&format!("  {}", finding.cause));
-                progress.print(&format!("  To reproduce it: {}", finding.replay));
+                self.print(&format!("Found {}: {}", finding.code, finding.message), finding);
             }
             finding.is_some()
         };
@@ -161,6 +159,7 @@ impl<'a, 'r> Campaign<'a, 'r> {
         if self.tester.is_replay {
             return Ok(());
         }
+        progress.print("  The hunt goes on, and looks for a smaller plan with this symptom.");
         let scenario = self.tester.environment.target.scenario;
         let shrunk = tokio::select! {
             biased;
@@ -170,7 +169,23 @@ impl<'a, 'r> Campaign<'a, 'r> {
         };
         let Some(Shrunk { plan: smaller, violation, traces }) = shrunk else { return Ok(()) };
         self.save_baseline(&smaller, Some(&violation))?;
-        report.borrow_mut().replace_plan(plan, &smaller, violation, &traces, replay, chapter)
+        let mut report = report.borrow_mut();
+        if let Some(finding) =
+            report.replace_plan(plan, &smaller, violation, &traces, replay, chapter)?
+        {
+            self.print(&format!("Shrunk the plan for {}. Keep this one:", finding.code), finding);
+        }
+        Ok(())
+    }
+
+    fn print(&self, heading: &str, Finding { cause, page, replay, .. }: &Finding) {
+        let lines = [
+            heading.into(),
+            format!("  {cause}"),
+            format!("  page   {}", page.display()),
+            format!("  again  {replay}"),
+        ];
+        lines.iter().for_each(|line| self.reporting.progress.print(line));
     }
 
     fn save_baseline(&self, plan: &Plan, violation: Option<&Violation>) -> Result<()> {

@@ -5,10 +5,11 @@
 
 use anyhow::Result;
 use serde_json::Value;
-use trace::history::Effect;
+use trace::{history::Effect, text::clip};
 
 use crate::{
     campaign::Campaign,
+    oracle::health::why_not_ready,
     plan::Plan,
     run::RunRecord,
     scenario::{Sample, SampleAction, Selection, edits_of},
@@ -41,7 +42,11 @@ pub async fn check_samples(campaign: &Campaign<'_, '_>) -> Result<Vec<Selection>
     let scenario = campaign.tester.environment.target.scenario;
     let run = async |checks: &[Check<'_>]| {
         let plans = Vec::from_iter(checks.iter().map(|it| Plan::without_fault(it.selection())));
-        campaign.run(plans.len(), &plans, |_, run| work_in(run)).await
+        let on_pass = |plan: &Plan, run: &RunRecord| {
+            warn_if_not_ready(campaign, plan, run);
+            work_in(run)
+        };
+        campaign.run(plans.len(), &plans, on_pass).await
     };
     let creations =
         Vec::from_iter(scenario.samples.iter().map(|sample| Check { sample, actions: Vec::new() }));
@@ -94,6 +99,22 @@ pub async fn check_samples(campaign: &Campaign<'_, '_>) -> Result<Vec<Selection>
         Check { sample, actions: actions.concat() }.selection()
     };
     Ok(samples.into_iter().map(lifecycle).collect())
+}
+
+/// A controller that waits for something leaves most of its work undone, and passes every check.
+fn warn_if_not_ready(campaign: &Campaign<'_, '_>, plan: &Plan, run: &RunRecord) {
+    let Selection::Sample { of: sample, steps } = &plan.workload else { return };
+    let Some(why) = why_not_ready(sample, &run.final_state).filter(|_| steps.len() == 1) else {
+        return;
+    };
+    let environment = campaign.tester.environment;
+    let note = format!(
+        "{sample} stays {}. So the hunt may test only part of the controller. If it needs another \
+         object, add that to the samples.",
+        clip(&environment.target.secrets.redactor().text(&why), 300)
+    );
+    campaign.reporting.progress.print(&note);
+    environment.note(note);
 }
 
 fn work_in(run: &RunRecord) -> Work {

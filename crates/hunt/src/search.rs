@@ -168,6 +168,11 @@ impl<'a> Search<'a, '_> {
         let tester = Tester::new(&environment, false);
         let campaign = Campaign::new(&tester, self.reporting);
         let workloads = if scenario.format == Format::Samples {
+            if options.max_faults > 0 {
+                self.reporting.progress.print(
+                    "First the samples are checked with no fault. Plans with faults follow.",
+                );
+            }
             lifecycle::check_samples(&campaign).await?
         } else {
             self.record_test(&tester, &Selection::WholeTest).await?;

@@ -29,6 +29,15 @@ pub fn health(sample: &SampleId, state: &ClusterState) -> BTreeSet<String> {
     conditions.chain(phases.map(String::from)).collect()
 }
 
+/// The condition by which the sample says that it is not ready, with its reason and message.
+pub fn why_not_ready(sample: &SampleId, state: &ClusterState) -> Option<String> {
+    let mut conditions = items(&find(sample, state)?.object["status"]["conditions"]);
+    let condition = conditions
+        .find(|it| matches!(text(&it["type"]), "Ready" | "Available") && it["status"] == "False")?;
+    let [kind, reason, message] = ["type", "reason", "message"].map(|key| text(&condition[key]));
+    Some(format!("{kind}=False ({})", format!("{reason}: {message}").trim_matches([':', ' '])))
+}
+
 /// Whether the sample stands for a task, such as a batch job, which is over.
 pub fn has_finished(sample: &SampleId, state: &ClusterState) -> bool {
     let is_an_ending = |it: &str| {

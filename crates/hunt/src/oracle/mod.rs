@@ -5,7 +5,7 @@
 //! Every run follows the same workload. A `Key` identifies an object across runs
 //! by its kind, namespace and name, with `*` for the random part of a name.
 
-mod health;
+pub mod health;
 mod no_fault;
 
 use std::{cell::Cell, time::Duration};

@@ -10,6 +10,7 @@ use serde_json::Value;
 use trace::{
     Event, EventId, EventKind, Verb,
     history::{Effect, History, Write},
+    text::clip,
 };
 
 use crate::state::Mask;
@@ -92,7 +93,10 @@ pub fn entries_of(events: &[Event], mask: &Mask) -> Vec<StepEntries> {
                 {
                     let request =
                         describer.mask(&format!("{} {} {}", it.verb, it.resource, it.name));
-                    let text = format!("{} gets a {}", request.trim_end(), reply.status);
+                    let mut text = format!("{} gets a {}", request.trim_end(), reply.status);
+                    if !reply.injected && !reply.message.is_empty() {
+                        text += &format!(": {}", clip(&describer.mask(&reply.message), 400));
+                    }
                     Some(Entry::Failure { text, is_injected: reply.injected })
                 }
                 _ => None,

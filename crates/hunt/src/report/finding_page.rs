@@ -152,7 +152,11 @@ fn cell(entry: &Entry, is_of_interest: bool) -> Markup {
             @let list = html! { ul { @for it in changes.iter().take(MAX_DIFFERENCES) { (change(it)) } } };
             @if changes.len() > CHANGES_SHOWN || (*verb == "creates" && !is_of_interest && !changes.is_empty()) {
                 details { summary { (count(changes.len(), "fields")) } (list) }
-            } @else if !changes.is_empty() { (list) }
+            } @else if !changes.is_empty() {
+                (list)
+            } @else if *verb == "changes" {
+                " only in fields that are not compared"
+            }
         },
     }
 }

@@ -192,7 +192,7 @@ impl Report {
         Ok(self.findings.get(known))
     }
 
-    /// Gives the finding of `plan` a `smaller` one, which fails in the same way.
+    /// Gives the finding of `plan` a `smaller` one, which fails in the same way. Returns that finding.
     pub(crate) fn replace_plan(
         &mut self,
         plan: &Plan,
@@ -201,14 +201,17 @@ impl Report {
         traces: &Comparison,
         replay: &ReplayCommand<'_>,
         chapter: &ChapterLookup<'_>,
-    ) -> Result<()> {
+    ) -> Result<Option<&Finding>> {
         self.save_plan(smaller)?;
         let (new, file) =
             (self.save_finding(smaller, violation, traces, replay, chapter)?, self.path_of(plan));
-        if let Some(finding) = self.findings.iter_mut().find(|it| it.plan == file) {
-            *finding = Finding { also: std::mem::take(&mut finding.also), ..new };
-        }
-        self.save()
+        let Some(index) = self.findings.iter().position(|it| it.plan == file) else {
+            return Ok(None);
+        };
+        let finding = &mut self.findings[index];
+        *finding = Finding { also: std::mem::take(&mut finding.also), ..new };
+        self.save()?;
+        Ok(self.findings.get(index))
     }
 
     /// Writes the finding's trace and its page, with secrets redacted.

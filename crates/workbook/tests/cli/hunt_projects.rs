@@ -89,6 +89,20 @@ fn samples_are_checked_with_no_fault_and_a_finding_is_shrunk_and_replayed() {
 }
 
 #[test]
+fn a_sample_that_stays_unready_is_named_with_its_reason() {
+    let env = env_with_project();
+    let status = "          status: {type: object, x-kubernetes-preserve-unknown-fields: true}\n";
+    write_scenario_file(&env, "config/crd/bases/signs.yaml", &format!("{DEFINITION}{status}"));
+    write_scenario_file(&env, "hunt.toml", "edits = 0\n");
+    let waits = r#"k get signs --watch --output name | while read -r sign; do
+        k patch "$sign" --type merge --patch '{"status": {"conditions": [{"type": "Ready", "status": "False", "reason": "NoWall"}]}}'
+    done"#;
+    env.script("controller", &format!("k() {{ {} \"$@\"; }}\n{waits}", kubectl()));
+    hunt(&env, "--probe ./controller --faults 0")
+        .assert_exit(0, &["Sign exit stays Ready=False (NoWall)"]);
+}
+
+#[test]
 fn a_controller_that_never_becomes_ready_is_named_with_its_error() {
     let env = env_with_project();
     env.script("controller", "echo 'error: no licence file'; exec sleep 600");

@@ -112,7 +112,7 @@ impl fmt::Display for SampleAction {
             Self::Revert {} => f.write_str("change it back"),
             Self::DeleteChild(Child { kind, name }) => write!(f, "delete {kind} {name}"),
             Self::Restart {} => f.write_str("restart the controller"),
-            Self::Delete {} => f.write_str("delete it"),
+            Self::Delete {} => f.write_str("delete the sample"),
         }
     }
 }
