@@ -28,6 +28,8 @@ const BRIEF_PAUSE: Duration = Duration::from_millis(120);
 const ASSERT_INTERVAL: Duration = Duration::from_millis(500);
 /// A run whose state has not changed for this long is only waiting for its deadline.
 const LONG_PAUSE: Duration = Duration::from_secs(3);
+/// How many times `quiet` a step must last, for changes all through it to count as a loop.
+const PAUSES_TO_SEE_A_LOOP: u32 = 6;
 
 /// For a reference run: waits until the step's asserts hold, and nothing has changed for `quiet`.
 pub async fn until_asserts_hold(run: &RunContext<'_>, quiet: Duration) -> Outcome {
@@ -36,6 +38,10 @@ pub async fn until_asserts_hold(run: &RunContext<'_>, quiet: Duration) -> Outcom
         if run.time_unchanged() >= quiet || is_overdue {
             match asserts::first_failure(run).await? {
                 None if run.time_unchanged() >= quiet => return Ok(()),
+                // So short a step cannot tell a loop from a controller that has only begun its work.
+                Some(violation) if is_overdue && run.timeout() < quiet * PAUSES_TO_SEE_A_LOOP => {
+                    return Err(run.report(controller::crash_loop(run).unwrap_or(violation)));
+                }
                 violation if is_overdue => return Err(give_up(run, violation, quiet)),
                 _ => run.lab.let_time_pass(ASSERT_INTERVAL).await?,
             }

@@ -160,8 +160,13 @@ fn a_hunt_that_shows_nothing_does_not_pass() {
         "00-assert.yaml",
         &format!("{assert}{ORDER}  labels:\n    done: twice\n"),
     );
-    hunt(&env, "--probe ./controller")
-        .assert_exit(2, &["fails with no fault", "00-assert.yaml", "metadata.labels.done"]);
+    // The assert is named even if the controller is still at work when its second is over.
+    let annotate = format!("{} annotate --overwrite configmap order", kubectl());
+    env.script("busy", &format!("for n in $(seq 999); do {annotate} n=$n; done"));
+    for probe in ["./controller", "./busy"] {
+        hunt(&env, &format!("--probe {probe}"))
+            .assert_exit(2, &["fails with no fault", "00-assert.yaml", "metadata.labels"]);
+    }
     write_scenario_file(&env, "00-assert.yaml", ORDER);
     let only_watches = host::shell_quote(format!("{} get pods --watch", kubectl()));
     hunt(&env, &format!("--probe {only_watches}")).assert_exit(2, &["changed nothing"]);

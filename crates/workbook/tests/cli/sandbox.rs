@@ -154,11 +154,11 @@ fn a_sandboxed_probe_has_the_connections_that_its_exercise_needs() {
             host::files::files_below(&root().join("solutions").join(name).join("src")).unwrap()
         {
             let module = path.file_name().unwrap().display();
-            class.push(file(format!("1/exercises/{name}/src/{module}"), fs::read(&path).unwrap()));
+            class.push(file(format!("exercises/{name}/src/{module}"), fs::read(&path).unwrap()));
         }
     }
     let instructor = Instructor::new("[exercises]\n42 = 1\n43 = 2\n44 = 4", &class);
     instructor.env.use_shared_cluster();
     instructor.grade("").assert_exit(0, &[]);
-    assert_eq!(instructor.rows("out"), ["1 7.0 graded"]);
+    assert_eq!(instructor.rows("out"), ["download 7.0 graded"]);
 }
