@@ -1,6 +1,6 @@
 //! Runs the tests in `tests/hunt/chainsaw` with the real Chainsaw and as a hunt's reference run, on
-//! one cluster. Both must give the expected verdict, and leave the same objects. `make test-chainsaw`
-//! installs Chainsaw and runs this.
+//! one cluster. Both must give the expected verdict, and a test that passes must leave the same
+//! objects. `make test-chainsaw` installs Chainsaw and runs this.
 
 use std::{
     collections::BTreeMap,
@@ -89,6 +89,7 @@ async fn a_hunt_agrees_with_chainsaw() -> Result<()> {
     for case in &cases {
         let name = file_name(&case.folder);
         match bench.compare(case).await {
+            Ok(0) => println!("{name}: the same verdict"),
             Ok(count) => println!("{name}: the same verdict, and the same {count} objects"),
             Err(error) => {
                 println!("{name}: FAILED: {error:#}");
@@ -128,6 +129,10 @@ impl Bench {
         };
         ensure!(is_as_expected, "\nThe hunt: {we_said}\nChainsaw: {they_said}");
         ensure!(!we_said.contains(SECRET), "the hunt printed a secret: {we_said}");
+        // A run that fails ends at once, perhaps before its watch has delivered its last write.
+        if failure.is_some() {
+            return Ok(0);
+        }
         for name in ours.objects.keys().chain(theirs.objects.keys()) {
             let [a, b] = [&ours, &theirs].map(|it| json!(it.objects.get(name)));
             ensure!(a == b, "{name} differs.\nThe hunt: {a}\nChainsaw: {b}");
