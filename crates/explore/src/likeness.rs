@@ -1,5 +1,6 @@
 //! Drops the plans that differ from another only in which of several like objects they hit. A
-//! controller treats the hundredth replica as it treats the first.
+//! controller treats the hundredth replica as it treats the first, and so too the hundredth update
+//! of their owner's status.
 
 use std::{collections::HashMap, sync::LazyLock};
 
@@ -12,6 +13,10 @@ use crate::{
     selector::RequestSelector,
     state::{TrackedObject, text},
 };
+
+/// Of a request that is repeated for one object in a step, this many occurrences get plans. So does
+/// the last, because no later one can make up for its failure.
+const OCCURRENCES: usize = 8;
 
 /// Of each set of like plans for the step at `index`, keeps the one with the lowest name or
 /// occurrence. That choice is the same in every run.
@@ -58,6 +63,24 @@ pub fn one_of_each(run: &FaultFreeRun<'_>, index: usize, mut plans: Vec<Derived>
     });
     let mut seen = std::collections::HashSet::new();
     plans.retain(|derived| seen.insert(signature(derived)));
+    without_repetitions(plans)
+}
+
+fn without_repetitions(mut plans: Vec<Derived>) -> Vec<Derived> {
+    let repetitions = |derived: &Derived| {
+        let named =
+            derived.plan.last().fault.selectors().into_iter().filter(|it| it.name.is_some());
+        let kind = derived.plan.kind();
+        Vec::from_iter(
+            named.filter_map(|it| Some((json!([kind, it.every()]).to_string(), it.nth?))),
+        )
+    };
+    let mut last = HashMap::<String, usize>::new();
+    for (request, nth) in plans.iter().flat_map(repetitions) {
+        last.entry(request).and_modify(|it| *it = nth.max(*it)).or_insert(nth);
+    }
+    let is_kept = |(request, nth): &(String, usize)| *nth <= OCCURRENCES || *nth == last[request];
+    plans.retain(|derived| repetitions(derived).iter().all(is_kept));
     plans
 }
 

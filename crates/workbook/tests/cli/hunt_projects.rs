@@ -175,11 +175,12 @@ fn a_hunt_stops_if_its_first_plans_cannot_be_judged() {
 }
 
 #[test]
-fn plans_for_like_objects_are_run_once() {
-    let derived = |copies: u32| {
+fn plans_for_like_objects_and_for_a_repeated_write_are_run_once() {
+    let derived = |copies: u32, updates: u32| {
         let env = env_with_controller();
         let create = format!(
-            "for n in $(seq {copies}); do k create configmap copy-$n --from-literal=a=b$n --validate=false; done"
+            "for n in $(seq {copies}); do k create configmap copy-$n --from-literal=a=b$n --validate=false; done
+            for n in $(seq {updates}); do k patch configmap copy-1 --patch \"data: {{a: c$n}}\"; done"
         );
         env.script(
             "controller",
@@ -192,6 +193,6 @@ fn plans_for_like_objects_are_run_once() {
         );
         hunt(&env, "--probe ./controller --budget 1s --json").json()["plans"]["derived"].clone()
     };
-    let (none, one, many) = (derived(0), derived(1), derived(6));
-    assert!(none.as_u64() < one.as_u64() && one == many, "{none} {one} {many}");
+    let (none, few, many) = (derived(0, 0), derived(2, 10), derived(6, 13));
+    assert!(none.as_u64() < few.as_u64() && few == many, "{none} {few} {many}");
 }
