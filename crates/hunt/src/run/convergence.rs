@@ -33,13 +33,16 @@ const PAUSES_TO_SEE_A_LOOP: u32 = 6;
 
 /// For a reference run: waits until the step's asserts hold, and nothing has changed for `quiet`.
 pub async fn until_asserts_hold(run: &RunContext<'_>, quiet: Duration) -> Outcome {
+    let time_to_see_a_loop = quiet * PAUSES_TO_SEE_A_LOOP;
+    let is_short = run.timeout() < time_to_see_a_loop;
     loop {
         let is_overdue = run.is_overdue(run.timeout() + quiet)?;
         if run.time_unchanged() >= quiet || is_overdue {
             match asserts::first_failure(run).await? {
                 None if run.time_unchanged() >= quiet => return Ok(()),
                 // So short a step cannot tell a loop from a controller that has only begun its work.
-                Some(violation) if is_overdue && run.timeout() < quiet * PAUSES_TO_SEE_A_LOOP => {
+                None if is_short && !run.is_overdue(time_to_see_a_loop)? => {}
+                Some(violation) if is_overdue && is_short => {
                     return Err(run.report(controller::crash_loop(run).unwrap_or(violation)));
                 }
                 violation if is_overdue => return Err(give_up(run, violation, quiet)),

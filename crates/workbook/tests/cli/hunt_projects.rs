@@ -163,7 +163,7 @@ fn a_hunt_stops_if_its_first_plans_cannot_be_judged() {
     write_scenario_file(
         &env,
         "hunt.toml",
-        "quiet = '500ms'\npatience = '1s'\nkinds = ['kill', 'lose-reply', 'refuse', 'rival-edit']",
+        "quiet = '500ms'\npatience = '3s'\nkinds = ['kill', 'lose-reply', 'refuse', 'rival-edit']",
     );
     let results = hunt(&env, "--probe ./controller --jobs 4 --json").assert_exit(3, &[]).json();
     assert_eq!(results["ending"], "not-judged", "{results}");
