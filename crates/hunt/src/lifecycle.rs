@@ -40,19 +40,15 @@ struct Work(usize, usize);
 
 pub async fn check_samples(campaign: &Campaign<'_, '_>) -> Result<Vec<Selection>> {
     let scenario = campaign.tester.environment.target.scenario;
-    let run = async |checks: &[Check<'_>]| {
-        let plans = Vec::from_iter(checks.iter().map(|it| Plan::without_fault(it.selection())));
-        let on_pass = |plan: &Plan, run: &RunRecord| {
-            warn_if_not_ready(campaign, plan, run);
-            work_in(run)
-        };
-        campaign.run(plans.len(), &plans, on_pass).await
+    let plans_for = |checks: &[Check<'_>]| {
+        Vec::from_iter(checks.iter().map(|it| Plan::without_fault(it.selection())))
     };
     let creations =
         Vec::from_iter(scenario.samples.iter().map(|sample| Check { sample, actions: Vec::new() }));
-    let can_be_created = run(&creations).await?;
+    let warn = |plan: &Plan, run: &RunRecord| warn_if_not_ready(campaign, plan, run);
+    let can_be_created = campaign.run(creations.len(), &plans_for(&creations), warn).await?;
     let samples = Vec::from_iter(
-        scenario.samples.iter().zip(can_be_created).filter_map(|(sample, it)| it.map(|_| sample)),
+        scenario.samples.iter().zip(can_be_created).filter_map(|(sample, it)| it.map(|()| sample)),
     );
 
     // An edit is saved and printed, and its value is close to the old one. The runs so far have shown
@@ -77,7 +73,7 @@ pub async fn check_samples(campaign: &Campaign<'_, '_>) -> Result<Vec<Selection>
     }
     checks.sort_by_key(|(rank, _)| *rank);
     let checks = Vec::from_iter(checks.into_iter().map(|(_, check)| check));
-    let results = run(&checks).await?;
+    let results = campaign.run(checks.len(), &plans_for(&checks), |_, run| work_in(run)).await?;
 
     let lifecycle = |sample: &Sample| {
         let best = |is_wanted: fn(&SampleAction) -> bool| {
@@ -103,10 +99,8 @@ pub async fn check_samples(campaign: &Campaign<'_, '_>) -> Result<Vec<Selection>
 
 /// A controller that waits for something leaves most of its work undone, and passes every check.
 fn warn_if_not_ready(campaign: &Campaign<'_, '_>, plan: &Plan, run: &RunRecord) {
-    let Selection::Sample { of: sample, steps } = &plan.workload else { return };
-    let Some(why) = why_not_ready(sample, &run.final_state).filter(|_| steps.len() == 1) else {
-        return;
-    };
+    let Selection::Sample { of: sample, .. } = &plan.workload else { return };
+    let Some(why) = why_not_ready(sample, &run.final_state) else { return };
     let environment = campaign.tester.environment;
     let note = format!(
         "{sample} stays {}. So the hunt may test only part of the controller. If it needs another \

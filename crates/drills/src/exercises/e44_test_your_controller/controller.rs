@@ -1,4 +1,4 @@
-//! The Pool controllers that the learner's test is run against. Reading this spoils exercise 44.
+//! The Pool controllers that the learner's test is run against. They reveal the answer to exercise 44.
 //!
 //! One task handles the events and reconciles in turn, so the harness can tell when it is idle. Each
 //! bug shows whenever its situation arises, and never by chance.
